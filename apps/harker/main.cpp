@@ -1,0 +1,90 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "harker/core/parallel.h"
+#include "harker/core/version.h"
+#include "option_groups.h"
+
+namespace harker::cli {
+namespace {
+
+void add_option(CLI::App& parser, const Option& option) {
+  const auto set = [option](const std::string& text) {
+    try {
+      option.set(text);
+    } catch (const InputError& error) {
+      throw InputError(option.names.substr(option.names.find("--")) + " '" + text +
+                       "': " + error.what());
+    }
+  };
+  if (option.value.empty()) {
+    parser.add_flag_callback(option.names, [set] { set(""); }, option.help);
+    return;
+  }
+  CLI::Option* added =
+      parser.add_option(option.names)->description(option.help)->type_name(option.value)->each(set);
+  if (option.repeats) added->take_all();
+}
+
+void add_command(CLI::App& program, const Command& command, Arguments& arguments) {
+  CLI::App& parser = *program.add_subcommand(command.name, command.help);
+  if (!command.inputs.empty()) {
+    const auto set_inputs = [&](const std::vector<std::string>& inputs) {
+      arguments.options.inputs.assign(inputs.begin(), inputs.end());
+    };
+    parser
+        .add_option_function<std::vector<std::string>>(command.inputs, set_inputs,
+                                                       command.inputs_help)
+        ->required()
+        ->type_name("");
+  }
+  for (const Option& option : common_options(arguments)) add_option(parser, option);
+  for (const auto& group : command.options) {
+    for (const Option& option : group) add_option(parser, option);
+  }
+}
+
+int run(int argc, char** argv) {
+  Arguments arguments;
+  for (const char* word : std::span(argv, argc)) {
+    arguments.options.command.append(arguments.options.command.empty() ? "" : " ").append(word);
+  }
+  CLI::App program("Harker takes diffraction images to merged intensities.", "harker");
+  program.set_version_flag("--version", std::string("harker ") + version());
+  program.require_subcommand(0, 1);
+  std::vector<Command> commands;
+  for (const auto describe :
+       {process_command, import_command, spots_command, index_command, refine_command,
+        predict_command, integrate_command, symmetry_command, scale_command, simulate_command}) {
+    add_command(program, commands.emplace_back(describe(arguments)), arguments);
+  }
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : 2;
+  }
+  for (const Command& command : commands) {
+    if (!program.got_subcommand(command.name)) continue;
+    int status = 0;
+    with_threads(arguments.threads, [&] { status = command.run(); });
+    return status;
+  }
+  std::fputs(program.help().c_str(), stderr);
+  return 2;
+}
+
+}  // namespace
+}  // namespace harker::cli
+
+int main(int argc, char** argv) {
+  try {
+    return harker::cli::run(argc, argv);
+  } catch (const harker::InputError& error) {
+    std::fprintf(stderr, "harker: %s\n", error.what());
+  } catch (const std::bad_alloc&) {
+    std::fputs("harker: out of memory: try fewer threads (-j), fewer frames or --d-min\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "harker: internal error: %s\n", error.what());
+  }
+  return 2;
+}

@@ -1,0 +1,117 @@
+#include "option_groups.h"
+
+#include "harker/formats/text.h"
+#include "harker/index/indexer.h"
+#include "values.h"
+
+namespace harker::cli {
+
+using Text = const std::string&;
+
+std::vector<Option> common_options(Arguments& arguments) {
+  const auto check_device = [](Text t) {
+    if (t != "auto" && t != "cpu")
+      throw InputError("cannot be had: this version runs on the CPU only");
+  };
+  return {{"-o,--output", "DIR", "The folder for the results (default: harker-out)",
+           [&](Text t) { arguments.options.output = t; }},
+          {"-j,--threads", "N", "Threads (default: one for each core)",
+           [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
+          {"--device", "auto|cpu", "Where to compute", check_device},
+          {"--no-gpu", "", "Use no GPU", [](Text) {}},
+          {"-q,--quiet", "", "Print only errors", [&](Text) { arguments.quiet = true; }}};
+}
+
+std::vector<Option> header_options(Options& options) {
+  Overrides& o = options.overrides;
+  const auto set_beam = [&](Text t) {
+    const auto v = numbers_from(t, 2);
+    o.beam_centre = {v[0], v[1]};
+  };
+  const auto set_axis = [&](Text t) {
+    const auto v = numbers_from(t, 3);
+    if (Vec3{v[0], v[1], v[2]}.length() == 0) throw InputError("is no direction");
+    o.axis = {v[0], v[1], v[2]};
+  };
+  const auto set_medium = [&](Text t) {
+    o.medium = medium_named(lower_case(t));
+    if (!o.medium) throw InputError("must be air, helium or vacuum");
+  };
+  return {{"--beam", "X,Y",
+           "Where the direct beam hits, in pixels from the first one's outer corner", set_beam},
+          {"--distance", "MM", "From the crystal to the detector's plane",
+           [&](Text t) { o.distance = number_from(t, 1, 1e5); }},
+          {"--axis", "X,Y,Z", "The rotation axis, in the imgCIF frame", set_axis},
+          {"--wavelength", "A", "The wavelength",
+           [&](Text t) { o.wavelength = number_from(t, 0.002, 50); }},
+          {"--bandwidth", "X", "The wavelength's relative standard deviation",
+           [&](Text t) { o.bandwidth = number_from(t, 0, 0.1); }},
+          {"--gain", "X", "Counts for each photon or electron",
+           [&](Text t) { o.gain = number_from(t, 1e-3, 1e5); }},
+          {"--medium", "air|helium|vacuum", "What lies between crystal and detector", set_medium}};
+}
+
+std::vector<Option> frame_options(Options& options) {
+  Overrides& o = options.overrides;
+  const auto exclude = [&](Text t) {
+    for (const std::string_view range : split(t, ","))
+      o.excluded_frames.push_back(frames_from(std::string(range)));
+  };
+  return {{"--frames", "A-B", "Use only these frames", [&](Text t) { o.frames = frames_from(t); }},
+          {"--exclude-frames", "A-B", "Leave these frames out (may be repeated)", exclude, true}};
+}
+
+std::vector<Option> resolution_options(Options& options) {
+  const auto set = [&range = options.range](std::optional<double>& limit, Text t) {
+    limit = number_from(t, 0.1, 1e4);
+    if (range.d_min && range.d_max && *range.d_min >= *range.d_max)
+      throw InputError("--d-min must be under --d-max");
+  };
+  return {{"--d-min", "A", "The high-resolution limit",
+           std::bind_front(set, std::ref(options.range.d_min))},
+          {"--d-max", "A", "The low-resolution limit",
+           std::bind_front(set, std::ref(options.range.d_max))}};
+}
+
+std::vector<Option> crystal_options(Options& options) {
+  return {{"--cell", "a,b,c,alpha,beta,gamma", "The known cell",
+           [&](Text t) { options.known.cell = cell_from(t); }},
+          {"--space-group", "NAME", "The known group: P43212, 'P 43 21 2' or 96",
+           [&](Text t) { options.known.group = group_from(t); }}};
+}
+
+std::vector<Option> mask_options(Options& options) {
+  return {{"--no-shadow-mask", "", "Do not look for the backstop's shadow",
+           [&](Text) { options.find_shadows = false; }}};
+}
+
+std::vector<Option> spot_options(Options& options) {
+  return {{"--spot-sigma", "X", "How far a strong pixel stands out (default: 3)",
+           [&](Text t) { options.spot_sigma = number_from(t, 1, 100); }},
+          {"--min-spot-size", "N", "The fewest pixels in a spot (default: 3)",
+           [&](Text t) { options.least_spot_pixels = integer_from(t, 1, 1000); }}};
+}
+
+std::vector<Option> index_options(Options& options) {
+  std::string names = "auto";
+  for (const std::string& name : indexer_names()) names += "|" + name;
+  const auto set_indexer = [&](Text t) {
+    choose_indexers({.name = t});
+    options.indexer = t;
+  };
+  return {{"--indexer", names, "How to search for the lattice", set_indexer},
+          {"--max-cell", "A", "The longest edge to look for",
+           [&](Text t) { options.max_cell = number_from(t, 5, 2000); }}};
+}
+
+std::vector<Option> refine_options(Options& options) {
+  return {{"--static-crystal", "", "Keep the crystal the same along the scan",
+           [&](Text) { options.scan_varying = false; }}};
+}
+
+std::vector<Option> scale_options(Options& options) {
+  return {{"--anomalous", "", "Keep Friedel mates apart in scaling and statistics",
+           [&](Text) { options.anomalous = true; }}};
+}
+
+}  // namespace harker::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "command.h"
+
+namespace harker::cli {
+
+inline constexpr const char* kImagesHelp =
+    "An NXmx master, frames, a folder, a template (x_####.cbf), an XDS.INP or an .expt";
+
+std::vector<Option> common_options(Arguments& arguments);
+std::vector<Option> header_options(Options& options);
+std::vector<Option> frame_options(Options& options);
+std::vector<Option> resolution_options(Options& options);
+std::vector<Option> crystal_options(Options& options);
+std::vector<Option> mask_options(Options& options);
+std::vector<Option> spot_options(Options& options);
+std::vector<Option> index_options(Options& options);
+std::vector<Option> refine_options(Options& options);
+std::vector<Option> scale_options(Options& options);
+
+}  // namespace harker::cli

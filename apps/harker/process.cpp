@@ -1,0 +1,19 @@
+#include "option_groups.h"
+
+namespace harker::cli {
+
+Command process_command(Arguments& arguments) {
+  Options& o = arguments.options;
+  const std::vector<Option> own{{"--step-files", "", "Also write each step's .expt and .refl",
+                                 [&](const std::string&) { o.step_files = true; }}};
+  return {"process",
+          "From images to merged intensities",
+          "IMAGES",
+          kImagesHelp,
+          {crystal_options(o), resolution_options(o), frame_options(o), scale_options(o),
+           header_options(o), mask_options(o), spot_options(o), index_options(o), refine_options(o),
+           own},
+          reporting(arguments, run_process)};
+}
+
+}  // namespace harker::cli

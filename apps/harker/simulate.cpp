@@ -1,0 +1,46 @@
+#include <fmt/core.h>
+
+#include "command.h"
+#include "values.h"
+
+namespace harker::cli {
+
+Command simulate_command(Arguments& arguments) {
+  SimulationOptions& s = arguments.simulation;
+  using Text = const std::string&;
+  const auto set_format = [&](Text t) {
+    if (t != "nxmx" && t != "cbf") throw InputError("must be nxmx or cbf");
+    arguments.image_format = t == "cbf" ? ImageFormat::cbf : ImageFormat::nxmx;
+  };
+  const std::vector<Option> own{
+      {"--format", "nxmx|cbf", "The images' format (default: nxmx)", set_format},
+      {"--cell", "a,b,c,alpha,beta,gamma", "Default: 58,58,38,90,90,90",
+       [&](Text t) { s.cell = cell_from(t); }},
+      {"--space-group", "NAME", "Default: P43212", [&](Text t) { s.group = group_from(t); }},
+      {"--d-min", "A", "The resolution at the detector's edge (default: 2)",
+       [&](Text t) { s.d_min = number_from(t, 0.3, 20); }},
+      {"--wavelength", "A", "Default: 1; under 0.08 means electrons",
+       [&](Text t) { s.wavelength = number_from(t, 0.01, 5); }},
+      {"--frame-count", "N", "Default: 120", [&](Text t) { s.frames = integer_from(t, 1, 20000); }},
+      {"--width", "DEG", "Each frame's rotation (default: 0.5)",
+       [&](Text t) { s.width = number_from(t, 0.001, 5); }},
+      {"--pixels", "N", "The detector's side (default: 768)",
+       [&](Text t) { s.pixels = integer_from(t, 64, 5000); }},
+      {"--mosaicity", "DEG", "A standard deviation (default: 0.06)",
+       [&](Text t) { s.mosaicity = number_from(t, 0, 2); }},
+      {"--photons", "X", "In a low-resolution reflection (default: 150)",
+       [&](Text t) { s.photons = number_from(t, 0, 1e4); }},
+      {"--background", "X", "Photons in a pixel (default: 0.5)",
+       [&](Text t) { s.background = number_from(t, 0, 1e4); }},
+      {"--seed", "N", "For the orientation and the noise (default: 1)",
+       [&](Text t) { s.seed = integer_from(t, 0, 1'000'000'000); }}};
+  const auto run = [&] {
+    const auto images = run_simulate(s, arguments.image_format, arguments.options.output);
+    if (!arguments.quiet)
+      fmt::print("Wrote {}, with truth.mtz and truth.expt beside it\n", images.string());
+    return 0;
+  };
+  return {"simulate", "Make a sweep whose intensities are known", "", "", {own}, run};
+}
+
+}  // namespace harker::cli

@@ -1,0 +1,91 @@
+// Threads. Work is cut at places that do not depend on the number of threads, and partial
+// results are combined in order, so that every run gives the same bits.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace harker {
+
+/// Runs the job with this many threads; 0 means one for each core that the process may use.
+void with_threads(int count, const std::function<void()>& job);
+int thread_count();
+
+using IndexTask = std::function<void(size_t)>;
+
+void parallel_for(size_t count, const IndexTask& task);
+
+/// Calls task(begin, end) on consecutive blocks of the given size.
+void parallel_blocks(size_t count, size_t block, const std::function<void(size_t, size_t)>& task);
+
+/// For each index: `start`, `work`, `finish`. The calls to `work` overlap; the calls to `start`
+/// come one at a time and in order, and so do those to `finish`. Few indices are open at once.
+void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
+                     const IndexTask& finish);
+
+void parallel_sort(std::vector<uint64_t>& keys);
+
+/// Sums add(sum, index) over all indices, in up to 32 blocks that are joined with += in order.
+template <class Sum, class Add>
+Sum ordered_sum(size_t count, size_t least_block, const Sum& zero, const Add& add) {
+  const size_t block = std::max(least_block, count / 32 + 1);
+  std::vector<Sum> sums((count + block - 1) / block, zero);
+  parallel_blocks(count, block, [&](size_t begin, size_t end) {
+    Sum sum = std::move(sums[begin / block]);
+    for (size_t i = begin; i < end; ++i) add(sum, i);
+    sums[begin / block] = std::move(sum);
+  });
+  Sum total = zero;
+  for (const Sum& sum : sums) total += sum;
+  return total;
+}
+
+/// Collects what fill(items, index) appends, in the order of the indices.
+template <class Item, class Fill>
+std::vector<Item> ordered_collect(size_t count, size_t block, const Fill& fill) {
+  std::vector<std::vector<Item>> parts((count + block - 1) / block);
+  parallel_blocks(count, block, [&](size_t begin, size_t end) {
+    std::vector<Item> part;
+    for (size_t i = begin; i < end; ++i) fill(part, i);
+    parts[begin / block] = std::move(part);
+  });
+  size_t total = 0;
+  for (const auto& part : parts) total += part.size();
+  std::vector<Item> items;
+  items.reserve(total);
+  for (auto& part : parts) {
+    items.insert(items.end(), std::make_move_iterator(part.begin()),
+                 std::make_move_iterator(part.end()));
+    part = std::vector<Item>();
+  }
+  return items;
+}
+
+/// Lends large scratch objects to tasks, and makes only as many as are in use at once.
+template <class T>
+class WorkspacePool {
+ public:
+  /// The workspace returns to the pool when the pointer goes.
+  std::shared_ptr<T> borrow() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(all_.emplace_back(std::make_unique<T>()).get());
+    T* workspace = idle_.back();
+    idle_.pop_back();
+    return {workspace, [this](T* returned) {
+              const std::scoped_lock relock(mutex_);
+              idle_.push_back(returned);
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<T>> all_;
+  std::vector<T*> idle_;
+};
+
+}  // namespace harker

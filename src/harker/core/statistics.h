@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+namespace harker {
+
+/// Stands for a figure that was not measured; reports write it as null.
+inline constexpr double kNotMeasured = std::numeric_limits<double>::quiet_NaN();
+/// A normal distribution's standard deviation over its median absolute deviation.
+inline constexpr double kSigmaPerMad = 1.4826;
+
+inline double ratio_or_unmeasured(double top, double bottom) {
+  return bottom > 0 ? top / bottom : kNotMeasured;
+}
+
+/// The value below which this share lies; kNotMeasured if there are no values.
+double quantile(std::vector<double> values, double share);
+double median(std::vector<double> values);
+
+inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::sqrt(2.0)); }
+
+/// The never-rising sequence nearest to the values in weighted least squares.
+std::vector<double> fit_decreasing(const std::vector<double>& values,
+                                   const std::vector<double>& weights);
+
+/// Up to `most` of the indices below `count`, evenly spread and ascending.
+std::vector<size_t> spread_indices(size_t count, size_t most);
+
+/// Pearson's correlation of weighted pairs.
+class Correlation {
+ public:
+  void add(double x, double y, double weight = 1) {
+    ++count_;
+    w_ += weight;
+    x_ += weight * x;
+    y_ += weight * y;
+    xx_ += weight * x * x;
+    yy_ += weight * y * y;
+    xy_ += weight * x * y;
+  }
+  Correlation& operator+=(const Correlation& other);
+  size_t count() const { return count_; }
+  /// kNotMeasured with fewer than three pairs, or no spread.
+  double value() const;
+
+ private:
+  size_t count_ = 0;
+  double w_ = 0, x_ = 0, y_ = 0, xx_ = 0, yy_ = 0, xy_ = 0;
+};
+
+}  // namespace harker

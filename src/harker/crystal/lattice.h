@@ -1,0 +1,33 @@
+// What a cell alone says: its reduced form, its metric symmetry, and whether it is another's.
+#pragma once
+
+#include <vector>
+
+#include "harker/crystal/laue_group.h"
+#include "harker/crystal/space_group.h"
+
+namespace harker {
+
+/// How far a measured cell may lie from the one that a user gives (Cell::distance_to). Cells from
+/// electron microscopes, whose camera length is poorly known, are off by up to 5%.
+inline constexpr double kKnownCellTolerance = 0.07;
+/// In degrees. Generous, since refinement or the intensities have the last word.
+inline constexpr double kObliquityTolerance = 3;
+
+/// From a primitive cell to its three shortest edges, with the angles all acute or all obtuse.
+/// The hand is kept.
+BasisChange to_reduced(const Cell& primitive);
+
+/// From a cell of this group to the reduced primitive cell of its lattice.
+BasisChange to_reduced(const Cell& cell, const SpaceGroup& group);
+
+/// The highest symmetry of a reduced cell whose two-fold axes are all within `tolerance` degrees
+/// of exact (Le Page 1982).
+LaueGroup lattice_symmetry(const Cell& reduced, double tolerance);
+
+/// The changes of basis that make a reduced cell look like the target, a cell of the given group,
+/// to within the tolerance of Cell::distance_to. The closest comes first.
+std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,
+                                        const SpaceGroup& group, double tolerance);
+
+}  // namespace harker

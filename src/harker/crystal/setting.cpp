@@ -1,0 +1,162 @@
+#include "harker/crystal/setting.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "harker/crystal/lattice.h"
+
+namespace harker {
+namespace {
+
+class BasisFinder {
+ public:
+  BasisFinder(const LaueGroup& laue, const Cell& reduced)
+      : laue_(laue), edges_(laue.symmetrized(reduced).real_basis().transposed()) {}
+
+  /// Right-handed bases along the symmetry directions, the most conventional first.
+  std::vector<IntMatrix> bases() const {
+    if (laue_.order() == 1) return {IntMatrix()};
+    const std::vector<Miller> edges = candidate_edges();
+    std::vector<IntMatrix> found;
+    for (const Miller& a : edges) {
+      for (const Miller& b : edges) {
+        for (const Miller& c : edges) {
+          const IntMatrix basis{{a, b, c}};
+          if (basis.determinant() >= 1 && basis.determinant() <= 4) found.push_back(basis);
+        }
+      }
+    }
+    std::ranges::stable_sort(found, {}, [&](const IntMatrix& basis) { return rank(basis); });
+    return found;
+  }
+
+ private:
+  Vec3 vector(const Miller& uvw) const { return edges_ * uvw.real(); }
+
+  // Rounded, so that edges that symmetry makes equal compare equal.
+  std::tuple<long, bool, long, long, int> rank(const IntMatrix& basis) const {
+    const auto length = [&](int i) { return std::lround(1e5 * vector(basis.rows[i]).length()); };
+    const bool acute_beta = vector(basis.rows[0]).dot(vector(basis.rows[2])) > 1e-6;
+    return {length(0) + length(1) + length(2), acute_beta, length(0), length(1), -basis.trace()};
+  }
+
+  // The rotation axes, and for a group with one axis the shortest vectors at right angles to it.
+  std::vector<Miller> candidate_edges() const {
+    std::vector<Miller> edges;
+    for (const IntMatrix& rotation : laue_.rotations()) {
+      const Miller axis = rotation_axis(rotation);
+      if (rotation_order(rotation) > 1 && std::ranges::find(edges, axis) == edges.end()) {
+        edges.push_back(axis);
+      }
+    }
+    const auto three_fold = std::ranges::find(laue_.rotations(), 3, rotation_order);
+    const bool cubic = edges.size() == 7 && laue_.order() == 12 && !has_six_fold();
+    if (edges.size() == 1 || (three_fold != laue_.rotations().end() && laue_.order() == 6)) {
+      const Miller axis = edges.size() == 1 ? edges[0] : rotation_axis(*three_fold);
+      edges = shortest_across(axis);
+      edges.push_back(axis);
+    } else if (cubic || laue_.order() == 24) {
+      edges = cube_edges();
+    }
+    for (size_t i = edges.size(); i-- > 0;) edges.push_back(-edges[i]);
+    return edges;
+  }
+
+  bool has_six_fold() const {
+    return std::ranges::find(laue_.rotations(), 6, rotation_order) != laue_.rotations().end();
+  }
+
+  std::vector<Miller> cube_edges() const {
+    std::vector<Miller> edges;
+    for (const IntMatrix& rotation : laue_.rotations()) {
+      const Miller axis = rotation_axis(rotation);
+      if (rotation_order(rotation) == (laue_.order() == 24 ? 4 : 2) &&
+          std::ranges::find(edges, axis) == edges.end()) {
+        edges.push_back(axis);
+      }
+    }
+    return edges;
+  }
+
+  // The three shortest directions in the net at right angles to an axis. They hold the three
+  // choices of a monoclinic cell.
+  std::vector<Miller> shortest_across(const Miller& axis) const {
+    constexpr int kReach = 3;
+    constexpr int kSide = 2 * kReach + 1;
+    std::vector<Miller> net;
+    for (int n = 0; n < kSide * kSide * kSide; ++n) {
+      const Miller uvw{n / (kSide * kSide) - kReach, n / kSide % kSide - kReach,
+                       n % kSide - kReach};
+      if (uvw > Miller{} && std::gcd(uvw.h, std::gcd(uvw.k, uvw.l)) == 1 &&
+          std::abs(vector(uvw).unit().dot(vector(axis).unit())) < 1e-7) {
+        net.push_back(uvw);
+      }
+    }
+    std::ranges::stable_sort(net, {}, [&](const Miller& uvw) { return vector(uvw).length(); });
+    net.resize(std::min<size_t>(net.size(), 3));
+    return net;
+  }
+
+  LaueGroup laue_;
+  ReciprocalBasis edges_;  // here the columns are the real edges
+};
+
+// Whether the group's centring describes exactly the reduced lattice in this basis.
+bool has_centring_of(const IntMatrix& basis, const SpaceGroup& group) {
+  const double volume = (group.to_primitive() * BasisChange(basis)).real().determinant();
+  return std::abs(volume - 1) < 1e-9 && !group.is_absent_by_centring(basis.column(0)) &&
+         !group.is_absent_by_centring(basis.column(1)) &&
+         !group.is_absent_by_centring(basis.column(2));
+}
+
+}  // namespace
+
+std::vector<Setting> settings_of(const LaueGroup& laue, const Cell& reduced,
+                                 const std::vector<SpaceGroup>& groups) {
+  std::vector<Setting> settings;
+  for (const IntMatrix& basis : BasisFinder(laue, reduced).bases()) {
+    const auto moved = laue.in_basis(BasisChange(basis));
+    if (!moved) continue;
+    for (const SpaceGroup& group : groups) {
+      if (group.laue_group() == *moved && has_centring_of(basis, group)) {
+        settings.push_back({group, BasisChange(basis)});
+      }
+    }
+  }
+  std::ranges::stable_sort(settings, {}, [](const Setting& s) { return s.group.number(); });
+  return settings;
+}
+
+std::vector<Setting> settings_for(const SpaceGroup& group, const std::optional<Cell>& cell,
+                                  const Cell& reduced, double tolerance) {
+  std::vector<Setting> settings;
+  if (cell) {
+    for (const BasisChange& change : matching_bases(reduced, *cell, group, kKnownCellTolerance)) {
+      settings.push_back({group, change});
+    }
+    return settings;
+  }
+  for (const LaueGroup& laue : lattice_symmetry(reduced, tolerance).subgroups()) {
+    if (laue.order() != group.laue_group().order()) continue;
+    std::ranges::copy(settings_of(laue, reduced, {group}), std::back_inserter(settings));
+  }
+  return settings;
+}
+
+LaueGroup reduced_laue_group(const Setting& setting) {
+  return setting.group.laue_group().in_basis(setting.change.inverse()).value_or(LaueGroup());
+}
+
+Setting plain_setting_of(const LaueGroup& laue, const Cell& reduced) {
+  return settings_of(laue, reduced).at(0);
+}
+
+bool is_holohedry(const Setting& setting) {
+  const std::string& laue = setting.group.laue_class();
+  if (laue == "-3m") return setting.group.centring() == 'R';
+  return laue == "-1" || laue == "2/m" || laue == "mmm" || laue == "4/mmm" || laue == "6/mmm" ||
+         laue == "m-3m";
+}
+
+}  // namespace harker

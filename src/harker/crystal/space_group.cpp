@@ -1,0 +1,141 @@
+#include "harker/crystal/space_group.h"
+
+#include <algorithm>
+#include <gemmi/symmetry.hpp>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+constexpr int kDenominator = gemmi::Op::DEN;
+
+gemmi::Op::Miller to_gemmi(const Miller& hkl) { return {hkl.h, hkl.k, hkl.l}; }
+
+// gemmi's matrices act on coordinates; their transposes act on indices.
+IntMatrix on_indices(const gemmi::Op::Rot& rot, int divisor) {
+  IntMatrix matrix;
+  for (int i = 0; i < 3; ++i) {
+    matrix.rows[i] = {rot[0][i] / divisor, rot[1][i] / divisor, rot[2][i] / divisor};
+  }
+  return matrix;
+}
+
+}  // namespace
+
+struct SpaceGroup::Tables {
+  explicit Tables(const gemmi::SpaceGroup& entry)
+      : group(entry),
+        operations(entry.operations()),
+        asu(&entry),
+        name(entry.xhm()),
+        hall_symbol(entry.hall),
+        laue_class(entry.laue_str()),
+        to_primitive(on_indices(entry.centred_to_primitive().rot, 1), kDenominator) {
+    for (const gemmi::Op& op : operations.sym_ops) {
+      rotations.push_back(on_indices(op.rot, kDenominator));
+    }
+    laue_group = LaueGroup::generated_by(rotations).value_or(LaueGroup());
+    const char family = "amothhc"[static_cast<int>(entry.crystal_system())];
+    const char lattice = entry.hm[0];
+    const bool one_face = lattice == 'A' || lattice == 'B' || (family == 'm' && lattice != 'P');
+    bravais_symbol = {family, one_face ? 'C' : lattice};
+  }
+
+  gemmi::SpaceGroup group;
+  gemmi::GroupOps operations;
+  gemmi::ReciprocalAsu asu;
+  std::string name, hall_symbol, laue_class, bravais_symbol;
+  BasisChange to_primitive;
+  std::vector<IntMatrix> rotations;  // in gemmi's order, which ISYM counts
+  LaueGroup laue_group;
+};
+
+SpaceGroup::SpaceGroup() {
+  static const auto kTriclinic = std::make_shared<const Tables>(gemmi::get_spacegroup_p1());
+  tables_ = kTriclinic;
+}
+
+std::optional<SpaceGroup> SpaceGroup::named(const std::string& name) {
+  const gemmi::SpaceGroup* entry = gemmi::find_spacegroup_by_name(name);
+  // gemmi reads the number 0 as P 1.
+  if (entry == nullptr || name.find_first_not_of("0 ") == std::string::npos) return std::nullopt;
+  return SpaceGroup(std::make_shared<const Tables>(*entry));
+}
+
+std::optional<SpaceGroup> SpaceGroup::from_hall_symbol(const std::string& symbol) {
+  try {
+    const auto* entry = gemmi::find_spacegroup_by_ops(gemmi::symops_from_hall(symbol.c_str()));
+    if (entry == nullptr) return std::nullopt;
+    return SpaceGroup(std::make_shared<const Tables>(*entry));
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
+const std::vector<SpaceGroup>& SpaceGroup::all() {
+  static const std::vector<SpaceGroup> kGroups = [] {
+    std::vector<SpaceGroup> groups;
+    for (int number = 1; number <= 230; ++number) {
+      const auto& entry = gemmi::get_spacegroup_reference_setting(number);
+      groups.push_back(SpaceGroup(std::make_shared<const Tables>(entry)));
+    }
+    return groups;
+  }();
+  return kGroups;
+}
+
+int SpaceGroup::number() const { return tables_->group.number; }
+const std::string& SpaceGroup::name() const { return tables_->name; }
+const std::string& SpaceGroup::hall_symbol() const { return tables_->hall_symbol; }
+const std::string& SpaceGroup::laue_class() const { return tables_->laue_class; }
+const std::string& SpaceGroup::bravais_symbol() const { return tables_->bravais_symbol; }
+char SpaceGroup::centring() const { return tables_->group.centring_type(); }
+bool SpaceGroup::is_sohncke() const { return tables_->group.is_sohncke(); }
+bool SpaceGroup::is_centrosymmetric() const { return tables_->group.is_centrosymmetric(); }
+bool SpaceGroup::is_symmorphic() const { return tables_->group.is_symmorphic(); }
+const LaueGroup& SpaceGroup::laue_group() const { return tables_->laue_group; }
+const BasisChange& SpaceGroup::to_primitive() const { return tables_->to_primitive; }
+
+bool SpaceGroup::is_absent_by_centring(const Miller& hkl) const {
+  return std::ranges::any_of(tables_->operations.cen_ops, [&](const gemmi::Op::Tran& shift) {
+    return (hkl.h * shift[0] + hkl.k * shift[1] + hkl.l * shift[2]) % kDenominator != 0;
+  });
+}
+
+bool SpaceGroup::is_absent(const Miller& hkl) const {
+  return tables_->operations.is_systematically_absent(to_gemmi(hkl));
+}
+
+bool SpaceGroup::is_centric(const Miller& hkl) const {
+  return std::ranges::any_of(tables_->rotations,
+                             [&](const IntMatrix& rotation) { return rotation * hkl == -hkl; });
+}
+
+int SpaceGroup::epsilon(const Miller& hkl) const {
+  return static_cast<int>(std::ranges::count_if(
+      tables_->rotations, [&](const IntMatrix& rotation) { return rotation * hkl == hkl; }));
+}
+
+AsuIndex SpaceGroup::to_asu(const Miller& hkl) const {
+  const auto [index, isym] = tables_->asu.to_asu(to_gemmi(hkl), tables_->operations);
+  return {{index[0], index[1], index[2]}, isym};
+}
+
+std::vector<Miller> SpaceGroup::unique_reflections(const Cell& cell, double s2_min,
+                                                   double s2_max) const {
+  const ReciprocalBasis basis = cell.reciprocal_basis();
+  const auto reach = [&](double edge) { return static_cast<int>(edge * std::sqrt(s2_max)) + 1; };
+  const Miller limit{reach(cell.a), reach(cell.b), reach(cell.c)};
+  return ordered_collect<Miller>(2 * limit.h + 1, 1, [&](std::vector<Miller>& found, size_t i) {
+    for (Miller m{static_cast<int>(i) - limit.h, -limit.k, 0}; m.k <= limit.k; ++m.k) {
+      for (m.l = -limit.l; m.l <= limit.l; ++m.l) {
+        if (!tables_->asu.is_in(to_gemmi(m)) || m.is_origin()) continue;
+        const double s2 = (basis * m.real()).length_squared();
+        if (s2 >= s2_min && s2 <= s2_max && !is_absent(m)) found.push_back(m);
+      }
+    }
+  });
+}
+
+}  // namespace harker

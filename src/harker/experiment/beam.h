@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "harker/core/vector.h"
+
+namespace harker {
+
+enum class Probe : uint8_t { x_ray, electron };
+
+/// What lies between the crystal and the detector.
+enum class Medium : uint8_t { air, helium, vacuum };
+inline constexpr std::array kMediumNames{"air", "helium", "vacuum"};
+
+inline std::optional<Medium> medium_named(std::string_view name) {
+  for (size_t i = 0; i < kMediumNames.size(); ++i) {
+    if (name == kMediumNames[i]) return static_cast<Medium>(i);
+  }
+  return std::nullopt;
+}
+
+struct Beam {
+  /// From the crystal towards the source, of unit length.
+  Vec3 direction{0, 0, 1};
+  double wavelength = 1;
+  /// The standard deviation of the wavelength, over the wavelength.
+  double bandwidth = 0;
+  /// The share of the power whose electric vector is at right angles to polarization_normal.
+  double polarization_fraction = 0.999;
+  Vec3 polarization_normal{0, 1, 0};
+  Probe probe = Probe::x_ray;
+  Medium medium = Medium::air;
+
+  /// The incident wave vector, of length 1 / wavelength.
+  Vec3 s0() const { return direction * (-1 / wavelength); }
+
+  /// The share of the scattering that polarization leaves along this unit vector.
+  double polarization_factor(const Vec3& ray) const {
+    if (probe == Probe::electron) return 1;
+    const Vec3 electric = polarization_normal.cross(direction).unit();
+    return 1 - polarization_fraction * square(ray.dot(electric)) -
+           (1 - polarization_fraction) * square(ray.dot(direction.cross(electric)));
+  }
+};
+
+}  // namespace harker

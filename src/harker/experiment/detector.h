@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harker/core/vector.h"
+
+namespace harker {
+
+/// Along a panel's fast and slow axes, from its first pixel's outer corner.
+template <class Unit>
+struct PanelPoint {
+  double x = 0, y = 0;
+};
+using Pixels = PanelPoint<struct PixelUnit>;
+using Millimetres = PanelPoint<struct MillimetreUnit>;
+
+/// The pixels from (x0, y0) up to but not including (x1, y1).
+struct Rectangle {
+  int x0 = 0, y0 = 0, x1 = 0, y1 = 0;
+
+  int width() const { return x1 - x0; }
+  int height() const { return y1 - y0; }
+  bool empty() const { return x1 <= x0 || y1 <= y0; }
+  Rectangle within(const Rectangle& r) const {
+    return {std::max(x0, r.x0), std::max(y0, r.y0), std::min(x1, r.x1), std::min(y1, r.y1)};
+  }
+  Rectangle joined(const Rectangle& r) const {
+    return {std::min(x0, r.x0), std::min(y0, r.y0), std::max(x1, r.x1), std::max(y1, r.y1)};
+  }
+  Rectangle moved(int dx, int dy) const { return {x0 + dx, y0 + dy, x1 + dx, y1 + dy}; }
+};
+
+/// A flat sensor. Lengths are in millimetres, in the laboratory frame, from the crystal.
+struct Panel {
+  std::string name = "Panel";
+  Vec3 origin;
+  Vec3 fast{1, 0, 0};
+  Vec3 slow{0, -1, 0};
+  Millimetres pixel_size{0.1, 0.1};
+  int width = 0, height = 0;
+  /// Where the panel's first pixel lies in a frame.
+  int frame_x = 0, frame_y = 0;
+
+  /// Greater values are overloads.
+  double trusted_max = 65535;
+  /// Stored units for each photon or electron, and the stored value of none.
+  double gain = 1, pedestal = 0;
+  /// If not, the gain is estimated from the frames.
+  bool gain_is_known = true;
+  std::vector<Rectangle> masked;
+
+  std::string material;
+  /// The sensor's thickness and its attenuation per millimetre; zero where unknown.
+  double thickness = 0, mu = 0;
+  /// Whether positions allow for the depth at which rays stop.
+  bool parallax = false;
+
+  /// Sets the material, thickness, attenuation and parallax; does nothing for an unknown material.
+  void set_sensor(const std::string& material_name, double sensor_thickness, double wavelength);
+
+  Rectangle bounds() const { return {0, 0, width, height}; }
+  Rectangle in_frame() const { return bounds().moved(frame_x, frame_y); }
+  Vec3 normal() const { return fast.cross(slow).unit(); }
+  double distance() const { return std::abs(origin.dot(normal())); }
+  Vec3 position(const Millimetres& at) const { return origin + fast * at.x + slow * at.y; }
+  /// Takes a ray to (x w, y w, w), where (x, y) is its impact and w > 0 if it goes this way.
+  Matrix<OnPanel, Cartesian> projection() const {
+    return Matrix<Cartesian, OnPanel>::from_columns(fast, slow, origin).inverse();
+  }
+  /// Where a ray meets the panel's plane, inside the panel or not.
+  std::optional<Millimetres> impact(const Vec3& ray) const;
+  /// Where the counts of a ray that enters here are centred, and the reverse.
+  Pixels to_pixels(const Millimetres& at) const;
+  Millimetres to_millimetres(const Pixels& at) const;
+  bool contains(const Pixels& at) const {
+    return at.x >= 0 && at.y >= 0 && at.x < width && at.y < height;
+  }
+  /// The unit vector of the ray whose counts are centred here.
+  Vec3 ray(const Pixels& at) const { return position(to_millimetres(at)).unit(); }
+  /// The share of the photons along this ray that the sensor stops; 1 if the sensor is unknown.
+  double efficiency(const Vec3& ray) const;
+};
+
+struct Impact {
+  int panel = 0;
+  Pixels pixels;
+  Millimetres millimetres;
+};
+
+struct Detector {
+  std::vector<Panel> panels;
+
+  /// On the nearest panel in the ray's way.
+  std::optional<Impact> impact(const Vec3& ray) const;
+  /// The largest 1/d that any pixel can record.
+  double resolution_reach(const Vec3& s0) const;
+  Vec3 centre() const;
+  /// Turns all panels about the pivot, then shifts them.
+  void move(const Mat3& turn, const Vec3& pivot, const Vec3& shift);
+};
+
+}  // namespace harker

@@ -1,0 +1,136 @@
+#include "harker/experiment/experiment.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "harker/core/error.h"
+
+namespace harker {
+
+Goniometer stack_of_axes(const std::vector<GoniometerAxis>& axes, size_t scanned) {
+  Goniometer goniometer;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (i == scanned) {
+      goniometer.axis = axes[i].direction.unit();
+      continue;
+    }
+    const Mat3 turn = rotation(axes[i].direction.unit(), axes[i].angle);
+    goniometer.datum = turn * goniometer.datum;
+    if (i > scanned) goniometer.axis = turn * goniometer.axis;
+  }
+  return goniometer;
+}
+
+ReciprocalBasis Crystal::basis_at(const Scan& scan, double z) const {
+  if (scan_points.size() < 2) return basis;
+  const auto last = static_cast<double>(scan_points.size() - 1);
+  const double position = std::clamp(z - scan.z_begin(), 0.0, last);
+  const double below = std::min(std::floor(position), last - 1);
+  const auto i = static_cast<size_t>(below);
+  return scan_points[i] * (below + 1 - position) + scan_points[i + 1] * (position - below);
+}
+
+void Crystal::change_basis(const BasisChange& change, const SpaceGroup& new_group) {
+  basis = change.apply(basis);
+  for (ReciprocalBasis& point : scan_points) point = change.apply(point);
+  group = new_group;
+}
+
+const Crystal& Experiment::indexed_crystal() const {
+  if (!crystal) throw InputError(images.path, "this sweep has no crystal model: index it first");
+  return *crystal;
+}
+
+Crystal& Experiment::indexed_crystal() {
+  return const_cast<Crystal&>(std::as_const(*this).indexed_crystal());
+}
+
+void Experiment::infer_probe() {
+  if (beam.probe != Probe::electron && !(beam.wavelength > 0 && beam.wavelength < 0.08)) return;
+  beam.probe = Probe::electron;
+  beam.medium = Medium::vacuum;
+  beam.polarization_fraction = 0.5;
+  for (Panel& panel : detector.panels) {
+    panel.parallax = false;
+    panel.mu = 0;
+    if (panel.gain == 1) panel.gain_is_known = false;
+  }
+}
+
+void Experiment::check(const std::filesystem::path& source) const {
+  const auto require = [&](bool holds, const std::string& cause) {
+    if (!holds) throw InputError(source, cause);
+  };
+  const auto is_unit = [](const Vec3& v) { return std::abs(v.length() - 1) < 1e-3; };
+  require(beam.wavelength > 1e-3 && beam.wavelength < 100,
+          fmt::format("the wavelength, {:g} A, is impossible (--wavelength)", beam.wavelength));
+  require(is_unit(beam.direction) && beam.direction.cross(beam.polarization_normal).length() > 1e-3,
+          "the beam has no direction, or is polarized along it");
+  require(!detector.panels.empty(), "the detector has no panel");
+  for (const Panel& panel : detector.panels) {
+    require(std::min(panel.width, panel.height) > 0 && std::max(panel.width, panel.height) < 65536,
+            fmt::format("a panel of {} x {} pixels is impossible", panel.width, panel.height));
+    require(panel.pixel_size.x > 1e-5 && panel.pixel_size.y > 1e-5 &&
+                panel.pixel_size.x + panel.pixel_size.y < 200,
+            fmt::format("pixels of {:g} x {:g} mm are impossible", panel.pixel_size.x,
+                        panel.pixel_size.y));
+    require(
+        is_unit(panel.fast) && is_unit(panel.slow) && panel.fast.cross(panel.slow).length() > 0.1,
+        "a panel's fast and slow axes do not span a plane");
+    require(
+        panel.distance() > 0.1 && panel.origin.length() < 1e6,
+        fmt::format("a detector distance of {:g} mm is impossible (--distance)", panel.distance()));
+    require(panel.gain > 1e-6 && panel.gain < 1e6,
+            fmt::format("a gain of {:g} is impossible (--gain)", panel.gain));
+    require(std::isfinite(panel.trusted_max) && std::abs(panel.pedestal) < 65000,
+            "the saturation limit or the pedestal is impossible");
+  }
+  require(scan.frames.count() > 0 && std::isfinite(scan.start) && scan.width >= 0 &&
+              scan.width <= 2 * kPi,
+          "the scan has no frames, or impossible angles");
+  require(is_unit(goniometer.axis) && std::abs(goniometer.datum.determinant() - 1) < 1e-2 &&
+              (scan.width == 0 || goniometer.axis.cross(beam.direction).length() > 0.02),
+          "the rotation axis is absent or lies along the beam (--axis)");
+  require(!crystal || (crystal->cell().is_valid() && crystal->basis.determinant() > 0),
+          "the crystal's axes are flat or left-handed");
+}
+
+void Experiment::make_scan_forward() {
+  if (scan.width >= 0) return;
+  scan.start = -scan.start;
+  scan.width = -scan.width;
+  scan.was_backward = true;
+  goniometer.axis = -goniometer.axis;
+}
+
+void Experiment::keep_frames(const FrameRange& range) {
+  const FrameRange kept{std::max(range.first, scan.frames.first),
+                        std::min(range.last, scan.frames.last)};
+  if (kept.count() < 1) {
+    throw InputError(images.path,
+                     fmt::format("frames {}-{} were asked for, but the sweep has {}-{}",
+                                 range.first, range.last, scan.frames.first, scan.frames.last));
+  }
+  if (crystal && !crystal->scan_points.empty()) {
+    const auto from = crystal->scan_points.begin() + (kept.first - scan.frames.first);
+    crystal->scan_points = std::vector(from, from + kept.count() + 1);
+  }
+  scan.start = scan.angle_at(kept.first - 1);
+  scan.frames = kept;
+}
+
+std::optional<Pixels> Experiment::beam_centre() const {
+  const Panel& panel = detector.panels.front();
+  const auto at = panel.impact(beam.s0());
+  if (!at) return std::nullopt;
+  return Pixels{at->x / panel.pixel_size.x + panel.frame_x,
+                at->y / panel.pixel_size.y + panel.frame_y};
+}
+
+Vec3 Experiment::reciprocal_vector(int panel, const Pixels& at, double z) const {
+  const Vec3 s1 = detector.panels[panel].ray(at) / beam.wavelength;
+  return goniometer.at(scan.angle_at(z)).transposed() * (s1 - beam.s0());
+}
+
+}  // namespace harker

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harker/crystal/space_group.h"
+#include "harker/experiment/beam.h"
+#include "harker/experiment/detector.h"
+
+namespace harker {
+
+/// Any stack of axes, during one scan, is a fixed turn followed by a turn about one axis.
+struct Goniometer {
+  /// In the laboratory, of unit length.
+  Vec3 axis{1, 0, 0};
+  /// From the crystal's mount to the laboratory, with the scan's angle at zero.
+  Mat3 datum = Mat3::identity();
+
+  Mat3 at(double angle) const { return rotation(axis, angle) * datum; }
+};
+
+/// One axis of a goniometer, as it lies with all the angles at zero.
+struct GoniometerAxis {
+  Vec3 direction;
+  double angle = 0;
+};
+
+/// The axes run from the crystal to the base. The scanned axis's own angle is ignored.
+Goniometer stack_of_axes(const std::vector<GoniometerAxis>& axes, size_t scanned);
+
+/// Frame numbers, counted from 1, both ends included.
+struct FrameRange {
+  int first = 1, last = 0;
+
+  int count() const { return last - first + 1; }
+  bool contains(int number) const { return number >= first && number <= last; }
+};
+
+/// Places in a scan are given as z, in frames: frame number n spans z from n - 1 to n.
+struct Scan {
+  FrameRange frames;
+  /// In radians. The width is never negative: a backward scan has the opposite axis.
+  double start = 0, width = 0;
+  /// Frames that the user left out.
+  std::vector<FrameRange> excluded;
+  /// Whether the angle ran backwards in the header.
+  bool was_backward = false;
+
+  double z_begin() const { return frames.first - 1; }
+  double z_end() const { return frames.last; }
+  double angle_at(double z) const { return start + (z - z_begin()) * width; }
+  double z_at(double angle) const { return z_begin() + (angle - start) / width; }
+  double span() const { return frames.count() * width; }
+  bool is_excluded(int number) const {
+    return std::ranges::any_of(excluded, [&](const FrameRange& r) { return r.contains(number); });
+  }
+};
+
+struct Crystal {
+  /// In the frame of the mount; for a crystal that varies, the mean over the scan.
+  ReciprocalBasis basis;
+  SpaceGroup group;
+  /// The basis at each frame's start and at the scan's end; empty if the crystal does not vary.
+  std::vector<ReciprocalBasis> scan_points;
+
+  Cell cell() const { return Cell::of(basis); }
+  ReciprocalBasis basis_at(const Scan& scan, double z) const;
+  void change_basis(const BasisChange& change, const SpaceGroup& new_group);
+};
+
+/// Standard deviations in radians: of the diffracted rays' direction, and of the rocking curve.
+struct SpotWidths {
+  double divergence = 0, mosaicity = 0;
+};
+
+/// Where a sweep's frames are stored.
+struct ImageLocation {
+  /// An HDF5 file, or a template in which a run of '#' stands for the frame number.
+  std::filesystem::path path;
+  bool is_hdf5 = false;
+};
+
+/// One sweep of one crystal.
+struct Experiment {
+  std::string identifier;
+  ImageLocation images;
+  Beam beam;
+  Detector detector;
+  Goniometer goniometer;
+  Scan scan;
+  std::optional<Crystal> crystal;
+  std::optional<SpotWidths> widths;
+
+  /// The crystal; an InputError if the sweep has not been indexed.
+  const Crystal& indexed_crystal() const;
+  Crystal& indexed_crystal();
+  /// Headers seldom name the probe, but no diffraction is done with X-rays above 150 keV. Electrons
+  /// travel in vacuum, stop at the sensor's face, and often give several counts each.
+  void infer_probe();
+  /// An InputError that names the file, if no real experiment could have this geometry.
+  void check(const std::filesystem::path& source) const;
+  /// Rewrites a backward scan as a forward one about the opposite axis.
+  void make_scan_forward();
+  /// Narrows the scan to the frames that it shares with the range.
+  void keep_frames(const FrameRange& range);
+  /// Where the direct beam meets the first panel's plane, in pixels of the frame.
+  std::optional<Pixels> beam_centre() const;
+  /// The reciprocal vector, in the mount's frame, that diffracts to this place.
+  Vec3 reciprocal_vector(int panel, const Pixels& at, double z) const;
+};
+
+}  // namespace harker

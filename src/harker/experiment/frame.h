@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "harker/experiment/detector.h"
+
+namespace harker {
+
+/// One image, in pixels of 16 or 32 bits. Signed values are held as their unsigned bit patterns,
+/// so that one comparison with trusted_limit() finds overloads, markers and negative values.
+class Frame {
+ public:
+  /// Makes room, keeping the memory of earlier frames; the values are left unset.
+  template <class Pixel>
+  std::span<Pixel> reset(int width, int height) {
+    width_ = width;
+    height_ = height;
+    is_wide_ = sizeof(Pixel) == 4;
+    auto& store = storage<Pixel>();
+    store.resize(size() + kPadding);
+    return {store.data(), size()};
+  }
+
+  int width() const { return width_; }
+  int height() const { return height_; }
+  size_t size() const { return static_cast<size_t>(width_) * height_; }
+  /// Calls the function with a pointer to the pixels, as uint16_t or uint32_t.
+  template <class Function>
+  decltype(auto) visit(Function&& function) const {
+    return is_wide_ ? function(wide_.data()) : function(narrow_.data());
+  }
+  uint32_t operator[](size_t index) const { return is_wide_ ? wide_[index] : narrow_[index]; }
+
+  /// Scratch space for a reader, which stays with the frame so that it is reused too.
+  std::vector<uint8_t>& scratch() { return scratch_; }
+
+  /// This many elements past the last pixel may be read, as vector code does.
+  static constexpr size_t kPadding = 128;
+
+ private:
+  template <class Pixel>
+  std::vector<Pixel>& storage() {
+    if constexpr (sizeof(Pixel) == 4) {
+      return wide_;
+    } else {
+      return narrow_;
+    }
+  }
+
+  int width_ = 0, height_ = 0;
+  bool is_wide_ = false;
+  std::vector<uint16_t> narrow_;
+  std::vector<uint32_t> wide_;
+  std::vector<uint8_t> scratch_;
+};
+
+/// The largest value that counts as measured. The top two 16-bit values are markers.
+template <class Pixel>
+Pixel trusted_limit(const Panel& panel) {
+  constexpr double kLargest = sizeof(Pixel) == 2 ? 65533 : 2147483645;
+  return static_cast<Pixel>(std::min(std::max(panel.trusted_max, 0.0), kLargest));
+}
+
+/// Which pixels of a frame may be used.
+class PixelMask {
+ public:
+  PixelMask() = default;
+  /// All usable.
+  PixelMask(int width, int height)
+      : width_(width), height_(height), usable_(size() + Frame::kPadding, 1) {}
+
+  int width() const { return width_; }
+  int height() const { return height_; }
+  size_t size() const { return static_cast<size_t>(width_) * height_; }
+  /// 1 or 0 for each pixel, by rows, padded as a Frame is.
+  const uint8_t* data() const { return usable_.data(); }
+  bool usable(size_t index) const { return usable_[index] != 0; }
+  void exclude(size_t index) { usable_[index] = 0; }
+  /// Returns how many of the pixels were usable.
+  size_t exclude(const Rectangle& area) {
+    const Rectangle r = area.within({0, 0, width_, height_});
+    size_t count = 0;
+    for (int y = r.y0; y < r.y1; ++y) {
+      const size_t row = static_cast<size_t>(y) * width_;
+      for (int x = r.x0; x < r.x1; ++x) count += std::exchange(usable_[row + x], 0);
+    }
+    return count;
+  }
+
+ private:
+  int width_ = 0, height_ = 0;
+  std::vector<uint8_t> usable_;
+};
+
+/// One frame could not be had. The sweep goes on without it.
+class FrameFault : public std::runtime_error {
+ public:
+  enum class Kind : uint8_t { missing, unreadable };
+  FrameFault(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+/// A sweep's frames, from files, a simulation or anything else.
+class FrameSource {
+ public:
+  virtual ~FrameSource() = default;
+  /// The pixels that the source itself marks as bad, at the size of every frame.
+  virtual PixelMask mask() const = 0;
+  /// Reads the frame with this number, or throws FrameFault. Many threads may call it at once.
+  virtual void read(int number, Frame& frame) const = 0;
+};
+
+}  // namespace harker

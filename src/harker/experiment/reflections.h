@@ -1,0 +1,105 @@
+// The rows of the tables that the steps hand on.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "harker/crystal/miller.h"
+#include "harker/experiment/experiment.h"
+
+namespace harker {
+
+/// A rectangle of one panel, over z from z0 up to but not including z1.
+struct Box {
+  Rectangle area;
+  int z0 = 0, z1 = 0;
+};
+
+struct SpotPixel {
+  uint16_t x = 0, y = 0;
+  int32_t z = 0;
+  float value = 0;
+};
+
+/// A patch of strong pixels.
+struct Spot {
+  int panel = 0;
+  Pixels centroid;
+  double z = 0;
+  /// Of the centroid, in x, y and z; each includes 1/12 for the size of a pixel or frame.
+  std::array<double, 3> variance{};
+  Box box;
+  /// The sum of its pixels.
+  double intensity = 0;
+  std::vector<SpotPixel> pixels;
+
+  /// The origin if the spot is not indexed.
+  Miller hkl;
+  bool used_in_refinement = false;
+  bool is_outlier = false;
+
+  bool is_indexed() const { return !hkl.is_origin(); }
+};
+
+/// One passage of a reciprocal lattice point through the Ewald sphere.
+struct Prediction {
+  Miller hkl;
+  bool entering = false;
+  Impact impact;
+  double z = 0;
+  /// The diffracted wave vector.
+  Vec3 s1;
+  /// How squarely the point crosses: 1 in the plane at right angles to the axis, 0 on the axis.
+  float zeta = 0;
+  float d = 0;
+  /// The rocking curve's standard deviation, in frames.
+  float sigma_z = 0;
+  /// The frames of the scan that the curve reaches.
+  FrameRange frames;
+  /// A corrected intensity is counts * lp / (efficiency * transmission), where lp is the
+  /// polarization factor's inverse over the Lorentz factor.
+  float lp = 1, efficiency = 1, transmission = 1;
+
+  double correction() const { return lp / (efficiency * transmission); }
+};
+
+/// Counts, with no correction applied. A variance that is not positive means no estimate.
+struct Estimate {
+  float value = 0, variance = -1;
+
+  bool exists() const { return variance > 0; }
+};
+
+/// Why a reflection has no intensity.
+enum class Failure : uint8_t { none, too_little_measured, no_background, overloaded };
+inline constexpr std::array kFailureNames{"none", "too_little_measured", "no_background",
+                                          "overloaded"};
+
+struct Reflection {
+  Prediction predicted;
+  Box box;
+  /// Both estimate the counts on the frames that were read: divide by the partiality.
+  Estimate summed, fitted;
+  float partiality = 0;
+  /// The share of those counts that fell on pixels that could be used.
+  float measured_share = 0;
+  float background = 0;
+  int background_pixels = 0, foreground_pixels = 0;
+  /// The observed centroid's offset from the prediction, in pixels and frames.
+  std::array<float, 3> offset{};
+  Failure failure = Failure::none;
+};
+
+/// A sweep with the results of the steps that it has been through.
+struct Sweep {
+  Experiment experiment;
+  std::vector<Spot> spots;
+  std::vector<Reflection> reflections;
+
+  /// Moves the crystal and all indices. Spots that the new lattice lacks lose their indices, and
+  /// such reflections are dropped.
+  void change_basis(const BasisChange& change, const SpaceGroup& new_group);
+};
+
+}  // namespace harker

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "harker/core/error.h"
+#include "harker/experiment/experiment.h"
+#include "harker/experiment/frame.h"
+
+namespace harker {
+
+/// A scan's view of a FrameSource: it passes over the frames that are excluded or faulty, and
+/// remembers the faults.
+class SweepFrames {
+ public:
+  SweepFrames(const FrameSource& source, Scan scan) : source_(source), scan_(std::move(scan)) {}
+
+  /// False if the frame is not to be had. Many threads may call it at once.
+  bool read(int number, Frame& frame) const;
+  const FrameSource& source() const { return source_; }
+  /// The first fault met so far, by frame number; empty if there was none.
+  std::string first_fault() const;
+  /// One warning for the missing frames and one for the unreadable, where there are any.
+  std::vector<Warning> warnings() const;
+
+ private:
+  const FrameSource& source_;
+  Scan scan_;
+  mutable std::mutex mutex_;
+  mutable std::map<int, FrameFault> faults_;
+};
+
+}  // namespace harker

@@ -1,0 +1,18 @@
+// DIALS's experiment lists (Parkhurst et al. 2014, J. Appl. Cryst. 47, 1459).
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "harker/experiment/experiment.h"
+
+namespace harker {
+
+/// Of the "harker" member, which holds what DIALS has no place for.
+inline constexpr int kExptExtensionVersion = 1;
+
+std::vector<Experiment> read_expt(const std::filesystem::path& path);
+void write_expt(const std::filesystem::path& path,
+                const std::vector<const Experiment*>& experiments);
+
+}  // namespace harker

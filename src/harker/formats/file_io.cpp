@@ -1,0 +1,176 @@
+#include "harker/formats/file_io.h"
+
+#include <bzlib.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <fstream>
+#include <memory>
+
+#include "harker/core/error.h"
+#include "harker/formats/text.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLargestUnpacked = size_t{16} << 30;
+constexpr size_t kPiece = size_t{1} << 30;  // both libraries count in 32 bits
+
+std::string system_message() { return std::generic_category().message(errno); }
+
+// What one call of a decompressor did.
+struct Step {
+  size_t taken = 0, given = 0;
+  bool ended = false, failed = false;
+};
+
+struct Gzip {
+  static constexpr std::string_view kMagic = "\x1f\x8b";
+  static constexpr const char* kName = "gzip";
+  z_stream stream{};
+
+  Gzip() { inflateInit2(&stream, MAX_WBITS + 16); }
+  Gzip(const Gzip&) = delete;
+  Gzip& operator=(const Gzip&) = delete;
+  ~Gzip() { inflateEnd(&stream); }
+  Step step(std::span<uint8_t> in, std::span<uint8_t> out) {
+    stream.next_in = in.data();
+    stream.avail_in = in.size();
+    stream.next_out = out.data();
+    stream.avail_out = out.size();
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    return {in.size() - stream.avail_in, out.size() - stream.avail_out, status == Z_STREAM_END,
+            status < 0};
+  }
+};
+
+struct Bzip2 {
+  static constexpr std::string_view kMagic = "BZh";
+  static constexpr const char* kName = "bzip2";
+  bz_stream stream{};
+
+  Bzip2() { BZ2_bzDecompressInit(&stream, 0, 0); }
+  Bzip2(const Bzip2&) = delete;
+  Bzip2& operator=(const Bzip2&) = delete;
+  ~Bzip2() { BZ2_bzDecompressEnd(&stream); }
+  Step step(std::span<uint8_t> in, std::span<uint8_t> out) {
+    stream.next_in = reinterpret_cast<char*>(in.data());
+    stream.avail_in = in.size();
+    stream.next_out = reinterpret_cast<char*>(out.data());
+    stream.avail_out = out.size();
+    const int status = BZ2_bzDecompress(&stream);
+    return {in.size() - stream.avail_in, out.size() - stream.avail_out, status == BZ_STREAM_END,
+            status < 0};
+  }
+};
+
+// Parallel compressors write several streams, one after another.
+template <class Codec>
+Bytes unpack(const fs::path& path, std::span<uint8_t> in, size_t enough) {
+  Bytes out;
+  size_t used = 0;
+  while (as_text(in).starts_with(Codec::kMagic) && used < enough) {
+    Codec codec;
+    for (Step step; !step.ended && used < enough;) {
+      if (used > kLargestUnpacked) throw InputError(path, "it unpacks to more than 16 GB");
+      if (used == out.size()) out.resize(std::min(2 * used + 4 * in.size() + 4096, enough));
+      step = codec.step(in.first(std::min(in.size(), kPiece)),
+                        std::span(out).subspan(used, std::min(out.size() - used, kPiece)));
+      if (step.failed || (!step.ended && step.taken + step.given == 0)) {
+        throw InputError(path,
+                         fmt::format("its {} compression is damaged or cut short", Codec::kName));
+      }
+      in = in.subspan(step.taken);
+      used += step.given;
+    }
+  }
+  out.resize(used);
+  return out;
+}
+
+}  // namespace
+
+bool read_file(const fs::path& path, Bytes& content, size_t enough) {
+  std::error_code error;
+  const size_t size = fs::file_size(path, error);
+  if (error) throw InputError(path, error.message());
+  std::ifstream file(path, std::ios::binary);
+  const auto read = [&](size_t count) {
+    content.resize(count);
+    if (!file.seekg(0).read(reinterpret_cast<char*>(content.data()),
+                            static_cast<std::streamsize>(count))) {
+      throw InputError(path, "cannot be read: " + system_message());
+    }
+  };
+  read(std::min(size, std::max<size_t>(enough, 4)));
+  const bool gzip = as_text(content).starts_with(Gzip::kMagic);
+  if (!gzip && !as_text(content).starts_with(Bzip2::kMagic)) return false;
+  // A bzip2 block, which is under a megabyte, gives nothing until all of it is read.
+  if (content.size() < size) read(std::min(size, enough + (size_t{2} << 20)));
+  content = gzip ? unpack<Gzip>(path, content, enough) : unpack<Bzip2>(path, content, enough);
+  return true;
+}
+
+std::string read_text(const fs::path& path) {
+  Bytes bytes;
+  read_file(path, bytes);
+  const std::string_view text = as_text(bytes);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw InputError(path, "it is UTF-16 text: save it as UTF-8");
+  }
+  return std::string(text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0));
+}
+
+fs::path maybe_compressed(const fs::path& path) {
+  for (const char* suffix : {"", ".gz", ".bz2"}) {
+    std::error_code error;
+    if (fs::exists(path.string() + suffix, error)) return path.string() + suffix;
+  }
+  return path;
+}
+
+std::string plain_name(const fs::path& path) {
+  const fs::path name = lower_case(path.filename().string());
+  return (name.extension() == ".gz" || name.extension() == ".bz2" ? name.stem() : name).string();
+}
+
+void create_whole(const fs::path& path, const std::function<void(const fs::path&)>& make) {
+  const fs::path temporary =
+      path.parent_path() / fmt::format(".{}.{}.part", path.filename().string(), getpid());
+  std::error_code error;
+  try {
+    make(temporary);
+    fs::rename(temporary, path, error);
+    if (error) throw InputError(path, "cannot be written: " + error.message());
+  } catch (...) {
+    fs::remove(temporary, error);
+    throw;
+  }
+}
+
+void write_whole(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  create_whole(path, [&](const fs::path& temporary) {
+    std::ofstream file(temporary, std::ios::binary);
+    if (file) write(file);
+    file.close();
+    if (!file) throw InputError(path, "cannot be written: " + system_message());
+  });
+}
+
+void write_whole(const fs::path& path, std::string_view content) {
+  write_whole(path, [&](std::ostream& out) { out << content; });
+}
+
+void prepare_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError(folder, "cannot be made a folder: " + error.message());
+  if (access(folder.c_str(), W_OK) != 0)
+    throw InputError(folder, "cannot be written to: " + system_message());
+}
+
+}  // namespace harker

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <ostream>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace harker {
+
+using Bytes = std::vector<uint8_t>;
+using ByteSpan = std::span<const uint8_t>;
+
+inline std::string_view as_text(ByteSpan bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Reads a file, or about its first `enough` bytes, undoing gzip or bzip2 compression. Returns
+/// whether it was compressed. An InputError if it cannot.
+bool read_file(const std::filesystem::path& path, Bytes& content,
+               size_t enough = std::numeric_limits<size_t>::max());
+/// Without a byte-order mark.
+std::string read_text(const std::filesystem::path& path);
+
+/// The path itself, or with ".gz" or ".bz2" added if only that exists.
+std::filesystem::path maybe_compressed(const std::filesystem::path& path);
+/// In lower case, and without ".gz" or ".bz2".
+std::string plain_name(const std::filesystem::path& path);
+
+/// Has `make` write a file under a temporary name, which becomes the real one only when the file
+/// is whole. An InputError if that fails, and then an earlier file of the name is untouched.
+void create_whole(const std::filesystem::path& path,
+                  const std::function<void(const std::filesystem::path&)>& make);
+void write_whole(const std::filesystem::path& path,
+                 const std::function<void(std::ostream&)>& write);
+void write_whole(const std::filesystem::path& path, std::string_view content);
+
+/// Makes the folder if need be, and checks that it can be written to.
+void prepare_folder(const std::filesystem::path& folder);
+
+}  // namespace harker

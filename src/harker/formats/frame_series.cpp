@@ -1,0 +1,88 @@
+#include "harker/formats/frame_series.h"
+
+#include <fmt/core.h>
+
+#include "harker/formats/cbf.h"
+#include "harker/formats/tiff.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kMostUnpacked = size_t{384} << 20;
+
+}  // namespace
+
+FileKind kind_of(ByteSpan start) {
+  using namespace std::string_view_literals;
+  const std::string_view text = as_text(start);
+  // HDF5's signature may follow a user block of 512 bytes, or a power of two more.
+  for (size_t at = 0; at < text.size(); at = std::max<size_t>(512, 2 * at)) {
+    if (text.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return FileKind::hdf5;
+  }
+  if (text.starts_with("###CBF")) return FileKind::cbf;
+  for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (text.starts_with(magic)) return FileKind::tiff;
+  }
+  return FileKind::other;
+}
+
+FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range) : names_(std::move(names)) {
+  std::string first_fault;
+  Frame frame;
+  for (int number = range.first; number <= range.last; ++number) {
+    try {
+      decode(number, frame);
+      width_ = frame.width();
+      height_ = frame.height();
+      return;
+    } catch (const InputError& error) {
+      if (first_fault.empty()) first_fault = error.what();
+    }
+  }
+  throw InputError(names_.pattern(), "no frame can be read: " + first_fault);
+}
+
+void FrameSeries::decode(int number, Frame& frame) const {
+  const std::filesystem::path path = names_.file(number);
+  ByteSpan content;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto kept = unpacked_.find(number); kept != unpacked_.end()) content = kept->second;
+  }
+  if (content.empty()) {
+    const bool was_compressed = read_file(path, frame.scratch());
+    content = frame.scratch();
+    const std::scoped_lock lock(mutex_);
+    if (was_compressed && unpacked_size_ + content.size() <= kMostUnpacked) {
+      unpacked_.try_emplace(number, frame.scratch());
+      unpacked_size_ += content.size();
+    }
+  }
+  const FileKind kind = kind_of(content.first(std::min<size_t>(content.size(), 16)));
+  if (kind == FileKind::cbf) {
+    read_cbf_pixels(path, content, frame);
+  } else if (kind == FileKind::tiff) {
+    read_tiff_pixels(path, content, frame);
+  } else {
+    throw InputError(
+        path, content.empty() ? "the file is empty" : "it is neither a CBF nor a TIFF image");
+  }
+}
+
+void FrameSeries::read(int number, Frame& frame) const {
+  try {
+    decode(number, frame);
+    if (frame.width() != width_ || frame.height() != height_) {
+      throw InputError(names_.file(number),
+                       fmt::format("it has {} x {} pixels, and the other frames {} x {}",
+                                   frame.width(), frame.height(), width_, height_));
+    }
+  } catch (const InputError& error) {
+    std::error_code ignored;
+    const bool exists = std::filesystem::exists(names_.file(number), ignored);
+    throw FrameFault(exists ? FrameFault::Kind::unreadable : FrameFault::Kind::missing,
+                     error.what());
+  }
+}
+
+}  // namespace harker

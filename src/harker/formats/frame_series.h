@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "harker/experiment/experiment.h"
+#include "harker/experiment/frame.h"
+#include "harker/formats/file_io.h"
+#include "harker/formats/frame_template.h"
+
+namespace harker {
+
+enum class FileKind : uint8_t { hdf5, cbf, tiff, other };
+
+/// By the first bytes, whatever the file is called.
+FileKind kind_of(ByteSpan start);
+
+/// A sweep with a CBF or TIFF file for each frame.
+class FrameSeries : public FrameSource {
+ public:
+  /// The frames' size is that of the first in the range that can be read; an InputError if none
+  /// can.
+  FrameSeries(FrameTemplate names, const FrameRange& range);
+
+  PixelMask mask() const override { return {width_, height_}; }
+  void read(int number, Frame& frame) const override;
+
+ private:
+  void decode(int number, Frame& frame) const;
+
+  FrameTemplate names_;
+  int width_ = 0, height_ = 0;
+
+  /// Unpacking gzip or bzip2 costs more than all else, so files are kept unpacked up to a limit.
+  mutable std::mutex mutex_;
+  mutable std::map<int, Bytes> unpacked_;
+  mutable size_t unpacked_size_ = 0;
+};
+
+}  // namespace harker

@@ -1,0 +1,108 @@
+#include "harker/formats/hdf5_stack.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "harker/core/error.h"
+
+namespace harker {
+namespace {
+
+constexpr hsize_t kMostFrames = 10'000'000;
+
+std::optional<ChunkCodec> codec_of(hid_t creation) {
+  std::vector<H5Z_filter_t> filters;
+  std::array<unsigned, 16> values{};
+  size_t count = 0;
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    count = values.size();
+    unsigned flags = 0;
+    filters.push_back(
+        H5Pget_filter2(creation, i, &flags, &count, values.data(), 0, nullptr, nullptr));
+  }
+  using Filters = std::vector<H5Z_filter_t>;
+  if (filters.empty()) return ChunkCodec::none;
+  if (filters == Filters{kBitshuffleFilter})
+    return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
+  if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
+  if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
+  if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Hdf5Stack::Hdf5Stack(Hdf5Node dataset) : dataset_(std::move(dataset)), shape_(dataset_.shape()) {
+  const Hdf5Id type(H5Dget_type(dataset_.id()));
+  const H5T_class_t kind = H5Tget_class(*type);
+  const bool is_stack = shape_.size() == 3 || shape_.size() == 4;
+  const double rows = is_stack ? static_cast<double>(shape_[1]) *
+                                     static_cast<double>(shape_.size() == 4 ? shape_[2] : 1)
+                               : 0;
+  if (!is_stack || (kind != H5T_INTEGER && kind != H5T_FLOAT) || count() > kMostFrames ||
+      !is_possible_frame_size(static_cast<double>(shape_.back()), rows)) {
+    throw InputError(dataset_.file()->path(), dataset_.path() + " is not a stack of images");
+  }
+  height_ = static_cast<int>(rows);
+  storage_ = {H5Tget_size(*type), H5Tget_sign(*type) == H5T_SGN_2, kind == H5T_FLOAT};
+  memory_type_ = Hdf5Id(H5Tget_native_type(*type, H5T_DIR_DEFAULT));
+  if (!storage_.is_supported()) {
+    storage_.size = 4;
+    memory_type_ = Hdf5Id(H5Tcopy(storage_.is_float ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT32));
+  }
+  if (H5Tequal(*type, *memory_type_) > 0 && dataset_.file()->has_plain_addresses()) locate_chunks();
+}
+
+void Hdf5Stack::locate_chunks() {
+  const Hdf5Id creation(H5Dget_create_plist(dataset_.id()));
+  std::vector<hsize_t> chunk(shape_.size());
+  if (H5Pget_layout(*creation) != H5D_CHUNKED) return;
+  H5Pget_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
+  if (chunk[0] != 1 || !std::equal(chunk.begin() + 1, chunk.end(), shape_.begin() + 1)) return;
+  codec_ = codec_of(*creation);
+  chunks_.resize(count());
+  for (std::array<hsize_t, 4> corner{}; corner[0] < count(); ++corner[0]) {
+    Chunk& c = chunks_[corner[0]];
+    H5Dget_chunk_info_by_coord(dataset_.id(), corner.data(), &c.skipped_filters, &c.address,
+                               &c.size);
+  }
+}
+
+bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const {
+  const auto lock = hdf5_lock();
+  const std::array<hsize_t, 4> start{index};
+  std::vector<hsize_t> sides = shape_;
+  sides[0] = 1;
+  const Hdf5Id in_file(H5Dget_space(dataset_.id()));
+  const Hdf5Id in_memory(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), nullptr));
+  H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start.data(), nullptr, sides.data(), nullptr);
+  return H5Dread(dataset_.id(), *memory_type_, *in_memory, *in_file, H5P_DEFAULT, out.data()) >= 0;
+}
+
+void Hdf5Stack::read(size_t index, Frame& frame) const {
+  const auto fault = [&](FrameFault::Kind kind, const char* cause) {
+    return FrameFault(
+        kind, fmt::format("{}: image {} {}", dataset_.file()->path().string(), index + 1, cause));
+  };
+  if (index >= count() || (!chunks_.empty() && chunks_[index].address == HADDR_UNDEF)) {
+    throw fault(FrameFault::Kind::missing, "was never written");
+  }
+  const std::span<uint8_t> out = storage_.prepare(frame, width(), height());
+  if (codec_ && chunks_[index].skipped_filters == 0) {
+    const Chunk& chunk = chunks_[index];
+    Bytes& buffer = frame.scratch();
+    const bool is_plausible = chunk.size < 2 * out.size() + 4096;
+    if (is_plausible && buffer.size() < chunk.size) buffer.resize(chunk.size);
+    const auto stored = std::span(buffer).first(is_plausible ? chunk.size : 0);
+    if (!dataset_.file()->read_bytes(chunk.address, stored) ||
+        !decode_chunk(*codec_, stored, storage_.size, out)) {
+      throw fault(FrameFault::Kind::unreadable, "is damaged or cut short");
+    }
+  } else if (!read_through_library(index, out)) {
+    throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");
+  }
+  storage_.finish(out);
+}
+
+}  // namespace harker

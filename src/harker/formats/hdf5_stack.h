@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harker/formats/hdf5_node.h"
+#include "harker/formats/pixel_storage.h"
+
+namespace harker {
+
+/// A dataset of frames: (frame, slow, fast), or (frame, module, slow, fast) with the modules then
+/// laid one under another.
+class Hdf5Stack {
+ public:
+  /// Hold the lock. An InputError if the dataset is of another shape or type.
+  explicit Hdf5Stack(Hdf5Node dataset);
+
+  size_t count() const { return shape_[0]; }
+  int width() const { return static_cast<int>(shape_.back()); }
+  int height() const { return height_; }
+
+  /// Needs no lock. Where each frame is one chunk, the library is not even entered.
+  void read(size_t index, Frame& frame) const;
+
+ private:
+  struct Chunk {
+    haddr_t address = HADDR_UNDEF;
+    hsize_t size = 0;
+    unsigned skipped_filters = 0;
+  };
+
+  void locate_chunks();
+  bool read_through_library(size_t index, std::span<uint8_t> out) const;
+
+  Hdf5Node dataset_;
+  std::vector<hsize_t> shape_;
+  int height_ = 0;
+  PixelStorage storage_;
+  Hdf5Id memory_type_;
+  std::optional<ChunkCodec> codec_;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace harker

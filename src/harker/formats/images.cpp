@@ -1,0 +1,237 @@
+#include "harker/formats/images.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harker/formats/cbf.h"
+#include "harker/formats/frame_series.h"
+#include "harker/formats/nxmx.h"
+#include "harker/formats/xds_inp.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kHeaderBytes = 1 << 16;
+constexpr int kMostFrames = 10'000'000;
+
+Bytes start_of(const fs::path& path) {
+  Bytes start;
+  read_file(path, start, kHeaderBytes);
+  return start;
+}
+
+SweepHeader frame_header(const fs::path& path) {
+  const Bytes start = start_of(path);
+  if (start.empty()) throw InputError(path, "the file is empty");
+  if (kind_of(start) == FileKind::tiff) {
+    throw InputError(path,
+                     "a TIFF file does not say where the detector was: give the XDS.INP that "
+                     "describes the frames");
+  }
+  if (kind_of(start) != FileKind::cbf) {
+    throw InputError(path, "it is not an NXmx master, a miniCBF frame or an XDS.INP");
+  }
+  return read_cbf_header(path, start);
+}
+
+struct Series {
+  FrameTemplate names;
+  std::set<int> numbers;
+};
+
+class SeriesSplitter {
+ public:
+  explicit SeriesSplitter(const Series& series) : series_(series) {}
+
+  // Most series are one sweep, which the headers at both ends show.
+  std::vector<SweepHeader> sweeps() {
+    const auto& numbers = series_.numbers;
+    const auto first = std::ranges::find_if(numbers, [&](int n) { return read(n); });
+    if (first == numbers.end()) throw InputError(first_fault_);
+    std::vector<SweepHeader> sweeps{header_};
+    const auto last =
+        std::find_if(numbers.rbegin(), numbers.rend(), [&](int n) { return read(n); });
+    if (*last != *first && !continues(sweeps.back())) {
+      for (auto n = std::next(first); n != numbers.end(); ++n) {
+        if (read(*n) && !continues(sweeps.back())) sweeps.push_back(header_);
+        sweeps.back().experiment.scan.frames.last = *n;
+      }
+    }
+    Scan& opening = sweeps.front().experiment.scan;
+    opening.start = opening.angle_at(*numbers.begin() - 1);
+    opening.frames.first = *numbers.begin();
+    sweeps.back().experiment.scan.frames.last = *numbers.rbegin();
+    for (SweepHeader& sweep : sweeps) finish(sweep.experiment);
+    return sweeps;
+  }
+
+ private:
+  bool read(int number) {
+    try {
+      header_ = frame_header(series_.names.file(number));
+      header_.experiment.scan.frames = {number, number};
+      return true;
+    } catch (const InputError& error) {
+      if (first_fault_.empty()) first_fault_ = error.what();
+      return false;
+    }
+  }
+
+  // Whether the header just read goes on from the sweep. If the angle does not advance, the frames
+  // are stills whatever their width.
+  bool continues(SweepHeader& sweep) const {
+    Scan& scan = sweep.experiment.scan;
+    const Scan& next = header_.experiment.scan;
+    const int steps = next.frames.first - scan.frames.first;
+    const auto miss = [&](double width) {
+      return std::remainder(next.start - scan.start - steps * width, 2 * kPi);
+    };
+    // The width is rounded in the header, so far-apart angles know it better.
+    for (const double width : {scan.width, -scan.width}) {
+      if (std::abs(miss(width)) > 0.2 * std::abs(width) + steps * radians(1e-4)) continue;
+      scan.width = width == 0 ? 0 : width + miss(width) / steps;
+      return true;
+    }
+    if (next.start != scan.start) return false;
+    scan.width = 0;
+    return true;
+  }
+
+  // Frames that exist but were not named are left out on purpose; those that do not are missing.
+  void finish(Experiment& experiment) const {
+    experiment.images.path = series_.names.pattern();
+    Scan& scan = experiment.scan;
+    if (scan.frames.count() > kMostFrames)
+      throw InputError(experiment.images.path, "it spans more than ten million frames");
+    for (const int number : series_.names.numbers_on_disk()) {
+      if (!scan.frames.contains(number) || series_.numbers.contains(number)) continue;
+      if (scan.excluded.empty() || scan.excluded.back().last != number - 1)
+        scan.excluded.push_back({number, number});
+      scan.excluded.back().last = number;
+    }
+  }
+
+  const Series& series_;
+  SweepHeader header_;
+  std::string first_fault_;
+};
+
+bool is_xds_input(const fs::path& path) { return plain_name(path).ends_with(".inp"); }
+
+// A folder's masters; or else its CBF frames; or else its XDS.INP. A .nxs file is often a second
+// master for the same frames.
+std::vector<fs::path> images_in(const fs::path& folder) {
+  for (const char* ending : {"master.h5", ".nxs", ".cbf", "xds.inp"}) {
+    std::set<fs::path> found;
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(folder, error)) {
+      const std::string name = plain_name(entry.path());
+      if (name.ends_with(ending) && !name.starts_with('.')) found.insert(entry.path());
+    }
+    if (error) throw InputError(folder, error.message());
+    if (!found.empty()) return {found.begin(), found.end()};
+  }
+  throw InputError(folder, "this folder has no NXmx master, CBF frame or XDS.INP");
+}
+
+class Importer {
+ public:
+  void add(const fs::path& input) {
+    std::error_code error;
+    const fs::path path = maybe_compressed(input);
+    if (fs::is_directory(path, error)) {
+      for (const fs::path& file : images_in(path)) add_file(file);
+    } else if (fs::exists(path, error)) {
+      add_file(path);
+    } else if (const FrameTemplate names(input); names.has_number()) {
+      const std::vector<int> numbers = names.numbers_on_disk();
+      if (numbers.empty()) throw InputError(input, "no file matches this template");
+      for (const int number : numbers) add_file(names.file(number));
+    } else {
+      throw InputError(input, "there is no such file");
+    }
+  }
+
+  std::vector<SweepHeader> sweeps() const {
+    std::vector<SweepHeader> all;
+    for (const auto& [file, series] : items_) {
+      if (series) {
+        std::ranges::move(SeriesSplitter(*series).sweeps(), std::back_inserter(all));
+      } else {
+        all.push_back(is_xds_input(file) ? read_xds_inp(file) : read_nxmx_header(file));
+      }
+    }
+    return all;
+  }
+
+ private:
+  struct Item {
+    fs::path file;
+    std::optional<Series> series;
+  };
+
+  void add_file(const fs::path& path) {
+    const auto [names, number] = FrameTemplate::of_frame(path);
+    const bool stands_alone = is_xds_input(path) || (!plain_name(path).ends_with(".cbf") &&
+                                                     kind_of(start_of(path)) == FileKind::hdf5);
+    const fs::path key = stands_alone ? path : names.pattern();
+    auto item = std::ranges::find(items_, key, &Item::file);
+    if (item == items_.end()) {
+      item = items_.insert(item, {key, stands_alone ? std::nullopt : std::optional(Series{names})});
+    }
+    if (auto& series = item->series) series->numbers.insert(number);
+  }
+
+  std::vector<Item> items_;
+};
+
+}  // namespace
+
+std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs) {
+  Importer importer;
+  for (const fs::path& input : inputs) importer.add(input);
+  std::vector<SweepHeader> headers = importer.sweeps();
+  for (SweepHeader& header : headers) {
+    Experiment& experiment = header.experiment;
+    experiment.images.path = fs::absolute(experiment.images.path);
+    // Taking out ".." is wrong after a symbolic link.
+    const fs::path tidy = experiment.images.path.lexically_normal();
+    std::error_code error;
+    if (fs::equivalent(tidy.parent_path(), experiment.images.path.parent_path(), error)) {
+      experiment.images.path = tidy;
+    }
+    experiment.identifier =
+        fmt::format("{}:{}", experiment.images.path.string(), experiment.scan.frames.first);
+    experiment.make_scan_forward();
+    experiment.infer_probe();
+  }
+  return headers;
+}
+
+std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
+  const fs::path& path = experiment.images.path;
+  std::vector<Panel>& panels = experiment.detector.panels;
+  if (panels.size() > 1 && std::ranges::all_of(panels, [](const Panel& p) {
+        return p.frame_x == 0 && p.frame_y == 0;
+      })) {
+    const auto stored = experiment.images.is_hdf5
+                            ? read_nxmx_header(path).experiment.detector.panels
+                            : std::vector<Panel>();
+    if (stored.size() != panels.size()) {
+      throw InputError(path,
+                       "the model has several panels, and does not say where they lie in a frame");
+    }
+    for (size_t i = 0; i < panels.size(); ++i) {
+      panels[i].frame_x = stored[i].frame_x;
+      panels[i].frame_y = stored[i].frame_y;
+    }
+  }
+  if (experiment.images.is_hdf5) return open_nxmx_frames(path);
+  return std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);
+}
+
+}  // namespace harker

@@ -1,0 +1,20 @@
+// The way in for images of any format.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "harker/experiment/frame.h"
+#include "harker/formats/sweep_header.h"
+
+namespace harker {
+
+/// The sweeps among NXmx masters, frames, folders, templates and XDS.INP files, in the order given.
+/// Only headers are read. An InputError names whatever is no image.
+std::vector<SweepHeader> read_headers(const std::vector<std::filesystem::path>& inputs);
+
+/// Also gives the panels their places in the frame, where a step file had none.
+std::unique_ptr<FrameSource> open_frames(Experiment& experiment);
+
+}  // namespace harker

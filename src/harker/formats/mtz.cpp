@@ -1,0 +1,143 @@
+#include "harker/formats/mtz.h"
+
+#ifdef HARKER_GEMMI_HEADERS_ONLY
+#define GEMMI_WRITE_IMPLEMENTATION
+#define USE_STD_SNPRINTF
+#endif
+#include <gemmi/mtz.hpp>
+
+#include "harker/core/error.h"
+#include "harker/core/version.h"
+#include "harker/formats/file_io.h"
+#include "harker/formats/text.h"
+
+namespace harker {
+namespace {
+
+// Each column is its label, a colon and its type.
+gemmi::Mtz new_mtz(const SpaceGroup& group, const Cell& cell, double wavelength,
+                   std::string_view columns) {
+  gemmi::Mtz mtz(true);
+  mtz.title = std::string("Harker ") + version();
+  mtz.spacegroup = gemmi::find_spacegroup_by_name(group.name());
+  gemmi::Mtz::Dataset& dataset = mtz.add_dataset("native");
+  dataset.project_name = "harker";
+  dataset.crystal_name = "crystal";
+  dataset.wavelength = wavelength;
+  mtz.set_cell_for_all(gemmi::UnitCell(cell.parameters()));
+  for (const std::string_view column : split(columns)) {
+    mtz.add_column(std::string(column.substr(0, column.size() - 2)), column.back(), -1, -1, false);
+  }
+  mtz.sort_order = {1, 2, 3, 0, 0};
+  return mtz;
+}
+
+void add_row(gemmi::Mtz& mtz, const Miller& hkl, std::initializer_list<double> values) {
+  for (int i = 0; i < 3; ++i) mtz.data.push_back(static_cast<float>(hkl[i]));
+  for (const double value : values) mtz.data.push_back(static_cast<float>(value));
+  ++mtz.nreflections;
+}
+
+void save(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
+  create_whole(path, [&](const std::filesystem::path& temporary) {
+    std::FILE* file = std::fopen(temporary.c_str(), "wb");
+    bool written = file != nullptr;
+    try {
+      if (written) mtz.write_to_cstream(file);
+    } catch (const std::runtime_error&) {
+      written = false;
+    }
+    // A full disk may show only when the last buffer is flushed.
+    if (file != nullptr && std::fclose(file) != 0) written = false;
+    if (!written)
+      throw InputError(path, "cannot be written: " + std::generic_category().message(errno));
+  });
+}
+
+// Batch headers are in the Cambridge frame: z along the rotation axis, x towards the detector.
+// The places of their fields are those of CCP4's description of the MTZ format.
+gemmi::Mtz::Batch batch_header(const Experiment& experiment, int frame, int number) {
+  const Scan& scan = experiment.scan;
+  const Vec3& z = experiment.goniometer.axis;
+  const Vec3 y = experiment.beam.direction.cross(z).unit();
+  const Mat3 to_cambridge{{y.cross(z), y, z}};
+  const ReciprocalBasis basis = experiment.indexed_crystal().basis_at(scan, frame - 0.5);
+  const Cell cell = Cell::of(basis);
+  const Mat3 u =
+      to_cambridge * experiment.goniometer.datum * basis * cell.reciprocal_basis().inverse();
+
+  gemmi::Mtz::Batch batch;
+  batch.number = number;
+  batch.axes = {"PHI"};
+  batch.set_cell(gemmi::UnitCell(cell.parameters()));
+  batch.set_dataset_id(1);
+  batch.set_wavelength(static_cast<float>(experiment.beam.wavelength));
+  for (const int place : {12, 15, 17, 19})
+    batch.ints[place] = 1;  // crystal, scan axis, axes, detectors
+  batch.ints[14] = 2;       // three-dimensional data
+  const auto put = [&](int place, std::initializer_list<double> values) {
+    for (const double value : values) batch.floats[place++] = static_cast<float>(value);
+  };
+  for (int j = 0; j < 3; ++j) put(6 + 3 * j, {u.rows[0][j], u.rows[1][j], u.rows[2][j]});
+  put(21, {experiment.widths ? degrees(experiment.widths->mosaicity) : 0});
+  put(36, {degrees(scan.angle_at(frame - 1)), degrees(scan.angle_at(frame)), 0, 0, 1});
+  put(47, {degrees(scan.width)});
+  put(59, {0, 0, 1});
+  const Vec3 source = to_cambridge * experiment.beam.direction;
+  put(80, {-1, 0, 0, source.x, source.y, source.z});
+  const Panel& panel = experiment.detector.panels.front();
+  put(111, {panel.distance(), 0, 0, 1.0 * panel.width, 0, 1.0 * panel.height});
+  return batch;
+}
+
+}  // namespace
+
+void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group, const Cell& cell,
+                      double wavelength, std::span<const MergedReflection> reflections) {
+  gemmi::Mtz mtz = new_mtz(group, cell, wavelength,
+                           "IMEAN:J SIGIMEAN:Q I(+):K SIGI(+):M I(-):K SIGI(-):M "
+                           "F:F SIGF:Q F(+):G SIGF(+):L F(-):G SIGF(-):L FreeR_flag:I");
+  for (const MergedReflection& r : reflections) {
+    add_row(mtz, r.hkl,
+            {r.intensity.value, r.intensity.sigma, r.intensity_plus.value, r.intensity_plus.sigma,
+             r.intensity_minus.value, r.intensity_minus.sigma, r.amplitude.value, r.amplitude.sigma,
+             r.amplitude_plus.value, r.amplitude_plus.sigma, r.amplitude_minus.value,
+             r.amplitude_minus.sigma, 1.0 * r.free_flag});
+  }
+  save(path, mtz);
+}
+
+void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
+                        const ScaleResult& scaled, double d_min) {
+  gemmi::Mtz mtz = new_mtz(
+      scaled.group, scaled.cell, sweeps.at(0).experiment.beam.wavelength,
+      "M/ISYM:Y BATCH:B I:J SIGI:Q SCALEUSED:R FRACTIONCALC:R XDET:R YDET:R ROT:R LP:R QE:R");
+  std::vector<int> batch_offsets;
+  for (const Sweep& sweep : sweeps) {
+    const FrameRange& frames = sweep.experiment.scan.frames;
+    batch_offsets.push_back(static_cast<int>(mtz.batches.size()) + 1 - frames.first);
+    for (int frame = frames.first; frame <= frames.last; ++frame) {
+      mtz.batches.push_back(batch_header(sweep.experiment, frame, frame + batch_offsets.back()));
+    }
+  }
+  mtz.data.reserve(scaled.equivalents.observations().size() * mtz.columns.size());
+  for (size_t i = 0; i < scaled.equivalents.size(); ++i) {
+    for (const Observation& o : scaled.equivalents[i]) {
+      if (o.is_outlier || o.s2 * square(d_min) > 1) continue;
+      const Experiment& experiment = sweeps[o.sweep].experiment;
+      const Reflection& r = sweeps[o.sweep].reflections[o.row];
+      const Prediction& p = r.predicted;
+      const Panel& panel = experiment.detector.panels[p.impact.panel];
+      const int frame = std::clamp(static_cast<int>(std::floor(p.z)) + 1,
+                                   experiment.scan.frames.first, experiment.scan.frames.last);
+      add_row(mtz, scaled.equivalents.hkl(i),
+              {1.0 * o.isym, 1.0 * (frame + batch_offsets[o.sweep]), o.scaled(),
+               std::sqrt(o.variance), 1 / o.scale, r.partiality, p.impact.pixels.x + panel.frame_x,
+               p.impact.pixels.y + panel.frame_y, degrees(experiment.scan.angle_at(p.z)), p.lp,
+               p.efficiency});
+    }
+  }
+  save(path, mtz);
+}
+
+}  // namespace harker

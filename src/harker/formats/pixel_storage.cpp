@@ -1,0 +1,42 @@
+#include "harker/formats/pixel_storage.h"
+
+#include <cmath>
+
+namespace harker {
+namespace {
+
+// From the back, since the new pixels may be wider than those that they overwrite.
+template <class From, class To, class Convert>
+void convert(std::span<uint8_t> stored, const Convert& to_pixel) {
+  uint8_t* const bytes = stored.data();
+  for (size_t i = stored.size() / sizeof(From); i-- > 0;) {
+    From value{};
+    std::memcpy(&value, bytes + i * sizeof(From), sizeof(From));
+    const auto pixel = static_cast<To>(to_pixel(value));
+    std::memcpy(bytes + i * sizeof(To), &pixel, sizeof(To));
+  }
+}
+
+}  // namespace
+
+std::span<uint8_t> PixelStorage::prepare(Frame& frame, int width, int height) const {
+  void* pixels = size == 4 ? static_cast<void*>(frame.reset<uint32_t>(width, height).data())
+                           : frame.reset<uint16_t>(width, height).data();
+  return {static_cast<uint8_t*>(pixels), frame.size() * size};
+}
+
+void PixelStorage::finish(std::span<uint8_t> stored) const {
+  constexpr int kMarker = 0xffff;
+  if (is_float) {
+    // Noise takes a corrected pixel a little under zero; a marker is -1 or less.
+    convert<float, int32_t>(
+        stored, [](float v) { return v > -1 && v < 2e9F ? std::lround(std::fmax(v, 0)) : -1; });
+  } else if (size == 1) {
+    const int first_marker = is_signed ? 0x7f : 0xfe;
+    convert<uint8_t, uint16_t>(stored, [&](int v) { return v >= first_marker ? kMarker : v; });
+  } else if (size == 2 && is_signed) {
+    convert<uint16_t, uint16_t>(stored, [](int v) { return v >= 0x7fff ? kMarker : v; });
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "harker/experiment/frame.h"
+
+namespace harker {
+
+/// A frame's sides fit 16 bits, and its pixels 30.
+inline bool is_possible_frame_size(double width, double height) {
+  return width >= 1 && height >= 1 && width <= 65535 && height <= 65535 && width * height <= 1e9;
+}
+
+/// How a file stores its pixels, in the machine's byte order.
+struct PixelStorage {
+  size_t size = 2;
+  bool is_signed = false;
+  bool is_float = false;
+
+  bool is_supported() const { return is_float ? size == 4 : size == 1 || size == 2 || size == 4; }
+  /// Sizes the frame, and gives the place for its pixels as stored. Call finish() once they are in.
+  std::span<uint8_t> prepare(Frame& frame, int width, int height) const;
+  /// Widens 8 bits to 16, rounds floats, and turns markers and negative values into untrusted ones.
+  void finish(std::span<uint8_t> stored) const;
+};
+
+}  // namespace harker

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harker/core/error.h"
+
+namespace harker {
+
+/// The "KEYWORD= values" of an XDS input file. Faults are InputErrors with the line.
+class XdsKeywords {
+ public:
+  struct Entry {
+    std::string keyword, value;
+    int line = 0;
+  };
+
+  explicit XdsKeywords(const std::filesystem::path& path);
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  /// The last one, as in XDS. Keywords are in capitals.
+  const Entry* find(const std::string& keyword) const;
+  const Entry& required(const std::string& keyword) const;
+  /// Exactly so many.
+  std::vector<double> numbers(const Entry& entry, size_t count) const;
+  std::optional<double> number(const std::string& keyword) const;
+  double required_number(const std::string& keyword) const {
+    return numbers(required(keyword), 1)[0];
+  }
+  InputError error(const Entry& entry, const std::string& cause) const;
+
+ private:
+  std::filesystem::path path_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace harker

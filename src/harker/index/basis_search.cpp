@@ -1,0 +1,189 @@
+#include "harker/index/basis_search.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/crystal/lattice.h"
+#include "harker/index/lattice_fit.h"
+
+namespace harker {
+namespace {
+
+constexpr double kShortestEdge = 2;
+constexpr size_t kMostVectors = 22;
+constexpr size_t kMostBases = 12;
+
+template <class T>
+struct Scored {
+  T value;
+  double score = 0;
+};
+
+template <class T>
+void sort_best_first(std::vector<Scored<T>>& items) {
+  std::ranges::stable_sort(items, std::greater(), &Scored<T>::score);
+}
+
+// Zero for a vector too short for the points to cross more than one of its planes.
+double periodicity(const Vec3& vector, std::span<const Vec3> points) {
+  double cosines = 0, sum = 0, squares = 0;
+  for (const Vec3& point : points) {
+    const double along = vector.dot(point);
+    cosines += std::cos(2 * kPi * along);
+    sum += along;
+    squares += along * along;
+  }
+  const auto n = static_cast<double>(points.size());
+  return squares / n - square(sum / n) > 0.3 ? cosines / n : 0;
+}
+
+// Whether v is a sum of whole multiples of a and b, or of a alone if they are parallel.
+bool is_combination(const Vec3& v, const Vec3& a, const Vec3& b) {
+  const Vec3 normal = a.cross(b);
+  const double area = normal.length_squared();
+  const Vec3 nearest = area > 1e-3 * a.length_squared() * b.length_squared()
+                           ? a * std::rint(v.cross(b).dot(normal) / area) +
+                                 b * std::rint(a.cross(v).dot(normal) / area)
+                           : a * std::rint(v.dot(a) / a.length_squared());
+  return (v - nearest).length() < 0.02 * v.length();
+}
+
+// Leaving out sums of better vectors keeps a net of short ones from crowding out a long edge.
+std::vector<Vec3> independent_vectors(const std::vector<Vec3>& rough,
+                                      std::span<const Vec3> points) {
+  std::vector<Scored<Vec3>> polished(rough.size());
+  parallel_for(rough.size(), [&](size_t i) {
+    const Vec3 vector = polish_vector(rough[i], points);
+    polished[i] = {vector, vector.length() > kShortestEdge ? periodicity(vector, points) : 0};
+  });
+  sort_best_first(polished);
+  std::vector<Vec3> kept;
+  for (const auto& [vector, score] : polished) {
+    if (score <= 0 || kept.size() == kMostVectors) break;
+    bool is_new = true;
+    for (size_t i = 0; i < kept.size() && is_new; ++i) {
+      for (size_t j = i; j < kept.size() && is_new; ++j) {
+        is_new = !is_combination(vector, kept[i], kept[j]);
+      }
+    }
+    if (is_new) kept.push_back(vector);
+  }
+  return kept;
+}
+
+bool is_plausible(const RealBasis& basis, double max_cell) {
+  const Cell cell = Cell::of(basis);
+  return cell.is_valid() && std::min({cell.a, cell.b, cell.c}) > kShortestEdge &&
+         std::max({cell.a, cell.b, cell.c}) < 2 * max_cell;
+}
+
+bool is_same_lattice(const RealBasis& a, const RealBasis& b) {
+  const auto change = a * b.inverse();
+  return std::abs(std::abs(change.determinant()) - 1) < 0.1 &&
+         std::ranges::all_of(
+             change.rows,
+             [](const FractionalIndex& row) {
+               return (row - Miller::nearest(row).real()).length() < 0.03;
+             });
+}
+
+std::vector<RealBasis> triples(const std::vector<Vec3>& vectors) {
+  std::vector<RealBasis> bases;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      for (size_t k = 0; k < j; ++k) {
+        const RealBasis basis{{vectors[i], vectors[j], vectors[k]}};
+        const double box = vectors[i].length() * vectors[j].length() * vectors[k].length();
+        if (std::abs(basis.determinant()) > 0.03 * box) bases.push_back(reduced_basis(basis));
+      }
+    }
+  }
+  return bases;
+}
+
+Mat3 frame_of(const Vec3& a, const Vec3& b) {
+  const Vec3 normal = a.cross(b).unit();
+  return {{a.unit(), normal.cross(a.unit()), normal}};
+}
+
+// Turns the known cell so that two of its short vectors lie on two of those found.
+std::vector<RealBasis> orientations_of(const Cell& known, std::span<const Vec3> vectors) {
+  const RealBasis model = known.real_basis();
+  std::vector<std::vector<Vec3>> alike(vectors.size());
+  for (int n = 0; n < 125; ++n) {
+    const Vec3 vector = model.transposed() * Miller{n / 25 - 2, n / 5 % 5 - 2, n % 5 - 2}.real();
+    for (size_t i = 0; i < vectors.size(); ++i) {
+      if (std::abs(vector.length() / vectors[i].length() - 1) < 0.04) alike[i].push_back(vector);
+    }
+  }
+  std::vector<RealBasis> bases;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const double angle = vectors[i].angle_to(vectors[j]);
+      if (std::sin(angle) < 0.2) continue;
+      for (const Vec3& a : alike[i]) {
+        for (const Vec3& b : alike[j]) {
+          if (std::abs(a.angle_to(b) - angle) > radians(2)) continue;
+          bases.push_back(model * frame_of(a, b).transposed() * frame_of(vectors[i], vectors[j]) *
+                          (vectors[i].length() / a.length()));
+        }
+      }
+    }
+  }
+  return bases;
+}
+
+}  // namespace
+
+std::vector<RealBasis> bases_from_vectors(const std::vector<Vec3>& rough,
+                                          std::span<const Vec3> points,
+                                          const LatticeSearch& search) {
+  // Geometry that is a little off spoils the outer points first.
+  std::vector<Vec3> sample;
+  const size_t trusted = std::min(points.size(), std::max<size_t>(points.size() / 2, 400));
+  for (const size_t i : spread_indices(std::min<size_t>(trusted, 3000), 700)) {
+    sample.push_back(points[i]);
+  }
+  const std::vector<Vec3> vectors = independent_vectors(rough, sample);
+  std::vector<RealBasis> bases = triples(vectors);
+  if (search.known_cell) {
+    const auto best = std::span(vectors).first(std::min<size_t>(vectors.size(), 12));
+    std::ranges::copy(orientations_of(*search.known_cell, best), std::back_inserter(bases));
+  }
+
+  // A multiple of the cell holds every point too, so of equals the smaller cell wins.
+  const auto score = [&](const RealBasis& basis) {
+    if (!is_plausible(basis, search.max_cell)) return 0.0;
+    return lattice_score(basis, sample) * std::pow(basis.determinant(), -0.03);
+  };
+  std::vector<Scored<RealBasis>> ranked(bases.size());
+  parallel_for(bases.size(), [&](size_t i) { ranked[i] = {bases[i], score(bases[i])}; });
+  sort_best_first(ranked);
+
+  std::vector<Scored<RealBasis>> distinct;
+  const auto is_listed = [&](const RealBasis& basis) {
+    return std::ranges::any_of(distinct,
+                               [&](const auto& o) { return is_same_lattice(basis, o.value); });
+  };
+  for (size_t i = 0, tried = 0; i < ranked.size() && tried < 3 * kMostBases; ++i) {
+    if (ranked[i].score <= 0 || is_listed(ranked[i].value)) continue;
+    ++tried;
+    RealBasis basis = polish_basis(ranked[i].value, sample);
+    for (int pass = 0; pass < 4 && is_plausible(basis, search.max_cell); ++pass) {
+      const auto smaller = smaller_cell(basis, sample);
+      if (!smaller) break;
+      basis = polish_basis(*smaller, sample);
+    }
+    if (is_plausible(basis, search.max_cell) && !is_listed(basis)) {
+      distinct.push_back({reduced_basis(basis), score(reduced_basis(basis))});
+    }
+  }
+  sort_best_first(distinct);
+  bases.clear();
+  for (size_t i = 0; i < std::min(distinct.size(), kMostBases); ++i)
+    bases.push_back(distinct[i].value);
+  return bases;
+}
+
+}  // namespace harker

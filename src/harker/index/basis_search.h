@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/index/indexer.h"
+
+namespace harker {
+
+/// Refines rough lattice vectors, and finds the bases made of them that explain the points best.
+/// With a known cell, two of the vectors are enough.
+std::vector<RealBasis> bases_from_vectors(const std::vector<Vec3>& rough,
+                                          std::span<const Vec3> points,
+                                          const LatticeSearch& search);
+
+}  // namespace harker

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "harker/crystal/setting.h"
+#include "harker/experiment/reflections.h"
+
+namespace harker {
+
+struct BravaisCandidate {
+  Setting setting;
+  /// Refined with the lattice's constraints.
+  Cell cell;
+  /// The spots' median misfit with the constraints, over that without.
+  double misfit_ratio = 1;
+  bool fits = false;
+};
+
+/// Refines the lattices that the metric allows, from the most symmetric down until one fits the
+/// spots. That one comes last. The crystal is in a reduced basis.
+std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
+                                                   const std::vector<Spot>& spots);
+
+}  // namespace harker

@@ -1,0 +1,159 @@
+#include "harker/index/lattice_fit.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/crystal/lattice.h"
+
+namespace harker {
+namespace {
+
+constexpr std::array kPolishShares{0.3, 0.5, 0.75, 1.0, 1.0};
+
+std::span<const Vec3> inner(std::span<const Vec3> points, double share) {
+  const auto count = static_cast<size_t>(share * static_cast<double>(points.size()));
+  return points.first(std::min(points.size(), std::max<size_t>(count, 40)));
+}
+
+// The inverse of a scatter matrix, with a little added so that flat data leave a vector alone.
+Mat3 damped_inverse(const Mat3& scatter) {
+  return (scatter + Mat3::identity() * (1e-4 * scatter.dot(Mat3::identity()) + 1e-30)).inverse();
+}
+
+// One vector for each condition n.h = 0 (mod m) with m prime; its first non-zero element is 1.
+std::vector<Miller> conditions(int modulus) {
+  std::vector<Miller> all{{0, 0, 1}};
+  for (int l = 0; l < modulus; ++l) {
+    all.push_back({0, 1, l});
+    for (int k = 0; k < modulus; ++k) all.push_back({1, k, l});
+  }
+  return all;
+}
+
+// Whole-number rows that generate the integers together with n / modulus.
+Matrix<Indices, Indices> with_fraction(const Miller& n, int modulus) {
+  auto rows = Matrix<Indices, Indices>::identity();
+  rows.rows[n.h != 0 ? 0 : (n.k != 0 ? 1 : 2)] = n.real() / modulus;
+  return rows;
+}
+
+}  // namespace
+
+Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance) {
+  const FractionalIndex fractional = basis * point;
+  const Miller hkl = Miller::nearest(fractional);
+  return (fractional - hkl.real()).length_squared() < square(tolerance) ? hkl : Miller{};
+}
+
+double lattice_score(const RealBasis& basis, std::span<const Vec3> points) {
+  constexpr double kReach = 0.38;
+  double sum = 0;
+  for (const Vec3& point : points) {
+    const FractionalIndex fractional = basis * point;
+    const Miller hkl = Miller::nearest(fractional);
+    const double nearness = 1 - (fractional - hkl.real()).length_squared() / square(kReach);
+    if (!hkl.is_origin()) sum += square(std::max(nearness, 0.0));
+  }
+  return sum / static_cast<double>(points.size());
+}
+
+Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points) {
+  for (const double share : kPolishShares) {
+    Mat3 scatter;
+    Vec3 pull;
+    for (const Vec3& point : inner(points, share)) {
+      const double along = vector.dot(point);
+      const double miss = std::rint(along) - along;
+      const double weight = std::max(1 - square(miss / 0.3), 0.0);
+      scatter = scatter + outer(point * weight, point);
+      pull += point * (weight * miss);
+    }
+    vector += damped_inverse(scatter) * pull;
+  }
+  return vector;
+}
+
+RealBasis polish_basis(RealBasis basis, std::span<const Vec3> points) {
+  for (const double share : kPolishShares) {
+    Mat3 scatter;
+    RealBasis pull;
+    for (const Vec3& point : inner(points, share)) {
+      const FractionalIndex fractional = basis * point;
+      const FractionalIndex miss = Miller::nearest(fractional).real() - fractional;
+      const double weight = std::max(1 - miss.length_squared() / square(kIndexTolerance), 0.0);
+      scatter = scatter + outer(point * weight, point);
+      pull = pull + outer(miss * weight, point);
+    }
+    basis = basis + pull * damped_inverse(scatter);
+  }
+  return basis;
+}
+
+RealBasis reduced_basis(const RealBasis& basis) {
+  return to_reduced(Cell::of(basis)).apply(basis.determinant() > 0 ? basis : basis * -1);
+}
+
+std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points) {
+  std::vector<Miller> indices;
+  for (const Vec3& point : points) {
+    if (const Miller hkl = index_of(basis, point, 0.2); !hkl.is_origin()) indices.push_back(hkl);
+  }
+  for (const int modulus : {2, 3, 5}) {
+    for (const Miller& n : conditions(modulus)) {
+      const auto breaking = std::ranges::count_if(
+          indices, [&](const Miller& hkl) { return n.dot(hkl) % modulus != 0; });
+      // Stray points land within 0.2 of any lattice 3% of the time.
+      const double allowed = 0.02 * static_cast<double>(indices.size()) +
+                             0.05 * static_cast<double>(points.size() - indices.size());
+      if (indices.size() >= 15 && static_cast<double>(breaking) <= allowed) {
+        return reduced_basis(with_fraction(n, modulus) * basis);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec3> points) {
+  std::vector<Vec3> strays;
+  for (const Vec3& point : points) {
+    if (index_of(basis, point).is_origin()) strays.push_back(point);
+  }
+  std::optional<RealBasis> best;
+  double most = std::max(0.05 * static_cast<double>(points.size() - strays.size()), 8.0);
+  for (const int modulus : {2, 3}) {
+    for (const Miller& n : conditions(modulus)) {
+      const RealBasis larger =
+          reduced_basis((basis.inverse() * with_fraction(n, modulus).transposed()).inverse());
+      const auto caught = std::ranges::count_if(
+          strays, [&](const Vec3& point) { return !index_of(larger, point, 0.2).is_origin(); });
+      const double beyond_chance =
+          static_cast<double>(caught) - 0.15 * static_cast<double>(strays.size());
+      if (beyond_chance > most) {
+        most = beyond_chance;
+        best = larger;
+      }
+    }
+  }
+  return best;
+}
+
+double estimate_max_cell(std::span<const Vec3> points) {
+  // The inner points are the most complete, and so the likeliest to have their true neighbours.
+  const auto near = points.first(std::min<size_t>(points.size(), 2000));
+  // A spot split in two, or seen again from the other side, is one point.
+  const double same_point = 5e-4;
+  const auto spacings = ordered_collect<double>(near.size(), 64, [&](auto& found, size_t i) {
+    const double floor = square(std::max(same_point, 0.006 * near[i].length()));
+    double least = 1e9;
+    for (const Vec3& other : near) {
+      const double distance = (other - near[i]).length_squared();
+      if (distance > floor) least = std::min(least, distance);
+    }
+    found.push_back(1 / std::sqrt(least));
+  });
+  return std::max(1.3 * quantile(spacings, 0.85), 12.0);
+}
+
+}  // namespace harker

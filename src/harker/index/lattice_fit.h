@@ -1,0 +1,36 @@
+// How well reciprocal points lie on a lattice, and small corrections to it.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "harker/crystal/miller.h"
+
+namespace harker {
+
+/// A point is indexed if its fractional indices are within this distance of whole numbers.
+inline constexpr double kIndexTolerance = 0.3;
+
+/// The origin if the point is not indexed.
+Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance = kIndexTolerance);
+
+/// The share of the points on the lattice, each counting less the further off it is. Random points
+/// score 0.05.
+double lattice_score(const RealBasis& basis, std::span<const Vec3> points);
+
+/// Least squares on the points that lie near the vector's planes, from the inner points outwards.
+Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points);
+RealBasis polish_basis(RealBasis basis, std::span<const Vec3> points);
+
+/// Reduced and right-handed.
+RealBasis reduced_basis(const RealBasis& basis);
+
+/// A smaller cell, if the indexed points obey a centring condition in this one.
+std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points);
+/// A doubled or tripled cell, if many points lie at such fractions between this one's.
+std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec3> points);
+
+/// The longest edge that the spacing of the points suggests.
+double estimate_max_cell(std::span<const Vec3> points);
+
+}  // namespace harker

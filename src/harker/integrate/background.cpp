@@ -1,0 +1,49 @@
+#include "harker/integrate/background.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+// 4.2 standard deviations, with the Cornish-Fisher term for skew and half a count for the steps.
+double tail_cut(double level, double sigma) { return level + 4.2 * sigma + 3.3; }
+
+BackgroundSum sum_below(std::span<const float> quanta, double cut) {
+  BackgroundSum kept;
+  for (const float value : quanta) {
+    if (value <= cut) kept += {value, 1};
+  }
+  return kept;
+}
+
+}  // namespace
+
+BackgroundSum robust_background(std::span<float> quanta) {
+  BackgroundSum all{0, static_cast<int>(quanta.size())};
+  float largest = 0;
+  for (const float value : quanta) {
+    all.sum += value;
+    largest = std::max(largest, value);
+  }
+  const auto poisson = [](double mean) { return std::sqrt(std::max(mean, 0.0)); };
+  if (largest <= tail_cut(all.mean(), poisson(all.mean()))) return all;
+
+  // The lower half shows the real spread, which a slope or a rough gain makes more than Poisson's.
+  const auto middle = quanta.begin() + std::ssize(quanta) / 2;
+  std::ranges::nth_element(quanta, middle);
+  const auto quartile = quanta.begin() + std::ssize(quanta) / 4;
+  std::nth_element(quanta.begin(), quartile, middle);
+  const double spread = kSigmaPerMad * (*middle - *quartile);
+  double level = *middle + 0.5;
+  BackgroundSum kept;
+  for (int pass = 0; pass < 3; ++pass) {
+    kept = sum_below(quanta, tail_cut(level, std::max(poisson(level), spread)));
+    level = kept.mean();
+  }
+  return kept;
+}
+
+}  // namespace harker

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+namespace harker {
+
+/// Background pixels that have passed the test for outliers, in quanta.
+struct BackgroundSum {
+  double sum = 0;
+  int count = 0;
+
+  double mean() const { return count > 0 ? sum / count : 0; }
+  /// Of the mean.
+  double variance() const { return count > 0 ? mean() / count : 0; }
+  BackgroundSum& operator+=(const BackgroundSum& other) {
+    sum += other.sum;
+    count += other.count;
+    return *this;
+  }
+};
+
+/// Leaves out the pixels that lie too far up the Poisson tail of the rest: zingers and stray spots.
+/// The cut is so far out that it takes under 0.1% from a true Poisson mean, however small that is,
+/// where a median or a normal clip would be biased low. The values are reordered.
+BackgroundSum robust_background(std::span<float> quanta);
+
+}  // namespace harker

@@ -1,0 +1,37 @@
+// From one reflection's pixels to its intensity.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/experiment/reflections.h"
+#include "harker/integrate/background.h"
+
+namespace harker {
+
+struct PeakPixel {
+  /// The share of the whole reflection that is expected here.
+  float expected = 0;
+  float quanta = 0;
+  /// From the reflection's predicted centre.
+  float dx = 0, dy = 0;
+};
+
+/// What one frame holds of a reflection.
+struct Slice {
+  /// Zero if the frame could not be read.
+  double partiality = 0;
+  /// From the reflection's predicted centre, in frames.
+  double dz = 0;
+  /// Without the pixels that are masked or that belong to a neighbour.
+  std::vector<PeakPixel> peak;
+  BackgroundSum background;
+  Rectangle area;
+  bool is_overloaded = false;
+};
+
+/// Sums and profile-fits a reflection; the slices may lose outlying pixels. Intensities come out
+/// in stored units, which is what the gain is for.
+void estimate_intensity(std::span<Slice> slices, double gain, Reflection& reflection);
+
+}  // namespace harker

@@ -1,0 +1,168 @@
+#include "harker/integrate/learn_profile.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/integrate/background.h"
+#include "harker/integrate/learn_rocking.h"
+#include "harker/integrate/learn_tables.h"
+#include "harker/integrate/references.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kLeastReferences = 5;
+constexpr double kLeastSignalToNoise = 4;
+// Past this the spots differ from each other by more than their noise.
+constexpr double kAmpleSignalToNoise = 20;
+constexpr double kWidestPixels = 12;
+
+// Sets the reference's background, intensity, shares and weight.
+void measure(Reference& reference, const ProfileModel& model) {
+  BackgroundSum background;
+  std::vector<double> counts(reference.cutouts.size()), pixels(counts.size());
+  std::vector<float> outside;
+  bool is_whole = true;
+  for (size_t k = 0; k < counts.size(); ++k) {
+    const Cutout& cutout = reference.cutouts[k];
+    outside = cutout.quanta;
+    const Footprint footprint = model.footprint(reference.predicted, cutout.position);
+    footprint.for_each_pixel([&](int x, int y, float u, float v) {
+      const float value = cutout.at(x, y);
+      if (std::isnan(value)) {
+        is_whole = is_whole && u * u + v * v > 5;
+        return;
+      }
+      counts[k] += value;
+      ++pixels[k];
+      outside[(y - cutout.area.y0) * cutout.area.width() + x - cutout.area.x0] = NAN;
+    });
+    std::erase_if(outside, [](float value) { return std::isnan(value); });
+    background += robust_background(outside);
+  }
+  reference.background = background.mean();
+  reference.intensity = 0;
+  double variance = 1;
+  for (size_t k = 0; k < counts.size(); ++k) {
+    variance += std::max(counts[k], 0.0);
+    counts[k] -= pixels[k] * reference.background;
+    reference.intensity += counts[k];
+  }
+  const double strength = reference.intensity / std::sqrt(variance);
+  const bool usable = is_whole && background.count >= 10 && strength >= kLeastSignalToNoise;
+  reference.weight = usable ? 1 / (1 / square(strength) + 1 / square(kAmpleSignalToNoise)) : 0;
+  for (double& count : counts) count = usable ? count / reference.intensity : 0;
+  reference.shares = std::move(counts);
+}
+
+// Moments under a Gaussian window of the present shape, which keeps the background's noise out.
+// The window halves a matching spot's offset and variance, so twice these is the next estimate.
+void add_moments(const Reference& reference, const ProfileModel& model,
+                 std::vector<ShapeField::Sample>& samples) {
+  if (reference.weight <= 0) return;
+  const Prediction& p = reference.predicted;
+  SpotShape sum{0, 0, 0, 0, 0};
+  double total = 0;
+  for (size_t k = 0; k < reference.cutouts.size(); ++k) {
+    if (reference.shares[k] < 0.05) continue;
+    const Cutout& cutout = reference.cutouts[k];
+    const Footprint footprint = model.footprint(p, cutout.position);
+    footprint.for_each_pixel([&](int x, int y, float u, float v) {
+      const double signal =
+          (cutout.at(x, y) - reference.background) * std::exp(-(u * u + v * v) / 2);
+      if (std::isnan(signal)) return;
+      const double dx = x + 0.5 - footprint.centre.x;
+      const double dy = y + 0.5 - footprint.centre.y;
+      total += signal;
+      sum = {sum.x + signal * dx, sum.y + signal * dy, sum.xx + signal * dx * dx,
+             sum.xy + signal * dx * dy, sum.yy + signal * dy * dy};
+    });
+  }
+  // A matching Gaussian has half its intensity under the window; a stray has next to none.
+  const double caught = total / reference.intensity;
+  if (caught < 0.1) return;
+  const SpotShape now = model.shapes.at(p.impact.panel, model.shapes.place_of(p.s1));
+  const double f = 2 / total;
+  samples.push_back({p.impact.panel,
+                     p.s1,
+                     {now.x + f * sum.x, now.y + f * sum.y, f * sum.xx, f * sum.xy, f * sum.yy},
+                     reference.weight * caught});
+}
+
+void measure_all(std::vector<Reference>& references, const ProfileModel& model) {
+  parallel_blocks(references.size(), 64, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) measure(references[i], model);
+  });
+  const auto usable = static_cast<size_t>(
+      std::ranges::count_if(references, [](const Reference& r) { return r.weight > 0; }));
+  if (usable >= kLeastReferences) return;
+  throw NoResult("no_profile",
+                 fmt::format("Only {} indexed spots are strong and whole, too few to learn their "
+                             "shape from. Check that the model belongs to these frames and that "
+                             "the gain is right (--gain), or use more frames.",
+                             usable));
+}
+
+ProfileModel learn_from(const Experiment& experiment, std::vector<Reference>& references,
+                        const RoughWidths& widths) {
+  std::vector<Vec3> rays;
+  rays.reserve(references.size());
+  for (const Reference& reference : references) rays.push_back(reference.predicted.s1);
+  ProfileModel model{.shapes = ShapeField(experiment, rays, widths.pixels), .radius = 4};
+  for (int pass = 0; pass < 6; ++pass) {
+    if (pass % 3 == 0) measure_all(references, model);
+    model.shapes.fit(ordered_collect<ShapeField::Sample>(
+        references.size(), 64,
+        [&](auto& samples, size_t i) { add_moments(references[i], model, samples); }));
+  }
+  measure_all(references, model);
+  learn_tables(references, model);
+  model.curve = learn_rocking_curve(experiment, references, widths.rocking);
+  model.cutoff = model.curve.reach(0.015);
+  return model;
+}
+
+RoughWidths typical_widths(const Experiment& experiment, const ProfileModel& model,
+                           const std::vector<Reference>& references) {
+  std::vector<double> pixels, rocking;
+  for (const Reference& reference : references) {
+    const Prediction& p = reference.predicted;
+    const SpotShape shape = model.shapes.at(p.impact.panel, model.shapes.place_of(p.s1));
+    pixels.push_back(std::sqrt(std::max(shape.xx, shape.yy)));
+    rocking.push_back(model.curve.width(p.d, experiment.beam) * model.cutoff / 3);
+  }
+  return {median(pixels), median(rocking)};
+}
+
+}  // namespace
+
+ProfileModel learn_profile(const Experiment& experiment, const std::vector<Spot>& spots,
+                           const SweepFrames& frames, const PixelMask& mask,
+                           const Progress& progress) {
+  RoughWidths widths = rough_widths(experiment, spots);
+  for (int attempt = 0;; ++attempt) {
+    std::vector<Reference> references = cut_references(experiment, spots, frames, mask, widths,
+                                                       attempt == 0 ? progress : Progress());
+    ProfileModel model = learn_from(experiment, references, widths);
+    // Weak spots show only their tips, and then the cutouts were too small.
+    const RoughWidths learnt = typical_widths(experiment, model, references);
+    const bool fitted_in = learnt.pixels < 1.4 * widths.pixels &&
+                           learnt.rocking < 1.5 * widths.rocking + 0.1 * experiment.scan.width;
+    if (fitted_in || attempt == 2) return model;
+    widths = {std::min(std::max(widths.pixels, learnt.pixels), kWidestPixels),
+              std::min(std::max(widths.rocking, learnt.rocking), experiment.scan.span())};
+  }
+}
+
+SpotWidths gaussian_widths(const Experiment& experiment, const ProfileModel& model) {
+  const Panel& panel = experiment.detector.panels.front();
+  const SpotShape shape = model.shapes.at(0, {0, 0});
+  const double d = 2 / experiment.detector.resolution_reach(experiment.beam.s0());
+  const double millimetres = std::sqrt((shape.xx + shape.yy) / 2) * panel.pixel_size.x;
+  // Three of these widths reach as far as the learnt peak does.
+  return {millimetres / panel.distance() * model.radius / 3,
+          model.curve.width(d, experiment.beam) * model.cutoff / 3};
+}
+
+}  // namespace harker

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "harker/core/progress.h"
+#include "harker/experiment/sweep_frames.h"
+#include "harker/integrate/profile.h"
+
+namespace harker {
+
+/// Learns the spots' shape and rocking curve from the frames, at the indexed spots. NoResult if
+/// hardly any of those is strong and whole.
+ProfileModel learn_profile(const Experiment& experiment, const std::vector<Spot>& spots,
+                           const SweepFrames& frames, const PixelMask& mask,
+                           const Progress& progress = {});
+
+/// The plain Gaussian widths that come closest, which is what step files can hold.
+SpotWidths gaussian_widths(const Experiment& experiment, const ProfileModel& model);
+
+}  // namespace harker

@@ -1,0 +1,124 @@
+#include "harker/integrate/spot_shape.h"
+
+#include <algorithm>
+
+#include "harker/core/least_squares.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+// Narrower spots than this, in pixels, would be sampled too coarsely to have moments.
+constexpr double kLeastSigma = 0.45;
+// The quadratic is followed this far past the spots that it was fitted to, and then held.
+constexpr double kFurthestPlace = 1.3;
+
+std::array<double, 6> terms_at(const ShapeField::Place& place) {
+  const auto [a, b] = place;
+  return {1, a, b, a * a, a * b, b * b};
+}
+
+}  // namespace
+
+SpotShape ShapeField::Axes::apply(const SpotShape& s) const {
+  return {ux * s.x + uy * s.y, vx * s.x + vy * s.y,
+          ux * ux * s.xx + 2 * ux * uy * s.xy + uy * uy * s.yy,
+          ux * vx * s.xx + (ux * vy + uy * vx) * s.xy + uy * vy * s.yy,
+          vx * vx * s.xx + 2 * vx * vy * s.xy + vy * vy * s.yy};
+}
+
+ShapeField::Axes ShapeField::Axes::inverse() const {
+  const double determinant = ux * vy - uy * vx;
+  return {vy / determinant, -uy / determinant, -vx / determinant, ux / determinant};
+}
+
+ShapeField::ShapeField(const Experiment& experiment, std::span<const Vec3> rays, double sigma)
+    : forward_(-experiment.beam.direction),
+      across_(perpendicular(forward_)),
+      up_(forward_.cross(across_)),
+      least_variance_(square(kLeastSigma)) {
+  const Panel& first = experiment.detector.panels.front();
+  for (const Panel& panel : experiment.detector.panels) {
+    const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
+    const Vec3 guide = std::abs(first.fast.dot(outward)) < 0.99 ? first.fast : forward_;
+    const Vec3 v = outward.cross(guide).unit();
+    const Vec3 u = v.cross(outward);
+    const Vec3 fast = panel.fast * (panel.pixel_size.x / first.pixel_size.x);
+    const Vec3 slow = panel.slow * (panel.pixel_size.y / first.pixel_size.x);
+    to_common_.push_back({u.dot(fast), u.dot(slow), v.dot(fast), v.dot(slow)});
+    to_panel_.push_back(to_common_.back().inverse());
+  }
+  for (const Vec3& ray : rays) {
+    for (int i = 0; i < 2; ++i) centre_[i] += projected(ray)[i] / static_cast<double>(rays.size());
+  }
+  std::vector<double> radii;
+  for (const Vec3& ray : rays) {
+    radii.push_back(std::hypot(projected(ray)[0] - centre_[0], projected(ray)[1] - centre_[1]));
+  }
+  radius_ = std::fmax(quantile(radii, 0.97), 1e-6);
+  coefficients_[2][0] = coefficients_[4][0] = square(sigma);
+}
+
+// Stereographic, which stays finite at any scattering angle.
+ShapeField::Place ShapeField::projected(const Vec3& ray) const {
+  const double scale = 1 / (ray.length() + ray.dot(forward_));
+  return {ray.dot(across_) * scale, ray.dot(up_) * scale};
+}
+
+ShapeField::Place ShapeField::place_of(const Vec3& ray) const {
+  const Place point = projected(ray);
+  const double a = point[0] - centre_[0];
+  const double b = point[1] - centre_[1];
+  const double scale = 1 / std::max(radius_, std::sqrt(a * a + b * b) / kFurthestPlace);
+  return {a * scale, b * scale};
+}
+
+void ShapeField::fit(std::span<const Sample> samples) {
+  std::vector<NormalEquations> equations(coefficients_.size(), NormalEquations(kTerms));
+  double total_weight = 0;
+  for (const Sample& sample : samples) {
+    const SpotShape s = to_common_[sample.panel].apply(sample.shape);
+    const Components targets{s.x, s.y, s.xx, s.xy, s.yy};
+    const auto terms = terms_at(place_of(sample.ray));
+    for (size_t k = 0; k < targets.size(); ++k) equations[k].add(terms, targets[k], sample.weight);
+    total_weight += sample.weight;
+  }
+  if (!(total_weight > 0)) return;
+  for (size_t k = 0; k < equations.size(); ++k) {
+    // As if one more spot said that nothing varies: a handful of spots then give a constant.
+    const double sigma = std::sqrt(static_cast<double>(samples.size()) / total_weight);
+    for (int i = 1; i < kTerms; ++i) equations[k].restrain(i, 0, sigma);
+    if (const auto solution = equations[k].solve())
+      std::ranges::copy(*solution, coefficients_[k].begin());
+  }
+}
+
+SpotShape ShapeField::at(int panel, const Place& place) const {
+  const auto terms = terms_at(place);
+  Components c{};
+  for (size_t k = 0; k < c.size(); ++k) {
+    for (int i = 0; i < kTerms; ++i) c[k] += coefficients_[k][i] * terms[i];
+  }
+  SpotShape shape = to_panel_[panel].apply({c[0], c[1], c[2], c[3], c[4]});
+  const double least = std::max(least_variance_, 0.05 * (shape.xx + shape.yy));
+  shape.xx = std::max(shape.xx, least);
+  shape.yy = std::max(shape.yy, least);
+  const double most_skew = 0.9 * std::sqrt(shape.xx * shape.yy);
+  shape.xy = std::clamp(shape.xy, -most_skew, most_skew);
+  return shape;
+}
+
+Whitening ShapeField::whitening(int panel, const SpotShape& shape) const {
+  // The symmetric inverse square root of the covariance, which turns nothing.
+  const Axes& axes = to_common_[panel];
+  const SpotShape s = axes.apply(shape);
+  const double root = std::sqrt(s.xx * s.yy - s.xy * s.xy);
+  const double scale = 1 / (root * std::sqrt(s.xx + s.yy + 2 * root));
+  const double uu = (s.yy + root) * scale, uv = -s.xy * scale, vv = (s.xx + root) * scale;
+  return {static_cast<float>(uu * axes.ux + uv * axes.vx),
+          static_cast<float>(uu * axes.uy + uv * axes.vy),
+          static_cast<float>(uv * axes.ux + vv * axes.vx),
+          static_cast<float>(uv * axes.uy + vv * axes.vy)};
+}
+
+}  // namespace harker

@@ -1,0 +1,27 @@
+// The program's commands. Each writes its files and report.json into the output folder, and returns
+// the report, whose `failure` is set if the data gave no result. Bad input is an InputError.
+#pragma once
+
+#include "harker/pipeline/options.h"
+#include "harker/report/report.h"
+#include "harker/simulate/simulated_sweep.h"
+
+namespace harker {
+
+Report run_process(const Options& options);
+Report run_import(const Options& options);
+Report run_spots(const Options& options);
+Report run_index(const Options& options);
+Report run_refine(const Options& options);
+Report run_predict(const Options& options);
+Report run_integrate(const Options& options);
+Report run_symmetry(const Options& options);
+Report run_scale(const Options& options);
+
+enum class ImageFormat : uint8_t { nxmx, cbf };
+
+/// Writes the frames, truth.mtz and truth.expt. Returns what to give `process`.
+std::filesystem::path run_simulate(const SimulationOptions& options, ImageFormat format,
+                                   const std::filesystem::path& folder);
+
+}  // namespace harker

@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include "harker/core/error.h"
+#include "harker/pipeline/options.h"
+
+namespace harker {
+namespace {
+
+// Along the first panel's normal, which is the beam's direction unless the detector is swung.
+void set_distance(Experiment& experiment, double distance) {
+  const Panel& panel = experiment.detector.panels.front();
+  const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
+  const double ahead = outward.dot(experiment.beam.s0().unit());
+  const double change = distance - panel.distance();
+  // Along the beam where that is much the same, so that the beam centre stays.
+  experiment.detector.move(
+      Mat3::identity(), {},
+      ahead > 0.999 ? experiment.beam.s0().unit() * (change / ahead) : outward * change);
+}
+
+void set_beam_centre(Experiment& experiment, const Pixels& wanted) {
+  const auto now = experiment.beam_centre();
+  if (!now)
+    throw InputError(experiment.images.path,
+                     "the beam does not meet the detector's plane, so --beam has no meaning");
+  const Panel& panel = experiment.detector.panels.front();
+  experiment.detector.move(Mat3::identity(), {},
+                           panel.fast * ((now->x - wanted.x) * panel.pixel_size.x) +
+                               panel.slow * ((now->y - wanted.y) * panel.pixel_size.y));
+}
+
+void set_wavelength(Experiment& experiment, double wavelength) {
+  experiment.beam.wavelength = wavelength;
+  for (Panel& panel : experiment.detector.panels) {
+    if (panel.parallax) panel.set_sensor(panel.material, panel.thickness, wavelength);
+  }
+  experiment.infer_probe();
+}
+
+}  // namespace
+
+std::vector<std::string> Overrides::apply(Experiment& experiment) const {
+  std::vector<std::string> notes;
+  const auto note = [&](const char* what, const std::string& now, const std::string& before) {
+    notes.push_back(fmt::format("The {} is {} as given, not {}.", what, now, before));
+  };
+  if (wavelength) {
+    note("wavelength", fmt::format("{:g} A", *wavelength),
+         fmt::format("{:g}", experiment.beam.wavelength));
+    set_wavelength(experiment, *wavelength);
+  }
+  if (distance) {
+    note("distance", fmt::format("{:g} mm", *distance),
+         fmt::format("{:g}", experiment.detector.panels.front().distance()));
+    set_distance(experiment, *distance);
+  }
+  if (beam_centre) {
+    const auto text = [](const Pixels& p) { return fmt::format("{:.2f},{:.2f}", p.x, p.y); };
+    note("beam centre", text(*beam_centre), text(experiment.beam_centre().value_or(Pixels())));
+    set_beam_centre(experiment, *beam_centre);
+  }
+  if (axis) {
+    const auto text = [](const Vec3& v) {
+      return fmt::format("{:.4g},{:.4g},{:.4g}", v.x + 0.0, v.y + 0.0, v.z + 0.0);
+    };
+    // A backward scan is held as a forward one about the opposite axis.
+    const double sense = experiment.scan.was_backward ? -1 : 1;
+    note("rotation axis", text(axis->unit()), text(experiment.goniometer.axis * sense));
+    experiment.goniometer.axis = axis->unit() * sense;
+  }
+  for (Panel& panel : experiment.detector.panels) {
+    panel.gain = gain.value_or(panel.gain);
+    panel.gain_is_known = panel.gain_is_known || gain;
+  }
+  experiment.beam.bandwidth = bandwidth.value_or(experiment.beam.bandwidth);
+  experiment.beam.medium = medium.value_or(experiment.beam.medium);
+  if (frames) experiment.keep_frames(*frames);
+  experiment.scan.excluded.insert(experiment.scan.excluded.end(), excluded_frames.begin(),
+                                  excluded_frames.end());
+  return notes;
+}
+
+}  // namespace harker

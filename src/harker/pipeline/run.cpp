@@ -1,0 +1,209 @@
+// A run's bookkeeping and its files. The steps themselves are in run_steps.cpp.
+#include "harker/pipeline/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harker/formats/dials_expt.h"
+#include "harker/formats/dials_refl.h"
+#include "harker/formats/file_io.h"
+#include "harker/formats/images.h"
+#include "harker/spots/survey.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_expt(const fs::path& path) {
+  return plain_name(path).ends_with(".expt") || plain_name(path).ends_with(".json");
+}
+bool is_refl(const fs::path& path) { return plain_name(path).ends_with(".refl"); }
+
+}  // namespace
+
+Run::Run(Options options) : options_(std::move(options)) { report_.command = options_.command; }
+
+void Run::add_sweep(Sweep sweep, const fs::path& source) {
+  Experiment& experiment = sweep.experiment;
+  for (const std::string& text : options_.overrides.apply(experiment)) note(text);
+  experiment.check(source);
+  const Scan& scan = experiment.scan;
+  const auto is_unwanted = [&](double z) {
+    const int frame = static_cast<int>(std::floor(z)) + 1;
+    return scan.is_excluded(frame) || (options_.overrides.frames && !scan.frames.contains(frame));
+  };
+  std::erase_if(sweep.spots, [&](const Spot& spot) { return is_unwanted(spot.z); });
+  std::erase_if(sweep.reflections, [&](const Reflection& r) { return is_unwanted(r.predicted.z); });
+  // Step files tie rows to experiments by identifiers, which must therefore differ.
+  const auto is_taken = [&](const Sweep& other) {
+    return other.experiment.identifier == experiment.identifier;
+  };
+  while (experiment.identifier.empty() || std::ranges::any_of(sweeps_, is_taken))
+    experiment.identifier += '+';
+
+  places_.push_back(report_.sweeps.size());
+  report_.sweeps.push_back({experiment});
+  images_.emplace_back();
+  sweeps_.push_back(std::move(sweep));
+}
+
+void Run::load_images() {
+  if (std::ranges::all_of(options_.inputs, is_expt)) {
+    load_step_files(Rows::none);
+    for (Sweep& sweep : sweeps_) sweep.experiment.crystal.reset();
+    return;
+  }
+  timed("import", [&](const Progress&) {
+    for (const SweepHeader& header : read_headers(options_.inputs)) {
+      for (const std::string& text : header.notes) note(text);
+      // What the user says replaces what an XDS.INP says, cell and group together.
+      if (!options_.known.cell && !options_.known.group) options_.known = header.known;
+      header_range_ = {header.d_min, header.d_max};
+      add_sweep({header.experiment}, header.experiment.images.path);
+    }
+  });
+}
+
+void Run::load_step_files(Rows rows) {
+  std::vector<fs::path> lists, tables;
+  for (const fs::path& input : options_.inputs) {
+    if (!is_expt(input) && !is_refl(input))
+      throw InputError(input, "this command reads .expt and .refl files");
+    (is_expt(input) ? lists : tables).push_back(input);
+  }
+  if (lists.empty() || (rows != Rows::none && tables.size() != lists.size())) {
+    throw InputError(options_.inputs.at(0),
+                     fmt::format("this command needs an .expt and a .refl file, or several such "
+                                 "pairs, but has {} and {}",
+                                 lists.size(), tables.size()));
+  }
+  timed("import", [&](const Progress&) {
+    for (size_t i = 0; i < lists.size(); ++i) {
+      std::vector<Sweep> sweeps;
+      for (Experiment& experiment : read_expt(lists[i])) sweeps.push_back({std::move(experiment)});
+      if (rows == Rows::spots) read_spots(tables[i], sweeps);
+      if (rows == Rows::integrated) read_integrated(tables[i], sweeps);
+      for (Sweep& sweep : sweeps) add_sweep(std::move(sweep), lists[i]);
+    }
+  });
+}
+
+void Run::require_rotation() const {
+  for (const Sweep& sweep : sweeps_) {
+    if (sweep.experiment.scan.width > 0) continue;
+    throw InputError(sweep.experiment.images.path,
+                     "these frames are stills (the crystal does not turn), and only rotation "
+                     "sweeps can be processed");
+  }
+}
+
+Run::Images& Run::images_of(size_t n) {
+  Images& images = images_[places_[n]];
+  if (images.source) return images;
+  Experiment& experiment = sweeps_[n].experiment;
+  images.source = open_frames(experiment);
+  images.frames = std::make_unique<SweepFrames>(*images.source, experiment.scan);
+  Survey survey = survey_frames(experiment, *images.frames, options_.find_shadows);
+  images.mask = std::move(survey.mask);
+  report_of(n).shadowed_pixels = survey.shadowed_pixels;
+  if (survey.estimated_gain)
+    note(fmt::format("The gain is estimated from the frames as {:.3g} (--gain).",
+                     *survey.estimated_gain));
+  return images;
+}
+
+void Run::note(const std::string& text) {
+  if (std::ranges::find(report_.notes, text) == report_.notes.end()) report_.notes.push_back(text);
+}
+
+void Run::warn(size_t n, const Warning& warning) {
+  const std::string prefix = report_.sweeps.size() > 1 ? fmt::format("Sweep {}: ", n + 1) : "";
+  report_.warnings.push_back({warning.code, prefix + warning.message});
+}
+
+void Run::timed(const std::string& step, const std::function<void(const Progress&)>& work) {
+  auto& seconds = report_.seconds;
+  const auto place =
+      std::ranges::find(seconds, step, [](const auto& entry) { return entry.first; }) -
+      seconds.begin();
+  if (place == std::ssize(seconds)) seconds.emplace_back(step, 0);
+  if (step != "import" && step != "write") report_.devices.try_emplace(step, "cpu");
+  const Progress progress =
+      options_.progress ? std::bind_front(options_.progress, step) : Progress();
+  if (progress) progress(0);
+  const Stopwatch stopwatch;
+  try {
+    work(progress);
+  } catch (const NoResult&) {
+    seconds[place].second += stopwatch.seconds();
+    throw;
+  }
+  seconds[place].second += stopwatch.seconds();
+}
+
+void Run::each_sweep(const std::string& step,
+                     const std::function<void(size_t, const Progress&)>& work) {
+  timed(step, [&](const Progress& progress) {
+    const auto total = static_cast<double>(sweeps_.size());
+    for (size_t n = 0, done = 0; n < sweeps_.size(); ++done) {
+      try {
+        work(n, stage_of(progress, static_cast<double>(done) / total,
+                         static_cast<double>(done + 1) / total));
+        report_of(n).experiment = sweeps_[n].experiment;
+        ++n;
+      } catch (const NoResult& failure) {
+        if (sweeps_.size() == 1) throw;
+        warn(places_[n], {"sweep_left_out", failure.what()});
+        sweeps_.erase(sweeps_.begin() + static_cast<ptrdiff_t>(n));
+        places_.erase(places_.begin() + static_cast<ptrdiff_t>(n));
+      }
+    }
+  });
+}
+
+void Run::write(const std::string& name, const std::function<void(const fs::path&)>& writer) {
+  const fs::path path = options_.output / name;
+  for (const fs::path& input : options_.inputs) {
+    if (std::error_code error; fs::equivalent(input, path, error)) {
+      throw InputError(path,
+                       "it is an input, and would be overwritten: choose another folder with -o");
+    }
+  }
+  timed("write", [&](const Progress&) { writer(path); });
+  report_.files.push_back(report_.files.empty() ? path.string() : name);
+}
+
+void Run::save(const std::string& expt_name, const std::string& refl_name, Rows rows) {
+  std::vector<const Experiment*> experiments;
+  experiments.reserve(sweeps_.size());
+  for (const Sweep& sweep : sweeps_) experiments.push_back(&sweep.experiment);
+  if (rows == Rows::spots)
+    write(refl_name + ".refl", [&](const fs::path& path) { write_spots(path, sweeps_); });
+  if (rows == Rows::integrated)
+    write(refl_name + ".refl", [&](const fs::path& path) { write_integrated(path, sweeps_); });
+  write(expt_name + ".expt", [&](const fs::path& path) { write_expt(path, experiments); });
+}
+
+ResolutionRange Run::range() const {
+  return {options_.range.d_min ? options_.range.d_min : header_range_.d_min,
+          options_.range.d_max ? options_.range.d_max : header_range_.d_max};
+}
+
+Report Run::conclude(const std::function<void()>& steps) {
+  prepare_folder(options_.output);
+  try {
+    steps();
+  } catch (const NoResult& failure) {
+    report_.failure = {failure.code(), failure.what()};
+  }
+  for (size_t place = 0; place < images_.size(); ++place) {
+    if (!images_[place].frames) continue;
+    for (const Warning& warning : images_[place].frames->warnings()) warn(place, warning);
+  }
+  write("report.json", [&](const fs::path& path) { write_whole(path, report_json(report_)); });
+  return std::move(report_);
+}
+
+}  // namespace harker

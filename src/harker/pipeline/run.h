@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harker/core/progress.h"
+#include "harker/experiment/sweep_frames.h"
+#include "harker/pipeline/options.h"
+#include "harker/report/report.h"
+
+namespace harker {
+
+/// One command's sweeps and report. Each method runs a step on all the sweeps, times it, and
+/// records what it found.
+class Run {
+ public:
+  explicit Run(Options options);
+
+  /// What the inputs' .refl files are expected to hold.
+  enum class Rows : uint8_t { none, spots, integrated };
+  /// The inputs are images, or .expt files.
+  void load_images();
+  /// The inputs are .expt files, with a .refl for each unless no rows are wanted.
+  void load_step_files(Rows rows);
+  /// An InputError if a sweep is of stills.
+  void require_rotation() const;
+
+  void find_spots();
+  void index();
+  void refine();
+  void predict();
+  void integrate();
+  void find_symmetry();
+  void scale_and_merge(bool with_step_files);
+
+  /// Writes NAME.expt and, unless no rows are wanted, NAME.refl.
+  void save(const std::string& expt_name, const std::string& refl_name, Rows rows);
+  /// Runs the steps, then writes report.json, also when they end in NoResult.
+  Report conclude(const std::function<void()>& steps);
+
+ private:
+  /// A sweep's frames, opened and surveyed when first needed.
+  struct Images {
+    std::unique_ptr<FrameSource> source;
+    std::unique_ptr<SweepFrames> frames;
+    PixelMask mask;
+  };
+
+  void add_sweep(Sweep sweep, const std::filesystem::path& source);
+  Images& images_of(size_t n);
+  void note(const std::string& text);
+  void warn(size_t n, const Warning& warning);
+  void timed(const std::string& step, const std::function<void(const Progress&)>& work);
+  /// A sweep for which the step gives no result is left out, as long as another remains.
+  void each_sweep(const std::string& step,
+                  const std::function<void(size_t, const Progress&)>& work);
+  void write(const std::string& name,
+             const std::function<void(const std::filesystem::path&)>& writer);
+  SweepReport& report_of(size_t n) { return report_.sweeps[places_[n]]; }
+  /// The user's limits, or else those of an XDS.INP.
+  ResolutionRange range() const;
+
+  Options options_;
+  ResolutionRange header_range_;
+  std::vector<Sweep> sweeps_;
+  /// Each remaining sweep's place among all that were given, by which the next two go.
+  std::vector<size_t> places_;
+  std::vector<Images> images_;
+  Report report_;
+};
+
+}  // namespace harker

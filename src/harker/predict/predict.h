@@ -1,0 +1,49 @@
+// Rotation prediction. tests/predict_test.cpp holds it to brute-force enumeration.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harker/experiment/reflections.h"
+#include "harker/predict/rocking_curve.h"
+
+namespace harker {
+
+struct PredictOptions {
+  RockingCurve curve;
+  /// A reflection is on the frames that come within this many of the curve's widths of its centre.
+  double cutoff = 3;
+  /// Reflections that graze the sphere more than this are left out. Must be positive.
+  double least_zeta = 0.05;
+  /// By default, all that the detector reaches.
+  std::optional<double> d_min, d_max;
+};
+
+/// The part of a reflection that falls on one frame.
+struct Partial {
+  /// Its place in the list of predictions.
+  size_t reflection = 0;
+  int frame = 0;
+  double partiality = 0;
+  /// The centroid of this slice of the rocking curve, on the reflection's own panel.
+  Pixels position;
+  double z = 0;
+};
+
+/// The reflections whose centres hit a panel and whose rocking curves reach the scan, ordered by
+/// h, k, l and angle. Only those that the lattice's centring forbids are left out.
+std::vector<Prediction> predict_reflections(const Experiment& experiment,
+                                            const PredictOptions& options);
+
+/// Any frame may be asked for; the field `reflection` is left at zero.
+Partial partial_on(const Experiment& experiment, const RockingCurve& curve,
+                   const Prediction& prediction, int frame);
+
+/// Each frame's partials, in the order of the predictions. Where a frame has more than the cap,
+/// those with the greatest partiality are kept.
+std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment,
+                                                    const RockingCurve& curve,
+                                                    const std::vector<Prediction>& predictions,
+                                                    std::optional<size_t> cap = std::nullopt);
+
+}  // namespace harker

@@ -1,0 +1,144 @@
+#include "harker/refine/parameters.h"
+
+#include "harker/refine/constraints.h"
+
+namespace harker {
+namespace {
+
+std::array<Vec3, 2> across(const Vec3& direction) {
+  const Vec3 first = perpendicular(direction);
+  return {first, direction.cross(first)};
+}
+
+Vec3 combined(std::span<const Vec3> directions, std::span<const double> amounts) {
+  Vec3 sum;
+  for (size_t i = 0; i < directions.size(); ++i) sum += directions[i] * amounts[i];
+  return sum;
+}
+
+}  // namespace
+
+GeometryParameters::GeometryParameters(const Experiment& experiment, int intervals)
+    : beam_tilts_(across(experiment.beam.direction)),
+      axis_tilts_(across(experiment.goniometer.axis)),
+      pivot_(experiment.detector.centre()),
+      strains_(allowed_strains(experiment.indexed_crystal())),
+      spline_(experiment.scan.z_begin(), experiment.scan.z_end(), intervals) {
+  const Panel& panel = experiment.detector.panels.front();
+  detector_axes_ = {panel.fast, panel.normal().cross(panel.fast), panel.normal()};
+
+  // Spots cannot tell a turn of the whole experiment from none, and at the small angles of electron
+  // diffraction they cannot tell the distance from the cell, or a tilt from a lens's distortion.
+  // These beliefs settle such moves, and give way wherever the spots do speak.
+  const Vec3 s0 = experiment.beam.s0();
+  const bool flat_sphere = experiment.detector.resolution_reach(s0) < 0.2 * s0.length();
+  const double hold = flat_sphere ? 1e-5 : 1;
+  const double distance = panel.distance();
+  const std::array<double, kCrystal> sigmas{radians(0.1),
+                                            radians(0.1),
+                                            radians(1),
+                                            radians(1),
+                                            0.02 * distance,
+                                            0.02 * distance,
+                                            0.005 * distance * hold,
+                                            radians(0.3) * hold,
+                                            radians(0.3) * hold,
+                                            radians(0.1)};
+  for (int i = 0; i < kCrystal; ++i) restraints_.add({{i, 1}}, sigmas[i]);
+  for (int i = kCrystal; i < size(); ++i) {
+    const bool is_turn = (i - kCrystal) % per_knot() < 3;
+    restraints_.add({{i, 1}}, is_turn ? radians(5) : 0.05);
+    if (i + per_knot() >= size()) continue;
+    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_turn ? radians(0.1) : 3e-4);
+  }
+}
+
+void GeometryParameters::derivatives(const Experiment& experiment, const Spot& spot,
+                                     const SpotPrediction& predicted,
+                                     std::array<std::vector<Term>, 3>& rows) const {
+  const Panel& panel = experiment.detector.panels[spot.panel];
+  const Vec3 s0 = experiment.beam.s0();
+  const Vec3& r = predicted.r;
+  const Vec3 s1 = s0 + r;
+  const Vec3 velocity = experiment.goniometer.axis.cross(r);
+  const double per_speed = 1 / velocity.dot(s0);
+
+  // The gradients of x and y, in pixels, by s1.
+  const auto [along_x, along_y, depth] = panel.projection().rows;
+  const double w = depth.dot(s1);
+  const Vec3 by_x = (along_x - depth * predicted.position.x) / (w * panel.pixel_size.x);
+  const Vec3 by_y = (along_y - depth * predicted.position.y) / (w * panel.pixel_size.y);
+
+  // A change of the lattice point or the beam moves the angle so as to stay on the sphere.
+  using Change = std::array<double, 3>;
+  const auto effect = [&](const Vec3& dr, const Vec3& ds0) {
+    const double dangle = -(s1.dot(dr) + r.dot(ds0)) * per_speed;
+    const Vec3 ds1 = ds0 + dr + velocity * dangle;
+    return Change{by_x.dot(ds1), by_y.dot(ds1), dangle / experiment.scan.width};
+  };
+  for (auto& row : rows) row.clear();
+  const auto put = [&](int parameter, const Change& change, double factor = 1) {
+    for (int i = 0; i < 3; ++i) rows[i].push_back({parameter, change[i] * factor});
+  };
+
+  const Mat3 spin = rotation(experiment.goniometer.axis, predicted.angle);
+  for (int i = 0; i < 2; ++i) put(kBeam + i, effect({}, beam_tilts_[i].cross(s0)));
+  for (int i = 0; i < 2; ++i) {
+    put(kAxis + i, effect((axis_tilts_[i] - spin * axis_tilts_[i]).cross(r), {}));
+  }
+  const Vec3 lever = panel.position(predicted.position) - pivot_;
+  for (int i = 0; i < 6; ++i) {
+    const Vec3 move = i < 3 ? detector_axes_[i] : detector_axes_[i - 3].cross(lever);
+    put(kShift + i, {by_x.dot(move), by_y.dot(move), 0}, -w);
+  }
+
+  const Mat3 to_lab = spin * experiment.goniometer.datum;
+  const Vec3 in_mount = to_lab.transposed() * r;
+  std::array<Change, 9> crystal{};
+  for (int i = 0; i < per_knot(); ++i) {
+    const Vec3 dr = i < 3 ? kUnitVectors[i].cross(in_mount) : strains_[i - 3] * in_mount;
+    crystal[i] = effect(to_lab * dr, {});
+  }
+  const SplineBasis::Weights weights = spline_.at(spot.z);
+  for (int k = 0; k < weights.count; ++k) {
+    for (int i = 0; i < per_knot(); ++i) {
+      put(kCrystal + (weights.first + k) * per_knot() + i, crystal[i], weights.value[k]);
+    }
+  }
+}
+
+Mat3 GeometryParameters::crystal_move(std::span<const double> moves, double z) const {
+  const SplineBasis::Weights weights = spline_.at(z);
+  Vec3 turn;
+  Mat3 strain = Mat3::identity();
+  for (int k = 0; k < weights.count; ++k) {
+    const auto knot = moves.subspan(kCrystal + (weights.first + k) * per_knot());
+    turn += combined(kUnitVectors, knot) * weights.value[k];
+    for (size_t i = 0; i < strains_.size(); ++i) {
+      strain = strain + strains_[i] * (knot[3 + i] * weights.value[k]);
+    }
+  }
+  return rotation(turn) * strain;
+}
+
+void GeometryParameters::apply(std::span<const double> moves, Experiment& experiment) const {
+  Vec3& beam = experiment.beam.direction;
+  beam = rotation(combined(beam_tilts_, moves.subspan(kBeam))) * beam;
+  Vec3& axis = experiment.goniometer.axis;
+  axis = rotation(combined(axis_tilts_, moves.subspan(kAxis))) * axis;
+  experiment.detector.move(rotation(combined(detector_axes_, moves.subspan(kTurn))), pivot_,
+                           combined(detector_axes_, moves.subspan(kShift)));
+
+  Crystal& crystal = experiment.indexed_crystal();
+  crystal.basis = crystal_move(moves, 0) * crystal.basis;
+  if (crystal.scan_points.empty()) return;
+  ReciprocalBasis sum;
+  for (size_t i = 0; i < crystal.scan_points.size(); ++i) {
+    ReciprocalBasis& point = crystal.scan_points[i];
+    point = crystal_move(moves, experiment.scan.z_begin() + static_cast<double>(i)) * point;
+    sum = sum + point;
+  }
+  crystal.basis = sum * (1 / static_cast<double>(crystal.scan_points.size()));
+}
+
+}  // namespace harker

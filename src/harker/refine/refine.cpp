@@ -1,0 +1,246 @@
+#include "harker/refine/refine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harker/core/error.h"
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/predict/diffraction.h"
+#include "harker/refine/constraints.h"
+#include "harker/refine/parameters.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kLeastSpots = 10;
+constexpr size_t kSpotsPerKnot = 40;
+constexpr int kMostSteps = 30;
+// Chi-squared with three degrees of freedom passes this once in 10^4.
+constexpr double kOutlierChiSquared = 21;
+// The angles of reflections that graze the sphere change too fast with the model.
+constexpr double kLeastZeta = 0.1;
+// No centroid is better than this, in pixels or frames.
+constexpr double kLeastSigma = 0.005;
+
+struct Target {
+  size_t index = 0;
+  const Spot* spot = nullptr;
+  double zeta = 0;
+  /// A spot that the scan's end cuts has a false angle.
+  bool has_angle = true;
+  std::array<double, 3> weight{};
+  bool is_outlier = false;
+};
+using Predictions = std::vector<std::optional<SpotPrediction>>;
+
+std::vector<Target> choose_targets(const Experiment& experiment, const std::vector<Spot>& spots,
+                                   size_t most) {
+  std::vector<size_t> indexed;
+  for (size_t i = 0; i < spots.size(); ++i) {
+    if (spots[i].is_indexed()) indexed.push_back(i);
+  }
+  std::vector<Target> targets;
+  for (const size_t n : spread_indices(indexed.size(), most)) {
+    const Spot& spot = spots[indexed[n]];
+    const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
+    const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
+    const bool whole =
+        spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
+    if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole});
+  }
+  // On a narrow wedge a rough angle is better than none.
+  if (2 * std::ranges::count(targets, true, &Target::has_angle) < std::ssize(targets)) {
+    for (Target& target : targets) target.has_angle = true;
+  }
+  return targets;
+}
+
+// Spots of like strength and like zeta, whose errors are then alike too.
+std::vector<std::vector<size_t>> error_classes(const std::vector<Target>& targets) {
+  const auto split = [](std::vector<size_t> members, size_t parts, const auto& key) {
+    std::ranges::stable_sort(members, {}, key);
+    std::vector<std::vector<size_t>> pieces(parts);
+    for (size_t i = 0; i < members.size(); ++i) {
+      pieces[i * parts / members.size()].push_back(members[i]);
+    }
+    return pieces;
+  };
+  const auto parts = std::clamp<size_t>(static_cast<size_t>(std::sqrt(targets.size() / 100)), 1, 4);
+  std::vector<std::vector<size_t>> classes;
+  for (const auto& alike : split(spread_indices(targets.size(), targets.size()), parts,
+                                 [&](size_t i) { return targets[i].spot->intensity; })) {
+    std::ranges::move(split(alike, parts, [&](size_t i) { return targets[i].zeta; }),
+                      std::back_inserter(classes));
+  }
+  return classes;
+}
+
+double chi_squared(const Target& target, const std::optional<SpotPrediction>& predicted) {
+  if (!predicted) return 2 * kOutlierChiSquared;
+  double sum = 0;
+  for (int k = 0; k < 3; ++k) sum += target.weight[k] * square(predicted->residual[k]);
+  return sum;
+}
+
+class Refinement {
+ public:
+  Refinement(Experiment experiment, std::vector<Target> targets, int intervals)
+      : experiment_(std::move(experiment)),
+        targets_(std::move(targets)),
+        classes_(error_classes(targets_)),
+        parameters_(experiment_, intervals),
+        made_(parameters_.size()),
+        predictions_(predict(experiment_)) {}
+
+  RefineResult run() {
+    bool converged = false;
+    for (int i = 0; i < kMostSteps && !converged; ++i) {
+      reweigh();
+      converged = step() < 2e-3;
+    }
+    reweigh();
+    constrain_cell(experiment_.indexed_crystal());
+    RefineResult result{.experiment = experiment_, .converged = converged};
+    std::array<double, 3> counts{};
+    for (size_t i = 0; i < targets_.size(); ++i) {
+      (targets_[i].is_outlier ? result.outliers : result.used).push_back(targets_[i].index);
+      const auto& predicted = predictions_[i];
+      if (targets_[i].is_outlier || !predicted) continue;
+      for (int k = 0; k < (targets_[i].has_angle ? 3 : 2); ++k) {
+        result.rmsd[k] += square(predicted->residual[k]);
+        ++counts[k];
+      }
+    }
+    for (int k = 0; k < 3; ++k) result.rmsd[k] = std::sqrt(result.rmsd[k] / counts[k]);
+    return result;
+  }
+
+ private:
+  Predictions predict(const Experiment& experiment) const {
+    Predictions predictions(targets_.size());
+    parallel_blocks(targets_.size(), 256, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i)
+        predictions[i] = predict_spot(experiment, *targets_[i].spot);
+    });
+    return predictions;
+  }
+
+  // Weights come from each class's median residual, which outliers do not move.
+  void reweigh() {
+    parallel_for(classes_.size(), [&](size_t c) {
+      for (int k = 0; k < 3; ++k) {
+        std::vector<double> sizes;
+        for (const size_t i : classes_[c]) {
+          if (const auto& predicted = predictions_[i])
+            sizes.push_back(std::abs(predicted->residual[k]));
+        }
+        const double sigma = std::fmax(kSigmaPerMad * median(sizes), kLeastSigma);
+        for (const size_t i : classes_[c]) {
+          targets_[i].weight[k] = k < 2 || targets_[i].has_angle ? 1 / square(sigma) : 0;
+        }
+      }
+      for (const size_t i : classes_[c]) {
+        targets_[i].is_outlier = chi_squared(targets_[i], predictions_[i]) > kOutlierChiSquared;
+      }
+    });
+  }
+
+  double cost(const Predictions& predictions, const std::vector<double>& made) const {
+    double sum = parameters_.restraints().penalty(made);
+    for (size_t i = 0; i < targets_.size(); ++i) {
+      if (!targets_[i].is_outlier) sum += chi_squared(targets_[i], predictions[i]);
+    }
+    return sum;
+  }
+
+  NormalEquations linearise() const {
+    struct Sum {
+      NormalEquations equations;
+      std::array<std::vector<Term>, 3> rows;
+      void operator+=(const Sum& other) { equations += other.equations; }
+    };
+    const auto add = [&](Sum& sum, size_t i) {
+      const Target& target = targets_[i];
+      const auto& predicted = predictions_[i];
+      if (target.is_outlier || !predicted) return;
+      parameters_.derivatives(experiment_, *target.spot, *predicted, sum.rows);
+      for (int k = 0; k < 3; ++k) {
+        sum.equations.add(sum.rows[k], predicted->residual[k], target.weight[k]);
+      }
+    };
+    Sum total =
+        ordered_sum(targets_.size(), 800, Sum{NormalEquations(parameters_.size()), {}}, add);
+    parameters_.restraints().apply(made_, total.equations);
+    return total.equations;
+  }
+
+  // One Levenberg-Marquardt step. Returns the share of the cost that it removed.
+  double step() {
+    const NormalEquations equations = linearise();
+    const double before = cost(predictions_, made_);
+    for (const double damping : {1e-12, 1e-6, 1e-4, 1e-2, 1.0}) {
+      const auto moves = equations.solve(damping);
+      if (!moves) continue;
+      Experiment trial = experiment_;
+      parameters_.apply(*moves, trial);
+      std::vector<double> made = made_;
+      for (size_t i = 0; i < made.size(); ++i) made[i] += (*moves)[i];
+      Predictions predictions = predict(trial);
+      const double after = cost(predictions, made);
+      if (!(after < before)) continue;
+      experiment_ = std::move(trial);
+      made_ = std::move(made);
+      predictions_ = std::move(predictions);
+      return 1 - after / before;
+    }
+    return 0;
+  }
+
+  Experiment experiment_;
+  std::vector<Target> targets_;
+  std::vector<std::vector<size_t>> classes_;
+  GeometryParameters parameters_;
+  std::vector<double> made_;
+  Predictions predictions_;
+};
+
+void require_enough(size_t count) {
+  if (count >= kLeastSpots) return;
+  throw NoResult("refinement_failed",
+                 fmt::format("Only {} indexed spots agree with the model, and refinement needs {}. "
+                             "Try more frames, or check the beam centre and the distance.",
+                             count, kLeastSpots));
+}
+
+}  // namespace
+
+void RefineResult::mark(std::vector<Spot>& spots) const {
+  for (Spot& spot : spots) spot.used_in_refinement = spot.is_outlier = false;
+  for (const size_t i : used) spots[i].used_in_refinement = true;
+  for (const size_t i : outliers) spots[i].is_outlier = true;
+}
+
+RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots,
+                    const RefineOptions& options) {
+  std::vector<Target> targets = choose_targets(experiment, spots, options.most_spots);
+  require_enough(targets.size());
+  const Scan& scan = experiment.scan;
+  const int intervals =
+      options.scan_varying
+          ? std::min({static_cast<int>(std::lround(degrees(scan.span()) / options.knot_spacing)),
+                      static_cast<int>(targets.size() / kSpotsPerKnot), scan.frames.count() / 2,
+                      72})
+          : 0;
+  Experiment start = experiment;
+  Crystal& crystal = start.indexed_crystal();
+  // Restraints act on the moves, so the crystal starts from a constant one.
+  crystal.scan_points.assign(intervals > 0 ? scan.frames.count() + 1 : 0, crystal.basis);
+  constrain_cell(crystal);
+  RefineResult result = Refinement(std::move(start), std::move(targets), intervals).run();
+  require_enough(result.used.size());
+  return result;
+}
+
+}  // namespace harker

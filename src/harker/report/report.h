@@ -1,0 +1,85 @@
+// What a command found, for programs and for people. docs/report.md lists the keys.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harker/core/error.h"
+#include "harker/experiment/reflections.h"
+#include "harker/index/bravais.h"
+#include "harker/scale/merging_statistics.h"
+#include "harker/symmetry/symmetry.h"
+
+namespace harker {
+
+inline constexpr int kReportVersion = 1;
+
+struct IndexingReport {
+  size_t spots = 0, indexed = 0;
+  Crystal crystal;
+  std::array<double, 3> rmsd{};
+  std::string indexer, reason;
+  std::vector<BravaisCandidate> bravais;
+};
+
+struct RefinementReport {
+  size_t indexed = 0, used = 0, outliers = 0;
+  std::array<double, 3> rmsd{};
+  bool scan_varying = false;
+};
+
+struct IntegrationReport {
+  size_t predicted = 0, integrated = 0, references = 0;
+  /// By Failure.
+  std::array<size_t, kFailureNames.size()> failures{};
+  SpotWidths widths;
+};
+
+struct SweepReport {
+  /// As the last step left it.
+  Experiment experiment;
+  std::optional<size_t> shadowed_pixels, spots, predictions;
+  std::optional<IndexingReport> indexing;
+  std::optional<RefinementReport> refinement;
+  std::optional<IntegrationReport> integration;
+  FrameScales scales;
+};
+
+struct CrystalReport {
+  Cell cell;
+  SpaceGroup group;
+  std::vector<SpaceGroup> candidates;
+};
+
+struct MergingReport {
+  MergingStatistics statistics;
+  ResolutionLimit limit;
+  std::optional<ErrorModel> errors;
+  bool anomalous = false;
+};
+
+struct Report {
+  std::string command;
+  /// Why the data gave no result.
+  std::optional<Warning> failure;
+  std::vector<Warning> warnings;
+  /// What was assumed or overridden.
+  std::vector<std::string> notes;
+  std::vector<SweepReport> sweeps;
+  std::optional<CrystalReport> crystal;
+  std::optional<SymmetryResult> symmetry;
+  std::optional<MergingReport> merging;
+  /// By step, in the order in which they first ran.
+  std::vector<std::pair<std::string, double>> seconds;
+  std::map<std::string, std::string> devices;
+  std::vector<std::string> files;
+};
+
+std::string report_json(const Report& report);
+/// For a terminal: a single sweep's fits 80 columns and about 40 lines.
+std::string report_summary(const Report& report);
+
+}  // namespace harker

@@ -1,0 +1,174 @@
+#include <nlohmann/json.hpp>
+
+#include "harker/core/statistics.h"
+#include "harker/core/version.h"
+#include "harker/report/report.h"
+
+namespace harker {
+namespace {
+
+// The library writes a number that is not finite as null.
+using Json = nlohmann::ordered_json;
+
+Json numbers(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
+
+Json rmsd_json(const std::array<double, 3>& rmsd) {
+  return {{"x_pixels", rmsd[0]}, {"y_pixels", rmsd[1]}, {"z_frames", rmsd[2]}};
+}
+
+Json lattice_json(const IndexingReport& indexing) {
+  const RealBasis basis = indexing.crystal.basis.inverse();
+  Json json{{"cell", indexing.crystal.cell().parameters()},
+            {"basis", {numbers(basis.rows[0]), numbers(basis.rows[1]), numbers(basis.rows[2])}},
+            {"indexed", indexing.indexed},
+            {"indexer", indexing.indexer},
+            {"indexer_reason", indexing.reason},
+            {"rmsd", rmsd_json(indexing.rmsd)},
+            {"bravais_lattice", nullptr},
+            {"bravais_candidates", Json::array()}};
+  for (const BravaisCandidate& candidate : indexing.bravais) {
+    const std::string& symbol = candidate.setting.group.bravais_symbol();
+    if (candidate.fits) json["bravais_lattice"] = symbol;
+    json["bravais_candidates"].push_back({{"lattice", symbol},
+                                          {"cell", candidate.cell.parameters()},
+                                          {"misfit_ratio", candidate.misfit_ratio}});
+  }
+  return json;
+}
+
+Json indexing_json(const std::vector<SweepReport>& sweeps) {
+  size_t spots = 0, indexed = 0;
+  Json lattices = Json::array();
+  for (size_t n = 0; n < sweeps.size(); ++n) {
+    const auto& indexing = sweeps[n].indexing;
+    if (!indexing) continue;
+    spots += indexing->spots;
+    indexed += indexing->indexed;
+    lattices.push_back(lattice_json(*indexing));
+    lattices.back()["sweep"] = n;
+  }
+  return lattices.empty() ? Json()
+                          : Json{{"spots", spots}, {"indexed", indexed}, {"lattices", lattices}};
+}
+
+Json sweep_json(const SweepReport& sweep) {
+  const Experiment& experiment = sweep.experiment;
+  const Panel& panel = experiment.detector.panels.front();
+  Json json{{"images", experiment.images.path.string()},
+            {"frames", {experiment.scan.frames.first, experiment.scan.frames.last}},
+            {"start", degrees(experiment.scan.start)},
+            {"width", degrees(experiment.scan.width)},
+            {"axis", numbers(experiment.goniometer.axis)},
+            {"wavelength", experiment.beam.wavelength},
+            {"distance", panel.distance()},
+            {"beam_centre", nullptr},
+            {"gain", panel.gain_is_known ? panel.gain : kNotMeasured},
+            {"saturation", panel.trusted_max}};
+  if (const auto centre = experiment.beam_centre()) json["beam_centre"] = {centre->x, centre->y};
+  if (sweep.shadowed_pixels) json["shadowed_pixels"] = *sweep.shadowed_pixels;
+  if (sweep.spots) json["spots"] = *sweep.spots;
+  if (const auto& r = sweep.refinement) {
+    json["refinement"] = {{"indexed", r->indexed},
+                          {"used", r->used},
+                          {"outliers", r->outliers},
+                          {"rmsd", rmsd_json(r->rmsd)},
+                          {"scan_varying", r->scan_varying}};
+  }
+  if (sweep.predictions) json["predictions"] = *sweep.predictions;
+  if (const auto& r = sweep.integration) {
+    Json failures;
+    for (size_t i = 1; i < kFailureNames.size(); ++i) failures[kFailureNames[i]] = r->failures[i];
+    json["integration"] = {{"predicted", r->predicted},
+                           {"integrated", r->integrated},
+                           {"failures", failures},
+                           {"reference_spots", r->references},
+                           {"mosaicity", degrees(r->widths.mosaicity)},
+                           {"divergence", degrees(r->widths.divergence)}};
+  }
+  if (!sweep.scales.scale.empty())
+    json["scaling"] = {{"scale", sweep.scales.scale}, {"b", sweep.scales.b}};
+  return json;
+}
+
+Json symmetry_json(const SymmetryResult& symmetry) {
+  Json json{{"laue_class", symmetry.group.laue_class()},
+            {"laue_groups", Json::array()},
+            {"elements", Json::array()}};
+  for (const LaueScore& laue : symmetry.laue_groups) {
+    json["laue_groups"].push_back({{"group", laue.group.name()},
+                                   {"cell", laue.cell.parameters()},
+                                   {"probability", laue.probability}});
+  }
+  for (const ElementScore& element : symmetry.elements) {
+    const Miller axis = rotation_axis(element.rotation);
+    json["elements"].push_back({{"order", rotation_order(element.rotation)},
+                                {"axis", {axis.h, axis.k, axis.l}},
+                                {"pairs", element.pairs},
+                                {"cc", element.correlation},
+                                {"log_odds", element.log_odds}});
+  }
+  for (const BasisChange& change : symmetry.changes) json["reindex"].push_back(change.text());
+  return json;
+}
+
+Json shell_json(const ShellStatistics& s) {
+  return {{"d_max", s.d_max},
+          {"d_min", s.d_min},
+          {"observations", s.observations},
+          {"unique", s.unique},
+          {"completeness", s.completeness},
+          {"multiplicity", s.multiplicity},
+          {"i_over_sigma", s.i_over_sigma},
+          {"r_merge", s.r_merge},
+          {"r_meas", s.r_meas},
+          {"r_pim", s.r_pim},
+          {"cc_half", s.cc_half},
+          {"cc_anom", s.cc_anom},
+          {"anomalous_completeness", s.anomalous_completeness}};
+}
+
+Json merging_json(const MergingReport& merging) {
+  const auto& errors = merging.errors;
+  Json json{{"overall", shell_json(merging.statistics.overall)},
+            {"isa", errors ? errors->isa() : kNotMeasured},
+            {"error_model", errors ? Json{{"a", errors->a}, {"b", errors->b}} : Json()},
+            {"outliers", merging.statistics.outliers},
+            {"resolution_criterion", merging.limit.criterion},
+            {"anomalous", merging.anomalous}};
+  for (const ShellStatistics& shell : merging.statistics.shells)
+    json["shells"].push_back(shell_json(shell));
+  return json;
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  const char* status = report.warnings.empty() ? "ok" : "warnings";
+  Json json{{"format_version", kReportVersion},
+            {"program", {{"version", version()}, {"command", report.command}}},
+            {"status", report.failure ? "failed" : status},
+            {"devices", report.devices},
+            {"warnings", Json::array()},
+            {"notes", report.notes}};
+  std::vector<Warning> warnings = report.warnings;
+  if (report.failure) warnings.insert(warnings.begin(), *report.failure);
+  for (const auto& [code, message] : warnings)
+    json["warnings"].push_back({{"code", code}, {"message", message}});
+  if (const auto& crystal = report.crystal) {
+    json["crystal"] = {{"cell", crystal->cell.parameters()},
+                       {"space_group", crystal->group.name()}};
+    for (const SpaceGroup& group : crystal->candidates)
+      json["crystal"]["space_group_candidates"].push_back(group.name());
+  }
+  if (Json indexing = indexing_json(report.sweeps); !indexing.is_null())
+    json["indexing"] = std::move(indexing);
+  if (report.symmetry) json["symmetry"] = symmetry_json(*report.symmetry);
+  if (report.merging) json["merging"] = merging_json(*report.merging);
+  json["timing"] = Json::object();
+  for (const auto& [step, seconds] : report.seconds) json["timing"][step] = seconds;
+  json["sweeps"] = Json::array();
+  for (const SweepReport& sweep : report.sweeps) json["sweeps"].push_back(sweep_json(sweep));
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace harker

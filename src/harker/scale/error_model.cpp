@@ -1,0 +1,127 @@
+#include "harker/scale/error_model.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+constexpr double kOutlierSigmas = 6;
+// A profile fit's variance grows by 1 to 1.5 for each further photon.
+constexpr double kVariancePerQuantum = 1.2;
+constexpr int kBins = 12;
+
+// The counting variance that the observation would have had, had it come out at this intensity.
+double counting_variance(const Observation& o, double intensity) {
+  const double own = std::max(o.raw.value, 0.0F);
+  const double slope =
+      std::min(kVariancePerQuantum * o.quantum, o.raw.variance / std::max(own, 1e-30));
+  return std::max(o.raw.variance - slope * own, square(0.5 * o.quantum)) +
+         slope * std::max(intensity, 0.0);
+}
+
+// Mean absolute deviations, by the logarithm of the signal-to-noise ratio.
+struct Spreads {
+  std::array<double, kBins> sum{}, count{};
+
+  Spreads& operator+=(const Spreads& other) {
+    for (int i = 0; i < kBins; ++i) {
+      sum[i] += other.sum[i];
+      count[i] += other.count[i];
+    }
+    return *this;
+  }
+};
+
+struct Trial {
+  double a = 1;
+  double unevenness = 0;
+  double count = 0;
+};
+
+Trial try_b(std::span<const std::span<Observation>> sets, double b) {
+  const Spreads spreads = ordered_sum(sets.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
+    const Mean mean = ErrorModel{1, b}.weigh(sets[i]);
+    for (const Observation& o : sets[i]) {
+      if (o.is_outlier || mean.count < 2) continue;
+      const double expected = std::max(mean.value, 0.0) * o.scale;
+      const double strength = expected / std::sqrt(counting_variance(o, expected));
+      const int bin = std::min(static_cast<int>(1.3 * std::log2(1 + strength)), kBins - 1);
+      s.sum[bin] += std::abs(mean.deviation_of(o));
+      ++s.count[bin];
+    }
+  });
+  // The weak bins hold most of the data, but only the strong ones know b.
+  double weights = 0, logs = 0, squares = 0, count = 0;
+  for (int i = 0; i < kBins; ++i) {
+    if (spreads.count[i] < 4 || spreads.sum[i] <= 0) continue;
+    const double weight = std::min(spreads.count[i], 20 * std::sqrt(spreads.count[i]));
+    const double log_sigma = std::log(spreads.sum[i] / spreads.count[i] * std::sqrt(kPi / 2));
+    weights += weight;
+    logs += weight * log_sigma;
+    squares += weight * square(log_sigma);
+    count += spreads.count[i];
+  }
+  if (weights == 0) return {};
+  // A slight pull towards a = 1 decides where all the data are of one strength.
+  return {std::exp(logs / weights), squares / weights - 0.98 * square(logs / weights), count};
+}
+
+}  // namespace
+
+Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
+  for (Observation& o : equivalents) {
+    o.variance = static_cast<float>((o.raw.variance + square(b * o.raw.value)) / square(o.scale));
+  }
+  Mean mean = Mean::of(equivalents);
+  for (int pass = 0; pass < 2; ++pass) {
+    for (Observation& o : equivalents) {
+      const double expected = mean.value * o.scale;
+      o.variance = static_cast<float>(square(a / o.scale) *
+                                      (counting_variance(o, expected) + square(b * expected)));
+    }
+    mean = Mean::of(equivalents);
+  }
+  return mean;
+}
+
+ErrorModel fit_error_model(std::span<const std::span<Observation>> sets, const ErrorModel& start) {
+  if (try_b(sets, start.b).count < 30) return start;
+  // A golden-section search on the logarithm of b.
+  constexpr double kGolden = std::numbers::phi - 1;
+  double low = std::log(0.003), high = std::log(0.8);
+  double inner = low + kGolden * (high - low);
+  Trial best = try_b(sets, std::exp(inner));
+  for (int step = 0; step < 11; ++step) {
+    const double other = low + high - inner;
+    const Trial trial = try_b(sets, std::exp(other));
+    if (trial.unevenness < best.unevenness) {
+      (other < inner ? high : low) = inner;
+      inner = other;
+      best = trial;
+    } else {
+      (other < inner ? low : high) = other;
+    }
+  }
+  return {best.a, std::exp(inner)};
+}
+
+void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors) {
+  for (Observation& o : equivalents) o.is_outlier = false;
+  for (Mean mean = errors.weigh(equivalents); mean.count >= 2; mean = errors.weigh(equivalents)) {
+    const auto distance = [&](const Observation& o) {
+      return o.is_outlier ? 0 : std::abs(mean.deviation_of(o));
+    };
+    Observation& worst = *std::ranges::max_element(equivalents, {}, distance);
+    const double sigmas = distance(worst);
+    if (sigmas <= kOutlierSigmas) return;
+    if (mean.count == 2) {
+      for (Observation& o : equivalents) o.variance *= static_cast<float>(square(sigmas));
+      return;
+    }
+    worst.is_outlier = true;
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "harker/scale/error_model.h"
+
+namespace harker {
+
+struct ScaleOptions {
+  ResolutionRange range;
+  /// Keeps Friedel mates apart.
+  bool anomalous = false;
+};
+
+/// A sweep's scale and relative B factor at the middle of each frame.
+struct FrameScales {
+  std::vector<double> scale, b;
+};
+
+struct ScaleResult {
+  SpaceGroup group;
+  Cell cell;
+  /// Scaled and weighed, with outliers flagged.
+  Equivalents equivalents;
+  ErrorModel errors;
+  /// Whether the error model could be fitted, which takes repeated measurements.
+  bool errors_are_fitted = false;
+  bool converged = false;
+  std::vector<FrameScales> frames;
+};
+
+/// Puts sweeps that share one indexing and one space group on one scale. NoResult if they have no
+/// intensities.
+ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options = {});
+
+/// The sweeps' mean cell, with the symmetry of the first one's group.
+Cell mean_cell(const std::vector<Sweep>& sweeps);
+
+}  // namespace harker

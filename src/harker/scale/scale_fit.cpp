@@ -1,0 +1,131 @@
+#include "harker/scale/scale_fit.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+constexpr int kMostSteps = 25;
+// Deviations beyond this many sigmas lose weight, until they are rejected outright.
+constexpr double kRobustSigmas = 3;
+// In the root-mean-square change of ln(scale).
+constexpr double kConverged = 3e-3;
+
+// Alternates between the sets' means and the sweeps' scales, which works from any start.
+std::vector<double> rough_log_scales(ScaleFit::Sets sets, size_t sweeps) {
+  std::vector<double> scales(sweeps, 1);
+  for (int pass = 0; pass < 20 && sweeps > 1; ++pass) {
+    std::vector<double> seen(sweeps), expected(sweeps);
+    for (const auto& set : sets) {
+      double sum = 0, total_scale = 0;
+      for (const Observation& o : set) {
+        sum += o.raw.value;
+        total_scale += scales[o.sweep];
+      }
+      for (const Observation& o : set) {
+        seen[o.sweep] += o.raw.value;
+        expected[o.sweep] += sum / total_scale;
+      }
+    }
+    for (size_t n = 0; n < sweeps; ++n) {
+      if (seen[n] > 0 && expected[n] > 0) scales[n] = seen[n] / expected[n];
+    }
+  }
+  for (double& scale : scales) scale = std::log(scale);
+  return scales;
+}
+
+struct Accumulator {
+  NormalEquations equations;
+  std::vector<double> common;
+  std::vector<Term> terms;
+
+  void operator+=(const Accumulator& other) { equations += other.equations; }
+
+  void add(const ScaleModel& model, std::span<Observation> set, const ErrorModel& errors) {
+    const Mean plain = errors.weigh(set);
+    if (plain.count < 2) return;
+    const auto weight_of = [&](const Observation& o) {
+      if (o.is_outlier) return 0.0;
+      return kRobustSigmas / std::max(std::abs(plain.deviation_of(o)), kRobustSigmas) / o.variance;
+    };
+    double total = 0, sum = 0;
+    for (const Observation& o : set) {
+      total += weight_of(o);
+      sum += weight_of(o) * o.scaled();
+    }
+    const double mean = sum / total;
+    if (mean <= 0) return;
+    for (const Observation& o : set) {
+      const double weight = weight_of(o) * square(mean);
+      model.terms_of(o, terms);
+      equations.add(terms, o.scaled() / mean - 1, weight);
+      for (const Term& term : terms) common[term.parameter] += weight * term.value;
+    }
+    // What all the observations have in common changes only their mean.
+    terms.clear();
+    for (int i = 0; i < std::ssize(common); ++i) {
+      if (common[i] != 0) terms.push_back({i, std::exchange(common[i], 0)});
+    }
+    equations.add(terms, 0, -1 / (total * square(mean)));
+  }
+};
+
+}  // namespace
+
+ScaleFit::ScaleFit(const ScaleModel& model, Sets sets, size_t sweeps)
+    : model_(model), sets_(sets), parameters_(model.constant(rough_log_scales(sets, sweeps))) {
+  apply(sets_);
+}
+
+void ScaleFit::apply(Sets sets) const {
+  parallel_blocks(sets.size(), 512, [&](size_t begin, size_t end) {
+    std::vector<Term> terms;
+    for (const auto& set : sets.subspan(begin, end - begin)) {
+      for (Observation& o : set) {
+        model_.terms_of(o, terms);
+        o.scale = static_cast<float>(std::exp(std::clamp(dot(terms, parameters_), -20.0, 20.0)));
+      }
+    }
+  });
+}
+
+NormalEquations ScaleFit::linearise(const ErrorModel& errors) const {
+  const Accumulator zero{NormalEquations(model_.size()), std::vector<double>(model_.size())};
+  // Each block has a matrix of its own, so a large model gets fewer blocks.
+  const size_t block = 300 + sets_.size() * square<size_t>(model_.size()) / 10'000'000;
+  Accumulator total = ordered_sum(sets_.size(), block, zero, [&](Accumulator& sum, size_t i) {
+    sum.add(model_, sets_[i], errors);
+  });
+  model_.restraints().apply(parameters_, total.equations);
+  return total.equations;
+}
+
+bool ScaleFit::refine(const ErrorModel& errors) {
+  std::vector<Term> terms;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const auto moves = linearise(errors).solve(1e-9);
+    if (!moves) return false;
+    // Only changes within a set count: the rest are left open by the data, and do nothing.
+    double squares = 0, count = 1, largest = 0;
+    for (size_t i = 0; i < sets_.size(); i += 1 + sets_.size() / 1000, ++count) {
+      model_.terms_of(sets_[i].front(), terms);
+      const double first = dot(terms, *moves);
+      model_.terms_of(sets_[i].back(), terms);
+      const double change = std::abs(dot(terms, *moves) - first);
+      squares += square(change);
+      largest = std::max(largest, change);
+    }
+    // The linear model of a scale holds for changes up to about a factor of two.
+    const double part = 0.7 / std::max(largest, 0.7);
+    for (size_t i = 0; i < parameters_.size(); ++i) parameters_[i] += part * (*moves)[i];
+    apply(sets_);
+    if (std::sqrt(squares / count) < kConverged) return true;
+  }
+  return false;
+}
+
+}  // namespace harker

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/scale/error_model.h"
+#include "harker/scale/scale_model.h"
+
+namespace harker {
+
+/// Fits a scale model so that the observations within each set agree. The sets' true intensities
+/// are eliminated exactly from each Gauss-Newton step (Hamilton, Rollett and Sparks 1965).
+class ScaleFit {
+ public:
+  using Sets = std::span<const std::span<Observation>>;
+
+  /// The model and the sets must outlive it.
+  ScaleFit(const ScaleModel& model, Sets sets, size_t sweeps);
+
+  /// Returns whether it converged. It leaves the scales set on its own sets.
+  bool refine(const ErrorModel& errors);
+  /// Sets the observations' scales.
+  void apply(Sets sets) const;
+  void normalise() { model_.normalise(parameters_); }
+  std::span<const double> parameters() const { return parameters_; }
+
+ private:
+  NormalEquations linearise(const ErrorModel& errors) const;
+
+  const ScaleModel& model_;
+  Sets sets_;
+  std::vector<double> parameters_;
+};
+
+}  // namespace harker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/core/least_squares.h"
+#include "harker/core/spline.h"
+#include "harker/scale/observations.h"
+
+namespace harker {
+
+/// For each sweep, ln(scale) = C(z) - B(z) / (2 d^2) + A(ray): splines over the scan, and spherical
+/// harmonics for absorption (Evans 2006, Acta Cryst. D62, 72; Blessing 1995, Acta Cryst. A51, 33).
+/// It is linear in its parameters.
+class ScaleModel {
+ public:
+  /// The splines have fewer knots where observations are few.
+  ScaleModel(const std::vector<Sweep>& sweeps, std::span<const Observation> observations);
+
+  int size() const { return size_; }
+  const Restraints& restraints() const { return restraints_; }
+  /// The derivatives of the observation's ln(scale).
+  void terms_of(const Observation& observation, std::vector<Term>& terms) const;
+
+  /// Parameters that give each sweep one constant ln(scale).
+  std::vector<double> constant(std::span<const double> log_scales) const;
+  /// Only differences of scale and B are determined: makes the mean C and the least B zero.
+  void normalise(std::span<double> parameters) const;
+  double log_scale_at(std::span<const double> parameters, size_t sweep, double z) const;
+  double b_at(std::span<const double> parameters, size_t sweep, double z) const;
+
+ private:
+  struct Part {
+    SplineBasis scale, decay;
+    int first_scale = 0, first_decay = 0, first_harmonic = 0, degree = 0;
+  };
+
+  std::vector<Part> parts_;
+  int size_ = 0;
+  Restraints restraints_;
+};
+
+/// The real spherical harmonics of degrees 1 to `degree` at a unit vector, each with a mean square
+/// of 1 over the sphere. The degree is at most 6.
+std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree);
+
+}  // namespace harker

@@ -1,0 +1,166 @@
+#include "harker/simulate/simulated_sweep.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/error.h"
+#include "harker/core/parallel.h"
+#include "harker/core/random.h"
+#include "harker/experiment/attenuation.h"
+#include "harker/predict/diffraction.h"
+
+namespace harker {
+namespace {
+
+constexpr double kPixel = 0.15;
+constexpr int kGap = 8;
+constexpr uint16_t kSaturation = 60000;
+
+Experiment true_experiment(const SimulationOptions& o) {
+  if (o.group.laue_group().symmetrized(o.cell).distance_to(o.cell) > 1e-4) {
+    throw InputError(
+        fmt::format("the cell {} does not have the symmetry of {}", o.cell.text(), o.group.name()));
+  }
+  if (o.d_min < 0.9 * o.wavelength || o.cell.volume() > 2e6 * std::pow(o.d_min, 3)) {
+    throw InputError(fmt::format(
+        "{:g} A is too fine a resolution to simulate with this wavelength and cell", o.d_min));
+  }
+  Experiment experiment{.identifier = "simulated"};
+  experiment.beam.wavelength = o.wavelength;
+  const double half = o.pixels * kPixel / 2;
+  const double distance = half / std::tan(2 * std::asin(o.wavelength / (2 * o.d_min)));
+  Panel& panel = experiment.detector.panels.emplace_back();
+  panel.origin = {-half - 3.3 * kPixel, half + 17.6 * kPixel, -distance};
+  panel.pixel_size = {kPixel, kPixel};
+  panel.width = panel.height = o.pixels;
+  panel.trusted_max = kSaturation;
+  panel.gain = o.gain;
+  // A detector that does not count photons is modelled as a thin screen.
+  if (o.gain == 1) panel.set_sensor("Si", 0.45, o.wavelength);
+  experiment.infer_probe();
+  experiment.scan = {{1, o.frames}, 0, radians(o.width)};
+
+  Random random(o.seed);
+  Crystal crystal{random.orientation() * o.cell.reciprocal_basis(), o.group};
+  const Vec3 drift = random.normal_vector().unit() * radians(o.drift);
+  for (int i = 0; i <= o.frames; ++i) {
+    crystal.scan_points.push_back(rotation(drift * (1.0 * i / o.frames - 0.5)) * crystal.basis);
+  }
+  experiment.crystal = crystal;
+  return experiment;
+}
+
+}  // namespace
+
+SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
+    : options_(options), experiment_(true_experiment(options)), hits_(options.frames) {
+  const Beam& beam = experiment_.beam;
+  const double reach = experiment_.detector.resolution_reach(beam.s0());
+  const std::vector<Miller> half = SpaceGroup().unique_reflections(options.cell, 0, square(reach));
+  for (const Photon& photon :
+       ordered_collect<Photon>(half.size(), 256, [&](auto& photons, size_t i) {
+         trace(half[i], photons);
+         trace(-half[i], photons);
+       })) {
+    hits_[photon.frame].push_back(photon.pixel);
+  }
+
+  const Panel& panel = experiment_.detector.panels.front();
+  for (int y = 0; y < panel.height; ++y) {
+    for (int x = 0; x < panel.width; ++x) {
+      const Vec3 ray = panel.position({(x + 0.5) * kPixel, (y + 0.5) * kPixel}).unit();
+      const double s = (ray + beam.direction).length() / beam.wavelength;
+      const double water = 0.5 + 0.5 * std::exp(-square((s - 0.3) / 0.1));
+      background_.push_back(static_cast<float>(options.background * water * std::pow(-ray.z, 3)));
+    }
+  }
+}
+
+Experiment SimulatedSweep::header() const {
+  Experiment header = experiment_;
+  header.crystal.reset();
+  Panel& panel = header.detector.panels.front();
+  panel.gain = 1;
+  panel.gain_is_known = panel.parallax;
+  panel.origin += {0.7 * kPixel, -0.5 * kPixel, -0.002 * panel.distance()};
+  return header;
+}
+
+// Wilson's distribution, with a B factor that leaves little at the detector's corners.
+double SimulatedSweep::true_intensity(const Miller& hkl) const {
+  const SpaceGroup& group = options_.group;
+  if (group.is_absent(hkl)) return 0;
+  Random random(options_.structure_seed, group.to_asu(hkl).hkl.key());
+  const double e2 = group.is_centric(hkl) ? square(random.normal()) : random.exponential();
+  const double s2 = (experiment_.indexed_crystal().basis * hkl.real()).length_squared();
+  return options_.photons * group.epsilon(hkl) * e2 * std::exp(-2.5 * s2 * square(options_.d_min));
+}
+
+void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) const {
+  const Beam& beam = experiment_.beam;
+  const Scan& scan = experiment_.scan;
+  const Crystal& crystal = experiment_.indexed_crystal();
+  const Panel& panel = experiment_.detector.panels.front();
+  const Vec3& axis = experiment_.goniometer.axis;
+  const double air = medium_attenuation(beam.medium, beam.wavelength);
+  // The Lorentz factor is 1 at half the resolution, so that `photons` suits any wavelength.
+  const double typical_speed = beam.wavelength / (2 * options_.d_min);
+  Random random(options_.seed + 1, hkl.key());
+  for (const bool entering : {true, false}) {
+    const auto centre = cross_sphere(crystal.basis * hkl.real(), axis, beam.s0(), entering);
+    if (!centre) return;
+    const double first = centre->angle_near(kPi - 0.1);
+    for (int turn = 0; first + 2 * kPi * turn < scan.span() + 0.1; ++turn) {
+      const double angle = first + 2 * kPi * turn;
+      const Vec3 s1 = beam.s0() + centre->r;
+      const Vec3 r = crystal.basis_at(scan, scan.z_at(angle)) * hkl.real();
+      const double decay =
+          std::exp(-0.3 * angle / scan.span() * r.length_squared() * square(options_.d_min));
+      const double absorption = 1 + 0.15 * square((rotation(axis, -angle) * s1.unit()).y);
+      const double mean = true_intensity(hkl) * beam.polarization_factor(s1.unit()) *
+                          typical_speed /
+                          std::max(inverse_lorentz(s1, axis, beam.s0()), 0.02 * typical_speed) *
+                          (1 + 0.2 * std::sin(2 * angle)) * decay * absorption;
+      for (int n = random.poisson(mean); n > 0; --n) {
+        const Vec3 block = rotation(random.normal_vector() * radians(options_.mosaicity)) * r;
+        const Vec3 s0 = rotation(random.normal_vector() * radians(options_.divergence)) * beam.s0();
+        const auto crossing = cross_sphere(block, axis, s0, entering);
+        if (!crossing) continue;
+        const double z = scan.z_at(crossing->angle_near(angle));
+        const Vec3 ray = (s0 + crossing->r).unit();
+        const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
+        const double path = panel.distance() / -ray.z;
+        const Vec3 offset = ray * (path + depth) - panel.origin;
+        const Pixels at{offset.dot(panel.fast) / kPixel, offset.dot(panel.slow) / kPixel};
+        if (z >= 0 && z < scan.z_end() && path > 0 && depth * -ray.z <= panel.thickness &&
+            panel.contains(at) && random.exponential() > air * path) {
+          photons.push_back({static_cast<uint32_t>(z), static_cast<uint32_t>(at.y) * panel.width +
+                                                           static_cast<uint32_t>(at.x)});
+        }
+      }
+    }
+  }
+}
+
+PixelMask SimulatedSweep::mask() const {
+  PixelMask mask(options_.pixels, options_.pixels);
+  mask.exclude(Rectangle{0, options_.pixels / 3, options_.pixels, options_.pixels / 3 + kGap});
+  return mask;
+}
+
+void SimulatedSweep::read(int number, Frame& frame) const {
+  const auto pixels = frame.reset<uint16_t>(options_.pixels, options_.pixels);
+  const auto add = [&](size_t at, int photons) {
+    pixels[at] =
+        static_cast<uint16_t>(std::min(pixels[at] + photons * options_.gain, kSaturation + 1));
+  };
+  Random random(options_.seed + 2, number);
+  std::ranges::fill(pixels, uint16_t{0});
+  for (size_t at = 0; at < pixels.size(); ++at) add(at, random.poisson(background_[at]));
+  for (const uint32_t at : hits_.at(number - 1)) add(at, 1);
+  const PixelMask modules = mask();
+  for (size_t at = 0; at < pixels.size(); ++at) {
+    if (!modules.usable(at)) pixels[at] = 0xffff;
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "harker/experiment/experiment.h"
+#include "harker/experiment/frame.h"
+
+namespace harker {
+
+struct SimulationOptions {
+  /// Seeds the intensities; sweeps with the same one are of the same structure.
+  uint64_t structure_seed = 1;
+  /// Seeds the orientation and the noise.
+  uint64_t seed = 1;
+  Cell cell{58, 58, 38, 90, 90, 90};
+  SpaceGroup group = SpaceGroup::named("P 43 21 2").value_or(SpaceGroup());
+  /// The resolution at the detector's edge, which sets its distance.
+  double d_min = 2;
+  double wavelength = 1;
+  /// The detector is a square of two modules with a gap between them.
+  int pixels = 768;
+  int frames = 120;
+  /// In degrees; the last three are standard deviations, and the whole drift over the scan.
+  double width = 0.5, mosaicity = 0.06, divergence = 0.03, drift = 0.05;
+  /// The mean photons in a reflection before its fall with resolution, and in a background pixel.
+  double photons = 150, background = 0.5;
+  /// Stored units for each photon.
+  int gain = 1;
+};
+
+/// A sweep whose intensities are known. Every photon is traced from its own mosaic block and ray to
+/// its own depth in the sensor, and the crystal drifts, decays and absorbs.
+class SimulatedSweep : public FrameSource {
+ public:
+  explicit SimulatedSweep(const SimulationOptions& options);
+
+  /// The truth, with the crystal.
+  const Experiment& experiment() const { return experiment_; }
+  /// What a header would say: no crystal, and the beam centre and the distance a little off.
+  Experiment header() const;
+  double true_intensity(const Miller& hkl) const;
+
+  PixelMask mask() const override;
+  void read(int number, Frame& frame) const override;
+
+ private:
+  struct Photon {
+    uint32_t frame = 0, pixel = 0;
+  };
+  void trace(const Miller& hkl, std::vector<Photon>& photons) const;
+
+  SimulationOptions options_;
+  Experiment experiment_;
+  /// For each frame, the pixels that photons reached.
+  std::vector<std::vector<uint32_t>> hits_;
+  /// For each pixel, the mean background.
+  std::vector<float> background_;
+};
+
+}  // namespace harker

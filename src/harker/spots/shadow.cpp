@@ -1,0 +1,145 @@
+#include "harker/spots/shadow.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+constexpr int kTile = 8;
+constexpr double kShadowLevel = 0.4;
+// Poisson noise leaves a window with this many expected quanta under kShadowLevel once in 10^5.
+constexpr double kDecisiveQuanta = 40;
+constexpr int kWidestReach = 8;
+// Out to here, in 1/d, a backstop may hide whole rings.
+constexpr double kBackstopZone = 0.1;
+
+struct Tile {
+  const Panel* panel = nullptr;
+  Rectangle area;  // in the frame
+  double mean = 0;
+  int pixels = 0;
+  double s = 0;
+  double solid_angle = 0, polarization = 1;
+  double expected = 0;
+};
+
+class ShadowFinder {
+ public:
+  ShadowFinder(const Experiment& experiment, std::span<const uint32_t> summed,
+               const PixelMask& mask)
+      : beam_(experiment.beam), summed_(summed), mask_(mask) {
+    for (const Panel& panel : experiment.detector.panels) {
+      const auto add_row = [&](std::vector<Tile>& row, size_t i) {
+        for (int x = 0, y = static_cast<int>(i) * kTile; x < panel.width; x += kTile) {
+          const Tile tile = measure(panel, Rectangle{x, y, x + kTile, y + kTile});
+          if (tile.pixels > 0) row.push_back(tile);
+        }
+      };
+      const auto more = ordered_collect<Tile>((panel.height + kTile - 1) / kTile, 8, add_row);
+      tiles_.insert(tiles_.end(), more.begin(), more.end());
+      ring_width_ = 1.5 * kTile * panel.pixel_size.x / panel.distance() / beam_.wavelength;
+    }
+    set_expectations();
+  }
+
+  std::vector<Rectangle> shadows() const {
+    return ordered_collect<Rectangle>(tiles_.size(), 256,
+                                      [&](auto& found, size_t i) { examine(tiles_[i], found); });
+  }
+
+ private:
+  std::pair<double, int> sum_over(const Rectangle& area) const {
+    uint64_t sum = 0;
+    int count = 0;
+    for (int y = area.y0; y < area.y1; ++y) {
+      const size_t row = static_cast<size_t>(y) * mask_.width();
+      for (size_t at = row + area.x0; at < row + area.x1; ++at) {
+        sum += uint64_t{summed_[at]} * mask_.data()[at];
+        count += mask_.data()[at];
+      }
+    }
+    return {sum, count};
+  }
+
+  Tile measure(const Panel& panel, const Rectangle& on_panel) const {
+    Tile tile{&panel, on_panel.within(panel.bounds()).moved(panel.frame_x, panel.frame_y)};
+    const auto [sum, count] = sum_over(tile.area);
+    tile.pixels = count;
+    tile.mean = sum / std::max(count, 1);
+    const Vec3 position = panel.position({(on_panel.x0 + kTile / 2.0) * panel.pixel_size.x,
+                                          (on_panel.y0 + kTile / 2.0) * panel.pixel_size.y});
+    const double path = position.length();
+    tile.s = (position / path + beam_.direction).length() / beam_.wavelength;
+    tile.solid_angle = panel.distance() / (path * path * path);
+    tile.polarization = beam_.polarization_factor(position / path);
+    return tile;
+  }
+
+  // The median of each ring. Fluorescence is not polarized and scatter is, so polarization only
+  // ever lowers what is expected.
+  void set_expectations() {
+    const auto ring_of = [&](double s) { return static_cast<size_t>(s / ring_width_); };
+    std::vector<std::vector<double>> rings;
+    for (const Tile& tile : tiles_) {
+      rings.resize(std::max(rings.size(), ring_of(tile.s) + 1));
+      rings[ring_of(tile.s)].push_back(tile.mean / tile.solid_angle);
+    }
+    std::vector<double> level(rings.size() + 2);
+    parallel_for(rings.size(),
+                 [&](size_t i) { level[i] = rings[i].empty() ? 0 : median(rings[i]); });
+    std::vector<double> further_out;
+    for (size_t i = std::min(ring_of(kBackstopZone), rings.size()); i-- > 0;) {
+      further_out.push_back(level[i]);
+      level[i] = std::max(level[i], median(further_out));
+    }
+    // The least of three rings, so that the flank of an ice ring is no shadow.
+    for (Tile& tile : tiles_) {
+      const size_t i = ring_of(tile.s);
+      const double outer = i + 1 < rings.size() ? level[i + 1] : level[i];
+      tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
+                      tile.solid_angle * tile.polarization;
+    }
+  }
+
+  // Slides the smallest window that can tell a shadow from noise over a tile that looks dim.
+  void examine(const Tile& tile, std::vector<Rectangle>& found) const {
+    const double quanta = tile.expected / tile.panel->gain;
+    const double noise = tile.expected / std::sqrt(quanta * tile.pixels);
+    if (!(tile.mean < std::min(0.8 * tile.expected, tile.expected - 2 * noise))) return;
+    int reach = 1;
+    while (reach < kWidestReach && square(2 * reach + 1) * quanta < 2 * kDecisiveQuanta) ++reach;
+    const auto around = [&](int x, int y, int r) {
+      return Rectangle{x - r, y - r, x + r + 1, y + r + 1}.within(tile.panel->in_frame());
+    };
+    for (int y = tile.area.y0; y < tile.area.y1; ++y) {
+      for (int x = tile.area.x0; x < tile.area.x1; ++x) {
+        const auto [sum, count] = sum_over(around(x, y, reach));
+        if (count * quanta >= kDecisiveQuanta && sum < kShadowLevel * count * tile.expected) {
+          found.push_back(around(x, y, reach + 1));
+        }
+      }
+    }
+  }
+
+  const Beam& beam_;
+  std::span<const uint32_t> summed_;
+  const PixelMask& mask_;
+  std::vector<Tile> tiles_;
+  double ring_width_ = 1;
+};
+
+}  // namespace
+
+size_t mask_shadows(const Experiment& experiment, std::span<const uint32_t> summed,
+                    PixelMask& mask) {
+  size_t masked = 0;
+  for (const Rectangle& area : ShadowFinder(experiment, summed, mask).shadows()) {
+    masked += mask.exclude(area);
+  }
+  return masked;
+}
+
+}  // namespace harker

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "harker/experiment/sweep_frames.h"
+
+namespace harker {
+
+/// What a few frames from across a sweep say about the detector.
+struct Survey {
+  /// The source's mask and the panels', the pixels that are never trusted, and the shadows.
+  PixelMask mask;
+  size_t shadowed_pixels = 0;
+  /// Where some panel's gain was not known.
+  std::optional<double> estimated_gain;
+};
+
+/// Also sets the gain of the panels that had none. An InputError if no frame can be read, or if
+/// the panels do not fit the frames.
+Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool find_shadows = true);
+
+}  // namespace harker

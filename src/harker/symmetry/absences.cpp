@@ -1,0 +1,84 @@
+#include "harker/symmetry/absences.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+// Midway between the mean |E^2 - 1| without a centre, 0.736, and with one, 0.968.
+constexpr double kCentricThreshold = 0.86;
+
+double normal(double x, double centre, double variance) {
+  return std::exp(-square(x - centre) / (2 * variance)) / std::sqrt(2 * kPi * variance);
+}
+
+// Wilson's centric distribution, which allows for weak reflections more than the acentric does,
+// blurred by the error. Axes and zones are stronger than the rest on average.
+double density_if_present(const Normalised& n) {
+  constexpr int kPoints = 24;
+  constexpr double kStep = 4.0 / kPoints;
+  double sum = 1e-6;
+  for (int i = 0; i < kPoints; ++i) {
+    const double e = (i + 0.5) * kStep;
+    const double spacing = 1.5 * 2 * e * kStep;
+    sum += 2 * normal(e, 0, 1) * kStep *
+           normal(n.value, 1.5 * e * e, square(n.sigma) + square(0.6 * spacing));
+  }
+  return sum;
+}
+
+// The counting errors may be too small, and one reflection in a hundred may be spoilt outright.
+double density_if_absent(const Normalised& n, double leak, double if_present) {
+  const double variance = square(1.2 * n.sigma) + square(leak);
+  return 0.91 * normal(n.value, leak, variance) + 0.08 * normal(n.value, leak, 9 * variance) +
+         0.01 * if_present;
+}
+
+bool is_special(const LaueGroup& laue, const Miller& hkl) {
+  return std::ranges::count_if(laue.rotations(), [&](const IntMatrix& rotation) {
+           return rotation * hkl == hkl || rotation * hkl == -hkl;
+         }) > 1;
+}
+
+}  // namespace
+
+AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalised> intensities,
+                                 Probe probe) {
+  const bool electrons = probe == Probe::electron;
+  const auto leaks = electrons ? std::array{0.002, 0.02, 0.08} : std::array{0.001, 0.004, 0.012};
+  leak_penalties_ = electrons ? std::array{0.0, 0.0, 1.0} : std::array{0.0, 1.0, 3.0};
+  const auto special =
+      ordered_collect<Normalised>(intensities.size(), 8192, [&](auto& found, size_t i) {
+        if (is_special(laue, intensities[i].hkl)) found.push_back(intensities[i]);
+      });
+  for (const Normalised& n : merged_in(laue, special)) {
+    Special& entry = specials_.emplace_back(Special{n.hkl});
+    const double present = density_if_present(n);
+    for (size_t k = 0; k < kLeaks; ++k) {
+      entry.log_odds[k] = std::log(density_if_absent(n, leaks[k], present) / present);
+    }
+  }
+
+  double count = 0, spread = 0;
+  for (const Normalised& n : intensities) {
+    if (!n.is_telling || is_special(laue, n.hkl)) continue;
+    ++count;
+    spread += std::abs(n.value - 1);
+  }
+  looks_centric_ = spread > kCentricThreshold * count;
+}
+
+double AbsenceEvidence::score(const Setting& setting) const {
+  std::array<double, kLeaks> sums{};
+  for (const Special& special : specials_) {
+    const auto hkl = setting.change.apply(special.hkl);
+    if (!hkl || !setting.group.is_absent(*hkl)) continue;
+    for (size_t k = 0; k < kLeaks; ++k) sums[k] += special.log_odds[k];
+  }
+  for (size_t k = 0; k < kLeaks; ++k) sums[k] -= leak_penalties_[k];
+  return std::ranges::max(sums);
+}
+
+}  // namespace harker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/crystal/setting.h"
+#include "harker/symmetry/normalised.h"
+
+namespace harker {
+
+/// The evidence on screw axes and glides, for one Laue group in a reduced basis.
+class AbsenceEvidence {
+ public:
+  /// Electrons scatter more than once, which puts some intensity into forbidden reflections.
+  AbsenceEvidence(const LaueGroup& laue, std::span<const Normalised> intensities, Probe probe);
+
+  /// The log-likelihood of the setting's absences, against there being none. Reflections that were
+  /// not measured add nothing.
+  double score(const Setting& setting) const;
+
+  /// Whether the general reflections are distributed as with a centre of symmetry (Wilson 1949).
+  bool looks_centric() const { return looks_centric_; }
+
+ private:
+  /// How much leaks into an absent reflection is not known, so a few levels are tried.
+  static constexpr size_t kLeaks = 3;
+  struct Special {
+    Miller hkl;
+    std::array<double, kLeaks> log_odds{};
+  };
+
+  std::vector<Special> specials_;
+  std::array<double, kLeaks> leak_penalties_{};
+  bool looks_centric_ = false;
+};
+
+}  // namespace harker

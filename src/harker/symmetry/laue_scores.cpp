@@ -1,0 +1,148 @@
+#include "harker/symmetry/laue_scores.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kLeastPairs = 4;
+constexpr size_t kMostPartners = 60;
+// Unscaled data disagree by this much, as 1 - CC, even when they are strong; poor data by this
+// much more than their repeats do.
+constexpr double kLeastDisagreement = 0.01;
+constexpr double kMostExcess = 0.15;
+
+struct Member {
+  uint64_t family = 0;
+  Miller hkl;
+  // The lattice rotation that takes the family's representative here, or -1 if several do.
+  int rotation = -1;
+  double value = 0;
+};
+
+std::vector<Member> sort_into_families(const LaueGroup& lattice,
+                                       std::span<const Normalised> intensities) {
+  auto members = ordered_collect<Member>(intensities.size(), 8192, [&](auto& found, size_t i) {
+    const Normalised& n = intensities[i];
+    if (!n.is_telling) return;
+    const Miller head = lattice.representative(n.hkl);
+    Member member{head.key(), std::max(n.hkl, -n.hkl), -1, compressed(n)};
+    int ways = 0;
+    for (int r = 0; r < lattice.order(); ++r) {
+      const Miller image = lattice.rotations()[r] * head;
+      if (image == n.hkl || image == -n.hkl) member.rotation = ++ways == 1 ? r : -1;
+    }
+    found.push_back(member);
+  });
+  std::ranges::stable_sort(members, {}, &Member::family);
+  return members;
+}
+
+// By the rotation's place in the lattice's list; a rotation and its inverse share the earlier one.
+std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<Member>& members) {
+  const std::vector<IntMatrix>& rotations = lattice.rotations();
+  const auto place = [&](const IntMatrix& rotation) {
+    return std::ranges::find(rotations, std::min(rotation, rotation.adjugate())) -
+           rotations.begin();
+  };
+  std::vector<ptrdiff_t> relating;
+  for (const IntMatrix& from : rotations) {
+    for (const IntMatrix& to : rotations) relating.push_back(place(to * from.adjugate()));
+  }
+  const ptrdiff_t identity = place(IntMatrix());
+  std::vector<Correlation> correlations(rotations.size());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const Member& a = members[i];
+    const size_t end = std::min(members.size(), i + kMostPartners);
+    for (size_t j = i + 1; j < end && members[j].family == a.family; ++j) {
+      const Member& b = members[j];
+      if (a.hkl != b.hkl && a.rotation < 0) continue;
+      Correlation& c =
+          correlations[a.hkl == b.hkl ? identity
+                                      : relating[a.rotation * rotations.size() + b.rotation]];
+      c.add(a.value, b.value);
+      c.add(b.value, a.value);
+    }
+  }
+  return correlations;
+}
+
+// The 1 - CC that counting errors alone would give.
+double noise_disagreement(std::span<const Normalised> intensities) {
+  double count = 0, sum = 0, squares = 0, noise = 0;
+  for (const Normalised& n : intensities) {
+    if (!n.is_telling) continue;
+    ++count;
+    sum += compressed(n);
+    squares += square(compressed(n));
+    noise += square(n.sigma) / (1 + square(n.value) + square(n.sigma));
+  }
+  return std::fmin(noise / (squares - square(sum) / count), 1.0);
+}
+
+// Student's t with four degrees of freedom, whose tails forgive a poor model of the errors.
+double density(double x, double centre, double scale) {
+  return 0.375 / scale * std::pow(1 + square((x - centre) / scale) / 4, -2.5);
+}
+
+// On ln(1 - CC), where 0.99 and 0.9 lie as far apart as 0.9 and 0. A symmetry agrees about as well
+// as the best does; anything else mostly not at all, but sometimes in between (pseudo-symmetry).
+double log_odds(double disagreement, double expected, size_t pairs) {
+  const double centre = std::log(1.25 * expected);
+  const double x = std::max(std::log(disagreement), centre);
+  const double sampling = 1 / static_cast<double>(pairs);
+  const double if_symmetry = density(
+      x, centre, std::sqrt(square(0.3 * std::min(-centre / 2, 1.0)) + 0.002 + 5 * sampling));
+  const double between = 1 / std::max(-centre, 0.5) * (x > centre ? 1 : 0.2);
+  const double if_not =
+      0.9 * density(std::min(x, 0.0), -0.05, std::sqrt(0.02 + 1.5 * sampling)) + 0.1 * between;
+  return std::log(if_symmetry / if_not);
+}
+
+}  // namespace
+
+std::vector<ElementScore> score_elements(const LaueGroup& lattice,
+                                         std::span<const Normalised> intensities) {
+  const std::vector<Correlation> correlations =
+      correlate(lattice, sort_into_families(lattice, intensities));
+  const auto disagreement = [](double correlation) { return std::max(1 - correlation, 1e-4); };
+  std::vector<ElementScore> elements;
+  double repeats = noise_disagreement(intensities);
+  for (int r = 0; r < lattice.order(); ++r) {
+    const IntMatrix& rotation = lattice.rotations()[r];
+    const ElementScore score{rotation, correlations[r].count() / 2, correlations[r].value()};
+    if (rotation == IntMatrix()) {
+      if (score.pairs >= 30) repeats = std::fmax(repeats, disagreement(score.correlation));
+    } else if (rotation <= rotation.adjugate()) {
+      elements.push_back(score);
+    }
+  }
+  // Repeats and Friedel mates share errors that other equivalents do not, so the best rotation sets
+  // the mark, as long as it comes near them.
+  double best = 1;
+  for (const ElementScore& element : elements) {
+    if (element.pairs >= 20) best = std::fmin(best, disagreement(element.correlation));
+  }
+  const double ceiling = std::min(repeats + kMostExcess, 6 * std::max(repeats, kLeastDisagreement));
+  const double expected =
+      std::max({best < 1 ? std::min(best, ceiling) : 2 * repeats, repeats, kLeastDisagreement});
+  for (ElementScore& element : elements) {
+    if (element.pairs < kLeastPairs || std::isnan(element.correlation)) continue;
+    element.log_odds =
+        log_odds(disagreement(element.correlation), std::min(expected, 0.75), element.pairs);
+  }
+  return elements;
+}
+
+double score_laue_group(const LaueGroup& laue, std::span<const ElementScore> elements) {
+  double sum = 0;
+  for (const ElementScore& element : elements) {
+    if (laue.contains(element.rotation)) sum += element.log_odds;
+  }
+  return sum;
+}
+
+}  // namespace harker

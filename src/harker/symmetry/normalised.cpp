@@ -1,0 +1,105 @@
+#include "harker/symmetry/normalised.h"
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/scale/resolution_trend.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kMostTelling = 60000;
+constexpr double kLeastSignalToNoise = 2;
+
+// The furthest 1/d^2 out to which the mean I/sigma holds up; a fifth of the data at least.
+double telling_limit(std::span<const Observation> observations, const std::vector<size_t>& sample) {
+  std::vector<ResolutionTrend::Point> points;
+  std::vector<double> resolutions;
+  for (const size_t i : sample) {
+    const Observation& o = observations[i];
+    points.push_back({o.s2, o.raw.value / std::sqrt(o.raw.variance), 1});
+    resolutions.push_back(o.s2);
+  }
+  const ResolutionTrend strength(points);
+  std::ranges::sort(resolutions);
+  const size_t most =
+      std::min(sample.size(), sample.size() * kMostTelling / observations.size() + 1);
+  size_t count = std::min(sample.size() / 5 + 1, most);
+  while (count < most && strength.at(resolutions[count]) >= kLeastSignalToNoise) ++count;
+  return resolutions[count - 1];
+}
+
+}  // namespace
+
+std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan) {
+  if (observations.empty()) return {};
+  const std::vector<size_t> sample = spread_indices(observations.size(), 40000);
+  std::vector<ResolutionTrend::Point> points;
+  points.reserve(sample.size());
+  for (const size_t i : sample) {
+    const Observation& o = observations[i];
+    points.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
+  }
+  const ResolutionTrend trend(points);
+  const double limit = telling_limit(observations, sample);
+  auto intensities =
+      ordered_collect<Normalised>(observations.size(), 8192, [&](auto& found, size_t i) {
+        const Observation& o = observations[i];
+        const auto mean = static_cast<float>(trend.at(o.s2));
+        found.push_back(
+            {o.hkl, o.raw.value / mean, std::sqrt(o.raw.variance) / mean, o.s2 <= limit});
+      });
+
+  // A rough scale along the scan, from blocks large enough for their means to be good to 5%.
+  const auto telling =
+      static_cast<int>(std::ranges::count(intensities, true, &Normalised::is_telling));
+  const int blocks = std::clamp(telling / 600, 1, 40);
+  const auto block_of = [&](const Observation& o) {
+    return std::clamp(static_cast<int>((o.z - scan.z_begin()) * blocks / scan.frames.count()), 0,
+                      blocks - 1);
+  };
+  std::vector<double> sums(blocks, 10), counts(blocks, 10);
+  for (size_t i = 0; i < observations.size(); ++i) {
+    if (!intensities[i].is_telling) continue;
+    sums[block_of(observations[i])] += std::clamp(intensities[i].value, -1.0F, 15.0F);
+    ++counts[block_of(observations[i])];
+  }
+  for (size_t i = 0; i < observations.size(); ++i) {
+    const int block = block_of(observations[i]);
+    const auto scale = static_cast<float>(std::max(sums[block] / counts[block], 0.05));
+    intensities[i].value /= scale;
+    intensities[i].sigma /= scale;
+  }
+  return intensities;
+}
+
+void reindex(std::vector<Normalised>& intensities, const BasisChange& change) {
+  for (Normalised& n : intensities) n.hkl = change.apply(n.hkl).value_or(Miller{});
+  std::erase_if(intensities, [](const Normalised& n) { return n.hkl.is_origin(); });
+}
+
+std::vector<Normalised> merged_in(const LaueGroup& laue, std::span<const Normalised> intensities) {
+  constexpr int kPlaceBits = 28;
+  auto keys = ordered_collect<uint64_t>(intensities.size(), 8192, [&](auto& found, size_t i) {
+    found.push_back(laue.representative(intensities[i].hkl).key() << kPlaceBits | i);
+  });
+  parallel_sort(keys);
+  std::vector<Normalised> merged;
+  for (size_t i = 0; i < keys.size();) {
+    const uint64_t key = keys[i] >> kPlaceBits;
+    double weights = 0, sum = 0;
+    bool is_telling = false;
+    for (; i < keys.size() && keys[i] >> kPlaceBits == key; ++i) {
+      const Normalised& n = intensities[keys[i] % (uint64_t{1} << kPlaceBits)];
+      weights += 1 / square(n.sigma);
+      sum += n.value / square(n.sigma);
+      is_telling = is_telling || n.is_telling;
+    }
+    merged.push_back({Miller::from_key(key), static_cast<float>(sum / weights),
+                      static_cast<float>(1 / std::sqrt(weights)), is_telling});
+  }
+  return merged;
+}
+
+}  // namespace harker

@@ -1,0 +1,207 @@
+#include "harker/symmetry/symmetry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harker/core/parallel.h"
+#include "harker/refine/constraints.h"
+#include "harker/symmetry/absences.h"
+#include "harker/symmetry/common_indexing.h"
+
+namespace harker {
+namespace {
+
+// Groups within this log-likelihood of the best (odds of 150 to 1) are not ruled out.
+constexpr double kDecisive = 5;
+// Cubic angstroms for each rotation of the Laue group; more is a macromolecule, which has one hand
+// unless the absences insist.
+constexpr double kMacromolecularVolume = 6000;
+constexpr double kRacemicPenalty = 15;
+
+template <class T>
+struct Ranked {
+  T value;
+  double score = 0;
+};
+
+// A metric that has a symmetry by chance is the rarer, the more exactly it has it.
+double metric_prior(const LaueGroup& laue, const Cell& cell) {
+  const double distortion = laue.symmetrized(cell).distance_to(cell);
+  return std::log(laue.order()) * (distortion < 0.005 ? 0.7 : 0.2) - distortion;
+}
+
+std::vector<Ranked<LaueGroup>> rank_laue_groups(const LaueGroup& lattice, const Cell& cell,
+                                                std::span<const ElementScore> elements) {
+  std::vector<Ranked<LaueGroup>> ranked;
+  for (const LaueGroup& laue : lattice.subgroups()) {
+    ranked.push_back({laue, score_laue_group(laue, elements) + metric_prior(laue, cell)});
+  }
+  std::ranges::stable_sort(ranked, std::greater(), &Ranked<LaueGroup>::score);
+  return ranked;
+}
+
+std::vector<LaueScore> probabilities(const std::vector<Ranked<LaueGroup>>& ranked,
+                                     const Cell& cell) {
+  double total = 0;
+  for (const auto& entry : ranked) total += std::exp(entry.score - ranked[0].score);
+  std::vector<LaueScore> scores;
+  for (const auto& [laue, score] : ranked) {
+    const double probability = std::exp(score - ranked[0].score) / total;
+    if (probability < 1e-4) break;
+    const Setting setting = plain_setting_of(laue, cell);
+    scores.push_back({setting.group,
+                      setting.group.laue_group().symmetrized(setting.change.apply(cell)),
+                      probability});
+  }
+  return scores;
+}
+
+// Settles what the absences leave open, by what crystals usually are.
+double habit(const SpaceGroup& group, bool is_small, bool looks_centric) {
+  constexpr std::array kCommon{2,  4,  14, 15,  18,  19,  20,  33, 61,
+                               62, 76, 92, 144, 152, 169, 178, 198};
+  double bonus = std::ranges::binary_search(kCommon, group.number()) ? 1 : 0;
+  if (group.number() == 19 || group.number() == 14) bonus += 0.5;
+  if (group.is_sohncke()) bonus += 0.3;
+  if (is_small && group.is_centrosymmetric()) bonus += looks_centric ? 2 : -2;
+  return bonus;
+}
+
+class SpaceGroupSearch {
+ public:
+  SpaceGroupSearch(const LaueGroup& laue, const CommonIndexing& common, Probe probe)
+      : evidence_(laue, common.intensities, probe),
+        is_small_(common.cell.volume() / laue.order() < kMacromolecularVolume) {
+    const std::vector<Setting> settings = settings_of(laue, common.cell);
+    ranked_ = ordered_collect<Ranked<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
+      const bool unlikely = !is_small_ && !settings[i].group.is_sohncke();
+      found.push_back(
+          {settings[i], evidence_.score(settings[i]) - (unlikely ? kRacemicPenalty : 0)});
+    });
+    const double best = std::ranges::max(ranked_, {}, &Ranked<Setting>::score).score;
+    std::erase_if(ranked_, [&](const auto& entry) { return entry.score < best - kDecisive; });
+  }
+
+  // A group that the files already carry may be someone's decision, so it wins where it can.
+  Setting best(const SpaceGroup& present) const {
+    return std::ranges::max(
+               ranked_, {},
+               [&](const Ranked<Setting>& entry) {
+                 const SpaceGroup& group = entry.value.group;
+                 const bool kept = group.number() == present.number() && !present.is_symmorphic();
+                 return entry.score + habit(group, is_small_, evidence_.looks_centric()) +
+                        (kept ? 4 : 0);
+               })
+        .value;
+  }
+
+  // The first of the settings, unless the absences clearly favour another.
+  Setting best_of(const std::vector<Setting>& settings) const {
+    const auto score = [&](const Setting& setting) { return evidence_.score(setting); };
+    const Setting best = std::ranges::max(settings, {}, score);
+    return score(best) > score(settings.front()) + 2 ? best : settings.front();
+  }
+
+  std::vector<SpaceGroup> candidates() const {
+    std::vector<SpaceGroup> groups;
+    for (const auto& entry : ranked_) {
+      if (groups.empty() || groups.back() != entry.value.group) groups.push_back(entry.value.group);
+    }
+    return groups;
+  }
+
+ private:
+  AbsenceEvidence evidence_;
+  bool is_small_;
+  std::vector<Ranked<Setting>> ranked_;
+};
+
+// The ways to lay the user's group on the lattice that share its likeliest Laue group.
+std::vector<Setting> known_settings(const SpaceGroup& group, const std::optional<Cell>& cell,
+                                    const Cell& reduced, std::span<const ElementScore> elements) {
+  std::vector<Setting> settings = settings_for(group, cell, reduced, kObliquityTolerance);
+  if (settings.empty()) {
+    throw NoResult(
+        "space_group_mismatch",
+        fmt::format("The reduced cell {} does not go with the space group {}{}. Run "
+                    "without them to see what the data say.",
+                    reduced.text(), group.name(), cell ? " and the cell " + cell->text() : ""));
+  }
+  const LaueGroup best =
+      reduced_laue_group(std::ranges::max(settings, {}, [&](const Setting& setting) {
+        const LaueGroup laue = reduced_laue_group(setting);
+        return score_laue_group(laue, elements) -
+               100 * laue.symmetrized(reduced).distance_to(reduced);
+      }));
+  std::erase_if(settings,
+                [&](const Setting& setting) { return reduced_laue_group(setting) != best; });
+  return settings;
+}
+
+void check_known_group(const LaueGroup& laue, SymmetryResult& result) {
+  const auto same =
+      std::ranges::find(result.candidates, result.group.number(), &SpaceGroup::number);
+  if (score_laue_group(laue, result.elements) < -kDecisive) {
+    result.warnings.push_back(
+        {"space_group_doubtful",
+         fmt::format("The intensities lack the symmetry of the given group {}; they suggest {}.",
+                     result.group.name(), result.laue_groups.front().group.name())});
+  } else if (same == result.candidates.end()) {
+    result.warnings.push_back(
+        {"space_group_doubtful",
+         fmt::format("The absences speak against the given group {}; they suggest {}.",
+                     result.group.name(), result.candidates.front().name())});
+  }
+  if (same == result.candidates.end()) {
+    result.candidates = {result.group};
+  } else {
+    *same = result.group;
+  }
+}
+
+}  // namespace
+
+void SymmetryResult::apply(std::vector<Sweep>& sweeps) const {
+  for (size_t n = 0; n < sweeps.size(); ++n) {
+    sweeps[n].change_basis(changes[n], group);
+    constrain_cell(sweeps[n].experiment.indexed_crystal());
+  }
+}
+
+SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options) {
+  const CommonIndexing common = index_alike(sweeps, options.range);
+  const Experiment& first = sweeps.at(0).experiment;
+  const LaueGroup lattice = lattice_symmetry(common.cell, kObliquityTolerance);
+  SymmetryResult result{.elements = score_elements(lattice, common.intensities)};
+  const auto ranked = rank_laue_groups(lattice, common.cell, result.elements);
+  result.laue_groups = probabilities(ranked, common.cell);
+
+  const auto& [known_cell, known_group] = options.known;
+  const std::vector<Setting> known =
+      known_group ? known_settings(*known_group, known_cell, common.cell, result.elements)
+                  : std::vector<Setting>();
+  const LaueGroup laue = known_group ? reduced_laue_group(known.front()) : ranked.front().value;
+  const SpaceGroupSearch search(laue, common, first.beam.probe);
+  const Setting chosen =
+      known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
+  result.group = chosen.group;
+  result.candidates = search.candidates();
+  for (const BasisChange& change : common.changes) result.changes.push_back(chosen.change * change);
+
+  if (known_group) {
+    check_known_group(laue, result);
+  } else if (result.laue_groups.size() > 1 && result.laue_groups.front().probability < 0.8) {
+    const LaueScore& rival = result.laue_groups[1];
+    result.warnings.push_back(
+        {"laue_group_uncertain",
+         fmt::format(
+             "The intensities do not settle the Laue group: {} has a probability of {:.2f}, "
+             "and {} of {:.2f}. Collect more of the sphere, or give --space-group.",
+             result.laue_groups[0].group.name(), result.laue_groups[0].probability,
+             rival.group.name(), rival.probability)});
+  }
+  return result;
+}
+
+}  // namespace harker
