@@ -25,17 +25,23 @@ void sort_best_first(std::vector<Scored<T>>& items) {
   std::ranges::stable_sort(items, std::greater(), &Scored<T>::score);
 }
 
+// 1 for edges at right angles, 0 for edges in a plane.
+double squareness(const RealBasis& basis) {
+  return std::abs(basis.determinant()) /
+         (basis.rows[0].length() * basis.rows[1].length() * basis.rows[2].length());
+}
+
 // Zero for a vector too short for the points to cross more than one of its planes.
 double periodicity(const Vec3& vector, std::span<const Vec3> points) {
-  double cosines = 0, sum = 0, squares = 0;
+  double sum = 0, squares = 0;
   for (const Vec3& point : points) {
-    const double along = vector.dot(point);
-    cosines += std::cos(2 * kPi * along);
-    sum += along;
-    squares += along * along;
+    sum += vector.dot(point);
+    squares += square(vector.dot(point));
   }
   const auto n = static_cast<double>(points.size());
-  return squares / n - square(sum / n) > 0.3 ? cosines / n : 0;
+  const bool crosses_planes =
+      squares / n - square(sum / n) > 0.3 && vector.length() > kShortestEdge;
+  return crosses_planes ? std::abs(mean_wave(vector, points)) : 0;
 }
 
 // Whether v is a sum of whole multiples of a and b, or of a alone if they are parallel.
@@ -46,30 +52,67 @@ bool is_combination(const Vec3& v, const Vec3& a, const Vec3& b) {
                            ? a * std::rint(v.cross(b).dot(normal) / area) +
                                  b * std::rint(a.cross(v).dot(normal) / area)
                            : a * std::rint(v.dot(a) / a.length_squared());
-  return (v - nearest).length() < 0.02 * v.length();
+  return (v - nearest).length() < 0.03 * v.length();
 }
 
 // Leaving out sums of better vectors keeps a net of short ones from crowding out a long edge.
-std::vector<Vec3> independent_vectors(const std::vector<Vec3>& rough,
-                                      std::span<const Vec3> points) {
-  std::vector<Scored<Vec3>> polished(rough.size());
-  parallel_for(rough.size(), [&](size_t i) {
-    const Vec3 vector = polish_vector(rough[i], points);
-    polished[i] = {vector, vector.length() > kShortestEdge ? periodicity(vector, points) : 0};
+std::vector<Scored<Vec3>> best_independent(std::vector<Scored<Vec3>> vectors) {
+  std::erase_if(vectors, [](const Scored<Vec3>& v) { return !(v.score > 0); });
+  std::ranges::stable_sort(vectors, std::greater(), [](const Scored<Vec3>& v) {
+    return v.score * size_handicap(v.value.length());
   });
-  sort_best_first(polished);
-  std::vector<Vec3> kept;
-  for (const auto& [vector, score] : polished) {
-    if (score <= 0 || kept.size() == kMostVectors) break;
+  std::vector<Scored<Vec3>> kept;
+  for (const Scored<Vec3>& vector : vectors) {
+    if (kept.size() == kMostVectors) break;
     bool is_new = true;
     for (size_t i = 0; i < kept.size() && is_new; ++i) {
       for (size_t j = i; j < kept.size() && is_new; ++j) {
-        is_new = !is_combination(vector, kept[i], kept[j]);
+        is_new = !is_combination(vector.value, kept[i].value, kept[j].value);
       }
     }
     if (is_new) kept.push_back(vector);
   }
   return kept;
+}
+
+// A search that reaches far finds mostly long vectors. Their differences lead down to the short
+// ones.
+std::vector<Scored<Vec3>> lattice_vectors(std::vector<Vec3> rough, std::span<const Vec3> points) {
+  std::vector<Scored<Vec3>> kept;
+  for (int round = 0; round < 4 && !rough.empty(); ++round) {
+    std::vector<Scored<Vec3>> vectors =
+        ordered_collect<Scored<Vec3>>(rough.size(), 4, [&](auto& found, size_t i) {
+          const Vec3 vector = polish_vector(rough[i], points);
+          found.push_back({vector, periodicity(vector, points)});
+        });
+    vectors.insert(vectors.end(), kept.begin(), kept.end());
+    kept = best_independent(std::move(vectors));
+    rough.clear();
+    for (size_t i = 0; i < kept.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        const auto [a, b] = std::pair(kept[i].value, kept[j].value);
+        const Vec3 difference = a.dot(b) > 0 ? a - b : a + b;
+        if (difference.length() < 0.9 * std::max(a.length(), b.length()))
+          rough.push_back(difference);
+      }
+    }
+  }
+  return kept;
+}
+
+// From the three shortest good vectors that span space, whose phases wrap round the least.
+Vec3 common_origin(std::vector<Scored<Vec3>> vectors, std::span<const Vec3> points) {
+  if (vectors.empty()) return {};
+  const double least = 0.5 * vectors.front().score;
+  std::erase_if(vectors, [&](const auto& v) { return v.score < least; });
+  std::ranges::stable_sort(vectors, {}, [](const auto& v) { return v.value.length(); });
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    for (size_t j = 1; j < i; ++j) {
+      const RealBasis basis{{vectors[0].value, vectors[j].value, vectors[i].value}};
+      if (squareness(basis) > 0.3) return lattice_origin(basis, points);
+    }
+  }
+  return {};
 }
 
 bool is_plausible(const RealBasis& basis, double max_cell) {
@@ -94,8 +137,7 @@ std::vector<RealBasis> triples(const std::vector<Vec3>& vectors) {
     for (size_t j = 0; j < i; ++j) {
       for (size_t k = 0; k < j; ++k) {
         const RealBasis basis{{vectors[i], vectors[j], vectors[k]}};
-        const double box = vectors[i].length() * vectors[j].length() * vectors[k].length();
-        if (std::abs(basis.determinant()) > 0.03 * box) bases.push_back(reduced_basis(basis));
+        if (squareness(basis) > 0.03) bases.push_back(reduced_basis(basis));
       }
     }
   }
@@ -141,21 +183,24 @@ std::vector<RealBasis> bases_from_vectors(const std::vector<Vec3>& rough,
                                           const LatticeSearch& search) {
   // Geometry that is a little off spoils the outer points first.
   std::vector<Vec3> sample;
-  const size_t trusted = std::min(points.size(), std::max<size_t>(points.size() / 2, 400));
+  const size_t trusted = std::min(points.size(), std::max<size_t>(points.size() * 4 / 5, 400));
   for (const size_t i : spread_indices(std::min<size_t>(trusted, 3000), 700)) {
     sample.push_back(points[i]);
   }
-  const std::vector<Vec3> vectors = independent_vectors(rough, sample);
+  const std::vector<Scored<Vec3>> scored = lattice_vectors(rough, sample);
+  const Vec3 origin = common_origin(scored, sample);
+  for (Vec3& point : sample) point = point - origin;
+  std::vector<Vec3> vectors(scored.size());
+  std::ranges::transform(scored, vectors.begin(), &Scored<Vec3>::value);
   std::vector<RealBasis> bases = triples(vectors);
   if (search.known_cell) {
     const auto best = std::span(vectors).first(std::min<size_t>(vectors.size(), 12));
     std::ranges::copy(orientations_of(*search.known_cell, best), std::back_inserter(bases));
   }
 
-  // A multiple of the cell holds every point too, so of equals the smaller cell wins.
   const auto score = [&](const RealBasis& basis) {
     if (!is_plausible(basis, search.max_cell)) return 0.0;
-    return lattice_score(basis, sample) * std::pow(basis.determinant(), -0.03);
+    return lattice_score(basis, sample) * size_handicap(basis.determinant());
   };
   std::vector<Scored<RealBasis>> ranked(bases.size());
   parallel_for(bases.size(), [&](size_t i) { ranked[i] = {bases[i], score(bases[i])}; });

@@ -46,13 +46,13 @@ class CubeSearch {
   }
 
   std::vector<Peak> peaks() const {
-    // Random points give a standard deviation of sqrt(count / 2).
-    const double least = std::max(2.3 * std::sqrt(count_), 0.06 * count_);
+    // Random points give a mean power equal to their count.
+    const double least = std::max(6 * count_, square(0.06 * count_));
     return ordered_collect<Peak>(edge_, 1, [&](std::vector<Peak>& found, size_t plane) {
       const int z = static_cast<int>(plane);
       for (int y = 0; y < edge_; ++y) {
         for (int x = 0; x < edge_ / 2; ++x) {
-          const double here = cube_.output(x, y, z).real();
+          const double here = std::norm(cube_.output(x, y, z));
           if (here > least && is_summit(x, y, z)) found.push_back({here, position(x, y, z)});
         }
       }
@@ -67,9 +67,10 @@ class CubeSearch {
     return 256;
   }
   int wrap(int i) const { return (i + edge_) % edge_; }
+  // The power, which a beam centre that is off does not change.
   double height(int x, int y, int z) const {
-    return (x < 0 ? cube_.output(-x, wrap(-y), wrap(-z)) : cube_.output(x, wrap(y), wrap(z)))
-        .real();
+    return std::norm(x < 0 ? cube_.output(-x, wrap(-y), wrap(-z))
+                           : cube_.output(x, wrap(y), wrap(z)));
   }
   bool is_summit(int x, int y, int z) const {
     for (int n = 0; n < 27; ++n) {

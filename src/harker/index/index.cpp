@@ -61,7 +61,7 @@ struct Solution {
 
   double merit() const {
     return score * (is_known_cell ? 2 : 1) *
-           std::pow(experiment.crystal ? experiment.crystal->cell().volume() : 1, -0.03);
+           size_handicap(experiment.crystal ? experiment.crystal->cell().volume() : 1);
   }
 };
 
@@ -88,6 +88,9 @@ class LatticeFinder {
                     {std::clamp(search.max_cell * factor, 8.0, 2000.0), search.known_cell});
         if (best_.score >= kConvincing && (best_.is_known_cell || !known.cell)) return best_;
       }
+      // A good part of the spots on one lattice is all that a twin or an iced crystal gives.
+      if (factor == 0.5 && best_.score >= kConvincing / 2 && (best_.is_known_cell || !known.cell))
+        break;
       if (options_.max_cell) break;
     }
     return best_;
@@ -122,11 +125,16 @@ class LatticeFinder {
   Solution develop(const RealBasis& basis) {
     Experiment experiment = start_;
     experiment.crystal = Crystal{basis.inverse()};
-    std::vector<Vec3> points;
+    std::vector<Vec3> points = points_;
     for (const double share : {0.3, 0.6, 1.0, 1.0}) {
-      assign_indices(experiment, spots_);
-      const auto inner = static_cast<size_t>(share * static_cast<double>(spots_.size()));
-      for (size_t i = std::max<size_t>(inner, 100); i < spots_.size(); ++i) spots_[i].hkl = {};
+      const auto wanted = static_cast<size_t>(share * static_cast<double>(points.size()));
+      const auto inner =
+          std::span(points).first(std::min(std::max<size_t>(wanted, 100), points.size()));
+      const RealBasis current = experiment.indexed_crystal().basis.inverse();
+      const Vec3 origin = lattice_origin(current, inner);
+      for (size_t i = 0; i < spots_.size(); ++i) {
+        spots_[i].hkl = i < inner.size() ? index_of(current, points[i] - origin) : Miller{};
+      }
       experiment = refine(experiment, spots_, kQuickRefinement).experiment;
       points = points_of(experiment, spots_);
       ReciprocalBasis& found = experiment.indexed_crystal().basis;

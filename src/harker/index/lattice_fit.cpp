@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harker/core/parallel.h"
-#include "harker/core/statistics.h"
+
 #include "harker/crystal/lattice.h"
 
 namespace harker {
@@ -59,18 +59,40 @@ double lattice_score(const RealBasis& basis, std::span<const Vec3> points) {
   return sum / static_cast<double>(points.size());
 }
 
+std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points) {
+  std::complex<double> sum;
+  for (const Vec3& point : points) {
+    const double along = vector.dot(point);
+    sum += std::polar(1.0F, static_cast<float>(2 * kPi * (along - std::rint(along))));
+  }
+  return sum / static_cast<double>(points.size());
+}
+
+Vec3 lattice_origin(const RealBasis& basis, std::span<const Vec3> points) {
+  const auto phase = [&](int i) { return std::arg(mean_wave(basis.rows[i], points)) / (2 * kPi); };
+  return basis.inverse() * FractionalIndex{phase(0), phase(1), phase(2)};
+}
+
 Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points) {
   for (const double share : kPolishShares) {
+    const auto used = inner(points, share);
+    const double offset = std::arg(mean_wave(vector, used)) / (2 * kPi);
     Mat3 scatter;
-    Vec3 pull;
-    for (const Vec3& point : inner(points, share)) {
-      const double along = vector.dot(point);
+    Vec3 pull, centre;
+    double total = 1e-9, total_miss = 0;
+    for (const Vec3& point : used) {
+      const double along = vector.dot(point) - offset;
       const double miss = std::rint(along) - along;
       const double weight = std::max(1 - square(miss / 0.3), 0.0);
       scatter = scatter + outer(point * weight, point);
       pull += point * (weight * miss);
+      centre += point * weight;
+      total += weight;
+      total_miss += weight * miss;
     }
-    vector += damped_inverse(scatter) * pull;
+    // About the points' centre, since the offset is free.
+    vector += damped_inverse(scatter - outer(centre / total, centre)) *
+              (pull - centre * (total_miss / total));
   }
   return vector;
 }
@@ -153,7 +175,17 @@ double estimate_max_cell(std::span<const Vec3> points) {
     }
     found.push_back(1 / std::sqrt(least));
   });
-  return std::max(1.3 * quantile(spacings, 0.85), 12.0);
+  // A lattice's spacings pile up at a few values; those of noise and split spots are spread thin.
+  constexpr double kBinRatio = 1.1;
+  std::array<int, 100> counts{};
+  for (const double spacing : spacings) {
+    ++counts[static_cast<size_t>(std::clamp(std::log(spacing) / std::log(kBinRatio), 0.0, 99.0))];
+  }
+  size_t longest = counts.size() - 1;
+  while (4 * counts[longest] < std::ranges::max(counts)) --longest;
+  // Small cells cost little to search generously.
+  const double spacing = std::pow(kBinRatio, longest + 1);
+  return std::max(1.3 * spacing, std::min(2 * spacing, 40.0));
 }
 
 }  // namespace harker

@@ -1,6 +1,7 @@
 // How well reciprocal points lie on a lattice, and small corrections to it.
 #pragma once
 
+#include <complex>
 #include <optional>
 #include <span>
 
@@ -17,6 +18,17 @@ Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance = kI
 /// The share of the points on the lattice, each counting less the further off it is. Random points
 /// score 0.05.
 double lattice_score(const RealBasis& basis, std::span<const Vec3> points);
+
+/// A larger cell holds more points by chance, and a multiple of the true cell holds all of them. A
+/// score times this says which of two lattices is the likelier: doubling must gain 9%.
+inline double size_handicap(double volume) { return std::pow(volume, -0.12); }
+
+/// The mean of exp(2 pi i vector . point): its size says how well the points lie on the vector's
+/// planes, and its phase how far those miss the origin.
+std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points);
+
+/// Where the origin of a reduced lattice lies. A beam centre that is off moves it from zero.
+Vec3 lattice_origin(const RealBasis& basis, std::span<const Vec3> points);
 
 /// Least squares on the points that lie near the vector's planes, from the inner points outwards.
 Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points);

@@ -5,6 +5,7 @@
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
+#include "harker/scale/blend.h"
 #include "harker/scale/scale_fit.h"
 
 namespace harker {
@@ -44,35 +45,6 @@ Sets sets_to_fit(Equivalents& equivalents, bool anomalous, size_t wanted) {
   return sets;
 }
 
-// Profile fitting is the better estimate of weak reflections, and summation may be of strong ones,
-// whose noise is smaller than the profile's errors. They are blended around a signal-to-noise
-// ratio.
-void blend(std::span<Observation> observations, double crossover) {
-  for (Observation& o : observations) {
-    if (!o.fitted.exists() || !o.summed.exists()) continue;
-    const double strength =
-        std::max(o.fitted.value, 0.0F) / std::sqrt(o.fitted.variance) / crossover;
-    const auto w = static_cast<float>(1 / (1 + square(square(strength))));
-    o.raw = {w * o.fitted.value + (1 - w) * o.summed.value,
-             w * o.fitted.variance + (1 - w) * o.summed.variance};
-  }
-}
-
-double best_crossover(const Sets& sets, const ErrorModel& errors) {
-  const auto disagreement = [&](double crossover) {
-    return ordered_sum(sets.size(), 500, 0.0, [&](double& sum, size_t i) {
-      blend(sets[i], 1e9);
-      errors.weigh(sets[i]);
-      blend(sets[i], crossover);
-      const Mean mean = Mean::of(sets[i]);
-      for (const Observation& o : sets[i]) {
-        if (!o.is_outlier && mean.count > 1) sum += std::abs(mean.deviation_of(o));
-      }
-    });
-  };
-  return std::ranges::min({1e9, 80.0, 40.0, 20.0, 10.0, 5.0}, {}, disagreement);
-}
-
 void reject_in(const Sets& sets, const ErrorModel& errors) {
   parallel_blocks(sets.size(), 512, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) reject_outliers(sets[i], errors);
@@ -90,8 +62,9 @@ Cell mean_cell(const std::vector<Sweep>& sweeps) {
 
 ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options) {
   ScaleResult result{sweeps.at(0).experiment.indexed_crystal().group, mean_cell(sweeps)};
-  result.equivalents =
-      Equivalents(gather_observations(sweeps, options.range), result.group, result.cell);
+  std::vector<Observation> observations = gather_observations(sweeps, options.range);
+  level_estimates(observations, sweeps.size());
+  result.equivalents = Equivalents(std::move(observations), result.group, result.cell);
   Equivalents& equivalents = result.equivalents;
   if (equivalents.size() == 0) {
     throw NoResult("no_intensities",
@@ -108,7 +81,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
 
   ScaleFit fit(model, strong, sweeps.size());
   ErrorModel errors{1, 0.1};
-  double crossover = 1e9;
+
   for (int round = 0; round < 3; ++round) {
     result.converged = fit.refine(errors);
     fit.apply(typical);
@@ -117,10 +90,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     errors = fit_error_model(typical, errors);
     reject_in(strong, errors);
     if (round > 0) continue;
-    crossover = best_crossover(strong, errors);
-    parallel_blocks(equivalents.observations().size(), 8192, [&](size_t begin, size_t end) {
-      blend(equivalents.observations().subspan(begin, end - begin), crossover);
-    });
+    blend_estimates(equivalents.observations(), best_crossover(fit, strong, errors));
   }
   result.errors_are_fitted = errors.a != 1;
   result.errors = result.errors_are_fitted ? errors : ErrorModel();
