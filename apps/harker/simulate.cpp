@@ -28,6 +28,8 @@ Command simulate_command(Arguments& arguments) {
        [&](Text t) { s.pixels = integer_from(t, 64, 5000); }},
       {"--mosaicity", "DEG", "A standard deviation (default: 0.06)",
        [&](Text t) { s.mosaicity = number_from(t, 0, 2); }},
+      {"--divergence", "DEG", "A standard deviation (default: 0.03)",
+       [&](Text t) { s.divergence = number_from(t, 0, 1); }},
       {"--photons", "X", "In a low-resolution reflection (default: 150)",
        [&](Text t) { s.photons = number_from(t, 0, 1e4); }},
       {"--background", "X", "Photons in a pixel (default: 0.5)",

@@ -53,16 +53,17 @@ std::optional<IntMatrix> BasisChange::apply(const IntMatrix& rotation) const {
 std::string BasisChange::text() const {
   std::string text;
   for (const Miller& row : numerator_.rows) {
-    std::string part;
+    std::string part = text.empty() ? "" : ",";
+    const size_t start = part.size();
     for (int j = 0; j < 3; ++j) {
       if (row[j] == 0) continue;
       const int common = std::gcd(row[j], denominator_);
-      if (row[j] < 0 || !part.empty()) part += row[j] < 0 ? '-' : '+';
+      if (row[j] < 0 || part.size() > start) part += row[j] < 0 ? '-' : '+';
       if (std::abs(row[j]) != common) part += std::to_string(std::abs(row[j]) / common);
       part += "hkl"[j];
-      if (denominator_ != common) part += "/" + std::to_string(denominator_ / common);
+      if (denominator_ != common) part.append("/").append(std::to_string(denominator_ / common));
     }
-    text += (text.empty() ? "" : ",") + part;
+    text += part;
   }
   return text;
 }

@@ -149,7 +149,9 @@ LaueGroup reduced_laue_group(const Setting& setting) {
 }
 
 Setting plain_setting_of(const LaueGroup& laue, const Cell& reduced) {
-  return settings_of(laue, reduced).at(0);
+  std::vector<Setting> settings = settings_of(laue, reduced);
+  std::erase_if(settings, [](const Setting& setting) { return !setting.group.is_symmorphic(); });
+  return settings.at(0);
 }
 
 bool is_holohedry(const Setting& setting) {

@@ -29,7 +29,7 @@ std::vector<Setting> settings_for(const SpaceGroup& group, const std::optional<C
 /// The Laue group of a setting, in the reduced basis that it starts from.
 LaueGroup reduced_laue_group(const Setting& setting);
 
-/// The first of settings_of: the group with rotations only, such as P 4 2 2 or C 1 2 1.
+/// The conventional setting of the group with rotations only, such as P 4 2 2 or C 1 2 1.
 Setting plain_setting_of(const LaueGroup& laue, const Cell& reduced);
 
 /// Whether this is the full symmetry of some lattice, and so stands for a Bravais lattice.

@@ -24,12 +24,14 @@ struct Rectangle {
   int width() const { return x1 - x0; }
   int height() const { return y1 - y0; }
   bool empty() const { return x1 <= x0 || y1 <= y0; }
+  bool contains(int x, int y) const { return x >= x0 && x < x1 && y >= y0 && y < y1; }
   Rectangle within(const Rectangle& r) const {
     return {std::max(x0, r.x0), std::max(y0, r.y0), std::min(x1, r.x1), std::min(y1, r.y1)};
   }
   Rectangle joined(const Rectangle& r) const {
     return {std::min(x0, r.x0), std::min(y0, r.y0), std::max(x1, r.x1), std::max(y1, r.y1)};
   }
+  Rectangle grown(int by) const { return {x0 - by, y0 - by, x1 + by, y1 + by}; }
   Rectangle moved(int dx, int dy) const { return {x0 + dx, y0 + dy, x1 + dx, y1 + dy}; }
 };
 

@@ -133,9 +133,12 @@ fs::path maybe_compressed(const fs::path& path) {
   return path;
 }
 
+fs::path without_compression(fs::path path) {
+  return path.extension() == ".gz" || path.extension() == ".bz2" ? path.replace_extension() : path;
+}
+
 std::string plain_name(const fs::path& path) {
-  const fs::path name = lower_case(path.filename().string());
-  return (name.extension() == ".gz" || name.extension() == ".bz2" ? name.stem() : name).string();
+  return lower_case(without_compression(path).filename().string());
 }
 
 void create_whole(const fs::path& path, const std::function<void(const fs::path&)>& make) {

@@ -28,6 +28,8 @@ std::string read_text(const std::filesystem::path& path);
 
 /// The path itself, or with ".gz" or ".bz2" added if only that exists.
 std::filesystem::path maybe_compressed(const std::filesystem::path& path);
+/// The path without ".gz" or ".bz2".
+std::filesystem::path without_compression(std::filesystem::path path);
 /// In lower case, and without ".gz" or ".bz2".
 std::string plain_name(const std::filesystem::path& path);
 

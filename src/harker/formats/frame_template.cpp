@@ -18,8 +18,7 @@ constexpr size_t kMostDigits = 8;
 std::pair<size_t, size_t> last_run(const fs::path& path, const char* characters) {
   const std::string text = path.string();
   const size_t name = text.size() - path.filename().string().size();
-  // The 2 of ".bz2" is no frame number.
-  const size_t last = text.find_last_of(characters, name + plain_name(path).size() - 1);
+  const size_t last = text.find_last_of(characters);
   if (last == std::string::npos || last < name) return {text.size(), 0};
   const size_t first = text.find_last_not_of(characters, last) + 1;
   return {first, last + 1 - first};
@@ -27,14 +26,16 @@ std::pair<size_t, size_t> last_run(const fs::path& path, const char* characters)
 
 }  // namespace
 
-FrameTemplate::FrameTemplate(const fs::path& pattern) {
+FrameTemplate::FrameTemplate(const fs::path& any_pattern) {
+  const fs::path pattern = without_compression(any_pattern);
   const auto [first, count] = last_run(pattern, "#?");
   before_ = pattern.string().substr(0, first);
   digits_ = count;
   after_ = pattern.string().substr(first + count);
 }
 
-std::pair<FrameTemplate, int> FrameTemplate::of_frame(const fs::path& frame) {
+std::pair<FrameTemplate, int> FrameTemplate::of_frame(const fs::path& any_frame) {
+  const fs::path frame = without_compression(any_frame);
   const std::string text = frame.string();
   const auto [start, length] = last_run(frame, kDigits);
   if (length == 0) return {{text, 0, ""}, 1};
@@ -42,6 +43,11 @@ std::pair<FrameTemplate, int> FrameTemplate::of_frame(const fs::path& frame) {
   const size_t first = start + length - count;
   return {{text.substr(0, first), count, text.substr(first + count)},
           std::stoi(text.substr(first, count))};
+}
+
+fs::path FrameTemplate::pattern_like(int number) const {
+  const fs::path frame = file(number);
+  return pattern().string() + frame.string().substr(without_compression(frame).string().size());
 }
 
 fs::path FrameTemplate::file(int number) const {

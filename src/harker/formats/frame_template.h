@@ -17,7 +17,9 @@ class FrameTemplate {
   static std::pair<FrameTemplate, int> of_frame(const std::filesystem::path& frame);
 
   bool has_number() const { return digits_ > 0; }
-  /// With '#'.
+  /// With '#', and the ending of the compression that this frame has.
+  std::filesystem::path pattern_like(int number) const;
+  /// With '#', and no ending of a compression.
   std::filesystem::path pattern() const { return before_ + std::string(digits_, '#') + after_; }
   /// The file as named, or a compressed one if only that exists.
   std::filesystem::path file(int number) const;

@@ -103,7 +103,7 @@ class SeriesSplitter {
 
   // Frames that exist but were not named are left out on purpose; those that do not are missing.
   void finish(Experiment& experiment) const {
-    experiment.images.path = series_.names.pattern();
+    experiment.images.path = series_.names.pattern_like(experiment.scan.frames.first);
     Scan& scan = experiment.scan;
     if (scan.frames.count() > kMostFrames)
       throw InputError(experiment.images.path, "it spans more than ten million frames");

@@ -75,10 +75,7 @@ class XdsReader {
       const std::vector<int> numbers = names.numbers_on_disk();
       if (numbers.empty())
         throw keys_.error(entry, "no such frames exist: " + named.lexically_normal().string());
-      // With the frames' real ending, which may be a compressed one.
-      const std::string first = names.file(numbers[0]).string();
-      experiment.images.path =
-          names.pattern().string() + first.substr(std::min(first.size(), named.string().size()));
+      experiment.images.path = names.pattern_like(numbers[0]);
       experiment.scan.frames =
           data_range != nullptr ? range(*data_range) : FrameRange{numbers.front(), numbers.back()};
     }

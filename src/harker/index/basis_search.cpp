@@ -100,16 +100,13 @@ std::vector<Scored<Vec3>> lattice_vectors(std::vector<Vec3> rough, std::span<con
   return kept;
 }
 
-// From the three shortest good vectors that span space, whose phases wrap round the least.
-Vec3 common_origin(std::vector<Scored<Vec3>> vectors, std::span<const Vec3> points) {
-  if (vectors.empty()) return {};
-  const double least = 0.5 * vectors.front().score;
-  std::erase_if(vectors, [&](const auto& v) { return v.score < least; });
-  std::ranges::stable_sort(vectors, {}, [](const auto& v) { return v.value.length(); });
+// From the best three vectors that span space. Weaker ones include a thin wedge's side lobes, whose
+// phases are off by a half.
+Vec3 common_origin(const std::vector<Scored<Vec3>>& vectors, std::span<const Vec3> points) {
   for (size_t i = 0; i < vectors.size(); ++i) {
     for (size_t j = 1; j < i; ++j) {
       const RealBasis basis{{vectors[0].value, vectors[j].value, vectors[i].value}};
-      if (squareness(basis) > 0.3) return lattice_origin(basis, points);
+      if (squareness(basis) > 0.3) return lattice_origin(reduced_basis(basis), points);
     }
   }
   return {};

@@ -15,7 +15,9 @@ namespace {
 
 constexpr size_t kLeastSpots = 20;
 constexpr size_t kMostSearchSpots = 8000;
-// Lattice scores: one that ends the search, and the least that counts as a lattice.
+// Lattice scores: one that no other basis will beat, one that ends the search for more bases, and
+// the least that counts as a lattice.
+constexpr double kFlawless = 0.85;
 constexpr double kConvincing = 0.6;
 constexpr double kBelievable = 0.17;
 constexpr RefineOptions kQuickRefinement{.scan_varying = false, .most_spots = 2000};
@@ -117,7 +119,7 @@ class LatticeFinder {
       } catch (const NoResult&) {
         continue;  // too few spots lie on this one to refine it
       }
-      if (best_.score >= kConvincing) return;
+      if (best_.score >= kFlawless) return;
     }
   }
 
@@ -144,6 +146,10 @@ class LatticeFinder {
       found = real.inverse();
     }
     const RealBasis real = experiment.indexed_crystal().basis.inverse();
+    // Two right axes and a false one still put many spots near lattice points.
+    std::array<double, 3> waves{};
+    for (int i = 0; i < 3; ++i) waves[i] = std::abs(mean_wave(real.rows[i], points));
+    if (std::ranges::min(waves) < 0.35 * std::ranges::max(waves)) return {};
     return {experiment, lattice_score(real, points), is_known(real)};
   }
 

@@ -152,7 +152,8 @@ std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec
           strays, [&](const Vec3& point) { return !index_of(larger, point, 0.2).is_origin(); });
       const double beyond_chance =
           static_cast<double>(caught) - 0.15 * static_cast<double>(strays.size());
-      if (beyond_chance > most) {
+      // Spots that only just miss the present lattice gain too, but then the rest fit worse.
+      if (beyond_chance > most && lattice_score(larger, points) > lattice_score(basis, points)) {
         most = beyond_chance;
         best = larger;
       }

@@ -11,6 +11,8 @@ namespace {
 // 4.2 standard deviations, with the Cornish-Fisher term for skew and half a count for the steps.
 double tail_cut(double level, double sigma) { return level + 4.2 * sigma + 3.3; }
 
+double poisson_sigma(double mean) { return std::sqrt(std::max(mean, 0.0)); }
+
 BackgroundSum sum_below(std::span<const float> quanta, double cut) {
   BackgroundSum kept;
   for (const float value : quanta) {
@@ -21,6 +23,10 @@ BackgroundSum sum_below(std::span<const float> quanta, double cut) {
 
 }  // namespace
 
+bool is_plausible_background(double quanta, double mean) {
+  return quanta <= tail_cut(mean, poisson_sigma(mean));
+}
+
 BackgroundSum robust_background(std::span<float> quanta) {
   BackgroundSum all{0, static_cast<int>(quanta.size())};
   float largest = 0;
@@ -28,8 +34,7 @@ BackgroundSum robust_background(std::span<float> quanta) {
     all.sum += value;
     largest = std::max(largest, value);
   }
-  const auto poisson = [](double mean) { return std::sqrt(std::max(mean, 0.0)); };
-  if (largest <= tail_cut(all.mean(), poisson(all.mean()))) return all;
+  if (is_plausible_background(largest, all.mean())) return all;
 
   // The lower half shows the real spread, which a slope or a rough gain makes more than Poisson's.
   const auto middle = quanta.begin() + std::ssize(quanta) / 2;
@@ -40,7 +45,7 @@ BackgroundSum robust_background(std::span<float> quanta) {
   double level = *middle + 0.5;
   BackgroundSum kept;
   for (int pass = 0; pass < 3; ++pass) {
-    kept = sum_below(quanta, tail_cut(level, std::max(poisson(level), spread)));
+    kept = sum_below(quanta, tail_cut(level, std::max(poisson_sigma(level), spread)));
     level = kept.mean();
   }
   return kept;

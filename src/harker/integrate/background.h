@@ -19,6 +19,9 @@ struct BackgroundSum {
   }
 };
 
+/// Whether a Poisson background of this mean can have a pixel so high.
+bool is_plausible_background(double quanta, double mean);
+
 /// Leaves out the pixels that lie too far up the Poisson tail of the rest: zingers and stray spots.
 /// The cut is so far out that it takes under 0.1% from a true Poisson mean, however small that is,
 /// where a median or a normal clip would be biased low. The values are reordered.

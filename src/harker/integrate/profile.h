@@ -76,14 +76,22 @@ struct Footprint {
   /// Calls visit(x, y, u, v) for each pixel of the peak, on the panel or not.
   template <class Visit>
   void for_each_pixel(const Visit& visit) const {
+    const auto [ux, uy, vx, vy] = whitening;
+    // Each row's stretch of the ellipse solves a quadratic, which spares a test for every pixel.
+    const float a = ux * ux + vx * vx;
+    const float lean = (ux * uy + vx * vy) / a;
+    const float narrowing = (uy * uy + vy * vy) / a - lean * lean;
+    const float widest = 0.999F * radius * radius / a;
     const Rectangle area = box(half_x, half_y);
+    const auto left = static_cast<float>(area.x0 + 0.5 - centre.x);
     for (int y = area.y0; y < area.y1; ++y) {
       const auto dy = static_cast<float>(y + 0.5 - centre.y);
-      for (int x = area.x0; x < area.x1; ++x) {
-        const auto dx = static_cast<float>(x + 0.5 - centre.x);
-        const float u = whitening.ux * dx + whitening.uy * dy;
-        const float v = whitening.vx * dx + whitening.vy * dy;
-        if (u * u + v * v < radius * radius) visit(x, y, u, v);
+      const float half = std::sqrt(std::max(widest - narrowing * dy * dy, 0.0F));
+      const float middle = 1 - left - lean * dy;
+      const int end = std::min(static_cast<int>(middle + half), area.width());
+      for (int i = static_cast<int>(middle - half); i < end; ++i) {
+        const float dx = left + static_cast<float>(i);
+        visit(area.x0 + i, y, ux * dx + uy * dy, vx * dx + vy * dy);
       }
     }
   }

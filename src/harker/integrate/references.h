@@ -18,8 +18,7 @@ struct Cutout {
   std::vector<float> quanta;
 
   float at(int x, int y) const {
-    const bool inside = x >= area.x0 && x < area.x1 && y >= area.y0 && y < area.y1;
-    return inside ? quanta[(y - area.y0) * area.width() + x - area.x0] : NAN;
+    return area.contains(x, y) ? quanta[(y - area.y0) * area.width() + x - area.x0] : NAN;
   }
 };
 

@@ -23,21 +23,38 @@ class SliceReader {
             int number, const Frame& frame, std::span<const Request> requests);
 
  private:
+  /// A request, laid onto the frame.
+  struct Placed {
+    const Panel* panel = nullptr;
+    Slice* slice = nullptr;
+    Footprint footprint;
+    Pixels reflection_centre;
+    /// The background's box, in the frame.
+    Rectangle area;
+    size_t first_claim = 0, end_claim = 0;
+  };
   struct Claim {
     uint32_t at = 0;
     uint16_t amount = 0;
     PeakPixel pixel;
   };
 
-  void claim_peak(const Panel& panel, const Footprint& footprint, const Request& request);
   template <class Pixel>
-  void take(const Pixel* pixels, const Panel& panel, std::span<const Claim> claims, Slice& slice);
+  void walk_down(const Frame& frame, const Pixel* pixels);
+  void claim_peak(Placed& placed);
+  template <class Pixel>
+  void take_peak(const Pixel* pixels, const Placed& placed) const;
+  BackgroundSum take_background(const Frame& frame, uint32_t limit, const Placed& placed);
+  void release_peak(const Placed& placed);
 
   size_t stride_ = 0;
   /// For each pixel, the sum of all the reflections' expected shares in fixed point.
   std::vector<uint16_t> claimed_;
+  std::vector<Placed> placed_;
+  /// The places in placed_, from the top of the frame down.
+  std::vector<uint64_t> order_;
   std::vector<Claim> claims_;
-  std::vector<size_t> first_claim_;
+  size_t claim_count_ = 0;
   std::vector<float> background_;
 };
 

@@ -18,7 +18,7 @@ Vec3 combined(std::span<const Vec3> directions, std::span<const double> amounts)
 
 }  // namespace
 
-GeometryParameters::GeometryParameters(const Experiment& experiment, int intervals)
+GeometryParameters::GeometryParameters(const Experiment& experiment, int intervals, Free free)
     : beam_tilts_(across(experiment.beam.direction)),
       axis_tilts_(across(experiment.goniometer.axis)),
       pivot_(experiment.detector.centre()),
@@ -32,7 +32,8 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
   // These beliefs settle such moves, and give way wherever the spots do speak.
   const Vec3 s0 = experiment.beam.s0();
   const bool flat_sphere = experiment.detector.resolution_reach(s0) < 0.2 * s0.length();
-  const double hold = flat_sphere ? 1e-5 : 1;
+  const double hold = flat_sphere || free != Free::distance ? 1e-5 : 1;
+  const double cell_step = free == Free::cell_along_scan ? 3e-4 : 1e-7;
   const double distance = panel.distance();
   const std::array<double, kCrystal> sigmas{radians(0.1),
                                             radians(0.1),
@@ -49,7 +50,7 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
     const bool is_turn = (i - kCrystal) % per_knot() < 3;
     restraints_.add({{i, 1}}, is_turn ? radians(5) : 0.05);
     if (i + per_knot() >= size()) continue;
-    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_turn ? radians(0.1) : 3e-4);
+    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_turn ? radians(0.1) : cell_step);
   }
 }
 
@@ -99,7 +100,7 @@ void GeometryParameters::derivatives(const Experiment& experiment, const Spot& s
     const Vec3 dr = i < 3 ? kUnitVectors[i].cross(in_mount) : strains_[i - 3] * in_mount;
     crystal[i] = effect(to_lab * dr, {});
   }
-  const SplineBasis::Weights weights = spline_.at(spot.z);
+  const SplineBasis::Weights weights = spline_.at(experiment.scan.z_at(predicted.angle));
   for (int k = 0; k < weights.count; ++k) {
     for (int i = 0; i < per_knot(); ++i) {
       put(kCrystal + (weights.first + k) * per_knot() + i, crystal[i], weights.value[k]);

@@ -14,9 +14,13 @@ namespace harker {
 /// stands, so the derivatives (checked in tests/refine_test.cpp) are always those at zero.
 class GeometryParameters {
  public:
+  /// A cell that changes along the scan can mimic a change of distance so closely that the least
+  /// flaw in the centroids then moves both. So only one of them is free at a time.
+  enum class Free : uint8_t { distance, cell_along_scan };
+
   /// The crystal's moves are splines over the scan with this many intervals; 0 makes them constant.
   /// A crystal that is to vary must already have its scan points.
-  GeometryParameters(const Experiment& experiment, int intervals);
+  GeometryParameters(const Experiment& experiment, int intervals, Free free);
 
   int size() const { return kCrystal + spline_.size() * per_knot(); }
 

@@ -86,11 +86,12 @@ double chi_squared(const Target& target, const std::optional<SpotPrediction>& pr
 
 class Refinement {
  public:
-  Refinement(Experiment experiment, std::vector<Target> targets, int intervals)
+  Refinement(Experiment experiment, std::vector<Target> targets, int intervals,
+             GeometryParameters::Free free)
       : experiment_(std::move(experiment)),
         targets_(std::move(targets)),
         classes_(error_classes(targets_)),
-        parameters_(experiment_, intervals),
+        parameters_(experiment_, intervals, free),
         made_(parameters_.size()),
         predictions_(predict(experiment_)) {}
 
@@ -238,7 +239,12 @@ RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots
   // Restraints act on the moves, so the crystal starts from a constant one.
   crystal.scan_points.assign(intervals > 0 ? scan.frames.count() + 1 : 0, crystal.basis);
   constrain_cell(crystal);
-  RefineResult result = Refinement(std::move(start), std::move(targets), intervals).run();
+  using Free = GeometryParameters::Free;
+  RefineResult result = Refinement(std::move(start), targets, intervals, Free::distance).run();
+  if (intervals > 0) {
+    result =
+        Refinement(result.experiment, std::move(targets), intervals, Free::cell_along_scan).run();
+  }
   require_enough(result.used.size());
   return result;
 }

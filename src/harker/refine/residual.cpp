@@ -10,13 +10,21 @@ std::optional<SpotPrediction> predict_spot(const Experiment& experiment, const S
   const Vec3 s0 = experiment.beam.s0();
   const Vec3& axis = experiment.goniometer.axis;
   const Millimetres seen = panel.to_millimetres(spot.centroid);
-  const Vec3 r = experiment.goniometer.datum *
-                 (experiment.indexed_crystal().basis_at(scan, spot.z) * spot.hkl.real());
-  const auto crossing = cross_sphere(r, axis, s0, is_entering(panel.position(seen), axis, s0));
-  if (!crossing) return std::nullopt;
-  const auto at = panel.impact(s0 + crossing->r);
+  const Crystal& crystal = experiment.indexed_crystal();
+  const bool entering = is_entering(panel.position(seen), axis, s0);
+  // The crystal is taken where the spot is predicted. Taken where it was seen, a crystal that turns
+  // along the scan would follow the noise in the angle, and refinement would favour one.
+  double angle = scan.angle_at(spot.z);
+  std::optional<Crossing> crossing;
+  for (int pass = crystal.scan_points.empty() ? 1 : 0; pass < 2; ++pass) {
+    const Vec3 r =
+        experiment.goniometer.datum * (crystal.basis_at(scan, scan.z_at(angle)) * spot.hkl.real());
+    crossing = cross_sphere(r, axis, s0, entering);
+    if (!crossing) return std::nullopt;
+    angle = crossing->angle_near(angle);
+  }
+  const auto at = crossing ? panel.impact(s0 + crossing->r) : std::nullopt;
   if (!at) return std::nullopt;
-  const double angle = crossing->angle_near(scan.angle_at(spot.z));
   return SpotPrediction{*at,
                         angle,
                         crossing->r,

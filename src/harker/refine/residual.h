@@ -7,7 +7,7 @@
 
 namespace harker {
 
-/// Where the model puts an indexed spot, with the crystal as it is at the spot's own frame.
+/// Where the model puts an indexed spot.
 struct SpotPrediction {
   Millimetres position;
   double angle = 0;

@@ -8,17 +8,22 @@ namespace harker {
 namespace {
 
 constexpr double kOutlierSigmas = 6;
-// A profile fit's variance grows by 1 to 1.5 for each further photon.
-constexpr double kVariancePerQuantum = 1.2;
+// A sum's variance grows by 1 for each further photon, and a weak profile fit's by this much more.
+constexpr double kFitExcess = 0.4;
 constexpr int kBins = 12;
 
 // The counting variance that the observation would have had, had it come out at this intensity.
+// With s the signal's own variance, the background's is (variance - s) (1 - excess s / variance).
 double counting_variance(const Observation& o, double intensity) {
-  const double own = std::max(o.raw.value, 0.0F);
-  const double slope =
-      std::min(kVariancePerQuantum * o.quantum, o.raw.variance / std::max(own, 1e-30));
-  return std::max(o.raw.variance - slope * own, square(0.5 * o.quantum)) +
-         slope * std::max(intensity, 0.0);
+  const double excess = o.fitted.exists() ? kFitExcess : 0;
+  const double own = std::max(o.raw.value, 0.0F) * o.quantum;
+  const double share = std::min(own / o.raw.variance, 1.0);
+  const double background =
+      std::max(o.raw.variance * (1 - share) * (1 - excess * share), square(0.5 * o.quantum));
+  const double signal =
+      std::max(intensity, 0.0) * o.quantum * (share < 1 ? 1 : o.raw.variance / own);
+  const double middle = (background + (1 + excess) * signal) / 2;
+  return middle + std::sqrt(square(middle) - excess * square(signal));
 }
 
 // Mean absolute deviations, by the logarithm of the signal-to-noise ratio.
@@ -40,7 +45,7 @@ struct Trial {
   double count = 0;
 };
 
-Trial try_b(std::span<const std::span<Observation>> sets, double b) {
+Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough_a) {
   const Spreads spreads = ordered_sum(sets.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
     const Mean mean = ErrorModel{1, b}.weigh(sets[i]);
     for (const Observation& o : sets[i]) {
@@ -48,7 +53,7 @@ Trial try_b(std::span<const std::span<Observation>> sets, double b) {
       const double expected = std::max(mean.value, 0.0) * o.scale;
       const double strength = expected / std::sqrt(counting_variance(o, expected));
       const int bin = std::min(static_cast<int>(1.3 * std::log2(1 + strength)), kBins - 1);
-      s.sum[bin] += std::abs(mean.deviation_of(o));
+      s.sum[bin] += std::min(std::abs(mean.deviation_of(o)), 4 * rough_a);
       ++s.count[bin];
     }
   });
@@ -87,15 +92,15 @@ Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
 }
 
 ErrorModel fit_error_model(std::span<const std::span<Observation>> sets, const ErrorModel& start) {
-  if (try_b(sets, start.b).count < 30) return start;
+  if (try_b(sets, start.b, start.a).count < 30) return start;
   // A golden-section search on the logarithm of b.
   constexpr double kGolden = std::numbers::phi - 1;
   double low = std::log(0.003), high = std::log(0.8);
   double inner = low + kGolden * (high - low);
-  Trial best = try_b(sets, std::exp(inner));
+  Trial best = try_b(sets, std::exp(inner), start.a);
   for (int step = 0; step < 11; ++step) {
     const double other = low + high - inner;
-    const Trial trial = try_b(sets, std::exp(other));
+    const Trial trial = try_b(sets, std::exp(other), start.a);
     if (trial.unevenness < best.unevenness) {
       (other < inner ? high : low) = inner;
       inner = other;

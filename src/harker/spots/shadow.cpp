@@ -112,10 +112,12 @@ class ShadowFinder {
     int reach = 1;
     while (reach < kWidestReach && square(2 * reach + 1) * quanta < 2 * kDecisiveQuanta) ++reach;
     const auto around = [&](int x, int y, int r) {
-      return Rectangle{x - r, y - r, x + r + 1, y + r + 1}.within(tile.panel->in_frame());
+      return Rectangle{x, y, x + 1, y + 1}.grown(r).within(tile.panel->in_frame());
     };
-    for (int y = tile.area.y0; y < tile.area.y1; ++y) {
-      for (int x = tile.area.x0; x < tile.area.x1; ++x) {
+    // A shadow's tip may reach into a neighbour that does not look dim.
+    const Rectangle near = tile.area.grown(kTile / 2).within(tile.panel->in_frame());
+    for (int y = near.y0; y < near.y1; ++y) {
+      for (int x = near.x0; x < near.x1; ++x) {
         const auto [sum, count] = sum_over(around(x, y, reach));
         if (count * quanta >= kDecisiveQuanta && sum < kShadowLevel * count * tile.expected) {
           found.push_back(around(x, y, reach + 1));

@@ -40,7 +40,9 @@ class PanelThreshold {
         shift_(choose_shift()),
         row_length_(width_ + 2 * Frame::kPadding),
         rows_(kWindow * row_length_),
-        columns_(row_length_) {}
+        columns_(row_length_),
+        entering_(row_length_),
+        candidates_(row_length_) {}
 
   std::vector<StrongPixel> run() {
     for (int y = -kWindowReach; y < height_; ++y) {
@@ -100,7 +102,6 @@ class PanelThreshold {
 
   // Row y enters the column sums, in the place of the row that leaves.
   void slide_window_to(int y) {
-    entering_.resize(row_length_);
     if (y < height_) convert_row(y, entering_.data());
     std::fill(entering_.begin() + (y < height_ ? width_ : 0), entering_.end(), uint16_t{0});
     const Words d;
@@ -136,6 +137,9 @@ class PanelThreshold {
     const auto ceiling = hn::Set(d, screen_ceiling());
     const uint16_t* values = screen_values(y);
     const uint16_t* columns = columns_.data();
+    // The exact tests wait for the row's end, so that the loop keeps its constants in registers.
+    uint16_t* const first = candidates_.data();
+    uint16_t* next = first;
     for (size_t x = 0, end = width_; x < end; x += hn::Lanes(d)) {
       auto sum = hn::LoadU(d, columns + x);
       for (int i = 1; i < kWindow; ++i) sum = hn::Add(sum, hn::LoadU(d, columns + x + i));
@@ -150,9 +154,11 @@ class PanelThreshold {
       std::array<uint8_t, 8> bytes{};
       hn::StoreMaskBits(d, passes, bytes.data());
       for (auto bits = std::bit_cast<uint64_t>(bytes); bits != 0; bits &= bits - 1) {
-        const size_t at = x + std::countr_zero(bits);
-        if (at < end) test(static_cast<int>(at), y);
+        *next++ = static_cast<uint16_t>(std::min(x + std::countr_zero(bits), end));
       }
+    }
+    for (const uint16_t x : std::span(first, next)) {
+      if (x < width_) test(x, y);
     }
   }
 
@@ -184,7 +190,7 @@ class PanelThreshold {
   ThresholdRule rule_;
   int shift_;
   size_t row_length_;
-  std::vector<uint16_t> rows_, columns_, entering_;
+  std::vector<uint16_t> rows_, columns_, entering_, candidates_;
   std::vector<StrongPixel> strong_;
 };
 

@@ -1,0 +1,104 @@
+#include <gtest/gtest.h>
+
+#include "harker/core/cell.h"
+#include "harker/core/fft.h"
+#include "harker/core/least_squares.h"
+#include "harker/core/parallel.h"
+#include "harker/core/random.h"
+#include "harker/core/spline.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+TEST(Cell, SurvivesATripThroughEitherBasis) {
+  const Cell cell{11, 13, 17, 71, 95, 112};
+  EXPECT_LT(Cell::of(cell.real_basis()).distance_to(cell), 1e-12);
+  EXPECT_LT(Cell::of(Random(1).orientation() * cell.reciprocal_basis()).distance_to(cell), 1e-12);
+  EXPECT_NEAR((Cell{10, 10, 20, 90, 90, 120}.volume()), 1000 * std::sqrt(3.0), 1e-9);
+  EXPECT_FALSE((Cell{10, 10, 10, 30, 30, 120}.is_valid()));
+}
+
+TEST(Rotation, IsRightHanded) {
+  EXPECT_LT((rotation({0, 0, 1}, kPi / 2) * Vec3{1, 0, 0} - Vec3{0, 1, 0}).length(), 1e-15);
+}
+
+TEST(Fft, CubeMatchesDirectSummation) {
+  constexpr int kEdge = 16;
+  CubeFft cube(kEdge);
+  const std::vector<std::array<int, 3>> points{{1, 2, 3}, {15, 0, 7}, {4, 9, 12}};
+  for (const auto& [x, y, z] : points) cube.input(x, y, z) = 1;
+  cube.forward();
+  for (const auto& [h, k, l] : std::vector<std::array<int, 3>>{{0, 0, 0}, {8, 3, 14}, {5, 15, 1}}) {
+    std::complex<double> sum;
+    for (const auto& [x, y, z] : points)
+      sum += std::polar(1.0, -2 * kPi * (h * x + k * y + l * z) / kEdge);
+    EXPECT_LT(std::abs(std::complex<double>(cube.output(h, k, l)) - sum), 1e-5);
+  }
+}
+
+TEST(NormalEquations, RecoversALineAndLeavesAnUntouchedParameterAtZero) {
+  NormalEquations equations(3);
+  for (const double x : {0.0, 1.0, 5.0})
+    equations.add(std::array{Term{0, 1}, Term{2, x}}, 4 - 3 * x, 2);
+  const auto solution = equations.solve().value_or(std::vector<double>(3, 9));
+  EXPECT_NEAR(solution[0], 4, 1e-12);
+  EXPECT_EQ(solution[1], 0);
+  EXPECT_NEAR(solution[2], -3, 1e-12);
+}
+
+TEST(Spline, ReproducesAStraightLine) {
+  const SplineBasis spline(10, 30, 4);
+  for (const double x : {10.0, 13.7, 25.0, 30.0}) {
+    const auto weights = spline.at(x);
+    double value = 0;
+    for (int k = 0; k < weights.count; ++k)
+      value += weights.value[k] * (7.5 + 5 * (weights.first + k));
+    EXPECT_NEAR(value, x, 1e-12);
+  }
+}
+
+TEST(Statistics, DecreasingFitPoolsWhatRises) {
+  EXPECT_EQ(fit_decreasing({5, 1, 4, 0}, {1, 1, 2, 1}), (std::vector<double>{5, 3, 3, 0}));
+}
+
+TEST(Random, PoissonHasItsMeanAndVariance) {
+  Random random(3);
+  for (const double mean : {0.2, 30.0, 900.0}) {
+    constexpr double kDraws = 20000;
+    double sum = 0, squares = 0;
+    for (int i = 0; i < kDraws; ++i) {
+      const double count = random.poisson(mean);
+      sum += count;
+      squares += square(count - mean);
+    }
+    EXPECT_NEAR(sum / kDraws, mean, 4 * std::sqrt(mean / kDraws));
+    EXPECT_NEAR(squares / kDraws / mean, 1, 0.06);
+  }
+}
+
+TEST(Parallel, SumsHaveTheSameBitsOnAnyNumberOfThreads) {
+  std::vector<double> sums;
+  for (const int threads : {1, 2, 5}) {
+    with_threads(threads, [&] {
+      EXPECT_EQ(thread_count(), threads);
+      sums.push_back(ordered_sum(100000, 10, 0.0,
+                                 [](double& sum, size_t i) { sum += Random(i).normal() * 1e9; }));
+    });
+  }
+  EXPECT_EQ(sums, std::vector(3, sums[0]));
+}
+
+TEST(Parallel, StreamStartsAndFinishesInOrder) {
+  std::vector<size_t> started, finished, worked(200);
+  with_threads(4, [&] {
+    parallel_stream(
+        200, [&](size_t i) { started.push_back(i); }, [&](size_t i) { worked[i] = i; },
+        [&](size_t i) { finished.push_back(worked[i]); });
+  });
+  EXPECT_EQ(started, spread_indices(200, 200));
+  EXPECT_EQ(finished, started);
+}
+
+}  // namespace
+}  // namespace harker

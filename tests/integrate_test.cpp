@@ -1,0 +1,196 @@
+#include "harker/integrate/integrate.h"
+
+#include <gtest/gtest.h>
+
+#include "harker/core/statistics.h"
+#include "harker/index/index.h"
+#include "harker/integrate/box_scan.h"
+#include "harker/integrate/intensity.h"
+#include "harker/integrate/learn_profile.h"
+#include "harker/spots/find_spots.h"
+#include "support/models.h"
+
+namespace harker::test {
+namespace {
+
+TEST(Background, IsUnbiasedAtAnyLevelAndIgnoresOutliers) {
+  Random random(1);
+  for (const double level : {0.05, 1.0, 200.0}) {
+    BackgroundSum clean, spoilt;
+    for (int box = 0; box < 2000; ++box) {
+      std::vector<float> pixels(120);
+      for (float& value : pixels) value = static_cast<float>(random.poisson(level));
+      clean += robust_background(pixels);
+      std::ranges::generate(pixels, [&] { return static_cast<float>(random.poisson(level)); });
+      std::fill_n(pixels.begin(), 9, static_cast<float>(20 + 3 * level));
+      spoilt += robust_background(pixels);
+    }
+    const double error = 4 * std::sqrt(level / clean.count);
+    EXPECT_NEAR(clean.mean(), level, error);
+    EXPECT_NEAR(spoilt.mean(), level, error);
+  }
+}
+
+TEST(Background, BoxScanMatchesALoopOnEveryInstructionSet) {
+  for (const bool is_wide : {false, true}) {
+    Frame frame;
+    PaintedFrames(
+        50, 20,
+        [](int, int, int, Random& r) { return r.uniform() < 0.1 ? UINT32_MAX : r.poisson(9); },
+        is_wide)
+        .read(1, frame);
+    std::vector<uint16_t> claimed(frame.size() + Frame::kPadding);
+    const Rectangle area{13, 2, 50, 20};
+    BoxTotals expected;
+    for (int at = 0; at < 1000; ++at) {
+      claimed[at] = at % 7 == 0 ? 3 : 0;
+      if (!area.contains(at % 50, at / 50) || claimed[at] != 0 || frame[at] > 60000) continue;
+      expected = {expected.sum + frame[at], expected.count + 1,
+                  std::max(expected.largest, frame[at])};
+    }
+    for_each_instruction_set([&] {
+      const BoxTotals totals = scan_box(frame, claimed.data(), area, 60000);
+      EXPECT_EQ(std::tie(totals.sum, totals.count, totals.largest),
+                std::tie(expected.sum, expected.count, expected.largest));
+    });
+  }
+}
+
+Slice gaussian_slice(double intensity, double level, Random& random) {
+  Slice slice{.partiality = 1, .background = {1.0 * random.poisson(200 * level), 200}};
+  for (int n = 0; n < 49; ++n) {
+    const double expected = std::exp(-(square(n % 7 - 3) + square(n / 7 - 3)) / 2.0) / 6.2798;
+    slice.peak.push_back({static_cast<float>(expected),
+                          static_cast<float>(random.poisson(level + intensity * expected))});
+  }
+  return slice;
+}
+
+TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
+  Random random(2);
+  for (const double intensity : {0.0, 8.0, 2000.0}) {
+    constexpr int kTrials = 3000;
+    std::array<double, 2> bias{}, squares{}, claimed{};
+    for (int i = 0; i < kTrials; ++i) {
+      std::array slices{gaussian_slice(intensity, 2, random)};
+      Reflection r;
+      estimate_intensity(slices, 1, r);
+      for (int k = 0; k < 2; ++k) {
+        const Estimate& estimate = k == 0 ? r.summed : r.fitted;
+        bias[k] += (estimate.value - intensity) / kTrials;
+        squares[k] += square(estimate.value - intensity) / kTrials;
+        claimed[k] += estimate.variance / kTrials;
+      }
+    }
+    for (int k = 0; k < 2; ++k) {
+      EXPECT_NEAR(bias[k], 0, 0.08 * std::sqrt(squares[k]));
+      EXPECT_NEAR(claimed[k] / squares[k], 1, 0.12);
+    }
+    EXPECT_LT(squares[1], squares[0] * (intensity < 100 ? 0.5 : 1.02));
+  }
+}
+
+TEST(Intensity, DropsAZingerAndGivesReasonsForFailing) {
+  Random random(3);
+  const auto outcome = [&](const std::function<void(Slice&)>& spoil) {
+    std::array slices{gaussian_slice(500, 2, random)};
+    spoil(slices[0]);
+    Reflection reflection;
+    estimate_intensity(slices, 1, reflection);
+    return reflection;
+  };
+  EXPECT_NEAR(outcome([](Slice& s) { s.peak[9].quanta = 3000; }).fitted.value, 500, 80);
+  const Reflection cut = outcome([](Slice& s) { s.peak.resize(28); });
+  EXPECT_NEAR(cut.measured_share, 0.7, 0.01);
+  EXPECT_NEAR(cut.fitted.value, 500, 90);
+  EXPECT_FALSE(cut.summed.exists());
+  EXPECT_EQ(outcome([](Slice& s) { s.peak.resize(21); }).failure, Failure::too_little_measured);
+  EXPECT_EQ(outcome([](Slice& s) { s.is_overloaded = true; }).failure, Failure::overloaded);
+  EXPECT_EQ(outcome([](Slice& s) { s.background = {}; }).failure, Failure::no_background);
+}
+
+// Slanted spots with a halo, painted on two panels with a formula of their own.
+class PlantedSpots : public FrameSource {
+ public:
+  static constexpr double kMosaicity = 0.12;
+  static constexpr int kLostFrame = 20;
+
+  PlantedSpots() : experiment(make_experiment({{30, 36, 44, 90, 90, 90}, "P1", 1.8, 1, 40, 0.4})) {
+    std::vector<Panel>& panels = experiment.detector.panels;
+    panels[0].pixel_size = {0.2, 0.2};
+    panels[0].width = 500;
+    panels[0].height = 245;
+    panels.push_back(panels[0]);
+    panels[1].origin = panels[0].position({0, 51});
+    panels[1].frame_y = 245;
+    predictions_ = predict_reflections(experiment, {RockingCurve(radians(kMosaicity)), 5, 0.04});
+  }
+
+  static double counts(const Miller& hkl) {
+    return 300 * square(wilson_intensity(SpaceGroup(), hkl));
+  }
+  PixelMask mask() const override { return {500, 490}; }
+  void read(int number, Frame& frame) const override {
+    if (number == kLostFrame) throw FrameFault(FrameFault::Kind::missing, "lost");
+    std::vector<double> mean(mask().size(), 1.5);
+    for (const Prediction& p : predictions_) {
+      if (!p.frames.contains(number)) continue;
+      const double share =
+          normal_cdf((number - p.z) / p.sigma_z) - normal_cdf((number - 1 - p.z) / p.sigma_z);
+      const Pixels at = partial_on(experiment, RockingCurve(), p, number).position;
+      for (int n = 0; n < 225; ++n) {
+        const int x = static_cast<int>(at.x) + n % 15 - 7, y = static_cast<int>(at.y) + n / 15 - 7;
+        const double dx = x + 0.5 - at.x, dy = y + 0.5 - at.y;
+        const double r2 = square(dx + dy) / 2 / square(1.1) + square(dx - dy) / 2 / square(0.7);
+        const double density =
+            (0.85 * std::exp(-r2 / 2) + 0.15 / 2.25 * std::exp(-r2 / 4.5)) / (2 * kPi * 0.77);
+        if (experiment.detector.panels[0].bounds().contains(x, y))
+          mean[(y + 245 * p.impact.panel) * 500 + x] += counts(p.hkl) * share * density;
+      }
+    }
+    Random random(6, number);
+    std::ranges::transform(mean, frame.reset<uint16_t>(500, 490).begin(),
+                           [&](double m) { return random.poisson(m); });
+  }
+
+  Experiment experiment;
+
+ private:
+  std::vector<Prediction> predictions_;
+};
+
+TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
+  const PlantedSpots source;
+  const Experiment& experiment = source.experiment;
+  const SweepFrames frames(source, experiment.scan);
+  std::vector<Spot> spots = find_spots(experiment, frames, source.mask());
+  assign_indices(experiment, spots);
+  const ProfileModel model = learn_profile(experiment, spots, frames, source.mask());
+  EXPECT_NEAR(model.curve.width(3, experiment.beam) * model.curve.reach(0.317),
+              radians(PlantedSpots::kMosaicity), radians(0.012));
+  const SpotShape shape = model.shapes.at(1, {0, 0});
+  EXPECT_NEAR(shape.xy / shape.xx, (1.21 - 0.49) / (1.21 + 0.49), 0.05);
+
+  // Weak, strong, and cut by the scan's end or the missing frame.
+  std::array<double, 3> got{}, planted{};
+  std::vector<double> deviations;
+  for (const Reflection& r : integrate(experiment, model, frames, source.mask())) {
+    if (r.failure != Failure::none || r.partiality < 0.5) continue;
+    const double truth = PlantedSpots::counts(r.predicted.hkl) * r.partiality;
+    const int kind = r.partiality < 0.95 ? 2 : (truth < 60 ? 0 : 1);
+    got[kind] += r.fitted.value;
+    planted[kind] += truth;
+    if (kind == 0)
+      deviations.push_back(std::abs(r.fitted.value - truth) / std::sqrt(r.fitted.variance));
+  }
+  // The peak's edge cuts the same small share from all, which scaling takes up.
+  const double strong = got[1] / planted[1];
+  EXPECT_NEAR(strong, 0.985, 0.015);
+  EXPECT_NEAR(got[0] / planted[0], strong, 0.03);
+  EXPECT_NEAR(got[2] / planted[2], strong, 0.03);
+  EXPECT_NEAR(kSigmaPerMad * median(deviations), 1, 0.1);
+  EXPECT_EQ(frames.warnings().at(0).code, "frames_missing");
+}
+
+}  // namespace
+}  // namespace harker::test

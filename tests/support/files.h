@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace harker::test {
+
+namespace fs = std::filesystem;
+
+/// A new folder that goes with the object. Its name has a space and an accent.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const fs::path& path() const { return path_; }
+  fs::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
+/// A file of the public reference data: under $HARKER_DATA, or else ../shared/data.
+fs::path reference_data(const std::string& name);
+fs::path source_file(const std::string& name);
+
+std::string contents(const fs::path& path);
+/// Replaces the file with a compressed one, whose path it returns.
+fs::path gzip_file(const fs::path& path);
+fs::path bzip2_file(const fs::path& path);
+
+struct Outcome {
+  int status = 0;
+  std::string out, err;
+};
+/// Runs the program in a folder; the arguments are as for a shell.
+Outcome run_harker(const fs::path& folder, const std::string& arguments);
+
+}  // namespace harker::test
+
+#define SKIP_WITHOUT(path) \
+  if (!std::filesystem::exists(path)) GTEST_SKIP() << "needs the reference data " << (path)
+
+/// Expects an exception of this type whose message has the text.
+#define EXPECT_FAULT(statement, type, text)                                             \
+  try {                                                                                 \
+    statement;                                                                          \
+    ADD_FAILURE() << "no fault about " << (text);                                       \
+  } catch (const type& fault) {                                                         \
+    EXPECT_NE(std::string(fault.what()).find(text), std::string::npos) << fault.what(); \
+  }
