@@ -31,16 +31,18 @@ TEST(Fft, CubeMatchesDirectSummation) {
   cube.forward();
   for (const auto& [h, k, l] : std::vector<std::array<int, 3>>{{0, 0, 0}, {8, 3, 14}, {5, 15, 1}}) {
     std::complex<double> sum;
-    for (const auto& [x, y, z] : points)
+    for (const auto& [x, y, z] : points) {
       sum += std::polar(1.0, -2 * kPi * (h * x + k * y + l * z) / kEdge);
+    }
     EXPECT_LT(std::abs(std::complex<double>(cube.output(h, k, l)) - sum), 1e-5);
   }
 }
 
 TEST(NormalEquations, RecoversALineAndLeavesAnUntouchedParameterAtZero) {
   NormalEquations equations(3);
-  for (const double x : {0.0, 1.0, 5.0})
+  for (const double x : {0.0, 1.0, 5.0}) {
     equations.add(std::array{Term{0, 1}, Term{2, x}}, 4 - 3 * x, 2);
+  }
   const auto solution = equations.solve().value_or(std::vector<double>(3, 9));
   EXPECT_NEAR(solution[0], 4, 1e-12);
   EXPECT_EQ(solution[1], 0);
@@ -52,8 +54,9 @@ TEST(Spline, ReproducesAStraightLine) {
   for (const double x : {10.0, 13.7, 25.0, 30.0}) {
     const auto weights = spline.at(x);
     double value = 0;
-    for (int k = 0; k < weights.count; ++k)
+    for (int k = 0; k < weights.count; ++k) {
       value += weights.value[k] * (7.5 + 5 * (weights.first + k));
+    }
     EXPECT_NEAR(value, x, 1e-12);
   }
 }

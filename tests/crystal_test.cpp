@@ -10,8 +10,9 @@ namespace harker::test {
 namespace {
 
 TEST(SpaceGroup, IsFoundByAnyOfItsNames) {
-  for (const char* name : {"P43212", "P 43 21 2", "96", "p43212"})
+  for (const char* name : {"P43212", "P 43 21 2", "96", "p43212"}) {
     EXPECT_EQ(group(name).name(), "P 43 21 2");
+  }
   EXPECT_EQ(group("R3").name(), "R 3:H");
   EXPECT_EQ(group("I2").bravais_symbol(), "mC");
   for (const char* name : {"P 5", "231", "0", ""}) EXPECT_FALSE(SpaceGroup::named(name)) << name;
@@ -76,8 +77,9 @@ TEST(Lattice, ACubeHasThirtySubgroupsOfRotations) {
   const Cell cube{20, 20, 20, 90, 90, 90};
   const auto subgroups = lattice_symmetry(cube, 1).subgroups();
   EXPECT_EQ(subgroups.size(), 30);
-  for (const LaueGroup& laue : subgroups)
+  for (const LaueGroup& laue : subgroups) {
     EXPECT_EQ(reduced_laue_group(plain_setting_of(laue, cube)), laue);
+  }
 }
 
 TEST(Lattice, SettingsAreConventional) {

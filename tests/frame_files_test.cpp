@@ -56,8 +56,9 @@ TEST(Cbf, AFolderATemplateAndAListAreOneSweepHoweverCompressed) {
     std::vector<SweepHeader> headers = read_headers({input});
     ASSERT_EQ(headers.size(), 1);
     const auto source = open_frames(headers[0].experiment);
-    for (const int number : {3, 4, 4, 5})
+    for (const int number : {3, 4, 4, 5}) {
       EXPECT_EQ(pixels_of(*source, number), pixels_of(rough_frames(), number));
+    }
   }
 }
 
@@ -100,11 +101,14 @@ TEST(Images, RealHeadersGiveTheGeometryThatDialsReads) {
   const auto all = nlohmann::json::parse(contents(reference_data("images/geometry.json")));
   for (const char* name :
        {"nxmx/Therm_6_2.nxs", "nxmx/example_1_master.h5", "single/run2_1_00148.cbf.bz2",
+        "single/omega_scan_0001.cbf.bz2", "cysteine-wedges/l-cyst_04_00001.cbf.bz2",
         "single/dlsnxs2cbf_therm_0001.cbf.gz", "thaumatin-stills/thau_3_2_0003.cbf.bz2"}) {
     SCOPED_TRACE(name);
     const Experiment e = read_headers({reference_data("images") / name}).at(0).experiment;
     const auto origin = all[name]["origin"].get<std::array<double, 3>>();
     EXPECT_LT((e.detector.panels[0].origin - Vec3{origin[0], origin[1], origin[2]}).length(), 0.02);
+    const auto axis = all[name].value("axis", std::array<double, 3>{});
+    EXPECT_LT(e.scan.width * (e.goniometer.axis - Vec3{axis[0], axis[1], axis[2]}).length(), 1e-6);
     EXPECT_EQ(e.detector.panels[0].width, all[name]["image_size"][0].get<int>());
     EXPECT_NEAR(e.beam.wavelength, all[name]["wavelength"].get<double>(), 1e-5);
     EXPECT_NEAR(degrees(e.scan.width), all[name]["oscillation"][1].get<double>(), 1e-6);

@@ -67,8 +67,8 @@ Bytes chunk_of(ChunkCodec codec, const Bytes& elements, size_t size) {
     std::string packed(200, '\0');
     packed.resize(codec == ChunkCodec::bitshuffle_zstd
                       ? ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1)
-                      : LZ4_compress_default(as_text(plain).data(), packed.data(),
-                                             static_cast<int>(plain.size()), 200));
+                      : LZ4_compress_default(reinterpret_cast<const char*>(plain.data()),
+                                             packed.data(), static_cast<int>(plain.size()), 200));
     if (codec == ChunkCodec::lz4 && packed.size() >= plain.size()) packed = as_text(plain);
     put(packed.size(), 4);
     chunk.insert(chunk.end(), packed.begin(), packed.end());
@@ -87,8 +87,9 @@ TEST(ChunkCodecs, DecodeWholeChunksAndRefuseCutOnes) {
       Bytes out(elements.size());
       EXPECT_TRUE(decode_chunk(codec, chunk, size, out));
       EXPECT_EQ(out, elements);
-      for (size_t cut = 0; cut < chunk.size(); ++cut)
+      for (size_t cut = 0; cut < chunk.size(); ++cut) {
         EXPECT_FALSE(decode_chunk(codec, ByteSpan(chunk).first(cut), size, out));
+      }
     }
   }
 }

@@ -74,8 +74,9 @@ TEST(Index, IsNotMisledByStraysASecondCrystalOrARoughBeamCentre) {
   const size_t own = sweep.spots.size() - 1500;
   Geometry other = geometry;
   other.seed = 2;
-  for (const Spot& spot : unindexed(make_experiment(other), 0.08).spots)
+  for (const Spot& spot : unindexed(make_experiment(other), 0.08).spots) {
     sweep.spots.push_back(spot);
+  }
   const IndexResult result = index_sweep(sweep);
   expect_lattice(result, geometry);
   EXPECT_GT(result.indexed, own);

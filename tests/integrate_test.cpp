@@ -144,8 +144,9 @@ class PlantedSpots : public FrameSource {
         const double r2 = square(dx + dy) / 2 / square(1.1) + square(dx - dy) / 2 / square(0.7);
         const double density =
             (0.85 * std::exp(-r2 / 2) + 0.15 / 2.25 * std::exp(-r2 / 4.5)) / (2 * kPi * 0.77);
-        if (experiment.detector.panels[0].bounds().contains(x, y))
+        if (experiment.detector.panels[0].bounds().contains(x, y)) {
           mean[(y + 245 * p.impact.panel) * 500 + x] += counts(p.hkl) * share * density;
+        }
       }
     }
     Random random(6, number);
@@ -180,8 +181,9 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
     const int kind = r.partiality < 0.95 ? 2 : (truth < 60 ? 0 : 1);
     got[kind] += r.fitted.value;
     planted[kind] += truth;
-    if (kind == 0)
+    if (kind == 0) {
       deviations.push_back(std::abs(r.fitted.value - truth) / std::sqrt(r.fitted.variance));
+    }
   }
   // The peak's edge cuts the same small share from all, which scaling takes up.
   const double strong = got[1] / planted[1];

@@ -34,14 +34,16 @@ std::vector<Passage> by_brute_force(const Experiment& e, const PredictOptions& o
     const Miller hkl{n / (side * side) - reach, n / side % side - reach, n % side - reach};
     const Crystal& crystal = e.indexed_crystal();
     if (hkl.is_origin() || crystal.group.is_absent_by_centring(hkl) ||
-        (crystal.basis * hkl.real()).length() > 0.55)
+        (crystal.basis * hkl.real()).length() > 0.55) {
       continue;
+    }
     for (int step = -margin; step < e.scan.frames.count() + margin; ++step) {
       double low = step, high = step + 1;
       const bool entering = excitation(e, hkl, low) > 0;
       if (entering == (excitation(e, hkl, high) > 0)) continue;
-      for (int i = 0; i < 40; ++i)
+      for (int i = 0; i < 40; ++i) {
         ((excitation(e, hkl, (low + high) / 2) > 0) == entering ? low : high) = (low + high) / 2;
+      }
       const Vec3 r =
           e.goniometer.at(e.scan.angle_at(low)) * crystal.basis_at(e.scan, low) * hkl.real();
       const double zeta = std::abs(e.goniometer.axis.dot(r.cross(e.beam.s0()).unit()));
@@ -96,9 +98,10 @@ TEST(Predict, MatchesBruteForceOnOneFrameOverSeveralTurnsAndForElectrons) {
 TEST(Predict, FollowsACrystalThatTurnsAlongTheScan) {
   Experiment experiment = make_experiment({{21, 24, 27, 80, 95, 100}, "P1", 2, 1, 30, 1});
   Crystal& crystal = experiment.indexed_crystal();
-  for (int i = 0; i <= 30; ++i)
+  for (int i = 0; i <= 30; ++i) {
     crystal.scan_points.push_back(rotation(Vec3{1, 2, 3}.unit(), radians(0.01 * (i - 15))) *
                                   crystal.basis);
+  }
   expect_brute_force(experiment, {RockingCurve(radians(0.05)), 3, 0.2, 2}, 2, 5e-3);
 }
 
@@ -108,8 +111,9 @@ TEST(Predict, WalksOnlyAThinShellForOneFrame) {
   int walked = 0;
   for (int h = -walk.reach(0); h <= walk.reach(0); ++h) {
     for (int k = -walk.reach(1); k <= walk.reach(1); ++k) {
-      for (const auto& range : walk.ranges(h, k))
+      for (const auto& range : walk.ranges(h, k)) {
         walked += std::max(range.last - range.first + 1, 0);
+      }
     }
   }
   EXPECT_GT(walked, 0);
@@ -143,9 +147,10 @@ TEST(Predict, PartialsMatchMosaicBlocksTracedOneByOne) {
     block.indexed_crystal().basis =
         rotation(random.normal_vector() * curve.mosaicity()) * e.indexed_crystal().basis;
     double z = p.z;
-    for (int pass = 0; pass < 4; ++pass)
+    for (int pass = 0; pass < 4; ++pass) {
       z -= 1e-3 * excitation(block, p.hkl, z) /
            (excitation(block, p.hkl, z + 1e-3) - excitation(block, p.hkl, z));
+    }
     const Vec3 s1 = e.beam.s0() + e.goniometer.at(e.scan.angle_at(z)) *
                                       block.indexed_crystal().basis * p.hkl.real();
     const Pixels at = e.detector.impact(s1).value_or(Impact()).pixels;
@@ -237,8 +242,9 @@ TEST(Detector, ParallaxIsTheFirstMomentOfTheDepthAndCanBeUndone) {
   const Vec3 ray = panel.position(entry).unit();
   const double step = panel.thickness / -ray.z / 2000;
   double moment = 0;
-  for (int i = 0; i < 2000; ++i)
+  for (int i = 0; i < 2000; ++i) {
     moment += (i + 0.5) * step * panel.mu * std::exp(-panel.mu * (i + 0.5) * step) * step;
+  }
   const Pixels at = panel.to_pixels(entry);
   EXPECT_NEAR(at.x, (entry.x + moment * ray.x) / 0.1, 1e-4);
   EXPECT_NEAR(panel.to_millimetres(at).y, entry.y, 1e-5);

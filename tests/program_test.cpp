@@ -21,15 +21,17 @@ std::vector<std::vector<float>> mtz_rows(const fs::path& path, size_t columns) {
   int32_t header_word = 0;
   std::memcpy(&header_word, &bytes.at(4), 4);
   std::vector<std::vector<float>> rows((header_word - 21) / columns, std::vector<float>(columns));
-  for (size_t i = 0; i < rows.size(); ++i)
+  for (size_t i = 0; i < rows.size(); ++i) {
     std::memcpy(rows[i].data(), &bytes.at(80 + 4 * i * columns), 4 * columns);
+  }
   return rows;
 }
 
 std::map<Miller, double> intensities_in(const fs::path& path) {
   std::map<Miller, double> intensities;
-  for (const auto& row : mtz_rows(path, 16))
+  for (const auto& row : mtz_rows(path, 16)) {
     intensities[Miller::nearest({row[0], row[1], row[2]})] = row[3];
+  }
   return intensities;
 }
 
@@ -71,8 +73,9 @@ TEST_F(Program, TakesASweepToTheTruthWithTheSameBytesOnAnyThreads) {
   const Outcome outcome = succeed("process sim/sweep_master.h5 -o one -j 1");
   succeed("process sim -o three -j 3 --quiet");
   EXPECT_GT(correlation("one/merged.mtz", "sim/truth.mtz"), 0.997);
-  for (const char* name : {"merged.mtz", "unmerged.mtz"})
+  for (const char* name : {"merged.mtz", "unmerged.mtz"}) {
     EXPECT_EQ(contents(path("one") / name), contents(path("three") / name));
+  }
   EXPECT_EQ(std::distance(fs::directory_iterator(path("one")), {}), 3);
   EXPECT_LT(std::ranges::count(outcome.out, '\n'), 40);
   EXPECT_EQ(outcome.err, "");

@@ -29,8 +29,9 @@ double r_against_truth(const ScaleResult& scaled) {
   };
   NormalEquations line(2);
   for (const MergedReflection& r : merged) {
-    if (truth(r.hkl) > 0.5)
+    if (truth(r.hkl) > 0.5) {
       line.add(std::array{1.0, s2(r)}, std::log(r.intensity.value / truth(r.hkl)), 1);
+    }
   }
   const std::vector<double> fit = line.solve().value_or(std::vector<double>(2));
   double difference = 0, sum = 0;
@@ -64,8 +65,9 @@ TEST(Scale, FindsThePlantedErrorModelAndOutliers) {
     return 1500 * square(truth(p.hkl)) * (1 + 0.05 * random.normal());
   });
   for (Reflection& r : sweep.reflections) r.summed.variance /= 2.25;
-  for (size_t i = 0; i < sweep.reflections.size(); i += 200)
+  for (size_t i = 0; i < sweep.reflections.size(); i += 200) {
     sweep.reflections[i].summed.value += 1e5;
+  }
   const ScaleResult scaled = scale({sweep});
   EXPECT_NEAR(scaled.errors.a, 1.5, 0.12);
   EXPECT_NEAR(1 / scaled.errors.isa(), 0.05, 0.006);

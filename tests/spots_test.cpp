@@ -13,14 +13,15 @@ std::vector<StrongPixel> by_brute_force(const Frame& frame, const PixelMask& mas
                                         const Panel& panel, const ThresholdRule& rule) {
   const auto value = [&](int x, int y) -> std::optional<int64_t> {
     const size_t at = (y + panel.frame_y) * frame.width() + x + panel.frame_x;
-    if (!panel.bounds().contains(x, y) || !mask.usable(at) || frame[at] > panel.trusted_max)
+    if (!panel.bounds().contains(x, y) || !mask.usable(at) || frame[at] > panel.trusted_max) {
       return std::nullopt;
+    }
     return std::clamp<int64_t>(frame[at] - static_cast<int64_t>(panel.pedestal), 0,
                                kLargestThresholdValue);
   };
   std::vector<StrongPixel> strong;
-  for (uint16_t y = 0; y < panel.height; ++y) {
-    for (uint16_t x = 0; x < panel.width; ++x) {
+  for (int y = 0; y < panel.height; ++y) {
+    for (int x = 0; x < panel.width; ++x) {
       int64_t count = 0, sum = 0, squares = 0;
       for (int n = 0; n < 49; ++n) {
         const auto v = value(x + n % 7 - 3, y + n / 7 - 3);
@@ -29,7 +30,8 @@ std::vector<StrongPixel> by_brute_force(const Frame& frame, const PixelMask& mas
         squares += square(v.value_or(0));
       }
       if (const auto own = value(x, y); own && rule.is_strong(*own, count, sum, squares)) {
-        strong.push_back({x, y, static_cast<uint32_t>(*own)});
+        strong.push_back(
+            {static_cast<uint16_t>(x), static_cast<uint16_t>(y), static_cast<uint32_t>(*own)});
       }
     }
   }
@@ -107,8 +109,9 @@ TEST(FindSpots, FindsPlantedSpotsAndNothingInNoise) {
   const std::vector<Vec3> planted{{40.3, 50.8, 3.2}, {200.5, 120.1, 6.5}};
   const PaintedFrames source(300, 300, [&](int number, int x, int y, Random& random) {
     double mean = 2;
-    for (const Vec3& at : planted)
+    for (const Vec3& at : planted) {
       mean += 300 * std::exp(-(Vec3{x + 0.5, y + 0.5, number - 0.5} - at).length_squared());
+    }
     return random.poisson(mean);
   });
   const Experiment experiment = small_experiment(10);

@@ -50,8 +50,9 @@ TEST(Symmetry, FindsEachOfThe230Groups) {
     EXPECT_EQ(std::ranges::count(numbers_of(result.candidates), truth.number()), 1);
     // No set of absences is shared by more than eight groups of one Laue class.
     EXPECT_LE(result.candidates.size(), 8);
-    for (const SpaceGroup& candidate : result.candidates)
+    for (const SpaceGroup& candidate : result.candidates) {
       EXPECT_EQ(candidate.laue_class(), truth.laue_class());
+    }
     // In the chosen setting, what is absent is weak.
     result.apply(sweeps);
     for (const Reflection& r : sweeps[0].reflections) {
@@ -141,8 +142,9 @@ TEST(Symmetry, BringsSweepsOntoOneIndexing) {
   for (const auto& [name, cell] :
        {std::pair{"P31", Cell{50, 50, 60, 90, 90, 120}}, {"P21", {50, 50.1, 70, 90, 90.05, 90}}}) {
     std::vector<Sweep> sweeps;
-    for (uint64_t seed = 1; seed <= 5; ++seed)
+    for (uint64_t seed = 1; seed <= 5; ++seed) {
       sweeps.push_back(measured({cell, name, 3, 1, 40, 1, seed}));
+    }
     const SymmetryResult result = find_symmetry(sweeps);
     result.apply(sweeps);
     EXPECT_EQ(result.group.laue_class(), group(name).laue_class());

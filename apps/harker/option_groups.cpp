@@ -10,8 +10,9 @@ using Text = const std::string&;
 
 std::vector<Option> common_options(Arguments& arguments) {
   const auto check_device = [](Text t) {
-    if (t != "auto" && t != "cpu")
+    if (t != "auto" && t != "cpu") {
       throw InputError("cannot be had: this version runs on the CPU only");
+    }
   };
   return {{"-o,--output", "DIR", "The folder for the results (default: harker-out)",
            [&](Text t) { arguments.options.output = t; }},
@@ -54,8 +55,9 @@ std::vector<Option> header_options(Options& options) {
 std::vector<Option> frame_options(Options& options) {
   Overrides& o = options.overrides;
   const auto exclude = [&](Text t) {
-    for (const std::string_view range : split(t, ","))
+    for (const std::string_view range : split(t, ",")) {
       o.excluded_frames.push_back(frames_from(std::string(range)));
+    }
   };
   return {{"--frames", "A-B", "Use only these frames", [&](Text t) { o.frames = frames_from(t); }},
           {"--exclude-frames", "A-B", "Leave these frames out (may be repeated)", exclude, true}};
@@ -64,8 +66,9 @@ std::vector<Option> frame_options(Options& options) {
 std::vector<Option> resolution_options(Options& options) {
   const auto set = [&range = options.range](std::optional<double>& limit, Text t) {
     limit = number_from(t, 0.1, 1e4);
-    if (range.d_min && range.d_max && *range.d_min >= *range.d_max)
+    if (range.d_min && range.d_max && *range.d_min >= *range.d_max) {
       throw InputError("--d-min must be under --d-max");
+    }
   };
   return {{"--d-min", "A", "The high-resolution limit",
            std::bind_front(set, std::ref(options.range.d_min))},

@@ -38,8 +38,9 @@ Command simulate_command(Arguments& arguments) {
        [&](Text t) { s.seed = integer_from(t, 0, 1'000'000'000); }}};
   const auto run = [&] {
     const auto images = run_simulate(s, arguments.image_format, arguments.options.output);
-    if (!arguments.quiet)
+    if (!arguments.quiet) {
       fmt::print("Wrote {}, with truth.mtz and truth.expt beside it\n", images.string());
+    }
     return 0;
   };
   return {"simulate", "Make a sweep whose intensities are known", "", "", {own}, run};

@@ -35,8 +35,9 @@ class ProgressLine {
 
 Report run_with_progress(Options options, bool quiet, Report (*step)(const Options&)) {
   ProgressLine line;
-  if (!quiet && isatty(STDERR_FILENO) != 0)
+  if (!quiet && isatty(STDERR_FILENO) != 0) {
     options.progress = std::bind_front(&ProgressLine::show, &line);
+  }
   return step(options);
 }
 

@@ -39,7 +39,7 @@ std::string contents(const fs::path& path) {
 
 fs::path gzip_file(const fs::path& path) {
   const std::string bytes = contents(path);
-  const std::string name = path.string() + ".gz";
+  fs::path name = path.string() + ".gz";
   gzFile file = gzopen(name.c_str(), "wb1");
   gzwrite(file, bytes.data(), bytes.size());
   gzclose(file);

@@ -97,8 +97,9 @@ void for_each_instruction_set(const std::function<void()>& test) {
 void PaintedFrames::read(int number, Frame& frame) const {
   Random random(5, number);
   const auto paint = [&]<class Pixel>(std::span<Pixel> pixels) {
-    for (int i = 0; i < width_ * height_; ++i)
+    for (int i = 0; i < width_ * height_; ++i) {
       pixels[i] = static_cast<Pixel>(painter_(number, i % width_, i / width_, random));
+    }
   };
   is_wide_ ? paint(frame.reset<uint32_t>(width_, height_))
            : paint(frame.reset<uint16_t>(width_, height_));

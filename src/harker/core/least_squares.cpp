@@ -60,8 +60,9 @@ std::optional<std::vector<double>> NormalEquations::solve(double damping) const 
 }
 
 void Restraints::apply(std::span<const double> x, NormalEquations& equations) const {
-  for (const auto& [terms, sigma] : rows_)
+  for (const auto& [terms, sigma] : rows_) {
     equations.add(terms, -dot(terms, x), 1 / (sigma * sigma));
+  }
 }
 
 double Restraints::penalty(std::span<const double> x) const {

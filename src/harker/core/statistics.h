@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 namespace harker {
@@ -20,7 +21,7 @@ inline double ratio_or_unmeasured(double top, double bottom) {
 double quantile(std::vector<double> values, double share);
 double median(std::vector<double> values);
 
-inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::sqrt(2.0)); }
+inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::sqrt2); }
 
 /// The never-rising sequence nearest to the values in weighted least squares.
 std::vector<double> fit_decreasing(const std::vector<double>& values,

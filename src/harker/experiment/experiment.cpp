@@ -47,7 +47,8 @@ Crystal& Experiment::indexed_crystal() {
 }
 
 void Experiment::infer_probe() {
-  if (beam.probe != Probe::electron && !(beam.wavelength > 0 && beam.wavelength < 0.08)) return;
+  const bool is_too_short_for_x_rays = beam.wavelength > 0 && beam.wavelength < 0.08;
+  if (beam.probe != Probe::electron && !is_too_short_for_x_rays) return;
   beam.probe = Probe::electron;
   beam.medium = Medium::vacuum;
   beam.polarization_fraction = 0.5;

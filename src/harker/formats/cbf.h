@@ -1,4 +1,4 @@
-// CBF frames with the DECTRIS miniCBF header (Bernstein and Hammersley 2006, International Tables
+// CBF frames with a miniCBF or imgCIF header (Bernstein and Hammersley 2006, International Tables
 // G, chapter 2.3). The path is only for messages; faults are InputErrors.
 #pragma once
 

@@ -45,8 +45,9 @@ bool decode_byte_offset(ByteSpan bytes, std::span<uint32_t> pixels) {
       return difference != lowest;
     };
     if (!take(int8_t{INT8_MIN}) && !take(int16_t{INT16_MIN}) && !take(INT32_MIN) &&
-        !take(INT64_MIN))
+        !take(INT64_MIN)) {
       return false;
+    }
     pixels[i++] = value += static_cast<uint32_t>(difference);
   }
   return true;
@@ -68,8 +69,9 @@ CbfBinary::CbfBinary(const std::filesystem::path& path, ByteSpan content)
   };
   const double fast = parse_number(value_of("x-binary-size-fastest-dimension:")).value_or(0);
   const double slow = parse_number(value_of("x-binary-size-second-dimension:")).value_or(0);
-  if (!is_possible_frame_size(fast, slow))
+  if (!is_possible_frame_size(fast, slow)) {
     throw InputError(path, "the size of its image is absent or impossible");
+  }
   width = static_cast<int>(fast);
   height = static_cast<int>(slow);
 

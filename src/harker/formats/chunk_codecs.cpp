@@ -37,8 +37,8 @@ ByteSpan take_block(ByteSpan& rest) {
 
 bool lz4_block(ByteSpan block, std::span<uint8_t> out) {
   return !block.empty() &&
-         LZ4_decompress_safe(as_text(block).data(), reinterpret_cast<char*>(out.data()),
-                             static_cast<int>(block.size()),
+         LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
+                             reinterpret_cast<char*>(out.data()), static_cast<int>(block.size()),
                              static_cast<int>(out.size())) == std::ssize(out);
 }
 
@@ -143,8 +143,8 @@ Bytes encode_bitshuffle_lz4(ByteSpan elements, size_t element_size) {
     const size_t size = std::min(kUsualBlock, elements.size() / group * group);
     shuffle_bits(elements.data(), size / element_size, element_size, planes.data());
     const int length =
-        LZ4_compress_default(as_text(planes).data(), packed.data(), static_cast<int>(size),
-                             static_cast<int>(packed.size()));
+        LZ4_compress_default(reinterpret_cast<const char*>(planes.data()), packed.data(),
+                             static_cast<int>(size), static_cast<int>(packed.size()));
     append_big_endian(length, 4, chunk);
     chunk.insert(chunk.end(), packed.begin(), packed.begin() + length);
     elements = elements.subspan(size);

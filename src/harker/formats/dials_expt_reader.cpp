@@ -26,8 +26,9 @@ Beam read_beam(const Json& json) {
   Beam beam{.direction = vector_at(json.at("direction")).unit(),
             .wavelength = json.at("wavelength").get<double>()};
   beam.polarization_fraction = json.value("polarization_fraction", beam.polarization_fraction);
-  if (json.contains("polarization_normal"))
+  if (json.contains("polarization_normal")) {
     beam.polarization_normal = vector_at(json["polarization_normal"]);
+  }
   if (json.value("probe", "") == "electron") beam.probe = Probe::electron;
   return beam;
 }
@@ -89,6 +90,7 @@ void place_panels(const Json& hierarchy, std::vector<Panel>& panels) {
 Goniometer read_goniometer(const Json& json) {
   if (json.contains("axes")) {
     std::vector<GoniometerAxis> axes;
+    axes.reserve(json["axes"].size());
     for (size_t i = 0; i < json["axes"].size(); ++i) {
       axes.push_back({vector_at(json["axes"][i]), radians(json.at("angles").at(i).get<double>())});
     }
@@ -155,8 +157,9 @@ void read_extension(const std::filesystem::path& path, const Json& json, Experim
   }
   experiment.beam.bandwidth = json.at("bandwidth").get<double>();
   experiment.beam.medium = medium_named(json.at("medium").get<std::string>()).value_or(Medium::air);
-  for (Panel& panel : experiment.detector.panels)
+  for (Panel& panel : experiment.detector.panels) {
     panel.gain_is_known = json.at("gain_is_known").get<bool>();
+  }
 }
 
 Experiment read_experiment(const std::filesystem::path& path, const Json& list, const Json& entry) {
@@ -166,10 +169,12 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
   };
   Experiment experiment{.identifier = entry.value("identifier", ""),
                         .beam = read_beam(model("beam"))};
-  for (const Json& panel : model("detector").at("panels"))
+  for (const Json& panel : model("detector").at("panels")) {
     experiment.detector.panels.push_back(read_panel(panel));
-  if (model("detector").contains("hierarchy"))
+  }
+  if (model("detector").contains("hierarchy")) {
     place_panels(model("detector")["hierarchy"], experiment.detector.panels);
+  }
   experiment.scan = has("scan") ? read_scan(model("scan"), experiment.identifier) : Scan{{1, 1}};
   if (has("goniometer")) {
     experiment.goniometer = read_goniometer(model("goniometer"));
@@ -200,8 +205,9 @@ std::vector<Experiment> read_expt(const std::filesystem::path& path) {
   std::vector<Experiment> experiments;
   try {
     const Json list = Json::parse(read_text(path));
-    for (const Json& entry : list.at("experiment"))
+    for (const Json& entry : list.at("experiment")) {
       experiments.push_back(read_experiment(path, list, entry));
+    }
   } catch (const Json::exception& error) {
     throw InputError(path, fmt::format("it is not a DIALS experiment list ({})", error.what()));
   } catch (const std::out_of_range&) {

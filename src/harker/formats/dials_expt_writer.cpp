@@ -46,8 +46,9 @@ Json beam_json(const Beam& beam) {
 Json panel_json(const Panel& panel) {
   Json masked = Json::array();
   for (const Rectangle& any : panel.masked) {
-    if (const Rectangle r = any.within(panel.bounds()); !r.empty())
+    if (const Rectangle r = any.within(panel.bounds()); !r.empty()) {
       masked.push_back({r.x0, r.y0, r.x1, r.y1});
+    }
   }
   return {{"name", panel.name},
           {"type", "SENSOR_PAD"},
@@ -105,8 +106,9 @@ Json crystal_json(const Crystal& crystal) {
             {"real_space_b", numbers(basis.rows[1])},
             {"real_space_c", numbers(basis.rows[2])},
             {"space_group_hall_symbol", crystal.group.hall_symbol()}};
-  for (const ReciprocalBasis& point : crystal.scan_points)
+  for (const ReciprocalBasis& point : crystal.scan_points) {
     json["A_at_scan_points"].push_back(numbers(point));
+  }
   return json;
 }
 

@@ -172,8 +172,9 @@ void prepare_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) throw InputError(folder, "cannot be made a folder: " + error.message());
-  if (access(folder.c_str(), W_OK) != 0)
+  if (access(folder.c_str(), W_OK) != 0) {
     throw InputError(folder, "cannot be written to: " + system_message());
+  }
 }
 
 }  // namespace harker

@@ -113,7 +113,7 @@ ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters) {
 
 Hdf5Id::Hdf5Id(hid_t id) {
   if (id < 0) return;
-  id_.reset(new hid_t(id), [](const hid_t* owned) {
+  id_ = std::shared_ptr<const hid_t>(new hid_t(id), [](const hid_t* owned) {
     const auto lock = hdf5_lock();
     H5Idec_ref(*owned);
     delete owned;
@@ -136,9 +136,10 @@ Hdf5File::Hdf5File(std::filesystem::path path) : path_(std::move(path)) {
 #endif
   }
   id_ = Hdf5Id(H5Fopen(name.c_str(), H5F_ACC_RDONLY, *access));
-  if (!id_)
+  if (!id_) {
     throw InputError(path_,
                      "it is a damaged HDF5 file, or one that is cut short or still being written");
+  }
   hsize_t user_block = 0;
   H5Pget_userblock(*Hdf5Id(H5Fget_create_plist(*id_)), &user_block);
   if (image_.empty()) descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
@@ -227,8 +228,9 @@ std::vector<std::string> Hdf5Node::child_names() const {
 std::vector<Hdf5Node> Hdf5Node::children_of_class(const std::string& nx_class) const {
   std::vector<Hdf5Node> children;
   for (const std::string& name : child_names()) {
-    if (Hdf5Node node = child(name); node.text("NX_class") == nx_class)
+    if (Hdf5Node node = child(name); node.text("NX_class") == nx_class) {
       children.push_back(std::move(node));
+    }
   }
   return children;
 }
@@ -254,8 +256,9 @@ std::string Hdf5Node::text(const char* attribute) const {
   std::string text;
   if (H5Tis_variable_str(*values.type) > 0) {
     char* letters = nullptr;
-    if (values.read(*values.type, static_cast<void*>(&letters)) && letters != nullptr)
+    if (values.read(*values.type, static_cast<void*>(&letters)) && letters != nullptr) {
       text = letters;
+    }
     H5free_memory(letters);
   } else {
     text.resize(std::min<size_t>(H5Tget_size(*values.type), kMostSmallValues));

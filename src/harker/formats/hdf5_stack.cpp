@@ -23,8 +23,9 @@ std::optional<ChunkCodec> codec_of(hid_t creation) {
   }
   using Filters = std::vector<H5Z_filter_t>;
   if (filters.empty()) return ChunkCodec::none;
-  if (filters == Filters{kBitshuffleFilter})
+  if (filters == Filters{kBitshuffleFilter}) {
     return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
+  }
   if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
   if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
   if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;

@@ -33,7 +33,7 @@ SweepHeader frame_header(const fs::path& path) {
                      "describes the frames");
   }
   if (kind_of(start) != FileKind::cbf) {
-    throw InputError(path, "it is not an NXmx master, a miniCBF frame or an XDS.INP");
+    throw InputError(path, "it is not an NXmx master, a CBF frame or an XDS.INP");
   }
   return read_cbf_header(path, start);
 }
@@ -54,7 +54,7 @@ class SeriesSplitter {
     if (first == numbers.end()) throw InputError(first_fault_);
     std::vector<SweepHeader> sweeps{header_};
     const auto last =
-        std::find_if(numbers.rbegin(), numbers.rend(), [&](int n) { return read(n); });
+        std::ranges::find_if(numbers.rbegin(), numbers.rend(), [&](int n) { return read(n); });
     if (*last != *first && !continues(sweeps.back())) {
       for (auto n = std::next(first); n != numbers.end(); ++n) {
         if (read(*n) && !continues(sweeps.back())) sweeps.push_back(header_);
@@ -105,12 +105,14 @@ class SeriesSplitter {
   void finish(Experiment& experiment) const {
     experiment.images.path = series_.names.pattern_like(experiment.scan.frames.first);
     Scan& scan = experiment.scan;
-    if (scan.frames.count() > kMostFrames)
+    if (scan.frames.count() > kMostFrames) {
       throw InputError(experiment.images.path, "it spans more than ten million frames");
+    }
     for (const int number : series_.names.numbers_on_disk()) {
       if (!scan.frames.contains(number) || series_.numbers.contains(number)) continue;
-      if (scan.excluded.empty() || scan.excluded.back().last != number - 1)
+      if (scan.excluded.empty() || scan.excluded.back().last != number - 1) {
         scan.excluded.push_back({number, number});
+      }
       scan.excluded.back().last = number;
     }
   }

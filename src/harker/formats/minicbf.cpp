@@ -4,6 +4,7 @@
 
 #include "harker/formats/cbf.h"
 #include "harker/formats/cbf_binary.h"
+#include "harker/formats/imgcif.h"
 #include "harker/formats/text.h"
 
 namespace harker {
@@ -58,10 +59,25 @@ class MiniHeader {
   std::string sensor_;
 };
 
-void read_axis(const MiniHeader& mini, SweepHeader& header) {
-  Vec3& axis = header.experiment.goniometer.axis;
-  if (mini.mentions("Oscillation_axis", "slow"))
+void read_geometry(const MiniHeader& mini, SweepHeader& header) {
+  Experiment& experiment = header.experiment;
+  Panel& panel = experiment.detector.panels.front();
+  experiment.beam.wavelength = mini.required("Wavelength");
+  panel.pixel_size = {mini.millimetres("Pixel_size"), mini.millimetres("Pixel_size", 1)};
+  face_the_beam(panel, {mini.required("Beam_xy"), mini.required("Beam_xy", 1)},
+                mini.millimetres("Detector_distance"));
+  if (const double swing = mini.number("Detector_2theta").value_or(0); swing != 0) {
+    experiment.detector.move(rotation({1, 0, 0}, radians(swing)), {}, {});
+    header.notes.push_back(
+        fmt::format("The detector is taken to be swung by {} degrees about 1,0,0.", swing));
+  }
+  experiment.scan.start = radians(mini.number("Start_angle").value_or(0));
+  experiment.scan.width = radians(mini.number("Angle_increment").value_or(0));
+
+  Vec3& axis = experiment.goniometer.axis;
+  if (mini.mentions("Oscillation_axis", "slow")) {
     axis = {0, mini.mentions("Oscillation_axis", "-slow") ? 1.0 : -1.0, 0};
+  }
   if (mini.mentions("Oscillation_axis", "ccw")) axis = -axis;
   header.notes.push_back(fmt::format(
       "A miniCBF header does not fix the rotation axis; {:g},{:g},0 is assumed (--axis).",
@@ -76,7 +92,7 @@ SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content)
   const MiniHeader mini(path, text);
   SweepHeader header;
   Experiment& experiment = header.experiment;
-  experiment.beam.wavelength = mini.required("Wavelength");
+  experiment.scan.frames = {1, 1};
   if (const double share = mini.number("Polarization").value_or(0); share > 0 && share <= 1) {
     experiment.beam.polarization_fraction = share;
   }
@@ -84,29 +100,19 @@ SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content)
   Panel& panel = experiment.detector.panels.emplace_back();
   panel.width = binary.width;
   panel.height = binary.height;
-  panel.pixel_size = {mini.millimetres("Pixel_size"), mini.millimetres("Pixel_size", 1)};
-  face_the_beam(panel, {mini.required("Beam_xy"), mini.required("Beam_xy", 1)},
-                mini.millimetres("Detector_distance"));
   // A saturated pixel holds the cut-off itself.
   panel.trusted_max = mini.number("Count_cutoff").value_or(2147483646) - 1;
+  if (has_imgcif_axes(text)) {
+    experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
+    read_imgcif_geometry(path, text, experiment);
+  } else {
+    read_geometry(mini, header);
+  }
   if (mini.number(mini.sensor())) {
     panel.set_sensor(mini.sensor(), mini.millimetres(mini.sensor()), experiment.beam.wavelength);
   }
   panel.gain_is_known =
       panel.parallax || mini.mentions("Detector", "pilatus") || mini.mentions("Detector", "eiger");
-  if (const double swing = mini.number("Detector_2theta").value_or(0); swing != 0) {
-    experiment.detector.move(rotation({1, 0, 0}, radians(swing)), {}, {});
-    header.notes.push_back(
-        fmt::format("The detector is taken to be swung by {} degrees about 1,0,0.", swing));
-  }
-
-  experiment.scan = {{1, 1},
-                     radians(mini.number("Start_angle").value_or(0)),
-                     radians(mini.number("Angle_increment").value_or(0))};
-  read_axis(mini, header);
-  if (text.find("_axis.vector") != std::string_view::npos) {
-    header.notes.emplace_back("The file's imgCIF axes are not read, only its miniCBF header.");
-  }
   return header;
 }
 

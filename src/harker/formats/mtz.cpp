@@ -49,8 +49,9 @@ void save(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
     }
     // A full disk may show only when the last buffer is flushed.
     if (file != nullptr && std::fclose(file) != 0) written = false;
-    if (!written)
+    if (!written) {
       throw InputError(path, "cannot be written: " + std::generic_category().message(errno));
+    }
   });
 }
 
@@ -72,9 +73,10 @@ gemmi::Mtz::Batch batch_header(const Experiment& experiment, int frame, int numb
   batch.set_cell(gemmi::UnitCell(cell.parameters()));
   batch.set_dataset_id(1);
   batch.set_wavelength(static_cast<float>(experiment.beam.wavelength));
-  for (const int place : {12, 15, 17, 19})
+  for (const int place : {12, 15, 17, 19}) {
     batch.ints[place] = 1;  // crystal, scan axis, axes, detectors
-  batch.ints[14] = 2;       // three-dimensional data
+  }
+  batch.ints[14] = 2;  // three-dimensional data
   const auto put = [&](int place, std::initializer_list<double> values) {
     for (const double value : values) batch.floats[place++] = static_cast<float>(value);
   };

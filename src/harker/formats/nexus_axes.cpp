@@ -70,9 +70,10 @@ Hdf5Node NexusReader::carrier_of(const Hdf5Node& node) {
   if (name.empty() || name == ".") return {};
   Hdf5Node carrier = (node.is_dataset() ? node.parent() : node) / name;
   if (!carrier) carrier = node / ("/" + name);
-  if (!carrier)
+  if (!carrier) {
     throw InputError(node.file()->path(),
                      fmt::format("{} depends on {}, which is absent", node.path(), name));
+  }
   return carrier;
 }
 

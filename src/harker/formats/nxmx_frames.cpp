@@ -36,9 +36,9 @@ std::optional<std::vector<size_t>> whole_frames(hid_t space, const std::vector<h
   }
   const hsize_t most = std::max<hsize_t>(shape[0], 1'000'000);
   if (count[0] > most || block[0] > most || count[0] * block[0] > most) return std::nullopt;
-  std::vector<size_t> frames;
-  for (hsize_t i = 0; i < count[0] * block[0]; ++i) {
-    frames.push_back(start[0] + i / block[0] * stride[0] + i % block[0]);
+  std::vector<size_t> frames(count[0] * block[0]);
+  for (size_t i = 0; i < frames.size(); ++i) {
+    frames[i] = start[0] + i / block[0] * stride[0] + i % block[0];
   }
   return frames;
 }
@@ -105,8 +105,9 @@ void NxmxFrames::add_whole(int part, size_t frames) {
 bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
   const Hdf5Id creation(H5Dget_create_plist(dataset.id()));
   size_t mappings = 0;
-  if (H5Pget_layout(*creation) != H5D_VIRTUAL || H5Pget_virtual_count(*creation, &mappings) < 0)
+  if (H5Pget_layout(*creation) != H5D_VIRTUAL || H5Pget_virtual_count(*creation, &mappings) < 0) {
     return false;
+  }
   const Hdf5Stack whole(dataset);
   width_ = whole.width();
   height_ = whole.height();
@@ -139,8 +140,10 @@ bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
 void NxmxFrames::map_links(const Hdf5Node& data) {
   size_t usual_count = 0;
   for (const std::string& name : data.child_names()) {
-    if (!name.starts_with("data_") || name.find_first_not_of("0123456789", 5) != std::string::npos)
+    if (!name.starts_with("data_") ||
+        name.find_first_not_of("0123456789", 5) != std::string::npos) {
       continue;
+    }
     const Part& part = parts_[add_part(data / name, data.link_target(name).value_or(name))];
     if (part.stack) usual_count = std::max(usual_count, part.stack->count());
   }

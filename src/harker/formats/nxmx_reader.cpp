@@ -85,8 +85,9 @@ class HeaderReader {
   Panel module_panel(Panel panel, const Hdf5Node& module, bool is_only_one) const {
     const auto fast = nexus_.chain(module / "fast_pixel_direction");
     const auto slow = nexus_.chain(module / "slow_pixel_direction");
-    if (fast.empty() || slow.empty())
+    if (fast.empty() || slow.empty()) {
       throw InputError(master_, module.path() + " has no pixel directions");
+    }
     panel.name = module.path();
     panel.pixel_size = {fast[0].values[0], slow[0].values[0]};
     panel.origin = fast[0].offset;
@@ -117,13 +118,15 @@ class HeaderReader {
     Panel panel = common_panel();
     const std::vector<Hdf5Node> modules = detector.children_of_class("NXdetector_module");
     std::vector<Panel>& panels = header_.experiment.detector.panels;
-    for (const Hdf5Node& module : modules)
+    for (const Hdf5Node& module : modules) {
       panels.push_back(module_panel(panel, module, modules.size() == 1));
+    }
 
     // Some writers leave the module's offset empty, which would put the beam on the first corner.
     if (panels.size() > 1 ||
-        (panels.size() == 1 && std::hypot(panels[0].origin.x, panels[0].origin.y) > 0))
+        (panels.size() == 1 && std::hypot(panels[0].origin.x, panels[0].origin.y) > 0)) {
       return;
+    }
     const auto size_x = nexus_.length(detector / "x_pixel_size");
     const auto size_y = nexus_.length(detector / "y_pixel_size");
     const auto distance =
@@ -135,9 +138,10 @@ class HeaderReader {
                                                        : nexus_.length(field).value_or(NAN) / pixel;
     };
     if (!size_x || !size_y || !distance || !(detector / "beam_center_x")) {
-      if (panels.empty())
+      if (panels.empty()) {
         throw InputError(master_,
                          "it has neither a detector module nor a beam centre and distance");
+      }
       return;
     }
     if (!panels.empty()) panel = panels[0];
@@ -154,8 +158,9 @@ class HeaderReader {
     const std::vector<double>& values = axis.values;
     if (values.size() > 1) {
       double sum = 0;
-      for (size_t i = 1; i < values.size(); ++i)
+      for (size_t i = 1; i < values.size(); ++i) {
         sum += std::remainder(values[i] - values[i - 1], 2 * kPi);
+      }
       if (std::abs(sum) > 1e-5) return sum / static_cast<double>(values.size() - 1);
     }
     for (const std::string suffix : {"_end", "_increment_set", "_range_average", "_increment"}) {
@@ -197,8 +202,9 @@ class HeaderReader {
       experiment.scan.start = scanned->values[0];
       experiment.scan.width = width_of(*scanned);
       if (experiment.scan.width != 0) check_even(*scanned, experiment.scan.width);
-      if (count == 0 || (scanned->values.size() > 1 && scanned->values.size() < count))
+      if (count == 0 || (scanned->values.size() > 1 && scanned->values.size() < count)) {
         count = scanned->values.size();
+      }
     }
     experiment.scan.frames = {1, static_cast<int>(std::max<size_t>(count, 1))};
   }

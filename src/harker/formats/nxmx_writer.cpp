@@ -57,8 +57,9 @@ void write_sample(const Hdf5Writer& sample, const Experiment& experiment) {
   sample.field("name", "crystal");
   sample.field("depends_on", "/entry/sample/transformations/omega");
   std::vector<double> angles;
-  for (int n = scan.frames.first; n <= scan.frames.last; ++n)
+  for (int n = scan.frames.first; n <= scan.frames.last; ++n) {
     angles.push_back(degrees(scan.angle_at(n - 1)));
+  }
   const Hdf5Writer axes = sample.group("transformations", "NXtransformations");
   const Hdf5Writer omega = axes.dataset("omega", H5T_NATIVE_DOUBLE, {angles.size()}, angles.data());
   omega.attribute("units", "deg");

@@ -41,16 +41,18 @@ struct Row {
 std::vector<Row> rows_of(const std::vector<Sweep>& sweeps) {
   std::vector<Row> rows;
   for (int32_t n = 0; n < std::ssize(sweeps); ++n) {
-    for (const Reflection& reflection : sweeps[n].reflections)
+    for (const Reflection& reflection : sweeps[n].reflections) {
       rows.push_back({&sweeps[n].experiment, &reflection, n});
+    }
   }
   return rows;
 }
 
 ReflWriter prediction_table(const std::vector<Sweep>& sweeps, const std::vector<Row>& rows) {
   ReflWriter table(rows.size(), identifiers_of(sweeps));
-  for (const char* name : {"id", "imageset_id"})
+  for (const char* name : {"id", "imageset_id"}) {
     table.add<int32_t>(name, [&](size_t i) { return rows[i].sweep; });
+  }
   table.add<uint64_t>("flags", [](size_t) { return kPredicted; });
   table.add<uint64_t>("panel", [&](size_t i) { return rows[i].predicted().impact.panel; });
   table.add<Miller>("miller_index", [&](size_t i) { return rows[i].predicted().hkl; });
@@ -126,8 +128,9 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
   for (size_t row = 0; row < table.rows(); ++row) {
     const uint64_t bits = flags.at(row);
     if ((bits & (kSummed | kFitted)) == 0 || (bits & (kUserExcluded | kOverloaded)) != 0 ||
-        indices.at(row).is_origin())
+        indices.at(row).is_origin()) {
       continue;
+    }
     Sweep& sweep = owners.sweep(row);
     const Experiment& experiment = sweep.experiment;
     const Triple place = owners.checked(places.at(row), row);
@@ -139,8 +142,9 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
                  .background = static_cast<float>(backgrounds.at(row)),
                  .background_pixels = background_pixels.at(row),
                  .foreground_pixels = foreground_pixels.at(row)};
-    for (int k = 0; k < 3; ++k)
+    for (int k = 0; k < 3; ++k) {
       r.offset[k] = static_cast<float>(observed.at(row, place)[k] - place[k]);
+    }
     Prediction& p = r.predicted;
     p.hkl = owners.checked(indices.at(row), row);
     p.impact = {owners.panel(row), {place[0], place[1]}};
@@ -224,10 +228,12 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
   });
   if (scaled != nullptr) {
     std::vector<size_t> first_row{0};
-    for (const Sweep& sweep : sweeps)
+    for (const Sweep& sweep : sweeps) {
       first_row.push_back(first_row.back() + sweep.reflections.size());
-    for (const Observation& o : scaled->equivalents.observations())
+    }
+    for (const Observation& o : scaled->equivalents.observations()) {
       rows[first_row[o.sweep] + o.row].scaled = &o;
+    }
     add_scales(rows, table);
   }
   table.write(path);

@@ -52,8 +52,9 @@ class RowOwners {
         panels_(table.required<uint64_t>("panel")) {
     for (const auto& [id, identifier] : table.identifiers()) {
       for (size_t n = 0; n < sweeps.size(); ++n) {
-        if (!identifier.empty() && sweeps[n].experiment.identifier == identifier)
+        if (!identifier.empty() && sweeps[n].experiment.identifier == identifier) {
           by_id_.try_emplace(id, n);
+        }
       }
     }
   }
@@ -72,14 +73,14 @@ class RowOwners {
             "lies on a panel that the detector does not have");
     return static_cast<int>(panels_.at(row));
   }
-  const Miller& checked(const Miller& hkl, size_t row) const {
+  Miller checked(const Miller& hkl, size_t row) const {
     const auto fits = [](int index) {
       return index > -Miller::kIndexLimit / 2 && index < Miller::kIndexLimit / 2;
     };
     require(fits(hkl.h) && fits(hkl.k) && fits(hkl.l), row, "has an index of more than 1023");
     return hkl;
   }
-  const Triple& checked(const Triple& place, size_t row) const {
+  Triple checked(const Triple& place, size_t row) const {
     require(std::abs(place[0]) + std::abs(place[1]) + std::abs(place[2]) < 1e8, row,
             "has an impossible position");
     return place;

@@ -137,11 +137,12 @@ void read_spots(const std::filesystem::path& path, std::span<Sweep> sweeps) {
   const bool has_shoeboxes = !shoeboxes.empty();
   // An integrated table also has the predictions at which nothing was found.
   bool marks_strong = false;
-  for (size_t row = 0; row < table.rows(); ++row)
+  for (size_t row = 0; row < table.rows(); ++row) {
     marks_strong = marks_strong || (flags.at(row) & kStrong) != 0;
+  }
 
   for (size_t row = 0; row < table.rows(); ++row) {
-    const auto [x, y, z] = Triple(owners.checked(centroids.at(row), row));
+    const auto [x, y, z] = owners.checked(centroids.at(row), row);
     const auto edge = [](double at) { return static_cast<int32_t>(std::floor(at)); };
     Spot spot{.panel = owners.panel(row),
               .centroid = {x, y},
@@ -154,8 +155,9 @@ void read_spots(const std::filesystem::path& path, std::span<Sweep> sweeps) {
               .used_in_refinement = (flags.at(row) & kUsedInRefinement) != 0,
               .is_outlier = (flags.at(row) & kCentroidOutlier) != 0};
     if (has_shoeboxes) read_shoebox(shoeboxes, owners, row, spot);
-    if (!marks_strong || (flags.at(row) & kStrong) != 0)
+    if (!marks_strong || (flags.at(row) & kStrong) != 0) {
       owners.sweep(row).spots.push_back(std::move(spot));
+    }
   }
 }
 
@@ -188,8 +190,10 @@ void write_spots(const std::filesystem::path& path, const std::vector<Sweep>& sw
       for (const Row& row : rows) append_shoebox(*row.spot, out);
     });
   }
-  if (std::ranges::any_of(sweeps, [](const Sweep& s) { return s.experiment.crystal.has_value(); }))
+  if (std::ranges::any_of(sweeps,
+                          [](const Sweep& s) { return s.experiment.crystal.has_value(); })) {
     add_indexing(rows, table);
+  }
   table.write(path);
 }
 

@@ -28,13 +28,15 @@ class Unpacker {
   Unpacker(const std::filesystem::path& path, ByteSpan bytes) : path_(path), rest_(bytes) {}
 
   void expect(bool holds) const {
-    if (!holds)
+    if (!holds) {
       throw InputError(path_, "it is not a DIALS reflection table in MessagePack, or is cut short");
+    }
   }
   uint64_t size(const Family& family) {
     const uint8_t first = take(1)[0];
-    if (first >= family.fixed_first && first - family.fixed_first < family.fixed_count)
+    if (first >= family.fixed_first && first - family.fixed_first < family.fixed_count) {
       return first - family.fixed_first;
+    }
     const auto width = std::ranges::find(family.sized, first) - family.sized.begin();
     expect(first != 0 && width < 4);
     uint64_t value = 0;
@@ -105,10 +107,11 @@ ByteSpan ReflReader::bytes(const std::string& name, const char* type, size_t row
                            bool required) const {
   const auto column = columns_.find(name);
   if (column == columns_.end()) {
-    if (required)
+    if (required) {
       throw InputError(
           path_,
           fmt::format("it has no column '{}', so it is not the file that this step needs", name));
+    }
     return {};
   }
   const auto& [stored_type, bytes] = column->second;
@@ -139,8 +142,9 @@ void ReflWriter::write(const std::filesystem::path& path) const {
     for (const auto& [name, column] : columns_) {
       bytes.clear();
       column.second(bytes);
-      if (bytes.size() > UINT32_MAX)
+      if (bytes.size() > UINT32_MAX) {
         throw InputError(path, fmt::format("the column '{}' would pass the format's 4 GB", name));
+      }
       pack(out, name);
       pack(out, kArray, 2);
       pack(out, column.first);

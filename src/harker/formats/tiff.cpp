@@ -73,8 +73,9 @@ bool read_tiles(const Tiff& tiff, uint32_t width, uint32_t height, size_t size,
   for (uint32_t y = 0; y < height; y += tile_height) {
     for (uint32_t x = 0; x < width; x += tile_width) {
       if (TIFFReadEncodedTile(tiff.get(), TIFFComputeTile(tiff.get(), x, y, 0, 0), tile.data(),
-                              std::ssize(tile)) < 0)
+                              std::ssize(tile)) < 0) {
         return false;
+      }
       for (size_t row = 0; row < std::min(tile_height, height - y); ++row) {
         std::copy_n(&tile[row * tile_width * size], std::min(tile_width, width - x) * size,
                     &out[((y + row) * width + x) * size]);

@@ -46,8 +46,9 @@ class XdsReader {
   }
   FrameRange range(const Entry& entry) const {
     const auto ends = keys_.numbers(entry, 2);
-    if (ends[0] < 0 || ends[1] < ends[0] || ends[1] > 1e7)
+    if (ends[0] < 0 || ends[1] < ends[0] || ends[1] > 1e7) {
       throw keys_.error(entry, "is no range of frames");
+    }
     return {whole(ends[0]), whole(ends[1])};
   }
 
@@ -67,14 +68,16 @@ class XdsReader {
     const FrameTemplate names(named);
     const Entry* data_range = keys_.find("DATA_RANGE");
     if (std::string text = named.string(); named.extension() == ".h5") {
-      if (const size_t marks = text.rfind("??????"); marks != std::string::npos)
+      if (const size_t marks = text.rfind("??????"); marks != std::string::npos) {
         text.replace(marks, 6, "master");
+      }
       experiment.images = {maybe_compressed(text), true};
       experiment.scan.frames = range(keys_.required("DATA_RANGE"));
     } else {
       const std::vector<int> numbers = names.numbers_on_disk();
-      if (numbers.empty())
+      if (numbers.empty()) {
         throw keys_.error(entry, "no such frames exist: " + named.lexically_normal().string());
+      }
       experiment.images.path = names.pattern_like(numbers[0]);
       experiment.scan.frames =
           data_range != nullptr ? range(*data_range) : FrameRange{numbers.front(), numbers.back()};
@@ -168,8 +171,9 @@ class XdsReader {
         panel.frame_y = whole(r[2]) - 1;
         panel.width = whole(r[1]) - panel.frame_x;
         panel.height = whole(r[3]) - panel.frame_y;
-        for (Rectangle& masked : panel.masked)
+        for (Rectangle& masked : panel.masked) {
           masked = masked.moved(-panel.frame_x, -panel.frame_y);
+        }
       }
       if (segments.empty()) continue;
       Segment& last = segments.back();
@@ -200,8 +204,9 @@ class XdsReader {
     const int number = whole(keys_.number("SPACE_GROUP_NUMBER").value_or(0));
     if (number == 0) return;
     header_.known.group = SpaceGroup::named(std::to_string(number));
-    if (!header_.known.group)
+    if (!header_.known.group) {
       throw keys_.error(keys_.required("SPACE_GROUP_NUMBER"), "is no space group");
+    }
     if (const Entry* entry = keys_.find("UNIT_CELL_CONSTANTS")) {
       const auto p = keys_.numbers(*entry, 6);
       const Cell cell{p[0], p[1], p[2], p[3], p[4], p[5]};

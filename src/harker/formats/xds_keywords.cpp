@@ -51,8 +51,9 @@ std::vector<double> XdsKeywords::numbers(const Entry& entry, size_t count) const
   const auto words = split(entry.value, count > 1 ? " \t," : " \t");
   std::vector<double> values;
   for (const std::string_view word : words) {
-    if (const auto value = parse_number(word); value && std::abs(*value) < 1e12)
+    if (const auto value = parse_number(word); value && std::abs(*value) < 1e12) {
       values.push_back(*value);
+    }
   }
   if (values.size() != count || words.size() != count) {
     throw error(entry, count == 1 ? "needs one number, with a decimal point"

@@ -92,8 +92,9 @@ std::vector<Scored<Vec3>> lattice_vectors(std::vector<Vec3> rough, std::span<con
       for (size_t j = 0; j < i; ++j) {
         const auto [a, b] = std::pair(kept[i].value, kept[j].value);
         const Vec3 difference = a.dot(b) > 0 ? a - b : a + b;
-        if (difference.length() < 0.9 * std::max(a.length(), b.length()))
+        if (difference.length() < 0.9 * std::max(a.length(), b.length())) {
           rough.push_back(difference);
+        }
       }
     }
   }
@@ -223,8 +224,9 @@ std::vector<RealBasis> bases_from_vectors(const std::vector<Vec3>& rough,
   }
   sort_best_first(distinct);
   bases.clear();
-  for (size_t i = 0; i < std::min(distinct.size(), kMostBases); ++i)
+  for (size_t i = 0; i < std::min(distinct.size(), kMostBases); ++i) {
     bases.push_back(distinct[i].value);
+  }
   return bases;
 }
 

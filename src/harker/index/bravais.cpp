@@ -20,8 +20,9 @@ std::array<double, 3> misfit(const Sweep& sweep) {
   std::array<std::vector<double>, 3> sizes;
   for (const Spot& spot : sweep.spots) {
     const auto predicted = predict_spot(sweep.experiment, spot);
-    for (int k = 0; k < 3; ++k)
+    for (int k = 0; k < 3; ++k) {
       sizes[k].push_back(predicted ? std::abs(predicted->residual[k]) : 1e3);
+    }
   }
   return {median(sizes[0]), median(sizes[1]), median(sizes[2])};
 }
@@ -41,8 +42,9 @@ std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
     if (spot.is_indexed()) indexed.push_back(&spot);
   }
   Sweep triclinic{experiment};
-  for (const size_t i : spread_indices(indexed.size(), kMostSpots))
+  for (const size_t i : spread_indices(indexed.size(), kMostSpots)) {
     triclinic.spots.push_back(*indexed[i]);
+  }
   triclinic = refined_in(triclinic, {});
   const std::array<double, 3> free = misfit(triclinic);
 

@@ -20,8 +20,9 @@ struct Peak {
 std::vector<Vec3> strongest(std::vector<Peak> peaks) {
   std::ranges::stable_sort(peaks, std::greater(), &Peak::height);
   std::vector<Vec3> vectors;
-  for (size_t i = 0; i < std::min(peaks.size(), kMostPeaks); ++i)
+  for (size_t i = 0; i < std::min(peaks.size(), kMostPeaks); ++i) {
     vectors.push_back(peaks[i].vector);
+  }
   return vectors;
 }
 
@@ -145,8 +146,9 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
       const double shortest = 0.7 / std::sqrt(std::max(squares / n - square(sum / n), 1e-12));
       for (auto k = static_cast<size_t>(shortest / length_step) + 1; k <= last; ++k) {
         const double power = std::norm(spectrum[k]);
-        if (power > peaks[i].height)
+        if (power > peaks[i].height) {
           peaks[i] = {power, along * (static_cast<double>(k) * length_step)};
+        }
       }
     }
   });

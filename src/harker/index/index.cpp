@@ -91,8 +91,9 @@ class LatticeFinder {
         if (best_.score >= kConvincing && (best_.is_known_cell || !known.cell)) return best_;
       }
       // A good part of the spots on one lattice is all that a twin or an iced crystal gives.
-      if (factor == 0.5 && best_.score >= kConvincing / 2 && (best_.is_known_cell || !known.cell))
+      if (factor == 0.5 && best_.score >= kConvincing / 2 && (best_.is_known_cell || !known.cell)) {
         break;
+      }
       if (options_.max_cell) break;
     }
     return best_;

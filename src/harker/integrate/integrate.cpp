@@ -69,8 +69,9 @@ std::vector<Reflection> integrate(const Experiment& experiment, const ProfileMod
   const auto start = [&](size_t i) {
     const int number = range.first + static_cast<int>(i);
     std::erase_if(open, [&](const auto& r) { return r->predicted.frames.last < number; });
-    for (const size_t n : starting[i])
+    for (const size_t n : starting[i]) {
       open.push_back(std::make_shared<OpenReflection>(reflections[n]));
+    }
     on_frame[i] = open;
   };
   WorkspacePool<Workspace> pool;

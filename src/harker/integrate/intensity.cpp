@@ -118,12 +118,14 @@ void estimate_intensity(std::span<Slice> slices, double gain, Reflection& reflec
   reflection.fitted =
       stored(fit.intensity * partiality, (fit.variance + square(guessed)) * square(partiality));
   const double variance = std::max(sums.quanta, 1.0) + square(sums.pixels) * background.variance();
-  if (share >= kLeastShareToSum)
+  if (share >= kLeastShareToSum) {
     reflection.summed = stored(sums.signal / share, variance / square(share));
+  }
   reflection.foreground_pixels = sums.pixels;
   if (sums.signal > 3 * std::sqrt(variance)) {
-    for (int k = 0; k < 3; ++k)
+    for (int k = 0; k < 3; ++k) {
       reflection.offset[k] = static_cast<float>(sums.moment[k] / sums.signal);
+    }
   }
 }
 

@@ -28,8 +28,9 @@ class RockingFit {
       usable.push_back(&reference);
       spacings.push_back(reference.predicted.d);
     }
-    for (const size_t i : spread_indices(usable.size(), kMostReferences))
+    for (const size_t i : spread_indices(usable.size(), kMostReferences)) {
       sample_.push_back(usable[i]);
+    }
     typical_d_ = std::fmax(median(spacings), 0.1);
   }
 

@@ -63,12 +63,14 @@ class WedgeCutter {
     const auto is_cut = [&](const Prediction* p) {
       return !wedge.contains(frames_of(*p).first) || !wedge.contains(frames_of(*p).last);
     };
-    if (std::ssize(matched) - std::ranges::count_if(matched, is_cut) >= 30)
+    if (std::ssize(matched) - std::ranges::count_if(matched, is_cut) >= 30) {
       std::erase_if(matched, is_cut);
+    }
 
     size_t pixels = 1;
-    for (const Prediction* p : matched)
+    for (const Prediction* p : matched) {
       pixels += square<size_t>(2 * half_ + 1) * frames_of(*p).count();
+    }
     const size_t most = std::min(kMostReferences, kMostPixels * matched.size() / pixels) / share_of;
     std::vector<Reference> references;
     for (const size_t i : spread_indices(matched.size(), most + 1)) {
@@ -144,8 +146,9 @@ class WedgeCutter {
         const auto distance = [&](const Pixels& to) {
           return square(x + 0.5 - to.x) + square(y + 0.5 - to.y);
         };
-        if (distance(other) < std::min(distance(centre), square(0.6 * half_)))
+        if (distance(other) < std::min(distance(centre), square(0.6 * half_))) {
           cutout.quanta[i] = NAN;
+        }
       }
     }
   }

@@ -70,8 +70,9 @@ void SliceReader::take_peak(const Pixel* pixels, const Placed& placed) const {
   for (const Claim& claim : std::span(claims_).subspan(placed.first_claim, slice.peak.size())) {
     const int sum = claimed_[claim.at];
     const int others = sum - claim.amount;
-    if (sum == kMasked || (others > kNoticeableClaim && others * kDominance > claim.amount))
+    if (sum == kMasked || (others > kNoticeableClaim && others * kDominance > claim.amount)) {
       continue;
+    }
     if (pixels[claim.at] > limit) {
       slice.is_overloaded = slice.is_overloaded || claim.pixel.expected > kLeastOverloadedShare;
       continue;
@@ -123,8 +124,9 @@ void SliceReader::walk_down(const Frame& frame, const Pixel* pixels) {
       }
       claim_peak(at(claimed));
     }
-    for (; released < i && at(released).area.y1 <= placed.area.y0; ++released)
+    for (; released < i && at(released).area.y1 <= placed.area.y0; ++released) {
       release_peak(at(released));
+    }
     take_peak(pixels, placed);
     placed.slice->background = take_background(frame, trusted_limit<Pixel>(*placed.panel), placed);
   }

@@ -88,8 +88,9 @@ void ShapeField::fit(std::span<const Sample> samples) {
     // As if one more spot said that nothing varies: a handful of spots then give a constant.
     const double sigma = std::sqrt(static_cast<double>(samples.size()) / total_weight);
     for (int i = 1; i < kTerms; ++i) equations[k].restrain(i, 0, sigma);
-    if (const auto solution = equations[k].solve())
+    if (const auto solution = equations[k].solve()) {
       std::ranges::copy(*solution, coefficients_[k].begin());
+    }
   }
 }
 

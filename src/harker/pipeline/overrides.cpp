@@ -20,9 +20,10 @@ void set_distance(Experiment& experiment, double distance) {
 
 void set_beam_centre(Experiment& experiment, const Pixels& wanted) {
   const auto now = experiment.beam_centre();
-  if (!now)
+  if (!now) {
     throw InputError(experiment.images.path,
                      "the beam does not meet the detector's plane, so --beam has no meaning");
+  }
   const Panel& panel = experiment.detector.panels.front();
   experiment.detector.move(Mat3::identity(), {},
                            panel.fast * ((now->x - wanted.x) * panel.pixel_size.x) +

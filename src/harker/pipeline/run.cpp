@@ -40,8 +40,9 @@ void Run::add_sweep(Sweep sweep, const fs::path& source) {
   const auto is_taken = [&](const Sweep& other) {
     return other.experiment.identifier == experiment.identifier;
   };
-  while (experiment.identifier.empty() || std::ranges::any_of(sweeps_, is_taken))
+  while (experiment.identifier.empty() || std::ranges::any_of(sweeps_, is_taken)) {
     experiment.identifier += '+';
+  }
 
   places_.push_back(report_.sweeps.size());
   report_.sweeps.push_back({experiment});
@@ -69,8 +70,9 @@ void Run::load_images() {
 void Run::load_step_files(Rows rows) {
   std::vector<fs::path> lists, tables;
   for (const fs::path& input : options_.inputs) {
-    if (!is_expt(input) && !is_refl(input))
+    if (!is_expt(input) && !is_refl(input)) {
       throw InputError(input, "this command reads .expt and .refl files");
+    }
     (is_expt(input) ? lists : tables).push_back(input);
   }
   if (lists.empty() || (rows != Rows::none && tables.size() != lists.size())) {
@@ -108,9 +110,10 @@ Run::Images& Run::images_of(size_t n) {
   Survey survey = survey_frames(experiment, *images.frames, options_.find_shadows);
   images.mask = std::move(survey.mask);
   report_of(n).shadowed_pixels = survey.shadowed_pixels;
-  if (survey.estimated_gain)
+  if (survey.estimated_gain) {
     note(fmt::format("The gain is estimated from the frames as {:.3g} (--gain).",
                      *survey.estimated_gain));
+  }
   return images;
 }
 
@@ -179,10 +182,12 @@ void Run::save(const std::string& expt_name, const std::string& refl_name, Rows 
   std::vector<const Experiment*> experiments;
   experiments.reserve(sweeps_.size());
   for (const Sweep& sweep : sweeps_) experiments.push_back(&sweep.experiment);
-  if (rows == Rows::spots)
+  if (rows == Rows::spots) {
     write(refl_name + ".refl", [&](const fs::path& path) { write_spots(path, sweeps_); });
-  if (rows == Rows::integrated)
+  }
+  if (rows == Rows::integrated) {
     write(refl_name + ".refl", [&](const fs::path& path) { write_integrated(path, sweeps_); });
+  }
   write(expt_name + ".expt", [&](const fs::path& path) { write_expt(path, experiments); });
 }
 

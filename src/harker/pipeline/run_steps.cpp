@@ -96,8 +96,9 @@ void Run::predict() {
     const RockingCurve curve(request.mosaicity
                                  ? radians(*request.mosaicity)
                                  : experiment.widths.value_or(SpotWidths()).mosaicity);
-    if (!request.mosaicity && !experiment.widths)
+    if (!request.mosaicity && !experiment.widths) {
       note("There is no mosaic spread (--mosaicity), so the rocking curves are sharp.");
+    }
     const auto predictions = predict_reflections(
         experiment, {curve, request.cutoff, request.least_zeta, range().d_min, range().d_max});
     for (const Prediction& p : predictions) {
@@ -115,8 +116,9 @@ void Run::predict() {
   });
   report_.crystal = as_modelled(sweeps_.front());
   write("predicted.refl", [&](const fs::path& path) { write_predictions(path, sweeps_); });
-  if (with_partials)
+  if (with_partials) {
     write("partials.refl", [&](const fs::path& path) { write_partials(path, sweeps_, partials); });
+  }
 }
 
 void Run::integrate() {
@@ -135,8 +137,9 @@ void Run::integrate() {
     IntegrationReport found{.predicted = sweeps_[n].reflections.size(),
                             .references = model.references,
                             .widths = widths};
-    for (const Reflection& r : sweeps_[n].reflections)
+    for (const Reflection& r : sweeps_[n].reflections) {
       ++found.failures[static_cast<size_t>(r.failure)];
+    }
     found.integrated = found.failures[static_cast<size_t>(Failure::none)];
     report_of(n).integration = found;
   });
@@ -174,8 +177,9 @@ void Run::scale_and_merge(bool with_step_files) {
     limit = options_.range.d_min ? ResolutionLimit{*options_.range.d_min, "given"}
                                  : resolution_limit(scaled);
     merged = merge(scaled, limit.d_min);
-    if (merged.empty())
+    if (merged.empty()) {
       throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
+    }
     report_.merging = {merging_statistics(scaled, limit.d_min, options_.anomalous), limit,
                        scaled.errors_are_fitted ? std::optional(scaled.errors) : std::nullopt,
                        options_.anomalous};

@@ -122,8 +122,9 @@ class Refinement {
   Predictions predict(const Experiment& experiment) const {
     Predictions predictions(targets_.size());
     parallel_blocks(targets_.size(), 256, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i)
+      for (size_t i = begin; i < end; ++i) {
         predictions[i] = predict_spot(experiment, *targets_[i].spot);
+      }
     });
     return predictions;
   }
@@ -134,8 +135,9 @@ class Refinement {
       for (int k = 0; k < 3; ++k) {
         std::vector<double> sizes;
         for (const size_t i : classes_[c]) {
-          if (const auto& predicted = predictions_[i])
+          if (const auto& predicted = predictions_[i]) {
             sizes.push_back(std::abs(predicted->residual[k]));
+          }
         }
         const double sigma = std::fmax(kSigmaPerMad * median(sizes), kLeastSigma);
         for (const size_t i : classes_[c]) {

@@ -85,8 +85,9 @@ Json sweep_json(const SweepReport& sweep) {
                            {"mosaicity", degrees(r->widths.mosaicity)},
                            {"divergence", degrees(r->widths.divergence)}};
   }
-  if (!sweep.scales.scale.empty())
+  if (!sweep.scales.scale.empty()) {
     json["scaling"] = {{"scale", sweep.scales.scale}, {"b", sweep.scales.b}};
+  }
   return json;
 }
 
@@ -135,8 +136,9 @@ Json merging_json(const MergingReport& merging) {
             {"outliers", merging.statistics.outliers},
             {"resolution_criterion", merging.limit.criterion},
             {"anomalous", merging.anomalous}};
-  for (const ShellStatistics& shell : merging.statistics.shells)
+  for (const ShellStatistics& shell : merging.statistics.shells) {
     json["shells"].push_back(shell_json(shell));
+  }
   return json;
 }
 
@@ -152,16 +154,19 @@ std::string report_json(const Report& report) {
             {"notes", report.notes}};
   std::vector<Warning> warnings = report.warnings;
   if (report.failure) warnings.insert(warnings.begin(), *report.failure);
-  for (const auto& [code, message] : warnings)
+  for (const auto& [code, message] : warnings) {
     json["warnings"].push_back({{"code", code}, {"message", message}});
+  }
   if (const auto& crystal = report.crystal) {
     json["crystal"] = {{"cell", crystal->cell.parameters()},
                        {"space_group", crystal->group.name()}};
-    for (const SpaceGroup& group : crystal->candidates)
+    for (const SpaceGroup& group : crystal->candidates) {
       json["crystal"]["space_group_candidates"].push_back(group.name());
+    }
   }
-  if (Json indexing = indexing_json(report.sweeps); !indexing.is_null())
+  if (Json indexing = indexing_json(report.sweeps); !indexing.is_null()) {
     json["indexing"] = std::move(indexing);
+  }
   if (report.symmetry) json["symmetry"] = symmetry_json(*report.symmetry);
   if (report.merging) json["merging"] = merging_json(*report.merging);
   json["timing"] = Json::object();

@@ -54,8 +54,9 @@ void describe_geometry(const Experiment& e, Summary& summary) {
                fmt::format("{} x {} x {} pixels of {:g} mm, at {:.3f} mm; overloads above {:.0f}",
                            e.detector.panels.size(), panel.width, panel.height, panel.pixel_size.x,
                            panel.distance(), panel.trusted_max));
-  if (panel.parallax)
+  if (panel.parallax) {
     summary.line("Sensor", fmt::format("{:g} mm of {}", panel.thickness, panel.material));
+  }
 }
 
 void describe_steps(const SweepReport& sweep, Summary& summary) {
@@ -70,10 +71,12 @@ void describe_steps(const SweepReport& sweep, Summary& summary) {
   } else if (sweep.spots) {
     summary.line("Spots", std::to_string(*sweep.spots));
   }
-  if (const auto& r = sweep.refinement)
+  if (const auto& r = sweep.refinement) {
     summary.line("Refined", fmt::format("on {} spots: {}", r->used, rmsd_text(r->rmsd)));
-  if (sweep.predictions)
+  }
+  if (sweep.predictions) {
     summary.line("Predicted", fmt::format("{} reflections", *sweep.predictions));
+  }
   if (const auto& r = sweep.integration) {
     summary.line("Integrated",
                  fmt::format("{} of {} reflections; mosaic spread {:.3f} degrees", r->integrated,
@@ -90,8 +93,9 @@ void describe_sweeps(const Report& report, Summary& summary) {
                                    sweep.experiment.images.path.filename().string(),
                                    scan.frames.first, scan.frames.last, degrees(scan.width));
     const bool is_brief = report.sweeps.size() > 1 && report.merging;
-    if (is_brief && sweep.integration)
+    if (is_brief && sweep.integration) {
       text += fmt::format(", {} reflections", sweep.integration->integrated);
+    }
     summary.line(report.sweeps.size() > 1 ? fmt::format("Sweep {}", n + 1) : "Sweep", text);
     if (only_imported) describe_geometry(sweep.experiment, summary);
     if (!is_brief) describe_steps(sweep, summary);
@@ -134,8 +138,9 @@ void describe_merging(const MergingReport& merging, Summary& summary) {
                     figure(s.i_over_sigma, 7, 1), figure(s.r_meas, 7, 3), figure(s.r_pim, 7, 3),
                     figure(s.cc_half, 7, 3), figure(s.cc_anom, 6, 2));
   };
-  for (const ShellStatistics& shell : merging.statistics.shells)
+  for (const ShellStatistics& shell : merging.statistics.shells) {
     row(figure(shell.d_max, 7, 2) + figure(shell.d_min, 7, 2), shell);
+  }
   row("overall", merging.statistics.overall);
   summary.out += "\n";
 }
@@ -148,8 +153,9 @@ std::string report_summary(const Report& report) {
   if (report.crystal) describe_crystal(*report.crystal, summary);
   if (report.merging) describe_merging(*report.merging, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);
-  for (const Warning& warning : report.warnings)
+  for (const Warning& warning : report.warnings) {
     summary.line("Warning", fmt::format("{} [{}]", warning.message, warning.code));
+  }
   double seconds = 0;
   for (const auto& step : report.seconds) seconds += step.second;
   summary.line("Wrote", fmt::format("{} in {:.1f} s", fmt::join(report.files, ", "), seconds));

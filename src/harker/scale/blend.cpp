@@ -40,13 +40,15 @@ double disagreement(ScaleFit::Sets sets, const ErrorModel& errors) {
 void level_estimates(std::span<Observation> observations, size_t sweeps) {
   std::vector<std::vector<double>> ratios(sweeps);
   for (const Observation& o : observations) {
-    if (has_both(o) && strength(o) > kStrong)
+    if (has_both(o) && strength(o) > kStrong) {
       ratios[o.sweep].push_back(o.summed.value / o.fitted.value);
+    }
   }
   std::vector<float> factors(sweeps, 1);
   for (size_t n = 0; n < sweeps; ++n) {
-    if (ratios[n].size() >= 20)
+    if (ratios[n].size() >= 20) {
       factors[n] = static_cast<float>(std::clamp(median(ratios[n]), 0.5, 2.0));
+    }
   }
   for (Observation& o : observations) {
     if (!o.fitted.exists()) continue;

@@ -128,8 +128,9 @@ Shells tally(const ScaleResult& scaled, double s2_limit, size_t count, bool anom
                      [&](Shells& shells, size_t i) {
                        const double s2 = equivalents[i].front().s2;
                        if (s2 > s2_limit || scaled.group.is_absent(equivalents.hkl(i))) return;
-                       for (const auto set : agreeing_sets(equivalents[i], anomalous))
+                       for (const auto set : agreeing_sets(equivalents[i], anomalous)) {
                          shells.at(s2).add_set(set);
+                       }
                        shells.at(s2).add_mates(equivalents[i]);
                      });
 }

@@ -80,8 +80,9 @@ Equivalents::Equivalents(std::vector<Observation> observations, const SpaceGroup
   parallel_sort(keys);
   all_.resize(keys.size());
   parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i)
+    for (size_t i = begin; i < end; ++i) {
       all_[i] = observations[keys[i] % (size_t{1} << kPlaceBits)];
+    }
   });
   for (size_t i = 0; i < keys.size(); ++i) {
     const uint64_t key = keys[i] >> (kPlaceBits + 1);

@@ -21,15 +21,17 @@ Sets sample_sets(Equivalents& equivalents, bool anomalous, double least_strength
           // The strength of the whole set, since a choice by each one's own would favour the lucky.
           double strength = 0;
           for (const Observation& o : set) strength += o.raw.value / std::sqrt(o.raw.variance);
-          if (set.size() > 1 && strength >= least_strength * static_cast<double>(set.size()))
+          if (set.size() > 1 && strength >= least_strength * static_cast<double>(set.size())) {
             found.push_back(set);
+          }
         }
       });
   size_t observations = 1;
   for (const auto& set : all) observations += set.size();
   Sets sample;
-  for (const size_t i : spread_indices(all.size(), all.size() * most / observations))
+  for (const size_t i : spread_indices(all.size(), all.size() * most / observations)) {
     sample.push_back(all[i]);
+  }
   return sample;
 }
 
@@ -76,8 +78,9 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
       sets_to_fit(equivalents, options.anomalous, 30000 + 50 * static_cast<size_t>(model.size()));
   // A real difference between Friedel mates is no error, so they stay apart if there are enough.
   Sets typical = sample_sets(equivalents, true, -1e9, 40000);
-  if (!options.anomalous && typical.size() < 2000)
+  if (!options.anomalous && typical.size() < 2000) {
     typical = sample_sets(equivalents, false, -1e9, 40000);
+  }
 
   ScaleFit fit(model, strong, sweeps.size());
   ErrorModel errors{1, 0.1};

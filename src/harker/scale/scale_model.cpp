@@ -122,8 +122,9 @@ void ScaleModel::normalise(std::span<double> parameters) const {
     // A quadratic spline passes through the means of neighbouring coefficients.
     for (int i = part.first_decay; i < part.first_harmonic; ++i) {
       const int next = part.decay.size() == 1 ? i : i + 1;
-      if (next < part.first_harmonic)
+      if (next < part.first_harmonic) {
         least_b = std::min(least_b, (parameters[i] + parameters[next]) / 2);
+      }
     }
   }
   for (const Part& part : parts_) {

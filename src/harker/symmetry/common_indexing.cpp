@@ -30,8 +30,9 @@ double agreement(const std::vector<Normalised>& reference, const LaueGroup& laue
     if (!n.is_telling) continue;
     const Miller hkl = laue.representative(change.apply(n.hkl).value_or(Miller{}));
     const auto match = std::ranges::lower_bound(reference, hkl, {}, &Normalised::hkl);
-    if (match != reference.end() && match->hkl == hkl)
+    if (match != reference.end() && match->hkl == hkl) {
       correlation.add(compressed(n), compressed(*match));
+    }
   }
   if (correlation.count() < 5 || std::isnan(correlation.value())) return 0;
   return std::atanh(std::min(correlation.value(), 0.999)) - 2 / std::sqrt(correlation.count());
