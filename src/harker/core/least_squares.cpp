@@ -60,15 +60,15 @@ std::optional<std::vector<double>> NormalEquations::solve(double damping) const 
 }
 
 void Restraints::apply(std::span<const double> x, NormalEquations& equations) const {
-  for (const auto& [terms, sigma] : rows_) {
-    equations.add(terms, -dot(terms, x), 1 / (sigma * sigma));
+  for (const auto& [terms, sigma, target] : rows_) {
+    equations.add(terms, target - dot(terms, x), 1 / (sigma * sigma));
   }
 }
 
 double Restraints::penalty(std::span<const double> x) const {
   double sum = 0;
-  for (const auto& [terms, sigma] : rows_) {
-    const double deviation = dot(terms, x) / sigma;
+  for (const auto& [terms, sigma, target] : rows_) {
+    const double deviation = (dot(terms, x) - target) / sigma;
     sum += deviation * deviation;
   }
   return sum;

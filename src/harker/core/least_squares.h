@@ -35,10 +35,12 @@ class NormalEquations {
   std::vector<double> right_;
 };
 
-/// What is believed of the parameters beforehand: that some sums of them are near zero.
+/// What is believed of the parameters beforehand: that some sums of them are near targets.
 class Restraints {
  public:
-  void add(std::vector<Term> row, double sigma) { rows_.push_back({std::move(row), sigma}); }
+  void add(std::vector<Term> row, double sigma, double target = 0) {
+    rows_.push_back({std::move(row), sigma, target});
+  }
   /// Adds them to the equations for a step from x.
   void apply(std::span<const double> x, NormalEquations& equations) const;
   /// What they add to chi-squared at x.
@@ -47,7 +49,7 @@ class Restraints {
  private:
   struct Row {
     std::vector<Term> terms;
-    double sigma = 1;
+    double sigma = 1, target = 0;
   };
   std::vector<Row> rows_;
 };

@@ -29,6 +29,7 @@ struct Target {
   const Spot* spot = nullptr;
   double zeta = 0;
   /// A spot that the scan's end cuts has a false angle.
+  bool is_whole = true;
   bool has_angle = true;
   std::array<double, 3> weight{};
   bool is_outlier = false;
@@ -48,10 +49,11 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
     const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
     const bool whole =
         spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
-    if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole});
+    if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole, whole});
   }
   // On a narrow wedge a rough angle is better than none.
-  if (2 * std::ranges::count(targets, true, &Target::has_angle) < std::ssize(targets)) {
+  const auto whole = std::ranges::count(targets, true, &Target::is_whole);
+  if (whole < std::max<ptrdiff_t>(std::ssize(targets) / 2, 100)) {
     for (Target& target : targets) target.has_angle = true;
   }
   return targets;
@@ -135,13 +137,17 @@ class Refinement {
       for (int k = 0; k < 3; ++k) {
         std::vector<double> sizes;
         for (const size_t i : classes_[c]) {
-          if (const auto& predicted = predictions_[i]) {
+          const auto& predicted = predictions_[i];
+          if (predicted && (k < 2 || targets_[i].is_whole))
             sizes.push_back(std::abs(predicted->residual[k]));
-          }
         }
-        const double sigma = std::fmax(kSigmaPerMad * median(sizes), kLeastSigma);
+        const double sigma =
+            sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
         for (const size_t i : classes_[c]) {
-          targets_[i].weight[k] = k < 2 || targets_[i].has_angle ? 1 / square(sigma) : 0;
+          Target& target = targets_[i];
+          const double doubt =
+              k < 2 || target.is_whole ? 0 : (target.spot->box.z1 - target.spot->box.z0) / 2.0;
+          target.weight[k] = k < 2 || target.has_angle ? 1 / (square(sigma) + square(doubt)) : 0;
         }
       }
       for (const size_t i : classes_[c]) {

@@ -82,7 +82,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     typical = sample_sets(equivalents, false, -1e9, 40000);
   }
 
-  ScaleFit fit(model, strong, sweeps.size());
+  ScaleFit fit(model, strong);
   ErrorModel errors{1, 0.1};
 
   for (int round = 0; round < 3; ++round) {

@@ -14,30 +14,6 @@ constexpr double kRobustSigmas = 3;
 // In the root-mean-square change of ln(scale).
 constexpr double kConverged = 3e-3;
 
-// Alternates between the sets' means and the sweeps' scales, which works from any start.
-std::vector<double> rough_log_scales(ScaleFit::Sets sets, size_t sweeps) {
-  std::vector<double> scales(sweeps, 1);
-  for (int pass = 0; pass < 20 && sweeps > 1; ++pass) {
-    std::vector<double> seen(sweeps), expected(sweeps);
-    for (const auto& set : sets) {
-      double sum = 0, total_scale = 0;
-      for (const Observation& o : set) {
-        sum += o.raw.value;
-        total_scale += scales[o.sweep];
-      }
-      for (const Observation& o : set) {
-        seen[o.sweep] += o.raw.value;
-        expected[o.sweep] += sum / total_scale;
-      }
-    }
-    for (size_t n = 0; n < sweeps; ++n) {
-      if (seen[n] > 0 && expected[n] > 0) scales[n] = seen[n] / expected[n];
-    }
-  }
-  for (double& scale : scales) scale = std::log(scale);
-  return scales;
-}
-
 struct Accumulator {
   NormalEquations equations;
   std::vector<double> common;
@@ -76,8 +52,8 @@ struct Accumulator {
 
 }  // namespace
 
-ScaleFit::ScaleFit(const ScaleModel& model, Sets sets, size_t sweeps)
-    : model_(model), sets_(sets), parameters_(model.constant(rough_log_scales(sets, sweeps))) {
+ScaleFit::ScaleFit(const ScaleModel& model, Sets sets)
+    : model_(model), sets_(sets), parameters_(model.start()) {
   apply(sets_);
 }
 

@@ -15,7 +15,7 @@ class ScaleFit {
   using Sets = std::span<const std::span<Observation>>;
 
   /// The model and the sets must outlive it.
-  ScaleFit(const ScaleModel& model, Sets sets, size_t sweeps);
+  ScaleFit(const ScaleModel& model, Sets sets);
 
   /// Returns whether it converged. It leaves the scales set on its own sets.
   bool refine(const ErrorModel& errors);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "harker/core/statistics.h"
+#include "harker/scale/resolution_trend.h"
+
 namespace harker {
 namespace {
 
@@ -23,10 +26,39 @@ void append(const SplineBasis& spline, int first, double z, double factor,
   }
 }
 
-void restrain_spline(int first, int count, double level, double step, double bend,
+// The logarithm of each sweep's mean intensity, against all the sweeps' at the same resolution.
+std::vector<double> wilson_levels(size_t sweeps, std::span<const Observation> observations) {
+  std::vector<double> sums(sweeps, 1), counts(sweeps, 1);
+  if (sweeps > 1) {
+    std::vector<ResolutionTrend::Point> points;
+    for (const size_t i : spread_indices(observations.size(), 40000)) {
+      points.push_back(
+          {observations[i].s2, observations[i].raw.value, std::sqrt(observations[i].raw.variance)});
+    }
+    const ResolutionTrend trend(points);
+    for (const Observation& o : observations) {
+      const double mean = trend.at(o.s2);
+      const double weight =
+          square(mean) / (square(mean) + o.raw.variance -
+                          std::min(o.raw.variance, std::max(o.raw.value, 0.0F) * o.quantum));
+      sums[o.sweep] += weight * o.raw.value / mean;
+      counts[o.sweep] += weight;
+    }
+  }
+  for (size_t n = 0; n < sweeps; ++n) sums[n] = std::log(std::max(sums[n] / counts[n], 1e-4));
+  return sums;
+}
+
+// Standard deviations: of a spline's mean from a target, of its steps, and of its bends.
+struct Stiffness {
+  double level, step, bend;
+};
+
+void restrain_spline(int first, int count, double target, const Stiffness& stiffness,
                      Restraints& restraints) {
+  const auto [level, step, bend] = stiffness;
   for (int i = first; i < first + count; ++i) {
-    restraints.add({{i, 1}}, level);
+    restraints.add({{i, 1}}, level * std::sqrt(count), target);
     if (i >= first + 1) restraints.add({{i - 1, -1}, {i, 1}}, step);
     if (i >= first + 2) restraints.add({{i - 2, 1}, {i - 1, -2}, {i, 1}}, bend);
   }
@@ -66,7 +98,12 @@ std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
 ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
                        std::span<const Observation> observations) {
   std::vector<double> counts(sweeps.size());
-  for (const Observation& o : observations) ++counts[o.sweep];
+  std::vector<double> reach(sweeps.size(), 1e-3);
+  for (const Observation& o : observations) {
+    ++counts[o.sweep];
+    reach[o.sweep] = std::max<double>(reach[o.sweep], o.s2);
+  }
+  const std::vector<double> levels = wilson_levels(sweeps.size(), observations);
   for (size_t n = 0; n < sweeps.size(); ++n) {
     const Scan& scan = sweeps[n].experiment.scan;
     const double span = degrees(scan.span());
@@ -85,11 +122,13 @@ ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
     size_ = part.first_harmonic + harmonic_count(part.degree);
     parts_.push_back(part);
 
-    restrain_spline(part.first_scale, part.scale.size(), 20, 0.2, 0.05, restraints_);
+    start_.resize(part.first_decay, levels[n]);
+    start_.resize(size_);
+    restrain_spline(part.first_scale, part.scale.size(), levels[n], {0.2, 0.2, 0.05}, restraints_);
     // B is restrained on the scale at which it matters for data of this resolution.
-    double s2 = 1e-3;
-    for (const Observation& o : observations) s2 = std::max<double>(s2, o.sweep == n ? o.s2 : 0);
-    restrain_spline(part.first_decay, part.decay.size(), 10 / s2, 0.5 / s2, 0.2 / s2, restraints_);
+    const double b = 1 / reach[n];
+    restrain_spline(part.first_decay, part.decay.size(), 0, {0.5 * b, 0.5 * b, 0.2 * b},
+                    restraints_);
     for (int i = 0; i < harmonic_count(part.degree); ++i) {
       restraints_.add({{part.first_harmonic + i, 1}}, 0.04 / std::floor(std::sqrt(i + 1)));
     }
@@ -105,14 +144,6 @@ void ScaleModel::terms_of(const Observation& o, std::vector<Term>& terms) const 
   for (int i = 0; i < harmonic_count(part.degree); ++i) {
     terms.push_back({part.first_harmonic + i, harmonics[i]});
   }
-}
-
-std::vector<double> ScaleModel::constant(std::span<const double> log_scales) const {
-  std::vector<double> parameters(size_);
-  for (size_t n = 0; n < parts_.size(); ++n) {
-    std::fill_n(parameters.begin() + parts_[n].first_scale, parts_[n].scale.size(), log_scales[n]);
-  }
-  return parameters;
 }
 
 void ScaleModel::normalise(std::span<double> parameters) const {

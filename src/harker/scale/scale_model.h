@@ -22,8 +22,10 @@ class ScaleModel {
   /// The derivatives of the observation's ln(scale).
   void terms_of(const Observation& observation, std::vector<Term>& terms) const;
 
-  /// Parameters that give each sweep one constant ln(scale).
-  std::vector<double> constant(std::span<const double> log_scales) const;
+  /// Parameters that give every sweep the same mean intensity. Sweeps with few reflections in
+  /// common
+  /// with the others stay near these.
+  const std::vector<double>& start() const { return start_; }
   /// Only differences of scale and B are determined: makes the mean C and the least B zero.
   void normalise(std::span<double> parameters) const;
   double log_scale_at(std::span<const double> parameters, size_t sweep, double z) const;
@@ -37,6 +39,7 @@ class ScaleModel {
 
   std::vector<Part> parts_;
   int size_ = 0;
+  std::vector<double> start_;
   Restraints restraints_;
 };
 
