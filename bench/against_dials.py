@@ -189,7 +189,9 @@ def main() -> None:
     for step, theirs, own in rows:
         print(f"| {step} | {theirs:.1f} | {own:.2f} | {theirs / own:.0f} |")
     memory = max(cost.megabytes for cost in dials.values())
-    print(f"| peak memory, MB | {memory:.0f} | {ours.megabytes:.0f} | {memory / ours.megabytes:.0f} |")
+    print(
+        f"| peak memory, MB | {memory:.0f} | {ours.megabytes:.0f} | {memory / ours.megabytes:.0f} |"
+    )
     if sweep.scorer:
         print_accuracy(sweep.scorer, work)
 

@@ -49,6 +49,8 @@ std::vector<Option> header_options(Options& options) {
            [&](Text t) { o.bandwidth = number_from(t, 0, 0.1); }},
           {"--gain", "X", "Counts for each photon or electron",
            [&](Text t) { o.gain = number_from(t, 1e-3, 1e5); }},
+          {"--mask", "FILE", "A DIALS mask, or a CBF or TIFF image in which all but 0 masks",
+           [&](Text t) { o.mask = t; }},
           {"--medium", "air|helium|vacuum", "What lies between crystal and detector", set_medium}};
 }
 

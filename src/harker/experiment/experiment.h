@@ -81,6 +81,8 @@ struct ImageLocation {
   /// An HDF5 file, or a template in which a run of '#' stands for the frame number.
   std::filesystem::path path;
   bool is_hdf5 = false;
+  /// A mask that DIALS keeps beside its step files; it matters only once frames are read.
+  std::filesystem::path mask;
 };
 
 /// One sweep of one crystal.

@@ -186,6 +186,11 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
     experiment.images = {path.parent_path() / model("imageset")["template"].get<std::string>(),
                          model("imageset").contains("single_file_indices")};
     experiment.images.path = std::filesystem::absolute(experiment.images.path);
+    if (const Json mask = model("imageset").value("mask", Json());
+        mask.is_string() && !mask.get<std::string>().empty()) {
+      experiment.images.mask =
+          std::filesystem::absolute(path.parent_path() / mask.get<std::string>());
+    }
   }
   if (has("crystal")) experiment.crystal = read_crystal(path, model("crystal"), experiment.scan);
   if (has("profile") && model("profile").value("sigma_m", Json()).is_number()) {

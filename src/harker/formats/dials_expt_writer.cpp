@@ -25,6 +25,7 @@ Json imageset_json(const Experiment& experiment) {
     json["single_file_indices"].push_back(n - 1);
   }
   for (const char* key : {"mask", "gain", "pedestal", "dx", "dy"}) json[key] = nullptr;
+  if (!experiment.images.mask.empty()) json["mask"] = experiment.images.mask.string();
   json["params"] = Json::object();
   return json;
 }

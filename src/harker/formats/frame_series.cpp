@@ -26,6 +26,18 @@ FileKind kind_of(ByteSpan start) {
   return FileKind::other;
 }
 
+void decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
+  const FileKind kind = kind_of(content.first(std::min<size_t>(content.size(), 16)));
+  if (kind == FileKind::cbf) {
+    read_cbf_pixels(path, content, frame);
+  } else if (kind == FileKind::tiff) {
+    read_tiff_pixels(path, content, frame);
+  } else {
+    throw InputError(
+        path, content.empty() ? "the file is empty" : "it is neither a CBF nor a TIFF image");
+  }
+}
+
 FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range) : names_(std::move(names)) {
   std::string first_fault;
   Frame frame;
@@ -58,15 +70,7 @@ void FrameSeries::decode(int number, Frame& frame) const {
       unpacked_size_ += content.size();
     }
   }
-  const FileKind kind = kind_of(content.first(std::min<size_t>(content.size(), 16)));
-  if (kind == FileKind::cbf) {
-    read_cbf_pixels(path, content, frame);
-  } else if (kind == FileKind::tiff) {
-    read_tiff_pixels(path, content, frame);
-  } else {
-    throw InputError(
-        path, content.empty() ? "the file is empty" : "it is neither a CBF nor a TIFF image");
-  }
+  decode_image(path, content, frame);
 }
 
 void FrameSeries::read(int number, Frame& frame) const {

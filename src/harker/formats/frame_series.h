@@ -16,6 +16,9 @@ enum class FileKind : uint8_t { hdf5, cbf, tiff, other };
 /// By the first bytes, whatever the file is called.
 FileKind kind_of(ByteSpan start);
 
+/// The pixels of a CBF or TIFF file. The path is only for messages; faults are InputErrors.
+void decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame);
+
 /// A sweep with a CBF or TIFF file for each frame.
 class FrameSeries : public FrameSource {
  public:

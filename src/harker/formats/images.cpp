@@ -7,6 +7,7 @@
 
 #include "harker/formats/cbf.h"
 #include "harker/formats/frame_series.h"
+#include "harker/formats/mask_file.h"
 #include "harker/formats/nxmx.h"
 #include "harker/formats/xds_inp.h"
 
@@ -231,6 +232,10 @@ std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
       panels[i].frame_x = stored[i].frame_x;
       panels[i].frame_y = stored[i].frame_y;
     }
+  }
+  if (!experiment.images.mask.empty()) {
+    apply_mask_file(experiment.images.mask, experiment.detector);
+    experiment.images.mask.clear();
   }
   if (experiment.images.is_hdf5) return open_nxmx_frames(path);
   return std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);

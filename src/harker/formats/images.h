@@ -14,7 +14,8 @@ namespace harker {
 /// Only headers are read. An InputError names whatever is no image.
 std::vector<SweepHeader> read_headers(const std::vector<std::filesystem::path>& inputs);
 
-/// Also gives the panels their places in the frame, where a step file had none.
+/// Also gives the panels their places in the frame, where a step file had none, and the
+/// pixels of a mask that it names.
 std::unique_ptr<FrameSource> open_frames(Experiment& experiment);
 
 }  // namespace harker

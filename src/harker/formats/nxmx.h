@@ -1,4 +1,4 @@
-// NXmx master files (Bernstein et al. 2020, IUCrJ 7, 784).
+// NXmx master files .
 #pragma once
 
 #include <filesystem>

@@ -153,7 +153,7 @@ class HeaderReader {
         "No module says where the detector is; it is placed by its beam centre and distance.");
   }
 
-  // From the angles of the frames, or else from what is stored beside the axis.
+  // From the angles of the frames, or if there is only one, from what is stored beside the axis.
   double width_of(const NexusAxis& axis) const {
     const std::vector<double>& values = axis.values;
     if (values.size() > 1) {
@@ -161,7 +161,7 @@ class HeaderReader {
       for (size_t i = 1; i < values.size(); ++i) {
         sum += std::remainder(values[i] - values[i - 1], 2 * kPi);
       }
-      if (std::abs(sum) > 1e-5) return sum / static_cast<double>(values.size() - 1);
+      return std::abs(sum) > 1e-5 ? sum / static_cast<double>(values.size() - 1) : 0;
     }
     for (const std::string suffix : {"_end", "_increment_set", "_range_average", "_increment"}) {
       const std::vector<double> beside = nexus_.angles(axis.node / (axis.node.path() + suffix));

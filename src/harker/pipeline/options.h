@@ -18,6 +18,7 @@ struct Overrides {
   std::optional<double> distance, wavelength, bandwidth, gain;
   std::optional<Vec3> axis;
   std::optional<Medium> medium;
+  std::optional<std::filesystem::path> mask;
   std::optional<FrameRange> frames;
   std::vector<FrameRange> excluded_frames;
 

@@ -9,6 +9,7 @@
 #include "harker/formats/dials_refl.h"
 #include "harker/formats/file_io.h"
 #include "harker/formats/images.h"
+#include "harker/formats/mask_file.h"
 #include "harker/spots/survey.h"
 
 namespace harker {
@@ -29,6 +30,7 @@ void Run::add_sweep(Sweep sweep, const fs::path& source) {
   Experiment& experiment = sweep.experiment;
   for (const std::string& text : options_.overrides.apply(experiment)) note(text);
   experiment.check(source);
+  if (const auto& mask = options_.overrides.mask) apply_mask_file(*mask, experiment.detector);
   const Scan& scan = experiment.scan;
   const auto is_unwanted = [&](double z) {
     const int frame = static_cast<int>(std::floor(z)) + 1;

@@ -91,8 +91,9 @@ Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
   return mean;
 }
 
-ErrorModel fit_error_model(std::span<const std::span<Observation>> sets, const ErrorModel& start) {
-  if (try_b(sets, start.b, start.a).count < 30) return start;
+std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
+                                          const ErrorModel& start) {
+  if (try_b(sets, start.b, start.a).count < 30) return std::nullopt;
   // A golden-section search on the logarithm of b.
   constexpr double kGolden = std::numbers::phi - 1;
   double low = std::log(0.003), high = std::log(0.8);
@@ -109,7 +110,7 @@ ErrorModel fit_error_model(std::span<const std::span<Observation>> sets, const E
       (other < inner ? low : high) = other;
     }
   }
-  return {best.a, std::exp(inner)};
+  return ErrorModel{best.a, std::exp(inner)};
 }
 
 void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct ErrorModel {
 };
 
 /// Makes the deviations within the sets have unit spread at every intensity. The sets' variances
-/// are overwritten. Too few deviations leave the model as it starts.
-ErrorModel fit_error_model(std::span<const std::span<Observation>> sets, const ErrorModel& start);
+/// are overwritten. Empty if there are too few deviations.
+std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
+                                          const ErrorModel& start);
 
 /// Weighs a set, and flags one by one the observations furthest from the mean of the others. Of
 /// two that disagree neither can be blamed: both stay, with variances that cover the gap.

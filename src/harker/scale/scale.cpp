@@ -90,12 +90,14 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     fit.apply(typical);
     // The first errors are a guess, which may be far too small to judge outliers by.
     if (round > 0) reject_in(typical, errors);
-    errors = fit_error_model(typical, errors);
+    const auto fitted = fit_error_model(typical, errors);
+    result.errors_are_fitted = fitted.has_value();
+    errors = fitted.value_or(errors);
     reject_in(strong, errors);
     if (round > 0) continue;
     blend_estimates(equivalents.observations(), best_crossover(fit, strong, errors));
   }
-  result.errors_are_fitted = errors.a != 1;
+
   result.errors = result.errors_are_fitted ? errors : ErrorModel();
 
   fit.normalise();
