@@ -16,7 +16,7 @@ harker_library(harker
   pipeline)
 target_link_libraries(harker
   PUBLIC harker_base
-  PRIVATE BZip2::BZip2 HDF5::HDF5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
+  PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
           hwy::hwy nlohmann_json::nlohmann_json)
 set_source_files_properties(harker/core/version.cpp
   PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")

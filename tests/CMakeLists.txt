@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
 add_executable(harker_tests ${sources})
 target_include_directories(harker_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(harker_tests PRIVATE
-  harker GTest::gtest_main BZip2::BZip2 HDF5::HDF5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
+  harker GTest::gtest_main BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
   ZLIB::ZLIB hwy::hwy nlohmann_json::nlohmann_json)
 # The tests' own code needs no speed, and compiles in half the time so.
 target_compile_options(harker_tests PRIVATE -O1)

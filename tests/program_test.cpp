@@ -134,6 +134,12 @@ TEST_F(Program, GoesOnPastMissingAndCutFrames) {
   for (const auto& row : mtz_rows(path("out/unmerged.mtz"), 14)) ASSERT_NE(row[4], 41 - 2);
 }
 
+TEST_F(Program, WarnsThatTwoFramesGiveRoughIntensities) {
+  simulate("-o sim --frame-count 2 --width 2");
+  succeed("process sim -o out --cell 40,40,30,90,90,90 --space-group P43212");
+  EXPECT_EQ(report("out")["warnings"][0]["code"], "scan_too_short");
+}
+
 TEST_F(Program, ProcessesElectronData) {
   succeed(
       "simulate -o sim --cell 9,12,15,90,90,90 --space-group P212121 --wavelength 0.0251 --d-min "

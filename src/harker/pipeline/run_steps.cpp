@@ -142,6 +142,12 @@ void Run::integrate() {
     }
     found.integrated = found.failures[static_cast<size_t>(Failure::none)];
     report_of(n).integration = found;
+    // Unless some reflections rise and fall within the scan, nothing shows how wide they are.
+    if (experiment.scan.frames.count() < 3 || experiment.scan.span() < 6 * widths.mosaicity) {
+      warn(places_[n], {"scan_too_short",
+                        "Few reflections lie whole within these frames, so their partialities and "
+                        "intensities are rough."});
+    }
   });
   report_.crystal = as_modelled(sweeps_.front());
 }
