@@ -18,5 +18,6 @@ target_link_libraries(harker
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
           hwy::hwy nlohmann_json::nlohmann_json)
+set_source_files_properties(harker/formats/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 set_source_files_properties(harker/core/version.cpp
   PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")

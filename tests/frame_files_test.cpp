@@ -229,8 +229,9 @@ TEST(MaskFile, AnImageAndADialsPickleGiveTheSameRectangles) {
     Detector detector = experiment.detector;
     apply_mask_file(folder / name, detector);
     std::vector<int> edges;
-    for (const Rectangle& r : detector.panels[0].masked)
+    for (const Rectangle& r : detector.panels[0].masked) {
       edges.insert(edges.end(), {r.x0, r.y0, r.x1, r.y1});
+    }
     EXPECT_EQ(edges, (std::vector{2, 0, 5, 3, 7, 5, 8, 6})) << name;
     detector.panels[0].width = 9;
     EXPECT_FAULT(apply_mask_file(folder / name, detector), InputError, "9 x 6");

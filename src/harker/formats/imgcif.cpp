@@ -1,15 +1,13 @@
 #include "harker/formats/imgcif.h"
 
-#include <gemmi/cif.hpp>
-#include <map>
+#include <algorithm>
 
 #include "harker/core/error.h"
+#include "harker/formats/cif_columns.h"
 #include "harker/formats/text.h"
 
 namespace harker {
 namespace {
-
-namespace cif = gemmi::cif;
 
 struct Axis {
   bool is_rotation = false, is_goniometer = false;
@@ -19,32 +17,48 @@ struct Axis {
   double value = 0, step = 0;
 };
 
-// CIF's "." and "?" count as zero.
-double number(const std::string& text) { return parse_number(text).value_or(0); }
+// One row of a category. What is absent is empty, or zero.
+struct Row {
+  const CifColumns* columns;
+  std::string category;
+  size_t index;
+
+  std::string text(const std::string& name) const {
+    const auto column = columns->find(category + "." + name);
+    return column != columns->end() && index < column->second.size() ? column->second[index] : "";
+  }
+  double number(const std::string& name, double otherwise = 0) const {
+    return parse_number(text(name)).value_or(otherwise);
+  }
+  Vec3 vector(const std::string& name) const {
+    return {number(name + "[1]"), number(name + "[2]"), number(name + "[3]")};
+  }
+};
+
+std::vector<Row> rows_of(const CifColumns& columns, const std::string& category,
+                         const std::string& key) {
+  std::vector<Row> rows;
+  for (Row row{&columns, category, 0}; !row.text(key).empty(); ++row.index) rows.push_back(row);
+  return rows;
+}
 
 class AxisTable {
  public:
-  explicit AxisTable(cif::Block& block) {
-    for (auto row :
-         block.find("_axis.", {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]",
-                               "vector[3]", "?offset[1]", "?offset[2]", "?offset[3]"})) {
-      const auto at = [&](int i) { return row.has(i) ? number(row[i]) : 0; };
-      axes_[row.str(0)] = {row.str(1) == "rotation",
-                           row.str(2) == "goniometer",
-                           row.str(3),
-                           Vec3{at(4), at(5), at(6)}.unit(),
-                           {at(7), at(8), at(9)}};
+  explicit AxisTable(const CifColumns& columns) {
+    for (const Row& row : rows_of(columns, "_axis", "id")) {
+      axes_[row.text("id")] = {row.text("type") == "rotation",
+                               row.text("equipment") == "goniometer", row.text("depends_on"),
+                               row.vector("vector").unit(), row.vector("offset")};
     }
-    for (auto row : block.find("_diffrn_scan_axis.", {"axis_id", "?angle_start", "?angle_increment",
-                                                      "?displacement_start"})) {
-      const auto at = [&](int i) { return row.has(i) ? number(row[i]) : 0; };
-      Axis& axis = axes_.at(row.str(0));
-      axis.value = axis.is_rotation ? radians(at(1)) : at(3);
-      axis.step = radians(at(2));
+    for (const Row& row : rows_of(columns, "_diffrn_scan_axis", "axis_id")) {
+      Axis& axis = axes_.at(row.text("axis_id"));
+      axis.value =
+          axis.is_rotation ? radians(row.number("angle_start")) : row.number("displacement_start");
+      axis.step = radians(row.number("angle_increment"));
     }
-    for (auto row : block.find("_diffrn_scan_frame_axis.", {"axis_id", "angle", "displacement"})) {
-      Axis& axis = axes_.at(row.str(0));
-      axis.value = axis.is_rotation ? radians(number(row[1])) : number(row[2]);
+    for (const Row& row : rows_of(columns, "_diffrn_scan_frame_axis", "axis_id")) {
+      Axis& axis = axes_.at(row.text("axis_id"));
+      axis.value = axis.is_rotation ? radians(row.number("angle")) : row.number("displacement");
     }
   }
 
@@ -72,17 +86,17 @@ class AxisTable {
   std::map<std::string, Axis> axes_;
 };
 
-void place_panel(cif::Block& block, const AxisTable& axes, Panel& panel) {
-  auto dimensions = block.find("_array_structure_list.", {"precedence", "axis_set_id"});
-  auto steps = block.find("_array_structure_list_axis.",
-                          {"axis_set_id", "axis_id", "displacement", "displacement_increment"});
-  if (dimensions.length() != 2 || steps.length() != 2)
+void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel) {
+  const auto dimensions = rows_of(columns, "_array_structure_list", "axis_set_id");
+  const auto steps = rows_of(columns, "_array_structure_list_axis", "axis_set_id");
+  if (dimensions.size() != 2 || steps.size() != 2) {
     throw std::runtime_error("it is not one flat array");
+  }
   size_t deepest = 0;
   Vec3 shift;
-  for (auto dimension : dimensions) {
-    auto row = steps.find_row(dimension.str(1));
-    const std::vector<Axis> links = axes.chain(row.str(1));
+  for (const Row& dimension : dimensions) {
+    const Row& row = steps[steps[0].text("axis_set_id") == dimension.text("axis_set_id") ? 0 : 1];
+    const std::vector<Axis> links = axes.chain(row.text("axis_id"));
     Vec3 direction = links.at(0).direction, origin;
     for (const Axis& link : links) {
       const Mat3 turn = link.is_rotation ? rotation(link.direction, link.value) : Mat3::identity();
@@ -93,26 +107,23 @@ void place_panel(cif::Block& block, const AxisTable& axes, Panel& panel) {
     // One pixel axis carries the other, whose chain therefore has all the offsets.
     if (links.size() > deepest) panel.origin = origin;
     deepest = std::max(deepest, links.size());
-    shift += direction * number(row[2]);
-    const double step = number(row[3]);
-    const bool is_fast = number(dimension[0]) == 1;
+    shift += direction * row.number("displacement");
+    const double step = row.number("displacement_increment");
+    const bool is_fast = dimension.number("precedence") == 1;
     (is_fast ? panel.fast : panel.slow) = step < 0 ? -direction : direction;
     (is_fast ? panel.pixel_size.x : panel.pixel_size.y) = std::abs(step);
   }
   panel.origin += shift;
 }
 
-void read_block(cif::Block& block, Experiment& experiment) {
-  const auto first = [&](const char* tag, double otherwise) {
-    auto values = block.find_values(tag);
-    return values.length() > 0 ? parse_number(values[0]).value_or(otherwise) : otherwise;
-  };
+void read_block(const CifColumns& columns, Experiment& experiment) {
   Panel& panel = experiment.detector.panels.front();
-  experiment.beam.wavelength =
-      first("_diffrn_radiation_wavelength.wavelength", experiment.beam.wavelength);
-  panel.trusted_max = first("_array_intensities.overload", panel.trusted_max + 1) - 1;
-  const AxisTable axes(block);
-  place_panel(block, axes, panel);
+  double& wavelength = experiment.beam.wavelength;
+  wavelength = Row{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
+  panel.trusted_max =
+      Row{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
+  const AxisTable axes(columns);
+  place_panel(columns, axes, panel);
 
   const std::vector<Axis> links = axes.goniometer();
   if (links.empty()) return;
@@ -133,8 +144,7 @@ void read_imgcif_geometry(const std::filesystem::path& path, std::string_view te
   // The text ends inside the field that holds the image.
   const std::string closed = std::string(text) + "\n;\n";
   try {
-    cif::Document document = cif::read_memory(closed.data(), closed.size(), "header");
-    read_block(document.blocks.at(0), experiment);
+    read_block(read_cif_columns(closed), experiment);
   } catch (const std::out_of_range&) {
     throw InputError(path, "its imgCIF header uses an axis that it does not define");
   } catch (const std::runtime_error& error) {

@@ -131,27 +131,29 @@ class Refinement {
     return predictions;
   }
 
-  // Weights come from each class's median residual, which outliers do not move.
+  // From the median residual, which outliers do not move.
+  double sigma_of(const std::vector<size_t>& members, int axis) const {
+    std::vector<double> sizes;
+    for (const size_t i : members) {
+      const auto& predicted = predictions_[i];
+      if (predicted && (axis < 2 || targets_[i].is_whole)) {
+        sizes.push_back(std::abs(predicted->residual[axis]));
+      }
+    }
+    return sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
+  }
+
   void reweigh() {
     parallel_for(classes_.size(), [&](size_t c) {
-      for (int k = 0; k < 3; ++k) {
-        std::vector<double> sizes;
-        for (const size_t i : classes_[c]) {
-          const auto& predicted = predictions_[i];
-          if (predicted && (k < 2 || targets_[i].is_whole))
-            sizes.push_back(std::abs(predicted->residual[k]));
-        }
-        const double sigma =
-            sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
-        for (const size_t i : classes_[c]) {
-          Target& target = targets_[i];
-          const double doubt =
-              k < 2 || target.is_whole ? 0 : (target.spot->box.z1 - target.spot->box.z0) / 2.0;
-          target.weight[k] = k < 2 || target.has_angle ? 1 / (square(sigma) + square(doubt)) : 0;
-        }
-      }
+      const std::array sigma{sigma_of(classes_[c], 0), sigma_of(classes_[c], 1),
+                             sigma_of(classes_[c], 2)};
       for (const size_t i : classes_[c]) {
-        targets_[i].is_outlier = chi_squared(targets_[i], predictions_[i]) > kOutlierChiSquared;
+        Target& target = targets_[i];
+        const Box& box = target.spot->box;
+        const double doubt = target.is_whole ? 0 : (box.z1 - box.z0) / 2.0;
+        target.weight = {1 / square(sigma[0]), 1 / square(sigma[1]),
+                         target.has_angle ? 1 / (square(sigma[2]) + square(doubt)) : 0};
+        target.is_outlier = chi_squared(target, predictions_[i]) > kOutlierChiSquared;
       }
     });
   }

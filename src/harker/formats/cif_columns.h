@@ -1,0 +1,16 @@
+// Kept to C++17, like its source file: gemmi 0.5's CIF header is not valid C++20 under clang.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace harker {
+
+/// Values by their tags, in lower case. Quotes are taken off, and "." and "?" are empty.
+using CifColumns = std::map<std::string, std::vector<std::string>>;
+
+/// The first block of a CIF. A std::runtime_error if the text is not one.
+CifColumns read_cif_columns(const std::string& text);
+
+}  // namespace harker
