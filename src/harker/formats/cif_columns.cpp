@@ -16,8 +16,9 @@ CifColumns read_cif_columns(const std::string& text) {
     if (item.type == cif::ItemType::Pair) add(item.pair[0], item.pair[1]);
     if (item.type != cif::ItemType::Loop) continue;
     const cif::Loop& loop = item.loop;
-    for (size_t i = 0; i < loop.values.size(); ++i)
+    for (size_t i = 0; i < loop.values.size(); ++i) {
       add(loop.tags[i % loop.tags.size()], loop.values[i]);
+    }
   }
   return columns;
 }
