@@ -1,4 +1,4 @@
-// NXmx master files .
+// NXmx master files.
 #pragma once
 
 #include <filesystem>

@@ -83,17 +83,18 @@ class LatticeFinder {
           to_reduced(*known.cell, known.group.value_or(SpaceGroup())).apply(*known.cell);
       search = {options_.max_cell.value_or(1.3 * cell.c), cell};
     }
+    const auto has_found = [&](double score) {
+      return best_.score >= score && (best_.is_known_cell || !known.cell);
+    };
     // Sparse spots make the estimate too short, and noise or a second lattice too long.
     for (const double factor : {1.0, 2.0, 0.5, 4.0, 0.25}) {
       for (const auto& indexer : choice.indexers) {
         try_indexer(*indexer,
                     {std::clamp(search.max_cell * factor, 8.0, 2000.0), search.known_cell});
-        if (best_.score >= kConvincing && (best_.is_known_cell || !known.cell)) return best_;
+        if (has_found(kConvincing)) return best_;
       }
       // A good part of the spots on one lattice is all that a twin or an iced crystal gives.
-      if (factor == 0.5 && best_.score >= kConvincing / 2 && (best_.is_known_cell || !known.cell)) {
-        break;
-      }
+      if (factor == 0.5 && has_found(kConvincing / 2)) break;
       if (options_.max_cell) break;
     }
     return best_;

@@ -1,7 +1,6 @@
 #include "harker/integrate/learn_tables.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "harker/core/parallel.h"
 

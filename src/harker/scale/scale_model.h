@@ -23,8 +23,7 @@ class ScaleModel {
   void terms_of(const Observation& observation, std::vector<Term>& terms) const;
 
   /// Parameters that give every sweep the same mean intensity. Sweeps with few reflections in
-  /// common
-  /// with the others stay near these.
+  /// common with the others stay near these.
   const std::vector<double>& start() const { return start_; }
   /// Only differences of scale and B are determined: makes the mean C and the least B zero.
   void normalise(std::span<double> parameters) const;
