@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(harker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HARKER_TESTS "Build the tests" ON)
+option(HARKER_CUDA "Compile the kernels for CUDA, if the toolkit is there" ON)
 option(HARKER_WERROR "Treat compiler warnings as errors" OFF)
 option(HARKER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 

@@ -25,16 +25,16 @@ TEST(Rotation, IsRightHanded) {
 
 TEST(Fft, CubeMatchesDirectSummation) {
   constexpr int kEdge = 16;
-  CubeFft cube(kEdge);
+  FftGrid<float> cube({kEdge, kEdge, kEdge});
   const std::vector<std::array<int, 3>> points{{1, 2, 3}, {15, 0, 7}, {4, 9, 12}};
-  for (const auto& [x, y, z] : points) cube.input(x, y, z) = 1;
+  for (const auto& [x, y, z] : points) cube.row(y, z)[x] = 1;
   cube.forward();
   for (const auto& [h, k, l] : std::vector<std::array<int, 3>>{{0, 0, 0}, {8, 3, 14}, {5, 15, 1}}) {
     std::complex<double> sum;
     for (const auto& [x, y, z] : points) {
       sum += std::polar(1.0, -2 * kPi * (h * x + k * y + l * z) / kEdge);
     }
-    EXPECT_LT(std::abs(std::complex<double>(cube.output(h, k, l)) - sum), 1e-5);
+    EXPECT_LT(std::abs(std::complex<double>(cube.terms(k, l)[h]) - sum), 1e-5);
   }
 }
 

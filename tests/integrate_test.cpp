@@ -137,7 +137,7 @@ class PlantedSpots : public FrameSource {
       if (!p.frames.contains(number)) continue;
       const double share =
           normal_cdf((number - p.z) / p.sigma_z) - normal_cdf((number - 1 - p.z) / p.sigma_z);
-      const Pixels at = partial_on(experiment, RockingCurve(), p, number).position;
+      const Pixels at = PartialCutter(experiment, RockingCurve()).on_frame(p, number).position;
       for (int n = 0; n < 225; ++n) {
         const int x = static_cast<int>(at.x) + n % 15 - 7, y = static_cast<int>(at.y) + n / 15 - 7;
         const double dx = x + 0.5 - at.x, dy = y + 0.5 - at.y;

@@ -106,15 +106,10 @@ TEST(Predict, FollowsACrystalThatTurnsAlongTheScan) {
 }
 
 TEST(Predict, WalksOnlyAThinShellForOneFrame) {
-  const ColumnWalk walk(Cell{80, 90, 100, 90, 90, 90}.reciprocal_basis(), {0, 0, -1}, radians(0.5),
-                        0.5);
+  const ColumnWalk walk{{1.0 / 80, 0, 0}, {0, 1.0 / 90, 0}, {0, 0, 1.0 / 100}, {0, 0, -1}, 0.5, radians(0.5)};
   int walked = 0;
-  for (int h = -walk.reach(0); h <= walk.reach(0); ++h) {
-    for (int k = -walk.reach(1); k <= walk.reach(1); ++k) {
-      for (const auto& range : walk.ranges(h, k)) {
-        walked += std::max(range.last - range.first + 1, 0);
-      }
-    }
+  for (int h = -40; h <= 40; ++h) {
+    for (int k = -45; k <= 45; ++k) walked += count_of(walk_column(walk, h, k));
   }
   EXPECT_GT(walked, 0);
   EXPECT_LT(walked, 0.02 * 4.19 * 40 * 45 * 50);
@@ -161,7 +156,7 @@ TEST(Predict, PartialsMatchMosaicBlocksTracedOneByOne) {
   double furthest = 0;
   for (const auto& [frame, traced] : frames) {
     if (traced.first < 800) continue;
-    const Partial partial = partial_on(e, curve, p, frame);
+    const Partial partial = PartialCutter(e, curve).on_frame(p, frame);
     EXPECT_NEAR(partial.partiality, traced.first / kBlocks, 0.012);
     EXPECT_LT(
         (traced.second / traced.first - Vec3{partial.position.x, partial.position.y, partial.z})

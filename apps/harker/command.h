@@ -27,6 +27,7 @@ struct Arguments {
   ImageFormat image_format = ImageFormat::nxmx;
   int threads = 0;
   bool quiet = false;
+  bool hides_devices = false;
 };
 
 struct Command {
@@ -52,5 +53,6 @@ Command integrate_command(Arguments& arguments);
 Command symmetry_command(Arguments& arguments);
 Command scale_command(Arguments& arguments);
 Command simulate_command(Arguments& arguments);
+Command devices_command(Arguments& arguments);
 
 }  // namespace harker::cli

@@ -44,6 +44,15 @@ void add_command(CLI::App& program, const Command& command, Arguments& arguments
   }
 }
 
+void hide_devices_if_asked(Arguments& arguments) {
+  DeviceRequest& request = arguments.options.device;
+  if (!arguments.hides_devices) return;
+  if (request.kind == DeviceRequest::Kind::named) {
+    throw InputError("the device " + request.text() + " cannot be had: --no-gpu hides all devices");
+  }
+  request.kind = DeviceRequest::Kind::cpu;
+}
+
 int run(int argc, char** argv) {
   Arguments arguments;
   for (const char* word : std::span(argv, argc)) {
@@ -55,7 +64,7 @@ int run(int argc, char** argv) {
   std::vector<Command> commands;
   for (const auto describe :
        {process_command, import_command, spots_command, index_command, refine_command,
-        predict_command, integrate_command, symmetry_command, scale_command, simulate_command}) {
+        predict_command, integrate_command, symmetry_command, scale_command, simulate_command, devices_command}) {
     add_command(program, commands.emplace_back(describe(arguments)), arguments);
   }
   try {
@@ -63,8 +72,9 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : 2;
   }
+  hide_devices_if_asked(arguments);
   for (const Command& command : commands) {
-    if (!program.got_subcommand(command.name)) continue;
+ if (!program.got_subcommand(command.name)) continue;
     int status = 0;
     with_threads(arguments.threads, [&] { status = command.run(); });
     return status;

@@ -9,17 +9,12 @@ namespace harker::cli {
 using Text = const std::string&;
 
 std::vector<Option> common_options(Arguments& arguments) {
-  const auto check_device = [](Text t) {
-    if (t != "auto" && t != "cpu") {
-      throw InputError("cannot be had: this version runs on the CPU only");
-    }
-  };
   return {{"-o,--output", "DIR", "The folder for the results (default: harker-out)",
            [&](Text t) { arguments.options.output = t; }},
           {"-j,--threads", "N", "Threads (default: one for each core)",
            [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
-          {"--device", "auto|cpu", "Where to compute", check_device},
-          {"--no-gpu", "", "Use no GPU", [](Text) {}},
+          {"--device", "auto|cpu|cuda[:N]|opencl[:N]", "Where to compute (default: a GPU if there is one)", [&](Text t) { arguments.options.device = DeviceRequest::parse(t); }},
+ {"--no-gpu", "", "Hide all devices", [&](Text) { arguments.hides_devices = true; }},
           {"-q,--quiet", "", "Print only errors", [&](Text) { arguments.quiet = true; }}};
 }
 

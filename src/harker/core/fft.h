@@ -2,10 +2,10 @@
 // FFTW's measured and threaded plans round differently from run to run.
 #pragma once
 
+#include <array>
 #include <complex>
 #include <memory>
 #include <span>
-#include <vector>
 
 namespace harker {
 
@@ -20,28 +20,51 @@ class RealFft {
   std::shared_ptr<void> plan_;
 };
 
-/// A real cube that is transformed in place.
-class CubeFft {
- public:
-  /// All zero. The edge must be a multiple of 16.
-  explicit CubeFft(int edge);
+/// The sides of a real grid, with x running fastest.
+struct FftShape {
+  int x = 1, y = 1, z = 1;
+  /// Whether each row is transformed on its own.
+  bool is_batch = false;
 
-  /// Before forward(). Indices run from 0 to edge - 1.
-  float& input(int x, int y, int z) { return data_[2 * row(y, z) + x]; }
-  void forward();
-  /// After forward(). Here x runs from 0 to edge / 2.
-  std::complex<float> output(int x, int y, int z) const {
-    const size_t at = 2 * (row(y, z) + x);
-    return {data_[at], data_[at + 1]};
+  size_t rows() const { return static_cast<size_t>(y) * z; }
+  bool operator==(const FftShape&) const = default;
+};
+
+/// A real grid that is transformed in place, unscaled. Afterwards each row holds the x / 2 + 1
+/// complex terms that are not conjugates of others.
+template <class Real>
+class FftGrid {
+ public:
+  /// All zero. Measured plans are faster, take seconds to find, and may differ from run to run.
+  explicit FftGrid(const FftShape& shape, bool measure = false);
+
+  const FftShape& shape() const { return shape_; }
+  /// In reals, padded so that all rows are aligned alike.
+  size_t row_length() const { return row_length_; }
+  Real* row(int y, int z) const {
+    return data_.get() + (static_cast<size_t>(z) * shape_.y + y) * row_length_;
+  }
+  std::complex<Real>* terms(int y, int z) const {
+    return reinterpret_cast<std::complex<Real>*>(row(y, z));
   }
 
- private:
-  size_t row(int y, int z) const { return (static_cast<size_t>(z) * edge_ + y) * row_length_; }
+  void forward();
+  void backward();
+  /// Their two halves, for callers that have more to do while a plane or a slab is in cache:
+  /// forward is every plane of one z and then every slab of one y, and backward the reverse.
+  void transform_plane(int z, bool is_forward);
+  void transform_slab(int y, bool is_forward);
 
-  int edge_;
-  int row_length_;  // in complex numbers, padded so that every row has one alignment
-  std::shared_ptr<float> storage_;
-  std::span<float> data_;
+  /// From and to rows of 2 (x / 2 + 1) reals with no gaps.
+  void unpack(std::span<const Real> packed);
+  void pack(std::span<Real> packed) const;
+
+ private:
+  FftShape shape_;
+  size_t row_length_;
+  std::shared_ptr<Real> data_;
+  /// Backward, then forward.
+  std::array<std::shared_ptr<void>, 2> plane_plans_, slab_plans_;
 };
 
 }  // namespace harker

@@ -30,7 +30,7 @@ void parallel_blocks(size_t count, size_t block, const std::function<void(size_t
 }
 
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
-                     const IndexTask& finish) {
+                     const IndexTask& finish, size_t most_open) {
   size_t next = 0;
   const auto first = [&](tbb::flow_control& control) {
     if (next == count) {
@@ -48,7 +48,7 @@ void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work
     if (finish) finish(i);
   };
   tbb::parallel_pipeline(
-      3 * static_cast<size_t>(thread_count()),
+      std::min(3 * static_cast<size_t>(thread_count()), most_open),
       tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, first) &
           tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, middle) &
           tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, last));

@@ -26,7 +26,7 @@ void parallel_blocks(size_t count, size_t block, const std::function<void(size_t
 /// For each index: `start`, `work`, `finish`. The calls to `work` overlap; the calls to `start`
 /// come one at a time and in order, and so do those to `finish`. Few indices are open at once.
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
-                     const IndexTask& finish);
+                     const IndexTask& finish, size_t most_open = SIZE_MAX);
 
 void parallel_sort(std::vector<uint64_t>& keys);
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "harker/core/vector.h"
+#include "harker/experiment/optics_math.h"
 
 namespace harker {
 
@@ -36,12 +36,11 @@ struct Beam {
   /// The incident wave vector, of length 1 / wavelength.
   Vec3 s0() const { return direction * (-1 / wavelength); }
 
+  Vec3 electric() const { return polarization_normal.cross(direction).unit(); }
   /// The share of the scattering that polarization leaves along this unit vector.
   double polarization_factor(const Vec3& ray) const {
     if (probe == Probe::electron) return 1;
-    const Vec3 electric = polarization_normal.cross(direction).unit();
-    return 1 - polarization_fraction * square(ray.dot(electric)) -
-           (1 - polarization_fraction) * square(ray.dot(direction.cross(electric)));
+    return polarized_share(ray, polarization_fraction, electric(), direction.cross(electric()));
   }
 };
 

@@ -7,13 +7,9 @@
 namespace harker {
 namespace {
 
-// The first moment of the depth of absorption along the ray, projected onto the panel. It is not
-// divided by the share absorbed, because step files define their millimetres so; refinement puts
-// the difference, which is close to a change of distance, into the distance.
 Millimetres parallax_shift(const Panel& panel, const Millimetres& at) {
   const Vec3 ray = panel.position(at).unit();
-  const double path = panel.thickness / std::abs(ray.dot(panel.normal()));
-  const double depth = 1 / panel.mu - (path + 1 / panel.mu) * std::exp(-panel.mu * path);
+  const double depth = parallax_depth(ray, panel.normal(), panel.thickness, panel.mu);
   return {depth * ray.dot(panel.fast), depth * ray.dot(panel.slow)};
 }
 
@@ -51,29 +47,23 @@ Millimetres Panel::to_millimetres(const Pixels& at) const {
 }
 
 double Panel::efficiency(const Vec3& ray) const {
-  if (mu <= 0 || thickness <= 0) return 1;
-  return 1 - std::exp(-mu * thickness * ray.length() / std::abs(ray.dot(normal())));
+  return sensor_efficiency(ray, normal(), thickness, mu);
+}
+
+std::vector<PanelOptics> Detector::optics() const {
+  std::vector<PanelOptics> all;
+  all.reserve(panels.size());
+  for (const Panel& p : panels) {
+    all.push_back({{p.projection().rows}, p.origin, p.fast, p.slow, p.normal(), p.pixel_size.x, p.pixel_size.y, p.thickness, p.mu, p.width, p.height, p.parallax ? 1 : 0});
+  }
+  return all;
 }
 
 std::optional<Impact> Detector::impact(const Vec3& ray) const {
-  std::optional<Impact> nearest;
-  double least_path = 0;
-  for (int i = 0; i < std::ssize(panels); ++i) {
-    const Panel& panel = panels[i];
-    const auto at = panel.impact(ray);
-    // Parallax is under a millimetre, and is worked out only where it can matter.
-    if (!at || std::min(at->x, at->y) < -1 || at->x > panel.width * panel.pixel_size.x + 1 ||
-        at->y > panel.height * panel.pixel_size.y + 1) {
-      continue;
-    }
-    const Pixels pixels = panel.to_pixels(*at);
-    const double path = panel.position(*at).length_squared();
-    if (panel.contains(pixels) && (!nearest || path < least_path)) {
-      nearest = {i, pixels, *at};
-      least_path = path;
-    }
-  }
-  return nearest;
+  PanelHit hit{};
+  const int panel = hit_detector(optics().data(), static_cast<int>(panels.size()), ray, &hit);
+  if (panel < 0) return std::nullopt;
+  return Impact{panel, {hit.x, hit.y}, {hit.mm_x, hit.mm_y}};
 }
 
 double Detector::resolution_reach(const Vec3& s0) const {

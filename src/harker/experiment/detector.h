@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harker/core/vector.h"
+#include "harker/experiment/optics_math.h"
 
 namespace harker {
 
@@ -95,6 +95,7 @@ struct Impact {
 struct Detector {
   std::vector<Panel> panels;
 
+  std::vector<PanelOptics> optics() const;
   /// On the nearest panel in the ray's way.
   std::optional<Impact> impact(const Vec3& ray) const;
   /// The largest 1/d that any pixel can record.

@@ -108,6 +108,8 @@ class FrameFault : public std::runtime_error {
   Kind kind_;
 };
 
+struct DeviceFrame;
+
 /// A sweep's frames, from files, a simulation or anything else.
 class FrameSource {
  public:
@@ -116,6 +118,8 @@ class FrameSource {
   virtual PixelMask mask() const = 0;
   /// Reads the frame with this number, or throws FrameFault. Many threads may call it at once.
   virtual void read(int number, Frame& frame) const = 0;
+  /// Likewise, but starts the frame on its way to a device. By default it is read and copied.
+  virtual void send(int number, DeviceFrame& frame) const;
 };
 
 }  // namespace harker

@@ -21,9 +21,17 @@ std::string runs_text(const std::vector<int>& numbers) {
 }  // namespace
 
 bool SweepFrames::read(int number, Frame& frame) const {
+  return obtain(number, [&] { source_.read(number, frame); });
+}
+
+bool SweepFrames::send(int number, DeviceFrame& frame) const {
+  return obtain(number, [&] { source_.send(number, frame); });
+}
+
+bool SweepFrames::obtain(int number, const std::function<void()>& ask) const {
   if (scan_.is_excluded(number)) return false;
   try {
-    source_.read(number, frame);
+ask();
     return true;
   } catch (const FrameFault& fault) {
     const std::scoped_lock lock(mutex_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -18,6 +19,7 @@ class SweepFrames {
 
   /// False if the frame is not to be had. Many threads may call it at once.
   bool read(int number, Frame& frame) const;
+  bool send(int number, DeviceFrame& frame) const;
   const FrameSource& source() const { return source_; }
   /// The first fault met so far, by frame number; empty if there was none.
   std::string first_fault() const;
@@ -25,6 +27,8 @@ class SweepFrames {
   std::vector<Warning> warnings() const;
 
  private:
+  bool obtain(int number, const std::function<void()>& ask) const;
+
   const FrameSource& source_;
   Scan scan_;
   mutable std::mutex mutex_;

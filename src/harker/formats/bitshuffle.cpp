@@ -1,5 +1,7 @@
 #include "harker/formats/bitshuffle.h"
 
+#include "harker/formats/bit_transpose.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "harker/formats/bitshuffle.cpp"
 #include <hwy/foreach_target.h>  // must precede highway.h
@@ -53,22 +55,12 @@ HWY_AFTER_NAMESPACE();
 namespace harker {
 namespace {
 
-// Of eight bytes seen as a square of bits, by swapping ever larger blocks across the diagonal.
-uint64_t transposed(uint64_t bits) {
-  const auto swap = [&](int distance, uint64_t mask) {
-    const uint64_t differing = (bits ^ (bits >> distance)) & mask;
-    bits ^= differing ^ (differing << distance);
-  };
-  swap(7, 0x00aa00aa00aa00aa);
-  swap(14, 0x0000cccc0000cccc);
-  swap(28, 0x00000000f0f0f0f0);
-  return bits;
-}
+
 
 void transpose(const uint8_t* from, size_t from_step, uint8_t* to, size_t to_step) {
   uint64_t bits = 0;
   for (size_t i = 0; i < 8; ++i) bits |= uint64_t{from[i * from_step]} << (8 * i);
-  bits = transposed(bits);
+  bits = transposed_bits(bits);
   for (size_t i = 0; i < 8; ++i) to[i * to_step] = static_cast<uint8_t>(bits >> (8 * i));
 }
 

@@ -133,6 +133,20 @@ bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::sp
   }
 }
 
+std::optional<ChunkBlocks> find_blocks(ByteSpan chunk, size_t element_size, size_t elements) {
+  if (declared_size(chunk) != elements * element_size || chunk.size() > UINT32_MAX) return {};
+  const size_t declared = big_endian(chunk.subspan(8, 4));
+  ChunkBlocks blocks{declared > 0 ? declared : kUsualBlock, {kHeader}};
+  if (blocks.size % (8 * element_size) != 0) return {};
+  ByteSpan rest = chunk.subspan(kHeader);
+  for (size_t done = 0; done < elements / 8 * 8 * element_size; done += blocks.size) {
+    if (take_block(rest).empty()) return {};
+    blocks.starts.push_back(static_cast<uint32_t>(chunk.size() - rest.size()));
+  }
+  if (rest.size() < elements % 8 * element_size) return {};
+  return blocks;
+}
+
 Bytes encode_bitshuffle_lz4(ByteSpan elements, size_t element_size) {
   Bytes chunk;
   append_big_endian(elements.size(), 8, chunk);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "harker/formats/file_io.h"
@@ -23,6 +24,16 @@ bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::sp
 
 /// The size that a chunk with a header (LZ4 or zstd inside) says it has; 0 if it is too short.
 uint64_t declared_size(ByteSpan chunk);
+
+/// The blocks of a bitshuffle chunk with a header.
+struct ChunkBlocks {
+  /// In bytes, unpacked.
+  size_t size = 0;
+  /// Each block's place in the chunk, and then that of the last few elements, which are in none.
+  std::vector<uint32_t> starts;
+};
+/// Empty if the chunk is cut short or of another size.
+std::optional<ChunkBlocks> find_blocks(ByteSpan chunk, size_t element_size, size_t elements);
 
 Bytes encode_bitshuffle_lz4(ByteSpan elements, size_t element_size);
 

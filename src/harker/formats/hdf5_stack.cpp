@@ -5,6 +5,8 @@
 #include <array>
 
 #include "harker/core/error.h"
+#include "harker/experiment/device_frame.h"
+#include "harker/formats/device_chunk.h"
 
 namespace harker {
 namespace {
@@ -81,6 +83,14 @@ bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const
   return H5Dread(dataset_.id(), *memory_type_, *in_memory, *in_file, H5P_DEFAULT, out.data()) >= 0;
 }
 
+bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
+  if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= count()) return false;
+  const Chunk& chunk = chunks_[index];
+  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk)) return false;
+  const std::span<uint8_t> stored = frame.stored.write(chunk.size);
+  return dataset_.file()->read_bytes(chunk.address, stored) && unpack_on_device(stored, storage_, width(), height(), frame);
+}
+
 void Hdf5Stack::read(size_t index, Frame& frame) const {
   const auto fault = [&](FrameFault::Kind kind, const char* cause) {
     return FrameFault(
@@ -93,9 +103,9 @@ void Hdf5Stack::read(size_t index, Frame& frame) const {
   if (codec_ && chunks_[index].skipped_filters == 0) {
     const Chunk& chunk = chunks_[index];
     Bytes& buffer = frame.scratch();
-    const bool is_plausible = chunk.size < 2 * out.size() + 4096;
-    if (is_plausible && buffer.size() < chunk.size) buffer.resize(chunk.size);
-    const auto stored = std::span(buffer).first(is_plausible ? chunk.size : 0);
+    
+    if (is_plausible(chunk) && buffer.size() < chunk.size) buffer.resize(chunk.size);
+    const auto stored = std::span(buffer).first(is_plausible(chunk) ? chunk.size : 0);
     if (!dataset_.file()->read_bytes(chunk.address, stored) ||
         !decode_chunk(*codec_, stored, storage_.size, out)) {
       throw fault(FrameFault::Kind::unreadable, "is damaged or cut short");

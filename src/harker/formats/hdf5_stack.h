@@ -21,6 +21,8 @@ class Hdf5Stack {
 
   /// Needs no lock. Where each frame is one chunk, the library is not even entered.
   void read(size_t index, Frame& frame) const;
+  /// Sends the frame's chunk as it is stored, if the device can unpack it.
+  bool send_packed(size_t index, DeviceFrame& frame) const;
 
  private:
   struct Chunk {
@@ -30,6 +32,8 @@ class Hdf5Stack {
   };
 
   void locate_chunks();
+  bool is_plausible(const Chunk& chunk) const {
+ return chunk.size < 2 * storage_.size * width() * height() + 4096; }
   bool read_through_library(size_t index, std::span<uint8_t> out) const;
 
   Hdf5Node dataset_;

@@ -180,15 +180,25 @@ PixelMask NxmxFrames::mask() const {
   return mask;
 }
 
-void NxmxFrames::read(int number, Frame& frame) const {
+const NxmxFrames::Place& NxmxFrames::place_of(int number) const {
   if (number < 1 || number > std::ssize(places_) || places_[number - 1].part < 0) {
     throw FrameFault(
         FrameFault::Kind::missing,
         fmt::format("{}: no data file holds frame {}", detector_.file()->path().string(), number));
   }
-  const auto [part, index] = places_[number - 1];
-  if (!parts_[part].stack) throw FrameFault(FrameFault::Kind::missing, parts_[part].fault);
+  const Part& part = parts_[places_[number - 1].part];
+  if (!part.stack) throw FrameFault(FrameFault::Kind::missing, part.fault);
+  return places_[number - 1];
+}
+
+void NxmxFrames::read(int number, Frame& frame) const {
+  const auto [part, index] = place_of(number);
   parts_[part].stack->read(index, frame);
+}
+
+void NxmxFrames::send(int number, DeviceFrame& frame) const {
+  const auto [part, index] = place_of(number);
+  if (!parts_[part].stack->send_packed(index, frame)) FrameSource::send(number, frame);
 }
 
 }  // namespace harker

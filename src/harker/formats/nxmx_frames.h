@@ -28,6 +28,7 @@ class NxmxFrames : public FrameSource {
 
   PixelMask mask() const override;
   void read(int number, Frame& frame) const override;
+  void send(int number, DeviceFrame& frame) const override;
 
  private:
   /// One data file: its frames, or why there are none.
@@ -40,6 +41,8 @@ class NxmxFrames : public FrameSource {
     size_t index = 0;
   };
 
+  /// Of a frame whose file is there; a FrameFault otherwise.
+  const Place& place_of(int number) const;
   int add_part(const Hdf5Node& dataset, const std::string& name);
   void add_whole(int part, size_t frames);
   bool map_virtual(const Hdf5Node& dataset);

@@ -26,16 +26,15 @@ std::span<uint8_t> PixelStorage::prepare(Frame& frame, int width, int height) co
 }
 
 void PixelStorage::finish(std::span<uint8_t> stored) const {
-  constexpr int kMarker = 0xffff;
+  const auto mark = [first = first_marker()](uint32_t v) { return v >= first ? 0xffff : v; };
   if (is_float) {
     // Noise takes a corrected pixel a little under zero; a marker is -1 or less.
     convert<float, int32_t>(
         stored, [](float v) { return v > -1 && v < 2e9F ? std::lround(std::fmax(v, 0)) : -1; });
   } else if (size == 1) {
-    const int first_marker = is_signed ? 0x7f : 0xfe;
-    convert<uint8_t, uint16_t>(stored, [&](int v) { return v >= first_marker ? kMarker : v; });
+    convert<uint8_t, uint16_t>(stored, mark);
   } else if (size == 2 && is_signed) {
-    convert<uint16_t, uint16_t>(stored, [](int v) { return v >= 0x7fff ? kMarker : v; });
+    convert<uint16_t, uint16_t>(stored, mark);
   }
 }
 

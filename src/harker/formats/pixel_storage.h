@@ -20,6 +20,10 @@ struct PixelStorage {
   bool is_float = false;
 
   bool is_supported() const { return is_float ? size == 4 : size == 1 || size == 2 || size == 4; }
+  /// Of integers of 8 or 16 bits: the least bit pattern that becomes an untrusted 0xffff.
+  uint32_t first_marker() const {
+    return size == 1 ? (is_signed ? 0x7f : 0xfe) : (is_signed ? 0x7fff : 0xffff);
+  }
   /// Sizes the frame, and gives the place for its pixels as stored. Call finish() once they are in.
   std::span<uint8_t> prepare(Frame& frame, int width, int height) const;
   /// Widens 8 bits to 16, rounds floats, and turns markers and negative values into untrusted ones.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "harker/core/fft.h"
-#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
+#include "harker/device/accelerator.h"
+#include "harker/index/fft_transforms.h"
 
 namespace harker {
 namespace {
@@ -31,70 +31,29 @@ double reach_of(std::span<const Vec3> points, size_t count) {
   return points[std::min(count, points.size() * 4 / 5)].length();
 }
 
-class CubeSearch {
- public:
-  // The box holds vectors up to 1.1 max_cell, and as many of the inner points as it can.
-  CubeSearch(std::span<const Vec3> points, double max_cell)
-      : box_(2.2 * max_cell), edge_(edge_for(2 * box_ * reach_of(points, 1200))), cube_(edge_) {
-    for (const Vec3& point : points) {
-      const Vec3 at = point * box_;
-      if (at.length() >= 0.45 * edge_) break;
-      const auto cell = [&](double x) { return wrap(static_cast<int>(std::lround(x))); };
-      cube_.input(cell(at.x), cell(at.y), cell(at.z)) = 1;
-      ++count_;
-    }
-    cube_.forward();
+int edge_for(double wanted) {
+  for (const int edge : {96, 128, 160, 192}) {
+    if (0.9 * edge >= wanted) return edge;
   }
+  return 256;
+}
 
-  std::vector<Peak> peaks() const {
-    // Random points give a mean power equal to their count.
-    const double least = std::max(6 * count_, square(0.06 * count_));
-    return ordered_collect<Peak>(edge_, 1, [&](std::vector<Peak>& found, size_t plane) {
-      const int z = static_cast<int>(plane);
-      for (int y = 0; y < edge_; ++y) {
-        for (int x = 0; x < edge_ / 2; ++x) {
-          const double here = std::norm(cube_.output(x, y, z));
-          if (here > least && is_summit(x, y, z)) found.push_back({here, position(x, y, z)});
-        }
-      }
-    });
-  }
+// The top of a parabola through a summit and its neighbours, from the cube's origin.
+double top_of(int i, int edge, double before, double height, double after) {
+  const double bend = 2 * height - before - after;
+  return (i > edge / 2 ? i - edge : i) + (bend > 0 ? (after - before) / (2 * bend) : 0);
+}
 
- private:
-  static int edge_for(double wanted) {
-    for (const int edge : {96, 128, 160, 192}) {
-      if (0.9 * edge >= wanted) return edge;
-    }
-    return 256;
-  }
-  int wrap(int i) const { return (i + edge_) % edge_; }
-  // The power, which a beam centre that is off does not change.
-  double height(int x, int y, int z) const {
-    return std::norm(x < 0 ? cube_.output(-x, wrap(-y), wrap(-z))
-                           : cube_.output(x, wrap(y), wrap(z)));
-  }
-  bool is_summit(int x, int y, int z) const {
-    for (int n = 0; n < 27; ++n) {
-      if (height(x + n % 3 - 1, y + n / 3 % 3 - 1, z + n / 9 - 1) > height(x, y, z)) return false;
-    }
-    return true;
-  }
-  // The top of a parabola along each axis.
-  Vec3 position(int x, int y, int z) const {
-    const auto along = [&](int i, int dx, int dy, int dz) {
-      const double before = height(x - dx, y - dy, z - dz);
-      const double after = height(x + dx, y + dy, z + dz);
-      const double bend = 2 * height(x, y, z) - before - after;
-      return (i > edge_ / 2 ? i - edge_ : i) + (bend > 0 ? (after - before) / (2 * bend) : 0);
-    };
-    return Vec3{along(x, 1, 0, 0), along(y, 0, 1, 0), along(z, 0, 0, 1)} * (box_ / edge_);
-  }
-
-  double box_;
-  int edge_;
-  CubeFft cube_;
-  double count_ = 0;
-};
+template <class OnDevice, class OnCpu>
+auto on_either(Accelerator* accelerator, const OnDevice& on_device, const OnCpu& on_cpu) {
+  decltype(on_cpu()) result;
+  const bool is_done = attempt(accelerator, "index", [&](const Device& device) {
+    // Loading an FFT library and planning outlast the CPU's whole search of one sweep.
+    if (accelerator->was_named()) result = on_device(device);
+    return accelerator->was_named();
+  });
+  return is_done ? result : on_cpu();
+}
 
 // Evenly spread over the half sphere, on a Fibonacci spiral.
 Vec3 direction(size_t i, size_t count) {
@@ -104,13 +63,53 @@ Vec3 direction(size_t i, size_t count) {
   return {radius * std::cos(azimuth), radius * std::sin(azimuth), z};
 }
 
+// Shorter vectors than this along a direction see only the outline of the points.
+class Outline {
+ public:
+  explicit Outline(std::span<const Vec3> points) {
+    const double share = 1 / static_cast<double>(points.size());
+    Vec3 mean;
+    for (const Vec3& point : points) mean += point * share;
+    for (const Vec3& point : points) spread_ = spread_ + outer(point - mean, point - mean) * share;
+  }
+  double shortest(const Vec3& along) const {
+    return 0.7 / std::sqrt(std::max(along.dot(spread_ * along), 1e-12));
+  }
+
+ private:
+  Mat3 spread_;
+};
+
 }  // namespace
 
-std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cell) {
-  return strongest(CubeSearch(points, max_cell).peaks());
+std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cell, Accelerator* accelerator) {
+  // The box holds vectors up to 1.1 max_cell, and as many of the inner points as it can.
+  const double box = 2.2 * max_cell;
+  const int edge = edge_for(2 * box * reach_of(points, 1200));
+  CubeProblem cube{edge};
+  for (const Vec3& point : points) {
+    const Vec3 at = point * box;
+    if (at.length() >= 0.45 * edge) break;
+    const auto cell = [&](double x) { return (static_cast<int>(std::lround(x)) + edge) % edge; };
+    cube.cells.push_back(cell(at.x) + edge * (cell(at.y) + edge * cell(at.z)));
+  }
+  // Random points give a mean power equal to their count.
+  const auto count = static_cast<float>(cube.cells.size());
+  cube.least_power = std::max(6 * count, square(0.06F * count));
+  std::ranges::sort(cube.cells);
+  cube.cells.erase(std::ranges::unique(cube.cells).begin(), cube.cells.end());
+
+  const std::vector<Summit> summits = on_either(accelerator, [&](const Device& device) { return summits_on_device(device, cube); }, [&] { return summits_on_cpu(cube); });
+  std::vector<Peak> peaks;
+  peaks.reserve(summits.size());
+  for (const Summit& s : summits) {
+    const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x), top_of(s.y, edge, s.before_y, s.height, s.after_y), top_of(s.z, edge, s.before_z, s.height, s.after_z)};
+    peaks.push_back({s.height, top * (box / edge)});
+  }
+  return strongest(std::move(peaks));
 }
 
-std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cell) {
+std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cell, Accelerator* accelerator) {
   // Points far out need finer directions; 30 periods of the longest edge are enough to see it.
   const double reach =
       std::min(std::max(30 / max_cell, reach_of(points, 150)), points.back().length());
@@ -125,33 +124,23 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   const double length_step = per_bin / static_cast<double>(bins);
   const auto last = std::min(static_cast<size_t>(max_cell / length_step), bins / 2);
 
-  const RealFft fft(static_cast<int>(bins));
+  LineProblem lines{static_cast<int>(bins), static_cast<int>(last)};
+  const auto single = [](double x) { return static_cast<float>(x); };
+  for (const Vec3& p : used) {
+    lines.points.push_back({single(p.x * per_bin), single(p.y * per_bin), single(p.z * per_bin)});
+  }
+  const Outline outline(used);
+  for (size_t i = 0; i < directions; ++i) {
+    const Vec3 along = direction(i, directions);
+    const double first = std::min(outline.shortest(along) / length_step + 1, 1e6);
+    lines.directions.push_back({single(along.x), single(along.y), single(along.z), static_cast<int>(first)});
+  }
+  const std::vector<Period> best = on_either(accelerator, [&](const Device& device) { return periods_on_device(device, lines); }, [&] { return periods_on_cpu(lines); });
   std::vector<Peak> peaks(directions);
-  parallel_blocks(directions, 256, [&](size_t begin, size_t end) {
-    std::vector<float> histogram(bins);
-    std::vector<std::complex<float>> spectrum(bins / 2 + 1);
-    for (size_t i = begin; i < end; ++i) {
-      const Vec3 along = direction(i, directions);
-      std::ranges::fill(histogram, 0.0F);
-      double sum = 0, squares = 0;
-      for (const Vec3& point : used) {
-        const double x = point.dot(along);
-        ++histogram[static_cast<size_t>((x + reach) * per_bin + 0.25)];
-        sum += x;
-        squares += x * x;
-      }
-      fft.forward(histogram, spectrum);
-      // Shorter vectors see only the outline of the points.
-      const auto n = static_cast<double>(used.size());
-      const double shortest = 0.7 / std::sqrt(std::max(squares / n - square(sum / n), 1e-12));
-      for (auto k = static_cast<size_t>(shortest / length_step) + 1; k <= last; ++k) {
-        const double power = std::norm(spectrum[k]);
-        if (power > peaks[i].height) {
-          peaks[i] = {power, along * (static_cast<double>(k) * length_step)};
-        }
-      }
-    }
-  });
+  for (size_t i = 0; i < directions; ++i) {
+    const Direction& along = lines.directions[i];
+    peaks[i] = {best[i].power, Vec3{along.x, along.y, along.z} * (best[i].term * length_step)};
+  }
 
   // One strong vector shines into many neighbouring directions.
   std::ranges::stable_sort(peaks, std::greater(), &Peak::height);

@@ -10,12 +10,15 @@
 
 namespace harker {
 
+class Accelerator;
+
 struct IndexOptions {
   KnownCrystal known;
   /// One of indexer_names(), or "auto".
   std::string indexer = "auto";
   /// In angstroms; by default estimated from the spots.
   std::optional<double> max_cell;
+  Accelerator* accelerator = nullptr;
 };
 
 struct IndexResult {
@@ -24,8 +27,8 @@ struct IndexResult {
   Sweep sweep;
   size_t indexed = 0;
   std::array<double, 3> rmsd{};
-  /// The indexer that found the lattice, where it ran, and why it was picked.
-  std::string indexer, device, reason;
+  /// The indexer that found the lattice, and why it was picked.
+  std::string indexer, reason;
   std::vector<BravaisCandidate> bravais;
   std::vector<Warning> warnings;
 };

@@ -10,6 +10,8 @@
 
 namespace harker {
 
+class Accelerator;
+
 struct LatticeSearch {
   /// The longest edge to look for, in angstroms.
   double max_cell = 100;
@@ -32,13 +34,12 @@ struct IndexerNeeds {
   double rotation_degrees = 0;
   /// The user's choice; one of indexer_names(), or "auto".
   std::string name = "auto";
+  Accelerator* accelerator = nullptr;
 };
 
 struct IndexerChoice {
   /// To be tried in this order. Never empty.
   std::vector<std::unique_ptr<Indexer>> indexers;
-  /// Where they run.
-  std::string device = "cpu";
   /// Why the first one is first.
   std::string reason;
 };

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "harker/core/statistics.h"
+#include "harker/integrate/peak_math.h"
 
 namespace harker {
 namespace {
 
-// 4.2 standard deviations, with the Cornish-Fisher term for skew and half a count for the steps.
-double tail_cut(double level, double sigma) { return level + 4.2 * sigma + 3.3; }
+double tail_cut(double level, double sigma) { return HK_BACKGROUND_CUT(level, sigma); }
 
 double poisson_sigma(double mean) { return std::sqrt(std::max(mean, 0.0)); }
 

@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "harker/core/parallel.h"
+#include "harker/device/accelerator.h"
+#include "harker/integrate/device_slices.h"
 #include "harker/integrate/slice_reader.h"
 
 namespace harker {
@@ -24,10 +26,59 @@ struct OpenReflection {
 };
 using OpenList = std::vector<std::shared_ptr<OpenReflection>>;
 
-struct Workspace {
-  Frame frame;
-  SliceReader reader;
-  std::vector<SliceReader::Request> requests;
+// Fills the open reflections' slices of a frame, on the device if there is one and else on the CPU.
+class FrameSlicer {
+ public:
+  FrameSlicer(const Experiment& experiment, const ProfileModel& model, const SweepFrames& frames, const PixelMask& mask, Accelerator* accelerator)
+      : detector_(experiment.detector), model_(model), cutter_(experiment, model.curve), frames_(frames), mask_(mask), accelerator_(accelerator) {
+    attempt(accelerator_, "integrate", [&](const Device& device) {
+      on_device_ = std::make_unique<DeviceSlices>(device, detector_, model, mask);
+      return true;
+    });
+  }
+
+  size_t most_open_frames() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
+
+  void slice(int number, const OpenList& present) {
+    const auto space = pool_.borrow();
+    const auto slice_of = [&](OpenReflection& r) -> Slice& { return r.slices[number - r.predicted.frames.first]; };
+    const auto place = [&] {
+      space->placed.clear();
+      for (const auto& r : present) {
+        const auto placed = place_slice(detector_, model_, cutter_, r->predicted, number, slice_of(*r));
+        if (placed) space->placed.push_back(*placed);
+      }
+      return std::span<const PlacedSlice>(space->placed);
+    };
+    bool is_read = false;
+    attempt(accelerator_, "integrate", [&](const Device&) {
+      is_read = on_device_->read(frames_, number, place);
+      return true;
+    });
+    if (is_read) return;
+    if (frames_.read(number, space->frame)) {
+      space->reader.read(detector_, mask_, space->frame, place());
+    } else {
+      // The device finds damage only after the slices are placed.
+      for (const auto& r : present) slice_of(*r) = Slice();
+    }
+  }
+
+ private:
+  struct Workspace {
+    Frame frame;
+    SliceReader reader;
+    std::vector<PlacedSlice> placed;
+  };
+
+  const Detector& detector_;
+  const ProfileModel& model_;
+  PartialCutter cutter_;
+  const SweepFrames& frames_;
+  const PixelMask& mask_;
+  Accelerator* accelerator_;
+  std::unique_ptr<DeviceSlices> on_device_;
+  WorkspacePool<Workspace> pool_;
 };
 
 void close(OpenReflection& open, const Detector& detector) {
@@ -56,7 +107,7 @@ std::vector<Reflection> integrate(const Experiment& experiment, const ProfileMod
         predict_reflections(experiment, {.curve = model.curve,
                                          .cutoff = model.cutoff,
                                          .d_min = options.d_min,
-                                         .d_max = options.d_max});
+                                         .d_max = options.d_max, .accelerator = options.accelerator});
     reflections.reserve(predictions.size());
     for (const Prediction& prediction : predictions) {
       starting[prediction.frames.first - range.first].push_back(reflections.size());
@@ -74,24 +125,19 @@ std::vector<Reflection> integrate(const Experiment& experiment, const ProfileMod
     }
     on_frame[i] = open;
   };
-  WorkspacePool<Workspace> pool;
-  const auto work = [&](size_t i) {
+  FrameSlicer slicer(experiment, model, frames, mask, options.accelerator);
+ const auto work = [&](size_t i) {
     const int number = range.first + static_cast<int>(i);
     const OpenList present = std::move(on_frame[i]);
-    if (const auto space = pool.borrow(); !present.empty() && frames.read(number, space->frame)) {
-      space->requests.clear();
-      for (const auto& r : present) {
-        space->requests.push_back({&r->predicted, &r->slices[number - r->predicted.frames.first]});
-      }
-      space->reader.read(experiment, model, mask, number, space->frame, space->requests);
-    }
+    if (!present.empty()) slicer.slice(number, present);
     for (const auto& r : present) {
       if (--r->waiting == 0) close(*r, experiment.detector);
     }
   };
-  parallel_stream(range.count(), start, work, [&](size_t i) {
+  const auto finish = [&](size_t i) {
     if (progress) progress(static_cast<double>(i + 1) / range.count());
-  });
+  };
+  parallel_stream(range.count(), start, work, finish, slicer.most_open_frames());
   return reflections;
 }
 

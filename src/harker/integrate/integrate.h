@@ -11,6 +11,7 @@ namespace harker {
 
 struct IntegrateOptions {
   std::optional<double> d_min, d_max;
+  Accelerator* accelerator = nullptr;
 };
 
 /// Predicts and measures every reflection, reading each frame once. A reflection's pixels are held

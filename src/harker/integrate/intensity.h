@@ -6,16 +6,11 @@
 
 #include "harker/experiment/reflections.h"
 #include "harker/integrate/background.h"
+#include "harker/integrate/peak_math.h"
 
 namespace harker {
 
-struct PeakPixel {
-  /// The share of the whole reflection that is expected here.
-  float expected = 0;
-  float quanta = 0;
-  /// From the reflection's predicted centre.
-  float dx = 0, dy = 0;
-};
+
 
 /// What one frame holds of a reflection.
 struct Slice {

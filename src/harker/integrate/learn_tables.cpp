@@ -48,7 +48,7 @@ struct Residuals {
   }
 
   void spread(float u, float v, double value, double w) {
-    const ProfileTable::Cell c = ProfileTable::cell_of(u, v);
+    const ProfileCell c = profile_cell(u, v);
     for (int corner = 0; corner < 4; ++corner) {
       const int node = c.node + corner % 2 + corner / 2 * kSide;
       const double part = w * (corner % 2 == 1 ? c.u : 1 - c.u) * (corner >= 2 ? c.v : 1 - c.v);

@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "harker/integrate/peak_math.h"
 #include "harker/integrate/spot_shape.h"
 #include "harker/predict/predict.h"
 
@@ -14,28 +15,14 @@ namespace harker {
 /// A profile's density over whitened coordinates (see Whitening).
 class ProfileTable {
  public:
-  static constexpr float kReach = 6;
-  static constexpr float kStepsPerUnit = 3;
-  static constexpr int kSide = static_cast<int>(2 * kReach * kStepsPerUnit) + 2;
-  static constexpr int kNodes = kSide * kSide;
+  static constexpr float kReach = kProfileReach;
+ static constexpr int kSide = kProfileSide;
+ static constexpr int kNodes = kSide * kSide;
 
-  /// The first of the four nodes around a point, and the point's place among them.
-  struct Cell {
-    int node = 0;
-    float u = 0, v = 0;
-  };
-  /// The point must be within kReach of the origin.
-  static Cell cell_of(float u, float v) {
-    const float a = (u + kReach) * kStepsPerUnit;
-    const float b = (v + kReach) * kStepsPerUnit;
-    const int i = static_cast<int>(a);
-    const int j = static_cast<int>(b);
-    return {j * kSide + i, a - static_cast<float>(i), b - static_cast<float>(j)};
-  }
   static double radius_squared_of(int node) {
     const int i = node % kSide;
     const int j = node / kSide;
-    return square(1.0 * i / kStepsPerUnit - kReach) + square(1.0 * j / kStepsPerUnit - kReach);
+    return square(1.0 * i / kProfileSteps - kReach) + square(1.0 * j / kProfileSteps - kReach);
   }
   static ProfileTable gaussian() {
     ProfileTable table;
@@ -45,13 +32,8 @@ class ProfileTable {
     return table;
   }
 
-  float at(float u, float v) const {
-    const Cell c = cell_of(u, v);
-    const float* d = &density[c.node];
-    const float below = d[0] + c.u * (d[1] - d[0]);
-    const float above = d[kSide] + c.u * (d[kSide + 1] - d[kSide]);
-    return below + c.v * (above - below);
-  }
+  /// The point must be within kReach of the origin.
+ float at(float u, float v) const { return profile_at(density.data(), u, v); }
 
   std::array<float, kNodes> density{};
 };
@@ -73,25 +55,23 @@ struct Footprint {
   /// With room for a background of about four times the peak's area.
   Rectangle background_box() const { return box(1.4 * half_x + 2, 1.4 * half_y + 2); }
 
+  PeakEllipse ellipse() const {
+    const auto [ux, uy, vx, vy] = whitening;
+    const float a = ux * ux + vx * vx;
+    const float lean = (ux * uy + vx * vy) / a;
+    const Rectangle area = box(half_x, half_y);
+    return {area.x0, area.y0, area.width(), area.height(), static_cast<float>(area.x0 + 0.5 - centre.x), static_cast<float>(area.y0 + 0.5 - centre.y), ux, uy, vx, vy, lean, (uy * uy + vy * vy) / a - lean * lean, 0.999F * radius * radius / a};
+  }
+
   /// Calls visit(x, y, u, v) for each pixel of the peak, on the panel or not.
   template <class Visit>
   void for_each_pixel(const Visit& visit) const {
-    const auto [ux, uy, vx, vy] = whitening;
-    // Each row's stretch of the ellipse solves a quadratic, which spares a test for every pixel.
-    const float a = ux * ux + vx * vx;
-    const float lean = (ux * uy + vx * vy) / a;
-    const float narrowing = (uy * uy + vy * vy) / a - lean * lean;
-    const float widest = 0.999F * radius * radius / a;
-    const Rectangle area = box(half_x, half_y);
-    const auto left = static_cast<float>(area.x0 + 0.5 - centre.x);
-    for (int y = area.y0; y < area.y1; ++y) {
-      const auto dy = static_cast<float>(y + 0.5 - centre.y);
-      const float half = std::sqrt(std::max(widest - narrowing * dy * dy, 0.0F));
-      const float middle = 1 - left - lean * dy;
-      const int end = std::min(static_cast<int>(middle + half), area.width());
-      for (int i = static_cast<int>(middle - half); i < end; ++i) {
-        const float dx = left + static_cast<float>(i);
-        visit(area.x0 + i, y, ux * dx + uy * dy, vx * dx + vy * dy);
+    const PeakEllipse e = ellipse();
+    for (int j = 0; j < e.height; ++j) {
+      const PeakRow row = peak_row(e, j);
+      for (int i = row.begin; i < row.end; ++i) {
+        const float dx = e.left + static_cast<float>(i);
+        visit(e.x0 + i, e.y0 + j, e.ux * dx + e.uy * row.dy, e.vx * dx + e.vy * row.dy);
       }
     }
   }

@@ -40,7 +40,7 @@ class WedgeCutter {
   WedgeCutter(Experiment experiment, const FrameRange& wedge, const RoughWidths& widths)
       : experiment_(std::move(experiment)),
         half_(static_cast<int>(std::ceil(6 * widths.pixels)) + 2),
-        curve_(widths.rocking) {
+        curve_(widths.rocking), partials_(experiment_, curve_) {
     experiment_.keep_frames(wedge);
     predictions_ = predict_reflections(experiment_, {.curve = curve_, .cutoff = 2.5});
   }
@@ -108,7 +108,7 @@ class WedgeCutter {
   void copy_pixels(const Frame& frame, const PixelMask& mask, const Prediction& p,
                    Cutout& cutout) const {
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
-    cutout.position = partial_on(experiment_, curve_, p, cutout.frame).position;
+    cutout.position = partials_.on_frame(p, cutout.frame).position;
     const int x = static_cast<int>(cutout.position.x);
     const int y = static_cast<int>(cutout.position.y);
     cutout.area =
@@ -156,6 +156,7 @@ class WedgeCutter {
   Experiment experiment_;
   int half_;
   RockingCurve curve_;
+ PartialCutter partials_;
   std::vector<Prediction> predictions_;
 };
 

@@ -4,34 +4,23 @@
 #include <vector>
 
 #include "harker/experiment/frame.h"
-#include "harker/integrate/intensity.h"
-#include "harker/integrate/profile.h"
+#include "harker/integrate/placed_slice.h"
 
 namespace harker {
 
 /// Takes the reflections' slices from one frame at a time. One thread's workspace.
 class SliceReader {
  public:
-  struct Request {
-    const Prediction* predicted = nullptr;
-    Slice* slice = nullptr;
-  };
-
-  /// The requests are all the reflections on the frame, since each keeps the others' peaks out of
+  /// The slices are all those on the frame, since each keeps the others' peaks out of
   /// its own peak and background. The mask is the same in every call.
-  void read(const Experiment& experiment, const ProfileModel& model, const PixelMask& mask,
-            int number, const Frame& frame, std::span<const Request> requests);
+  void read(const Detector& detector, const PixelMask& mask, const Frame& frame, std::span<const PlacedSlice> slices);
 
  private:
-  /// A request, laid onto the frame.
   struct Placed {
-    const Panel* panel = nullptr;
-    Slice* slice = nullptr;
-    Footprint footprint;
-    Pixels reflection_centre;
-    /// The background's box, in the frame.
-    Rectangle area;
-    size_t first_claim = 0, end_claim = 0;
+ const PlacedSlice* laid = nullptr;
+ const Panel* panel = nullptr;
+ Rectangle area;
+ size_t first_claim = 0, end_claim = 0;
   };
   struct Claim {
     uint32_t at = 0;

@@ -40,6 +40,7 @@ void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
 
 Report run_process(const Options& options) {
   Run run(options);
+  run.prepare_device();
   const auto keep = [&](const char* expt, const char* refl, Rows rows) {
     if (options.step_files) run.save(expt, refl, rows);
   };
@@ -69,6 +70,7 @@ Report run_import(const Options& options) {
 
 Report run_spots(const Options& options) {
   Run run(options);
+  run.prepare_device();
   return run.conclude([&] {
     run.load_images();
     run.find_spots();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harker/crystal/known_crystal.h"
+#include "harker/device/accelerator.h"
 #include "harker/experiment/experiment.h"
 #include "harker/scale/observations.h"
 
@@ -40,6 +41,10 @@ struct Options {
   std::filesystem::path output = "harker-out";
   /// The command line, for the report.
   std::string command;
+
+  DeviceRequest device;
+  /// An open device, in place of the one that is requested.
+  std::optional<Device> open_device;
 
   Overrides overrides;
   KnownCrystal known;

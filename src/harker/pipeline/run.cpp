@@ -24,7 +24,31 @@ bool is_refl(const fs::path& path) { return plain_name(path).ends_with(".refl");
 
 }  // namespace
 
-Run::Run(Options options) : options_(std::move(options)) { report_.command = options_.command; }
+Run::Run(Options options) : options_(std::move(options)) {
+  report_.command = options_.command;
+  // A device that is named and cannot be had is an error, and at once.
+  if (options_.device.kind == DeviceRequest::Kind::named) accelerator();
+}
+
+void Run::prepare_device() {
+  if (accelerator_.valid()) return;
+  accelerator_ = std::async(std::launch::async, [wanted = options_.device, open = options_.open_device] {
+    return open ? std::make_unique<Accelerator>(*open) : std::make_unique<Accelerator>(wanted);
+  });
+}
+
+Accelerator* Run::accelerator() {
+  prepare_device();
+  return accelerator_.get().get();
+}
+
+void Run::record_devices() {
+  if (!accelerator_.valid()) return;
+  const Accelerator& used = *accelerator();
+  for (const auto& [step, place] : used.places()) report_.devices[step] = place;
+  if (const auto warning = used.warning()) report_.warnings.push_back(*warning);
+  if (const auto& device = used.device()) report_.device = device->info();
+}
 
 void Run::add_sweep(Sweep sweep, const fs::path& source) {
   Experiment& experiment = sweep.experiment;
@@ -209,6 +233,7 @@ Report Run::conclude(const std::function<void()>& steps) {
     if (!images_[place].frames) continue;
     for (const Warning& warning : images_[place].frames->warnings()) warn(place, warning);
   }
+  record_devices();
   write("report.json", [&](const fs::path& path) { write_whole(path, report_json(report_)); });
   return std::move(report_);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ namespace harker {
 class Run {
  public:
   explicit Run(Options options);
+
+  /// Starts to open the device, which takes a GPU some tenths of a second.
+  void prepare_device();
 
   /// What the inputs' .refl files are expected to hold.
   enum class Rows : uint8_t { none, spots, integrated };
@@ -50,6 +54,9 @@ class Run {
 
   void add_sweep(Sweep sweep, const std::filesystem::path& source);
   Images& images_of(size_t n);
+  /// Waits for the device to open.
+  Accelerator* accelerator();
+  void record_devices();
   void note(const std::string& text);
   void warn(size_t n, const Warning& warning);
   void timed(const std::string& step, const std::function<void(const Progress&)>& work);
@@ -69,6 +76,7 @@ class Run {
   std::vector<size_t> places_;
   std::vector<Images> images_;
   Report report_;
+  std::shared_future<std::unique_ptr<Accelerator>> accelerator_;
 };
 
 }  // namespace harker

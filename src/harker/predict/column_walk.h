@@ -1,60 +1,57 @@
+// Bounds the l of each (h, k) column to those that can cross the Ewald sphere within a wedge.
 #pragma once
 
-#include <array>
+#include "harker/device/vector_math.h"
 
-#include "harker/core/vector.h"
+HK_BEGIN
 
-namespace harker {
-
-/// Bounds the l of each (h, k) column to those that can cross the Ewald sphere within a wedge.
-class ColumnWalk {
- public:
-  /// Both ends included; empty if last < first.
-  struct Range {
-    int first = 0, last = -1;
-  };
-
-  /// The basis is that in the laboratory in the middle of the wedge, which reaches half_angle to
-  /// either side. Points further than s_max from the origin are left out.
-  ColumnWalk(const ReciprocalBasis& basis, const Vec3& s0, double half_angle, double s_max)
-      : basis_(basis),
-        s0_(s0),
-        s_max_(s_max),
-        // A turn changes |r + s0|^2 - |s0|^2 = r.r + 2 r.s0 by at most this much.
-        slack_(2 * s_max * s0.length() * std::min(half_angle, 2.0)) {}
-
-  /// The greatest size of h (0), k (1) or l (2).
-  int reach(int axis) const {
-    return static_cast<int>(s_max_ * basis_.inverse().rows[axis].length());
-  }
-
-  /// A column meets a spherical shell in up to two stretches, which come in order.
-  std::array<Range, 2> ranges(int h, int k) const {
-    const Vec3 foot = basis_ * FractionalIndex{1.0 * h, 1.0 * k, 0};
-    const Range resolved = inside(foot, square(s_max_));
-    const Range outer = inside(foot + s0_, s0_.length_squared() + slack_);
-    const Range hollow = inside(foot + s0_, s0_.length_squared() - slack_);
-    const Range both{std::max(resolved.first, outer.first), std::min(resolved.last, outer.last)};
-    if (hollow.last < hollow.first) return {both, Range{}};
-    return {Range{both.first, std::min(both.last, hollow.first - 1)},
-            Range{std::max(both.first, hollow.last + 1), both.last}};
-  }
-
- private:
-  // The l for which |start + l c*|^2 <= radius_squared.
-  Range inside(const Vec3& start, double radius_squared) const {
-    const Vec3 step = basis_.column(2);
-    const double middle = -start.dot(step) / step.length_squared();
-    const double room = radius_squared - (start + step * middle).length_squared();
-    if (room < 0) return {};
-    const double half = std::sqrt(room / step.length_squared());
-    return {static_cast<int>(std::ceil(middle - half)),
-            static_cast<int>(std::floor(middle + half))};
-  }
-
-  ReciprocalBasis basis_;
-  Vec3 s0_;
-  double s_max_, slack_;
+HK_STRUCT(ColumnWalk) {
+  /// The reciprocal axes in the laboratory, in the middle of the wedge.
+  Vec3 a, b, c;
+  Vec3 s0;
+  /// Points further than s_max from the origin are left out. The wedge reaches half_angle to either
+  /// side.
+  double s_max, half_angle;
 };
 
-}  // namespace harker
+/// Both ends included; empty if last < first.
+HK_STRUCT(Stretch) { int first, last; };
+/// A column meets a spherical shell in up to two stretches.
+HK_STRUCT(Stretches) { Stretch low, high; };
+
+HK_FUNCTION int length_of_stretch(Stretch s) { return max(s.last - s.first + 1, 0); }
+HK_FUNCTION int count_of(Stretches s) { return length_of_stretch(s.low) + length_of_stretch(s.high); }
+HK_FUNCTION int nth_of(Stretches s, int n) {
+  const int low = length_of_stretch(s.low);
+  return n < low ? s.low.first + n : s.high.first + n - low;
+}
+
+/// The l for which |start + l step|^2 <= radius_squared.
+HK_FUNCTION Stretch inside_sphere(Vec3 start, Vec3 step, double radius_squared) {
+  const double middle = -inner(start, step) / inner(step, step);
+  const Vec3 closest = plus(start, times(step, middle));
+  const double room = radius_squared - inner(closest, closest);
+  Stretch inside = {0, -1};
+  if (room < 0) return inside;
+  const double reach = sqrt(room / inner(step, step));
+  inside.first = (int)ceil(middle - reach);
+  inside.last = (int)floor(middle + reach);
+  return inside;
+}
+
+HK_FUNCTION Stretches walk_column(ColumnWalk walk, int h, int k) {
+  // A turn changes |r + s0|^2 - |s0|^2 = r.r + 2 r.s0 by at most this much.
+  const double slack = 2 * walk.s_max * length_of(walk.s0) * min(walk.half_angle, 2.0);
+  const Vec3 foot = plus(times(walk.a, h), times(walk.b, k));
+  const Stretch resolved = inside_sphere(foot, walk.c, walk.s_max * walk.s_max);
+  const Stretch shell = inside_sphere(plus(foot, walk.s0), walk.c, inner(walk.s0, walk.s0) + slack);
+  const Stretch hollow = inside_sphere(plus(foot, walk.s0), walk.c, inner(walk.s0, walk.s0) - slack);
+  Stretches found = {{max(resolved.first, shell.first), min(resolved.last, shell.last)}, {0, -1}};
+  if (hollow.last < hollow.first) return found;
+  found.high.first = max(found.low.first, hollow.last + 1);
+  found.high.last = found.low.last;
+  found.low.last = min(found.low.last, hollow.first - 1);
+  return found;
+}
+
+HK_END

@@ -1,58 +1,57 @@
-// The diffraction condition for a rotating crystal (Kabsch 2010, Acta Cryst. D66, 133).
+// The diffraction condition for a rotating crystal (Kabsch 2010, Acta Cryst. D66, 133), for the CPU
+// and for kernels.
 #pragma once
 
-#include <optional>
+#include "harker/device/vector_math.h"
 
-#include "harker/core/vector.h"
-
-namespace harker {
+HK_BEGIN
 
 /// A reciprocal vector on the Ewald sphere.
-struct Crossing {
-  double cosine = 1, sine = 0;
+HK_STRUCT(Crossing) {
+  /// False in the blind region.
+  bool exists;
+  double cosine, sine;
   /// In the laboratory, at that angle.
   Vec3 r;
-
-  /// Between -pi and pi.
-  double angle() const { return std::atan2(sine, cosine); }
-  /// The same turn, nearest to another angle.
-  double angle_near(double other) const {
-    const double first = angle();
-    return first + 2 * kPi * std::rint((other - first) / (2 * kPi));
-  }
 };
 
+/// The crossing's angle, on the turn that is nearest to another angle.
+HK_FUNCTION double angle_near(Crossing crossing, double other) {
+  const double first = atan2(crossing.sine, crossing.cosine);
+  return first + 2 * kPi * rint((other - first) / (2 * kPi));
+}
+
 /// Turns r, given at angle zero, about the unit axis until it enters or leaves the sphere.
-/// Empty if it lies in the blind region.
-inline std::optional<Crossing> cross_sphere(const Vec3& r, const Vec3& axis, const Vec3& s0,
-                                            bool entering) {
+HK_FUNCTION Crossing cross_sphere(Vec3 r, Vec3 axis, Vec3 s0, bool entering) {
   // Solves a cos + b sin = c.
-  const Vec3 along = axis * r.dot(axis);
-  const Vec3 across = r - along;
-  const Vec3 ahead = axis.cross(r);
-  const double a = across.dot(s0);
-  const double b = ahead.dot(s0);
-  const double c = -0.5 * r.length_squared() - along.dot(s0);
+  const Vec3 along = times(axis, inner(r, axis));
+  const Vec3 across = minus(r, along);
+  const Vec3 ahead = crossed(axis, r);
+  const double a = inner(across, s0);
+  const double b = inner(ahead, s0);
+  const double c = -0.5 * inner(r, r) - inner(along, s0);
   const double radius_squared = a * a + b * b;
-  if (!(radius_squared > c * c)) return std::nullopt;
-  const double root = (entering ? 1 : -1) * std::sqrt(radius_squared - c * c);
-  const double cosine = (a * c - b * root) / radius_squared;
-  const double sine = (b * c + a * root) / radius_squared;
-  return Crossing{cosine, sine, along + across * cosine + ahead * sine};
+  Crossing found = {radius_squared > c * c, 1, 0, r};
+  if (!found.exists) return found;
+  const double root = (entering ? 1 : -1) * sqrt(radius_squared - c * c);
+  found.cosine = (a * c - b * root) / radius_squared;
+  found.sine = (b * c + a * root) / radius_squared;
+  found.r = plus(plus(along, times(across, found.cosine)), times(ahead, found.sine));
+  return found;
 }
 
 /// Whether the point that diffracts along s1 is moving into the sphere.
-inline bool is_entering(const Vec3& s1, const Vec3& axis, const Vec3& s0) {
-  return axis.dot(s1.cross(s0)) < 0;
+HK_FUNCTION bool is_entering(Vec3 s1, Vec3 axis, Vec3 s0) {
+  return inner(axis, crossed(s1, s0)) < 0;
 }
 
-inline double zeta_of(const Vec3& s1, const Vec3& axis, const Vec3& s0) {
-  return axis.dot(s1.cross(s0).unit());
+HK_FUNCTION double zeta_of(Vec3 s1, Vec3 axis, Vec3 s0) {
+  return inner(axis, unit_of(crossed(s1, s0)));
 }
 
 /// The Lorentz factor's inverse: the speed at which the point crosses the sphere.
-inline double inverse_lorentz(const Vec3& s1, const Vec3& axis, const Vec3& s0) {
-  return std::abs(axis.dot(s1.cross(s0))) / s0.length_squared();
+HK_FUNCTION double inverse_lorentz(Vec3 s1, Vec3 axis, Vec3 s0) {
+  return fabs(inner(axis, crossed(s1, s0))) / inner(s0, s0);
 }
 
-}  // namespace harker
+HK_END

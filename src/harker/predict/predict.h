@@ -9,6 +9,8 @@
 
 namespace harker {
 
+class Accelerator;
+
 struct PredictOptions {
   RockingCurve curve;
   /// A reflection is on the frames that come within this many of the curve's widths of its centre.
@@ -17,6 +19,7 @@ struct PredictOptions {
   double least_zeta = 0.05;
   /// By default, all that the detector reaches.
   std::optional<double> d_min, d_max;
+  Accelerator* accelerator = nullptr;
 };
 
 /// The part of a reflection that falls on one frame.
@@ -35,15 +38,25 @@ struct Partial {
 std::vector<Prediction> predict_reflections(const Experiment& experiment,
                                             const PredictOptions& options);
 
-/// Any frame may be asked for; the field `reflection` is left at zero.
-Partial partial_on(const Experiment& experiment, const RockingCurve& curve,
-                   const Prediction& prediction, int frame);
+class PartialCutter {
+ public:
+  /// The curve must outlive it.
+  PartialCutter(const Experiment& experiment, const RockingCurve& curve);
+  /// Any frame may be asked for; the field `reflection` is left at zero.
+  Partial on_frame(const Prediction& prediction, int frame) const;
+
+ private:
+  const RockingCurve& curve_;
+  std::vector<PanelOptics> panels_;
+  Vec3 s0_, axis_;
+  double frame_width_;
+};
 
 /// Each frame's partials, in the order of the predictions. Where a frame has more than the cap,
 /// those with the greatest partiality are kept.
 std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment,
                                                     const RockingCurve& curve,
                                                     const std::vector<Prediction>& predictions,
-                                                    std::optional<size_t> cap = std::nullopt);
+                                                    std::optional<size_t> cap = std::nullopt, Accelerator* accelerator = nullptr);
 
 }  // namespace harker

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harker/experiment/beam.h"
+#include "harker/predict/rocking_math.h"
 
 namespace harker {
 
@@ -15,10 +16,7 @@ class RockingCurve {
   static constexpr std::array kComponentWidths{0.5, 1.0, 2.0, 4.0};
   using Shape = std::array<double, kComponentWidths.size()>;
 
-  struct Slice {
-    double share = 0;
-    double centroid = 0;
-  };
+  
 
   RockingCurve() : RockingCurve(0) {}
   /// A plain Gaussian unless a shape is given, whose weights sum to 1.
@@ -30,25 +28,21 @@ class RockingCurve {
   /// In inverse angstroms: small domains blur every lattice point by the same amount.
   double point_size() const { return point_size_; }
 
-  /// In radians. The bandwidth adds (dlambda / lambda) tan(theta) in quadrature.
+  /// In radians.
   double width(double d, const Beam& beam) const {
-    const double tan_squared = 1 / std::max(square(2 * d / beam.wavelength) - 1, 1e-6);
-    return std::sqrt(square(mosaicity_) + square(point_size_ * d) +
-                     square(beam.bandwidth) * tan_squared);
+    return rocking_width(mosaicity_, point_size_, d, beam.wavelength, beam.bandwidth);
   }
   /// The part between two offsets from the centre; all three are in units of width().
-  Slice slice(double from, double to) const;
+  CurveSlice slice(double from, double to) const { return slice_between(tails_.data(), from, to); }
   /// The offset, in units of width(), outside which this share of the curve lies.
   double reach(double share_outside) const;
 
+ const std::vector<CurveTail>& tails() const { return tails_; }
+
  private:
-  struct Tail {
-    double share = 0, moment = 0;
-  };
-  Tail beyond(double offset) const;
 
   double mosaicity_, point_size_;
-  std::vector<Tail> tails_;
+  std::vector<CurveTail> tails_;
 };
 
 }  // namespace harker

@@ -15,19 +15,19 @@ std::optional<SpotPrediction> predict_spot(const Experiment& experiment, const S
   // The crystal is taken where the spot is predicted. Taken where it was seen, a crystal that turns
   // along the scan would follow the noise in the angle, and refinement would favour one.
   double angle = scan.angle_at(spot.z);
-  std::optional<Crossing> crossing;
+  Crossing crossing{};
   for (int pass = crystal.scan_points.empty() ? 1 : 0; pass < 2; ++pass) {
     const Vec3 r =
         experiment.goniometer.datum * (crystal.basis_at(scan, scan.z_at(angle)) * spot.hkl.real());
     crossing = cross_sphere(r, axis, s0, entering);
-    if (!crossing) return std::nullopt;
-    angle = crossing->angle_near(angle);
+    if (!crossing.exists) return std::nullopt;
+    angle = angle_near(crossing, angle);
   }
-  const auto at = crossing ? panel.impact(s0 + crossing->r) : std::nullopt;
+  const auto at = panel.impact(s0 + crossing.r);
   if (!at) return std::nullopt;
   return SpotPrediction{*at,
                         angle,
-                        crossing->r,
+                        crossing.r,
                         {(seen.x - at->x) / panel.pixel_size.x,
                          (seen.y - at->y) / panel.pixel_size.y, spot.z - scan.z_at(angle)}};
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harker/core/error.h"
+#include "harker/device/device.h"
 #include "harker/experiment/reflections.h"
 #include "harker/index/bravais.h"
 #include "harker/scale/merging_statistics.h"
@@ -74,7 +75,9 @@ struct Report {
   std::optional<MergingReport> merging;
   /// By step, in the order in which they first ran.
   std::vector<std::pair<std::string, double>> seconds;
+  /// Where each step ran, and the device if the run had one.
   std::map<std::string, std::string> devices;
+  std::optional<DeviceInfo> device;
   std::vector<std::string> files;
 };
 

@@ -152,6 +152,9 @@ std::string report_json(const Report& report) {
             {"devices", report.devices},
             {"warnings", Json::array()},
             {"notes", report.notes}};
+  if (const auto& device = report.device) {
+    json["device"] = {{"label", device->label()}, {"name", device->name}, {"driver", device->driver}};
+  }
   std::vector<Warning> warnings = report.warnings;
   if (report.failure) warnings.insert(warnings.begin(), *report.failure);
   for (const auto& [code, message] : warnings) {

@@ -145,6 +145,15 @@ void describe_merging(const MergingReport& merging, Summary& summary) {
   summary.out += "\n";
 }
 
+void describe_device(const Report& report, const DeviceInfo& device, Summary& summary) {
+  std::vector<std::string> steps;
+  for (const auto& [step, place] : report.devices) {
+    if (place != "cpu") steps.push_back(step);
+  }
+  if (steps.empty()) return;
+  summary.line("Device", fmt::format("{} ({}) ran {}", device.label(), device.name, fmt::join(steps, ", ")));
+}
+
 }  // namespace
 
 std::string report_summary(const Report& report) {
@@ -152,6 +161,7 @@ std::string report_summary(const Report& report) {
   describe_sweeps(report, summary);
   if (report.crystal) describe_crystal(*report.crystal, summary);
   if (report.merging) describe_merging(*report.merging, summary);
+  if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);
   for (const Warning& warning : report.warnings) {
     summary.line("Warning", fmt::format("{} [{}]", warning.message, warning.code));

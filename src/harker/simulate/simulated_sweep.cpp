@@ -107,11 +107,11 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
   Random random(options_.seed + 1, hkl.key());
   for (const bool entering : {true, false}) {
     const auto centre = cross_sphere(crystal.basis * hkl.real(), axis, beam.s0(), entering);
-    if (!centre) return;
-    const double first = centre->angle_near(kPi - 0.1);
+    if (!centre.exists) return;
+    const double first = angle_near(centre, kPi - 0.1);
     for (int turn = 0; first + 2 * kPi * turn < scan.span() + 0.1; ++turn) {
       const double angle = first + 2 * kPi * turn;
-      const Vec3 s1 = beam.s0() + centre->r;
+      const Vec3 s1 = beam.s0() + centre.r;
       const Vec3 r = crystal.basis_at(scan, scan.z_at(angle)) * hkl.real();
       const double decay =
           std::exp(-0.3 * angle / scan.span() * r.length_squared() * square(options_.d_min));
@@ -124,9 +124,9 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
         const Vec3 block = rotation(random.normal_vector() * radians(options_.mosaicity)) * r;
         const Vec3 s0 = rotation(random.normal_vector() * radians(options_.divergence)) * beam.s0();
         const auto crossing = cross_sphere(block, axis, s0, entering);
-        if (!crossing) continue;
-        const double z = scan.z_at(crossing->angle_near(angle));
-        const Vec3 ray = (s0 + crossing->r).unit();
+        if (!crossing.exists) continue;
+        const double z = scan.z_at(angle_near(crossing, angle));
+        const Vec3 ray = (s0 + crossing.r).unit();
         const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
         const double path = panel.distance() / -ray.z;
         const Vec3 offset = ray * (path + depth) - panel.origin;

@@ -1,45 +1,110 @@
 #include "harker/spots/find_spots.h"
 
 #include "harker/core/parallel.h"
+#include "harker/device/accelerator.h"
+#include "harker/spots/device_threshold.h"
 #include "harker/spots/spot_joiner.h"
 
 namespace harker {
+namespace {
+
+// Enough for one thread to keep two frames in flight most of the time.
+constexpr int kDeviceBatch = 4;
+
+// Each frame's patches of strong pixels, from the device if there is one and else from the CPU.
+class PatchFinder {
+ public:
+  PatchFinder(const Experiment& experiment, const SweepFrames& frames, const PixelMask& mask,
+              const SpotOptions& options)
+      : panels_(experiment.detector.panels),
+        range_(experiment.scan.frames),
+        frames_(frames),
+        mask_(mask),
+        rule_{static_cast<float>(options.sigma_strong),
+              static_cast<float>(options.sigma_background), 1},
+        accelerator_(options.accelerator),
+        patches_(range_.count()) {
+    attempt(accelerator_, "spots", [&](const Device& device) {
+      on_device_ = std::make_unique<DeviceThreshold>(device, experiment.detector, mask, rule_);
+      return true;
+    });
+  }
+
+  size_t batch_count() const { return (range_.count() + batch_size() - 1) / batch_size(); }
+  size_t most_open_batches() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
+  FrameRange batch(size_t i) const {
+    const int first = range_.first + static_cast<int>(i) * batch_size();
+    return {first, std::min(first + batch_size() - 1, range_.last)};
+  }
+
+  void find(const FrameRange& numbers) {
+    const auto keep = [&](int number, std::vector<std::vector<StrongPixel>> strong) {
+      for (auto& pixels : strong) patches_[number - range_.first].emplace_back(std::move(pixels));
+    };
+    attempt(accelerator_, "spots", [&](const Device&) {
+      on_device_->run(frames_, numbers, keep);
+      return true;
+    });
+    for (int number = numbers.first; number <= numbers.last; ++number) {
+      if (patches_[number - range_.first].empty()) keep(number, on_cpu(number));
+    }
+  }
+  /// One for each panel.
+  std::vector<Patches> take(int number) { return std::move(patches_[number - range_.first]); }
+
+ private:
+  int batch_size() const { return on_device_ ? kDeviceBatch : 1; }
+
+  std::vector<std::vector<StrongPixel>> on_cpu(int number) {
+    std::vector<std::vector<StrongPixel>> strong(panels_.size());
+    const auto frame = pool_.borrow();
+    if (!frames_.read(number, *frame)) return strong;
+    for (size_t p = 0; p < panels_.size(); ++p) {
+      ThresholdRule rule = rule_;
+      rule.gain = static_cast<float>(panels_[p].gain);
+      strong[p] = find_strong_pixels(*frame, mask_, panels_[p], rule);
+    }
+    return strong;
+  }
+
+  const std::vector<Panel>& panels_;
+  FrameRange range_;
+  const SweepFrames& frames_;
+  const PixelMask& mask_;
+  ThresholdRule rule_;
+  Accelerator* accelerator_;
+  std::unique_ptr<DeviceThreshold> on_device_;
+  WorkspacePool<Frame> pool_;
+  std::vector<std::vector<Patches>> patches_;
+};
+
+}  // namespace
 
 std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& frames,
                              const PixelMask& mask, const SpotOptions& options,
                              const Progress& progress) {
-  const std::vector<Panel>& panels = experiment.detector.panels;
-  const FrameRange& range = experiment.scan.frames;
   std::vector<SpotJoiner> joiners;
-  joiners.reserve(panels.size());
-  for (int i = 0; i < std::ssize(panels); ++i) {
+  joiners.reserve(experiment.detector.panels.size());
+  for (int i = 0; i < std::ssize(experiment.detector.panels); ++i) {
     joiners.emplace_back(i, options.least_pixels, options.most_pixels);
   }
 
-  // One empty frame past the last ends the spots that are still growing.
-  std::vector<std::vector<Patches>> waiting(range.count() + 1);
-  WorkspacePool<Frame> pool;
-  const auto threshold = [&](size_t i) {
-    waiting[i].resize(panels.size());
-    const int number = range.first + static_cast<int>(i);
-    const auto frame = pool.borrow();
-    if (number > range.last || !frames.read(number, *frame)) return;
-    for (size_t p = 0; p < panels.size(); ++p) {
-      const ThresholdRule rule{static_cast<float>(options.sigma_strong),
-                               static_cast<float>(options.sigma_background),
-                               static_cast<float>(panels[p].gain)};
-      waiting[i][p] = Patches(find_strong_pixels(*frame, mask, panels[p], rule));
-    }
-  };
+  PatchFinder finder(experiment, frames, mask, options);
   std::vector<Spot> spots;
   const auto join = [&](size_t i) {
-    for (size_t p = 0; p < panels.size(); ++p) {
-      joiners[p].add_frame(range.first - 1 + static_cast<int>(i), std::move(waiting[i][p]), spots);
+    for (int number = finder.batch(i).first; number <= finder.batch(i).last; ++number) {
+      std::vector<Patches> patches = finder.take(number);
+      for (size_t p = 0; p < joiners.size(); ++p) {
+        joiners[p].add_frame(number - 1, std::move(patches[p]), spots);
+      }
     }
-    waiting[i] = std::vector<Patches>();
-    if (progress) progress(static_cast<double>(i) / range.count());
+    if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(finder.batch_count()));
   };
-  parallel_stream(waiting.size(), {}, threshold, join);
+  parallel_stream(
+      finder.batch_count(), {}, [&](size_t i) { finder.find(finder.batch(i)); }, join,
+      finder.most_open_batches());
+  // One empty frame past the last ends the spots that are still growing.
+  for (SpotJoiner& joiner : joiners) joiner.add_frame(experiment.scan.frames.last, {}, spots);
 
   if (options.d_min || options.d_max) {
     std::erase_if(spots, [&](const Spot& spot) {

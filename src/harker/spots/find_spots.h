@@ -9,12 +9,15 @@
 
 namespace harker {
 
+class Accelerator;
+
 struct SpotOptions {
   /// See ThresholdRule.
   double sigma_strong = 3, sigma_background = 6;
   /// A spot's size, over all its frames. What is larger is a ring or the direct beam.
   int least_pixels = 3, most_pixels = 10000;
   std::optional<double> d_min, d_max;
+  Accelerator* accelerator = nullptr;
 };
 
 /// Thresholds every frame and joins the strong pixels across frames.

@@ -131,7 +131,7 @@ class PanelThreshold {
       return static_cast<uint16_t>(std::clamp(value, 0.0, 15e3));
     };
     const auto factor = hn::Set(d, static_cast<uint16_t>(per_noise * (65536 << fraction_bits) + 2));
-    const auto skew = hn::Set(d, words(kArea * rule_.skew_allowance() / unit - 1));
+    const auto skew = hn::Set(d, words(kArea * skew_allowance(rule_) / unit - 1));
     const auto rounding = hn::Set(d, shift_ > 0 ? kArea : 0);
     const auto largest_root = hn::Set(d, 255 << fraction_bits);
     const auto ceiling = hn::Set(d, screen_ceiling());
@@ -177,7 +177,7 @@ class PanelThreshold {
       }
     }
     const uint32_t value = value_at(y * stride_ + x);
-    if (rule_.is_strong(value, count, sum, squares)) {
+    if (stands_out(rule_, value, count, sum) && is_dispersed(rule_, count, sum, squares)) {
       strong_.push_back({static_cast<uint16_t>(x), static_cast<uint16_t>(y), value});
     }
   }

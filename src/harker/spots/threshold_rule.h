@@ -1,37 +1,51 @@
 // The one definition of a strong pixel. Its sums are exact integers and the rest is single
-// precision with no division, root or fused operation, so every processor decides alike.
+// precision with no division, root or fused operation, so every processor and device decides alike.
 #pragma once
 
-#include <cstdint>
+#include "harker/device/dialect.h"
 
-namespace harker {
+HK_BEGIN
 
 /// The window reaches this far on each side of its pixel.
-inline constexpr int kWindowReach = 3;
-/// Values are cut off here, which keeps the sums within 64 bits.
-inline constexpr uint32_t kLargestThresholdValue = 1U << 22;
+HK_INTEGER(kWindowReach, 3);
+/// Values are cut off here, which keeps a window's sum within 32 bits and its squares within 64.
+HK_INTEGER(kLargestThresholdValue, 1 << 22);
 
-struct ThresholdRule {
+HK_STRUCT(ThresholdRule) {
   /// How far a pixel must stand above its window's mean, in Poisson standard deviations.
-  float sigma_strong = 3;
+  float sigma_strong;
   /// How far the window's variance must exceed a Poisson background's, likewise.
-  float sigma_background = 6;
-  float gain = 1;
-
-  /// A Poisson tail is longer than a normal one: the Cornish-Fisher term for its skew keeps the
-  /// rate of false alarms the same at any background.
-  float skew_allowance() const { return gain * (sigma_strong * sigma_strong - 1) * (1.0F / 6); }
-
-  /// Takes the count, sum and sum of squares of the window's usable pixels.
-  bool is_strong(int64_t value, int64_t count, int64_t sum, int64_t squares) const {
-    const auto n = static_cast<float>(count);
-    const float poisson = gain * static_cast<float>(sum);
-    const float signal = static_cast<float>(count * value - sum) - n * skew_allowance();
-    const float excess = static_cast<float>(count * squares - sum * sum) - poisson * (n - 1);
-    const float noise = sigma_background * poisson;
-    return signal > 0 && signal * signal > sigma_strong * sigma_strong * poisson * n &&
-           excess > 0 && excess * excess > noise * noise * 2 * (n - 1);
-  }
+  float sigma_background;
+  float gain;
 };
 
-}  // namespace harker
+/// A Poisson tail is longer than a normal one: the Cornish-Fisher term for its skew keeps the rate
+/// of false alarms the same at any background.
+HK_FUNCTION float skew_allowance(ThresholdRule rule) {
+  return rule.gain * (rule.sigma_strong * rule.sigma_strong - 1) * 0.16666667F;
+}
+
+/// A pixel is strong if it stands out and its window is dispersed. Both take the count, sum and sum
+/// of squares of the window's usable pixels.
+HK_FUNCTION bool stands_out(ThresholdRule rule, int32_t value, int32_t count, int32_t sum) {
+  const float poisson = rule.gain * (float)sum;
+  const float signal = (float)(count * value - sum) - (float)count * skew_allowance(rule);
+  return signal > 0 &&
+         signal * signal > rule.sigma_strong * rule.sigma_strong * poisson * (float)count;
+}
+
+HK_FUNCTION bool is_dispersed(ThresholdRule rule, int64_t count, int64_t sum, int64_t squares) {
+  const float poisson = rule.gain * (float)sum;
+  const float excess = (float)(count * squares - sum * sum) - poisson * (float)(count - 1);
+  const float noise = rule.sigma_background * poisson;
+  return excess > 0 && excess * excess > noise * noise * 2 * (float)(count - 1);
+}
+
+/// A kernel's share of a panel.
+HK_INTEGER(kTileWidth, 64);
+HK_INTEGER(kTileHeight, 16);
+HK_STRUCT(PanelTile) { int32_t panel, x, y; };
+/// The place is y << 16 | x.
+HK_STRUCT(FoundPixel) { uint32_t panel, place, value; };
+
+HK_END

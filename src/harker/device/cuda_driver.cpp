@@ -1,0 +1,146 @@
+#include "harker/device/cuda_api.h"
+
+namespace harker {
+namespace {
+
+CUstream as_stream(void* queue) { return static_cast<CUstream>(queue); }
+CUevent as_event(void* event) { return static_cast<CUevent>(event); }
+CUdeviceptr as_address(void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
+
+class CudaDriver : public Driver {
+ public:
+  CudaDriver(DeviceInfo info, std::shared_ptr<CUctx_st> context)
+      : info_(std::move(info)), context_(std::move(context)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Handle allocate(size_t bytes, Placement placement) override {
+    if (placement == Placement::pinned) {
+      void* host = nullptr;
+      call("pinning memory", cu_.cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+      return owning(host, cu_.cuMemFreeHost);
+    }
+    CUdeviceptr address = 0;
+    call("allocating", cu_.cuMemAlloc, &address, bytes);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA's runtime gives the same address as a pointer
+    return owning(reinterpret_cast<void*>(address),
+                  [](void* memory) { cuda().cuMemFree(as_address(memory)); });
+  }
+  // Pinned memory has one address for host and device.
+  void* map(void*, void* memory, size_t) override { return memory; }
+  void unmap(void*, void*, void*) override {}
+
+  Handle make_queue(Priority priority) override {
+    int least = 0, greatest = 0;
+    call("making a stream", cu_.cuCtxGetStreamPriorityRange, &least, &greatest);
+    CUstream stream = nullptr;
+    call("making a stream", cu_.cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
+         priority == Priority::high ? greatest : least);
+    return owning(stream, cu_.cuStreamDestroy);
+  }
+  void upload(void* queue, void* memory, const void* host, size_t bytes) override {
+    call("uploading", cu_.cuMemcpyHtoDAsync, as_address(memory), host, bytes, as_stream(queue));
+  }
+  void download(void* queue, void* host, void* memory, size_t bytes) override {
+    call("downloading", cu_.cuMemcpyDtoHAsync, host, as_address(memory), bytes, as_stream(queue));
+  }
+  void zero(void* queue, void* memory, size_t bytes) override {
+    call("clearing memory", cu_.cuMemsetD32Async, as_address(memory), 0, bytes / 4,
+         as_stream(queue));
+  }
+
+  Handle mark(void* queue) override {
+    CUevent event = nullptr;
+    call("marking", cu_.cuEventCreate, &event, CU_EVENT_DEFAULT);
+    Handle handle = owning(event, cu_.cuEventDestroy);
+    call("marking", cu_.cuEventRecord, event, as_stream(queue));
+    return handle;
+  }
+  bool is_done(void* event) override {
+    const CurrentContext current(context_.get());
+    const CUresult result = cu_.cuEventQuery(as_event(event));
+    if (result != CUDA_ERROR_NOT_READY) check_cuda(result, "running");
+    return result == CUDA_SUCCESS;
+  }
+  void wait(void* event) override { call("running", cu_.cuEventSynchronize, as_event(event)); }
+  double seconds_between(void* earlier, void* later) override {
+    float milliseconds = 0;
+    call("timing", cu_.cuEventElapsedTime, &milliseconds, as_event(earlier), as_event(later));
+    return milliseconds / 1e3;
+  }
+
+  Handle build(const Program& program) override {
+    CUmodule loaded = nullptr;
+    call("loading kernels", cu_.cuModuleLoadData, &loaded, program.ptx);
+    return owning(loaded, cu_.cuModuleUnload);
+  }
+  Handle kernel_of(void* program, const char* name) override {
+    CUfunction function = nullptr;
+    call("finding a kernel", cu_.cuModuleGetFunction, &function, static_cast<CUmodule>(program),
+         name);
+    return {function, [](void*) {}};
+  }
+  void launch(void* queue, void* kernel, Grid grid,
+              std::span<const KernelArgument> arguments) override {
+    std::vector<void*> values;
+    values.reserve(arguments.size());
+    for (const KernelArgument& one : arguments) values.push_back(const_cast<void*>(one.value));
+    call("launching a kernel", cu_.cuLaunchKernel, static_cast<CUfunction>(kernel), grid.groups, 1,
+         1, grid.lanes, 1, 1, 0, as_stream(queue), values.data(), nullptr);
+  }
+
+  std::unique_ptr<FftPlan> plan_fft(void*, const FftShape& shape, bool is_double) override {
+    return plan_cufft(context_.get(), shape, is_double);
+  }
+
+ private:
+  template <class... Parameters>
+  void call(const char* doing, CUresult (*function)(Parameters...),
+            std::type_identity_t<Parameters>... arguments) const {
+    const CurrentContext current(context_.get());
+    check_cuda(function(arguments...), doing);
+  }
+  template <class Object, class Release>
+  Handle owning(Object* object, Release release) const {
+    return {object, [context = context_, release](Object* made) {
+              const CurrentContext current(context.get());
+              release(made);
+            }};
+  }
+
+  const CudaApi& cu_ = cuda();
+  DeviceInfo info_;
+  std::shared_ptr<CUctx_st> context_;
+};
+
+// In the primary context, which is the one that callers of CUDA's runtime are in.
+std::shared_ptr<Driver> open_by_index(int index) {
+  DeviceInfo info = survey_cuda().devices.at(index);
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  check_cuda(cuda().cuDeviceGet(&device, index), "opening it");
+  check_cuda(cuda().cuDevicePrimaryCtxRetain(&context, device), "opening it");
+  return std::make_shared<CudaDriver>(
+      std::move(info), std::shared_ptr<CUctx_st>(context, [device](CUcontext) {
+        cuda().cuDevicePrimaryCtxRelease(device);
+      }));
+}
+
+std::shared_ptr<Driver> adopt(void* queue) {
+  const DeviceSurvey survey = survey_cuda();
+  if (survey.devices.empty()) throw DeviceFault(survey.obstacles.front());
+  CUcontext context = nullptr;
+  check_cuda(cuda().cuStreamGetCtx(as_stream(queue), &context), "reading the caller's stream");
+  const CurrentContext current(context);
+  CUdevice device = 0;
+  check_cuda(cuda().cuCtxGetDevice(&device), "reading the caller's stream");
+  const DeviceInfo& info = survey.devices.at(device);
+  if (!info.obstacles.empty()) throw DeviceFault(info.name + ": " + info.obstacles.front());
+  return std::make_shared<CudaDriver>(info, std::shared_ptr<CUctx_st>(context, [](CUcontext) {}));
+}
+
+}  // namespace
+
+BackendEntry cuda_entry() { return {survey_cuda, open_by_index, adopt}; }
+
+}  // namespace harker

@@ -1,0 +1,29 @@
+// The kernel dialect, for CUDA.
+#include <stdint.h>
+
+#define HK_BEGIN
+#define HK_END
+#define HK_FUNCTION static __device__ inline
+#define HK_STRUCT(name) struct name
+#define HK_INTEGER(name, value) constexpr int name = (value)
+#define HK_KERNEL extern "C" __global__
+#define HK_GLOBAL
+#define HK_LOCAL
+#define HK_SHARED __shared__
+
+#define HK_THREAD (blockIdx.x * blockDim.x + threadIdx.x)
+#define HK_GROUP (blockIdx.x)
+#define HK_LANE ((int)threadIdx.x)
+#define HK_LANES ((int)blockDim.x)
+#define HK_BARRIER() __syncthreads()
+
+#define float_bits __float_as_uint
+#define double_bits(value) ((uint64_t)__double_as_longlong(value))
+
+HK_FUNCTION uint32_t add_atomically(uint32_t* sum, uint32_t value) { return atomicAdd(sum, value); }
+
+HK_FUNCTION void lower_atomically(uint32_t* least, uint32_t value) { atomicMin(least, value); }
+
+HK_FUNCTION void add_wide_atomically(int64_t* sum, int64_t value) {
+  atomicAdd((unsigned long long*)sum, (unsigned long long)value);
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "harker/core/fft.h"
+#include "harker/device/queue.h"
+
+namespace harker {
+
+class FftPlan;
+
+/// Real transforms in place on a device, unscaled, by cuFFT or VkFFT. Where the library is absent
+/// the data visit the host for FFTW. Each row holds x / 2 + 1 complex numbers, with no other gap.
+template <class Real>
+class DeviceFft {
+ public:
+  DeviceFft(const Queue& queue, const FftShape& shape);
+
+  /// In reals.
+  size_t row_length() const { return 2 * (shape_.x / 2 + size_t{1}); }
+  size_t size() const { return row_length() * shape_.rows(); }
+  void forward(DeviceSpan<Real> data) { run(data, true); }
+  void backward(DeviceSpan<Real> data) { run(data, false); }
+
+ private:
+  void run(DeviceSpan<Real> data, bool is_forward);
+
+  Queue queue_;
+  FftShape shape_;
+  std::shared_ptr<FftPlan> plan_;
+  std::shared_ptr<FftGrid<Real>> on_host_;
+};
+
+}  // namespace harker

@@ -1,0 +1,21 @@
+// The dialect in which kernels, and the arithmetic that they share with the CPU path, are written:
+// the part of C that OpenCL C 1.2, CUDA and C++ all accept. This is its prelude for the host; the
+// build puts cuda_prelude.cl or opencl_prelude.cl in its place. See docs/devices.md.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#define HK_BEGIN namespace harker {
+#define HK_END }
+#define HK_FUNCTION inline
+#define HK_STRUCT(name) struct name
+#define HK_INTEGER(name, value) inline constexpr int name = (value)
+#define HK_GLOBAL
+
+namespace harker {
+
+using std::atan2, std::ceil, std::cos, std::exp, std::fabs, std::floor, std::max, std::min, std::rint, std::sin, std::sqrt;
+
+}  // namespace harker

@@ -1,0 +1,67 @@
+// What a back end provides. Only this folder sees it.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "harker/device/device.h"
+#include "harker/device/device_fft.h"
+
+namespace harker {
+
+class FftPlan {
+ public:
+  virtual ~FftPlan() = default;
+  virtual void run(void* queue, void* memory, bool forward) = 0;
+};
+
+/// One opened device. Any thread may call; every failure is a DeviceFault. Copies are
+/// asynchronous. Handles must go before their driver does.
+class Driver {
+ public:
+  using Handle = std::shared_ptr<void>;
+
+  virtual ~Driver() = default;
+  virtual const DeviceInfo& info() const = 0;
+
+  virtual Handle allocate(size_t bytes, Placement placement) = 0;
+  /// Of pinned memory. The host may use it once the queue has come this far.
+  virtual void* map(void* queue, void* memory, size_t bytes) = 0;
+  virtual void unmap(void* queue, void* memory, void* host) = 0;
+
+  virtual Handle make_queue(Priority priority) = 0;
+  virtual void upload(void* queue, void* memory, const void* host, size_t bytes) = 0;
+  virtual void download(void* queue, void* host, void* memory, size_t bytes) = 0;
+  virtual void zero(void* queue, void* memory, size_t bytes) = 0;
+
+  virtual Handle mark(void* queue) = 0;
+  virtual bool is_done(void* event) = 0;
+  virtual void wait(void* event) = 0;
+  /// Of two finished events; NaN if their queue keeps no times.
+  virtual double seconds_between(void* earlier, void* later) = 0;
+
+  virtual Handle build(const Program& program) = 0;
+  virtual Handle kernel_of(void* program, const char* name) = 0;
+  virtual void launch(void* queue, void* kernel, Grid grid,
+                      std::span<const KernelArgument> arguments) = 0;
+
+  /// Null if the FFT library is absent or cannot do this shape.
+  virtual std::unique_ptr<FftPlan> plan_fft(void* queue, const FftShape& shape, bool is_double) = 0;
+};
+
+/// A way to find and open devices.
+struct BackendEntry {
+  DeviceSurvey (*survey)();
+  std::shared_ptr<Driver> (*open)(int index);
+  /// On the device and context of a caller's queue.
+  std::shared_ptr<Driver> (*adopt)(void* queue);
+};
+
+BackendEntry cuda_entry();
+BackendEntry opencl_entry();
+inline BackendEntry entry_of(Backend backend) {
+  return backend == Backend::cuda ? cuda_entry() : opencl_entry();
+}
+
+}  // namespace harker

@@ -1,0 +1,224 @@
+#include <fmt/core.h>
+
+#include <limits>
+#include <mutex>
+
+#include "harker/device/opencl_api.h"
+
+namespace harker {
+namespace {
+
+// Runs a call that reports through its last argument, and wraps what it made.
+template <class Make, class Release>
+Driver::Handle created(const char* doing, const Make& make, Release release) {
+  cl_int status = CL_SUCCESS;
+  auto* made = make(&status);
+  check_opencl(status, doing);
+  return {made, release};
+}
+
+cl_command_queue as_queue(void* queue) { return static_cast<cl_command_queue>(queue); }
+cl_mem as_memory(void* memory) { return static_cast<cl_mem>(memory); }
+
+class OpenClDriver : public Driver {
+ public:
+  OpenClDriver(OpenClDevice device, Handle context)
+      : id_(device.id), info_(std::move(device.info)), context_(std::move(context)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Handle allocate(size_t bytes, Placement placement) override {
+    const cl_mem_flags flags =
+        CL_MEM_READ_WRITE | (placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
+    return created(
+        "allocating",
+        [&](cl_int* status) { return cl_.clCreateBuffer(context(), flags, bytes, nullptr, status); },
+        cl_.clReleaseMemObject);
+  }
+  void* map(void* queue, void* memory, size_t bytes) override {
+    cl_int status = CL_SUCCESS;
+    void* host =
+        cl_.clEnqueueMapBuffer(as_queue(queue), as_memory(memory), CL_FALSE,
+                               CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr, &status);
+    check_opencl(status, "mapping memory");
+    return host;
+  }
+  void unmap(void* queue, void* memory, void* host) override {
+    check_opencl(
+        cl_.clEnqueueUnmapMemObject(as_queue(queue), as_memory(memory), host, 0, nullptr, nullptr),
+        "unmapping memory");
+  }
+
+  // OpenCL 1.2 has no priorities.
+  Handle make_queue(Priority) override {
+    return created(
+        "making a queue",
+        [&](cl_int* status) {
+          return cl_.clCreateCommandQueue(context(), id_, CL_QUEUE_PROFILING_ENABLE, status);
+        },
+        [](cl_command_queue queue) {
+          opencl().clFinish(queue);
+          opencl().clReleaseCommandQueue(queue);
+        });
+  }
+  void upload(void* queue, void* memory, const void* host, size_t bytes) override {
+    check_opencl(cl_.clEnqueueWriteBuffer(as_queue(queue), as_memory(memory), CL_FALSE, 0, bytes,
+                                          host, 0, nullptr, nullptr),
+                 "uploading");
+  }
+  void download(void* queue, void* host, void* memory, size_t bytes) override {
+    check_opencl(cl_.clEnqueueReadBuffer(as_queue(queue), as_memory(memory), CL_FALSE, 0, bytes,
+                                         host, 0, nullptr, nullptr),
+                 "downloading");
+  }
+  void zero(void* queue, void* memory, size_t bytes) override {
+    const cl_uint word = 0;
+    check_opencl(cl_.clEnqueueFillBuffer(as_queue(queue), as_memory(memory), &word, sizeof(word), 0,
+                                         bytes, 0, nullptr, nullptr),
+                 "clearing memory");
+  }
+
+  Handle mark(void* queue) override {
+    cl_event event = nullptr;
+    check_opencl(cl_.clEnqueueMarkerWithWaitList(as_queue(queue), 0, nullptr, &event), "marking");
+    Handle handle(event, cl_.clReleaseEvent);
+    // Nothing need start until a queue is flushed.
+    check_opencl(cl_.clFlush(as_queue(queue)), "starting work");
+    return handle;
+  }
+  bool is_done(void* event) override {
+    cl_int state = CL_COMPLETE;
+    check_opencl(cl_.clGetEventInfo(static_cast<cl_event>(event), CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                    sizeof(state), &state, nullptr),
+                 "polling");
+    if (state < 0) check_opencl(state, "running");
+    return state == CL_COMPLETE;
+  }
+  void wait(void* event) override {
+    auto* const awaited = static_cast<cl_event>(event);
+    check_opencl(cl_.clWaitForEvents(1, &awaited), "running");
+  }
+  double seconds_between(void* earlier, void* later) override {
+    const auto read = [&](void* event, cl_ulong& time) {
+      return cl_.clGetEventProfilingInfo(static_cast<cl_event>(event), CL_PROFILING_COMMAND_END,
+                                         sizeof(time), &time, nullptr) == CL_SUCCESS;
+    };
+    cl_ulong from = 0, to = 0;
+    return read(earlier, from) && read(later, to)
+               ? 1e-9 * static_cast<double>(to - std::min(from, to))
+               : std::numeric_limits<double>::quiet_NaN();
+  }
+
+  Handle build(const Program& program) override {
+    const char* source = program.opencl_source;
+    Handle built = created(
+        "loading kernels",
+        [&](cl_int* status) {
+          return cl_.clCreateProgramWithSource(context(), 1, &source, nullptr, status);
+        },
+        cl_.clReleaseProgram);
+    std::string options = "-cl-std=CL1.2 -w";
+    if ((opencl_property<cl_device_fp_config>(id_, CL_DEVICE_SINGLE_FP_CONFIG) &
+         CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+      options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    }
+    auto* const raw = static_cast<cl_program>(built.get());
+    if (cl_.clBuildProgram(raw, 1, &id_, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
+      throw DeviceFault(
+          fmt::format("its compiler refuses the {} kernels: {}", program.name, build_log(raw)));
+    }
+    return built;
+  }
+  Handle kernel_of(void* program, const char* name) override {
+    return created(
+        "finding a kernel",
+        [&](cl_int* status) {
+          return cl_.clCreateKernel(static_cast<cl_program>(program), name, status);
+        },
+        cl_.clReleaseKernel);
+  }
+  void launch(void* queue, void* kernel, Grid grid,
+              std::span<const KernelArgument> arguments) override {
+    auto* const raw = static_cast<cl_kernel>(kernel);
+    // The arguments are state of the kernel, which all queues share.
+    const std::scoped_lock lock(launch_mutex_);
+    for (cl_uint i = 0; i < arguments.size(); ++i) {
+      check_opencl(cl_.clSetKernelArg(raw, i, arguments[i].size, arguments[i].value),
+                   "passing an argument");
+    }
+    const size_t local = grid.lanes;
+    const size_t global = grid.groups * local;
+    check_opencl(cl_.clEnqueueNDRangeKernel(as_queue(queue), raw, 1, nullptr, &global, &local, 0,
+                                            nullptr, nullptr),
+                 "launching a kernel");
+  }
+
+  std::unique_ptr<FftPlan> plan_fft(void*, const FftShape& shape, bool is_double) override {
+    return plan_vkfft(context(), id_, shape, is_double);
+  }
+
+ private:
+  cl_context context() const { return static_cast<cl_context>(context_.get()); }
+
+  std::string build_log(cl_program program) const {
+    size_t size = 0;
+    cl_.clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::string log(size, '\0');
+    cl_.clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+    return log.substr(0, std::min<size_t>(log.find('\0'), 600));
+  }
+
+  const OpenClApi& cl_ = opencl();
+  cl_device_id id_;
+  DeviceInfo info_;
+  Handle context_;
+  std::mutex launch_mutex_;
+};
+
+DeviceSurvey survey() {
+  DeviceSurvey found;
+  for (OpenClDevice& device : opencl_devices(found.obstacles)) {
+    found.devices.push_back(std::move(device.info));
+  }
+  return found;
+}
+
+std::shared_ptr<Driver> open_by_index(int index) {
+  std::vector<std::string> obstacles;
+  OpenClDevice device = opencl_devices(obstacles).at(index);
+  Driver::Handle context = created(
+      "opening it",
+      [&](cl_int* status) {
+        return opencl().clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, status);
+      },
+      opencl().clReleaseContext);
+  return std::make_shared<OpenClDriver>(std::move(device), std::move(context));
+}
+
+std::shared_ptr<Driver> adopt(void* queue) {
+  const OpenClApi& cl = opencl();
+  if (!cl.library.fault().empty()) throw DeviceFault(cl.library.fault());
+  const auto read = [&]<class T>(cl_command_queue_info what, T& value) {
+    check_opencl(cl.clGetCommandQueueInfo(as_queue(queue), what, sizeof(T),
+                                          static_cast<void*>(&value), nullptr),
+                 "reading the caller's queue");
+  };
+  cl_context context = nullptr;
+  cl_device_id id = nullptr;
+  cl_command_queue_properties properties = 0;
+  read(CL_QUEUE_CONTEXT, context);
+  read(CL_QUEUE_DEVICE, id);
+  read(CL_QUEUE_PROPERTIES, properties);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    throw DeviceFault("the caller's queue runs out of order");
+  }
+  cl.clRetainContext(context);
+  return std::make_shared<OpenClDriver>(OpenClDevice{id, describe_opencl(id)},
+                                        Driver::Handle(context, cl.clReleaseContext));
+}
+
+}  // namespace
+
+BackendEntry opencl_entry() { return {survey, open_by_index, adopt}; }
+
+}  // namespace harker

@@ -1,0 +1,54 @@
+// The kernel dialect, for OpenCL C 1.2.
+#pragma OPENCL FP_CONTRACT OFF
+
+#ifdef HK_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#else
+// So that a program which claims to need no doubles fails to build everywhere if it uses one.
+#define double this_program_must_be_marked_DOUBLE
+#endif
+
+#define uint8_t uchar
+#define uint16_t ushort
+#define int32_t int
+#define uint32_t uint
+#define int64_t long
+#define uint64_t ulong
+
+#define HK_BEGIN
+#define HK_END
+#define HK_FUNCTION static inline
+#define HK_STRUCT(name)     \
+  typedef struct name name; \
+  struct name
+#define HK_INTEGER(name, value) enum { name = (value) }
+#define HK_KERNEL __kernel
+#define HK_GLOBAL __global
+#define HK_LOCAL __local
+#define HK_SHARED __local
+
+#define HK_THREAD ((uint32_t)get_global_id(0))
+#define HK_GROUP ((uint32_t)get_group_id(0))
+#define HK_LANE ((int)get_local_id(0))
+#define HK_LANES ((int)get_local_size(0))
+#define HK_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+
+#define float_bits as_uint
+#define double_bits as_ulong
+
+HK_FUNCTION uint32_t add_atomically(HK_GLOBAL uint32_t* sum, uint32_t value) {
+  return atomic_add(sum, value);
+}
+
+HK_FUNCTION void lower_atomically(HK_GLOBAL uint32_t* least, uint32_t value) {
+  atomic_min(least, value);
+}
+
+// In two halves, since 64-bit atomics are optional. Every carry is added once, in any order.
+HK_FUNCTION void add_wide_atomically(HK_GLOBAL int64_t* sum, int64_t value) {
+  HK_GLOBAL uint32_t* halves = (HK_GLOBAL uint32_t*)sum;
+  const uint32_t low = (uint32_t)value;
+  const uint32_t carry = atomic_add(halves, low) + low < low;
+  const uint32_t high = (uint32_t)((uint64_t)value >> 32) + carry;
+  if (high != 0) atomic_add(halves + 1, high);
+}

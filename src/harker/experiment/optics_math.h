@@ -1,0 +1,87 @@
+// From a ray to the detector, for the CPU and for kernels.
+#pragma once
+
+#include "harker/device/vector_math.h"
+
+HK_BEGIN
+
+/// What a ray needs to know of a Panel.
+HK_STRUCT(PanelOptics) {
+  Mat3 projection;
+  Vec3 origin, fast, slow, normal;
+  double pixel_x, pixel_y, thickness, mu;
+  int32_t width, height, has_parallax, unused;
+};
+
+/// In pixels, and in millimetres where the ray enters.
+HK_STRUCT(PanelHit) { double x, y, mm_x, mm_y; };
+
+/// The first moment of the depth of absorption along a unit ray. It is not divided by the share
+/// absorbed, because step files define their millimetres so; refinement puts the difference, which
+/// is close to a change of distance, into the distance.
+HK_FUNCTION double parallax_depth(Vec3 ray, Vec3 normal, double thickness, double mu) {
+  const double path = thickness / fabs(inner(ray, normal));
+  return 1 / mu - (path + 1 / mu) * exp(-mu * path);
+}
+
+HK_FUNCTION double sensor_efficiency(Vec3 ray, Vec3 normal, double thickness, double mu) {
+  if (mu <= 0 || thickness <= 0) return 1;
+  return 1 - exp(-mu * thickness * length_of(ray) / fabs(inner(ray, normal)));
+}
+
+/// The fraction of the power has its electric vector along `electric`, and the rest along `other`.
+HK_FUNCTION double polarized_share(Vec3 ray, double fraction, Vec3 electric, Vec3 other) {
+  const double along = inner(ray, electric);
+  const double across = inner(ray, other);
+  return 1 - fraction * (along * along) - (1 - fraction) * (across * across);
+}
+
+HK_FUNCTION Vec3 place_of_hit(HK_GLOBAL const PanelOptics* panel, PanelHit hit) {
+  return plus(plus(panel->origin, times(panel->fast, hit.mm_x)), times(panel->slow, hit.mm_y));
+}
+
+/// Where a ray meets a panel's plane. False if it goes the other way, or passes more than `margin`
+/// millimetres outside the panel.
+HK_FUNCTION bool hit_plane(HK_GLOBAL const PanelOptics* panel, Vec3 ray, double margin,
+                           PanelHit* hit) {
+  const Vec3 v = applied(panel->projection, ray);
+  if (!(v.z > 0)) return false;
+  double x = hit->mm_x = v.x / v.z;
+  double y = hit->mm_y = v.y / v.z;
+  if (min(x, y) < -margin || x > panel->width * panel->pixel_x + margin ||
+      y > panel->height * panel->pixel_y + margin) {
+    return false;
+  }
+  if (panel->has_parallax != 0) {
+    const Vec3 along = unit_of(place_of_hit(panel, *hit));
+    const double depth = parallax_depth(along, panel->normal, panel->thickness, panel->mu);
+    x += depth * inner(along, panel->fast);
+    y += depth * inner(along, panel->slow);
+  }
+  hit->x = x / panel->pixel_x;
+  hit->y = y / panel->pixel_y;
+  return true;
+}
+
+/// The nearest panel in a ray's way, or -1.
+HK_FUNCTION int hit_detector(HK_GLOBAL const PanelOptics* panels, int count, Vec3 ray,
+                             PanelHit* nearest) {
+  int found = -1;
+  double least_path = 0;
+  for (int i = 0; i < count; ++i) {
+    PanelHit hit;
+    // Parallax is under a millimetre, and is worked out only where it can matter.
+    if (!hit_plane(panels + i, ray, 1, &hit)) continue;
+    const Vec3 place = place_of_hit(panels + i, hit);
+    const bool is_inside =
+        hit.x >= 0 && hit.y >= 0 && hit.x < panels[i].width && hit.y < panels[i].height;
+    if (is_inside && (found < 0 || inner(place, place) < least_path)) {
+      found = i;
+      *nearest = hit;
+      least_path = inner(place, place);
+    }
+  }
+  return found;
+}
+
+HK_END

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "harker/device/dialect.h"
+
+HK_BEGIN
+
+HK_FUNCTION uint64_t swap_bits(uint64_t bits, int distance, uint64_t mask) {
+  const uint64_t differing = (bits ^ (bits >> distance)) & mask;
+  return bits ^ differing ^ (differing << distance);
+}
+
+/// Of eight bytes seen as a square of bits, by swapping ever larger blocks across the diagonal.
+HK_FUNCTION uint64_t transposed_bits(uint64_t bits) {
+  bits = swap_bits(bits, 7, 0x00aa00aa00aa00aaUL);
+  bits = swap_bits(bits, 14, 0x0000cccc0000ccccUL);
+  return swap_bits(bits, 28, 0x00000000f0f0f0f0UL);
+}
+
+HK_END

@@ -1,0 +1,108 @@
+#include "harker/integrate/device_slices.h"
+
+namespace harker {
+
+extern const Program slices_program;
+
+DeviceSlices::DeviceSlices(const Device& device, const Detector& detector,
+                           const ProfileModel& model, const PixelMask& mask, size_t first_capacity)
+    : queue_(device),
+      detector_(detector),
+      model_(model),
+      on_device_(queue_, detector, mask),
+      first_capacity_(first_capacity) {
+  tables_.assign(queue_, model.tables);
+}
+
+DeviceSpan<SliceRequest> DeviceSlices::send_requests(Lane& lane,
+                                                     std::span<const PlacedSlice> placed) const {
+  SliceRequest* next = lane.requests.write(placed.size()).data();
+  lane.first_pixels.assign(1, 0);
+  for (const PlacedSlice& p : placed) {
+    const PeakEllipse ellipse = p.footprint.ellipse();
+    *next++ = {ellipse,
+               p.panel,
+               static_cast<int32_t>(p.footprint.table - model_.tables.data()),
+               p.area.x0,
+               p.area.y0,
+               p.area.x1,
+               p.area.y1,
+               static_cast<float>(p.slice->partiality),
+               p.centre_x,
+               p.centre_y,
+               lane.first_pixels.back()};
+    lane.first_pixels.push_back(lane.first_pixels.back() + ellipse.width * ellipse.height);
+  }
+  return lane.requests.send();
+}
+
+void DeviceSlices::take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> requests) const {
+  const DeviceFrame& frame = lane.frame;
+  const auto listed = lane.listed.reserve(lane.capacity);
+  frame.queue.zero(listed.first(1));
+  frame.queue.launch({slices_program, "take_backgrounds"},
+                     {requests.size, queue_.device().info().team_size}, frame.layout, requests,
+                     on_device_.panels.span(), on_device_.usable.span(), frame.pixels,
+                     lane.claims.span(), static_cast<uint32_t>(listed.size), listed,
+                     lane.answers.reserve(requests.size));
+  lane.answers.fetch();
+  lane.listed.fetch();
+}
+
+void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> placed) const {
+  const auto peaks = lane.peaks.read();
+  const auto answers = lane.answers.read();
+  const auto listed = lane.listed.read();
+  std::vector<float> background;
+  for (size_t i = 0; i < placed.size(); ++i) {
+    const SliceAnswer& answer = answers[i];
+    const Panel& panel = detector_.panels[placed[i].panel];
+    Slice& slice = *placed[i].slice;
+    const auto peak = peaks.subspan(lane.first_pixels[i], answer.peak_pixels);
+    slice.peak.assign(peak.begin(), peak.end());
+    slice.is_overloaded = answer.is_overloaded != 0;
+    if (const auto plain = plain_background(
+            {static_cast<uint32_t>(answer.sum), answer.count, answer.largest}, panel)) {
+      slice.background = *plain;
+      continue;
+    }
+    if (answer.is_listed == 0) throw DeviceFault("its arithmetic is too rough for backgrounds");
+    background.clear();
+    for (const uint32_t stored : listed.subspan(answer.first_listed, answer.count)) {
+      background.push_back(quanta_of(stored, panel));
+    }
+    slice.background = robust_background(background);
+  }
+}
+
+bool DeviceSlices::read(const SweepFrames& frames, int number,
+                        const std::function<std::span<const PlacedSlice>()>& place) {
+  const auto borrowed = lanes_.borrow();
+  Lane& lane = *borrowed ? **borrowed : borrowed->emplace(queue_.device(), first_capacity_);
+  const DeviceFrame& frame = lane.frame;
+  if (!frames.send(number, lane.frame)) return false;
+  const Queue& queue = frame.queue;
+  const auto claims = lane.claims.zeros(queue, on_device_.usable.span().size);
+
+  const std::span<const PlacedSlice> placed = place();
+  const auto requests = send_requests(lane, placed);
+  const auto places = lane.places.resize(queue, lane.first_pixels.back());
+  const auto peaks = lane.peaks.reserve(places.size);
+  const auto ends = lane.ends.resize(queue, placed.size());
+  queue.for_each({slices_program, "claim_peaks"}, placed.size(), frame.layout, requests,
+                 on_device_.panels.span(), tables_.span(), claims, places, peaks, ends);
+  queue.for_each({slices_program, "take_peaks"}, placed.size(), frame.layout, requests,
+                 on_device_.panels.span(), on_device_.usable.span(), frame.pixels, claims, places,
+                 ends, peaks, lane.answers.reserve(placed.size()));
+  take_backgrounds(lane, requests);
+  lane.peaks.fetch();
+  if (const size_t wanted = lane.listed.read()[0] + size_t{1}; wanted > lane.capacity) {
+    lane.capacity = wanted + wanted / 2;
+    take_backgrounds(lane, requests);
+  }
+  if (frame.is_damaged()) return false;
+  fill_slices(lane, placed);
+  return true;
+}
+
+}  // namespace harker

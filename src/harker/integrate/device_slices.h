@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "harker/core/parallel.h"
+#include "harker/experiment/device_frame.h"
+#include "harker/experiment/sweep_frames.h"
+#include "harker/integrate/placed_slice.h"
+
+namespace harker {
+
+/// SliceReader's work on a device: the frame stays there, and only the peaks' pixels and the
+/// backgrounds' totals come back. The slices are the CPU's, bit for bit where the device's square
+/// root and division are exact (tests/device_integrate_test.cpp).
+class DeviceSlices {
+ public:
+  /// The room for the backgrounds that have outliers grows when it must.
+  DeviceSlices(const Device& device, const Detector& detector, const ProfileModel& model,
+               const PixelMask& mask, size_t first_capacity = 32768);
+
+  /// `place` gives all the slices on the frame, and is called while the frame is on its way. False
+  /// if the frame cannot be had or proves damaged. Several threads may call it at once.
+  bool read(const SweepFrames& frames, int number,
+            const std::function<std::span<const PlacedSlice>()>& place);
+  /// How many calls at once the device has the memory for.
+  size_t most_calls() const { return on_device_.room_for(12); }
+
+ private:
+  struct Lane {
+    Lane(const Device& device, size_t room) : frame(device), capacity(room) {}
+    DeviceFrame frame;
+    Staged<SliceRequest> requests{frame.queue};
+    Staged<SliceAnswer> answers{frame.queue};
+    Staged<PeakPixel> peaks{frame.queue};
+    Staged<uint32_t> listed{frame.queue};
+    Buffer<uint32_t> claims, places, ends;
+    size_t capacity;
+    std::vector<uint32_t> first_pixels;
+  };
+
+  DeviceSpan<SliceRequest> send_requests(Lane& lane, std::span<const PlacedSlice> placed) const;
+  void take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> requests) const;
+  void fill_slices(const Lane& lane, std::span<const PlacedSlice> placed) const;
+
+  Queue queue_;
+  const Detector& detector_;
+  const ProfileModel& model_;
+  DeviceDetector on_device_;
+  size_t first_capacity_;
+  Buffer<ProfileTable> tables_;
+  WorkspacePool<std::optional<Lane>> lanes_;
+};
+
+}  // namespace harker

@@ -1,0 +1,95 @@
+#include "harker/predict/device_predict.h"
+
+#include <numeric>
+
+#include "harker/device/ordering.h"
+
+namespace harker {
+
+extern const Program predict_program;
+
+bool can_predict_on(const Device& device) { return device.can_run(predict_program); }
+
+std::vector<Prediction> predict_on_device(const Device& device, const PassageProblem& problem) {
+  const Queue queue(device);
+  Buffer<PassageSetup> setup;
+  Buffer<Mat3> bases;
+  Buffer<PanelOptics> panels;
+  setup.assign(queue, {&problem.setup, 1});
+  bases.assign(queue, problem.bases);
+  panels.assign(queue, problem.panels);
+
+  Buffer<uint32_t> counter;
+  Buffer<Prediction> found, sorted;
+  KeySort order;
+  const auto predict = [&](size_t capacity) -> size_t {
+    order.resize(queue, capacity);
+    queue.launch({predict_program, "predict_columns"}, {problem.columns(), device.info().team_size},
+                 setup.span(), bases.span(), panels.span(), static_cast<uint32_t>(capacity),
+                 counter.zeros(queue, 1), found.resize(queue, capacity), order.keys(),
+                 order.items());
+    return queue.download(counter.span())[0];
+  };
+  const size_t count = predict(problem.expected_count);
+  if (count > problem.expected_count) predict(count);
+  order.sort(queue, count);
+  order.gather(queue, found.span(), sorted.resize(queue, count));
+  return queue.download(sorted.span());
+}
+
+std::vector<std::vector<Partial>> partials_on_device(const Device& device,
+                                                     const Experiment& experiment,
+                                                     const RockingCurve& curve,
+                                                     const std::vector<Prediction>& predictions,
+                                                     std::optional<size_t> cap) {
+  const FrameRange& range = experiment.scan.frames;
+  std::vector<uint32_t> starts, counts(range.count()), frame_starts(range.count());
+  starts.reserve(predictions.size());
+  size_t total = 0;
+  for (const Prediction& p : predictions) {
+    starts.push_back(static_cast<uint32_t>(total));
+    total += p.frames.count();
+    for (int frame = p.frames.first; frame <= p.frames.last; ++frame) ++counts[frame - range.first];
+  }
+  std::exclusive_scan(counts.begin(), counts.end(), frame_starts.begin(), 0U);
+  const auto most = static_cast<uint32_t>(std::min(cap.value_or(total), total));
+  size_t kept = 0;
+  for (uint32_t& count : counts) kept += count = std::min(count, most);
+
+  const Queue queue(device);
+  Buffer<Prediction> passages;
+  Buffer<uint32_t> places, frame_places;
+  Buffer<CurveTail> tails;
+  Buffer<PanelOptics> panels;
+  Buffer<Partial> all, chosen;
+  KeySort order;
+  order.resize(queue, total);
+  queue.for_each({predict_program, "cut_partials"}, predictions.size(), experiment.beam.s0(),
+                 experiment.goniometer.axis, experiment.scan.width,
+                 passages.assign(queue, predictions), places.assign(queue, starts),
+                 tails.assign(queue, curve.tails()),
+                 panels.assign(queue, experiment.detector.optics()), all.resize(queue, total),
+                 order.keys(), order.items());
+  if (kept < total) order.sort(queue, total);
+  queue.for_each({predict_program, "key_by_frame"}, total, range.first, all.span(), order.items(),
+                 order.keys());
+  order.sort(queue, total);
+  if (kept < total) {
+    queue.for_each({predict_program, "key_within_cap"}, total, most,
+                   frame_places.assign(queue, frame_starts), order.items(), order.keys());
+    order.sort(queue, total);
+  }
+  order.gather(queue, all.span(), chosen.resize(queue, kept));
+
+  const std::vector<Partial> flat = queue.download(chosen.span());
+  std::vector<std::vector<Partial>> frames;
+  frames.reserve(counts.size());
+  auto next = flat.begin();
+  for (const uint32_t count : counts) {
+    frames.emplace_back(next, next + count);
+    next += count;
+  }
+  return frames;
+}
+
+}  // namespace harker

@@ -1,0 +1,160 @@
+// From a lattice point to its predictions, for the CPU and for kernels.
+#pragma once
+
+#include "harker/experiment/optics_math.h"
+#include "harker/predict/column_walk.h"
+#include "harker/predict/diffraction.h"
+#include "harker/predict/rocking_math.h"
+
+HK_BEGIN
+
+/// An Experiment and PredictOptions, without their lists.
+HK_STRUCT(PassageSetup) {
+  ColumnWalk walk;
+  /// The mean reciprocal basis, in the laboratory at angle zero.
+  Mat3 basis;
+  Vec3 s0, axis, electric, magnetic;
+  double wavelength, bandwidth, polarization, medium_mu;
+  /// Passages are looked for up to `margin` outside the scan.
+  double start, width, margin;
+  double mosaicity, point_size, cutoff, least_zeta, d_min, d_max;
+  int32_t z_begin, z_end, reach_h, reach_k, scan_points, panels, is_x_ray;
+  /// A bit for each class of indices, modulo 2 and modulo 3, that the centring forbids.
+  uint32_t absent_by_halves, absent_by_thirds, unused;
+};
+
+/// Laid out as a Prediction is.
+HK_STRUCT(Passage) {
+  int32_t h, k, l, entering, panel, unused;
+  PanelHit hit;
+  double z;
+  Vec3 s1;
+  float zeta, d, sigma_z;
+  int32_t first_frame, last_frame;
+  float lp, efficiency, transmission;
+};
+
+/// Laid out as a Partial is.
+HK_STRUCT(FramePassage) {
+  uint64_t reflection;
+  int32_t frame, unused;
+  double partiality, x, y, z;
+};
+
+HK_FUNCTION int class_of(int h, int k, int l, int modulus) {
+  const int lift = modulus << 20;
+  return ((h + lift) % modulus * modulus + (k + lift) % modulus) * modulus + (l + lift) % modulus;
+}
+
+/// A point's crossings, in the order of their angles: the earlier and the later of each turn.
+HK_STRUCT(Crossings) {
+  int count;
+  bool enters_first;
+  double earlier, later;
+};
+
+HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s, int h, int k, int l) {
+  Crossings found = {0, false, 0, 0};
+  const uint32_t absent =
+      s->absent_by_halves >> class_of(h, k, l, 2) | s->absent_by_thirds >> class_of(h, k, l, 3);
+  if ((absent & 1) != 0) return found;
+  const Vec3 r = applied(s->basis, vec(h, k, l));
+  const Crossing in = cross_sphere(r, s->axis, s->s0, true);
+  if (!in.exists) return found;
+  const double middle_of_turn = s->start - s->margin + kPi;
+  const double enters = angle_near(in, middle_of_turn);
+  const double leaves = angle_near(cross_sphere(r, s->axis, s->s0, false), middle_of_turn);
+  found.enters_first = enters <= leaves;
+  found.earlier = min(enters, leaves);
+  found.later = max(enters, leaves);
+  const double latest = s->start + (s->z_end - s->z_begin) * s->width + s->margin;
+  found.count = (int)floor((latest - found.earlier) / (2 * kPi)) +
+                (int)floor((latest - found.later) / (2 * kPi)) + 2;
+  return found;
+}
+
+/// `bases` has the basis at each frame's start, as `basis` is given.
+HK_FUNCTION Vec3 lattice_point(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
+                               Vec3 hkl, double angle) {
+  if (s->scan_points < 2) return applied(s->basis, hkl);
+  const double position = min(max((angle - s->start) / s->width, 0.0), s->scan_points - 1.0);
+  const int i = min((int)position, s->scan_points - 2);
+  return plus(times(applied(bases[i], hkl), i + 1 - position),
+              times(applied(bases[i + 1], hkl), position - i));
+}
+
+HK_FUNCTION bool describe_passage(HK_GLOBAL const PassageSetup* s,
+                                  HK_GLOBAL const PanelOptics* panels, Vec3 r, double angle,
+                                  Passage* p) {
+  const Vec3 s1 = plus(s->s0, r);
+  const double d = 1 / length_of(r);
+  const double zeta = zeta_of(s1, s->axis, s->s0);
+  if (fabs(zeta) < s->least_zeta || d < s->d_min || d > s->d_max) return false;
+  const double z = s->z_begin + (angle - s->start) / s->width;
+  const double width = rocking_width(s->mosaicity, s->point_size, d, s->wavelength, s->bandwidth);
+  const double sigma_z = max(width / fabs(zeta) / s->width, 1e-6);
+  // The curve is tested against the frames' edges, so that a sharp one is on the frame it is in.
+  const double from = max(z - s->cutoff * sigma_z, (double)s->z_begin);
+  const double to = min(z + s->cutoff * sigma_z, (double)s->z_end);
+  if (from >= to) return false;
+  p->panel = hit_detector(panels, s->panels, s1, &p->hit);
+  if (p->panel < 0) return false;
+
+  HK_GLOBAL const PanelOptics* panel = panels + p->panel;
+  p->z = z;
+  p->s1 = s1;
+  p->zeta = (float)zeta;
+  p->d = (float)d;
+  p->sigma_z = (float)sigma_z;
+  p->first_frame = (int)floor(from) + 1;
+  p->last_frame = (int)ceil(to);
+  double lp = inverse_lorentz(s1, s->axis, s->s0);
+  p->efficiency = 1;
+  if (s->is_x_ray != 0) {
+    lp /= polarized_share(times(s1, s->wavelength), s->polarization, s->electric, s->magnetic);
+    p->efficiency = (float)sensor_efficiency(s1, panel->normal, panel->thickness, panel->mu);
+  }
+  p->lp = (float)lp;
+  p->transmission = (float)exp(-s->medium_mu * length_of(place_of_hit(panel, p->hit)));
+  return true;
+}
+
+/// Fills in a passage whose indices are set, from the nth of its crossings. False if it misses the
+/// scan or the detector.
+HK_FUNCTION bool predict_passage(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
+                                 HK_GLOBAL const PanelOptics* panels, Crossings crossings, int n,
+                                 Passage* p) {
+  const bool entering = crossings.enters_first == (n % 2 == 0);
+  const int turn = n / 2;
+  double angle = (n % 2 == 0 ? crossings.earlier : crossings.later) + 2 * kPi * turn;
+  Crossing crossing;
+  // Follows the crystal's change along the scan.
+  for (int pass = 0; pass < 8; ++pass) {
+    const Vec3 r = lattice_point(s, bases, vec(p->h, p->k, p->l), angle);
+    crossing = cross_sphere(r, s->axis, s->s0, entering);
+    if (!crossing.exists) return false;
+    if (s->scan_points < 2) break;
+    const double guess = angle;
+    angle = angle_near(crossing, angle);
+    // What is left is this step times the crystal's drift per radian, a thousandth or so.
+    if (fabs(angle - guess) < 1e-3) break;
+  }
+  p->entering = entering ? 1 : 0;
+  p->unused = 0;
+  return describe_passage(s, panels, crossing.r, angle, p);
+}
+
+/// The field `reflection` is left at zero.
+HK_FUNCTION FramePassage passage_on_frame(Passage p, int frame, HK_GLOBAL const CurveTail* tails,
+                                          HK_GLOBAL const PanelOptics* panel, Vec3 s0, Vec3 axis,
+                                          double frame_width) {
+  const double sigma = p.sigma_z;
+  const CurveSlice slice = slice_between(tails, (frame - 1 - p.z) / sigma, (frame - p.z) / sigma);
+  const Vec3 ray = ray_of_partial(p.s1, s0, axis, slice.centroid * sigma * frame_width);
+  PanelHit hit;
+  if (!hit_plane(panel, ray, 1e300, &hit)) hit = p.hit;
+  const FramePassage part = {0, frame, 0, slice.share, hit.x, hit.y, p.z + slice.centroid * sigma};
+  return part;
+}
+
+HK_END

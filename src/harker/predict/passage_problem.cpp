@@ -1,0 +1,99 @@
+#include "harker/predict/passage_problem.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/error.h"
+#include "harker/experiment/attenuation.h"
+
+namespace harker {
+namespace {
+
+constexpr double kMostLatticePoints = 4e8;
+
+// The furthest that the crystal strays from its mean, in radians or as a strain.
+double greatest_drift(const Crystal& crystal) {
+  const RealBasis inverse = crystal.basis.inverse();
+  double drift = 0;
+  for (const ReciprocalBasis& point : crystal.scan_points) {
+    const Mat3 change = point * inverse - Mat3::identity();
+    drift = std::max(drift, std::sqrt(change.dot(change)));
+  }
+  return drift;
+}
+
+// Centring goes by halves or by thirds. Multiples of `factor` stand for the classes, since they
+// pass the other kind's test.
+uint32_t absent_classes(const SpaceGroup& group, int modulus, int factor) {
+  uint32_t bits = 0;
+  for (int i = 0; i < modulus * modulus * modulus; ++i) {
+    const Miller hkl{factor * (i / modulus / modulus), factor * (i / modulus), factor * i};
+    if (group.is_absent_by_centring(hkl)) bits |= 1U << class_of(hkl.h, hkl.k, hkl.l, modulus);
+  }
+  return bits;
+}
+
+}  // namespace
+
+PassageProblem::PassageProblem(const Experiment& experiment, const PredictOptions& options)
+    : panels(experiment.detector.optics()) {
+  const Crystal& crystal = experiment.indexed_crystal();
+  const Scan& scan = experiment.scan;
+  const Beam& beam = experiment.beam;
+  const Cell cell = crystal.cell();
+  const double s_max = std::min(1.002 * experiment.detector.resolution_reach(beam.s0()),
+                                1 / options.d_min.value_or(1e-3));
+  const double drift = greatest_drift(crystal);
+  const double widest = std::hypot(options.curve.width(std::max({cell.a, cell.b, cell.c}), beam),
+                                   options.curve.width(1 / s_max, beam));
+  const double margin = std::min(kPi, (options.cutoff * widest + 2 * drift) / options.least_zeta);
+  const ReciprocalBasis middle =
+      experiment.goniometer.at(scan.start + scan.span() / 2) * crystal.basis;
+  const auto reach = [&](int axis) {
+    return s_max * (1 + drift) * middle.inverse().rows[axis].length();
+  };
+  const double points = 4.2 * std::pow(s_max, 3) * cell.volume();
+  if (std::max({reach(0), reach(1), reach(2)}) >= Miller::kIndexLimit ||
+      points > kMostLatticePoints) {
+    throw InputError(fmt::format("the cell {} has too many reflections to {:.2f} A: give --d-min",
+                                 cell.text(), 1 / s_max));
+  }
+  // A point crosses the sphere twice in a turn.
+  expected_count = static_cast<size_t>(points * (scan.span() + 4 * widest * options.cutoff) / kPi);
+
+  const auto in_laboratory = [&](const ReciprocalBasis& basis) {
+    return std::bit_cast<Mat3>(experiment.goniometer.datum * basis);
+  };
+  bases.reserve(crystal.scan_points.size());
+  for (const ReciprocalBasis& point : crystal.scan_points) bases.push_back(in_laboratory(point));
+  setup = {.walk = {middle.column(0), middle.column(1), middle.column(2), beam.s0(),
+                    s_max * (1 + drift), scan.span() / 2 + margin},
+           .basis = in_laboratory(crystal.basis),
+           .s0 = beam.s0(),
+           .axis = experiment.goniometer.axis,
+           .electric = beam.electric(),
+           .magnetic = beam.direction.cross(beam.electric()),
+           .wavelength = beam.wavelength,
+           .bandwidth = beam.bandwidth,
+           .polarization = beam.polarization_fraction,
+           .medium_mu = medium_attenuation(beam.medium, beam.wavelength),
+           .start = scan.start,
+           .width = scan.width,
+           .margin = margin,
+           .mosaicity = options.curve.mosaicity(),
+           .point_size = options.curve.point_size(),
+           .cutoff = options.cutoff,
+           .least_zeta = options.least_zeta,
+           .d_min = options.d_min.value_or(0),
+           .d_max = options.d_max.value_or(HUGE_VAL),
+           .z_begin = scan.frames.first - 1,
+           .z_end = scan.frames.last,
+           .reach_h = static_cast<int>(reach(0)),
+           .reach_k = static_cast<int>(reach(1)),
+           .scan_points = static_cast<int>(bases.size()),
+           .panels = static_cast<int>(panels.size()),
+           .is_x_ray = beam.probe == Probe::x_ray ? 1 : 0,
+           .absent_by_halves = absent_classes(crystal.group, 2, 3),
+           .absent_by_thirds = absent_classes(crystal.group, 3, 2)};
+}
+
+}  // namespace harker

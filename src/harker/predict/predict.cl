@@ -1,0 +1,61 @@
+// Rotation prediction, and each frame's partials.
+#include "harker/predict/passage_math.h"
+
+// A team to each (h, k) column. `count` goes past the capacity too. The keys sort the passages by
+// column, l and angle.
+HK_KERNEL void predict_columns(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
+                               HK_GLOBAL const PanelOptics* panels, uint32_t capacity,
+                               HK_GLOBAL uint32_t* count, HK_GLOBAL Passage* passages,
+                               HK_GLOBAL uint64_t* keys, HK_GLOBAL uint32_t* items) {
+  const uint32_t column = HK_GROUP;
+  Passage p;
+  p.h = (int)column / (2 * s->reach_k + 1) - s->reach_h;
+  p.k = (int)column % (2 * s->reach_k + 1) - s->reach_k;
+  const Stretches stretches = walk_column(s->walk, p.h, p.k);
+  for (int i = HK_LANE; i < count_of(stretches); i += HK_LANES) {
+    p.l = nth_of(stretches, i);
+    const Crossings crossings = crossings_of(s, p.h, p.k, p.l);
+    for (int n = 0; n < crossings.count; ++n) {
+      if (!predict_passage(s, bases, panels, crossings, n, &p)) continue;
+      const uint32_t slot = add_atomically(count, 1);
+      if (slot >= capacity) continue;
+      passages[slot] = p;
+      keys[slot] = (uint64_t)column << 40 | (uint64_t)i << 24 | (uint64_t)n;
+      items[slot] = slot;
+    }
+  }
+}
+
+// `starts` has each passage's first place among the partials. The keys sort the best recorded first.
+HK_KERNEL void cut_partials(uint32_t count, Vec3 s0, Vec3 axis, double frame_width,
+                            HK_GLOBAL const Passage* passages, HK_GLOBAL const uint32_t* starts,
+                            HK_GLOBAL const CurveTail* tails, HK_GLOBAL const PanelOptics* panels,
+                            HK_GLOBAL FramePassage* partials, HK_GLOBAL uint64_t* keys,
+                            HK_GLOBAL uint32_t* items) {
+  const uint32_t i = HK_THREAD;
+  if (i >= count) return;
+  const Passage p = passages[i];
+  for (int frame = p.first_frame; frame <= p.last_frame; ++frame) {
+    FramePassage part = passage_on_frame(p, frame, tails, panels + p.panel, s0, axis, frame_width);
+    part.reflection = i;
+    const uint32_t slot = starts[i] + frame - p.first_frame;
+    partials[slot] = part;
+    keys[slot] = part.partiality > 0 ? ~double_bits(part.partiality) : ~(uint64_t)0;
+    items[slot] = slot;
+  }
+}
+
+HK_KERNEL void key_by_frame(uint32_t count, int32_t first_frame,
+                            HK_GLOBAL const FramePassage* partials, HK_GLOBAL const uint32_t* items,
+                            HK_GLOBAL uint64_t* keys) {
+  const uint32_t i = HK_THREAD;
+  if (i < count) keys[i] = partials[items[i]].frame - first_frame;
+}
+
+// From frames with their best first, to keys that restore the passages' order and put those beyond
+// the cap last of all.
+HK_KERNEL void key_within_cap(uint32_t count, uint32_t cap, HK_GLOBAL const uint32_t* frame_starts,
+                              HK_GLOBAL const uint32_t* items, HK_GLOBAL uint64_t* keys) {
+  const uint32_t i = HK_THREAD;
+  if (i < count) keys[i] = i - frame_starts[keys[i]] < cap ? keys[i] << 32 | items[i] : ~(uint64_t)0;
+}
