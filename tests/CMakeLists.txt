@@ -17,3 +17,7 @@ set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
   "HARKER_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
 add_test(NAME layers COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers)
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda_emulator)
+endif()

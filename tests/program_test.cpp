@@ -1,7 +1,6 @@
 // The program as its users see it.
 #include <gtest/gtest.h>
 
-#include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -14,26 +13,6 @@ namespace harker::test {
 namespace {
 
 using Json = nlohmann::json;
-
-// The rows of an MTZ file start at its 81st byte, and its second word says where they end.
-std::vector<std::vector<float>> mtz_rows(const fs::path& path, size_t columns) {
-  const std::string bytes = contents(path);
-  int32_t header_word = 0;
-  std::memcpy(&header_word, &bytes.at(4), 4);
-  std::vector<std::vector<float>> rows((header_word - 21) / columns, std::vector<float>(columns));
-  for (size_t i = 0; i < rows.size(); ++i) {
-    std::memcpy(rows[i].data(), &bytes.at(80 + 4 * i * columns), 4 * columns);
-  }
-  return rows;
-}
-
-std::map<Miller, double> intensities_in(const fs::path& path) {
-  std::map<Miller, double> intensities;
-  for (const auto& row : mtz_rows(path, 16)) {
-    intensities[Miller::nearest({row[0], row[1], row[2]})] = row[3];
-  }
-  return intensities;
-}
 
 class Program : public testing::Test {
  protected:
@@ -55,9 +34,9 @@ class Program : public testing::Test {
   }
 
   double correlation(const std::string& merged, const std::string& other) const {
-    const auto theirs = intensities_in(path(other));
+    const auto theirs = merged_intensities(path(other));
     Correlation cc;
-    for (const auto& [hkl, value] : intensities_in(path(merged))) {
+    for (const auto& [hkl, value] : merged_intensities(path(merged))) {
       if (theirs.contains(hkl)) cc.add(value, theirs.at(hkl));
     }
     EXPECT_GT(cc.count(), 500);
@@ -191,8 +170,8 @@ TEST_F(Program, BadInputGivesStatusTwoWithTheFileAndTheCause) {
            {"process sim --space-group P5", "no space group"},
            {"process sim --axis 0,0,1", "along the beam"},
            {"process sim --device cuda:99", "cuda:99 cannot be had"},
-{"process sim --device opencl --no-gpu", "hides all devices"},
-{"process sim --device metal", "must be auto, cpu"},
+           {"process sim --device opencl --no-gpu", "hides all devices"},
+           {"process sim --device metal", "must be auto, cpu"},
            {"process sim -o notes_0001.cbf/out", "cannot be made a folder"},
            {"index sim/truth.expt", "needs an .expt and a .refl"},
            {"process", "IMAGES"},

@@ -29,7 +29,8 @@ std::vector<StrongPixel> by_brute_force(const Frame& frame, const PixelMask& mas
         sum += v.value_or(0);
         squares += square(v.value_or(0));
       }
-      if (const auto own = value(x, y); own && stands_out(rule, *own, count, sum) && is_dispersed(rule, count, sum, squares)) {
+      if (const auto own = value(x, y);
+          own && stands_out(rule, *own, count, sum) && is_dispersed(rule, count, sum, squares)) {
         strong.push_back(
             {static_cast<uint16_t>(x), static_cast<uint16_t>(y), static_cast<uint32_t>(*own)});
       }

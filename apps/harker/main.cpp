@@ -62,9 +62,9 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", std::string("harker ") + version());
   program.require_subcommand(0, 1);
   std::vector<Command> commands;
-  for (const auto describe :
-       {process_command, import_command, spots_command, index_command, refine_command,
-        predict_command, integrate_command, symmetry_command, scale_command, simulate_command, devices_command}) {
+  for (const auto describe : {process_command, import_command, spots_command, index_command,
+                              refine_command, predict_command, integrate_command, symmetry_command,
+                              scale_command, simulate_command, devices_command}) {
     add_command(program, commands.emplace_back(describe(arguments)), arguments);
   }
   try {
@@ -74,7 +74,7 @@ int run(int argc, char** argv) {
   }
   hide_devices_if_asked(arguments);
   for (const Command& command : commands) {
- if (!program.got_subcommand(command.name)) continue;
+    if (!program.got_subcommand(command.name)) continue;
     int status = 0;
     with_threads(arguments.threads, [&] { status = command.run(); });
     return status;

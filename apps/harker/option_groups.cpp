@@ -13,8 +13,10 @@ std::vector<Option> common_options(Arguments& arguments) {
            [&](Text t) { arguments.options.output = t; }},
           {"-j,--threads", "N", "Threads (default: one for each core)",
            [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
-          {"--device", "auto|cpu|cuda[:N]|opencl[:N]", "Where to compute (default: a GPU if there is one)", [&](Text t) { arguments.options.device = DeviceRequest::parse(t); }},
- {"--no-gpu", "", "Hide all devices", [&](Text) { arguments.hides_devices = true; }},
+          {"--device", "auto|cpu|cuda[:N]|opencl[:N]",
+           "Where to compute (default: a GPU if there is one)",
+           [&](Text t) { arguments.options.device = DeviceRequest::parse(t); }},
+          {"--no-gpu", "", "Hide all devices", [&](Text) { arguments.hides_devices = true; }},
           {"-q,--quiet", "", "Print only errors", [&](Text) { arguments.quiet = true; }}};
 }
 

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -24,11 +25,10 @@ TempFolder::~TempFolder() {
   fs::remove_all(path_, ignored);
 }
 
-fs::path source_file(const std::string& name) { return fs::path(HARKER_SOURCE_DIR) / name; }
-
 fs::path reference_data(const std::string& name) {
   const char* folder = std::getenv("HARKER_DATA");
-  return (folder != nullptr ? fs::path(folder) : source_file("../shared/data")) / name;
+  return (folder != nullptr ? fs::path(folder) : fs::path(HARKER_SOURCE_DIR) / "../shared/data") /
+         name;
 }
 
 std::string contents(const fs::path& path) {
@@ -62,10 +62,32 @@ fs::path bzip2_file(const fs::path& path) {
   return path.string() + ".bz2";
 }
 
-Outcome run_harker(const fs::path& folder, const std::string& arguments) {
+// The rows of an MTZ file start at its 81st byte, and its second word says where they end.
+std::vector<std::vector<float>> mtz_rows(const fs::path& path, size_t columns) {
+  const std::string bytes = contents(path);
+  int32_t header_word = 0;
+  std::memcpy(&header_word, &bytes.at(4), 4);
+  std::vector<std::vector<float>> rows((header_word - 21) / columns, std::vector<float>(columns));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(rows[i].data(), &bytes.at(80 + 4 * i * columns), 4 * columns);
+  }
+  return rows;
+}
+
+std::map<Miller, double> merged_intensities(const fs::path& path) {
+  std::map<Miller, double> intensities;
+  for (const auto& row : mtz_rows(path, 16)) {
+    intensities[Miller::nearest({row[0], row[1], row[2]})] = row[3];
+  }
+  return intensities;
+}
+
+Outcome run_harker(const fs::path& folder, const std::string& arguments,
+                   const std::string& environment) {
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "harker";
-  const std::string command = fmt::format("cd '{}' && '{}' {} >.stdout 2>.stderr", folder.string(),
-                                          program.string(), arguments);
+  const std::string command =
+      fmt::format("cd '{}' && {} '{}' {} >.stdout 2>.stderr", folder.string(), environment,
+                  program.string(), arguments);
   const int status =
       std::system(command.c_str());  // NOLINT(bugprone-command-processor): as users do
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(folder / ".stdout"),

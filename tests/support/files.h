@@ -1,7 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
+#include <vector>
+
+#include "harker/crystal/miller.h"
 
 namespace harker::test {
 
@@ -24,19 +28,22 @@ class TempFolder {
 
 /// A file of the public reference data: under $HARKER_DATA, or else ../shared/data.
 fs::path reference_data(const std::string& name);
-fs::path source_file(const std::string& name);
 
 std::string contents(const fs::path& path);
 /// Replaces the file with a compressed one, whose path it returns.
 fs::path gzip_file(const fs::path& path);
 fs::path bzip2_file(const fs::path& path);
 
+std::vector<std::vector<float>> mtz_rows(const fs::path& path, size_t columns);
+std::map<Miller, double> merged_intensities(const fs::path& path);
+
 struct Outcome {
   int status = 0;
   std::string out, err;
 };
-/// Runs the program in a folder; the arguments are as for a shell.
-Outcome run_harker(const fs::path& folder, const std::string& arguments);
+/// Runs the program in a folder; the arguments and the variables to set are as for a shell.
+Outcome run_harker(const fs::path& folder, const std::string& arguments,
+                   const std::string& environment = "");
 
 }  // namespace harker::test
 

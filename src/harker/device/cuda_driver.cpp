@@ -120,10 +120,10 @@ std::shared_ptr<Driver> open_by_index(int index) {
   CUcontext context = nullptr;
   check_cuda(cuda().cuDeviceGet(&device, index), "opening it");
   check_cuda(cuda().cuDevicePrimaryCtxRetain(&context, device), "opening it");
-  return std::make_shared<CudaDriver>(
-      std::move(info), std::shared_ptr<CUctx_st>(context, [device](CUcontext) {
-        cuda().cuDevicePrimaryCtxRelease(device);
-      }));
+  return std::make_shared<CudaDriver>(std::move(info),
+                                      std::shared_ptr<CUctx_st>(context, [device](CUcontext) {
+                                        cuda().cuDevicePrimaryCtxRelease(device);
+                                      }));
 }
 
 std::shared_ptr<Driver> adopt(void* queue) {

@@ -34,8 +34,8 @@ class CuFftPlan : public FftPlan {
          is_double ? std::array{CUFFT_D2Z, CUFFT_Z2D} : std::array{CUFFT_R2C, CUFFT_C2R}) {
       cufftHandle plan = 0;
       // With no layout given, a transform in place has the padded rows that DeviceFft promises.
-      if (cufft().cufftPlanMany(&plan, rank, &sides.at(3 - rank), nullptr, 1, 0, nullptr, 1, 0, type,
-                                shape.is_batch ? static_cast<int>(shape.rows()) : 1) !=
+      if (cufft().cufftPlanMany(&plan, rank, &sides.at(3 - rank), nullptr, 1, 0, nullptr, 1, 0,
+                                type, shape.is_batch ? static_cast<int>(shape.rows()) : 1) !=
           CUFFT_SUCCESS) {
         return;
       }
@@ -54,9 +54,10 @@ class CuFftPlan : public FftPlan {
     const CurrentContext current(context_);
     const cufftHandle plan = plans_[forward ? 0 : 1];
     check(cufft().cufftSetStream(plan, static_cast<CUstream>(queue)));
-    const auto in_place = [&]<class From, class To>(cufftResult (*execute)(cufftHandle, From*, To*)) {
-      check(execute(plan, static_cast<From*>(memory), static_cast<To*>(memory)));
-    };
+    const auto in_place =
+        [&]<class From, class To>(cufftResult (*execute)(cufftHandle, From*, To*)) {
+          check(execute(plan, static_cast<From*>(memory), static_cast<To*>(memory)));
+        };
     if (is_double_) {
       forward ? in_place(cufft().cufftExecD2Z) : in_place(cufft().cufftExecZ2D);
     } else {

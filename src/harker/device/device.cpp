@@ -46,8 +46,8 @@ Driver::Handle Device::State::allocate(size_t bytes, Placement placement) {
     return owned(driver->allocate(bytes, placement), bytes);
   } catch (const DeviceFault& fault) {
     memory_used_ -= bytes;
-    throw DeviceFault(
-        fmt::format("{}, when {:.3g} MB were wanted", fault.what(), static_cast<double>(bytes) / 1e6));
+    throw DeviceFault(fmt::format("{}, when {:.3g} MB were wanted", fault.what(),
+                                  static_cast<double>(bytes) / 1e6));
   }
 }
 

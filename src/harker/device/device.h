@@ -33,7 +33,9 @@ struct DeviceInfo {
   std::vector<std::string> obstacles;
 
   /// As --device takes it.
-  std::string label() const { return std::string(name_of(backend)).append(":").append(std::to_string(index)); }
+  std::string label() const {
+    return std::string(name_of(backend)).append(":").append(std::to_string(index));
+  }
 };
 
 struct DeviceSurvey {

@@ -11,7 +11,8 @@
 namespace harker {
 
 struct Device::State : std::enable_shared_from_this<State> {
-  explicit State(std::shared_ptr<Driver> opened) : driver(std::move(opened)), info(driver->info()) {}
+  explicit State(std::shared_ptr<Driver> opened)
+      : driver(std::move(opened)), info(driver->info()) {}
 
   /// Makes a handle of the driver's keep the device open.
   Driver::Handle owned(Driver::Handle handle, size_t bytes = 0);
@@ -24,8 +25,8 @@ struct Device::State : std::enable_shared_from_this<State> {
   std::map<std::string, KernelUsage> usage();
 
   std::shared_ptr<Driver> driver;
- DeviceInfo info;
- std::atomic<bool> is_timing = false;
+  DeviceInfo info;
+  std::atomic<bool> is_timing = false;
   std::atomic<size_t> memory_limit = SIZE_MAX;
   std::atomic<int64_t> operations_left = INT64_MAX;
 

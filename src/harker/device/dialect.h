@@ -16,6 +16,7 @@
 
 namespace harker {
 
-using std::atan2, std::ceil, std::cos, std::exp, std::fabs, std::floor, std::max, std::min, std::rint, std::sin, std::sqrt;
+using std::atan2, std::ceil, std::cos, std::exp, std::fabs, std::floor, std::max, std::min,
+    std::rint, std::sin, std::sqrt;
 
 }  // namespace harker

@@ -32,7 +32,9 @@ class OpenClDriver : public Driver {
         CL_MEM_READ_WRITE | (placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
     return created(
         "allocating",
-        [&](cl_int* status) { return cl_.clCreateBuffer(context(), flags, bytes, nullptr, status); },
+        [&](cl_int* status) {
+          return cl_.clCreateBuffer(context(), flags, bytes, nullptr, status);
+        },
         cl_.clReleaseMemObject);
   }
   void* map(void* queue, void* memory, size_t bytes) override {

@@ -54,18 +54,19 @@ DeviceInfo describe_opencl(cl_device_id device) {
       (opencl_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
   const bool has_large_groups =
       opencl_property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= 256;
-  return {.backend = Backend::opencl,
-          .name = text_of(device, CL_DEVICE_NAME),
-          .driver = text_of(device, CL_DRIVER_VERSION),
-          .is_gpu = is_gpu && !is_cpu,
-          .has_double = opencl_property<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
-          .shares_memory = opencl_property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
-          .memory = opencl_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-          .group_size = has_large_groups && !is_cpu ? 128 : 64,
-          // A CPU runs a team's threads in turn, and so repeats all that they do alike.
-          .team_size = is_cpu ? 4 : 32,
-          .fft_library = has_vkfft() ? "VkFFT" : "",
-          .obstacles = obstacles_of(device)};
+  return {
+      .backend = Backend::opencl,
+      .name = text_of(device, CL_DEVICE_NAME),
+      .driver = text_of(device, CL_DRIVER_VERSION),
+      .is_gpu = is_gpu && !is_cpu,
+      .has_double = opencl_property<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+      .shares_memory = opencl_property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+      .memory = opencl_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      .group_size = has_large_groups && !is_cpu ? 128 : 64,
+      // A CPU runs a team's threads in turn, and so repeats all that they do alike.
+      .team_size = is_cpu ? 4 : 32,
+      .fft_library = has_vkfft() ? "VkFFT" : "",
+      .obstacles = obstacles_of(device)};
 }
 
 std::vector<OpenClDevice> opencl_devices(std::vector<std::string>& obstacles) {

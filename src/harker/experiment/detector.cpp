@@ -54,7 +54,18 @@ std::vector<PanelOptics> Detector::optics() const {
   std::vector<PanelOptics> all;
   all.reserve(panels.size());
   for (const Panel& p : panels) {
-    all.push_back({{p.projection().rows}, p.origin, p.fast, p.slow, p.normal(), p.pixel_size.x, p.pixel_size.y, p.thickness, p.mu, p.width, p.height, p.parallax ? 1 : 0});
+    all.push_back({{p.projection().rows},
+                   p.origin,
+                   p.fast,
+                   p.slow,
+                   p.normal(),
+                   p.pixel_size.x,
+                   p.pixel_size.y,
+                   p.thickness,
+                   p.mu,
+                   p.width,
+                   p.height,
+                   p.parallax ? 1 : 0});
   }
   return all;
 }

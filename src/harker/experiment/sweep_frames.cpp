@@ -31,7 +31,7 @@ bool SweepFrames::send(int number, DeviceFrame& frame) const {
 bool SweepFrames::obtain(int number, const std::function<void()>& ask) const {
   if (scan_.is_excluded(number)) return false;
   try {
-ask();
+    ask();
     return true;
   } catch (const FrameFault& fault) {
     const std::scoped_lock lock(mutex_);

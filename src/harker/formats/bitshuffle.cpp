@@ -55,8 +55,6 @@ HWY_AFTER_NAMESPACE();
 namespace harker {
 namespace {
 
-
-
 void transpose(const uint8_t* from, size_t from_step, uint8_t* to, size_t to_step) {
   uint64_t bits = 0;
   for (size_t i = 0; i < 8; ++i) bits |= uint64_t{from[i * from_step]} << (8 * i);

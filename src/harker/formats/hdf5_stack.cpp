@@ -86,9 +86,11 @@ bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
   if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= count()) return false;
   const Chunk& chunk = chunks_[index];
-  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk)) return false;
+  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk))
+    return false;
   const std::span<uint8_t> stored = frame.stored.write(chunk.size);
-  return dataset_.file()->read_bytes(chunk.address, stored) && unpack_on_device(stored, storage_, width(), height(), frame);
+  return dataset_.file()->read_bytes(chunk.address, stored) &&
+         unpack_on_device(stored, storage_, width(), height(), frame);
 }
 
 void Hdf5Stack::read(size_t index, Frame& frame) const {
@@ -103,7 +105,7 @@ void Hdf5Stack::read(size_t index, Frame& frame) const {
   if (codec_ && chunks_[index].skipped_filters == 0) {
     const Chunk& chunk = chunks_[index];
     Bytes& buffer = frame.scratch();
-    
+
     if (is_plausible(chunk) && buffer.size() < chunk.size) buffer.resize(chunk.size);
     const auto stored = std::span(buffer).first(is_plausible(chunk) ? chunk.size : 0);
     if (!dataset_.file()->read_bytes(chunk.address, stored) ||

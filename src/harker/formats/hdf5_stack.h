@@ -33,7 +33,8 @@ class Hdf5Stack {
 
   void locate_chunks();
   bool is_plausible(const Chunk& chunk) const {
- return chunk.size < 2 * storage_.size * width() * height() + 4096; }
+    return chunk.size < 2 * storage_.size * width() * height() + 4096;
+  }
   bool read_through_library(size_t index, std::span<uint8_t> out) const;
 
   Hdf5Node dataset_;

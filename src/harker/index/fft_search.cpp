@@ -82,7 +82,8 @@ class Outline {
 
 }  // namespace
 
-std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cell, Accelerator* accelerator) {
+std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cell,
+                                    Accelerator* accelerator) {
   // The box holds vectors up to 1.1 max_cell, and as many of the inner points as it can.
   const double box = 2.2 * max_cell;
   const int edge = edge_for(2 * box * reach_of(points, 1200));
@@ -99,17 +100,22 @@ std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cel
   std::ranges::sort(cube.cells);
   cube.cells.erase(std::ranges::unique(cube.cells).begin(), cube.cells.end());
 
-  const std::vector<Summit> summits = on_either(accelerator, [&](const Device& device) { return summits_on_device(device, cube); }, [&] { return summits_on_cpu(cube); });
+  const std::vector<Summit> summits = on_either(
+      accelerator, [&](const Device& device) { return summits_on_device(device, cube); },
+      [&] { return summits_on_cpu(cube); });
   std::vector<Peak> peaks;
   peaks.reserve(summits.size());
   for (const Summit& s : summits) {
-    const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x), top_of(s.y, edge, s.before_y, s.height, s.after_y), top_of(s.z, edge, s.before_z, s.height, s.after_z)};
+    const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x),
+                   top_of(s.y, edge, s.before_y, s.height, s.after_y),
+                   top_of(s.z, edge, s.before_z, s.height, s.after_z)};
     peaks.push_back({s.height, top * (box / edge)});
   }
   return strongest(std::move(peaks));
 }
 
-std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cell, Accelerator* accelerator) {
+std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cell,
+                                    Accelerator* accelerator) {
   // Points far out need finer directions; 30 periods of the longest edge are enough to see it.
   const double reach =
       std::min(std::max(30 / max_cell, reach_of(points, 150)), points.back().length());
@@ -133,9 +139,12 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   for (size_t i = 0; i < directions; ++i) {
     const Vec3 along = direction(i, directions);
     const double first = std::min(outline.shortest(along) / length_step + 1, 1e6);
-    lines.directions.push_back({single(along.x), single(along.y), single(along.z), static_cast<int>(first)});
+    lines.directions.push_back(
+        {single(along.x), single(along.y), single(along.z), static_cast<int>(first)});
   }
-  const std::vector<Period> best = on_either(accelerator, [&](const Device& device) { return periods_on_device(device, lines); }, [&] { return periods_on_cpu(lines); });
+  const std::vector<Period> best = on_either(
+      accelerator, [&](const Device& device) { return periods_on_device(device, lines); },
+      [&] { return periods_on_cpu(lines); });
   std::vector<Peak> peaks(directions);
   for (size_t i = 0; i < directions; ++i) {
     const Direction& along = lines.directions[i];

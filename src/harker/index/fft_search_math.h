@@ -54,8 +54,6 @@ HK_STRUCT(Period) {
   int32_t term;
 };
 
-
-
 HK_FUNCTION int bin_along(Direction along, ScaledPoint point, int bins) {
   const float middle = 0.5F * (float)bins - 0.25F;
   return (int)(point.x * along.x + point.y * along.y + point.z * along.z + middle);
@@ -64,7 +62,8 @@ HK_FUNCTION int bin_along(Direction along, ScaledPoint point, int bins) {
 HK_FUNCTION Period strongest_period(HK_GLOBAL const float* spectrum, int first, int last) {
   Period best = {0, 0};
   for (int k = first; k <= last; ++k) {
-    const float power = spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1];
+    const float power =
+        spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1];
     if (power > best.power) {
       best.power = power;
       best.term = k;

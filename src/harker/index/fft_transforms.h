@@ -1,5 +1,5 @@
-// The heavy parts of the FFT searches, each for the CPU and for a device. The two differ only by the
-// rounding of their FFT libraries.
+// The heavy parts of the FFT searches, each for the CPU and for a device. The two differ only by
+// the rounding of their FFT libraries.
 #pragma once
 
 #include <vector>

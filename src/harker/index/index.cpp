@@ -234,14 +234,13 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
     throw no_lattice(
         fmt::format("Only {} spots were found, too few to index.", sweep.spots.size()));
   }
-  const IndexerChoice choice =
-      choose_indexers({degrees(sweep.experiment.scan.span()), options.indexer, options.accelerator});
+  const IndexerChoice choice = choose_indexers(
+      {degrees(sweep.experiment.scan.span()), options.indexer, options.accelerator});
   Solution solution = LatticeFinder(sweep, options).best(choice);
   if (solution.score == 0) {
     throw no_lattice(fmt::format("No lattice explains the {} spots.", sweep.spots.size()));
   }
-  IndexResult result{
-      .sweep = std::move(sweep), .indexer = solution.indexer};
+  IndexResult result{.sweep = std::move(sweep), .indexer = solution.indexer};
   const std::string first = choice.indexers.front()->name();
   result.reason = solution.indexer == first ? choice.reason : first + " did less well";
   result.sweep.experiment = std::move(solution.experiment);

@@ -16,7 +16,8 @@ class FftIndexer : public Indexer {
  public:
   using Search = std::vector<Vec3> (*)(std::span<const Vec3>, double, Accelerator*);
 
-  FftIndexer(std::string name, Search search, Accelerator* accelerator) : name_(std::move(name)), search_(search), accelerator_(accelerator) {}
+  FftIndexer(std::string name, Search search, Accelerator* accelerator)
+      : name_(std::move(name)), search_(search), accelerator_(accelerator) {}
   std::string name() const override { return name_; }
   std::vector<RealBasis> propose(std::span<const Vec3> points,
                                  const LatticeSearch& search) const override {

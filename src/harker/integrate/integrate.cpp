@@ -29,8 +29,14 @@ using OpenList = std::vector<std::shared_ptr<OpenReflection>>;
 // Fills the open reflections' slices of a frame, on the device if there is one and else on the CPU.
 class FrameSlicer {
  public:
-  FrameSlicer(const Experiment& experiment, const ProfileModel& model, const SweepFrames& frames, const PixelMask& mask, Accelerator* accelerator)
-      : detector_(experiment.detector), model_(model), cutter_(experiment, model.curve), frames_(frames), mask_(mask), accelerator_(accelerator) {
+  FrameSlicer(const Experiment& experiment, const ProfileModel& model, const SweepFrames& frames,
+              const PixelMask& mask, Accelerator* accelerator)
+      : detector_(experiment.detector),
+        model_(model),
+        cutter_(experiment, model.curve),
+        frames_(frames),
+        mask_(mask),
+        accelerator_(accelerator) {
     attempt(accelerator_, "integrate", [&](const Device& device) {
       on_device_ = std::make_unique<DeviceSlices>(device, detector_, model, mask);
       return true;
@@ -41,11 +47,14 @@ class FrameSlicer {
 
   void slice(int number, const OpenList& present) {
     const auto space = pool_.borrow();
-    const auto slice_of = [&](OpenReflection& r) -> Slice& { return r.slices[number - r.predicted.frames.first]; };
+    const auto slice_of = [&](OpenReflection& r) -> Slice& {
+      return r.slices[number - r.predicted.frames.first];
+    };
     const auto place = [&] {
       space->placed.clear();
       for (const auto& r : present) {
-        const auto placed = place_slice(detector_, model_, cutter_, r->predicted, number, slice_of(*r));
+        const auto placed =
+            place_slice(detector_, model_, cutter_, r->predicted, number, slice_of(*r));
         if (placed) space->placed.push_back(*placed);
       }
       return std::span<const PlacedSlice>(space->placed);
@@ -107,7 +116,8 @@ std::vector<Reflection> integrate(const Experiment& experiment, const ProfileMod
         predict_reflections(experiment, {.curve = model.curve,
                                          .cutoff = model.cutoff,
                                          .d_min = options.d_min,
-                                         .d_max = options.d_max, .accelerator = options.accelerator});
+                                         .d_max = options.d_max,
+                                         .accelerator = options.accelerator});
     reflections.reserve(predictions.size());
     for (const Prediction& prediction : predictions) {
       starting[prediction.frames.first - range.first].push_back(reflections.size());
@@ -126,7 +136,7 @@ std::vector<Reflection> integrate(const Experiment& experiment, const ProfileMod
     on_frame[i] = open;
   };
   FrameSlicer slicer(experiment, model, frames, mask, options.accelerator);
- const auto work = [&](size_t i) {
+  const auto work = [&](size_t i) {
     const int number = range.first + static_cast<int>(i);
     const OpenList present = std::move(on_frame[i]);
     if (!present.empty()) slicer.slice(number, present);

@@ -10,8 +10,6 @@
 
 namespace harker {
 
-
-
 /// What one frame holds of a reflection.
 struct Slice {
   /// Zero if the frame could not be read.

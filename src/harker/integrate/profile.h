@@ -16,8 +16,8 @@ namespace harker {
 class ProfileTable {
  public:
   static constexpr float kReach = kProfileReach;
- static constexpr int kSide = kProfileSide;
- static constexpr int kNodes = kSide * kSide;
+  static constexpr int kSide = kProfileSide;
+  static constexpr int kNodes = kSide * kSide;
 
   static double radius_squared_of(int node) {
     const int i = node % kSide;
@@ -33,7 +33,7 @@ class ProfileTable {
   }
 
   /// The point must be within kReach of the origin.
- float at(float u, float v) const { return profile_at(density.data(), u, v); }
+  float at(float u, float v) const { return profile_at(density.data(), u, v); }
 
   std::array<float, kNodes> density{};
 };
@@ -60,7 +60,19 @@ struct Footprint {
     const float a = ux * ux + vx * vx;
     const float lean = (ux * uy + vx * vy) / a;
     const Rectangle area = box(half_x, half_y);
-    return {area.x0, area.y0, area.width(), area.height(), static_cast<float>(area.x0 + 0.5 - centre.x), static_cast<float>(area.y0 + 0.5 - centre.y), ux, uy, vx, vy, lean, (uy * uy + vy * vy) / a - lean * lean, 0.999F * radius * radius / a};
+    return {area.x0,
+            area.y0,
+            area.width(),
+            area.height(),
+            static_cast<float>(area.x0 + 0.5 - centre.x),
+            static_cast<float>(area.y0 + 0.5 - centre.y),
+            ux,
+            uy,
+            vx,
+            vy,
+            lean,
+            (uy * uy + vy * vy) / a - lean * lean,
+            0.999F * radius * radius / a};
   }
 
   /// Calls visit(x, y, u, v) for each pixel of the peak, on the panel or not.

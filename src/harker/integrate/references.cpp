@@ -40,7 +40,8 @@ class WedgeCutter {
   WedgeCutter(Experiment experiment, const FrameRange& wedge, const RoughWidths& widths)
       : experiment_(std::move(experiment)),
         half_(static_cast<int>(std::ceil(6 * widths.pixels)) + 2),
-        curve_(widths.rocking), partials_(experiment_, curve_) {
+        curve_(widths.rocking),
+        partials_(experiment_, curve_) {
     experiment_.keep_frames(wedge);
     predictions_ = predict_reflections(experiment_, {.curve = curve_, .cutoff = 2.5});
   }
@@ -156,7 +157,7 @@ class WedgeCutter {
   Experiment experiment_;
   int half_;
   RockingCurve curve_;
- PartialCutter partials_;
+  PartialCutter partials_;
   std::vector<Prediction> predictions_;
 };
 

@@ -1,7 +1,5 @@
 #include "harker/integrate/slice_reader.h"
 
-
-
 namespace harker {
 namespace {
 
@@ -20,7 +18,7 @@ void SliceReader::claim_peak(Placed& placed) {
   Claim* const first = &claims_[claim_count_];
   Claim* next = first;
   const float centre_x = placed.laid->centre_x;
-const float centre_y = placed.laid->centre_y;
+  const float centre_y = placed.laid->centre_y;
   const Rectangle bounds = panel.bounds();
   const size_t corner = panel.frame_y * stride_ + panel.frame_x;
   float total = 0;
@@ -59,7 +57,7 @@ void SliceReader::take_peak(const Pixel* pixels, const Placed& placed) const {
   const auto per_unit = static_cast<float>(1 / placed.panel->gain);
   Slice& slice = *placed.laid->slice;
   slice.is_overloaded = false;
-slice.peak.resize(placed.end_claim - placed.first_claim);
+  slice.peak.resize(placed.end_claim - placed.first_claim);
   PeakPixel* next = slice.peak.data();
   for (const Claim& claim : std::span(claims_).subspan(placed.first_claim, slice.peak.size())) {
     if (is_spoilt(claimed_[claim.at], claim.amount)) continue;
@@ -76,10 +74,10 @@ slice.peak.resize(placed.end_claim - placed.first_claim);
 BackgroundSum SliceReader::take_background(const Frame& frame, uint32_t limit,
                                            const Placed& placed) {
   const Rectangle& area = placed.area;
-const Panel& panel = *placed.panel;
-if (const auto plain = plain_background(scan_box(frame, claimed_.data(), area, limit), panel)) {
-return *plain;
-}
+  const Panel& panel = *placed.panel;
+  if (const auto plain = plain_background(scan_box(frame, claimed_.data(), area, limit), panel)) {
+    return *plain;
+  }
   background_.clear();
   for (int y = area.y0; y < area.y1; ++y) {
     for (size_t at = y * stride_ + area.x0; at < y * stride_ + area.x1; ++at) {
@@ -113,12 +111,14 @@ void SliceReader::walk_down(const Frame& frame, const Pixel* pixels) {
       release_peak(at(released));
     }
     take_peak(pixels, placed);
-    placed.laid->slice->background = take_background(frame, trusted_limit<Pixel>(*placed.panel), placed);
+    placed.laid->slice->background =
+        take_background(frame, trusted_limit<Pixel>(*placed.panel), placed);
   }
   for (; released < order_.size(); ++released) release_peak(at(released));
 }
 
-void SliceReader::read(const Detector& detector, const PixelMask& mask, const Frame& frame, std::span<const PlacedSlice> slices) {
+void SliceReader::read(const Detector& detector, const PixelMask& mask, const Frame& frame,
+                       std::span<const PlacedSlice> slices) {
   if (claimed_.empty()) {
     stride_ = mask.width();
     claimed_.resize(mask.size() + Frame::kPadding);

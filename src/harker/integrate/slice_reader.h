@@ -13,14 +13,15 @@ class SliceReader {
  public:
   /// The slices are all those on the frame, since each keeps the others' peaks out of
   /// its own peak and background. The mask is the same in every call.
-  void read(const Detector& detector, const PixelMask& mask, const Frame& frame, std::span<const PlacedSlice> slices);
+  void read(const Detector& detector, const PixelMask& mask, const Frame& frame,
+            std::span<const PlacedSlice> slices);
 
  private:
   struct Placed {
- const PlacedSlice* laid = nullptr;
- const Panel* panel = nullptr;
- Rectangle area;
- size_t first_claim = 0, end_claim = 0;
+    const PlacedSlice* laid = nullptr;
+    const Panel* panel = nullptr;
+    Rectangle area;
+    size_t first_claim = 0, end_claim = 0;
   };
   struct Claim {
     uint32_t at = 0;

@@ -32,9 +32,10 @@ Run::Run(Options options) : options_(std::move(options)) {
 
 void Run::prepare_device() {
   if (accelerator_.valid()) return;
-  accelerator_ = std::async(std::launch::async, [wanted = options_.device, open = options_.open_device] {
-    return open ? std::make_unique<Accelerator>(*open) : std::make_unique<Accelerator>(wanted);
-  });
+  accelerator_ =
+      std::async(std::launch::async, [wanted = options_.device, open = options_.open_device] {
+        return open ? std::make_unique<Accelerator>(*open) : std::make_unique<Accelerator>(wanted);
+      });
 }
 
 Accelerator* Run::accelerator() {

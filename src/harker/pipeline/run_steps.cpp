@@ -24,7 +24,8 @@ IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
                        const std::optional<Cell>& earlier) {
   if (earlier && !options.known.cell) {
     try {
-      return index_sweep(sweep, {{earlier, SpaceGroup()}, options.indexer, options.max_cell, options.accelerator});
+      return index_sweep(
+          sweep, {{earlier, SpaceGroup()}, options.indexer, options.max_cell, options.accelerator});
     } catch (const NoResult&) {
       return index_sweep(sweep, options);
     }
@@ -40,7 +41,8 @@ void Run::find_spots() {
     const SpotOptions options{.sigma_strong = options_.spot_sigma,
                               .least_pixels = options_.least_spot_pixels,
                               .d_min = range().d_min,
-                              .d_max = range().d_max, .accelerator = accelerator()};
+                              .d_max = range().d_max,
+                              .accelerator = accelerator()};
     sweeps_[n].spots =
         harker::find_spots(sweeps_[n].experiment, *images.frames, images.mask, options, progress);
     report_of(n).spots = sweeps_[n].spots.size();
@@ -50,8 +52,8 @@ void Run::find_spots() {
 void Run::index() {
   std::optional<Cell> earlier;
   each_sweep("index", [&](size_t n, const Progress&) {
-    IndexResult result =
-        index_like(sweeps_[n], {options_.known, options_.indexer, options_.max_cell, accelerator()}, earlier);
+    IndexResult result = index_like(
+        sweeps_[n], {options_.known, options_.indexer, options_.max_cell, accelerator()}, earlier);
     sweeps_[n] = std::move(result.sweep);
     const Crystal& crystal = sweeps_[n].experiment.indexed_crystal();
     report_of(n).indexing = {sweeps_[n].spots.size(), result.indexed, crystal,       result.rmsd,
@@ -99,8 +101,9 @@ void Run::predict() {
       note("There is no mosaic spread (--mosaicity), so the rocking curves are sharp.");
     }
     const auto predictions = predict_reflections(
-        experiment, {curve, request.cutoff, request.least_zeta, range().d_min, range().d_max, accelerator()});
- for (const Prediction& p : predictions) {
+        experiment,
+        {curve, request.cutoff, request.least_zeta, range().d_min, range().d_max, accelerator()});
+    for (const Prediction& p : predictions) {
       const double share =
           curve.slice((p.frames.first - 1 - p.z) / p.sigma_z, (p.frames.last - p.z) / p.sigma_z)
               .share;
@@ -128,9 +131,9 @@ void Run::integrate() {
     const ProfileModel model = learn_profile(experiment, sweeps_[n].spots, *images.frames,
                                              images.mask, stage_of(progress, 0, 0.2));
     sweeps_[n].spots = std::vector<Spot>();
-    sweeps_[n].reflections =
-        harker::integrate(experiment, model, *images.frames, images.mask,
-                          {range().d_min, range().d_max, accelerator()}, stage_of(progress, 0.2, 1));
+    sweeps_[n].reflections = harker::integrate(experiment, model, *images.frames, images.mask,
+                                               {range().d_min, range().d_max, accelerator()},
+                                               stage_of(progress, 0.2, 1));
     const SpotWidths widths = gaussian_widths(experiment, model);
     experiment.widths = widths;
     IntegrationReport found{.predicted = sweeps_[n].reflections.size(),

@@ -20,7 +20,9 @@ HK_STRUCT(Stretch) { int first, last; };
 HK_STRUCT(Stretches) { Stretch low, high; };
 
 HK_FUNCTION int length_of_stretch(Stretch s) { return max(s.last - s.first + 1, 0); }
-HK_FUNCTION int count_of(Stretches s) { return length_of_stretch(s.low) + length_of_stretch(s.high); }
+HK_FUNCTION int count_of(Stretches s) {
+  return length_of_stretch(s.low) + length_of_stretch(s.high);
+}
 HK_FUNCTION int nth_of(Stretches s, int n) {
   const int low = length_of_stretch(s.low);
   return n < low ? s.low.first + n : s.high.first + n - low;
@@ -45,7 +47,8 @@ HK_FUNCTION Stretches walk_column(ColumnWalk walk, int h, int k) {
   const Vec3 foot = plus(times(walk.a, h), times(walk.b, k));
   const Stretch resolved = inside_sphere(foot, walk.c, walk.s_max * walk.s_max);
   const Stretch shell = inside_sphere(plus(foot, walk.s0), walk.c, inner(walk.s0, walk.s0) + slack);
-  const Stretch hollow = inside_sphere(plus(foot, walk.s0), walk.c, inner(walk.s0, walk.s0) - slack);
+  const Stretch hollow =
+      inside_sphere(plus(foot, walk.s0), walk.c, inner(walk.s0, walk.s0) - slack);
   Stretches found = {{max(resolved.first, shell.first), min(resolved.last, shell.last)}, {0, -1}};
   if (hollow.last < hollow.first) return found;
   found.high.first = max(found.low.first, hollow.last + 1);

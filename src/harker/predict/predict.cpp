@@ -20,7 +20,8 @@ std::vector<Prediction> predict_on_cpu(const PassageProblem& problem) {
       p.l = nth_of(stretches, i);
       const Crossings crossings = crossings_of(&setup, p.h, p.k, p.l);
       for (int n = 0; n < crossings.count; ++n) {
-        if (predict_passage(&setup, problem.bases.data(), problem.panels.data(), crossings, n, &p)) {
+        if (predict_passage(&setup, problem.bases.data(), problem.panels.data(), crossings, n,
+                            &p)) {
           found.push_back(std::bit_cast<Prediction>(p));
         }
       }

@@ -57,6 +57,7 @@ class PartialCutter {
 std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment,
                                                     const RockingCurve& curve,
                                                     const std::vector<Prediction>& predictions,
-                                                    std::optional<size_t> cap = std::nullopt, Accelerator* accelerator = nullptr);
+                                                    std::optional<size_t> cap = std::nullopt,
+                                                    Accelerator* accelerator = nullptr);
 
 }  // namespace harker

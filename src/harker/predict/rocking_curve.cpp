@@ -6,7 +6,6 @@
 
 namespace harker {
 
-
 RockingCurve::RockingCurve(double mosaic_spread, double point_size, const Shape& shape)
     : mosaicity_(mosaic_spread),
       point_size_(point_size),

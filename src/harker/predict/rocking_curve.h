@@ -16,8 +16,6 @@ class RockingCurve {
   static constexpr std::array kComponentWidths{0.5, 1.0, 2.0, 4.0};
   using Shape = std::array<double, kComponentWidths.size()>;
 
-  
-
   RockingCurve() : RockingCurve(0) {}
   /// A plain Gaussian unless a shape is given, whose weights sum to 1.
   explicit RockingCurve(double mosaic_spread, double point_size = 0,
@@ -37,10 +35,9 @@ class RockingCurve {
   /// The offset, in units of width(), outside which this share of the curve lies.
   double reach(double share_outside) const;
 
- const std::vector<CurveTail>& tails() const { return tails_; }
+  const std::vector<CurveTail>& tails() const { return tails_; }
 
  private:
-
   double mosaicity_, point_size_;
   std::vector<CurveTail> tails_;
 };

@@ -41,9 +41,9 @@ HK_FUNCTION CurveSlice slice_between(HK_GLOBAL const CurveTail* tails, double fr
   return slice;
 }
 
-/// The ray of the mosaic blocks that diffract this angle past a reflection's centre. They are tilted
-/// straight back onto the sphere, which leaves the scattering angle as it is and the azimuth as the
-/// turned lattice point's.
+/// The ray of the mosaic blocks that diffract this angle past a reflection's centre. They are
+/// tilted straight back onto the sphere, which leaves the scattering angle as it is and the azimuth
+/// as the turned lattice point's.
 HK_FUNCTION Vec3 ray_of_partial(Vec3 s1, Vec3 s0, Vec3 axis, double angle) {
   const Vec3 r = minus(s1, s0);
   const Vec3 along = times(axis, inner(r, axis));

@@ -153,7 +153,8 @@ std::string report_json(const Report& report) {
             {"warnings", Json::array()},
             {"notes", report.notes}};
   if (const auto& device = report.device) {
-    json["device"] = {{"label", device->label()}, {"name", device->name}, {"driver", device->driver}};
+    json["device"] = {
+        {"label", device->label()}, {"name", device->name}, {"driver", device->driver}};
   }
   std::vector<Warning> warnings = report.warnings;
   if (report.failure) warnings.insert(warnings.begin(), *report.failure);

@@ -151,7 +151,8 @@ void describe_device(const Report& report, const DeviceInfo& device, Summary& su
     if (place != "cpu") steps.push_back(step);
   }
   if (steps.empty()) return;
-  summary.line("Device", fmt::format("{} ({}) ran {}", device.label(), device.name, fmt::join(steps, ", ")));
+  summary.line("Device",
+               fmt::format("{} ({}) ran {}", device.label(), device.name, fmt::join(steps, ", ")));
 }
 
 }  // namespace

@@ -43,8 +43,8 @@ void DeviceThreshold::finish(Lane& lane, const Receiver& receive) const {
   }
   std::vector<std::vector<StrongPixel>> strong(detector_.panels.span().size);
   for (const FoundPixel& pixel : lane.found.read().subspan(1, count)) {
-    strong[pixel.panel].push_back(
-        {static_cast<uint16_t>(pixel.place), static_cast<uint16_t>(pixel.place >> 16), pixel.value});
+    strong[pixel.panel].push_back({static_cast<uint16_t>(pixel.place),
+                                   static_cast<uint16_t>(pixel.place >> 16), pixel.value});
   }
   for (auto& pixels : strong) {
     std::ranges::sort(pixels, {}, [](const StrongPixel& p) { return uint32_t{p.y} << 16 | p.x; });

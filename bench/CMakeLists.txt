@@ -1,0 +1,3 @@
+add_executable(harker_bench_devices devices.cpp)
+target_link_libraries(harker_bench_devices PRIVATE harker)
+add_dependencies(harker_bench_devices harker_program)

@@ -1,0 +1,170 @@
+// Times each kernel, and a whole sweep, on a device and on the CPU path in one run.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "harker/core/parallel.h"
+#include "harker/formats/dials_expt.h"
+#include "harker/formats/nxmx.h"
+#include "harker/index/fft_search.h"
+#include "harker/index/index.h"
+#include "harker/integrate/integrate.h"
+#include "harker/integrate/learn_profile.h"
+#include "harker/pipeline/commands.h"
+#include "harker/spots/find_spots.h"
+#include "timing.h"
+
+namespace harker::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+double kernel_seconds(const Device& device) {
+  double total = 0;
+  for (const auto& [name, usage] : device.usage()) total += usage.seconds;
+  return total;
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const Device& device)
+      : plain_(device), timed_(Device::open(device.info().backend, device.info().index)) {
+    timed_.start_timing();
+    fmt::print("{:<32}{:>10}{:>12}{:>7}{:>12}{:>7}\n", "", "CPU, s", "device, s", "ratio",
+               "kernels, s", "ratio");
+  }
+
+  // The kernels alone are timed from one thread, since those of several queues overlap.
+  void row(const std::string& name, const std::function<void(Accelerator*)>& work) {
+    const double on_cpu = best_seconds(3, [&] { work(nullptr); });
+    const double on_device = best_seconds(3, [&] { work(&plain_); });
+    Accelerator timing(timed_);
+    double alone = 0;
+    for (int pass = 0; pass < 2; ++pass) {
+      const double before = kernel_seconds(timed_);
+      with_threads(1, [&] { work(&timing); });
+      alone = kernel_seconds(timed_) - before;
+    }
+    for (const auto& warning : {plain_.warning(), timing.warning()}) {
+      if (warning) throw DeviceFault(warning->message);
+    }
+    fmt::print("{:<32}{:10.4f}{:12.4f}{:7.2f}{:12.4f}{:7.2f}\n", name, on_cpu, on_device,
+               on_cpu / on_device, alone, on_cpu / alone);
+    std::fflush(stdout);
+  }
+
+  void print_kernels() const {
+    fmt::print("\n{:<32}{:>10}{:>16}\n", "kernel", "launches", "microseconds each");
+    for (const auto& [name, usage] : timed_.usage()) {
+      fmt::print("{:<32}{:10}{:16.1f}\n", name, usage.launches,
+                 1e6 * usage.seconds / static_cast<double>(usage.launches));
+    }
+  }
+
+ private:
+  Accelerator plain_;
+  Device timed_;
+};
+
+void compare_steps(Comparison& comparison, const fs::path& master) {
+  const fs::path folder = master.parent_path() / "steps";
+  run_process({.inputs = {master},
+               .output = folder,
+               .device = {DeviceRequest::Kind::cpu},
+               .step_files = true});
+  Sweep sweep{read_expt(folder / "refined.expt").front()};
+  const Experiment& experiment = sweep.experiment;
+  const auto source = open_nxmx_frames(master);
+  const SweepFrames frames(*source, experiment.scan);
+  const PixelMask mask = source->mask();
+  comparison.row("unpack, threshold and join", [&](Accelerator* accelerator) {
+    sweep.spots = find_spots(experiment, frames, mask, {.accelerator = accelerator});
+  });
+
+  std::vector<Vec3> points;
+  points.reserve(sweep.spots.size());
+  for (const Spot& spot : sweep.spots) {
+    points.push_back(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z));
+  }
+  std::ranges::sort(points, {}, &Vec3::length);
+  comparison.row("3D FFT search", [&](Accelerator* a) { periods_by_3d_fft(points, 200, a); });
+  comparison.row("1D FFT search", [&](Accelerator* a) { periods_by_1d_fft(points, 200, a); });
+
+  assign_indices(experiment, sweep.spots);
+  const ProfileModel model = learn_profile(experiment, sweep.spots, frames, mask);
+  std::vector<Prediction> predictions;
+  comparison.row("prediction", [&](Accelerator* accelerator) {
+    predictions =
+        predict_reflections(experiment, {.curve = model.curve, .accelerator = accelerator});
+  });
+  comparison.row("partials, capped at 500", [&](Accelerator* accelerator) {
+    partials_by_frame(experiment, model.curve, predictions, 500, accelerator);
+  });
+  comparison.row("unpack and integrate", [&](Accelerator* accelerator) {
+    integrate(experiment, model, frames, mask, {.accelerator = accelerator});
+  });
+}
+
+// As a user runs it, so that starting the driver counts.
+void compare_whole_runs(const fs::path& master, const std::vector<std::string>& devices) {
+  const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "harker";
+  const auto seconds_on = [&](const std::string& device) {
+    const std::string command =
+        fmt::format("'{}' process '{}' -q -o '{}/out' --device {}", program.string(),
+                    master.string(), master.parent_path().string(), device);
+    return best_seconds(3, [&] {
+      // NOLINTNEXTLINE(bugprone-command-processor): our own program, on our own files
+      if (std::system(command.c_str()) != 0) throw std::runtime_error("failed: " + command);
+    });
+  };
+  const double on_cpu = seconds_on("cpu");
+  for (const std::string& device : devices) {
+    const double on_device = seconds_on(device);
+    fmt::print("{:<32}{:10.4f}{:12.4f}{:7.2f}\n", "whole run, --device " + device, on_cpu,
+               on_device, on_cpu / on_device);
+  }
+}
+
+}  // namespace
+
+void compare_devices(const Device& device, const fs::path& scratch) {
+  // A device that is no GPU gets a small sweep: its figures show only that the benchmark works.
+  const bool is_gpu = device.info().is_gpu;
+  const SimulationOptions options{.cell = {58, 58, 150, 90, 90, 90},
+                                  .d_min = is_gpu ? 1.6 : 4,
+                                  .pixels = is_gpu ? 2112 : 640,
+                                  .frames = is_gpu ? 900 : 60,
+                                  .width = is_gpu ? 0.2 : 0.5};
+  fmt::print("{} ({}) against {} CPU threads, on {} frames of {} x {} pixels\n\n",
+             device.info().label(), device.info().name, thread_count(), options.frames,
+             options.pixels, options.pixels);
+  const fs::path master = run_simulate(options, ImageFormat::nxmx, scratch);
+  Comparison comparison(device);
+  compare_steps(comparison, master);
+  std::vector<std::string> requests{device.info().label()};
+  if (is_gpu) requests.emplace_back("auto");
+  compare_whole_runs(master, requests);
+  comparison.print_kernels();
+}
+
+}  // namespace harker::bench
+
+int main(int argc, char** argv) {
+  using namespace harker;
+  const std::filesystem::path scratch =
+      std::filesystem::temp_directory_path() / fmt::format("harker-bench-{}", getpid());
+  int status = 0;
+  try {
+    const Accelerator chosen(DeviceRequest::parse(argc > 1 ? argv[1] : "auto"));
+    const std::optional<Device>& device = chosen.device();
+    if (!device) throw InputError("there is no GPU: name a device, such as opencl");
+    bench::compare_devices(*device, scratch);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "harker_bench_devices [DEVICE]: %s\n", error.what());
+    status = 2;
+  }
+  std::error_code ignored;
+  std::filesystem::remove_all(scratch, ignored);
+  return status;
+}
