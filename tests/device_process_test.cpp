@@ -28,8 +28,9 @@ class DeviceProcess : public testing::Test {
     for (const auto& file : fs::directory_iterator(path("sim"))) {
       if (file.path().filename().string().find("data") == std::string::npos) continue;
       std::string bytes = contents(file);
-      for (const size_t at : {bytes.size() / 3, bytes.size() / 2})
+      for (const size_t at : {bytes.size() / 3, bytes.size() / 2}) {
         bytes.replace(at, 40, 40, '\xff');
+      }
       write_whole(file, bytes);
     }
     on_cpu_ = process("cpu", std::nullopt);

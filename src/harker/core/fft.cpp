@@ -55,7 +55,7 @@ std::shared_ptr<void> locked_plan(bool measure, const MakePlan& make) {
   const auto made = make(measure ? FFTW_MEASURE : FFTW_ESTIMATE);
   // Or else later estimated plans would be measured ones.
   if (measure) Fftw<Real>::forget();
-  return {made, [](typename Fftw<Real>::Plan plan) {
+  return {made, [](Fftw<Real>::Plan plan) {
             const std::scoped_lock relock(planner_mutex());
             Fftw<Real>::destroy(plan);
           }};
@@ -63,7 +63,7 @@ std::shared_ptr<void> locked_plan(bool measure, const MakePlan& make) {
 
 template <class Real>
 auto* as_complex(Real* data) {
-  return reinterpret_cast<typename Fftw<Real>::Complex*>(data);
+  return reinterpret_cast<Fftw<Real>::Complex*>(data);
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ FftGrid<Real>::FftGrid(const FftShape& shape, bool measure) : shape_(shape) {
 template <class Real>
 void FftGrid<Real>::transform_plane(int z, bool is_forward) {
   using F = Fftw<Real>;
-  auto* const plan = static_cast<typename F::Plan>(plane_plans_[is_forward ? 1 : 0].get());
+  auto* const plan = static_cast<F::Plan>(plane_plans_[is_forward ? 1 : 0].get());
   Real* plane = row(0, z);
   is_forward ? F::r2c(plan, plane, as_complex(plane)) : F::c2r(plan, as_complex(plane), plane);
 }
@@ -128,7 +128,7 @@ void FftGrid<Real>::transform_plane(int z, bool is_forward) {
 template <class Real>
 void FftGrid<Real>::transform_slab(int y, bool is_forward) {
   using F = Fftw<Real>;
-  if (auto* plan = static_cast<typename F::Plan>(slab_plans_[is_forward ? 1 : 0].get())) {
+  if (auto* plan = static_cast<F::Plan>(slab_plans_[is_forward ? 1 : 0].get())) {
     F::c2c(plan, as_complex(row(y, 0)), as_complex(row(y, 0)));
   }
 }

@@ -41,8 +41,9 @@ Driver::Handle Device::State::owned(Driver::Handle handle, size_t bytes) {
 }
 
 Driver::Handle Device::State::allocate(size_t bytes, Placement placement) {
+  const size_t used = memory_used_ += bytes;
   try {
-    if ((memory_used_ += bytes) > memory_limit) throw DeviceFault("out of device memory");
+    if (used > memory_limit) throw DeviceFault("out of device memory");
     return owned(driver->allocate(bytes, placement), bytes);
   } catch (const DeviceFault& fault) {
     memory_used_ -= bytes;

@@ -42,6 +42,7 @@ class SharedLibrary {
 // Declares a member that points to the library's function of this name. The name is expanded first,
 // since vendors' headers map names to versioned symbols.
 #define HARKER_SYMBOL_TEXT(name) #name
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares the name
 #define HARKER_SYMBOL(name) \
   decltype(&::name) name = library.find<decltype(::name)>(HARKER_SYMBOL_TEXT(name))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -86,8 +86,9 @@ bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
   if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= count()) return false;
   const Chunk& chunk = chunks_[index];
-  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk))
+  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk)) {
     return false;
+  }
   const std::span<uint8_t> stored = frame.stored.write(chunk.size);
   return dataset_.file()->read_bytes(chunk.address, stored) &&
          unpack_on_device(stored, storage_, width(), height(), frame);

@@ -15,16 +15,18 @@ std::vector<Summit> summits_on_cpu(const CubeProblem& problem) {
   FftGrid<float> cube({edge, edge, edge});
   const CubeLayout layout{edge, static_cast<int>(cube.row_length())};
   float* const values = cube.row(0, 0);
-  for (const uint32_t cell : problem.cells)
+  for (const uint32_t cell : problem.cells) {
     values[cell / edge * cube.row_length() + cell % edge] = 1;
+  }
   cube.forward();
   return ordered_collect<Summit>(edge, 1, [&](std::vector<Summit>& found, size_t plane) {
     const int z = static_cast<int>(plane);
     for (int y = 0; y < edge; ++y) {
       const float* row = cube.row(y, z);
       for (int x = 0; x < edge / 2; ++x) {
-        if (row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1] <= problem.least_power)
+        if (row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1] <= problem.least_power) {
           continue;
+        }
         if (Summit summit{x, y, z}; find_summit(values, layout, &summit)) found.push_back(summit);
       }
     }

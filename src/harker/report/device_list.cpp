@@ -22,8 +22,9 @@ std::string describe(const DeviceInfo& device) {
                                device.fft_library.empty() ? "the host" : device.fft_library));
   if (!device.has_double) text += line("", "no double precision: what needs it runs on the CPU");
   if (!device.is_gpu) text += line("", "not a GPU: it is used only when named");
-  for (const std::string& obstacle : device.obstacles)
+  for (const std::string& obstacle : device.obstacles) {
     text += line("", "cannot be used: " + obstacle);
+  }
   return text;
 }
 
