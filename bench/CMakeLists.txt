@@ -1,3 +1,9 @@
-add_executable(harker_bench_devices devices.cpp)
-target_link_libraries(harker_bench_devices PRIVATE harker)
-add_dependencies(harker_bench_devices harker_program)
+add_library(harker_comparison STATIC comparison.cpp)
+target_link_libraries(harker_comparison PUBLIC harker_base)
+
+add_executable(harker_bench_periodic periodic_devices.cpp)
+target_link_libraries(harker_bench_periodic PRIVATE harker_comparison)
+
+add_executable(harker_bench_sweep sweep_devices.cpp)
+target_link_libraries(harker_bench_sweep PRIVATE harker_comparison harker)
+add_dependencies(harker_bench_sweep harker_program)

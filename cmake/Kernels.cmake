@@ -1,4 +1,4 @@
-# harker_kernels(TARGET NAME SOURCE [DOUBLE] [DEFINE MACRO]) embeds a file of kernels in a library, as
+# harker_kernels(TARGET NAME SOURCE [DOUBLE] ) embeds a file of kernels in a library, as
 # `const Program NAME_program`: as text for OpenCL and, where there is a CUDA toolkit, as PTX.
 # DOUBLE marks one that needs double precision.
 
@@ -16,7 +16,7 @@ if(CUDAToolkit_FOUND)
 endif()
 
 function(harker_kernels target name source)
-  cmake_parse_arguments(PARSE_ARGV 3 arg DOUBLE DEFINE "")
+  cmake_parse_arguments(PARSE_ARGV 3 arg DOUBLE "" "")
   set(stem ${PROJECT_BINARY_DIR}/kernels/${name})
   if(CUDAToolkit_FOUND)
     set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE})
@@ -27,7 +27,7 @@ function(harker_kernels target name source)
     DEPFILE ${stem}.d
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DSOURCE=harker/${source}
-      -DNAME=${name} -DSTEM=${stem} -DDOUBLE=${arg_DOUBLE} -DDEFINE=${arg_DEFINE} -DNVCC=${nvcc}
+      -DNAME=${name} -DSTEM=${stem} -DDOUBLE=${arg_DOUBLE} -DNVCC=${nvcc}
       -DARCH=${HARKER_CUDA_ARCH} -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
     COMMENT "Embedding the ${name} kernels"
     VERBATIM)

@@ -18,6 +18,14 @@ set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
 
 add_test(NAME layers COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers)
 
+# Built here too, so that they are linted.
+add_library(harker::periodic ALIAS harker_periodic)
+add_subdirectory(../examples examples)
+if(NOT HARKER_SANITIZE)
+  add_test(NAME installed_library
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed-library ${PROJECT_BINARY_DIR})
+endif()
+
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda_emulator)
 endif()

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harker/pipeline/commands.h"
+#include "harker/pipeline/periodic_commands.h"
 
 namespace harker::cli {
 
@@ -25,6 +26,10 @@ struct Arguments {
   Options options;
   SimulationOptions simulation;
   ImageFormat image_format = ImageFormat::nxmx;
+  AtomInput atoms;
+  NeighborCommand neighbors;
+  PmeCommand pme;
+  bool as_json = false;
   int threads = 0;
   bool quiet = false;
   bool hides_devices = false;
@@ -38,6 +43,7 @@ struct Command {
   std::vector<std::vector<Option>> options;
   /// Returns the exit status.
   std::function<int()> run;
+  bool writes_folder = true;
 };
 
 /// Runs a step with progress on a terminal, and prints its summary. Returns the exit status.
@@ -53,6 +59,8 @@ Command integrate_command(Arguments& arguments);
 Command symmetry_command(Arguments& arguments);
 Command scale_command(Arguments& arguments);
 Command simulate_command(Arguments& arguments);
+Command neighbors_command(Arguments& arguments);
+Command pme_command(Arguments& arguments);
 Command devices_command(Arguments& arguments);
 
 }  // namespace harker::cli

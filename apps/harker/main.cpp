@@ -38,6 +38,7 @@ void add_command(CLI::App& program, const Command& command, Arguments& arguments
         ->required()
         ->type_name("");
   }
+  if (command.writes_folder) add_option(parser, folder_option(arguments.options));
   for (const Option& option : common_options(arguments)) add_option(parser, option);
   for (const auto& group : command.options) {
     for (const Option& option : group) add_option(parser, option);
@@ -62,9 +63,10 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", std::string("harker ") + version());
   program.require_subcommand(0, 1);
   std::vector<Command> commands;
-  for (const auto describe : {process_command, import_command, spots_command, index_command,
-                              refine_command, predict_command, integrate_command, symmetry_command,
-                              scale_command, simulate_command, devices_command}) {
+  for (const auto describe :
+       {process_command, import_command, spots_command, index_command, refine_command,
+        predict_command, integrate_command, symmetry_command, scale_command, simulate_command,
+        neighbors_command, pme_command, devices_command}) {
     add_command(program, commands.emplace_back(describe(arguments)), arguments);
   }
   try {

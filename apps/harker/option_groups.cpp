@@ -8,10 +8,13 @@ namespace harker::cli {
 
 using Text = const std::string&;
 
+Option folder_option(Options& options) {
+  return {"-o,--output", "DIR", "The folder for the results (default: harker-out)",
+          [&](Text t) { options.output = t; }};
+}
+
 std::vector<Option> common_options(Arguments& arguments) {
-  return {{"-o,--output", "DIR", "The folder for the results (default: harker-out)",
-           [&](Text t) { arguments.options.output = t; }},
-          {"-j,--threads", "N", "Threads (default: one for each core)",
+  return {{"-j,--threads", "N", "Threads (default: one for each core)",
            [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
           {"--device", "auto|cpu|cuda[:N]|opencl[:N]",
            "Where to compute (default: a GPU if there is one)",

@@ -7,6 +7,7 @@ namespace harker::cli {
 inline constexpr const char* kImagesHelp =
     "An NXmx master, frames, a folder, a template (x_####.cbf), an XDS.INP or an .expt";
 
+Option folder_option(Options& options);
 std::vector<Option> common_options(Arguments& arguments);
 std::vector<Option> header_options(Options& options);
 std::vector<Option> frame_options(Options& options);

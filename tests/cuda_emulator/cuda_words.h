@@ -19,6 +19,7 @@ static harker::emulator::Thread running;
 #define blockDim running.lanes
 #define __syncthreads running.barrier
 #define __float_as_uint std::bit_cast<uint32_t, float>
+#define __uint_as_float std::bit_cast<float, uint32_t>
 #define __double_as_longlong std::bit_cast<int64_t, double>
 
 using std::ceil, std::cos, std::erfc, std::exp, std::fabs, std::floor, std::rint, std::sin,
@@ -37,8 +38,8 @@ T atomicAdd(T* sum, T value) {
   return std::exchange(*sum, *sum + value);
 }
 template <class T>
-void atomicMin(T* least, T value) {
-  *least = min(*least, value);
+void atomicMax(T* most, T value) {
+  *most = max(*most, value);
 }
 
 template <auto kKernel>

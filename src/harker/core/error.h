@@ -1,3 +1,4 @@
+// This header is installed.
 #pragma once
 
 #include <filesystem>
@@ -13,6 +14,27 @@ class InputError : public std::runtime_error {
   explicit InputError(const std::string& cause) : std::runtime_error(cause) {}
   InputError(const std::filesystem::path& file, const std::string& cause)
       : std::runtime_error(file.string() + ": " + cause) {}
+};
+
+/// Bad input in one of several frames of atoms, which count from 0.
+class FrameError : public InputError {
+ public:
+  FrameError(size_t frame, const std::string& cause)
+      : InputError(std::string("frame ").append(std::to_string(frame)).append(": ").append(cause)),
+        frame_(frame),
+        cause_(cause) {}
+  size_t frame() const { return frame_; }
+  const std::string& cause() const { return cause_; }
+
+ private:
+  size_t frame_;
+  std::string cause_;
+};
+
+/// A device ran out of memory or failed. The input is not to blame, so the CPU can take over.
+class DeviceFault : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 /// Readable data that give no result. The message has the likely reasons and what to try.

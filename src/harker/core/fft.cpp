@@ -3,6 +3,7 @@
 #include <fftw3.h>
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "harker/core/parallel.h"
@@ -67,6 +68,16 @@ auto* as_complex(Real* data) {
 }
 
 }  // namespace
+
+int fast_fft_size(double least) {
+  for (auto size = static_cast<int>(std::ceil(std::min(least, 1e6)));; ++size) {
+    int rest = size;
+    for (const int prime : {2, 3, 5, 7}) {
+      while (rest % prime == 0) rest /= prime;
+    }
+    if (rest == 1 && size % 2 == 0) return size;
+  }
+}
 
 RealFft::RealFft(int length) {
   std::vector<float> input(length), output(length + 2);

@@ -9,6 +9,9 @@
 
 namespace harker {
 
+/// The least even size from here on that has no prime factor above 7.
+int fast_fft_size(double least);
+
 /// The forward transform of real sequences of one length. Threads may share one.
 class RealFft {
  public:
@@ -50,16 +53,15 @@ class FftGrid {
 
   void forward();
   void backward();
-  /// Their two halves, for callers that have more to do while a plane or a slab is in cache:
-  /// forward is every plane of one z and then every slab of one y, and backward the reverse.
-  void transform_plane(int z, bool is_forward);
-  void transform_slab(int y, bool is_forward);
 
   /// From and to rows of 2 (x / 2 + 1) reals with no gaps.
   void unpack(std::span<const Real> packed);
   void pack(std::span<Real> packed) const;
 
  private:
+  void transform_plane(int z, bool is_forward);
+  void transform_slab(int y, bool is_forward);
+
   FftShape shape_;
   size_t row_length_;
   std::shared_ptr<Real> data_;

@@ -18,6 +18,13 @@ void with_threads(int count, const std::function<void()>& job) {
   tbb::task_arena(count).execute(job);
 }
 
+ThreadTeam::ThreadTeam(int count)
+    : arena_(count > 0 ? std::make_shared<tbb::task_arena>(count) : nullptr) {}
+
+void ThreadTeam::run(const std::function<void()>& job) const {
+  arena_ ? static_cast<tbb::task_arena*>(arena_.get())->execute(job) : job();
+}
+
 int thread_count() { return tbb::this_task_arena::max_concurrency(); }
 
 void parallel_for(size_t count, const IndexTask& task) {
@@ -55,5 +62,6 @@ void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work
 }
 
 void parallel_sort(std::vector<uint64_t>& keys) { tbb::parallel_sort(keys); }
+void parallel_sort(std::vector<std::pair<uint64_t, uint32_t>>& keyed) { tbb::parallel_sort(keyed); }
 
 }  // namespace harker

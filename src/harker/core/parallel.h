@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace harker {
@@ -15,6 +16,17 @@ namespace harker {
 /// Runs the job with this many threads; 0 means one for each core that the process may use.
 void with_threads(int count, const std::function<void()>& job);
 int thread_count();
+
+/// A number of threads for many short jobs, which with_threads would set up anew each time.
+class ThreadTeam {
+ public:
+  /// With 0, a job has the threads of its caller.
+  explicit ThreadTeam(int count);
+  void run(const std::function<void()>& job) const;
+
+ private:
+  std::shared_ptr<void> arena_;
+};
 
 using IndexTask = std::function<void(size_t)>;
 
@@ -29,6 +41,36 @@ void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work
                      const IndexTask& finish, size_t most_open = SIZE_MAX);
 
 void parallel_sort(std::vector<uint64_t>& keys);
+void parallel_sort(std::vector<std::pair<uint64_t, uint32_t>>& keyed);
+
+/// A stable counting sort. It calls bucket_of(i) for every item, and then place(i, next_slot),
+/// which is to put the item at next_slot(its bucket). Returns each bucket's first slot, and then
+/// the count.
+template <class BucketOf, class Place>
+std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of,
+                                      const Place& place) {
+  const size_t block = std::max<size_t>(4096, count / 64 + 1);
+  std::vector<std::vector<size_t>> slots((count + block - 1) / block);
+  parallel_blocks(count, block, [&](size_t begin, size_t end) {
+    std::vector<size_t> sizes(buckets);
+    for (size_t i = begin; i < end; ++i) ++sizes[bucket_of(i)];
+    slots[begin / block] = std::move(sizes);
+  });
+  std::vector<size_t> firsts(buckets + 1);
+  for (size_t bucket = 0, total = 0; bucket < buckets; firsts[++bucket] = total) {
+    for (std::vector<size_t>& own : slots) {
+      const size_t size = std::exchange(own[bucket], total);
+      total += size;
+    }
+  }
+  parallel_blocks(count, block, [&](size_t begin, size_t end) {
+    const auto next_slot = [own = slots[begin / block].data()](size_t bucket) {
+      return own[bucket]++;
+    };
+    for (size_t i = begin; i < end; ++i) place(i, next_slot);
+  });
+  return firsts;
+}
 
 /// Sums add(sum, index) over all indices, in up to 32 blocks that are joined with += in order.
 template <class Sum, class Add>

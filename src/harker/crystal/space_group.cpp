@@ -97,6 +97,31 @@ bool SpaceGroup::is_symmorphic() const { return tables_->group.is_symmorphic(); 
 const LaueGroup& SpaceGroup::laue_group() const { return tables_->laue_group; }
 const BasisChange& SpaceGroup::to_primitive() const { return tables_->to_primitive; }
 
+namespace {
+
+Operation operation_of(const gemmi::Op& op) {
+  const auto real = [](const auto& v) {
+    return Vec3{1.0 * v[0] / kDenominator, 1.0 * v[1] / kDenominator, 1.0 * v[2] / kDenominator};
+  };
+  return {{{real(op.rot[0]), real(op.rot[1]), real(op.rot[2])}}, real(op.tran)};
+}
+
+}  // namespace
+
+std::optional<Operation> Operation::parse(const std::string& text) {
+  try {
+    return operation_of(gemmi::parse_triplet(text));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<Operation> SpaceGroup::operations() const {
+  std::vector<Operation> all;
+  for (const gemmi::Op& op : tables_->operations) all.push_back(operation_of(op));
+  return all;
+}
+
 bool SpaceGroup::is_absent_by_centring(const Miller& hkl) const {
   return std::ranges::any_of(tables_->operations.cen_ops, [&](const gemmi::Op::Tran& shift) {
     return (hkl.h * shift[0] + hkl.k * shift[1] + hkl.l * shift[2]) % kDenominator != 0;

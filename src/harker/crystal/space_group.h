@@ -17,6 +17,21 @@ struct AsuIndex {
   int isym = 1;
 };
 
+/// A turn and then a shift.
+struct Operation {
+  Mat3 turn;
+  Vec3 shift;
+
+  /// From a text such as "-x, y+1/2, -z".
+  static std::optional<Operation> parse(const std::string& text);
+  Vec3 operator*(const Vec3& v) const { return turn * v + shift; }
+  /// To the few digits that files give.
+  bool is_identity() const {
+    const Mat3 change = turn - Mat3::identity();
+    return change.dot(change) < 1e-5 && shift.length() < 1e-2;
+  }
+};
+
 /// A space group in one of its tabulated settings. Cheap to copy.
 class SpaceGroup {
  public:
@@ -45,6 +60,8 @@ class SpaceGroup {
   /// Whether it can be written with neither screw axes nor glides.
   bool is_symmorphic() const;
   const LaueGroup& laue_group() const;
+  /// On fractional coordinates, the centring included.
+  std::vector<Operation> operations() const;
   /// To a primitive cell of the same lattice.
   const BasisChange& to_primitive() const;
 

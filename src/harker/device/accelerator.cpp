@@ -79,9 +79,7 @@ void Accelerator::retire(const std::string& label, const std::string& when,
                          const DeviceFault& fault) {
   const std::scoped_lock lock(mutex_);
   if (has_failed_.exchange(true)) return;
-  warning_ = {"device_failed",
-              fmt::format("The device {} failed {}: {}. The CPU took over, and nothing was lost.",
-                          label, when, fault.what())};
+  failure_ = fmt::format("The device {} failed {}: {}.", label, when, fault.what());
 }
 
 bool Accelerator::attempt(const std::string& step, const Work& work) {
@@ -105,9 +103,14 @@ std::map<std::string, std::string> Accelerator::places() const {
   return places_;
 }
 
-std::optional<Warning> Accelerator::warning() const {
+std::string Accelerator::failure() const {
   const std::scoped_lock lock(mutex_);
-  return warning_;
+  return failure_;
+}
+
+std::optional<Warning> Accelerator::warning() const {
+  if (!has_failed_) return std::nullopt;
+  return Warning{"device_failed", failure() + " The CPU took over, and nothing was lost."};
 }
 
 }  // namespace harker

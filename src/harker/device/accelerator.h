@@ -50,6 +50,8 @@ class Accelerator {
   std::map<std::string, std::string> places() const;
   /// Says that the device failed, if it did.
   std::optional<Warning> warning() const;
+  /// Where and how it failed; empty if it did not.
+  std::string failure() const;
 
  private:
   void retire(const std::string& label, const std::string& when, const DeviceFault& fault);
@@ -59,7 +61,7 @@ class Accelerator {
   std::atomic<bool> has_failed_ = false;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> places_;
-  std::optional<Warning> warning_;
+  std::string failure_;
 };
 
 /// The same for a step's options, in which null means the CPU.

@@ -11,6 +11,14 @@
 #define HK_LOCAL
 #define HK_SHARED __shared__
 
+// The precision of a program that is built in both.
+#ifdef HK_DOUBLE
+typedef double Real;
+#else
+typedef float Real;
+#endif
+#define HK_REAL_FUNCTION HK_FUNCTION
+
 #define HK_THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 #define HK_GROUP (blockIdx.x)
 #define HK_LANE ((int)threadIdx.x)
@@ -18,11 +26,12 @@
 #define HK_BARRIER() __syncthreads()
 
 #define float_bits __float_as_uint
+#define bits_float __uint_as_float
 #define double_bits(value) ((uint64_t)__double_as_longlong(value))
 
 HK_FUNCTION uint32_t add_atomically(uint32_t* sum, uint32_t value) { return atomicAdd(sum, value); }
 
-HK_FUNCTION void lower_atomically(uint32_t* least, uint32_t value) { atomicMin(least, value); }
+HK_FUNCTION void raise_atomically(uint32_t* most, uint32_t value) { atomicMax(most, value); }
 
 HK_FUNCTION void add_wide_atomically(int64_t* sum, int64_t value) {
   atomicAdd((unsigned long long*)sum, (unsigned long long)value);

@@ -4,17 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-namespace harker {
+#include "harker/core/error.h"
 
-/// A device ran out of memory or failed. The input is not to blame, so the CPU can take over.
-class DeviceFault : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+namespace harker {
 
 enum class Backend : uint8_t { cuda, opencl };
 inline const char* name_of(Backend backend) { return backend == Backend::cuda ? "cuda" : "opencl"; }

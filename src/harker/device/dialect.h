@@ -10,6 +10,9 @@
 #define HK_BEGIN namespace harker {
 #define HK_END }
 #define HK_FUNCTION inline
+#define HK_REAL_FUNCTION \
+  template <class Real>  \
+  inline
 #define HK_STRUCT(name) struct name
 #define HK_INTEGER(name, value) inline constexpr int name = (value)
 #define HK_GLOBAL

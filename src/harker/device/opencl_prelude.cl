@@ -27,6 +27,14 @@
 #define HK_LOCAL __local
 #define HK_SHARED __local
 
+// The precision of a program that is built in both.
+#ifdef HK_DOUBLE
+typedef double Real;
+#else
+typedef float Real;
+#endif
+#define HK_REAL_FUNCTION HK_FUNCTION
+
 #define HK_THREAD ((uint32_t)get_global_id(0))
 #define HK_GROUP ((uint32_t)get_group_id(0))
 #define HK_LANE ((int)get_local_id(0))
@@ -34,14 +42,15 @@
 #define HK_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define float_bits as_uint
+#define bits_float as_float
 #define double_bits as_ulong
 
 HK_FUNCTION uint32_t add_atomically(HK_GLOBAL uint32_t* sum, uint32_t value) {
   return atomic_add(sum, value);
 }
 
-HK_FUNCTION void lower_atomically(HK_GLOBAL uint32_t* least, uint32_t value) {
-  atomic_min(least, value);
+HK_FUNCTION void raise_atomically(HK_GLOBAL uint32_t* most, uint32_t value) {
+  atomic_max(most, value);
 }
 
 // In two halves, since 64-bit atomics are optional. Every carry is added once, in any order.

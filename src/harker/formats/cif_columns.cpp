@@ -4,15 +4,16 @@
 
 namespace harker {
 
-CifColumns read_cif_columns(const std::string& text) {
-  namespace cif = gemmi::cif;
-  const cif::Document document = cif::read_memory(text.data(), text.size(), "header");
-  if (document.blocks.empty()) throw std::runtime_error("it has no data block");
+namespace {
+
+namespace cif = gemmi::cif;
+
+CifColumns columns_of(const cif::Block& block) {
   CifColumns columns;
   const auto add = [&](const std::string& tag, const std::string& value) {
     columns[gemmi::to_lower(tag)].push_back(cif::as_string(value));
   };
-  for (const cif::Item& item : document.blocks.front().items) {
+  for (const cif::Item& item : block.items) {
     if (item.type == cif::ItemType::Pair) add(item.pair[0], item.pair[1]);
     if (item.type != cif::ItemType::Loop) continue;
     const cif::Loop& loop = item.loop;
@@ -21,6 +22,19 @@ CifColumns read_cif_columns(const std::string& text) {
     }
   }
   return columns;
+}
+
+}  // namespace
+
+CifColumns read_cif_columns(const std::string& text, const std::string& tag_start) {
+  const cif::Document document = cif::read_memory(text.data(), text.size(), "line");
+  if (document.blocks.empty()) throw std::runtime_error("it has no data block");
+  for (const cif::Block& block : document.blocks) {
+    CifColumns columns = columns_of(block);
+    const auto next = columns.lower_bound(tag_start);
+    if (next != columns.end() && next->first.rfind(tag_start, 0) == 0) return columns;
+  }
+  return columns_of(document.blocks.front());
 }
 
 }  // namespace harker

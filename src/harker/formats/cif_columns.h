@@ -10,7 +10,8 @@ namespace harker {
 /// Values by their tags, in lower case. Quotes are taken off, and "." and "?" are empty.
 using CifColumns = std::map<std::string, std::vector<std::string>>;
 
-/// The first block of a CIF. A std::runtime_error if the text is not one.
-CifColumns read_cif_columns(const std::string& text);
+/// The first block of a CIF that has a tag which starts so, or else the first of all. A
+/// std::runtime_error if the text is not a CIF.
+CifColumns read_cif_columns(const std::string& text, const std::string& tag_start = "");
 
 }  // namespace harker

@@ -1,15 +1,14 @@
 #include "harker/formats/file_io.h"
 
-#include <bzlib.h>
 #include <fmt/core.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <fstream>
 #include <memory>
 
 #include "harker/core/error.h"
+#include "harker/formats/decompressors.h"
 #include "harker/formats/text.h"
 
 namespace harker {
@@ -22,52 +21,6 @@ constexpr size_t kPiece = size_t{1} << 30;  // both libraries count in 32 bits
 
 std::string system_message() { return std::generic_category().message(errno); }
 
-// What one call of a decompressor did.
-struct Step {
-  size_t taken = 0, given = 0;
-  bool ended = false, failed = false;
-};
-
-struct Gzip {
-  static constexpr std::string_view kMagic = "\x1f\x8b";
-  static constexpr const char* kName = "gzip";
-  z_stream stream{};
-
-  Gzip() { inflateInit2(&stream, MAX_WBITS + 16); }
-  Gzip(const Gzip&) = delete;
-  Gzip& operator=(const Gzip&) = delete;
-  ~Gzip() { inflateEnd(&stream); }
-  Step step(std::span<uint8_t> in, std::span<uint8_t> out) {
-    stream.next_in = in.data();
-    stream.avail_in = in.size();
-    stream.next_out = out.data();
-    stream.avail_out = out.size();
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    return {in.size() - stream.avail_in, out.size() - stream.avail_out, status == Z_STREAM_END,
-            status < 0};
-  }
-};
-
-struct Bzip2 {
-  static constexpr std::string_view kMagic = "BZh";
-  static constexpr const char* kName = "bzip2";
-  bz_stream stream{};
-
-  Bzip2() { BZ2_bzDecompressInit(&stream, 0, 0); }
-  Bzip2(const Bzip2&) = delete;
-  Bzip2& operator=(const Bzip2&) = delete;
-  ~Bzip2() { BZ2_bzDecompressEnd(&stream); }
-  Step step(std::span<uint8_t> in, std::span<uint8_t> out) {
-    stream.next_in = reinterpret_cast<char*>(in.data());
-    stream.avail_in = in.size();
-    stream.next_out = reinterpret_cast<char*>(out.data());
-    stream.avail_out = out.size();
-    const int status = BZ2_bzDecompress(&stream);
-    return {in.size() - stream.avail_in, out.size() - stream.avail_out, status == BZ_STREAM_END,
-            status < 0};
-  }
-};
-
 // Parallel compressors write several streams, one after another.
 template <class Codec>
 Bytes unpack(const fs::path& path, std::span<uint8_t> in, size_t enough) {
@@ -75,7 +28,7 @@ Bytes unpack(const fs::path& path, std::span<uint8_t> in, size_t enough) {
   size_t used = 0;
   while (as_text(in).starts_with(Codec::kMagic) && used < enough) {
     Codec codec;
-    for (Step step; !step.ended && used < enough;) {
+    for (UnpackStep step; !step.ended && used < enough;) {
       if (used > kLargestUnpacked) throw InputError(path, "it unpacks to more than 16 GB");
       if (used == out.size()) out.resize(std::min(2 * used + 4 * in.size() + 4096, enough));
       step = codec.step(in.first(std::min(in.size(), kPiece)),

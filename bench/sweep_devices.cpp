@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "harker/core/parallel.h"
+#include "comparison.h"
 #include "harker/formats/dials_expt.h"
 #include "harker/formats/nxmx.h"
 #include "harker/index/fft_search.h"
@@ -13,59 +13,11 @@
 #include "harker/integrate/learn_profile.h"
 #include "harker/pipeline/commands.h"
 #include "harker/spots/find_spots.h"
-#include "timing.h"
 
 namespace harker::bench {
 namespace {
 
 namespace fs = std::filesystem;
-
-double kernel_seconds(const Device& device) {
-  double total = 0;
-  for (const auto& [name, usage] : device.usage()) total += usage.seconds;
-  return total;
-}
-
-class Comparison {
- public:
-  explicit Comparison(const Device& device)
-      : plain_(device), timed_(Device::open(device.info().backend, device.info().index)) {
-    timed_.start_timing();
-    fmt::print("{:<32}{:>10}{:>12}{:>7}{:>12}{:>7}\n", "", "CPU, s", "device, s", "ratio",
-               "kernels, s", "ratio");
-  }
-
-  // The kernels alone are timed from one thread, since those of several queues overlap.
-  void row(const std::string& name, const std::function<void(Accelerator*)>& work) {
-    const double on_cpu = best_seconds(3, [&] { work(nullptr); });
-    const double on_device = best_seconds(3, [&] { work(&plain_); });
-    Accelerator timing(timed_);
-    double alone = 0;
-    for (int pass = 0; pass < 2; ++pass) {
-      const double before = kernel_seconds(timed_);
-      with_threads(1, [&] { work(&timing); });
-      alone = kernel_seconds(timed_) - before;
-    }
-    for (const auto& warning : {plain_.warning(), timing.warning()}) {
-      if (warning) throw DeviceFault(warning->message);
-    }
-    fmt::print("{:<32}{:10.4f}{:12.4f}{:7.2f}{:12.4f}{:7.2f}\n", name, on_cpu, on_device,
-               on_cpu / on_device, alone, on_cpu / alone);
-    std::fflush(stdout);
-  }
-
-  void print_kernels() const {
-    fmt::print("\n{:<32}{:>10}{:>16}\n", "kernel", "launches", "microseconds each");
-    for (const auto& [name, usage] : timed_.usage()) {
-      fmt::print("{:<32}{:10}{:16.1f}\n", name, usage.launches,
-                 1e6 * usage.seconds / static_cast<double>(usage.launches));
-    }
-  }
-
- private:
-  Accelerator plain_;
-  Device timed_;
-};
 
 void compare_steps(Comparison& comparison, const fs::path& master) {
   const fs::path folder = master.parent_path() / "steps";
@@ -78,7 +30,7 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
   const auto source = open_nxmx_frames(master);
   const SweepFrames frames(*source, experiment.scan);
   const PixelMask mask = source->mask();
-  comparison.row("unpack, threshold and join", [&](Accelerator* accelerator) {
+  comparison.step_row("unpack, threshold and join", [&](Accelerator* accelerator) {
     sweep.spots = find_spots(experiment, frames, mask, {.accelerator = accelerator});
   });
 
@@ -88,20 +40,20 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
     points.push_back(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z));
   }
   std::ranges::sort(points, {}, &Vec3::length);
-  comparison.row("3D FFT search", [&](Accelerator* a) { periods_by_3d_fft(points, 200, a); });
-  comparison.row("1D FFT search", [&](Accelerator* a) { periods_by_1d_fft(points, 200, a); });
+  comparison.step_row("3D FFT search", [&](Accelerator* a) { periods_by_3d_fft(points, 200, a); });
+  comparison.step_row("1D FFT search", [&](Accelerator* a) { periods_by_1d_fft(points, 200, a); });
 
   assign_indices(experiment, sweep.spots);
   const ProfileModel model = learn_profile(experiment, sweep.spots, frames, mask);
   std::vector<Prediction> predictions;
-  comparison.row("prediction", [&](Accelerator* accelerator) {
+  comparison.step_row("prediction", [&](Accelerator* accelerator) {
     predictions =
         predict_reflections(experiment, {.curve = model.curve, .accelerator = accelerator});
   });
-  comparison.row("partials, capped at 500", [&](Accelerator* accelerator) {
+  comparison.step_row("partials, capped at 500", [&](Accelerator* accelerator) {
     partials_by_frame(experiment, model.curve, predictions, 500, accelerator);
   });
-  comparison.row("unpack and integrate", [&](Accelerator* accelerator) {
+  comparison.step_row("unpack and integrate", [&](Accelerator* accelerator) {
     integrate(experiment, model, frames, mask, {.accelerator = accelerator});
   });
 }
@@ -136,9 +88,7 @@ void compare_devices(const Device& device, const fs::path& scratch) {
                                   .pixels = is_gpu ? 2112 : 640,
                                   .frames = is_gpu ? 900 : 60,
                                   .width = is_gpu ? 0.2 : 0.5};
-  fmt::print("{} ({}) against {} CPU threads, on {} frames of {} x {} pixels\n\n",
-             device.info().label(), device.info().name, thread_count(), options.frames,
-             options.pixels, options.pixels);
+  fmt::print("{0} frames of {1} x {1} pixels\n\n", options.frames, options.pixels);
   const fs::path master = run_simulate(options, ImageFormat::nxmx, scratch);
   Comparison comparison(device);
   compare_steps(comparison, master);
@@ -151,19 +101,11 @@ void compare_devices(const Device& device, const fs::path& scratch) {
 }  // namespace harker::bench
 
 int main(int argc, char** argv) {
-  using namespace harker;
-  const std::filesystem::path scratch =
+  const auto scratch =
       std::filesystem::temp_directory_path() / fmt::format("harker-bench-{}", getpid());
-  int status = 0;
-  try {
-    const Accelerator chosen(DeviceRequest::parse(argc > 1 ? argv[1] : "auto"));
-    const std::optional<Device>& device = chosen.device();
-    if (!device) throw InputError("there is no GPU: name a device, such as opencl");
-    bench::compare_devices(*device, scratch);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "harker_bench_devices [DEVICE]: %s\n", error.what());
-    status = 2;
-  }
+  const int status = harker::bench::run_on_device(argc, argv, [&](const harker::Device& device) {
+    harker::bench::compare_devices(device, scratch);
+  });
   std::error_code ignored;
   std::filesystem::remove_all(scratch, ignored);
   return status;

@@ -1,0 +1,137 @@
+/* The C interface to the neighbour search and PME. This header is installed. Everything means what
+ * it does in harker/neighbors/neighbors.h and harker/pme/pme.h. Set a struct to zero, and then fill
+ * in what you need. */
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size) */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  HARKER_OK,
+  HARKER_BAD_INPUT,
+  HARKER_DEVICE_FAULT,
+  HARKER_OUT_OF_MEMORY,
+  HARKER_INTERNAL_ERROR
+} harker_status;
+
+/* The message of this thread's last call that did not return HARKER_OK. */
+const char* harker_last_error(void);
+
+/* `size` counts elements. With `on_device`, `data` is a CUDA device pointer or a cl_mem. */
+typedef struct {
+  const void* data;
+  size_t size;
+  int on_device;
+} harker_array;
+
+typedef struct {
+  /* Null for "cpu". */
+  const char* device;
+  void* stream;
+  int has_stream, high_priority, threads;
+} harker_execution;
+
+/* The numbers are doubles, or floats with `single`. A `count` of 0 means 1. */
+typedef struct {
+  harker_array positions, cells;
+  size_t count;
+  int single, not_periodic[3];
+} harker_frames;
+
+typedef struct {
+  double distance;
+  int32_t index, shift[3];
+} harker_neighbor;
+
+/* The k nearest if `cutoff` is 0, and otherwise pairs. The mask is of uint8_t. */
+typedef struct {
+  int k, half, keep_on_device;
+  double cutoff, skin, bin_size;
+  harker_array mask;
+} harker_query;
+
+/* Arrays of int64_t and of harker_neighbor. */
+typedef struct {
+  harker_array starts, entries;
+  int reused;
+} harker_rows;
+
+typedef struct harker_search harker_search;
+
+/* `execution` may be null. */
+harker_status harker_search_create(const harker_execution* execution, harker_search** search);
+void harker_search_destroy(harker_search* search);
+/* `queued` may be null. */
+harker_status harker_search_start(harker_search* search, const harker_frames* frames,
+                                  const harker_query* query, harker_rows* queued);
+harker_status harker_search_poll(harker_search* search, int* done);
+harker_status harker_search_finish(harker_search* search, harker_rows* rows);
+
+typedef struct {
+  double alpha, cutoff;
+  int grid[3], order;
+} harker_pme_parameters;
+
+typedef struct {
+  int32_t i, j;
+  double scale;
+} harker_pair;
+
+typedef struct {
+  int single, mesh_only, fft_on_cpu, measure_plans;
+  harker_execution execution;
+} harker_pme_options;
+
+/* All arrays are of the precision that the options gave. The last two are written to. */
+typedef struct {
+  harker_frames frames;
+  harker_array charges, forces, potentials;
+  int add, energy_and_virial;
+} harker_pme_request;
+
+typedef struct {
+  double energy, virial[3][3];
+} harker_totals;
+
+typedef enum {
+  HARKER_SPREAD,
+  HARKER_TRANSFORM,
+  HARKER_SOLVE,
+  HARKER_TRANSFORM_BACK,
+  HARKER_GATHER,
+  HARKER_DIRECT
+} harker_stage;
+
+typedef struct harker_pme harker_pme;
+
+/* Fills in the parameters that are zero, from one frame of doubles. `error` may be null. */
+harker_status harker_pme_choose(const harker_frames* frame, const double* charges,
+                                const harker_pair* pairs, size_t pair_count, double tolerance,
+                                harker_pme_parameters* parameters, double* error);
+/* `options` may be null. */
+harker_status harker_pme_create(const harker_pme_parameters* parameters,
+                                const harker_pme_options* options, harker_pme** pme);
+void harker_pme_destroy(harker_pme* pme);
+harker_status harker_pme_set_pairs(harker_pme* pme, const harker_pair* pairs, size_t count);
+harker_status harker_pme_load(harker_pme* pme, const harker_pme_request* request);
+harker_status harker_pme_start(harker_pme* pme, harker_stage last);
+harker_status harker_pme_poll(harker_pme* pme, harker_stage stage, int* done);
+harker_status harker_pme_wait(harker_pme* pme, harker_stage stage);
+/* `totals` has room for each frame's, or is null. */
+harker_status harker_pme_finish(harker_pme* pme, harker_totals* totals);
+harker_status harker_pme_seconds(const harker_pme* pme, harker_stage stage, double* seconds);
+
+/* Empty unless the device has failed and the CPU taken over. It lasts until this thread asks again.
+ */
+const char* harker_search_warning(const harker_search* search);
+const char* harker_pme_warning(const harker_pme* pme);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size) */

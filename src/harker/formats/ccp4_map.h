@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "harker/core/cell.h"
+
+namespace harker {
+
+/// A whole cell in P 1, with the points along a running fastest.
+void write_ccp4_map(const std::filesystem::path& path, const Cell& cell,
+                    const std::array<int, 3>& size, std::vector<float> values);
+
+}  // namespace harker

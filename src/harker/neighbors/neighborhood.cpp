@@ -1,0 +1,124 @@
+#include "harker/neighbors/neighborhood.h"
+
+#include <bit>
+
+namespace harker {
+namespace {
+
+// Rounds towards minus infinity. The first test spares most divisions.
+int cell_of_bin(int bin, int count) {
+  if (bin >= 0 && bin < count) return 0;
+  return bin < 0 ? (bin + 1) / count - 1 : bin / count;
+}
+
+}  // namespace
+
+// The bins from `from` to `to` of a column in the cell (a, b), which may run through several cells.
+void Neighborhood::add_column(const AtomIndex& index, size_t column, int a, int b, int from,
+                              int to) {
+  const int count = index.grid().counts[2];
+  const uint32_t* starts = &index.bin_starts()[column * count];
+  for (int c = cell_of_bin(from, count); c * count <= to; ++c) {
+    const uint32_t begin = starts[std::max(from - c * count, 0)];
+    const uint32_t end = starts[std::min(to - c * count + 1, count)];
+    if (begin == end) continue;
+    const bool is_own_cell = (a | b | c) == 0;
+    if (!is_own_cell) images_.push_back(harker::image_of(&index.cell(), a, b, c));
+    runs_.push_back({begin, end, is_own_cell ? 0 : static_cast<uint32_t>(images_.size() - 1)});
+    count_ += end - begin;
+  }
+}
+
+void Neighborhood::find_runs(const AtomIndex& index, size_t bin, bool nearest_only) {
+  const BinGrid& grid = index.grid();
+  const PeriodicCell& cell = index.cell();
+  std::array<int, 3> low{}, high{};
+  for (int i = 2; i >= 0; --i) {
+    const int count = grid.counts[i];
+    const auto own = static_cast<int>(bin % count);
+    bin /= count;
+    const double reach =
+        static_cast<int>(std::min(radius_ * cell.per_width[i] * grid.per_unit[i] + 1.000001, 1e9));
+    const double cells = cell.periodic[i] == 0 ? 0 : (nearest_only ? kNearestImageReach : 1e9);
+    low[i] = static_cast<int>(std::max(own - reach, -cells * count));
+    high[i] = static_cast<int>(std::min(own + reach, (cells + 1) * count - 1));
+  }
+  runs_.clear();
+  images_.assign(1, Image{});
+  count_ = 0;
+  for (int x = low[0]; x <= high[0]; ++x) {
+    const int a = cell_of_bin(x, grid.counts[0]);
+    for (int y = low[1]; y <= high[1]; ++y) {
+      const int b = cell_of_bin(y, grid.counts[1]);
+      const size_t column =
+          size_t{1} * (x - a * grid.counts[0]) * grid.counts[1] + (y - b * grid.counts[1]);
+      add_column(index, column, a, b, low[2], high[2]);
+    }
+  }
+}
+
+void Neighborhood::gather(const AtomIndex& index, size_t bin, double radius, bool nearest_only) {
+  atoms_ = index.sorted().data();
+  centre_ = atoms_[index.bin_starts()[bin]].at;
+  radius_ = loosened(radius);
+  find_runs(index, bin, nearest_only);
+  if (count_ >= 1U << 30) throw std::bad_alloc();
+
+  const size_t padded = count_ + kScreenPadding;
+  float* x = x_.resize(padded).data();
+  float* y = y_.resize(padded).data();
+  float* z = z_.resize(padded).data();
+  int32_t* indices = indices_.resize(padded).data();
+  Source* sources = sources_.resize(padded).data();
+  keys_.resize(padded);
+  sorted_keys_.resize(padded);
+  for (const Run& run : runs_) {
+    const Vec3 origin = centre_ - images_[run.image].offset;
+    for (uint32_t place = run.begin; place < run.end; ++place) {
+      const PlacedAtom& atom = atoms_[place];
+      *x++ = static_cast<float>(atom.at.x - origin.x);
+      *y++ = static_cast<float>(atom.at.y - origin.y);
+      *z++ = static_cast<float>(atom.at.z - origin.z);
+      *indices++ = atom.index;
+      *sources++ = {place, run.image};
+    }
+  }
+  for (float* axis : {x, y, z}) std::fill_n(axis, kScreenPadding, 0.0F);
+  std::fill_n(indices, kScreenPadding, -1);
+
+  // Points that matter lie within the radius of one of the bin's own, and a float has 24 bits.
+  double furthest = 0;
+  for (size_t i = index.bin_starts()[bin]; i < index.bin_starts()[bin + 1]; ++i) {
+    furthest = std::max(furthest, (atoms_[i].at - centre_).length_squared());
+  }
+  error_ = 4e-7 * (std::sqrt(furthest) + radius_) + 1e-15 * centre_.length() + 1e-12;
+  slot_bits_ = static_cast<int>(std::bit_width(padded));
+  scale_ = static_cast<float>(0.99 * static_cast<double>(1U << (31 - slot_bits_)) /
+                              square(radius_ + error_));
+}
+
+ScreenQuery Neighborhood::query_for(const PlacedAtom& own, int32_t least_index) const {
+  const Vec3 at = own.at - centre_;
+  return {static_cast<float>(at.x), static_cast<float>(at.y), static_cast<float>(at.z),
+          static_cast<float>(std::min(square(radius_ + error_), 1e38)), least_index};
+}
+
+std::span<const int32_t> Neighborhood::screen(const PlacedAtom& own, int32_t least_index) {
+  return keys_.span().first(
+      screen_points(points(), query_for(own, least_index), scale_, slot_bits_, keys_.data()));
+}
+
+std::span<const int32_t> Neighborhood::screen_sorted(const PlacedAtom& own, int32_t least_index) {
+  const size_t count = screen(own, least_index).size();
+  sort_keys(keys_.data(), count, sorted_keys_.data());
+  return sorted_keys_.span().first(count);
+}
+
+size_t Neighborhood::count_clear(const PlacedAtom& own, int32_t least_index) const {
+  const double inner = radius_ * (1 - 1e-8) - error_;
+  if (inner <= 0) return SIZE_MAX;
+  return count_clear_points(points(), query_for(own, least_index),
+                            static_cast<float>(std::min(square(inner), 1e38)));
+}
+
+}  // namespace harker

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "harker/neighbors/atom_index.h"
+#include "harker/neighbors/screen.h"
+
+namespace harker {
+
+/// The atoms that may lie within a radius of those in one bin. They are gathered once, as floats,
+/// for a screen that errs only towards passing one. What passes is then worked out exactly. One
+/// thread's workspace.
+class Neighborhood {
+ public:
+  /// With `nearest_only`, images that cannot be an atom's nearest are left out.
+  void gather(const AtomIndex& index, size_t bin, double radius, bool nearest_only);
+
+  /// A key for each atom that may be within the radius of `own`, which is in the bin.
+  std::span<const int32_t> screen(const PlacedAtom& own, int32_t least_index = 0);
+  /// Likewise, and nearly in the order of their distances.
+  std::span<const int32_t> screen_sorted(const PlacedAtom& own, int32_t least_index = 0);
+  /// The number within the radius, or SIZE_MAX if some are too near to it for floats to tell.
+  size_t count_clear(const PlacedAtom& own, int32_t least_index) const;
+
+  const PlacedAtom& atom_of(int32_t key) const { return atoms_[sources_[slot_of(key)].place]; }
+  const Image& image_of(int32_t key) const { return images_[sources_[slot_of(key)].image]; }
+  /// Whether the distance of this key, and of all later ones, is surely more.
+  bool is_beyond(int32_t key, double distance) const {
+    return key >> slot_bits_ > square(distance + error_) * scale_ * (1 + 1e-6);
+  }
+
+ private:
+  struct Source {
+    uint32_t place, image;
+  };
+  struct Run {
+    uint32_t begin, end, image;
+  };
+
+  void find_runs(const AtomIndex& index, size_t bin, bool nearest_only);
+  void add_column(const AtomIndex& index, size_t column, int a, int b, int from, int to);
+  ScreenPoints points() const { return {x_.data(), y_.data(), z_.data(), indices_.data(), count_}; }
+  ScreenQuery query_for(const PlacedAtom& own, int32_t least_index) const;
+  size_t slot_of(int32_t key) const { return key & ((1 << slot_bits_) - 1); }
+
+  const PlacedAtom* atoms_ = nullptr;
+  Vec3 centre_;
+  /// The error is the most by which a distance in floats can be off.
+  double radius_ = 0, error_ = 0;
+  float scale_ = 0;
+  int slot_bits_ = 0;
+  size_t count_ = 0;
+  std::vector<Run> runs_;
+  std::vector<Image> images_;
+  Scratch<float> x_, y_, z_;
+  Scratch<int32_t> indices_, keys_, sorted_keys_;
+  Scratch<Source> sources_;
+};
+
+}  // namespace harker

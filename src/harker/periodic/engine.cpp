@@ -1,0 +1,51 @@
+#include "harker/periodic/engine.h"
+
+#include <fmt/core.h>
+
+namespace harker {
+
+Engine::Engine(const Execution& execution)
+    : priority_(execution.high_priority ? Priority::high : Priority::normal),
+      team_(execution.threads) {
+  DeviceRequest request;
+  try {
+    request = DeviceRequest::parse(execution.device);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("the device '{}' {}", execution.device, error.what()));
+  }
+  if (!execution.stream) {
+    accelerator_ = std::make_unique<Accelerator>(request);
+    return;
+  }
+  if (request.kind != DeviceRequest::Kind::named) {
+    throw InputError("with a stream of the caller's, the device must be cuda or opencl");
+  }
+  try {
+    accelerator_ = std::make_unique<Accelerator>(
+        queue_.emplace(Queue::adopt(request.backend, *execution.stream)).device());
+  } catch (const DeviceFault& fault) {
+    throw InputError(std::string("the stream cannot be used: ") + fault.what());
+  }
+}
+
+Engine::Engine(const Device& device)
+    : accelerator_(std::make_unique<Accelerator>(device)), team_(0) {}
+
+bool Engine::attempt(bool has_device_arrays, const std::function<bool(const Queue&)>& work) {
+  place_ = "cpu";
+  const bool is_done = accelerator_->attempt("periodic", [&](const Device& device) {
+    place_ = name_of(device.info().backend);
+    return work(queue_ ? *queue_ : queue_.emplace(device, priority_));
+  });
+  if (is_done) return true;
+  place_ = "cpu";
+  if (!has_device_arrays) return false;
+  if (const std::string failure = accelerator_->failure(); !failure.empty()) {
+    throw DeviceFault(failure);
+  }
+  throw InputError(accelerator_->device()
+                       ? "this needs double precision, which the device that holds the arrays lacks"
+                       : "there are arrays in device memory, but no device");
+}
+
+}  // namespace harker

@@ -1,0 +1,26 @@
+// What is refused, in the same words on every back end.
+#pragma once
+
+#include <string>
+
+#include "harker/core/error.h"
+#include "harker/periodic/findings.h"
+
+namespace harker {
+
+/// The number of atoms in each frame. An InputError if the arrays' sizes do not fit together.
+size_t atoms_in(size_t position_count, size_t cell_count, size_t frames);
+
+[[noreturn]] void refuse_cell(size_t frame);
+/// The atom is counted through all frames.
+[[noreturn]] void refuse_atom(size_t atom, size_t atoms_in_frame, const std::string& cause);
+inline constexpr const char* kBadPosition =
+    "its position is not finite, or lies a billion cells away";
+inline constexpr const char* kBadCharge = "its charge is not finite, or is over 1000";
+inline constexpr const char* kCoincidentCharge = "it lies at the same point as another charge";
+[[noreturn]] void refuse_cutoff(size_t frame);
+
+/// An InputError for the first fault that kernels have found.
+void check_findings(const Findings& findings, size_t atoms_in_frame);
+
+}  // namespace harker

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "harker/formats/ccp4_map.h"
+#include "harker/formats/pair_tables.h"
+#include "harker/periodic/any_frames.h"
+#include "harker/pipeline/pme_inputs.h"
+#include "harker/pme/potential_grid.h"
+
+namespace harker {
+namespace {
+
+// A cell may change this much before the parameters are chosen again.
+constexpr double kSameCell = 0.01;
+
+// One frame after another, keeping the parameters for as long as they suit.
+template <class Real>
+class FrameSums {
+ public:
+  FrameSums(const AtomInput& input, const PmeCommand& command, AtomStream& stream)
+      : command_(command),
+        stream_(stream),
+        engine_(std::make_shared<Engine>(input.execution)),
+        listed_(command.exclude ? read_scaled_pairs(*command.exclude) : std::vector<ScaledPair>()) {
+  }
+
+  PmeFrameReport sum(const AtomFrame& frame, std::ostream* forces_file,
+                     std::ostream* potentials_file) {
+    // The same lattice in its shortest basis needs the smallest grid.
+    const PeriodicCell geometry = AnyFrames(frame.view()).cell(0);
+    AtomFrame shape;
+    shape.set_cell((command_.fixed.grid[0] != 0 ? geometry.given : geometry.reduced).rows);
+    prepare(frame, shape.cell);
+
+    // Far from the origin, single precision would lose the digits that matter.
+    std::vector<Real> positions;
+    positions.reserve(frame.positions.size());
+    for (size_t i = 0; i < frame.size(); ++i) {
+      const PlacedAtom placed = place_atom(&geometry, frame.position(i), 0);
+      if (placed.index < 0) refuse_atom(i, frame.size(), kBadPosition);
+      for (int axis = 0; axis < 3; ++axis) positions.push_back(static_cast<Real>(placed.at[axis]));
+    }
+    const std::vector<Real> cell(shape.cell.begin(), shape.cell.end()),
+        charges(frame.charges.begin(), frame.charges.end());
+    std::vector<Real> forces(forces_file != nullptr ? positions.size() : 0),
+        potentials(potentials_file != nullptr ? charges.size() : 0);
+    const PmeTotals totals =
+        pme_->compute({{positions, cell}, charges, forces, potentials, false, true})[0];
+    stream_.note(pme_->warning());
+    if (forces_file != nullptr)
+      write_numbers(*forces_file, std::vector<double>(forces.begin(), forces.end()), 3);
+    if (potentials_file != nullptr)
+      write_numbers(*potentials_file, std::vector<double>(potentials.begin(), potentials.end()), 1);
+    return {frame.size(), std::reduce(frame.charges.begin(), frame.charges.end()), totals, choice_,
+            pme_->device()};
+  }
+
+ private:
+  void prepare(const AtomFrame& frame, const std::array<double, 9>& cell) {
+    const Cell shape = Cell::of(std::bit_cast<RealBasis>(cell));
+    const double strength =
+        std::inner_product(frame.charges.begin(), frame.charges.end(), frame.charges.begin(), 0.0);
+    if (pme_ && frame.size() == atoms_ && frame.molecules == molecules_ &&
+        shape.distance_to(shape_) < kSameCell &&
+        std::abs(strength - strength_) <= 0.1 * strength_) {
+      return;
+    }
+    atoms_ = frame.size();
+    molecules_ = frame.molecules;
+    shape_ = shape;
+    strength_ = strength;
+    const std::vector<ScaledPair> pairs = pairs_of(frame, listed_);
+    pme_.reset();
+    choice_ = choose_pme_parameters({frame.positions, cell}, frame.charges, pairs,
+                                    command_.tolerance, command_.fixed);
+    if (choice_.error > command_.tolerance) {
+      stream_.note(fmt::format(
+          "With these parameters the forces' error is {:.1e}, which is over the tolerance of {:g}.",
+          choice_.error, command_.tolerance));
+    }
+    pme_ = std::make_unique<Pme<Real>>(choice_.parameters, PmeOptions(), engine_);
+    pme_->set_pairs(pairs);
+  }
+
+  const PmeCommand& command_;
+  AtomStream& stream_;
+  std::shared_ptr<Engine> engine_;
+  std::vector<ScaledPair> listed_;
+  std::unique_ptr<Pme<Real>> pme_;
+  PmeChoice choice_;
+  /// Of the frame that the choice was made on.
+  size_t atoms_ = 0;
+  std::vector<int64_t> molecules_;
+  Cell shape_;
+  double strength_ = 0;
+};
+
+template <class Real>
+std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand& command) {
+  AtomStream stream(input, {command.exclude, command.forces, command.potentials, command.map});
+  FrameSums<Real> sums(input, command, stream);
+  if (command.is_single && command.tolerance < 1e-5)
+    stream.note("Single precision adds an error of about 1e-5 to the forces.");
+  std::vector<PmeFrameReport> reports;
+  PotentialGrid grid;
+  RealBasis map_cell;
+  with_output(command.forces, [&](std::ostream* forces) {
+    with_output(command.potentials, [&](std::ostream* potentials) {
+      stream.for_each([&](size_t number, AtomFrame& frame) {
+        settle_charges(command.charges, frame, stream);
+        settle_cell(frame, stream);
+        reports.push_back(sums.sum(frame, forces, potentials));
+        if (!command.map || number > 0) return;
+        grid = potential_grid(frame.view(), frame.charges, command.map_blur);
+        map_cell = std::bit_cast<RealBasis>(frame.cell);
+      });
+    });
+  });
+  if (!command.map) return reports;
+  const RealBasis turn = map_cell - Cell::of(map_cell).real_basis();
+  if (turn.dot(turn) > 1e-4) {
+    stream.note(
+        "A map's cell has a along x and b in the x-y plane, and this cell does not: the map is "
+        "turned against the atoms.");
+  }
+  if (reports.size() > 1) stream.note("The map is of the first frame.");
+  write_ccp4_map(*command.map, Cell::of(map_cell), grid.size, std::move(grid.values));
+  return reports;
+}
+
+}  // namespace
+
+std::vector<PmeFrameReport> run_pme(const AtomInput& input, const PmeCommand& command) {
+  return command.is_single ? sum_frames<float>(input, command) : sum_frames<double>(input, command);
+}
+
+}  // namespace harker

@@ -1,0 +1,98 @@
+#include "harker/pipeline/pme_inputs.h"
+
+#include <fmt/core.h>
+
+namespace harker {
+namespace {
+
+// In angstroms, between a molecule and its images.
+constexpr double kLeastGap = 30;
+constexpr size_t kLargestMolecule = 1000;
+
+}  // namespace
+
+void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame,
+                    AtomStream& stream) {
+  const bool are_from_file = !frame.charges.empty();
+  frame.charges.resize(frame.size(), NAN);
+  std::vector<std::string> keys;
+  keys.reserve(given.size());
+  for (const auto& entry : given) keys.push_back(entry.first);
+  const std::vector<int> matches =
+      keys.empty() ? std::vector(frame.size(), -1) : match_atoms(frame, keys);
+  for (size_t i = 0; i < frame.size(); ++i) {
+    if (matches[i] < 0) continue;
+    if (!std::isnan(frame.charges[i]))
+      stream.note("--charges replaces the file's charges for the atoms that it names.");
+    frame.charges[i] = given.at(keys[matches[i]]);
+  }
+  const auto lacks = [&](size_t i) { return std::isnan(frame.charges[i]); };
+  for (size_t i = 0; i < frame.size(); ++i) {
+    if (!lacks(i)) continue;
+    throw FrameError(
+        0, fmt::format("atom {} has no charge: give those of {} as --charges NAME=Q,NAME=Q", i,
+                       names_text(frame, lacks)));
+  }
+  for (int key = 0; key < std::ssize(keys); ++key) {
+    if (std::ranges::count(matches, key) == 0)
+      stream.note(fmt::format("No atom takes the charge given for '{}'.", keys[key]));
+  }
+  if (are_from_file && !frame.occupancies.empty() && std::ranges::count(matches, -1) > 0) {
+    stream.note("The file's oxidation numbers are taken as charges (--charges).");
+  }
+  for (size_t i = 0; i < frame.occupancies.size(); ++i) {
+    if (frame.occupancies[i] != 1) stream.note("Charges are weighted by their sites' occupancies.");
+    frame.charges[i] *= frame.occupancies[i];
+  }
+}
+
+void settle_cell(AtomFrame& frame, AtomStream& stream) {
+  const auto axes = std::ranges::count(frame.periodic, true);
+  if (axes == 3) return;
+  if (axes > 0) {
+    throw FrameError(
+        0, "the Ewald sum needs a cell that is periodic along all three axes: give one as --cell");
+  }
+  std::array<Vec3, 3> box;
+  for (int axis = 0; axis < 3; ++axis) {
+    double low = HUGE_VAL, high = -HUGE_VAL;
+    for (size_t i = 0; i < frame.size(); ++i) {
+      low = std::min(low, frame.position(i)[axis]);
+      high = std::max(high, frame.position(i)[axis]);
+    }
+    box[axis] = kUnitVectors[axis] * (10 * std::ceil((std::max(high - low, 0.0) + kLeastGap) / 10));
+  }
+  frame.set_cell(box);
+  stream.note(fmt::format(
+      "The file has no periodic cell (--cell), so the atoms repeat in a box of {} x {} x {} A.",
+      box[0].x, box[1].y, box[2].z));
+}
+
+std::vector<ScaledPair> pairs_of(const AtomFrame& frame, const std::vector<ScaledPair>& listed) {
+  std::vector<ScaledPair> pairs = listed;
+  std::set<std::pair<int32_t, int32_t>> is_listed;
+  for (const auto& [i, j, scale] : listed) {
+    if (std::max(i, j) >= std::ssize(frame.names)) {
+      throw FrameError(0, fmt::format("--exclude names atom {}, but there are {}, counted from 0",
+                                      std::max(i, j), frame.size()));
+    }
+    if (!frame.molecules.empty()) is_listed.insert(std::minmax(i, j));
+  }
+  std::map<int64_t, std::vector<int32_t>> molecules;
+  for (int32_t j = 0; j < std::ssize(frame.molecules); ++j) {
+    std::vector<int32_t>& earlier = molecules[frame.molecules[j]];
+    if (earlier.size() == kLargestMolecule) {
+      throw FrameError(
+          0, fmt::format("molecule {} has over {} atoms, all of which would exclude each other: "
+                         "drop that column, and list the pairs with --exclude",
+                         frame.molecules[j], kLargestMolecule));
+    }
+    for (const int32_t i : earlier) {
+      if (!is_listed.contains({i, j})) pairs.push_back({i, j});
+    }
+    earlier.push_back(j);
+  }
+  return pairs;
+}
+
+}  // namespace harker

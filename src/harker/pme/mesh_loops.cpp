@@ -1,0 +1,264 @@
+#include "harker/pme/mesh_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "harker/pme/mesh_loops.cpp"
+#include <hwy/foreach_target.h>  // must precede highway.h
+// The order matters here too.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace harker::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Real>
+size_t locate(const MeshSetup<Real>& setup, const MeshCell& cell, size_t row_length,
+              const Real* positions, const Real* charges, std::span<MeshAtom<Real>> atoms) {
+  std::array<std::array<Real, 3>, 3> dual{};
+  for (int n = 0; n < 9; ++n) dual[n / 3][n % 3] = static_cast<Real>(cell.dual.rows[n / 3][n % 3]);
+  const FftShape shape = setup.shape;
+  const int order = setup.order;
+  for (size_t i = 0; i < atoms.size(); ++i) {
+    const Real* r = positions + 3 * i;
+    const auto along = [&](int a) {
+      return dual[a][0] * r[0] + dual[a][1] * r[1] + dual[a][2] * r[2];
+    };
+    const Real a = along(0), b = along(1), c = along(2);
+    if (!is_sound_fraction(a, b, c) || !is_sound_charge(charges[i])) return i;
+    MeshAtom<Real>& atom = atoms[i];
+    atom.charge = charges[i];
+    atom.offset = first_point(a, shape.x, order, atom.within.data()) +
+                  first_point(b, shape.y, order, &atom.within[1]) * static_cast<int>(row_length);
+    atom.plane = first_point(c, shape.z, order, &atom.within[2]);
+  }
+  return atoms.size();
+}
+
+// An atom's points along one axis lie across the lanes of as few vectors as hold them.
+template <class Real, int kOrder>
+struct Splines {
+  static constexpr size_t kWidth = kOrder == 4 ? 4 : kMostOrder;
+  using Tag = hn::CappedTag<Real, kWidth>;
+  using Weights = std::array<Real, kWidth>;
+
+  template <int kTerms>
+  static HWY_INLINE hn::Vec<Tag> polynomial(const Real* table, Real within, size_t lane) {
+    const Tag d;
+    auto sum = hn::LoadU(d, table + (kTerms - 1) * kMostOrder + lane);
+    for (int p = kTerms - 2; p >= 0; --p) {
+      sum = hn::MulAdd(sum, hn::Set(d, within), hn::LoadU(d, table + p * kMostOrder + lane));
+    }
+    return sum;
+  }
+  static HWY_INLINE hn::Vec<Tag> weights(const Real* table, Real within, size_t lane) {
+    return polynomial<kOrder>(table, within, lane);
+  }
+  static HWY_INLINE hn::Vec<Tag> slopes(const Real* table, Real within, size_t lane) {
+    return polynomial<kOrder - 1>(table + kMostOrder * kMostOrder, within, lane);
+  }
+
+  static void spread(const Real* HWY_RESTRICT table, std::span<const MeshAtom<Real>> atoms,
+                     int from, int to, PaddedGrid<Real> planes) {
+    const Tag d;
+    for (const MeshAtom<Real>& atom : atoms) {
+      Weights y, z;
+      for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
+        hn::StoreU(weights(table, atom.within[1], lane), d, &y[lane]);
+        hn::StoreU(weights(table, atom.within[2], lane), d, &z[lane]);
+      }
+      for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
+        const auto x = hn::Mul(weights(table, atom.within[0], lane), hn::Set(d, atom.charge));
+        Real* plane = planes.data + atom.offset + lane;
+        for (int k = from; k < to; ++k, plane += planes.plane_size) {
+          const auto xz = hn::Mul(x, hn::Set(d, z[k]));
+          HWY_UNROLL(8)
+          for (int j = 0; j < kOrder; ++j) {
+            Real* row = plane + j * planes.row_length;
+            hn::StoreU(hn::MulAdd(xz, hn::Set(d, y[j]), hn::LoadU(d, row)), d, row);
+          }
+        }
+      }
+    }
+  }
+
+  static void gather(const Real* HWY_RESTRICT table, std::span<const MeshAtom<Real>> atoms,
+                     int plane_count, PaddedGrid<Real> grid,
+                     Gathered<Real>* HWY_RESTRICT gathered) {
+    const Tag d;
+    std::array<const Real*, kOrder> planes{};
+    for (int k = 0; k < kOrder; ++k) {
+      planes[k] = grid.data + (atoms.front().plane + k) % plane_count * grid.plane_size;
+    }
+    for (const MeshAtom<Real>& atom : atoms) {
+      Weights y, z, y_slope, z_slope;
+      for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
+        hn::StoreU(weights(table, atom.within[1], lane), d, &y[lane]);
+        hn::StoreU(weights(table, atom.within[2], lane), d, &z[lane]);
+        hn::StoreU(slopes(table, atom.within[1], lane), d, &y_slope[lane]);
+        hn::StoreU(slopes(table, atom.within[2], lane), d, &z_slope[lane]);
+      }
+      auto along_x = hn::Zero(d), along_y = hn::Zero(d), along_z = hn::Zero(d),
+           potential = hn::Zero(d);
+      for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
+        auto value = hn::Zero(d), by_y = hn::Zero(d), by_z = hn::Zero(d);
+        HWY_UNROLL(8)
+        for (int k = 0; k < kOrder; ++k) {
+          auto in_plane = hn::Zero(d), in_plane_by_y = hn::Zero(d);
+          HWY_UNROLL(8)
+          for (int j = 0; j < kOrder; ++j) {
+            const auto row = hn::LoadU(d, planes[k] + atom.offset + j * grid.row_length + lane);
+            in_plane = hn::MulAdd(row, hn::Set(d, y[j]), in_plane);
+            in_plane_by_y = hn::MulAdd(row, hn::Set(d, y_slope[j]), in_plane_by_y);
+          }
+          value = hn::MulAdd(in_plane, hn::Set(d, z[k]), value);
+          by_y = hn::MulAdd(in_plane_by_y, hn::Set(d, z[k]), by_y);
+          by_z = hn::MulAdd(in_plane, hn::Set(d, z_slope[k]), by_z);
+        }
+        const auto x = weights(table, atom.within[0], lane);
+        along_x = hn::MulAdd(value, slopes(table, atom.within[0], lane), along_x);
+        along_y = hn::MulAdd(by_y, x, along_y);
+        along_z = hn::MulAdd(by_z, x, along_z);
+        potential = hn::MulAdd(value, x, potential);
+      }
+      *gathered++ = {
+          hn::GetLane(hn::SumOfLanes(d, along_x)), hn::GetLane(hn::SumOfLanes(d, along_y)),
+          hn::GetLane(hn::SumOfLanes(d, along_z)), hn::GetLane(hn::SumOfLanes(d, potential))};
+    }
+  }
+};
+
+template <class Real>
+void spread(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms, int from, int to,
+            PaddedGrid<Real> planes) {
+  constexpr std::array kByOrder{Splines<Real, 4>::spread, Splines<Real, 5>::spread,
+                                Splines<Real, 6>::spread, Splines<Real, 7>::spread,
+                                Splines<Real, 8>::spread};
+  kByOrder[setup.order - kLeastOrder](setup.splines.data(), atoms, from, to, planes);
+}
+
+template <class Real>
+void gather(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms,
+            PaddedGrid<Real> grid, Gathered<Real>* gathered) {
+  constexpr std::array kByOrder{Splines<Real, 4>::gather, Splines<Real, 5>::gather,
+                                Splines<Real, 6>::gather, Splines<Real, 7>::gather,
+                                Splines<Real, 8>::gather};
+  if (atoms.empty()) return;
+  kByOrder[setup.order - kLeastOrder](setup.splines.data(), atoms, setup.shape.z, grid, gathered);
+}
+
+// The terms of one y. A term's real and imaginary parts take a lane each, and a row's padding has
+// no weight.
+template <class Real>
+class SlabSolver {
+ public:
+  SlabSolver(const MeshSetup<Real>& setup, const MeshCell& cell, size_t row_length)
+      : setup_(setup), cell_(cell), waves_(row_length), factors_(row_length), shares_(row_length) {
+    for (int i = 0; i < 2 * (setup.shape.x / 2 + 1); ++i) {
+      const int term = i / 2;
+      waves_[i] = static_cast<Real>(term);
+      factors_[i] = static_cast<Real>(setup.sharpening[0][term] * kCoulomb / (kPi * cell.volume));
+      // Each term stands for its conjugate too, except in the plane that holds both.
+      shares_[i] = term == 0 ? 0.5 : 1;
+    }
+  }
+
+  void solve_row(Real* row, int y, int z, MeshTotals* totals) const {
+    const Tag d;
+    const Vec3 start = cell_.dual.rows[1] * wave_of(y, setup_.shape.y) +
+                       cell_.dual.rows[2] * wave_of(z, setup_.shape.z);
+    const Vec3& step = cell_.dual.rows[0];
+    const auto all = [&](double value) { return hn::Set(d, static_cast<Real>(value)); };
+    const auto row_factor = all(setup_.sharpening[1][y] * setup_.sharpening[2][z]);
+    // The virial needs the sums of energy, and of strain times the wave number to powers 0, 1
+    // and 2.
+    auto energy = hn::Zero(d), strain0 = hn::Zero(d), strain1 = hn::Zero(d), strain2 = hn::Zero(d);
+    for (size_t i = 0; i < waves_.size(); i += hn::Lanes(d)) {
+      const auto wave = hn::LoadU(d, &waves_[i]);
+      const auto kx = hn::MulAdd(wave, all(step.x), all(start.x));
+      const auto ky = hn::MulAdd(wave, all(step.y), all(start.y));
+      const auto kz = hn::MulAdd(wave, all(step.z), all(start.z));
+      const auto squared = hn::MulAdd(kx, kx, hn::MulAdd(ky, ky, hn::Mul(kz, kz)));
+      const auto exponent = hn::Mul(squared, all(-setup_.decay));
+      const auto counts =
+          hn::And(hn::Gt(exponent, all(kLeastExponent)), hn::Gt(squared, hn::Zero(d)));
+      const auto inverse = hn::IfThenElseZero(counts, hn::Div(all(1), squared));
+      const auto green =
+          hn::Mul(hn::Mul(hn::Exp(d, hn::Max(exponent, all(kLeastExponent))), inverse),
+                  hn::Mul(hn::LoadU(d, &factors_[i]), row_factor));
+      const auto term = hn::LoadU(d, row + i);
+      const auto solved = hn::Mul(term, green);
+      hn::StoreU(solved, d, row + i);
+      if (totals == nullptr) continue;
+      const auto own = hn::Mul(hn::Mul(solved, term), hn::LoadU(d, &shares_[i]));
+      const auto strain = hn::Mul(own, hn::Add(inverse, all(setup_.decay)));
+      energy = hn::Add(energy, own);
+      strain0 = hn::Add(strain0, strain);
+      strain1 = hn::MulAdd(strain, wave, strain1);
+      strain2 = hn::MulAdd(hn::Mul(strain, wave), wave, strain2);
+    }
+    if (totals == nullptr) return;
+    const auto sum = [&](auto lanes) -> double { return hn::GetLane(hn::SumOfLanes(d, lanes)); };
+    const Mat3 virial =
+        Mat3::identity() * sum(energy) - (outer(start, start) * sum(strain0) +
+                                          (outer(start, step) + outer(step, start)) * sum(strain1) +
+                                          outer(step, step) * sum(strain2)) *
+                                             2;
+    const auto& [top, middle, bottom] = virial.rows;
+    *totals += {{sum(energy), top.x, middle.y, bottom.z, top.y, top.z, middle.z}};
+  }
+
+ private:
+  // No wider than the alignment of the rows.
+  using Tag = hn::CappedTag<Real, 64 / sizeof(Real)>;
+
+  const MeshSetup<Real>& setup_;
+  const MeshCell& cell_;
+  std::vector<Real> waves_, factors_, shares_;
+};
+
+template <class Real>
+void solve(const MeshSetup<Real>& setup, const MeshCell& cell, FftGrid<Real>& grid, int y,
+           MeshTotals* totals) {
+  const double net_charge = y == 0 ? grid.row(0, 0)[0] : 0;
+  const double background = setup.background / cell.volume * net_charge;
+  if (totals != nullptr) {
+    *totals = {};
+    std::fill_n(totals->begin(), 4, background * net_charge / 2);
+  }
+  const SlabSolver solver(setup, cell, grid.row_length());
+  for (int z = 0; z < setup.shape.z; ++z) solver.solve_row(grid.row(y, z), y, z, totals);
+  if (y == 0) grid.row(0, 0)[0] = static_cast<Real>(background);
+}
+
+}  // namespace
+
+static MeshLoops<float> single_loops() {
+  return {locate<float>, spread<float>, gather<float>, solve<float>};
+}
+static MeshLoops<double> double_loops() {
+  return {locate<double>, spread<double>, gather<double>, solve<double>};
+}
+
+}  // namespace harker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace harker {
+
+HWY_EXPORT(single_loops);
+HWY_EXPORT(double_loops);
+
+template <>
+MeshLoops<float> MeshLoops<float>::chosen() {
+  return HWY_DYNAMIC_DISPATCH(single_loops)();
+}
+
+template <>
+MeshLoops<double> MeshLoops<double>::chosen() {
+  return HWY_DYNAMIC_DISPATCH(double_loops)();
+}
+
+}  // namespace harker
+#endif

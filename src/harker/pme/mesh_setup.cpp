@@ -1,0 +1,100 @@
+#include "harker/pme/mesh_setup.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/memory.h"
+#include "harker/periodic/any_frames.h"
+
+namespace harker {
+namespace {
+
+using Polynomial = std::array<double, kMostOrder>;
+
+// The B-spline's pieces, by the recursion of Cox and de Boor.
+std::array<Polynomial, kMostOrder> spline_pieces(int order) {
+  std::array<Polynomial, kMostOrder> pieces{{{1}}};
+  for (int n = 2; n <= order; ++n) {
+    std::array<Polynomial, kMostOrder> next{};
+    const auto add = [&](int to, int from, double constant, double slope) {
+      for (int p = 0; p < n - 1; ++p) {
+        next[to][p] += pieces[from][p] * constant / (n - 1);
+        next[to][p + 1] += pieces[from][p] * slope / (n - 1);
+      }
+    };
+    for (int i = 0; i < n - 1; ++i) {
+      add(i, i, i + 1, -1);
+      add(i + 1, i, n - 2 - i, 1);
+    }
+    pieces = next;
+  }
+  return pieces;
+}
+
+// U / (the sum of U^2 over the aliases), where U is the spline's transform. Its square is P3M's
+// choice, which is closer than Essmann's (Ballenegger, Cerda and Holm 2012, J. Chem. Theory Comput.
+// 8, 936).
+double sharpening_of(int wave, int points, int order) {
+  if (wave == 0) return 1;
+  // This term has no sign, so in an oblique cell it has no one length.
+  if (2 * wave == points) return 0;
+  const double x = kPi * wave / points;
+  double aliases = 0;
+  for (int m = -30; m <= 30; ++m) aliases += std::pow(std::sin(x) / (x + kPi * m), 2 * order);
+  return std::pow(std::sin(x) / x, order) / aliases;
+}
+
+}  // namespace
+
+template <class Real>
+MeshCell MeshCell::of(const Frames<Real>& frames, size_t frame) {
+  const Mat3 given = AnyFrames(frames).cell(frame).given;
+  return {dual_of(given), std::abs(volume_of(given))};
+}
+
+template <class Real>
+MeshSetup<Real>::MeshSetup(const PmeParameters& parameters, bool has_background, bool for_values)
+    : shape{parameters.grid[0], parameters.grid[1], parameters.grid[2]},
+      order(parameters.order),
+      decay(square(kPi / parameters.alpha)),
+      background(has_background ? -kCoulomb * kPi / square(parameters.alpha) : 0) {
+  const auto pieces = spline_pieces(order);
+  for (int n = 0; n < order; ++n) {
+    for (int p = 0; p < order; ++p) {
+      splines[p * kMostOrder + n] = static_cast<Real>(pieces[n][p]);
+      if (p > 0)
+        splines[(kMostOrder + p - 1) * kMostOrder + n] = static_cast<Real>(p * pieces[n][p]);
+    }
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    const int points = parameters.grid[axis];
+    for (int term = 0; term < points; ++term) {
+      const double factor = sharpening_of(wave_of(term, points), points, order);
+      sharpening[axis].push_back(static_cast<Real>(for_values ? factor : square(factor)));
+    }
+  }
+}
+
+void check_parameters(const PmeParameters& parameters, bool mesh_only) {
+  if (!(parameters.alpha > 1e-9 && parameters.alpha < 1e9))
+    throw InputError("alpha must be positive");
+  if (!mesh_only && !(parameters.cutoff > 0)) throw InputError("the cut-off must be positive");
+  if (parameters.order < kLeastOrder || parameters.order > kMostOrder) {
+    throw InputError("the splines' order must be 4 to 8");
+  }
+  const auto [x, y, z] = parameters.grid;
+  if (std::min({x, y, z}) < parameters.order) {
+    throw InputError(
+        "the grid needs at least as many points along each axis as the splines' order");
+  }
+  const double points = (x + 16.0) * (y + 8.0) * z;
+  if (points > 2e9 || (points > 1e7 && 16 * points > static_cast<double>(available_memory()))) {
+    throw InputError(fmt::format("a grid of {} x {} x {} points does not fit in memory", x, y, z));
+  }
+}
+
+template MeshCell MeshCell::of(const Frames<float>&, size_t);
+template MeshCell MeshCell::of(const Frames<double>&, size_t);
+template struct MeshSetup<float>;
+template struct MeshSetup<double>;
+
+}  // namespace harker

@@ -1,0 +1,223 @@
+#include "harker/pme/pme.h"
+
+#include <fmt/core.h>
+
+#include "harker/pme/cpu_pme.h"
+#include "harker/pme/device_pme.h"
+
+namespace harker {
+namespace {
+
+template <class Real>
+void check_request(const PmeRequest<Real>& request, const Partners& partners) {
+  const Frames<Real>& frames = request.frames;
+  const size_t atoms = atoms_in(frames.positions.size, frames.cells.size, frames.count);
+  const size_t total = atoms * frames.count;
+  if (frames.periodic != std::array{true, true, true}) {
+    throw InputError("the Ewald sum needs a cell that is periodic along all three axes");
+  }
+  if (request.charges.size != atoms && request.charges.size != total) {
+    throw InputError(fmt::format("there are {} charges for {} atoms", request.charges.size, atoms));
+  }
+  if ((request.forces.size != 0 && request.forces.size != 3 * total) ||
+      (request.potentials.size != 0 && request.potentials.size != total)) {
+    throw InputError(
+        "the forces need three numbers for each atom of all frames, and the potentials one");
+  }
+  if (partners.atoms() > atoms) {
+    throw InputError(fmt::format("a pair names atom {}, but there are {}, counted from 0",
+                                 partners.atoms() - 1, atoms));
+  }
+}
+
+const PmeParameters& checked(const PmeParameters& parameters, const PmeOptions& options) {
+  check_parameters(parameters, options.mesh_only);
+  return parameters;
+}
+
+PmeTotals unpacked(const MeshTotals& t) {
+  return {t[0], {{{t[1], t[4], t[5]}, {t[4], t[2], t[6]}, {t[5], t[6], t[3]}}}};
+}
+
+}  // namespace
+
+template <class Real>
+class Pme<Real>::State {
+ public:
+  State(const PmeParameters& parameters, const PmeOptions& options, std::shared_ptr<Engine> engine)
+      : engine_(std::move(engine)),
+        setup_{parameters, options,
+               MeshSetup<Real>(checked(parameters, options), !options.mesh_only)} {}
+
+  void set_pairs(const Array<const ScaledPair>& pairs) {
+    is_loaded_ = false;
+    setup_.partners = Partners(pairs);
+    if (on_device_) on_device_->forget_partners();
+  }
+
+  void load(const PmeRequest<Real>& request) {
+    is_loaded_ = false;
+    check_request(request, setup_.partners);
+    request_ = request;
+    started_ = 0;
+    is_loaded_ = is_on_device_ = true;
+    on_device([&](const Queue& queue) {
+      if (!on_device_) on_device_ = std::make_unique<DevicePme<Real>>(setup_, queue, *engine_);
+      on_device_->load(request_);
+    });
+  }
+
+  void start(PmeStage last) {
+    const int end = request_.frames.count > 1 ? kStageCount : static_cast<int>(last) + 1;
+    if (is_loaded_ && end <= started_) return;
+    const bool is_started = on_device([&](const Queue&) {
+      run_stages(*on_device_, started_, end);
+      if (end == kStageCount) on_device_->fetch();
+    });
+    if (!is_started) on_cpu([&] { run_stages(*on_cpu_, started_, end); });
+    started_ = end;
+  }
+
+  bool is_done(PmeStage stage) {
+    bool has_ended = true;
+    if (static_cast<int>(stage) >= started_) return false;
+    if (is_loaded_)
+      on_device([&](const Queue&) { has_ended = on_device_->end_of(stage).is_done(); });
+    return has_ended;
+  }
+
+  void wait(PmeStage stage) {
+    start(stage);
+    on_device([&](const Queue&) { on_device_->end_of(stage).wait(); });
+  }
+
+  std::vector<PmeTotals> finish() {
+    start(PmeStage::direct);
+    std::vector<MeshTotals> totals;
+    if (!on_device([&](const Queue&) { totals = on_device_->finish(seconds_); })) {
+      totals = on_cpu_->totals();
+      seconds_ = on_cpu_->seconds();
+    }
+    is_loaded_ = false;
+    std::vector<PmeTotals> frames(request_.energy_and_virial ? totals.size() : 0);
+    for (size_t i = 0; i < frames.size(); ++i) frames[i] = unpacked(totals[i]);
+    return frames;
+  }
+
+  const StageSeconds& seconds() const { return seconds_; }
+  const Engine& engine() const { return *engine_; }
+
+ private:
+  template <class Backend>
+  void run_stages(Backend& backend, int first, int end) {
+    for_each_stage(first, end, request_.frames.count, setup_.options.mesh_only,
+                   [&](PmeStage stage, size_t frame) { backend.run(stage, frame); });
+  }
+
+  // A request that ends in an error is over.
+  template <class Work>
+  auto guarded(const Work& work) {
+    if (!std::exchange(is_loaded_, false)) throw InputError("no request has been loaded");
+    const auto result = work();
+    is_loaded_ = true;
+    return result;
+  }
+
+  void on_cpu(const std::function<void()>& work) {
+    guarded([&] {
+      engine_->on_cpu(work);
+      return true;
+    });
+  }
+
+  // False if the request is the CPU's. If it becomes so now, the CPU catches up.
+  bool on_device(const std::function<void(const Queue&)>& work) {
+    const bool was_on_device = is_on_device_;
+    is_on_device_ = guarded([&] {
+      const Frames<Real>& frames = request_.frames;
+      const bool has_device_arrays = frames.positions.is_on_device || frames.cells.is_on_device ||
+                                     request_.charges.is_on_device ||
+                                     request_.forces.is_on_device ||
+                                     request_.potentials.is_on_device;
+      return was_on_device && engine_->attempt(has_device_arrays, [&](const Queue& queue) {
+        if (!DevicePme<Real>::can_run(queue.device(), setup_.options)) return false;
+        work(queue);
+        return true;
+      });
+    });
+    if (was_on_device && !is_on_device_) {
+      on_cpu([&] {
+        if (!on_cpu_) on_cpu_ = std::make_unique<CpuPme<Real>>(setup_);
+        on_cpu_->load(request_);
+        run_stages(*on_cpu_, 0, started_);
+      });
+    }
+    return is_on_device_;
+  }
+
+  std::shared_ptr<Engine> engine_;
+  PmeSetup<Real> setup_;
+  std::unique_ptr<CpuPme<Real>> on_cpu_;
+  std::unique_ptr<DevicePme<Real>> on_device_;
+  PmeRequest<Real> request_;
+  bool is_loaded_ = false, is_on_device_ = false;
+  /// How many of the stages.
+  int started_ = 0;
+  StageSeconds seconds_{};
+};
+
+template <class Real>
+Pme<Real>::Pme(const PmeParameters& parameters, const PmeOptions& options)
+    : Pme(parameters, options, std::make_shared<Engine>(options.execution)) {}
+template <class Real>
+Pme<Real>::Pme(const PmeParameters& parameters, const PmeOptions& options,
+               std::shared_ptr<Engine> engine)
+    : state_(std::make_unique<State>(parameters, options, std::move(engine))) {}
+template <class Real>
+Pme<Real>::Pme(Pme&&) noexcept = default;
+template <class Real>
+Pme<Real>& Pme<Real>::operator=(Pme&&) noexcept = default;
+template <class Real>
+Pme<Real>::~Pme() = default;
+
+template <class Real>
+void Pme<Real>::set_pairs(const Array<const ScaledPair>& pairs) {
+  state_->set_pairs(pairs);
+}
+template <class Real>
+void Pme<Real>::load(const PmeRequest<Real>& request) {
+  state_->load(request);
+}
+template <class Real>
+void Pme<Real>::start(PmeStage last) {
+  state_->start(last);
+}
+template <class Real>
+bool Pme<Real>::is_done(PmeStage stage) {
+  return state_->is_done(stage);
+}
+template <class Real>
+void Pme<Real>::wait(PmeStage stage) {
+  state_->wait(stage);
+}
+template <class Real>
+std::vector<PmeTotals> Pme<Real>::finish() {
+  return state_->finish();
+}
+template <class Real>
+double Pme<Real>::seconds(PmeStage stage) const {
+  return state_->seconds().at(static_cast<int>(stage));
+}
+template <class Real>
+std::string Pme<Real>::device() const {
+  return state_->engine().place();
+}
+template <class Real>
+std::string Pme<Real>::warning() const {
+  return state_->engine().warning();
+}
+
+template class Pme<float>;
+template class Pme<double>;
+
+}  // namespace harker

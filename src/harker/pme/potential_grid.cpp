@@ -1,0 +1,36 @@
+#include "harker/pme/potential_grid.h"
+
+#include "harker/periodic/any_frames.h"
+#include "harker/pme/cpu_mesh.h"
+
+namespace harker {
+
+PotentialGrid potential_grid(const Frames<double>& frame, const Array<const double>& charges,
+                             double blur) {
+  // At the grid's limit the Gaussian has fallen to 1e-4.
+  const double step = 0.73 * blur;
+  PmeParameters parameters{.alpha = 1 / (std::sqrt(2) * blur), .order = 6};
+  const Mat3 cell = AnyFrames(frame).cell(0).given;
+  for (int axis = 0; axis < 3; ++axis) {
+    parameters.grid[axis] =
+        fast_fft_size(std::max<double>(cell.rows[axis].length() / step, parameters.order));
+  }
+  check_parameters(parameters, true);
+  CpuMesh<double> mesh(MeshSetup<double>(parameters, false, true), false);
+  const MeshCell geometry = MeshCell::of(frame, 0);
+  mesh.spread({frame, charges}, 0, geometry);
+  mesh.grid().forward();
+  mesh.solve(geometry, false);
+  mesh.grid().backward();
+
+  const auto [nx, ny, nz] = parameters.grid;
+  PotentialGrid grid{parameters.grid};
+  grid.values.reserve(size_t{1} * nx * ny * nz);
+  for (int row = 0; row < ny * nz; ++row) {
+    const double* values = mesh.grid().row(row % ny, row / ny);
+    grid.values.insert(grid.values.end(), values, values + nx);
+  }
+  return grid;
+}
+
+}  // namespace harker

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "harker/periodic/frames.h"
+
+namespace harker {
+
+/// Points along a, b and c from the origin, with a running fastest.
+struct PotentialGrid {
+  std::array<int, 3> size{};
+  /// In kJ/mol/e, with a mean of zero.
+  std::vector<float> values;
+};
+
+/// The potential of one frame's charges, each spread into a Gaussian of this standard deviation.
+PotentialGrid potential_grid(const Frames<double>& frame, const Array<const double>& charges,
+                             double blur);
+
+}  // namespace harker

@@ -1,0 +1,305 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "support/devices.h"
+#include "support/files.h"
+#include "support/models.h"
+#include "support/periodic.h"
+
+namespace harker::test {
+namespace {
+
+constexpr Neighbor kPadding{HUGE_VAL, -1, {}};
+
+// Distances are rounded to 36 bits.
+testing::AssertionResult agree(const Rows& found, const Rows& expected, double tolerance = 1e-10) {
+  if (found.size() != expected.size())
+    return testing::AssertionFailure() << found.size() << " rows";
+  for (size_t i = 0; i < found.size(); ++i) {
+    const auto same = [&](const Neighbor& p, const Neighbor& q) {
+      return p.index == q.index && p.shift == q.shift &&
+             (p.distance == q.distance ||
+              std::abs(p.distance - q.distance) <= tolerance * (1 + q.distance));
+    };
+    if (std::ranges::equal(found[i], expected[i], same)) continue;
+    return testing::AssertionFailure()
+           << "row " << i << " has " << found[i].size() << " entries for " << expected[i].size()
+           << ", and differs at "
+           << std::ranges::mismatch(found[i], expected[i], same).in1 - found[i].begin();
+  }
+  return testing::AssertionSuccess();
+}
+
+Rows nearest_of(Rows rows, size_t k) {
+  for (int32_t i = 0; i < std::ssize(rows); ++i) {
+    std::set<int32_t> seen{i};
+    std::erase_if(rows[i], [&](const Neighbor& entry) { return !seen.insert(entry.index).second; });
+    rows[i].resize(k, kPadding);
+  }
+  return rows;
+}
+
+Rows half_of(Rows rows) {
+  for (int32_t i = 0; i < std::ssize(rows); ++i) {
+    std::erase_if(rows[i], [&](const Neighbor& e) {
+      return std::pair(e.index, e.shift) < std::pair(i, std::array{0, 0, 0});
+    });
+  }
+  return rows;
+}
+
+struct Case {
+  System system;
+  int k;
+  double cutoff, bin_size;
+  Rows nearest, pairs;
+};
+
+// Each seed varies the cell, the axes that repeat, the spread of the atoms and the query.
+Case random_case(uint64_t seed) {
+  Random random(seed);
+  const double edge = random.uniform(4, 16);
+  const auto atoms = static_cast<size_t>(std::exp(random.uniform(0, 5.3)));
+  System system = random_system(random, atoms, edge);
+  for (size_t i = 0; i < atoms; ++i) {
+    Vec3& r = system.positions[i];
+    if (seed % 5 == 1 && i > 3) r = system.positions[i % 2] + random.normal_vector() * 0.05;
+    if (seed % 7 == 2 && i % 9 == 8) r = system.positions[i - 1];
+    if (seed % 4 == 3) system.mask.push_back(random.uniform() < 0.7 ? 1 : 0);
+  }
+  for (int axis = 0; axis < 3 && seed % 3 == 2; ++axis)
+    system.periodic[axis] = random.uniform() < 0.5;
+  const auto steps = [&](int axis) {
+    return system.periodic[axis] ? static_cast<int>(random.uniform(-4, 4)) : 0;
+  };
+  for (Vec3& r : system.positions)
+    r += system.lattice_vector(steps(0), steps(1), steps(2)) + Vec3{20, -7, 3};
+  if (seed % 2 == 0 && system.periodic[1])
+    system.cell.rows[1] += system.lattice_vector(steps(0), 0, steps(2));
+
+  Case c{system, static_cast<int>(std::exp(random.uniform(0, 4))), edge * random.uniform(0.05, 1.3),
+         seed % 6 == 0 ? std::exp(random.uniform(-3, 3)) : 0};
+  c.nearest = nearest_of(all_neighbors(system, (seed % 3 == 2 ? 3.6 : 1.5) * edge), c.k);
+  c.pairs = all_neighbors(system, c.cutoff);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!system.periodic[axis] && seed % 2 == 1) c.system.cell.rows[axis] = {};
+  }
+  return c;
+}
+
+void expect_brute_force(NeighborSearch& search, const Case& c) {
+  const SearchOptions options{c.system.mask, c.bin_size};
+  EXPECT_TRUE(
+      agree(rows_of(search.find(c.system.view(), NearestOptions{c.k, options})), c.nearest));
+  EXPECT_TRUE(agree(rows_of(search.find(c.system.view(), PairOptions{c.cutoff, false, 0, options})),
+                    c.pairs));
+  EXPECT_TRUE(agree(rows_of(search.find(c.system.view(), PairOptions{c.cutoff, true, 0, options})),
+                    half_of(c.pairs)));
+}
+
+TEST(DeviceNeighbors, MatchBruteForceInAnyCell) {
+  const char* wanted = std::getenv("HARKER_SEEDS");
+  std::vector<Case> cases(wanted != nullptr ? std::stoul(wanted) : 70);
+  parallel_for(cases.size(), [&](size_t seed) { cases[seed] = random_case(seed); });
+  const auto run_all = [&](NeighborSearch search) {
+    for (size_t seed = 0; seed < cases.size(); ++seed) {
+      SCOPED_TRACE(seed);
+      expect_brute_force(search, cases[seed]);
+    }
+  };
+  for_each_instruction_set([&] { run_all(NeighborSearch()); });
+  for_each_engine([&](const auto& engine, const Device* device) {
+    if (device == nullptr) return;
+    run_all(NeighborSearch(engine));
+    EXPECT_EQ(launches(*device, "find_nearest"), cases.size());
+    EXPECT_EQ(launches(*device, "list_pairs"), 2 * cases.size());
+  });
+}
+
+// Large enough for many bins; with `contrast`, most atoms crowd into two droplets.
+System large_system(double contrast) {
+  Random random(11);
+  System system = random_system(random, 6000, 40 * contrast);
+  for (size_t i = 200; i < system.positions.size() && contrast > 1; ++i) {
+    system.positions[i] = system.positions[0] * (i % 2) + random.normal_vector() * 8;
+  }
+  return system;
+}
+
+TEST(DeviceNeighbors, HaveTheSameBitsOnEveryBackEndAndAnyThreadsOrBins) {
+  for (const double contrast : {1, 3, 1000}) {
+    const System system = large_system(contrast);
+    NeighborSearch one(Execution{.threads = 1});
+    const Rows nearest = rows_of(one.find(system.view(), NearestOptions{14}));
+    const Rows pairs = rows_of(one.find(system.view(), PairOptions{4.5}));
+    // An atom with enough pairs has its nearest among them.
+    const Rows first = nearest_of(pairs, 14);
+    for (size_t i = 0; i < first.size(); ++i) {
+      ASSERT_TRUE(first[i].back().index < 0 || agree({first[i]}, {nearest[i]}, 0)) << i;
+    }
+    for_each_engine([&](const auto& engine, const Device* device) {
+      NeighborSearch search(engine);
+      for (const double bin_size : {0.0, 1e-3, 11.0 * contrast}) {
+        if (device != nullptr && bin_size > 0) break;
+        EXPECT_TRUE(agree(rows_of(search.find(system.view(), NearestOptions{14, {{}, bin_size}})),
+                          nearest, 0));
+        EXPECT_TRUE(
+            agree(rows_of(search.find(system.view(), PairOptions{4.5, false, 0, {{}, bin_size}})),
+                  pairs, 0));
+      }
+      EXPECT_EQ(search.device(), device != nullptr ? name_of(device->info().backend) : "cpu");
+    });
+  }
+}
+
+TEST(DeviceNeighbors, BreakTheTiesOfAPerfectLatticeByIndexHoweverItIsTurned) {
+  System cubic{Mat3::identity() * (5 * 2.82)};
+  for (int n = 0; n < 125; ++n)
+    cubic.positions.push_back(
+        Vec3{1.0 * (n % 5), std::floor(n / 5.0 - 5 * std::floor(n / 25.0)), std::floor(n / 25.0)} *
+        2.82);
+  const System turned = cubic.transformed(Random(4).orientation());
+  const Rows all = all_neighbors(cubic, 5.5);
+  for_each_engine([&](const auto& engine, const Device*) {
+    NeighborSearch search(engine);
+    for (const System& system : {cubic, turned}) {
+      EXPECT_TRUE(
+          agree(rows_of(search.find(system.view(), NearestOptions{10})), nearest_of(all, 10)));
+      // The shell that lies exactly at the cut-off is outside.
+      EXPECT_TRUE(agree(rows_of(search.find(system.view(), PairOptions{2 * 2.82})), all));
+    }
+  });
+}
+
+TEST(DeviceNeighbors, TakeBatchesOfFloatsWithACellForEachFrame) {
+  Random random(6);
+  std::vector<float> positions, cells;
+  Rows nearest, pairs;
+  for (int frame = 0; frame < 3; ++frame) {
+    System system = random_system(random, 50, 7 + frame);
+    const auto narrow = [](Vec3& v, std::vector<float>& floats) {
+      for (double* value : {&v.x, &v.y, &v.z})
+        *value = floats.emplace_back(static_cast<float>(*value));
+    };
+    for (Vec3& row : system.cell.rows) narrow(row, cells);
+    for (Vec3& position : system.positions) narrow(position, positions);
+    std::ranges::copy(nearest_of(all_neighbors(system, 9), 5), std::back_inserter(nearest));
+    std::ranges::copy(all_neighbors(system, 4), std::back_inserter(pairs));
+  }
+  for_each_engine([&](const auto& engine, const Device*) {
+    NeighborSearch search(engine);
+    EXPECT_TRUE(agree(rows_of(search.find(Frames<float>{positions, cells, 3}, NearestOptions{5})),
+                      nearest));
+    EXPECT_TRUE(
+        agree(rows_of(search.find(Frames<float>{positions, cells, 3}, PairOptions{4})), pairs));
+  });
+}
+
+Rows within(Rows rows, double cutoff) {
+  for (auto& row : rows) {
+    std::erase_if(row, [&](const Neighbor& entry) { return entry.distance >= cutoff; });
+    std::ranges::sort(row, {}, &Neighbor::distance);
+  }
+  return rows;
+}
+
+TEST(DeviceNeighbors, AListWithASkinServesWhileAtomsMoveAndTheCellBreathes) {
+  for_each_engine([&](const auto& engine, const Device* device) {
+    Random random(9);
+    System system = random_system(random, 120, 11);
+    system.mask.assign(120, 1);
+    NeighborSearch search(engine);
+    const PairOptions options{3, false, 1, {system.mask}};
+    int reused = 0;
+    for (int step = 0; step < 30; ++step) {
+      if (step == 20) system.mask[5] = 0;
+      if (step == 25) system.mask[5] = 1;
+      const NeighborRows rows = search.find(system.view(), options);
+      reused += rows.is_reused ? 1 : 0;
+      ASSERT_TRUE(agree(within(rows_of(rows), 3), all_neighbors(system, 3))) << step;
+      const System shrunk = system.transformed(Mat3::identity() * 0.99);
+      system.cell = shrunk.cell;
+      for (size_t i = 0; i < 120; ++i)
+        system.positions[i] = shrunk.positions[i] + random.normal_vector() * 0.05;
+    }
+    EXPECT_TRUE(reused > 15 && reused < 27) << reused;
+    EXPECT_TRUE(device == nullptr || launches(*device, "list_pairs") == size_t(30 - reused));
+  });
+}
+
+TEST(DeviceNeighbors, TakeAndLeaveDeviceMemoryOnTheCallersStream) {
+  const System system = ionic_system(3, 4);
+  const Rows expected = nearest_of(all_neighbors(system, 12), 6);
+  for_each_device([&](const Device& device) {
+    if (!device.info().has_double) return;
+    const Queue queue(device);
+    Buffer<Vec3> positions;
+    Buffer<Mat3> cell;
+    const Frames<double> frames{
+        Array<const double>::on_device(positions.assign(queue, system.positions).handle, 3 * 64),
+        Array<const double>::on_device(cell.assign(queue, {&system.cell, 1}).handle, 9)};
+    NeighborSearch search(Execution{name_of(device.info().backend), queue.native()});
+    search.start(frames, NearestOptions{6, {.keep_on_device = true}});
+    const NeighborRows queued = search.queued();
+    ASSERT_TRUE(queued.entries.is_on_device);
+    const auto entries = queue.download(
+        DeviceSpan<Neighbor>{const_cast<Neighbor*>(queued.entries.data), queued.entries.size});
+    const auto starts = queue.download(
+        DeviceSpan<int64_t>{const_cast<int64_t*>(queued.starts.data), queued.starts.size});
+    EXPECT_TRUE(search.is_done());
+    EXPECT_EQ(search.finish().entries.data, queued.entries.data);
+    EXPECT_TRUE(agree(rows_of({starts, entries}), expected));
+    EXPECT_FAULT(NeighborSearch().find(frames, NearestOptions{6}), InputError, "no device");
+  });
+}
+
+TEST(DeviceNeighbors, AFailingDeviceLeavesTheWorkToTheCpu) {
+  const System system = ionic_system(3, 3);
+  const Rows expected = all_neighbors(system, 5);
+  for_each_device([&](const Device& first) {
+    if (!first.info().has_double) return;
+    std::string warning = "not yet";
+    for (int operations = 0; !warning.empty() && operations < 100; operations += 3) {
+      const Device device = reopened(first);
+      device.fail_after(operations);
+      NeighborSearch search(std::make_shared<Engine>(device));
+      EXPECT_TRUE(agree(rows_of(search.find(system.view(), PairOptions{5})), expected));
+      warning = search.warning();
+      EXPECT_EQ(search.device() == "cpu", !warning.empty());
+      EXPECT_TRUE(operations > 10 || !warning.empty());
+    }
+    first.limit_memory(1000);
+    NeighborSearch search(std::make_shared<Engine>(first));
+    EXPECT_FAULT(search.find(system.view(), NearestOptions{3, {.keep_on_device = true}}),
+                 DeviceFault, "out of device memory");
+  });
+}
+
+TEST(DeviceNeighbors, RefuseBadInputQuicklyAndGoOn) {
+  for_each_engine([&](const auto& engine, const Device*) {
+    NeighborSearch search(engine);
+    std::vector<double> positions{0, 0, 0, 1, 1, 1, 0, 0, 0, 1, NAN, 1};
+    std::vector<double> cells{5, 0, 0, 0, 5, 0, 0, 0, 5, 5, 0, 0, 0, 5, 0, 0.5, 1.5, 0};
+    const Frames<double> frames{positions, cells, 2};
+    EXPECT_FAULT(search.find(frames, NearestOptions{1}), InputError,
+                 "frame 1: the cell is singular");
+    cells.back() = 5;
+    EXPECT_FAULT(search.find(frames, PairOptions{3}), InputError, "frame 1: atom 1: its position");
+    positions[10] = 1;
+    EXPECT_FAULT(search.find(frames, NearestOptions{0}), InputError, "k must be at least 1");
+    EXPECT_FAULT(search.find(frames, PairOptions{NAN}), InputError, "cut-off");
+    EXPECT_FAULT(search.find(frames, PairOptions{1e6}), InputError, "GB are free");
+    EXPECT_FAULT(search.find(Frames<double>{positions, cells, 3}, PairOptions{3}), InputError,
+                 "3 frames");
+    EXPECT_EQ(search.find(frames, PairOptions{3}).entries.size, 4);
+    EXPECT_EQ(search.find(Frames<double>{{}, {cells.data(), 9}}, NearestOptions{2}).starts.size, 1);
+    EXPECT_EQ(search.find(Frames<double>{{}, {cells.data(), 9}}, PairOptions{2}).starts[0], 0);
+    const System many = large_system(1);
+    EXPECT_FAULT(search.find(many.view(), NearestOptions{2'000'000'000}), InputError,
+                 "GB are free");
+  });
+}
+
+}  // namespace
+}  // namespace harker::test
