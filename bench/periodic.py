@@ -41,7 +41,7 @@ def timer(work: Callable[[], object], calls: int = 1) -> Timer:
     return seconds
 
 
-def compare(work: str, ours: Timer, peer: str, theirs: Timer, rounds: int = 5) -> None:
+def compare(work: str, ours: Timer, peer: str, theirs: Timer, rounds: int = 7) -> None:
     """The two take turns, and each one's median counts."""
     own, other = np.median([(ours(), theirs()) for _ in range(rounds)], axis=0)
     print(
@@ -105,7 +105,7 @@ def mesh() -> None:
         ):
             pme = Pme(peers.ALPHA, peers.GRID, order)
             ours = timer(partial(pme.compute, *arrays, forces), 200)
-            compare(f"mesh of {len(forces)} atoms, order {order}", ours, peer, theirs)
+            compare(f"mesh of {len(forces)} atoms, order {order}", ours, peer, theirs, 11)
             assert np.linalg.norm(forces - expected) < 0.02 * np.linalg.norm(expected)
             print(
                 "   ",

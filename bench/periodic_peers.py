@@ -11,7 +11,7 @@ import numpy as np
 import openmm  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 
-EDGE, GRID, CUTOFF = 62.0, 56, 9.0
+EDGE, GRID, CUTOFF = 62.3, 56, 9.0
 # What GROMACS derives from that cut-off and its default ewald-rtol of 1e-5.
 ALPHA = 0.347046
 CORES = len(os.sched_getaffinity(0))

@@ -65,7 +65,7 @@ Case random_case(uint64_t seed) {
   for (size_t i = 0; i < atoms; ++i) {
     Vec3& r = system.positions[i];
     if (seed % 5 == 1 && i > 3) r = system.positions[i % 2] + random.normal_vector() * 0.05;
-    if (seed % 7 == 2 && i % 9 == 8) r = system.positions[i - 1];
+    
     if (seed % 4 == 3) system.mask.push_back(random.uniform() < 0.7 ? 1 : 0);
   }
   for (int axis = 0; axis < 3 && seed % 3 == 2; ++axis)
@@ -75,7 +75,8 @@ Case random_case(uint64_t seed) {
   };
   for (Vec3& r : system.positions)
     r += system.lattice_vector(steps(0), steps(1), steps(2)) + Vec3{20, -7, 3};
-  if (seed % 2 == 0 && system.periodic[1])
+  for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9) system.positions[i] = system.positions[i - 1];
+ if (seed % 2 == 0 && system.periodic[1])
     system.cell.rows[1] += system.lattice_vector(steps(0), 0, steps(2));
 
   Case c{system, static_cast<int>(std::exp(random.uniform(0, 4))), edge * random.uniform(0.05, 1.3),

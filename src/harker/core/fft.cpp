@@ -6,8 +6,6 @@
 #include <cmath>
 #include <mutex>
 
-#include "harker/core/parallel.h"
-
 namespace harker {
 namespace {
 
@@ -92,68 +90,104 @@ void RealFft::forward(std::span<const float> input, std::span<std::complex<float
                         reinterpret_cast<fftwf_complex*>(output.data()));
 }
 
+// Each pass goes between the grid and a scratch plane. FFTW's estimated plans for that are about as
+// fast as its measured ones in place, and its estimated ones in place take 1.6 times as long.
 template <class Real>
-FftGrid<Real>::FftGrid(const FftShape& shape, bool measure) : shape_(shape) {
+FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
+    : shape_(shape), scratch_(std::make_shared<WorkspacePool<Scratch<Real>>>()) {
   using F = Fftw<Real>;
   constexpr size_t kStep = kAlignment / sizeof(Real);
-  const int half = shape.x / 2 + 1;
-  row_length_ = (2 * half + kStep - 1) / kStep * kStep;
+  // Whole vectors of columns, with some of the padding.
+  const int columns = (shape.x / 2 + 4) / 4 * 4;
+  row_length_ = (2 * columns + kStep - 1) / kStep * kStep;
   const size_t plane = row_length_ * shape.y;
-  data_.reset(static_cast<Real*>(std::aligned_alloc(kAlignment, plane * shape.z * sizeof(Real))),
-              std::free);
-  if (!data_) throw std::bad_alloc();
+  data_ = std::static_pointer_cast<Real>(allocate_untouched(plane * shape.z * sizeof(Real)));
 
   Real* data = data_.get();
+  const auto borrowed = borrow_scratch();
+  auto* const scratch = as_complex(borrowed.get());
   const auto length = static_cast<int>(row_length_);
-  const std::array sides{shape.y, shape.x};
-  const std::array real_layout{shape.y, length};
-  const std::array complex_layout{shape.y, length / 2};
-  const int skip = shape.is_batch ? 1 : 0;
-  const int count = shape.is_batch ? shape.y : 1;
-  plane_plans_[1] = locked_plan<Real>(measure, [&](unsigned effort) {
-    return F::plan_r2c(2 - skip, &sides[skip], count, data, &real_layout[skip], 1, length,
-                       as_complex(data), &complex_layout[skip], 1, length / 2, effort);
+  plans_[0][1] = locked_plan<Real>(measure, [&](unsigned effort) {
+    return F::plan_r2c(1, &shape.x, shape.y, data, nullptr, 1, length, scratch, nullptr, 1,
+                       length / 2, effort);
   });
-  plane_plans_[0] = locked_plan<Real>(measure, [&](unsigned effort) {
-    return F::plan_c2r(2 - skip, &sides[skip], count, as_complex(data), &complex_layout[skip], 1,
-                       length / 2, data, &real_layout[skip], 1, length, effort);
+  plans_[0][0] = locked_plan<Real>(measure, [&](unsigned effort) {
+    return F::plan_c2r(1, &shape.x, shape.y, scratch, nullptr, 1, length / 2, data, nullptr, 1,
+                       length, effort);
   });
-  const auto stride = static_cast<int>(plane / 2);
-  for (int way = 0; way < 2 && !shape.is_batch; ++way) {
-    slab_plans_[way] = locked_plan<Real>(measure, [&](unsigned effort) {
-      return F::plan_c2c(1, &shape.z, half, as_complex(data), nullptr, stride, 1, as_complex(data),
-                         nullptr, stride, 1, way == 1 ? FFTW_FORWARD : FFTW_BACKWARD, effort);
+  const auto plan_columns = [&](int size, auto* from, size_t from_step, auto* to, int sign) {
+    return locked_plan<Real>(measure, [&](unsigned effort) {
+      return F::plan_c2c(1, &size, columns, from, nullptr, static_cast<int>(from_step / 2), 1, to,
+                         nullptr, length / 2, 1, sign, effort);
     });
+  };
+  if (!shape.is_batch) {
+    plans_[1] = {plan_columns(shape.y, as_complex(data), row_length_, scratch, FFTW_BACKWARD),
+                 plan_columns(shape.y, scratch, row_length_, as_complex(data), FFTW_FORWARD)};
+    plans_[2] = {plan_columns(shape.z, as_complex(data), plane, scratch, FFTW_BACKWARD),
+                 plan_columns(shape.z, as_complex(data), plane, scratch, FFTW_FORWARD)};
   }
+  std::fill_n(borrowed.get(), row_length_ * std::max(shape.y, shape.z), Real{0});
   parallel_for(shape.z, [&](size_t z) { std::fill_n(data + z * plane, plane, Real{0}); });
 }
 
 template <class Real>
-void FftGrid<Real>::transform_plane(int z, bool is_forward) {
-  using F = Fftw<Real>;
-  auto* const plan = static_cast<F::Plan>(plane_plans_[is_forward ? 1 : 0].get());
-  Real* plane = row(0, z);
-  is_forward ? F::r2c(plan, plane, as_complex(plane)) : F::c2r(plan, as_complex(plane), plane);
+std::shared_ptr<Real> FftGrid<Real>::borrow_scratch() {
+  const std::shared_ptr<Scratch<Real>> scratch = scratch_->borrow();
+  if (scratch->size() == 0)
+    std::ranges::fill(scratch->resize(row_length_ * std::max(shape_.y, shape_.z)), Real{0});
+  return {scratch, scratch->data()};
 }
 
 template <class Real>
-void FftGrid<Real>::transform_slab(int y, bool is_forward) {
+void FftGrid<Real>::transform_planes(bool is_forward) {
   using F = Fftw<Real>;
-  if (auto* plan = static_cast<F::Plan>(slab_plans_[is_forward ? 1 : 0].get())) {
-    F::c2c(plan, as_complex(row(y, 0)), as_complex(row(y, 0)));
-  }
+  const auto plan = [&](int axis) {
+    return static_cast<F::Plan>(plans_[axis][is_forward ? 1 : 0].get());
+  };
+  const auto along_y = [&](Real* from, Real* to) {
+    shape_.is_batch ? void(std::copy_n(from, row_length_ * shape_.y, to))
+                    : F::c2c(plan(1), as_complex(from), as_complex(to));
+  };
+  parallel_shares(shape_.z, [&](size_t begin, size_t end) {
+    const auto scratch = borrow_scratch();
+    for (auto z = static_cast<int>(begin); z < static_cast<int>(end); ++z) {
+      if (is_forward) {
+        F::r2c(plan(0), row(0, z), as_complex(scratch.get()));
+        along_y(scratch.get(), row(0, z));
+      } else {
+        along_y(row(0, z), scratch.get());
+        F::c2r(plan(0), as_complex(scratch.get()), row(0, z));
+      }
+    }
+  });
+}
+
+template <class Real>
+void FftGrid<Real>::transform_slabs(bool is_forward) {
+  using F = Fftw<Real>;
+  if (shape_.is_batch) return;
+  auto* const plan = static_cast<F::Plan>(plans_[2][is_forward ? 1 : 0].get());
+  parallel_shares(shape_.y, [&](size_t begin, size_t end) {
+    const auto scratch = borrow_scratch();
+    for (auto y = static_cast<int>(begin); y < static_cast<int>(end); ++y) {
+      F::c2c(plan, as_complex(row(y, 0)), as_complex(scratch.get()));
+      for (int z = 0; z < shape_.z; ++z)
+        std::copy_n(scratch.get() + z * row_length_, row_length_, row(y, z));
+    }
+  });
 }
 
 template <class Real>
 void FftGrid<Real>::forward() {
-  parallel_for(shape_.z, [&](size_t z) { transform_plane(static_cast<int>(z), true); });
-  parallel_for(shape_.y, [&](size_t y) { transform_slab(static_cast<int>(y), true); });
+  transform_planes(true);
+  transform_slabs(true);
 }
 
 template <class Real>
 void FftGrid<Real>::backward() {
-  parallel_for(shape_.y, [&](size_t y) { transform_slab(static_cast<int>(y), false); });
-  parallel_for(shape_.z, [&](size_t z) { transform_plane(static_cast<int>(z), false); });
+  transform_slabs(false);
+  transform_planes(false);
 }
 
 template <class Real>

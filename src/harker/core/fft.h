@@ -7,6 +7,9 @@
 #include <memory>
 #include <span>
 
+#include "harker/core/memory.h"
+#include "harker/core/parallel.h"
+
 namespace harker {
 
 /// The least even size from here on that has no prime factor above 7.
@@ -59,14 +62,17 @@ class FftGrid {
   void pack(std::span<Real> packed) const;
 
  private:
-  void transform_plane(int z, bool is_forward);
-  void transform_slab(int y, bool is_forward);
+  /// A plane's worth of room for one thread, whose rows' padding stays zero.
+  std::shared_ptr<Real> borrow_scratch();
+  void transform_planes(bool is_forward);
+  void transform_slabs(bool is_forward);
 
   FftShape shape_;
   size_t row_length_;
   std::shared_ptr<Real> data_;
-  /// Backward, then forward.
-  std::array<std::shared_ptr<void>, 2> plane_plans_, slab_plans_;
+  std::shared_ptr<WorkspacePool<Scratch<Real>>> scratch_;
+  /// Along each axis; backward, then forward.
+  std::array<std::array<std::shared_ptr<void>, 2>, 3> plans_;
 };
 
 }  // namespace harker

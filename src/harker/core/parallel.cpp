@@ -36,6 +36,13 @@ void parallel_blocks(size_t count, size_t block, const std::function<void(size_t
                [&](size_t i) { task(i * block, std::min(count, (i + 1) * block)); });
 }
 
+void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& task) {
+  tbb::parallel_for(
+      tbb::blocked_range<size_t>(0, count),
+      [&](const tbb::blocked_range<size_t>& share) { task(share.begin(), share.end()); },
+      tbb::static_partitioner());
+}
+
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
                      const IndexTask& finish, size_t most_open) {
   size_t next = 0;

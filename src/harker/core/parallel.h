@@ -35,6 +35,11 @@ void parallel_for(size_t count, const IndexTask& task);
 /// Calls task(begin, end) on consecutive blocks of the given size.
 void parallel_blocks(size_t count, size_t block, const std::function<void(size_t, size_t)>& task);
 
+/// Calls task(begin, end) with one even share for each thread, and as a rule the same one from call
+/// to call, which keeps short stages' data in that thread's cache. The result must not depend on
+/// the cuts.
+void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& task);
+
 /// For each index: `start`, `work`, `finish`. The calls to `work` overlap; the calls to `start`
 /// come one at a time and in order, and so do those to `finish`. Few indices are open at once.
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
@@ -49,12 +54,17 @@ void parallel_sort(std::vector<std::pair<uint64_t, uint32_t>>& keyed);
 template <class BucketOf, class Place>
 std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of,
                                       const Place& place) {
-  const size_t block = std::max<size_t>(4096, count / 64 + 1);
+  const size_t block = std::max<size_t>(2048, count / 128 + 1);
   std::vector<std::vector<size_t>> slots((count + block - 1) / block);
-  parallel_blocks(count, block, [&](size_t begin, size_t end) {
-    std::vector<size_t> sizes(buckets);
+  const auto for_each_block = [&](const auto& work) {
+    parallel_shares(slots.size(), [&](size_t first, size_t last) {
+      for (size_t n = first; n < last; ++n)
+        work(slots[n], n * block, std::min(count, (n + 1) * block));
+    });
+  };
+  for_each_block([&](std::vector<size_t>& sizes, size_t begin, size_t end) {
+    sizes.resize(buckets);
     for (size_t i = begin; i < end; ++i) ++sizes[bucket_of(i)];
-    slots[begin / block] = std::move(sizes);
   });
   std::vector<size_t> firsts(buckets + 1);
   for (size_t bucket = 0, total = 0; bucket < buckets; firsts[++bucket] = total) {
@@ -63,10 +73,8 @@ std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const Bucket
       total += size;
     }
   }
-  parallel_blocks(count, block, [&](size_t begin, size_t end) {
-    const auto next_slot = [own = slots[begin / block].data()](size_t bucket) {
-      return own[bucket]++;
-    };
+  for_each_block([&](std::vector<size_t>& next, size_t begin, size_t end) {
+    const auto next_slot = [own = next.data()](size_t bucket) { return own[bucket]++; };
     for (size_t i = begin; i < end; ++i) place(i, next_slot);
   });
   return firsts;

@@ -178,8 +178,16 @@ void AtomIndex::build(const AnyFrames& frames, size_t frame, const Query& query,
     grow_tree();
     return;
   }
+  for (auto& column : columns_)
+    std::ranges::fill(column.resize(count_ + kScreenPadding).subspan(count_), 0);
+  std::ranges::fill(indices_.resize(count_ + kScreenPadding).subspan(count_), -1);
   parallel_blocks(count_, kBlock, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) sorted_[i] = placed_[order_[i]];
+    for (size_t i = begin; i < end; ++i) {
+      __builtin_prefetch(&placed_[order_[std::min(i + 16, end - 1)]]);
+      const PlacedAtom& atom = sorted_[i] = placed_[order_[i]];
+      for (int axis = 0; axis < 3; ++axis) columns_[axis][i] = atom.at[axis];
+      indices_[i] = atom.index;
+    }
   });
 }
 

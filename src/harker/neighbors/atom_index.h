@@ -1,8 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "harker/core/memory.h"
+#include "harker/neighbors/screen.h"
 #include "harker/neighbors/tree_math.h"
 #include "harker/periodic/any_frames.h"
 
@@ -35,6 +34,9 @@ class AtomIndex {
   const BinGrid& grid() const { return grid_; }
   /// Each bin's first place in sorted().
   std::span<const uint32_t> bin_starts() const { return bin_starts_.span(); }
+  AtomColumns columns() const {
+    return {{columns_[0].data(), columns_[1].data(), columns_[2].data()}, indices_.data()};
+  }
   /// A radius that holds the k nearest of most atoms.
   double usual_radius() const { return usual_radius_; }
   Tree tree() const;
@@ -62,6 +64,8 @@ class AtomIndex {
   double usual_radius_ = 0;
   Scratch<uint32_t> bins_, order_, bin_starts_;
   Scratch<std::pair<uint32_t, uint32_t>> by_block_;
+  std::array<Scratch<double>, 3> columns_;
+  Scratch<int32_t> indices_;
   Scratch<Bounds> boxes_;
 };
 

@@ -10,44 +10,117 @@ constexpr size_t kAtomsInTask = 256;
 // Longer rows may have long runs of equal keys.
 constexpr size_t kLongestInsertionSort = 1024;
 
-// Entries come nearly in order, so each has seldom to move.
-void append_in_order(Entry* row, size_t size, const Entry& entry) {
-  for (; size > 0 && comes_before(entry, row[size - 1]); --size) row[size] = row[size - 1];
-  row[size] = entry;
+size_t after(size_t place, std::span<const PlacedAtom> atoms) {
+  return std::min(place + 1, atoms.size() - 1);
 }
 
-Entry entry_of(const Neighborhood& around, const PlacedAtom& own, int32_t key) {
-  const PlacedAtom& other = around.atom_of(key);
-  const Image& image = around.image_of(key);
-  return entry_for(&own, &other, image, distance_of(between(own.at, other.at, image.offset)));
-}
-
-// The rows of one bin's atoms lie anywhere in the output.
-void prefetch_row(const Entry* row, size_t size) {
-  const auto* bytes = reinterpret_cast<const char*>(row);
-  for (size_t at = 0; at < std::min<size_t>(size * sizeof(Entry) + 63, 1024); at += 64) {
-    __builtin_prefetch(bytes + at, 1);
+// Of entries that are nearly in order.
+void settle(std::span<Entry> row) {
+  if (row.size() > kLongestInsertionSort) {
+    std::ranges::sort(row, comes_before);
+    return;
+  }
+  for (size_t i = 1; i < row.size(); ++i) {
+    for (size_t j = i; j > 0 && comes_before(row[j], row[j - 1]); --j)
+      std::swap(row[j], row[j - 1]);
   }
 }
 
-// Fills `row` with at least the `wanted` nearest, if they are within the radius.
+// Whether the first key is the atom's own, as it is unless another lies at its point.
+bool starts_with_own(const Neighborhood& around, const PlacedAtom& own,
+                     std::span<const int32_t> keys) {
+  return &around.lookup().atom_of(keys[0]) == &own && is_home(around.lookup().image_of(keys[0]));
+}
+
+std::span<Entry> entries_for(const Neighborhood& around, const PlacedAtom& own,
+                             std::span<const int32_t> keys, Scratch<Entry>& room) {
+  room.resize(keys.size());
+  fill_entries(around.lookup(), own, keys, room.data(), room.data());
+  return room.span();
+}
+
+// Fills the row with the nearest, if they are within the radius.
 bool nearest_within(Neighborhood& around, const PeriodicCell& cell, const PlacedAtom& own,
-                    double radius, size_t wanted, std::vector<Entry>& row) {
-  const auto keys = around.screen_sorted(own);
+                    double radius, std::span<Entry> row, const Entry* next_row,
+                    Scratch<Entry>& room) {
+  auto keys = around.screen_sorted(own);
+  const size_t wanted = row.size();
   if (keys.size() <= wanted) return false;
-  if (row.size() < keys.size()) row.resize(keys.size());
-  size_t size = 0;
-  for (const int32_t key : keys) {
-    if (size >= wanted && around.is_beyond(key, loosened(row[wanted - 1].distance))) break;
-    const PlacedAtom& other = around.atom_of(key);
-    if (&other == &own) continue;
-    const Entry entry = entry_of(around, own, key);
-    if (size >= wanted && !comes_before(entry, row[wanted - 1])) continue;
-    if (!is_nearest_image(&cell, own.at, other.at, around.image_of(key), entry.distance)) continue;
-    append_in_order(row.data(), std::min(size, wanted - 1), entry);
-    size = std::min(size + 1, wanted);
+  if (radius * 1.01 < cell.unique_within) {
+    const int64_t last = around.last_rival_of(keys[wanted]);
+    size_t rivals = wanted + 1;
+    while (rivals < keys.size() && keys[rivals] <= last) ++rivals;
+    keys = keys.first(rivals);
+    if (rivals == wanted + 1 && starts_with_own(around, own, keys)) {
+      if (!fill_entries(around.lookup(), own, keys.subspan(1), row.data(), next_row)) settle(row);
+      return row.back().distance < radius;
+    }
   }
-  return size == wanted && row[wanted - 1].distance < radius;
+  const std::span<Entry> all = entries_for(around, own, keys, room);
+  const KeyLookup lookup = around.lookup();
+  size_t size = 0;
+  for (size_t n = 0; n < keys.size(); ++n) {
+    const PlacedAtom& other = lookup.atom_of(keys[n]);
+    if (&other != &own &&
+        is_nearest_image(&cell, own.at, other.at, lookup.image_of(keys[n]), all[n].distance))
+      all[size++] = all[n];
+  }
+  if (size < wanted) return false;
+  settle(all.first(size));
+  std::ranges::copy(all.first(wanted), row.begin());
+  return row.back().distance < radius;
+}
+
+void pairs_in_bin(Neighborhood& around, const PlacedAtom& own, const Query& query,
+                  std::span<Entry> row, const Entry* next_row, Scratch<Entry>& room) {
+  const auto keys = around.screen_sorted(own, query.is_half != 0 ? own.index : 0);
+  if (keys.size() == row.size() + 1 && starts_with_own(around, own, keys)) {
+    if (fill_entries(around.lookup(), own, keys.subspan(1), row.data(), next_row)) return;
+  } else {
+    std::ranges::copy_if(
+        entries_for(around, own, keys, room), row.begin(),
+        [&](const Entry& entry) { return is_listed_pair(query, own.index, entry); });
+  }
+  settle(row);
+}
+
+void make_room(NearVectors& near, size_t count) {
+  for (auto* axis : {&near.x, &near.y, &near.z, &near.weights})
+    axis->resize(count + kScreenPadding, near.count);
+  near.index.resize(count + kScreenPadding, near.count);
+}
+
+// Returns 1 if it counts, and 0 if the next is to take its place.
+size_t put_vector(const NearVectors& near, size_t n, const Vec3& v, int32_t index, bool is_own,
+                  double cutoff) {
+  near.x[n] = v.x;
+  near.y[n] = v.y;
+  near.z[n] = v.z;
+  near.index[n] = index;
+  return inner(v, v) < cutoff * cutoff && !is_own ? 1 : 0;
+}
+
+void vectors_in_bin(Neighborhood& around, const PlacedAtom& own, double cutoff, NearVectors& near) {
+  const auto keys = around.screen(own);
+  make_room(near, keys.size());
+  const KeyLookup lookup = around.lookup();
+  const Vec3 from = own.at;
+  size_t count = 0;
+  for (const int32_t key : keys) {
+    const PlacedAtom& other = lookup.atom_of(key);
+    const Image& image = lookup.image_of(key);
+    count += put_vector(near, count, between(from, other.at, image.offset), other.index,
+                        &other == &own && is_home(image), cutoff);
+  }
+  near.count = count;
+}
+
+void vectors_by_tree(const Tree& tree, const PlacedAtom& own, double cutoff, NearVectors& near) {
+  for (Walk walk = start_walk(tree, own.at, cutoff, 1e9); walk_on(tree, &walk, cutoff);) {
+    make_room(near, near.count);
+    near.count += put_vector(near, near.count, walk.vector, walk.atom->index,
+                             walk.atom == &own && is_home(walk.image), cutoff);
+  }
 }
 
 }  // namespace
@@ -84,16 +157,14 @@ void CpuRows::nearest(const AtomIndex& index, size_t k, Entry* entries) {
     }
     space.waiting.resize(end - begin);
     std::iota(space.waiting.begin(), space.waiting.end(), begin);
-    for (size_t place = begin; place < end; ++place) prefetch_row(row_of(place), k);
+
     for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5) {
       space.around.gather(index, bin, radius, true);
       std::erase_if(space.waiting, [&](uint32_t place) {
-        if (!nearest_within(space.around, index.cell(), atoms[place], radius, wanted, space.row)) {
-          return false;
-        }
-        std::fill_n(std::copy_n(space.row.data(), wanted, row_of(place)), k - wanted,
-                    padding_entry());
-        return true;
+        const std::span row(row_of(place), k);
+        std::ranges::fill(row.subspan(wanted), padding_entry());
+        return nearest_within(space.around, index.cell(), atoms[place], radius, row.first(wanted),
+                              row_of(after(place, atoms)), space.room);
       });
     }
   });
@@ -103,13 +174,14 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
                             int64_t* sizes) {
   const auto atoms = index.sorted();
   const bool sees_own_images = query.cutoff >= 2 * index.cell().unique_within;
-  const auto count_in_bin = [&](Neighborhood& around, const PlacedAtom& own) -> size_t {
+  const auto count_in_bin = [&](Workspace& space, const PlacedAtom& own) -> size_t {
+    Neighborhood& around = space.around;
     const int32_t least = query.is_half != 0 ? own.index : 0;
     const size_t clear = sees_own_images ? SIZE_MAX : around.count_clear(own, least);
     if (clear != SIZE_MAX) return clear - 1;
-    return std::ranges::count_if(around.screen(own, least), [&](int32_t key) {
-      return is_listed_pair(query, own.index, entry_of(around, own, key));
-    });
+    return std::ranges::count_if(
+        entries_for(around, own, around.screen(own, least), space.room),
+        [&](const Entry& entry) { return is_listed_pair(query, own.index, entry); });
   };
   std::atomic<size_t> total = 0;
   for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
@@ -117,7 +189,7 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
     if (index.has_bins()) space.around.gather(index, bin, query.cutoff, false);
     size_t sum = 0;
     for (size_t place = begin; place < end; ++place) {
-      const size_t size = index.has_bins() ? count_in_bin(space.around, atoms[place])
+      const size_t size = index.has_bins() ? count_in_bin(space, atoms[place])
                                            : pairs_by_tree(index.tree(), place, query, nullptr);
       sizes[atoms[place].index] = static_cast<int64_t>(size);
       sum += size;
@@ -134,22 +206,14 @@ void CpuRows::list_pairs(const AtomIndex& index, const Query& query, const int64
     if (index.has_bins()) space.around.gather(index, bin, query.cutoff, false);
     for (size_t place = begin; place < end; ++place) {
       const PlacedAtom& own = atoms[place];
-      Entry* const row = entries + starts[own.index];
-      if (!index.has_bins()) {
-        pairs_by_tree(index.tree(), place, query, row);
-        continue;
+      __builtin_prefetch(starts + atoms[std::min(place + 4, atoms.size() - 1)].index);
+      const std::span row(entries + starts[own.index], entries + starts[own.index + 1]);
+      if (index.has_bins()) {
+        pairs_in_bin(space.around, own, query, row,
+                     entries + starts[atoms[after(place, atoms)].index], space.room);
+      } else {
+        pairs_by_tree(index.tree(), place, query, row.data());
       }
-      prefetch_row(row, starts[own.index + 1] - starts[own.index]);
-      const auto keys = space.around.screen_sorted(own, query.is_half != 0 ? own.index : 0);
-      const bool is_long = keys.size() > kLongestInsertionSort;
-      size_t size = 0;
-      for (const int32_t key : keys) {
-        const Entry entry = entry_of(space.around, own, key);
-        if (!is_listed_pair(query, own.index, entry)) continue;
-        is_long ? void(row[size] = entry) : append_in_order(row, size, entry);
-        ++size;
-      }
-      if (is_long) std::sort(row, row + size, comes_before);
     }
   });
 }
@@ -159,34 +223,13 @@ void CpuRows::visit_pairs(const AtomIndex& index, double cutoff,
   const auto atoms = index.sorted();
   for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
     NearVectors& near = space.vectors;
-    const auto make_room = [&](size_t count) {
-      for (auto* axis : {&near.x, &near.y, &near.z, &near.weights})
-        axis->resize(count + kScreenPadding, near.count);
-      near.index.resize(count + kScreenPadding, near.count);
-    };
-    const auto add = [&](const PlacedAtom& own, const PlacedAtom& other, const Image& image) {
-      const Vec3 v = between(own.at, other.at, image.offset);
-      near.x[near.count] = v.x;
-      near.y[near.count] = v.y;
-      near.z[near.count] = v.z;
-      near.index[near.count] = other.index;
-      near.count +=
-          static_cast<size_t>(inner(v, v) < cutoff * cutoff && (&other != &own || !is_home(image)));
-    };
     if (index.has_bins()) space.around.gather(index, bin, cutoff, false);
     for (const PlacedAtom& own : atoms.subspan(begin, end - begin)) {
       near.count = 0;
       if (index.has_bins()) {
-        const auto keys = space.around.screen(own);
-        make_room(keys.size());
-        for (const int32_t key : keys)
-          add(own, space.around.atom_of(key), space.around.image_of(key));
+        vectors_in_bin(space.around, own, cutoff, near);
       } else {
-        const Tree tree = index.tree();
-        for (Walk walk = start_walk(tree, own.at, cutoff, 1e9); walk_on(tree, &walk, cutoff);) {
-          make_room(near.count);
-          add(own, *walk.atom, walk.image);
-        }
+        vectors_by_tree(index.tree(), own, cutoff, near);
       }
       visit(own.index, near);
     }

@@ -32,7 +32,7 @@ class CpuRows {
   struct Workspace {
     Neighborhood around;
     std::vector<uint32_t> waiting;
-    std::vector<Entry> row;
+    Scratch<Entry> room;
     NearVectors vectors;
   };
   /// Calls work(space, bin, begin, end) for the places of each bin that has atoms, or for blocks of

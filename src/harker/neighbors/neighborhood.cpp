@@ -23,8 +23,11 @@ void Neighborhood::add_column(const AtomIndex& index, size_t column, int a, int 
     const uint32_t end = starts[std::min(to - c * count + 1, count)];
     if (begin == end) continue;
     const bool is_own_cell = (a | b | c) == 0;
-    if (!is_own_cell) images_.push_back(harker::image_of(&index.cell(), a, b, c));
-    runs_.push_back({begin, end, is_own_cell ? 0 : static_cast<uint32_t>(images_.size() - 1)});
+    if (!is_own_cell) images_.push_back(image_of(&index.cell(), a, b, c));
+    const int32_t image = is_own_cell ? 0 : static_cast<int32_t>(images_.size() - 1);
+    const Vec3 origin = centre_ - images_[image].offset;
+    AtomRun& run = runs_.emplace_back();
+    run = {begin, end, image, {origin.x, origin.y, origin.z}};
     count_ += end - begin;
   }
 }
@@ -65,60 +68,51 @@ void Neighborhood::gather(const AtomIndex& index, size_t bin, double radius, boo
   if (count_ >= 1U << 30) throw std::bad_alloc();
 
   const size_t padded = count_ + kScreenPadding;
-  float* x = x_.resize(padded).data();
-  float* y = y_.resize(padded).data();
-  float* z = z_.resize(padded).data();
-  int32_t* indices = indices_.resize(padded).data();
-  Source* sources = sources_.resize(padded).data();
-  keys_.resize(padded);
-  sorted_keys_.resize(padded);
-  for (const Run& run : runs_) {
-    const Vec3 origin = centre_ - images_[run.image].offset;
-    for (uint32_t place = run.begin; place < run.end; ++place) {
-      const PlacedAtom& atom = atoms_[place];
-      *x++ = static_cast<float>(atom.at.x - origin.x);
-      *y++ = static_cast<float>(atom.at.y - origin.y);
-      *z++ = static_cast<float>(atom.at.z - origin.z);
-      *indices++ = atom.index;
-      *sources++ = {place, run.image};
-    }
+  if (padded > keys_.size()) {
+    for (auto* column : {&x_, &y_, &z_}) column->resize(padded);
+    for (auto* column : {&indices_, &places_, &image_numbers_, &keys_, &sorting_room_})
+      column->resize(padded);
   }
-  for (float* axis : {x, y, z}) std::fill_n(axis, kScreenPadding, 0.0F);
-  std::fill_n(indices, kScreenPadding, -1);
+  copy_runs(
+      index.columns(), runs_,
+      {{x_.data(), y_.data(), z_.data()}, indices_.data(), places_.data(), image_numbers_.data()});
+  for (auto* column : {&x_, &y_, &z_}) std::fill_n(column->data() + count_, kScreenPadding, 0.0F);
+  std::fill_n(indices_.data() + count_, kScreenPadding, -1);
 
   // Points that matter lie within the radius of one of the bin's own, and a float has 24 bits.
   double furthest = 0;
   for (size_t i = index.bin_starts()[bin]; i < index.bin_starts()[bin + 1]; ++i) {
     furthest = std::max(furthest, (atoms_[i].at - centre_).length_squared());
   }
-  error_ = 4e-7 * (std::sqrt(furthest) + radius_) + 1e-15 * centre_.length() + 1e-12;
+  error_ = 4e-7 * std::sqrt(furthest) + 1e-6 * radius_ + 1e-15 * centre_.length() + 1e-12;
   slot_bits_ = static_cast<int>(std::bit_width(padded));
-  scale_ = static_cast<float>(0.99 * static_cast<double>(1U << (31 - slot_bits_)) /
-                              square(radius_ + error_));
+  bias_ = key_bias(square(radius_ + error_));
+  // Two errors in a squared distance, and the low bits that the slots take.
+  const double gap = 5 * error_ * (radius_ + error_) / bias_ * 0x1p31 + (2U << slot_bits_) + 512.0;
+  rival_gap_ = static_cast<int32_t>(std::min(gap, 2147483647.0));
 }
 
 ScreenQuery Neighborhood::query_for(const PlacedAtom& own, int32_t least_index) const {
   const Vec3 at = own.at - centre_;
   return {static_cast<float>(at.x), static_cast<float>(at.y), static_cast<float>(at.z),
-          static_cast<float>(std::min(square(radius_ + error_), 1e38)), least_index};
+          static_cast<float>(square(radius_ + error_)), least_index};
 }
 
 std::span<const int32_t> Neighborhood::screen(const PlacedAtom& own, int32_t least_index) {
   return keys_.span().first(
-      screen_points(points(), query_for(own, least_index), scale_, slot_bits_, keys_.data()));
+      screen_points(points(), query_for(own, least_index), bias_, slot_bits_, keys_.data()));
 }
 
 std::span<const int32_t> Neighborhood::screen_sorted(const PlacedAtom& own, int32_t least_index) {
   const size_t count = screen(own, least_index).size();
-  sort_keys(keys_.data(), count, sorted_keys_.data());
-  return sorted_keys_.span().first(count);
+  sort_keys(keys_.data(), count, sorting_room_.data());
+  return keys_.span().first(count);
 }
 
 size_t Neighborhood::count_clear(const PlacedAtom& own, int32_t least_index) const {
-  const double inner = radius_ * (1 - 1e-8) - error_;
-  if (inner <= 0) return SIZE_MAX;
+  if (radius_ <= 2 * error_) return SIZE_MAX;
   return count_clear_points(points(), query_for(own, least_index),
-                            static_cast<float>(std::min(square(inner), 1e38)));
+                            static_cast<float>(5 * error_ * (radius_ + error_)));
 }
 
 }  // namespace harker

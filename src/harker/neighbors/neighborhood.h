@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "harker/neighbors/atom_index.h"
-#include "harker/neighbors/screen.h"
+#include "harker/neighbors/exact_entries.h"
 
 namespace harker {
 
@@ -22,39 +22,35 @@ class Neighborhood {
   /// The number within the radius, or SIZE_MAX if some are too near to it for floats to tell.
   size_t count_clear(const PlacedAtom& own, int32_t least_index) const;
 
-  const PlacedAtom& atom_of(int32_t key) const { return atoms_[sources_[slot_of(key)].place]; }
-  const Image& image_of(int32_t key) const { return images_[sources_[slot_of(key)].image]; }
-  /// Whether the distance of this key, and of all later ones, is surely more.
-  bool is_beyond(int32_t key, double distance) const {
-    return key >> slot_bits_ > square(distance + error_) * scale_ * (1 + 1e-6);
+  KeyLookup lookup() const {
+    return {atoms_,
+            images_.data(),
+            places_.data(),
+            image_numbers_.data(),
+            (1 << slot_bits_) - 1,
+            images_.size() == 1};
   }
+  /// The greatest key that something as near as this one might have.
+  int64_t last_rival_of(int32_t key) const { return int64_t{key} + rival_gap_; }
 
  private:
-  struct Source {
-    uint32_t place, image;
-  };
-  struct Run {
-    uint32_t begin, end, image;
-  };
-
   void find_runs(const AtomIndex& index, size_t bin, bool nearest_only);
   void add_column(const AtomIndex& index, size_t column, int a, int b, int from, int to);
   ScreenPoints points() const { return {x_.data(), y_.data(), z_.data(), indices_.data(), count_}; }
   ScreenQuery query_for(const PlacedAtom& own, int32_t least_index) const;
-  size_t slot_of(int32_t key) const { return key & ((1 << slot_bits_) - 1); }
 
   const PlacedAtom* atoms_ = nullptr;
   Vec3 centre_;
   /// The error is the most by which a distance in floats can be off.
   double radius_ = 0, error_ = 0;
-  float scale_ = 0;
+  float bias_ = 0;
+  int32_t rival_gap_ = 0;
   int slot_bits_ = 0;
   size_t count_ = 0;
-  std::vector<Run> runs_;
+  std::vector<AtomRun> runs_;
   std::vector<Image> images_;
   Scratch<float> x_, y_, z_;
-  Scratch<int32_t> indices_, keys_, sorted_keys_;
-  Scratch<Source> sources_;
+  Scratch<int32_t> indices_, places_, image_numbers_, keys_, sorting_room_;
 };
 
 }  // namespace harker

@@ -29,7 +29,7 @@ HK_KERNEL void place_atoms(uint32_t count, FramesLayout layout, HK_GLOBAL const 
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   HK_GLOBAL const PeriodicCell* cell = cells + i / layout.atoms;
-  PlacedAtom atom = {{0, 0, 0}, {0, 0, 0}, kMaskedAtom};
+  PlacedAtom atom = {{0, 0, 0}, kMaskedAtom, {0, 0, 0}};
   if (cell->is_sound != 0 && takes_part(layout, mask, i)) {
     atom = place_atom(cell, vector_at(positions, layout, 3 * (uint64_t)i), (int32_t)(i % layout.atoms));
   }

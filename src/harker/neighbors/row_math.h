@@ -20,9 +20,9 @@ HK_STRUCT(Query) {
 
 HK_FUNCTION Entry entry_for(HK_GLOBAL const PlacedAtom* from, HK_GLOBAL const PlacedAtom* to,
                             Image image, double distance) {
-  const Entry entry = {distance, to->index, image.given[0] + from->wrap[0] - to->wrap[0],
-                       image.given[1] + from->wrap[1] - to->wrap[1],
-                       image.given[2] + from->wrap[2] - to->wrap[2]};
+  const Entry entry = {distance, to->index, image.given[0] - from->shift[0] + to->shift[0],
+                       image.given[1] - from->shift[1] + to->shift[1],
+                       image.given[2] - from->shift[2] + to->shift[2]};
   return entry;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "harker/neighbors/screen.cpp"
@@ -15,34 +16,69 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 16>;
 using Ints = hn::RebindToSigned<Floats>;
 
+constexpr size_t kFewKeys = 32;
+
 static HWY_INLINE hn::Vec<Floats> squared_distances(const ScreenPoints& points,
-                                                    const ScreenQuery& query, size_t i) {
+                                                    const ScreenQuery& query, size_t i,
+                                                    float added) {
   const Floats d;
   const auto x = hn::Sub(hn::LoadU(d, points.x + i), hn::Set(d, query.x));
   const auto y = hn::Sub(hn::LoadU(d, points.y + i), hn::Set(d, query.y));
   const auto z = hn::Sub(hn::LoadU(d, points.z + i), hn::Set(d, query.z));
-  return hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z)));
+  return hn::MulAdd(x, x, hn::MulAdd(y, y, hn::MulAdd(z, z, hn::Set(d, added))));
 }
 
-static HWY_INLINE hn::Mask<Ints> passes(const ScreenPoints& points, const ScreenQuery& query,
-                                        size_t i, hn::Vec<Floats> squared, float limit) {
+// Its sign is set for the points that count.
+static HWY_INLINE hn::Vec<Ints> by_index(const ScreenPoints& points, const ScreenQuery& query,
+                                         size_t i) {
   const Ints di;
-  return hn::And(hn::RebindMask(di, hn::Le(squared, hn::Set(Floats(), limit))),
-                 hn::Gt(hn::LoadU(di, points.index + i), hn::Set(di, query.least_index - 1)));
+  return hn::Sub(hn::Set(di, query.least_index - 1), hn::LoadU(di, points.index + i));
 }
 
-// The structs are copied so that the stores cannot be taken to change them.
-static size_t screen(const ScreenPoints points, const ScreenQuery query, float scale, int slot_bits,
+static void copy_all_runs(const AtomColumns& atoms, std::span<const AtomRun> runs,
+                          const PointColumns& points) {
+  const hn::CappedTag<double, 8> d;
+  const hn::Rebind<float, decltype(d)> floats;
+  const hn::Rebind<int32_t, decltype(d)> ints;
+  const AtomColumns from = atoms;
+  const PointColumns to = points;
+  size_t filled = 0;
+  for (const AtomRun run : runs) {
+    for (size_t i = run.begin, n = filled; i < run.end; i += hn::Lanes(d), n += hn::Lanes(d)) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const auto at = hn::Sub(hn::LoadU(d, from.at[axis] + i), hn::Set(d, run.origin[axis]));
+        hn::StoreU(hn::DemoteTo(floats, at), floats, to.at[axis] + n);
+      }
+      hn::StoreU(hn::LoadU(ints, from.index + i), ints, to.index + n);
+      hn::StoreU(hn::Add(hn::Iota(ints, 0), hn::Set(ints, static_cast<int32_t>(i))), ints,
+                 to.place + n);
+      hn::StoreU(hn::Set(ints, run.image), ints, to.image + n);
+    }
+    filled += run.end - run.begin;
+  }
+}
+
+// Copies keep the loop's constants in registers, and are made field by field since a caller has
+// only just stored them so.
+static HWY_INLINE std::pair<ScreenPoints, ScreenQuery> copied(const ScreenPoints& p,
+                                                              const ScreenQuery& q) {
+  return {{p.x, p.y, p.z, p.index, p.count}, {q.x, q.y, q.z, q.radius_squared, q.least_index}};
+}
+
+static size_t screen(const ScreenPoints& all, const ScreenQuery& wanted, float bias, int slot_bits,
                      int32_t* HWY_RESTRICT keys) {
+  const auto [points, query] = copied(all, wanted);
   const Ints di;
   auto slots = hn::Iota(di, 0);
+  const auto beyond = hn::BitCast(di, hn::Set(Floats(), bias + query.radius_squared));
+  const auto level_bits = hn::Set(di, -(1 << slot_bits));
   size_t count = 0;
   for (size_t i = 0; i < points.count; i += hn::Lanes(di)) {
-    const auto squared = squared_distances(points, query, i);
-    const auto inside = passes(points, query, i, squared, query.radius_squared);
-    const auto level = hn::ConvertTo(di, hn::Mul(squared, hn::Set(Floats(), scale)));
+    const auto bits = hn::BitCast(di, squared_distances(points, query, i, bias));
+    const auto inside =
+        hn::Lt(hn::And(hn::Sub(bits, beyond), by_index(points, query, i)), hn::Zero(di));
     // Not CompressStore, which some processors take a hundred cycles over.
-    hn::StoreU(hn::Compress(hn::Or(hn::ShiftLeftSame(level, slot_bits), slots), inside), di,
+    hn::StoreU(hn::Compress(hn::OrAnd(slots, hn::ShiftLeft<8>(bits), level_bits), inside), di,
                keys + count);
     count += hn::CountTrue(di, inside);
     slots = hn::Add(slots, hn::Set(di, static_cast<int32_t>(hn::Lanes(di))));
@@ -50,40 +86,69 @@ static size_t screen(const ScreenPoints points, const ScreenQuery query, float s
   return count;
 }
 
-static size_t count_clear(const ScreenPoints points, const ScreenQuery query, float inner_squared) {
+static size_t count_clear(const ScreenPoints& points, const ScreenQuery& query, float doubt) {
+  const Floats d;
   const Ints di;
-  size_t outer = 0, inner = 0;
+  auto count = hn::Zero(di);
+  auto nearest_miss = hn::Set(d, doubt);
   for (size_t i = 0; i < points.count; i += hn::Lanes(di)) {
-    const auto squared = squared_distances(points, query, i);
-    outer += hn::CountTrue(di, passes(points, query, i, squared, query.radius_squared));
-    inner += hn::CountTrue(di, passes(points, query, i, squared, inner_squared));
+    const auto excess = squared_distances(points, query, i, -query.radius_squared);
+    count = hn::Sub(
+        count, hn::BroadcastSignBit(hn::And(hn::BitCast(di, excess), by_index(points, query, i))));
+    nearest_miss = hn::Min(nearest_miss, hn::Abs(excess));
   }
-  return inner == outer ? outer : SIZE_MAX;
+  if (!hn::AllFalse(d, hn::Lt(nearest_miss, hn::Set(d, doubt)))) return SIZE_MAX;
+  return hn::GetLane(hn::SumOfLanes(di, count));
 }
 
 // A key's place is the number of smaller ones. That is quadratic, but has no branch to mispredict.
-static void rank_keys(int32_t* HWY_RESTRICT keys, size_t count, int32_t* HWY_RESTRICT sorted) {
+static HWY_INLINE void sort_few(int32_t* HWY_RESTRICT keys, size_t count) {
   const Ints di;
   const size_t lanes = hn::Lanes(di);
-  if (count > 32 * lanes) {
-    std::sort(sorted, std::copy_n(keys, count, sorted));
-    return;
-  }
-  std::array<int32_t, kScreenPadding> ranks{};
+  std::array<int32_t, kFewKeys + kScreenPadding> copy, ranks;
   for (size_t i = 0; i < count; i += 2 * lanes) {
     const auto first = hn::LoadU(di, keys + i);
     const auto second = hn::LoadU(di, keys + i + lanes);
     auto first_rank = hn::Zero(di), second_rank = hn::Zero(di);
     for (size_t j = 0; j < count; ++j) {
-      // No key is negative, so the sign of a difference is the comparison.
       const auto other = hn::Set(di, keys[j]);
-      first_rank = hn::Sub(first_rank, hn::BroadcastSignBit(hn::Sub(other, first)));
-      second_rank = hn::Sub(second_rank, hn::BroadcastSignBit(hn::Sub(other, second)));
+      first_rank = hn::Sub(first_rank, hn::VecFromMask(di, hn::Lt(other, first)));
+      second_rank = hn::Sub(second_rank, hn::VecFromMask(di, hn::Lt(other, second)));
     }
-    hn::StoreU(first_rank, di, ranks.data());
-    hn::StoreU(second_rank, di, ranks.data() + lanes);
-    for (size_t n = 0; n < std::min(2 * lanes, count - i); ++n) sorted[ranks[n]] = keys[i + n];
+    hn::StoreU(first, di, &copy[i]);
+    hn::StoreU(second, di, &copy[i + lanes]);
+    hn::StoreU(first_rank, di, &ranks[i]);
+    hn::StoreU(second_rank, di, &ranks[i + lanes]);
   }
+  for (size_t n = 0; n < count; ++n) keys[ranks[n]] = copy[n];
+}
+
+// A quicksort about the mean, whose vector stores run on past the keys. So the lower part, which
+// stays where it is, is sorted first, and the higher waits in the room.
+static void sort_all(int32_t* keys, size_t count, int32_t* room) {
+  const Ints di;
+  while (count > kFewKeys) {
+    int64_t sum = 0;
+    for (size_t i = 0; i < count; ++i) sum += keys[i];
+    const auto pivot = hn::Set(di, static_cast<int32_t>(sum / static_cast<int64_t>(count)));
+    size_t low = 0, high = 0;
+    for (size_t i = 0; i < count; i += hn::Lanes(di)) {
+      const auto some = hn::LoadU(di, keys + i);
+      const auto is_key = hn::FirstN(di, std::min(count - i, hn::Lanes(di)));
+      const auto is_high = hn::And(is_key, hn::Gt(some, pivot));
+      const auto is_low = hn::AndNot(is_high, is_key);
+      hn::StoreU(hn::Compress(some, is_low), di, keys + low);
+      hn::StoreU(hn::Compress(some, is_high), di, room + high);
+      low += hn::CountTrue(di, is_low);
+      high += hn::CountTrue(di, is_high);
+    }
+    sort_all(keys, low, room + high);
+    keys += low;
+    count = high;
+    for (size_t i = 0; i < count; i += hn::Lanes(di))
+      hn::StoreU(hn::LoadU(di, room + i), di, keys + i);
+  }
+  sort_few(keys, count);
 }
 
 }  // namespace harker::HWY_NAMESPACE
@@ -94,20 +159,32 @@ namespace harker {
 
 HWY_EXPORT(screen);
 HWY_EXPORT(count_clear);
-HWY_EXPORT(rank_keys);
+HWY_EXPORT(sort_all);
+HWY_EXPORT(copy_all_runs);
 
-size_t screen_points(const ScreenPoints& points, const ScreenQuery& query, float scale,
+void copy_runs(const AtomColumns& atoms, std::span<const AtomRun> runs,
+               const PointColumns& points) {
+  HWY_DYNAMIC_DISPATCH(copy_all_runs)(atoms, runs, points);
+}
+
+// Its exponent's last bit becomes the key's sign, and so must be clear.
+float key_bias(double radius_squared) {
+  constexpr uint32_t kStep = 1U << 24;
+  return std::bit_cast<float>(
+      (std::bit_cast<uint32_t>(static_cast<float>(1.001 * radius_squared)) / kStep + 1) * kStep);
+}
+
+size_t screen_points(const ScreenPoints& points, const ScreenQuery& query, float bias,
                      int slot_bits, int32_t* keys) {
-  return HWY_DYNAMIC_DISPATCH(screen)(points, query, scale, slot_bits, keys);
+  return HWY_DYNAMIC_DISPATCH(screen)(points, query, bias, slot_bits, keys);
 }
 
-size_t count_clear_points(const ScreenPoints& points, const ScreenQuery& query,
-                          float inner_squared) {
-  return HWY_DYNAMIC_DISPATCH(count_clear)(points, query, inner_squared);
+size_t count_clear_points(const ScreenPoints& points, const ScreenQuery& query, float doubt) {
+  return HWY_DYNAMIC_DISPATCH(count_clear)(points, query, doubt);
 }
 
-void sort_keys(int32_t* keys, size_t count, int32_t* sorted) {
-  HWY_DYNAMIC_DISPATCH(rank_keys)(keys, count, sorted);
+void sort_keys(int32_t* keys, size_t count, int32_t* room) {
+  HWY_DYNAMIC_DISPATCH(sort_all)(keys, count, room);
 }
 
 }  // namespace harker

@@ -1,13 +1,37 @@
 // The vector loops of the search in bins.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace harker {
 
 /// These loops read and write this many elements past an array's end.
 inline constexpr size_t kScreenPadding = 32;
+
+/// Atoms in the order of their bins, a column at a time.
+struct AtomColumns {
+  std::array<const double*, 3> at;
+  const int32_t* index;
+};
+
+/// Some atoms in a row, and where the origin of their floats lies among them.
+struct AtomRun {
+  uint32_t begin, end;
+  int32_t image;
+  std::array<double, 3> origin;
+};
+
+/// Each point's place among the atoms, and its run's image.
+struct PointColumns {
+  std::array<float*, 3> at;
+  int32_t *index, *place, *image;
+};
+
+/// One run after another.
+void copy_runs(const AtomColumns& atoms, std::span<const AtomRun> runs, const PointColumns& points);
 
 /// The padding has negative indices.
 struct ScreenPoints {
@@ -22,16 +46,20 @@ struct ScreenQuery {
   int32_t least_index;
 };
 
-/// Writes a key for each point within the radius, and returns their number. A key is the squared
-/// distance times `scale`, as a whole number, above `slot_bits` bits of the point's place.
-size_t screen_points(const ScreenPoints& points, const ScreenQuery& query, float scale,
+/// A power of two above this. With it added, a squared distance's mantissa is that distance in
+/// fixed point.
+float key_bias(double radius_squared);
+
+/// Writes a key for each point within the radius, and returns their number. A key is 2^31 times the
+/// squared distance over the bias, with the point's place in its last `slot_bits` bits.
+size_t screen_points(const ScreenPoints& points, const ScreenQuery& query, float bias,
                      int slot_bits, int32_t* keys);
 
-/// The points within the radius; or SIZE_MAX if any of them is not also within the inner one.
-size_t count_clear_points(const ScreenPoints& points, const ScreenQuery& query,
-                          float inner_squared);
+/// The points within the radius; or SIZE_MAX if any one's squared distance is within `doubt` of its
+/// square.
+size_t count_clear_points(const ScreenPoints& points, const ScreenQuery& query, float doubt);
 
-/// Keys that all differ, in rising order. The input may be reordered.
-void sort_keys(int32_t* keys, size_t count, int32_t* sorted);
+/// Sorts keys that all differ, with the help of as much room again.
+void sort_keys(int32_t* keys, size_t count, int32_t* room);
 
 }  // namespace harker

@@ -128,18 +128,18 @@ HK_FUNCTION PeriodicCell cell_of_frame(HK_GLOBAL const uint8_t* cells, FramesLay
   return cell;
 }
 
-/// An atom, moved into the reduced cell by taking `wrap` of the given vectors away.
+/// An atom, moved into the reduced cell by `shift` of the given vectors.
 HK_STRUCT(PlacedAtom) {
   Vec3 at;
-  int32_t wrap[3];
   /// Negative if it takes no part.
   int32_t index;
+  int32_t shift[3];
 };
 HK_INTEGER(kMaskedAtom, -1);
 HK_INTEGER(kBadAtom, -2);
 
 HK_FUNCTION PlacedAtom place_atom(HK_GLOBAL const PeriodicCell* cell, Vec3 r, int32_t index) {
-  PlacedAtom atom = {{0, 0, 0}, {0, 0, 0}, kBadAtom};
+  PlacedAtom atom = {{0, 0, 0}, kBadAtom, {0, 0, 0}};
   if (!(inner(r, r) < 1e24)) return atom;
   const Vec3 f = applied(cell->dual, r);
   const Vec3 n = vec(floor(f.x) * cell->periodic[0], floor(f.y) * cell->periodic[1],
@@ -147,9 +147,9 @@ HK_FUNCTION PlacedAtom place_atom(HK_GLOBAL const PeriodicCell* cell, Vec3 r, in
   const Vec3 wrap = combined(cell->steps, n.x, n.y, n.z);
   if (!(inner(wrap, wrap) < 1e18)) return atom;
   atom.at = minus(r, combined(cell->reduced, n.x, n.y, n.z));
-  atom.wrap[0] = (int32_t)wrap.x;
-  atom.wrap[1] = (int32_t)wrap.y;
-  atom.wrap[2] = (int32_t)wrap.z;
+  atom.shift[0] = -(int32_t)wrap.x;
+  atom.shift[1] = -(int32_t)wrap.y;
+  atom.shift[2] = -(int32_t)wrap.z;
   atom.index = index;
   return atom;
 }
@@ -175,10 +175,12 @@ HK_FUNCTION bool is_home(Image image) {
 /// Exactly the opposite of the vector back.
 HK_FUNCTION Vec3 between(Vec3 from, Vec3 to, Vec3 offset) { return plus(minus(to, from), offset); }
 
+HK_INTEGER(kLengthSplitter, (1 << 17) + 1);
+
 /// Rounded to 36 bits by Veltkamp's splitting, so that distances which are equal but for rounding
 /// errors, as in a perfect lattice, tie.
 HK_FUNCTION double rounded_length(double length) {
-  const double spread = length * 131073;
+  const double spread = length * kLengthSplitter;
   return spread - (spread - length);
 }
 HK_FUNCTION double distance_of(Vec3 v) { return rounded_length(length_of(v)); }

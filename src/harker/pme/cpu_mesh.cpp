@@ -3,11 +3,6 @@
 #include "harker/periodic/engine.h"
 
 namespace harker {
-namespace {
-
-constexpr size_t kBlock = 2048;
-
-}  // namespace
 
 template <class Real>
 CpuMesh<Real>::CpuMesh(const MeshSetup<Real>& setup, bool measure_plans)
@@ -23,14 +18,16 @@ void CpuMesh<Real>::sort_atoms(const PmeRequest<Real>& request, size_t frame,
   const Real* positions = request.frames.positions.data + 3 * frame * atoms;
   const Real* charges = request.charges.data + first_charge(request, frame);
   located_.resize(atoms);
-  std::vector<size_t> first_bad(atoms / kBlock + 1, SIZE_MAX);
-  parallel_blocks(atoms, kBlock, [&](size_t begin, size_t end) {
+  std::mutex mutex;
+  size_t bad = SIZE_MAX;
+  parallel_shares(atoms, [&](size_t begin, size_t end) {
     const size_t done =
         begin + loops_.locate(setup_, cell, padded_.row_length, positions + 3 * begin,
                               charges + begin, located_.span().subspan(begin, end - begin));
-    if (done < end) first_bad[begin / kBlock] = done;
+    const std::scoped_lock lock(mutex);
+    if (done < end) bad = std::min(bad, done);
   });
-  if (const size_t bad = std::ranges::min(first_bad); bad != SIZE_MAX) {
+  if (bad != SIZE_MAX) {
     refuse_atom(frame * atoms + bad, atoms,
                 is_sound_charge(charges[bad]) ? kBadPosition : kBadCharge);
   }
@@ -74,6 +71,22 @@ void CpuMesh<Real>::unfold(int plane) {
   }
 }
 
+template <class Real>
+void CpuMesh<Real>::for_each_slab(const std::function<void(int, int)>& work) const {
+  // An atom takes about as long as 32 points of the grid.
+  const auto cost_before = [&](int plane) {
+    return plane_starts_[plane] + plane * (padded_.plane_size / 32 + 1);
+  };
+  const auto plane_at = [&](size_t cost) {
+    int plane = 0;
+    while (cost_before(plane) < cost) ++plane;
+    return plane;
+  };
+  parallel_shares(cost_before(setup_.shape.z), [&](size_t begin, size_t end) {
+    if (plane_at(begin) < plane_at(end)) work(plane_at(begin), plane_at(end));
+  });
+}
+
 // Every point gets its atoms in one order, whichever slab it is in: by their first plane, from the
 // furthest back.
 template <class Real>
@@ -94,24 +107,17 @@ void CpuMesh<Real>::spread_slab(int begin, int end) {
 
 template <class Real>
 void CpuMesh<Real>::spread(const PmeRequest<Real>& request, size_t frame, const MeshCell& cell) {
-  const int planes = setup_.shape.z;
-  padded_.data = padded_memory_.resize(padded_.plane_size * planes).data();
+  padded_.data = padded_memory_.resize(padded_.plane_size * setup_.shape.z).data();
   sort_atoms(request, frame, cell);
-  // An atom is visited by each slab that it reaches, so slabs are as thick as sharing the work
-  // allows.
-  const int slabs =
-      std::clamp(planes / 16, thread_count(), 4 * thread_count()) / thread_count() * thread_count();
-  const auto edge = [&](size_t slab) { return static_cast<int>(slab * planes / slabs); };
-  parallel_for(slabs, [&](size_t slab) {
-    if (edge(slab) < edge(slab + 1)) spread_slab(edge(slab), edge(slab + 1));
-  });
+  for_each_slab([&](int begin, int end) { spread_slab(begin, end); });
 }
 
 template <class Real>
 MeshTotals CpuMesh<Real>::solve(const MeshCell& cell, bool wants_totals) {
   std::vector<MeshTotals> slabs(setup_.shape.y);
-  parallel_for(slabs.size(), [&](size_t y) {
-    loops_.solve(setup_, cell, grid_, static_cast<int>(y), wants_totals ? &slabs[y] : nullptr);
+  parallel_shares(slabs.size(), [&](size_t begin, size_t end) {
+    for (size_t y = begin; y < end; ++y)
+      loops_.solve(setup_, cell, grid_, static_cast<int>(y), wants_totals ? &slabs[y] : nullptr);
   });
   MeshTotals totals{};
   for (const MeshTotals& slab : slabs) totals += slab;
@@ -123,10 +129,12 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
   if (request.forces.size == 0 && request.potentials.size == 0) return;
   const size_t atoms = sorted_.size();
   gathered_.resize(atoms);
-  parallel_for(setup_.shape.z, [&](size_t plane) { unfold(static_cast<int>(plane)); });
-  parallel_for(setup_.shape.z, [&](size_t plane) {
-    loops_.gather(setup_, atoms_of(static_cast<int>(plane)), padded_,
-                  gathered_.data() + plane_starts_[plane]);
+  parallel_shares(setup_.shape.z, [&](size_t begin, size_t end) {
+    for (size_t plane = begin; plane < end; ++plane) unfold(static_cast<int>(plane));
+  });
+  for_each_slab([&](int begin, int end) {
+    for (int plane = begin; plane < end; ++plane)
+      loops_.gather(setup_, atoms_of(plane), padded_, gathered_.data() + plane_starts_[plane]);
   });
 
   // In the caller's order, so that no two threads write to one cache line.
@@ -136,7 +144,7 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
     to_field[n % 3][n / 3] = static_cast<Real>(-cell.dual.rows[n / 3][n % 3] * points[n / 3]);
   }
   const Real* charges = request.charges.data + first_charge(request, frame);
-  parallel_blocks(atoms, kBlock, [&](size_t begin, size_t end) {
+  parallel_shares(atoms, [&](size_t begin, size_t end) {
     const auto put = [add = request.add](Real& place, Real value) {
       place = add ? place + value : value;
     };

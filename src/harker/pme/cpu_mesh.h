@@ -22,6 +22,9 @@ class CpuMesh {
  private:
   void sort_atoms(const PmeRequest<Real>& request, size_t frame, const MeshCell& cell);
   std::span<const MeshAtom<Real>> atoms_of(int plane) const;
+  /// Calls work(begin, end) on slabs of planes that are about equally much work, one for each
+  /// thread.
+  void for_each_slab(const std::function<void(int, int)>& work) const;
   void spread_slab(int begin, int end);
   void fold(int plane);
   void unfold(int plane);
