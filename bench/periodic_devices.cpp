@@ -17,8 +17,9 @@ struct Liquid {
     const auto edge = static_cast<float>(std::cbrt(10.0 * static_cast<double>(atoms)));
     cell = {edge, 0, 0, 0, edge, 0, 0, 0, edge};
     Random random(1);
-    for (size_t i = 0; i < 3 * atoms; ++i)
+    for (size_t i = 0; i < 3 * atoms; ++i) {
       positions.push_back(static_cast<float>(random.uniform(0, edge)));
+    }
     for (size_t i = 0; i < atoms; ++i) charges.push_back(i % 2 == 0 ? 1 : -1);
   }
 
@@ -32,8 +33,9 @@ std::shared_ptr<Engine> engine_for(const Device* device) {
 
 template <class Part>
 void require_device(const Part& part, const Device* device) {
-  if (device != nullptr && part.device() == "cpu")
+  if (device != nullptr && part.device() == "cpu") {
     throw DeviceFault("the work fell to the CPU. " + part.warning());
+  }
 }
 
 void compare_periodic(const Device& device) {

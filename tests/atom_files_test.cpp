@@ -45,8 +45,9 @@ class AtomFiles : public testing::Test {
   }
   static std::vector<AtomFrame> frames_in(const fs::path& file) {
     std::vector<AtomFrame> frames(1);
-    for (const AtomSource source = open_atom_file(file); source(frames.back());)
+    for (const AtomSource source = open_atom_file(file); source(frames.back());) {
       frames.emplace_back();
+    }
     frames.pop_back();
     return frames;
   }
@@ -178,7 +179,7 @@ C CA A 1 1 2 3  C CA B 1 1.2 2 3  CA CA . 2 0.01 5 0
 TEST_F(AtomFiles, PublishedStructuresHaveTheirMadelungConstants) {
   SKIP_WITHOUT(reference_data("periodic"));
   // The constant, times the charges' product and the formula units, over the shortest distance.
-  const double root = std::sqrt(3);
+  const double root = std::numbers::sqrt3;
   for (const auto& [file, charges, expected] :
        {std::tuple{"CsCl", "Cs=1,Cl=-1", 1.762674773 / (4.123 * root / 2)},
         {"ZnS_sphalerite", "Zn=2,S=-2", 1.638055053 * 16 / (5.4093 * root / 4)},

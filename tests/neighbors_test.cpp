@@ -14,8 +14,9 @@ constexpr Neighbor kPadding{HUGE_VAL, -1, {}};
 
 // Distances are rounded to 36 bits.
 testing::AssertionResult agree(const Rows& found, const Rows& expected, double tolerance = 1e-10) {
-  if (found.size() != expected.size())
+  if (found.size() != expected.size()) {
     return testing::AssertionFailure() << found.size() << " rows";
+  }
   for (size_t i = 0; i < found.size(); ++i) {
     const auto same = [&](const Neighbor& p, const Neighbor& q) {
       return p.index == q.index && p.shift == q.shift &&
@@ -65,19 +66,23 @@ Case random_case(uint64_t seed) {
   for (size_t i = 0; i < atoms; ++i) {
     Vec3& r = system.positions[i];
     if (seed % 5 == 1 && i > 3) r = system.positions[i % 2] + random.normal_vector() * 0.05;
-    
+
     if (seed % 4 == 3) system.mask.push_back(random.uniform() < 0.7 ? 1 : 0);
   }
-  for (int axis = 0; axis < 3 && seed % 3 == 2; ++axis)
+  for (int axis = 0; axis < 3 && seed % 3 == 2; ++axis) {
     system.periodic[axis] = random.uniform() < 0.5;
+  }
   const auto steps = [&](int axis) {
     return system.periodic[axis] ? static_cast<int>(random.uniform(-4, 4)) : 0;
   };
-  for (Vec3& r : system.positions)
+  for (Vec3& r : system.positions) {
     r += system.lattice_vector(steps(0), steps(1), steps(2)) + Vec3{20, -7, 3};
-  for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9) system.positions[i] = system.positions[i - 1];
- if (seed % 2 == 0 && system.periodic[1])
+  }
+  for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9)
+    system.positions[i] = system.positions[i - 1];
+  if (seed % 2 == 0 && system.periodic[1]) {
     system.cell.rows[1] += system.lattice_vector(steps(0), 0, steps(2));
+  }
 
   Case c{system, static_cast<int>(std::exp(random.uniform(0, 4))), edge * random.uniform(0.05, 1.3),
          seed % 6 == 0 ? std::exp(random.uniform(-3, 3)) : 0};
@@ -156,10 +161,11 @@ TEST(DeviceNeighbors, HaveTheSameBitsOnEveryBackEndAndAnyThreadsOrBins) {
 
 TEST(DeviceNeighbors, BreakTheTiesOfAPerfectLatticeByIndexHoweverItIsTurned) {
   System cubic{Mat3::identity() * (5 * 2.82)};
-  for (int n = 0; n < 125; ++n)
+  for (int n = 0; n < 125; ++n) {
     cubic.positions.push_back(
         Vec3{1.0 * (n % 5), std::floor(n / 5.0 - 5 * std::floor(n / 25.0)), std::floor(n / 25.0)} *
         2.82);
+  }
   const System turned = cubic.transformed(Random(4).orientation());
   const Rows all = all_neighbors(cubic, 5.5);
   for_each_engine([&](const auto& engine, const Device*) {
@@ -180,8 +186,9 @@ TEST(DeviceNeighbors, TakeBatchesOfFloatsWithACellForEachFrame) {
   for (int frame = 0; frame < 3; ++frame) {
     System system = random_system(random, 50, 7 + frame);
     const auto narrow = [](Vec3& v, std::vector<float>& floats) {
-      for (double* value : {&v.x, &v.y, &v.z})
+      for (double* value : {&v.x, &v.y, &v.z}) {
         *value = floats.emplace_back(static_cast<float>(*value));
+      }
     };
     for (Vec3& row : system.cell.rows) narrow(row, cells);
     for (Vec3& position : system.positions) narrow(position, positions);
@@ -221,8 +228,9 @@ TEST(DeviceNeighbors, AListWithASkinServesWhileAtomsMoveAndTheCellBreathes) {
       ASSERT_TRUE(agree(within(rows_of(rows), 3), all_neighbors(system, 3))) << step;
       const System shrunk = system.transformed(Mat3::identity() * 0.99);
       system.cell = shrunk.cell;
-      for (size_t i = 0; i < 120; ++i)
+      for (size_t i = 0; i < 120; ++i) {
         system.positions[i] = shrunk.positions[i] + random.normal_vector() * 0.05;
+      }
     }
     EXPECT_TRUE(reused > 15 && reused < 27) << reused;
     EXPECT_TRUE(device == nullptr || launches(*device, "list_pairs") == size_t(30 - reused));

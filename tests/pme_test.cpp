@@ -92,8 +92,9 @@ TEST(DevicePme, MatchesADirectEwaldSumAsAtomsAndCellChange) {
     if (device == nullptr) return;
     check(engine, false);
     check(engine, true);
-    for (const char* kernel : {"spread_charges", "gather_fields", "sum_directly"})
+    for (const char* kernel : {"spread_charges", "gather_fields", "sum_directly"}) {
       EXPECT_EQ(launches(*device, kernel), 12);
+    }
     EXPECT_EQ(launches(*device, "solve_terms"), 6);
   });
 }
@@ -111,8 +112,9 @@ TEST(DevicePme, TheMeshAloneConvergesAtEachOrderAlikeOnEveryBackEnd) {
       expect_sum(found, truth, bound);
       EXPECT_GT(force_error(found, truth), bound / 100);
       // A device's fixed point has steps of 1.4e-14 of a charge.
-      for (size_t i = 0; i < found.forces.size(); ++i)
+      for (size_t i = 0; i < found.forces.size(); ++i) {
         ASSERT_NEAR(found.forces[i], expected.forces[i], 1e-9);
+      }
     }
   });
 }
@@ -222,8 +224,9 @@ TEST(DevicePme, RunsInStagesAndAddsToForces) {
     EXPECT_TRUE(pme.is_done(PmeStage::transform));
     EXPECT_TRUE(device == nullptr || launches(*device, "gather_fields") == 1);
     EXPECT_TRUE(pme.finish().empty());
-    for (size_t i = 0; i < whole.forces.size(); ++i)
+    for (size_t i = 0; i < whole.forces.size(); ++i) {
       ASSERT_EQ(arrays.answer.forces[i], 100 + whole.forces[i]);
+    }
     for (const PmeStage stage :
          {PmeStage::spread, PmeStage::transform, PmeStage::solve, PmeStage::gather}) {
       EXPECT_GT(pme.seconds(stage), 0);
@@ -345,7 +348,7 @@ TEST(Pme, TheMapHoldsThePotentialOfBlurredCharges) {
                                Vec3{1.0 * x / nx, 1.0 * y / ny, 1.0 * z / nz});
     system.charges.push_back(0);
   }
-  const EwaldSum truth = direct_ewald_sum(system, 1 / (0.8 * std::sqrt(2)));
+  const EwaldSum truth = direct_ewald_sum(system, 1 / (0.8 * std::numbers::sqrt2));
   for (size_t n = 0; n < points.size(); ++n) {
     const auto [x, y, z] = points.at(n);
     EXPECT_NEAR(grid.values[(z * ny + y) * nx + x], truth.potentials[8 + n], 1e-4 * kCoulomb);

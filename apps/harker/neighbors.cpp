@@ -26,8 +26,9 @@ Command neighbors_command(Arguments& arguments) {
        [&](Text t) { n.output = t; }}};
   const auto run = [&] {
     const std::string summary = run_neighbors(atom_input(arguments), n, std::cout);
-    if (n.output && !arguments.quiet)
+    if (n.output && !arguments.quiet) {
       std::cout << "Wrote " << n.output->string() << ": " << summary << '\n';
+    }
     return 0;
   };
   return {"neighbors",   "Find neighbours in a periodic cell", "FILE",

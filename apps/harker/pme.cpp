@@ -14,15 +14,17 @@ Command pme_command(Arguments& arguments) {
       const auto parts = split(entry, "= \t");
       if (parts.size() != 2) throw InputError("must be like Na=1,Cl=-1");
       const double charge = number_from(std::string(parts[1]), -1000, 1000);
-      if (!p.charges.emplace(parts[0], charge).second)
+      if (!p.charges.emplace(parts[0], charge).second) {
         throw InputError(fmt::format("names {} twice", parts[0]));
+      }
     }
   };
   const auto set_grid = [&](Text t) {
     const auto sides = split(t, ", xX");
     if (sides.size() != 1 && sides.size() != 3) throw InputError("must be one number, or three");
-    for (size_t i = 0; i < 3; ++i)
+    for (size_t i = 0; i < 3; ++i) {
       p.fixed.grid[i] = integer_from(std::string(sides[i % sides.size()]), 4, 100000);
+    }
   };
   const auto set_precision = [&](Text t) {
     p.is_single = lower_case(t) == "single";
@@ -54,8 +56,9 @@ Command pme_command(Arguments& arguments) {
   const auto run = [&] {
     std::vector<std::string> notes;
     const auto frames = run_pme(atom_input(arguments, &notes), p);
-    if (arguments.as_json || !arguments.quiet)
+    if (arguments.as_json || !arguments.quiet) {
       fmt::print("{}", arguments.as_json ? pme_json(frames, notes) : pme_summary(frames));
+    }
     return 0;
   };
   return {"pme",

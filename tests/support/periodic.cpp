@@ -63,10 +63,11 @@ void add_direct_part(const System& system, double alpha, EwaldSum& sum) {
                        const double r = v.length();
                        const double screened = r > 0 ? std::erfc(alpha * r) / r : -central;
                        sum.potentials[i] += q * screened;
-                       if (r > 0)
+                       if (r > 0) {
                          sum.forces[i] +=
                              v *
                              (-q * (screened + central * std::exp(-square(alpha * r))) / (r * r));
+                       }
                      });
     }
   }
@@ -134,8 +135,9 @@ Rows all_neighbors(const System& system, double radius) {
   for (int32_t i = 0; i < count; ++i) {
     for (int32_t j = 0; j < count && takes_part(i); ++j) {
       const auto add = [&](const std::array<int, 3>& shift, const Vec3& v) {
-        if (takes_part(j) && (i != j || shift != std::array{0, 0, 0}))
+        if (takes_part(j) && (i != j || shift != std::array{0, 0, 0})) {
           rows[i].push_back({v.length(), j, shift});
+        }
       };
       for_each_image(system.cell, system.periodic, system.positions[j] - system.positions[i],
                      radius, add);

@@ -61,8 +61,9 @@ Array<T> array_of(const harker_array& array) {
 
 template <class Real>
 Frames<Real> frames_of(const harker_frames& frames) {
-  if ((frames.single != 0) != (sizeof(Real) == 4))
+  if ((frames.single != 0) != (sizeof(Real) == 4)) {
     throw InputError("the frames are of the other precision");
+  }
   const int* off = frames.not_periodic;
   return {array_of<const Real>(frames.positions),
           array_of<const Real>(frames.cells),
@@ -198,8 +199,9 @@ harker_status harker_pme_wait(harker_pme* pme, harker_stage stage) {
 harker_status harker_pme_finish(harker_pme* pme, harker_totals* totals) {
   return with_pme(pme, [&](auto& inner) {
     const std::vector<PmeTotals> frames = inner.finish();
-    for (size_t n = 0; n < frames.size() && totals != nullptr; ++n)
+    for (size_t n = 0; n < frames.size() && totals != nullptr; ++n) {
       totals[n] = std::bit_cast<harker_totals>(frames[n]);
+    }
   });
 }
 

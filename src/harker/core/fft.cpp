@@ -134,8 +134,9 @@ FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
 template <class Real>
 std::shared_ptr<Real> FftGrid<Real>::borrow_scratch() {
   const std::shared_ptr<Scratch<Real>> scratch = scratch_->borrow();
-  if (scratch->size() == 0)
+  if (scratch->size() == 0) {
     std::ranges::fill(scratch->resize(row_length_ * std::max(shape_.y, shape_.z)), Real{0});
+  }
   return {scratch, scratch->data()};
 }
 
@@ -172,8 +173,9 @@ void FftGrid<Real>::transform_slabs(bool is_forward) {
     const auto scratch = borrow_scratch();
     for (auto y = static_cast<int>(begin); y < static_cast<int>(end); ++y) {
       F::c2c(plan, as_complex(row(y, 0)), as_complex(scratch.get()));
-      for (int z = 0; z < shape_.z; ++z)
+      for (int z = 0; z < shape_.z; ++z) {
         std::copy_n(scratch.get() + z * row_length_, row_length_, row(y, z));
+      }
     }
   });
 }

@@ -13,14 +13,16 @@ size_t available_memory() {
   size_t bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   std::ifstream table("/proc/meminfo");
   for (std::string word; table >> word;) {
-    if (size_t kilobytes = 0; word == "MemAvailable:" && table >> kilobytes)
+    if (size_t kilobytes = 0; word == "MemAvailable:" && table >> kilobytes) {
       bytes = kilobytes << 10;
+    }
   }
   if (size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
     bytes = std::min(bytes, limit);
   }
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
     bytes = std::min<size_t>(bytes, limit.rlim_cur);
+  }
   return bytes;
 }
 

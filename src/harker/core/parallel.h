@@ -58,8 +58,9 @@ std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const Bucket
   std::vector<std::vector<size_t>> slots((count + block - 1) / block);
   const auto for_each_block = [&](const auto& work) {
     parallel_shares(slots.size(), [&](size_t first, size_t last) {
-      for (size_t n = first; n < last; ++n)
+      for (size_t n = first; n < last; ++n) {
         work(slots[n], n * block, std::min(count, (n + 1) * block));
+      }
     });
   };
   for_each_block([&](std::vector<size_t>& sizes, size_t begin, size_t end) {

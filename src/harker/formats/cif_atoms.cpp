@@ -57,8 +57,9 @@ class CifReader {
     FirstConformer conformers;
     for (const size_t first = row_; row_ < axes[0]->size() && at(models, row_) == at(models, first);
          ++row_) {
-      if (!conformers.keeps(at(chains, row_) + ' ' + at(residues, row_), at(alternatives, row_)))
+      if (!conformers.keeps(at(chains, row_) + ' ' + at(residues, row_), at(alternatives, row_))) {
         continue;
+      }
       const auto along = [&](int axis) {
         return number(at(*axes[axis], row_), fmt::format("a coordinate of atom {}", row_));
       };
@@ -68,8 +69,9 @@ class CifReader {
     if (frame.size() == 0) return false;
     conformers.add_note(frame);
     if (is_fractional_ && alternatives.empty() && models.empty()) read_site_charges(types, frame);
-    if (symmetry_.cell && symmetry_.operations.empty())
+    if (symmetry_.cell && symmetry_.operations.empty()) {
       frame.notes.emplace_back("The file names no symmetry, so it is taken as P 1.");
+    }
     fill_unit_cell(symmetry_, frame);
     return true;
   }
@@ -79,8 +81,9 @@ class CifReader {
     static const Column kNone;
     for (const std::string& tag : tags) {
       const auto found = columns_.find(tag);
-      if (found != columns_.end() && (found->second.size() > 1 || !found->second[0].empty()))
+      if (found != columns_.end() && (found->second.size() > 1 || !found->second[0].empty())) {
         return found->second;
+      }
     }
     return kNone;
   }
@@ -91,8 +94,9 @@ class CifReader {
   // It may have its uncertainty in brackets.
   double number(const std::string& text, const std::string& what) const {
     const auto value = parse_number(std::string_view(text).substr(0, text.find('(')));
-    if (!value)
+    if (!value) {
       throw InputError(path_, fmt::format("{} is '{}', which is not a finite number", what, text));
+    }
     return *value;
   }
 
@@ -108,8 +112,9 @@ class CifReader {
       frame.charges.push_back(charge.empty() ? NAN : number(charge, "an oxidation number"));
     }
     // Many files fill the column with zeros.
-    if (std::ranges::none_of(frame.charges, [](double q) { return std::abs(q) > 0; }))
+    if (std::ranges::none_of(frame.charges, [](double q) { return std::abs(q) > 0; })) {
       frame.charges.clear();
+    }
   }
 
   void read_group() {

@@ -30,8 +30,9 @@ Vec3 read_box(LineReader& lines, const Words& heading, AtomFrame& frame) {
   for (auto& row : rows) {
     if (!lines.next_with_text()) lines.require("the box's bounds");
     const auto words = split(lines.line());
-    if (words.size() != count)
+    if (words.size() != count) {
       lines.fail(fmt::format("the box's bounds need {} numbers on each line", count));
+    }
     for (size_t n = 0; n < count; ++n) row[n] = lines.number(words[n], "a bound of the box");
   }
   const auto& [x, y, z] = rows;
@@ -100,11 +101,13 @@ bool read_lammps_frame(LineReader& lines, AtomFrame& frame) {
   std::optional<Vec3> origin;
   for (;;) {
     const Words words = words_of(lines.line());
-    if (words.size() < 2 || words[0] != "item:")
+    if (words.size() < 2 || words[0] != "item:") {
       lines.fail("a line that starts with ITEM: is expected here");
+    }
     if (words[1] == "atoms") {
-      if (!count || !origin)
+      if (!count || !origin) {
         lines.fail("the number of atoms and the box must come before the atoms");
+      }
       read_atoms(lines, {words.begin() + 2, words.end()}, *count, *origin, frame);
       return true;
     }

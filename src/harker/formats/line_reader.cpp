@@ -117,8 +117,9 @@ bool LineReader::next_with_text() {
 }
 
 void LineReader::require(const std::string& what) {
-  if (!next())
+  if (!next()) {
     throw InputError(path_, fmt::format("it is cut short after line {}, before {}", number_, what));
+  }
 }
 
 void LineReader::fail(const std::string& cause) const {
@@ -127,9 +128,10 @@ void LineReader::fail(const std::string& cause) const {
 
 double LineReader::number(std::string_view text, const char* what) const {
   const auto value = parse_number(trimmed(text));
-  if (!value)
+  if (!value) {
     fail(
         fmt::format("{} is '{}', which is not a finite number", what, trimmed(text).substr(0, 40)));
+  }
   return *value;
 }
 

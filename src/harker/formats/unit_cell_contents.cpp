@@ -29,8 +29,9 @@ bool CrystalSymmetry::set_cell(const Cell& parameters) {
 bool CrystalSymmetry::set_group(std::string name) {
   const bool has_right_angle =
       !cell || std::abs(cell->rows[0].unit().dot(cell->rows[2].unit())) < 1e-4;
-  if (name.starts_with('R') && name.find(':') == std::string::npos && !has_right_angle)
+  if (name.starts_with('R') && name.find(':') == std::string::npos && !has_right_angle) {
     name += ":R";
+  }
   const auto group = SpaceGroup::named(name);
   if (group) operations = group->operations();
   return group.has_value();
@@ -46,8 +47,9 @@ void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   const Mat3 to_cartesian = symmetry.cell.value_or(Mat3::identity()).transposed();
   const Mat3 to_fractions = to_cartesian.inverse();
   std::vector<std::vector<Vec3>> sites(count);
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     sites[i] = {to_fractions * (frame.position(i) - symmetry.origin)};
+  }
   for (const Operation& operation : symmetry.operations) {
     for (size_t i = 0; i < count; ++i) {
       const Vec3 site = operation * sites[i].front();

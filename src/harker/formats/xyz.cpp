@@ -61,16 +61,18 @@ void read_cell(const LineReader& lines, const std::map<std::string, std::string>
                AtomFrame& frame) {
   if (const auto lattice = keys.find("lattice"); lattice != keys.end()) {
     const auto numbers = split(lattice->second, kInLists);
-    if (numbers.size() != 9)
+    if (numbers.size() != 9) {
       lines.fail(fmt::format("Lattice needs 9 numbers in quotes, and has {}", numbers.size()));
+    }
     for (int n = 0; n < 9; ++n) {
       frame.cell[n] = lines.number(numbers[n], "a number of Lattice");
       // Unless pbc says otherwise, a zero vector is an axis that does not repeat.
       frame.periodic[n / 3] = frame.periodic[n / 3] || frame.cell[n] != 0;
     }
   }
-  if (const auto pbc = keys.find("pbc"); pbc != keys.end())
+  if (const auto pbc = keys.find("pbc"); pbc != keys.end()) {
     read_periodicity(lines, pbc->second, frame);
+  }
   if (!keys.contains("lattice") && frame.periodic != std::array<bool, 3>{}) {
     lines.fail("pbc says that the atoms repeat, but there is no Lattice");
   }

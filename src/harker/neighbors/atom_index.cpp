@@ -37,8 +37,9 @@ void AtomIndex::place(const AnyFrames& frames, size_t frame) {
     const Vec3 f = applied(cell_.dual, atom.at);
     sum += {bounds_of(f, f), 1, atom.index == kBadAtom ? i : SIZE_MAX};
   });
-  if (survey.first_bad != SIZE_MAX)
+  if (survey.first_bad != SIZE_MAX) {
     refuse_atom(frame * atoms + survey.first_bad, atoms, kBadPosition);
+  }
   bounds_ = survey.bounds;
   count_ = survey.count;
 }
@@ -143,7 +144,7 @@ bool AtomIndex::choose_bins(const Query& query, double bin_size) {
   return false;
 }
 
-void AtomIndex::grow_tree() {
+void AtomIndex::order_along_curve() {
   Bounds bounds = no_bounds();
   std::vector<std::pair<uint64_t, uint32_t>> keys;
   keys.reserve(count_);
@@ -158,7 +159,11 @@ void AtomIndex::grow_tree() {
     }
   });
   parallel_sort(keys);
-  for (size_t i = 0; i < count_; ++i) sorted_[i] = placed_[keys[i].second];
+  order_.resize(count_);
+  for (size_t i = 0; i < count_; ++i) order_[i] = keys[i].second;
+}
+
+void AtomIndex::grow_tree() {
   boxes_.resize(2 * std::bit_ceil((count_ + kLeafAtoms - 1) / kLeafAtoms));
   for (auto node = static_cast<uint32_t>(boxes_.size() - 1); node > 0; --node) {
     boxes_[node] = bounds_of_node(tree(), node);
@@ -174,12 +179,10 @@ void AtomIndex::build(const AnyFrames& frames, size_t frame, const Query& query,
   place(frames, frame);
   sorted_.resize(count_);
   has_bins_ = count_ > 0 && choose_bins(query, bin_size);
-  if (!has_bins_) {
-    grow_tree();
-    return;
-  }
-  for (auto& column : columns_)
+  if (!has_bins_) order_along_curve();
+  for (auto& column : columns_) {
     std::ranges::fill(column.resize(count_ + kScreenPadding).subspan(count_), 0);
+  }
   std::ranges::fill(indices_.resize(count_ + kScreenPadding).subspan(count_), -1);
   parallel_blocks(count_, kBlock, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
@@ -189,6 +192,7 @@ void AtomIndex::build(const AnyFrames& frames, size_t frame, const Query& query,
       indices_[i] = atom.index;
     }
   });
+  if (!has_bins_) grow_tree();
 }
 
 }  // namespace harker

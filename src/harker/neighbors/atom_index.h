@@ -51,6 +51,7 @@ class AtomIndex {
   bool lay_grid(double edge);
   /// Returns how many others share an atom's bin, on average.
   double fill_bins();
+  void order_along_curve();
   void grow_tree();
 
   PeriodicCell cell_{};

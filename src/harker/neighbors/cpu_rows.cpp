@@ -7,6 +7,7 @@ namespace harker {
 namespace {
 
 constexpr size_t kAtomsInTask = 256;
+constexpr size_t kTreeGroup = 2 * kLeafAtoms;
 // Longer rows may have long runs of equal keys.
 constexpr size_t kLongestInsertionSort = 1024;
 
@@ -21,8 +22,9 @@ void settle(std::span<Entry> row) {
     return;
   }
   for (size_t i = 1; i < row.size(); ++i) {
-    for (size_t j = i; j > 0 && comes_before(row[j], row[j - 1]); --j)
+    for (size_t j = i; j > 0 && comes_before(row[j], row[j - 1]); --j) {
       std::swap(row[j], row[j - 1]);
+    }
   }
 }
 
@@ -37,6 +39,14 @@ std::span<Entry> entries_for(const Neighborhood& around, const PlacedAtom& own,
   room.resize(keys.size());
   fill_entries(around.lookup(), own, keys, room.data(), room.data());
   return room.span();
+}
+
+// One that serves most of a group, and that a lone atom in it cannot make huge.
+double modest_radius(const Tree& tree, const AtomGroup& group, size_t wanted) {
+  double radius = HUGE_VAL;
+  for (size_t place = group.begin; place < group.end; place += 5)
+    radius = std::min(radius, sure_radius(tree, place, wanted));
+  return 1.1 * radius;
 }
 
 // Fills the row with the nearest, if they are within the radius.
@@ -62,8 +72,9 @@ bool nearest_within(Neighborhood& around, const PeriodicCell& cell, const Placed
   for (size_t n = 0; n < keys.size(); ++n) {
     const PlacedAtom& other = lookup.atom_of(keys[n]);
     if (&other != &own &&
-        is_nearest_image(&cell, own.at, other.at, lookup.image_of(keys[n]), all[n].distance))
+        is_nearest_image(&cell, own.at, other.at, lookup.image_of(keys[n]), all[n].distance)) {
       all[size++] = all[n];
+    }
   }
   if (size < wanted) return false;
   settle(all.first(size));
@@ -71,8 +82,8 @@ bool nearest_within(Neighborhood& around, const PeriodicCell& cell, const Placed
   return row.back().distance < radius;
 }
 
-void pairs_in_bin(Neighborhood& around, const PlacedAtom& own, const Query& query,
-                  std::span<Entry> row, const Entry* next_row, Scratch<Entry>& room) {
+void pairs_of_gathered(Neighborhood& around, const PlacedAtom& own, const Query& query,
+                       std::span<Entry> row, const Entry* next_row, Scratch<Entry>& room) {
   const auto keys = around.screen_sorted(own, query.is_half != 0 ? own.index : 0);
   if (keys.size() == row.size() + 1 && starts_with_own(around, own, keys)) {
     if (fill_entries(around.lookup(), own, keys.subspan(1), row.data(), next_row)) return;
@@ -85,8 +96,9 @@ void pairs_in_bin(Neighborhood& around, const PlacedAtom& own, const Query& quer
 }
 
 void make_room(NearVectors& near, size_t count) {
-  for (auto* axis : {&near.x, &near.y, &near.z, &near.weights})
+  for (auto* axis : {&near.x, &near.y, &near.z, &near.weights}) {
     axis->resize(count + kScreenPadding, near.count);
+  }
   near.index.resize(count + kScreenPadding, near.count);
 }
 
@@ -100,7 +112,8 @@ size_t put_vector(const NearVectors& near, size_t n, const Vec3& v, int32_t inde
   return inner(v, v) < cutoff * cutoff && !is_own ? 1 : 0;
 }
 
-void vectors_in_bin(Neighborhood& around, const PlacedAtom& own, double cutoff, NearVectors& near) {
+void vectors_of_gathered(Neighborhood& around, const PlacedAtom& own, double cutoff,
+                         NearVectors& near) {
   const auto keys = around.screen(own);
   make_room(near, keys.size());
   const KeyLookup lookup = around.lookup();
@@ -131,15 +144,16 @@ void CpuRows::for_each_group(const AtomIndex& index, const Work& work) {
   parallel_blocks(index.sorted().size(), kAtomsInTask, [&](size_t begin, size_t end) {
     const auto space = pool_.borrow();
     if (!index.has_bins()) {
-      work(*space, 0, begin, end);
+      for (size_t i = begin; i < end; i += kTreeGroup)
+        work(*space, {i, std::min(i + kTreeGroup, end)});
       return;
     }
     // A bin that straddles two tasks is gathered by both.
     auto bin = static_cast<size_t>(std::ranges::upper_bound(starts, begin) - starts.begin() - 1);
     for (; starts[bin] < end; ++bin) {
       if (starts[bin] == starts[bin + 1]) continue;
-      work(*space, bin, std::max<size_t>(starts[bin], begin),
-           std::min<size_t>(starts[bin + 1], end));
+      work(*space,
+           {std::max<size_t>(starts[bin], begin), std::min<size_t>(starts[bin + 1], end), bin});
     }
   });
 }
@@ -148,25 +162,26 @@ void CpuRows::nearest(const AtomIndex& index, size_t k, Entry* entries) {
   const auto atoms = index.sorted();
   const size_t wanted = std::min(k, atoms.size() - 1);
   const auto row_of = [&](size_t place) { return entries + atoms[place].index * k; };
-  for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
-    if (!index.has_bins() || wanted == 0) {
-      for (size_t place = begin; place < end; ++place) {
-        nearest_by_tree(index.tree(), place, k, row_of(place));
-      }
-      return;
-    }
-    space.waiting.resize(end - begin);
-    std::iota(space.waiting.begin(), space.waiting.end(), begin);
-
-    for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5) {
-      space.around.gather(index, bin, radius, true);
+  for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
+    space.waiting.resize(group.end - group.begin);
+    std::iota(space.waiting.begin(), space.waiting.end(), group.begin);
+    const auto try_within = [&](double radius) {
+      if (!space.around.gather(index, group, radius, true)) return;
       std::erase_if(space.waiting, [&](uint32_t place) {
         const std::span row(row_of(place), k);
         std::ranges::fill(row.subspan(wanted), padding_entry());
         return nearest_within(space.around, index.cell(), atoms[place], radius, row.first(wanted),
                               row_of(after(place, atoms)), space.room);
       });
+    };
+    if (wanted > 0 && index.has_bins()) {
+      for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5)
+        try_within(radius);
+    } else if (wanted > 0) {
+      try_within(modest_radius(index.tree(), group, wanted));
     }
+    for (const uint32_t place : space.waiting)
+      nearest_by_tree(index.tree(), place, k, row_of(place));
   });
 }
 
@@ -174,7 +189,7 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
                             int64_t* sizes) {
   const auto atoms = index.sorted();
   const bool sees_own_images = query.cutoff >= 2 * index.cell().unique_within;
-  const auto count_in_bin = [&](Workspace& space, const PlacedAtom& own) -> size_t {
+  const auto count_gathered = [&](Workspace& space, const PlacedAtom& own) -> size_t {
     Neighborhood& around = space.around;
     const int32_t least = query.is_half != 0 ? own.index : 0;
     const size_t clear = sees_own_images ? SIZE_MAX : around.count_clear(own, least);
@@ -184,13 +199,13 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
         [&](const Entry& entry) { return is_listed_pair(query, own.index, entry); });
   };
   std::atomic<size_t> total = 0;
-  for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
+  for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     if (total > most) return;
-    if (index.has_bins()) space.around.gather(index, bin, query.cutoff, false);
+    const bool is_gathered = space.around.gather(index, group, query.cutoff, false);
     size_t sum = 0;
-    for (size_t place = begin; place < end; ++place) {
-      const size_t size = index.has_bins() ? count_in_bin(space, atoms[place])
-                                           : pairs_by_tree(index.tree(), place, query, nullptr);
+    for (size_t place = group.begin; place < group.end; ++place) {
+      const size_t size = is_gathered ? count_gathered(space, atoms[place])
+                                      : pairs_by_tree(index.tree(), place, query, nullptr);
       sizes[atoms[place].index] = static_cast<int64_t>(size);
       sum += size;
     }
@@ -202,15 +217,15 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
 void CpuRows::list_pairs(const AtomIndex& index, const Query& query, const int64_t* starts,
                          Entry* entries) {
   const auto atoms = index.sorted();
-  for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
-    if (index.has_bins()) space.around.gather(index, bin, query.cutoff, false);
-    for (size_t place = begin; place < end; ++place) {
+  for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
+    const bool is_gathered = space.around.gather(index, group, query.cutoff, false);
+    for (size_t place = group.begin; place < group.end; ++place) {
       const PlacedAtom& own = atoms[place];
       __builtin_prefetch(starts + atoms[std::min(place + 4, atoms.size() - 1)].index);
       const std::span row(entries + starts[own.index], entries + starts[own.index + 1]);
-      if (index.has_bins()) {
-        pairs_in_bin(space.around, own, query, row,
-                     entries + starts[atoms[after(place, atoms)].index], space.room);
+      if (is_gathered) {
+        pairs_of_gathered(space.around, own, query, row,
+                          entries + starts[atoms[after(place, atoms)].index], space.room);
       } else {
         pairs_by_tree(index.tree(), place, query, row.data());
       }
@@ -221,13 +236,13 @@ void CpuRows::list_pairs(const AtomIndex& index, const Query& query, const int64
 void CpuRows::visit_pairs(const AtomIndex& index, double cutoff,
                           const std::function<void(int32_t, NearVectors&)>& visit) {
   const auto atoms = index.sorted();
-  for_each_group(index, [&](Workspace& space, size_t bin, size_t begin, size_t end) {
+  for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     NearVectors& near = space.vectors;
-    if (index.has_bins()) space.around.gather(index, bin, cutoff, false);
-    for (const PlacedAtom& own : atoms.subspan(begin, end - begin)) {
+    const bool is_gathered = space.around.gather(index, group, cutoff, false);
+    for (const PlacedAtom& own : atoms.subspan(group.begin, group.end - group.begin)) {
       near.count = 0;
-      if (index.has_bins()) {
-        vectors_in_bin(space.around, own, cutoff, near);
+      if (is_gathered) {
+        vectors_of_gathered(space.around, own, cutoff, near);
       } else {
         vectors_by_tree(index.tree(), own, cutoff, near);
       }

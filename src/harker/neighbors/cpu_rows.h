@@ -35,8 +35,7 @@ class CpuRows {
     Scratch<Entry> room;
     NearVectors vectors;
   };
-  /// Calls work(space, bin, begin, end) for the places of each bin that has atoms, or for blocks of
-  /// the tree's.
+  /// Calls work(space, group) for groups that cover all atoms.
   template <class Work>
   void for_each_group(const AtomIndex& index, const Work& work);
 

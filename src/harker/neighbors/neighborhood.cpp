@@ -13,6 +13,42 @@ int cell_of_bin(int bin, int count) {
 
 }  // namespace
 
+// The image is null for the cell itself.
+void Neighborhood::add_run(uint32_t begin, uint32_t end, const Image* image) {
+  if (image != nullptr) images_.push_back(*image);
+  const int32_t number = image != nullptr ? static_cast<int32_t>(images_.size() - 1) : 0;
+  const Vec3 origin = centre_ - images_[number].offset;
+  AtomRun& run = runs_.emplace_back();
+  run = {begin, end, number, {origin.x, origin.y, origin.z}};
+  count_ += end - begin;
+}
+
+void Neighborhood::add_leaves(const Tree& tree, uint32_t node, const Bounds& around,
+                              const Image& image) {
+  if (squared_gap(around, tree.boxes[node], image.offset) > radius_ * radius_) return;
+  if (node < tree.leaves) {
+    add_leaves(tree, 2 * node, around, image);
+    add_leaves(tree, 2 * node + 1, around, image);
+    return;
+  }
+  const uint32_t begin = (node - tree.leaves) * kLeafAtoms;
+  add_run(begin, std::min(begin + kLeafAtoms, tree.count), is_home(image) ? nullptr : &image);
+}
+
+bool Neighborhood::find_tree_runs(const Tree& tree, const AtomGroup& group, bool nearest_only) {
+  Bounds around = no_bounds();
+  for (size_t i = group.begin; i < group.end; ++i)
+    around = joined(around, bounds_of(atoms_[i].at, atoms_[i].at));
+  const double spread = (around.high - around.low).length() / 2;
+  if (spread >= 4 * radius_) return false;
+  Walk walk = start_walk(tree, (around.low + around.high) / 2, radius_ + spread,
+                         nearest_only ? kNearestImageReach : 1e9);
+  do {
+    add_leaves(tree, 1, around, walk.image);
+  } while (next_image(tree, &walk));
+  return true;
+}
+
 // The bins from `from` to `to` of a column in the cell (a, b), which may run through several cells.
 void Neighborhood::add_column(const AtomIndex& index, size_t column, int a, int b, int from,
                               int to) {
@@ -22,13 +58,12 @@ void Neighborhood::add_column(const AtomIndex& index, size_t column, int a, int 
     const uint32_t begin = starts[std::max(from - c * count, 0)];
     const uint32_t end = starts[std::min(to - c * count + 1, count)];
     if (begin == end) continue;
-    const bool is_own_cell = (a | b | c) == 0;
-    if (!is_own_cell) images_.push_back(image_of(&index.cell(), a, b, c));
-    const int32_t image = is_own_cell ? 0 : static_cast<int32_t>(images_.size() - 1);
-    const Vec3 origin = centre_ - images_[image].offset;
-    AtomRun& run = runs_.emplace_back();
-    run = {begin, end, image, {origin.x, origin.y, origin.z}};
-    count_ += end - begin;
+    if ((a | b | c) == 0) {
+      add_run(begin, end, nullptr);
+    } else {
+      const Image image = image_of(&index.cell(), a, b, c);
+      add_run(begin, end, &image);
+    }
   }
 }
 
@@ -46,9 +81,6 @@ void Neighborhood::find_runs(const AtomIndex& index, size_t bin, bool nearest_on
     low[i] = static_cast<int>(std::max(own - reach, -cells * count));
     high[i] = static_cast<int>(std::min(own + reach, (cells + 1) * count - 1));
   }
-  runs_.clear();
-  images_.assign(1, Image{});
-  count_ = 0;
   for (int x = low[0]; x <= high[0]; ++x) {
     const int a = cell_of_bin(x, grid.counts[0]);
     for (int y = low[1]; y <= high[1]; ++y) {
@@ -60,18 +92,27 @@ void Neighborhood::find_runs(const AtomIndex& index, size_t bin, bool nearest_on
   }
 }
 
-void Neighborhood::gather(const AtomIndex& index, size_t bin, double radius, bool nearest_only) {
+bool Neighborhood::gather(const AtomIndex& index, const AtomGroup& group, double radius,
+                          bool nearest_only) {
   atoms_ = index.sorted().data();
-  centre_ = atoms_[index.bin_starts()[bin]].at;
+  centre_ = atoms_[group.begin].at;
   radius_ = loosened(radius);
-  find_runs(index, bin, nearest_only);
+  runs_.clear();
+  images_.assign(1, Image{});
+  count_ = 0;
+  if (index.has_bins()) {
+    find_runs(index, group.bin, nearest_only);
+  } else if (!find_tree_runs(index.tree(), group, nearest_only)) {
+    return false;
+  }
   if (count_ >= 1U << 30) throw std::bad_alloc();
 
   const size_t padded = count_ + kScreenPadding;
   if (padded > keys_.size()) {
     for (auto* column : {&x_, &y_, &z_}) column->resize(padded);
-    for (auto* column : {&indices_, &places_, &image_numbers_, &keys_, &sorting_room_})
+    for (auto* column : {&indices_, &places_, &image_numbers_, &keys_, &sorting_room_}) {
       column->resize(padded);
+    }
   }
   copy_runs(
       index.columns(), runs_,
@@ -79,9 +120,9 @@ void Neighborhood::gather(const AtomIndex& index, size_t bin, double radius, boo
   for (auto* column : {&x_, &y_, &z_}) std::fill_n(column->data() + count_, kScreenPadding, 0.0F);
   std::fill_n(indices_.data() + count_, kScreenPadding, -1);
 
-  // Points that matter lie within the radius of one of the bin's own, and a float has 24 bits.
+  // Points that matter lie within the radius of one of the group's own, and a float has 24 bits.
   double furthest = 0;
-  for (size_t i = index.bin_starts()[bin]; i < index.bin_starts()[bin + 1]; ++i) {
+  for (size_t i = group.begin; i < group.end; ++i) {
     furthest = std::max(furthest, (atoms_[i].at - centre_).length_squared());
   }
   error_ = 4e-7 * std::sqrt(furthest) + 1e-6 * radius_ + 1e-15 * centre_.length() + 1e-12;
@@ -90,6 +131,7 @@ void Neighborhood::gather(const AtomIndex& index, size_t bin, double radius, boo
   // Two errors in a squared distance, and the low bits that the slots take.
   const double gap = 5 * error_ * (radius_ + error_) / bias_ * 0x1p31 + (2U << slot_bits_) + 512.0;
   rival_gap_ = static_cast<int32_t>(std::min(gap, 2147483647.0));
+  return true;
 }
 
 ScreenQuery Neighborhood::query_for(const PlacedAtom& own, int32_t least_index) const {

@@ -8,8 +8,9 @@ namespace {
 
 template <class Real>
 SearchJob job_for(const Frames<Real>& frames, const SearchOptions& options) {
-  if (!(options.bin_size >= 0))
+  if (!(options.bin_size >= 0)) {
     throw InputError("the bin size must be positive, or 0 to have it chosen");
+  }
   return {.frames = AnyFrames(frames, options.mask),
           .bin_size = options.bin_size,
           .keep_on_device = options.keep_on_device};
@@ -92,7 +93,9 @@ void NeighborSearch::start(const Frames<Real>& frames, const NearestOptions& opt
 
 template <class Real>
 void NeighborSearch::start(const Frames<Real>& frames, const PairOptions& options) {
-  if (!(options.cutoff > 0 && options.skin >= 0 && options.cutoff + options.skin < 1e15)) {
+  const bool is_sound =
+      options.cutoff > 0 && options.skin >= 0 && options.cutoff + options.skin < 1e15;
+  if (!is_sound) {
     throw InputError("the cut-off must be positive and finite, and the skin not negative");
   }
   SearchJob job = job_for(frames, options.search);

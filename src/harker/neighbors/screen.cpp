@@ -145,8 +145,9 @@ static void sort_all(int32_t* keys, size_t count, int32_t* room) {
     sort_all(keys, low, room + high);
     keys += low;
     count = high;
-    for (size_t i = 0; i < count; i += hn::Lanes(di))
+    for (size_t i = 0; i < count; i += hn::Lanes(di)) {
       hn::StoreU(hn::LoadU(di, room + i), di, keys + i);
+    }
   }
   sort_few(keys, count);
 }

@@ -26,6 +26,15 @@ HK_FUNCTION double extent_of(Bounds b) {
   return max(max(b.high.x - b.low.x, b.high.y - b.low.y), max(b.high.z - b.low.z, 1e-30));
 }
 
+/// No vector `between` the first's points and the moved second's is shorter, even by a rounding.
+HK_FUNCTION double squared_gap(Bounds from, Bounds to, Vec3 offset) {
+  const Vec3 low = between(from.high, to.low, offset);
+  const Vec3 high = between(from.low, to.high, offset);
+  const Vec3 gap = vec(max(max(low.x, -high.x), 0.0), max(max(low.y, -high.y), 0.0),
+                       max(max(low.z, -high.z), 0.0));
+  return inner(gap, gap);
+}
+
 /// A point's place along a Hilbert curve through the bounds, with so many bits for each axis
 /// (Skilling 2004, AIP Conf. Proc. 707, 381).
 HK_FUNCTION uint64_t hilbert_key(Vec3 at, Bounds bounds, int bits) {
@@ -121,11 +130,8 @@ HK_FUNCTION bool walk_on(Tree tree, Walk* walk, double radius) {
     }
     if (walk->node == 0 && !next_image(tree, walk)) return false;
     uint32_t node = walk->node;
-    const Vec3 low = between(walk->from, tree.boxes[node].low, walk->image.offset);
-    const Vec3 high = between(walk->from, tree.boxes[node].high, walk->image.offset);
-    const Vec3 gap = vec(max(max(low.x, -high.x), 0.0), max(max(low.y, -high.y), 0.0),
-                         max(max(low.z, -high.z), 0.0));
-    const bool is_near = inner(gap, gap) <= radius * radius;
+    const bool is_near = squared_gap(bounds_of(walk->from, walk->from), tree.boxes[node],
+                                     walk->image.offset) <= radius * radius;
     if (is_near && node < tree.leaves) {
       walk->node = 2 * node;
       continue;

@@ -47,8 +47,9 @@ HK_FUNCTION Mat3 dual_of(Mat3 m) {
 
 HK_FUNCTION Mat3 given_cell(HK_GLOBAL const uint8_t* cells, FramesLayout layout, uint32_t frame) {
   Mat3 m;
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     m.rows[i] = vector_at(cells, layout, (uint64_t)frame * layout.cell_step + 3 * i);
+  }
   uint32_t periodic = layout.periodic;
   for (int i = 0; i < 3; ++i) {
     if ((periodic >> i & 1) != 0) continue;

@@ -24,9 +24,11 @@ struct Array {
   Array() = default;
   Array(T* first, size_t count) : data(first), size(count) {}
   /// From a vector, an array or a span.
+  // NOLINTBEGIN(modernize-use-constraints): callers may be in C++17
   template <class Range, class = std::enable_if_t<std::is_convertible_v<
                              decltype(std::data(std::declval<Range&>())), T*>>>
   Array(Range& range) : data(std::data(range)), size(std::size(range)) {}
+  // NOLINTEND(modernize-use-constraints)
 
   static Array on_device(void* handle, size_t count) {
     Array array(static_cast<T*>(handle), count);

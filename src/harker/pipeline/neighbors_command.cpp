@@ -25,8 +25,9 @@ std::vector<uint8_t> mask_of(size_t number, const AtomFrame& frame,
 
 std::string run_neighbors(const AtomInput& input, const NeighborCommand& command,
                           std::ostream& out) {
-  if (command.k.has_value() == command.cutoff.has_value())
+  if (command.k.has_value() == command.cutoff.has_value()) {
     throw InputError("give either -k or --cutoff");
+  }
   if (command.k && command.half) throw InputError("--half goes with --cutoff, and not with -k");
   AtomStream stream(input, {command.output});
   NeighborSearch search(input.execution);
@@ -34,13 +35,15 @@ std::string run_neighbors(const AtomInput& input, const NeighborCommand& command
   with_output(command.output, [&](std::ostream* file) {
     std::ostream& table = file != nullptr ? *file : out;
     frames = stream.for_each([&](size_t number, const AtomFrame& frame) {
-      if (frame.periodic == std::array<bool, 3>{})
+      if (frame.periodic == std::array<bool, 3>{}) {
         stream.note("The file has no periodic cell (--cell), so atoms have no images.");
+      }
       const std::vector<uint8_t> mask = mask_of(number, frame, command.only);
       const SearchOptions options{mask, command.bin_size};
       const auto present = static_cast<int>(frame.size() - std::ranges::count(mask, 0));
-      if (command.k >= present)
+      if (command.k >= present) {
         stream.note("There are fewer other atoms than -k asks for, so each atom gets all.");
+      }
       const NeighborRows rows =
           command.k
               ? search.find(frame.view(),

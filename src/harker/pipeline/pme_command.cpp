@@ -48,10 +48,12 @@ class FrameSums {
     const PmeTotals totals =
         pme_->compute({{positions, cell}, charges, forces, potentials, false, true})[0];
     stream_.note(pme_->warning());
-    if (forces_file != nullptr)
+    if (forces_file != nullptr) {
       write_numbers(*forces_file, std::vector<double>(forces.begin(), forces.end()), 3);
-    if (potentials_file != nullptr)
+    }
+    if (potentials_file != nullptr) {
       write_numbers(*potentials_file, std::vector<double>(potentials.begin(), potentials.end()), 1);
+    }
     return {frame.size(), std::reduce(frame.charges.begin(), frame.charges.end()), totals, choice_,
             pme_->device()};
   }
@@ -100,8 +102,9 @@ template <class Real>
 std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand& command) {
   AtomStream stream(input, {command.exclude, command.forces, command.potentials, command.map});
   FrameSums<Real> sums(input, command, stream);
-  if (command.is_single && command.tolerance < 1e-5)
+  if (command.is_single && command.tolerance < 1e-5) {
     stream.note("Single precision adds an error of about 1e-5 to the forces.");
+  }
   std::vector<PmeFrameReport> reports;
   PotentialGrid grid;
   RealBasis map_cell;

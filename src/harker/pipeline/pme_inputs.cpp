@@ -22,8 +22,9 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
       keys.empty() ? std::vector(frame.size(), -1) : match_atoms(frame, keys);
   for (size_t i = 0; i < frame.size(); ++i) {
     if (matches[i] < 0) continue;
-    if (!std::isnan(frame.charges[i]))
+    if (!std::isnan(frame.charges[i])) {
       stream.note("--charges replaces the file's charges for the atoms that it names.");
+    }
     frame.charges[i] = given.at(keys[matches[i]]);
   }
   const auto lacks = [&](size_t i) { return std::isnan(frame.charges[i]); };
@@ -34,8 +35,9 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
                        names_text(frame, lacks)));
   }
   for (int key = 0; key < std::ssize(keys); ++key) {
-    if (std::ranges::count(matches, key) == 0)
+    if (std::ranges::count(matches, key) == 0) {
       stream.note(fmt::format("No atom takes the charge given for '{}'.", keys[key]));
+    }
   }
   if (are_from_file && !frame.occupancies.empty() && std::ranges::count(matches, -1) > 0) {
     stream.note("The file's oxidation numbers are taken as charges (--charges).");

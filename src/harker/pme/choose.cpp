@@ -31,8 +31,9 @@ class Trials {
       throw InputError("the parameters are chosen from one frame, in host memory");
     }
     system_ = {any.cell(0).given, std::max(1.0, 1.0 * any.layout.atoms)};
-    for (const double charge : charges)
+    for (const double charge : charges) {
       system_.strength += is_sound_charge(charge) ? square(charge) : 0;
+    }
     if (system_.strength == 0) system_.strength = 1;
   }
 
@@ -80,8 +81,9 @@ class Trials {
 PmeChoice choose_pme_parameters(const Frames<double>& frame, const Array<const double>& charges,
                                 const Array<const ScaledPair>& pairs, double tolerance,
                                 const PmeParameters& fixed, int threads) {
-  if (!(tolerance >= kLeastTolerance && tolerance <= 0.1))
+  if (std::isnan(tolerance) || tolerance < kLeastTolerance || tolerance > 0.1) {
     throw InputError("the tolerance must be 1e-10 to 0.1");
+  }
   constexpr double kCloser = 30;
   const Trials trials(frame, charges, pairs, threads);
   // The estimated errors of the reference, and of the candidate.

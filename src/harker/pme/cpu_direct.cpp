@@ -29,8 +29,9 @@ MeshTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame, const P
   const AnyFrames frames(request.frames);
   const size_t atoms = frames.layout.atoms;
   index_.build(frames, frame, {setup_.cutoff}, 0);
-  if (has_too_many_pairs(&index_.cell(), static_cast<double>(atoms), setup_.cutoff))
+  if (has_too_many_pairs(&index_.cell(), static_cast<double>(atoms), setup_.cutoff)) {
     refuse_cutoff(frame);
+  }
   const Real* charges = request.charges.data + first_charge(request, frame);
   charges_.assign(charges, charges + atoms);
   sums_.resize(atoms);
@@ -41,8 +42,9 @@ MeshTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame, const P
     const std::scoped_lock lock(mutex);
     first_crowded = std::min<size_t>(first_crowded, atom);
   });
-  if (first_crowded != SIZE_MAX)
+  if (first_crowded != SIZE_MAX) {
     refuse_atom(frame * atoms + first_crowded, atoms, kCoincidentCharge);
+  }
 
   const auto hand_over = [&](MeshTotals& sum, size_t i) {
     const AtomSums& sums = sums_[i];
@@ -50,8 +52,9 @@ MeshTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame, const P
     for (int a = 0; a < 3 && request.forces.size != 0; ++a) {
       request.forces[3 * place + a] += static_cast<Real>(kCoulomb * charges_[i] * sums.field[a]);
     }
-    if (request.potentials.size != 0)
+    if (request.potentials.size != 0) {
       request.potentials[place] += static_cast<Real>(kCoulomb * sums.potential);
+    }
     for (int n = 0; n < kTotals; ++n) sum[n] += share_of_total(&sums, charges_[i], kCoulomb, n);
   };
   return ordered_sum(atoms, 2048, MeshTotals{}, hand_over);

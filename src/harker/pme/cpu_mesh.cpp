@@ -51,8 +51,9 @@ void CpuMesh<Real>::fold(int plane) {
   const auto [nx, ny, nz, is_batch] = setup_.shape;
   const int extra = setup_.order - 1;
   Real* const first = padded_.data + plane * padded_.plane_size;
-  for (size_t i = 0; i < extra * padded_.row_length; ++i)
+  for (size_t i = 0; i < extra * padded_.row_length; ++i) {
     first[i] += first[ny * padded_.row_length + i];
+  }
   for (int y = 0; y < ny; ++y) {
     const Real* from = first + y * padded_.row_length;
     Real* to = grid_.row(y, plane);
@@ -116,8 +117,9 @@ template <class Real>
 MeshTotals CpuMesh<Real>::solve(const MeshCell& cell, bool wants_totals) {
   std::vector<MeshTotals> slabs(setup_.shape.y);
   parallel_shares(slabs.size(), [&](size_t begin, size_t end) {
-    for (size_t y = begin; y < end; ++y)
+    for (size_t y = begin; y < end; ++y) {
       loops_.solve(setup_, cell, grid_, static_cast<int>(y), wants_totals ? &slabs[y] : nullptr);
+    }
   });
   MeshTotals totals{};
   for (const MeshTotals& slab : slabs) totals += slab;
@@ -133,8 +135,9 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
     for (size_t plane = begin; plane < end; ++plane) unfold(static_cast<int>(plane));
   });
   for_each_slab([&](int begin, int end) {
-    for (int plane = begin; plane < end; ++plane)
+    for (int plane = begin; plane < end; ++plane) {
       loops_.gather(setup_, atoms_of(plane), padded_, gathered_.data() + plane_starts_[plane]);
+    }
   });
 
   // In the caller's order, so that no two threads write to one cache line.

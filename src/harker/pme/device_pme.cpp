@@ -69,8 +69,9 @@ DevicePme<Real>::DevicePme(const PmeSetup<Real>& setup, const Queue& queue, cons
     return;
   }
   std::vector<Real> factors;
-  for (const auto& axis : setup.mesh.sharpening)
+  for (const auto& axis : setup.mesh.sharpening) {
     factors.insert(factors.end(), axis.begin(), axis.end());
+  }
   sharpening_.assign(queue, factors);
   grid_ = own_grid_.resize(queue, size);
   fft_.emplace(queue, shape);
@@ -211,8 +212,9 @@ std::vector<MeshTotals> DevicePme<Real>::finish(StageSeconds& seconds) {
     seconds[static_cast<int>(t.stage)] += t.seconds ? *t.seconds : t.end.seconds_since(t.begin);
   }
   if (request_.energy_and_virial && !on_cpu_) add_parts(mesh_totals_.read(), totals_);
-  if (request_.energy_and_virial && !setup_.options.mesh_only)
+  if (request_.energy_and_virial && !setup_.options.mesh_only) {
     add_parts(direct_totals_.read(), totals_);
+  }
   forces_.deliver();
   potentials_.deliver();
   return totals_;

@@ -94,8 +94,9 @@ PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
     for (const double alpha : alphas) {
       const Candidate candidate =
           complete(system, budget, {alpha, fixed.cutoff, fixed.grid, order});
-      if (candidate.merit < best.merit || best.parameters.alpha * best.parameters.order == 0)
+      if (candidate.merit < best.merit || best.parameters.alpha * best.parameters.order == 0) {
         best = candidate;
+      }
     }
   }
   return best.parameters;

@@ -61,8 +61,9 @@ MeshSetup<Real>::MeshSetup(const PmeParameters& parameters, bool has_background,
   for (int n = 0; n < order; ++n) {
     for (int p = 0; p < order; ++p) {
       splines[p * kMostOrder + n] = static_cast<Real>(pieces[n][p]);
-      if (p > 0)
+      if (p > 0) {
         splines[(kMostOrder + p - 1) * kMostOrder + n] = static_cast<Real>(p * pieces[n][p]);
+      }
     }
   }
   for (int axis = 0; axis < 3; ++axis) {
@@ -75,8 +76,9 @@ MeshSetup<Real>::MeshSetup(const PmeParameters& parameters, bool has_background,
 }
 
 void check_parameters(const PmeParameters& parameters, bool mesh_only) {
-  if (!(parameters.alpha > 1e-9 && parameters.alpha < 1e9))
+  if (std::isnan(parameters.alpha) || parameters.alpha < 1e-9 || parameters.alpha > 1e9) {
     throw InputError("alpha must be positive");
+  }
   if (!mesh_only && !(parameters.cutoff > 0)) throw InputError("the cut-off must be positive");
   if (parameters.order < kLeastOrder || parameters.order > kMostOrder) {
     throw InputError("the splines' order must be 4 to 8");

@@ -30,7 +30,7 @@ void check_request(const PmeRequest<Real>& request, const Partners& partners) {
   }
 }
 
-const PmeParameters& checked(const PmeParameters& parameters, const PmeOptions& options) {
+PmeParameters checked(const PmeParameters& parameters, const PmeOptions& options) {
   check_parameters(parameters, options.mesh_only);
   return parameters;
 }
@@ -81,8 +81,9 @@ class Pme<Real>::State {
   bool is_done(PmeStage stage) {
     bool has_ended = true;
     if (static_cast<int>(stage) >= started_) return false;
-    if (is_loaded_)
+    if (is_loaded_) {
       on_device([&](const Queue&) { has_ended = on_device_->end_of(stage).is_done(); });
+    }
     return has_ended;
   }
 

@@ -9,7 +9,7 @@ PotentialGrid potential_grid(const Frames<double>& frame, const Array<const doub
                              double blur) {
   // At the grid's limit the Gaussian has fallen to 1e-4.
   const double step = 0.73 * blur;
-  PmeParameters parameters{.alpha = 1 / (std::sqrt(2) * blur), .order = 6};
+  PmeParameters parameters{.alpha = 1 / (std::numbers::sqrt2 * blur), .order = 6};
   const Mat3 cell = AnyFrames(frame).cell(0).given;
   for (int axis = 0; axis < 3; ++axis) {
     parameters.grid[axis] =

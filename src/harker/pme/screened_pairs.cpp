@@ -115,8 +115,9 @@ ScreenedCoulomb::ScreenedCoulomb(double alpha, double cutoff) : cutoff_(cutoff) 
 bool ScreenedCoulomb::sum(NearVectors& near, AtomSums& sums) const {
   constexpr size_t kLanes = 8;
   std::fill_n(near.x.data() + near.count, kLanes, cutoff_);
-  for (double* values : {near.y.data(), near.z.data(), near.weights.data()})
+  for (double* values : {near.y.data(), near.z.data(), near.weights.data()}) {
     std::fill_n(values + near.count, kLanes, 0);
+  }
   return HWY_DYNAMIC_DISPATCH(sum_screened)(series_, cutoff_, near, sums);
 }
 

@@ -24,8 +24,9 @@ template <class Run>
 void for_each_stage(int first, int end, size_t frames, bool mesh_only, const Run& run) {
   constexpr int kDirect = kStageCount - 1;
   for (size_t frame = 0; frame < frames; ++frame) {
-    for (int stage = first; stage < std::min(end, kDirect); ++stage)
+    for (int stage = first; stage < std::min(end, kDirect); ++stage) {
       run(static_cast<PmeStage>(stage), frame);
+    }
   }
   if (first <= kDirect && end > kDirect && !mesh_only) run(PmeStage::direct, 0);
 }
