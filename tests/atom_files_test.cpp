@@ -131,6 +131,48 @@ ITEM: ATOMS id q type zs ys xs element
   EXPECT_TRUE(frame.names[0] == "2" && frame.elements[0] == "O" && frame.charges[0] == -0.4);
 }
 
+TEST_F(AtomFiles, ADumpsAtomsKeepTheirNumbersFromFrameToFrame) {
+  const std::string head =
+      "ITEM: NUMBER OF ATOMS\n3\nITEM: BOX BOUNDS pp pp pp\n0 9\n0 9\n0 9\nITEM: ATOMS id q x y "
+      "z\n";
+  const auto frames = frames_in(save("a.dump", head + "7 1 1 0 0\n2 -1 2 0 0\n5 0 3 0 0\n" + head +
+                                                   "5 0 3 0 1\n7 1 1 0 1\n2 -1 2 0 1"));
+  expect_near(frames.at(1).positions, {1, 0, 1, 2, 0, 1, 3, 0, 1});
+  expect_near(frames[1].charges, {1, -1, 0});
+  EXPECT_NE(frames[1].notes.back().find("no line end"), std::string::npos);
+}
+
+TEST_F(AtomFiles, ACifsOriginChoiceSplitSitesAndDummiesAreHonoured) {
+  const std::string cell =
+      "data_a\n_cell_length_a 5.43\n_cell_length_b 5.43\n_cell_length_c "
+      "5.43\n_symmetry_space_group_name_H-M ";
+  const std::string sites =
+      "\nloop_ _atom_site_label _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z "
+      "_atom_site_occupancy _atom_site_calc_flag\n";
+  const std::string silicon = sites + "Si1 .125 .125 .125 1 d\n";
+  EXPECT_EQ(read("a.cif", cell + "'F d -3 m Z'" + silicon).size(), 8);
+  EXPECT_EQ(
+      read("a.cif", cell + "'F d -3 m' _space_group_IT_coordinate_system_code 2" + silicon).size(),
+      8);
+  EXPECT_NE(read("a.cif", cell + "'F d -3 m'" + silicon).notes[0].find("origin"),
+            std::string::npos);
+  const AtomFrame split = read(
+      "a.cif", cell + "'P -1'" + sites + "NA1 .02 0 0 .5 d\nOW1 .5 .5 .5 1 d\nH1 -1 -1 -1 1 dum\n");
+  EXPECT_EQ(split.elements, (std::vector<std::string>{"NA", "O", "NA"}));
+
+  save("mixed.cif", cell + "'F m -3 m'" + sites + "Na 0 0 0 .7 d\nK 0 0 0 .3 d\nCl .5 .5 .5 1 d\n");
+  EXPECT_NEAR(energy("mixed.cif --charges Na=1,K=1,Cl=-1"), kSaltEnergy * 5.64 / 5.43, 1e-3);
+}
+
+TEST_F(AtomFiles, TheParametersAreChosenAgainWhenTheForcesFall) {
+  std::string close = kPair;
+  close.replace(close.find("8.5"), 3, "1.2");
+  save("a.xyz", close + kPair + kPair);
+  const auto frames = nlohmann::json::parse(run("pme a.xyz --json").out)["frames"];
+  EXPECT_LT(frames[1]["force_error"], 1e-5);
+  EXPECT_TRUE(frames[1]["force_error"].is_number() && frames[2]["force_error"].is_null());
+}
+
 TEST_F(AtomFiles, PqrMayHaveChainsAndTouchingNumbersOrNot) {
   const AtomFrame frame = read("a.pqr", R"(REMARK one
 ATOM      1  N    MET A   1     -29.703   40.250  -18.688  0.1592 1.8240

@@ -33,8 +33,9 @@ class CudaDriver : public Driver {
   Handle make_queue(Priority priority) override {
     int least = 0, greatest = 0;
     call("making a stream", cu_.cuCtxGetStreamPriorityRange, &least, &greatest);
+    // It waits for the default stream, in which a caller may be filling the arrays.
     CUstream stream = nullptr;
-    call("making a stream", cu_.cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
+    call("making a stream", cu_.cuStreamCreateWithPriority, &stream, CU_STREAM_DEFAULT,
          priority == Priority::high ? greatest : least);
     return owning(stream, cu_.cuStreamDestroy);
   }

@@ -31,10 +31,17 @@ AtomSource open_atom_file(const std::filesystem::path& path) {
   const auto known = kKinds.find(std::filesystem::path(plain_name(path)).extension());
   const std::string kind = known != kKinds.end() ? known->second : kind_by_first_line(*lines);
   if (kind == ".cif") return cif_source(*lines);
-  if (kind == ".pdb" || kind == ".pqr") return pdb_source(lines, kind == ".pqr");
-  const auto read =
-      kind == ".xyz" ? read_xyz_frame : (kind == ".gro" ? read_gro_frame : read_lammps_frame);
-  return [lines, read](AtomFrame& frame) { return read(*lines, frame); };
+  AtomSource source = [lines, read = kind == ".xyz" ? read_xyz_frame : read_gro_frame](
+                          AtomFrame& frame) { return read(*lines, frame); };
+  if (kind == ".pdb" || kind == ".pqr") source = pdb_source(lines, kind == ".pqr");
+  if (kind == ".dump") source = lammps_source(lines);
+  return [lines, source](AtomFrame& frame) {
+    const bool has_frame = source(frame);
+    if (lines->may_end_in_cut_number())
+      frame.notes.emplace_back(
+          "The last line has no line end: if the file was cut, its last number is wrong.");
+    return has_frame;
+  };
 }
 
 }  // namespace harker

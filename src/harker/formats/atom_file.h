@@ -49,7 +49,7 @@ AtomSource open_atom_file(const std::filesystem::path& path);
 
 bool read_xyz_frame(LineReader& lines, AtomFrame& frame);
 bool read_gro_frame(LineReader& lines, AtomFrame& frame);
-bool read_lammps_frame(LineReader& lines, AtomFrame& frame);
+AtomSource lammps_source(const std::shared_ptr<LineReader>& lines);
 AtomSource pdb_source(const std::shared_ptr<LineReader>& lines, bool is_pqr);
 AtomSource cif_source(LineReader& lines);
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cctype>
+#include <gemmi/elem.hpp>
 
 #include "harker/formats/cif_columns.h"
 #include "harker/formats/text.h"
@@ -12,20 +13,25 @@ namespace {
 
 using Column = std::vector<std::string>;
 
-// "Si4+", or a label such as "Si1" or "OW2".
-std::string element_in(const std::string& symbol) {
-  const auto is = [&](size_t i, int (*kind)(int)) {
-    return i < symbol.size() && kind(static_cast<unsigned char>(symbol[i])) != 0;
-  };
-  return symbol.substr(
-      0, is(1, std::isalpha) && !is(2, std::isalpha) ? 2 : (is(1, std::islower) ? 2 : 1));
+// From "Si4+", or a label such as "Si1", "CL2" or "OW3". A label in capitals that starts with H or
+// O is far more often a hydrogen's or an oxygen's than a holmium's or an osmium's.
+std::string element_in(const std::string& text, bool is_label) {
+  const std::string two = text.substr(0, 2);
+  if (two.size() < 2 || std::isalpha(static_cast<unsigned char>(two[1])) == 0)
+    return text.substr(0, 1);
+  const bool is_light = is_label && (two[0] == 'H' || two[0] == 'O') &&
+                        std::isupper(static_cast<unsigned char>(two[1])) != 0;
+  return is_light || gemmi::find_element(two.c_str()) == gemmi::El::X ? text.substr(0, 1) : two;
 }
 
 class CifReader {
  public:
   explicit CifReader(LineReader& lines) : path_(lines.path()) {
     std::string text;
-    while (lines.next()) text.append(lines.line()).append("\n");
+    while (lines.next()) {
+      text.append(lines.line()).append("\n");
+      structures_ += trimmed(lines.line()) == "_atom_site_fract_x" ? 1 : 0;
+    }
     try {
       // The two dialects differ in a dot.
       for (auto& [tag, values] : read_cif_columns(text, "_atom_site")) {
@@ -54,21 +60,28 @@ class CifReader {
     const Column& residues = column({"_atom_site_auth_seq_id", "_atom_site_label_seq_id"});
     const Mat3 to_cartesian =
         is_fractional_ ? symmetry_.cell.value_or(Mat3()).transposed() : Mat3::identity();
+    const Column& flags = column({"_atom_site_calc_flag"});
     FirstConformer conformers;
+    std::vector<size_t> rows;
     for (const size_t first = row_; row_ < axes[0]->size() && at(models, row_) == at(models, first);
          ++row_) {
-      if (!conformers.keeps(at(chains, row_) + ' ' + at(residues, row_), at(alternatives, row_))) {
+      if (lower_case(at(flags, row_)) == "dum" ||
+          !conformers.keeps(at(chains, row_) + ' ' + at(residues, row_), at(alternatives, row_))) {
         continue;
       }
       const auto along = [&](int axis) {
         return number(at(*axes[axis], row_), fmt::format("a coordinate of atom {}", row_));
       };
       frame.add(at(names, row_), to_cartesian * Vec3{along(0), along(1), along(2)});
-      frame.elements.push_back(element_in(at(types.empty() ? names : types, row_)));
+      frame.elements.push_back(element_in(at(types.empty() ? names : types, row_), types.empty()));
+      rows.push_back(row_);
     }
     if (frame.size() == 0) return false;
     conformers.add_note(frame);
-    if (is_fractional_ && alternatives.empty() && models.empty()) read_site_charges(types, frame);
+    if (is_fractional_) read_site_charges(types, rows, frame);
+    if (structures_ > 1)
+      frame.notes.push_back(
+          fmt::format("Only the first of the file's {} structures is read.", structures_));
     if (symmetry_.cell && symmetry_.operations.empty()) {
       frame.notes.emplace_back("The file names no symmetry, so it is taken as P 1.");
     }
@@ -100,11 +113,12 @@ class CifReader {
     return *value;
   }
 
-  void read_site_charges(const Column& types, AtomFrame& frame) const {
+  void read_site_charges(const Column& types, const std::vector<size_t>& rows,
+                         AtomFrame& frame) const {
     const Column& occupancies = column({"_atom_site_occupancy"});
     const Column& symbols = column({"_atom_type_symbol"});
     const Column& oxidation = column({"_atom_type_oxidation_number"});
-    for (size_t i = 0; i < frame.size(); ++i) {
+    for (const size_t i : rows) {
       frame.occupancies.push_back(
           at(occupancies, i).empty() ? 1 : number(occupancies[i], "an occupancy"));
       const std::string charge =
@@ -131,10 +145,13 @@ class CifReader {
       symmetry_.operations = group->operations();
       return;
     }
-    const std::string name =
-        at(column({"_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m",
-                   "_space_group_it_number", "_symmetry_int_tables_number"}),
-           0);
+    std::string name = at(column({"_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m",
+                                  "_space_group_it_number", "_symmetry_int_tables_number"}),
+                          0);
+    const std::string origin = at(column({"_space_group_it_coordinate_system_code"}), 0);
+    if ((origin == "1" || origin == "2") && name.find(':') == std::string::npos &&
+        SpaceGroup::named(name + ":2"))
+      name.append(":").append(origin);
     if (!(name + hall).empty() && !symmetry_.set_group(name)) {
       throw InputError(path_,
                        "the space group '" + (name.empty() ? hall : name) + "' is not known");
@@ -175,7 +192,7 @@ class CifReader {
   CifColumns columns_;
   bool is_fractional_ = false;
   CrystalSymmetry symmetry_;
-  size_t row_ = 0;
+  size_t row_ = 0, structures_ = 0;
 };
 
 }  // namespace

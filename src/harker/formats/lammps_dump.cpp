@@ -1,6 +1,7 @@
-// LAMMPS's text dumps. The atoms stay in the file's order.
+// LAMMPS's text dumps.
 #include <fmt/core.h>
 
+#include <numeric>
 #include <optional>
 
 #include "harker/formats/atom_file.h"
@@ -69,11 +70,14 @@ Coordinates find_coordinates(const LineReader& lines, const Words& names) {
   lines.fail("the atoms have no coordinates: x y z, xu yu zu, xs ys zs or xsu ysu zsu");
 }
 
-void read_atoms(LineReader& lines, const Words& names, size_t count, const Vec3& origin,
-                AtomFrame& frame) {
+// Returns their ids, if the file has them.
+std::vector<double> read_atoms(LineReader& lines, const Words& names, size_t count,
+                               const Vec3& origin, AtomFrame& frame) {
   const Coordinates coordinates = find_coordinates(lines, names);
   const auto type = place_of(names, "type"), element = place_of(names, "element"),
              charge = place_of(names, "q");
+  const auto id = place_of(names, "id");
+  std::vector<double> ids;
   const auto& c = frame.cell;
   const Mat3 axes = Mat3::from_columns({c[0], c[1], c[2]}, {c[3], c[4], c[5]}, {c[6], c[7], c[8]});
   for (size_t atom = 0; atom < count; ++atom) {
@@ -90,12 +94,12 @@ void read_atoms(LineReader& lines, const Words& names, size_t count, const Vec3&
     frame.add(type ? words[*type] : "X", coordinates.are_scaled ? origin + axes * at : at);
     if (element) frame.elements.emplace_back(words[*element]);
     if (charge) frame.charges.push_back(lines.number(words[*charge], "the charge"));
+    if (id) ids.push_back(lines.number(words[*id], "the id"));
   }
+  return ids;
 }
 
-}  // namespace
-
-bool read_lammps_frame(LineReader& lines, AtomFrame& frame) {
+bool read_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& ids) {
   if (!lines.next_with_text()) return false;
   std::optional<size_t> count;
   std::optional<Vec3> origin;
@@ -108,7 +112,7 @@ bool read_lammps_frame(LineReader& lines, AtomFrame& frame) {
       if (!count || !origin) {
         lines.fail("the number of atoms and the box must come before the atoms");
       }
-      read_atoms(lines, {words.begin() + 2, words.end()}, *count, *origin, frame);
+      ids = read_atoms(lines, {words.begin() + 2, words.end()}, *count, *origin, frame);
       return true;
     }
     if (words[1] == "box") {
@@ -125,5 +129,53 @@ bool read_lammps_frame(LineReader& lines, AtomFrame& frame) {
     if (!lines.next_with_text()) lines.require("the atoms");
   }
 }
+
+// LAMMPS writes each frame's atoms in any order. They keep the places that they had in the first.
+class DumpReader {
+ public:
+  explicit DumpReader(std::shared_ptr<LineReader> lines) : lines_(std::move(lines)) {}
+
+  bool operator()(AtomFrame& frame) {
+    std::vector<double> ids;
+    if (!read_frame(*lines_, frame, ids)) return false;
+    if (ids == first_ids_) return true;
+    const std::vector<size_t> by_id = order_of(ids), first_by_id = order_of(first_ids_);
+    if (!std::ranges::equal(by_id, first_by_id,
+                            [&](size_t a, size_t b) { return ids[a] == first_ids_[b]; })) {
+      if (!first_ids_.empty())
+        frame.notes.emplace_back(
+            "The frames hold different atoms, so an atom's number changes between them.");
+      first_ids_ = ids;
+      return true;
+    }
+    const auto rearrange = [&](auto& column, size_t each) {
+      const auto given = column;
+      for (size_t n = 0; n < given.size(); ++n)
+        column[first_by_id[n / each] * each + n % each] = given[by_id[n / each] * each + n % each];
+    };
+    rearrange(frame.positions, 3);
+    rearrange(frame.names, 1);
+    rearrange(frame.elements, 1);
+    rearrange(frame.charges, 1);
+    frame.notes.emplace_back(
+        "Later frames' atoms are put, by their ids, into the first frame's order.");
+    return true;
+  }
+
+ private:
+  static std::vector<size_t> order_of(const std::vector<double>& ids) {
+    std::vector<size_t> order(ids.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](size_t i) { return ids[i]; });
+    return order;
+  }
+
+  std::shared_ptr<LineReader> lines_;
+  std::vector<double> first_ids_;
+};
+
+}  // namespace
+
+AtomSource lammps_source(const std::shared_ptr<LineReader>& lines) { return DumpReader(lines); }
 
 }  // namespace harker

@@ -109,6 +109,11 @@ bool LineReader::next() {
   return true;
 }
 
+bool LineReader::may_end_in_cut_number() const {
+  return has_ended_ && begin_ == buffer_.size() && !buffer_.empty() &&
+         std::string_view("0123456789.").find(buffer_.back()) != std::string_view::npos;
+}
+
 bool LineReader::next_with_text() {
   while (next()) {
     if (!trimmed(line_).empty()) return true;

@@ -25,6 +25,8 @@ class LineReader {
 
   /// Without its line end or a byte-order mark. It lasts until the next call.
   std::string_view line() const { return line_; }
+  /// Whether this line is the last, has no line end, and might be the start of a longer number.
+  bool may_end_in_cut_number() const;
   const std::filesystem::path& path() const { return path_; }
 
   /// An InputError that names the file and the line.

@@ -7,6 +7,8 @@ namespace {
 
 // Copies of one atom that are nearer than this, in angstroms, are that atom on a special position.
 constexpr double kSameSite = 0.3;
+// But a partly occupied site may truly be split about one.
+constexpr double kSamePartialSite = 0.05;
 
 void append_copy(AtomFrame& frame, size_t atom, const Vec3& at) {
   frame.add(std::string(frame.names[atom]), at);
@@ -32,13 +34,21 @@ bool CrystalSymmetry::set_group(std::string name) {
   if (name.starts_with('R') && name.find(':') == std::string::npos && !has_right_angle) {
     name += ":R";
   }
+  // The ICSD marks the first origin with S, and the one on a centre with Z.
+  if (name.ends_with(" S") || name.ends_with(" Z"))
+    name = name.substr(0, name.size() - 2).append(name.back() == 'S' ? ":1" : ":2");
   const auto group = SpaceGroup::named(name);
   if (group) operations = group->operations();
+  if (group && group->name().ends_with(":1") && name.find(':') == std::string::npos) {
+    assumption = fmt::format(
+        "The file does not say which origin of {} it has, so the first is taken.", name);
+  }
   return group.has_value();
 }
 
 void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   const size_t listed = frame.size();
+  if (!symmetry.assumption.empty()) frame.notes.push_back(symmetry.assumption);
   for (const Operation& copy : symmetry.copies) {
     for (size_t i = 0; i < listed; ++i) append_copy(frame, i, copy * frame.position(i));
   }
@@ -53,10 +63,11 @@ void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   for (const Operation& operation : symmetry.operations) {
     for (size_t i = 0; i < count; ++i) {
       const Vec3 site = operation * sites[i].front();
+      const bool is_partial = !frame.occupancies.empty() && frame.occupancies[i] < 1;
       if (std::ranges::any_of(sites[i], [&](const Vec3& other) {
             const Vec3 d = site - other;
             return (to_cartesian * (d - Vec3{std::rint(d.x), std::rint(d.y), std::rint(d.z)}))
-                       .length() < kSameSite;
+                       .length() < (is_partial ? kSamePartialSite : kSameSite);
           })) {
         continue;
       }

@@ -19,6 +19,9 @@ struct CrystalSymmetry {
   /// Does nothing for the cell of 1 x 1 x 1, or less, that stands for none. False if it cannot be
   /// one.
   bool set_cell(const Cell& parameters);
+  /// Set where a group has two origins, and its name does not say which.
+  std::string assumption;
+
   /// False if the name is unknown. Call it after set_cell, which tells an R group's axes.
   bool set_group(std::string name);
 };

@@ -28,6 +28,8 @@ class Engine {
  private:
   std::unique_ptr<Accelerator> accelerator_;
   std::optional<Queue> queue_;
+  /// Whether the caller's cl_mem would be of another context.
+  bool has_own_context_ = false;
   Priority priority_ = Priority::normal;
   ThreadTeam team_;
   std::string place_ = "cpu";

@@ -61,7 +61,8 @@ struct Execution {
   /// A CUstream (cudaStream_t) or an in-order cl_command_queue, to be used with its own context.
   /// Then `device` is "cuda" or "opencl".
   std::optional<void*> stream;
-  /// Of the stream that is made otherwise. OpenCL has no priorities.
+  /// Of the stream that is made otherwise, which keeps in step with CUDA's default stream. OpenCL
+  /// has no priorities, and its arrays in device memory need the caller's queue.
   bool high_priority = false;
   /// 0 for one to each core. The results do not depend on it.
   int threads = 0;

@@ -11,8 +11,10 @@
 namespace harker {
 namespace {
 
-// A cell may change this much before the parameters are chosen again.
+// The parameters are chosen again when the cell changes by more than this, or the forces, to which
+// the error is relative, fall below this share.
 constexpr double kSameCell = 0.01;
+constexpr double kSameForces = 0.85;
 
 // One frame after another, keeping the parameters for as long as they suit.
 template <class Real>
@@ -31,7 +33,8 @@ class FrameSums {
     const PeriodicCell geometry = AnyFrames(frame.view()).cell(0);
     AtomFrame shape;
     shape.set_cell((command_.fixed.grid[0] != 0 ? geometry.given : geometry.reduced).rows);
-    prepare(frame, shape.cell);
+    bool is_chosen = !suits(frame, shape.cell);
+    if (is_chosen) choose(frame, shape.cell);
 
     // Far from the origin, single precision would lose the digits that matter.
     std::vector<Real> positions;
@@ -43,10 +46,19 @@ class FrameSums {
     }
     const std::vector<Real> cell(shape.cell.begin(), shape.cell.end()),
         charges(frame.charges.begin(), frame.charges.end());
-    std::vector<Real> forces(forces_file != nullptr ? positions.size() : 0),
+    std::vector<Real> forces(positions.size()),
         potentials(potentials_file != nullptr ? charges.size() : 0);
-    const PmeTotals totals =
-        pme_->compute({{positions, cell}, charges, forces, potentials, false, true})[0];
+    const PmeRequest<Real> request{{positions, cell}, charges, forces, potentials, false, true};
+    const auto force_size = [&] {
+      return std::sqrt(std::inner_product(forces.begin(), forces.end(), forces.begin(), 0.0));
+    };
+    PmeTotals totals = pme_->compute(request)[0];
+    if (!is_chosen && force_size() < kSameForces * force_size_) {
+      is_chosen = true;
+      choose(frame, shape.cell);
+      totals = pme_->compute(request)[0];
+    }
+    if (is_chosen) force_size_ = force_size();
     stream_.note(pme_->warning());
     if (forces_file != nullptr) {
       write_numbers(*forces_file, std::vector<double>(forces.begin(), forces.end()), 3);
@@ -54,24 +66,31 @@ class FrameSums {
     if (potentials_file != nullptr) {
       write_numbers(*potentials_file, std::vector<double>(potentials.begin(), potentials.end()), 1);
     }
-    return {frame.size(), std::reduce(frame.charges.begin(), frame.charges.end()), totals, choice_,
-            pme_->device()};
+    return {frame.size(), std::reduce(frame.charges.begin(), frame.charges.end()),
+            totals,       choice_,
+            is_chosen,    pme_->device()};
   }
 
  private:
-  void prepare(const AtomFrame& frame, const std::array<double, 9>& cell) {
-    const Cell shape = Cell::of(std::bit_cast<RealBasis>(cell));
-    const double strength =
-        std::inner_product(frame.charges.begin(), frame.charges.end(), frame.charges.begin(), 0.0);
-    if (pme_ && frame.size() == atoms_ && frame.molecules == molecules_ &&
-        shape.distance_to(shape_) < kSameCell &&
-        std::abs(strength - strength_) <= 0.1 * strength_) {
-      return;
-    }
+  static Cell shape_of(const std::array<double, 9>& cell) {
+    return Cell::of(std::bit_cast<RealBasis>(cell));
+  }
+  static double strength_of(const AtomFrame& frame) {
+    return std::inner_product(frame.charges.begin(), frame.charges.end(), frame.charges.begin(),
+                              0.0);
+  }
+
+  bool suits(const AtomFrame& frame, const std::array<double, 9>& cell) const {
+    return pme_ && frame.size() == atoms_ && frame.molecules == molecules_ &&
+           shape_of(cell).distance_to(shape_) < kSameCell &&
+           std::abs(strength_of(frame) - strength_) <= 0.1 * strength_;
+  }
+
+  void choose(const AtomFrame& frame, const std::array<double, 9>& cell) {
     atoms_ = frame.size();
     molecules_ = frame.molecules;
-    shape_ = shape;
-    strength_ = strength;
+    shape_ = shape_of(cell);
+    strength_ = strength_of(frame);
     const std::vector<ScaledPair> pairs = pairs_of(frame, listed_);
     pme_.reset();
     choice_ = choose_pme_parameters({frame.positions, cell}, frame.charges, pairs,
@@ -95,8 +114,17 @@ class FrameSums {
   size_t atoms_ = 0;
   std::vector<int64_t> molecules_;
   Cell shape_;
-  double strength_ = 0;
+  double strength_ = 0, force_size_ = 0;
 };
+
+// The file's own cell, unless it is so oblique that a grid along its axes would be mostly waste.
+std::array<double, 9> cell_for_map(const AtomFrame& frame, AtomStream& stream) {
+  const PeriodicCell cell = AnyFrames(frame.view()).cell(0);
+  const auto& [a, b, c] = cell.given.rows;
+  if (a.length() * b.length() * c.length() < 8 * std::abs(volume_of(cell.given))) return frame.cell;
+  stream.note("The cell is very oblique, so the map is of its reduced cell.");
+  return std::bit_cast<std::array<double, 9>>(cell.reduced);
+}
 
 template <class Real>
 std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand& command) {
@@ -115,8 +143,9 @@ std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand&
         settle_cell(frame, stream);
         reports.push_back(sums.sum(frame, forces, potentials));
         if (!command.map || number > 0) return;
-        grid = potential_grid(frame.view(), frame.charges, command.map_blur);
-        map_cell = std::bit_cast<RealBasis>(frame.cell);
+        const std::array<double, 9> cell = cell_for_map(frame, stream);
+        grid = potential_grid({frame.positions, cell}, frame.charges, command.map_blur);
+        map_cell = std::bit_cast<RealBasis>(cell);
       });
     });
   });

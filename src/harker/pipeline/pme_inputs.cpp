@@ -2,12 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "harker/neighbors/neighbors.h"
+
 namespace harker {
 namespace {
 
 // In angstroms, between a molecule and its images.
 constexpr double kLeastGap = 30;
 constexpr size_t kLargestMolecule = 1000;
+
+// Atoms that take turns on one site never meet.
+void add_shared_sites(const AtomFrame& frame, std::vector<ScaledPair>& pairs) {
+  if (frame.occupancies.empty()) return;
+  NeighborSearch search;
+  const NeighborRows rows = search.find(frame.view(), PairOptions{0.05, true});
+  for (int32_t i = 0; i < std::ssize(frame.names); ++i) {
+    for (int64_t n = rows.starts[i]; n < rows.starts[i + 1]; ++n) {
+      const int32_t j = rows.entries[n].index;
+      if (frame.occupancies[i] < 1 && frame.occupancies[j] < 1) pairs.push_back({i, j});
+    }
+  }
+}
 
 }  // namespace
 
@@ -42,6 +57,11 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
   if (are_from_file && !frame.occupancies.empty() && std::ranges::count(matches, -1) > 0) {
     stream.note("The file's oxidation numbers are taken as charges (--charges).");
   }
+  double largest = 0;
+  for (const double charge : frame.charges) largest = std::max(largest, std::abs(charge));
+  if (largest == 0) stream.note("All charges are zero (--charges).");
+  if (largest > 0 && largest < 1e-6)
+    throw FrameError(0, "all charges are under 1e-6: they must be in elementary charges");
   for (size_t i = 0; i < frame.occupancies.size(); ++i) {
     if (frame.occupancies[i] != 1) stream.note("Charges are weighted by their sites' occupancies.");
     frame.charges[i] *= frame.occupancies[i];
@@ -80,6 +100,7 @@ std::vector<ScaledPair> pairs_of(const AtomFrame& frame, const std::vector<Scale
     }
     if (!frame.molecules.empty()) is_listed.insert(std::minmax(i, j));
   }
+  add_shared_sites(frame, pairs);
   std::map<int64_t, std::vector<int32_t>> molecules;
   for (int32_t j = 0; j < std::ssize(frame.molecules); ++j) {
     std::vector<int32_t>& earlier = molecules[frame.molecules[j]];

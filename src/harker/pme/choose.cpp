@@ -1,5 +1,6 @@
 // The estimates take the charges to lie at random, which those of a crystal, a molecule or a
 // droplet do not. So each choice is checked on the frame itself.
+#include "harker/core/random.h"
 #include "harker/periodic/any_frames.h"
 #include "harker/pme/error_estimate.h"
 #include "harker/pme/mesh_math.h"
@@ -18,6 +19,23 @@ struct Sample {
   double energy = 0;
 };
 
+std::vector<double> sample_distances(const AnyFrames& frame) {
+  const PeriodicCell cell = frame.cell(0);
+  const size_t atoms = frame.layout.atoms;
+  Random random(1);
+  std::vector<double> distances;
+  for (size_t n = 0; n < std::min<size_t>(20 * atoms, 100'000); ++n) {
+    const PlacedAtom a = place_atom(&cell, frame.position(random.bits() % atoms), 0);
+    const PlacedAtom b = place_atom(&cell, frame.position(random.bits() % atoms), 0);
+    const Vec3 f = cell.dual * (b.at - a.at);
+    distances.push_back(
+        combined(cell.reduced, f.x - std::rint(f.x), f.y - std::rint(f.y), f.z - std::rint(f.z))
+            .length());
+  }
+  std::ranges::sort(distances);
+  return distances;
+}
+
 class Trials {
  public:
   Trials(const Frames<double>& frame, const Array<const double>& charges,
@@ -35,6 +53,7 @@ class Trials {
       system_.strength += is_sound_charge(charge) ? square(charge) : 0;
     }
     if (system_.strength == 0) system_.strength = 1;
+    system_.distances = sample_distances(any);
   }
 
   const ChargeSystem& system() const { return system_; }

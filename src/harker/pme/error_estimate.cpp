@@ -70,12 +70,19 @@ Candidate complete(const ChargeSystem& system, double budget, PmeParameters p) {
     points *= p.grid[axis];
     error += mesh(length / p.grid[axis]) / 3;
   }
-  const double pairs = 4.19 * std::pow(p.cutoff / system.spacing(), 3);
+  const double pairs = system.pairs_within(p.cutoff);
   const double time = system.atoms * (7 * pairs + 3 * square(p.order)) + 20 * points;
   return {p, {std::max(error / budget, 1.0), time}};
 }
 
 }  // namespace
+
+double ChargeSystem::pairs_within(double cutoff) const {
+  const auto nearer =
+      static_cast<double>(std::ranges::lower_bound(distances, cutoff) - distances.begin());
+  return std::max(4.19 * std::pow(cutoff / spacing(), 3),
+                  atoms * nearer / static_cast<double>(distances.size() + 1));
+}
 
 PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
                                   const PmeParameters& fixed) {
@@ -86,7 +93,8 @@ PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
     alphas.clear();
     const double scale = fixed.cutoff > 0 ? 3 / fixed.cutoff : 0.5 / system.spacing();
     const double factor = fixed.cutoff > 0 ? 1.035 : 1.12;
-    for (int i = -22; i <= 22; ++i) alphas.push_back(scale * std::pow(factor, i));
+    for (int i = -22; i <= (fixed.cutoff > 0 ? 22 : 40); ++i)
+      alphas.push_back(scale * std::pow(factor, i));
   }
   Candidate best{fixed};
   for (int order = kLeastOrder; order <= kMostOrder; ++order) {

@@ -13,6 +13,10 @@ struct ChargeSystem {
   /// The sum of the charges' squares.
   double strength = 0;
 
+  /// A sample of the distances between atoms, in order. It shows a droplet's true density.
+  std::vector<double> distances;
+
+  double pairs_within(double cutoff) const;
   double volume() const { return std::abs(cell.determinant()); }
   double spacing() const { return std::cbrt(volume() / atoms); }
 };

@@ -15,7 +15,11 @@ PotentialGrid potential_grid(const Frames<double>& frame, const Array<const doub
     parameters.grid[axis] =
         fast_fft_size(std::max<double>(cell.rows[axis].length() / step, parameters.order));
   }
-  check_parameters(parameters, true);
+  try {
+    check_parameters(parameters, true);
+  } catch (const InputError& error) {
+    throw InputError(std::string("the map needs more blur: ") + error.what());
+  }
   CpuMesh<double> mesh(MeshSetup<double>(parameters, false, true), false);
   const MeshCell geometry = MeshCell::of(frame, 0);
   mesh.spread({frame, charges}, 0, geometry);

@@ -20,7 +20,7 @@ std::string pme_json(std::span<const PmeFrameReport> frames,
          {"device", frame.device},
          {"parameters",
           {{"alpha", p.alpha}, {"cutoff", p.cutoff}, {"grid", p.grid}, {"order", p.order}}},
-         {"force_error", frame.choice.error}});
+         {"force_error", frame.is_chosen_here ? Json(frame.choice.error) : Json()}});
   }
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -32,7 +32,8 @@ std::string pme_summary(std::span<const PmeFrameReport> frames) {
     const PmeParameters& p = frame.choice.parameters;
     const std::string setup = fmt::format(
         "{} atoms with a net charge of {:.4f}, on {}\n"
-        "alpha {:.4g} /A, cut-off {:.4g} A, grid {}, order {}: force error {:.1e}\n\n"
+        "alpha {:.4g} /A, cut-off {:.4g} A, grid {}, order {}: force error {:.1e} on the first "
+        "frame\n\n"
         " frame   energy, kJ/mol       virial xx       virial yy       virial zz\n",
         frame.atoms, std::abs(frame.net_charge) < 5e-5 ? 0 : frame.net_charge, frame.device,
         p.alpha, p.cutoff, fmt::join(p.grid, " x "), p.order, frame.choice.error);

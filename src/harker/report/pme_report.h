@@ -12,6 +12,7 @@ struct PmeFrameReport {
   PmeTotals totals;
   /// The latest choice, which may have been made on an earlier frame.
   PmeChoice choice;
+  bool is_chosen_here = false;
   std::string device;
 };
 
