@@ -95,16 +95,15 @@ def mesh() -> None:
     with tempfile.TemporaryDirectory() as folder:
         gromacs = peers.Gromacs(Path(sys.executable).parent / "gmx", Path(folder))
         openmm = peers.OpenMm(gromacs.positions, gromacs.charges)
-        arrays = [
-            a.astype("f4") for a in (gromacs.positions, peers.EDGE * np.eye(3), gromacs.charges)
-        ]
-        forces, expected = np.zeros_like(arrays[0]), openmm.mesh_forces()
+        positions, charges = gromacs.positions.astype("f4"), gromacs.charges.astype("f4")
+        cell = np.diag([peers.EDGE] * 3).astype("f4")
+        forces, expected = np.zeros_like(positions), openmm.mesh_forces()
         for order, peer, theirs in (
             (4, "GROMACS", gromacs.mesh_seconds),
             (5, "OpenMM", openmm.mesh_seconds),
         ):
             pme = Pme(peers.ALPHA, peers.GRID, order)
-            ours = timer(partial(pme.compute, *arrays, forces), 200)
+            ours = timer(partial(pme.compute, positions, cell, charges, forces), 200)
             compare(f"mesh of {len(forces)} atoms, order {order}", ours, peer, theirs, 11)
             assert np.linalg.norm(forces - expected) < 0.02 * np.linalg.norm(expected)
             print(
@@ -146,7 +145,8 @@ def growth() -> None:
             runs = [[pool.apply(cost, (kind, atoms)) for atoms in (10**5, 10**6)] for _ in range(3)]
         (short, small), (long, large) = np.median(runs, axis=0)
         print(
-            f"| {kind} | {1e3 * short:.3g} | {1e3 * long:.4g} | {long / short:.1f} | {small:.0f} | {large:.0f} | {large / small:.1f} |",
+            f"| {kind} | {1e3 * short:.3g} | {1e3 * long:.4g} | {long / short:.1f} "
+            f"| {small:.0f} | {large:.0f} | {large / small:.1f} |",
             flush=True,
         )
 

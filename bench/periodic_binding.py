@@ -1,6 +1,7 @@
 """As much of harker/c/harker_periodic.h as the benchmarks need, through ctypes."""
 
 import ctypes
+from collections.abc import Callable
 from ctypes import Structure, byref, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ NEIGHBOR = np.dtype([("distance", "f8"), ("index", "i4"), ("shift", "i4", 3)])
 STAGES = ["spread", "transform", "solve", "transform back", "gather", "direct"]
 
 
-def structure(**fields: Any) -> Any:
+def structure(**fields: object) -> Callable[..., Structure]:
     return type("Struct", (Structure,), {"_fields_": list(fields.items())})
 
 
@@ -44,17 +45,17 @@ Request = structure(
 )
 
 
-def call(name: str, *arguments: Any) -> None:
+def call(name: str, *arguments: object) -> None:
     if getattr(LIBRARY, "harker_" + name)(*arguments) != 0:
         raise RuntimeError(LIBRARY.harker_last_error().decode())
 
 
-def array(values: NDArray[Any]) -> Any:
+def array(values: NDArray[Any]) -> Structure:
     assert values.flags.c_contiguous
     return Array(values.ctypes.data, values.size)
 
 
-def frames(positions: NDArray[Any], cell: NDArray[Any]) -> Any:
+def frames(positions: NDArray[Any], cell: NDArray[Any]) -> Structure:
     return Frames(array(positions), array(cell), 1, positions.dtype == np.float32)
 
 

@@ -97,7 +97,7 @@ class OpenMm:
 
     def mesh_forces(self) -> NDArray[Any]:
         state = self.context.getState(getForces=True, groups={1})
-        return np.array(state.getForces(asNumpy=True)._value) / 10
+        return np.array(state.getForces(asNumpy=True)._value / 10)
 
     def mesh_seconds(self) -> float:
         """A step with the mesh's forces, less a step with none."""
