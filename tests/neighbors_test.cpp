@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <map>
 #include <set>
 
+#include "harker/neighbors/tree_math.h"
 #include "support/devices.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -121,6 +123,16 @@ TEST(DeviceNeighbors, MatchBruteForceInAnyCell) {
     EXPECT_EQ(launches(*device, "find_nearest"), cases.size());
     EXPECT_EQ(launches(*device, "list_pairs"), 2 * cases.size());
   });
+}
+
+TEST(Neighbors, TheTreesCurveGoesFromEachPointToOneBesideIt) {
+  std::map<uint64_t, Vec3> curve;
+  for (int n = 0; n < 512; ++n) {
+    const Vec3 at{1.0 * (n & 7), 1.0 * (n >> 3 & 7), 1.0 * (n >> 6)};
+    curve[hilbert_key(at, {{0, 0, 0}, {7, 7, 7}}, 3)] = at;
+  }
+  for (uint64_t key = 1; key < 512; ++key)
+    ASSERT_EQ((curve.at(key) - curve.at(key - 1)).length(), 1);
 }
 
 // Large enough for many bins; with `contrast`, most atoms crowd into two droplets.

@@ -6,8 +6,8 @@
 namespace harker {
 
 /// Starts to unpack, on the device, the bitshuffle-LZ4 chunk that was just written to
-/// `frame.stored`. Copying the pixels themselves would take as long as thresholding them on the
-/// host. False if the kernel cannot take the chunk, or its framing is damaged.
+/// `frame.stored`. That spares the host the unpacking, and the bus most of the bytes.
+/// False if the kernel cannot take the chunk, or its framing is damaged.
 bool unpack_on_device(ByteSpan chunk, const PixelStorage& storage, int width, int height,
                       DeviceFrame& frame);
 

@@ -27,6 +27,8 @@ class FrameSums {
         listed_(command.exclude ? read_scaled_pairs(*command.exclude) : std::vector<ScaledPair>()) {
   }
 
+  bool has_listed_pairs() const { return !listed_.empty(); }
+
   PmeFrameReport sum(const AtomFrame& frame, std::ostream* forces_file,
                      std::ostream* potentials_file) {
     // The same lattice in its shortest basis needs the smallest grid.
@@ -130,8 +132,10 @@ template <class Real>
 std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand& command) {
   AtomStream stream(input, {command.exclude, command.forces, command.potentials, command.map});
   FrameSums<Real> sums(input, command, stream);
+  if (command.exclude && !sums.has_listed_pairs())
+    stream.note("The file of --exclude lists no pairs.");
   if (command.is_single && command.tolerance < 1e-5) {
-    stream.note("Single precision adds an error of about 1e-5 to the forces.");
+    stream.note("Single precision adds an error of a few millionths to the forces.");
   }
   std::vector<PmeFrameReport> reports;
   PotentialGrid grid;
