@@ -80,8 +80,9 @@ Case random_case(uint64_t seed) {
   for (Vec3& r : system.positions) {
     r += system.lattice_vector(steps(0), steps(1), steps(2)) + Vec3{20, -7, 3};
   }
-  for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9)
+  for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9) {
     system.positions[i] = system.positions[i - 1];
+  }
   if (seed % 2 == 0 && system.periodic[1]) {
     system.cell.rows[1] += system.lattice_vector(steps(0), 0, steps(2));
   }
@@ -131,8 +132,9 @@ TEST(Neighbors, TheTreesCurveGoesFromEachPointToOneBesideIt) {
     const Vec3 at{1.0 * (n & 7), 1.0 * (n >> 3 & 7), 1.0 * (n >> 6)};
     curve[hilbert_key(at, {{0, 0, 0}, {7, 7, 7}}, 3)] = at;
   }
-  for (uint64_t key = 1; key < 512; ++key)
+  for (uint64_t key = 1; key < 512; ++key) {
     ASSERT_EQ((curve.at(key) - curve.at(key - 1)).length(), 1);
+  }
 }
 
 // Large enough for many bins; with `contrast`, most atoms crowd into two droplets.

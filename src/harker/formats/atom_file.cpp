@@ -37,9 +37,10 @@ AtomSource open_atom_file(const std::filesystem::path& path) {
   if (kind == ".dump") source = lammps_source(lines);
   return [lines, source](AtomFrame& frame) {
     const bool has_frame = source(frame);
-    if (lines->may_end_in_cut_number())
+    if (lines->may_end_in_cut_number()) {
       frame.notes.emplace_back(
           "The last line has no line end: if the file was cut, its last number is wrong.");
+    }
     return has_frame;
   };
 }

@@ -17,8 +17,9 @@ using Column = std::vector<std::string>;
 // O is far more often a hydrogen's or an oxygen's than a holmium's or an osmium's.
 std::string element_in(const std::string& text, bool is_label) {
   const std::string two = text.substr(0, 2);
-  if (two.size() < 2 || std::isalpha(static_cast<unsigned char>(two[1])) == 0)
+  if (two.size() < 2 || std::isalpha(static_cast<unsigned char>(two[1])) == 0) {
     return text.substr(0, 1);
+  }
   const bool is_light = is_label && (two[0] == 'H' || two[0] == 'O') &&
                         std::isupper(static_cast<unsigned char>(two[1])) != 0;
   return is_light || gemmi::find_element(two.c_str()) == gemmi::El::X ? text.substr(0, 1) : two;
@@ -79,9 +80,10 @@ class CifReader {
     if (frame.size() == 0) return false;
     conformers.add_note(frame);
     if (is_fractional_) read_site_charges(types, rows, frame);
-    if (structures_ > 1)
+    if (structures_ > 1) {
       frame.notes.push_back(
           fmt::format("Only the first of the file's {} structures is read.", structures_));
+    }
     if (symmetry_.cell && symmetry_.operations.empty()) {
       frame.notes.emplace_back("The file names no symmetry, so it is taken as P 1.");
     }
@@ -150,8 +152,9 @@ class CifReader {
                           0);
     const std::string origin = at(column({"_space_group_it_coordinate_system_code"}), 0);
     if ((origin == "1" || origin == "2") && name.find(':') == std::string::npos &&
-        SpaceGroup::named(name + ":2"))
+        SpaceGroup::named(name + ":2")) {
       name.append(":").append(origin);
+    }
     if (!(name + hall).empty() && !symmetry_.set_group(name)) {
       throw InputError(path_,
                        "the space group '" + (name.empty() ? hall : name) + "' is not known");

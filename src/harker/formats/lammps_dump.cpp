@@ -142,16 +142,18 @@ class DumpReader {
     const std::vector<size_t> by_id = order_of(ids), first_by_id = order_of(first_ids_);
     if (!std::ranges::equal(by_id, first_by_id,
                             [&](size_t a, size_t b) { return ids[a] == first_ids_[b]; })) {
-      if (!first_ids_.empty())
+      if (!first_ids_.empty()) {
         frame.notes.emplace_back(
             "The frames hold different atoms, so an atom's number changes between them.");
+      }
       first_ids_ = ids;
       return true;
     }
     const auto rearrange = [&](auto& column, size_t each) {
       const auto given = column;
-      for (size_t n = 0; n < given.size(); ++n)
+      for (size_t n = 0; n < given.size(); ++n) {
         column[first_by_id[n / each] * each + n % each] = given[by_id[n / each] * each + n % each];
+      }
     };
     rearrange(frame.positions, 3);
     rearrange(frame.names, 1);

@@ -35,8 +35,9 @@ bool CrystalSymmetry::set_group(std::string name) {
     name += ":R";
   }
   // The ICSD marks the first origin with S, and the one on a centre with Z.
-  if (name.ends_with(" S") || name.ends_with(" Z"))
+  if (name.ends_with(" S") || name.ends_with(" Z")) {
     name = name.substr(0, name.size() - 2).append(name.back() == 'S' ? ":1" : ":2");
+  }
   const auto group = SpaceGroup::named(name);
   if (group) operations = group->operations();
   if (group && group->name().ends_with(":1") && name.find(':') == std::string::npos) {

@@ -44,8 +44,9 @@ std::span<Entry> entries_for(const Neighborhood& around, const PlacedAtom& own,
 // One that serves most of a group, and that a lone atom in it cannot make huge.
 double modest_radius(const Tree& tree, const AtomGroup& group, size_t wanted) {
   double radius = HUGE_VAL;
-  for (size_t place = group.begin; place < group.end; place += 5)
+  for (size_t place = group.begin; place < group.end; place += 5) {
     radius = std::min(radius, sure_radius(tree, place, wanted));
+  }
   return 1.1 * radius;
 }
 
@@ -144,8 +145,9 @@ void CpuRows::for_each_group(const AtomIndex& index, const Work& work) {
   parallel_blocks(index.sorted().size(), kAtomsInTask, [&](size_t begin, size_t end) {
     const auto space = pool_.borrow();
     if (!index.has_bins()) {
-      for (size_t i = begin; i < end; i += kTreeGroup)
+      for (size_t i = begin; i < end; i += kTreeGroup) {
         work(*space, {i, std::min(i + kTreeGroup, end)});
+      }
       return;
     }
     // A bin that straddles two tasks is gathered by both.
@@ -175,13 +177,15 @@ void CpuRows::nearest(const AtomIndex& index, size_t k, Entry* entries) {
       });
     };
     if (wanted > 0 && index.has_bins()) {
-      for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5)
+      for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5) {
         try_within(radius);
+      }
     } else if (wanted > 0) {
       try_within(modest_radius(index.tree(), group, wanted));
     }
-    for (const uint32_t place : space.waiting)
+    for (const uint32_t place : space.waiting) {
       nearest_by_tree(index.tree(), place, k, row_of(place));
+    }
   });
 }
 

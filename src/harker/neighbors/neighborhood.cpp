@@ -37,8 +37,9 @@ void Neighborhood::add_leaves(const Tree& tree, uint32_t node, const Bounds& aro
 
 bool Neighborhood::find_tree_runs(const Tree& tree, const AtomGroup& group, bool nearest_only) {
   Bounds around = no_bounds();
-  for (size_t i = group.begin; i < group.end; ++i)
+  for (size_t i = group.begin; i < group.end; ++i) {
     around = joined(around, bounds_of(atoms_[i].at, atoms_[i].at));
+  }
   const double spread = (around.high - around.low).length() / 2;
   if (spread >= 4 * radius_) return false;
   Walk walk = start_walk(tree, (around.low + around.high) / 2, radius_ + spread,

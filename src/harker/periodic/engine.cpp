@@ -34,8 +34,9 @@ Engine::Engine(const Device& device)
     : accelerator_(std::make_unique<Accelerator>(device)), team_(0) {}
 
 bool Engine::attempt(bool has_device_arrays, const std::function<bool(const Queue&)>& work) {
-  if (has_device_arrays && has_own_context_)
+  if (has_device_arrays && has_own_context_) {
     throw InputError("arrays in OpenCL's memory need the caller's queue as the stream");
+  }
   place_ = "cpu";
   const bool is_done = accelerator_->attempt("periodic", [&](const Device& device) {
     place_ = name_of(device.info().backend);

@@ -132,8 +132,9 @@ template <class Real>
 std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand& command) {
   AtomStream stream(input, {command.exclude, command.forces, command.potentials, command.map});
   FrameSums<Real> sums(input, command, stream);
-  if (command.exclude && !sums.has_listed_pairs())
+  if (command.exclude && !sums.has_listed_pairs()) {
     stream.note("The file of --exclude lists no pairs.");
+  }
   if (command.is_single && command.tolerance < 1e-5) {
     stream.note("Single precision adds an error of a few millionths to the forces.");
   }

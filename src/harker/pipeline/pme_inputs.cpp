@@ -60,8 +60,9 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
   double largest = 0;
   for (const double charge : frame.charges) largest = std::max(largest, std::abs(charge));
   if (largest == 0) stream.note("All charges are zero (--charges).");
-  if (largest > 0 && largest < 1e-6)
+  if (largest > 0 && largest < 1e-6) {
     throw FrameError(0, "all charges are under 1e-6: they must be in elementary charges");
+  }
   for (size_t i = 0; i < frame.occupancies.size(); ++i) {
     if (frame.occupancies[i] != 1) stream.note("Charges are weighted by their sites' occupancies.");
     frame.charges[i] *= frame.occupancies[i];

@@ -93,8 +93,9 @@ PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
     alphas.clear();
     const double scale = fixed.cutoff > 0 ? 3 / fixed.cutoff : 0.5 / system.spacing();
     const double factor = fixed.cutoff > 0 ? 1.035 : 1.12;
-    for (int i = -22; i <= (fixed.cutoff > 0 ? 22 : 40); ++i)
+    for (int i = -22; i <= (fixed.cutoff > 0 ? 22 : 40); ++i) {
       alphas.push_back(scale * std::pow(factor, i));
+    }
   }
   Candidate best{fixed};
   for (int order = kLeastOrder; order <= kMostOrder; ++order) {
