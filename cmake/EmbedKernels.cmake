@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 
 # These are the host's side of the dialect.
 set(seen harker/device/dialect.h harker/core/vector.h)
-set(text "#include \"${SOURCE}\"")
+set(text "#include \"harker/device/shared_prelude.cl\"\n#include \"${SOURCE}\"")
 while(text MATCHES "#include \"([^\"]+)\"")
   set(line "${CMAKE_MATCH_0}")
   set(header ${CMAKE_MATCH_1})

@@ -11,14 +11,6 @@
 #define HK_LOCAL
 #define HK_SHARED __shared__
 
-// The precision of a program that is built in both.
-#ifdef HK_DOUBLE
-typedef double Real;
-#else
-typedef float Real;
-#endif
-#define HK_REAL_FUNCTION HK_FUNCTION
-
 #define HK_THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 #define HK_GROUP (blockIdx.x)
 #define HK_LANE ((int)threadIdx.x)

@@ -27,14 +27,6 @@
 #define HK_LOCAL __local
 #define HK_SHARED __local
 
-// The precision of a program that is built in both.
-#ifdef HK_DOUBLE
-typedef double Real;
-#else
-typedef float Real;
-#endif
-#define HK_REAL_FUNCTION HK_FUNCTION
-
 #define HK_THREAD ((uint32_t)get_global_id(0))
 #define HK_GROUP ((uint32_t)get_group_id(0))
 #define HK_LANE ((int)get_local_id(0))

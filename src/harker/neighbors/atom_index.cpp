@@ -136,10 +136,10 @@ bool AtomIndex::choose_bins(const Query& query, double bin_size) {
     if (!lay_grid(bin_size > 0 ? bin_size : edge)) return false;
     const double crowd = fill_bins();
     const double found = crowd * static_cast<double>(grid_.size()) / cubes_of(usual_radius_);
-    const bool is_fine_enough = bin_size > 0 || (query.k == 0 && edge < reach);
-    if (found < 2 * in_cube + 1 || (is_fine_enough && query.k == 0)) return true;
+    if (found < 2 * in_cube + 1) return true;
     usual_radius_ *= std::cbrt(in_cube / found);
-    if (is_fine_enough) return true;
+    // The caller's bins stay, and so do those that are already finer than the cut-off.
+    if (bin_size > 0 || (query.k == 0 && edge < reach)) return true;
   }
   return false;
 }

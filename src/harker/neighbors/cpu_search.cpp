@@ -63,8 +63,9 @@ void CpuSearch::list_pairs() {
     size_t room = room_for(4 * fewest);
     if (fewest > static_cast<double>(room)) refuse_size(frame, fewest);
     size_t total = count_within(room);
-    if (const size_t more = room_for(static_cast<double>(total)); total > room && more > total) {
-      total = count_within(room = more);
+    if (total > room) {
+      room = std::max(room, room_for(static_cast<double>(total)));
+      if (total <= room) total = count_within(room);
     }
     if (total > room) refuse_size(frame, static_cast<double>(total));
     std::partial_sum(starts, starts + atoms + 1, starts);

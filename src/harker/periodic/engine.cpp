@@ -37,7 +37,6 @@ bool Engine::attempt(bool has_device_arrays, const std::function<bool(const Queu
   if (has_device_arrays && has_own_context_) {
     throw InputError("arrays in OpenCL's memory need the caller's queue as the stream");
   }
-  place_ = "cpu";
   const bool is_done = accelerator_->attempt("periodic", [&](const Device& device) {
     place_ = name_of(device.info().backend);
     return work(queue_ ? *queue_ : queue_.emplace(device, priority_));

@@ -33,10 +33,10 @@ class FrameSums {
                      std::ostream* potentials_file) {
     // The same lattice in its shortest basis needs the smallest grid.
     const PeriodicCell geometry = AnyFrames(frame.view()).cell(0);
-    AtomFrame shape;
-    shape.set_cell((command_.fixed.grid[0] != 0 ? geometry.given : geometry.reduced).rows);
-    bool is_chosen = !suits(frame, shape.cell);
-    if (is_chosen) choose(frame, shape.cell);
+    const auto basis = std::bit_cast<std::array<double, 9>>(
+        command_.fixed.grid[0] != 0 ? geometry.given : geometry.reduced);
+    bool is_chosen = !suits(frame, basis);
+    if (is_chosen) choose(frame, basis);
 
     // Far from the origin, single precision would lose the digits that matter.
     std::vector<Real> positions;
@@ -46,7 +46,7 @@ class FrameSums {
       if (placed.index < 0) refuse_atom(i, frame.size(), kBadPosition);
       for (int axis = 0; axis < 3; ++axis) positions.push_back(static_cast<Real>(placed.at[axis]));
     }
-    const std::vector<Real> cell(shape.cell.begin(), shape.cell.end()),
+    const std::vector<Real> cell(basis.begin(), basis.end()),
         charges(frame.charges.begin(), frame.charges.end());
     std::vector<Real> forces(positions.size()),
         potentials(potentials_file != nullptr ? charges.size() : 0);
@@ -57,7 +57,7 @@ class FrameSums {
     PmeTotals totals = pme_->compute(request)[0];
     if (!is_chosen && force_size() < kSameForces * force_size_) {
       is_chosen = true;
-      choose(frame, shape.cell);
+      choose(frame, basis);
       totals = pme_->compute(request)[0];
     }
     if (is_chosen) force_size_ = force_size();
