@@ -150,9 +150,17 @@ class OpenClDriver : public Driver {
     }
     const size_t local = grid.lanes;
     const size_t global = grid.groups * local;
-    check_opencl(cl_.clEnqueueNDRangeKernel(as_queue(queue), raw, 1, nullptr, &global, &local, 0,
-                                            nullptr, nullptr),
+    // PoCL 3.1 can abort when launches of one kernel with different grids overlap. One kernel fills
+    // a CPU anyway, so there each launch waits for the one before, in whatever queue.
+    auto* const before = static_cast<cl_event>(last_launch_.get());
+    cl_event launched = nullptr;
+    check_opencl(cl_.clEnqueueNDRangeKernel(
+                     as_queue(queue), raw, 1, nullptr, &global, &local, before != nullptr ? 1 : 0,
+                     before != nullptr ? &before : nullptr, info_.is_gpu ? nullptr : &launched),
                  "launching a kernel");
+    if (info_.is_gpu) return;
+    last_launch_ = Handle(launched, cl_.clReleaseEvent);
+    check_opencl(cl_.clFlush(as_queue(queue)), "starting work");
   }
 
   std::unique_ptr<FftPlan> plan_fft(void*, const FftShape& shape, bool is_double) override {
@@ -175,6 +183,7 @@ class OpenClDriver : public Driver {
   DeviceInfo info_;
   Handle context_;
   std::mutex launch_mutex_;
+  Handle last_launch_;
 };
 
 DeviceSurvey survey() {
