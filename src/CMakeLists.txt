@@ -24,8 +24,8 @@ harker_kernels(harker_base direct pme/direct.cl DOUBLE)
 set_source_files_properties(harker/device/opencl_fft.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 harker_library(harker
-  crystal experiment spots predict refine index integrate scale symmetry simulate formats report
-  pipeline)
+  crystal experiment spots predict refine index integrate scale symmetry model mr simulate
+  formats report pipeline)
 target_link_libraries(harker
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
@@ -35,7 +35,12 @@ harker_kernels(harker predict predict/predict.cl DOUBLE)
 harker_kernels(harker fft_search index/fft_search.cl)
 harker_kernels(harker slices integrate/slices.cl)
 harker_kernels(harker chunk formats/chunk.cl)
+harker_kernels(harker density model/density.cl)
+harker_kernels(harker rotation mr/rotation.cl DOUBLE)
 set_source_files_properties(harker/formats/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
+# gemmi cuts PDB lines to length on purpose.
+set_source_files_properties(harker/formats/model_writer.cpp
+  PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
 set_source_files_properties(harker/core/version.cpp
   PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")
 

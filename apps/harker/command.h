@@ -58,6 +58,8 @@ Command predict_command(Arguments& arguments);
 Command integrate_command(Arguments& arguments);
 Command symmetry_command(Arguments& arguments);
 Command scale_command(Arguments& arguments);
+Command validate_command(Arguments& arguments);
+Command mr_command(Arguments& arguments);
 Command simulate_command(Arguments& arguments);
 Command neighbors_command(Arguments& arguments);
 Command pme_command(Arguments& arguments);

@@ -59,14 +59,14 @@ int run(int argc, char** argv) {
   for (const char* word : std::span(argv, argc)) {
     arguments.options.command.append(arguments.options.command.empty() ? "" : " ").append(word);
   }
-  CLI::App program("Harker takes diffraction images to merged intensities.", "harker");
+  CLI::App program("Harker takes diffraction images to merged intensities and maps.", "harker");
   program.set_version_flag("--version", std::string("harker ") + version());
   program.require_subcommand(0, 1);
   std::vector<Command> commands;
   for (const auto describe :
        {process_command, import_command, spots_command, index_command, refine_command,
-        predict_command, integrate_command, symmetry_command, scale_command, simulate_command,
-        neighbors_command, pme_command, devices_command}) {
+        predict_command, integrate_command, symmetry_command, scale_command, validate_command,
+        mr_command, simulate_command, neighbors_command, pme_command, devices_command}) {
     add_command(program, commands.emplace_back(describe(arguments)), arguments);
   }
   try {

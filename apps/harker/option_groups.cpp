@@ -119,4 +119,47 @@ std::vector<Option> scale_options(Options& options) {
            [&](Text) { options.anomalous = true; }}};
 }
 
+std::vector<Option> merged_options(Options& options) {
+  const auto set_labels = [&](Text t) {
+    const auto labels = split(t, ", ");
+    options.model.labels.assign(labels.begin(), labels.end());
+  };
+  const auto set_probe = [&](Text t) {
+    const std::string name = lower_case(t);
+    if (name != "x-ray" && name != "electron") throw InputError("must be x-ray or electron");
+    options.model.probe = name == "electron" ? Probe::electron : Probe::x_ray;
+  };
+  return {
+      {"--labels", "F,SIGF", "The columns to use (default: the best that there are)", set_labels},
+      {"--probe", "x-ray|electron", "What was scattered (default: by the wavelength)", set_probe}};
+}
+
+std::vector<Option> model_options(Options& options) {
+  return {{"--model", "FILE", "A PDB or mmCIF model; repeat it for each part of a complex",
+           [&](Text t) { options.model.models.emplace_back(t); }, true}};
+}
+
+std::vector<Option> search_options(Options& options) {
+  ModelOptions& m = options.model;
+  const auto add_identities = [&](Text t) {
+    for (const std::string_view text : split(t, ", ")) {
+      // Nobody means an identity of 1%, so what lies above 1 is a percentage.
+      const double value = number_from(
+          std::string(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))), 0.01, 100);
+      m.identities.push_back(value > 1 || text.ends_with('%') ? value / 100 : value);
+    }
+  };
+  const auto add_copies = [&](Text t) {
+    for (const std::string_view text : split(t, ", "))
+      m.copies.push_back(integer_from(std::string(text), 1, 60));
+  };
+  return {{"--identity", "X[,X...]", "Each model's sequence identity with the crystal (default: 1)",
+           add_identities, true},
+          {"--copies", "N[,N...]", "How many of each to place (default: as the data show)",
+           add_copies, true},
+          {"--try", "FILE", "Another model for the first part; the best is kept (may be repeated)",
+           [&](Text t) { m.alternatives.emplace_back(t); }, true},
+          {"--fixed", "FILE", "A part that is placed already", [&](Text t) { m.fixed = t; }}};
+}
+
 }  // namespace harker::cli

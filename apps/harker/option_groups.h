@@ -18,5 +18,8 @@ std::vector<Option> spot_options(Options& options);
 std::vector<Option> index_options(Options& options);
 std::vector<Option> refine_options(Options& options);
 std::vector<Option> scale_options(Options& options);
+std::vector<Option> merged_options(Options& options);
+std::vector<Option> model_options(Options& options);
+std::vector<Option> search_options(Options& options);
 
 }  // namespace harker::cli

@@ -9,11 +9,21 @@ Command simulate_command(Arguments& arguments) {
   SimulationOptions& s = arguments.simulation;
   using Text = const std::string&;
   const auto set_format = [&](Text t) {
-    if (t != "nxmx" && t != "cbf") throw InputError("must be nxmx or cbf");
-    arguments.image_format = t == "cbf" ? ImageFormat::cbf : ImageFormat::nxmx;
+    const std::array names{"nxmx", "cbf", "merged"};
+    const auto* const found = std::ranges::find(names, t);
+    if (found == names.end()) throw InputError("must be nxmx, cbf or merged");
+    arguments.image_format = static_cast<ImageFormat>(found - names.begin());
   };
   const std::vector<Option> own{
-      {"--format", "nxmx|cbf", "The images' format (default: nxmx)", set_format},
+      {"--format", "nxmx|cbf|merged", "Images of either format, or an MTZ (default: nxmx)",
+       set_format},
+      {"--atoms", "N",
+       "Take the intensities from an invented protein of this size; the cell grows to hold it",
+       [&](Text t) { s.atoms = integer_from(t, 50, 20000); }},
+      {"--copies", "N", "Its copies in the asymmetric unit (default: 1)",
+       [&](Text t) { s.copies = integer_from(t, 1, 12); }},
+      {"--structure-seed", "N", "For the intensities or the protein (default: 1)",
+       [&](Text t) { s.structure_seed = integer_from(t, 0, 1'000'000'000); }},
       {"--cell", "a,b,c,alpha,beta,gamma", "Default: 58,58,38,90,90,90",
        [&](Text t) { s.cell = cell_from(t); }},
       {"--space-group", "NAME", "Default: P43212", [&](Text t) { s.group = group_from(t); }},
@@ -39,11 +49,13 @@ Command simulate_command(Arguments& arguments) {
   const auto run = [&] {
     const auto images = run_simulate(s, arguments.image_format, arguments.options.output);
     if (!arguments.quiet) {
-      fmt::print("Wrote {}, with truth.mtz and truth.expt beside it\n", images.string());
+      fmt::print("Wrote {}, with the truth{} beside it\n", images.string(),
+                 s.atoms > 0 ? " and search.pdb" : "");
     }
     return 0;
   };
-  return {"simulate", "Make a sweep whose intensities are known", "", "", {own}, run};
+  return {"simulate", "Make data whose intensities, or whose structure, is known", "", "", {own},
+          run};
 }
 
 }  // namespace harker::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <gemmi/symmetry.hpp>
+#include <span>
 
 #include "harker/core/parallel.h"
 
@@ -63,6 +64,12 @@ std::optional<SpaceGroup> SpaceGroup::named(const std::string& name) {
   return SpaceGroup(std::make_shared<const Tables>(*entry));
 }
 
+std::optional<SpaceGroup> SpaceGroup::named(const std::string& name, const Cell& cell) {
+  auto group = named(name);
+  if (!group || group->centring() != 'R' || cell.gamma > 1.125 * cell.alpha) return group;
+  return named(group->name().substr(0, group->name().find(':')) + ":R");
+}
+
 std::optional<SpaceGroup> SpaceGroup::from_hall_symbol(const std::string& symbol) {
   try {
     const auto* entry = gemmi::find_spacegroup_by_ops(gemmi::symops_from_hall(symbol.c_str()));
@@ -106,6 +113,16 @@ Operation operation_of(const gemmi::Op& op) {
   return {{{real(op.rot[0]), real(op.rot[1]), real(op.rot[2])}}, real(op.tran)};
 }
 
+gemmi::Op to_gemmi(const Operation& operation) {
+  gemmi::Op op = gemmi::Op::identity();
+  const auto whole = [](double x) { return static_cast<int>(std::lround(x * kDenominator)); };
+  for (int i = 0; i < 3; ++i) {
+    for (int j = 0; j < 3; ++j) op.rot[i][j] = whole(operation.turn.rows[i][j]);
+    op.tran[i] = whole(operation.shift[i]);
+  }
+  return op;
+}
+
 }  // namespace
 
 std::optional<Operation> Operation::parse(const std::string& text) {
@@ -114,6 +131,39 @@ std::optional<Operation> Operation::parse(const std::string& text) {
   } catch (const std::exception&) {
     return std::nullopt;
   }
+}
+
+std::string Operation::text() const { return to_gemmi(*this).triplet(); }
+
+std::optional<SpaceGroup> SpaceGroup::from_operations(const std::vector<Operation>& operations) {
+  std::vector<gemmi::Op> ops;
+  ops.reserve(operations.size());
+  for (const Operation& operation : operations) ops.push_back(to_gemmi(operation).wrap());
+  const auto* entry = gemmi::find_spacegroup_by_ops(gemmi::split_centering_vectors(ops));
+  if (entry == nullptr) return std::nullopt;
+  return SpaceGroup(std::make_shared<const Tables>(*entry));
+}
+
+std::vector<SpaceGroup> SpaceGroup::screw_variants() const {
+  // gemmi's table begins with the settings of International Tables B; the rest move origins.
+  constexpr size_t kStandardSettings = 530;
+  std::vector<SpaceGroup> variants{*this};
+  if (!is_sohncke()) return variants;
+  for (const auto& entry : std::span(gemmi::spacegroup_tables::main, kStandardSettings)) {
+    if (!entry.is_sohncke() || entry.laue_str() != laue_class() ||
+        entry.hm[0] != tables_->group.hm[0])
+      continue;
+    const SpaceGroup other(std::make_shared<const Tables>(entry));
+    if (other != *this && other.laue_group() == laue_group()) variants.push_back(other);
+  }
+  return variants;
+}
+
+SpaceGroup SpaceGroup::other_hand() const {
+  if (!tables_->group.is_enantiomorphic()) return *this;
+  std::vector<Operation> inverted = operations();
+  for (Operation& operation : inverted) operation.shift = -operation.shift;
+  return from_operations(inverted).value_or(*this);
 }
 
 std::vector<Operation> SpaceGroup::operations() const {

@@ -24,7 +24,13 @@ struct Operation {
 
   /// From a text such as "-x, y+1/2, -z".
   static std::optional<Operation> parse(const std::string& text);
+  std::string text() const;
   Vec3 operator*(const Vec3& v) const { return turn * v + shift; }
+  /// First the one on the right.
+  Operation operator*(const Operation& first) const {
+    return {turn * first.turn, *this * first.shift};
+  }
+  Operation inverse() const { return {turn.inverse(), -(turn.inverse() * shift)}; }
   /// To the few digits that files give.
   bool is_identity() const {
     const Mat3 change = turn - Mat3::identity();
@@ -39,7 +45,11 @@ class SpaceGroup {
   SpaceGroup();
   /// From "P43212", "P 43 21 2" or "96". R groups are on hexagonal axes unless ":R" follows.
   static std::optional<SpaceGroup> named(const std::string& name);
+  /// As files name it: the cell tells which axes an R group is on.
+  static std::optional<SpaceGroup> named(const std::string& name, const Cell& cell);
   static std::optional<SpaceGroup> from_hall_symbol(const std::string& symbol);
+  /// From operations on fractional coordinates; empty unless they are a tabulated setting's.
+  static std::optional<SpaceGroup> from_operations(const std::vector<Operation>& operations);
   /// The 230 groups in their reference settings, by number.
   static const std::vector<SpaceGroup>& all();
 
@@ -62,6 +72,10 @@ class SpaceGroup {
   const LaueGroup& laue_group() const;
   /// On fractional coordinates, the centring included.
   std::vector<Operation> operations() const;
+  /// This group, then those on the same axes that differ from it only in screw axes or hand.
+  std::vector<SpaceGroup> screw_variants() const;
+  /// The other of an enantiomorphic pair, or else this group.
+  SpaceGroup other_hand() const;
   /// To a primitive cell of the same lattice.
   const BasisChange& to_primitive() const;
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -21,5 +22,8 @@ namespace harker {
 
 using std::atan2, std::ceil, std::cos, std::exp, std::fabs, std::floor, std::max, std::min,
     std::rint, std::sin, std::sqrt;
+
+inline uint32_t float_bits(float value) { return std::bit_cast<uint32_t>(value); }
+inline float bits_float(uint32_t bits) { return std::bit_cast<float>(bits); }
 
 }  // namespace harker

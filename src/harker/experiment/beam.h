@@ -9,6 +9,8 @@
 namespace harker {
 
 enum class Probe : uint8_t { x_ray, electron };
+/// In angstroms. No X-rays that are used for diffraction are shorter.
+inline constexpr double kLongestElectronWavelength = 0.08;
 
 /// What lies between the crystal and the detector.
 enum class Medium : uint8_t { air, helium, vacuum };

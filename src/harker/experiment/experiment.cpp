@@ -47,7 +47,8 @@ Crystal& Experiment::indexed_crystal() {
 }
 
 void Experiment::infer_probe() {
-  const bool is_too_short_for_x_rays = beam.wavelength > 0 && beam.wavelength < 0.08;
+  const bool is_too_short_for_x_rays =
+      beam.wavelength > 0 && beam.wavelength < kLongestElectronWavelength;
   if (beam.probe != Probe::electron && !is_too_short_for_x_rays) return;
   beam.probe = Probe::electron;
   beam.medium = Medium::vacuum;

@@ -7,9 +7,12 @@
 namespace harker {
 
 void write_ccp4_map(const std::filesystem::path& path, const Cell& cell,
-                    const std::array<int, 3>& size, std::vector<float> values) {
+                    const std::array<int, 3>& size, std::vector<float> values,
+                    const SpaceGroup& group) {
   gemmi::Ccp4<float> map;
-  map.grid.spacegroup = &gemmi::get_spacegroup_p1();
+  // The header has room only for CCP4's number, which some settings lack.
+  const gemmi::SpaceGroup* entry = gemmi::find_spacegroup_by_name(group.name());
+  map.grid.spacegroup = entry->ccp4 != 0 ? entry : &gemmi::get_spacegroup_p1();
   map.grid.set_unit_cell(gemmi::UnitCell(cell.parameters()));
   map.grid.set_size(size[0], size[1], size[2]);
   map.grid.data = std::move(values);

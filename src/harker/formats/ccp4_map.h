@@ -3,12 +3,13 @@
 #include <filesystem>
 #include <vector>
 
-#include "harker/core/cell.h"
+#include "harker/crystal/space_group.h"
 
 namespace harker {
 
-/// A whole cell in P 1, with the points along a running fastest.
+/// A whole cell, with the points along a running fastest.
 void write_ccp4_map(const std::filesystem::path& path, const Cell& cell,
-                    const std::array<int, 3>& size, std::vector<float> values);
+                    const std::array<int, 3>& size, std::vector<float> values,
+                    const SpaceGroup& group = {});
 
 }  // namespace harker

@@ -26,9 +26,21 @@ CifColumns columns_of(const cif::Block& block) {
 
 }  // namespace
 
-CifColumns read_cif_columns(const std::string& text, const std::string& tag_start) {
-  const cif::Document document = cif::read_memory(text.data(), text.size(), "line");
+bool looks_like_cif(const std::string& text) {
+  size_t at = text.find_first_not_of(" \t\r\n");
+  while (at != std::string::npos && text[at] == '#')
+    at = text.find_first_not_of(" \t\r\n", text.find('\n', at));
+  return at != std::string::npos && gemmi::to_lower(text.substr(at, 5)) == "data_";
+}
+
+cif::Document parse_cif(const std::string& text) {
+  cif::Document document = cif::read_memory(text.data(), text.size(), "line");
   if (document.blocks.empty()) throw std::runtime_error("it has no data block");
+  return document;
+}
+
+CifColumns read_cif_columns(const std::string& text, const std::string& tag_start) {
+  const cif::Document document = parse_cif(text);
   for (const cif::Block& block : document.blocks) {
     CifColumns columns = columns_of(block);
     const auto next = columns.lower_bound(tag_start);

@@ -5,7 +5,16 @@
 #include <string>
 #include <vector>
 
+namespace gemmi::cif {
+struct Document;
+}
+
 namespace harker {
+
+/// Whether its first word, comments aside, opens a data block.
+bool looks_like_cif(const std::string& text);
+/// A std::runtime_error if the text is not a CIF.
+gemmi::cif::Document parse_cif(const std::string& text);
 
 /// Values by their tags, in lower case. Quotes are taken off, and "." and "?" are empty.
 using CifColumns = std::map<std::string, std::vector<std::string>>;

@@ -109,6 +109,35 @@ void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group
   save(path, mtz);
 }
 
+void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
+                    const Observed& observed, const MapCoefficients& terms) {
+  const bool has_intensities = std::ranges::any_of(
+      data.reflections, [](const MergedReflection& r) { return std::isfinite(r.intensity.value); });
+  std::string columns = "FreeR_flag:I F:F SIGF:Q FC:F PHIC:P FOM:W FWT:F PHWT:P DELFWT:F PHDELWT:P";
+  if (has_intensities) columns += " IMEAN:J SIGIMEAN:Q";
+  if (!terms.anomalous.empty()) columns += " ANOM:F PHANOM:P";
+  gemmi::Mtz mtz =
+      new_mtz(observed.crystal.group(), observed.crystal.cell(), data.wavelength, columns);
+  const auto add = [&](double first, double second) {
+    mtz.data.insert(mtz.data.end(), {static_cast<float>(first), static_cast<float>(second)});
+  };
+  const auto add_term = [&](const Complex& term) { add(std::abs(term), degrees(std::arg(term))); };
+  std::vector<size_t> places(data.reflections.size(), SIZE_MAX);
+  for (size_t i = 0; i < observed.rows.size(); ++i) places[observed.rows[i].row] = i;
+  std::erase(places, SIZE_MAX);
+  for (const size_t i : places) {
+    const MergedReflection& r = data.reflections[observed.rows[i].row];
+    add_row(mtz, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
+    add_term(terms.calculated[i]);
+    mtz.data.push_back(static_cast<float>(terms.merits[i]));
+    add_term(terms.best[i]);
+    add_term(terms.difference[i]);
+    if (has_intensities) add(r.intensity.value, r.intensity.sigma);
+    if (!terms.anomalous.empty()) add_term(terms.anomalous[i]);
+  }
+  save(path, mtz);
+}
+
 void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                         const ScaleResult& scaled, double d_min) {
   gemmi::Mtz mtz = new_mtz(

@@ -4,12 +4,17 @@
 #include <span>
 #include <vector>
 
+#include "harker/model/maps.h"
 #include "harker/scale/merge.h"
 
 namespace harker {
 
 void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group, const Cell& cell,
                       double wavelength, std::span<const MergedReflection> reflections);
+
+/// The data, the model's structure factors and the maps' terms, in the order of the data's rows.
+void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
+                    const Observed& observed, const MapCoefficients& terms);
 
 /// The scaled observations to d_min, with systematic absences and without outliers. Batches count
 /// the frames from 1, on through the sweeps.

@@ -1,11 +1,5 @@
 #include "harker/pipeline/commands.h"
 
-#include "harker/core/parallel.h"
-#include "harker/formats/cbf.h"
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/frame_template.h"
-#include "harker/formats/mtz.h"
-#include "harker/formats/nxmx.h"
 #include "harker/pipeline/run.h"
 
 namespace harker {
@@ -23,17 +17,22 @@ Report run_step(const Options& options, Rows rows, const std::function<void(Run&
   });
 }
 
-void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
-                 const std::filesystem::path& path) {
-  const Experiment& experiment = sweep.experiment();
-  const double reach = experiment.detector.resolution_reach(experiment.beam.s0());
-  std::vector<MergedReflection> truth;
-  for (const Miller& hkl : options.group.unique_reflections(options.cell, 0, square(reach))) {
-    const Measured intensity{sweep.true_intensity(hkl), 0};
-    const Measured amplitude{std::sqrt(intensity.value), 0};
-    truth.push_back({hkl, intensity, intensity, intensity, amplitude, amplitude, amplitude});
+Report run_model_step(Options options, bool may_search) {
+  std::vector<std::filesystem::path>& models = options.model.models;
+  if (options.inputs.empty())
+    throw InputError("there are no data: name a file of merged reflections");
+  models.insert(models.begin(), options.inputs.begin() + 1, options.inputs.end());
+  if (!may_search && models.size() > 1) {
+    throw InputError(models[1], "validate takes one model; `harker mr` places several");
   }
-  write_merged_mtz(path, options.group, options.cell, options.wavelength, truth);
+  Run run(std::move(options));
+  run.prepare_device();
+  return run.conclude([&] {
+    run.load_merged();
+    run.load_models();
+    run.place_model(may_search);
+    run.refine_and_map();
+  });
 }
 
 }  // namespace
@@ -45,6 +44,7 @@ Report run_process(const Options& options) {
     if (options.step_files) run.save(expt, refl, rows);
   };
   return run.conclude([&] {
+    if (options.model.is_given()) run.load_models();
     run.load_images();
     run.require_rotation();
     run.find_spots();
@@ -57,6 +57,9 @@ Report run_process(const Options& options) {
     keep("integrated", "integrated", Rows::integrated);
     run.find_symmetry();
     run.scale_and_merge(options.step_files);
+    if (!options.model.is_given()) return;
+    run.place_model(true);
+    run.refine_and_map();
   });
 }
 
@@ -119,28 +122,8 @@ Report run_scale(const Options& options) {
   });
 }
 
-std::filesystem::path run_simulate(const SimulationOptions& options, ImageFormat format,
-                                   const std::filesystem::path& folder) {
-  const SimulatedSweep sweep(options);
-  prepare_folder(folder);
-  const Experiment header = sweep.header();
-  const std::filesystem::path images =
-      folder / (format == ImageFormat::nxmx ? "sweep_master.h5" : "sweep_#####.cbf");
-  if (format == ImageFormat::nxmx) {
-    write_nxmx(images, header, sweep);
-  } else {
-    parallel_for(options.frames, [&](size_t i) {
-      const int number = static_cast<int>(i) + 1;
-      Frame frame;
-      sweep.read(number, frame);
-      write_minicbf(FrameTemplate(images).file(number), header, number, frame);
-    });
-  }
-  write_truth(sweep, options, folder / "truth.mtz");
-  Experiment truth = sweep.experiment();
-  truth.images = {std::filesystem::absolute(images), format == ImageFormat::nxmx};
-  write_expt(folder / "truth.expt", {&truth});
-  return images;
-}
+Report run_validate(const Options& options) { return run_model_step(options, false); }
+
+Report run_mr(const Options& options) { return run_model_step(options, true); }
 
 }  // namespace harker

@@ -17,10 +17,13 @@ Report run_predict(const Options& options);
 Report run_integrate(const Options& options);
 Report run_symmetry(const Options& options);
 Report run_scale(const Options& options);
+/// The inputs are merged data, and then any models that the options do not name.
+Report run_validate(const Options& options);
+Report run_mr(const Options& options);
 
-enum class ImageFormat : uint8_t { nxmx, cbf };
+enum class ImageFormat : uint8_t { nxmx, cbf, merged };
 
-/// Writes the frames, truth.mtz and truth.expt. Returns what to give `process`.
+/// Writes the data and the truth about them. Returns what to give `process` or `mr`.
 std::filesystem::path run_simulate(const SimulationOptions& options, ImageFormat format,
                                    const std::filesystem::path& folder);
 

@@ -35,6 +35,27 @@ struct PredictionRequest {
   std::optional<size_t> most_per_frame;
 };
 
+struct ModelOptions {
+  /// The parts of one crystal, and what may stand in for the first of them.
+  std::vector<std::filesystem::path> models, alternatives;
+  /// What is placed already.
+  std::optional<std::filesystem::path> fixed;
+  /// One for all the models, or one for each.
+  std::vector<double> identities;
+  std::vector<int> copies;
+  /// The columns of the merged data; by default the best that there are.
+  std::vector<std::string> labels;
+  std::optional<Probe> probe;
+
+  bool is_given() const { return !models.empty() || !alternatives.empty() || fixed; }
+  std::vector<std::filesystem::path> files() const {
+    std::vector<std::filesystem::path> all = models;
+    all.insert(all.end(), alternatives.begin(), alternatives.end());
+    if (fixed) all.push_back(*fixed);
+    return all;
+  }
+};
+
 /// The options of all commands; each reads those that concern it.
 struct Options {
   std::vector<std::filesystem::path> inputs;
@@ -58,6 +79,7 @@ struct Options {
   std::optional<double> max_cell;
   bool scan_varying = true;
   PredictionRequest prediction;
+  ModelOptions model;
   /// Whether `process` also writes each step's files.
   bool step_files = false;
 

@@ -195,14 +195,18 @@ void Run::each_sweep(const std::string& step,
 
 void Run::write(const std::string& name, const std::function<void(const fs::path&)>& writer) {
   const fs::path path = options_.output / name;
-  for (const fs::path& input : options_.inputs) {
+  std::vector<fs::path> inputs = options_.model.files();
+  inputs.insert(inputs.end(), options_.inputs.begin(), options_.inputs.end());
+  for (const fs::path& input : inputs) {
     if (std::error_code error; fs::equivalent(input, path, error)) {
       throw InputError(path,
                        "it is an input, and would be overwritten: choose another folder with -o");
     }
   }
   timed("write", [&](const Progress&) { writer(path); });
-  report_.files.push_back(report_.files.empty() ? path.string() : name);
+  std::vector<std::string>& files = report_.files;
+  if (std::ranges::count(files, name) + std::ranges::count(files, path.string()) > 0) return;
+  files.push_back(files.empty() ? path.string() : name);
 }
 
 void Run::save(const std::string& expt_name, const std::string& refl_name, Rows rows) {

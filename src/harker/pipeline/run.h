@@ -10,6 +10,7 @@
 #include "harker/experiment/sweep_frames.h"
 #include "harker/pipeline/options.h"
 #include "harker/report/report.h"
+#include "harker/scale/merge.h"
 
 namespace harker {
 
@@ -38,6 +39,13 @@ class Run {
   void integrate();
   void find_symmetry();
   void scale_and_merge(bool with_step_files);
+
+  void load_models();
+  /// The first input is a file of merged reflections.
+  void load_merged();
+  void place_model(bool may_search);
+  /// NoResult if the placed model is wrong.
+  void refine_and_map();
 
   /// Writes NAME.expt and, unless no rows are wanted, NAME.refl.
   void save(const std::string& expt_name, const std::string& refl_name, Rows rows);
@@ -69,12 +77,22 @@ class Run {
   /// The user's limits, or else those of an XDS.INP.
   ResolutionRange range() const;
 
+  void write_intensities(const MergedData& merged);
+  Scattering scattering();
+  /// Makes the report and the merged files say the group that the model has settled.
+  void adopt_group(const SpaceGroup& group);
+  void write_model(const std::string& name, const Model& model);
+  void write_maps(const Observed& observed, const Maps& maps);
+
   Options options_;
   ResolutionRange header_range_;
   std::vector<Sweep> sweeps_;
   /// Each remaining sweep's place among all that were given, by which the next two go.
   std::vector<size_t> places_;
   std::vector<Images> images_;
+  ScaleResult scaled_;
+  MergedData merged_;
+  PlacementRequest models_;
   Report report_;
   std::shared_future<std::unique_ptr<Accelerator>> accelerator_;
 };

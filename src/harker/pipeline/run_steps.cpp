@@ -164,8 +164,17 @@ void Run::find_symmetry() {
   });
 }
 
+void Run::write_intensities(const MergedData& merged) {
+  write("merged.mtz", [&](const fs::path& path) {
+    write_merged_mtz(path, merged.group, merged.cell, merged.wavelength, merged.reflections);
+  });
+  const double d_min = report_.merging.value_or(MergingReport()).limit.d_min;
+  write("unmerged.mtz",
+        [&](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled_, d_min); });
+}
+
 void Run::scale_and_merge(bool with_step_files) {
-  ScaleResult scaled;
+  ScaleResult& scaled = scaled_;
   timed("scale", [&](const Progress&) { scaled = scale(sweeps_, {range(), options_.anomalous}); });
   for (size_t n = 0; n < sweeps_.size(); ++n) report_of(n).scales = scaled.frames[n];
   if (!scaled.errors_are_fitted) {
@@ -179,25 +188,20 @@ void Run::scale_and_merge(bool with_step_files) {
          "Scaling had not settled when it stopped; look at the scales by frame."});
   }
 
-  ResolutionLimit limit;
-  std::vector<MergedReflection> merged;
   timed("merge", [&](const Progress&) {
-    limit = options_.range.d_min ? ResolutionLimit{*options_.range.d_min, "given"}
-                                 : resolution_limit(scaled);
-    merged = merge(scaled, limit.d_min);
-    if (merged.empty()) {
+    const ResolutionLimit limit = options_.range.d_min
+                                      ? ResolutionLimit{*options_.range.d_min, "given"}
+                                      : resolution_limit(scaled);
+    merged_ = {scaled.group, scaled.cell, sweeps_.front().experiment.beam.wavelength,
+               merge(scaled, limit.d_min)};
+    if (merged_.reflections.empty()) {
       throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
     }
     report_.merging = {merging_statistics(scaled, limit.d_min, options_.anomalous), limit,
                        scaled.errors_are_fitted ? std::optional(scaled.errors) : std::nullopt,
                        options_.anomalous};
   });
-  const double wavelength = sweeps_.front().experiment.beam.wavelength;
-  write("merged.mtz", [&](const fs::path& path) {
-    write_merged_mtz(path, scaled.group, scaled.cell, wavelength, merged);
-  });
-  write("unmerged.mtz",
-        [&](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled, limit.d_min); });
+  write_intensities(merged_);
   if (!with_step_files) return;
   write("scaled.refl", [&](const fs::path& path) { write_integrated(path, sweeps_, &scaled); });
   save("scaled", "", Rows::none);

@@ -11,6 +11,7 @@
 #include "harker/device/device.h"
 #include "harker/experiment/reflections.h"
 #include "harker/index/bravais.h"
+#include "harker/report/model_report.h"
 #include "harker/scale/merging_statistics.h"
 #include "harker/symmetry/symmetry.h"
 
@@ -73,6 +74,8 @@ struct Report {
   std::optional<CrystalReport> crystal;
   std::optional<SymmetryResult> symmetry;
   std::optional<MergingReport> merging;
+  std::optional<DataReport> data;
+  std::optional<ModelReport> model;
   /// By step, in the order in which they first ran.
   std::vector<std::pair<std::string, double>> seconds;
   /// Where each step ran, and the device if the run had one.

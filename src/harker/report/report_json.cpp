@@ -2,6 +2,7 @@
 
 #include "harker/core/statistics.h"
 #include "harker/core/version.h"
+#include "harker/report/model_json.h"
 #include "harker/report/report.h"
 
 namespace harker {
@@ -173,6 +174,8 @@ std::string report_json(const Report& report) {
   }
   if (report.symmetry) json["symmetry"] = symmetry_json(*report.symmetry);
   if (report.merging) json["merging"] = merging_json(*report.merging);
+  if (report.data) json["data"] = data_json(*report.data);
+  if (report.model) json["model"] = model_json(*report.model);
   json["timing"] = Json::object();
   for (const auto& [step, seconds] : report.seconds) json["timing"][step] = seconds;
   json["sweeps"] = Json::array();

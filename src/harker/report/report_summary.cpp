@@ -1,38 +1,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/text.h"
 #include "harker/report/report.h"
+#include "harker/report/summary.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kColumns = 80;
-constexpr size_t kLabelColumns = 13;
 constexpr size_t kMostSweeps = 4;
-
-class Summary {
- public:
-  // Wraps the text beside its label.
-  void line(std::string_view label, const std::string& text) {
-    std::string row = fmt::format("{:<{}}", label, kLabelColumns - 1);
-    for (const std::string_view word : split(text, " ")) {
-      if (row.size() > kLabelColumns && row.size() + 1 + word.size() > kColumns) {
-        out += row + "\n";
-        row.assign(kLabelColumns - 1, ' ');
-      }
-      row.append(" ").append(word);
-    }
-    out += row + "\n";
-  }
-
-  std::string out;
-};
-
-std::string figure(double value, int width, int decimals) {
-  if (!std::isfinite(value) || std::abs(value) >= 1e4) return fmt::format("{:>{}}", "-", width);
-  return fmt::format("{:{}.{}f}", value, width, decimals);
-}
 
 std::string rmsd_text(const std::array<double, 3>& rmsd) {
   return fmt::format("r.m.s. {:.2f}, {:.2f} pixels, {:.2f} frames", rmsd[0], rmsd[1], rmsd[2]);
@@ -160,8 +135,10 @@ void describe_device(const Report& report, const DeviceInfo& device, Summary& su
 std::string report_summary(const Report& report) {
   Summary summary;
   describe_sweeps(report, summary);
+  if (report.data) describe_data(*report.data, summary);
   if (report.crystal) describe_crystal(*report.crystal, summary);
   if (report.merging) describe_merging(*report.merging, summary);
+  if (report.model) describe_model(*report.model, !report.merging, summary);
   if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);
   for (const Warning& warning : report.warnings) {

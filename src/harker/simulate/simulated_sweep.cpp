@@ -15,11 +15,15 @@ constexpr double kPixel = 0.15;
 constexpr int kGap = 8;
 constexpr uint16_t kSaturation = 60000;
 
-Experiment true_experiment(const SimulationOptions& o) {
+void check_cell(const SimulationOptions& o) {
   if (o.group.laue_group().symmetrized(o.cell).distance_to(o.cell) > 1e-4) {
     throw InputError(
         fmt::format("the cell {} does not have the symmetry of {}", o.cell.text(), o.group.name()));
   }
+}
+
+Experiment true_experiment(const SimulationOptions& o) {
+  check_cell(o);
   if (o.d_min < 0.9 * o.wavelength || o.cell.volume() > 2e6 * std::pow(o.d_min, 3)) {
     throw InputError(fmt::format(
         "{:g} A is too fine a resolution to simulate with this wavelength and cell", o.d_min));
@@ -50,6 +54,14 @@ Experiment true_experiment(const SimulationOptions& o) {
 }
 
 }  // namespace
+
+void SimulationOptions::add_structure(double reach) {
+  check_cell(*this);
+  const Probe probe = wavelength < kLongestElectronWavelength ? Probe::electron : Probe::x_ray;
+  structure = std::make_shared<SimulatedStructure>(StructureOptions{atoms, copies, structure_seed},
+                                                   cell, group, reach, 4 * square(d_min), probe);
+  cell = structure->exact.cell;
+}
 
 SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
     : options_(options), experiment_(true_experiment(options)), hits_(options.frames) {
@@ -87,6 +99,7 @@ Experiment SimulatedSweep::header() const {
 
 // Wilson's distribution, with a B factor that leaves little at the detector's corners.
 double SimulatedSweep::true_intensity(const Miller& hkl) const {
+  if (options_.structure) return options_.photons * options_.structure->intensity(hkl);
   const SpaceGroup& group = options_.group;
   if (group.is_absent(hkl)) return 0;
   Random random(options_.structure_seed, group.to_asu(hkl).hkl.key());

@@ -5,6 +5,7 @@
 
 #include "harker/experiment/experiment.h"
 #include "harker/experiment/frame.h"
+#include "harker/simulate/simulated_structure.h"
 
 namespace harker {
 
@@ -27,6 +28,13 @@ struct SimulationOptions {
   double photons = 150, background = 0.5;
   /// Stored units for each photon.
   int gain = 1;
+  /// The molecules of a structure that add_structure is to invent.
+  int atoms = 0, copies = 1;
+  /// Without one, the intensities are drawn from Wilson's distribution.
+  std::shared_ptr<const SimulatedStructure> structure;
+
+  /// Its cell, which may be larger, replaces the one here.
+  void add_structure(double reach);
 };
 
 /// A sweep whose intensities are known. Every photon is traced from its own mosaic block and ray to

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "harker/core/vector.h"
+
+namespace harker {
+
+struct PrincipalAxes {
+  /// Ascending.
+  Vec3 values;
+  /// A rotation, whose rows are the axes.
+  Mat3 axes;
+};
+
+/// The eigenvalues and eigenvectors of a symmetric matrix.
+PrincipalAxes principal_axes(const Mat3& symmetric);
+
+/// The rotation nearest to a matrix that is almost one.
+Mat3 nearest_rotation(Mat3 matrix);
+
+}  // namespace harker

@@ -1,0 +1,33 @@
+#include "harker/crystal/elements.h"
+
+#include <cmath>
+#include <gemmi/c4322.hpp>
+#include <gemmi/it92.hpp>
+
+namespace harker {
+namespace {
+
+int known(int element) { return element > 0 && element <= kLastElement ? element : kOxygen; }
+
+}  // namespace
+
+double FormFactor::at(double s2) const {
+  double sum = 0;
+  for (size_t j = 0; j < a.size(); ++j) sum += a[j] * std::exp(-b[j] * s2 / 4);
+  return sum;
+}
+
+FormFactor xray_form_factor(int element) {
+  const auto& c = gemmi::IT92<double>::data[known(element)];
+  return {{c.a(0), c.a(1), c.a(2), c.a(3), c.c()}, {c.b(0), c.b(1), c.b(2), c.b(3), 0}};
+}
+
+FormFactor electron_form_factor(int element) {
+  const auto& c = gemmi::C4322<double>::data[known(element)];
+  return {{c.a(0), c.a(1), c.a(2), c.a(3), c.a(4)}, {c.b(0), c.b(1), c.b(2), c.b(3), c.b(4)}};
+}
+
+double van_der_waals_radius(int element) { return gemmi::Element(known(element)).vdw_r(); }
+bool is_metal(int element) { return gemmi::Element(known(element)).is_metal(); }
+
+}  // namespace harker

@@ -1,0 +1,26 @@
+// Elements go by atomic number. An unknown one, 0, scatters as oxygen.
+#pragma once
+
+#include <array>
+
+namespace harker {
+
+inline constexpr int kHydrogen = 1, kCarbon = 6, kNitrogen = 7, kOxygen = 8, kSulphur = 16;
+inline constexpr int kLastElement = 98;
+
+/// The sum of a exp(-b s^2 / 4), where s is 1/d.
+struct FormFactor {
+  std::array<double, 5> a{}, b{};
+
+  double at(double s2) const;
+};
+
+/// Of neutral atoms, from International Tables C: in electrons (table 6.1.1.4), and in angstroms
+/// (table 4.3.2.2).
+FormFactor xray_form_factor(int element);
+FormFactor electron_form_factor(int element);
+
+double van_der_waals_radius(int element);
+bool is_metal(int element);
+
+}  // namespace harker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/crystal/space_group.h"
+
+namespace harker {
+
+/// A cell and its group in the Cartesian frame of models: a along x, and b in the x-y plane.
+class UnitCell {
+ public:
+  /// The cell is made to obey the group.
+  explicit UnitCell(const Cell& cell = {}, SpaceGroup group = {});
+
+  const Cell& cell() const { return cell_; }
+  const SpaceGroup& group() const { return group_; }
+  /// The columns are a, b and c.
+  const Mat3& axes() const { return axes_; }
+  /// The same for the lattice's reduced primitive cell.
+  const Mat3& primitive_axes() const { return primitive_; }
+  Vec3 fractional(const Vec3& position) const { return inverse_ * position; }
+  Vec3 reciprocal(const Miller& hkl) const;
+
+  /// Cartesian: one for each of the point group's, the identity first. With the primitive lattice
+  /// they make the crystal.
+  const std::vector<Operation>& operations() const { return operations_; }
+  /// The lattice points in the cell.
+  int centring() const { return centring_; }
+  double asymmetric_volume() const;
+
+  /// The operation and lattice shift that bring a point nearest to a target.
+  Operation towards(const Vec3& point, const Vec3& target) const;
+  /// A Cartesian operation, such as "-x+1,y+1/2,-z".
+  std::string text(const Operation& operation) const;
+
+ private:
+  Cell cell_;
+  SpaceGroup group_;
+  Mat3 axes_, inverse_, primitive_, primitive_inverse_;
+  std::vector<Operation> operations_;
+  int centring_ = 1;
+};
+
+inline Vec3 rounded(const Vec3& v) { return {std::rint(v.x), std::rint(v.y), std::rint(v.z)}; }
+
+}  // namespace harker

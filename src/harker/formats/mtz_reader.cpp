@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <gemmi/mtz.hpp>
+
+#include <algorithm>
+
+#include "harker/core/error.h"
+#include "harker/formats/reflection_columns.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kRecord = 80;
+
+std::optional<Cell> cell_of(const gemmi::UnitCell& c) {
+  const Cell cell{c.a, c.b, c.c, c.alpha, c.beta, c.gamma};
+  return c.is_crystal() && cell.is_valid() ? std::optional(cell) : std::nullopt;
+}
+
+// The headers come first, so that the sizes which they claim are checked before any is believed.
+gemmi::Mtz parse(ByteSpan content) {
+  const auto read = [&](bool with_data) {
+    gemmi::Mtz mtz;
+    gemmi::MemoryStream stream(as_text(content).data(), content.size());
+    mtz.read_stream(stream, with_data);
+    return mtz;
+  };
+  if (as_text(content).rfind("MTZENDOFHEADERS") == std::string_view::npos &&
+      as_text(content).rfind("END" + std::string(kRecord - 3, ' ')) == std::string_view::npos) {
+    throw std::runtime_error("it is cut short, and has lost its header");
+  }
+  const gemmi::Mtz header = read(false);
+  if (header.nreflections < 0 ||
+      kRecord + 4 * header.columns.size() * header.nreflections > content.size()) {
+    throw std::runtime_error("it holds fewer reflections than its header says");
+  }
+  return read(true);
+}
+
+std::optional<SpaceGroup> group_of(const gemmi::Mtz& mtz) {
+  std::vector<Operation> operations;
+  for (const gemmi::Op& op : mtz.symops) {
+    if (const auto operation = Operation::parse(op.triplet())) operations.push_back(*operation);
+  }
+  if (!operations.empty()) {
+    auto group = SpaceGroup::from_operations(operations);
+    if (!group)
+      throw std::runtime_error(
+          "its symmetry operators are no space group's in a tabulated setting");
+    return group;
+  }
+  return mtz.spacegroup != nullptr ? SpaceGroup::named(mtz.spacegroup->xhm()) : std::nullopt;
+}
+
+ReflectionColumns columns_of(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
+  ReflectionColumns table{cell_of(mtz.cell), group_of(mtz)};
+  std::vector<ReflectionColumn> indices;
+  for (const gemmi::Mtz::Column& column : mtz.columns) {
+    if (column.type == 'B' || (column.type == 'Y' && !mtz.batches.empty())) {
+      throw std::runtime_error("its reflections are not merged");
+    }
+    ReflectionColumn own{column.label, column.type, {}, column.dataset_id};
+    for (size_t i = column.idx; i < mtz.data.size(); i += mtz.columns.size()) {
+      own.values.push_back(mtz.data[i] == mtz.valm ? NAN : mtz.data[i]);
+    }
+    for (const gemmi::Mtz::Dataset& dataset : mtz.datasets) {
+      if (dataset.id != column.dataset_id) continue;
+      own.wavelength = dataset.wavelength;
+      own.cell = cell_of(dataset.cell);
+    }
+    (column.type == 'H' ? indices : table.columns).push_back(std::move(own));
+  }
+  if (indices.size() < 3) throw std::runtime_error("it has no columns H, K and L");
+  if (std::ranges::all_of(indices, [](const auto& c) { return c.label.size() == 1; })) {
+    std::ranges::stable_sort(indices, {}, &ReflectionColumn::label);
+  }
+  for (size_t i = 0; i < indices[0].values.size(); ++i) {
+    table.hkl.push_back(
+        checked_indices(path, {indices[0].values[i], indices[1].values[i], indices[2].values[i]}));
+  }
+  return table;
+}
+
+}  // namespace
+
+ReflectionColumns read_mtz_columns(const std::filesystem::path& path, ByteSpan content) {
+  try {
+    return columns_of(path, parse(content));
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InputError(path, fmt::format("this MTZ cannot be used: {}", error.what()));
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,54 @@
+#include "harker/model/anisotropy.h"
+
+#include "harker/core/least_squares.h"
+#include "harker/core/parallel.h"
+
+namespace harker {
+
+std::vector<Mat3> anisotropy_basis(const UnitCell& crystal) {
+  std::vector<Mat3> basis{Mat3::identity() * std::sqrt(1 / 3.0)};
+  for (int i = 0; i < 3; ++i) {
+    for (int j = 0; j <= i; ++j) {
+      const Mat3 seed =
+          outer(kUnitVectors[i], kUnitVectors[j]) + outer(kUnitVectors[j], kUnitVectors[i]);
+      Mat3 tensor;
+      for (const Operation& op : crystal.operations())
+        tensor = tensor + op.turn * seed * op.turn.transposed();
+      for (const Mat3& earlier : basis) tensor = tensor - earlier * earlier.dot(tensor);
+      if (tensor.dot(tensor) > 1e-6) basis.push_back(tensor * (1 / std::sqrt(tensor.dot(tensor))));
+    }
+  }
+  return {basis.begin() + 1, basis.end()};
+}
+
+std::vector<double> expected_intensities(const Observed& observed) {
+  const auto& rows = observed.rows;
+  const std::vector<Mat3> basis = anisotropy_basis(observed.crystal);
+  const auto size = static_cast<int>(basis.size());
+  const auto power = [&](size_t i) { return square(rows[i].f) + square(rows[i].sigma); };
+  std::vector<double> factors(rows.size(), 1);
+  Mat3 tensor;
+  for (int cycle = 0;; ++cycle) {
+    std::vector<double> expected =
+        expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
+    for (size_t i = 0; i < rows.size(); ++i) expected[i] *= factors[i];
+    if (cycle == 4 || basis.empty()) return expected;
+    // Fisher's scoring, with the far tail cut so that an outlier cannot steer it.
+    NormalEquations equations =
+        ordered_sum(rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
+          if (rows[i].is_free) return;
+          std::array<double, 5> row{};
+          for (int n = 0; n < size; ++n) row[n] = -rows[i].s.dot(basis[n] * rows[i].s) / 2;
+          sum.add(std::span(row).first(size), std::min(power(i) / expected[i], 9.0) - 1,
+                  rows[i].is_centric ? 0.5 : 1);
+        });
+    for (int n = 0; n < size; ++n) equations.restrain(n, -tensor.dot(basis[n]), 50);
+    const auto step = equations.solve();
+    if (!step) return expected;
+    for (int n = 0; n < size; ++n) tensor = tensor + basis[n] * (*step)[n];
+    for (size_t i = 0; i < rows.size(); ++i)
+      factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,154 @@
+#include "harker/model/bricks.h"
+
+#include <numeric>
+
+#include "harker/core/principal_axes.h"
+
+namespace harker {
+namespace {
+
+// In any direction, after the blur: a narrower Gaussian is a fault of the model.
+constexpr double kLeastWidth = 0.1;
+
+// Newton's method on the logarithm of the sum, which is convex in r^2, from just below the root.
+double reach_squared(const std::array<double, kGaussians>& heights,
+                     const std::array<double, kGaussians>& decays, double cutoff) {
+  double r2 = 0;
+  for (int j = 0; j < kGaussians; ++j) {
+    if (heights[j] > cutoff) r2 = std::max(r2, std::log(heights[j] / cutoff) / decays[j]);
+  }
+  double sum = 0, slope = 0;
+  for (int j = 0; j < kGaussians; ++j) {
+    const double term = heights[j] * std::exp(-decays[j] * r2);
+    sum += term;
+    slope += term * decays[j];
+  }
+  return sum > cutoff && slope > 0 ? r2 + std::log(sum / cutoff) * sum / slope : r2;
+}
+
+DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
+  DensityAtom shape{.is_anisotropic = atom.anisotropy ? 1 : 0};
+  const PrincipalAxes own = atom.anisotropy ? principal_axes(*atom.anisotropy) : PrincipalAxes();
+  for (int n = 0; n < 9; ++n)
+    shape.axes[n / 3][n % 3] = static_cast<float>(own.axes.rows[n / 3][n % 3]);
+  const FormFactor form = form_factor(atom.element, options.probe);
+  std::array<double, kGaussians> heights{}, slowest{};
+  for (int j = 0; j < kGaussians; ++j) {
+    double product = 1;
+    for (int i = 0; i < 3; ++i) {
+      const double b = std::max(atom.b + own.values[i] + options.blur, kLeastWidth) + form.b[j];
+      slowest[j] = 4 * kPi * kPi / b;
+      product *= slowest[j] / kPi;
+      shape.decays[j][i] = static_cast<float>(-slowest[j] * std::numbers::log2e);
+    }
+    heights[j] = atom.occupancy * form.a[j] * std::sqrt(product);
+    shape.heights[j] = static_cast<float>(heights[j]);
+  }
+  shape.reach2 = static_cast<float>(reach_squared(heights, slowest, options.cutoff));
+  return shape;
+}
+
+double half_diagonal(const Mat3& steps, const Vec3& lengths) {
+  double most = 0;
+  for (const Vec3& sign : {Vec3{1, 1, 1}, Vec3{-1, 1, 1}, Vec3{1, -1, 1}, Vec3{1, 1, -1}}) {
+    const Vec3 diagonal{sign.x * lengths.x, sign.y * lengths.y, sign.z * lengths.z};
+    most = std::max(most, (steps * diagonal).length() / 2);
+  }
+  return most;
+}
+
+// A brick along one axis, and its first point counted on from the atom.
+struct Crossing {
+  int brick;
+  double first;
+};
+
+void cross_bricks(double centre, double reach, int size, std::vector<Crossing>& found) {
+  found.clear();
+  centre -= size * std::floor(centre / size);
+  const auto last = static_cast<int>(std::floor(centre + reach));
+  for (auto point = static_cast<int>(std::ceil(centre - reach)); point <= last;) {
+    const int inside = wrapped(point, size), within = inside % kBrickEdge;
+    found.push_back({inside / kBrickEdge, point - within - centre});
+    point += std::min(kBrickEdge - within, size - inside);
+  }
+}
+
+struct Listed {
+  uint32_t brick;
+  BrickEntry entry;
+};
+
+std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& layout,
+                               const Bricks& bricks) {
+  const Mat3 steps = layout.steps(), to_points = steps.inverse();
+  const Vec3 edges = Vec3{1, 1, 1} * (kBrickEdge - 1), middle = steps * edges / 2;
+  const double brick_radius = half_diagonal(steps, edges);
+  return ordered_collect<Listed>(model.size(), 256, [&](std::vector<Listed>& listed, size_t n) {
+    if (bricks.atoms[n].reach2 == 0) return;
+    // The margin covers the rounding of single precision.
+    const double reach = std::sqrt(bricks.atoms[n].reach2) + 1e-3;
+    const Vec3 centre = to_points * model[n].position;
+    thread_local std::array<std::vector<Crossing>, 3> along;
+    for (int i = 0; i < 3; ++i) {
+      cross_bricks(centre[i], reach * to_points.rows[i].length(), layout.size[i], along[i]);
+    }
+    for (const Crossing& z : along[2]) {
+      for (const Crossing& y : along[1]) {
+        for (const Crossing& x : along[0]) {
+          const Vec3 way = steps * Vec3{x.first, y.first, z.first};
+          if ((way + middle).length_squared() > square(reach + brick_radius)) continue;
+          const int brick = (z.brick * bricks.counts[1] + y.brick) * bricks.counts[0] + x.brick;
+          listed.push_back({static_cast<uint32_t>(brick),
+                            {static_cast<float>(way.x), static_cast<float>(way.y),
+                             static_cast<float>(way.z), static_cast<uint32_t>(n)}});
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+FormFactor form_factor(int element, Probe probe) {
+  return probe == Probe::electron ? electron_form_factor(element) : xray_form_factor(element);
+}
+
+double least_b(const Atom& atom) {
+  return atom.b + (atom.anisotropy ? principal_axes(*atom.anisotropy).values.x : 0);
+}
+
+Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const DensityOptions& options)
+    : atoms(model.size()) {
+  const Mat3 steps = layout.steps();
+  const Vec3 tile_edges{3, 1, 1};
+  tile_radius = static_cast<float>(half_diagonal(steps, tile_edges) + 1e-3);
+  for (int p = 0; p < kBrickPoints; ++p) {
+    const Vec3 point = steps * Vec3{1.0 * brick_x(p), 1.0 * brick_y(p), 1.0 * brick_z(p)};
+    const Vec3 centre = point + steps * tile_edges / 2;
+    for (int i = 0; i < 3; ++i) {
+      points[i * kBrickPoints + p] = static_cast<float>(point[i]);
+      if (p % kTilePoints == 0) tiles[i * kTiles + p / kTilePoints] = static_cast<float>(centre[i]);
+    }
+  }
+  for (int i = 0; i < 3; ++i) counts[i] = (layout.size[i] + kBrickEdge - 1) / kBrickEdge;
+
+  parallel_blocks(model.size(), 256, [&](size_t begin, size_t end) {
+    for (size_t n = begin; n < end; ++n) atoms[n] = shaped(model[n], options);
+  });
+  const std::vector<Listed> listed = list_atoms(model, layout, *this);
+  starts.assign(size_t{1} * counts[0] * counts[1] * counts[2] + 1, 0);
+  for (const Listed& item : listed) ++starts[item.brick + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<uint32_t> next = starts;
+  entries.resize(listed.size());
+  for (const Listed& item : listed) entries[next[item.brick]++] = item.entry;
+}
+
+GridPoint Bricks::corner(size_t brick) const {
+  const auto n = static_cast<int>(brick);
+  return {n % counts[0] * kBrickEdge, n / counts[0] % counts[1] * kBrickEdge,
+          n / (counts[0] * counts[1]) * kBrickEdge};
+}
+
+}  // namespace harker

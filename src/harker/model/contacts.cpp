@@ -1,0 +1,51 @@
+#include "harker/model/contacts.h"
+
+#include <algorithm>
+#include <map>
+
+#include "harker/model/atom_pairs.h"
+
+namespace harker {
+namespace {
+
+constexpr double kContact = 4, kClash = 2.2;
+
+bool is_clash(const Atom& a, const Atom& b, const MatePair& pair) {
+  const bool is_on_axis = pair.first == pair.second && pair.distance < 1;
+  const bool is_bond = is_metal(a.element) || is_metal(b.element) ||
+                       (a.element == kSulphur && b.element == kSulphur);
+  return pair.distance < (is_bond ? 1.6 : kClash) && !is_on_axis &&
+         a.occupancy + b.occupancy > 1.01;
+}
+
+}  // namespace
+
+Packing packing_of(const Model& whole, const UnitCell& crystal) {
+  const Model model = whole.only(
+      [&](size_t a) { return !whole.atoms[a].is_hydrogen() && whole.atoms[a].occupancy > 0; });
+  Packing packing;
+  std::map<std::string, CrystalContact> contacts;
+  for (const MatePair& pair : mate_pairs(model.positions(), crystal, kContact)) {
+    const Atom &a = model.atoms[pair.first], &b = model.atoms[pair.second];
+    const std::string operation = crystal.text(pair.operation);
+    if (pair.first <= pair.second && is_clash(a, b, pair)) {
+      packing.clashes.push_back({model.label(a), model.label(b), operation, pair.distance});
+    }
+    if (model.residue_of(a).kind == Residue::Kind::water ||
+        model.residue_of(b).kind == Residue::Kind::water)
+      continue;
+    CrystalContact& contact = contacts[operation];
+    contact.operation = operation;
+    ++contact.pairs;
+    contact.closest = std::min(contact.closest, pair.distance);
+    std::string label = model.residue_of(a).label();
+    if (contact.residues.empty() || contact.residues.back() != label)
+      contact.residues.push_back(std::move(label));
+  }
+  for (auto& entry : contacts) packing.contacts.push_back(std::move(entry.second));
+  std::ranges::stable_sort(packing.contacts, std::greater(), &CrystalContact::pairs);
+  std::ranges::stable_sort(packing.clashes, {}, &Clash::distance);
+  return packing;
+}
+
+}  // namespace harker

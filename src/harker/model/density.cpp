@@ -1,0 +1,102 @@
+#include "harker/model/density.h"
+
+#include "harker/device/buffer.h"
+#include "harker/model/density_loops.h"
+
+namespace harker {
+
+extern const Program density_program;
+
+namespace {
+
+// Calls visit(first of the brick's points, its place in the grid, count) for each run along x.
+template <class Visit>
+void each_run(const Bricks& bricks, size_t brick, const Grid3& grid, const Visit& visit) {
+  const auto [x0, y0, z0] = bricks.corner(brick);
+  const GridPoint& size = grid.layout().size;
+  for (int p = 0; p < kBrickPoints; p += 4) {
+    const int x = x0 + brick_x(p), y = y0 + brick_y(p), z = z0 + brick_z(p);
+    if (x >= size[0] || y >= size[1] || z >= size[2]) continue;
+    // A count that the compiler knows makes the usual copy one instruction.
+    x + 4 <= size[0] ? visit(p, grid.row(y, z) + x, 4) : visit(p, grid.row(y, z) + x, size[0] - x);
+  }
+}
+
+void paint_on_cpu(const Bricks& bricks, Grid3& grid) {
+  const GridPoint& size = grid.layout().size;
+  parallel_blocks(bricks.size(), bricks.counts[0], [&](size_t begin, size_t end) {
+    const GridPoint corner = bricks.corner(begin);
+    const size_t length = std::min(kBrickEdge, size[1] - corner[1]) * grid.fft().row_length();
+    for (int z = corner[2]; z < std::min(corner[2] + kBrickEdge, size[2]); ++z) {
+      std::fill_n(grid.row(corner[1], z), length, 0.0F);
+    }
+    alignas(64) BrickValues density;
+    for (size_t brick = begin; brick < end; ++brick) {
+      if (bricks.entries_of(brick).empty()) continue;
+      gather_brick(bricks, brick, density);
+      each_run(bricks, brick, grid,
+               [&](int p, float* place, int count) { std::copy_n(&density[p], count, place); });
+    }
+  });
+}
+
+}  // namespace
+
+struct DensityPainter::OnDevice {
+  explicit OnDevice(const Device& device) : queue(device) {}
+
+  void paint(const Bricks& bricks, Grid3& grid) {
+    const GridPoint& size = grid.layout().size;
+    const size_t row_length = grid.fft().row_length();
+    queue.launch({density_program, "gather_density"},
+                 {bricks.size(), std::min(kBrickPoints, queue.device().info().group_size)}, size[0],
+                 size[1], size[2], static_cast<uint32_t>(row_length), points.send(bricks.points),
+                 atoms.send(bricks.atoms), starts.send(bricks.starts), entries.send(bricks.entries),
+                 values.zeros(queue, row_length * size[1] * size[2]));
+    queue.download(values.span(), grid.row(0, 0));
+  }
+
+  Queue queue;
+  Staged<float> points{queue};
+  Staged<DensityAtom> atoms{queue};
+  Staged<uint32_t> starts{queue};
+  Staged<BrickEntry> entries{queue};
+  Buffer<float> values;
+};
+
+void DensityPainter::paint(const Bricks& bricks, Grid3& grid) {
+  if (bricks.entries.empty()) {
+    grid.clear();
+    return;
+  }
+  const bool is_done = attempt(accelerator_, "density", [&](const Device& device) {
+    if (!on_device_) on_device_ = std::make_shared<OnDevice>(device);
+    on_device_->paint(bricks, grid);
+    return true;
+  });
+  if (!is_done) paint_on_cpu(bricks, grid);
+}
+
+std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid3& weights) {
+  std::vector<std::array<float, 4>> parts(bricks.entries.size());
+  parallel_blocks(bricks.size(), bricks.counts[0], [&](size_t begin, size_t end) {
+    for (size_t brick = begin; brick < end; ++brick) {
+      if (bricks.entries_of(brick).empty()) continue;
+      alignas(64) BrickValues values{};
+      each_run(bricks, brick, weights, [&](int p, const float* place, int count) {
+        std::copy_n(place, count, &values[p]);
+      });
+      differentiate_brick(bricks, brick, values, &parts[bricks.starts[brick]]);
+    }
+  });
+  const double volume = weights.layout().point_volume();
+  std::vector<AtomGradient> gradients(bricks.atoms.size());
+  for (size_t e = 0; e < parts.size(); ++e) {
+    AtomGradient& gradient = gradients[bricks.entries[e].atom];
+    gradient.position += Vec3{parts[e][0], parts[e][1], parts[e][2]} * volume;
+    gradient.b += parts[e][3] * volume;
+  }
+  return gradients;
+}
+
+}  // namespace harker

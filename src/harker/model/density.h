@@ -1,0 +1,29 @@
+#pragma once
+
+#include "harker/device/accelerator.h"
+#include "harker/model/bricks.h"
+
+namespace harker {
+
+/// Sets a grid to the density of atoms and of their images in other cells. The bits are the same
+/// with any device, instruction set and number of threads.
+class DensityPainter {
+ public:
+  explicit DensityPainter(Accelerator* accelerator = nullptr) : accelerator_(accelerator) {}
+  void paint(const Bricks& bricks, Grid3& grid);
+
+ private:
+  struct OnDevice;
+  Accelerator* accelerator_;
+  std::shared_ptr<OnDevice> on_device_;
+};
+
+struct AtomGradient {
+  Vec3 position;
+  double b = 0;
+};
+
+/// The derivatives of the integral of the weights times that density.
+std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid3& weights);
+
+}  // namespace harker

@@ -1,0 +1,108 @@
+// Grids over a periodic cell, and their Fourier terms by reflection.
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+#include "harker/core/fft.h"
+#include "harker/crystal/unit_cell.h"
+
+namespace harker {
+
+using Complex = std::complex<double>;
+using GridPoint = std::array<int, 3>;
+
+inline int wrapped(int i, int size) {
+  if (i >= 0 && i < size) return i;
+  return (i %= size) < 0 ? i + size : i;
+}
+
+struct GridLayout {
+  /// The columns are the cell's edges.
+  Mat3 axes;
+  GridPoint size{1, 1, 1};
+
+  /// The least that aliases no worse than a cubic grid of this spacing. An InputError if it would
+  /// not fit into memory.
+  static GridLayout with_spacing(const Mat3& axes, double spacing);
+  /// Over the group's own cell, and such that its operations take points to points.
+  static GridLayout symmetric(const UnitCell& crystal, double spacing);
+
+  /// The columns are the steps from point to point.
+  Mat3 steps() const;
+  size_t count() const { return size_t{1} * size[0] * size[1] * size[2]; }
+  double point_volume() const { return std::abs(steps().determinant()); }
+  FftShape shape() const { return {size[0], size[1], size[2]}; }
+};
+
+/// Real values over a cell, or in the same memory their transform.
+class Grid3 {
+ public:
+  explicit Grid3(const GridLayout& layout)
+      : layout_(layout), to_points_(layout.steps().inverse()), fft_(layout.shape()) {}
+
+  const GridLayout& layout() const { return layout_; }
+  FftGrid<float>& fft() { return fft_; }
+  float* row(int y, int z) const { return fft_.row(y, z); }
+  /// Any point, in or out of the cell.
+  float& at(const GridPoint& p) const {
+    const GridPoint& n = layout_.size;
+    return row(wrapped(p[1], n[1]), wrapped(p[2], n[2]))[wrapped(p[0], n[0])];
+  }
+  Vec3 in_steps(const Vec3& position) const { return to_points_ * position; }
+  /// Trilinear.
+  double interpolated(const Vec3& position) const;
+  /// Whether none of the 26 neighbours is higher.
+  bool is_peak(const GridPoint& p) const;
+  /// The top of a parabola along each axis, in steps.
+  Vec3 summit_near(const GridPoint& p) const;
+  double root_mean_square() const;
+  /// With no gaps between the rows.
+  std::vector<float> values() const;
+
+  void clear();
+  /// Makes the backward transform have Re(z exp(2 pi i k.x)) too. Each index is from 0 to its size.
+  void add_wave(const GridPoint& k, std::complex<float> z) {
+    const GridPoint& n = layout_.size;
+    const auto minus = [&](int i) { return k[i] == 0 ? 0 : n[i] - k[i]; };
+    if (2 * k[0] <= n[0]) fft_.terms(k[1], k[2])[k[0]] += z * 0.5F;
+    if (2 * minus(0) <= n[0]) fft_.terms(minus(1), minus(2))[minus(0)] += std::conj(z) * 0.5F;
+  }
+  /// After the forward transform: the sum of value exp(2 pi i k.x), with k as above.
+  std::complex<float> wave(const GridPoint& k) const {
+    const GridPoint& n = layout_.size;
+    const auto minus = [&](int i) { return k[i] == 0 ? 0 : n[i] - k[i]; };
+    return 2 * k[0] <= n[0] ? std::conj(fft_.terms(k[1], k[2])[k[0]])
+                            : fft_.terms(minus(1), minus(2))[minus(0)];
+  }
+
+ private:
+  GridLayout layout_;
+  Mat3 to_points_;
+  FftGrid<float> fft_;
+};
+
+/// Goes between a grid and a list of reflections. Symmetry is applied to the terms, so the grid
+/// need hold only one copy of a model.
+class ReflectionWaves {
+ public:
+  ReflectionWaves(const GridLayout& layout, std::span<const Operation> operations,
+                  std::span<const Vec3> reflections);
+
+  /// For each s, the integral of the values times the sum of exp(2 pi i s.(op x)). The grid is left
+  /// holding its transform.
+  std::vector<Complex> analyse(Grid3& grid) const;
+  /// The adjoint: at each x, the sum of Re(conj(coefficient) exp(2 pi i s.(op x))).
+  void synthesise(std::span<const Complex> coefficients, Grid3& grid) const;
+
+ private:
+  struct Wave {
+    GridPoint index;
+    std::complex<float> phase;
+  };
+  size_t operations_;
+  std::vector<Wave> waves_;
+};
+
+}  // namespace harker

@@ -1,0 +1,103 @@
+#include "harker/model/model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+// A to Z, a to z, 0 to 9, and then pairs of them.
+std::string chain_name(size_t n) {
+  constexpr std::string_view kSigns =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+  return (n < kSigns.size() ? "" : chain_name(n / kSigns.size() - 1)) + kSigns[n % kSigns.size()];
+}
+
+}  // namespace
+
+void Atom::move(const Operation& motion) {
+  position = motion * position;
+  if (anisotropy) anisotropy = motion.turn * *anisotropy * motion.turn.transposed();
+}
+
+std::string Residue::label() const {
+  return fmt::format("{}/{} {}{}", chain, name, number,
+                     std::string(insertion == ' ' ? 0 : 1, insertion));
+}
+
+std::vector<Vec3> Model::positions() const {
+  std::vector<Vec3> all(atoms.size());
+  std::ranges::transform(atoms, all.begin(), &Atom::position);
+  return all;
+}
+
+Vec3 Model::centre() const {
+  Vec3 sum;
+  for (const Atom& atom : atoms) sum += atom.position;
+  return sum / static_cast<double>(atoms.size());
+}
+
+Model Model::moved(const Operation& motion) const {
+  Model copy = *this;
+  for (Atom& atom : copy.atoms) atom.move(motion);
+  return copy;
+}
+
+void Model::append(const Model& other) {
+  std::set<std::string> taken;
+  for (const Residue& residue : residues) taken.insert(residue.chain);
+  std::map<std::string, std::string> names;
+  const auto first = static_cast<uint32_t>(residues.size());
+  for (Residue residue : other.residues) {
+    const auto [entry, is_new] = names.try_emplace(residue.chain, residue.chain);
+    for (size_t n = 0; is_new && !taken.insert(entry->second).second; ++n) {
+      entry->second = chain_name(n);
+    }
+    residue.chain = entry->second;
+    residues.push_back(std::move(residue));
+  }
+  for (const Atom& atom : other.atoms) atoms.emplace_back(atom).residue += first;
+}
+
+std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
+  std::map<std::string, size_t> lengths;
+  for (const Residue& r : model.residues)
+    lengths[r.chain] += r.kind == Residue::Kind::polymer ? 1 : 0;
+  std::map<std::string, int> numbers;
+  std::vector<int> bodies(model.residues.size(), -1);
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    const Residue& r = model.residues[i];
+    if (r.kind != Residue::Kind::polymer || lengths[r.chain] < least_residues) continue;
+    bodies[i] = numbers.try_emplace(r.chain, static_cast<int>(numbers.size())).first->second;
+  }
+  std::vector<int> of_atoms(model.atoms.size());
+  if (numbers.size() < 2) return of_atoms;
+
+  // One atom stands for each residue, and the first for a whole short chain.
+  std::vector<Vec3> places(bodies.size());
+  for (const Atom& atom : model.atoms) places[atom.residue] = atom.position;
+  std::vector<int> joined = bodies;
+  parallel_for(bodies.size(), [&](size_t i) {
+    double least = HUGE_VAL;
+    for (size_t j = 0; bodies[i] < 0 && j < bodies.size(); ++j) {
+      const double distance = (places[j] - places[i]).length_squared();
+      if (bodies[j] < 0 || distance >= least) continue;
+      least = distance;
+      joined[i] = bodies[j];
+    }
+  });
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    const Residue& r = model.residues[i];
+    if (r.kind == Residue::Kind::polymer)
+      joined[i] = numbers.try_emplace(r.chain, joined[i]).first->second;
+  }
+  for (size_t i = 0; i < of_atoms.size(); ++i) of_atoms[i] = joined[model.atoms[i].residue];
+  return of_atoms;
+}
+
+}  // namespace harker

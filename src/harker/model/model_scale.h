@@ -1,0 +1,48 @@
+#pragma once
+
+#include "harker/core/spline.h"
+#include "harker/model/grid.h"
+#include "harker/model/observed.h"
+
+namespace harker {
+
+/// Brings a model's amplitudes to the data's: k(s) exp(-s.B s / 4) (F_atoms + k_sol exp(-B_sol s^2
+/// / 4) F_mask), where ln k is a spline in s^2 and B has no trace.
+class ModelScale {
+ public:
+  explicit ModelScale(const Observed& observed);
+
+  /// Least squares on the working amplitudes, from the last fit on. The mask's factors may be
+  /// empty.
+  void fit(std::span<const Amplitude> rows, std::span<const Complex> atoms,
+           std::span<const Complex> mask);
+
+  double anisotropic(const Amplitude& a) const { return std::exp(-a.s.dot(anisotropy_ * a.s) / 4); }
+  double overall(const Amplitude& a) const;
+  double solvent(const Amplitude& a) const {
+    return k_solvent() * std::exp(-b_solvent() * a.s2 / 4);
+  }
+
+  double k_solvent() const { return x_[x_.size() - 2]; }
+  double b_solvent() const { return x_.back(); }
+  const Mat3& anisotropy() const { return anisotropy_; }
+  /// What the atoms' B factors lack, from the slope of ln k.
+  double missing_b(std::span<const Amplitude> rows) const;
+
+ private:
+  struct Data;
+  void start(const Data& data);
+  void set(std::vector<double> x);
+  double misfit(const Data& data) const;
+  std::optional<std::vector<double>> step(const Data& data) const;
+  double log_scale(double s2) const;
+
+  SplineBasis spline_;
+  std::vector<Mat3> basis_;
+  /// The spline's coefficients, the tensor's, k_sol and B_sol.
+  std::vector<double> x_;
+  Mat3 anisotropy_;
+  bool is_started_ = false;
+};
+
+}  // namespace harker

@@ -1,0 +1,150 @@
+#include "harker/model/refine_atoms.h"
+
+#include <numeric>
+
+#include "harker/core/minimise.h"
+#include "harker/model/atom_pairs.h"
+#include "harker/model/shape_restraints.h"
+
+namespace harker {
+namespace {
+double tune(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
+
+constexpr size_t kPerSite = ShapeRestraints::kPerSite;
+const int kMostCycles = tune("CY", 6), kEvaluationsPerCycle = tune("EV", 6);
+constexpr double kLeastB = 0.5, kMostB = 999;
+
+// Every atom moves with a site: its own, or for a hydrogen that of the atom which carries it.
+struct Sites {
+  explicit Sites(const Model& model) : of_atom(model.atoms.size()) {
+    std::vector<size_t> carrier(model.atoms.size());
+    std::iota(carrier.begin(), carrier.end(), 0);
+    for (const ClosePair& pair : close_pairs(model.positions(), 1.4)) {
+      const Atom &a = model.atoms[pair.first], &b = model.atoms[pair.second];
+      if (a.is_hydrogen() == b.is_hydrogen() || !a.coexists_with(b)) continue;
+      a.is_hydrogen() ? carrier[pair.first] = pair.second : carrier[pair.second] = pair.first;
+    }
+    for (size_t a = 0; a < carrier.size(); ++a) {
+      if (carrier[a] != a) continue;
+      of_atom[a] = atoms.size();
+      atoms.push_back(model.atoms[a]);
+    }
+    for (size_t a = 0; a < carrier.size(); ++a) of_atom[a] = of_atom[carrier[a]];
+  }
+
+  std::vector<Atom> atoms;
+  std::vector<size_t> of_atom;
+};
+
+class Refinement {
+ public:
+  Refinement(const Model& model, ModelFit& fit)
+      : start_(model.atoms),
+        sites_(model),
+        restraints_(sites_.atoms),
+        fit_(fit),
+        x_(restraints_.start()),
+        atoms_(start_) {
+    for (const Atom& atom : start_)
+      least_b_.push_back(std::min(atom.b, atom.b - least_b(atom) + kLeastB));
+  }
+
+  /// Returns the gain, in the log-likelihood of each reflection.
+  double cycle() {
+    const auto curvatures = fit_.curvatures(atoms_);
+    std::vector<double> diagonal(x_.size());
+    for (size_t a = 0; a < atoms_.size(); ++a) {
+      double* own = &diagonal[kPerSite * sites_.of_atom[a]];
+      for (int i = 0; i < 3; ++i) own[i] += weight_ * curvatures[a].position;
+      own[3] += weight_ * curvatures[a].b * square(atoms_[a].b + ShapeRestraints::kBOffset);
+    }
+    const std::vector<double> before = x_;
+    std::optional<double> first;
+    const auto evaluate = [&](std::span<const double> x, std::span<double> gradient) {
+      const double value = loss(x, gradient);
+      if (!first) first = value;
+      return value;
+    };
+    const auto precondition = [&](std::span<double> gradient) {
+      restraints_.solve(before, diagonal, gradient);
+    };
+    const auto count = static_cast<double>(fit_.observed().rows.size());
+    const double last =
+        minimise({evaluate, precondition, kEvaluationsPerCycle, 2e-4 * count * weight_}, x_);
+    place(x_);
+    fit_.settle(atoms_);
+    return (first.value_or(last) - last) / (count * weight_);
+  }
+
+  RefinedAtoms result(Model model) const {
+    double sum = 0;
+    for (size_t a = 0; a < atoms_.size(); ++a)
+      sum += (atoms_[a].position - start_[a].position).length_squared();
+    model.atoms = atoms_;
+    return {std::move(model), std::sqrt(sum / static_cast<double>(atoms_.size())),
+            restraints_.bond_change(x_)};
+  }
+
+ private:
+  void place(std::span<const double> x) {
+    for (size_t a = 0; a < atoms_.size(); ++a) {
+      const size_t first = kPerSite * sites_.of_atom[a];
+      const auto change = [&](size_t i) { return x[first + i] - restraints_.start()[first + i]; };
+      atoms_[a].position = start_[a].position + Vec3{change(0), change(1), change(2)};
+      const double b = (start_[a].b + ShapeRestraints::kBOffset) * std::exp(change(3)) -
+                       ShapeRestraints::kBOffset;
+      atoms_[a].b = std::max(std::min(b, kMostB), least_b_[a]);
+    }
+  }
+
+  double loss(std::span<const double> x, std::span<double> gradient) {
+    place(x);
+    std::vector<AtomGradient> gradients;
+    const double data = fit_.loss(atoms_, gradients);
+    for (size_t a = 0; a < atoms_.size(); ++a) {
+      double* own = &gradient[kPerSite * sites_.of_atom[a]];
+      for (int i = 0; i < 3; ++i) own[i] += weight_ * gradients[a].position[i];
+      const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= least_b_[a] : atoms_[a].b >= kMostB;
+      if (!is_held) own[3] += weight_ * gradients[a].b * (atoms_[a].b + ShapeRestraints::kBOffset);
+    }
+    return weight_ * data + restraints_.loss(x, gradient);
+  }
+
+  std::vector<Atom> start_;
+  Sites sites_;
+  ShapeRestraints restraints_;
+  ModelFit& fit_;
+  std::vector<double> x_, least_b_;
+  std::vector<Atom> atoms_;
+  double weight_ = tune("W", 1);
+};
+
+}  // namespace
+
+RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) {
+  // The atoms take over the overall B, since the restraints work on ratios of B factors.
+  const double missing = fit.scale().missing_b(fit.observed().rows);
+  if (std::abs(missing) > 1) {
+    for (Atom& atom : model.atoms) {
+      atom.b = std::max(atom.b + missing, std::min(atom.b, atom.b - least_b(atom) + kLeastB));
+    }
+    fit.settle(model.atoms);
+  }
+  Refinement refinement(model, fit);
+  for (int cycle = 1; cycle <= kMostCycles; ++cycle) {
+    const double gain = refinement.cycle();
+    if (getenv("V")) {
+      auto g = fit.agreement();
+      fprintf(stderr, "cycle %d gain %.4f R %.4f %.4f\n", cycle, gain, g.overall.r_work,
+              g.overall.r_free);
+    }
+    if (progress) progress(1.0 * cycle / kMostCycles);
+    if (gain < 2e-3) break;
+  }
+  return refinement.result(std::move(model));
+}
+
+}  // namespace harker

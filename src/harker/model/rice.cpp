@@ -1,0 +1,56 @@
+#include "harker/model/rice.h"
+
+#include <array>
+#include <cmath>
+
+#include "harker/core/vector.h"
+
+namespace harker {
+namespace {
+
+constexpr int kReach = 32, kStepsPerUnit = 16;
+
+struct Curve {
+  double value, slope;
+};
+
+// ln I0(x), and ln cosh(x / 2) times 2, with their slopes.
+using Table = std::array<std::array<Curve, kReach * kStepsPerUnit + 1>, 2>;
+
+Table make_table() {
+  Table table;
+  for (size_t i = 0; i < table[0].size(); ++i) {
+    const double x = static_cast<double>(i) / kStepsPerUnit, i0 = std::cyl_bessel_i(0, x);
+    table[0][i] = {std::log(i0), std::cyl_bessel_i(1, x) / i0};
+    table[1][i] = {2 * std::log(std::cosh(x / 2)), std::tanh(x / 2)};
+  }
+  return table;
+}
+
+Curve phase_integral(double x, bool is_centric) {
+  static const Table kTable = make_table();
+  if (!(x < kReach)) {
+    if (is_centric) return {x - 2 * std::numbers::ln2, 1};
+    return {x - std::log(2 * kPi * x) / 2 + 1 / (8 * x), 1 - 1 / (2 * x) - 1 / (8 * x * x)};
+  }
+  const auto i = static_cast<size_t>(x * kStepsPerUnit);
+  const double t = x * kStepsPerUnit - static_cast<double>(i);
+  const Curve &low = kTable[is_centric ? 1 : 0][i], &high = kTable[is_centric ? 1 : 0][i + 1];
+  const double slope = low.slope + t * (high.slope - low.slope);
+  return {low.value + (low.slope + slope) * t / (2 * kStepsPerUnit), slope};
+}
+
+}  // namespace
+
+Rice::Rice(double observed, double calculated, double variance, bool is_centric) {
+  const double weight = is_centric ? 0.5 : 1, inverse = 1 / variance;
+  const double x = 2 * observed * calculated * inverse;
+  const double misfit = (square(observed) + square(calculated)) * inverse;
+  const Curve integral = phase_integral(x, is_centric);
+  gain = weight * (integral.value - misfit - std::log(variance) + square(observed));
+  merit = integral.slope;
+  by_calculated = weight * 2 * (merit * observed - calculated) * inverse;
+  by_variance = weight * (misfit - merit * x - 1) * inverse;
+}
+
+}  // namespace harker

@@ -1,0 +1,116 @@
+#include "harker/model/rigid_body.h"
+
+#include "harker/core/minimise.h"
+
+namespace harker {
+namespace {
+
+// A shorter chain would wander off at low resolution.
+constexpr size_t kLeastResidues = 20;
+constexpr size_t kReflectionsPerParameter = 50;
+
+Vec3 vector_at(std::span<const double> x, size_t first) {
+  return {x[first], x[first + 1], x[first + 2]};
+}
+
+void put(std::span<double> x, size_t first, const Vec3& v) {
+  for (int i = 0; i < 3; ++i) x[first + i] = v[i];
+}
+
+// Six parameters each: a turn about its centre, and a shift.
+class Bodies {
+ public:
+  Bodies(const std::vector<Atom>& atoms, std::span<const int> numbers, ModelFit& fit)
+      : start_(atoms), numbers_(numbers), fit_(fit), bodies_(std::ranges::max(numbers) + 1) {
+    const auto curvatures = fit.curvatures(atoms);
+    const auto stiffness = [&](size_t a) { return curvatures[a].position + 1e-9; };
+    for (size_t a = 0; a < atoms.size(); ++a) {
+      bodies_[numbers[a]].centre += atoms[a].position * stiffness(a);
+      bodies_[numbers[a]].mass += stiffness(a);
+    }
+    for (Body& body : bodies_) body.centre = body.centre / body.mass;
+    for (size_t a = 0; a < atoms.size(); ++a) {
+      Body& body = bodies_[numbers[a]];
+      const Vec3 arm = atoms[a].position - body.centre;
+      // As if each atom were an angstrom wide, so that one alone can be inverted.
+      body.inertia =
+          body.inertia +
+          (Mat3::identity() * (arm.length_squared() + 1) - outer(arm, arm)) * stiffness(a);
+    }
+  }
+
+  std::vector<Atom> refined() const {
+    std::vector<double> x(6 * bodies_.size());
+    minimise({std::bind_front(&Bodies::evaluate, this),
+              std::bind_front(&Bodies::precondition, this), 12, 0.5},
+             x);
+    return moved(x);
+  }
+
+ private:
+  struct Body {
+    Vec3 centre;
+    double mass = 0;
+    Mat3 inertia;
+  };
+
+  std::vector<Atom> moved(std::span<const double> x) const {
+    std::vector<Operation> motions(bodies_.size());
+    for (size_t n = 0; n < bodies_.size(); ++n) {
+      motions[n] = motion_about(bodies_[n].centre, vector_at(x, 6 * n), vector_at(x, 6 * n + 3));
+    }
+    std::vector<Atom> atoms = start_;
+    for (size_t a = 0; a < atoms.size(); ++a) atoms[a].move(motions[numbers_[a]]);
+    return atoms;
+  }
+
+  double evaluate(std::span<const double> x, std::span<double> gradient) const {
+    const std::vector<Atom> atoms = moved(x);
+    std::vector<AtomGradient> gradients;
+    const double loss = fit_.loss(atoms, gradients);
+    std::vector<Vec3> forces(bodies_.size()), torques(bodies_.size());
+    for (size_t a = 0; a < atoms.size(); ++a) {
+      const size_t n = numbers_[a];
+      forces[n] += gradients[a].position;
+      torques[n] += (atoms[a].position - bodies_[n].centre - vector_at(x, 6 * n + 3))
+                        .cross(gradients[a].position);
+    }
+    for (size_t n = 0; n < bodies_.size(); ++n) {
+      put(gradient, 6 * n, gradient_by_turn(vector_at(x, 6 * n), torques[n]));
+      put(gradient, 6 * n + 3, forces[n]);
+    }
+    return loss;
+  }
+
+  void precondition(std::span<double> gradient) const {
+    for (size_t n = 0; n < bodies_.size(); ++n) {
+      put(gradient, 6 * n, bodies_[n].inertia.inverse() * vector_at(gradient, 6 * n));
+      put(gradient, 6 * n + 3, vector_at(gradient, 6 * n + 3) / bodies_[n].mass);
+    }
+  }
+
+  const std::vector<Atom>& start_;
+  std::span<const int> numbers_;
+  ModelFit& fit_;
+  std::vector<Body> bodies_;
+};
+
+}  // namespace
+
+Model refine_rigid_bodies(Model model, const Observed& observed, const Scattering& scattering,
+                          double fitted_to) {
+  const std::vector<int> whole(model.atoms.size()), chains = chain_bodies(model, kLeastResidues);
+  const auto stage = [&](double d_min, const std::vector<int>& bodies, ModelFit::Solvent solvent) {
+    const size_t parameters = 6 * (std::ranges::max(bodies) + size_t{1});
+    ModelFit fit(observed.to(d_min, parameters * kReflectionsPerParameter), scattering, solvent);
+    fit.settle(model.atoms);
+    model.atoms = Bodies(model.atoms, bodies, fit).refined();
+  };
+  // The solvent's mask would hold the model where it starts.
+  if (fitted_to > 6) stage(6, whole, ModelFit::Solvent::none);
+  if (fitted_to > 4) stage(4, chains, ModelFit::Solvent::none);
+  stage(2.5, chains, ModelFit::Solvent::flat);
+  return model;
+}
+
+}  // namespace harker

@@ -1,0 +1,79 @@
+#include "harker/model/sigma_a.h"
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+namespace {
+
+constexpr double kLeastSigmaA = 0.01, kMostSigmaA = 0.995;
+
+// `plain` has a sigma-A of 1, and only the measurement's variance.
+LikelihoodWeights with_sigma_a(const LikelihoodWeights& plain, double sigma_a) {
+  return {plain.observed, plain.calculated * sigma_a, plain.variance + 1 - square(sigma_a)};
+}
+
+// By bisection on the derivative, in the logarithm of the variance.
+double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double> calculated,
+                         std::span<const LikelihoodWeights> plain) {
+  const auto sigma_a_of = [](double log_variance) { return std::sqrt(1 - std::exp(log_variance)); };
+  double low = std::log(1 - square(kMostSigmaA)), high = std::log(1 - square(kLeastSigmaA));
+  for (int halving = 0; halving < 8; ++halving) {
+    const double middle = (low + high) / 2, sigma_a = sigma_a_of(middle);
+    double slope = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (rows[i].is_free) continue;
+      const Rice rice = with_sigma_a(plain[i], sigma_a).rice(rows[i], calculated[i]);
+      slope +=
+          rice.by_calculated * calculated[i] * plain[i].calculated - 2 * sigma_a * rice.by_variance;
+    }
+    (slope > 0 ? high : low) = middle;
+  }
+  return sigma_a_of((low + high) / 2);
+}
+
+// The inner shells are the smaller, since sigma-A changes fastest there.
+std::vector<size_t> shell_starts(size_t count) {
+  constexpr size_t kLeast = 200;
+  std::vector<size_t> starts{0};
+  for (size_t size = kLeast; starts.back() + 2 * size <= count;
+       size = std::min(size * 3 / 2, std::max(2 * kLeast, count / 16))) {
+    starts.push_back(starts.back() + size);
+  }
+  starts.push_back(count);
+  return starts;
+}
+
+}  // namespace
+
+std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
+                                                  std::span<const double> calculated,
+                                                  std::span<const double> anisotropy) {
+  const auto observed_power =
+      expected_power(rows, [&](size_t i) { return square(rows[i].f / anisotropy[i]); });
+  const auto model_power =
+      expected_power(rows, [&](size_t i) { return square(calculated[i] / anisotropy[i]); });
+  std::vector<LikelihoodWeights> weights(rows.size());
+  const std::vector<size_t> starts = shell_starts(rows.size());
+  const size_t shells = starts.size() - 1;
+  std::vector<double> sigma_a(shells), centres(shells);
+  parallel_for(shells, [&](size_t n) {
+    const size_t first = starts[n], count = starts[n + 1] - first;
+    for (size_t i = first; i < first + count; ++i) {
+      const double observed = 1 / (std::sqrt(observed_power[i]) * anisotropy[i]);
+      weights[i] = {observed, 1 / (std::sqrt(model_power[i]) * anisotropy[i]),
+                    (rows[i].is_centric ? 1 : 2) * square(rows[i].sigma * observed)};
+    }
+    sigma_a[n] = likeliest_sigma_a(rows.subspan(first, count), calculated.subspan(first, count),
+                                   std::span(weights).subspan(first, count));
+    centres[n] = rows[first + count / 2].s2;
+  });
+  for (size_t i = 0, above = 0; i < rows.size(); ++i) {
+    while (above < shells && centres[above] <= rows[i].s2) ++above;
+    const size_t low = std::max<size_t>(above, 1) - 1, high = std::min(above, shells - 1);
+    const double t = low == high ? 0 : (rows[i].s2 - centres[low]) / (centres[high] - centres[low]);
+    weights[i] = with_sigma_a(weights[i], std::lerp(sigma_a[low], sigma_a[high], t));
+  }
+  return weights;
+}
+
+}  // namespace harker

@@ -1,0 +1,68 @@
+#include "harker/model/structure_factors.h"
+
+namespace harker {
+namespace {
+
+// Coarser grids would need atoms so wide that nothing is saved.
+constexpr double kCoarsestResolution = 8;
+
+std::vector<double> squared_lengths(std::span<const Vec3> vectors) {
+  std::vector<double> squares(vectors.size());
+  std::ranges::transform(vectors, squares.begin(), &Vec3::length_squared);
+  return squares;
+}
+
+double resolution_of(const std::vector<double>& s2) {
+  return s2.empty() ? kCoarsestResolution
+                    : std::min(kCoarsestResolution, 1 / std::sqrt(std::ranges::max(s2)));
+}
+
+}  // namespace
+
+double blur_for(std::span<const Atom> atoms, double spacing) {
+  double least = HUGE_VAL;
+  for (const Atom& atom : atoms) {
+    // No direction is lower than the mean by more than the anisotropy's norm.
+    const double spread = atom.anisotropy ? std::sqrt(atom.anisotropy->dot(*atom.anisotropy)) : 0;
+    if (atom.occupancy > 0 && atom.b - spread < least) least = std::min(least, least_b(atom));
+  }
+  return atoms.empty() || least == HUGE_VAL ? 0 : 72 * square(spacing) - least;
+}
+
+StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3> reflections,
+                                   const Scattering& scattering)
+    : s2_(squared_lengths(reflections)),
+      spacing_(density_spacing(resolution_of(s2_))),
+      centring_(crystal.centring()),
+      // Blurred atoms are low, so the cut-off falls with the grid's resolution.
+      options_{scattering.probe, 0, 1e-5 / std::max(1.0, std::pow(spacing_ / 0.8, 3))},
+      painter_(scattering.accelerator),
+      grid_(GridLayout::with_spacing(crystal.primitive_axes(), spacing_)),
+      waves_(grid_.layout(), crystal.operations(), reflections) {
+  // Electrons' form factors are about a third of X-rays', in their units.
+  if (scattering.probe == Probe::electron) options_.cutoff /= 3;
+}
+
+void StructureFactors::sharpen(std::span<Complex> factors) const {
+  parallel_blocks(factors.size(), 8192, [&](size_t begin, size_t end) {
+    for (size_t h = begin; h < end; ++h)
+      factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4);
+  });
+}
+
+std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {
+  options_.blur = blur_for(atoms, spacing_);
+  painter_.paint(bricks_.emplace(atoms, grid_.layout(), options_), grid_);
+  std::vector<Complex> factors = waves_.analyse(grid_);
+  sharpen(factors);
+  return factors;
+}
+
+std::vector<AtomGradient> StructureFactors::gradient(std::vector<Complex> by_factor) {
+  if (!bricks_) return {};
+  sharpen(by_factor);
+  waves_.synthesise(by_factor, grid_);
+  return differentiate_density(*bricks_, grid_);
+}
+
+}  // namespace harker

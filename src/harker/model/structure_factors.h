@@ -1,0 +1,43 @@
+// Structure factors by FFT (Ten Eyck 1977, Acta Cryst. A33, 486), and their gradients by the same
+// way back (Agarwal 1978, A34, 791).
+#pragma once
+
+#include "harker/model/density.h"
+
+namespace harker {
+
+/// How a model's scattering is worked out.
+struct Scattering {
+  Probe probe = Probe::x_ray;
+  Accelerator* accelerator = nullptr;
+};
+
+/// The grid's spacing for a resolution, and the blur that then keeps the sharpest atom's aliases
+/// below 0.3% at that resolution.
+inline double density_spacing(double d_min) { return d_min / 3; }
+double blur_for(std::span<const Atom> atoms, double spacing);
+
+class StructureFactors {
+ public:
+  /// The reflections are unique, and given as reciprocal vectors.
+  StructureFactors(const UnitCell& crystal, std::span<const Vec3> reflections,
+                   const Scattering& scattering);
+
+  std::vector<Complex> of(std::span<const Atom> atoms);
+  /// For the atoms of the last call, from a function's derivatives by each factor's real and
+  /// imaginary part.
+  std::vector<AtomGradient> gradient(std::vector<Complex> by_factor);
+
+ private:
+  void sharpen(std::span<Complex> factors) const;
+
+  std::vector<double> s2_;
+  double spacing_, centring_;
+  DensityOptions options_;
+  DensityPainter painter_;
+  Grid3 grid_;
+  ReflectionWaves waves_;
+  std::optional<Bricks> bricks_;
+};
+
+}  // namespace harker

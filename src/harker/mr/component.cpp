@@ -1,0 +1,66 @@
+#include "harker/mr/component.h"
+
+#include "harker/core/principal_axes.h"
+#include "harker/core/statistics.h"
+#include "harker/model/atom_pairs.h"
+#include "harker/mr/search_model.h"
+
+namespace harker {
+namespace {
+double tune(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
+
+bool is_main_chain(const Atom& atom) {
+  return atom.name == "N" || atom.name == "CA" || atom.name == "C" || atom.name == "O" ||
+         atom.name == "CB";
+}
+
+// A relative differs most at its surface and in its side chains, so these count for less.
+std::vector<Atom> weighted_atoms(const Model& model, double identity) {
+  std::vector<Atom> atoms = model.atoms;
+  const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
+  const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
+  for (size_t a = 0; a < atoms.size(); ++a) {
+    const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
+    atoms[a].b += (tune("E0", 20) + tune("E1", 120) * (1 - identity)) * square(exposure) * 2;
+    if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a]))
+      atoms[a].b += tune("E2", 20) * (1 - identity);
+  }
+  return atoms;
+}
+
+}  // namespace
+
+Component::Component(const Model& model, double identity, const Scattering& scattering)
+    : identity_(identity),
+      scattering_(scattering),
+      volume_(molecular_volume(model)),
+      error_(expected_error(model, identity)) {
+  const Vec3 centre = model.centre();
+  Mat3 moments;
+  for (const Atom& atom : model.atoms)
+    moments = moments + outer(atom.position - centre, atom.position - centre);
+  const PrincipalAxes own = principal_axes(moments * (1 / static_cast<double>(model.atoms.size())));
+  spread_ = own.values;
+  given_pose_ = {nearest_rotation(own.axes.transposed()), centre};
+  model_ = model.moved(given_pose_.inverse());
+  finest_ = MolecularTransform::finest_resolution(model_.atoms);
+  for (const Atom& atom : model_.atoms) {
+    const bool stands_for_residue =
+        atom.name == "CA" || atom.name == "P" || atom.name == "C4'" || atom.name == "C2";
+    if (stands_for_residue && model_.residue_of(atom).kind == Residue::Kind::polymer)
+      trace_.push_back(atom.position);
+  }
+  if (trace_.size() < 10) trace_ = model_.positions();
+}
+
+void Component::prepare(double d_min) {
+  if (transform_ && transform_->d_min() <= d_min) return;
+  transform_.reset();
+  transform_ = std::make_shared<const MolecularTransform>(weighted_atoms(model_, identity_), d_min,
+                                                          scattering_);
+}
+
+}  // namespace harker

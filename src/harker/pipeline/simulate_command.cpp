@@ -1,0 +1,76 @@
+#include "harker/core/parallel.h"
+#include "harker/formats/cbf.h"
+#include "harker/formats/dials_expt.h"
+#include "harker/formats/file_io.h"
+#include "harker/formats/frame_template.h"
+#include "harker/formats/model_file.h"
+#include "harker/formats/mtz.h"
+#include "harker/formats/nxmx.h"
+#include "harker/pipeline/commands.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
+                 const fs::path& path) {
+  const Experiment& experiment = sweep.experiment();
+  const double reach = experiment.detector.resolution_reach(experiment.beam.s0());
+  std::vector<MergedReflection> truth;
+  for (const Miller& hkl : options.group.unique_reflections(options.cell, 0, square(reach))) {
+    const Measured intensity{sweep.true_intensity(hkl), 0};
+    const Measured amplitude{std::sqrt(intensity.value), 0};
+    truth.push_back({hkl, intensity, intensity, intensity, amplitude, amplitude, amplitude});
+  }
+  write_merged_mtz(path, options.group, options.cell, options.wavelength, truth);
+}
+
+fs::path write_images(const SimulationOptions& options, ImageFormat format,
+                      const fs::path& folder) {
+  const SimulatedSweep sweep(options);
+  prepare_folder(folder);
+  const Experiment header = sweep.header();
+  const fs::path images =
+      folder / (format == ImageFormat::nxmx ? "sweep_master.h5" : "sweep_#####.cbf");
+  if (format == ImageFormat::nxmx) {
+    write_nxmx(images, header, sweep);
+  } else {
+    parallel_for(options.frames, [&](size_t i) {
+      const int number = static_cast<int>(i) + 1;
+      Frame frame;
+      sweep.read(number, frame);
+      write_minicbf(FrameTemplate(images).file(number), header, number, frame);
+    });
+  }
+  write_truth(sweep, options, folder / "truth.mtz");
+  Experiment truth = sweep.experiment();
+  truth.images = {fs::absolute(images), format == ImageFormat::nxmx};
+  write_expt(folder / "truth.expt", {&truth});
+  return images;
+}
+
+}  // namespace
+
+fs::path run_simulate(const SimulationOptions& given, ImageFormat format, const fs::path& folder) {
+  SimulationOptions options = given;
+  const bool is_merged = format == ImageFormat::merged;
+  if (options.atoms == 0) {
+    if (is_merged) throw InputError("merged data are simulated from a structure: give --atoms");
+    return write_images(options, format, folder);
+  }
+  options.add_structure(is_merged ? options.d_min : options.d_min / 1.5);
+  const SimulatedStructure& structure = *options.structure;
+  prepare_folder(folder);
+  write_pdb(folder / "truth.pdb", structure.truth);
+  write_pdb(folder / "search.pdb", structure.search);
+  if (!is_merged) return write_images(options, format, folder);
+  // As from ten observations, each over twenty pixels.
+  const MergedData data =
+      structure.measured(10 * options.photons, 200 * options.background, options.seed);
+  write_merged_mtz(folder / "data.mtz", data.group, data.cell, options.wavelength,
+                   data.reflections);
+  return folder / "data.mtz";
+}
+
+}  // namespace harker

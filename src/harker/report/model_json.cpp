@@ -1,0 +1,124 @@
+#include "harker/report/model_json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace harker {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json numbers(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
+
+template <class Items, class Describe>
+Json list_of(const Items& items, const Describe& describe) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(describe(item));
+  return list;
+}
+
+Json agreement_json(const Agreement& a) {
+  return {{"r_work", a.overall.r_work},
+          {"r_free", a.overall.r_free},
+          {"llg", a.llg},
+          {"cc_work", a.cc_work},
+          {"cc_free", a.cc_free},
+          {"solvent", {{"fraction", a.solvent_fraction}, {"k", a.k_solvent}, {"b", a.b_solvent}}},
+          {"shells", list_of(a.shells, [](const RFactors& r) {
+             return Json{{"d_max", r.d_max}, {"d_min", r.d_min},   {"working", r.working},
+                         {"free", r.free},   {"r_work", r.r_work}, {"r_free", r.r_free}};
+           })}};
+}
+
+Json placement_json(const Placement& placement) {
+  const Assembly& assembly = placement.assembly;
+  const auto& pseudotranslation = placement.pseudotranslation;
+  return {
+      {"method", placement.reindexing ? "in_place" : "search"},
+      {"reindex", placement.reindexing ? Json(placement.reindexing->text()) : Json()},
+      {"score", assembly.gain},
+      {"null", assembly.null.scores},
+      {"copies", list_of(assembly.copies,
+                         [](const PlacedCopy& c) {
+                           return Json{{"model", c.name},
+                                       {"rotation", list_of(c.motion.turn.rows, numbers)},
+                                       {"translation", numbers(c.motion.shift)},
+                                       {"llg", c.gain},
+                                       {"z_score", c.z},
+                                       {"clashing", c.clashing}};
+                         })},
+      {"attempts",
+       list_of(placement.attempts,
+               [](const Attempt& a) {
+                 return Json{
+                     {"model", a.name}, {"copies", a.copies}, {"llg", a.llg}, {"z_score", a.z}};
+               })},
+      {"pseudotranslation", pseudotranslation ? Json{{"shift", numbers(pseudotranslation->shift)},
+                                                     {"height", pseudotranslation->height}}
+                                              : Json()}};
+}
+
+void add_findings(const Inspection& findings, const Model& model, Json& json) {
+  json["blobs"] = list_of(findings.blobs, [&](const Blob& b) {
+    return Json{{"position", numbers(b.position)},
+                {"volume", b.volume},
+                {"score", b.score},
+                {"height", b.height},
+                {"residue", model.residue_of(model.atoms[b.atom]).label()},
+                {"distance", b.distance}};
+  });
+  if (findings.anomalous_peaks) {
+    json["anomalous_peaks"] = list_of(*findings.anomalous_peaks, [&](const Blob& b) {
+      return Json{{"position", numbers(b.position)},
+                  {"height", b.height},
+                  {"atom", model.label(model.atoms[b.atom])},
+                  {"distance", b.distance}};
+    });
+  }
+  json["contacts"] = list_of(findings.packing.contacts, [](const CrystalContact& c) {
+    return Json{{"operation", c.operation},
+                {"pairs", c.pairs},
+                {"closest", c.closest},
+                {"residues", c.residues}};
+  });
+  json["clashes"] = list_of(findings.packing.clashes, [](const Clash& c) {
+    return Json{
+        {"atom", c.atom}, {"mate", c.mate}, {"operation", c.operation}, {"distance", c.distance}};
+  });
+  for (size_t r = 0; r < model.residues.size(); ++r) {
+    json["residues"].push_back(
+        {{"residue", model.residues[r].label()}, {"cc", findings.correlations[r]}});
+  }
+}
+
+}  // namespace
+
+Json data_json(const DataReport& data) {
+  const TwinTest& test = data.twinning;
+  return {{"file", data.file.empty() ? Json() : Json(data.file)},
+          {"labels", data.labels},
+          {"reflections", data.reflections},
+          {"free", data.free},
+          {"d_max", data.d_max},
+          {"d_min", data.d_min},
+          {"l_test",
+           {{"mean_l", test.mean_l},
+            {"pairs", test.pairs},
+            {"twin_fraction", test.fraction},
+            {"twin_laws", test.laws}}}};
+}
+
+Json model_json(const ModelReport& report) {
+  Json json{{"verdict", kVerdictNames[static_cast<size_t>(report.verdict)]},
+            {"z_score", report.placement.assembly.z}};
+  json.update(agreement_json(report.placed.value_or(Agreement{.llg = kNotMeasured})));
+  json["refined"] = agreement_json(report.refined.value_or(Agreement{.llg = kNotMeasured}));
+  json["refined"]["shift"] = report.refined ? report.atoms.shift : kNotMeasured;
+  json["refined"]["bond_change"] = report.refined ? report.atoms.bond_change : kNotMeasured;
+  json["placement"] = placement_json(report.placement);
+  json["blobs"] = Json::array();
+  json["anomalous_peaks"] = nullptr;
+  if (report.findings) add_findings(*report.findings, report.atoms.model, json);
+  return json;
+}
+
+}  // namespace harker
