@@ -7,3 +7,9 @@ target_link_libraries(harker_bench_periodic PRIVATE harker_comparison)
 add_executable(harker_bench_sweep sweep_devices.cpp)
 target_link_libraries(harker_bench_sweep PRIVATE harker_comparison harker)
 add_dependencies(harker_bench_sweep harker_program)
+
+add_executable(harker_bench_model model_devices.cpp)
+target_link_libraries(harker_bench_model PRIVATE harker_comparison harker)
+
+add_executable(harker_time_density time_density.cpp)
+target_link_libraries(harker_time_density PRIVATE harker)

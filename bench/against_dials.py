@@ -15,10 +15,10 @@ import platform
 import shutil
 import subprocess
 import sys
-import threading
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from measure import Cost, measure
 
 ROOT = Path(__file__).resolve().parent.parent
 DIALS_PACKAGES = ["dials=3.26", "pandas<3", "numpy<2.4"]
@@ -36,52 +36,9 @@ STEPS = {
 
 
 @dataclass
-class Cost:
-    seconds: float
-    megabytes: float
-
-
-@dataclass
 class Sweep:
     images: list[Path]
     scorer: list[str] | None = None
-
-
-def resident_megabytes(session: int) -> float:
-    """Of all the processes in a session, with the pages that they share counted once."""
-    total = 0.0
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if os.getsid(int(folder.name)) == session:
-                lines = (folder / "smaps_rollup").read_text().splitlines()
-                total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-        except OSError:
-            continue  # it has just ended
-    return total / 1024
-
-
-def measure(command: list[str], folder: Path) -> Cost:
-    """The wall time, and the peak memory: the kernel's for one process, or sampled over several."""
-    folder.mkdir(parents=True, exist_ok=True)
-    log = folder / f"{Path(command[0]).name}.out"
-    samples, ended = [0.0], threading.Event()
-    with log.open("w") as out:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, stdout=out, stderr=out, start_new_session=True
-        )
-
-        def sample() -> None:
-            while not ended.wait(2):
-                samples.append(resident_megabytes(process.pid))
-
-        threading.Thread(target=sample, daemon=True).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    ended.set()
-    if status != 0:
-        sys.exit(f"{command[0]} failed: see {log}")
-    return Cost(seconds, max(usage.ru_maxrss / 1024, *samples))
 
 
 def install_dials(prefix: Path) -> Path:

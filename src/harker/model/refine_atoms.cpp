@@ -8,13 +8,9 @@
 
 namespace harker {
 namespace {
-double tune(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 
 constexpr size_t kPerSite = ShapeRestraints::kPerSite;
-const int kMostCycles = tune("CY", 6), kEvaluationsPerCycle = tune("EV", 6);
+constexpr int kMostCycles = 15, kEvaluationsPerCycle = 6;
 constexpr double kLeastB = 0.5, kMostB = 999;
 
 // Every atom moves with a site: its own, or for a hydrogen that of the atom which carries it.
@@ -58,8 +54,8 @@ class Refinement {
     std::vector<double> diagonal(x_.size());
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &diagonal[kPerSite * sites_.of_atom[a]];
-      for (int i = 0; i < 3; ++i) own[i] += weight_ * curvatures[a].position;
-      own[3] += weight_ * curvatures[a].b * square(atoms_[a].b + ShapeRestraints::kBOffset);
+      for (int i = 0; i < 3; ++i) own[i] += curvatures[a].position;
+      own[3] += curvatures[a].b * square(atoms_[a].b + ShapeRestraints::kBOffset);
     }
     const std::vector<double> before = x_;
     std::optional<double> first;
@@ -72,11 +68,10 @@ class Refinement {
       restraints_.solve(before, diagonal, gradient);
     };
     const auto count = static_cast<double>(fit_.observed().rows.size());
-    const double last =
-        minimise({evaluate, precondition, kEvaluationsPerCycle, 2e-4 * count * weight_}, x_);
+    const double last = minimise({evaluate, precondition, kEvaluationsPerCycle, 2e-4 * count}, x_);
     place(x_);
     fit_.settle(atoms_);
-    return (first.value_or(last) - last) / (count * weight_);
+    return (first.value_or(last) - last) / count;
   }
 
   RefinedAtoms result(Model model) const {
@@ -106,11 +101,11 @@ class Refinement {
     const double data = fit_.loss(atoms_, gradients);
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &gradient[kPerSite * sites_.of_atom[a]];
-      for (int i = 0; i < 3; ++i) own[i] += weight_ * gradients[a].position[i];
+      for (int i = 0; i < 3; ++i) own[i] += gradients[a].position[i];
       const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= least_b_[a] : atoms_[a].b >= kMostB;
-      if (!is_held) own[3] += weight_ * gradients[a].b * (atoms_[a].b + ShapeRestraints::kBOffset);
+      if (!is_held) own[3] += gradients[a].b * (atoms_[a].b + ShapeRestraints::kBOffset);
     }
-    return weight_ * data + restraints_.loss(x, gradient);
+    return data + restraints_.loss(x, gradient);
   }
 
   std::vector<Atom> start_;
@@ -119,7 +114,6 @@ class Refinement {
   ModelFit& fit_;
   std::vector<double> x_, least_b_;
   std::vector<Atom> atoms_;
-  double weight_ = tune("W", 1);
 };
 
 }  // namespace
@@ -136,11 +130,7 @@ RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) 
   Refinement refinement(model, fit);
   for (int cycle = 1; cycle <= kMostCycles; ++cycle) {
     const double gain = refinement.cycle();
-    if (getenv("V")) {
-      auto g = fit.agreement();
-      fprintf(stderr, "cycle %d gain %.4f R %.4f %.4f\n", cycle, gain, g.overall.r_work,
-              g.overall.r_free);
-    }
+
     if (progress) progress(1.0 * cycle / kMostCycles);
     if (gain < 2e-3) break;
   }

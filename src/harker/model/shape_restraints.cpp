@@ -9,21 +9,17 @@
 
 namespace harker {
 namespace {
-double tune(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 
 constexpr size_t kPerSite = ShapeRestraints::kPerSite;
 // In angstroms: the longest bond, the longest distance across an angle, and the longest of all.
 constexpr double kBond = 1.9, kAngle = 2.7, kReach = 4.2;
 // Standard deviations: of those three distances, of a volume, and of a site from where it starts.
-const double kBondSigma = tune("SB", 0.02), kAngleSigma = tune("SA", 0.035),
-             kFarSigma = tune("SF", 0.15), kVolumeSigma = 0.15, kTetherSigma = 3;
+constexpr double kBondSigma = 0.02, kAngleSigma = 0.035, kFarSigma = 0.15, kVolumeSigma = 0.15,
+                 kTetherSigma = 3;
 // Of the change in the difference of ln(B + offset), along a bond and further.
-const double kBondBSigma = tune("BB", 0.1), kFarBSigma = tune("BF", 0.3), kTetherBSigma = 2;
+constexpr double kBondBSigma = 0.1, kFarBSigma = 0.3, kTetherBSigma = 2;
 // A distance that yields does so from about this change on.
-const double kYield = tune("Y", 0.3);
+constexpr double kYield = 0.3;
 
 Vec3 site(std::span<const double> x, size_t n) {
   return {x[kPerSite * n], x[kPerSite * n + 1], x[kPerSite * n + 2]};

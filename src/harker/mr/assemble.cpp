@@ -16,6 +16,8 @@ constexpr double kUsualFilling = 0.5, kMostFilling = 0.77;
 // Once others are placed and only one group is left, less can happen by chance.
 constexpr double kLaterZ = 6.5;
 constexpr int kMostCopies = 60;
+// 6 A, where the solvent no longer counts and the model's errors do not yet.
+constexpr double kTellingS2 = 1 / 36.0;
 
 struct Wanted {
   const SearchModel* source;
@@ -34,7 +36,15 @@ struct State {
   }
 };
 
-enum class Effort : uint8_t { brief, usual, deep };
+struct Effort {
+  size_t orientations;
+  /// In angstroms, added in quadrature to the error that is expected of the model.
+  double extra_error;
+  double expected_gain;
+};
+// A model may be far worse than its sequence suggests, and one copy may be bent or loose where
+// another is not. Then only a lower resolution shows it, which is also the quicker to search.
+constexpr Effort kBrief{20, 0, 400}, kPoor{100, 1.3, 400}, kDeep{100, 0.6, 1000};
 
 class Assembler {
  public:
@@ -51,11 +61,11 @@ class Assembler {
     count_copies();
     // The one that explains most is the easiest to find.
     std::ranges::stable_sort(wanted_, std::greater(), [&](const Wanted& w) {
-      return expected_quality(*w.component, 0).at(1 / 16.0);
+      return expected_quality(*w.component).at(1 / 16.0);
     });
     if (!options.fixed) return;
     Component& fixed = components_.back();
-    start_.parts = {{&fixed, fixed.given_pose(), expected_quality(fixed, 0)}};
+    start_.parts = {{&fixed, fixed.given_pose(), expected_quality(fixed)}};
     refine(start_,
            std::max(data.resolution_for(start_.parts[0].quality, 2000), fixed.finest_resolution()),
            Refined::qualities);
@@ -92,9 +102,8 @@ class Assembler {
         std::max(contents_ + (options_.fixed ? components_.back().volume() : 0), 0.4 * room_);
   }
 
-  ModelQuality expected_quality(const Component& component, double least_error) const {
-    return ModelQuality::of(0.9 * component.volume() / contents_,
-                            std::max(component.error(), least_error));
+  ModelQuality expected_quality(const Component& component) const {
+    return ModelQuality::of(0.9 * component.volume() / contents_, component.error());
   }
 
   double filling(const State& state) const {
@@ -103,19 +112,20 @@ class Assembler {
     return volume / room_;
   }
 
-  CopySearch search(const State& state, const Wanted& wanted, Effort effort) const {
+  CopySearch search(const State& state, const Wanted& wanted, const Effort& effort) const {
     CopyRequest request{state.groups, state.parts, {wanted.component}};
     request.accelerator = options_.scattering.accelerator;
-    // A placed copy has shown how good the model is. The deep search allows for a poor one.
+    // A placed copy has shown how good the model is.
     const auto known = std::ranges::find(state.parts, wanted.component, &Part::component);
     ModelQuality& quality = request.part.quality;
     quality = known != state.parts.end() && state.summary.z >= kClearZ
                   ? known->quality
-                  : expected_quality(*wanted.component, effort == Effort::deep ? 1.1 : 0);
+                  : expected_quality(*wanted.component);
+    quality.b += ModelQuality::of(1, effort.extra_error).b;
     quality.amplitude =
         std::min(quality.amplitude, std::sqrt(std::max(1 - state.summary.explained, 0.05)));
-    request.orientations = effort == Effort::brief ? 20 : 100;
-    if (effort == Effort::deep) request.expected_gain *= 3;
+    request.orientations = effort.orientations;
+    request.expected_gain = effort.expected_gain;
     const auto& pseudotranslation = data_.pseudotranslation;
     if (!pseudotranslation || wanted.most - state.count(wanted) < 2)
       return search_copy(data_, request);
@@ -134,13 +144,8 @@ class Assembler {
     const std::span<Part> parts(state.parts);
     refine_parts(parts.subspan(held), target, target.background_of(parts.first(held)), what);
     state.summary.explained = 0;
-    // At the search's resolution, where the solvent no longer counts and the errors do not yet.
-    for (const Part& part : parts) state.summary.explained += square(part.quality.at(1 / 36.0));
-    if (getenv("V")) {
-      for (const Part& part : parts)
-        fprintf(stderr, " (%.2f %.0f)", part.quality.amplitude, part.quality.b);
-      fprintf(stderr, " explained %.2f filling %.2f\n", state.summary.explained, filling(state));
-    }
+
+    for (const Part& part : parts) state.summary.explained += square(part.quality.at(kTellingS2));
   }
 
   State with(State state, const Wanted& wanted, const CopySearch& search,
@@ -162,22 +167,34 @@ class Assembler {
     return state;
   }
 
+  // A false copy can stand out by lying where the rest of the crystal's contents are. Refinement
+  // then takes its share of the scattering away again.
+  bool has_faded(const State& state) const {
+    const Part& last = state.parts.back();
+    const Part& first = *std::ranges::find(state.parts, last.component, &Part::component);
+    const double expected = &first == &last ? 0.5 * expected_quality(*last.component).at(kTellingS2)
+                                            : first.quality.at(kTellingS2);
+    return last.quality.at(kTellingS2) < 0.3 * expected;
+  }
+
   bool add_clear_copy(State& state) {
     const bool is_first = state.summary.copies.empty();
-    for (const Effort effort : {Effort::usual, Effort::deep}) {
+    for (const Effort* effort : {&kBrief, &kPoor, &kDeep}) {
       for (const Wanted& wanted : wanted_) {
         const int count = state.count(wanted);
         const bool is_asked = count == 0 || wanted.source->copies;
-        const bool is_full = state.summary.explained > 0.7 ||
+        const double each = state.summary.explained / std::max<double>(state.parts.size(), 1);
+        const bool is_full = state.summary.explained + each / 2 > 1.02 ||
                              filling(state) + wanted.component->volume() / room_ > kMostFilling;
         const bool is_likely =
             is_asked || (count < wanted.likely && state.summary.explained < 0.55);
-        if (count >= wanted.most || (is_full && !is_asked) ||
-            (effort == Effort::deep && !is_likely))
+        if (count >= wanted.most || (is_full && !is_asked) || (effort != &kBrief && !is_likely))
           continue;
-        CopySearch found = search(state, wanted, is_likely ? effort : Effort::brief);
+        CopySearch found = search(state, wanted, *effort);
         if (found.z() >= (is_first ? kClearZ : kLaterZ)) {
-          state = with(std::move(state), wanted, found, found.candidates.front());
+          State next = with(state, wanted, found, found.candidates.front());
+          if (!is_first && has_faded(next)) continue;
+          state = std::move(next);
           return true;
         }
         if (is_first && found.z() > doubtful_.z())
@@ -195,7 +212,7 @@ class Assembler {
       const auto next =
           std::ranges::find_if(wanted_, [&](const Wanted& w) { return first.count(w) < w.likely; });
       if (next == wanted_.end()) break;
-      const CopySearch found = search(first, *next, n == 0 ? Effort::usual : Effort::brief);
+      const CopySearch found = search(first, *next, n == 0 ? kDeep : kBrief);
       if (found.z() < kClearZ) continue;
       State state = with(first, *next, found, found.candidates.front());
       while (state.summary.z >= kClearZ && add_clear_copy(state)) {
@@ -209,7 +226,7 @@ class Assembler {
   bool add_asked_copy(State& state) {
     for (const Wanted& wanted : wanted_) {
       if (state.count(wanted) >= wanted.source->copies.value_or(1)) continue;
-      const CopySearch found = search(state, wanted, Effort::deep);
+      const CopySearch found = search(state, wanted, kDeep);
       if (found.z() < 5) continue;
       state = with(std::move(state), wanted, found, found.candidates.front());
       return true;

@@ -7,10 +7,6 @@
 
 namespace harker {
 namespace {
-double tune(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 
 bool is_main_chain(const Atom& atom) {
   return atom.name == "N" || atom.name == "CA" || atom.name == "C" || atom.name == "O" ||
@@ -24,9 +20,9 @@ std::vector<Atom> weighted_atoms(const Model& model, double identity) {
   const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
   for (size_t a = 0; a < atoms.size(); ++a) {
     const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
-    atoms[a].b += (tune("E0", 20) + tune("E1", 120) * (1 - identity)) * square(exposure) * 2;
+    atoms[a].b += (40 + 240 * (1 - identity)) * square(exposure);
     if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a]))
-      atoms[a].b += tune("E2", 20) * (1 - identity);
+      atoms[a].b += 20 * (1 - identity);
   }
   return atoms;
 }

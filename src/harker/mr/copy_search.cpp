@@ -164,16 +164,6 @@ class Searcher {
       if (std::ranges::none_of(result_.candidates, is_alike))
         result_.candidates.push_back(candidate);
     }
-    if (getenv("V")) {
-      fprintf(stderr, "  d %.2f rows %zu groups %zu placed %zu offs %zu:", result_.d_min,
-              groups_[0].target.rows().size(), groups_.size(), request_.placed.size(),
-              request_.offsets.size());
-      for (size_t i = 0; i < std::min<size_t>(3, result_.candidates.size()); ++i)
-        fprintf(stderr, " [%s %.0f z %.1f c %.2f]", result_.candidates[i].group.name().c_str(),
-                result_.candidates[i].gain, result_.candidates[i].z,
-                result_.candidates[i].clashing);
-      fprintf(stderr, " null %.1f\n", result_.null.scores[0]);
-    }
   }
 
   const CopyRequest& request_;

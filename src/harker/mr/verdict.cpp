@@ -14,6 +14,8 @@ Verdict verdict_of(double z, const Agreement& refined) {
   const auto predicts = [&](double correlation) {
     return refined.cc_free > correlation && refined.cc_free > 4 * error;
   };
+  // A small part of the crystal predicts little, however surely it is placed.
+  if (z >= 2 * kClearZ && predicts(0.2)) return Verdict::fits;
   if (predicts(0.6) || (z >= kClearZ && (predicts(0.35) || refined.overall.r_work < 0.3)))
     return Verdict::fits;
   return z >= kClearZ || predicts(0.3) ? Verdict::doubtful : Verdict::wrong;

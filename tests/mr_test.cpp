@@ -1,0 +1,195 @@
+// Molecular replacement, on planted structures.
+#include <gtest/gtest.h>
+
+#include "harker/mr/place.h"
+#include "harker/mr/rotation_function.h"
+#include "harker/mr/search_model.h"
+
+#include "harker/simulate/invented_protein.h"
+#include "support/devices.h"
+#include "support/models.h"
+#include "support/structures.h"
+
+namespace harker::test {
+namespace {
+
+// Gaussians at these points and their opposites.
+double bumps_at(std::span<const Vec3> points, const Vec3& u) {
+  double sum = 0;
+  for (const Vec3& p : points)
+    sum += std::exp(-(u - p).length_squared() / 8) + std::exp(-(u + p).length_squared() / 8);
+  return sum;
+}
+
+struct TurnedBumps {
+  TurnedBumps() {
+    Random random(1);
+    turn = random.orientation();
+    for (int n = 0; n < 6; ++n) {
+      second.push_back(random.normal_vector().unit() * random.uniform(4, 9));
+      first.push_back(turn * second.back());
+    }
+  }
+
+  static Grid3 grid_of(std::span<const Vec3> points) {
+    Grid3 grid(GridLayout{Mat3::identity() * 32, {64, 64, 64}});
+    for (int n = 0; n < 64 * 64 * 64; ++n) {
+      const GridPoint p{n % 64 - 32, n / 64 % 64 - 32, n / 4096 - 32};
+      grid.at(p) =
+          static_cast<float>(bumps_at(points, Vec3{1.0 * p[0], 1.0 * p[1], 1.0 * p[2]} / 2));
+    }
+    return grid;
+  }
+  RotationFunction function(Accelerator* accelerator) const {
+    return {grid_of(first), grid_of(second), {15, 20, 24}, accelerator};
+  }
+
+  Mat3 turn;
+  std::vector<Vec3> first, second;
+};
+
+TEST(RotationFunction, IsTheOverlapOfTwoFunctions) {
+  const TurnedBumps bumps;
+  const RotationFunction function = bumps.function(nullptr);
+  Correlation cc;
+  for (const size_t sample : spread_indices(function.values().size(), 997)) {
+    // Two such Gaussians overlap by another, which is wider.
+    double overlap = 0;
+    for (const Vec3& p : bumps.first) {
+      for (const Vec3& q : bumps.second) {
+        const Vec3 turned = function.turn(sample) * q;
+        overlap += std::exp(-(p - turned).length_squared() / 16) +
+                   std::exp(-(p + turned).length_squared() / 16);
+      }
+    }
+    cc.add(function.values()[sample], overlap);
+  }
+  EXPECT_GT(cc.value(), 0.999);
+  const std::array identity{Operation{Mat3::identity(), {}}};
+  EXPECT_TRUE(
+      are_alike(function.highest(identity, 0.2, 1).at(0), bumps.turn, identity, radians(6)));
+}
+
+TEST(DeviceRotationFunction, AgreesWithTheCpu) {
+  const TurnedBumps bumps;
+  const RotationFunction expected = bumps.function(nullptr);
+  for_each_device([&](const Device& device) {
+    Accelerator accelerator(device);
+    const RotationFunction found = bumps.function(&accelerator);
+    // The sums are in double precision, so at most their last rounding differs.
+    float worst = 0;
+    for (size_t n = 0; n < found.values().size(); ++n)
+      worst = std::max(worst, std::abs(found.values()[n] - expected.values()[n]));
+    EXPECT_LE(worst, 1e-6 * std::ranges::max(expected.values()));
+    EXPECT_EQ(launches(device, "sum_degrees"), device.info().has_double ? 1 : 0);
+  });
+}
+
+TEST(MolecularTransform, AgreesWithDirectSummation) {
+  const Model model = invented_protein(200, 20, 1);
+  const MolecularTransform transform(model.atoms, 3, {});
+  const UnitCell box({71, 83, 97, 80, 95, 100});
+  const auto indices = box.group().unique_reflections(box.cell(), 0, 1 / 9.0);
+  double differences = 0, total = 0;
+  for (const size_t i : spread_indices(indices.size(), 300)) {
+    const Complex expected = direct_factor(model.atoms, box, indices[i]);
+    differences += std::abs(Complex(transform.at(box.reciprocal(indices[i]))) - expected);
+    total += std::abs(expected);
+  }
+  EXPECT_LT(differences / total, 0.04);
+}
+
+Placement search(const MergedData& data, PlacementRequest request) {
+  const Observed observed = Observed::of(data);
+  request.groups = possible_groups(observed);
+  return place_by_search(std::move(request), observed);
+}
+
+void expect_solved(const Placement& placement, const Model& truth, size_t copies) {
+  const Assembly& assembly = placement.assembly;
+  EXPECT_EQ(assembly.model.group, truth.group);
+  EXPECT_EQ(assembly.copies.size(), copies);
+  EXPECT_GT(assembly.z, kClearZ);
+  EXPECT_GT(amplitude_correlation(assembly.model, truth), 0.8);
+}
+
+TEST(Replacement, SolvesEachLatticeAndFindsTheHand) {
+  for (const char* name : {"P1", "P21", "C2", "P21212", "I4", "P43212", "R3", "P6122", "P213"}) {
+    SCOPED_TRACE(name);
+    const SimulatedStructure structure = make_structure(name, {400}, 2.6);
+    MergedData data = measure(structure);
+    data.group = data.group.other_hand();
+    expect_solved(search(data, {{{"model", structure.search}}}), structure.truth, 1);
+  }
+}
+
+TEST(Replacement, CountsTheCopies) {
+  const SimulatedStructure structure = make_structure("P21", {400, 3});
+  expect_solved(search(measure(structure), {{{"model", structure.search}}}), structure.truth, 3);
+}
+
+TEST(Replacement, TakesOneChainOfSeveralAlike) {
+  const SimulatedStructure structure = make_structure("P212121", {400});
+  Model dimer = structure.search;
+  dimer.append(structure.search.moved({rotation({0, 2, 0}), {40, 0, 0}}));
+  expect_solved(search(measure(structure), {{{"dimer", dimer}}}), structure.truth, 1);
+}
+
+TEST(Replacement, KeepsTheBestAlternativeAndFindsNothingInAWrongOne) {
+  const SimulatedStructure structure = make_structure("P212121", {400});
+  const Placement placement = search(measure(structure), {{{"wrong", invented_protein(400, 20, 9)}},
+                                                          {{"right", structure.search}}});
+  expect_solved(placement, structure.truth, 1);
+  ASSERT_EQ(placement.attempts.size(), 2);
+  EXPECT_LT(placement.attempts[0].z, kClearZ);
+  EXPECT_EQ(placement.assembly.copies.at(0).name, "right");
+}
+
+class TwoParts : public testing::Test {
+ protected:
+  Model crystal_with(const Model& other, const Vec3& shift) const {
+    Model all = first;
+    all.append(other.moved({Mat3::identity(), first.centre() + shift}));
+    return all;
+  }
+
+  const Model large = invented_protein(500, 20, 3), small = invented_protein(250, 20, 4);
+  const Model first = [&] {
+    Model model = large.moved({Random(1).orientation(), {15, 10, 12}});
+    model.cell = Cell{72, 40, 42, 90, 97, 90};
+    model.group = group("P21");
+    return model;
+  }();
+};
+
+TEST_F(TwoParts, AComplexIsPlacedWholeOrBesideAFixedPart) {
+  const Model truth = crystal_with(small.moved({Random(2).orientation(), {}}), {30, 3, -2});
+  const MergedData data = data_of(truth, 2.5);
+  expect_solved(search(data, {{{"small", small}, {"large", large}}}), truth, 2);
+  const Placement beside = search(data, {{{"small", small}}, {}, first});
+  expect_solved(beside, truth, 1);
+  EXPECT_LT((beside.assembly.model.atoms[0].position - first.atoms[0].position).length(), 0.3);
+}
+
+TEST_F(TwoParts, CopiesThatDifferByAShiftAreFoundTogether) {
+  const Model truth = crystal_with(
+      large.moved({rotation({0.03, 0, 0.02}) * Random(1).orientation(), {}}), {35, 7, 1});
+  const Placement placement = search(data_of(truth, 2.5), {{{"large", large}}});
+  expect_solved(placement, truth, 2);
+  EXPECT_TRUE(placement.pseudotranslation);
+}
+
+TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {
+  Model crystal = invented_protein(800, 60, 1), predicted = crystal;
+  EXPECT_FALSE(convert_confidences(crystal, true));
+  for (Atom& atom : predicted.atoms) atom.b = atom.residue < 10 ? 45 : 100 - atom.b / 8;
+  ASSERT_TRUE(convert_confidences(predicted, true));
+  EXPECT_EQ(predicted.residues.size(), crystal.residues.size() - 10);
+  Correlation cc;
+  for (size_t a = 1; a <= predicted.atoms.size(); ++a)
+    cc.add(predicted.atoms.end()[-a].b, crystal.atoms.end()[-a].b);
+  EXPECT_GT(cc.value(), 0.95);
+}
+
+}  // namespace
+}  // namespace harker::test
