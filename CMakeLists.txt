@@ -3,6 +3,7 @@ project(harker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HARKER_TESTS "Build the tests and benchmarks" ON)
 option(HARKER_CUDA "Compile the kernels for CUDA, if the toolkit is there" ON)
+option(HARKER_MPI "Let several processes share stills, if MPI is there" ON)
 option(HARKER_WERROR "Treat compiler warnings as errors" OFF)
 option(HARKER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 

@@ -24,8 +24,8 @@ harker_kernels(harker_base direct pme/direct.cl DOUBLE)
 set_source_files_properties(harker/device/opencl_fft.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 harker_library(harker
-  crystal experiment spots predict refine index integrate scale symmetry model mr simulate
-  formats report pipeline)
+  crystal experiment spots predict refine index integrate scale symmetry stills model mr
+  simulate formats report pipeline)
 target_link_libraries(harker
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
@@ -33,6 +33,7 @@ target_link_libraries(harker
 harker_kernels(harker threshold spots/threshold.cl)
 harker_kernels(harker predict predict/predict.cl DOUBLE)
 harker_kernels(harker fft_search index/fft_search.cl)
+harker_kernels(harker samples index/samples.cl)
 harker_kernels(harker slices integrate/slices.cl)
 harker_kernels(harker chunk formats/chunk.cl)
 harker_kernels(harker density model/density.cl)

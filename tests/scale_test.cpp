@@ -23,7 +23,7 @@ Experiment crystal(uint64_t seed = 1) {
 
 // After a scale and a B factor, which merging cannot know.
 double r_against_truth(const ScaleResult& scaled) {
-  const auto merged = merge(scaled, 2.6);
+  const auto merged = merge(uniques_of(scaled), 2.6);
   const auto s2 = [&](const MergedReflection& r) {
     return (scaled.cell.reciprocal_basis() * r.hkl.real()).length_squared();
   };
@@ -55,7 +55,7 @@ TEST(Scale, RemovesPlantedScaleDecayAndAbsorptionFromTwoSweeps) {
   const ScaleResult scaled = scale(sweeps);
   EXPECT_TRUE(scaled.converged);
   EXPECT_LT(r_against_truth(scaled), 0.005);
-  EXPECT_LT(merging_statistics(scaled, 2.6, false).overall.r_meas, 0.012);
+  EXPECT_LT(merging_statistics(uniques_of(scaled), 2.6, false).overall.r_meas, 0.012);
   EXPECT_NEAR(scaled.frames[0].b.back() - scaled.frames[0].b.front(), 8, 1);
 }
 
@@ -100,7 +100,7 @@ TEST(Scale, KeepsARealAnomalousDifference) {
   };
   const ScaleResult scaled = scale({make_integrated(crystal(), mean)}, {.anomalous = true});
   std::vector<double> ratios;
-  for (const MergedReflection& r : merge(scaled, 2.6)) {
+  for (const MergedReflection& r : merge(uniques_of(scaled), 2.6)) {
     const double ratio = r.intensity_plus.value / r.intensity_minus.value;
     if (tetragonal().is_centric(r.hkl)) {
       EXPECT_EQ(ratio, 1);
@@ -109,7 +109,7 @@ TEST(Scale, KeepsARealAnomalousDifference) {
     }
   }
   EXPECT_NEAR(median(ratios), 1.5, 0.01);
-  EXPECT_GT(merging_statistics(scaled, 2.6, true).overall.cc_anom, 0.98);
+  EXPECT_GT(merging_statistics(uniques_of(scaled), 2.6, true).overall.cc_anom, 0.98);
 }
 
 TEST(Scale, HarmonicsAreOrthonormal) {
@@ -136,7 +136,7 @@ TEST(Merge, StatisticsMatchAWorkedExample) {
   }
   const Cell cell{10, 10, 10, 90, 90, 90};
   const ShellStatistics s =
-      merging_statistics({SpaceGroup(), cell, Equivalents(observations, SpaceGroup(), cell)}, 1,
+      merging_statistics(uniques_of({SpaceGroup(), cell, Equivalents(observations, SpaceGroup(), cell)}), 1,
                          false)
           .overall;
   EXPECT_NEAR(s.r_merge, 40.0 / 260, 1e-9);
@@ -152,8 +152,8 @@ TEST(Merge, TheLimitIsWhereTheoryPutsCcHalfAtThreeTenths) {
   const auto mean = [](double d) { return 3000 * std::exp(-60 / square(d)); };
   const ScaleResult scaled = scale({make_integrated(
       crystal(), [&](const Prediction& p) { return mean(p.d) * truth(p.hkl); }, 400)});
-  const ResolutionLimit limit = resolution_limit(scaled);
-  const double n = merging_statistics(scaled, limit.d_min, false).shells.back().multiplicity;
+  const ResolutionLimit limit = resolution_limit(uniques_of(scaled));
+  const double n = merging_statistics(uniques_of(scaled), limit.d_min, false).shells.back().multiplicity;
   EXPECT_EQ(limit.criterion, "cc_half");
   EXPECT_NEAR(limit.d_min, std::sqrt(60 / std::log(3000 / std::sqrt(0.3 / 0.7 * 800 / n / 1.15))),
               0.1);
@@ -162,10 +162,9 @@ TEST(Merge, TheLimitIsWhereTheoryPutsCcHalfAtThreeTenths) {
 TEST(Merge, FreeFlagsAreATwentiethAndSharedWithTwinMates) {
   const Experiment experiment = make_experiment({{50, 50, 70, 90, 90, 90}, "P4", 2.2, 1, 360, 0.5});
   const auto merged =
-      merge(scale({make_integrated(
+      merge(uniques_of(scale({make_integrated(
                 experiment,
-                [](const Prediction& p) { return 500 * wilson_intensity(group("P4"), p.hkl); })}),
-            2.2);
+                [](const Prediction& p) { return 500 * wilson_intensity(group("P4"), p.hkl); })})), 2.2);
   std::map<Miller, int> flags;
   for (const MergedReflection& r : merged) {
     EXPECT_EQ(flags.try_emplace(tetragonal().to_asu(r.hkl).hkl, r.free_flag).first->second,

@@ -148,7 +148,7 @@ TEST(Symmetry, BringsSweepsOntoOneIndexing) {
     const SymmetryResult result = find_symmetry(sweeps);
     result.apply(sweeps);
     EXPECT_EQ(result.group.laue_class(), group(name).laue_class());
-    EXPECT_LT(merging_statistics(scale(sweeps), 3, false).overall.r_meas, 0.07) << name;
+    EXPECT_LT(merging_statistics(uniques_of(scale(sweeps)), 3, false).overall.r_meas, 0.07) << name;
   }
 }
 

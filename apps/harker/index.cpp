@@ -7,8 +7,9 @@ Command index_command(Arguments& arguments) {
   return {"index",
           "Find the lattice, and write indexed.expt and indexed.refl",
           "FILES",
-          "imported.expt and strong.refl",
-          {crystal_options(o), frame_options(o), header_options(o), index_options(o)},
+          "imported.expt and strong.refl; or a text file of a cell and reciprocal vectors",
+          {crystal_options(o), frame_options(o), header_options(o), index_options(o),
+           still_index_options(o)},
           reporting(arguments, run_index)};
 }
 

@@ -3,6 +3,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
+#include "launch.h"
 #include "option_groups.h"
 
 namespace harker::cli {
@@ -54,7 +55,7 @@ void hide_devices_if_asked(Arguments& arguments) {
   request.kind = DeviceRequest::Kind::cpu;
 }
 
-int run(int argc, char** argv) {
+int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   Arguments arguments;
   for (const char* word : std::span(argv, argc)) {
     arguments.options.command.append(arguments.options.command.empty() ? "" : " ").append(word);
@@ -77,6 +78,10 @@ int run(int argc, char** argv) {
   hide_devices_if_asked(arguments);
   for (const Command& command : commands) {
     if (!program.got_subcommand(command.name)) continue;
+    // Only `process` shares its work; any other command runs in each process on its own.
+    if (command.name == "process") ranks = join_ranks();
+    arguments.options.ranks = ranks.get();
+    arguments.quiet = arguments.quiet || (ranks && ranks->rank() != 0);
     int status = 0;
     with_threads(arguments.threads, [&] { status = command.run(); });
     return status;
@@ -89,8 +94,10 @@ int run(int argc, char** argv) {
 }  // namespace harker::cli
 
 int main(int argc, char** argv) {
+  // So that a fault is printed before it ends the other processes.
+  std::unique_ptr<harker::Ranks> ranks;
   try {
-    return harker::cli::run(argc, argv);
+    return harker::cli::run(argc, argv, ranks);
   } catch (const harker::InputError& error) {
     std::fprintf(stderr, "harker: %s\n", error.what());
   } catch (const std::bad_alloc&) {

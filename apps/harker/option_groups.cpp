@@ -38,7 +38,11 @@ std::vector<Option> header_options(Options& options) {
     o.medium = medium_named(lower_case(t));
     if (!o.medium) throw InputError("must be air, helium or vacuum");
   };
-  return {{"--beam", "X,Y",
+  return {{"--geometry", "FILE", "The detector and beam, from a DIALS .expt or a CrystFEL .geom",
+           [&](Text t) { options.geometry = t; }},
+          {"--stills", "", "Take each frame as a still, whatever its header says",
+           [&](Text) { options.stills.is_forced = true; }},
+          {"--beam", "X,Y",
            "Where the direct beam hits, in pixels from the first one's outer corner", set_beam},
           {"--distance", "MM", "From the crystal to the detector's plane",
            [&](Text t) { o.distance = number_from(t, 1, 1e5); }},
@@ -101,12 +105,35 @@ std::vector<Option> index_options(Options& options) {
   std::string names = "auto";
   for (const std::string& name : indexer_names()) names += "|" + name;
   const auto set_indexer = [&](Text t) {
-    choose_indexers({.name = t});
+    choose_indexers({.name = t, .knows_cell = true});
     options.indexer = t;
   };
   return {{"--indexer", names, "How to search for the lattice", set_indexer},
           {"--max-cell", "A", "The longest edge to look for",
            [&](Text t) { options.max_cell = number_from(t, 5, 2000); }}};
+}
+
+std::vector<Option> still_index_options(Options& options) {
+  StillRequest& s = options.stills;
+  return {{"--min-spots", "N", "Stills: the fewest spots of a hit (default: 12)",
+           [&](Text t) { s.least_spots = integer_from(t, 1, 2000); }},
+          {"--max-crystals", "N", "Stills: the most crystals to find on one (default: 4)",
+           [&](Text t) { s.most_crystals = integer_from(t, 1, 20); }},
+          {"--fixed-geometry", "", "Stills: do not refine the detector",
+           [&](Text) { s.refines_geometry = false; }}};
+}
+
+std::vector<Option> still_merge_options(Options& options) {
+  StillRequest& s = options.stills;
+  return {{"--reference", "FILE",
+           "Stills: adopt the cell, group, indexing and free flags of these merged data",
+           [&](Text t) { options.reference = t; }},
+          {"--no-post-refinement", "", "Stills: average the partials as they were measured",
+           [&](Text) { s.post_refines = false; }},
+          {"--stream", "", "Stills: also write a CrystFEL stream",
+           [&](Text) { s.writes_stream = true; }},
+          {"--resume", "", "Stills: go on from the batches that an earlier run saved",
+           [&](Text) { s.resumes = true; }}};
 }
 
 std::vector<Option> refine_options(Options& options) {

@@ -5,7 +5,7 @@
 namespace harker::cli {
 
 inline constexpr const char* kImagesHelp =
-    "An NXmx master, frames, a folder, a template (x_####.cbf), an XDS.INP or an .expt";
+    "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an .expt";
 
 Option folder_option(Options& options);
 std::vector<Option> common_options(Arguments& arguments);
@@ -16,6 +16,8 @@ std::vector<Option> crystal_options(Options& options);
 std::vector<Option> mask_options(Options& options);
 std::vector<Option> spot_options(Options& options);
 std::vector<Option> index_options(Options& options);
+std::vector<Option> still_index_options(Options& options);
+std::vector<Option> still_merge_options(Options& options);
 std::vector<Option> refine_options(Options& options);
 std::vector<Option> scale_options(Options& options);
 std::vector<Option> merged_options(Options& options);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "command.h"
+#include "harker/formats/text.h"
 #include "values.h"
 
 namespace harker::cli {
@@ -32,8 +33,12 @@ Command simulate_command(Arguments& arguments) {
       {"--wavelength", "A", "Default: 1; under 0.08 means electrons",
        [&](Text t) { s.wavelength = number_from(t, 0.01, 5); }},
       {"--frame-count", "N", "Default: 120", [&](Text t) { s.frames = integer_from(t, 1, 20000); }},
-      {"--width", "DEG", "Each frame's rotation (default: 0.5)",
-       [&](Text t) { s.width = number_from(t, 0.001, 5); }},
+      {"--width", "DEG", "Each frame's rotation; 0 makes stills (default: 0.5)",
+       [&](Text t) { s.width = parse_number(t) == 0 ? 0 : number_from(t, 0.001, 5); }},
+      {"--hit-rate", "X", "The share of the stills that have crystals (default: 0.7)",
+       [&](Text t) { s.hit_rate = number_from(t, 0, 1); }},
+      {"--crystals", "N", "In each of those (default: 1)",
+       [&](Text t) { s.crystals = integer_from(t, 1, 10); }},
       {"--pixels", "N", "The detector's side (default: 768)",
        [&](Text t) { s.pixels = integer_from(t, 64, 5000); }},
       {"--mosaicity", "DEG", "A standard deviation (default: 0.06)",

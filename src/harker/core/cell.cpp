@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harker/core/statistics.h"
+
 namespace harker {
 namespace {
 
@@ -20,6 +22,16 @@ Cell Cell::of(const Matrix<Indices, Indices>& metric) {
     return 90 - degrees(std::asin(std::clamp(metric.rows[i][j] / (edge(i) * edge(j)), -1.0, 1.0)));
   };
   return {edge(0), edge(1), edge(2), angle(1, 2), angle(0, 2), angle(0, 1)};
+}
+
+Cell Cell::median_of(std::span<const Cell> cells) {
+  Cell middle;
+  for (const auto part : {&Cell::a, &Cell::b, &Cell::c, &Cell::alpha, &Cell::beta, &Cell::gamma}) {
+    std::vector<double> values(cells.size());
+    std::ranges::transform(cells, values.begin(), part);
+    middle.*part = median(std::move(values));
+  }
+  return middle;
 }
 
 RealBasis Cell::real_basis() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 
 #include "harker/core/vector.h"
@@ -14,6 +15,9 @@ struct Cell {
   static Cell of(const RealBasis& basis);
   static Cell of(const ReciprocalBasis& basis) { return of(basis.inverse()); }
   static Cell of(const Matrix<Indices, Indices>& metric);
+
+  /// Of each parameter; there must be some cells.
+  static Cell median_of(std::span<const Cell> cells);
 
   /// With a along x and b in the x-y plane.
   RealBasis real_basis() const;

@@ -86,6 +86,14 @@ fs::path maybe_compressed(const fs::path& path) {
   return path;
 }
 
+fs::path here_or_beside(const fs::path& named, const fs::path& other) {
+  for (const fs::path& path :
+       {named, other.parent_path() / named, other.parent_path() / named.filename()}) {
+    if (std::error_code error; fs::exists(path, error)) return path;
+  }
+  return named;
+}
+
 fs::path without_compression(fs::path path) {
   return path.extension() == ".gz" || path.extension() == ".bz2" ? path.replace_extension() : path;
 }

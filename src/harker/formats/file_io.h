@@ -28,6 +28,9 @@ std::string read_text(const std::filesystem::path& path);
 
 /// The path itself, or with ".gz" or ".bz2" added if only that exists.
 std::filesystem::path maybe_compressed(const std::filesystem::path& path);
+/// A file that another one names: as it stands if that exists, and else beside the other.
+std::filesystem::path here_or_beside(const std::filesystem::path& named,
+                                     const std::filesystem::path& other);
 /// The path without ".gz" or ".bz2".
 std::filesystem::path without_compression(std::filesystem::path path);
 /// In lower case, and without ".gz" or ".bz2".

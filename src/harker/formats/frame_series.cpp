@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/formats/cbf.h"
+#include "harker/formats/smv.h"
 #include "harker/formats/tiff.h"
 
 namespace harker {
@@ -19,6 +20,7 @@ FileKind kind_of(ByteSpan start) {
   for (size_t at = 0; at < text.size(); at = std::max<size_t>(512, 2 * at)) {
     if (text.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return FileKind::hdf5;
   }
+  if (is_smv(start)) return FileKind::smv;
   if (text.starts_with("###CBF")) return FileKind::cbf;
   for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (text.starts_with(magic)) return FileKind::tiff;
@@ -32,9 +34,11 @@ void decode_image(const std::filesystem::path& path, ByteSpan content, Frame& fr
     read_cbf_pixels(path, content, frame);
   } else if (kind == FileKind::tiff) {
     read_tiff_pixels(path, content, frame);
+  } else if (kind == FileKind::smv) {
+    read_smv_pixels(path, content, frame);
   } else {
-    throw InputError(
-        path, content.empty() ? "the file is empty" : "it is neither a CBF nor a TIFF image");
+    throw InputError(path,
+                     content.empty() ? "the file is empty" : "it is not a CBF, TIFF or SMV image");
   }
 }
 

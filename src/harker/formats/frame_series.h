@@ -11,15 +11,15 @@
 
 namespace harker {
 
-enum class FileKind : uint8_t { hdf5, cbf, tiff, other };
+enum class FileKind : uint8_t { hdf5, cbf, tiff, smv, other };
 
 /// By the first bytes, whatever the file is called.
 FileKind kind_of(ByteSpan start);
 
-/// The pixels of a CBF or TIFF file. The path is only for messages; faults are InputErrors.
+/// The pixels of a CBF, TIFF or SMV file. The path is only for messages; faults are InputErrors.
 void decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame);
 
-/// A sweep with a CBF or TIFF file for each frame.
+/// A sweep with a CBF, TIFF or SMV file for each frame.
 class FrameSeries : public FrameSource {
  public:
   /// The frames' size is that of the first in the range that can be read; an InputError if none

@@ -12,6 +12,17 @@ namespace harker {
 namespace {
 
 constexpr hsize_t kMostFrames = 10'000'000;
+// HDF5 walks through all earlier chunks to tell where one lies, though not to read it.
+constexpr hsize_t kMostLocated = 5000;
+
+template <class Stored>
+void to_floats(std::span<const uint8_t> stored, std::span<float> values) {
+  for (size_t at = 0; at < values.size(); ++at) {
+    Stored value{};
+    std::memcpy(&value, &stored[at * sizeof(Stored)], sizeof(Stored));
+    values[at] = static_cast<float>(value);
+  }
+}
 
 std::optional<ChunkCodec> codec_of(hid_t creation) {
   std::vector<H5Z_filter_t> filters;
@@ -64,6 +75,7 @@ void Hdf5Stack::locate_chunks() {
   H5Pget_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
   if (chunk[0] != 1 || !std::equal(chunk.begin() + 1, chunk.end(), shape_.begin() + 1)) return;
   codec_ = codec_of(*creation);
+  if (count() > kMostLocated) return;
   chunks_.resize(count());
   for (std::array<hsize_t, 4> corner{}; corner[0] < count(); ++corner[0]) {
     Chunk& c = chunks_[corner[0]];
@@ -84,7 +96,7 @@ bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const
 }
 
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
-  if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= count()) return false;
+  if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= chunks_.size()) return false;
   const Chunk& chunk = chunks_[index];
   if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0 || !is_plausible(chunk)) {
     return false;
@@ -94,29 +106,58 @@ bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
          unpack_on_device(stored, storage_, width(), height(), frame);
 }
 
-void Hdf5Stack::read(size_t index, Frame& frame) const {
+Hdf5Stack::Chunk Hdf5Stack::fetch_chunk(size_t index, Bytes& buffer) const {
+  Chunk chunk = chunks_.empty() ? Chunk() : chunks_[index];
+  const std::array<hsize_t, 4> corner{index};
+  std::unique_lock<std::recursive_mutex> lock;
+  if (chunks_.empty()) {
+    lock = hdf5_lock();
+    if (H5Dget_chunk_storage_size(dataset_.id(), corner.data(), &chunk.size) >= 0 && chunk.size > 0)
+      chunk.address = 0;
+  }
+  if (chunk.address == HADDR_UNDEF) return chunk;
+  if (!is_plausible(chunk)) return {chunk.address};
+  if (buffer.size() < chunk.size) buffer.resize(chunk.size);
+  const bool is_read = chunks_.empty() ? H5Dread_chunk(dataset_.id(), H5P_DEFAULT, corner.data(),
+                                                       &chunk.skipped_filters, buffer.data()) >= 0
+                                       : dataset_.file()->read_bytes(
+                                             chunk.address, std::span(buffer).first(chunk.size));
+  return is_read ? chunk : Chunk{chunk.address};
+}
+
+std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
   const auto fault = [&](FrameFault::Kind kind, const char* cause) {
     return FrameFault(
         kind, fmt::format("{}: image {} {}", dataset_.file()->path().string(), index + 1, cause));
   };
-  if (index >= count() || (!chunks_.empty() && chunks_[index].address == HADDR_UNDEF)) {
+  const bool is_by_chunk = index < count() && (codec_ || !chunks_.empty());
+  const Chunk chunk = is_by_chunk ? fetch_chunk(index, frame.scratch()) : Chunk();
+  if (index >= count() || (is_by_chunk && chunk.address == HADDR_UNDEF)) {
     throw fault(FrameFault::Kind::missing, "was never written");
   }
   const std::span<uint8_t> out = storage_.prepare(frame, width(), height());
-  if (codec_ && chunks_[index].skipped_filters == 0) {
-    const Chunk& chunk = chunks_[index];
-    Bytes& buffer = frame.scratch();
-
-    if (is_plausible(chunk) && buffer.size() < chunk.size) buffer.resize(chunk.size);
-    const auto stored = std::span(buffer).first(is_plausible(chunk) ? chunk.size : 0);
-    if (!dataset_.file()->read_bytes(chunk.address, stored) ||
-        !decode_chunk(*codec_, stored, storage_.size, out)) {
+  if (codec_ && chunk.skipped_filters == 0) {
+    if (!decode_chunk(*codec_, std::span(frame.scratch()).first(chunk.size), storage_.size, out)) {
       throw fault(FrameFault::Kind::unreadable, "is damaged or cut short");
     }
   } else if (!read_through_library(index, out)) {
     throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");
   }
-  storage_.finish(out);
+  return out;
+}
+
+void Hdf5Stack::read(size_t index, Frame& frame) const {
+  storage_.finish(read_stored(index, frame));
+}
+
+void Hdf5Stack::read_values(size_t index, Frame& frame, std::span<float> values) const {
+  // By size, and then unsigned before signed.
+  constexpr std::array kIntegers{to_floats<uint8_t>, to_floats<int8_t>,   to_floats<uint16_t>,
+                                 to_floats<int16_t>, to_floats<uint32_t>, to_floats<int32_t>};
+  const auto convert = storage_.is_float
+                           ? to_floats<float>
+                           : kIntegers[storage_.size / 2 * 2 + (storage_.is_signed ? 1 : 0)];
+  convert(read_stored(index, frame), values);
 }
 
 }  // namespace harker

@@ -21,6 +21,8 @@ class Hdf5Stack {
 
   /// Needs no lock. Where each frame is one chunk, the library is not even entered.
   void read(size_t index, Frame& frame) const;
+  /// Likewise, but as plain numbers with no markers. The frame is only scratch space.
+  void read_values(size_t index, Frame& frame, std::span<float> values) const;
   /// Sends the frame's chunk as it is stored, if the device can unpack it.
   bool send_packed(size_t index, DeviceFrame& frame) const;
 
@@ -32,6 +34,10 @@ class Hdf5Stack {
   };
 
   void locate_chunks();
+  /// As stored, in the frame's memory.
+  std::span<uint8_t> read_stored(size_t index, Frame& frame) const;
+  /// Its bytes go into the buffer.
+  Chunk fetch_chunk(size_t index, Bytes& buffer) const;
   bool is_plausible(const Chunk& chunk) const {
     return chunk.size < 2 * storage_.size * width() * height() + 4096;
   }
@@ -43,6 +49,7 @@ class Hdf5Stack {
   PixelStorage storage_;
   Hdf5Id memory_type_;
   std::optional<ChunkCodec> codec_;
+  /// Empty if they are too many to locate beforehand.
   std::vector<Chunk> chunks_;
 };
 

@@ -6,9 +6,11 @@
 #include <set>
 
 #include "harker/formats/cbf.h"
+#include "harker/formats/event_frames.h"
 #include "harker/formats/frame_series.h"
 #include "harker/formats/mask_file.h"
 #include "harker/formats/nxmx.h"
+#include "harker/formats/smv.h"
 #include "harker/formats/xds_inp.h"
 
 namespace harker {
@@ -33,8 +35,9 @@ SweepHeader frame_header(const fs::path& path) {
                      "a TIFF file does not say where the detector was: give the XDS.INP that "
                      "describes the frames");
   }
+  if (kind_of(start) == FileKind::smv) return read_smv_header(path, start);
   if (kind_of(start) != FileKind::cbf) {
-    throw InputError(path, "it is not an NXmx master, a CBF frame or an XDS.INP");
+    throw InputError(path, "it is not an NXmx master, a CBF or SMV frame, or an XDS.INP");
   }
   return read_cbf_header(path, start);
 }
@@ -87,6 +90,7 @@ class SeriesSplitter {
   bool continues(SweepHeader& sweep) const {
     Scan& scan = sweep.experiment.scan;
     const Scan& next = header_.experiment.scan;
+    if (scan.width == 0 && next.width == 0) return true;
     const int steps = next.frames.first - scan.frames.first;
     const auto miss = [&](double width) {
       return std::remainder(next.start - scan.start - steps * width, 2 * kPi);
@@ -125,10 +129,11 @@ class SeriesSplitter {
 
 bool is_xds_input(const fs::path& path) { return plain_name(path).ends_with(".inp"); }
 
-// A folder's masters; or else its CBF frames; or else its XDS.INP. A .nxs file is often a second
-// master for the same frames.
+// A folder's masters; or else its CBF frames; or else its XDS.INP; and so on. A .nxs file is often
+// a second master for the same frames.
 std::vector<fs::path> images_in(const fs::path& folder) {
-  for (const char* ending : {"master.h5", ".nxs", ".cbf", "xds.inp"}) {
+  for (const char* ending :
+       {"master.h5", ".nxs", ".cbf", "xds.inp", ".img", ".smv", ".cxi", ".h5"}) {
     std::set<fs::path> found;
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(folder, error)) {
@@ -138,7 +143,7 @@ std::vector<fs::path> images_in(const fs::path& folder) {
     if (error) throw InputError(folder, error.message());
     if (!found.empty()) return {found.begin(), found.end()};
   }
-  throw InputError(folder, "this folder has no NXmx master, CBF frame or XDS.INP");
+  throw InputError(folder, "this folder has no NXmx master, CBF or SMV frame, or XDS.INP");
 }
 
 class Importer {
@@ -146,9 +151,7 @@ class Importer {
   void add(const fs::path& input) {
     std::error_code error;
     const fs::path path = maybe_compressed(input);
-    if (fs::is_directory(path, error)) {
-      for (const fs::path& file : images_in(path)) add_file(file);
-    } else if (fs::exists(path, error)) {
+    if (fs::exists(path, error)) {
       add_file(path);
     } else if (const FrameTemplate names(input); names.has_number()) {
       const std::vector<int> numbers = names.numbers_on_disk();
@@ -192,11 +195,48 @@ class Importer {
   std::vector<Item> items_;
 };
 
+// Whether only a CrystFEL geometry file can say what the file holds.
+bool holds_events(const ListedImage& image) {
+  if (!image.event.empty()) return true;
+  if (plain_name(image.file).ends_with(".cxi")) return true;
+  std::error_code error;
+  if (!fs::is_regular_file(image.file, error) || kind_of(start_of(image.file)) != FileKind::hdf5)
+    return false;
+  try {
+    read_nxmx_header(image.file);
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
+std::vector<ListedImage> without_folders(const std::vector<ListedImage>& images) {
+  std::vector<ListedImage> files;
+  for (const ListedImage& image : images) {
+    if (std::error_code error; !image.event.empty() || !fs::is_directory(image.file, error)) {
+      files.push_back(image);
+      continue;
+    }
+    for (const fs::path& file : images_in(image.file)) files.push_back({file});
+  }
+  return files;
+}
+
 }  // namespace
 
-std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs) {
+std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs,
+                                      const CrystfelGeom* geom) {
+  const std::vector<ListedImage> images = without_folders(expand_lists(inputs));
+  if (geom != nullptr && !images.empty() && holds_events(images.front()))
+    return read_event_headers(images, *geom);
   Importer importer;
-  for (const fs::path& input : inputs) importer.add(input);
+  for (const ListedImage& image : images) {
+    if (!image.event.empty() || plain_name(image.file).ends_with(".cxi")) {
+      throw InputError(image.file,
+                       "events and CXI files need a CrystFEL geometry file (--geometry)");
+    }
+    importer.add(image.file);
+  }
   std::vector<SweepHeader> headers = importer.sweeps();
   for (SweepHeader& header : headers) {
     Experiment& experiment = header.experiment;

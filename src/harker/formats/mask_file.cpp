@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <functional>
 #include <map>
 
 #include "harker/core/error.h"
@@ -10,25 +9,6 @@
 
 namespace harker {
 namespace {
-
-// A run of masked pixels that lies right under an equal one makes that rectangle taller.
-void add_rectangles(Panel& panel, const std::function<bool(int, int)>& is_masked) {
-  std::map<std::pair<int, int>, size_t> latest;
-  for (int y = 0; y < panel.height; ++y) {
-    for (int x = 0; x < panel.width; ++x) {
-      const int start = x;
-      while (x < panel.width && is_masked(x, y)) ++x;
-      if (x == start) continue;
-      const auto above = latest.find({start, x});
-      if (above != latest.end() && panel.masked[above->second].y1 == y) {
-        ++panel.masked[above->second].y1;
-      } else {
-        latest[{start, x}] = panel.masked.size();
-        panel.masked.push_back({start, y, x, y + 1});
-      }
-    }
-  }
-}
 
 // A Python pickle of one array for each panel, whose pixels stand as the characters '1' (usable)
 // and '0'. Those runs are all that is looked at: nothing is unpickled.
@@ -48,13 +28,31 @@ void apply_pickle(const std::filesystem::path& path, std::string_view rest, Dete
                                          panel.width, panel.height));
     }
     const std::string_view flags = rest.substr(length - size, size);
-    add_rectangles(panel,
-                   [&](int x, int y) { return flags[size_t{1} * y * panel.width + x] == '0'; });
+    mask_where(panel, [&](int x, int y) { return flags[size_t{1} * y * panel.width + x] == '0'; });
     rest.remove_prefix(length);
   }
 }
 
 }  // namespace
+
+// A run of masked pixels that lies right under an equal one makes that rectangle taller.
+void mask_where(Panel& panel, const std::function<bool(int, int)>& is_masked) {
+  std::map<std::pair<int, int>, size_t> latest;
+  for (int y = 0; y < panel.height; ++y) {
+    for (int x = 0; x < panel.width; ++x) {
+      const int start = x;
+      while (x < panel.width && is_masked(x, y)) ++x;
+      if (x == start) continue;
+      const auto above = latest.find({start, x});
+      if (above != latest.end() && panel.masked[above->second].y1 == y) {
+        ++panel.masked[above->second].y1;
+      } else {
+        latest[{start, x}] = panel.masked.size();
+        panel.masked.push_back({start, y, x, y + 1});
+      }
+    }
+  }
+}
 
 void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
   Bytes content;
@@ -72,7 +70,7 @@ void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
                                        frame.width(), frame.height(), needed.x1, needed.y1));
   }
   for (Panel& panel : detector.panels) {
-    add_rectangles(panel, [&](int x, int y) {
+    mask_where(panel, [&](int x, int y) {
       return frame[size_t{1} * (y + panel.frame_y) * frame.width() + x + panel.frame_x] != 0;
     });
   }

@@ -171,4 +171,36 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
   save(path, mtz);
 }
 
+void write_partials_mtz(const std::filesystem::path& path, std::span<const StillSet> sets,
+                        std::span<const StillCrystal> crystals,
+                        std::span<const ScaledPartial> partials, const Uniques& uniques,
+                        double d_min) {
+  gemmi::Mtz mtz = new_mtz(uniques.group, uniques.cell, sets.front().experiment.beam.wavelength,
+                           "M/ISYM:Y BATCH:B I:J SIGI:Q SCALEUSED:R FRACTIONCALC:R XDET:R YDET:R");
+  mtz.sort_order = {};
+  const ReciprocalBasis basis = uniques.cell.reciprocal_basis();
+  const ScaledPartial* next = partials.data();
+  for (const StillCrystal& crystal : crystals) {
+    const Experiment& experiment = sets[crystal.set].experiment;
+    Experiment own{.beam = experiment.beam,
+                   .detector = {{experiment.detector.panels.front()}},
+                   .scan = {{1, 1}},
+                   .crystal = Crystal{crystal.basis}};
+    own.beam.wavelength = 1 / crystal.s0.length();
+    const int batch = static_cast<int>(mtz.batches.size()) + 1;
+    mtz.batches.push_back(batch_header(own, 1, batch));
+    for (const StillObservation& o : crystal.observations) {
+      const auto [partiality, factor, sigma] = *next++;
+      if (partiality == 0 || (basis * o.hkl().real()).length() * d_min > 1) continue;
+      const Panel& panel = experiment.detector.panels[o.panel];
+      const AsuIndex asu = uniques.group.to_asu(o.hkl());
+      add_row(
+          mtz, asu.hkl,
+          {1.0 * asu.isym, 1.0 * batch, o.counts * o.correction * factor, sigma,
+           factor * partiality, partiality, 1.0 * o.x + panel.frame_x, 1.0 * o.y + panel.frame_y});
+    }
+  }
+  save(path, mtz);
+}
+
 }  // namespace harker

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "harker/experiment/still_source.h"
 #include "harker/model/maps.h"
 #include "harker/scale/merge.h"
+#include "harker/stills/merge_stills.h"
 
 namespace harker {
 
@@ -20,5 +22,11 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
 /// the frames from 1, on through the sweeps.
 void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                         const ScaleResult& scaled, double d_min);
+
+/// The same for stills, with a batch for each crystal.
+void write_partials_mtz(const std::filesystem::path& path, std::span<const StillSet> sets,
+                        std::span<const StillCrystal> crystals,
+                        std::span<const ScaledPartial> partials, const Uniques& uniques,
+                        double d_min);
 
 }  // namespace harker

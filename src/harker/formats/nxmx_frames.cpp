@@ -58,8 +58,9 @@ NxmxEntry::NxmxEntry(const std::filesystem::path& master)
       detector(group_in(instrument, "NXdetector", "detector")),
       sample(group_in(entry, "NXsample", "sample")) {
   if (!detector) {
-    throw InputError(
-        master, "this HDF5 file describes no detector: give the NXmx master file, not a data file");
+    throw InputError(master,
+                     "this HDF5 file describes no detector: give the NXmx master file, not a data "
+                     "file; or a CrystFEL geometry file (--geometry)");
   }
 }
 

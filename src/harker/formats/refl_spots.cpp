@@ -4,6 +4,7 @@
 #include "harker/formats/refl_rows.h"
 #include "harker/predict/diffraction.h"
 #include "harker/refine/residual.h"
+#include "harker/stills/rocking.h"
 
 namespace harker {
 namespace {
@@ -71,6 +72,16 @@ void append_shoebox(const Spot& spot, Bytes& out) {
   }
 }
 
+std::optional<SpotPrediction> predict_any(const Experiment& experiment, const Spot& spot) {
+  if (!experiment.crystal || !spot.is_indexed()) return std::nullopt;
+  if (experiment.scan.width > 0) return predict_spot(experiment, spot);
+  const Vec3 r = experiment.goniometer.at(experiment.scan.start) *
+                 (experiment.crystal->basis * spot.hkl.real());
+  const auto at =
+      experiment.detector.panels[spot.panel].impact(Passage(r, experiment.beam.s0(), {}).s1);
+  return at ? std::optional(SpotPrediction{*at, experiment.scan.start, r}) : std::nullopt;
+}
+
 struct Row {
   const Experiment* experiment;
   const Spot* spot;
@@ -118,7 +129,8 @@ void add_indexing(const std::vector<Row>& rows, ReflWriter& table) {
     const auto& p = rows[i].predicted;
     if (!p) return Triple{};
     const Pixels at = rows[i].panel().to_pixels(p->position);
-    return Triple{at.x, at.y, rows[i].experiment->scan.z_at(p->angle)};
+    const Scan& scan = rows[i].experiment->scan;
+    return Triple{at.x, at.y, scan.width > 0 ? scan.z_at(p->angle) : rows[i].spot->z};
   });
 }
 
@@ -166,9 +178,7 @@ void write_spots(const std::filesystem::path& path, const std::vector<Sweep>& sw
   for (int32_t n = 0; n < std::ssize(sweeps); ++n) {
     const Experiment& experiment = sweeps[n].experiment;
     for (const Spot& spot : sweeps[n].spots) {
-      rows.push_back({&experiment, &spot, n,
-                      experiment.crystal && spot.is_indexed() ? predict_spot(experiment, spot)
-                                                              : std::nullopt});
+      rows.push_back({&experiment, &spot, n, predict_any(experiment, spot)});
     }
   }
   ReflWriter table(rows.size(), identifiers_of(sweeps));

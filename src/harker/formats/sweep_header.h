@@ -6,7 +6,7 @@
 
 #include "harker/core/error.h"
 #include "harker/crystal/known_crystal.h"
-#include "harker/experiment/experiment.h"
+#include "harker/experiment/still_source.h"
 
 namespace harker {
 
@@ -18,6 +18,8 @@ struct SweepHeader {
   /// Only an XDS.INP has these.
   KnownCrystal known;
   std::optional<double> d_min, d_max;
+  /// The frames, where a geometry file had to say what they are.
+  std::shared_ptr<const StillSource> stills;
 };
 
 /// A panel square to the beam, with its fast axis along x, which the beam hits at this pixel.

@@ -119,16 +119,6 @@ bool is_plausible(const RealBasis& basis, double max_cell) {
          std::max({cell.a, cell.b, cell.c}) < 2 * max_cell;
 }
 
-bool is_same_lattice(const RealBasis& a, const RealBasis& b) {
-  const auto change = a * b.inverse();
-  return std::abs(std::abs(change.determinant()) - 1) < 0.1 &&
-         std::ranges::all_of(
-             change.rows,
-             [](const FractionalIndex& row) {
-               return (row - Miller::nearest(row).real()).length() < 0.03;
-             });
-}
-
 std::vector<RealBasis> triples(const std::vector<Vec3>& vectors) {
   std::vector<RealBasis> bases;
   for (size_t i = 0; i < vectors.size(); ++i) {

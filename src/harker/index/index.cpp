@@ -234,8 +234,9 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
     throw no_lattice(
         fmt::format("Only {} spots were found, too few to index.", sweep.spots.size()));
   }
-  const IndexerChoice choice = choose_indexers(
-      {degrees(sweep.experiment.scan.span()), options.indexer, options.accelerator});
+  const IndexerChoice choice =
+      choose_indexers({degrees(sweep.experiment.scan.span()), options.indexer, options.accelerator,
+                       options.known.cell.has_value()});
   Solution solution = LatticeFinder(sweep, options).best(choice);
   if (solution.score == 0) {
     throw no_lattice(fmt::format("No lattice explains the {} spots.", sweep.spots.size()));

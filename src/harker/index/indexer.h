@@ -12,6 +12,10 @@ namespace harker {
 
 class Accelerator;
 
+inline constexpr const char* kKnownCellIndexer = "known-cell";
+/// Fewer spots cannot show a still's lattice.
+inline constexpr size_t kLeastStillSpots = 8;
+
 struct LatticeSearch {
   /// The longest edge to look for, in angstroms.
   double max_cell = 100;
@@ -31,10 +35,12 @@ class Indexer {
 
 /// What the factory goes by.
 struct IndexerNeeds {
+  /// 0 for stills.
   double rotation_degrees = 0;
   /// The user's choice; one of indexer_names(), or "auto".
   std::string name = "auto";
   Accelerator* accelerator = nullptr;
+  bool knows_cell = false;
 };
 
 struct IndexerChoice {
@@ -45,7 +51,7 @@ struct IndexerChoice {
 };
 
 std::vector<std::string> indexer_names();
-/// An InputError if the name is unknown.
+/// An InputError if the name is unknown, or its indexer needs a cell that is not known.
 IndexerChoice choose_indexers(const IndexerNeeds& needs);
 
 }  // namespace harker

@@ -117,6 +117,16 @@ RealBasis reduced_basis(const RealBasis& basis) {
   return to_reduced(Cell::of(basis)).apply(basis.determinant() > 0 ? basis : basis * -1);
 }
 
+bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance) {
+  const auto change = a * b.inverse();
+  return std::abs(std::abs(change.determinant()) - 1) < 0.1 &&
+         std::ranges::all_of(
+             change.rows,
+             [&](const FractionalIndex& row) {
+               return (row - Miller::nearest(row).real()).length() < tolerance;
+             });
+}
+
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points) {
   std::vector<Miller> indices;
   for (const Vec3& point : points) {

@@ -37,6 +37,9 @@ RealBasis polish_basis(RealBasis basis, std::span<const Vec3> points);
 /// Reduced and right-handed.
 RealBasis reduced_basis(const RealBasis& basis);
 
+/// Whether each edge of one is a whole sum of the other's, to within this fraction of an edge.
+bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance = 0.03);
+
 /// A smaller cell, if the indexed points obey a centring condition in this one.
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points);
 /// A doubled or tripled cell, if many points lie at such fractions between this one's.

@@ -35,28 +35,43 @@ Report run_model_step(Options options, bool may_search) {
   });
 }
 
+void process_sweeps(Run& run, const Options& options) {
+  if (options.reference)
+    throw InputError(*options.reference, "a reference serves only stills so far");
+  const auto keep = [&](const char* expt, const char* refl, Rows rows) {
+    if (options.step_files) run.save(expt, refl, rows);
+  };
+  run.find_spots();
+  keep("imported", "strong", Rows::spots);
+  run.index();
+  keep("indexed", "indexed", Rows::spots);
+  run.refine();
+  keep("refined", "refined", Rows::spots);
+  run.integrate();
+  keep("integrated", "integrated", Rows::integrated);
+  run.find_symmetry();
+  run.scale_and_merge(options.step_files);
+}
+
+bool is_vector_list(const std::vector<std::filesystem::path>& inputs) {
+  const std::string name = inputs.size() == 1 ? plain_name(inputs.front()) : ".expt";
+  return !name.ends_with(".expt") && !name.ends_with(".json") && !name.ends_with(".refl");
+}
+
 }  // namespace
 
 Report run_process(const Options& options) {
   Run run(options);
   run.prepare_device();
-  const auto keep = [&](const char* expt, const char* refl, Rows rows) {
-    if (options.step_files) run.save(expt, refl, rows);
-  };
   return run.conclude([&] {
     if (options.model.is_given()) run.load_models();
+    run.load_reference();
     run.load_images();
-    run.require_rotation();
-    run.find_spots();
-    keep("imported", "strong", Rows::spots);
-    run.index();
-    keep("indexed", "indexed", Rows::spots);
-    run.refine();
-    keep("refined", "refined", Rows::spots);
-    run.integrate();
-    keep("integrated", "integrated", Rows::integrated);
-    run.find_symmetry();
-    run.scale_and_merge(options.step_files);
+    const bool has_stills = run.has_stills();
+    if (has_stills) run.process_stills();
+    if (options.ranks != nullptr) options.ranks->leave();
+    if (!run.is_leader()) return;
+    has_stills ? run.merge_stills() : process_sweeps(run, options);
     if (!options.model.is_given()) return;
     run.place_model(true);
     run.refine_and_map();
@@ -86,8 +101,14 @@ Report run_spots(const Options& options) {
 }
 
 Report run_index(const Options& options) {
-  return run_step(options, Rows::spots, [](Run& run) {
-    run.index();
+  Run run(options);
+  return run.conclude([&] {
+    if (is_vector_list(options.inputs)) {
+      run.index_vectors();
+      return;
+    }
+    run.load_step_files(Rows::spots);
+    run.has_stills() ? run.index_stills() : run.index();
     run.save("indexed", "indexed", Rows::spots);
   });
 }

@@ -9,6 +9,7 @@
 #include "harker/crystal/known_crystal.h"
 #include "harker/device/accelerator.h"
 #include "harker/experiment/experiment.h"
+#include "harker/pipeline/ranks.h"
 #include "harker/scale/observations.h"
 
 namespace harker {
@@ -33,6 +34,14 @@ struct PredictionRequest {
   double cutoff = 3, least_zeta = 0.05;
   bool write_partials = false;
   std::optional<size_t> most_per_frame;
+};
+
+struct StillRequest {
+  /// Whether frames are stills whatever their headers say.
+  bool is_forced = false;
+  size_t least_spots = 12, most_crystals = 4;
+  bool refines_geometry = true, post_refines = true;
+  bool writes_stream = false, resumes = false;
 };
 
 struct ModelOptions {
@@ -67,7 +76,12 @@ struct Options {
   /// An open device, in place of the one that is requested.
   std::optional<Device> open_device;
 
+  /// Null for a process that works alone.
+  Ranks* ranks = nullptr;
+
   Overrides overrides;
+  /// A detector and beam that replace the headers', and merged data whose indexing is adopted.
+  std::optional<std::filesystem::path> geometry, reference;
   KnownCrystal known;
   ResolutionRange range;
   bool anomalous = false;
@@ -79,6 +93,7 @@ struct Options {
   std::optional<double> max_cell;
   bool scan_varying = true;
   PredictionRequest prediction;
+  StillRequest stills;
   ModelOptions model;
   /// Whether `process` also writes each step's files.
   bool step_files = false;

@@ -51,8 +51,18 @@ void Run::record_devices() {
   if (const auto& device = used.device()) report_.device = device->info();
 }
 
-void Run::add_sweep(Sweep sweep, const fs::path& source) {
+const GeometryFile* Run::geometry() {
+  if (options_.geometry && !geometry_) geometry_.emplace(*options_.geometry);
+  return geometry_ ? &*geometry_ : nullptr;
+}
+
+void Run::add_sweep(Sweep sweep, const fs::path& source,
+                    std::shared_ptr<const StillSource> stills) {
   Experiment& experiment = sweep.experiment;
+  if (geometry() != nullptr && !stills) {
+    for (const std::string& text : geometry()->apply(experiment)) note(text);
+  }
+  if (options_.stills.is_forced) experiment.scan.width = 0;
   for (const std::string& text : options_.overrides.apply(experiment)) note(text);
   experiment.check(source);
   if (const auto& mask = options_.overrides.mask) apply_mask_file(*mask, experiment.detector);
@@ -64,16 +74,13 @@ void Run::add_sweep(Sweep sweep, const fs::path& source) {
   std::erase_if(sweep.spots, [&](const Spot& spot) { return is_unwanted(spot.z); });
   std::erase_if(sweep.reflections, [&](const Reflection& r) { return is_unwanted(r.predicted.z); });
   // Step files tie rows to experiments by identifiers, which must therefore differ.
-  const auto is_taken = [&](const Sweep& other) {
-    return other.experiment.identifier == experiment.identifier;
-  };
-  while (experiment.identifier.empty() || std::ranges::any_of(sweeps_, is_taken)) {
+  while (experiment.identifier.empty() || !identifiers_.insert(experiment.identifier).second) {
     experiment.identifier += '+';
   }
 
   places_.push_back(report_.sweeps.size());
   report_.sweeps.push_back({experiment});
-  images_.emplace_back();
+  images_.push_back({std::move(stills)});
   sweeps_.push_back(std::move(sweep));
 }
 
@@ -84,12 +91,13 @@ void Run::load_images() {
     return;
   }
   timed("import", [&](const Progress&) {
-    for (const SweepHeader& header : read_headers(options_.inputs)) {
+    const CrystfelGeom* geom = geometry() != nullptr ? geometry()->crystfel() : nullptr;
+    for (const SweepHeader& header : read_headers(options_.inputs, geom)) {
       for (const std::string& text : header.notes) note(text);
       // What the user says replaces what an XDS.INP says, cell and group together.
       if (!options_.known.cell && !options_.known.group) options_.known = header.known;
       header_range_ = {header.d_min, header.d_max};
-      add_sweep({header.experiment}, header.experiment.images.path);
+      add_sweep({header.experiment}, header.experiment.images.path, header.stills);
     }
   });
 }
@@ -123,8 +131,8 @@ void Run::require_rotation() const {
   for (const Sweep& sweep : sweeps_) {
     if (sweep.experiment.scan.width > 0) continue;
     throw InputError(sweep.experiment.images.path,
-                     "these frames are stills (the crystal does not turn), and only rotation "
-                     "sweeps can be processed");
+                     "these frames are stills (the crystal does not turn), and this step is for "
+                     "rotation sweeps: use `harker process`");
   }
 }
 
@@ -132,15 +140,13 @@ Run::Images& Run::images_of(size_t n) {
   Images& images = images_[places_[n]];
   if (images.source) return images;
   Experiment& experiment = sweeps_[n].experiment;
-  images.source = open_frames(experiment);
+  images.source = images.stills;
+  if (!images.source) images.source = open_frames(experiment);
   images.frames = std::make_unique<SweepFrames>(*images.source, experiment.scan);
   Survey survey = survey_frames(experiment, *images.frames, options_.find_shadows);
   images.mask = std::move(survey.mask);
   report_of(n).shadowed_pixels = survey.shadowed_pixels;
-  if (survey.estimated_gain) {
-    note(fmt::format("The gain is estimated from the frames as {:.3g} (--gain).",
-                     *survey.estimated_gain));
-  }
+  if (const auto text = survey.note()) note(*text);
   return images;
 }
 
@@ -197,6 +203,9 @@ void Run::write(const std::string& name, const std::function<void(const fs::path
   const fs::path path = options_.output / name;
   std::vector<fs::path> inputs = options_.model.files();
   inputs.insert(inputs.end(), options_.inputs.begin(), options_.inputs.end());
+  for (const auto& other : {options_.geometry, options_.reference}) {
+    if (other) inputs.push_back(*other);
+  }
   for (const fs::path& input : inputs) {
     if (std::error_code error; fs::equivalent(input, path, error)) {
       throw InputError(path,
@@ -234,6 +243,8 @@ Report Run::conclude(const std::function<void()>& steps) {
   } catch (const NoResult& failure) {
     report_.failure = {failure.code(), failure.what()};
   }
+  if (options_.ranks != nullptr) options_.ranks->leave();
+  if (!is_leader()) return {};
   for (size_t place = 0; place < images_.size(); ++place) {
     if (!images_[place].frames) continue;
     for (const Warning& warning : images_[place].frames->warnings()) warn(place, warning);

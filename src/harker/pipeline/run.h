@@ -3,14 +3,18 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
+#include "harker/formats/geometry_file.h"
 #include "harker/pipeline/options.h"
 #include "harker/report/report.h"
 #include "harker/scale/merge.h"
+#include "harker/stills/calibrate.h"
+#include "harker/stills/merge_stills.h"
 
 namespace harker {
 
@@ -29,6 +33,8 @@ class Run {
   void load_images();
   /// The inputs are .expt files, with a .refl for each unless no rows are wanted.
   void load_step_files(Rows rows);
+  /// An InputError if some sweeps are of stills and others are not.
+  bool has_stills() const;
   /// An InputError if a sweep is of stills.
   void require_rotation() const;
 
@@ -39,6 +45,16 @@ class Run {
   void integrate();
   void find_symmetry();
   void scale_and_merge(bool with_step_files);
+
+  /// Whether this process goes on to the results.
+  bool is_leader() const { return is_leader_; }
+  void load_reference();
+  /// With the other processes, if there are any.
+  void process_stills();
+  void merge_stills();
+  void index_stills();
+  /// The first input is a list of reciprocal vectors.
+  void index_vectors();
 
   void load_models();
   /// The first input is a file of merged reflections.
@@ -55,12 +71,16 @@ class Run {
  private:
   /// A sweep's frames, opened and surveyed when first needed.
   struct Images {
-    std::unique_ptr<FrameSource> source;
+    /// Set from the start, if only a geometry file could open them.
+    std::shared_ptr<const StillSource> stills;
+    std::shared_ptr<const FrameSource> source;
     std::unique_ptr<SweepFrames> frames;
     PixelMask mask;
   };
 
-  void add_sweep(Sweep sweep, const std::filesystem::path& source);
+  void add_sweep(Sweep sweep, const std::filesystem::path& source,
+                 std::shared_ptr<const StillSource> stills = nullptr);
+  const GeometryFile* geometry();
   Images& images_of(size_t n);
   /// Waits for the device to open.
   Accelerator* accelerator();
@@ -77,7 +97,16 @@ class Run {
   /// The user's limits, or else those of an XDS.INP.
   ResolutionRange range() const;
 
-  void write_intensities(const MergedData& merged);
+  StillOptions still_options();
+  /// Gives the experiment its refined detector.
+  void report_calibration(Experiment& experiment, const Calibration& calibration);
+  /// NoResult unless some stills were indexed.
+  void require_crystals();
+  void write_still_partials(double d_min);
+
+  void merge_uniques(double wavelength, const std::optional<ErrorModel>& errors);
+  /// Gives them the reference's free flags first.
+  void write_intensities(MergedData& merged);
   Scattering scattering();
   /// Makes the report and the merged files say the group that the model has settled.
   void adopt_group(const SpaceGroup& group);
@@ -85,12 +114,22 @@ class Run {
   void write_maps(const Observed& observed, const Maps& maps);
 
   Options options_;
+  bool is_leader_ = options_.ranks == nullptr || options_.ranks->rank() == 0;
+  std::optional<GeometryFile> geometry_;
+  std::optional<MergedData> reference_;
   ResolutionRange header_range_;
   std::vector<Sweep> sweeps_;
   /// Each remaining sweep's place among all that were given, by which the next two go.
   std::vector<size_t> places_;
   std::vector<Images> images_;
+  std::set<std::string> identifiers_;
   ScaleResult scaled_;
+  std::vector<StillSet> still_sets_;
+  /// The reduced cell in which the crystals are first indexed.
+  std::optional<Cell> still_cell_;
+  Harvest harvest_;
+  MergedStills merged_stills_;
+  Uniques uniques_;
   MergedData merged_;
   PlacementRequest models_;
   Report report_;

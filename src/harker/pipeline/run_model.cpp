@@ -178,10 +178,11 @@ void Run::adopt_group(const SpaceGroup& group) {
     merged_.group = group;
     if (report_.merging) {
       // The two groups may differ in their absences.
-      scaled_.group = group;
+      scaled_.group = uniques_.group = group;
       for (Sweep& sweep : sweeps_) sweep.experiment.indexed_crystal().group = group;
-      write_intensities(
-          {group, merged_.cell, merged_.wavelength, merge(scaled_, report_.merging->limit.d_min)});
+      MergedData again{group, merged_.cell, merged_.wavelength,
+                       merge(uniques_, report_.merging->limit.d_min)};
+      write_intensities(again);
     }
   }
   report_.crystal = {group.laue_group().symmetrized(merged_.cell), group, {group}};

@@ -164,13 +164,32 @@ void Run::find_symmetry() {
   });
 }
 
-void Run::write_intensities(const MergedData& merged) {
+void Run::write_intensities(MergedData& merged) {
+  if (reference_) adopt_free_flags(*reference_, merged);
   write("merged.mtz", [&](const fs::path& path) {
     write_merged_mtz(path, merged.group, merged.cell, merged.wavelength, merged.reflections);
   });
   const double d_min = report_.merging.value_or(MergingReport()).limit.d_min;
+  if (report_.stills) {
+    write_still_partials(d_min);
+    return;
+  }
   write("unmerged.mtz",
         [&](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled_, d_min); });
+}
+
+void Run::merge_uniques(double wavelength, const std::optional<ErrorModel>& errors) {
+  timed("merge", [&](const Progress&) {
+    const ResolutionLimit limit = options_.range.d_min
+                                      ? ResolutionLimit{*options_.range.d_min, "given"}
+                                      : resolution_limit(uniques_);
+    merged_ = {uniques_.group, uniques_.cell, wavelength, merge(uniques_, limit.d_min)};
+    if (merged_.reflections.empty()) {
+      throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
+    }
+    report_.merging = {merging_statistics(uniques_, limit.d_min, options_.anomalous), limit, errors,
+                       options_.anomalous};
+  });
 }
 
 void Run::scale_and_merge(bool with_step_files) {
@@ -188,19 +207,9 @@ void Run::scale_and_merge(bool with_step_files) {
          "Scaling had not settled when it stopped; look at the scales by frame."});
   }
 
-  timed("merge", [&](const Progress&) {
-    const ResolutionLimit limit = options_.range.d_min
-                                      ? ResolutionLimit{*options_.range.d_min, "given"}
-                                      : resolution_limit(scaled);
-    merged_ = {scaled.group, scaled.cell, sweeps_.front().experiment.beam.wavelength,
-               merge(scaled, limit.d_min)};
-    if (merged_.reflections.empty()) {
-      throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
-    }
-    report_.merging = {merging_statistics(scaled, limit.d_min, options_.anomalous), limit,
-                       scaled.errors_are_fitted ? std::optional(scaled.errors) : std::nullopt,
-                       options_.anomalous};
-  });
+  uniques_ = uniques_of(scaled);
+  merge_uniques(sweeps_.front().experiment.beam.wavelength,
+                scaled.errors_are_fitted ? std::optional(scaled.errors) : std::nullopt);
   write_intensities(merged_);
   if (!with_step_files) return;
   write("scaled.refl", [&](const fs::path& path) { write_integrated(path, sweeps_, &scaled); });

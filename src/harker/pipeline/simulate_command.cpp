@@ -46,6 +46,7 @@ fs::path write_images(const SimulationOptions& options, ImageFormat format,
   write_truth(sweep, options, folder / "truth.mtz");
   Experiment truth = sweep.experiment();
   truth.images = {fs::absolute(images), format == ImageFormat::nxmx};
+  if (options.width == 0) truth.crystal.reset();
   write_expt(folder / "truth.expt", {&truth});
   return images;
 }

@@ -20,9 +20,8 @@ void constrain_cell(Crystal& crystal) {
   for (ReciprocalBasis& point : crystal.scan_points) point = constrained(point, laue);
 }
 
-std::vector<Mat3> allowed_strains(const Crystal& crystal) {
-  const LaueGroup& laue = crystal.group.laue_group();
-  const ReciprocalBasis basis = constrained(crystal.basis, laue);
+std::vector<Mat3> allowed_strains(const ReciprocalBasis& any_basis, const LaueGroup& laue) {
+  const ReciprocalBasis basis = constrained(any_basis, laue);
   std::vector<Mat3> strains;
   for (int i = 0; i < 3; ++i) {
     for (int j = i; j < 3; ++j) {

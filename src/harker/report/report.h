@@ -12,6 +12,7 @@
 #include "harker/experiment/reflections.h"
 #include "harker/index/bravais.h"
 #include "harker/report/model_report.h"
+#include "harker/report/stills_report.h"
 #include "harker/scale/merging_statistics.h"
 #include "harker/symmetry/symmetry.h"
 
@@ -71,6 +72,10 @@ struct Report {
   /// What was assumed or overridden.
   std::vector<std::string> notes;
   std::vector<SweepReport> sweeps;
+  std::optional<StillsReport> stills;
+  /// Where stills were indexed and no more: their spots, and their crystals.
+  size_t spots = 0;
+  std::vector<LatticeReport> lattices;
   std::optional<CrystalReport> crystal;
   std::optional<SymmetryResult> symmetry;
   std::optional<MergingReport> merging;

@@ -52,6 +52,42 @@ Json indexing_json(const std::vector<SweepReport>& sweeps) {
                           : Json{{"spots", spots}, {"indexed", indexed}, {"lattices", lattices}};
 }
 
+Json lattices_json(const Report& report) {
+  Json json{{"spots", report.spots}, {"indexed", 0}};
+  size_t indexed = 0;
+  for (const LatticeReport& lattice : report.lattices) {
+    const auto& [a, b, c] = lattice.basis.rows;
+    indexed += lattice.indexed;
+    json["lattices"].push_back({{"cell", Cell::of(lattice.basis).parameters()},
+                                {"basis", {numbers(a), numbers(b), numbers(c)}},
+                                {"indexed", lattice.indexed},
+                                {"indexer", lattice.indexer},
+                                {"frame", lattice.frame ? Json(*lattice.frame) : Json()}});
+  }
+  json["indexed"] = indexed;
+  return json;
+}
+
+Json stills_json(const StillsReport& stills) {
+  Json json{{"frames", stills.frames},     {"hits", stills.hits},
+            {"indexed", stills.indexed},   {"crystals", stills.crystals},
+            {"indexers", stills.indexers}, {"unreadable", stills.unreadable},
+            {"faults", stills.faults},     {"resumed", stills.resumed},
+            {"ranks", stills.ranks}};
+  if (const auto& m = stills.merging) {
+    json.update(Json{{"observations", m->observations},
+                     {"rejected", m->rejected},
+                     {"other_indexings", m->other_indexings},
+                     {"reindexed", m->reindexed},
+                     {"cell_spread", m->cell_spread},
+                     {"rocking",
+                      {{"size", m->rocking.size},
+                       {"mosaicity", degrees(m->rocking.mosaicity)},
+                       {"bandwidth", m->rocking.bandwidth}}}});
+  }
+  return json;
+}
+
 Json sweep_json(const SweepReport& sweep) {
   const Experiment& experiment = sweep.experiment;
   const Panel& panel = experiment.detector.panels.front();
@@ -124,7 +160,9 @@ Json shell_json(const ShellStatistics& s) {
           {"r_merge", s.r_merge},
           {"r_meas", s.r_meas},
           {"r_pim", s.r_pim},
+          {"r_split", s.r_split},
           {"cc_half", s.cc_half},
+          {"cc_star", s.cc_star()},
           {"cc_anom", s.cc_anom},
           {"anomalous_completeness", s.anomalous_completeness}};
 }
@@ -172,6 +210,8 @@ std::string report_json(const Report& report) {
   if (Json indexing = indexing_json(report.sweeps); !indexing.is_null()) {
     json["indexing"] = std::move(indexing);
   }
+  if (!report.lattices.empty()) json["indexing"] = lattices_json(report);
+  if (report.stills) json["stills"] = stills_json(*report.stills);
   if (report.symmetry) json["symmetry"] = symmetry_json(*report.symmetry);
   if (report.merging) json["merging"] = merging_json(*report.merging);
   if (report.data) json["data"] = data_json(*report.data);

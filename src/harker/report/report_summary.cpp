@@ -81,6 +81,22 @@ void describe_sweeps(const Report& report, Summary& summary) {
   }
 }
 
+void describe_stills(const StillsReport& stills, Summary& summary) {
+  std::string text = fmt::format("{} frames, {} hits, {} indexed, with {} crystals", stills.frames,
+                                 stills.hits, stills.indexed, stills.crystals);
+  if (stills.ranks > 1) text += fmt::format("; in {} processes", stills.ranks);
+  if (stills.resumed > 0) text += "; resumed";
+  summary.line("Stills", text);
+  const auto& m = stills.merging;
+  if (!m) return;
+  summary.line("Crystals",
+               fmt::format("{} rejected; mosaic spread {:.3f} degrees; {} partials", m->rejected,
+                           degrees(m->rocking.mosaicity), m->observations));
+  if (m->other_indexings.empty()) return;
+  summary.line("Ambiguity", fmt::format("{} crystals were reindexed by {}", m->reindexed,
+                                        fmt::join(m->other_indexings, " or ")));
+}
+
 void describe_crystal(const CrystalReport& crystal, Summary& summary) {
   std::vector<std::string> others;
   for (const SpaceGroup& group : crystal.candidates) {
@@ -93,7 +109,7 @@ void describe_crystal(const CrystalReport& crystal, Summary& summary) {
   summary.line("Cell", crystal.cell.text());
 }
 
-void describe_merging(const MergingReport& merging, Summary& summary) {
+void describe_merging(const MergingReport& merging, bool is_of_stills, Summary& summary) {
   static const std::map<std::string, std::string> kCriteria{
       {"cc_half", "where CC1/2 falls to 0.3"},
       {"i_over_sigma", "where I/sigma falls to 1"},
@@ -105,13 +121,15 @@ void describe_merging(const MergingReport& merging, Summary& summary) {
                            merging.errors ? fmt::format("ISa {:.1f}; ", merging.errors->isa()) : "",
                            merging.statistics.outliers));
   summary.out +=
-      "\n  d_max  d_min  observed  unique  compl%  mult  I/sig  Rmeas   Rpim  CC1/2 CCano\n";
+      fmt::format("\n  d_max  d_min  observed  unique  compl%  mult  I/sig {}  CC1/2 CCano\n",
+                  is_of_stills ? "Rsplit    CC*" : " Rmeas   Rpim");
   const auto row = [&](const std::string& label, const ShellStatistics& s) {
     summary.out +=
         fmt::format("{:>14}{:10}{:8}{}{}{}{}{}{}{}\n", label, s.observations, s.unique,
                     figure(100 * s.completeness, 8, 1), figure(s.multiplicity, 6, 1),
-                    figure(s.i_over_sigma, 7, 1), figure(s.r_meas, 7, 3), figure(s.r_pim, 7, 3),
-                    figure(s.cc_half, 7, 3), figure(s.cc_anom, 6, 2));
+                    figure(s.i_over_sigma, 7, 1), figure(is_of_stills ? s.r_split : s.r_meas, 7, 3),
+                    figure(is_of_stills ? s.cc_star() : s.r_pim, 7, 3), figure(s.cc_half, 7, 3),
+                    figure(s.cc_anom, 6, 2));
   };
   for (const ShellStatistics& shell : merging.statistics.shells) {
     row(figure(shell.d_max, 7, 2) + figure(shell.d_min, 7, 2), shell);
@@ -134,10 +152,18 @@ void describe_device(const Report& report, const DeviceInfo& device, Summary& su
 
 std::string report_summary(const Report& report) {
   Summary summary;
-  describe_sweeps(report, summary);
+  if (report.stills) {
+    describe_stills(*report.stills, summary);
+  } else {
+    describe_sweeps(report, summary);
+    for (const LatticeReport& lattice : report.lattices) {
+      summary.line("Indexed", fmt::format("{} of {} vectors, by {}", lattice.indexed, report.spots,
+                                          lattice.indexer));
+    }
+  }
   if (report.data) describe_data(*report.data, summary);
   if (report.crystal) describe_crystal(*report.crystal, summary);
-  if (report.merging) describe_merging(*report.merging, summary);
+  if (report.merging) describe_merging(*report.merging, report.stills.has_value(), summary);
   if (report.model) describe_model(*report.model, !report.merging, summary);
   if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);

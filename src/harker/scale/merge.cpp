@@ -11,20 +11,19 @@ Measured measured(const Mean& mean) {
 
 }  // namespace
 
-std::vector<MergedReflection> merge(const ScaleResult& scaled, double d_min) {
-  const Equivalents& equivalents = scaled.equivalents;
-  const SpaceGroup& group = scaled.group;
-  MergedData data{group, scaled.cell};
+std::vector<MergedReflection> merge(const Uniques& uniques, double d_min) {
+  const SpaceGroup& group = uniques.group;
+  MergedData data{group, uniques.cell};
   data.reflections =
-      ordered_collect<MergedReflection>(equivalents.size(), 2048, [&](auto& found, size_t i) {
-        const Miller& hkl = equivalents.hkl(i);
-        if (equivalents[i].front().s2 * square(d_min) > 1 || group.is_absent(hkl)) return;
-        const auto [plus, minus] = friedel_halves(equivalents[i]);
+      ordered_collect<MergedReflection>(uniques.indices.size(), 2048, [&](auto& found, size_t i) {
+        const Miller& hkl = uniques.indices[i];
+        if (uniques.s2[i] * square(d_min) > 1 || group.is_absent(hkl)) return;
+        const UniqueSummary summary = uniques.summary(i);
         found.push_back(
             {.hkl = hkl,
-             .intensity = measured(Mean::of(equivalents[i])),
-             .intensity_plus = measured(Mean::of(plus)),
-             .intensity_minus = measured(Mean::of(group.is_centric(hkl) ? plus : minus)),
+             .intensity = measured(summary.both.mean),
+             .intensity_plus = measured(summary.mates[0].mean),
+             .intensity_minus = measured(summary.mates[group.is_centric(hkl) ? 0 : 1].mean),
              .free_flag = -1});
       });
   add_free_flags(data);

@@ -38,6 +38,14 @@ void add_amplitudes(MergedData& data) {
   });
 }
 
+void adopt_free_flags(const MergedData& reference, MergedData& data) {
+  const auto& known = reference.reflections;
+  for (MergedReflection& r : data.reflections) {
+    const auto same = std::ranges::lower_bound(known, r.hkl, {}, &MergedReflection::hkl);
+    if (same != known.end() && same->hkl == r.hkl) r.free_flag = same->free_flag;
+  }
+}
+
 void add_free_flags(MergedData& data, int sets) {
   const BasisChange reduce = to_reduced(data.cell, data.group);
   const LaueGroup lattice = lattice_symmetry(reduce.apply(data.cell), kObliquityTolerance);

@@ -32,4 +32,7 @@ void add_amplitudes(MergedData& data);
 /// indices alone, and is shared with every possible twin mate.
 void add_free_flags(MergedData& data, int sets = 20);
 
+/// Takes the flags of the reflections that the reference has, which is in the same setting.
+void adopt_free_flags(const MergedData& reference, MergedData& data);
+
 }  // namespace harker

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
-#include "harker/core/random.h"
+
 #include "harker/core/statistics.h"
 
 namespace harker {
@@ -12,30 +12,22 @@ namespace {
 constexpr double kLeastCcHalf = 0.3;
 constexpr double kLeastSignalToNoise = 1;
 
-// Deals the observations at random into two halves of equal size, the same way in every run.
-std::array<Mean, 2> random_halves(std::span<const Observation> set, int count) {
-  Random random(set.front().hkl.key());
-  std::array<Mean, 2> halves;
-  int wanted = (count + static_cast<int>(random.bits() % 2)) / 2;
-  for (const Observation& o : set) {
-    if (o.is_outlier) continue;
-    const bool first = random.uniform() * count-- < wanted;
-    wanted -= static_cast<int>(first);
-    halves[first ? 0 : 1].add(o);
-  }
-  return halves;
+bool has_halves(const SetSummary& set) {
+  return set.halves[0].count > 0 && set.halves[1].count > 0;
 }
 
 struct Tally {
   double observations = 0, unique = 0, possible = 0, strength = 0;
   double pairs = 0, possible_pairs = 0;
   double merge = 0, meas = 0, pim = 0, intensity = 0;
+  double split = 0, split_intensity = 0, outliers = 0;
   Correlation half, anomalous;
 
   Tally& operator+=(const Tally& t) {
     for (const auto member :
          {&Tally::observations, &Tally::unique, &Tally::possible, &Tally::strength, &Tally::pairs,
-          &Tally::possible_pairs, &Tally::merge, &Tally::meas, &Tally::pim, &Tally::intensity}) {
+          &Tally::possible_pairs, &Tally::merge, &Tally::meas, &Tally::pim, &Tally::intensity,
+          &Tally::split, &Tally::split_intensity, &Tally::outliers}) {
       this->*member += t.*member;
     }
     half += t.half;
@@ -43,35 +35,28 @@ struct Tally {
     return *this;
   }
 
-  void add_set(std::span<const Observation> set) {
-    const Mean mean = Mean::of(set);
+  void add_set(const SetSummary& set) {
+    const Mean& mean = set.mean;
     if (mean.count == 0) return;
     observations += mean.count;
     ++unique;
     strength += mean.value / mean.sigma();
-    if (mean.count < 2) return;
-    double spread = 0;
-    for (const Observation& o : set) {
-      if (o.is_outlier) continue;
-      spread += std::abs(o.scaled() - mean.value);
-      intensity += o.scaled();
-    }
-    merge += spread;
-    meas += spread * std::sqrt(mean.count / (mean.count - 1.0));
-    pim += spread / std::sqrt(mean.count - 1.0);
-    const auto [first, second] = random_halves(set, mean.count);
+    if (!has_halves(set)) return;
+    intensity += set.intensity;
+    merge += set.spread;
+    meas += set.spread * std::sqrt(mean.count / (mean.count - 1.0));
+    pim += set.spread / std::sqrt(mean.count - 1.0);
+    const auto& [first, second] = set.halves;
     half.add(first.value, second.value);
+    split += std::abs(first.value - second.value);
+    split_intensity += (first.value + second.value) / 2;
   }
 
-  void add_mates(std::span<const Observation> group) {
-    const auto [plus, minus] = friedel_halves(group);
-    const int n_plus = Mean::of(plus).count;
-    const int n_minus = Mean::of(minus).count;
-    pairs += static_cast<int>(n_plus > 0 && n_minus > 0);
-    if (n_plus < 2 || n_minus < 2) return;
-    const auto p = random_halves(plus, n_plus);
-    const auto m = random_halves(minus, n_minus);
-    anomalous.add(p[0].value - m[0].value, p[1].value - m[1].value);
+  void add_mates(const SetSummary& plus, const SetSummary& minus) {
+    pairs += static_cast<int>(plus.mean.count > 0 && minus.mean.count > 0);
+    if (!has_halves(plus) || !has_halves(minus)) return;
+    anomalous.add(plus.halves[0].value - minus.halves[0].value,
+                  plus.halves[1].value - minus.halves[1].value);
   }
 
   ShellStatistics figures(double s2_low, double s2_high) const {
@@ -87,16 +72,16 @@ struct Tally {
             ratio_or_unmeasured(pim, intensity),
             half.value(),
             ratio_or_unmeasured(pairs, possible_pairs),
-            anomalous.value()};
+            anomalous.value(),
+            ratio_or_unmeasured(split / std::numbers::sqrt2, split_intensity)};
   }
 };
 
 // Shells of equal volume.
 class Shells {
  public:
-  Shells(const Equivalents& equivalents, double s2_limit, size_t count) : tallies(count) {
-    for (size_t i = 0; i < equivalents.size(); ++i) {
-      const double s2 = equivalents[i].front().s2;
+  Shells(const Uniques& uniques, double s2_limit, size_t count) : tallies(count) {
+    for (const double s2 : uniques.s2) {
       if (s2 > s2_limit) continue;
       low_ = std::min(low_, volume(s2) * (1 - 1e-6));
       high_ = std::max(high_, volume(s2) * (1 + 1e-6));
@@ -122,17 +107,19 @@ class Shells {
   double low_ = 1e30, high_ = 0;
 };
 
-Shells tally(const ScaleResult& scaled, double s2_limit, size_t count, bool anomalous) {
-  const Equivalents& equivalents = scaled.equivalents;
-  return ordered_sum(equivalents.size(), 2048, Shells(equivalents, s2_limit, count),
-                     [&](Shells& shells, size_t i) {
-                       const double s2 = equivalents[i].front().s2;
-                       if (s2 > s2_limit || scaled.group.is_absent(equivalents.hkl(i))) return;
-                       for (const auto set : agreeing_sets(equivalents[i], anomalous)) {
-                         shells.at(s2).add_set(set);
-                       }
-                       shells.at(s2).add_mates(equivalents[i]);
-                     });
+Shells tally(const Uniques& uniques, double s2_limit, size_t count, bool anomalous) {
+  const auto add = [&](Shells& shells, size_t i) {
+    if (uniques.s2[i] > s2_limit) return;
+    const UniqueSummary summary = uniques.summary(i);
+    Tally& shell = shells.at(uniques.s2[i]);
+    shell.outliers += static_cast<double>(summary.outliers);
+    if (uniques.group.is_absent(uniques.indices[i])) return;
+    for (const SetSummary& set :
+         anomalous ? std::span(summary.mates) : std::span<const SetSummary>(&summary.both, 1))
+      shell.add_set(set);
+    shell.add_mates(summary.mates[0], summary.mates[1]);
+  };
+  return ordered_sum(uniques.s2.size(), 2048, Shells(uniques, s2_limit, count), add);
 }
 
 // Where a figure, smoothed so that it never rises, falls through the threshold.
@@ -148,15 +135,15 @@ std::optional<double> fall_through(const std::vector<double>& s2, const std::vec
 
 }  // namespace
 
-MergingStatistics merging_statistics(const ScaleResult& scaled, double d_min, bool anomalous) {
-  const size_t count = std::clamp<size_t>(scaled.equivalents.size() / 60, 1, 10);
-  Shells shells = tally(scaled, 1 / square(d_min), count, anomalous);
-  const ReciprocalBasis basis = scaled.cell.reciprocal_basis();
+MergingStatistics merging_statistics(const Uniques& uniques, double d_min, bool anomalous) {
+  const size_t count = std::clamp<size_t>(uniques.s2.size() / 60, 1, 10);
+  Shells shells = tally(uniques, 1 / square(d_min), count, anomalous);
+  const ReciprocalBasis basis = uniques.cell.reciprocal_basis();
   const double low = shells.edge(0);
   const double high = shells.edge(static_cast<double>(count));
-  for (const Miller& hkl : scaled.group.unique_reflections(scaled.cell, low, high)) {
+  for (const Miller& hkl : uniques.group.unique_reflections(uniques.cell, low, high)) {
     Tally& shell = shells.at(static_cast<float>((basis * hkl.real()).length_squared()));
-    const bool acentric = !scaled.group.is_centric(hkl);
+    const bool acentric = !uniques.group.is_centric(hkl);
     shell.possible += anomalous && acentric ? 2 : 1;
     shell.possible_pairs += static_cast<int>(acentric);
   }
@@ -169,15 +156,13 @@ MergingStatistics merging_statistics(const ScaleResult& scaled, double d_min, bo
     all += shells.tallies[i];
   }
   statistics.overall = all.figures(low, high);
-  statistics.outliers =
-      std::ranges::count_if(scaled.equivalents.observations(),
-                            [&](const Observation& o) { return o.is_outlier && o.s2 <= high; });
+  statistics.outliers = static_cast<size_t>(all.outliers);
   return statistics;
 }
 
-ResolutionLimit resolution_limit(const ScaleResult& scaled) {
-  const size_t count = std::clamp<size_t>(scaled.equivalents.size() / 100, 1, 50);
-  const Shells shells = tally(scaled, 1e30, count, false);
+ResolutionLimit resolution_limit(const Uniques& uniques) {
+  const size_t count = std::clamp<size_t>(uniques.s2.size() / 100, 1, 50);
+  const Shells shells = tally(uniques, 1e30, count, false);
   Tally all;
   for (const Tally& shell : shells.tallies) all += shell;
   const bool repeated = all.half.count() >= 20 * count;

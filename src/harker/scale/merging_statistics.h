@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harker/scale/scale.h"
+#include "harker/scale/uniques.h"
 
 namespace harker {
 
@@ -15,6 +15,11 @@ struct ShellStatistics {
   double r_merge = 0, r_meas = 0, r_pim = 0, cc_half = 0;
   /// Of the acentric reflections: the share with both mates, and how well their differences repeat.
   double anomalous_completeness = 0, cc_anom = 0;
+  /// Between the halves' means (White et al. 2012, J. Appl. Cryst. 45, 335).
+  double r_split = 0;
+
+  /// The correlation with the truth that CC1/2 implies (Karplus and Diederichs 2012).
+  double cc_star() const { return std::sqrt(2 * cc_half / (1 + cc_half)); }
 };
 
 struct MergingStatistics {
@@ -25,7 +30,7 @@ struct MergingStatistics {
 };
 
 /// With `anomalous`, Friedel mates count as different reflections.
-MergingStatistics merging_statistics(const ScaleResult& scaled, double d_min, bool anomalous);
+MergingStatistics merging_statistics(const Uniques& uniques, double d_min, bool anomalous);
 
 struct ResolutionLimit {
   double d_min = 0;
@@ -34,6 +39,6 @@ struct ResolutionLimit {
 };
 
 /// Where CC1/2 falls to 0.3 (Karplus and Diederichs 2012, Science 336, 1030).
-ResolutionLimit resolution_limit(const ScaleResult& scaled);
+ResolutionLimit resolution_limit(const Uniques& uniques);
 
 }  // namespace harker

@@ -64,15 +64,19 @@ void SimulationOptions::add_structure(double reach) {
 }
 
 SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
-    : options_(options), experiment_(true_experiment(options)), hits_(options.frames) {
+    : options_(options),
+      experiment_(true_experiment(options)),
+      air_(medium_attenuation(experiment_.beam.medium, options.wavelength)),
+      hits_(options.frames) {
   const Beam& beam = experiment_.beam;
   const double reach = experiment_.detector.resolution_reach(beam.s0());
-  const std::vector<Miller> half = SpaceGroup().unique_reflections(options.cell, 0, square(reach));
-  for (const Photon& photon :
-       ordered_collect<Photon>(half.size(), 256, [&](auto& photons, size_t i) {
-         trace(half[i], photons);
-         trace(-half[i], photons);
-       })) {
+  const std::vector<Miller>& half = half_sphere_ =
+      SpaceGroup().unique_reflections(options.cell, 0, square(reach));
+  for (const Photon& photon : ordered_collect<Photon>(options.width > 0 ? half.size() : 0, 256,
+                                                      [&](auto& photons, size_t i) {
+                                                        trace(half[i], photons);
+                                                        trace(-half[i], photons);
+                                                      })) {
     hits_[photon.frame].push_back(photon.pixel);
   }
 
@@ -108,13 +112,25 @@ double SimulatedSweep::true_intensity(const Miller& hkl) const {
   return options_.photons * group.epsilon(hkl) * e2 * std::exp(-2.5 * s2 * square(options_.d_min));
 }
 
+std::optional<uint32_t> SimulatedSweep::pixel_reached(const Vec3& ray, Random& random) const {
+  const Panel& panel = experiment_.detector.panels.front();
+  const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
+  const double path = panel.distance() / -ray.z;
+  const Vec3 offset = ray * (path + depth) - panel.origin;
+  const Pixels at{offset.dot(panel.fast) / kPixel, offset.dot(panel.slow) / kPixel};
+  if (path > 0 && depth * -ray.z <= panel.thickness && panel.contains(at) &&
+      random.exponential() > air_ * path) {
+    return static_cast<uint32_t>(at.y) * panel.width + static_cast<uint32_t>(at.x);
+  }
+  return std::nullopt;
+}
+
 void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) const {
   const Beam& beam = experiment_.beam;
   const Scan& scan = experiment_.scan;
   const Crystal& crystal = experiment_.indexed_crystal();
-  const Panel& panel = experiment_.detector.panels.front();
   const Vec3& axis = experiment_.goniometer.axis;
-  const double air = medium_attenuation(beam.medium, beam.wavelength);
+
   // The Lorentz factor is 1 at half the resolution, so that `photons` suits any wavelength.
   const double typical_speed = beam.wavelength / (2 * options_.d_min);
   Random random(options_.seed + 1, hkl.key());
@@ -139,15 +155,9 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
         const auto crossing = cross_sphere(block, axis, s0, entering);
         if (!crossing.exists) continue;
         const double z = scan.z_at(angle_near(crossing, angle));
-        const Vec3 ray = (s0 + crossing.r).unit();
-        const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
-        const double path = panel.distance() / -ray.z;
-        const Vec3 offset = ray * (path + depth) - panel.origin;
-        const Pixels at{offset.dot(panel.fast) / kPixel, offset.dot(panel.slow) / kPixel};
-        if (z >= 0 && z < scan.z_end() && path > 0 && depth * -ray.z <= panel.thickness &&
-            panel.contains(at) && random.exponential() > air * path) {
-          photons.push_back({static_cast<uint32_t>(z), static_cast<uint32_t>(at.y) * panel.width +
-                                                           static_cast<uint32_t>(at.x)});
+        if (!(z >= 0 && z < scan.z_end())) continue;
+        if (const auto pixel = pixel_reached((s0 + crossing.r).unit(), random)) {
+          photons.push_back({static_cast<uint32_t>(z), *pixel});
         }
       }
     }
@@ -169,7 +179,8 @@ void SimulatedSweep::read(int number, Frame& frame) const {
   Random random(options_.seed + 2, number);
   std::ranges::fill(pixels, uint16_t{0});
   for (size_t at = 0; at < pixels.size(); ++at) add(at, random.poisson(background_[at]));
-  for (const uint32_t at : hits_.at(number - 1)) add(at, 1);
+  for (const uint32_t at : options_.width > 0 ? hits_.at(number - 1) : trace_still(number))
+    add(at, 1);
   const PixelMask modules = mask();
   for (size_t at = 0; at < pixels.size(); ++at) {
     if (!modules.usable(at)) pixels[at] = 0xffff;

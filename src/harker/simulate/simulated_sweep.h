@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "harker/core/random.h"
 #include "harker/experiment/experiment.h"
 #include "harker/experiment/frame.h"
 #include "harker/simulate/simulated_structure.h"
@@ -26,6 +27,9 @@ struct SimulationOptions {
   double width = 0.5, mosaicity = 0.06, divergence = 0.03, drift = 0.05;
   /// The mean photons in a reflection before its fall with resolution, and in a background pixel.
   double photons = 150, background = 0.5;
+  /// With a width of 0 the frames are stills: this share of them has so many crystals each.
+  double hit_rate = 0.7;
+  int crystals = 1;
   /// Stored units for each photon.
   int gain = 1;
   /// The molecules of a structure that add_structure is to invent.
@@ -49,6 +53,9 @@ class SimulatedSweep : public FrameSource {
   Experiment header() const;
   double true_intensity(const Miller& hkl) const;
 
+  /// In the laboratory; none if the still is blank.
+  std::vector<ReciprocalBasis> crystals_of_still(int number) const;
+
   PixelMask mask() const override;
   void read(int number, Frame& frame) const override;
 
@@ -57,9 +64,15 @@ class SimulatedSweep : public FrameSource {
     uint32_t frame = 0, pixel = 0;
   };
   void trace(const Miller& hkl, std::vector<Photon>& photons) const;
+  /// The pixels that photons reach.
+  std::vector<uint32_t> trace_still(int number) const;
+  std::optional<uint32_t> pixel_reached(const Vec3& ray, Random& random) const;
 
   SimulationOptions options_;
   Experiment experiment_;
+  /// One of each Friedel pair that can reach the detector, and the attenuation on the way there.
+  std::vector<Miller> half_sphere_;
+  double air_;
   /// For each frame, the pixels that photons reached.
   std::vector<std::vector<uint32_t>> hits_;
   /// For each pixel, the mean background.

@@ -96,6 +96,8 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
       std::vector<Patches> patches = finder.take(number);
       for (size_t p = 0; p < joiners.size(); ++p) {
         joiners[p].add_frame(number - 1, std::move(patches[p]), spots);
+        // Each still is of another crystal.
+        if (experiment.scan.width == 0) joiners[p].add_frame(number, {}, spots);
       }
     }
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(finder.batch_count()));

@@ -64,6 +64,13 @@ class FrameSum {
 
 }  // namespace
 
+std::optional<std::string> Survey::note() const {
+  if (!estimated_gain) return std::nullopt;
+  return fmt::format(
+      "The gain is estimated from the frames as {:.3g}{} (--gain).", *estimated_gain,
+      estimated_pedestal ? fmt::format(", and the pedestal as {}", *estimated_pedestal) : "");
+}
+
 Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool find_shadows) {
   Survey survey{declared_mask(experiment, frames.source())};
   std::vector<Panel>& panels = experiment.detector.panels;
@@ -73,7 +80,7 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
   FrameSum total(survey.mask.size());
   std::atomic<int> frames_read = 0;
   WorkspacePool<Frame> pool;
-  const auto sample = [&](std::vector<double>& dispersions, size_t i) {
+  const auto sample = [&](std::vector<TileNoise>& tiles, size_t i) {
     // The first frame to be had from this part of the sweep.
     const auto frame = pool.borrow();
     int number = range.first + static_cast<int>(i * range.count() / samples);
@@ -84,11 +91,10 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
     for (const Panel& panel : panels) {
       frame->visit([&](const auto* pixels) { total.add(pixels, frame->width(), panel); });
       if (panel.gain_is_known) continue;
-      std::ranges::copy(tile_dispersions(*frame, survey.mask, panel),
-                        std::back_inserter(dispersions));
+      std::ranges::copy(tile_noise(*frame, survey.mask, panel), std::back_inserter(tiles));
     }
   };
-  const std::vector<double> dispersions = ordered_collect<double>(samples, 1, sample);
+  std::vector<TileNoise> tiles = ordered_collect<TileNoise>(samples, 1, sample);
   if (frames_read == 0) {
     const std::string fault = frames.first_fault();
     throw InputError(experiment.images.path,
@@ -100,8 +106,17 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
       if (total.ever_trusted[at] == 0) survey.mask.exclude(at);
     }
   });
-  if (!dispersions.empty() && median(dispersions) > 0) survey.estimated_gain = median(dispersions);
+  const bool may_have_pedestal = experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0;
+  if (const auto response = estimate_response(std::move(tiles), may_have_pedestal)) {
+    survey.estimated_gain = response->gain;
+    if (response->pedestal > 0) survey.estimated_pedestal = response->pedestal;
+  }
+  if (survey.estimated_pedestal) {
+    const auto all = static_cast<uint32_t>(*survey.estimated_pedestal * frames_read);
+    for (uint32_t& sum : total.sum) sum -= std::min(sum, all);
+  }
   for (Panel& panel : panels) {
+    panel.pedestal = survey.estimated_pedestal.value_or(panel.pedestal);
     if (!panel.gain_is_known) panel.gain = survey.estimated_gain.value_or(1);
     panel.gain_is_known = true;
   }

@@ -13,6 +13,11 @@ struct Survey {
   size_t shadowed_pixels = 0;
   /// Where some panel's gain was not known.
   std::optional<double> estimated_gain;
+  /// Where the frames showed one that the header lacks.
+  std::optional<double> estimated_pedestal;
+
+  /// A sentence on what was estimated.
+  std::optional<std::string> note() const;
 };
 
 /// Also sets the gain of the panels that had none. An InputError if no frame can be read, or if

@@ -169,6 +169,17 @@ void SymmetryResult::apply(std::vector<Sweep>& sweeps) const {
   }
 }
 
+GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
+                               std::vector<Normalised> intensities, Probe probe,
+                               const std::vector<Setting>& known) {
+  const SpaceGroupSearch search(laue, {reduced, {}, std::move(intensities)}, probe);
+  if (known.empty()) return {search.best(SpaceGroup()), search.candidates()};
+  const SpaceGroup& group = known.front().group;
+  std::vector<SpaceGroup> candidates = search.candidates();
+  if (std::ranges::find(candidates, group) == candidates.end()) candidates = {group};
+  return {search.best_of(known), candidates};
+}
+
 SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options) {
   const CommonIndexing common = index_alike(sweeps, options.range);
   const Experiment& first = sweeps.at(0).experiment;

@@ -4,6 +4,7 @@
 
 #include "harker/core/error.h"
 #include "harker/crystal/known_crystal.h"
+#include "harker/crystal/setting.h"
 #include "harker/scale/observations.h"
 #include "harker/symmetry/laue_scores.h"
 
@@ -37,6 +38,18 @@ struct SymmetryResult {
   /// Gives the sweeps the group, its indexing and a cell that obeys it.
   void apply(std::vector<Sweep>& sweeps) const;
 };
+
+struct GroupChoice {
+  Setting setting;
+  /// As in SymmetryResult.
+  std::vector<SpaceGroup> candidates;
+};
+
+/// The space group from the absences, for intensities in a reduced cell whose Laue group is
+/// settled. If there are settings of a known group, the absences only choose among them.
+GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
+                               std::vector<Normalised> intensities, Probe probe,
+                               const std::vector<Setting>& known);
 
 /// The Laue group from the integrated intensities, then the space group from the absences. A known
 /// group is kept; the intensities then say only how it lies. NoResult if the lattice cannot have

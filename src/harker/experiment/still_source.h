@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "harker/experiment/experiment.h"
+#include "harker/experiment/frame.h"
+
+namespace harker {
+
+inline constexpr int kMostStills = 1'000'000'000;
+
+/// Where a still is stored.
+struct StillName {
+  std::filesystem::path file;
+  /// As CrystFEL writes it, such as "//12"; empty if the file has one frame.
+  std::string event;
+};
+
+/// Stills of one geometry, numbered from 1 on through all their files.
+class StillSource : public FrameSource {
+ public:
+  virtual int count() const = 0;
+  virtual StillName name(int number) const = 0;
+  /// Where each frame has its own.
+  virtual std::optional<double> wavelength(int /*number*/) const { return std::nullopt; }
+};
+
+struct StillSet {
+  /// Its scan has the source's numbers.
+  Experiment experiment;
+  std::shared_ptr<const StillSource> source;
+
+  Vec3 s0(int number) const {
+    const Beam& beam = experiment.beam;
+    return beam.direction * (-1 / source->wavelength(number).value_or(beam.wavelength));
+  }
+};
+
+}  // namespace harker

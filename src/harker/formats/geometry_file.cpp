@@ -1,0 +1,65 @@
+#include "harker/formats/geometry_file.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/statistics.h"
+#include "harker/formats/dials_expt.h"
+#include "harker/formats/geom_data.h"
+#include "harker/formats/text.h"
+
+namespace harker {
+namespace {
+
+// Where the file names a place that the images do not have, their own header stands in.
+void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
+  const auto value_of = [&](const GeomValue& v) -> std::optional<double> {
+    if (v.number || v.location.empty() || !experiment.images.is_hdf5) return v.number;
+    const auto lock = hdf5_lock();
+    return median(values_at(Hdf5Node(experiment.images.path), v.location));
+  };
+  Beam& beam = experiment.beam;
+  if (const auto value = value_of(geom.beam)) beam.wavelength = geom.wavelength_of(*value);
+  beam.bandwidth = geom.bandwidth.value_or(beam.bandwidth);
+  beam.direction = Beam().direction;
+  const double distance = experiment.detector.panels.front().distance();
+  const auto length_of = [&](const GeomPanel& p) {
+    return value_of(p.length).value_or(distance / p.length.unit) * p.length.unit;
+  };
+  experiment.detector = geom.detector(length_of, beam.wavelength);
+  apply_mask_files(geom, experiment.detector);
+}
+
+}  // namespace
+
+GeometryFile::GeometryFile(const std::filesystem::path& path) : path_(path) {
+  if (trimmed(read_text(path)).starts_with('{')) {
+    given_ = read_expt(path).front();
+  } else {
+    geom_.emplace(path);
+  }
+}
+
+std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
+  const Panel own = experiment.detector.panels.front();
+  std::vector<std::string> notes = geom_ ? geom_->notes : std::vector<std::string>();
+  if (geom_) {
+    place_by_geom(*geom_, experiment);
+  } else {
+    experiment.beam = given_.beam;
+    experiment.detector = given_.detector;
+    experiment.images.mask = given_.images.mask;
+  }
+  for (Panel& panel : experiment.detector.panels) {
+    panel.trusted_max = std::min(panel.trusted_max, own.trusted_max);
+    if (panel.pedestal == 0) panel.pedestal = own.pedestal;
+    if (!panel.gain_is_known)
+      std::tie(panel.gain, panel.gain_is_known) = std::pair(own.gain, own.gain_is_known);
+    if (geom_ && own.parallax)
+      panel.set_sensor(own.material, own.thickness, experiment.beam.wavelength);
+  }
+  experiment.infer_probe();
+  notes.push_back(fmt::format("The detector and the beam are those of {}.", path_.string()));
+  return notes;
+}
+
+}  // namespace harker

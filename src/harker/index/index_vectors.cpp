@@ -1,0 +1,64 @@
+#include "harker/index/index_vectors.h"
+
+#include <algorithm>
+
+#include "harker/crystal/lattice.h"
+#include "harker/index/evidence.h"
+#include "harker/index/lattice_fit.h"
+
+namespace harker {
+namespace {
+
+double evidence_for(const RealBasis& basis, std::span<const Vec3> points) {
+  std::vector<double> chances;
+  for (const Vec3& point : points) {
+    const Miller hkl = index_of(basis, point);
+    if (hkl.is_origin()) continue;
+    chances.push_back(4 * kPi / 3 * std::pow((basis * point - hkl.real()).length(), 3));
+  }
+  return lattice_evidence(std::move(chances), points.size());
+}
+
+// In the setting of the reduced cell.
+std::optional<RealBasis> find_lattice(const Indexer& indexer, std::span<const Vec3> points,
+                                      const Cell& reduced) {
+  for (const RealBasis& rough : indexer.propose(points, {1.3 * reduced.c, reduced})) {
+    const auto changes = matching_bases(Cell::of(rough), reduced, {}, kKnownCellTolerance);
+    if (changes.empty()) continue;
+    // The best of the known cell's orientations decides.
+    if (evidence_for(rough, points) < kLeastEvidence) break;
+    const RealBasis basis = changes.front().apply(rough), free = polish_basis(basis, points);
+    return lattice_score(free, points) > lattice_score(basis, points) &&
+                   Cell::of(free).distance_to(reduced) < kKnownCellTolerance
+               ? free
+               : basis;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<VectorLattice> index_vectors(std::vector<Vec3> points, const Cell& cell,
+                                         const SpaceGroup& group, const IndexerChoice& choice,
+                                         size_t most_lattices) {
+  const BasisChange reduce = to_reduced(cell, group);
+  std::ranges::stable_sort(points, {}, &Vec3::length_squared);
+  std::vector<VectorLattice> lattices;
+  std::vector<RealBasis> earlier;
+  for (const auto& indexer : choice.indexers) {
+    while (lattices.size() < most_lattices && points.size() >= kLeastStillSpots) {
+      const auto basis = find_lattice(*indexer, points, reduce.apply(cell));
+      if (!basis) break;
+      const auto is_again = [&](const RealBasis& other) { return is_same_lattice(*basis, other); };
+      const size_t indexed =
+          std::erase_if(points, [&](const Vec3& p) { return !index_of(*basis, p).is_origin(); });
+      if (std::ranges::any_of(earlier, is_again)) break;
+      earlier.push_back(*basis);
+      lattices.push_back({reduce.inverse().apply(*basis), indexed, indexer->name()});
+    }
+    if (!lattices.empty()) break;
+  }
+  return lattices;
+}
+
+}  // namespace harker

@@ -1,0 +1,58 @@
+// The directions and turns that the known-cell indexer tries, and their scores.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "harker/core/parallel.h"
+#include "harker/core/vector.h"
+#include "harker/index/sample_math.h"
+
+namespace harker {
+
+class Accelerator;
+
+/// Unit vectors in steps of 1 / kSampleUnit, one component after another.
+struct Samples {
+  /// At least this many on a half sphere, up to a limit.
+  static const Samples& directions(double wanted);
+  /// At least this many cosines and sines round a circle, up to a limit.
+  static const Samples& turns(double wanted);
+
+  double component(size_t i, size_t axis) const {
+    return static_cast<int16_t>(values[axis * count + i]) / double{kSampleUnit};
+  }
+
+  /// A multiple of kSampleBlock.
+  size_t count = 0;
+  std::vector<uint16_t> values;
+};
+inline constexpr size_t kSampleBlock = 128;
+
+/// The terms of several axes, each from its first to the next one's.
+struct TurnProblem {
+  std::vector<uint32_t> firsts{0};
+  std::vector<TurnTerms> terms;
+};
+
+using Scores = std::vector<uint16_t>;
+
+/// The scores are the same with any device and instruction set (tests/cell_search_test.cpp). Many
+/// threads may share one.
+class SampleScorer {
+ public:
+  explicit SampleScorer(Accelerator* accelerator);
+
+  Scores of_directions(const Samples& samples, std::span<const DirectionTerms> terms) const;
+  /// By axis, and then by turn.
+  Scores of_turns(const Samples& samples, const TurnProblem& problem) const;
+
+ private:
+  struct Lane;
+
+  Accelerator* accelerator_;
+  std::shared_ptr<WorkspacePool<std::unique_ptr<Lane>>> lanes_;
+};
+
+}  // namespace harker

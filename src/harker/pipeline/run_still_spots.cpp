@@ -1,0 +1,168 @@
+// Indexing stills from their spots alone, and from bare reciprocal vectors.
+#include <fmt/core.h>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/crystal/setting.h"
+#include "harker/formats/still_sets.h"
+#include "harker/formats/vector_list.h"
+#include "harker/index/index_vectors.h"
+#include "harker/pipeline/run.h"
+#include "harker/stills/frame_indexer.h"
+#include "harker/stills/still_spots.h"
+
+namespace harker {
+namespace {
+
+// The hits of sweeps that share a geometry, and where each came from.
+struct SpotSet {
+  Experiment experiment;
+  std::vector<SampleFrame> hits;
+  std::vector<const Sweep*> owners;
+  std::vector<std::vector<const Spot*>> spots;
+
+  void add(const Sweep& sweep, size_t least_spots) {
+    const FrameRange& range = sweep.experiment.scan.frames;
+    std::map<int, std::vector<const Spot*>> by_frame;
+    for (const Spot& spot : sweep.spots) {
+      const int number = static_cast<int>(std::floor(spot.z)) + 1;
+      by_frame[std::clamp(number, range.first, range.last)].push_back(&spot);
+    }
+    for (auto& [number, own] : by_frame) {
+      if (own.size() < least_spots) continue;
+      SampleFrame& hit = hits.emplace_back(number, sweep.experiment.beam.s0());
+      for (const Spot* spot : own) hit.spots.push_back(still_spot_of(*spot));
+      owners.push_back(&sweep);
+      spots.push_back(std::move(own));
+    }
+  }
+
+  // As DIALS has them: an experiment for each crystal. The first keeps the spots that none
+  // explains.
+  std::vector<Sweep> sweeps_of(size_t n, std::span<const FrameCrystal> crystals) const {
+    std::vector<Sweep> sweeps;
+    std::vector<bool> is_taken(spots[n].size());
+    for (const FrameCrystal& crystal : crystals) {
+      Sweep& sweep = sweeps.emplace_back(owners[n]->experiment);
+      Experiment& e = sweep.experiment;
+      e.identifier += fmt::format(":{}:{}", hits[n].number, sweeps.size());
+      e.detector = experiment.detector;
+      e.scan = {{hits[n].number, hits[n].number}};
+      e.goniometer.datum = Mat3::identity();
+      e.crystal = Crystal{crystal.basis};
+      for (const Match& match : crystal.fit.matches) {
+        if (!match.is_near) continue;
+        const size_t row = crystal.spots[match.spot].row;
+        is_taken[row] = true;
+        Spot& spot = sweep.spots.emplace_back(*spots[n][row]);
+        spot.hkl = match.hkl;
+        spot.used_in_refinement = true;
+      }
+    }
+    for (size_t row = 0; row < is_taken.size() && !sweeps.empty(); ++row) {
+      if (!is_taken[row]) sweeps.front().spots.emplace_back(*spots[n][row]).hkl = {};
+    }
+    return sweeps;
+  }
+};
+
+std::vector<SpotSet> sets_of(const std::vector<Sweep>& sweeps, size_t least_spots) {
+  std::vector<SpotSet> sets;
+  for (const Sweep& sweep : sweeps) {
+    auto set = std::ranges::find_if(
+        sets, [&](const SpotSet& s) { return have_same_geometry(s.experiment, sweep.experiment); });
+    if (set == sets.end()) set = sets.insert(set, {sweep.experiment});
+    set->add(sweep, least_spots);
+  }
+  return sets;
+}
+
+Setting setting_for(const KnownCrystal& known, const Cell& reduced) {
+  if (!known.group) {
+    const auto changes = known.cell ? matching_bases(reduced, *known.cell, {}, kKnownCellTolerance)
+                                    : std::vector<BasisChange>();
+    return {{}, changes.empty() ? BasisChange() : changes.front()};
+  }
+  const auto settings = settings_for(*known.group, known.cell, reduced, kObliquityTolerance);
+  if (!settings.empty()) return settings.front();
+  throw NoResult(
+      "space_group_mismatch",
+      fmt::format("The stills have the reduced cell {}, which cannot have the space group {}.",
+                  reduced.text(), known.group->name()));
+}
+
+}  // namespace
+
+void Run::index_stills() {
+  const StillOptions options = still_options();
+  StillsReport& report = report_.stills.emplace();
+  for (const Sweep& sweep : sweeps_) report.frames += sweep.experiment.scan.frames.count();
+  report_.sweeps.clear();
+  std::vector<Sweep> indexed;
+  std::optional<LatticeModel> lattice;
+  timed("index", [&](const Progress&) {
+    const IndexerChoice choice = still_indexers(options);
+    for (SpotSet& set : sets_of(sweeps_, options.least_spots)) {
+      std::vector<SampleFrame> sample;
+      for (const size_t n :
+           spread_indices(set.hits.size(), hits_for_calibration(set.experiment.detector))) {
+        sample.push_back(set.hits[n]);
+      }
+      const Calibration calibration = calibrate_on(sample, set.experiment, options, lattice);
+      report_calibration(set.experiment, calibration);
+      report.hits += set.hits.size();
+      if (!calibration.lattice) continue;
+      if (!lattice && calibration.indexed > 0) lattice = calibration.lattice;
+      const FrameIndexer indexer(*calibration.lattice, choice.indexers);
+      std::vector<std::vector<FrameCrystal>> found(set.hits.size());
+      parallel_for(found.size(), [&](size_t n) {
+        const SampleFrame& hit = set.hits[n];
+        found[n] = indexer.index(see_spots(hit.spots, calibration.detector, hit.s0), hit.s0,
+                                 options.most_crystals);
+      });
+      for (size_t n = 0; n < found.size(); ++n) {
+        if (found[n].empty()) continue;
+        ++report.indexed;
+        ++report.indexers[found[n].front().found_by->name()];
+        for (const FrameCrystal& c : found[n]) {
+          report_.lattices.push_back(
+              {c.basis.inverse(), c.fit.indexed(), c.found_by->name(), set.hits[n].number});
+        }
+        std::ranges::move(set.sweeps_of(n, found[n]), std::back_inserter(indexed));
+      }
+    }
+  });
+  for (const Sweep& sweep : sweeps_) report_.spots += sweep.spots.size();
+  report.crystals = indexed.size();
+  require_crystals();
+  sweeps_ = std::move(indexed);
+  const Cell reduced =
+      lattice ? lattice->cell : sweeps_.front().experiment.indexed_crystal().cell();
+  const auto [group, change] = setting_for(options_.known, reduced);
+  for (Sweep& sweep : sweeps_) sweep.change_basis(change, group);
+  for (LatticeReport& one : report_.lattices) one.basis = change.apply(one.basis);
+  report_.crystal = {group.laue_group().symmetrized(change.apply(reduced)), group, {group}};
+}
+
+void Run::index_vectors() {
+  VectorList list;
+  timed("import", [&](const Progress&) { list = read_vector_list(options_.inputs.front()); });
+  const SpaceGroup group = options_.known.group.value_or(SpaceGroup());
+  report_.spots = list.points.size();
+  timed("index", [&](const Progress&) {
+    for (const VectorLattice& lattice : harker::index_vectors(
+             std::move(list.points), options_.known.cell.value_or(list.cell), group,
+             still_indexers(still_options()), options_.stills.most_crystals)) {
+      report_.lattices.push_back({lattice.basis, lattice.indexed, lattice.indexer});
+    }
+  });
+  if (report_.lattices.empty()) {
+    throw NoResult("no_lattice",
+                   fmt::format("The cell explains too few of the {} vectors. They must be in 1/A, "
+                               "with no factor of 2 pi, and a centred cell needs --space-group.",
+                               report_.spots));
+  }
+  report_.crystal = {Cell::of(report_.lattices.front().basis), group, {group}};
+}
+
+}  // namespace harker

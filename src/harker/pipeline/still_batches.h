@@ -1,0 +1,57 @@
+// Stills go in batches of fixed frames, each saved when it is whole. So no result depends on which
+// process, or which of several attempts, worked on a batch.
+#pragma once
+
+#include "harker/pipeline/ranks.h"
+#include "harker/stills/calibrate.h"
+
+namespace harker {
+
+inline constexpr int kFramesPerBatch = 200;
+
+class StillBatches {
+ public:
+  /// The sets and the options must outlive it. Without `resumes`, what the folder holds is
+  /// replaced.
+  StillBatches(std::filesystem::path folder, std::span<const StillSet> sets,
+               const StillOptions& options, bool resumes, Ranks* ranks);
+
+  /// The leader calibrates, or reads what an earlier run saved, and tells the others. An InputError
+  /// if that run had other frames or options.
+  const std::vector<Calibration>& calibrate(const Progress& progress);
+  /// Works on this process's batches, but for those that are saved already.
+  void process(const Progress& progress);
+  /// The leader gets every batch in order, and the others none.
+  void gather(const std::function<void(Harvest&&)>& take);
+
+  /// This process's frames that were not read again.
+  size_t resumed_frames() const { return resumed_frames_; }
+
+ private:
+  struct Batch {
+    int32_t set = 0;
+    FrameRange frames;
+  };
+
+  int rank() const { return ranks_ != nullptr ? ranks_->rank() : 0; }
+  int owner_of(size_t batch) const {
+    return ranks_ != nullptr ? static_cast<int>(batch % ranks_->count()) : 0;
+  }
+  std::filesystem::path file_of(size_t batch) const;
+  /// Empty if the batch is absent, damaged or of another run.
+  Bytes saved(size_t batch) const;
+  Bytes leaders_calibration(const Progress& progress) const;
+
+  std::filesystem::path folder_;
+  std::span<const StillSet> sets_;
+  const StillOptions& options_;
+  bool resumes_;
+  Ranks* ranks_;
+  std::vector<Batch> batches_;
+  std::vector<Calibration> calibrations_;
+  /// The calibration's checksum, to which each batch adds its number.
+  uint64_t origin_ = 0;
+  size_t resumed_frames_ = 0;
+};
+
+}  // namespace harker

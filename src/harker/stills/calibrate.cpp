@@ -1,0 +1,245 @@
+#include "harker/stills/calibrate.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "harker/core/parallel.h"
+#include "harker/crystal/setting.h"
+#include "harker/spots/survey.h"
+#include "harker/stills/consensus_cell.h"
+#include "harker/stills/frame_indexer.h"
+#include "harker/stills/still_spots.h"
+
+namespace harker {
+namespace {
+
+// Each panel of several needs some hundreds of spots of its own.
+constexpr size_t kHitsWanted = 64, kHitsPerPanel = 8, kMostHits = 600;
+constexpr int kMostFramesRead = 60'000, kRun = 8;
+constexpr size_t kRunsPerRound = 8, kFramesForCell = 16, kFramesForCentre = 8;
+// In degrees. Only the cells' restraints have this symmetry; the intensities decide the group.
+constexpr double kSymmetricCell = 1;
+
+std::vector<const SampleFrame*> richest(std::span<const SampleFrame> hits, size_t count) {
+  std::vector<const SampleFrame*> chosen;
+  for (const SampleFrame& hit : hits) chosen.push_back(&hit);
+  std::ranges::stable_sort(chosen, std::greater(), [](const auto* f) { return f->spots.size(); });
+  // The very richest tend to have several crystals.
+  const size_t skipped = hits.size() > 2 * count ? hits.size() / 8 : 0;
+  chosen.erase(chosen.begin(), chosen.begin() + static_cast<ptrdiff_t>(skipped));
+  chosen.resize(std::min(chosen.size(), count));
+  return chosen;
+}
+
+LatticeModel model_of(const Cell& reduced, const LaueGroup& laue, const Beam& beam) {
+  return {laue.symmetrized(reduced), laue, {.bandwidth = beam.bandwidth}};
+}
+
+LatticeModel known_model(const Cell& cell, const std::optional<SpaceGroup>& group,
+                         const Beam& beam) {
+  const BasisChange reduce = to_reduced(cell, group.value_or(SpaceGroup()));
+  const Cell reduced = reduce.apply(cell);
+  if (!group) return model_of(reduced, lattice_symmetry(reduced, kSymmetricCell), beam);
+  if (group->laue_group().symmetrized(cell).distance_to(cell) > kKnownCellTolerance) {
+    throw InputError(
+        fmt::format("the cell {} does not have the symmetry of {}", cell.text(), group->name()));
+  }
+  return model_of(reduced, group->laue_group().in_basis(reduce).value_or(LaueGroup()), beam);
+}
+
+class Calibrator {
+ public:
+  Calibrator(std::span<const SampleFrame> hits, const Experiment& experiment,
+             const StillOptions& options)
+      : hits_(hits),
+        experiment_(experiment),
+        options_(options),
+        choice_(still_indexers(options)),
+        result_{.detector = experiment.detector, .hits = hits.size()} {}
+
+  Calibration run(const std::optional<LatticeModel>& earlier) {
+    const auto& [cell, group] = options_.known;
+    result_.lattice = earlier;
+    if (!earlier && cell) result_.lattice = known_model(*cell, group, experiment_.beam);
+    if (hits_.empty()) return std::move(result_);
+    if (!result_.lattice) result_.lattice = find_lattice();
+    if (!result_.lattice) return std::move(result_);
+    fit_ = {result_.detector, *result_.lattice};
+    std::vector<SampleCrystal> crystals = index(false);
+    if (is_poor(crystals) && options_.refines_geometry && find_beam()) crystals = index(false);
+    if (is_poor(crystals)) crystals = index(true);
+    if (is_poor(crystals) && cell && !earlier) crystals = retry_without_cell(std::move(crystals));
+    for (int round = 0; round < 3 && !crystals.empty(); ++round) {
+      fit_ =
+          fit_jointly(std::move(fit_), crystals, experiment_.beam.probe, options_.refines_geometry);
+      if (round == 0) result_.first_rmsd = fit_.first_rmsd;
+      const size_t before = std::exchange(crystals, index(false)).size();
+      if (20 * crystals.size() <= 21 * before && fit_.rmsd > 0.6 * fit_.first_rmsd) break;
+    }
+    result_.detector = fit_.detector;
+    result_.lattice = fit_.lattice;
+    result_.indexed = crystals.size();
+    result_.rmsd = fit_.rmsd;
+    measure_spots();
+    return std::move(result_);
+  }
+
+ private:
+  bool is_poor(const std::vector<SampleCrystal>& crystals) const {
+    return 3 * crystals.size() < hits_.size();
+  }
+
+  std::optional<LatticeModel> find_lattice() {
+    std::vector<SeenFrame> frames;
+    for (const SampleFrame* hit : richest(hits_, kFramesForCell)) {
+      frames.push_back({see_spots(hit->spots, result_.detector, hit->s0), hit->s0});
+    }
+    const std::string name = options_.indexer == kKnownCellIndexer ? "auto" : options_.indexer;
+    const IndexerChoice free =
+        choose_indexers({.name = name, .accelerator = options_.spots.accelerator});
+    const auto found = consensus_cell(frames, *free.indexers.front(), options_.max_cell);
+    if (!found) return std::nullopt;
+    result_.notes.push_back(
+        fmt::format("By FFT, {} of {} hits gave a cell, and {} of them the reduced cell {}.",
+                    found->indexed, frames.size(), found->agreeing, found->cell.text()));
+    return model_of(found->cell, lattice_symmetry(found->cell, kSymmetricCell), experiment_.beam);
+  }
+
+  // A cell that is a few percent off, or was given without its centring, still names the lattice.
+  std::vector<SampleCrystal> retry_without_cell(std::vector<SampleCrystal> crystals) {
+    const std::optional<LatticeModel> found = find_lattice();
+    if (!found || options_.known.matches(found->cell).empty()) return crystals;
+    const LatticeModel given = std::exchange(fit_.lattice, *found);
+    std::vector<SampleCrystal> more = index(false);
+    if (more.size() > crystals.size()) return more;
+    fit_.lattice = given;
+    return crystals;
+  }
+
+  // Each hit's strongest crystal.
+  std::vector<SampleCrystal> index(bool with_fallback) const {
+    const FrameIndexer indexer(
+        fit_.lattice,
+        std::span(choice_.indexers).first(with_fallback ? choice_.indexers.size() : 1));
+    return ordered_collect<SampleCrystal>(hits_.size(), 1, [&](auto& found, size_t n) {
+      const SampleFrame& hit = hits_[n];
+      for (const FrameCrystal& c :
+           indexer.index(see_spots(hit.spots, fit_.detector, hit.s0), hit.s0, 1)) {
+        found.push_back({&hit, c.basis});
+      }
+    });
+  }
+
+  // Tries the beam all over one mesh of the lattice. Returns whether it was moved.
+  bool find_beam() {
+    constexpr int kSteps = 3;
+    const Vec3 beam = experiment_.beam.direction, across = perpendicular(beam);
+    const double step = 0.22 * fit_.detector.centre().length() * experiment_.beam.wavelength /
+                        std::cbrt(fit_.lattice.cell.volume());
+    const auto shift_of = [&](size_t n) {
+      const auto column = static_cast<int>(n) % (2 * kSteps + 1) - kSteps;
+      const auto row = static_cast<int>(n) / (2 * kSteps + 1) - kSteps;
+      return (across * column + beam.cross(across) * row) * step;
+    };
+    const IndexerChoice quick = choose_indexers({.name = kKnownCellIndexer, .knows_cell = true});
+    const FrameIndexer indexer(fit_.lattice, quick.indexers);
+    std::vector<double> evidence(square(2 * kSteps + 1));
+    parallel_for(evidence.size(), [&](size_t n) {
+      Detector detector = fit_.detector;
+      detector.move(Mat3::identity(), {}, shift_of(n));
+      for (const SampleFrame* hit : richest(hits_, kFramesForCentre)) {
+        for (const auto& c : indexer.index(see_spots(hit->spots, detector, hit->s0), hit->s0, 1)) {
+          evidence[n] += c.fit.evidence;
+        }
+      }
+    });
+    const auto best = std::ranges::max_element(evidence);
+    if (!(*best > 2 * evidence[evidence.size() / 2])) return false;
+    fit_.detector.move(Mat3::identity(), {}, shift_of(best - evidence.begin()));
+    return true;
+  }
+
+  void measure_spots() {
+    std::vector<SizeSample> samples;
+    for (const SampleFrame& hit : hits_) {
+      for (const StillSpot& spot : hit.spots) {
+        const auto sample = SizeSample::of(spot, result_.detector.panels[spot.panel], hit.s0);
+        if (sample) samples.push_back(*sample);
+      }
+    }
+    result_.spot_size = fit_spot_size(std::move(samples));
+  }
+
+  std::span<const SampleFrame> hits_;
+  const Experiment& experiment_;
+  const StillOptions& options_;
+  IndexerChoice choice_;
+  Calibration result_;
+  JointFit fit_;
+};
+
+// Short runs of frames, in an order that spreads any first few of them over the whole set.
+std::vector<int> scattered_frames(int count) {
+  const auto runs = static_cast<uint32_t>((count + kRun - 1) / kRun);
+  const int bits = std::bit_width(runs);
+  std::vector<int> numbers;
+  for (uint32_t n = 0; n < 1U << bits && numbers.size() < kMostFramesRead; ++n) {
+    uint32_t run = 0;
+    for (int bit = 0; bit < bits; ++bit) run = run << 1 | (n >> bit & 1);
+    const int first = static_cast<int>(run) * kRun + 1;
+    for (int number = first; number < first + kRun && number <= count; ++number) {
+      numbers.push_back(number);
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+IndexerChoice still_indexers(const StillOptions& options) {
+  return choose_indexers(
+      {.name = options.indexer, .accelerator = options.spots.accelerator, .knows_cell = true});
+}
+
+Calibration calibrate_on(std::span<const SampleFrame> hits, const Experiment& experiment,
+                         const StillOptions& options, const std::optional<LatticeModel>& earlier) {
+  return Calibrator(hits, experiment, options).run(earlier);
+}
+
+size_t hits_for_calibration(const Detector& detector) {
+  return std::clamp(kHitsPerPanel * detector.panels.size(), kHitsWanted, kMostHits);
+}
+
+Calibration calibrate(const StillSet& set, const StillOptions& options,
+                      const std::optional<LatticeModel>& earlier, const Progress& progress) {
+  Experiment experiment = set.experiment;
+  const SweepFrames frames(*set.source, experiment.scan);
+  Survey survey = survey_frames(experiment, frames, options.find_shadows);
+  const size_t wanted = hits_for_calibration(experiment.detector);
+  const std::vector<int> numbers = scattered_frames(set.source->count());
+  std::vector<SampleFrame> hits;
+  WorkspacePool<Frame> pool;
+  size_t first = 0;
+  while (first < numbers.size() && hits.size() < wanted) {
+    const size_t count = std::min(kRun * kRunsPerRound, numbers.size() - first);
+    const auto find = [&](std::vector<SampleFrame>& found, size_t i) {
+      const int number = numbers[first + i];
+      const auto frame = pool.borrow();
+      if (!frames.read(number, *frame)) return;
+      auto spots = find_still_spots(*frame, survey.mask, experiment.detector, experiment.beam,
+                                    options.spots, options.least_spots);
+      if (!spots.empty()) found.push_back({number, set.s0(number), std::move(spots)});
+    };
+    std::ranges::move(ordered_collect<SampleFrame>(count, 1, find), std::back_inserter(hits));
+    first += count;
+    if (progress) progress(0.7 * std::min(static_cast<double>(hits.size()) / wanted, 1.0));
+  }
+  Calibration calibration = calibrate_on(hits, experiment, options, earlier);
+  calibration.frames = first;
+  calibration.mask = std::move(survey.mask);
+  if (const auto note = survey.note()) calibration.notes.insert(calibration.notes.begin(), *note);
+  return calibration;
+}
+
+}  // namespace harker

@@ -1,0 +1,43 @@
+// What a sample of the hits teaches, so that every frame can then be processed on its own.
+#pragma once
+
+#include "harker/core/progress.h"
+#include "harker/experiment/still_source.h"
+#include "harker/index/indexer.h"
+#include "harker/stills/joint_fit.h"
+#include "harker/stills/spot_size.h"
+#include "harker/stills/still_options.h"
+
+namespace harker {
+
+struct Calibration {
+  /// Refined, and with its gain.
+  Detector detector;
+  PixelMask mask;
+  /// Empty if no cell was given and the hits gave none.
+  std::optional<LatticeModel> lattice;
+  SpotSize spot_size;
+  /// The sample's frames and hits, those of them that were indexed, and their spots' r.m.s. misfit
+  /// in pixels before and after the detector was refined.
+  uint64_t frames = 0, hits = 0, indexed = 0;
+  double first_rmsd = 0, rmsd = 0;
+  /// What was found out or changed, in sentences.
+  std::vector<std::string> notes;
+};
+
+/// From spots alone, and so with no mask. An earlier set's lattice stands in for the known cell.
+Calibration calibrate_on(std::span<const SampleFrame> hits, const Experiment& experiment,
+                         const StillOptions& options,
+                         const std::optional<LatticeModel>& earlier = std::nullopt);
+
+/// How many hits are enough.
+size_t hits_for_calibration(const Detector& detector);
+
+/// Surveys the detector, and reads frames from all over the set until it has enough hits.
+Calibration calibrate(const StillSet& set, const StillOptions& options,
+                      const std::optional<LatticeModel>& earlier, const Progress& progress = {});
+
+/// The indexers for frames whose cell is known by now.
+IndexerChoice still_indexers(const StillOptions& options);
+
+}  // namespace harker

@@ -1,0 +1,94 @@
+#include "harker/stills/consensus_cell.h"
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/crystal/lattice.h"
+#include "harker/index/evidence.h"
+#include "harker/index/lattice_fit.h"
+#include "harker/stills/frame_indexer.h"
+
+namespace harker {
+namespace {
+
+constexpr double kSameCell = 0.03;
+constexpr size_t kMostTried = 5;
+
+struct Vote {
+  Cell cell;
+  double evidence = 0;
+};
+
+// A multiple of the true cell explains the same spots, and so has less evidence.
+Vote best_cell(const SeenFrame& frame, const Indexer& indexer, double max_cell) {
+  const std::vector<RealBasis> bases = indexer.propose(points_of(frame.spots), {max_cell});
+  Vote best;
+  for (const RealBasis& basis : std::span(bases).first(std::min(bases.size(), kMostTried))) {
+    const StrainModes modes({.cell = Cell::of(basis), .spread = 0.02});
+    const CrystalFitter fitter(modes, frame.spots, frame.s0);
+    const CrystalFit fit = fitter.fit(basis.inverse());
+    if (fit.evidence <= best.evidence) continue;
+    best = {Cell::of(reduced_basis(fitter.basis_of(fit).inverse())), fit.evidence};
+  }
+  return best;
+}
+
+// The cells that resemble the centre, in its setting.
+std::vector<Vote> cluster_about(const Cell& centre, std::span<const Vote> votes) {
+  std::vector<Vote> members;
+  for (const Vote& vote : votes) {
+    const auto changes = matching_bases(vote.cell, centre, {}, kSameCell);
+    if (!changes.empty()) members.push_back({changes.front().apply(vote.cell), vote.evidence});
+  }
+  return members;
+}
+
+Cell median_cell(std::span<const Vote> votes) {
+  std::vector<Cell> cells(votes.size());
+  std::ranges::transform(votes, cells.begin(), &Vote::cell);
+  return Cell::median_of(cells);
+}
+
+std::optional<Consensus> consensus_within(std::span<const SeenFrame> frames, const Indexer& indexer,
+                                          double max_cell) {
+  const auto votes = ordered_collect<Vote>(frames.size(), 1, [&](auto& found, size_t n) {
+    const Vote vote = best_cell(frames[n], indexer, max_cell);
+    // Six more parameters were free than with a known cell.
+    if (vote.evidence > 1.5 * kLeastEvidence + 0.2 * static_cast<double>(frames[n].spots.size())) {
+      found.push_back(vote);
+    }
+  });
+  std::vector<Vote> largest;
+  double most = 0;
+  for (const Vote& vote : votes) {
+    std::vector<Vote> members = cluster_about(vote.cell, votes);
+    double weight = 0;
+    for (const Vote& member : members) weight += std::sqrt(member.evidence);
+    if (weight > most) std::tie(most, largest) = std::pair(weight, std::move(members));
+  }
+  if (largest.empty() || (largest.size() == 1 && votes.size() > 3)) return std::nullopt;
+  const Cell cell = median_cell(largest);
+  return Consensus{to_reduced(cell).apply(cell), largest.size(), votes.size()};
+}
+
+}  // namespace
+
+std::optional<Consensus> consensus_cell(std::span<const SeenFrame> frames, const Indexer& indexer,
+                                        std::optional<double> max_cell) {
+  if (frames.empty()) return std::nullopt;
+  if (max_cell) return consensus_within(frames, indexer, *max_cell);
+  // Only some stills show a row of the longest edge's spots.
+  std::vector<double> estimates(frames.size());
+  std::ranges::transform(frames, estimates.begin(), [](const SeenFrame& frame) {
+    return estimate_max_cell(points_of(frame.spots));
+  });
+  const double estimate = quantile(estimates, 0.75);
+  std::optional<Consensus> best;
+  for (const double factor : {1.2, 2.4, 0.6, 4.8}) {
+    const auto found = consensus_within(frames, indexer, std::clamp(factor * estimate, 15.0, 1e3));
+    if (found && (!best || found->agreeing > best->agreeing)) best = found;
+    if (best && 2 * best->agreeing > frames.size()) break;
+  }
+  return best;
+}
+
+}  // namespace harker

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "harker/index/indexer.h"
+#include "harker/stills/crystal_fit.h"
+
+namespace harker {
+
+struct FrameCrystal {
+  /// The frame's spots that no earlier crystal explained, to which the fit's matches point.
+  std::vector<SeenSpot> spots;
+  CrystalFit fit;
+  ReciprocalBasis basis;
+  Rocking rocking;
+  const Indexer* found_by = nullptr;
+};
+
+/// Finds and refines the crystals of one cell in a frame's spots. Many threads may share one.
+class FrameIndexer {
+ public:
+  /// The first indexer looks for every crystal, and the others only if it finds none.
+  FrameIndexer(const LatticeModel& lattice, std::span<const std::unique_ptr<Indexer>> indexers)
+      : modes_(lattice), indexers_(indexers) {}
+
+  const StrainModes& modes() const { return modes_; }
+  /// The strongest first.
+  std::vector<FrameCrystal> index(std::vector<SeenSpot> spots, const Vec3& s0, size_t most) const;
+
+ private:
+  std::optional<FrameCrystal> best_crystal(const Indexer& indexer,
+                                           const std::vector<SeenSpot>& spots,
+                                           const Vec3& s0) const;
+
+  StrainModes modes_;
+  std::span<const std::unique_ptr<Indexer>> indexers_;
+};
+
+/// The spots as reciprocal vectors.
+std::vector<Vec3> points_of(std::span<const SeenSpot> spots);
+
+}  // namespace harker

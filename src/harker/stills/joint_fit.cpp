@@ -1,0 +1,241 @@
+#include "harker/stills/joint_fit.h"
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+constexpr int kMostCycles = 12;
+// The detector's shift along its own axes and its two tilts, and the mean cell's strains. A turn
+// about the beam changes nothing, since the crystals turn with it.
+constexpr size_t kDetectorParameters = 5, kShared = kDetectorParameters + 6;
+// In pixels: how far a panel is believed to lie from its place, before any spot is seen.
+constexpr double kPanelSigma = 0.5;
+constexpr double kLeastSpread = 2e-4;
+
+// The offsets from the sphere, by resolution.
+struct Offset {
+  double s2, k, size;
+};
+
+// Sums for the spread of one kind of strain (MacKay 1992, Neural Comput. 4, 415).
+struct Spread {
+  double squares = 0, determined = 0;
+
+  double estimate(double before) const {
+    return std::max(std::sqrt((squares + 2 * square(before)) / (determined + 2)), kLeastSpread);
+  }
+};
+
+struct Sums {
+  SmallSystem<kShared> shared;
+  std::vector<SmallSystem<3>> panels;
+  std::array<Spread, 2> spreads;
+  std::vector<Offset> offsets;
+  double squares = 0, spots = 0;
+
+  Sums& operator+=(const Sums& other) {
+    shared += other.shared;
+    for (size_t p = 0; p < panels.size(); ++p) panels[p] += other.panels[p];
+    for (size_t i = 0; i < spreads.size(); ++i) {
+      spreads[i].squares += other.spreads[i].squares;
+      spreads[i].determined += other.spreads[i].determined;
+    }
+    offsets.insert(offsets.end(), other.offsets.begin(), other.offsets.end());
+    squares += other.squares;
+    spots += other.spots;
+    return *this;
+  }
+};
+
+// The size and the mosaic spread that match the median offset in each of some shells.
+Rocking fit_rocking(std::vector<Offset> offsets, const Rocking& before) {
+  const size_t shells = std::min<size_t>(offsets.size() / 30, 8);
+  if (shells < 2) return before;
+  std::ranges::stable_sort(offsets, {}, &Offset::s2);
+  SmallSystem<2> system;
+  double typical = 0, typical_s2 = 0;
+  for (size_t n = 0; n < shells; ++n) {
+    const size_t begin = n * offsets.size() / shells, end = (n + 1) * offsets.size() / shells;
+    std::vector<double> sizes;
+    for (size_t i = begin; i < end; ++i) sizes.push_back(offsets[i].size);
+    const Offset& middle = offsets[(begin + end) / 2];
+    const Vec3 levers = Rocking::levers(middle.s2, middle.k);
+    const double variance = square(kSigmaPerMad * median(std::move(sizes))) + 1e-14;
+    system.add({levers.x, levers.y}, variance - levers.z * square(before.bandwidth),
+               1 / square(variance));
+    if (n == shells / 2) std::tie(typical, typical_s2) = std::pair(variance, middle.s2);
+  }
+  // Only the strongest spots show in the outer shells, so these look too narrow.
+  const double size2 = std::clamp(system.solve()[0], 0.05 * typical, 0.5 * typical);
+  return {std::sqrt(size2), std::sqrt((typical - size2) / typical_s2), before.bandwidth};
+}
+
+Vec3 centre_of(const Panel& p) {
+  return p.position({p.width * p.pixel_size.x / 2, p.height * p.pixel_size.y / 2});
+}
+
+class Refiner {
+ public:
+  Refiner(JointFit start, std::vector<SampleCrystal> crystals, Probe probe, bool moves_detector)
+      : state_(std::move(start)),
+        crystals_(std::move(crystals)),
+        probe_(probe),
+        moves_detector_(moves_detector) {}
+
+  JointFit run() {
+    const bool has_panels = moves_detector_ && state_.detector.panels.size() > 1;
+    for (int cycle = 0, settled = 0; cycle < (has_panels ? 2 : 1) * kMostCycles; ++cycle) {
+      Sums sums = gather();
+      if (sums.spots == 0) break;
+      const double before = std::exchange(state_.rmsd, std::sqrt(sums.squares / sums.spots));
+      if (cycle == 0) state_.first_rmsd = state_.rmsd;
+      settled = cycle > 0 && state_.rmsd > 0.995 * before ? settled + 1 : 0;
+      if (settled == (has_panels ? 3 : 2)) break;
+      if (has_panels && cycle >= 2 && cycle % 2 == 0) {
+        move_panels(sums);
+        continue;
+      }
+      move_all(sums.shared);
+      LatticeModel& lattice = state_.lattice;
+      lattice.rocking = fit_rocking(std::move(sums.offsets), lattice.rocking);
+      // At first the strains make up for the geometry, and say nothing of the crystals.
+      if (cycle == 0) continue;
+      lattice.spread = sums.spreads[0].estimate(lattice.spread);
+      lattice.breaking_spread = sums.spreads[1].estimate(lattice.breaking_spread);
+    }
+    return std::move(state_);
+  }
+
+ private:
+  Sums gather() {
+    const StrainModes modes(state_.lattice);
+    const Sums zero{.panels = std::vector<SmallSystem<3>>(state_.detector.panels.size())};
+    return ordered_sum(crystals_.size(), 4, zero,
+                       [&](Sums& sums, size_t n) { add_crystal(modes, crystals_[n], sums); });
+  }
+
+  void add_crystal(const StrainModes& modes, SampleCrystal& crystal, Sums& sums) const {
+    const Vec3& s0 = crystal.frame->s0;
+    const std::vector<SeenSpot> spots = see_spots(crystal.frame->spots, state_.detector, s0);
+    const CrystalFitter fitter(modes, spots, s0);
+    const CrystalFit fit = fitter.fit(crystal.basis);
+    if (fit.matches.empty()) return;
+    crystal.basis = fitter.basis_of(fit);
+
+    SmallSystem<kCrystalParameters + kShared> system;
+    for (const Match& m : fit.matches) {
+      if (!m.is_near) continue;
+      const SeenSpot& spot = spots[m.spot];
+      const CrystalFitter::Slopes slopes = fitter.slopes(fit, m);
+      for (int i = 0; i < 3; ++i) {
+        system.add(joint_row(slopes.by_crystal[i], i < 2 ? slopes.by_panel[i] : Vec3(), spot),
+                   -m.misfits[i], m.weights[i]);
+      }
+      const Panel& panel = state_.detector.panels[spot.panel];
+      for (int i = 0; i < 2; ++i) {
+        const Vec3& slope = slopes.by_panel[i];
+        const Vec3 torque = (spot.position - centre_of(panel)).cross(slope);
+        sums.panels[spot.panel].add(
+            {slope.dot(panel.fast), slope.dot(panel.slow), torque.dot(panel.normal())},
+            -m.misfits[i], m.weights[i]);
+      }
+      sums.offsets.push_back({spot.point.length_squared(), s0.length(), std::abs(m.misfits[2])});
+      sums.squares += square(m.misfits[0]) + square(m.misfits[1]);
+      ++sums.spots;
+    }
+    const CrystalFitter::System own = fitter.equations(fit);
+    for (size_t axis = 0; axis < 3; ++axis) system.restrain(axis, 0, radians(1));
+    for (size_t mode = 0; mode < fit.strain.size(); ++mode) {
+      const double sigma = modes.spread_of(mode);
+      system.restrain(3 + mode, -fit.strain[mode], sigma);
+      Spread& spread = sums.spreads[mode < modes.symmetric_count() ? 0 : 1];
+      spread.squares += square(fit.strain[mode]);
+      spread.determined += 1 - own.covariances(3 + mode)[3 + mode] / square(sigma);
+    }
+    sums.shared += system.without_first<kCrystalParameters>();
+  }
+
+  std::array<double, kCrystalParameters + kShared> joint_row(
+      const CrystalFitter::System::Row& by_crystal, const Vec3& by_panel,
+      const SeenSpot& spot) const {
+    const Vec3 shift = axes_ * by_panel, tilt = axes_ * (spot.position - pivot_).cross(by_panel);
+    std::array<double, kCrystalParameters + kShared> row{};
+    auto* next = std::ranges::copy(by_crystal, row.begin()).out;
+    next = std::ranges::copy(std::array{shift.x, shift.y, shift.z, tilt.x, tilt.y}, next).out;
+    std::ranges::copy(std::span(by_crystal).subspan(3), next);
+    return row;
+  }
+
+  void move_all(SmallSystem<kShared> system) {
+    const StrainModes modes(state_.lattice);
+    const double distance = state_.detector.centre().length(),
+                 looseness = probe_ == Probe::electron ? 1e-6 : 1;
+    const std::array sigmas{0.02 * distance, 0.02 * distance, 0.01 * distance * looseness,
+                            radians(0.5) * looseness, radians(0.5) * looseness};
+    for (size_t i = 0; i < kShared; ++i) {
+      const bool is_held = i < kDetectorParameters
+                               ? !moves_detector_
+                               : i >= kDetectorParameters + modes.symmetric_count();
+      const double sigma = i < kDetectorParameters ? sigmas[i] : 0.02;
+      system.restrain(i, -moved_[i], is_held ? 1e-9 : sigma);
+    }
+    const auto step = system.solve();
+    for (size_t i = 0; i < kShared; ++i) moved_[i] += step[i];
+    const Mat3 to_laboratory = axes_.transposed();
+    state_.detector.move(rotation(to_laboratory * Vec3{step[3], step[4], 0}), pivot_,
+                         to_laboratory * Vec3{step[0], step[1], step[2]});
+    Strain strain{};
+    std::ranges::copy(std::span(step).subspan(kDetectorParameters), strain.begin());
+    for (SampleCrystal& crystal : crystals_) {
+      const auto [turn, own] = modes.turn_and_strain(crystal.basis);
+      crystal.basis = crystal.basis + turn * (modes.strained(strain) - modes.strained({}));
+    }
+    state_.lattice.cell = state_.lattice.laue.symmetrized(Cell::of(modes.strained(strain)));
+  }
+
+  void move_panels(Sums& sums) {
+    for (size_t p = 0; p < sums.panels.size(); ++p) {
+      Panel& panel = state_.detector.panels[p];
+      const double sigma = kPanelSigma * panel.pixel_size.x;
+      const Vec3 centre = centre_of(panel);
+      const std::array sigmas{sigma, sigma, 0.5 * sigma / (centre - panel.origin).length()};
+      for (size_t i = 0; i < 3; ++i) sums.panels[p].restrain(i, -panels_moved_[p][i], sigmas[i]);
+      const auto step = sums.panels[p].solve();
+      for (size_t i = 0; i < 3; ++i) panels_moved_[p][i] += step[i];
+      const Mat3 turn = rotation(panel.normal(), step[2]);
+      panel.origin =
+          centre + turn * (panel.origin - centre) + panel.fast * step[0] + panel.slow * step[1];
+      panel.fast = turn * panel.fast;
+      panel.slow = turn * panel.slow;
+    }
+  }
+
+  JointFit state_;
+  std::vector<SampleCrystal> crystals_;
+  Probe probe_;
+  bool moves_detector_;
+  /// Two across the beam, and then the beam.
+  Mat3 axes_ = [&] {
+    const Vec3 beam = crystals_.at(0).frame->s0.unit(), across = perpendicular(beam);
+    return Mat3{{across, beam.cross(across), beam}};
+  }();
+  /// Where the beam passes the detector, so that a tilt hardly moves the beam.
+  Vec3 pivot_ = axes_.rows[2] * axes_.rows[2].dot(state_.detector.centre());
+  /// From the start, to which the priors refer.
+  std::array<double, kShared> moved_{};
+  std::vector<std::array<double, 3>> panels_moved_ =
+      std::vector<std::array<double, 3>>(state_.detector.panels.size());
+};
+
+}  // namespace
+
+JointFit fit_jointly(JointFit start, std::vector<SampleCrystal> crystals, Probe probe,
+                     bool moves_detector) {
+  return crystals.empty()
+             ? start
+             : Refiner(std::move(start), std::move(crystals), probe, moves_detector).run();
+}
+
+}  // namespace harker

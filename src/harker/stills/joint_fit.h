@@ -1,0 +1,34 @@
+// What many stills say together of the detector and of their crystals (Brewster et al. 2018, Acta
+// Cryst. D74, 877).
+#pragma once
+
+#include "harker/experiment/beam.h"
+#include "harker/stills/crystal_fit.h"
+
+namespace harker {
+
+struct SampleFrame {
+  int32_t number = 0;
+  Vec3 s0;
+  std::vector<StillSpot> spots;
+};
+
+struct SampleCrystal {
+  const SampleFrame* frame = nullptr;
+  ReciprocalBasis basis;
+};
+
+struct JointFit {
+  Detector detector;
+  LatticeModel lattice;
+  /// Of the indexed spots in pixels, before and after.
+  double first_rmsd = 0, rmsd = 0;
+};
+
+/// Refines the detector as one body, then each of several panels in its plane; and the mean cell,
+/// the cells' spread and the rocking. The crystals are eliminated from each step. With electrons
+/// the distance and the tilt cannot be told from the cell, and stay.
+JointFit fit_jointly(JointFit start, std::vector<SampleCrystal> crystals, Probe probe,
+                     bool moves_detector);
+
+}  // namespace harker

@@ -1,0 +1,234 @@
+#include "harker/stills/merge_stills.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/scale/resolution_trend.h"
+#include "harker/stills/ambiguity.h"
+#include "harker/stills/post_refine.h"
+#include "harker/stills/still_uniques.h"
+#include "harker/symmetry/symmetry.h"
+
+namespace harker {
+namespace {
+
+// In degrees: a lattice that is further from a symmetry shows each crystal's indexing by itself.
+constexpr double kAmbiguousCell = 1.5;
+constexpr size_t kCrystalsForSymmetry = 1500;
+
+std::vector<Telling> tellings_of(const StillCrystal& crystal,
+                                 std::span<const PartialIntensity> rows, const Partials& partials) {
+  std::vector<Telling> tellings;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const PartialIntensity& row = rows[i];
+    const double expected = partials.uniques()[row.unique].expected;
+    const double noise =
+        (row.noise / (row.share * expected) + row.quantum) / (row.share * expected);
+    if (row.partiality < 0.25 || !(noise < 1.5)) continue;
+    tellings.push_back({crystal.observations[i].hkl(), static_cast<float>(row.whole() / expected),
+                        static_cast<float>(1 / (2 * noise + 0.25 / row.partiality))});
+  }
+  return standardised(std::move(tellings));
+}
+
+std::vector<Telling> tellings_of(const MergedData& reference, const BasisChange& to_reduced) {
+  const ReciprocalBasis basis = reference.cell.reciprocal_basis();
+  std::vector<ResolutionTrend::Point> points;
+  std::vector<Telling> tellings;
+  for (const MergedReflection& r : reference.reflections) {
+    const double value =
+        std::isfinite(r.intensity.value) ? r.intensity.value : square(r.amplitude.value);
+    const auto hkl = to_reduced.apply(r.hkl);
+    if (!std::isfinite(value) || !hkl) continue;
+    points.push_back({(basis * r.hkl.real()).length_squared(), value});
+    tellings.push_back({*hkl, 0, 2});
+  }
+  const ResolutionTrend trend(points);
+  for (size_t i = 0; i < points.size(); ++i) {
+    tellings[i].value = static_cast<float>(points[i].value / trend.at(points[i].s2));
+  }
+  return standardised(std::move(tellings));
+}
+
+class Merger {
+ public:
+  Merger(std::span<StillCrystal> crystals, const Cell& reduced, const StillMergeOptions& options)
+      : crystals_(crystals),
+        cell_(reduced),
+        options_(options),
+        lattice_(lattice_symmetry(reduced, kAmbiguousCell)),
+        refinement_(crystals) {
+    const auto& [cell, group] = options.known;
+    if (!group) return;
+    settings_ = settings_for(*group, cell, reduced, kObliquityTolerance);
+    if (settings_.empty()) {
+      throw NoResult("space_group_mismatch",
+                     fmt::format("The stills have the reduced cell {}, which cannot have the space "
+                                 "group {}. Run without it to see what they can have.",
+                                 reduced.text(), group->name()));
+    }
+    std::ranges::stable_partition(settings_, [&](const Setting& s) { return is_in_lattice(s); });
+    if (!is_in_lattice(settings_.front()))
+      lattice_ = lattice_symmetry(reduced, kObliquityTolerance);
+    std::erase_if(settings_, [&](const Setting& s) { return !is_in_lattice(s); });
+    if (options.reference != nullptr) {
+      settings_.resize(1);
+      reference_ = tellings_of(*options.reference, settings_.front().change.inverse());
+    }
+  }
+
+  MergedStills run(const Progress& progress) {
+    const auto tell = [&](double done) {
+      if (progress) progress(done);
+    };
+    refinement_.regroup(lattice_, cell_);
+    refinement_.refine(3);
+    tell(0.3);
+    const LaueGroup laue = options_.known.group ? known_laue_group() : found_laue_group();
+    std::vector<IntMatrix> rotations(crystals_.size());
+    // The second time, with partialities that were refined against the right intensities.
+    for (int round = 0; round < 2 && laue.order() < lattice_.order(); ++round) {
+      const auto more = Ambiguity(lattice_, tellings(SIZE_MAX), reference_).resolve(laue).rotations;
+      parallel_for(crystals_.size(), [&](size_t n) {
+        crystals_[n].change_basis(BasisChange(more[n]));
+        rotations[n] = more[n] * rotations[n];
+      });
+      cell_ = laue.symmetrized(median_cell(crystals_));
+      refinement_.regroup(laue, cell_);
+      refinement_.refine(2);
+    }
+    tell(0.5);
+    refinement_.refine(3);
+    result_.rejected = refinement_.reject_crystals();
+    refinement_.refine(4);
+    tell(0.9);
+    result_.reindexed =
+        std::ranges::count_if(rotations, [&](auto& m) { return !laue.contains(m); });
+    finish(laue);
+    return std::move(result_);
+  }
+
+ private:
+  bool is_in_lattice(const Setting& setting) const {
+    return std::ranges::all_of(reduced_laue_group(setting).rotations(),
+                               [&](const IntMatrix& m) { return lattice_.contains(m); });
+  }
+
+  std::vector<std::vector<Telling>> tellings(size_t most) const {
+    const std::vector<size_t> chosen =
+        spread_indices(crystals_.size(), std::min(most, crystals_.size()));
+    std::vector<std::vector<Telling>> all(chosen.size());
+    const Partials& partials = refinement_.partials();
+    parallel_for(chosen.size(), [&](size_t i) {
+      all[i] = tellings_of(crystals_[chosen[i]], partials.of_crystal(chosen[i]), partials);
+    });
+    return all;
+  }
+
+  // Where the group can lie on the lattice in several ways, the intensities decide.
+  LaueGroup known_laue_group() {
+    std::vector<LaueGroup> ways;
+    for (const Setting& setting : settings_) {
+      const LaueGroup laue = reduced_laue_group(setting);
+      if (std::ranges::find(ways, laue) == ways.end()) ways.push_back(laue);
+    }
+    LaueGroup best = ways.front();
+    if (ways.size() > 1) {
+      const Ambiguity ambiguity(lattice_, tellings(kCrystalsForSymmetry));
+      std::vector<double> gains(ways.size());
+      parallel_for(ways.size(), [&](size_t i) { gains[i] = ambiguity.resolve(ways[i]).gain; });
+      // Ways that the lattice's symmetry relates gain alike, and the first is the user's.
+      const double most = std::ranges::max(gains);
+      best = ways[std::ranges::find_if(
+                      gains, [&](double g) { return g >= most - 0.05 * std::abs(most); }) -
+                  gains.begin()];
+    }
+    std::erase_if(settings_, [&](const Setting& s) { return reduced_laue_group(s) != best; });
+    return best;
+  }
+
+  // A subgroup of the true group has a rival that is as good as its own indexing, and a supergroup
+  // has none; so the least group without one is the true one.
+  LaueGroup found_laue_group() {
+    if (lattice_.order() == 1) return lattice_;
+    const Ambiguity ambiguity(lattice_, tellings(kCrystalsForSymmetry));
+    std::vector<LaueGroup> groups = lattice_.subgroups();
+    groups.pop_back();
+    std::vector<Ambiguity::Contrast> contrasts(groups.size());
+    parallel_for(groups.size(), [&](size_t i) { contrasts[i] = ambiguity.contrast(groups[i]); });
+    std::optional<size_t> best;
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (best && groups[i].order() > groups[*best].order()) break;
+      if (contrasts[i].is_clear() && (!best || contrasts[i].own > contrasts[*best].own)) best = i;
+    }
+    if (best) return groups[*best];
+    if (!(contrasts.back().own > 8 * contrasts.back().error)) {
+      result_.warnings.push_back(
+          {"laue_group_uncertain",
+           "Too few reflections were measured twice to show whether the crystals have all the "
+           "symmetry of their lattice, as is assumed. Add frames, or give --space-group."});
+    }
+    return lattice_;
+  }
+
+  std::vector<Normalised> normalised() const {
+    std::vector<Normalised> intensities;
+    for (const Partials::Unique& u : refinement_.partials().uniques()) {
+      if (!(u.weight > 0)) continue;
+      const double sigma = 1 / (std::sqrt(u.weight) * u.expected);
+      intensities.push_back({u.hkl, static_cast<float>(u.sum / u.weight / u.expected),
+                             static_cast<float>(sigma), sigma < 0.5});
+    }
+    return intensities;
+  }
+
+  void finish(const LaueGroup& laue) {
+    cell_ = laue.symmetrized(median_cell(crystals_));
+    const GroupChoice choice =
+        choose_space_group(laue, cell_, normalised(), options_.probe, settings_);
+    const auto& [group, change] = choice.setting;
+    result_.candidates = choice.candidates;
+    std::vector<IntMatrix> covered = laue.rotations(), rotations = lattice_.rotations();
+    std::ranges::stable_sort(rotations, {}, rotation_order);
+    for (const IntMatrix& rotation : rotations) {
+      if (std::ranges::find(covered, rotation) != covered.end()) continue;
+      result_.other_indexings.push_back((change * BasisChange(rotation) * change.inverse()).text());
+      for (const IntMatrix& own : laue.rotations()) covered.push_back(own * rotation);
+    }
+    parallel_for(crystals_.size(),
+                 [&](size_t n) { crystals_[n].change_basis(choice.setting.change); });
+    result_.rocking = rocking_of(refinement_.typical());
+    const PartialScale scale{result_.rocking, crystals_.front().s0.length(), options_.post_refines};
+    summarise(refinement_.partials(), crystals_, change, scale, group,
+              group.laue_group().symmetrized(change.apply(cell_)), result_);
+  }
+
+  std::span<StillCrystal> crystals_;
+  Cell cell_;
+  const StillMergeOptions& options_;
+  LaueGroup lattice_;
+  /// The ways in which the known group may lie.
+  std::vector<Setting> settings_;
+  std::vector<Telling> reference_;
+  PostRefinement refinement_;
+  MergedStills result_;
+};
+
+}  // namespace
+
+Cell median_cell(std::span<const StillCrystal> crystals) {
+  std::vector<Cell> cells(crystals.size());
+  std::ranges::transform(crystals, cells.begin(), [](const auto& c) { return Cell::of(c.basis); });
+  return Cell::median_of(cells);
+}
+
+MergedStills merge_stills(std::span<StillCrystal> crystals, const Cell& reduced,
+                          const StillMergeOptions& options, const Progress& progress) {
+  if (std::ranges::all_of(crystals, [](const StillCrystal& c) { return c.observations.empty(); })) {
+    throw NoResult("no_intensities", "No reflection of the indexed crystals could be measured.");
+  }
+  return Merger(crystals, reduced, options).run(progress);
+}
+
+}  // namespace harker

@@ -1,0 +1,125 @@
+#include "harker/stills/partials.h"
+
+#include <numeric>
+
+#include "harker/core/error.h"
+#include "harker/core/parallel.h"
+#include "harker/scale/resolution_trend.h"
+
+namespace harker {
+namespace {
+
+// An observation this many standard deviations from the others has half its weight.
+constexpr double kHalfWeight = 4;
+
+// Wilson's distribution, taken as a normal one with its mean and variance.
+Belief belief_of(double expected, double weight, double sum) {
+  const double variance = 1 / (std::max(weight, 0.0) + 1 / square(expected));
+  return {std::max((sum + 1 / expected) * variance, 0.0), variance};
+}
+
+}  // namespace
+
+Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue, const Cell& cell)
+    : crystal_firsts_{0} {
+  for (const StillCrystal& crystal : crystals) {
+    crystal_firsts_.push_back(crystal_firsts_.back() + crystal.observations.size());
+  }
+  if (crystal_firsts_.back() > UINT32_MAX) {
+    throw InputError("there are more than 4 billion observations: give --d-min, or fewer frames");
+  }
+  rows_.resize(crystal_firsts_.back());
+  std::vector<uint64_t> keys(rows_.size());
+  parallel_for(crystals.size(), [&](size_t n) {
+    size_t place = crystal_firsts_[n];
+    for (const StillObservation& o : crystals[n].observations) {
+      keys[place] = laue.representative(o.hkl()).key();
+      rows_[place++] = {.value = o.counts * o.correction, .quantum = o.correction};
+    }
+  });
+  std::vector<uint64_t> distinct = keys;
+  parallel_sort(distinct);
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  distinct.shrink_to_fit();
+  parallel_blocks(rows_.size(), 4096, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      rows_[i].unique =
+          static_cast<uint32_t>(std::ranges::lower_bound(distinct, keys[i]) - distinct.begin());
+    }
+  });
+
+  const ReciprocalBasis basis = cell.reciprocal_basis();
+  for (const uint64_t key : distinct) {
+    const Miller hkl = Miller::from_key(key);
+    uniques_.push_back({hkl, static_cast<float>((basis * hkl.real()).length_squared())});
+  }
+  unique_firsts_.resize(uniques_.size() + 1);
+  for (const PartialIntensity& row : rows_) ++unique_firsts_[row.unique + 1];
+  std::partial_sum(unique_firsts_.begin(), unique_firsts_.end(), unique_firsts_.begin());
+  std::vector<size_t> next = unique_firsts_;
+  order_.resize(rows_.size());
+  for (uint32_t i = 0; i < rows_.size(); ++i) order_[next[rows_[i].unique]++] = i;
+}
+
+// A ratio of two sums, which the noise of small partials does not bias.
+void Partials::fit_trend() {
+  std::vector<ResolutionTrend::Point> recorded(uniques_.size()), shares(uniques_.size());
+  parallel_blocks(uniques_.size(), 256, [&](size_t begin, size_t end) {
+    for (size_t u = begin; u < end; ++u) {
+      recorded[u].s2 = shares[u].s2 = uniques_[u].s2;
+      for (const uint32_t place : of_unique(u)) {
+        const PartialIntensity& row = rows_[place];
+        const double weight = row.share > 0 ? row.partiality : 0;
+        recorded[u].value += weight * row.value;
+        recorded[u].sigma += square(weight) * row.noise;
+        shares[u].value += weight * row.share;
+      }
+      recorded[u].sigma = std::sqrt(recorded[u].sigma);
+    }
+  });
+  const ResolutionTrend above(std::move(recorded)), below(std::move(shares));
+  for (Unique& u : uniques_) u = {u.hkl, u.s2, above.at(u.s2) / below.at(u.s2)};
+}
+
+// Each variance is that at the mean intensity, or those that came out low would weigh more.
+void Partials::merge_one(Unique& unique, std::span<const uint32_t> places) {
+  for (int pass = 0; pass < 4; ++pass) {
+    const Belief belief = belief_of(unique.expected, unique.weight, unique.sum);
+    double weights = 0, sum = 0;
+    for (const uint32_t place : places) {
+      PartialIntensity& row = rows_[place];
+      if (!(row.share > 0)) {
+        row.weight = 0;
+        continue;
+      }
+      const double variance = row.variance_at(belief);
+      double weight = 1 / variance;
+      if (pass >= 2) {
+        const Belief others = belief_without(row);
+        // The distribution has a long tail upwards, which the normal one lacks.
+        const double room = others.variance * (row.whole() > others.mean ? 4 : 1);
+        weight /=
+            1 + square(square(row.whole() - others.mean) / (variance + room) / square(kHalfWeight));
+      }
+      row.weight = static_cast<float>(weight);
+      weights += row.weight;
+      sum += row.weight * row.whole();
+    }
+    unique.weight = weights;
+    unique.sum = sum;
+  }
+}
+
+void Partials::merge() {
+  parallel_blocks(uniques_.size(), 128, [&](size_t begin, size_t end) {
+    for (size_t u = begin; u < end; ++u) merge_one(uniques_[u], of_unique(u));
+  });
+}
+
+Belief Partials::belief_without(const PartialIntensity& row) const {
+  const Unique& u = uniques_[row.unique];
+  if (!(row.weight > 0 && u.weight > 0)) return belief_of(u.expected, u.weight, u.sum);
+  return belief_of(u.expected, u.weight - row.weight, u.sum - row.weight * row.whole());
+}
+
+}  // namespace harker

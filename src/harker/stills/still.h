@@ -1,0 +1,99 @@
+// What is kept of a still: its spots, and its crystals with their observations.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harker/crystal/miller.h"
+#include "harker/experiment/detector.h"
+#include "harker/stills/rocking.h"
+
+namespace harker {
+
+struct StillSpot {
+  int32_t panel = 0;
+  /// In pixels.
+  float x = 0, y = 0;
+  /// Above the background, in stored units.
+  float intensity = 0, sigma = 0;
+  /// The counts' second moments about the centroid, in square pixels.
+  float xx = 0, xy = 0, yy = 0;
+  /// Of its strong pixels.
+  Rectangle area;
+
+  Pixels centroid() const { return {x, y}; }
+};
+
+/// The part of one reflection that a still recorded.
+struct StillObservation {
+  int16_t h = 0, k = 0, l = 0;
+  uint16_t panel = 0;
+  /// As predicted, in pixels.
+  float x = 0, y = 0;
+  /// In photons or electrons, with no correction.
+  float counts = 0;
+  /// The variance that the counts would have without the reflection, and a pixel's background.
+  float noise = 0, background = 0;
+  /// For polarization, the sensor and the gas in the path.
+  float correction = 1;
+
+  Miller hkl() const { return {h, k, l}; }
+  void set_hkl(const Miller& m) {
+    h = static_cast<int16_t>(m.h);
+    k = static_cast<int16_t>(m.k);
+    l = static_cast<int16_t>(m.l);
+  }
+  double variance() const { return noise + std::max(counts, 0.0F); }
+};
+
+struct StillCrystal {
+  /// Its run of stills, and its frame there.
+  int32_t set = 0, frame = 0;
+  /// The incident wave vector.
+  Vec3 s0;
+  /// In the laboratory.
+  ReciprocalBasis basis;
+  Rocking rocking;
+  /// The spots that it explains, and their r.m.s. distance from its predictions, in pixels.
+  int32_t spots = 0;
+  double rmsd = 0;
+  std::vector<StillObservation> observations;
+
+  /// The change must keep every reflection, as one from a primitive cell does.
+  void change_basis(const BasisChange& change) {
+    basis = change.apply(basis);
+    for (StillObservation& o : observations) o.set_hkl(change.apply(o.hkl()).value_or(Miller{}));
+  }
+};
+
+/// A frame with enough spots to index.
+struct Hit {
+  int32_t set = 0, frame = 0;
+  double wavelength = 0;
+
+  std::vector<StillSpot> spots;
+  /// What found its first crystal; empty if it has none.
+  std::string indexer;
+};
+
+/// What some frames gave, in their order. Blank ones leave nothing but their count.
+struct Harvest {
+  uint64_t frames = 0;
+  std::vector<Hit> hits;
+  std::vector<StillCrystal> crystals;
+  /// How many frames could not be read, and why for the first kMostFaults.
+  uint64_t unreadable = 0;
+  std::vector<std::string> faults;
+  static constexpr size_t kMostFaults = 1000;
+
+  void append(Harvest&& later) {
+    frames += later.frames;
+    unreadable += later.unreadable;
+    std::ranges::move(later.hits, std::back_inserter(hits));
+    std::ranges::move(later.crystals, std::back_inserter(crystals));
+    std::ranges::move(later.faults, std::back_inserter(faults));
+    faults.resize(std::min(faults.size(), kMostFaults));
+  }
+};
+
+}  // namespace harker

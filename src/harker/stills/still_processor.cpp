@@ -1,0 +1,81 @@
+#include "harker/stills/still_processor.h"
+
+#include "harker/core/statistics.h"
+#include "harker/stills/still_spots.h"
+
+namespace harker {
+
+StillProcessor::StillProcessor(const StillSet& set, int32_t set_number,
+                               const Calibration& calibration, const StillOptions& options)
+    : set_(set),
+      set_number_(set_number),
+      calibration_(calibration),
+      options_(options),
+      choice_(still_indexers(options)),
+      predictor_(calibration.detector, set.experiment.beam,
+                 1 / options.spots.d_max.value_or(HUGE_VAL),
+                 1 / options.spots.d_min.value_or(1e-3)) {
+  if (calibration.lattice) indexer_.emplace(*calibration.lattice, choice_.indexers);
+}
+
+// The usual size, moved towards that of the crystal's own spots, and widened by their scatter.
+SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const StillSpot> spots,
+                                 const Vec3& s0) const {
+  SpotSize size = calibration_.spot_size;
+  std::array<std::vector<double>, 2> ratios{{{1, 1, 1}, {1, 1, 1}}};
+  for (const Match& match : crystal.fit.matches) {
+    const StillSpot& spot = spots[crystal.spots[match.spot].row];
+    const auto sample = SizeSample::of(spot, calibration_.detector.panels[spot.panel], s0);
+    if (!match.is_near || !sample) continue;
+    const auto usual = size.at(sample->tangent2);
+    for (size_t i = 0; i < 2; ++i) ratios[i].push_back(sample->variances[i] / usual[i]);
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    const double ratio = std::clamp(median(std::move(ratios[i])), 0.7, 4.0);
+    size.constants[i] = size.constants[i] * ratio + square(crystal.fit.scatter[i]);
+    size.slopes[i] *= ratio;
+  }
+  return size;
+}
+
+Harvest StillProcessor::process(int number) const {
+  const Detector& detector = calibration_.detector;
+  const auto workspace = pool_.borrow();
+  Harvest harvest{.frames = 1};
+  try {
+    set_.source->read(number, workspace->frame);
+  } catch (const FrameFault& fault) {
+    harvest.unreadable = 1;
+    harvest.faults = {fault.what()};
+    return harvest;
+  }
+  std::vector<StillSpot> spots =
+      find_still_spots(workspace->frame, calibration_.mask, detector, set_.experiment.beam,
+                       options_.spots, options_.least_spots);
+  if (spots.empty()) return harvest;
+  const Vec3 s0 = set_.s0(number);
+  Hit& hit = harvest.hits.emplace_back(set_number_, number, 1 / s0.length());
+  const std::vector<FrameCrystal> crystals =
+      indexer_ ? indexer_->index(see_spots(spots, detector, s0), s0, options_.most_crystals)
+               : std::vector<FrameCrystal>();
+  if (!crystals.empty()) {
+    hit.indexer = crystals.front().found_by->name();
+    std::vector<PredictedCrystal> predicted;
+    predicted.reserve(crystals.size());
+    for (const FrameCrystal& c : crystals) {
+      predicted.push_back({predictor_.predict(c.basis, s0, c.rocking), size_of(c, spots, s0)});
+    }
+    auto observations = workspace->integrator.integrate(workspace->frame, calibration_.mask,
+                                                        detector, s0, predicted, spots);
+    for (size_t n = 0; n < crystals.size(); ++n) {
+      const FrameCrystal& c = crystals[n];
+      harvest.crystals.push_back({set_number_, number, s0, c.basis, c.rocking,
+                                  static_cast<int32_t>(c.fit.indexed()), c.fit.rmsd(),
+                                  std::move(observations[n])});
+    }
+  }
+  hit.spots = std::move(spots);
+  return harvest;
+}
+
+}  // namespace harker

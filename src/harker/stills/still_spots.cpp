@@ -1,0 +1,142 @@
+#include "harker/stills/still_spots.h"
+
+#include "harker/spots/spot_joiner.h"
+
+namespace harker {
+namespace {
+
+// What is larger is a ring, a streak or the direct beam.
+constexpr int kMostPixels = 400;
+constexpr double kLeastSignalToNoise = 2;
+// A crowded frame's weakest spots add nothing but time.
+constexpr size_t kMostSpots = 2000;
+
+template <class Pixel>
+class SpotMeter {
+ public:
+  SpotMeter(const Pixel* pixels, const PixelMask& mask, const Panel& panel)
+      : pixels_(pixels), mask_(mask), panel_(panel), limit_(trusted_limit<Pixel>(panel)) {}
+
+  std::optional<StillSpot> measure(const Spot& rough) {
+    const Rectangle peak = rough.box.area.grown(1).within(panel_.bounds());
+    around_.clear();
+    each_pixel(peak.grown(2).within(panel_.bounds()), [&](int x, int y, double value) {
+      if (!peak.contains(x, y)) around_.push_back(value);
+    });
+    if (around_.size() < 10) return std::nullopt;
+    const double background = trimmed_mean();
+    double count = 0, sum = 0, sx = 0, sy = 0, xx = 0, xy = 0, yy = 0;
+    each_pixel(peak, [&](int x, int y, double value) {
+      const double signal = value - background;
+      const double dx = x + 0.5 - rough.centroid.x, dy = y + 0.5 - rough.centroid.y;
+      ++count;
+      sum += signal;
+      sx += signal * dx;
+      sy += signal * dy;
+      xx += signal * dx * dx;
+      xy += signal * dx * dy;
+      yy += signal * dy * dy;
+    });
+    const double sigma = std::sqrt(panel_.gain * (sum + count * std::max(background, 0.0)));
+    if (!(sum > kLeastSignalToNoise * sigma)) return std::nullopt;
+    sx /= sum;
+    sy /= sum;
+    // A weak spot's rim is mostly noise, and its strong pixels place it better.
+    const double trust = 1 / (1 + square(8 * sigma / sum));
+    const auto single = [](double value) { return static_cast<float>(value); };
+    return StillSpot{rough.panel,
+                     single(rough.centroid.x + trust * sx),
+                     single(rough.centroid.y + trust * sy),
+                     single(sum),
+                     single(sigma),
+                     single(xx / sum - sx * sx),
+                     single(xy / sum - sx * sy),
+                     single(yy / sum - sy * sy),
+                     rough.box.area};
+  }
+
+ private:
+  template <class Visit>
+  void each_pixel(const Rectangle& area, const Visit& visit) const {
+    for (int y = area.y0; y < area.y1; ++y) {
+      const size_t row = static_cast<size_t>(y + panel_.frame_y) * mask_.width() + panel_.frame_x;
+      for (int x = area.x0; x < area.x1; ++x) {
+        if (mask_.usable(row + x) && pixels_[row + x] <= limit_) {
+          visit(x, y, pixels_[row + x] - panel_.pedestal);
+        }
+      }
+    }
+  }
+
+  // Without a neighbour's pixels.
+  double trimmed_mean() const {
+    double mean = 0, ceiling = HUGE_VAL;
+    for (int pass = 0; pass < 3; ++pass) {
+      double sum = 0, count = 0;
+      for (const double value : around_) {
+        sum += value <= ceiling ? value : 0;
+        count += value <= ceiling ? 1 : 0;
+      }
+      mean = sum / count;
+      ceiling = mean + 3 * std::sqrt(panel_.gain * std::max(mean, 0.0)) + 2 * panel_.gain;
+    }
+    return mean;
+  }
+
+  const Pixel* pixels_;
+  const PixelMask& mask_;
+  const Panel& panel_;
+  Pixel limit_;
+  std::vector<double> around_;
+};
+
+}  // namespace
+
+std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mask,
+                                        const Detector& detector, const Beam& beam,
+                                        const SpotOptions& options, size_t least) {
+  std::vector<std::vector<Spot>> rough(detector.panels.size());
+  size_t count = 0;
+  for (int p = 0; p < std::ssize(detector.panels); ++p) {
+    const Panel& panel = detector.panels[p];
+    const ThresholdRule rule{static_cast<float>(options.sigma_strong),
+                             static_cast<float>(options.sigma_background),
+                             static_cast<float>(panel.gain)};
+    SpotJoiner joiner(p, options.least_pixels, std::max(kMostPixels, 4 * options.least_pixels));
+    joiner.add_frame(0, Patches(find_strong_pixels(frame, mask, panel, rule)), rough[p]);
+    joiner.add_frame(1, {}, rough[p]);
+    count += rough[p].size();
+  }
+  if (count < least) return {};
+
+  std::vector<StillSpot> spots;
+  for (size_t p = 0; p < rough.size(); ++p) {
+    const Panel& panel = detector.panels[p];
+    frame.visit([&](const auto* pixels) {
+      SpotMeter meter(pixels, mask, panel);
+      for (const Spot& spot : rough[p]) {
+        const double d = beam.wavelength / (panel.ray(spot.centroid) + beam.direction).length();
+        if (d < options.d_min.value_or(d) || d > options.d_max.value_or(d)) continue;
+        if (const auto measured = meter.measure(spot)) spots.push_back(*measured);
+      }
+    });
+  }
+  if (spots.size() > kMostSpots) {
+    std::ranges::stable_sort(spots, std::greater(),
+                             [](const StillSpot& s) { return s.intensity / s.sigma; });
+    spots.resize(kMostSpots);
+  }
+  return spots.size() < least ? std::vector<StillSpot>() : spots;
+}
+
+StillSpot still_spot_of(const Spot& spot) {
+  const auto intensity = static_cast<float>(std::max(spot.intensity, 1.0));
+  return {.panel = spot.panel,
+          .x = static_cast<float>(spot.centroid.x),
+          .y = static_cast<float>(spot.centroid.y),
+          .intensity = intensity,
+          .sigma = std::sqrt(intensity),
+          .area = spot.box.area};
+}
+
+}  // namespace harker

@@ -1,0 +1,151 @@
+#include "harker/stills/still_uniques.h"
+
+#include "harker/core/parallel.h"
+#include "harker/core/random.h"
+
+namespace harker {
+namespace {
+
+// Smaller parts add to a mean, but do not count as observations and cannot stand alone.
+constexpr double kLeastPartiality = 0.25;
+// An observation is an outlier where little is left of its weight.
+constexpr double kOutlier = 5;
+
+struct Entry {
+  /// The whole intensity and its weight; and what was measured, over the whole.
+  double value = 0, weight = 0, share = 1;
+  bool counts = true, is_minus = false;
+};
+
+void add(Mean& mean, const Entry& e) {
+  mean.weight += e.weight;
+  mean.value += (e.value - mean.value) * e.weight / mean.weight;
+  mean.count += static_cast<int>(e.counts);
+}
+
+// R factors are of what was measured, where a small part's large error counts for little.
+template <class Wanted>
+SetSummary summary_of(std::span<const Entry> entries, uint64_t key, const Wanted& is_wanted) {
+  SetSummary set;
+  Random random(key);
+  std::array<size_t, 2> turns{random.bits(), random.bits()};
+  for (const Entry& e : entries) {
+    if (!is_wanted(e)) continue;
+    add(set.mean, e);
+    add(set.halves[turns[e.counts ? 1 : 0]++ % 2], e);
+  }
+  for (const Entry& e : entries) {
+    if (!is_wanted(e) || !e.counts) continue;
+    set.spread += e.share * std::abs(e.value - set.mean.value);
+    set.intensity += e.share * e.value;
+  }
+  return set;
+}
+
+// With no model of the partialities, only their scatter shows the errors.
+void weigh_alike(std::span<Entry> entries, double counting_variance) {
+  const auto count = static_cast<double>(entries.size());
+  double sum = 0, squares = 0;
+  for (const Entry& e : entries) {
+    sum += e.value;
+    squares += square(e.value);
+  }
+  const double scatter =
+      count > 2 ? (squares - square(sum) / count) / (count - 1) : squares / count;
+  for (Entry& e : entries) e.weight = 1 / std::max(scatter, counting_variance / count);
+}
+
+class Summariser {
+ public:
+  Summariser(const Partials& partials, const PartialScale& scale, std::vector<uint8_t> is_minus,
+             std::vector<ScaledPartial>& scaled)
+      : partials_(partials), scale_(scale), is_minus_(std::move(is_minus)), scaled_(scaled) {}
+
+  UniqueSummary operator()(size_t u) const {
+    const Partials::Unique& unique = partials_.uniques()[u];
+    // The constant leaves the intensities at 4 A on the scale of the counts.
+    const double lorentz = std::sqrt(scale_.rocking.variance(unique.s2, scale_.k) /
+                                     scale_.rocking.variance(1 / 16.0, scale_.k));
+    UniqueSummary summary;
+    std::vector<Entry> entries;
+    double counting_variance = 0;
+    for (const uint32_t place : partials_.of_unique(u)) {
+      const PartialIntensity& row = partials_.row(place);
+      const double variance = row.noise + row.quantum * std::max(row.value, 0.0F);
+      if (!scale_.is_applied) {
+        entries.push_back({.value = lorentz * row.value, .is_minus = is_minus_[place] != 0});
+        counting_variance += square(lorentz) * variance;
+        scaled_[place] = {1, static_cast<float>(lorentz),
+                          static_cast<float>(lorentz * std::sqrt(variance))};
+        continue;
+      }
+      if (!(row.weight > 0)) continue;
+      const bool counts = row.partiality >= kLeastPartiality;
+      const bool is_outlier = counts && is_far(row);
+      summary.outliers += static_cast<size_t>(is_outlier);
+      entries.push_back({lorentz * row.whole(), row.weight / square(lorentz), row.share,
+                         counts && !is_outlier, is_minus_[place] != 0});
+      if (!entries.back().counts) continue;
+      scaled_[place] = {row.partiality, static_cast<float>(lorentz / row.share),
+                        static_cast<float>(lorentz / std::sqrt(row.weight))};
+    }
+    if (!scale_.is_applied) weigh_alike(entries, counting_variance);
+    const uint64_t key = unique.hkl.key();
+    summary.both = summary_of(entries, key, [](const Entry&) { return true; });
+    summary.mates = {summary_of(entries, key, [](const Entry& e) { return !e.is_minus; }),
+                     summary_of(entries, key, [](const Entry& e) { return e.is_minus; })};
+    return summary;
+  }
+
+ private:
+  bool is_far(const PartialIntensity& row) const {
+    const Belief others = partials_.belief_without(row);
+    return square(row.whole() - others.mean) >
+           square(kOutlier) * (row.variance_at(others) + 4 * others.variance);
+  }
+
+  const Partials& partials_;
+  const PartialScale& scale_;
+  std::vector<uint8_t> is_minus_;
+  std::vector<ScaledPartial>& scaled_;
+};
+
+std::vector<uint8_t> minus_flags(std::span<const StillCrystal> crystals, const SpaceGroup& group) {
+  return ordered_collect<uint8_t>(crystals.size(), 16, [&](auto& flags, size_t n) {
+    for (const StillObservation& o : crystals[n].observations) {
+      const AsuIndex asu = group.to_asu(o.hkl());
+      flags.push_back(asu.isym % 2 == 0 && !group.is_centric(asu.hkl) ? 1 : 0);
+    }
+  });
+}
+
+}  // namespace
+
+void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
+               const BasisChange& change, const PartialScale& scale, const SpaceGroup& group,
+               const Cell& cell, MergedStills& result) {
+  std::vector<std::pair<uint64_t, uint32_t>> order;
+  for (uint32_t u = 0; u < partials.uniques().size(); ++u) {
+    const Miller hkl = change.apply(partials.uniques()[u].hkl).value_or(Miller{});
+    order.emplace_back(group.to_asu(hkl).hkl.key(), u);
+  }
+  parallel_sort(order);
+  result.partials.resize(partials.size());
+  const Summariser summariser(partials, scale, minus_flags(crystals, group), result.partials);
+  auto summaries = std::make_shared<std::vector<UniqueSummary>>(order.size());
+  parallel_blocks(order.size(), 128, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) (*summaries)[i] = summariser(order[i].second);
+  });
+
+  Uniques& uniques = result.uniques = {group, cell};
+  const ReciprocalBasis basis = cell.reciprocal_basis();
+  for (size_t i = 0; i < order.size(); ++i) {
+    if ((*summaries)[i].both.mean.count == 0) continue;
+    (*summaries)[uniques.indices.size()] = (*summaries)[i];
+    const Miller& hkl = uniques.indices.emplace_back(Miller::from_key(order[i].first));
+    uniques.s2.push_back(static_cast<float>((basis * hkl.real()).length_squared()));
+  }
+  uniques.summary = [summaries](size_t i) { return (*summaries)[i]; };
+}
+
+}  // namespace harker

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "harker/stills/merge_stills.h"
+#include "harker/stills/partials.h"
+
+namespace harker {
+
+struct PartialScale {
+  /// The typical crystal's, on a sphere of radius k. Its width is the stills' Lorentz factor.
+  Rocking rocking;
+  double k = 1;
+  /// If not, the partials are averaged as they were measured.
+  bool is_applied = true;
+};
+
+/// Fills in the result's unique reflections and partials. The crystals are in the group's cell, to
+/// which the change leads from that of the partials.
+void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
+               const BasisChange& change, const PartialScale& scale, const SpaceGroup& group,
+               const Cell& cell, MergedStills& result);
+
+}  // namespace harker
