@@ -124,7 +124,7 @@ void transfer(Archive& archive, PixelMask& mask) {
 
 void transfer(auto& archive, Calibration& c) {
   for (Panel& p : c.detector.panels) {
-    each(archive, p.origin, p.fast, p.slow, p.gain, p.pedestal);
+    each(archive, p.origin, p.fast, p.slow, p.pixel_size.x, p.pixel_size.y, p.gain, p.pedestal);
     p.gain_is_known = true;
   }
   std::vector<LatticeModel> lattices;

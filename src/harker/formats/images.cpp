@@ -182,7 +182,8 @@ class Importer {
 
   void add_file(const fs::path& path) {
     const auto [names, number] = FrameTemplate::of_frame(path);
-    const bool stands_alone = is_xds_input(path) || (!plain_name(path).ends_with(".cbf") &&
+    const auto is_named = [&](const char* ending) { return plain_name(path).ends_with(ending); };
+    const bool stands_alone = is_xds_input(path) || (std::ranges::none_of(std::array{".cbf", ".img", ".smv"}, is_named) &&
                                                      kind_of(start_of(path)) == FileKind::hdf5);
     const fs::path key = stands_alone ? path : names.pattern();
     auto item = std::ranges::find(items_, key, &Item::file);

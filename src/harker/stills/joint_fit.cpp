@@ -7,9 +7,9 @@ namespace harker {
 namespace {
 
 constexpr int kMostCycles = 12;
-// The detector's shift along its own axes and its two tilts, and the mean cell's strains. A turn
+// The detector's three shifts, two tilts and two stretches, and the mean cell's strains. A turn
 // about the beam changes nothing, since the crystals turn with it.
-constexpr size_t kDetectorParameters = 5, kShared = kDetectorParameters + 6;
+constexpr size_t kDetectorParameters = 7, kShared = kDetectorParameters + 6;
 // In pixels: how far a panel is believed to lie from its place, before any spot is seen.
 constexpr double kPanelSigma = 0.5;
 constexpr double kLeastSpread = 2e-4;
@@ -74,6 +74,14 @@ Rocking fit_rocking(std::vector<Offset> offsets, const Rocking& before) {
 
 Vec3 centre_of(const Panel& p) {
   return p.position({p.width * p.pixel_size.x / 2, p.height * p.pixel_size.y / 2});
+}
+
+void distort(const Mat3& change, const Vec3& pivot, Panel& panel) {
+  const Vec3 fast = change * panel.fast, slow = change * panel.slow;
+  panel.origin = pivot + change * (panel.origin - pivot);
+  panel.pixel_size = {panel.pixel_size.x * fast.length(), panel.pixel_size.y * slow.length()};
+  panel.fast = fast.unit();
+  panel.slow = slow.unit();
 }
 
 class Refiner {
@@ -161,9 +169,10 @@ class Refiner {
       const CrystalFitter::System::Row& by_crystal, const Vec3& by_panel,
       const SeenSpot& spot) const {
     const Vec3 shift = axes_ * by_panel, tilt = axes_ * (spot.position - pivot_).cross(by_panel);
-    std::array<double, kCrystalParameters + kShared> row{};
+    const Vec3 at = axes_ * (spot.position - pivot_);
+std::array<double, kCrystalParameters + kShared> row{};
     auto* next = std::ranges::copy(by_crystal, row.begin()).out;
-    next = std::ranges::copy(std::array{shift.x, shift.y, shift.z, tilt.x, tilt.y}, next).out;
+    next = std::ranges::copy(std::array{shift.x, shift.y, shift.z, tilt.x, tilt.y, shift.x * at.x - shift.y * at.y, shift.x * at.y + shift.y * at.x}, next).out;
     std::ranges::copy(std::span(by_crystal).subspan(3), next);
     return row;
   }
@@ -172,8 +181,10 @@ class Refiner {
     const StrainModes modes(state_.lattice);
     const double distance = state_.detector.centre().length(),
                  looseness = probe_ == Probe::electron ? 1e-6 : 1;
+    // A taper or a lens distorts the image; a counting detector's pixels are where they were made.
+    const double stretch = state_.detector.panels.front().parallax ? 1e-9 : 0.005;
     const std::array sigmas{0.02 * distance, 0.02 * distance, 0.01 * distance * looseness,
-                            radians(0.5) * looseness, radians(0.5) * looseness};
+                            radians(0.5) * looseness, radians(0.5) * looseness, stretch, stretch};
     for (size_t i = 0; i < kShared; ++i) {
       const bool is_held = i < kDetectorParameters
                                ? !moves_detector_
@@ -186,6 +197,10 @@ class Refiner {
     const Mat3 to_laboratory = axes_.transposed();
     state_.detector.move(rotation(to_laboratory * Vec3{step[3], step[4], 0}), pivot_,
                          to_laboratory * Vec3{step[0], step[1], step[2]});
+    const Mat3 across{{{{step[5], step[6], 0}, {step[6], -step[5], 0}, {}}}};
+    for (Panel& panel : state_.detector.panels) {
+      distort(Mat3::identity() + to_laboratory * across * axes_, pivot_, panel);
+    }
     Strain strain{};
     std::ranges::copy(std::span(step).subspan(kDetectorParameters), strain.begin());
     for (SampleCrystal& crystal : crystals_) {

@@ -99,10 +99,8 @@ class Merger {
       refinement_.refine(2);
     }
     tell(0.5);
-    refinement_.refine(3);
-    result_.rejected = refinement_.reject_crystals();
-    refinement_.refine(4);
-    tell(0.9);
+    refinement_.refine(4); result_.rejected = refinement_.reject_crystals();
+    refinement_.refine(8); tell(0.9);
     result_.reindexed =
         std::ranges::count_if(rotations, [&](auto& m) { return !laue.contains(m); });
     finish(laue);

@@ -11,6 +11,8 @@ namespace {
 
 // An observation this many standard deviations from the others has half its weight.
 constexpr double kHalfWeight = 4;
+// As how many observations the usual errors count, against a reflection's own scatter.
+constexpr double kUsualErrors = 6;
 
 // Wilson's distribution, taken as a normal one with its mean and variance.
 Belief belief_of(double expected, double weight, double sum) {
@@ -83,9 +85,10 @@ void Partials::fit_trend() {
 
 // Each variance is that at the mean intensity, or those that came out low would weigh more.
 void Partials::merge_one(Unique& unique, std::span<const uint32_t> places) {
+  double inflation = 1;
   for (int pass = 0; pass < 4; ++pass) {
     const Belief belief = belief_of(unique.expected, unique.weight, unique.sum);
-    double weights = 0, sum = 0;
+    double weights = 0, sum = 0, squares = 0, misfits = 0;
     for (const uint32_t place : places) {
       PartialIntensity& row = rows_[place];
       if (!(row.share > 0)) {
@@ -93,20 +96,27 @@ void Partials::merge_one(Unique& unique, std::span<const uint32_t> places) {
         continue;
       }
       const double variance = row.variance_at(belief);
-      double weight = 1 / variance;
-      if (pass >= 2) {
+      double weight = 1 / (inflation * variance);
+      if (pass >= 1) {
         const Belief others = belief_without(row);
         // The distribution has a long tail upwards, which the normal one lacks.
         const double room = others.variance * (row.whole() > others.mean ? 4 : 1);
-        weight /=
-            1 + square(square(row.whole() - others.mean) / (variance + room) / square(kHalfWeight));
+        const double z2 = square(row.whole() - others.mean) / (inflation * variance + room);
+        if (pass >= 2) weight /= 1 + square(z2 / square(kHalfWeight));
+        misfits += weight * std::min(z2, 9.0);
       }
       row.weight = static_cast<float>(weight);
       weights += row.weight;
+      squares += square(weight);
       sum += row.weight * row.whole();
     }
     unique.weight = weights;
     unique.sum = sum;
+    // Where all disagree, the errors are larger than is usual, and none is an outlier.
+    if ((pass == 1 || pass == 2) && weights > 0) {
+      const double count = square(weights) / squares;
+      inflation *= std::max((count * misfits / weights + kUsualErrors) / (count + kUsualErrors), 1.0);
+    }
   }
 }
 

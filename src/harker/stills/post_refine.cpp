@@ -9,7 +9,10 @@ namespace {
 
 constexpr size_t kShapes = kPartialityParameters - kLogSize;
 constexpr double kLeastTail = 0.01, kMostTail = 1.5, kDistanceStep = 0.4;
-constexpr double kSettled = 0.004;
+// The r.m.s. change of the partialities in a cycle.
+constexpr double kSettled = 0.005;
+// Of the greatest at the same resolution.
+constexpr double kLeastDoubt = 0.2;
 constexpr int kStepsPerCycle = 2;
 
 // Sums for one step of Fisher's scoring in the logarithm of one part of the variance.
@@ -26,7 +29,7 @@ struct VarianceSums {
     return *this;
   }
   double factor(double damping) const {
-    return std::clamp(1 + excess / (information + damping), 0.4, 2.5);
+    return std::clamp(1 + excess / (information + damping), 0.5, 2.5);
   }
 };
 
@@ -200,7 +203,8 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
     return median_of(crystals, [&](const StillCrystal& c) { return c.rocking.*part; });
   };
   const double mosaicity = usual(&Rocking::mosaicity);
-  typical_[kLogSize] = std::log(usual(&Rocking::size));
+  // Strong inner spots show far out in their tails, and so overstate the size.
+typical_[kLogSize] = std::log(0.5 * usual(&Rocking::size));
   typical_[kLogMosaicity] = std::log(mosaicity);
   typical_[kLogBandwidth] = std::log(std::max(usual(&Rocking::bandwidth), 0.5 * mosaicity));
   typical_[kLogTail] = std::log(0.15);
@@ -213,7 +217,9 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
 }
 
 size_t PostRefinement::bin_of(double s2, double distance) const {
-  const size_t zone = s2 < 0.4 * typical_s2_ ? 0 : (s2 < 1.2 * typical_s2_ ? 1 : 2);
+  // The few inner reflections are the sharpest, and their errors are their own.
+  size_t zone = 0;
+  for (double edge = typical_s2_ / 64; zone + 1 < kZones && s2 > edge; edge *= 2.5) ++zone;
   return zone * kDistances +
          static_cast<size_t>(std::min(distance / kDistanceStep, kDistances - 1.0));
 }
@@ -285,6 +291,13 @@ void PostRefinement::learn(const Sums& sums) {
   for (size_t bin = 0; bin < doubts_.size(); ++bin) {
     doubts_[bin] = std::clamp(doubts_[bin] * sums.doubts[bin].factor(5), 1e-5, 1.0);
   }
+  // A wrong curve errs the same way in every tail, which no scatter shows; so tails never count as
+  // far surer than the top.
+  for (size_t zone = 0; zone < kZones; ++zone) {
+    const auto own = std::span(doubts_).subspan(zone * kDistances, kDistances);
+    const double least = kLeastDoubt * std::ranges::max(own);
+    for (double& doubt : own) doubt = std::max(doubt, least);
+  }
   for (const size_t i : {kLogScale, kRelativeB}) {
     const double middle = median_of(states_, [&](const State& s) { return s.parameters[i]; });
     for (State& state : states_) state.parameters[i] -= middle;
@@ -292,18 +305,22 @@ void PostRefinement::learn(const Sums& sums) {
   for (State& state : states_) state.roughness /= roughness;
 }
 
-double PostRefinement::cycle() {
+bool PostRefinement::cycle() {
+ const Rocking before = rocking_of(typical_);
   const Sums sums = ordered_sum(crystals_.size(), 1, Sums(), [&](Sums& own, size_t n) {
     if (!states_[n].is_rejected) Crystal(*this, n).refine(own);
   });
   learn(sums);
-  set_shares();
+  if (getenv("V")) { fprintf(stderr,"size %.2e mos %.4f bw %.2e tail %.3f noise %.2f change %.4f n %.0f doubts", exp(typical_[5]), degrees(exp(typical_[6])), exp(typical_[7]), exp(typical_[8]), noise_factor_, sqrt(sums.changes/sums.count), sums.count); for(int i=1;i<56;i+=8) fprintf(stderr," %.3f", sqrt(doubts_[i])); fprintf(stderr,"\n"); } //DEBUG
+set_shares();
   table().merge();
-  return std::sqrt(sums.changes / std::max(sums.count, 1.0));
+  const double inner = typical_s2_ / 64, k = crystals_.front().s0.length();
+  return sums.changes < square(kSettled) * sums.count &&
+         std::abs(rocking_of(typical_).variance(inner, k) / before.variance(inner, k) - 1) < 0.1;
 }
 
 void PostRefinement::refine(int most_cycles) {
-  for (int n = 0; n < most_cycles && cycle() > kSettled; ++n) {
+  for (int n = 0; n < most_cycles && !cycle(); ++n) {
   }
 }
 

@@ -29,7 +29,7 @@ class PostRefinement {
   bool is_rejected(size_t n) const { return states_[n].is_rejected; }
 
  private:
-  static constexpr size_t kZones = 3, kDistances = 8;
+  static constexpr size_t kZones = 7, kDistances = 8;
 
   struct State {
     PartialityParameters parameters{};
@@ -44,8 +44,8 @@ class PostRefinement {
   size_t bin_of(double s2, double distance) const;
   void set_shares();
   void scale_to_trend();
-  /// Returns the r.m.s. change of the partialities.
-  double cycle();
+  /// Returns whether the fit has settled.
+bool cycle();
   void learn(const Sums& sums);
 
   std::span<const StillCrystal> crystals_;

@@ -6,7 +6,8 @@
 namespace harker {
 namespace {
 
-// Smaller parts add to a mean, but do not count as observations and cannot stand alone.
+// Smaller parts add to a mean, but neither count as observations nor stand alone, unless
+// they say more than the mean intensity at their resolution does.
 constexpr double kLeastPartiality = 0.25;
 // An observation is an outlier where little is left of its weight.
 constexpr double kOutlier = 5;
@@ -80,7 +81,7 @@ class Summariser {
         continue;
       }
       if (!(row.weight > 0)) continue;
-      const bool counts = row.partiality >= kLeastPartiality;
+      const bool counts = row.partiality >= kLeastPartiality || row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
       const bool is_outlier = counts && is_far(row);
       summary.outliers += static_cast<size_t>(is_outlier);
       entries.push_back({lorentz * row.whole(), row.weight / square(lorentz), row.share,
