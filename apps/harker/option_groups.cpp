@@ -97,7 +97,7 @@ std::vector<Option> mask_options(Options& options) {
 std::vector<Option> spot_options(Options& options) {
   return {{"--spot-sigma", "X", "How far a strong pixel stands out (default: 3)",
            [&](Text t) { options.spot_sigma = number_from(t, 1, 100); }},
-          {"--min-spot-size", "N", "The fewest pixels in a spot (default: 3)",
+          {"--min-spot-size", "N", "The fewest pixels in a spot (default: 3; 2 on stills)",
            [&](Text t) { options.least_spot_pixels = integer_from(t, 1, 1000); }}};
 }
 

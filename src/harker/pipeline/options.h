@@ -88,7 +88,8 @@ struct Options {
 
   bool find_shadows = true;
   double spot_sigma = 3;
-  int least_spot_pixels = 3;
+  /// By default fewer on stills, where a spot has only one frame.
+  std::optional<int> least_spot_pixels;
   std::string indexer = "auto";
   std::optional<double> max_cell;
   bool scan_varying = true;

@@ -101,7 +101,7 @@ class Run {
   /// Gives the experiment its refined detector.
   void report_calibration(Experiment& experiment, const Calibration& calibration);
   /// NoResult unless some stills were indexed.
-  void require_crystals();
+  void require_crystals(const StillsReport& stills);
   void write_still_partials(double d_min);
 
   void merge_uniques(double wavelength, const std::optional<ErrorModel>& errors);

@@ -38,8 +38,10 @@ IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
 void Run::find_spots() {
   each_sweep("spots", [&](size_t n, const Progress& progress) {
     const Images& images = images_of(n);
+    const int usual_pixels =
+        sweeps_[n].experiment.scan.width > 0 ? SpotOptions().least_pixels : kLeastStillPixels;
     const SpotOptions options{.sigma_strong = options_.spot_sigma,
-                              .least_pixels = options_.least_spot_pixels,
+                              .least_pixels = options_.least_spot_pixels.value_or(usual_pixels),
                               .d_min = range().d_min,
                               .d_max = range().d_max,
                               .accelerator = accelerator()};

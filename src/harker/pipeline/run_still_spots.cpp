@@ -134,7 +134,7 @@ void Run::index_stills() {
   });
   for (const Sweep& sweep : sweeps_) report_.spots += sweep.spots.size();
   report.crystals = indexed.size();
-  require_crystals();
+  require_crystals(report);
   sweeps_ = std::move(indexed);
   const Cell reduced =
       lattice ? lattice->cell : sweeps_.front().experiment.indexed_crystal().cell();

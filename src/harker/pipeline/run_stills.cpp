@@ -61,7 +61,7 @@ StillOptions Run::still_options() {
   const StillRequest& request = options_.stills;
   return {.known = options_.known,
           .spots = {.sigma_strong = options_.spot_sigma,
-                    .least_pixels = options_.least_spot_pixels,
+                    .least_pixels = options_.least_spot_pixels.value_or(kLeastStillPixels),
                     .d_min = range().d_min,
                     .d_max = range().d_max,
                     .accelerator = accelerator()},
@@ -90,8 +90,7 @@ void Run::report_calibration(Experiment& experiment, const Calibration& calibrat
       panel.distance(), calibration.first_rmsd, calibration.rmsd));
 }
 
-void Run::require_crystals() {
-  const StillsReport& stills = report_.stills.value();  // NOLINT(bugprone-unchecked-*)
+void Run::require_crystals(const StillsReport& stills) {
   if (stills.hits == 0) {
     throw NoResult(
         "no_hits",
@@ -188,8 +187,8 @@ void Run::process_stills() {
 }
 
 void Run::merge_stills() {
-  require_crystals();
-  StillsReport& report = report_.stills.value();  // NOLINT(bugprone-unchecked-*)
+  StillsReport& report = report_.stills ? *report_.stills : report_.stills.emplace();
+  require_crystals(report);
   const Experiment& first = still_sets_.front().experiment;
   timed("scale", [&](const Progress& progress) {
     merged_stills_ = harker::merge_stills(harvest_.crystals, still_cell_.value_or(Cell()),

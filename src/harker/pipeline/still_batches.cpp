@@ -103,8 +103,15 @@ Bytes StillBatches::leaders_calibration(const Progress& progress) const {
 }
 
 const std::vector<Calibration>& StillBatches::calibrate(const Progress& progress) {
-  Bytes bytes = rank() == 0 ? leaders_calibration(progress) : Bytes();
+  Bytes bytes;
+  try {
+    if (rank() == 0) bytes = leaders_calibration(progress);
+  } catch (const NoResult&) {
+    if (ranks_ != nullptr) ranks_->broadcast(bytes);
+    throw;
+  }
   if (ranks_ != nullptr) ranks_->broadcast(bytes);
+  if (bytes.empty()) throw NoResult("no_calibration", "The first process has the reason.");
   origin_ = checksum_of(bytes);
   std::vector<Detector> detectors;
   for (const StillSet& set : sets_) detectors.push_back(set.experiment.detector);

@@ -6,6 +6,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/crystal/setting.h"
+#include "harker/index/lattice_fit.h"
 #include "harker/spots/survey.h"
 #include "harker/stills/consensus_cell.h"
 #include "harker/stills/frame_indexer.h"
@@ -63,13 +64,16 @@ class Calibrator {
     result_.lattice = earlier;
     if (!earlier && cell) result_.lattice = known_model(*cell, group, experiment_.beam);
     if (hits_.empty()) return std::move(result_);
-    if (!result_.lattice) result_.lattice = find_lattice();
-    if (!result_.lattice) return std::move(result_);
-    fit_ = {result_.detector, *result_.lattice};
+    const std::optional<JointFit> start =
+        result_.lattice ? JointFit{result_.detector, *result_.lattice} : find_lattice();
+    if (!start) return std::move(result_);
+    fit_ = *start;
     std::vector<SampleCrystal> crystals = index(false);
-    if (is_poor(crystals) && options_.refines_geometry && find_beam()) crystals = index(false);
+    if (is_poor(crystals) && options_.refines_geometry)
+      crystals = retry_elsewhere(std::move(crystals));
     if (is_poor(crystals)) crystals = index(true);
     if (is_poor(crystals) && cell && !earlier) crystals = retry_without_cell(std::move(crystals));
+    while (cell && !group && !earlier && take_out_centring(crystals)) crystals = index(false);
     for (int round = 0; round < 3 && !crystals.empty(); ++round) {
       fit_ =
           fit_jointly(std::move(fit_), crystals, experiment_.beam.probe, options_.refines_geometry);
@@ -90,31 +94,58 @@ class Calibrator {
     return 3 * crystals.size() < hits_.size();
   }
 
-  std::optional<LatticeModel> find_lattice() {
-    std::vector<SeenFrame> frames;
-    for (const SampleFrame* hit : richest(hits_, kFramesForCell)) {
-      frames.push_back({see_spots(hit->spots, result_.detector, hit->s0), hit->s0});
-    }
+  std::optional<JointFit> find_lattice() {
+    const std::vector<const SampleFrame*> frames = richest(hits_, kFramesForCell);
     const std::string name = options_.indexer == kKnownCellIndexer ? "auto" : options_.indexer;
     const IndexerChoice free =
         choose_indexers({.name = name, .accelerator = options_.spots.accelerator});
-    const auto found = consensus_cell(frames, *free.indexers.front(), options_.max_cell);
+    const auto found =
+        consensus_cell(frames, result_.detector, *free.indexers.front(), options_.max_cell);
     if (!found) return std::nullopt;
     result_.notes.push_back(
         fmt::format("By FFT, {} of {} hits gave a cell, and {} of them the reduced cell {}.",
                     found->indexed, frames.size(), found->agreeing, found->cell.text()));
-    return model_of(found->cell, lattice_symmetry(found->cell, kSymmetricCell), experiment_.beam);
+    JointFit fit{
+        result_.detector,
+        model_of(found->cell, lattice_symmetry(found->cell, kSymmetricCell), experiment_.beam)};
+    if (options_.refines_geometry) fit.detector.move(Mat3::identity(), {}, found->shift);
+    return fit;
   }
 
-  // A cell that is a few percent off, or was given without its centring, still names the lattice.
+  // A cell that is a few percent off still names the lattice. NoResult if it is plainly another's.
   std::vector<SampleCrystal> retry_without_cell(std::vector<SampleCrystal> crystals) {
-    const std::optional<LatticeModel> found = find_lattice();
-    if (!found || options_.known.matches(found->cell).empty()) return crystals;
-    const LatticeModel given = std::exchange(fit_.lattice, *found);
+    const std::optional<JointFit> found = find_lattice();
+    if (!found) return crystals;
+    const JointFit given = std::exchange(fit_, *found);
     std::vector<SampleCrystal> more = index(false);
-    if (more.size() > crystals.size()) return more;
-    fit_.lattice = given;
+    if (!options_.known.matches(found->lattice.cell).empty()) {
+      if (more.size() > crystals.size()) return more;
+    } else if (more.size() > 15 * crystals.size() && 2 * more.size() > hits_.size()) {
+      throw NoResult(
+          "cell_mismatch",
+          fmt::format("Of {} hits, {} have the reduced cell {}, and {} fit the given cell. Check "
+                      "the distance and the wavelength, or run without the cell.",
+                      hits_.size(), more.size(), found->lattice.cell.text(), crystals.size()));
+    }
+    fit_ = given;
     return crystals;
+  }
+
+  // A cell that comes without a group may be centred in any way. Returns whether it was.
+  bool take_out_centring(const std::vector<SampleCrystal>& crystals) {
+    std::vector<Cell> smaller;
+    for (const auto& [frame, basis] : crystals) {
+      const auto found = smaller_cell(basis.inverse(),
+                                      points_of(see_spots(frame->spots, fit_.detector, frame->s0)));
+      if (found) smaller.push_back(Cell::of(*found));
+    }
+    if (3 * smaller.size() <= crystals.size()) return false;
+    std::ranges::sort(smaller, {}, &Cell::volume);
+    const Cell& middle = smaller[smaller.size() / 2];
+    fit_.lattice = model_of(middle, lattice_symmetry(middle, kSymmetricCell), experiment_.beam);
+    result_.notes.push_back(fmt::format("The given cell is centred; its reduced cell is {}.",
+                                        fit_.lattice.cell.text()));
+    return true;
   }
 
   // Each hit's strongest crystal.
@@ -131,8 +162,8 @@ class Calibrator {
     });
   }
 
-  // Tries the beam all over one mesh of the lattice. Returns whether it was moved.
-  bool find_beam() {
+  // Tries the beam all over one mesh of the lattice.
+  std::vector<SampleCrystal> retry_elsewhere(std::vector<SampleCrystal> crystals) {
     constexpr int kSteps = 3;
     const Vec3 beam = experiment_.beam.direction, across = perpendicular(beam);
     const double step = 0.22 * fit_.detector.centre().length() * experiment_.beam.wavelength /
@@ -155,9 +186,13 @@ class Calibrator {
       }
     });
     const auto best = std::ranges::max_element(evidence);
-    if (!(*best > 2 * evidence[evidence.size() / 2])) return false;
+    if (!(*best > 2 * evidence[evidence.size() / 2])) return crystals;
+    const Detector before = fit_.detector;
     fit_.detector.move(Mat3::identity(), {}, shift_of(best - evidence.begin()));
-    return true;
+    std::vector<SampleCrystal> more = index(false);
+    if (8 * more.size() > hits_.size() && 2 * more.size() > 3 * crystals.size()) return more;
+    fit_.detector = before;
+    return crystals;
   }
 
   void measure_spots() {

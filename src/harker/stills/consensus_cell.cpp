@@ -16,18 +16,30 @@ constexpr size_t kMostTried = 5;
 struct Vote {
   Cell cell;
   double evidence = 0;
+  Vec3 shift;
 };
 
 // A multiple of the true cell explains the same spots, and so has less evidence.
-Vote best_cell(const SeenFrame& frame, const Indexer& indexer, double max_cell) {
-  const std::vector<RealBasis> bases = indexer.propose(points_of(frame.spots), {max_cell});
+Vote best_cell(const SampleFrame& frame, const Detector& detector, const Indexer& indexer,
+               double max_cell) {
+  const std::vector<Vec3> points = points_of(see_spots(frame.spots, detector, frame.s0));
+  const std::vector<RealBasis> bases = indexer.propose(points, {max_cell});
+  const auto inner = std::span(points).first(std::min<size_t>(points.size(), 100));
+  const Vec3 beam = frame.s0.unit();
   Vote best;
   for (const RealBasis& basis : std::span(bases).first(std::min(bases.size(), kMostTried))) {
+    // A beam centre that is off moves the lattice from the origin.
+    const Vec3 origin = lattice_origin(basis, inner);
+    const Vec3 shift =
+        (beam * beam.dot(origin) - origin) * (detector.centre().length() / frame.s0.length());
+    Detector moved = detector;
+    moved.move(Mat3::identity(), {}, shift);
+    const std::vector<SeenSpot> spots = see_spots(frame.spots, moved, frame.s0);
     const StrainModes modes({.cell = Cell::of(basis), .spread = 0.02});
-    const CrystalFitter fitter(modes, frame.spots, frame.s0);
+    const CrystalFitter fitter(modes, spots, frame.s0);
     const CrystalFit fit = fitter.fit(basis.inverse());
     if (fit.evidence <= best.evidence) continue;
-    best = {Cell::of(reduced_basis(fitter.basis_of(fit).inverse())), fit.evidence};
+    best = {Cell::of(reduced_basis(fitter.basis_of(fit).inverse())), fit.evidence, shift};
   }
   return best;
 }
@@ -37,7 +49,8 @@ std::vector<Vote> cluster_about(const Cell& centre, std::span<const Vote> votes)
   std::vector<Vote> members;
   for (const Vote& vote : votes) {
     const auto changes = matching_bases(vote.cell, centre, {}, kSameCell);
-    if (!changes.empty()) members.push_back({changes.front().apply(vote.cell), vote.evidence});
+    if (!changes.empty())
+      members.push_back({changes.front().apply(vote.cell), vote.evidence, vote.shift});
   }
   return members;
 }
@@ -48,12 +61,13 @@ Cell median_cell(std::span<const Vote> votes) {
   return Cell::median_of(cells);
 }
 
-std::optional<Consensus> consensus_within(std::span<const SeenFrame> frames, const Indexer& indexer,
+std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> frames,
+                                          const Detector& detector, const Indexer& indexer,
                                           double max_cell) {
   const auto votes = ordered_collect<Vote>(frames.size(), 1, [&](auto& found, size_t n) {
-    const Vote vote = best_cell(frames[n], indexer, max_cell);
-    // Six more parameters were free than with a known cell.
-    if (vote.evidence > 1.5 * kLeastEvidence + 0.2 * static_cast<double>(frames[n].spots.size())) {
+    const Vote vote = best_cell(*frames[n], detector, indexer, max_cell);
+    // Eight more parameters were free than with a known cell.
+    if (vote.evidence > 1.5 * kLeastEvidence + 0.2 * static_cast<double>(frames[n]->spots.size())) {
       found.push_back(vote);
     }
   });
@@ -67,24 +81,35 @@ std::optional<Consensus> consensus_within(std::span<const SeenFrame> frames, con
   }
   if (largest.empty() || (largest.size() == 1 && votes.size() > 3)) return std::nullopt;
   const Cell cell = median_cell(largest);
-  return Consensus{to_reduced(cell).apply(cell), largest.size(), votes.size()};
+  const auto middle_shift = [&](int axis) {
+    std::vector<double> shifts(largest.size());
+    std::ranges::transform(largest, shifts.begin(),
+                           [&](const Vote& vote) { return vote.shift[axis]; });
+    return median(std::move(shifts));
+  };
+  return Consensus{to_reduced(cell).apply(cell),
+                   largest.size(),
+                   votes.size(),
+                   {middle_shift(0), middle_shift(1), middle_shift(2)}};
 }
 
 }  // namespace
 
-std::optional<Consensus> consensus_cell(std::span<const SeenFrame> frames, const Indexer& indexer,
+std::optional<Consensus> consensus_cell(std::span<const SampleFrame* const> frames,
+                                        const Detector& detector, const Indexer& indexer,
                                         std::optional<double> max_cell) {
   if (frames.empty()) return std::nullopt;
-  if (max_cell) return consensus_within(frames, indexer, *max_cell);
+  if (max_cell) return consensus_within(frames, detector, indexer, *max_cell);
   // Only some stills show a row of the longest edge's spots.
   std::vector<double> estimates(frames.size());
-  std::ranges::transform(frames, estimates.begin(), [](const SeenFrame& frame) {
-    return estimate_max_cell(points_of(frame.spots));
+  std::ranges::transform(frames, estimates.begin(), [&](const SampleFrame* frame) {
+    return estimate_max_cell(points_of(see_spots(frame->spots, detector, frame->s0)));
   });
   const double estimate = quantile(estimates, 0.75);
   std::optional<Consensus> best;
   for (const double factor : {1.2, 2.4, 0.6, 4.8}) {
-    const auto found = consensus_within(frames, indexer, std::clamp(factor * estimate, 15.0, 1e3));
+    const auto found =
+        consensus_within(frames, detector, indexer, std::clamp(factor * estimate, 15.0, 1e3));
     if (found && (!best || found->agreeing > best->agreeing)) best = found;
     if (best && 2 * best->agreeing > frames.size()) break;
   }

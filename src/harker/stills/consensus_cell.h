@@ -5,22 +5,19 @@
 
 namespace harker {
 
-/// One frame's spots, with the beam that made them.
-struct SeenFrame {
-  std::vector<SeenSpot> spots;
-  Vec3 s0;
-};
-
 struct Consensus {
   /// Reduced.
   Cell cell;
   /// How many frames gave it, of those that gave any cell.
   size_t agreeing = 0, indexed = 0;
+  /// Of the detector, that brings their lattices through the beam.
+  Vec3 shift;
 };
 
 /// Indexes each frame with no cell given, and averages the largest cluster of their cells. Empty if
 /// no frame has a lattice, or no two of several agree.
-std::optional<Consensus> consensus_cell(std::span<const SeenFrame> frames, const Indexer& indexer,
+std::optional<Consensus> consensus_cell(std::span<const SampleFrame* const> frames,
+                                        const Detector& detector, const Indexer& indexer,
                                         std::optional<double> max_cell);
 
 }  // namespace harker

@@ -7,12 +7,6 @@
 
 namespace harker {
 
-struct SampleFrame {
-  int32_t number = 0;
-  Vec3 s0;
-  std::vector<StillSpot> spots;
-};
-
 struct SampleCrystal {
   const SampleFrame* frame = nullptr;
   ReciprocalBasis basis;

@@ -35,6 +35,7 @@ struct PartialIntensity {
 
 class Partials {
  public:
+  Partials() = default;
   /// The shares are left at zero.
   Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue, const Cell& cell);
 

@@ -204,7 +204,7 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
   };
   const double mosaicity = usual(&Rocking::mosaicity);
   // Strong inner spots show far out in their tails, and so overstate the size.
-typical_[kLogSize] = std::log(0.5 * usual(&Rocking::size));
+  typical_[kLogSize] = std::log(0.5 * usual(&Rocking::size));
   typical_[kLogMosaicity] = std::log(mosaicity);
   typical_[kLogBandwidth] = std::log(std::max(usual(&Rocking::bandwidth), 0.5 * mosaicity));
   typical_[kLogTail] = std::log(0.15);
@@ -231,7 +231,7 @@ void PostRefinement::set_shares() {
     const Vec3 across = perpendicular(crystal.s0), up = crystal.s0.unit().cross(across);
     const PartialityModel model(state.parameters);
     const StillObservation* o = crystal.observations.data();
-    for (PartialIntensity& row : table().of_crystal(n)) {
+    for (PartialIntensity& row : partials_.of_crystal(n)) {
       const Approach approach(crystal, o->hkl(), across, up);
       const auto [scale, partiality, distance] = model.at(approach);
       const bool counts = !state.is_rejected && partiality > 1e-3 && scale > 1e-6;
@@ -243,7 +243,7 @@ void PostRefinement::set_shares() {
       ++o;
     }
   });
-  table().fit_trend();
+  partials_.fit_trend();
 }
 
 // A start, from each crystal's sum of intensities.
@@ -266,14 +266,15 @@ void PostRefinement::scale_to_trend() {
 }
 
 void PostRefinement::regroup(const LaueGroup& laue, const Cell& cell) {
-  partials_.reset();
-  partials_.emplace(crystals_, laue, cell);
+  // The old table goes first, so that two are never held.
+  partials_ = Partials();
+  partials_ = Partials(crystals_, laue, cell);
   set_shares();
   if (!is_scaled_) {
     scale_to_trend();
     set_shares();
   }
-  table().merge();
+  partials_.merge();
 }
 
 void PostRefinement::learn(const Sums& sums) {
@@ -306,14 +307,13 @@ void PostRefinement::learn(const Sums& sums) {
 }
 
 bool PostRefinement::cycle() {
- const Rocking before = rocking_of(typical_);
+  const Rocking before = rocking_of(typical_);
   const Sums sums = ordered_sum(crystals_.size(), 1, Sums(), [&](Sums& own, size_t n) {
     if (!states_[n].is_rejected) Crystal(*this, n).refine(own);
   });
   learn(sums);
-  if (getenv("V")) { fprintf(stderr,"size %.2e mos %.4f bw %.2e tail %.3f noise %.2f change %.4f n %.0f doubts", exp(typical_[5]), degrees(exp(typical_[6])), exp(typical_[7]), exp(typical_[8]), noise_factor_, sqrt(sums.changes/sums.count), sums.count); for(int i=1;i<56;i+=8) fprintf(stderr," %.3f", sqrt(doubts_[i])); fprintf(stderr,"\n"); } //DEBUG
-set_shares();
-  table().merge();
+  set_shares();
+  partials_.merge();
   const double inner = typical_s2_ / 64, k = crystals_.front().s0.length();
   return sums.changes < square(kSettled) * sums.count &&
          std::abs(rocking_of(typical_).variance(inner, k) / before.variance(inner, k) - 1) < 0.1;
@@ -340,7 +340,7 @@ size_t PostRefinement::reject_crystals() {
     rejected += static_cast<size_t>(states_[n].is_rejected);
   }
   set_shares();
-  table().merge();
+  partials_.merge();
   return rejected;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "harker/stills/partiality.h"
 #include "harker/stills/partials.h"
 
@@ -23,10 +21,8 @@ class PostRefinement {
   size_t reject_crystals();
 
   /// Merged.
-  const Partials& partials() const { return partials_.value(); }  // NOLINT(bugprone-unchecked-*)
+  const Partials& partials() const { return partials_; }
   const PartialityParameters& typical() const { return typical_; }
-  const PartialityParameters& parameters(size_t n) const { return states_[n].parameters; }
-  bool is_rejected(size_t n) const { return states_[n].is_rejected; }
 
  private:
   static constexpr size_t kZones = 7, kDistances = 8;
@@ -40,16 +36,15 @@ class PostRefinement {
   struct Sums;
   class Crystal;
 
-  Partials& table() { return partials_.value(); }  // NOLINT(bugprone-unchecked-*)
   size_t bin_of(double s2, double distance) const;
   void set_shares();
   void scale_to_trend();
   /// Returns whether the fit has settled.
-bool cycle();
+  bool cycle();
   void learn(const Sums& sums);
 
   std::span<const StillCrystal> crystals_;
-  std::optional<Partials> partials_;
+  Partials partials_;
   std::vector<State> states_;
   /// The priors' centres and widths.
   PartialityParameters typical_{}, sigmas_{};

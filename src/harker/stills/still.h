@@ -24,6 +24,13 @@ struct StillSpot {
   Pixels centroid() const { return {x, y}; }
 };
 
+/// A hit of the sample that calibrates a run.
+struct SampleFrame {
+  int32_t number = 0;
+  Vec3 s0;
+  std::vector<StillSpot> spots;
+};
+
 /// The part of one reflection that a still recorded.
 struct StillObservation {
   int16_t h = 0, k = 0, l = 0;

@@ -5,10 +5,12 @@
 
 namespace harker {
 
+inline constexpr int kLeastStillPixels = 2;
+
 struct StillOptions {
   KnownCrystal known;
   /// Its resolution limits hold for integration too, and its device for indexing.
-  SpotOptions spots;
+  SpotOptions spots{.least_pixels = kLeastStillPixels};
   bool find_shadows = true;
   /// What makes a hit, and how many crystals one may have.
   size_t least_spots = 12, most_crystals = 4;
