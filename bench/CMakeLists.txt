@@ -13,3 +13,6 @@ target_link_libraries(harker_bench_model PRIVATE harker_comparison harker)
 
 add_executable(harker_time_density time_density.cpp)
 target_link_libraries(harker_time_density PRIVATE harker)
+
+add_executable(harker_time_indexer time_indexer.cpp)
+target_link_libraries(harker_time_indexer PRIVATE harker)

@@ -52,11 +52,19 @@ def install_dials(prefix: Path) -> Path:
     return prefix / "bin"
 
 
-def simulate(description: Path, work: Path) -> Sweep:
+def simulate(description: Path, work: Path, frames: int | None = None) -> Sweep:
     check = description.parent.parent / "check"
     subprocess.run([ROOT / "scripts/python-tools", "-r", check / "requirements.txt"], check=True)
     python = [str(ROOT / "build/python/bin/python"), "-B"]
     folder = work / description.stem
+    if frames is not None:
+        case = json.loads(description.read_text()) | {"frames": frames}
+        for key in {"model", "observed"} & set(case):
+            case[key] = str(description.parent / case[key])
+        folder = work / f"{description.stem}-{frames}"
+        folder.mkdir(parents=True, exist_ok=True)
+        description = folder / "case.json"
+        description.write_text(json.dumps(case))
     if not (folder / "truth.json").exists():
         subprocess.run([*python, check / "simulate_sweep.py", description, folder], check=True)
     d_min = json.loads((folder / "truth.json").read_text())["score_d_min"]

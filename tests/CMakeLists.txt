@@ -16,6 +16,14 @@ gtest_discover_tests(harker_tests DISCOVERY_MODE PRE_TEST)
 set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
   "HARKER_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
+if(HARKER_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(HARKER_MPI AND MPI_C_FOUND AND MPIEXEC_EXECUTABLE)
+  set_source_files_properties(stills_program_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    "HARKER_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
+endif()
+
 add_test(NAME layers COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers)
 
 # Built here too, so that they are linted.
