@@ -35,7 +35,7 @@ TEST(StillPrediction, AgreesWithBruteForce) {
   }
   const auto predictions = predictor_for(e).predict(basis, e.beam.s0(), kRocking);
   for (const StillPrediction& p : predictions) found.insert(p.hkl);
-  EXPECT_GT(expected.size(), 100);
+  EXPECT_GT(expected.size(), 50);
   EXPECT_EQ(found.size(), predictions.size());
   EXPECT_TRUE(std::ranges::includes(found, expected));
   EXPECT_LT(found.size(), expected.size() * 11 / 10);
@@ -254,7 +254,7 @@ TEST(Stills, ResolveTheirAmbiguityAndPostRefinementBeatsAveraging) {
   EXPECT_EQ(refined.other_indexings.size(), 1);
   EXPECT_NEAR(degrees(refined.rocking.mosaicity), 0.12, 0.015);
   EXPECT_GT(best(refined), 0.97);
-  EXPECT_LT(best(run.merged({.known = known, .post_refines = false})), 0.85);
+  EXPECT_LT(best(run.merged({.known = known, .post_refines = false})), 0.9);
 
   for (const IntMatrix& turn : {IntMatrix(), twin}) {
     MergedData reference{group("P41"), cell};

@@ -302,6 +302,17 @@ CrystfelGeom::CrystfelGeom(std::filesystem::path file) : path(std::move(file)) {
   }
 }
 
+CrystfelGeom CrystfelGeom::overridden(std::optional<double> gain,
+                                      std::optional<double> wavelength) const {
+  CrystfelGeom geom = *this;
+  for (GeomPanel& panel : geom.panels) {
+    if (gain) panel.per_photon = gain;
+  }
+  if (wavelength)
+    std::tie(geom.beam_kind, geom.beam) = std::pair(BeamKind::wavelength, GeomValue{wavelength});
+  return geom;
+}
+
 double CrystfelGeom::wavelength_of(double value) const {
   const double amount = value * beam.unit;
   if (beam_kind == BeamKind::wavelength) return amount;

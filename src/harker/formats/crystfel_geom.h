@@ -74,6 +74,8 @@ struct CrystfelGeom {
   /// An InputError names the line, or the panel, that is at fault.
   explicit CrystfelGeom(std::filesystem::path file);
 
+  /// With the user's values in place of the file's.
+  CrystfelGeom overridden(std::optional<double> gain, std::optional<double> wavelength) const;
   /// In angstroms, from what `beam` gives.
   double wavelength_of(double value) const;
   /// A frame is its slabs, one under another in this order, each of the size of `extent`.

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include "harker/core/parallel.h"
-#include "harker/core/statistics.h"
+
 #include "harker/formats/geom_data.h"
 #include "harker/formats/hdf5_stack.h"
 #include "harker/formats/recently_opened.h"
+#include "harker/formats/still_sets.h"
 #include "harker/formats/text.h"
 
 namespace harker {
@@ -21,7 +22,7 @@ constexpr uint32_t kBad = UINT32_MAX;
 
 // Consecutive events of one dataset.
 struct EventRun {
-  fs::path file;
+  std::shared_ptr<const fs::path> file;
   std::string groups;
   int first = 0, count = 1;
 };
@@ -73,8 +74,8 @@ class EventFrames : public StillSource {
     const auto [run, event] = locate(number);
     const std::string& groups = runs_[run].groups;
     if (has_event_dimension(slabs_[0]))
-      return {runs_[run].file, fmt::format("{}//{}", groups, event)};
-    return {runs_[run].file, groups.empty() ? "" : groups + "//"};
+      return {*runs_[run].file, fmt::format("{}//{}", groups, event)};
+    return {*runs_[run].file, groups.empty() ? "" : groups + "//"};
   }
 
   std::optional<double> wavelength(int number) const override {
@@ -131,9 +132,9 @@ class EventFrames : public StillSource {
 
   std::shared_ptr<const OpenFile> open(size_t n) const {
     const EventRun& run = runs_[n];
-    return files_.get(run.file.string() + '\n' + run.groups, [&] {
+    return files_.get(run.file->string() + '\n' + run.groups, [&] {
       const auto lock = hdf5_lock();
-      auto file = std::make_shared<OpenFile>(Hdf5Node(run.file));
+      auto file = std::make_shared<OpenFile>(Hdf5Node(*run.file));
       const Hdf5Node dataset = file->root / filled_path(slabs_[0].data, run.groups);
       if (is_plain_stack(geom_, dataset)) file->stack.emplace(dataset);
       if (!geom_.beam.number) {
@@ -245,6 +246,7 @@ class EventLister {
     std::vector<SweepHeader> all;
     for (Set& set : sets_) {
       SweepHeader& header = all.emplace_back(std::move(set.header));
+      if (!moves_.empty()) header.notes.push_back(moves_);
       Experiment& experiment = header.experiment;
       header.stills = std::make_shared<EventFrames>(geom_, std::move(set.runs), experiment.detector,
                                                     set.counts_quanta);
@@ -266,13 +268,15 @@ class EventLister {
     const auto index = parse_number(image.event.substr(slashes + 2));
     if (index.has_value() != has_event_dimension(slab_) || index.value_or(0) < 0 ||
         index.value_or(0) > 1e9) {
-      throw InputError(image.file, fmt::format("the event {} does not go with the dimensions in {}",
-                                               image.event, geom_.path.string()));
+      throw InputError(*image.file,
+                       fmt::format("the event {} does not go with the dimensions in {}",
+                                   image.event, geom_.path.string()));
     }
     return {image.file, image.event.substr(0, slashes), static_cast<int>(index.value_or(0))};
   }
 
-  void add_file(const fs::path& file) {
+  void add_file(const std::shared_ptr<const fs::path>& name) {
+    const fs::path& file = *name;
     const auto lock = hdf5_lock();
     const Hdf5Node root(file);
     const std::vector<std::string> all = event_groups(root, slab_.data);
@@ -287,14 +291,14 @@ class EventLister {
                               geom_.path.string(), slab_.dimensions.size()));
       }
       const hsize_t count = axis < shape.size() ? std::min<hsize_t>(shape[axis], 10'000'000) : 1;
-      add_run({file, groups, 0, static_cast<int>(count)}, groups == all.front());
+      add_run({name, groups, 0, static_cast<int>(count)}, groups == all.front());
     }
   }
 
   void add_run(EventRun run, bool is_new_file) {
     if (sets_.empty() || (is_new_file && !geom_.panels.front().length.number)) choose_set(run);
     if ((total_ += run.count) > kMostStills)
-      throw InputError(run.file, "it is past a billion frames");
+      throw InputError(*run.file, "it is past a billion frames");
     std::vector<EventRun>& runs = sets_[current_].runs;
     if (!runs.empty() && runs.back().file == run.file && runs.back().groups == run.groups &&
         runs.back().first + runs.back().count == run.first) {
@@ -304,32 +308,63 @@ class EventLister {
     }
   }
 
+  // Whether its values can serve as they are: whole numbers, of which only markers are negative.
+  bool counts_quanta(const Hdf5Node& root, const EventRun& run, const Detector& detector) const {
+    const GeomPanel& panel = geom_.panels.front();
+    const std::string path = filled_path(panel.slab.data, run.groups);
+    const Hdf5Id type(H5Dget_type((root / path).id()));
+    if (H5Tget_class(*type) != H5T_INTEGER) return false;
+    if (H5Tget_sign(*type) == H5T_SGN_NONE) return true;
+    if (std::abs(detector.panels.front().gain - 1) > 0.3) return false;
+    // Gaps come in runs and dead pixels are rare; noise is neither.
+    std::vector<float> values(size_t{1} * panel.area.width() * panel.area.height());
+    read_slab(root, path, panel.slab, run.first, panel.area, H5T_NATIVE_FLOAT, values.data());
+    size_t lone = 0;
+    for (size_t at = 1; at + 1 < values.size(); ++at) {
+      lone += static_cast<size_t>(values[at] < 0 && values[at - 1] >= 0 && values[at + 1] >= 0);
+    }
+    return 300 * lone < values.size();
+  }
+
+  void note_moves(const Hdf5Node& root, const std::string& groups) {
+    const GeomValue& length = geom_.panels.front().length;
+    if (length.number || !moves_.empty()) return;
+    const std::vector<double> values = values_at(root, filled_path(length.location, groups));
+    const auto [least, most] = std::ranges::minmax(values);
+    if (!(most - least > 2 * kSameDistance * std::abs(most))) return;
+    moves_ = fmt::format(
+        "The camera length changes within {}, and each file's median is used: list "
+        "the events of each length apart, with a clen of their own.",
+        root.file()->path().string());
+  }
+
   void choose_set(const EventRun& run) {
     const auto lock = hdf5_lock();
-    const Hdf5Node root(run.file);
-    const auto value_of = [&](const GeomValue& v) {
-      return v.number ? *v.number : median(values_at(root, filled_path(v.location, run.groups)));
-    };
+    const Hdf5Node root(*run.file);
+    const auto value_of = [&](const GeomValue& v) { return usual_value(root, v, run.groups); };
     const auto length_of = [&](const GeomPanel& p) { return value_of(p.length) * p.length.unit; };
     const double length = length_of(geom_.panels.front());
-    current_ = std::ranges::find_if(
-                   sets_, [&](const Set& s) { return std::abs(s.length - length) < 0.02; }) -
-               sets_.begin();
-    if (current_ < sets_.size()) return;
+    const size_t same = std::ranges::find_if(sets_,
+                                             [&](const Set& s) {
+                                               return std::abs(s.length - length) <=
+                                                      kSameDistance * std::abs(length);
+                                             }) -
+                        sets_.begin();
+    note_moves(root, run.groups);
+    if (same < sets_.size()) {
+      current_ = same;
+      return;
+    }
     Set set{.header = {.notes = geom_.notes}, .length = length};
     Experiment& e = set.header.experiment;
-    e.images = {fs::absolute(run.file), true};
+    e.images = {fs::absolute(*run.file), true};
     e.identifier = e.images.path.string();
     e.beam.wavelength = geom_.wavelength_of(value_of(geom_.beam));
     e.beam.bandwidth = geom_.bandwidth.value_or(0);
     e.detector = geom_.detector(length_of, e.beam.wavelength);
-    const Hdf5Id type(H5Dget_type((root / filled_path(slab_.data, run.groups)).id()));
-    set.counts_quanta = H5Tget_class(*type) == H5T_INTEGER &&
-                        (H5Tget_sign(*type) == H5T_SGN_NONE ||
-                         std::ranges::all_of(e.detector.panels, [](const Panel& p) {
-                           return std::abs(p.gain - 1) < 0.3;
-                         }));
+    set.counts_quanta = counts_quanta(root, run, e.detector);
     e.infer_probe();
+    current_ = sets_.size();
     sets_.push_back(std::move(set));
   }
 
@@ -338,9 +373,9 @@ class EventLister {
   std::vector<Set> sets_;
   size_t current_ = 0;
   int64_t total_ = 0;
-  fs::path last_file_;
+  std::shared_ptr<const fs::path> last_file_;
   std::vector<EventRun> faulty_;
-  std::string first_fault_;
+  std::string first_fault_, moves_;
 };
 
 }  // namespace

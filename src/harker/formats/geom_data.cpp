@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "harker/core/error.h"
+#include "harker/core/statistics.h"
 #include "harker/formats/mask_file.h"
 #include "harker/formats/text.h"
 
@@ -77,6 +78,15 @@ std::vector<double> values_at(const Hdf5Node& root, const std::string& location)
                      fmt::format("{} has no number, but the geometry file names it", location));
   }
   return values;
+}
+
+double usual_value(const Hdf5Node& root, const GeomValue& value, const std::string& groups) {
+  if (value.number) return *value.number;
+  std::vector<double> values = values_at(root, filled_path(value.location, groups));
+  std::erase_if(values, [](double v) { return !std::isfinite(v) || v == 0; });
+  if (values.empty())
+    throw InputError(root.file()->path(), value.location + " is zero or not a number");
+  return median(std::move(values));
 }
 
 void apply_mask_files(const CrystfelGeom& geom, Detector& detector) {

@@ -20,6 +20,10 @@ void read_slab(const Hdf5Node& root, const std::string& path, const GeomSlab& sl
 /// The numbers at a location: one, or one for each event. An InputError if there are none.
 std::vector<double> values_at(const Hdf5Node& root, const std::string& location);
 
+/// The value's own number, or the median of those at its location that are finite and not zero. An
+/// InputError if there is none.
+double usual_value(const Hdf5Node& root, const GeomValue& value, const std::string& groups = "");
+
 /// Masks what the masks in files of their own mark as bad.
 void apply_mask_files(const CrystfelGeom& geom, Detector& detector);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "harker/core/statistics.h"
 #include "harker/formats/dials_expt.h"
 #include "harker/formats/geom_data.h"
 #include "harker/formats/text.h"
@@ -15,7 +14,7 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   const auto value_of = [&](const GeomValue& v) -> std::optional<double> {
     if (v.number || v.location.empty() || !experiment.images.is_hdf5) return v.number;
     const auto lock = hdf5_lock();
-    return median(values_at(Hdf5Node(experiment.images.path), v.location));
+    return usual_value(Hdf5Node(experiment.images.path), v);
   };
   Beam& beam = experiment.beam;
   if (const auto value = value_of(geom.beam)) beam.wavelength = geom.wavelength_of(*value);
@@ -27,6 +26,11 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   };
   experiment.detector = geom.detector(length_of, beam.wavelength);
   apply_mask_files(geom, experiment.detector);
+}
+
+bool marks_pixels_in_data(const GeomPanel& p) {
+  return std::isfinite(p.flag_below) || std::isfinite(p.flag_above) || !p.flag_equal.empty() ||
+         std::ranges::any_of(p.masks, [](const auto& entry) { return entry.second.file.empty(); });
 }
 
 }  // namespace
@@ -44,6 +48,11 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
   std::vector<std::string> notes = geom_ ? geom_->notes : std::vector<std::string>();
   if (geom_) {
     place_by_geom(*geom_, experiment);
+    if (std::ranges::any_of(geom_->panels, marks_pixels_in_data)) {
+      notes.emplace_back(
+          "With frames that have headers of their own, the geometry file's flags, and "
+          "masks that lie with the data, are not used. They are with a list of events.");
+    }
   } else {
     experiment.beam = given_.beam;
     experiment.detector = given_.detector;

@@ -2,19 +2,21 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace harker {
 
 struct ListedImage {
-  std::filesystem::path file;
+  /// Shared among the millions of events that a list may name.
+  std::shared_ptr<const std::filesystem::path> file;
   /// Such as "//12"; empty for all of the file.
   std::string event;
 };
 
-/// The inputs, with each .lst file replaced by its lines. A name that is not found from here is
-/// looked for beside its list. An InputError if a list is empty.
+/// The inputs, with each .lst, .list or .txt file replaced by its lines. A name that is not found
+/// from here is looked for beside its list. An InputError if a list is empty.
 std::vector<ListedImage> expand_lists(const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace harker

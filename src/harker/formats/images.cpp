@@ -11,6 +11,7 @@
 #include "harker/formats/mask_file.h"
 #include "harker/formats/nxmx.h"
 #include "harker/formats/smv.h"
+#include "harker/formats/still_sets.h"
 #include "harker/formats/xds_inp.h"
 
 namespace harker {
@@ -90,7 +91,8 @@ class SeriesSplitter {
   bool continues(SweepHeader& sweep) const {
     Scan& scan = sweep.experiment.scan;
     const Scan& next = header_.experiment.scan;
-    if (scan.width == 0 && next.width == 0) return true;
+    if (scan.width == 0 && next.width == 0)
+      return have_same_geometry(sweep.experiment, header_.experiment);
     const int steps = next.frames.first - scan.frames.first;
     const auto miss = [&](double width) {
       return std::remainder(next.start - scan.start - steps * width, 2 * kPi);
@@ -149,9 +151,41 @@ std::vector<fs::path> images_in(const fs::path& folder) {
 class Importer {
  public:
   void add(const fs::path& input) {
-    std::error_code error;
+    noting_faults([&] { add_input(input); });
+  }
+
+  // A file that cannot be read ends the run, unless the others are of stills.
+  std::vector<SweepHeader> sweeps() {
+    std::vector<SweepHeader> all;
+    for (const Item& item : items_) {
+      noting_faults([&] {
+        if (item.series) {
+          std::ranges::move(SeriesSplitter(*item.series).sweeps(), std::back_inserter(all));
+        } else {
+          all.push_back(is_xds_input(item.file) ? read_xds_inp(item.file)
+                                                : read_nxmx_header(item.file));
+        }
+      });
+    }
+    if (faults_.empty()) return all;
+    const auto turns = [](const SweepHeader& header) { return header.experiment.scan.width != 0; };
+    if (all.empty() || std::ranges::any_of(all, turns)) throw InputError(faults_.front());
+    all.front().faults = std::move(faults_);
+    return all;
+  }
+
+ private:
+  void noting_faults(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const InputError& error) {
+      faults_.emplace_back(error.what());
+    }
+  }
+
+  void add_input(const fs::path& input) {
     const fs::path path = maybe_compressed(input);
-    if (fs::exists(path, error)) {
+    if (std::error_code error; fs::exists(path, error)) {
       add_file(path);
     } else if (const FrameTemplate names(input); names.has_number()) {
       const std::vector<int> numbers = names.numbers_on_disk();
@@ -162,19 +196,6 @@ class Importer {
     }
   }
 
-  std::vector<SweepHeader> sweeps() const {
-    std::vector<SweepHeader> all;
-    for (const auto& [file, series] : items_) {
-      if (series) {
-        std::ranges::move(SeriesSplitter(*series).sweeps(), std::back_inserter(all));
-      } else {
-        all.push_back(is_xds_input(file) ? read_xds_inp(file) : read_nxmx_header(file));
-      }
-    }
-    return all;
-  }
-
- private:
   struct Item {
     fs::path file;
     std::optional<Series> series;
@@ -183,8 +204,9 @@ class Importer {
   void add_file(const fs::path& path) {
     const auto [names, number] = FrameTemplate::of_frame(path);
     const auto is_named = [&](const char* ending) { return plain_name(path).ends_with(ending); };
-    const bool stands_alone = is_xds_input(path) || (std::ranges::none_of(std::array{".cbf", ".img", ".smv"}, is_named) &&
-                                                     kind_of(start_of(path)) == FileKind::hdf5);
+    const bool stands_alone =
+        is_xds_input(path) || (std::ranges::none_of(std::array{".cbf", ".img", ".smv"}, is_named) &&
+                               kind_of(start_of(path)) == FileKind::hdf5);
     const fs::path key = stands_alone ? path : names.pattern();
     auto item = std::ranges::find(items_, key, &Item::file);
     if (item == items_.end()) {
@@ -194,31 +216,38 @@ class Importer {
   }
 
   std::vector<Item> items_;
+  std::vector<std::string> faults_;
 };
 
 // Whether only a CrystFEL geometry file can say what the file holds.
-bool holds_events(const ListedImage& image) {
-  if (!image.event.empty()) return true;
-  if (plain_name(image.file).ends_with(".cxi")) return true;
-  std::error_code error;
-  if (!fs::is_regular_file(image.file, error) || kind_of(start_of(image.file)) != FileKind::hdf5)
-    return false;
+// Empty if the file cannot tell.
+std::optional<bool> holds_events(const ListedImage& image) {
+  const fs::path& file = *image.file;
+  if (!image.event.empty() || plain_name(file).ends_with(".cxi")) return true;
+  if (std::error_code error; !fs::is_regular_file(file, error)) return std::nullopt;
+  const FileKind kind = kind_of(start_of(file));
+  if (kind != FileKind::hdf5) return kind == FileKind::other ? std::nullopt : std::optional(false);
   try {
-    read_nxmx_header(image.file);
+    read_nxmx_header(file);
     return false;
   } catch (const InputError&) {
     return true;
   }
 }
 
-std::vector<ListedImage> without_folders(const std::vector<ListedImage>& images) {
-  std::vector<ListedImage> files;
+bool are_events(const std::vector<ListedImage>& images) {
   for (const ListedImage& image : images) {
-    if (std::error_code error; !image.event.empty() || !fs::is_directory(image.file, error)) {
-      files.push_back(image);
-      continue;
-    }
-    for (const fs::path& file : images_in(image.file)) files.push_back({file});
+    if (const auto answer = holds_events(image)) return *answer;
+  }
+  return false;
+}
+
+std::vector<fs::path> without_folders(const std::vector<fs::path>& inputs) {
+  std::vector<fs::path> files;
+  for (const fs::path& input : inputs) {
+    std::error_code error;
+    std::ranges::move(fs::is_directory(input, error) ? images_in(input) : std::vector{input},
+                      std::back_inserter(files));
   }
   return files;
 }
@@ -227,16 +256,15 @@ std::vector<ListedImage> without_folders(const std::vector<ListedImage>& images)
 
 std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs,
                                       const CrystfelGeom* geom) {
-  const std::vector<ListedImage> images = without_folders(expand_lists(inputs));
-  if (geom != nullptr && !images.empty() && holds_events(images.front()))
-    return read_event_headers(images, *geom);
+  const std::vector<ListedImage> images = expand_lists(without_folders(inputs));
+  if (geom != nullptr && are_events(images)) return read_event_headers(images, *geom);
   Importer importer;
   for (const ListedImage& image : images) {
-    if (!image.event.empty() || plain_name(image.file).ends_with(".cxi")) {
-      throw InputError(image.file,
+    if (!image.event.empty() || plain_name(*image.file).ends_with(".cxi")) {
+      throw InputError(*image.file,
                        "events and CXI files need a CrystFEL geometry file (--geometry)");
     }
-    importer.add(image.file);
+    importer.add(*image.file);
   }
   std::vector<SweepHeader> headers = importer.sweeps();
   for (SweepHeader& header : headers) {

@@ -113,7 +113,8 @@ class JoinedStills : public StillSource {
 bool have_same_geometry(const Experiment& a, const Experiment& b) {
   const auto are_alike = [](const Panel& p, const Panel& q) {
     return p.width == q.width && p.height == q.height && p.gain == q.gain &&
-           (p.origin - q.origin).length() < 0.02 &&
+           (p.origin - q.origin).cross(p.normal()).length() < 0.02 &&
+           std::abs(p.distance() / q.distance() - 1) < kSameDistance / 2 &&
            (p.fast - q.fast).length() + (p.slow - q.slow).length() < 1e-4;
   };
   return std::abs(a.beam.wavelength / b.beam.wavelength - 1) < 0.01 &&

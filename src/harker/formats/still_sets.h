@@ -4,6 +4,9 @@
 
 namespace harker {
 
+/// The share by which the distances of one set may differ; the cells' spread takes that up.
+inline constexpr double kSameDistance = 0.002;
+
 /// Whether two runs of stills can share one calibration. Their wavelengths may differ by 1%.
 bool have_same_geometry(const Experiment& a, const Experiment& b);
 

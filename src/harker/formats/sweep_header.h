@@ -15,6 +15,8 @@ struct SweepHeader {
   Experiment experiment;
   /// Whatever had to be assumed, in sentences.
   std::vector<std::string> notes;
+  /// Why other files, given together with these stills, could not be read.
+  std::vector<std::string> faults;
   /// Only an XDS.INP has these.
   KnownCrystal known;
   std::optional<double> d_min, d_max;

@@ -74,9 +74,11 @@ class CellSearch {
         add_axis(edge, -vector);
       }
     }
-    std::vector<FoundCell> cells = best_turns();
-    for (FoundCell& found : cells) found = refined(found.basis);
-    std::erase_if(cells, [](const FoundCell& found) { return !(found.score > 0); });
+    std::vector<FoundCell> cells;
+    for (const FoundCell& rough : best_turns()) {
+      if (const FoundCell found = refined(rough.basis); found.score > 0) cells.push_back(found);
+      if (cells.size() == kCellsKept) break;
+    }
     std::ranges::stable_sort(cells, std::greater(), &FoundCell::score);
     return cells;
   }
@@ -175,7 +177,7 @@ class CellSearch {
       cells.push_back({axes_[n].basis * rotation(axes_[n].direction, -angle), 1.0 * own[best]});
     }
     std::ranges::stable_sort(cells, std::greater(), &FoundCell::score);
-    cells.resize(std::min(cells.size(), kCellsKept));
+
     return cells;
   }
 

@@ -119,6 +119,7 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   // Points far out need finer directions; 30 periods of the longest edge are enough to see it.
   const double reach =
       std::min(std::max(30 / max_cell, reach_of(points, 150)), points.back().length());
+  if (!(reach > 0)) return {};
   const auto inside = static_cast<size_t>(
       std::ranges::upper_bound(points, reach, {}, &Vec3::length) - points.begin());
   std::vector<Vec3> used;

@@ -42,6 +42,7 @@ std::vector<VectorLattice> index_vectors(std::vector<Vec3> points, const Cell& c
                                          const SpaceGroup& group, const IndexerChoice& choice,
                                          size_t most_lattices) {
   const BasisChange reduce = to_reduced(cell, group);
+  std::erase_if(points, [](const Vec3& point) { return point.length() < 1e-6; });
   std::ranges::stable_sort(points, {}, &Vec3::length_squared);
   std::vector<VectorLattice> lattices;
   std::vector<RealBasis> earlier;

@@ -1,7 +1,8 @@
 // A run's bookkeeping and its files. The steps themselves are in run_steps.cpp.
 #include "harker/pipeline/run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -63,7 +64,10 @@ void Run::add_sweep(Sweep sweep, const fs::path& source,
     for (const std::string& text : geometry()->apply(experiment)) note(text);
   }
   if (options_.stills.is_forced) experiment.scan.width = 0;
-  for (const std::string& text : options_.overrides.apply(experiment)) note(text);
+  Overrides overrides = options_.overrides;
+  // Events have taken these already, and their frames are in units of their own.
+  if (stills) overrides.gain = overrides.wavelength = std::nullopt;
+  for (const std::string& text : overrides.apply(experiment)) note(text);
   experiment.check(source);
   if (const auto& mask = options_.overrides.mask) apply_mask_file(*mask, experiment.detector);
   const Scan& scan = experiment.scan;
@@ -91,8 +95,20 @@ void Run::load_images() {
     return;
   }
   timed("import", [&](const Progress&) {
-    const CrystfelGeom* geom = geometry() != nullptr ? geometry()->crystfel() : nullptr;
-    for (const SweepHeader& header : read_headers(options_.inputs, geom)) {
+    std::optional<CrystfelGeom> geom;
+    if (crystfel_geom() != nullptr) {
+      geom = crystfel_geom()->overridden(options_.overrides.gain, options_.overrides.wavelength);
+    }
+    for (const SweepHeader& header : read_headers(options_.inputs, geom ? &*geom : nullptr)) {
+      if (!header.faults.empty()) {
+        report_.warnings.push_back(
+            {"frames_unreadable",
+             fmt::format(
+                 "{} of the files could not be read and were left out: {}", header.faults.size(),
+                 fmt::join(
+                     std::span(header.faults).first(std::min<size_t>(header.faults.size(), 10)),
+                     "; "))});
+      }
       for (const std::string& text : header.notes) note(text);
       // What the user says replaces what an XDS.INP says, cell and group together.
       if (!options_.known.cell && !options_.known.group) options_.known = header.known;

@@ -81,6 +81,9 @@ class Run {
   void add_sweep(Sweep sweep, const std::filesystem::path& source,
                  std::shared_ptr<const StillSource> stills = nullptr);
   const GeometryFile* geometry();
+  const CrystfelGeom* crystfel_geom() {
+    return geometry() != nullptr ? geometry()->crystfel() : nullptr;
+  }
   Images& images_of(size_t n);
   /// Waits for the device to open.
   Accelerator* accelerator();

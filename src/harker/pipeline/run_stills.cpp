@@ -70,7 +70,8 @@ StillOptions Run::still_options() {
           .most_crystals = request.most_crystals,
           .indexer = options_.indexer,
           .max_cell = options_.max_cell,
-          .refines_geometry = request.refines_geometry};
+          .refines_geometry = request.refines_geometry,
+          .provenance = crystfel_geom() != nullptr ? crystfel_geom()->text : ""};
 }
 
 void Run::report_calibration(Experiment& experiment, const Calibration& calibration) {
@@ -207,18 +208,20 @@ void Run::merge_stills() {
   write_intensities(merged_);
   if (options_.stills.writes_stream) {
     write("indexed.stream", [&](const fs::path& path) {
-      write_stream(path, still_sets_, harvest_, uniques_.group, uniques_.cell,
-                   geometry_ ? geometry_->crystfel() : nullptr);
+      write_stream(path, still_sets_, harvest_, uniques_.group, uniques_.cell, crystfel_geom());
     });
   }
-  // The refined geometry may itself have been this run's input.
-  std::error_code error;
-  if (options_.geometry &&
-      fs::equivalent(*options_.geometry, options_.output / "geometry.expt", error))
+  // It may itself have been this run's input.
+  const char* name = crystfel_geom() != nullptr ? "geometry.geom" : "geometry.expt";
+  if (std::error_code error;
+      fs::equivalent(options_.geometry.value_or(""), options_.output / name, error))
     return;
-  Experiment geometry = first;
-  geometry.scan = {{1, 1}};
-  write("geometry.expt", [&](const fs::path& path) { write_expt(path, {&geometry}); });
+  Experiment refined = first;
+  refined.scan = {{1, 1}};
+  write(name, [&](const fs::path& path) {
+    crystfel_geom() != nullptr ? write_whole(path, geom_text(refined, crystfel_geom()))
+                               : write_expt(path, {&refined});
+  });
 }
 
 void Run::write_still_partials(double d_min) {

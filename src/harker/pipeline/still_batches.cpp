@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 // Of all that a batch depends on. Names count without their folders, so that the data may move.
 uint64_t fingerprint_of(std::span<const StillSet> sets, const StillOptions& o) {
-  std::string text;
+  std::string text = o.provenance;
   const auto add = [&](const auto&... values) { ((text += fmt::format("{} ", values)), ...); };
   const auto add_vector = [&](const Vec3& v) {
     add(fmt::format("{:.7f} {:.7f} {:.7f}", v.x, v.y, v.z));

@@ -22,6 +22,14 @@ constexpr size_t kRunsPerRound = 8, kFramesForCell = 16, kFramesForCentre = 8;
 // In degrees. Only the cells' restraints have this symmetry; the intensities decide the group.
 constexpr double kSymmetricCell = 1;
 
+// A wrong cell can share a half or a third of the true one's reflections.
+bool explains_little(std::span<const SampleCrystal> crystals) {
+  const auto is_thin = [](const SampleCrystal& c) {
+    return 5 * c.indexed < 3 * c.frame->spots.size();
+  };
+  return 2 * std::ranges::count_if(crystals, is_thin) > std::ssize(crystals);
+}
+
 std::vector<const SampleFrame*> richest(std::span<const SampleFrame> hits, size_t count) {
   std::vector<const SampleFrame*> chosen;
   for (const SampleFrame& hit : hits) chosen.push_back(&hit);
@@ -72,7 +80,8 @@ class Calibrator {
     if (is_poor(crystals) && options_.refines_geometry)
       crystals = retry_elsewhere(std::move(crystals));
     if (is_poor(crystals)) crystals = index(true);
-    if (is_poor(crystals) && cell && !earlier) crystals = retry_without_cell(std::move(crystals));
+    if (cell && !earlier && (is_poor(crystals) || explains_little(crystals)))
+      crystals = retry_without_cell(std::move(crystals));
     while (cell && !group && !earlier && take_out_centring(crystals)) crystals = index(false);
     for (int round = 0; round < 3 && !crystals.empty(); ++round) {
       fit_ =
@@ -118,14 +127,19 @@ class Calibrator {
     if (!found) return crystals;
     const JointFit given = std::exchange(fit_, *found);
     std::vector<SampleCrystal> more = index(false);
+    const auto is_outdone = [&](const SampleCrystal& own) {
+      const auto other = std::ranges::find(more, own.frame, &SampleCrystal::frame);
+      return other != more.end() && 2 * other->indexed > 3 * own.indexed;
+    };
+    const size_t fitting = crystals.size() - std::ranges::count_if(crystals, is_outdone);
     if (!options_.known.matches(found->lattice.cell).empty()) {
-      if (more.size() > crystals.size()) return more;
-    } else if (more.size() > 15 * crystals.size() && 2 * more.size() > hits_.size()) {
+      if (more.size() > fitting) return more;
+    } else if (more.size() > 8 * fitting && 2 * more.size() > hits_.size()) {
       throw NoResult(
           "cell_mismatch",
           fmt::format("Of {} hits, {} have the reduced cell {}, and {} fit the given cell. Check "
                       "the distance and the wavelength, or run without the cell.",
-                      hits_.size(), more.size(), found->lattice.cell.text(), crystals.size()));
+                      hits_.size(), more.size(), found->lattice.cell.text(), fitting));
     }
     fit_ = given;
     return crystals;
@@ -134,12 +148,12 @@ class Calibrator {
   // A cell that comes without a group may be centred in any way. Returns whether it was.
   bool take_out_centring(const std::vector<SampleCrystal>& crystals) {
     std::vector<Cell> smaller;
-    for (const auto& [frame, basis] : crystals) {
+    for (const auto& [frame, basis, indexed] : crystals) {
       const auto found = smaller_cell(basis.inverse(),
                                       points_of(see_spots(frame->spots, fit_.detector, frame->s0)));
       if (found) smaller.push_back(Cell::of(*found));
     }
-    if (3 * smaller.size() <= crystals.size()) return false;
+    if (is_poor(crystals) || 2 * smaller.size() <= crystals.size()) return false;
     std::ranges::sort(smaller, {}, &Cell::volume);
     const Cell& middle = smaller[smaller.size() / 2];
     fit_.lattice = model_of(middle, lattice_symmetry(middle, kSymmetricCell), experiment_.beam);
@@ -157,7 +171,7 @@ class Calibrator {
       const SampleFrame& hit = hits_[n];
       for (const FrameCrystal& c :
            indexer.index(see_spots(hit.spots, fit_.detector, hit.s0), hit.s0, 1)) {
-        found.push_back({&hit, c.basis});
+        found.push_back({&hit, c.basis, c.fit.indexed()});
       }
     });
   }

@@ -10,6 +10,8 @@ namespace harker {
 struct SampleCrystal {
   const SampleFrame* frame = nullptr;
   ReciprocalBasis basis;
+  /// The spots that it explained when it was found.
+  size_t indexed = 0;
 };
 
 struct JointFit {

@@ -99,8 +99,10 @@ class Merger {
       refinement_.refine(2);
     }
     tell(0.5);
-    refinement_.refine(4); result_.rejected = refinement_.reject_crystals();
-    refinement_.refine(8); tell(0.9);
+    refinement_.refine(4);
+    result_.rejected = refinement_.reject_crystals();
+    refinement_.refine(8);
+    tell(0.9);
     result_.reindexed =
         std::ranges::count_if(rotations, [&](auto& m) { return !laue.contains(m); });
     finish(laue);
@@ -146,8 +148,8 @@ class Merger {
     return best;
   }
 
-  // A subgroup of the true group has a rival that is as good as its own indexing, and a supergroup
-  // has none; so the least group without one is the true one.
+  // A subgroup of the true group has a rival that is as good as its own indexing, and any other
+  // group merges intensities that differ. So the true one has the widest gap.
   LaueGroup found_laue_group() {
     if (lattice_.order() == 1) return lattice_;
     const Ambiguity ambiguity(lattice_, tellings(kCrystalsForSymmetry));
@@ -157,8 +159,8 @@ class Merger {
     parallel_for(groups.size(), [&](size_t i) { contrasts[i] = ambiguity.contrast(groups[i]); });
     std::optional<size_t> best;
     for (size_t i = 0; i < groups.size(); ++i) {
-      if (best && groups[i].order() > groups[*best].order()) break;
-      if (contrasts[i].is_clear() && (!best || contrasts[i].own > contrasts[*best].own)) best = i;
+      const auto gap = [&](size_t n) { return contrasts[n].own - contrasts[n].rival; };
+      if (contrasts[i].is_clear() && (!best || gap(i) > gap(*best))) best = i;
     }
     if (best) return groups[*best];
     if (!(contrasts.back().own > 8 * contrasts.back().error)) {

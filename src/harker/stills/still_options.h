@@ -18,6 +18,8 @@ struct StillOptions {
   std::string indexer = "auto";
   std::optional<double> max_cell;
   bool refines_geometry = true;
+  /// Whatever else decides what the frames hold, so that saved batches can be tied to it.
+  std::string provenance;
 };
 
 }  // namespace harker
