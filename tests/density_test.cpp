@@ -53,9 +53,10 @@ TEST(Density, HasTheSameBitsOnAnyThreadsAndInstructionSet) {
     for (const Probe probe : {Probe::x_ray, Probe::electron}) {
       const std::vector<float> expected = density_of(c, probe);
       for_each_instruction_set([&] {
-        for (const int threads : {1, 3})
+        for (const int threads : {1, 3}) {
           with_threads(threads,
                        [&] { EXPECT_TRUE(has_same_bits(density_of(c, probe), expected)); });
+        }
       });
     }
   }
@@ -65,8 +66,9 @@ TEST(DeviceDensity, HasTheCpusBits) {
   for_each_device([](const Device& device) {
     Accelerator accelerator(device);
     for (const Case& c : cases()) {
-      for (const Probe probe : {Probe::x_ray, Probe::electron})
+      for (const Probe probe : {Probe::x_ray, Probe::electron}) {
         EXPECT_TRUE(has_same_bits(density_of(c, probe, &accelerator), density_of(c, probe)));
+      }
     }
     EXPECT_EQ(launches(device, "gather_density"), 6);
     EXPECT_EQ(accelerator.failure(), "");
@@ -96,9 +98,10 @@ double r_against_direct_sum(const Case& c, double d_min, Probe probe) {
 TEST(StructureFactors, AgreeWithDirectSummation) {
   for (const Case& c : cases()) {
     for (const Probe probe : {Probe::x_ray, Probe::electron}) {
-      for (const double d_min : {1.0, 2.0, 3.5})
+      for (const double d_min : {1.0, 2.0, 3.5}) {
         EXPECT_LT(r_against_direct_sum(c, d_min, probe), 0.002)
             << c.crystal.group().name() << " to " << d_min;
+      }
     }
   }
 }
@@ -128,8 +131,9 @@ TEST(StructureFactors, HaveTheGradientsOfFiniteDifferences) {
     atom.position += shift;
     atom.b += b;
     double sum = 0;
-    for (size_t i = 0; i < indices.size(); ++i)
+    for (size_t i = 0; i < indices.size(); ++i) {
       sum += (std::conj(weights[i]) * direct_factor({&atom, 1}, crystal, indices[i])).real();
+    }
     return sum;
   };
   for (size_t a = 0; a < atoms.size(); ++a) {

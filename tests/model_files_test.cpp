@@ -39,8 +39,9 @@ constexpr std::string_view kAtoms =
 
 std::string with_columns(size_t kept, const std::string& ending) {
   std::string text;
-  for (size_t at = 0; at < kAtoms.size(); at += 79)
+  for (size_t at = 0; at < kAtoms.size(); at += 79) {
     text.append(kAtoms.substr(at, kept)).append(ending);
+  }
   return text;
 }
 

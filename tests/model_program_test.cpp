@@ -36,8 +36,9 @@ class ModelProgram : public testing::Test {
     return Json::parse(contents(path(folder) / "report.json"));
   }
   void expect_same_files(const std::string& first, const std::string& second) const {
-    for (const char* name : kModelFiles)
+    for (const char* name : kModelFiles) {
       EXPECT_TRUE(contents(path(first) / name) == contents(path(second) / name)) << name;
+    }
   }
 
  private:

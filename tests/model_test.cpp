@@ -17,8 +17,9 @@ namespace {
 
 double distance_between(const Model& a, const Model& b) {
   double sum = 0;
-  for (size_t i = 0; i < a.atoms.size(); ++i)
+  for (size_t i = 0; i < a.atoms.size(); ++i) {
     sum += (a.atoms[i].position - b.atoms[i].position).length_squared();
+  }
   return std::sqrt(sum / static_cast<double>(a.atoms.size()));
 }
 
@@ -178,9 +179,10 @@ TEST_F(ModelInCrystal, MatesAreThoseOfBruteForce) {
   const std::vector<MatePair> pairs = mate_pairs(points, crystal, 4);
   EXPECT_GT(expected, 20);
   EXPECT_EQ(pairs.size(), expected);
-  for (const MatePair& pair : pairs)
+  for (const MatePair& pair : pairs) {
     EXPECT_NEAR((pair.operation * points[pair.second] - points[pair.first]).length(), pair.distance,
                 1e-6);
+  }
 }
 
 TEST(Packing, NamesAClashAndPassesASpecialPosition) {
@@ -199,8 +201,9 @@ TEST(InPlace, FindsTheIndexingAndTheHand) {
   const SimulatedStructure structure = make_structure("P31", {300}, 3);
   MergedData data = measure(structure);
   data.group = group("P32");
-  for (MergedReflection& r : data.reflections)
+  for (MergedReflection& r : data.reflections) {
     r.hkl = data.group.to_asu({r.hkl.k, r.hkl.h, -r.hkl.l}).hkl;
+  }
   std::ranges::sort(data.reflections, {}, &MergedReflection::hkl);
   const Observed observed = Observed::of(data);
   const InPlace place = fit_in_place(structure.truth, observed, possible_groups(observed), {});

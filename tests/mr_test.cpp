@@ -16,8 +16,9 @@ namespace {
 // Gaussians at these points and their opposites.
 double bumps_at(std::span<const Vec3> points, const Vec3& u) {
   double sum = 0;
-  for (const Vec3& p : points)
+  for (const Vec3& p : points) {
     sum += std::exp(-(u - p).length_squared() / 8) + std::exp(-(u + p).length_squared() / 8);
+  }
   return sum;
 }
 
@@ -78,8 +79,9 @@ TEST(DeviceRotationFunction, AgreesWithTheCpu) {
     const RotationFunction found = bumps.function(&accelerator);
     // The sums are in double precision, so at most their last rounding differs.
     float worst = 0;
-    for (size_t n = 0; n < found.values().size(); ++n)
+    for (size_t n = 0; n < found.values().size(); ++n) {
       worst = std::max(worst, std::abs(found.values()[n] - expected.values()[n]));
+    }
     EXPECT_LE(worst, 1e-6 * std::ranges::max(expected.values()));
     EXPECT_EQ(launches(device, "sum_degrees"), device.info().has_double ? 1 : 0);
   });
@@ -186,8 +188,9 @@ TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {
   ASSERT_TRUE(convert_confidences(predicted, true));
   EXPECT_EQ(predicted.residues.size(), crystal.residues.size() - 10);
   Correlation cc;
-  for (size_t a = 1; a <= predicted.atoms.size(); ++a)
+  for (size_t a = 1; a <= predicted.atoms.size(); ++a) {
     cc.add(predicted.atoms.end()[-a].b, crystal.atoms.end()[-a].b);
+  }
   EXPECT_GT(cc.value(), 0.95);
 }
 

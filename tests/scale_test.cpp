@@ -136,8 +136,8 @@ TEST(Merge, StatisticsMatchAWorkedExample) {
   }
   const Cell cell{10, 10, 10, 90, 90, 90};
   const ShellStatistics s =
-      merging_statistics(uniques_of({SpaceGroup(), cell, Equivalents(observations, SpaceGroup(), cell)}), 1,
-                         false)
+      merging_statistics(
+          uniques_of({SpaceGroup(), cell, Equivalents(observations, SpaceGroup(), cell)}), 1, false)
           .overall;
   EXPECT_NEAR(s.r_merge, 40.0 / 260, 1e-9);
   EXPECT_NEAR(s.r_meas, (20 * std::sqrt(2) + 20 * std::sqrt(1.5)) / 260, 1e-9);
@@ -153,7 +153,8 @@ TEST(Merge, TheLimitIsWhereTheoryPutsCcHalfAtThreeTenths) {
   const ScaleResult scaled = scale({make_integrated(
       crystal(), [&](const Prediction& p) { return mean(p.d) * truth(p.hkl); }, 400)});
   const ResolutionLimit limit = resolution_limit(uniques_of(scaled));
-  const double n = merging_statistics(uniques_of(scaled), limit.d_min, false).shells.back().multiplicity;
+  const double n =
+      merging_statistics(uniques_of(scaled), limit.d_min, false).shells.back().multiplicity;
   EXPECT_EQ(limit.criterion, "cc_half");
   EXPECT_NEAR(limit.d_min, std::sqrt(60 / std::log(3000 / std::sqrt(0.3 / 0.7 * 800 / n / 1.15))),
               0.1);
@@ -164,7 +165,8 @@ TEST(Merge, FreeFlagsAreATwentiethAndSharedWithTwinMates) {
   const auto merged =
       merge(uniques_of(scale({make_integrated(
                 experiment,
-                [](const Prediction& p) { return 500 * wilson_intensity(group("P4"), p.hkl); })})), 2.2);
+                [](const Prediction& p) { return 500 * wilson_intensity(group("P4"), p.hkl); })})),
+            2.2);
   std::map<Miller, int> flags;
   for (const MergedReflection& r : merged) {
     EXPECT_EQ(flags.try_emplace(tetragonal().to_asu(r.hkl).hkl, r.free_flag).first->second,

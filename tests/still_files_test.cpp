@@ -85,8 +85,9 @@ class StillFiles : public testing::Test {
 TEST_F(StillFiles, AGeomPlacesItsPanelsHoweverItIsTyped) {
   const fs::path data = write_cxi("run.cxi");
   std::string odd = "\xef\xbb\xbf";
-  for (const char c : std::string(kTwoPanels))
+  for (const char c : std::string(kTwoPanels)) {
     odd += c == '\n' ? " \r\n" : (c == ' ' ? "\t" : std::string(1, c));
+  }
   odd.replace(odd.find("a/corner_x"), 10, "A/CORNER_X");
   for (const std::string& text : {std::string(kTwoPanels), odd}) {
     const Experiment e = headers({data}, text).at(0).experiment;

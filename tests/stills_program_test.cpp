@@ -57,8 +57,9 @@ TEST_F(StillsProgram, GivesTheSameBytesOnAnyThreadsAndAfterResuming) {
             overall["observations"].get<size_t>());
 
   // As a kill, and then a bad disk, would leave it.
-  for (const char* name : {"merged.mtz", "batches/000003.batch"})
+  for (const char* name : {"merged.mtz", "batches/000003.batch"}) {
     fs::remove(folder / "three" / name);
+  }
   fs::resize_file(folder / "three/batches/000001.batch", 1000);
   succeed("process sim -o three --resume");
   EXPECT_EQ(report("three")["stills"]["resumed"], 200);

@@ -226,8 +226,9 @@ TEST(Stills, FindsEachCrystalOfAFrameAndDropsBlanks) {
       {.cell = cell, .group = group("P212121"), .frames = 30, .hit_rate = 0.5, .crystals = 2},
       {cell, group("P212121")});
   size_t planted = 0;
-  for (int number = 1; number <= 30; ++number)
+  for (int number = 1; number <= 30; ++number) {
     planted += run.source->sweep.crystals_of_still(number).size();
+  }
   EXPECT_EQ(run.harvest.frames, 30);
   EXPECT_EQ(run.harvest.hits.size(), planted / 2);
   EXPECT_GE(run.harvest.crystals.size(), planted * 9 / 10);

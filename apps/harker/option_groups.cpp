@@ -177,8 +177,9 @@ std::vector<Option> search_options(Options& options) {
     }
   };
   const auto add_copies = [&](Text t) {
-    for (const std::string_view text : split(t, ", "))
+    for (const std::string_view text : split(t, ", ")) {
       m.copies.push_back(integer_from(std::string(text), 1, 60));
+    }
   };
   return {{"--identity", "X[,X...]", "Each model's sequence identity with the crystal (default: 1)",
            add_identities, true},

@@ -5,7 +5,8 @@
 namespace harker::cli {
 
 inline constexpr const char* kImagesHelp =
-    "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an .expt";
+    "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an "
+    ".expt";
 
 Option folder_option(Options& options);
 std::vector<Option> common_options(Arguments& arguments);

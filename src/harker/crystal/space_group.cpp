@@ -151,8 +151,9 @@ std::vector<SpaceGroup> SpaceGroup::screw_variants() const {
   if (!is_sohncke()) return variants;
   for (const auto& entry : std::span(gemmi::spacegroup_tables::main, kStandardSettings)) {
     if (!entry.is_sohncke() || entry.laue_str() != laue_class() ||
-        entry.hm[0] != tables_->group.hm[0])
+        entry.hm[0] != tables_->group.hm[0]) {
       continue;
+    }
     const SpaceGroup other(std::make_shared<const Tables>(entry));
     if (other != *this && other.laue_group() == laue_group()) variants.push_back(other);
   }

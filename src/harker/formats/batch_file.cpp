@@ -18,7 +18,7 @@ class Writer {
 
   void raw(const void* data, size_t size) {
     bytes.resize(bytes.size() + size);
- std::memcpy(&bytes[bytes.size() - size], data, size);
+    std::memcpy(&bytes[bytes.size() - size], data, size);
   }
   size_t count(uint64_t value) {
     raw(&value, sizeof(value));
@@ -176,8 +176,9 @@ std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan by
   each(header, version, origin);
   each(end, checksum);
   if (checksum != checksum_of(bytes.first(bytes.size() - kChecksumBytes))) return std::nullopt;
-  if (version > kBatchVersion)
+  if (version > kBatchVersion) {
     throw InputError(path, "it was written by a later version of Harker");
+  }
   return origin;
 }
 

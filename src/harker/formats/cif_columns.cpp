@@ -28,8 +28,9 @@ CifColumns columns_of(const cif::Block& block) {
 
 bool looks_like_cif(const std::string& text) {
   size_t at = text.find_first_not_of(" \t\r\n");
-  while (at != std::string::npos && text[at] == '#')
+  while (at != std::string::npos && text[at] == '#') {
     at = text.find_first_not_of(" \t\r\n", text.find('\n', at));
+  }
   return at != std::string::npos && gemmi::to_lower(text.substr(at, 5)) == "data_";
 }
 

@@ -60,8 +60,9 @@ ColumnChoice by_types(const Columns& columns) {
   const Column *first = nullptr, *last = nullptr;
   for (const MeasuredColumns& pair : with_sigmas(columns)) {
     const Column* before = std::exchange(last, pair.value);
-    if (pair.value->type == 'D' && before != nullptr && before == choice.amplitudes[0].value)
+    if (pair.value->type == 'D' && before != nullptr && before == choice.amplitudes[0].value) {
       choice.difference = pair.value;
+    }
     if (!is_measurement(pair)) continue;
     if (first == nullptr) first = pair.value;
     MeasuredColumns* place = place_for(pair.value->type, choice);
@@ -86,24 +87,27 @@ ColumnChoice by_labels(const Columns& columns, const std::vector<std::string>& l
     if (found == columns.end()) throw fault("there is no column " + label);
     named.push_back(*found);
     // A value that is named alone still has its sigma.
-    if (!is_sigma(*found) && found + 1 != columns.end() && is_sigma(found[1]))
+    if (!is_sigma(*found) && found + 1 != columns.end() && is_sigma(found[1])) {
       named.push_back(found[1]);
+    }
   }
   ColumnChoice choice;
   for (MeasuredColumns pair : with_sigmas(named)) {
     // A sigma that is named goes before the one that follows in the file.
     for (auto next = std::ranges::find(named, pair.value) + 1;
-         next != named.end() && is_sigma(*next); ++next)
+         next != named.end() && is_sigma(*next); ++next) {
       pair.sigma = *next;
+    }
     if (pair.value->type == 'I') {
       choice.free_flags = pair.value;
       continue;
     }
     MeasuredColumns* place =
         is_one_of(pair.value->type, "FJGK") ? place_for(pair.value->type, choice) : nullptr;
-    if (place == nullptr)
+    if (place == nullptr) {
       throw fault(fmt::format("the column {} is no amplitude or intensity, or is one too many",
                               pair.value->label));
+    }
     *place = pair;
   }
   return choice;
@@ -122,8 +126,9 @@ Measured MeasuredColumns::at(size_t row) const {
 std::vector<const Column*> ColumnChoice::all() const {
   Columns columns;
   for (const auto& three : {amplitudes, intensities}) {
-    for (const MeasuredColumns& pair : three)
+    for (const MeasuredColumns& pair : three) {
       columns.insert(columns.end(), {pair.value, pair.sigma});
+    }
   }
   columns.insert(columns.end(), {difference, free_flags});
   std::erase(columns, nullptr);

@@ -86,8 +86,9 @@ class GeomReader {
   // With no unit, a number has the first one, and a location `of_location`.
   GeomValue quantity(Units units, double of_location) const {
     const auto words = split(value_);
-    if (words.empty() || words.size() > 2)
+    if (words.empty() || words.size() > 2) {
       lines_.fail(key_ + " needs a value, and may have a unit");
+    }
     GeomValue value{parse_number(words[0])};
     if (!value.number) value.location = words[0];
     if (!value.number && std::string_view("0123456789+-.").find(words[0][0]) != std::string::npos) {
@@ -136,8 +137,9 @@ class GeomReader {
       energy_scale_ = number();
     } else if (key_ == "bandwidth") {
       geom_.bandwidth = number();
-      if (*geom_.bandwidth < 0 || *geom_.bandwidth > 0.1)
+      if (*geom_.bandwidth < 0 || *geom_.bandwidth > 0.1) {
         lines_.fail("bandwidth must be under 0.1");
+      }
     } else if (key_ == "detector_shift_x" || key_ == "detector_shift_y") {
       const GeomValue value = length();
       if (!value.number) lines_.fail("a shift of the detector for each frame is not supported");
@@ -180,8 +182,9 @@ class GeomReader {
   }
 
   bool set_dimension(GeomPanel& panel) const {
-    if (key_.size() != 4 || !key_.starts_with("dim") || key_[3] < '0' || key_[3] > '7')
+    if (key_.size() != 4 || !key_.starts_with("dim") || key_[3] < '0' || key_[3] > '7') {
       return false;
+    }
     std::vector<int>& dimensions = panel.slab.dimensions;
     const size_t n = key_[3] - '0';
     dimensions.resize(std::max(dimensions.size(), n + 1), GeomSlab::kFast);
@@ -235,8 +238,9 @@ class GeomReader {
     }
     std::erase_if(panel.masks, [](const auto& entry) { return entry.second.data.empty(); });
     const auto require = [&](bool holds, const char* what) {
-      if (!holds)
+      if (!holds) {
         throw InputError(geom_.path, fmt::format("the panel {} needs {}", panel.name, what));
+      }
     };
     require(panel.area.x0 >= 0 && panel.area.y0 >= 0 && !panel.area.empty(),
             "min_fs, max_fs, min_ss and max_ss, each maximum at least its minimum");
@@ -308,8 +312,9 @@ CrystfelGeom CrystfelGeom::overridden(std::optional<double> gain,
   for (GeomPanel& panel : geom.panels) {
     if (gain) panel.per_photon = gain;
   }
-  if (wavelength)
+  if (wavelength) {
     std::tie(geom.beam_kind, geom.beam) = std::pair(BeamKind::wavelength, GeomValue{wavelength});
+  }
   return geom;
 }
 

@@ -17,8 +17,9 @@ std::string lattice_text(const SpaceGroup& group) {
                                                     {'o', "orthorhombic"}, {'t', "tetragonal"},
                                                     {'h', "hexagonal"},    {'c', "cubic"}};
   const char system = group.bravais_symbol().front();
-  if (group.name().ends_with(":R"))
+  if (group.name().ends_with(":R")) {
     return "lattice_type = rhombohedral\ncentering = R\nunique_axis = *\n";
+  }
   char axis = system == 't' || system == 'h' ? 'c' : '*';
   for (const IntMatrix& rotation : group.laue_group().rotations()) {
     if (system != 'm' || rotation == IntMatrix()) continue;
@@ -84,8 +85,9 @@ class StreamWriter {
         end = geom_->text.find('\n', begin) + 1;
         const std::string line = geom_->text.substr(begin, end - begin);
         const std::string key = lower_case(trimmed(line.substr(0, line.find('='))));
-        if (key != "clen" && !key.ends_with("/clen") && !key.starts_with("detector_shift"))
+        if (key != "clen" && !key.ends_with("/clen") && !key.starts_with("detector_shift")) {
           out_ << line;
+        }
       }
     } else {
       print("wavelength = {:.6f} A\nadu_per_photon = {:g}\n", e.beam.wavelength,
@@ -183,8 +185,9 @@ void write_stream(const std::filesystem::path& path, std::span<const StillSet> s
     auto next = harvest.crystals.begin();
     for (const Hit& hit : harvest.hits) {
       const auto first = next;
-      while (next != harvest.crystals.end() && next->set == hit.set && next->frame == hit.frame)
+      while (next != harvest.crystals.end() && next->set == hit.set && next->frame == hit.frame) {
         ++next;
+      }
       writer.write_chunk(sets[hit.set], hit, {first, next});
     }
   });

@@ -73,8 +73,9 @@ class EventFrames : public StillSource {
   StillName name(int number) const override {
     const auto [run, event] = locate(number);
     const std::string& groups = runs_[run].groups;
-    if (has_event_dimension(slabs_[0]))
+    if (has_event_dimension(slabs_[0])) {
       return {*runs_[run].file, fmt::format("{}//{}", groups, event)};
+    }
     return {*runs_[run].file, groups.empty() ? "" : groups + "//"};
   }
 
@@ -242,6 +243,11 @@ class EventLister {
 
   std::vector<SweepHeader> headers() {
     if (sets_.empty()) throw InputError(first_fault_);
+    if (!faulty_.empty()) {
+      sets_.back().header.notes.push_back(
+          fmt::format("{} inputs give no geometry, and are tried with that of the others: {}",
+                      faulty_.size(), first_fault_));
+    }
     std::ranges::move(faulty_, std::back_inserter(sets_.back().runs));
     std::vector<SweepHeader> all;
     for (Set& set : sets_) {
@@ -297,8 +303,9 @@ class EventLister {
 
   void add_run(EventRun run, bool is_new_file) {
     if (sets_.empty() || (is_new_file && !geom_.panels.front().length.number)) choose_set(run);
-    if ((total_ += run.count) > kMostStills)
+    if ((total_ += run.count) > kMostStills) {
       throw InputError(*run.file, "it is past a billion frames");
+    }
     std::vector<EventRun>& runs = sets_[current_].runs;
     if (!runs.empty() && runs.back().file == run.file && runs.back().groups == run.groups &&
         runs.back().first + runs.back().count == run.first) {

@@ -84,8 +84,9 @@ double usual_value(const Hdf5Node& root, const GeomValue& value, const std::stri
   if (value.number) return *value.number;
   std::vector<double> values = values_at(root, filled_path(value.location, groups));
   std::erase_if(values, [](double v) { return !std::isfinite(v) || v == 0; });
-  if (values.empty())
+  if (values.empty()) {
     throw InputError(root.file()->path(), value.location + " is zero or not a number");
+  }
   return median(std::move(values));
 }
 

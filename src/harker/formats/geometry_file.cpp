@@ -61,10 +61,12 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
   for (Panel& panel : experiment.detector.panels) {
     panel.trusted_max = std::min(panel.trusted_max, own.trusted_max);
     if (panel.pedestal == 0) panel.pedestal = own.pedestal;
-    if (!panel.gain_is_known)
+    if (!panel.gain_is_known) {
       std::tie(panel.gain, panel.gain_is_known) = std::pair(own.gain, own.gain_is_known);
-    if (geom_ && own.parallax)
+    }
+    if (geom_ && own.parallax) {
       panel.set_sensor(own.material, own.thickness, experiment.beam.wavelength);
+    }
   }
   experiment.infer_probe();
   notes.push_back(fmt::format("The detector and the beam are those of {}.", path_.string()));

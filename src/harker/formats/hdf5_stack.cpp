@@ -112,8 +112,10 @@ Hdf5Stack::Chunk Hdf5Stack::fetch_chunk(size_t index, Bytes& buffer) const {
   std::unique_lock<std::recursive_mutex> lock;
   if (chunks_.empty()) {
     lock = hdf5_lock();
-    if (H5Dget_chunk_storage_size(dataset_.id(), corner.data(), &chunk.size) >= 0 && chunk.size > 0)
+    if (H5Dget_chunk_storage_size(dataset_.id(), corner.data(), &chunk.size) >= 0 &&
+        chunk.size > 0) {
       chunk.address = 0;
+    }
   }
   if (chunk.address == HADDR_UNDEF) return chunk;
   if (!is_plausible(chunk)) return {chunk.address};

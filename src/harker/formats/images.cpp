@@ -91,8 +91,9 @@ class SeriesSplitter {
   bool continues(SweepHeader& sweep) const {
     Scan& scan = sweep.experiment.scan;
     const Scan& next = header_.experiment.scan;
-    if (scan.width == 0 && next.width == 0)
+    if (scan.width == 0 && next.width == 0) {
       return have_same_geometry(sweep.experiment, header_.experiment);
+    }
     const int steps = next.frames.first - scan.frames.first;
     const auto miss = [&](double width) {
       return std::remainder(next.start - scan.start - steps * width, 2 * kPi);

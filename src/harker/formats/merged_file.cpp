@@ -108,9 +108,10 @@ class FreeFlags {
           fmt::format("{} marks the test set with {:g}; maps.mtz marks the same set with 0.",
                       column_->label, test_));
     }
-    if (column_ != nullptr && missing > 0)
+    if (column_ != nullptr && missing > 0) {
       file.notes.push_back(
           fmt::format("The free flags were extended to {} more reflections.", missing));
+    }
   }
 
  private:
@@ -148,8 +149,9 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
     }
     intensities.put(r.intensity, r.intensity_plus, r.intensity_minus);
     amplitudes.put(r.amplitude, r.amplitude_plus, r.amplitude_minus);
-    if (!r.hkl.is_origin() && (is_measured(r.intensity) || r.amplitude.value >= 0))
+    if (!r.hkl.is_origin() && (is_measured(r.intensity) || r.amplitude.value >= 0)) {
       rows.push_back(r);
+    }
   }
   return rows;
 }
@@ -162,8 +164,9 @@ void complete_amplitudes(MergedData& data) {
   };
   const bool has_means = has(&MergedReflection::amplitude);
   if (has_means &&
-      (has(&MergedReflection::amplitude_minus) || !has(&MergedReflection::intensity_minus)))
+      (has(&MergedReflection::amplitude_minus) || !has(&MergedReflection::intensity_minus))) {
     return;
+  }
   MergedData made = data;
   add_amplitudes(made);
   for (size_t i = 0; i < data.reflections.size(); ++i) {
@@ -178,8 +181,9 @@ void complete_amplitudes(MergedData& data) {
 
 SpaceGroup group_for(const fs::path& path, const std::optional<SpaceGroup>& own,
                      const std::optional<SpaceGroup>& given) {
-  if (!own && !given)
+  if (!own && !given) {
     throw InputError(path, "it names no space group: give one with --space-group");
+  }
   if (own && given &&
       (own->laue_group() != given->laue_group() || own->centring() != given->centring())) {
     throw InputError(path, fmt::format("it was merged in {}, and --space-group {} may differ from "
@@ -218,8 +222,9 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   }
   const FreeFlags flags(choice.free_flags);
   file.data.reflections = unique_rows(table, choice, flags, group);
-  if (file.data.reflections.empty())
+  if (file.data.reflections.empty()) {
     throw InputError(path, fmt::format("the column {} has no values", first.label));
+  }
   if (table.hkl.size() > 3 * file.data.reflections.size() &&
       std::ranges::count_if(first.values, [](float v) { return v > 0; }) >
           3 * std::ssize(file.data.reflections)) {

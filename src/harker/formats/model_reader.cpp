@@ -77,8 +77,10 @@ void add_residue(const gemmi::Residue& residue, const std::string& chain, Model&
       info.found() && info.is_standard() && (info.is_amino_acid() || info.is_nucleic_acid());
   Residue own{chain, residue.name, residue.seqid.num.has_value() ? *residue.seqid.num : 0,
               residue.seqid.icode, Residue::Kind::ligand};
-  if (residue.entity_type == gemmi::EntityType::Polymer || (is_standard && residue.het_flag != 'H'))
+  if (residue.entity_type == gemmi::EntityType::Polymer ||
+      (is_standard && residue.het_flag != 'H')) {
     own.kind = Residue::Kind::polymer;
+  }
   if (residue.is_water()) own.kind = Residue::Kind::water;
   for (const gemmi::Atom& atom : residue.atoms) {
     model.atoms.emplace_back(atom_of(atom, is_standard)).residue =
@@ -97,8 +99,9 @@ Model first_model(const gemmi::Structure& structure) {
                                   : unused.substr(1) + static_cast<char>(unused.back() + 1);
   }
   for (const gemmi::Chain& chain : chains) {
-    for (const gemmi::Residue& residue : chain.residues)
+    for (const gemmi::Residue& residue : chain.residues) {
       add_residue(residue, chain.name.empty() ? unused : chain.name, model);
+    }
   }
   return model;
 }
@@ -116,9 +119,10 @@ void check_atoms(const fs::path& path, ModelFile& file) {
     atom.occupancy = std::max(atom.occupancy, 0.0);
     unknown += atom.element == 0 ? 1 : 0;
   }
-  if (unknown > 0)
+  if (unknown > 0) {
     file.notes.push_back(
         fmt::format("{} atoms have no known element, and scatter as oxygen.", unknown));
+  }
   if (std::ranges::all_of(model.atoms, [](const Atom& atom) { return atom.occupancy == 0; })) {
     for (Atom& atom : model.atoms) atom.occupancy = 1;
     file.notes.emplace_back("All occupancies are 0, and were set to 1.");
@@ -134,8 +138,9 @@ void add_copies(const gemmi::Structure& structure, ModelFile& file) {
     const Vec3 place = copy * listed.atoms[listed.atoms.size() / 2].position;
     const auto is_there = [&](const Atom& atom) { return (atom.position - place).length() < 1.5; };
     const Vec3 centre = listed.centre();
-    if (std::ranges::any_of(listed.atoms, is_there) || (copy * centre - centre).length() < 3)
+    if (std::ranges::any_of(listed.atoms, is_there) || (copy * centre - centre).length() < 3) {
       continue;
+    }
     file.model.append(listed.moved(copy));
   }
   if (const size_t copies = file.model.atoms.size() / listed.atoms.size(); copies > 1) {
@@ -150,13 +155,15 @@ void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
   Model& model = file.model;
   model.cell = cell;
   model.group = SpaceGroup::named(structure.spacegroup_hm, cell);
-  if (model.group && model.group->laue_group().symmetrized(cell).distance_to(cell) > 0.02)
+  if (model.group && model.group->laue_group().symmetrized(cell).distance_to(cell) > 0.02) {
     model.group.reset();
+  }
   // SCALE has few digits, so it counts only where it turns the cell or moves its origin.
   const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
   const Mat3 stretch = change.turn * change.turn.transposed() - Mat3::identity();
-  if (change.is_identity() || !(stretch.dot(stretch) < 1e-4) || change.turn.determinant() < 0)
+  if (change.is_identity() || !(stretch.dot(stretch) < 1e-4) || change.turn.determinant() < 0) {
     return;
+  }
   model = model.moved({nearest_rotation(change.turn), change.shift});
   file.notes.emplace_back(
       "Its SCALE records turn or move the cell, so the atoms were brought into the standard "
@@ -176,11 +183,13 @@ ModelFile read_model(const fs::path& path) {
     throw InputError(path, fmt::format("this model cannot be read: {}", error.what()));
   }
   ModelFile file{first_model(structure)};
-  if (file.model.atoms.empty())
+  if (file.model.atoms.empty()) {
     throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");
-  if (structure.models.size() > 1)
+  }
+  if (structure.models.size() > 1) {
     file.notes.push_back(
         fmt::format("Only the first of its {} models is used.", structure.models.size()));
+  }
   check_atoms(path, file);
   add_copies(structure, file);
   read_crystal(structure, file);

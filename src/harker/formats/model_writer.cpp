@@ -78,8 +78,9 @@ gemmi::Structure gemmi_structure(const Model& model, size_t name_length) {
     auto& residues = chains.back().residues;
     if (std::exchange(last, atom.residue) != atom.residue) {
       residues.push_back(gemmi_residue(own, name_length));
-      if (own.kind == Residue::Kind::polymer)
+      if (own.kind == Residue::Kind::polymer) {
         residues.back().label_seq = static_cast<int>(residues.size());
+      }
     }
     residues.back().atoms.push_back(gemmi_atom(atom));
   }
@@ -90,8 +91,9 @@ gemmi::Structure gemmi_structure(const Model& model, size_t name_length) {
 
 void write_pdb(const std::filesystem::path& path, const Model& model) {
   gemmi::Structure structure = gemmi_structure(model, 3);
-  if (std::ranges::any_of(model.residues, [](const Residue& r) { return r.chain.size() > 2; }))
+  if (std::ranges::any_of(model.residues, [](const Residue& r) { return r.chain.size() > 2; })) {
     gemmi::shorten_chain_names(structure);
+  }
   write_whole(path, [&](std::ostream& out) { gemmi::write_pdb(structure, out); });
 }
 

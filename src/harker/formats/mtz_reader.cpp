@@ -44,9 +44,10 @@ std::optional<SpaceGroup> group_of(const gemmi::Mtz& mtz) {
   }
   if (!operations.empty()) {
     auto group = SpaceGroup::from_operations(operations);
-    if (!group)
+    if (!group) {
       throw std::runtime_error(
           "its symmetry operators are no space group's in a tabulated setting");
+    }
     return group;
   }
   return mtz.spacegroup != nullptr ? SpaceGroup::named(mtz.spacegroup->xhm()) : std::nullopt;

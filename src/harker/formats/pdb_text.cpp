@@ -14,8 +14,9 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 void check_numbers(const LineReader& lines, std::string& line) {
   if (line.size() < 54) lines.fail("an atom needs its coordinates in columns 31 to 54");
-  if (line.size() < 66 && line.size() != 54 && line.size() != 60 && lines.may_end_in_cut_number())
+  if (line.size() < 66 && line.size() != 54 && line.size() != 60 && lines.may_end_in_cut_number()) {
     lines.fail("the file is cut short");
+  }
   line.resize(80, ' ');
   const auto field = [&](size_t first, size_t length) {
     return trimmed(std::string_view(line).substr(first, length));

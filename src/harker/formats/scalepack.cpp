@@ -31,8 +31,9 @@ std::vector<std::string_view> fields_of(std::string_view line) {
   const size_t length = fields.back().data() + fields.back().size() - line.data();
   if (length == 28 || length == 44) {
     std::vector<std::string_view> fixed;
-    for (size_t at = 0; at < length; at += at < 12 ? 4 : 8)
+    for (size_t at = 0; at < length; at += at < 12 ? 4 : 8) {
       fixed.push_back(trimmed(line.substr(at, at < 12 ? 4 : 8)));
+    }
     if (std::ranges::all_of(fixed, is_number) && fields.size() < fixed.size()) return fixed;
   }
   return fields;
@@ -48,8 +49,9 @@ ReflectionColumns read_scalepack_columns(const std::filesystem::path& path) {
   bool has_mates = false;
   while (lines.next_with_text()) {
     const auto fields = fields_of(lines.line());
-    if (fields.size() != 5 && fields.size() != 7)
+    if (fields.size() != 5 && fields.size() != 7) {
       lines.fail("a reflection needs h, k, l, and one or two intensities with sigmas");
+    }
     const auto number = [&](size_t n) {
       return n < fields.size() ? lines.number(fields[n], "a reflection") : NAN;
     };
@@ -61,8 +63,9 @@ ReflectionColumns read_scalepack_columns(const std::filesystem::path& path) {
           number(4 + n / 2 * 2) > 0 ? static_cast<float>(number(3 + n)) : NAN);
     }
   }
-  if (!has_mates)
+  if (!has_mates) {
     table.columns = {{"I", 'J', table.columns[0].values}, {"SIGI", 'Q', table.columns[1].values}};
+  }
   return table;
 }
 

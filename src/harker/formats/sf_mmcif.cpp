@@ -62,8 +62,9 @@ void apply_status(const std::vector<std::string>& status, ReflectionColumns& tab
     flags.values.back() = NAN;
     for (ReflectionColumn& column : table.columns) column.values[i] = NAN;
   }
-  if (std::ranges::count(flags.values, 0) > 0)
+  if (std::ranges::count(flags.values, 0) > 0) {
     table.columns.insert(table.columns.begin(), std::move(flags));
+  }
 }
 
 ReflectionColumns columns_of(const fs::path& path, const std::string& text) {
@@ -93,13 +94,15 @@ ReflectionColumns columns_of(const fs::path& path, const std::string& text) {
         std::string(entry.substr(0, entry.size() - 2)), entry.back(), {}, 0, wavelength};
     const auto* values = column(own.label);
     if (values == nullptr || values->size() != table.hkl.size()) continue;
-    for (const std::string& value : *values)
+    for (const std::string& value : *values) {
       own.values.push_back(static_cast<float>(number_in(path, own.label, value)));
+    }
     table.columns.push_back(std::move(own));
   }
   if (const auto* status = column("status");
-      status != nullptr && status->size() == table.hkl.size())
+      status != nullptr && status->size() == table.hkl.size()) {
     apply_status(*status, table);
+  }
   return table;
 }
 

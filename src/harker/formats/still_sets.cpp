@@ -28,8 +28,9 @@ class JoinedStills : public StillSource {
     for (int number = scan.frames.first; number <= scan.frames.last; ++number) {
       while (gap != excluded.end() && gap->last < number) ++gap;
       if (gap != excluded.end() && gap->contains(number)) continue;
-      if (on_disk_.empty() || std::ranges::binary_search(on_disk_, number))
+      if (on_disk_.empty() || std::ranges::binary_search(on_disk_, number)) {
         add_frame(number, wavelength);
+      }
     }
   }
 

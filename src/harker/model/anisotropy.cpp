@@ -12,8 +12,9 @@ std::vector<Mat3> anisotropy_basis(const UnitCell& crystal) {
       const Mat3 seed =
           outer(kUnitVectors[i], kUnitVectors[j]) + outer(kUnitVectors[j], kUnitVectors[i]);
       Mat3 tensor;
-      for (const Operation& op : crystal.operations())
+      for (const Operation& op : crystal.operations()) {
         tensor = tensor + op.turn * seed * op.turn.transposed();
+      }
       for (const Mat3& earlier : basis) tensor = tensor - earlier * earlier.dot(tensor);
       if (tensor.dot(tensor) > 1e-6) basis.push_back(tensor * (1 / std::sqrt(tensor.dot(tensor))));
     }
@@ -46,8 +47,9 @@ std::vector<double> expected_intensities(const Observed& observed) {
     const auto step = equations.solve();
     if (!step) return expected;
     for (int n = 0; n < size; ++n) tensor = tensor + basis[n] * (*step)[n];
-    for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i) {
       factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);
+    }
   }
 }
 

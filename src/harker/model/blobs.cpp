@@ -113,8 +113,9 @@ Nearest nearest_atom(const Vec3& point, const UnitCell& crystal, const Model& mo
     const Atom& atom = model.atoms[a];
     if (atom.is_hydrogen() || !counts(atom)) continue;
     const Vec3 image = crystal.towards(point, atom.position) * point;
-    if (const double distance = (image - atom.position).length(); distance < best.distance)
+    if (const double distance = (image - atom.position).length(); distance < best.distance) {
       best = {a, distance, image};
+    }
   }
   return best;
 }

@@ -29,8 +29,9 @@ double reach_squared(const std::array<double, kGaussians>& heights,
 DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
   DensityAtom shape{.is_anisotropic = atom.anisotropy ? 1 : 0};
   const PrincipalAxes own = atom.anisotropy ? principal_axes(*atom.anisotropy) : PrincipalAxes();
-  for (int n = 0; n < 9; ++n)
+  for (int n = 0; n < 9; ++n) {
     shape.axes[n / 3][n % 3] = static_cast<float>(own.axes.rows[n / 3][n % 3]);
+  }
   const FormFactor form = form_factor(atom.element, options.probe);
   std::array<double, kGaussians> heights{}, slowest{};
   for (int j = 0; j < kGaussians; ++j) {

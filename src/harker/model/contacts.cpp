@@ -32,15 +32,17 @@ Packing packing_of(const Model& whole, const UnitCell& crystal) {
       packing.clashes.push_back({model.label(a), model.label(b), operation, pair.distance});
     }
     if (model.residue_of(a).kind == Residue::Kind::water ||
-        model.residue_of(b).kind == Residue::Kind::water)
+        model.residue_of(b).kind == Residue::Kind::water) {
       continue;
+    }
     CrystalContact& contact = contacts[operation];
     contact.operation = operation;
     ++contact.pairs;
     contact.closest = std::min(contact.closest, pair.distance);
     std::string label = model.residue_of(a).label();
-    if (contact.residues.empty() || contact.residues.back() != label)
+    if (contact.residues.empty() || contact.residues.back() != label) {
       contact.residues.push_back(std::move(label));
+    }
   }
   for (auto& entry : contacts) packing.contacts.push_back(std::move(entry.second));
   std::ranges::stable_sort(packing.contacts, std::greater(), &CrystalContact::pairs);

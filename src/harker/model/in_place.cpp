@@ -37,8 +37,9 @@ std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
     const GridPoint parts{n % 24, n / 24 % 24, n / (24 * 24)};
     const Vec3 origin = Vec3{1.0 * parts[0], 1.0 * parts[1], 1.0 * parts[2]} / 24;
     if (std::ranges::all_of(operations,
-                            [&](const Operation& op) { return is_in_group(op, origin); }))
+                            [&](const Operation& op) { return is_in_group(op, origin); })) {
       return origin;
+    }
   }
   return std::nullopt;
 }

@@ -84,8 +84,9 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
   parallel_for(correlations.size(), [&](size_t r) {
     std::vector<GridPoint> points;
     for (const Atom& atom : std::ranges::equal_range(model.atoms, r, {}, &Atom::residue)) {
-      if (!atom.is_hydrogen() && atom.occupancy > 0)
+      if (!atom.is_hydrogen() && atom.occupancy > 0) {
         add_points_near(first, atom.position, radius, points);
+      }
     }
     std::ranges::sort(points);
     points.erase(std::ranges::unique(points).begin(), points.end());

@@ -66,8 +66,9 @@ void Model::append(const Model& other) {
 
 std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
   std::map<std::string, size_t> lengths;
-  for (const Residue& r : model.residues)
+  for (const Residue& r : model.residues) {
     lengths[r.chain] += r.kind == Residue::Kind::polymer ? 1 : 0;
+  }
   std::map<std::string, int> numbers;
   std::vector<int> bodies(model.residues.size(), -1);
   for (size_t i = 0; i < bodies.size(); ++i) {
@@ -93,8 +94,9 @@ std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
   });
   for (size_t i = 0; i < bodies.size(); ++i) {
     const Residue& r = model.residues[i];
-    if (r.kind == Residue::Kind::polymer)
+    if (r.kind == Residue::Kind::polymer) {
       joined[i] = numbers.try_emplace(r.chain, joined[i]).first->second;
+    }
   }
   for (size_t i = 0; i < of_atoms.size(); ++i) of_atoms[i] = joined[model.atoms[i].residue];
   return of_atoms;

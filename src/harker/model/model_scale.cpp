@@ -42,8 +42,9 @@ void ModelScale::set(std::vector<double> x) {
   x_[x_.size() - 2] = std::clamp(k_solvent(), 0.0, 0.8);
   x_.back() = std::clamp(b_solvent(), 5.0, 300.0);
   anisotropy_ = {};
-  for (size_t n = 0; n < basis_.size(); ++n)
+  for (size_t n = 0; n < basis_.size(); ++n) {
     anisotropy_ = anisotropy_ + basis_[n] * x_[spline_.size() + n];
+  }
 }
 
 // Each coefficient from the ratio of the amplitudes that it bears on.
@@ -87,8 +88,9 @@ std::optional<std::vector<double>> ModelScale::step(const Data& data) const {
         size_t count = 0;
         const SplineBasis::Weights w = spline_.at(a.s2);
         for (int n = 0; n < w.count; ++n) row[count++] = {w.first + n, f * w.value[n]};
-        for (int n = 0; n < std::ssize(basis_); ++n)
+        for (int n = 0; n < std::ssize(basis_); ++n) {
           row[count++] = {spline_.size() + n, -f * a.s.dot(basis_[n] * a.s) / 4};
+        }
         row[count++] = {size - 2, by_solvent};
         row[count++] = {size - 1, -by_solvent * k_solvent() * a.s2 / 4};
         sum.add(std::span(row).first(count), a.f - f, data.weights[i]);

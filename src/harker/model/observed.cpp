@@ -22,8 +22,9 @@ Observed Observed::of(const MergedData& data, const ResolutionRange& range) {
         const MergedReflection& r = data.reflections[i];
         const Vec3 s = observed.crystal.reciprocal(r.hkl);
         if (!(r.amplitude.value >= 0) || !range.contains(1 / s.length()) ||
-            data.group.is_absent(r.hkl))
+            data.group.is_absent(r.hkl)) {
           return;
+        }
         const double f = r.amplitude.value, sigma = r.amplitude.sigma > 0 ? r.amplitude.sigma : 0;
         const bool is_centric = data.group.is_centric(r.hkl);
         rows.push_back(

@@ -44,8 +44,9 @@ class Refinement {
         fit_(fit),
         x_(restraints_.start()),
         atoms_(start_) {
-    for (const Atom& atom : start_)
+    for (const Atom& atom : start_) {
       least_b_.push_back(std::min(atom.b, atom.b - least_b(atom) + kLeastB));
+    }
   }
 
   /// Returns the gain, in the log-likelihood of each reflection.
@@ -76,8 +77,9 @@ class Refinement {
 
   RefinedAtoms result(Model model) const {
     double sum = 0;
-    for (size_t a = 0; a < atoms_.size(); ++a)
+    for (size_t a = 0; a < atoms_.size(); ++a) {
       sum += (atoms_[a].position - start_[a].position).length_squared();
+    }
     model.atoms = atoms_;
     return {std::move(model), std::sqrt(sum / static_cast<double>(atoms_.size())),
             restraints_.bond_change(x_)};

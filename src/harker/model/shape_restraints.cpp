@@ -83,8 +83,9 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
       const auto coexist = [&](int p, int q) {
         return sites[four[p]].coexists_with(sites[four[q]]);
       };
-      if (coexist(1, 2) && coexist(1, 3) && coexist(2, 3))
+      if (coexist(1, 2) && coexist(1, 3) && coexist(2, 3)) {
         volumes_.push_back({four, volume_of(start_, four).value});
+      }
     }
   }
 }
@@ -109,8 +110,9 @@ double ShapeRestraints::loss(std::span<const double> x, std::span<double> gradie
     const VolumeSlopes now = volume_of(x, volume.sites);
     const double misfit = (now.value - volume.value) / kVolumeSigma;
     twice += square(misfit);
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       add(gradient, volume.sites[i], now.by_site[i] * (misfit / kVolumeSigma));
+    }
   }
   for (size_t i = 0; i < x.size(); ++i) {
     twice += tether(i) * square(x[i] - start_[i]);
@@ -141,8 +143,9 @@ struct ShapeRestraints::Linearised {
     }
     for (const Volume& volume : of.volumes_) {
       auto& slopes = volume_slopes.emplace_back(volume_of(x, volume.sites).by_site);
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         add_squares(volume.sites[i], slopes[i] = slopes[i] / kVolumeSigma);
+      }
     }
   }
 

@@ -107,8 +107,9 @@ class ProbeMask {
     for (int z = -nz; z <= nz; ++z) {
       for (int y = -ny; y <= ny; ++y) {
         for (int x = -nx; x <= nx; ++x) {
-          if ((steps_ * Vec3{1.0 * x, 1.0 * y, 1.0 * z}).length() <= radius)
+          if ((steps_ * Vec3{1.0 * x, 1.0 * y, 1.0 * z}).length() <= radius) {
             offsets.push_back({x, y, z});
+          }
         }
       }
     }
@@ -131,8 +132,9 @@ SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crys
   for (const Atom& atom : atoms) {
     if (atom.is_hydrogen() || atom.occupancy <= 0) continue;
     const double radius = van_der_waals_radius(atom.element) + kProbe;
-    for (const Operation& op : crystal.operations())
+    for (const Operation& op : crystal.operations()) {
       spheres.push_back({op * atom.position, radius});
+    }
   }
   ProbeMask mask(grid.layout());
   mask.exclude(spheres);

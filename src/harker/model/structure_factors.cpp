@@ -45,8 +45,9 @@ StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3
 
 void StructureFactors::sharpen(std::span<Complex> factors) const {
   parallel_blocks(factors.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t h = begin; h < end; ++h)
+    for (size_t h = begin; h < end; ++h) {
       factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4);
+    }
   });
 }
 

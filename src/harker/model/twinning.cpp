@@ -89,8 +89,9 @@ TwinTest test_twinning(const Observed& observed) {
   const size_t count = count_of_strong(rows);
   const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > 0.01; };
   for (size_t i = 0; i < count; ++i) {
-    if (is_used(rows[i]))
+    if (is_used(rows[i])) {
       normalised[rows[i].hkl.key()] = std::max(rows[i].intensity.value, 0.0) / expected[i];
+    }
   }
   TwinTest test{.laws = twin_laws(observed.crystal)};
   const BasisChange from_reduced = to_reduced(observed.crystal.cell(), group).inverse();

@@ -127,8 +127,9 @@ class Assembler {
     request.orientations = effort.orientations;
     request.expected_gain = effort.expected_gain;
     const auto& pseudotranslation = data_.pseudotranslation;
-    if (!pseudotranslation || wanted.most - state.count(wanted) < 2)
+    if (!pseudotranslation || wanted.most - state.count(wanted) < 2) {
       return search_copy(data_, request);
+    }
     CopyRequest pair = request;
     pair.offsets.push_back(pseudotranslation->shift);
     CopySearch together = search_copy(data_, pair);
@@ -154,9 +155,10 @@ class Assembler {
     // Beside a wrong copy, another at the pseudotranslation would stand out all the same.
     const bool is_evidence =
         summary.copies.empty() || !data_.pseudotranslation || found.parts.size() > 1;
-    if (is_evidence && found.z > summary.z)
+    if (is_evidence && found.z > summary.z) {
       std::tie(summary.gain, summary.z, summary.null) =
           std::tuple(found.gain, found.z, search.null);
+    }
     state.groups = {found.group};
     for (const Part& part : found.parts) {
       state.parts.push_back(part);
@@ -188,8 +190,9 @@ class Assembler {
                              filling(state) + wanted.component->volume() / room_ > kMostFilling;
         const bool is_likely =
             is_asked || (count < wanted.likely && state.summary.explained < 0.55);
-        if (count >= wanted.most || (is_full && !is_asked) || (effort != &kBrief && !is_likely))
+        if (count >= wanted.most || (is_full && !is_asked) || (effort != &kBrief && !is_likely)) {
           continue;
+        }
         CopySearch found = search(state, wanted, *effort);
         if (found.z() >= (is_first ? kClearZ : kLaterZ)) {
           State next = with(state, wanted, found, found.candidates.front());
@@ -197,8 +200,9 @@ class Assembler {
           state = std::move(next);
           return true;
         }
-        if (is_first && found.z() > doubtful_.z())
+        if (is_first && found.z() > doubtful_.z()) {
           std::tie(doubtful_, doubted_) = std::pair(std::move(found), &wanted);
+        }
       }
     }
     return false;

@@ -21,8 +21,9 @@ std::vector<Atom> weighted_atoms(const Model& model, double identity) {
   for (size_t a = 0; a < atoms.size(); ++a) {
     const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
     atoms[a].b += (40 + 240 * (1 - identity)) * square(exposure);
-    if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a]))
+    if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a])) {
       atoms[a].b += 20 * (1 - identity);
+    }
   }
   return atoms;
 }
@@ -36,8 +37,9 @@ Component::Component(const Model& model, double identity, const Scattering& scat
       error_(expected_error(model, identity)) {
   const Vec3 centre = model.centre();
   Mat3 moments;
-  for (const Atom& atom : model.atoms)
+  for (const Atom& atom : model.atoms) {
     moments = moments + outer(atom.position - centre, atom.position - centre);
+  }
   const PrincipalAxes own = principal_axes(moments * (1 / static_cast<double>(model.atoms.size())));
   spread_ = own.values;
   given_pose_ = {nearest_rotation(own.axes.transposed()), centre};
@@ -46,8 +48,9 @@ Component::Component(const Model& model, double identity, const Scattering& scat
   for (const Atom& atom : model_.atoms) {
     const bool stands_for_residue =
         atom.name == "CA" || atom.name == "P" || atom.name == "C4'" || atom.name == "C2";
-    if (stands_for_residue && model_.residue_of(atom).kind == Residue::Kind::polymer)
+    if (stands_for_residue && model_.residue_of(atom).kind == Residue::Kind::polymer) {
       trace_.push_back(atom.position);
+    }
   }
   if (trace_.size() < 10) trace_ = model_.positions();
 }

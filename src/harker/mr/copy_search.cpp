@@ -29,11 +29,13 @@ double resolution_for(const SearchData& data, const CopyRequest& request) {
   double d_min = std::min({data.resolution_for(quality, gain), at_row(kLeastRows), 6.0});
   d_min = std::max(
       {d_min, at_row(kMostMates / operations), request.part.component->finest_resolution()});
-  for (const Part& part : request.placed)
+  for (const Part& part : request.placed) {
     d_min = std::max(d_min, part.component->finest_resolution());
-  if (d_min > at_row(30))
+  }
+  if (d_min > at_row(30)) {
     throw NoResult("model_too_large",
                    "The model is too large to search with at the resolution of these data.");
+  }
   return d_min;
 }
 
@@ -64,8 +66,9 @@ class Searcher {
       : request_(request), result_{.d_min = resolution_for(data, request)} {
     request.part.component->prepare(result_.d_min);
     for (const Part& part : request.placed) part.component->prepare(result_.d_min);
-    for (const SpaceGroup& group : request.groups)
+    for (const SpaceGroup& group : request.groups) {
       groups_.emplace_back(data, group, result_.d_min, request);
+    }
   }
 
   CopySearch run() {
@@ -99,15 +102,18 @@ class Searcher {
     std::vector<Trial> kept;
     size_t checks = 0;
     for (const Trial& trial : trials) {
-      if (std::ranges::any_of(
-              kept, [&](const Trial& t) { return t.group == trial.group && t.turn == trial.turn; }))
+      if (std::ranges::any_of(kept, [&](const Trial& t) {
+            return t.group == trial.group && t.turn == trial.turn;
+          })) {
         continue;
+      }
       const InGroup& in = groups_[trial.group];
       const double share = clashing(in, in.sought.parts_at(trial.place.pose));
       if (share <= 1.5 * kMostClashing) kept.push_back(trial);
       if (share > 1.5 * kMostClashing && share <= kMostClashingIfSure && checks == 0 &&
-          request_.placed.empty())
+          request_.placed.empty()) {
         kept.push_back({trial.place, trial.group, SIZE_MAX});
+      }
       if (kept.size() == kRefinedPerBatch || ++checks == kPackedPerBatch) break;
     }
     return kept;
@@ -118,8 +124,9 @@ class Searcher {
         packed(ordered_collect<Trial>(turns.size() * groups_.size(), 1, [&](auto& found, size_t n) {
           const size_t group = n / turns.size(), turn = n % turns.size();
           for (const ScoredPose& place :
-               groups_[group].translations.best_places(turns[turn], kPlacesPerTurn))
+               groups_[group].translations.best_places(turns[turn], kPlacesPerTurn)) {
             found.push_back({place, group, turn});
+          }
         }));
     const size_t first = all_.size();
     all_.resize(first + trials.size());
@@ -140,8 +147,9 @@ class Searcher {
         return are_alike(turn, other, in.target.crystal().operations(),
                          2.5 * angular_tolerance(in.sought));
       };
-      for (int attempt = 0; attempt < 20 && std::ranges::any_of(likely, is_near); ++attempt)
+      for (int attempt = 0; attempt < 20 && std::ranges::any_of(likely, is_near); ++attempt) {
         turn = random.orientation();
+      }
       result_.null.scores[n] =
           in.refined(in.translations.best_places(turn, kPlacesPerTurn).front().pose).gain;
     });
@@ -152,17 +160,20 @@ class Searcher {
     result_.candidates.clear();
     for (Candidate& candidate : all_) {
       candidate.z = result_.null.z_of(candidate.gain);
-      if (candidate.clashing >
-          (candidate.z >= kSureZ && request_.placed.empty() ? kMostClashingIfSure : kMostClashing))
+      if (candidate.clashing > (candidate.z >= kSureZ && request_.placed.empty()
+                                    ? kMostClashingIfSure
+                                    : kMostClashing)) {
         continue;
+      }
       const auto is_alike = [&](const Candidate& other) {
         return other.group == candidate.group &&
                are_alike(other.parts[0].pose.turn, candidate.parts[0].pose.turn,
                          groups_.front().target.crystal().operations(),
                          angular_tolerance(groups_.front().sought));
       };
-      if (std::ranges::none_of(result_.candidates, is_alike))
+      if (std::ranges::none_of(result_.candidates, is_alike)) {
         result_.candidates.push_back(candidate);
+      }
     }
   }
 

@@ -32,8 +32,9 @@ double clashing_share(std::span<const Part> placed, std::span<const Part> added,
   traces.add(placed);
   for (const MatePair& pair : mate_pairs(traces.points, crystal, kClash, true)) {
     if (pair.first >= clashes.size()) break;
-    if (traces.owners[pair.first] != traces.owners[pair.second] || !pair.operation.is_identity())
+    if (traces.owners[pair.first] != traces.owners[pair.second] || !pair.operation.is_identity()) {
       clashes[pair.first] = true;
+    }
   }
   return static_cast<double>(std::ranges::count(clashes, true)) /
          static_cast<double>(clashes.size());

@@ -26,8 +26,9 @@ void refine_if_better(Assembly& assembly, const Observed& observed, const Scatte
     fit.settle(model.atoms);
     return fit.agreement().llg;
   };
-  if (const double before = gain_of(assembly.model); gain_of(moved) > before)
+  if (const double before = gain_of(assembly.model); gain_of(moved) > before) {
     assembly.model = std::move(moved);
+  }
 }
 
 // The chains of each file on their own; empty if no file has several.
@@ -55,8 +56,9 @@ Parts taken_apart(const Parts& models) {
 
 double filling(const Parts& models, const UnitCell& crystal) {
   double volume = 0;
-  for (const SearchModel& model : models)
+  for (const SearchModel& model : models) {
     volume += molecular_volume(model.model) * model.copies.value_or(1);
+  }
   return volume / crystal.asymmetric_volume();
 }
 
@@ -79,8 +81,9 @@ class Contest {
     const bool is_clear = assembly.z >= kClearZ;
     // Of two that are much alike, the earlier has more of what the user gave.
     const std::pair rank(is_clear, is_clear ? standing.llg : assembly.z);
-    if (!best_ || rank > std::pair(rank_.first, rank_.second * (is_clear ? 1.05 : 1)))
+    if (!best_ || rank > std::pair(rank_.first, rank_.second * (is_clear ? 1.05 : 1))) {
       std::tie(best_, rank_) = std::pair(std::move(placement), rank);
+    }
     return is_clear && standing.correlation >= kFullCorrelation;
   }
 
@@ -114,11 +117,13 @@ Placement standing_in_place(InPlace place, const Observed& observed, const Scatt
 }
 
 void prepare(SearchModel& search, std::vector<std::string>& notes) {
-  if (const auto note = convert_confidences(search.model, true))
+  if (const auto note = convert_confidences(search.model, true)) {
     notes.push_back(search.name + ": " + *note);
+  }
   search.model = stripped(search.model, search.identity);
-  if (search.model.atoms.empty())
+  if (search.model.atoms.empty()) {
     throw InputError(search.name, "it has no atoms but waters and hydrogens");
+  }
 }
 
 std::string name_of(const Parts& parts) {
@@ -153,8 +158,9 @@ Placement place_by_search(PlacementRequest request, const Observed& observed) {
     options.groups = {options.fixed->group.value_or(request.groups.front())};
   }
   std::vector<Parts> choices{request.models};
-  for (SearchModel& alternative : request.alternatives)
+  for (SearchModel& alternative : request.alternatives) {
     choices.emplace_back(request.models).front() = std::move(alternative);
+  }
 
   Contest contest(observed, scattering);
   std::optional<SearchData> data;
@@ -164,16 +170,18 @@ Placement place_by_search(PlacementRequest request, const Observed& observed) {
     return contest.enter(name_of(parts), {assemble(parts, *data, options)});
   };
   for (size_t n = 0; n < choices.size(); ++n) {
-    if (request.progress)
+    if (request.progress) {
       request.progress(static_cast<double>(n) / static_cast<double>(choices.size()));
+    }
     Parts& parts = choices[n];
     const SearchModel& first = parts.front();
     if (parts.size() == 1 && first.copies.value_or(1) == 1 && !request.fixed &&
         cells_match(observed.crystal, first.model)) {
       Placement given = place_as_given(first, observed, request.groups, scattering);
       if (given.assembly.z >= kClearZ &&
-          contest.enter(first.name + " where it stands", std::move(given)))
+          contest.enter(first.name + " where it stands", std::move(given))) {
         continue;
+      }
     }
     for (SearchModel& part : parts) prepare(part, notes);
     const Parts chains = taken_apart(parts);

@@ -28,8 +28,9 @@ class PartFit {
     for (size_t p = 0; p < parts.size(); ++p) {
       const Vec3& spread = parts[p].component->spread();
       double* own = &curvatures_[kPerPart * p];
-      for (int i = 0; i < 3; ++i)
+      for (int i = 0; i < 3; ++i) {
         own[i] = own[3] * (spread.x + spread.y + spread.z - spread[i] + 1);
+      }
       own[4] = own[5] = own[3];
       own[6] += 1 / square(kSpreads[0]);
       own[7] += 1 / square(kSpreads[1]);

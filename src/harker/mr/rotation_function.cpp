@@ -43,12 +43,14 @@ class Harmonics {
         fft_.forward(values, waves);
         const float* weights = &legendre_[ring * sums.size()];
         for (size_t m = 0; m < orders; ++m) {
-          for (size_t n = m * degrees_ + m / 2; n < (m + 1) * degrees_; ++n)
+          for (size_t n = m * degrees_ + m / 2; n < (m + 1) * degrees_; ++n) {
             sums[n] += waves[m] * weights[n];
+          }
         }
       }
-      for (size_t n = 0; n < sums.size(); ++n)
+      for (size_t n = 0; n < sums.size(); ++n) {
         all[n * ball_.shells + shell] = sums[n] * static_cast<float>(radius * std::sqrt(step));
+      }
     });
     return all;
   }
@@ -63,9 +65,10 @@ class Harmonics {
       double before = 0, now = wigner_start(m, 0) * std::pow(std::sin(angle) / 2, m);
       for (int l = m; l <= ball_.degree; ++l) {
         const double value = weight * now * std::sqrt((2 * l + 1) / (4 * kPi));
-        if (l % 2 == 0 && std::abs(value) > 1e-20)
+        if (l % 2 == 0 && std::abs(value) > 1e-20) {
           legendre_[(ring * (ball_.degree + size_t{1}) + m) * degrees_ + l / 2] =
               static_cast<float>(value);
+        }
         const WignerStep step = wigner_step(l, m, 0);
         before = std::exchange(now, step.slope * std::cos(angle) * now - step.back * before);
       }
@@ -124,8 +127,9 @@ RotationFunction::RotationFunction(const Grid3& first, const Grid3& second, cons
             sums[size_t{1} * pair * angles_ + angle];
       }
       plane.backward();
-      for (int y = 0; y < side_; ++y)
+      for (int y = 0; y < side_; ++y) {
         std::copy_n(plane.row(y, 0), side_, &values_[(angle * side_ + y) * side_]);
+      }
     }
   });
 }
@@ -151,16 +155,18 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
     const Mat3 own = turn(n);
     const double trace = own.dot(Mat3::identity()) + separation;
     if (std::ranges::none_of(operations,
-                             [&](const Operation& op) { return own.dot(op.turn) > trace; }))
+                             [&](const Operation& op) { return own.dot(op.turn) > trace; })) {
       found.push_back(static_cast<uint32_t>(n));
+    }
   });
   std::ranges::stable_sort(samples, std::greater(), [&](uint32_t n) { return values_[n]; });
   std::vector<Mat3> turns, images;
   const double near = 1 + 2 * std::cos(separation);
   for (size_t i = 0; i < samples.size() && turns.size() < most; ++i) {
     const Mat3 own = turn(samples[i]);
-    if (std::ranges::any_of(images, [&](const Mat3& image) { return own.dot(image) > near; }))
+    if (std::ranges::any_of(images, [&](const Mat3& image) { return own.dot(image) > near; })) {
       continue;
+    }
     turns.push_back(own);
     for (const Operation& op : operations) images.push_back(op.turn * own);
   }

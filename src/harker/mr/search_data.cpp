@@ -64,9 +64,10 @@ std::vector<double> modulation_by(const Vec3& shift, const Observed& observed,
   const auto& operations = observed.crystal.operations();
   std::vector<double> cosines(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    for (const Operation& op : operations)
+    for (const Operation& op : operations) {
       cosines[i] += std::cos(2 * kPi * rows[i].s.dot(op.turn * shift)) /
                     static_cast<double>(operations.size());
+    }
   }
   const auto factor = [&](size_t trial, size_t i) {
     const size_t strength = trial % 10, fall = trial / 10;
@@ -109,10 +110,11 @@ SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> gro
         1 / std::sqrt(a.epsilon * static_cast<double>(crystal.operations().size()) * modulation[i]);
     rows.push_back(*row);
   }
-  if (rows.size() < 30)
+  if (rows.size() < 30) {
     throw NoResult("too_few_reflections",
                    "Too few reflections are measured well enough to search with. Check --d-min, "
                    "--d-max and --labels.");
+  }
 }
 
 double SearchData::resolution_for(const ModelQuality& quality, double gain) const {

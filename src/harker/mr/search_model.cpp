@@ -21,8 +21,9 @@ std::optional<double> confidence_scale(const Model& model) {
   std::vector<double> values;
   for (const Atom& atom : model.atoms) {
     if (atom.b < 0 || atom.b > 100 || atom.anisotropy ||
-        model.residue_of(atom).kind == Residue::Kind::water)
+        model.residue_of(atom).kind == Residue::Kind::water) {
       return std::nullopt;
+    }
     if (atom.name != "CA" && atom.name != "C4'") continue;
     points.push_back(atom.position);
     values.push_back(atom.b);
@@ -68,9 +69,10 @@ std::optional<std::string> convert_confidences(Model& model, bool trims) {
   const size_t before = model.residues.size();
   model = model.only([&](size_t a) { return best[model.atoms[a].residue] >= least; });
   std::string note = "Its B factors are confidences (pLDDT), and were turned into B factors";
-  if (trims)
+  if (trims) {
     note += fmt::format("; {} of {} residues were too unsure to keep",
                         before - model.residues.size(), before);
+  }
   return note + ".";
 }
 
@@ -117,8 +119,9 @@ std::vector<ChainKind> chain_kinds(const Model& model) {
 double molecular_volume(const Model& model) {
   double atoms = 0;
   for (const Atom& atom : model.atoms) {
-    if (!atom.is_hydrogen() && model.residue_of(atom).kind != Residue::Kind::water)
+    if (!atom.is_hydrogen() && model.residue_of(atom).kind != Residue::Kind::water) {
       atoms += atom.conformation == 0 ? 1 : atom.occupancy;
+    }
   }
   return std::max(atoms, 1.0) * 14.1 * 1.23;
 }

@@ -13,8 +13,9 @@ Target::Target(const SearchData& data, const SpaceGroup& group, double d_min)
       d_min_(d_min) {
   mates_.reserve(rows_.size() * operations());
   for (const SearchRow& row : rows_) {
-    for (const Operation& op : crystal_.operations())
+    for (const Operation& op : crystal_.operations()) {
       mates_.push_back({op.turn.transposed() * row.s, row.s.dot(op.shift)});
+    }
   }
 }
 
@@ -26,8 +27,9 @@ Background Target::background_of(std::span<const Part> parts) const {
     parallel_blocks(rows_.size(), 1024, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
         Phasor sum;
-        for (const Mate& mate : mates(i))
+        for (const Mate& mate : mates(i)) {
           sum += times(transform.at(back * mate.s), phase(mate, part.pose.shift));
+        }
         const double sigma_a = rows_[i].damping * part.quality.at(rows_[i].s2);
         background.factors[i] +=
             sum * static_cast<float>(sigma_a * rows_[i].scale * transform.normaliser(rows_[i].s2));
@@ -40,9 +42,10 @@ Background Target::background_of(std::span<const Part> parts) const {
 
 double Target::gain_of(const Background& background) const {
   double gain = 0;
-  for (size_t i = 0; i < rows_.size(); ++i)
+  for (size_t i = 0; i < rows_.size(); ++i) {
     gain +=
         rows_[i].rice(std::sqrt(std::norm(background.factors[i])), background.explained[i]).gain;
+  }
   return gain;
 }
 
@@ -70,8 +73,9 @@ Sought::Sought(const Target& target, const Background& background, const Part& p
 std::vector<Part> Sought::parts_at(const Operation& pose) const {
   std::vector<Part> parts;
   parts.reserve(offsets_.size());
-  for (const Vec3& offset : offsets_)
+  for (const Vec3& offset : offsets_) {
     parts.push_back({part_.component, {pose.turn, pose.shift + offset}, part_.quality});
+  }
   return parts;
 }
 
@@ -92,8 +96,9 @@ double Sought::gain_at(std::span<const Phasor> terms, const Vec3& place) const {
   double gain = 0;
   for (size_t i = 0, n = 0; i < explained_.size(); ++i) {
     Phasor sum = fixed(i);
-    for (const Target::Mate& mate : target_.mates(i))
+    for (const Target::Mate& mate : target_.mates(i)) {
       sum += times(terms[n++], target_.phase({mate.s}, place));
+    }
     gain += target_.rows()[i].rice(std::sqrt(std::norm(sum)), explained_[i]).gain;
   }
   return gain;

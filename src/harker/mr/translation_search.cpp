@@ -39,8 +39,9 @@ void TranslationSearch::consider(const Mat3& axes) {
   layout_ = layout;
   for (int i = 0; i < 3; ++i) {
     is_flat_[i] = highest[i] == 0;
-    for (GridPoint& index : indices)
+    for (GridPoint& index : indices) {
       index[i] = wrapped(index[i] / std::max(divisors[i], 1), layout.size[i]);
+    }
   }
   indices_ = std::move(indices);
 }
@@ -106,8 +107,9 @@ std::vector<ScoredPose> TranslationSearch::best_places(const Mat3& turn, size_t 
   Grid3& grid = *workspace ? **workspace : workspace->emplace(layout_);
   fill(terms, grid);
   std::vector<ScoredPose> poses;
-  for (const Vec3& place : peaks(grid, most))
+  for (const Vec3& place : peaks(grid, most)) {
     poses.push_back({{turn, place}, sought_.gain_at(terms, place)});
+  }
   std::ranges::stable_sort(poses, std::greater(), &ScoredPose::gain);
   // Another choice of origin gives the same score.
   const auto is_same = [](const ScoredPose& a, const ScoredPose& b) {

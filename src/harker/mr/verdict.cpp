@@ -16,8 +16,9 @@ Verdict verdict_of(double z, const Agreement& refined) {
   };
   // A small part of the crystal predicts little, however surely it is placed.
   if (z >= 2 * kClearZ && predicts(0.2)) return Verdict::fits;
-  if (predicts(0.6) || (z >= kClearZ && (predicts(0.35) || refined.overall.r_work < 0.3)))
+  if (predicts(0.6) || (z >= kClearZ && (predicts(0.35) || refined.overall.r_work < 0.3))) {
     return Verdict::fits;
+  }
   return z >= kClearZ || predicts(0.3) ? Verdict::doubtful : Verdict::wrong;
 }
 

@@ -25,8 +25,9 @@ struct Tables {
         power = powers[at] * std::sin(polar_angle(a, angles) / 2);
       }
     }
-    for (int pair = 0; pair < (2 * degree + 1) * (degree + 1); ++pair)
+    for (int pair = 0; pair < (2 * degree + 1) * (degree + 1); ++pair) {
       starts.push_back(wigner_start(order_m(pair, degree), order_n(pair, degree)));
+    }
   }
 
   int degree, angles;
@@ -51,12 +52,14 @@ void sum_pair(const Tables& tables, int pair, const std::complex<float>* product
       imaginary[a] += now[a] * product.imag();
     }
     const WignerStep step = wigner_step(l, m, n);
-    for (size_t a = 0; a < angles; ++a)
+    for (size_t a = 0; a < angles; ++a) {
       before[a] = (step.slope * tables.cosines[a] - step.offset) * now[a] - step.back * before[a];
+    }
     now.swap(before);
   }
-  for (size_t a = 0; a < angles; ++a)
+  for (size_t a = 0; a < angles; ++a) {
     sums[a] = {static_cast<float>(real[a]), static_cast<float>(imaginary[a])};
+  }
 }
 
 bool sum_on_device(const Device& device, const Tables& tables,
@@ -88,13 +91,16 @@ Terms wigner_sums(std::span<const std::complex<float>> products, int degree, int
                   Accelerator* accelerator) {
   const Tables tables(degree, angles);
   Terms sums(tables.starts.size() * angles);
-  if (attempt(accelerator, "rotation",
-              [&](const Device& device) { return sum_on_device(device, tables, products, sums); }))
+  if (attempt(accelerator, "rotation", [&](const Device& device) {
+        return sum_on_device(device, tables, products, sums);
+      })) {
     return sums;
+  }
   parallel_blocks(tables.starts.size(), 64, [&](size_t begin, size_t end) {
-    for (size_t pair = begin; pair < end; ++pair)
+    for (size_t pair = begin; pair < end; ++pair) {
       sum_pair(tables, static_cast<int>(pair), &products[pair * (degree / 2 + 1)],
                &sums[pair * angles]);
+    }
   });
   return sums;
 }

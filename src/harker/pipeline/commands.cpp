@@ -19,8 +19,9 @@ Report run_step(const Options& options, Rows rows, const std::function<void(Run&
 
 Report run_model_step(Options options, bool may_search) {
   std::vector<std::filesystem::path>& models = options.model.models;
-  if (options.inputs.empty())
+  if (options.inputs.empty()) {
     throw InputError("there are no data: name a file of merged reflections");
+  }
   models.insert(models.begin(), options.inputs.begin() + 1, options.inputs.end());
   if (!may_search && models.size() > 1) {
     throw InputError(models[1], "validate takes one model; `harker mr` places several");
@@ -36,8 +37,9 @@ Report run_model_step(Options options, bool may_search) {
 }
 
 void process_sweeps(Run& run, const Options& options) {
-  if (options.reference)
+  if (options.reference) {
     throw InputError(*options.reference, "a reference serves only stills so far");
+  }
   const auto keep = [&](const char* expt, const char* refl, Rows rows) {
     if (options.step_files) run.save(expt, refl, rows);
   };

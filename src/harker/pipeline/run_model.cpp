@@ -29,8 +29,9 @@ std::vector<SpaceGroup> candidate_groups(const Observed& observed, const Report&
                                          bool is_given) {
   const SpaceGroup& own = observed.crystal.group();
   // Absences cannot tell the hand, so nobody can know it.
-  if (is_given)
+  if (is_given) {
     return own.other_hand() == own ? std::vector{own} : std::vector{own, own.other_hand()};
+  }
   if (!report.symmetry) return possible_groups(observed);
   std::vector<SpaceGroup> groups = own.screw_variants();
   std::erase_if(groups, [&](const SpaceGroup& group) {
@@ -102,8 +103,9 @@ void Run::load_models() {
         models->push_back({path.filename().string(), read(path),
                            value_for(options.identities, n, options, "--identity").value_or(1),
                            value_for(options.copies, n, options, "--copies")});
-        if (stripped(models->back().model, 1).atoms.empty())
+        if (stripped(models->back().model, 1).atoms.empty()) {
           throw InputError(path, "it has no atoms but waters and hydrogens");
+        }
         ++n;
       }
     }
@@ -113,8 +115,9 @@ void Run::load_models() {
     models_.models.push_back(std::move(models_.alternatives.front()));
     models_.alternatives.erase(models_.alternatives.begin());
   }
-  if (models_.models.empty())
+  if (models_.models.empty()) {
     throw InputError("there is no model to place: name a PDB or mmCIF file");
+  }
 }
 
 void Run::load_merged() {
@@ -198,8 +201,9 @@ void Run::refine_and_map() {
     fit.emplace(Observed::of(merged_, range()).in_group(group), scattering(),
                 ModelFit::Solvent::flat);
     fit->settle(placed.atoms);
-    if (!is_worth_refining(model.placement.assembly.z, model.placed.emplace(fit->agreement())))
+    if (!is_worth_refining(model.placement.assembly.z, model.placed.emplace(fit->agreement()))) {
       return;
+    }
     model.atoms = refine_atoms(placed, *fit, progress);
     model.verdict = verdict_of(model.placement.assembly.z, model.refined.emplace(fit->agreement()));
   });
@@ -207,8 +211,9 @@ void Run::refine_and_map() {
   if (!fit || model.verdict == Verdict::wrong) {
     // An earlier run's maps would pass for this model's.
     for (const char* name : {"refined.cif", "refined.pdb", "maps.mtz", "2fofc.ccp4", "fofc.ccp4"}) {
-      if (fs::exists(options_.output / name))
+      if (fs::exists(options_.output / name)) {
         note("The refined model and the maps in this folder are of an earlier run.");
+      }
     }
     throw NoResult("model_wrong", why_wrong(model));
   }

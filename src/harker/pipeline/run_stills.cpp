@@ -214,8 +214,9 @@ void Run::merge_stills() {
   // It may itself have been this run's input.
   const char* name = crystfel_geom() != nullptr ? "geometry.geom" : "geometry.expt";
   if (std::error_code error;
-      fs::equivalent(options_.geometry.value_or(""), options_.output / name, error))
+      fs::equivalent(options_.geometry.value_or(""), options_.output / name, error)) {
     return;
+  }
   Experiment refined = first;
   refined.scan = {{1, 1}};
   write(name, [&](const fs::path& path) {

@@ -53,9 +53,10 @@ void describe_findings(const Inspection& findings, const Model& model, Summary& 
   }
   if (const auto& peaks = findings.anomalous_peaks) {
     std::vector<std::string> tops;
-    for (size_t n = 0; n < std::min(kListed, peaks->size()); ++n)
+    for (size_t n = 0; n < std::min(kListed, peaks->size()); ++n) {
       tops.push_back(fmt::format("{:.1f} sigma by {}", (*peaks)[n].height,
                                  model.label(model.atoms[(*peaks)[n].atom])));
+    }
     summary.line("Anomalous", tops.empty() ? "no peaks" : fmt::to_string(fmt::join(tops, ", ")));
   }
   size_t total = 0, poor = 0;

@@ -115,8 +115,9 @@ Shells tally(const Uniques& uniques, double s2_limit, size_t count, bool anomalo
     shell.outliers += static_cast<double>(summary.outliers);
     if (uniques.group.is_absent(uniques.indices[i])) return;
     for (const SetSummary& set :
-         anomalous ? std::span(summary.mates) : std::span<const SetSummary>(&summary.both, 1))
+         anomalous ? std::span(summary.mates) : std::span<const SetSummary>(&summary.both, 1)) {
       shell.add_set(set);
+    }
     shell.add_mates(summary.mates[0], summary.mates[1]);
   };
   return ordered_sum(uniques.s2.size(), 2048, Shells(uniques, s2_limit, count), add);

@@ -122,9 +122,10 @@ double cost_of(const Segment& segment, const Occupied& occupied) {
     // The first residue is bonded to what came before.
     if (atom.residue > 0) clashes += occupied.count_near(atom.position);
   }
-  for (const double ahead : {2.0, 4.0, 6.0})
+  for (const double ahead : {2.0, 4.0, 6.0}) {
     clashes +=
         occupied.count_near(segment.end[2] + (segment.end[2] - segment.end[0]).unit() * ahead);
+  }
   return distances / static_cast<double>(segment.part.atoms.size()) + 5 * clashes;
 }
 
@@ -144,14 +145,16 @@ void add_ligand(Model& model, const Occupied& occupied, Random& random) {
                                    Vec3{n < 6 ? 1.39 : 2.9, 0, 0})));
     }
     if (std::ranges::any_of(
-            atoms, [&](const Atom& atom) { return occupied.count_near(atom.position) > 0; }))
+            atoms, [&](const Atom& atom) { return occupied.count_near(atom.position) > 0; })) {
       continue;
+    }
     const auto touches = std::ranges::count_if(
         protein, [&](const Vec3& p) { return (p - pose.shift).length() < 8; });
     if (touches > most) std::tie(most, best) = std::pair(touches, atoms);
   }
-  for (Atom& atom : best)
+  for (Atom& atom : best) {
     model.atoms.emplace_back(atom).residue = static_cast<uint32_t>(model.residues.size());
+  }
   model.residues.push_back(
       {"A", "LIG", static_cast<int>(model.residues.size()) + 1, ' ', Residue::Kind::ligand});
 }
@@ -168,16 +171,18 @@ Model invented_protein(int atoms, double b, uint64_t seed) {
     double least = HUGE_VAL;
     for (int trial = 0; trial < 150; ++trial) {
       Segment segment(end, random);
-      if (const double cost = cost_of(segment, occupied); cost < least)
+      if (const double cost = cost_of(segment, occupied); cost < least) {
         std::tie(least, best) = std::pair(cost, std::move(segment));
+      }
     }
     end = best.end;
     const auto before = static_cast<uint32_t>(model.residues.size());
     for (Atom& atom : best.part.atoms) {
       if (std::ssize(model.atoms) >= atoms && atom.name == "N") break;
-      if (atom.name == "N")
+      if (atom.name == "N") {
         model.residues.emplace_back(best.part.residues[atom.residue]).number =
             static_cast<int>(before + atom.residue) + 1;
+      }
       occupied.add(atom.position);
       model.atoms.emplace_back(atom).residue += before;
     }
@@ -200,8 +205,9 @@ Model bent(Model model, double distance, uint64_t seed) {
     const Vec3 shift =
         wave.cross(random.normal_vector()).unit() * (distance * std::sqrt(2.0 / kWaves));
     const double phase = random.uniform(0, 2 * kPi);
-    for (size_t a = 0; a < start.size(); ++a)
+    for (size_t a = 0; a < start.size(); ++a) {
       model.atoms[a].position += shift * std::sin(wave.dot(start[a]) + phase);
+    }
   }
   return model;
 }

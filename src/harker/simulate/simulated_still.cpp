@@ -14,8 +14,9 @@ std::vector<ReciprocalBasis> SimulatedSweep::crystals_of_still(int number) const
   Random random(options_.seed + 3, number);
   std::vector<ReciprocalBasis> crystals(random.uniform() < options_.hit_rate ? options_.crystals
                                                                              : 0);
-  for (ReciprocalBasis& basis : crystals)
+  for (ReciprocalBasis& basis : crystals) {
     basis = random.orientation() * options_.cell.reciprocal_basis();
+  }
   return crystals;
 }
 

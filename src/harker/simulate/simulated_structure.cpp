@@ -65,10 +65,11 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
                 .value_or(Model());
   }
   const UnitCell crystal(truth.cell.value_or(cell), group);
-  if (crystal.cell().volume() > 2e7 * std::pow(d_min, 3))
+  if (crystal.cell().volume() > 2e7 * std::pow(d_min, 3)) {
     throw InputError(
         "this structure has too many reflections to simulate: try fewer --atoms or a larger "
         "--d-min");
+  }
   std::vector<Miller> indices = group.unique_reflections(crystal.cell(), 0, 1 / square(d_min));
   std::ranges::stable_sort(
       indices, {}, [&](const Miller& hkl) { return crystal.reciprocal(hkl).length_squared(); });
@@ -79,15 +80,17 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
   const std::vector<Complex> solvent = solvent_factors(truth.atoms, crystal, vectors).factors;
   const double water = probe == Probe::x_ray ? 0.33 : 0.1;
   std::vector<double> intensities(indices.size());
-  for (size_t i = 0; i < indices.size(); ++i)
+  for (size_t i = 0; i < indices.size(); ++i) {
     intensities[i] =
         std::norm(atoms[i] + water * std::exp(-50 * vectors[i].length_squared() / 4) * solvent[i]);
+  }
   const auto first = intensities.begin() + std::ssize(indices) / 60,
              last = first + std::ssize(indices) / 20 + 1;
   const double mean = std::accumulate(first, last, 0.0) / static_cast<double>(last - first);
   exact = {group, crystal.cell()};
-  for (size_t i = 0; i < indices.size(); ++i)
+  for (size_t i = 0; i < indices.size(); ++i) {
     exact.reflections.push_back({.hkl = indices[i], .intensity = {intensities[i] / mean, 0}});
+  }
   std::ranges::sort(exact.reflections, {}, &MergedReflection::hkl);
 }
 

@@ -179,8 +179,9 @@ void SimulatedSweep::read(int number, Frame& frame) const {
   Random random(options_.seed + 2, number);
   std::ranges::fill(pixels, uint16_t{0});
   for (size_t at = 0; at < pixels.size(); ++at) add(at, random.poisson(background_[at]));
-  for (const uint32_t at : options_.width > 0 ? hits_.at(number - 1) : trace_still(number))
+  for (const uint32_t at : options_.width > 0 ? hits_.at(number - 1) : trace_still(number)) {
     add(at, 1);
+  }
   const PixelMask modules = mask();
   for (size_t at = 0; at < pixels.size(); ++at) {
     if (!modules.usable(at)) pixels[at] = 0xffff;

@@ -77,11 +77,13 @@ class Calibrator {
     if (!start) return std::move(result_);
     fit_ = *start;
     std::vector<SampleCrystal> crystals = index(false);
-    if (is_poor(crystals) && options_.refines_geometry)
+    if (is_poor(crystals) && options_.refines_geometry) {
       crystals = retry_elsewhere(std::move(crystals));
+    }
     if (is_poor(crystals)) crystals = index(true);
-    if (cell && !earlier && (is_poor(crystals) || explains_little(crystals)))
+    if (cell && !earlier && (is_poor(crystals) || explains_little(crystals))) {
       crystals = retry_without_cell(std::move(crystals));
+    }
     while (cell && !group && !earlier && take_out_centring(crystals)) crystals = index(false);
     for (int round = 0; round < 3 && !crystals.empty(); ++round) {
       fit_ =

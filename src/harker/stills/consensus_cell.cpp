@@ -49,8 +49,9 @@ std::vector<Vote> cluster_about(const Cell& centre, std::span<const Vote> votes)
   std::vector<Vote> members;
   for (const Vote& vote : votes) {
     const auto changes = matching_bases(vote.cell, centre, {}, kSameCell);
-    if (!changes.empty())
+    if (!changes.empty()) {
       members.push_back({changes.front().apply(vote.cell), vote.evidence, vote.shift});
+    }
   }
   return members;
 }

@@ -170,9 +170,13 @@ class Refiner {
       const SeenSpot& spot) const {
     const Vec3 shift = axes_ * by_panel, tilt = axes_ * (spot.position - pivot_).cross(by_panel);
     const Vec3 at = axes_ * (spot.position - pivot_);
-std::array<double, kCrystalParameters + kShared> row{};
+    std::array<double, kCrystalParameters + kShared> row{};
     auto* next = std::ranges::copy(by_crystal, row.begin()).out;
-    next = std::ranges::copy(std::array{shift.x, shift.y, shift.z, tilt.x, tilt.y, shift.x * at.x - shift.y * at.y, shift.x * at.y + shift.y * at.x}, next).out;
+    next = std::ranges::copy(
+               std::array{shift.x, shift.y, shift.z, tilt.x, tilt.y,
+                          shift.x * at.x - shift.y * at.y, shift.x * at.y + shift.y * at.x},
+               next)
+               .out;
     std::ranges::copy(std::span(by_crystal).subspan(3), next);
     return row;
   }
@@ -183,8 +187,13 @@ std::array<double, kCrystalParameters + kShared> row{};
                  looseness = probe_ == Probe::electron ? 1e-6 : 1;
     // A taper or a lens distorts the image; a counting detector's pixels are where they were made.
     const double stretch = state_.detector.panels.front().parallax ? 1e-9 : 0.005;
-    const std::array sigmas{0.02 * distance, 0.02 * distance, 0.01 * distance * looseness,
-                            radians(0.5) * looseness, radians(0.5) * looseness, stretch, stretch};
+    const std::array sigmas{0.02 * distance,
+                            0.02 * distance,
+                            0.01 * distance * looseness,
+                            radians(0.5) * looseness,
+                            radians(0.5) * looseness,
+                            stretch,
+                            stretch};
     for (size_t i = 0; i < kShared; ++i) {
       const bool is_held = i < kDetectorParameters
                                ? !moves_detector_

@@ -69,8 +69,9 @@ class Merger {
                                  reduced.text(), group->name()));
     }
     std::ranges::stable_partition(settings_, [&](const Setting& s) { return is_in_lattice(s); });
-    if (!is_in_lattice(settings_.front()))
+    if (!is_in_lattice(settings_.front())) {
       lattice_ = lattice_symmetry(reduced, kObliquityTolerance);
+    }
     std::erase_if(settings_, [&](const Setting& s) { return !is_in_lattice(s); });
     if (options.reference != nullptr) {
       settings_.resize(1);

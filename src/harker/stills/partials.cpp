@@ -115,7 +115,8 @@ void Partials::merge_one(Unique& unique, std::span<const uint32_t> places) {
     // Where all disagree, the errors are larger than is usual, and none is an outlier.
     if ((pass == 1 || pass == 2) && weights > 0) {
       const double count = square(weights) / squares;
-      inflation *= std::max((count * misfits / weights + kUsualErrors) / (count + kUsualErrors), 1.0);
+      inflation *=
+          std::max((count * misfits / weights + kUsualErrors) / (count + kUsualErrors), 1.0);
     }
   }
 }

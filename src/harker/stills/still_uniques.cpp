@@ -81,7 +81,8 @@ class Summariser {
         continue;
       }
       if (!(row.weight > 0)) continue;
-      const bool counts = row.partiality >= kLeastPartiality || row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
+      const bool counts = row.partiality >= kLeastPartiality ||
+                          row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
       const bool is_outlier = counts && is_far(row);
       summary.outliers += static_cast<size_t>(is_outlier);
       entries.push_back({lorentz * row.whole(), row.weight / square(lorentz), row.share,
