@@ -6,9 +6,10 @@ import statistics
 import subprocess
 import tempfile
 import time
+from importlib.metadata import version
 from pathlib import Path
 
-import gemmi
+import gemmi  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 from measure import measure
 
@@ -77,7 +78,7 @@ def print_searches(shared: Path, work: Path) -> None:
         arguments = ["mr", cases / data / "data.mtz.gz", cases / model, "--identity", identity]
         print(time_search(name, arguments, work, status), flush=True)
 
-    simulator = [str(ROOT / "build/python/bin/python"), "-B", shared / "check/simulate_sweep.py"]
+    simulator = [str(ROOT / "build/python/bin/python"), "-B", f"{shared}/check/simulate_sweep.py"]
     subprocess.run(
         [ROOT / "scripts/python-tools", "-r", shared / "check/requirements.txt"], check=True
     )
@@ -99,9 +100,8 @@ def main() -> None:
     shared = options.shared.resolve()
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "mr":
-            print(
-                f"| model | atoms | grid | gemmi {gemmi.__version__}, ms | Harker, ms | ratio | gap |"
-            )
+            peer = f"gemmi {version('gemmi')}"
+            print(f"| model | atoms | grid | {peer}, ms | Harker, ms | ratio | gap |")
             print("| --- | ---: | --- | ---: | ---: | ---: | ---: |")
             for name in ("3t5o", "7rin"):
                 print(compare_density(shared / "data/structures" / name, Path(folder)))

@@ -7,6 +7,7 @@
 #include "comparison.h"
 #include "harker/formats/dials_expt.h"
 #include "harker/formats/nxmx.h"
+#include "harker/index/cell_search.h"
 #include "harker/index/fft_search.h"
 #include "harker/index/index.h"
 #include "harker/integrate/integrate.h"
@@ -42,6 +43,11 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
   std::ranges::sort(points, {}, &Vec3::length);
   comparison.step_row("3D FFT search", [&](Accelerator* a) { periods_by_3d_fft(points, 200, a); });
   comparison.step_row("1D FFT search", [&](Accelerator* a) { periods_by_1d_fft(points, 200, a); });
+  comparison.step_row("200 known-cell searches", [&](Accelerator* a) {
+    const SampleScorer scorer(a);
+    const auto inner = std::span(points).first(std::min<size_t>(points.size(), 250));
+    parallel_for(200, [&](size_t) { search_known_cell(inner, {58, 58, 150}, scorer); });
+  });
 
   assign_indices(experiment, sweep.spots);
   const ProfileModel model = learn_profile(experiment, sweep.spots, frames, mask);

@@ -38,7 +38,8 @@ harker_kernels(harker slices integrate/slices.cl)
 harker_kernels(harker chunk formats/chunk.cl)
 harker_kernels(harker density model/density.cl)
 harker_kernels(harker rotation mr/rotation.cl DOUBLE)
-set_source_files_properties(harker/formats/cif_columns.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
+set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_structure.cpp
+  PROPERTIES COMPILE_OPTIONS -std=c++17)
 # gemmi cuts PDB lines to length on purpose.
 set_source_files_properties(harker/formats/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)

@@ -1,4 +1,5 @@
 // From data to maps, as users run it.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
@@ -63,7 +64,7 @@ TEST_F(ModelProgram, MrGivesTheSameBytesOnAnyThreadsAndValidateAgrees) {
 TEST_F(ModelProgram, AWrongModelIsCalledWrong) {
   run("simulate -o other --format merged --atoms 300 --structure-seed 2 --d-min 4");
   for (const std::string command : {"mr", "validate"}) {
-    run(command + " sim/data.mtz other/search.pdb -o " + command, 1);
+    run(fmt::format("{0} sim/data.mtz other/search.pdb -o {0}", command), 1);
     EXPECT_EQ(report(command)["model"]["verdict"], "wrong");
     EXPECT_EQ(report(command)["warnings"][0]["code"], "model_wrong");
     EXPECT_FALSE(fs::exists(path(command) / "maps.mtz"));
@@ -86,11 +87,11 @@ TEST_F(ModelProgram, BadInputGetsItsCause) {
 
 TEST_F(ModelProgram, ImagesGoToMapsAndTheModelSettlesTheHand) {
   for (const std::string name : {"P41", "P43"}) {
-    run("simulate -o " + name +
-        " --atoms 300 --cell 36,36,40,90,90,90 --pixels 400 --d-min 2.6 --frame-count 90 --width 1 "
-        "--space-group " +
-        name);
-    run("process " + name + " --model " + name + "/search.pdb -o out");
+    run(
+        fmt::format("simulate -o {0} --atoms 300 --cell 36,36,40,90,90,90 --pixels 400 --d-min 2.6 "
+                    "--frame-count 90 --width 1 --space-group {0}",
+                    name));
+    run(fmt::format("process {0} --model {0}/search.pdb -o out", name));
     EXPECT_EQ(report("out")["crystal"]["space_group"], group(name).name());
     EXPECT_EQ(read_merged(path("out/merged.mtz"), {}, {}).data.group, group(name));
     EXPECT_EQ(read_model(path("out/placed.pdb")).model.group, group(name));

@@ -303,7 +303,8 @@ class EventLister {
 
   void add_run(EventRun run, bool is_new_file) {
     if (sets_.empty() || (is_new_file && !geom_.panels.front().length.number)) choose_set(run);
-    if ((total_ += run.count) > kMostStills) {
+    total_ += run.count;
+    if (total_ > kMostStills) {
       throw InputError(*run.file, "it is past a billion frames");
     }
     std::vector<EventRun>& runs = sets_[current_].runs;

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <gemmi/mmcif.hpp>
 #include <gemmi/pdb.hpp>
 #include <gemmi/polyheur.hpp>
 #include <gemmi/resinfo.hpp>
@@ -10,6 +9,7 @@
 #include "harker/core/principal_axes.h"
 #include "harker/crystal/unit_cell.h"
 #include "harker/formats/cif_columns.h"
+#include "harker/formats/cif_structure.h"
 #include "harker/formats/file_io.h"
 #include "harker/formats/model_file.h"
 #include "harker/formats/pdb_text.h"
@@ -26,12 +26,7 @@ gemmi::Structure parse(const fs::path& path) {
   const std::string text = read_text(path);
   if (text.starts_with("MTZ ")) throw InputError(path, "this is an MTZ, where a model is expected");
   if (!looks_like_cif(text)) return gemmi::read_pdb_string(regular_pdb_text(path), "model");
-  gemmi::cif::Document document = parse_cif(text);
-  // A ligand's restraints may come before the atoms.
-  for (gemmi::cif::Block& block : document.blocks) {
-    if (block.has_tag("_atom_site.Cartn_x")) return gemmi::make_structure_from_block(block);
-  }
-  return {};
+  return structure_from_cif(text);
 }
 
 Operation operation_of(const gemmi::Transform& t) {
@@ -110,8 +105,9 @@ void check_atoms(const fs::path& path, ModelFile& file) {
   Model& model = file.model;
   size_t unknown = 0;
   for (Atom& atom : model.atoms) {
-    if (!(atom.position.length() < kFarthest && std::abs(atom.b) < kWidest &&
-          std::abs(atom.occupancy) < 100)) {
+    const bool is_usable = atom.position.length() < kFarthest && std::abs(atom.b) < kWidest &&
+                           std::abs(atom.occupancy) < 100;
+    if (!is_usable) {
       throw InputError(path,
                        fmt::format("the atom {} has no usable position, occupancy or B factor",
                                    model.label(atom)));

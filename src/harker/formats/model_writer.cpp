@@ -5,10 +5,9 @@
 #include <gemmi/assembly.hpp>
 #include <gemmi/polyheur.hpp>
 #include <gemmi/resinfo.hpp>
-#include <gemmi/to_cif.hpp>
-#include <gemmi/to_mmcif.hpp>
 #include <gemmi/to_pdb.hpp>
 
+#include "harker/formats/cif_structure.h"
 #include "harker/formats/file_io.h"
 #include "harker/formats/model_file.h"
 
@@ -100,12 +99,7 @@ void write_pdb(const std::filesystem::path& path, const Model& model) {
 void write_mmcif(const std::filesystem::path& path, const Model& model) {
   gemmi::Structure structure = gemmi_structure(model, std::string::npos);
   gemmi::setup_entities(structure);
-  gemmi::MmcifOutputGroups groups(true);
-  groups.group_pdb = true;
-  const gemmi::cif::Document document = gemmi::make_mmcif_document(structure, groups);
-  write_whole(path, [&](std::ostream& out) {
-    gemmi::cif::write_cif_to_stream(out, document, gemmi::cif::Style::Pdbx);
-  });
+  write_whole(path, [&](std::ostream& out) { write_structure_as_cif(structure, out); });
 }
 
 }  // namespace harker

@@ -21,7 +21,7 @@ std::optional<Cell> cell_of(const gemmi::UnitCell& c) {
 gemmi::Mtz parse(ByteSpan content) {
   const auto read = [&](bool with_data) {
     gemmi::Mtz mtz;
-    gemmi::MemoryStream stream(as_text(content).data(), content.size());
+    gemmi::MemoryStream stream(reinterpret_cast<const char*>(content.data()), content.size());
     mtz.read_stream(stream, with_data);
     return mtz;
   };

@@ -28,6 +28,6 @@ struct Packing {
   std::vector<Clash> clashes;
 };
 
-Packing packing_of(const Model& model, const UnitCell& crystal);
+Packing packing_of(const Model& whole, const UnitCell& crystal);
 
 }  // namespace harker

@@ -179,20 +179,22 @@ class Assembler {
     return last.quality.at(kTellingS2) < 0.3 * expected;
   }
 
+  bool is_worth_seeking(const State& state, const Wanted& wanted, bool is_brief) const {
+    const int count = state.count(wanted);
+    if (count >= wanted.most) return false;
+    if (count == 0 || wanted.source->copies) return true;
+    // Full, once half of one more copy would explain over all of the scattering.
+    const double explained = state.summary.explained;
+    const bool is_full = explained * (1 + 0.5 / static_cast<double>(state.parts.size())) > 1.02 ||
+                         filling(state) + wanted.component->volume() / room_ > kMostFilling;
+    return !is_full && (is_brief || (count < wanted.likely && explained < 0.55));
+  }
+
   bool add_clear_copy(State& state) {
     const bool is_first = state.summary.copies.empty();
     for (const Effort* effort : {&kBrief, &kPoor, &kDeep}) {
       for (const Wanted& wanted : wanted_) {
-        const int count = state.count(wanted);
-        const bool is_asked = count == 0 || wanted.source->copies;
-        const double each = state.summary.explained / std::max<double>(state.parts.size(), 1);
-        const bool is_full = state.summary.explained + each / 2 > 1.02 ||
-                             filling(state) + wanted.component->volume() / room_ > kMostFilling;
-        const bool is_likely =
-            is_asked || (count < wanted.likely && state.summary.explained < 0.55);
-        if (count >= wanted.most || (is_full && !is_asked) || (effort != &kBrief && !is_likely)) {
-          continue;
-        }
+        if (!is_worth_seeking(state, wanted, effort == &kBrief)) continue;
         CopySearch found = search(state, wanted, *effort);
         if (found.z() >= (is_first ? kClearZ : kLaterZ)) {
           State next = with(state, wanted, found, found.candidates.front());

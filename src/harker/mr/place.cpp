@@ -43,11 +43,11 @@ Parts taken_apart(const Parts& models) {
     }
     is_split = true;
     for (const ChainKind& kind : kinds) {
+      const int copies = whole.copies.value_or(0) * kind.count;
       const auto first =
           std::ranges::find(kind.model.residues, Residue::Kind::polymer, &Residue::kind);
       chains.push_back({fmt::format("{} chain {}", whole.name, first->chain), kind.model,
-                        whole.identity,
-                        whole.copies ? std::optional(*whole.copies * kind.count) : std::nullopt,
+                        whole.identity, copies > 0 ? std::optional(copies) : std::nullopt,
                         kinds.size() == 1 ? 1 : kind.count});
     }
   }

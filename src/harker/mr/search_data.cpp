@@ -125,7 +125,8 @@ double SearchData::resolution_for(const ModelQuality& quality, double gain) cons
   for (const SearchRow& row : rows) all += gain_of(row);
   double left = std::min(gain, 0.9 * all);
   for (const SearchRow& row : rows) {
-    if ((left -= gain_of(row)) <= 0) return 1 / std::sqrt(row.s2);
+    left -= gain_of(row);
+    if (left <= 0) return 1 / std::sqrt(row.s2);
   }
   return 1 / std::sqrt(rows.back().s2);
 }

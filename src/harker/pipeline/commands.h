@@ -24,7 +24,7 @@ Report run_mr(const Options& options);
 enum class ImageFormat : uint8_t { nxmx, cbf, merged };
 
 /// Writes the data and the truth about them. Returns what to give `process` or `mr`.
-std::filesystem::path run_simulate(const SimulationOptions& options, ImageFormat format,
+std::filesystem::path run_simulate(const SimulationOptions& given, ImageFormat format,
                                    const std::filesystem::path& folder);
 
 }  // namespace harker

@@ -37,6 +37,24 @@ struct SpotSet {
     }
   }
 
+  std::vector<SampleFrame> sample() const {
+    std::vector<SampleFrame> some;
+    for (const size_t n : spread_indices(hits.size(), hits_for_calibration(experiment.detector))) {
+      some.push_back(hits[n]);
+    }
+    return some;
+  }
+
+  // By hit.
+  std::vector<std::vector<FrameCrystal>> index(const FrameIndexer& indexer, size_t most) const {
+    std::vector<std::vector<FrameCrystal>> found(hits.size());
+    parallel_for(found.size(), [&](size_t n) {
+      found[n] = indexer.index(see_spots(hits[n].spots, experiment.detector, hits[n].s0),
+                               hits[n].s0, most);
+    });
+    return found;
+  }
+
   // As DIALS has them: an experiment for each crystal. The first keeps the spots that none
   // explains.
   std::vector<Sweep> sweeps_of(size_t n, std::span<const FrameCrystal> crystals) const {
@@ -77,6 +95,15 @@ std::vector<SpotSet> sets_of(const std::vector<Sweep>& sweeps, size_t least_spot
   return sets;
 }
 
+void record(std::span<const FrameCrystal> crystals, int frame, StillsReport& report,
+            std::vector<LatticeReport>& lattices) {
+  ++report.indexed;
+  ++report.indexers[crystals.front().found_by->name()];
+  for (const FrameCrystal& c : crystals) {
+    lattices.push_back({c.basis.inverse(), c.fit.indexed(), c.found_by->name(), frame});
+  }
+}
+
 Setting setting_for(const KnownCrystal& known, const Cell& reduced) {
   if (!known.group) {
     const auto changes = known.cell ? matching_bases(reduced, *known.cell, {}, kKnownCellTolerance)
@@ -103,31 +130,15 @@ void Run::index_stills() {
   timed("index", [&](const Progress&) {
     const IndexerChoice choice = still_indexers(options);
     for (SpotSet& set : sets_of(sweeps_, options.least_spots)) {
-      std::vector<SampleFrame> sample;
-      for (const size_t n :
-           spread_indices(set.hits.size(), hits_for_calibration(set.experiment.detector))) {
-        sample.push_back(set.hits[n]);
-      }
-      const Calibration calibration = calibrate_on(sample, set.experiment, options, lattice);
+      const Calibration calibration = calibrate_on(set.sample(), set.experiment, options, lattice);
       report_calibration(set.experiment, calibration);
       report.hits += set.hits.size();
       if (!calibration.lattice) continue;
       if (!lattice && calibration.indexed > 0) lattice = calibration.lattice;
-      const FrameIndexer indexer(*calibration.lattice, choice.indexers);
-      std::vector<std::vector<FrameCrystal>> found(set.hits.size());
-      parallel_for(found.size(), [&](size_t n) {
-        const SampleFrame& hit = set.hits[n];
-        found[n] = indexer.index(see_spots(hit.spots, calibration.detector, hit.s0), hit.s0,
-                                 options.most_crystals);
-      });
+      const auto found = set.index({*calibration.lattice, choice.indexers}, options.most_crystals);
       for (size_t n = 0; n < found.size(); ++n) {
         if (found[n].empty()) continue;
-        ++report.indexed;
-        ++report.indexers[found[n].front().found_by->name()];
-        for (const FrameCrystal& c : found[n]) {
-          report_.lattices.push_back(
-              {c.basis.inverse(), c.fit.indexed(), c.found_by->name(), set.hits[n].number});
-        }
+        record(found[n], set.hits[n].number, report, report_.lattices);
         std::ranges::move(set.sweeps_of(n, found[n]), std::back_inserter(indexed));
       }
     }

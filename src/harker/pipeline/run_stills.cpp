@@ -137,6 +137,7 @@ void Run::load_reference() {
 void Run::process_stills() {
   timed("import", [&](const Progress&) {
     std::vector<StillSet> runs;
+    runs.reserve(sweeps_.size());
     for (size_t n = 0; n < sweeps_.size(); ++n) {
       runs.push_back({std::move(sweeps_[n].experiment), images_[n].stills});
     }

@@ -155,7 +155,7 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
         const auto crossing = cross_sphere(block, axis, s0, entering);
         if (!crossing.exists) continue;
         const double z = scan.z_at(angle_near(crossing, angle));
-        if (!(z >= 0 && z < scan.z_end())) continue;
+        if (z < 0 || z >= scan.z_end()) continue;
         if (const auto pixel = pixel_reached((s0 + crossing.r).unit(), random)) {
           photons.push_back({static_cast<uint32_t>(z), *pixel});
         }

@@ -62,6 +62,20 @@ class FrameSum {
   std::array<std::mutex, 64> row_locks_;
 };
 
+void settle_response(std::vector<TileNoise> tiles, Experiment& experiment, Survey& survey) {
+  std::vector<Panel>& panels = experiment.detector.panels;
+  const bool may_have_pedestal = experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0;
+  if (const auto response = estimate_response(std::move(tiles), may_have_pedestal)) {
+    survey.estimated_gain = response->gain;
+    if (response->pedestal > 0) survey.estimated_pedestal = response->pedestal;
+  }
+  for (Panel& panel : panels) {
+    panel.pedestal = survey.estimated_pedestal.value_or(panel.pedestal);
+    if (!panel.gain_is_known) panel.gain = survey.estimated_gain.value_or(1);
+    panel.gain_is_known = true;
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> Survey::note() const {
@@ -106,19 +120,10 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
       if (total.ever_trusted[at] == 0) survey.mask.exclude(at);
     }
   });
-  const bool may_have_pedestal = experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0;
-  if (const auto response = estimate_response(std::move(tiles), may_have_pedestal)) {
-    survey.estimated_gain = response->gain;
-    if (response->pedestal > 0) survey.estimated_pedestal = response->pedestal;
-  }
+  settle_response(std::move(tiles), experiment, survey);
   if (survey.estimated_pedestal) {
     const auto all = static_cast<uint32_t>(*survey.estimated_pedestal * frames_read);
     for (uint32_t& sum : total.sum) sum -= std::min(sum, all);
-  }
-  for (Panel& panel : panels) {
-    panel.pedestal = survey.estimated_pedestal.value_or(panel.pedestal);
-    if (!panel.gain_is_known) panel.gain = survey.estimated_gain.value_or(1);
-    panel.gain_is_known = true;
   }
   if (find_shadows) survey.shadowed_pixels = mask_shadows(experiment, total.sum, survey.mask);
   return survey;

@@ -129,7 +129,7 @@ void Partials::merge() {
 
 Belief Partials::belief_without(const PartialIntensity& row) const {
   const Unique& u = uniques_[row.unique];
-  if (!(row.weight > 0 && u.weight > 0)) return belief_of(u.expected, u.weight, u.sum);
+  if (row.weight == 0 || u.weight == 0) return belief_of(u.expected, u.weight, u.sum);
   return belief_of(u.expected, u.weight - row.weight, u.sum - row.weight * row.whole());
 }
 

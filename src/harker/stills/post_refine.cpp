@@ -219,7 +219,7 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
 size_t PostRefinement::bin_of(double s2, double distance) const {
   // The few inner reflections are the sharpest, and their errors are their own.
   size_t zone = 0;
-  for (double edge = typical_s2_ / 64; zone + 1 < kZones && s2 > edge; edge *= 2.5) ++zone;
+  for (double edge = typical_s2_ / 64; zone + 1 < kZones && s2 > edge; ++zone) edge *= 2.5;
   return zone * kDistances +
          static_cast<size_t>(std::min(distance / kDistanceStep, kDistances - 1.0));
 }

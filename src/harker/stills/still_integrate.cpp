@@ -48,6 +48,14 @@ void each_pixel(const Rectangle& any, const Panel& panel, size_t stride, const V
   }
 }
 
+void claim(const Outline& outline, const Panel& panel, size_t stride, uint8_t* claims) {
+  each_pixel(outline.box, panel, stride, [&](int x, int y, size_t at) {
+    const double distance2 = outline.distance2(x, y);
+    if (distance2 <= kCore) claims[at] |= (claims[at] & kInCore) != 0 ? kInTwoCores : kInCore;
+    if (distance2 <= kClearance) claims[at] |= kNear;
+  });
+}
+
 struct Background {
   /// In quanta for each pixel.
   double mean = 0, variance = 0, count = 0;
@@ -92,7 +100,7 @@ class PeakMeter {
   };
 
   std::optional<Background> background_of(const Outline& outline, const Panel& panel) {
-    const Pixel limit = trusted_limit<Pixel>(panel);
+    const auto limit = trusted_limit<Pixel>(panel);
     const double per_unit = 1 / panel.gain;
     for (const int margin : {2, 5}) {
       around_.clear();
@@ -124,7 +132,7 @@ class PeakMeter {
   }
 
   bool gather_peak(const Outline& outline, const Panel& panel, double background) {
-    const Pixel limit = trusted_limit<Pixel>(panel);
+    const auto limit = trusted_limit<Pixel>(panel);
     peak_.clear();
     double whole = 0, usable = 0;
     for (int y = outline.box.y0; y < outline.box.y1; ++y) {
@@ -168,11 +176,7 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
       const Panel& panel = detector.panels[p.panel];
       const Outline& outline = outlines.emplace_back(p, panel, s0, crystal.size);
       claimed.emplace_back(&panel, outline.box);
-      each_pixel(outline.box, panel, stride, [&](int x, int y, size_t at) {
-        const double distance2 = outline.distance2(x, y);
-        if (distance2 <= kCore) claims[at] |= (claims[at] & kInCore) != 0 ? kInTwoCores : kInCore;
-        if (distance2 <= kClearance) claims[at] |= kNear;
-      });
+      claim(outline, panel, stride, claims);
     }
   }
   for (const StillSpot& spot : spots) {

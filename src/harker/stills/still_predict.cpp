@@ -1,5 +1,7 @@
 #include "harker/stills/still_predict.h"
 
+#include <climits>
+
 #include "harker/experiment/attenuation.h"
 
 namespace harker {
@@ -50,11 +52,11 @@ std::vector<StillPrediction> StillPredictor::predict(const ReciprocalBasis& basi
       if (nearest2 >= square(k + margin)) continue;
       const double outer = std::sqrt((square(k + margin) - nearest2) * per_step2);
       const double inner = std::sqrt(std::max(square(k - margin) - nearest2, 0.0) * per_step2);
-      double next = -last;
+      int next = INT_MIN;
       for (const auto& [from, to] : {std::pair{-outer, -inner}, {inner, outer}}) {
-        next = std::max(next, std::ceil(middle + from));
+        next = std::max(next, static_cast<int>(std::ceil(std::max(middle + from, -last))));
         for (; next <= std::min(middle + to, last); ++next) {
-          add({h, index_k, static_cast<int>(next)}, foot + step * next, s0, rocking, found);
+          add({h, index_k, next}, foot + step * next, s0, rocking, found);
         }
       }
     }
