@@ -53,8 +53,9 @@ TEST(Index, EveryIndexerFindsTheLatticeAndTheFactorySaysWhichItPicked) {
   const Geometry geometry{{45, 60, 75, 90, 90, 90}, "I222", 2.2, 1, 30, 0.5};
   for (const std::string& name : indexer_names()) {
     KnownCrystal known;
-    if (name == kKnownCellIndexer)
+    if (name == kKnownCellIndexer) {
       known.cell = to_reduced(geometry.cell, group("I222")).apply(geometry.cell);
+    }
     const IndexResult result =
         index_sweep(unindexed(make_experiment(geometry), 0.8), {known, name});
     expect_lattice(result, geometry);
