@@ -24,7 +24,7 @@ harker_kernels(harker_base direct pme/direct.cl DOUBLE)
 set_source_files_properties(harker/device/opencl_fft.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 harker_library(harker
-  crystal experiment spots predict refine index integrate scale symmetry stills model mr
+  crystal experiment spots predict refine index integrate scale symmetry stills model diagnose mr
   simulate formats report pipeline)
 target_link_libraries(harker
   PUBLIC harker_base
@@ -38,6 +38,8 @@ harker_kernels(harker slices integrate/slices.cl)
 harker_kernels(harker chunk formats/chunk.cl)
 harker_kernels(harker density model/density.cl)
 harker_kernels(harker rotation mr/rotation.cl DOUBLE)
+include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
+harker_report_page()
 set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17)
 # gemmi cuts PDB lines to length on purpose.

@@ -1,6 +1,7 @@
 // A model against data: scaling, refinement, maps and what is read from them.
 #include <gtest/gtest.h>
 
+#include "harker/model/anisotropy.h"
 #include "harker/model/atom_pairs.h"
 #include "harker/model/in_place.h"
 #include "harker/model/inspection.h"
@@ -226,7 +227,9 @@ TEST(Twinning, TheLTestGivesThePlantedFraction) {
     }
     add_amplitudes(data);
     add_free_flags(data);
-    const TwinTest test = test_twinning(Observed::of(data));
+    const Observed observed = Observed::of(data);
+    const TwinTest test = test_twinning(observed, expected_intensities(observed));
+    EXPECT_NEAR(test.law_fractions.at(0), fraction, 0.02);
     // Near a perfect twin, L hardly changes with the fraction.
     if (fraction < 0.4) {
       EXPECT_NEAR(test.fraction, fraction, 0.03);

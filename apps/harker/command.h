@@ -31,6 +31,7 @@ struct Arguments {
   PmeCommand pme;
   bool as_json = false;
   int threads = 0;
+  std::optional<double> gigabytes;
   bool quiet = false;
   bool hides_devices = false;
 };

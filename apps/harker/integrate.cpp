@@ -8,7 +8,8 @@ Command integrate_command(Arguments& arguments) {
           "Measure the reflections, and write integrated.expt and integrated.refl",
           "FILES",
           "refined.expt and refined.refl",
-          {resolution_options(o), frame_options(o), header_options(o), mask_options(o)},
+          {resolution_options(o), frame_options(o), header_options(o), mask_options(o),
+           repair_options(o)},
           reporting(arguments, run_integrate)};
 }
 

@@ -1,8 +1,12 @@
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 
+#include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
+#include "harker/formats/file_io.h"
 #include "launch.h"
 #include "option_groups.h"
 
@@ -55,7 +59,37 @@ void hide_devices_if_asked(Arguments& arguments) {
   request.kind = DeviceRequest::Kind::cpu;
 }
 
+void apply_memory_ceiling(const Arguments& arguments) {
+  if (!arguments.gigabytes) return;
+  // A driver's libraries count too, and so are loaded first.
+  if (arguments.options.device.kind != DeviceRequest::Kind::cpu) {
+    for (const Backend backend : {Backend::cuda, Backend::opencl}) survey_devices(backend);
+  }
+  const double needed =
+      static_cast<double>(limit_memory(static_cast<size_t>(*arguments.gigabytes * 1e9))) / 1e9;
+  if (needed >= *arguments.gigabytes) {
+    throw InputError(
+        fmt::format("--memory {:g} is less than the {:.2f} GB that the program needs to start",
+                    *arguments.gigabytes, needed));
+  }
+}
+
+// So that Ctrl-C leaves no temporary file, and a limit on a file's size is an error like a full
+// disk.
+void handle_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    const auto end = [](int received) {
+      remove_unfinished_files();
+      std::signal(received, SIG_DFL);
+      std::raise(received);
+    };
+    if (std::signal(number, end) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
 int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
+  handle_signals();
   Arguments arguments;
   for (const char* word : std::span(argv, argc)) {
     arguments.options.command.append(arguments.options.command.empty() ? "" : " ").append(word);
@@ -83,7 +117,10 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
     arguments.options.ranks = ranks.get();
     arguments.quiet = arguments.quiet || (ranks && ranks->rank() != 0);
     int status = 0;
-    with_threads(arguments.threads, [&] { status = command.run(); });
+    with_threads(arguments.threads, [&] {
+      apply_memory_ceiling(arguments);
+      status = command.run();
+    });
     return status;
   }
   std::fputs(program.help().c_str(), stderr);
@@ -101,7 +138,10 @@ int main(int argc, char** argv) {
   } catch (const harker::InputError& error) {
     std::fprintf(stderr, "harker: %s\n", error.what());
   } catch (const std::bad_alloc&) {
-    std::fputs("harker: out of memory: try fewer threads (-j), fewer frames or --d-min\n", stderr);
+    std::fputs(
+        "harker: out of memory: try a higher --memory, fewer threads (-j), fewer frames or "
+        "--d-min\n",
+        stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "harker: internal error: %s\n", error.what());
   }

@@ -14,13 +14,16 @@ Option folder_option(Options& options) {
 }
 
 std::vector<Option> common_options(Arguments& arguments) {
-  return {{"-j,--threads", "N", "Threads (default: one for each core)",
-           [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
-          {"--device", "auto|cpu|cuda[:N]|opencl[:N]",
-           "Where to compute (default: a GPU if there is one)",
-           [&](Text t) { arguments.options.device = DeviceRequest::parse(t); }},
-          {"--no-gpu", "", "Hide all devices", [&](Text) { arguments.hides_devices = true; }},
-          {"-q,--quiet", "", "Print only errors", [&](Text) { arguments.quiet = true; }}};
+  return {
+      {"-j,--threads", "N", "Threads (default: one for each core)",
+       [&](Text t) { arguments.threads = integer_from(t, 1, 4096); }},
+      {"--device", "auto|cpu|cuda[:N]|opencl[:N]",
+       "Where to compute (default: a GPU if there is one)",
+       [&](Text t) { arguments.options.device = DeviceRequest::parse(lower_case(trimmed(t))); }},
+      {"--memory", "GB", "The most memory to use",
+       [&](Text t) { arguments.gigabytes = number_from(t, 0.01, 1e6); }},
+      {"--no-gpu", "", "Hide all devices", [&](Text) { arguments.hides_devices = true; }},
+      {"-q,--quiet", "", "Print only errors", [&](Text) { arguments.quiet = true; }}};
 }
 
 std::vector<Option> header_options(Options& options) {
@@ -35,10 +38,11 @@ std::vector<Option> header_options(Options& options) {
     o.axis = {v[0], v[1], v[2]};
   };
   const auto set_medium = [&](Text t) {
-    o.medium = medium_named(lower_case(t));
+    o.medium = medium_named(lower_case(trimmed(t)));
     if (!o.medium) throw InputError("must be air, helium or vacuum");
   };
-  return {{"--geometry", "FILE", "The detector and beam, from a DIALS .expt or a CrystFEL .geom",
+  return {{"--geometry", "FILE",
+           "The detector and beam, from a DIALS .expt, an XPARM.XDS or a CrystFEL .geom",
            [&](Text t) { options.geometry = t; }},
           {"--stills", "", "Take each frame as a still, whatever its header says",
            [&](Text) { options.stills.is_forced = true; }},
@@ -49,6 +53,10 @@ std::vector<Option> header_options(Options& options) {
           {"--axis", "X,Y,Z", "The rotation axis, in the imgCIF frame", set_axis},
           {"--wavelength", "A", "The wavelength",
            [&](Text t) { o.wavelength = number_from(t, 0.002, 50); }},
+          {"--oscillation", "DEG", "The rotation during each frame",
+           [&](Text t) { o.oscillation = number_from(t, 1e-4, 360); }},
+          {"--pixel-size", "MM", "The side of a pixel",
+           [&](Text t) { o.pixel_size = number_from(t, 1e-4, 10); }},
           {"--bandwidth", "X", "The wavelength's relative standard deviation",
            [&](Text t) { o.bandwidth = number_from(t, 0, 0.1); }},
           {"--gain", "X", "Counts for each photon or electron",
@@ -56,6 +64,12 @@ std::vector<Option> header_options(Options& options) {
           {"--mask", "FILE", "A DIALS mask, or a CBF or TIFF image in which all but 0 masks",
            [&](Text t) { o.mask = t; }},
           {"--medium", "air|helium|vacuum", "What lies between crystal and detector", set_medium}};
+}
+
+std::vector<Option> wavelength_option(Options& options) {
+  std::vector<Option> all = header_options(options);
+  std::erase_if(all, [](const Option& option) { return option.names != "--wavelength"; });
+  return all;
 }
 
 std::vector<Option> frame_options(Options& options) {
@@ -105,8 +119,8 @@ std::vector<Option> index_options(Options& options) {
   std::string names = "auto";
   for (const std::string& name : indexer_names()) names += "|" + name;
   const auto set_indexer = [&](Text t) {
-    choose_indexers({.name = t, .knows_cell = true});
-    options.indexer = t;
+    options.indexer = lower_case(trimmed(t));
+    choose_indexers({.name = options.indexer, .knows_cell = true});
   };
   return {{"--indexer", names, "How to search for the lattice", set_indexer},
           {"--max-cell", "A", "The longest edge to look for",
@@ -125,15 +139,24 @@ std::vector<Option> still_index_options(Options& options) {
 
 std::vector<Option> still_merge_options(Options& options) {
   StillRequest& s = options.stills;
-  return {{"--reference", "FILE",
-           "Stills: adopt the cell, group, indexing and free flags of these merged data",
-           [&](Text t) { options.reference = t; }},
-          {"--no-post-refinement", "", "Stills: average the partials as they were measured",
+  return {{"--no-post-refinement", "", "Stills: average the partials as they were measured",
            [&](Text) { s.post_refines = false; }},
           {"--stream", "", "Stills: also write a CrystFEL stream",
            [&](Text) { s.writes_stream = true; }},
           {"--resume", "", "Stills: go on from the batches that an earlier run saved",
            [&](Text) { s.resumes = true; }}};
+}
+
+std::vector<Option> repair_options(Options& options) {
+  return {{"--no-repair", "",
+           "Keep the header's axis and beam centre, and all frames, sweeps and rings",
+           [&](Text) { options.repairs = false; }}};
+}
+
+std::vector<Option> reference_options(Options& options) {
+  return {{"--reference", "FILE",
+           "Adopt the cell, group, indexing and free flags of these merged data",
+           [&](Text t) { options.reference = t; }}};
 }
 
 std::vector<Option> refine_options(Options& options) {

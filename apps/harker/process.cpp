@@ -6,15 +6,15 @@ Command process_command(Arguments& arguments) {
   Options& o = arguments.options;
   const std::vector<Option> own{{"--step-files", "", "Also write each step's .expt and .refl",
                                  [&](const std::string&) { o.step_files = true; }}};
-  return {
-      "process",
-      "From images to merged intensities and, with a model, to maps",
-      "IMAGES",
-      kImagesHelp,
-      {model_options(o), search_options(o), crystal_options(o), resolution_options(o),
-       frame_options(o), scale_options(o), header_options(o), mask_options(o), spot_options(o),
-       index_options(o), refine_options(o), still_index_options(o), still_merge_options(o), own},
-      reporting(arguments, run_process)};
+  return {"process",
+          "From images to merged intensities and, with a model, to maps",
+          "IMAGES",
+          kImagesHelp,
+          {model_options(o), search_options(o), crystal_options(o), reference_options(o),
+           repair_options(o), resolution_options(o), frame_options(o), scale_options(o),
+           header_options(o), mask_options(o), spot_options(o), index_options(o), refine_options(o),
+           still_index_options(o), still_merge_options(o), own},
+          reporting(arguments, run_process)};
 }
 
 }  // namespace harker::cli

@@ -7,8 +7,9 @@ Command scale_command(Arguments& arguments) {
   return {"scale",
           "Find the space group, scale and merge",
           "FILES",
-          "Pairs of integrated .expt and .refl files",
-          {crystal_options(o), resolution_options(o), frame_options(o), scale_options(o)},
+          kIntensitiesHelp,
+          {crystal_options(o), reference_options(o), repair_options(o), wavelength_option(o),
+           resolution_options(o), frame_options(o), scale_options(o)},
           reporting(arguments, run_scale)};
 }
 

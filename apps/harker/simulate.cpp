@@ -11,7 +11,7 @@ Command simulate_command(Arguments& arguments) {
   using Text = const std::string&;
   const auto set_format = [&](Text t) {
     const std::array names{"nxmx", "cbf", "merged"};
-    const auto* const found = std::ranges::find(names, t);
+    const auto* const found = std::ranges::find(names, lower_case(t));
     if (found == names.end()) throw InputError("must be nxmx, cbf or merged");
     arguments.image_format = static_cast<ImageFormat>(found - names.begin());
   };

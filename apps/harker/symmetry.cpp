@@ -8,7 +8,7 @@ Command symmetry_command(Arguments& arguments) {
           "Find the space group, and write symmetrized.expt and symmetrized.refl",
           "FILES",
           "Pairs of integrated .expt and .refl files",
-          {crystal_options(o), resolution_options(o), frame_options(o)},
+          {crystal_options(o), reference_options(o), resolution_options(o), frame_options(o)},
           reporting(arguments, run_symmetry)};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/core/error.h"
+#include "harker/core/limits.h"
 #include "harker/formats/text.h"
 
 namespace harker::cli {
@@ -36,10 +37,10 @@ std::vector<double> numbers_from(const std::string& text, size_t count) {
 Cell cell_from(const std::string& text) {
   const std::vector<double> p = numbers_from(text, 6);
   const Cell cell{p[0], p[1], p[2], p[3], p[4], p[5]};
-  if (!cell.is_valid() || std::min({cell.a, cell.b, cell.c}) < 1 ||
-      std::max({cell.a, cell.b, cell.c}) > 5000) {
-    throw InputError(
-        "is no crystal's cell: give a,b,c in angstroms and alpha,beta,gamma in degrees");
+  if (!is_possible_cell(cell)) {
+    throw InputError(fmt::format(
+        "is no crystal's cell: give a,b,c in angstroms and alpha,beta,gamma in degrees; {}",
+        kCellLimit));
   }
   return cell;
 }

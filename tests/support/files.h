@@ -29,6 +29,9 @@ class TempFolder {
 /// A file of the public reference data: under $HARKER_DATA, or else ../shared/data.
 fs::path reference_data(const std::string& name);
 
+/// From the root of the repository.
+fs::path source_file(const std::string& name);
+
 std::string contents(const fs::path& path);
 /// Replaces the file with a compressed one, whose path it returns.
 fs::path gzip_file(const fs::path& path);

@@ -4,24 +4,64 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
+#include <optional>
 #include <string>
+#include <thread>
+
+#include "harker/core/parallel.h"
+#include "harker/core/progress.h"
 
 namespace harker {
 
+namespace {
+
+// From a table of lines such as "MemAvailable: 1234 kB".
+std::optional<size_t> bytes_listed(const char* path, std::string_view key) {
+  std::ifstream table(path);
+  for (std::string word; table >> word;) {
+    if (size_t kilobytes = 0; word == key && table >> kilobytes) return kilobytes << 10;
+  }
+  return std::nullopt;
+}
+
+size_t own_bytes(std::string_view key) {
+  return bytes_listed("/proc/self/status", key).value_or(0);
+}
+
+}  // namespace
+
+size_t limit_memory(size_t bytes) {
+  // The limit counts the writable pages that are mapped. So room is left for code that is yet to be
+  // paged in, and the threads' stacks, which are hardly touched, are mapped first.
+  constexpr size_t kCode = size_t{16} << 20;
+  std::atomic<int> started = 0;
+  const Stopwatch stopwatch;
+  parallel_for(thread_count(), [&, all = thread_count()](size_t) {
+    ++started;
+    while (started < all && stopwatch.seconds() < 0.2) std::this_thread::yield();
+  });
+  const size_t in_use = own_bytes("VmRSS:") + kCode;
+  if (rlimit limit{}; in_use < bytes && getrlimit(RLIMIT_DATA, &limit) == 0) {
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, own_bytes("VmData:") + bytes - in_use);
+    setrlimit(RLIMIT_DATA, &limit);
+  }
+  return in_use;
+}
+
 size_t available_memory() {
   size_t bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  std::ifstream table("/proc/meminfo");
-  for (std::string word; table >> word;) {
-    if (size_t kilobytes = 0; word == "MemAvailable:" && table >> kilobytes) {
-      bytes = kilobytes << 10;
-    }
-  }
+  bytes = bytes_listed("/proc/meminfo", "MemAvailable:").value_or(bytes);
   if (size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
     bytes = std::min(bytes, limit);
   }
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
     bytes = std::min<size_t>(bytes, limit.rlim_cur);
+  }
+  if (rlimit limit{}; getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    bytes = std::min<size_t>(
+        bytes, limit.rlim_cur - std::min<size_t>(limit.rlim_cur, own_bytes("VmData:")));
   }
   return bytes;
 }

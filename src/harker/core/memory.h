@@ -11,6 +11,10 @@ namespace harker {
 /// The bytes that this process can still take without swapping or passing a limit.
 size_t available_memory();
 
+/// From now on an allocation fails, with std::bad_alloc, rather than take the process's resident
+/// memory past this. Returns what is in use already, and sets no limit if that is more.
+size_t limit_memory(size_t bytes);
+
 /// Aligned for vector code and, if it is large, in huge pages. Never null.
 std::shared_ptr<void> allocate_untouched(size_t bytes);
 

@@ -48,6 +48,17 @@ std::vector<LaueGroup> LaueGroup::subgroups() const {
   return found;
 }
 
+std::vector<IntMatrix> LaueGroup::ways_beside(const LaueGroup& subgroup) const {
+  std::vector<IntMatrix> by_order = rotations_, ways, covered;
+  std::ranges::stable_sort(by_order, {}, rotation_order);
+  for (const IntMatrix& rotation : by_order) {
+    if (std::ranges::find(covered, rotation) != covered.end()) continue;
+    ways.push_back(rotation);
+    for (const IntMatrix& own : subgroup.rotations()) covered.push_back(own * rotation);
+  }
+  return ways;
+}
+
 Miller LaueGroup::representative(const Miller& hkl) const {
   // A key is linear in the indices, so that the mate's comes for free.
   const auto origin = static_cast<int64_t>(Miller{}.key());

@@ -25,6 +25,8 @@ class LaueGroup {
   std::optional<LaueGroup> in_basis(const BasisChange& change) const;
   /// Every subgroup, this one included, by ascending order.
   std::vector<LaueGroup> subgroups() const;
+  /// One rotation of each of a subgroup's cosets, of the lowest order; the identity comes first.
+  std::vector<IntMatrix> ways_beside(const LaueGroup& subgroup) const;
   /// The same for all equivalent reflections, Friedel mates included.
   Miller representative(const Miller& hkl) const;
   /// The nearest cell that has this symmetry.

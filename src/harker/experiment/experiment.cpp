@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harker/core/error.h"
+#include "harker/core/limits.h"
 
 namespace harker {
 
@@ -20,6 +21,16 @@ Goniometer stack_of_axes(const std::vector<GoniometerAxis>& axes, size_t scanned
     if (i > scanned) goniometer.axis = turn * goniometer.axis;
   }
   return goniometer;
+}
+
+std::string ranges_text(const std::vector<FrameRange>& ranges) {
+  std::string text;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    if (i == 6) return text + ", ...";
+    text += fmt::format("{}{}", i == 0 ? "" : ", ", ranges[i].first);
+    if (ranges[i].count() > 1) text += fmt::format("-{}", ranges[i].last);
+  }
+  return text;
 }
 
 ReciprocalBasis Crystal::basis_at(const Scan& scan, double z) const {
@@ -71,8 +82,9 @@ void Experiment::check(const std::filesystem::path& source) const {
           "the beam has no direction, or is polarized along it");
   require(!detector.panels.empty(), "the detector has no panel");
   for (const Panel& panel : detector.panels) {
-    require(std::min(panel.width, panel.height) > 0 && std::max(panel.width, panel.height) < 65536,
-            fmt::format("a panel of {} x {} pixels is impossible", panel.width, panel.height));
+    require(is_possible_frame_size(panel.width, panel.height),
+            fmt::format("a panel of {} x {} pixels is impossible: {}", panel.width, panel.height,
+                        kFrameSizeLimit));
     require(panel.pixel_size.x > 1e-5 && panel.pixel_size.y > 1e-5 &&
                 panel.pixel_size.x + panel.pixel_size.y < 200,
             fmt::format("pixels of {:g} x {:g} mm are impossible", panel.pixel_size.x,
@@ -91,11 +103,20 @@ void Experiment::check(const std::filesystem::path& source) const {
   require(scan.frames.count() > 0 && std::isfinite(scan.start) && scan.width >= 0 &&
               scan.width <= 2 * kPi,
           "the scan has no frames, or impossible angles");
+  require(scan.frames.count() <= kMostFrames, "it spans more than ten million frames");
   require(is_unit(goniometer.axis) && std::abs(goniometer.datum.determinant() - 1) < 1e-2 &&
               (scan.width == 0 || goniometer.axis.cross(beam.direction).length() > 0.02),
           "the rotation axis is absent or lies along the beam (--axis)");
   require(!crystal || (crystal->cell().is_valid() && crystal->basis.determinant() > 0),
           "the crystal's axes are flat or left-handed");
+  require(!crystal || is_possible_cell(crystal->cell()),
+          fmt::format("the crystal is impossible: {}", kCellLimit));
+  require(std::ranges::all_of(other_lattices,
+                              [](const OtherLattice& other) {
+                                return is_possible_cell(other.crystal.cell()) &&
+                                       other.strength >= 0;
+                              }),
+          "another lattice is impossible");
 }
 
 void Experiment::make_scan_forward() {
@@ -114,10 +135,13 @@ void Experiment::keep_frames(const FrameRange& range) {
                      fmt::format("frames {}-{} were asked for, but the sweep has {}-{}",
                                  range.first, range.last, scan.frames.first, scan.frames.last));
   }
-  if (crystal && !crystal->scan_points.empty()) {
-    const auto from = crystal->scan_points.begin() + (kept.first - scan.frames.first);
-    crystal->scan_points = std::vector(from, from + kept.count() + 1);
-  }
+  const auto narrow = [&](std::vector<ReciprocalBasis>& points) {
+    if (points.empty()) return;
+    const auto from = points.begin() + (kept.first - scan.frames.first);
+    points = std::vector(from, from + kept.count() + 1);
+  };
+  if (crystal) narrow(crystal->scan_points);
+  for (OtherLattice& other : other_lattices) narrow(other.crystal.scan_points);
   scan.start = scan.angle_at(kept.first - 1);
   scan.frames = kept;
 }
@@ -128,6 +152,13 @@ std::optional<Pixels> Experiment::beam_centre() const {
   if (!at) return std::nullopt;
   return Pixels{at->x / panel.pixel_size.x + panel.frame_x,
                 at->y / panel.pixel_size.y + panel.frame_y};
+}
+
+void Experiment::shift_beam_centre(const Pixels& by) {
+  const Panel& panel = detector.panels.front();
+  detector.move(
+      Mat3::identity(), {},
+      -(panel.fast * (by.x * panel.pixel_size.x) + panel.slow * (by.y * panel.pixel_size.y)));
 }
 
 Vec3 Experiment::reciprocal_vector(int panel, const Pixels& at, double z) const {

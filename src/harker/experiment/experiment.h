@@ -39,6 +39,9 @@ struct FrameRange {
   bool contains(int number) const { return number >= first && number <= last; }
 };
 
+/// Such as "7, 20-25", cut short after a few.
+std::string ranges_text(const std::vector<FrameRange>& ranges);
+
 /// Places in a scan are given as z, in frames: frame number n spans z from n - 1 to n.
 struct Scan {
   FrameRange frames;
@@ -71,6 +74,13 @@ struct Crystal {
   void change_basis(const BasisChange& change, const SpaceGroup& new_group);
 };
 
+/// A weaker crystal that shares the beam.
+struct OtherLattice {
+  Crystal crystal;
+  /// Its spots' summed intensity, over that of the sweep's own crystal.
+  double strength = 1;
+};
+
 /// Standard deviations in radians: of the diffracted rays' direction, and of the rocking curve.
 struct SpotWidths {
   double divergence = 0, mosaicity = 0;
@@ -78,9 +88,9 @@ struct SpotWidths {
 
 /// Where a sweep's frames are stored.
 struct ImageLocation {
-  /// An HDF5 file, or a template in which a run of '#' stands for the frame number.
+  /// A file of all the frames, or a template in which a run of '#' stands for the frame number.
   std::filesystem::path path;
-  bool is_hdf5 = false;
+  bool is_stack = false;
   /// A mask that DIALS keeps beside its step files; it matters only once frames are read.
   std::filesystem::path mask;
 };
@@ -95,6 +105,10 @@ struct Experiment {
   Scan scan;
   std::optional<Crystal> crystal;
   std::optional<SpotWidths> widths;
+  std::vector<OtherLattice> other_lattices;
+  /// If not, intensities came without a geometry: only the cell, the scan and any wavelength are
+  /// real.
+  bool has_geometry = true;
 
   /// The crystal; an InputError if the sweep has not been indexed.
   const Crystal& indexed_crystal() const;
@@ -110,6 +124,8 @@ struct Experiment {
   void keep_frames(const FrameRange& range);
   /// Where the direct beam meets the first panel's plane, in pixels of the frame.
   std::optional<Pixels> beam_centre() const;
+  /// Shifts the detector in that plane, so that the beam meets it so many pixels further on.
+  void shift_beam_centre(const Pixels& by);
   /// The reciprocal vector, in the mount's frame, that diffracts to this place.
   Vec3 reciprocal_vector(int panel, const Pixels& at, double z) const;
 };

@@ -72,9 +72,9 @@ struct Estimate {
 };
 
 /// Why a reflection has no intensity.
-enum class Failure : uint8_t { none, too_little_measured, no_background, overloaded };
+enum class Failure : uint8_t { none, too_little_measured, no_background, overloaded, overlapped };
 inline constexpr std::array kFailureNames{"none", "too_little_measured", "no_background",
-                                          "overloaded"};
+                                          "overloaded", "overlapped"};
 
 struct Reflection {
   Prediction predicted;

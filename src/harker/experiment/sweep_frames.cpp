@@ -5,17 +5,13 @@
 namespace harker {
 namespace {
 
-// Such as "7, 20-25", cut short after a few runs.
-std::string runs_text(const std::vector<int>& numbers) {
-  std::string text;
-  for (size_t i = 0, runs = 0; i < numbers.size(); ++i, ++runs) {
-    if (runs == 6) return text + ", ...";
-    const int first = numbers[i];
-    while (i + 1 < numbers.size() && numbers[i + 1] == numbers[i] + 1) ++i;
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", first);
-    if (numbers[i] != first) text += fmt::format("-{}", numbers[i]);
+std::vector<FrameRange> runs_of(const std::vector<int>& numbers) {
+  std::vector<FrameRange> runs;
+  for (const int number : numbers) {
+    if (runs.empty() || runs.back().last != number - 1) runs.push_back({number, number});
+    runs.back().last = number;
   }
-  return text;
+  return runs;
 }
 
 }  // namespace
@@ -40,6 +36,11 @@ bool SweepFrames::obtain(int number, const std::function<void()>& ask) const {
   }
 }
 
+bool SweepFrames::is_lost(int number) const {
+  const std::scoped_lock lock(mutex_);
+  return scan_.is_excluded(number) || faults_.contains(number);
+}
+
 std::string SweepFrames::first_fault() const {
   const std::scoped_lock lock(mutex_);
   return faults_.empty() ? "" : faults_.begin()->second.what();
@@ -57,7 +58,7 @@ std::vector<Warning> SweepFrames::warnings() const {
     const char* word = kind == FrameFault::Kind::missing ? "missing" : "unreadable";
     warnings.push_back({fmt::format("frames_{}", word),
                         fmt::format("{} of {} frames {} and left out: {} ({})", numbers.size(),
-                                    scan_.frames.count(), word, runs_text(numbers),
+                                    scan_.frames.count(), word, ranges_text(runs_of(numbers)),
                                     faults_.at(numbers.front()).what())});
   }
   return warnings;

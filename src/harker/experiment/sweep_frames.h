@@ -20,6 +20,10 @@ class SweepFrames {
   /// False if the frame is not to be had. Many threads may call it at once.
   bool read(int number, Frame& frame) const;
   bool send(int number, DeviceFrame& frame) const;
+  /// Not while frames are being read.
+  void exclude(const FrameRange& range) { scan_.excluded.push_back(range); }
+  /// Whether the frame is excluded, or has proved faulty.
+  bool is_lost(int number) const;
   const FrameSource& source() const { return source_; }
   /// The first fault met so far, by frame number; empty if there was none.
   std::string first_fault() const;

@@ -92,7 +92,7 @@ class StreamWriter {
     } else {
       print("wavelength = {:.6f} A\nadu_per_photon = {:g}\n", e.beam.wavelength,
             e.detector.panels[0].gain);
-      if (e.images.is_hdf5) print("data = /entry/data/data\ndim0 = %\ndim1 = ss\ndim2 = fs\n");
+      if (e.images.is_stack) print("data = /entry/data/data\ndim0 = %\ndim1 = ss\ndim2 = fs\n");
     }
     print("clen = {:.7f} m\n", length / 1000);
     for (size_t p = 0; p < e.detector.panels.size(); ++p) {

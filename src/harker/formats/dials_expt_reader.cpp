@@ -160,6 +160,10 @@ void read_extension(const std::filesystem::path& path, const Json& json, Experim
   for (Panel& panel : experiment.detector.panels) {
     panel.gain_is_known = json.at("gain_is_known").get<bool>();
   }
+  for (const Json& other : json.value("other_lattices", Json::array())) {
+    experiment.other_lattices.push_back(
+        {read_crystal(path, other, experiment.scan), other.at("strength").get<double>()});
+  }
 }
 
 Experiment read_experiment(const std::filesystem::path& path, const Json& list, const Json& entry) {

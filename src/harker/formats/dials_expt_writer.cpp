@@ -21,7 +21,7 @@ Json numbers(const Matrix<Cartesian, From>& matrix) {
 Json imageset_json(const Experiment& experiment) {
   Json json{{"__id__", "ImageSequence"}, {"template", experiment.images.path.string()}};
   const FrameRange& frames = experiment.scan.frames;
-  for (int n = frames.first; experiment.images.is_hdf5 && n <= frames.last; ++n) {
+  for (int n = frames.first; experiment.images.is_stack && n <= frames.last; ++n) {
     json["single_file_indices"].push_back(n - 1);
   }
   for (const char* key : {"mask", "gain", "pedestal", "dx", "dy"}) json[key] = nullptr;
@@ -146,6 +146,11 @@ void write_expt(const std::filesystem::path& path,
                        {"bandwidth", e->beam.bandwidth},
                        {"medium", kMediumNames[static_cast<size_t>(e->beam.medium)]},
                        {"gain_is_known", e->detector.panels.front().gain_is_known}};
+    for (const OtherLattice& other : e->other_lattices) {
+      Json json = crystal_json(other.crystal);
+      json["strength"] = other.strength;
+      entry["harker"]["other_lattices"].push_back(std::move(json));
+    }
     list["experiment"].push_back(entry);
   }
   write_whole(path, list.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <fstream>
 #include <memory>
 
 #include "harker/core/error.h"
+#include "harker/core/limits.h"
 #include "harker/formats/decompressors.h"
 #include "harker/formats/text.h"
 
@@ -16,8 +19,53 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLargestUnpacked = size_t{16} << 30;
 constexpr size_t kPiece = size_t{1} << 30;  // both libraries count in 32 bits
+
+// The temporary files that are being written; any more go unlisted.
+std::array<std::atomic<const char*>, 64> unfinished;
+
+class Unfinished {
+ public:
+  explicit Unfinished(const fs::path& path) {
+    for (auto& place : unfinished) {
+      if (const char* vacant = nullptr; !place.compare_exchange_strong(vacant, path.c_str())) {
+        continue;
+      }
+      place_ = &place;
+      break;
+    }
+  }
+  Unfinished(const Unfinished&) = delete;
+  Unfinished& operator=(const Unfinished&) = delete;
+  ~Unfinished() {
+    if (place_ != nullptr) *place_ = nullptr;
+  }
+
+ private:
+  std::atomic<const char*>* place_ = nullptr;
+};
+
+// It follows a process's number, which means nothing on another machine that shares the folder.
+std::string temporary_ending() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format(".{:x}.part", std::hash<std::string_view>()(host.data()) % 0x1000000);
+}
+
+void remove_abandoned(const fs::path& folder) {
+  const std::string ending = temporary_ending();
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    std::string name = entry.path().filename().string();
+    if (!name.starts_with('.') || !name.ends_with(ending)) continue;
+    name.resize(name.size() - ending.size());
+    const double process = parse_number(name.substr(name.rfind('.') + 1)).value_or(0);
+    if (process > 0 && process < 1e9 && kill(static_cast<pid_t>(process), 0) != 0 &&
+        errno == ESRCH) {
+      fs::remove(entry.path(), error);
+    }
+  }
+}
 
 std::string system_message() { return std::generic_category().message(errno); }
 
@@ -29,8 +77,12 @@ Bytes unpack(const fs::path& path, std::span<uint8_t> in, size_t enough) {
   while (as_text(in).starts_with(Codec::kMagic) && used < enough) {
     Codec codec;
     for (UnpackStep step; !step.ended && used < enough;) {
-      if (used > kLargestUnpacked) throw InputError(path, "it unpacks to more than 16 GB");
-      if (used == out.size()) out.resize(std::min(2 * used + 4 * in.size() + 4096, enough));
+      if (used > kLargestUnpacked) {
+        throw InputError(path, "it unpacks to more than 4 GB: unpack it first");
+      }
+      if (used == out.size()) {
+        out.resize(std::min({2 * used + 4 * in.size() + 4096, enough, kLargestUnpacked + 1}));
+      }
       step = codec.step(in.first(std::min(in.size(), kPiece)),
                         std::span(out).subspan(used, std::min(out.size() - used, kPiece)));
       if (step.failed || (!step.ended && step.taken + step.given == 0)) {
@@ -103,8 +155,9 @@ std::string plain_name(const fs::path& path) {
 }
 
 void create_whole(const fs::path& path, const std::function<void(const fs::path&)>& make) {
-  const fs::path temporary =
-      path.parent_path() / fmt::format(".{}.{}.part", path.filename().string(), getpid());
+  const fs::path temporary = path.parent_path() / fmt::format(".{}.{}{}", path.filename().string(),
+                                                              getpid(), temporary_ending());
+  const Unfinished listed(temporary);
   std::error_code error;
   try {
     make(temporary);
@@ -129,6 +182,12 @@ void write_whole(const fs::path& path, std::string_view content) {
   write_whole(path, [&](std::ostream& out) { out << content; });
 }
 
+void remove_unfinished_files() {
+  for (const auto& place : unfinished) {
+    if (const char* path = place) unlink(path);
+  }
+}
+
 void prepare_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
@@ -136,6 +195,7 @@ void prepare_folder(const fs::path& folder) {
   if (access(folder.c_str(), W_OK) != 0) {
     throw InputError(folder, "cannot be written to: " + system_message());
   }
+  remove_abandoned(folder);
 }
 
 }  // namespace harker

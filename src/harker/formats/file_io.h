@@ -44,7 +44,11 @@ void write_whole(const std::filesystem::path& path,
                  const std::function<void(std::ostream&)>& write);
 void write_whole(const std::filesystem::path& path, std::string_view content);
 
-/// Makes the folder if need be, and checks that it can be written to.
+/// Removes the temporary files that are being written. A signal's handler may call it.
+void remove_unfinished_files();
+
+/// Makes the folder if need be, checks that it can be written to, and removes the temporary files
+/// of runs on this machine that were killed.
 void prepare_folder(const std::filesystem::path& folder);
 
 }  // namespace harker

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "harker/core/memory.h"
 #include "harker/formats/cbf.h"
+#include "harker/formats/mrc.h"
 #include "harker/formats/smv.h"
 #include "harker/formats/tiff.h"
 
@@ -25,29 +27,33 @@ FileKind kind_of(ByteSpan start) {
   for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (text.starts_with(magic)) return FileKind::tiff;
   }
-  return FileKind::other;
+  return is_mrc(start) ? FileKind::mrc : FileKind::other;
 }
 
 void decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
-  const FileKind kind = kind_of(content.first(std::min<size_t>(content.size(), 16)));
+  const FileKind kind = kind_of(content.first(std::min<size_t>(content.size(), 256)));
   if (kind == FileKind::cbf) {
     read_cbf_pixels(path, content, frame);
   } else if (kind == FileKind::tiff) {
     read_tiff_pixels(path, content, frame);
   } else if (kind == FileKind::smv) {
     read_smv_pixels(path, content, frame);
+  } else if (kind == FileKind::mrc) {
+    read_mrc_pixels(path, content, frame);
   } else {
-    throw InputError(path,
-                     content.empty() ? "the file is empty" : "it is not a CBF, TIFF or SMV image");
+    throw InputError(
+        path, content.empty() ? "the file is empty" : "it is not a CBF, TIFF, SMV or MRC image");
   }
 }
 
-FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range) : names_(std::move(names)) {
+FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range)
+    : names_(std::move(names)), most_unpacked_(std::min(kMostUnpacked, available_memory() / 8)) {
   std::string first_fault;
   Frame frame;
   for (int number = range.first; number <= range.last; ++number) {
     try {
       decode(number, frame);
+      first_file_ = names_.file(number);
       width_ = frame.width();
       height_ = frame.height();
       return;
@@ -69,7 +75,7 @@ void FrameSeries::decode(int number, Frame& frame) const {
     const bool was_compressed = read_file(path, frame.scratch());
     content = frame.scratch();
     const std::scoped_lock lock(mutex_);
-    if (was_compressed && unpacked_size_ + content.size() <= kMostUnpacked) {
+    if (was_compressed && unpacked_size_ + content.size() <= most_unpacked_) {
       unpacked_.try_emplace(number, frame.scratch());
       unpacked_size_ += content.size();
     }

@@ -5,6 +5,7 @@
 #include "harker/formats/dials_expt.h"
 #include "harker/formats/geom_data.h"
 #include "harker/formats/text.h"
+#include "harker/formats/xds_geometry.h"
 
 namespace harker {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 // Where the file names a place that the images do not have, their own header stands in.
 void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   const auto value_of = [&](const GeomValue& v) -> std::optional<double> {
-    if (v.number || v.location.empty() || !experiment.images.is_hdf5) return v.number;
+    if (v.number || v.location.empty() || !experiment.images.is_stack) return v.number;
     const auto lock = hdf5_lock();
     return usual_value(Hdf5Node(experiment.images.path), v);
   };
@@ -36,7 +37,11 @@ bool marks_pixels_in_data(const GeomPanel& p) {
 }  // namespace
 
 GeometryFile::GeometryFile(const std::filesystem::path& path) : path_(path) {
-  if (trimmed(read_text(path)).starts_with('{')) {
+  const std::string text = read_text(path);
+  is_xparm_ = is_xparm(text);
+  if (is_xparm_) {
+    given_ = read_xparm(path).experiment;
+  } else if (trimmed(text).starts_with('{')) {
     given_ = read_expt(path).front();
   } else {
     geom_.emplace(path);
@@ -53,6 +58,12 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
           "With frames that have headers of their own, the geometry file's flags, and "
           "masks that lie with the data, are not used. They are with a list of events.");
     }
+  } else if (is_xparm_) {
+    // Its laboratory frame is its own, and so the axis must come with it.
+    experiment.beam.wavelength = given_.beam.wavelength;
+    experiment.beam.direction = given_.beam.direction;
+    experiment.goniometer.axis = given_.goniometer.axis;
+    experiment.detector = given_.detector;
   } else {
     experiment.beam = given_.beam;
     experiment.detector = given_.detector;
@@ -64,7 +75,7 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
     if (!panel.gain_is_known) {
       std::tie(panel.gain, panel.gain_is_known) = std::pair(own.gain, own.gain_is_known);
     }
-    if (geom_ && own.parallax) {
+    if ((geom_ || is_xparm_) && own.parallax) {
       panel.set_sensor(own.material, own.thickness, experiment.beam.wavelength);
     }
   }

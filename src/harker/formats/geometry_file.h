@@ -5,13 +5,14 @@
 
 namespace harker {
 
-/// A detector and a beam that replace the headers': a DIALS .expt, or a CrystFEL .geom.
+/// A detector and a beam that replace the headers': a DIALS .expt, an XPARM.XDS or a CrystFEL
+/// .geom.
 class GeometryFile {
  public:
   /// Known by its content. Faults are InputErrors.
   explicit GeometryFile(const std::filesystem::path& path);
 
-  /// Null for an .expt.
+  /// Null for the others.
   const CrystfelGeom* crystfel() const { return geom_ ? &*geom_ : nullptr; }
   /// What the file does not say of the sensor stays as the header has it. Returns sentences on what
   /// was assumed.
@@ -21,6 +22,7 @@ class GeometryFile {
   std::filesystem::path path_;
   std::optional<CrystfelGeom> geom_;
   Experiment given_;
+  bool is_xparm_ = false;
 };
 
 }  // namespace harker

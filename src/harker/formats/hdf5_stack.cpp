@@ -11,7 +11,6 @@
 namespace harker {
 namespace {
 
-constexpr hsize_t kMostFrames = 10'000'000;
 // HDF5 walks through all earlier chunks to tell where one lies, though not to read it.
 constexpr hsize_t kMostLocated = 5000;
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <set>
 
+#include "harker/core/limits.h"
 #include "harker/formats/cbf.h"
 #include "harker/formats/event_frames.h"
 #include "harker/formats/frame_series.h"
 #include "harker/formats/mask_file.h"
+#include "harker/formats/mrc.h"
 #include "harker/formats/nxmx.h"
 #include "harker/formats/smv.h"
 #include "harker/formats/still_sets.h"
@@ -20,7 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kHeaderBytes = 1 << 16;
-constexpr int kMostFrames = 10'000'000;
 
 Bytes start_of(const fs::path& path) {
   Bytes start;
@@ -37,8 +38,9 @@ SweepHeader frame_header(const fs::path& path) {
                      "describes the frames");
   }
   if (kind_of(start) == FileKind::smv) return read_smv_header(path, start);
+  if (kind_of(start) == FileKind::mrc) return read_mrc_header(path);
   if (kind_of(start) != FileKind::cbf) {
-    throw InputError(path, "it is not an NXmx master, a CBF or SMV frame, or an XDS.INP");
+    throw InputError(path, "it is not an NXmx master, a CBF, SMV or MRC file, or an XDS.INP");
   }
   return read_cbf_header(path, start);
 }
@@ -132,11 +134,37 @@ class SeriesSplitter {
 
 bool is_xds_input(const fs::path& path) { return plain_name(path).ends_with(".inp"); }
 
+bool is_stack(const fs::path& path) {
+  const Bytes start = start_of(path);
+  return kind_of(start) == FileKind::hdf5 ||
+         (kind_of(start) == FileKind::mrc && mrc_frame_count(path, start) > 1);
+}
+
+bool is_mrc_file(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && kind_of(start_of(path)) == FileKind::mrc;
+}
+
+SweepHeader header_of_whole(const fs::path& path) {
+  if (is_xds_input(path)) return read_xds_inp(path);
+  return is_mrc_file(path) ? read_mrc_header(path) : read_nxmx_header(path);
+}
+
+// An experiment from a step file may have the lift in its pedestal already.
+void allow_for_lift(const fs::path& file, Detector& detector) {
+  if (!is_mrc_file(file) || !has_signed_mrc_pixels(file, start_of(file))) return;
+  for (Panel& panel : detector.panels) {
+    if (panel.pedestal >= kMrcLift / 2.0) continue;
+    panel.pedestal += kMrcLift;
+    panel.trusted_max += kMrcLift;
+  }
+}
+
 // A folder's masters; or else its CBF frames; or else its XDS.INP; and so on. A .nxs file is often
 // a second master for the same frames.
 std::vector<fs::path> images_in(const fs::path& folder) {
   for (const char* ending :
-       {"master.h5", ".nxs", ".cbf", "xds.inp", ".img", ".smv", ".cxi", ".h5"}) {
+       {"master.h5", ".nxs", ".cbf", "xds.inp", ".img", ".smv", ".mrc", ".mrcs", ".cxi", ".h5"}) {
     std::set<fs::path> found;
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(folder, error)) {
@@ -146,7 +174,7 @@ std::vector<fs::path> images_in(const fs::path& folder) {
     if (error) throw InputError(folder, error.message());
     if (!found.empty()) return {found.begin(), found.end()};
   }
-  throw InputError(folder, "this folder has no NXmx master, CBF or SMV frame, or XDS.INP");
+  throw InputError(folder, "this folder has no NXmx master, CBF, SMV or MRC file, or XDS.INP");
 }
 
 class Importer {
@@ -163,8 +191,7 @@ class Importer {
         if (item.series) {
           std::ranges::move(SeriesSplitter(*item.series).sweeps(), std::back_inserter(all));
         } else {
-          all.push_back(is_xds_input(item.file) ? read_xds_inp(item.file)
-                                                : read_nxmx_header(item.file));
+          all.push_back(header_of_whole(item.file));
         }
       });
     }
@@ -206,8 +233,8 @@ class Importer {
     const auto [names, number] = FrameTemplate::of_frame(path);
     const auto is_named = [&](const char* ending) { return plain_name(path).ends_with(ending); };
     const bool stands_alone =
-        is_xds_input(path) || (std::ranges::none_of(std::array{".cbf", ".img", ".smv"}, is_named) &&
-                               kind_of(start_of(path)) == FileKind::hdf5);
+        is_xds_input(path) ||
+        (std::ranges::none_of(std::array{".cbf", ".img", ".smv"}, is_named) && is_stack(path));
     const fs::path key = stands_alone ? path : names.pattern();
     auto item = std::ranges::find(items_, key, &Item::file);
     if (item == items_.end()) {
@@ -291,7 +318,7 @@ std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
   if (panels.size() > 1 && std::ranges::all_of(panels, [](const Panel& p) {
         return p.frame_x == 0 && p.frame_y == 0;
       })) {
-    const auto stored = experiment.images.is_hdf5
+    const auto stored = experiment.images.is_stack
                             ? read_nxmx_header(path).experiment.detector.panels
                             : std::vector<Panel>();
     if (stored.size() != panels.size()) {
@@ -307,8 +334,13 @@ std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
     apply_mask_file(experiment.images.mask, experiment.detector);
     experiment.images.mask.clear();
   }
-  if (experiment.images.is_hdf5) return open_nxmx_frames(path);
-  return std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);
+  if (experiment.images.is_stack) {
+    allow_for_lift(path, experiment.detector);
+    return is_mrc_file(path) ? open_mrc_stack(path) : open_nxmx_frames(path);
+  }
+  auto series = std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);
+  allow_for_lift(series->first_file(), experiment.detector);
+  return series;
 }
 
 }  // namespace harker

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "harker/core/error.h"
+#include "harker/core/limits.h"
 #include "harker/core/principal_axes.h"
 #include "harker/crystal/unit_cell.h"
 #include "harker/formats/cif_columns.h"
@@ -125,8 +126,11 @@ void check_atoms(const fs::path& path, ModelFile& file) {
   }
 }
 
-void add_copies(const gemmi::Structure& structure, ModelFile& file) {
+void add_copies(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
   const Model listed = file.model;
+  if (listed.atoms.size() * (structure.ncs.size() + 1) > kMostModelAtoms) {
+    throw InputError(path, "with its copies it has more than 20 million atoms");
+  }
   for (const gemmi::NcsOp& op : structure.ncs) {
     const Operation copy = operation_of(op.tr);
     if (op.given || copy.is_identity()) continue;
@@ -147,7 +151,7 @@ void add_copies(const gemmi::Structure& structure, ModelFile& file) {
 void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
   const gemmi::UnitCell& c = structure.cell;
   const Cell cell{c.a, c.b, c.c, c.alpha, c.beta, c.gamma};
-  if (!cell.is_valid() || std::min({c.a, c.b, c.c}) <= 1) return;
+  if (!is_possible_cell(cell) || std::min({c.a, c.b, c.c}) <= 1) return;
   Model& model = file.model;
   model.cell = cell;
   model.group = SpaceGroup::named(structure.spacegroup_hm, cell);
@@ -187,7 +191,7 @@ ModelFile read_model(const fs::path& path) {
         fmt::format("Only the first of its {} models is used.", structure.models.size()));
   }
   check_atoms(path, file);
-  add_copies(structure, file);
+  add_copies(path, structure, file);
   read_crystal(structure, file);
   return file;
 }

@@ -87,6 +87,7 @@ gemmi::Mtz::Batch batch_header(const Experiment& experiment, int frame, int numb
   put(59, {0, 0, 1});
   const Vec3 source = to_cambridge * experiment.beam.direction;
   put(80, {-1, 0, 0, source.x, source.y, source.z});
+  if (!experiment.has_geometry) return batch;
   const Panel& panel = experiment.detector.panels.front();
   put(111, {panel.distance(), 0, 0, 1.0 * panel.width, 0, 1.0 * panel.height});
   return batch;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harker/core/error.h"
-#include "harker/formats/reflection_columns.h"
+#include "harker/formats/mtz_batches.h"
 
 namespace harker {
 namespace {
@@ -53,13 +53,60 @@ std::optional<SpaceGroup> group_of(const gemmi::Mtz& mtz) {
   return mtz.spacegroup != nullptr ? SpaceGroup::named(mtz.spacegroup->xhm()) : std::nullopt;
 }
 
+bool is_unmerged(const gemmi::Mtz& mtz) {
+  return std::ranges::any_of(mtz.columns, [&](const auto& c) {
+    return c.type == 'B' || (c.type == 'Y' && !mtz.batches.empty());
+  });
+}
+
+// Undoes each row's move into the asymmetric unit, which M/ISYM records.
+void restore_indices(const gemmi::Mtz& mtz, ReflectionColumns& table) {
+  const auto column = std::ranges::find(table.columns, "M/ISYM", &ReflectionColumn::label);
+  if (column == table.columns.end()) return;
+  std::vector<gemmi::Op> inverses;
+  inverses.reserve(mtz.symops.size());
+  for (const gemmi::Op& op : mtz.symops) inverses.push_back(op.inverse());
+  for (size_t row = 0; row < table.hkl.size(); ++row) {
+    const double isym = std::fmod(column->values[row], 256);
+    if (std::isnan(isym) || isym < 1 || isym > 2 * static_cast<double>(inverses.size())) {
+      throw std::runtime_error("its M/ISYM names an operator that it lacks");
+    }
+    const auto n = static_cast<size_t>(isym) - 1;
+    const Miller& stored = table.hkl[row];
+    const auto [h, k, l] = inverses[n / 2].apply_to_hkl({stored.h, stored.k, stored.l});
+    table.hkl[row] = n % 2 == 0 ? Miller{h, k, l} : Miller{-h, -k, -l};
+  }
+}
+
+// The places are those of CCP4's description of the format.
+MtzBatch batch_of(const gemmi::Mtz::Batch& header) {
+  const auto at = [&](size_t place) {
+    return place < header.floats.size() && std::isfinite(header.floats[place])
+               ? header.floats[place]
+               : 0.0;
+  };
+  const auto vector = [&](size_t place) { return Vec3{at(place), at(place + 1), at(place + 2)}; };
+  return {header.number, header.ints.size() > 20 ? header.ints[20] : 0,
+          at(36),        at(37),
+          at(86),        Mat3::from_columns(vector(6), vector(9), vector(12)),
+          vector(38),    vector(83).length() > 0 ? vector(83) : vector(80)};
+}
+
+template <class Work>
+auto naming_faults(const std::filesystem::path& path, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InputError(path, fmt::format("this MTZ cannot be used: {}", error.what()));
+  }
+}
+
 ReflectionColumns columns_of(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
   ReflectionColumns table{cell_of(mtz.cell), group_of(mtz)};
   std::vector<ReflectionColumn> indices;
   for (const gemmi::Mtz::Column& column : mtz.columns) {
-    if (column.type == 'B' || (column.type == 'Y' && !mtz.batches.empty())) {
-      throw std::runtime_error("its reflections are not merged");
-    }
     ReflectionColumn own{column.label, column.type, {}, column.dataset_id};
     for (size_t i = column.idx; i < mtz.data.size(); i += mtz.columns.size()) {
       own.values.push_back(mtz.data[i] == mtz.valm ? NAN : mtz.data[i]);
@@ -85,13 +132,24 @@ ReflectionColumns columns_of(const std::filesystem::path& path, const gemmi::Mtz
 }  // namespace
 
 ReflectionColumns read_mtz_columns(const std::filesystem::path& path, ByteSpan content) {
-  try {
-    return columns_of(path, parse(content));
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw InputError(path, fmt::format("this MTZ cannot be used: {}", error.what()));
-  }
+  return naming_faults(path, [&] {
+    const gemmi::Mtz mtz = parse(content);
+    if (is_unmerged(mtz)) {
+      throw std::runtime_error("its reflections are not merged (`harker scale` merges them)");
+    }
+    return columns_of(path, mtz);
+  });
+}
+
+MtzBatches read_mtz_batches(const std::filesystem::path& path, ByteSpan content) {
+  return naming_faults(path, [&] {
+    const gemmi::Mtz mtz = parse(content);
+    if (!is_unmerged(mtz)) throw std::runtime_error("its reflections are merged already");
+    MtzBatches file{columns_of(path, mtz)};
+    restore_indices(mtz, file.table);
+    std::ranges::transform(mtz.batches, std::back_inserter(file.batches), batch_of);
+    return file;
+  });
 }
 
 }  // namespace harker

@@ -4,14 +4,10 @@
 #include <cstring>
 #include <span>
 
+#include "harker/core/limits.h"
 #include "harker/experiment/frame.h"
 
 namespace harker {
-
-/// A frame's sides fit 16 bits, and its pixels 30.
-inline bool is_possible_frame_size(double width, double height) {
-  return width >= 1 && height >= 1 && width <= 65535 && height <= 65535 && width * height <= 1e9;
-}
 
 /// How a file stores its pixels, in the machine's byte order.
 struct PixelStorage {

@@ -15,7 +15,7 @@ class JoinedStills : public StillSource {
     const Experiment& e = part.experiment;
     const Scan scan = e.scan;
     const double wavelength = e.beam.wavelength;
-    const bool is_series = !part.source && !e.images.is_hdf5;
+    const bool is_series = !part.source && !e.images.is_stack;
     if (parts_.empty() || part.source || parts_.back().experiment.images.path != e.images.path) {
       on_disk_ = is_series ? FrameTemplate(e.images.path).numbers_on_disk() : std::vector<int>();
       parts_.push_back(std::move(part));
@@ -52,7 +52,7 @@ class JoinedStills : public StillSource {
     const auto [run, own] = locate(number);
     const auto& [experiment, source] = parts_[run->part];
     if (source) return source->name(own);
-    if (experiment.images.is_hdf5) return {experiment.images.path, fmt::format("//{}", own - 1)};
+    if (experiment.images.is_stack) return {experiment.images.path, fmt::format("//{}", own - 1)};
     return {FrameTemplate(experiment.images.path).file(own)};
   }
 

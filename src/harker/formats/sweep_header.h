@@ -15,6 +15,8 @@ struct SweepHeader {
   Experiment experiment;
   /// Whatever had to be assumed, in sentences.
   std::vector<std::string> notes;
+  /// The options that must stand in for what the header does not say.
+  std::vector<std::string> lacks;
   /// Why other files, given together with these stills, could not be read.
   std::vector<std::string> faults;
   /// Only an XDS.INP has these.

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include "harker/core/error.h"
+#include "harker/core/limits.h"
 #include "harker/formats/line_reader.h"
 #include "harker/formats/text.h"
 
 namespace harker {
 namespace {
 
-constexpr double kLongestEdge = 5000, kLongestVector = 10;
+constexpr double kLongestVector = 10;
 constexpr size_t kMostPoints = 1'000'000;
 
 // Empty at the end of the file.
@@ -38,7 +39,8 @@ VectorList read_vector_list(const std::filesystem::path& path) {
   if (edges.empty()) throw InputError(path, "it has no cell and no vectors");
   VectorList list{Cell::of(RealBasis{{edges[0], edges[1], edges[2]}})};
   const Cell& cell = list.cell;
-  if (!cell.is_valid() || std::max({cell.a, cell.b, cell.c}) > kLongestEdge || cell.volume() < 1) {
+  if (!cell.is_valid() || std::max({cell.a, cell.b, cell.c}) > kLongestCellEdge ||
+      cell.volume() < 1) {
     lines.fail("these are not a cell's three edges, in angstroms");
   }
   for (std::vector<Vec3> one; !(one = next_vectors(lines, 1, "a reciprocal vector")).empty();) {

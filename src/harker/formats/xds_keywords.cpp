@@ -6,13 +6,12 @@
 #include <cctype>
 #include <sstream>
 
-#include "harker/formats/file_io.h"
 #include "harker/formats/text.h"
 
 namespace harker {
 
-XdsKeywords::XdsKeywords(const std::filesystem::path& path) : path_(path) {
-  std::string text = read_text(path);
+XdsKeywords::XdsKeywords(std::filesystem::path path, std::string text, bool has_own_lines)
+    : path_(std::move(path)), has_own_lines_(has_own_lines) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream lines(text);
   std::string line;
@@ -68,7 +67,9 @@ std::optional<double> XdsKeywords::number(const std::string& keyword) const {
 }
 
 InputError XdsKeywords::error(const Entry& entry, const std::string& cause) const {
-  return {path_, fmt::format("line {}: {}= {}: {}", entry.line, entry.keyword, entry.value, cause)};
+  return {path_,
+          fmt::format("{}{}= {}: {}", has_own_lines_ ? fmt::format("line {}: ", entry.line) : "",
+                      entry.keyword, entry.value, cause)};
 }
 
 }  // namespace harker

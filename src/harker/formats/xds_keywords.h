@@ -17,7 +17,8 @@ class XdsKeywords {
     int line = 0;
   };
 
-  explicit XdsKeywords(const std::filesystem::path& path);
+  /// The path is for messages, which name the line only if the text's lines are the file's.
+  XdsKeywords(std::filesystem::path path, std::string text, bool has_own_lines = true);
 
   const std::vector<Entry>& entries() const { return entries_; }
   /// The last one, as in XDS. Keywords are in capitals.
@@ -33,6 +34,7 @@ class XdsKeywords {
 
  private:
   std::filesystem::path path_;
+  bool has_own_lines_;
   std::vector<Entry> entries_;
 };
 

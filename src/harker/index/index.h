@@ -6,7 +6,9 @@
 
 #include "harker/core/error.h"
 #include "harker/crystal/known_crystal.h"
+#include "harker/index/assign.h"
 #include "harker/index/bravais.h"
+#include "harker/index/satellites.h"
 
 namespace harker {
 
@@ -19,6 +21,8 @@ struct IndexOptions {
   /// In angstroms; by default estimated from the spots.
   std::optional<double> max_cell;
   Accelerator* accelerator = nullptr;
+  /// Whether a rotation axis or a beam centre that is far off may be searched for.
+  bool repairs = true;
 };
 
 struct IndexResult {
@@ -30,13 +34,15 @@ struct IndexResult {
   /// The indexer that found the lattice, and why it was picked.
   std::string indexer, reason;
   std::vector<BravaisCandidate> bravais;
+  /// The spots that were taken for ice, and those of each of the experiment's other lattices.
+  size_t ice_spots = 0;
+  std::vector<size_t> others_indexed;
+  std::optional<Satellites> satellites;
   std::vector<Warning> warnings;
 };
 
-/// Finds the strongest lattice in a sweep's spots. NoResult if there is none.
+/// Finds the lattices in a sweep's spots; the strongest becomes its crystal. NoResult if there is
+/// none.
 IndexResult index_sweep(Sweep sweep, const IndexOptions& options = {});
-
-/// Gives each spot the indices that the crystal has there, or none. Returns how many have some.
-size_t assign_indices(const Experiment& experiment, std::vector<Spot>& spots);
 
 }  // namespace harker

@@ -9,16 +9,6 @@
 namespace harker {
 namespace {
 
-double evidence_for(const RealBasis& basis, std::span<const Vec3> points) {
-  std::vector<double> chances;
-  for (const Vec3& point : points) {
-    const Miller hkl = index_of(basis, point);
-    if (hkl.is_origin()) continue;
-    chances.push_back(4 * kPi / 3 * std::pow((basis * point - hkl.real()).length(), 3));
-  }
-  return lattice_evidence(std::move(chances), points.size());
-}
-
 // In the setting of the reduced cell.
 std::optional<RealBasis> find_lattice(const Indexer& indexer, std::span<const Vec3> points,
                                       const Cell& reduced) {

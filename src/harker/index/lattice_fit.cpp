@@ -6,6 +6,7 @@
 #include "harker/core/parallel.h"
 
 #include "harker/crystal/lattice.h"
+#include "harker/index/evidence.h"
 
 namespace harker {
 namespace {
@@ -57,6 +58,16 @@ double lattice_score(const RealBasis& basis, std::span<const Vec3> points) {
     if (!hkl.is_origin()) sum += square(std::max(nearness, 0.0));
   }
   return sum / static_cast<double>(points.size());
+}
+
+double evidence_for(const RealBasis& basis, std::span<const Vec3> points) {
+  std::vector<double> chances;
+  for (const Vec3& point : points) {
+    const Miller hkl = index_of(basis, point);
+    if (hkl.is_origin()) continue;
+    chances.push_back(4 * kPi / 3 * std::pow((basis * point - hkl.real()).length(), 3));
+  }
+  return lattice_evidence(std::move(chances), points.size());
 }
 
 std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points) {

@@ -19,6 +19,10 @@ Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance = kI
 /// score 0.05.
 double lattice_score(const RealBasis& basis, std::span<const Vec3> points);
 
+/// How unlikely it is that strays would lie as near to the lattice (see lattice_evidence). Unlike
+/// the score, it goes on growing as the fit gets closer.
+double evidence_for(const RealBasis& basis, std::span<const Vec3> points);
+
 /// A larger cell holds more points by chance, and a multiple of the true cell holds all of them. A
 /// score times this says which of two lattices is the likelier: doubling must gain 9%.
 inline double size_handicap(double volume) { return std::pow(volume, -0.12); }

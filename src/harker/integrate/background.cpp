@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "harker/core/statistics.h"
 #include "harker/integrate/peak_math.h"
@@ -25,6 +26,22 @@ BackgroundSum sum_below(std::span<const float> quanta, double cut) {
 
 bool is_plausible_background(double quanta, double mean) {
   return quanta <= tail_cut(mean, poisson_sigma(mean));
+}
+
+BackgroundSum robust_background(std::span<const float> quanta, std::span<const float> relief) {
+  BackgroundSum kept;
+  for (int pass = 0; pass < 4; ++pass) {
+    const BackgroundSum before = std::exchange(kept, {});
+    for (size_t i = 0; i < quanta.size(); ++i) {
+      // A ring may be half as strong again here as it is on average.
+      const double level = before.mean() * (1.5 * relief[i] - 0.5);
+      if (pass == 0 || is_plausible_background(quanta[i], level)) {
+        kept += {quanta[i], 1, relief[i] - 1};
+      }
+    }
+    if (kept.count == before.count) break;
+  }
+  return kept;
 }
 
 BackgroundSum robust_background(std::span<float> quanta) {

@@ -23,8 +23,22 @@ struct Slice {
   bool is_overloaded = false;
 };
 
+/// The background under a peak, as multiples of its level beside any ring.
+struct Relief {
+  /// For each pixel of the frame; null where the background is even.
+  const float* values = nullptr;
+  size_t stride = 0;
+  /// The reflection's predicted centre, in the frame.
+  double x = 0, y = 0;
+
+  float operator()(const PeakPixel& pixel) const {
+    return values[static_cast<size_t>(y + pixel.dy) * stride + static_cast<size_t>(x + pixel.dx)];
+  }
+};
+
 /// Sums and profile-fits a reflection; the slices may lose outlying pixels. Intensities come out
 /// in stored units, which is what the gain is for.
-void estimate_intensity(std::span<Slice> slices, double gain, Reflection& reflection);
+void estimate_intensity(std::span<Slice> slices, double gain, Reflection& reflection,
+                        const Relief& relief = {});
 
 }  // namespace harker

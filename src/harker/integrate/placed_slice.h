@@ -19,6 +19,10 @@ struct PlacedSlice {
   float centre_x = 0, centre_y = 0;
   /// The background's box, in the frame.
   Rectangle area;
+  /// If not, it only claims its pixels.
+  bool is_wanted = true;
+  /// The background's shape over the frame; null where it is even.
+  const float* relief = nullptr;
 };
 
 /// Also sets the slice's partiality, dz and area. Empty if it lies off its panel.

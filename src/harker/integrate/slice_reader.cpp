@@ -75,17 +75,22 @@ BackgroundSum SliceReader::take_background(const Frame& frame, uint32_t limit,
                                            const Placed& placed) {
   const Rectangle& area = placed.area;
   const Panel& panel = *placed.panel;
-  if (const auto plain = plain_background(scan_box(frame, claimed_.data(), area, limit), panel)) {
-    return *plain;
+  const float* const relief = placed.laid->relief;
+  if (relief == nullptr) {
+    const auto plain = plain_background(scan_box(frame, claimed_.data(), area, limit), panel);
+    if (plain) return *plain;
   }
   background_.clear();
+  relief_.clear();
   for (int y = area.y0; y < area.y1; ++y) {
     for (size_t at = y * stride_ + area.x0; at < y * stride_ + area.x1; ++at) {
       if (claimed_[at] != 0 || frame[at] > limit) continue;
       background_.push_back(quanta_of(frame[at], panel));
+      if (relief != nullptr) relief_.push_back(relief[at]);
     }
   }
-  return robust_background(background_);
+  return relief != nullptr ? robust_background(background_, relief_)
+                           : robust_background(background_);
 }
 
 // One pass from the top, so that a box's rows stay in cache from being claimed, through being
@@ -110,6 +115,7 @@ void SliceReader::walk_down(const Frame& frame, const Pixel* pixels) {
     for (; released < i && at(released).area.y1 <= placed.area.y0; ++released) {
       release_peak(at(released));
     }
+    if (!placed.laid->is_wanted) continue;
     take_peak(pixels, placed);
     placed.laid->slice->background =
         take_background(frame, trusted_limit<Pixel>(*placed.panel), placed);

@@ -45,7 +45,7 @@ class SliceReader {
   std::vector<uint64_t> order_;
   std::vector<Claim> claims_;
   size_t claim_count_ = 0;
-  std::vector<float> background_;
+  std::vector<float> background_, relief_;
 };
 
 }  // namespace harker

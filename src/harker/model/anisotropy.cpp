@@ -22,7 +22,7 @@ std::vector<Mat3> anisotropy_basis(const UnitCell& crystal) {
   return {basis.begin() + 1, basis.end()};
 }
 
-std::vector<double> expected_intensities(const Observed& observed) {
+WilsonFit fit_wilson(const Observed& observed) {
   const auto& rows = observed.rows;
   const std::vector<Mat3> basis = anisotropy_basis(observed.crystal);
   const auto size = static_cast<int>(basis.size());
@@ -33,7 +33,7 @@ std::vector<double> expected_intensities(const Observed& observed) {
     std::vector<double> expected =
         expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
     for (size_t i = 0; i < rows.size(); ++i) expected[i] *= factors[i];
-    if (cycle == 4 || basis.empty()) return expected;
+    if (cycle == 4 || basis.empty()) return {std::move(expected), tensor};
     // Fisher's scoring, with the far tail cut so that an outlier cannot steer it.
     NormalEquations equations =
         ordered_sum(rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
@@ -45,7 +45,7 @@ std::vector<double> expected_intensities(const Observed& observed) {
         });
     for (int n = 0; n < size; ++n) equations.restrain(n, -tensor.dot(basis[n]), 50);
     const auto step = equations.solve();
-    if (!step) return expected;
+    if (!step) return {std::move(expected), tensor};
     for (int n = 0; n < size; ++n) tensor = tensor + basis[n] * (*step)[n];
     for (size_t i = 0; i < rows.size(); ++i) {
       factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);

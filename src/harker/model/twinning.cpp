@@ -4,16 +4,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
+#include "harker/core/parallel.h"
 #include "harker/crystal/lattice.h"
-#include "harker/model/anisotropy.h"
 
 namespace harker {
 namespace {
 
 // About a twin fraction of 0.1. Sound data lie between 0.47 and 0.52.
 constexpr double kSuspectL = 0.44;
+// Only a nearly perfect twin passes for a higher group.
+constexpr double kSuspectLWithoutLaw = 0.42;
 
 double mean_l_of(double fraction) {
   const double product = fraction * (1 - fraction), contrast = square(1 - 2 * fraction);
@@ -45,20 +48,38 @@ size_t count_of_strong(const std::vector<Amplitude>& rows) {
   return std::min(end, rows.size());
 }
 
-std::vector<std::string> twin_laws(const UnitCell& crystal) {
+std::vector<BasisChange> twin_laws(const UnitCell& crystal) {
   const BasisChange reduce = to_reduced(crystal.cell(), crystal.group());
   const LaueGroup lattice = lattice_symmetry(reduce.apply(crystal.cell()), kObliquityTolerance);
-  std::vector<IntMatrix> rotations = lattice.rotations();
-  std::ranges::stable_sort(rotations, {}, rotation_order);
-  const LaueGroup own = crystal.group().laue_group().in_basis(reduce).value_or(LaueGroup());
-  std::vector<IntMatrix> covered = own.rotations();
-  std::vector<std::string> laws;
-  for (const IntMatrix& rotation : rotations) {
-    if (std::ranges::find(covered, rotation) != covered.end()) continue;
-    laws.push_back((reduce.inverse() * BasisChange(rotation) * reduce).text());
-    for (const IntMatrix& other : own.rotations()) covered.push_back(other * rotation);
+  std::vector<BasisChange> laws;
+  for (const IntMatrix& way :
+       lattice.ways_beside(crystal.group().laue_group().in_basis(reduce).value_or(LaueGroup()))) {
+    if (way != IntMatrix()) laws.push_back(reduce.inverse() * BasisChange(way) * reduce);
   }
   return laws;
+}
+
+using Intensities = std::unordered_map<uint64_t, double>;
+
+// Appends |a - b| / (a + b) for each reflection and its partner.
+template <class Partner>
+void add_contrasts(std::span<const Amplitude> rows, const Intensities& normalised,
+                   const SpaceGroup& group, const Partner& partner_of,
+                   std::vector<double>& contrasts) {
+  const auto more = ordered_collect<double>(rows.size(), 4096, [&](auto& found, size_t i) {
+    const auto own = normalised.find(rows[i].hkl.key());
+    if (own == normalised.end()) return;
+    const auto other = normalised.find(group.to_asu(partner_of(rows[i].hkl)).hkl.key());
+    if (other == own || other == normalised.end() || own->second + other->second == 0) return;
+    found.push_back(std::abs(own->second - other->second) / (own->second + other->second));
+  });
+  contrasts.insert(contrasts.end(), more.begin(), more.end());
+}
+
+double mean_of(const std::vector<double>& contrasts) {
+  return contrasts.size() < 100 ? kNotMeasured
+                                : std::accumulate(contrasts.begin(), contrasts.end(), 0.0) /
+                                      static_cast<double>(contrasts.size());
 }
 
 }  // namespace
@@ -66,26 +87,32 @@ std::vector<std::string> twin_laws(const UnitCell& crystal) {
 std::optional<Warning> TwinTest::warning() const {
   // |L| is spread evenly, and a reflection is in several pairs.
   const double error = 0.5 / std::sqrt(static_cast<double>(pairs));
-  if (!(mean_l < std::min(kSuspectL, 0.5 - 5 * error))) return std::nullopt;
-  const std::string cause =
-      laws.empty() ? "This lattice allows no twin law, so the true symmetry may be lower, or spots "
-                     "may overlap."
-                   : fmt::format(
-                         "The lattice allows the law {}. R factors and maps here ignore it: "
-                         "refine with the law.",
-                         fmt::join(laws, " or "));
-  return Warning{
-      "twinning",
-      fmt::format("The L test gives {:.3f} (0.5 untwinned, 0.375 a perfect twin), as for a twin "
-                  "fraction of {:.2f}. {}",
-                  mean_l, fraction, cause)};
+  const double suspect = std::min(laws.empty() ? kSuspectLWithoutLaw : kSuspectL, 0.5 - 5 * error);
+  if (!(mean_l < suspect)) return std::nullopt;
+  std::string cause =
+      "This space group allows no twin law, so it may be too high: try its subgroups "
+      "(--space-group). Overlapping spots do the same.";
+  if (!laws.empty()) {
+    const size_t best =
+        std::ranges::max_element(law_fractions, {}, [](double f) { return std::fmax(f, -1); }) -
+        law_fractions.begin();
+    // A law that relates unlike intensities is not at work.
+    if (law_fractions[best] < 0.4 * fraction && mean_l > kSuspectLWithoutLaw) return std::nullopt;
+    cause = fmt::format(
+        "The law {} gives a fraction of {:.2f} by the H test. R factors and maps here ignore it: "
+        "refine with that law.",
+        laws[best], law_fractions[best]);
+  }
+  return Warning{"twinning", fmt::format("The L test gives {:.3f} (0.5 untwinned, 0.375 a perfect "
+                                         "twin), as for a twin fraction of {:.2f}. {}",
+                                         mean_l, fraction, cause)};
 }
 
-TwinTest test_twinning(const Observed& observed) {
+TwinTest test_twinning(const Observed& observed, std::span<const double> expected) {
   const auto& rows = observed.rows;
   const SpaceGroup& group = observed.crystal.group();
-  const std::vector<double> expected = expected_intensities(observed);
-  std::unordered_map<uint64_t, double> normalised;
+
+  Intensities normalised;
   const size_t count = count_of_strong(rows);
   const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > 0.01; };
   for (size_t i = 0; i < count; ++i) {
@@ -93,24 +120,34 @@ TwinTest test_twinning(const Observed& observed) {
       normalised[rows[i].hkl.key()] = std::max(rows[i].intensity.value, 0.0) / expected[i];
     }
   }
-  TwinTest test{.laws = twin_laws(observed.crystal)};
+  const auto strong = std::span(rows).first(count);
+  TwinTest test;
+  for (const BasisChange& law : twin_laws(observed.crystal)) {
+    std::vector<double> h;
+    add_contrasts(
+        strong, normalised, group, [&](const Miller& hkl) { return law.apply(hkl).value_or(hkl); },
+        h);
+    test.laws.push_back(law.text());
+    test.law_fractions.push_back(std::max(0.5 - mean_of(h), 0.0));
+  }
   const BasisChange from_reduced = to_reduced(observed.crystal.cell(), group).inverse();
-  double sum = 0;
+  std::vector<double> l;
   // Even steps, which a pseudo-centring leaves alike.
   for (const Miller& even : {Miller{2, 0, 0}, Miller{0, 2, 0}, Miller{0, 0, 2}}) {
     const Miller step = from_reduced.apply(even).value_or(even);
-    for (const Amplitude& a : std::span(rows).first(count)) {
-      if (!is_used(a)) continue;
-      const Miller next = group.to_asu({a.hkl.h + step.h, a.hkl.k + step.k, a.hkl.l + step.l}).hkl;
-      const auto other = normalised.find(next.key());
-      const double own = normalised.at(a.hkl.key());
-      if (next == a.hkl || other == normalised.end() || own + other->second == 0) continue;
-      sum += std::abs(own - other->second) / (own + other->second);
-      ++test.pairs;
-    }
+    add_contrasts(
+        strong, normalised, group,
+        [&](const Miller& m) { return Miller{m.h + step.h, m.k + step.k, m.l + step.l}; }, l);
   }
-  if (test.pairs < 100) return test;
-  test.mean_l = sum / static_cast<double>(test.pairs);
+  test.pairs = l.size();
+  test.mean_l = mean_of(l);
+  if (std::isnan(test.mean_l)) return test;
+  test.cumulative.resize(20);
+  for (const double value : l) {
+    test.cumulative[std::min(static_cast<size_t>(20 * value), size_t{19})] +=
+        1 / static_cast<double>(l.size());
+  }
+  std::partial_sum(test.cumulative.begin(), test.cumulative.end(), test.cumulative.begin());
   test.fraction = fraction_of(test.mean_l);
   return test;
 }

@@ -55,8 +55,10 @@ std::vector<Mat3> search_rotations(const Sought& sought, size_t most, Accelerato
   const double d_min = std::max(1 / std::sqrt(rows.back().s2), target.d_min());
   const Ball ball{radius, static_cast<int>(std::ceil(2.2 * radius / d_min)),
                   std::clamp(2 * static_cast<int>(0.9 * kPi * radius / d_min), 16, kMostDegree)};
+  std::vector<Vec3> vectors(rows.size());
+  std::ranges::transform(rows, vectors.begin(), &SearchRow::s);
   const RotationFunction function(
-      patterson_of(target.crystal(), rows,
+      patterson_of(target.crystal(), vectors,
                    std::span<const double>(sought.rotation_weights()).first(rows.size())),
       model_patterson(sought.component().transform(), radius, d_min), ball, accelerator);
   const std::vector<Mat3> turns =

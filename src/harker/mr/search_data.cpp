@@ -24,38 +24,6 @@ std::optional<SearchRow> row_of(const Amplitude& a, double expected) {
                    1,   a.is_centric};
 }
 
-std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed,
-                                                        std::span<const double> expected) {
-  constexpr double kLeastHeight = 0.2, kLeastLength = 15;
-  std::vector<SearchRow> rows;
-  std::vector<double> weights;
-  for (size_t i = 0; i < observed.rows.size(); ++i) {
-    const Amplitude& a = observed.rows[i];
-    if (a.s2 < 0.01 || (a.s2 > 0.04 && rows.size() >= 1000)) continue;
-    rows.push_back({a.s, a.s2});
-    weights.push_back(std::min(square(a.f) / expected[i], 9.0) * (a.is_centric ? 0.5 : 1) /
-                      a.epsilon);
-  }
-  if (rows.size() < 200) return std::nullopt;
-  const Grid3 map = patterson_of(observed.crystal, rows, weights);
-  const GridPoint& size = map.layout().size;
-  const Mat3 steps = map.layout().steps();
-  std::optional<Pseudotranslation> best;
-  double least = std::max(kLeastHeight * map.at({}), 6 * map.root_mean_square());
-  for (int n = 0; n < size[1] * size[2]; ++n) {
-    for (GridPoint p{0, n % size[1], n / size[1]}; p[0] < size[0]; ++p[0]) {
-      if (map.at(p) <= least || !map.is_peak(p)) continue;
-      const Vec3 shift = steps * map.summit_near(p);
-      const Vec3 lattice = map.layout().axes * rounded(map.layout().axes.inverse() * shift);
-
-      if ((shift - lattice).length() < kLeastLength) continue;
-      least = map.at(p);
-      best = {shift - lattice, least / map.at({})};
-    }
-  }
-  return best;
-}
-
 // The factors 1 + rho exp(-b s^2 / 4) <cos(2 pi s.shift)> that are likeliest by Wilson's
 // distribution (after Read, Adams and McCoy 2013, Acta Cryst. D69, 176).
 std::vector<double> modulation_by(const Vec3& shift, const Observed& observed,
@@ -129,18 +97,6 @@ double SearchData::resolution_for(const ModelQuality& quality, double gain) cons
     if (left <= 0) return 1 / std::sqrt(row.s2);
   }
   return 1 / std::sqrt(rows.back().s2);
-}
-
-Grid3 patterson_of(const UnitCell& crystal, std::span<const SearchRow> rows,
-                   std::span<const double> weights) {
-  std::vector<Operation> turns = crystal.operations();
-  for (Operation& op : turns) op.shift = {};
-  std::vector<Vec3> vectors(rows.size());
-  std::ranges::transform(rows, vectors.begin(), &SearchRow::s);
-  Grid3 map(GridLayout::with_spacing(crystal.primitive_axes(), 0.25 / std::sqrt(rows.back().s2)));
-  ReflectionWaves(map.layout(), turns, vectors)
-      .synthesise(std::vector<Complex>(weights.begin(), weights.end()), map);
-  return map;
 }
 
 }  // namespace harker

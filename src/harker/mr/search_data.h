@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harker/model/observed.h"
+#include "harker/model/patterson.h"
 #include "harker/model/rice.h"
 #include "harker/mr/component.h"
 
@@ -25,13 +25,6 @@ struct SearchRow {
   static constexpr double kLeastVariance = 0.1;
 };
 
-/// Two copies that differ by a shift alone, which shows as a high peak of the Patterson function.
-struct Pseudotranslation {
-  Vec3 shift;
-  /// Over the origin's.
-  double height = 0;
-};
-
 struct SearchData {
   /// Corrected for anisotropy and any pseudotranslation; without what any of the groups forbids.
   SearchData(const Observed& observed, std::span<const SpaceGroup> groups);
@@ -45,9 +38,5 @@ struct SearchData {
   std::vector<SearchRow> rows;
   std::optional<Pseudotranslation> pseudotranslation;
 };
-
-/// The sum, over the rows and their symmetry mates, of weight cos(2 pi s.u).
-Grid3 patterson_of(const UnitCell& crystal, std::span<const SearchRow> rows,
-                   std::span<const double> weights);
 
 }  // namespace harker

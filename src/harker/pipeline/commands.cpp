@@ -11,6 +11,7 @@ using Rows = Run::Rows;
 Report run_step(const Options& options, Rows rows, const std::function<void(Run&)>& step) {
   Run run(options);
   return run.conclude([&] {
+    run.load_reference();
     run.load_step_files(rows);
     run.require_rotation();
     step(run);
@@ -37,9 +38,6 @@ Report run_model_step(Options options, bool may_search) {
 }
 
 void process_sweeps(Run& run, const Options& options) {
-  if (options.reference) {
-    throw InputError(*options.reference, "a reference serves only stills so far");
-  }
   const auto keep = [&](const char* expt, const char* refl, Rows rows) {
     if (options.step_files) run.save(expt, refl, rows);
   };
@@ -53,11 +51,6 @@ void process_sweeps(Run& run, const Options& options) {
   keep("integrated", "integrated", Rows::integrated);
   run.find_symmetry();
   run.scale_and_merge(options.step_files);
-}
-
-bool is_vector_list(const std::vector<std::filesystem::path>& inputs) {
-  const std::string name = inputs.size() == 1 ? plain_name(inputs.front()) : ".expt";
-  return !name.ends_with(".expt") && !name.ends_with(".json") && !name.ends_with(".refl");
 }
 
 }  // namespace
@@ -94,6 +87,7 @@ Report run_spots(const Options& options) {
   return run.conclude([&] {
     run.load_images();
     run.find_spots();
+    run.picture_spots();
     // Beside an imported.expt that was the input, the list takes the name of its spots.
     std::error_code error;
     const bool is_input = std::filesystem::equivalent(options.inputs.front(),
@@ -105,7 +99,7 @@ Report run_spots(const Options& options) {
 Report run_index(const Options& options) {
   Run run(options);
   return run.conclude([&] {
-    if (is_vector_list(options.inputs)) {
+    if (options.inputs.size() == 1 && !Run::is_step_file(options.inputs.front())) {
       run.index_vectors();
       return;
     }
@@ -133,6 +127,7 @@ Report run_integrate(const Options& options) {
 
 Report run_symmetry(const Options& options) {
   return run_step(options, Rows::integrated, [](Run& run) {
+    run.require_geometry();
     run.find_symmetry();
     run.save("symmetrized", "symmetrized", Rows::integrated);
   });

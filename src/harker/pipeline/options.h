@@ -17,7 +17,7 @@ namespace harker {
 /// What the user says in place of the headers. docs/commands.md gives the units.
 struct Overrides {
   std::optional<Pixels> beam_centre;
-  std::optional<double> distance, wavelength, bandwidth, gain;
+  std::optional<double> distance, wavelength, bandwidth, gain, oscillation, pixel_size;
   std::optional<Vec3> axis;
   std::optional<Medium> medium;
   std::optional<std::filesystem::path> mask;
@@ -26,6 +26,8 @@ struct Overrides {
 
   /// Returns a sentence for each change to the geometry.
   std::vector<std::string> apply(Experiment& experiment) const;
+  /// Those of the options, named as on the command line, that were not given.
+  std::vector<std::string> absent_of(std::vector<std::string> names) const;
 };
 
 struct PredictionRequest {
@@ -87,6 +89,10 @@ struct Options {
   bool anomalous = false;
 
   bool find_shadows = true;
+  /// Whether what is clearly wrong with a sweep is put right.
+  bool repairs = true;
+  /// In seconds: how long to wait for a frame that is still to be written. Empty not to wait.
+  std::optional<double> follow;
   double spot_sigma = 3;
   /// By default fewer on stills, where a spot has only one frame.
   std::optional<int> least_spot_pixels;

@@ -24,10 +24,18 @@ void set_beam_centre(Experiment& experiment, const Pixels& wanted) {
     throw InputError(experiment.images.path,
                      "the beam does not meet the detector's plane, so --beam has no meaning");
   }
-  const Panel& panel = experiment.detector.panels.front();
-  experiment.detector.move(Mat3::identity(), {},
-                           panel.fast * ((now->x - wanted.x) * panel.pixel_size.x) +
-                               panel.slow * ((now->y - wanted.y) * panel.pixel_size.y));
+  experiment.shift_beam_centre({wanted.x - now->x, wanted.y - now->y});
+}
+
+// The beam stays on its pixel.
+void set_pixel_size(Experiment& experiment, double size) {
+  const auto centre = experiment.beam_centre();
+  if (experiment.detector.panels.size() > 1 || !centre) {
+    throw InputError(experiment.images.path,
+                     "--pixel-size is for a detector of one panel that faces the beam");
+  }
+  experiment.detector.panels.front().pixel_size = {size, size};
+  set_beam_centre(experiment, *centre);
 }
 
 void set_wavelength(Experiment& experiment, double wavelength) {
@@ -40,6 +48,16 @@ void set_wavelength(Experiment& experiment, double wavelength) {
 
 }  // namespace
 
+std::vector<std::string> Overrides::absent_of(std::vector<std::string> names) const {
+  for (const auto& [name, value] : {std::pair{"--wavelength", wavelength},
+                                    {"--distance", distance},
+                                    {"--oscillation", oscillation},
+                                    {"--pixel-size", pixel_size}}) {
+    if (value) std::erase(names, name);
+  }
+  return names;
+}
+
 std::vector<std::string> Overrides::apply(Experiment& experiment) const {
   std::vector<std::string> notes;
   const auto note = [&](const char* what, const std::string& now, const std::string& before) {
@@ -49,6 +67,16 @@ std::vector<std::string> Overrides::apply(Experiment& experiment) const {
     note("wavelength", fmt::format("{:g} A", *wavelength),
          fmt::format("{:g}", experiment.beam.wavelength));
     set_wavelength(experiment, *wavelength);
+  }
+  if (oscillation) {
+    note("rotation of a frame", fmt::format("{:g} degrees", *oscillation),
+         fmt::format("{:g}", degrees(experiment.scan.width)));
+    experiment.scan.width = radians(*oscillation);
+  }
+  if (pixel_size) {
+    note("pixel size", fmt::format("{:g} mm", *pixel_size),
+         fmt::format("{:g}", experiment.detector.panels.front().pixel_size.x));
+    set_pixel_size(experiment, *pixel_size);
   }
   if (distance) {
     note("distance", fmt::format("{:g} mm", *distance),

@@ -10,9 +10,11 @@
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/formats/geometry_file.h"
+#include "harker/index/index.h"
 #include "harker/pipeline/options.h"
 #include "harker/report/report.h"
 #include "harker/scale/merge.h"
+#include "harker/spots/survey.h"
 #include "harker/stills/calibrate.h"
 #include "harker/stills/merge_stills.h"
 
@@ -27,18 +29,26 @@ class Run {
   /// Starts to open the device, which takes a GPU some tenths of a second.
   void prepare_device();
 
+  /// Whether the name is that of an .expt or a .refl file.
+  static bool is_step_file(const std::filesystem::path& path);
+
   /// What the inputs' .refl files are expected to hold.
   enum class Rows : uint8_t { none, spots, integrated };
   /// The inputs are images, or .expt files.
   void load_images();
-  /// The inputs are .expt files, with a .refl for each unless no rows are wanted.
+  /// The inputs are .expt files, with a .refl for each unless no rows are wanted. Integrated rows
+  /// may also come from other programs' files.
   void load_step_files(Rows rows);
   /// An InputError if some sweeps are of stills and others are not.
   bool has_stills() const;
   /// An InputError if a sweep is of stills.
   void require_rotation() const;
+  /// An InputError if a sweep came without one, and so cannot go into step files.
+  void require_geometry() const;
 
   void find_spots();
+  /// For a run that ends with them.
+  void picture_spots();
   void index();
   void refine();
   void predict();
@@ -65,7 +75,7 @@ class Run {
 
   /// Writes NAME.expt and, unless no rows are wanted, NAME.refl.
   void save(const std::string& expt_name, const std::string& refl_name, Rows rows);
-  /// Runs the steps, then writes report.json, also when they end in NoResult.
+  /// Runs the steps, then writes the report, also when they end in NoResult.
   Report conclude(const std::function<void()>& steps);
 
  private:
@@ -76,6 +86,7 @@ class Run {
     std::shared_ptr<const FrameSource> source;
     std::unique_ptr<SweepFrames> frames;
     PixelMask mask;
+    BackgroundSample background;
   };
 
   void add_sweep(Sweep sweep, const std::filesystem::path& source,
@@ -89,13 +100,43 @@ class Run {
   Accelerator* accelerator();
   void record_devices();
   void note(const std::string& text);
-  void warn(size_t n, const Warning& warning);
+  /// The sweep goes by its place among all that were given. A second warning of one code joins the
+  /// first.
+  void warn(std::optional<size_t> place, const Warning& warning);
+  void warn_once(const Warning& warning);
+  void repaired(size_t n, const Warning& warning, const std::string& quantity,
+                std::vector<double> before, std::vector<double> after);
+  void leave_out(size_t n, const std::string& why);
+  void load_unmerged(const std::filesystem::path& path);
+  void share_lattices();
+
+  // These tell of what the steps found, or put right, in sweep n.
+  void report_survey(size_t n, const Survey& survey);
+  void report_geometry(size_t n, const Experiment& before);
+  void report_lattices(size_t n, const IndexResult& result);
+  void report_rings(size_t n, const std::vector<PowderRing>& rings);
+  void report_losses(size_t n, const IntegrationReport& integration);
+  void report_damage(size_t n, double d_min);
+  /// Excludes the frames from the sweep.
+  void drop_frames(size_t n, const std::vector<FrameRange>& ranges, const Warning& warning);
+
+  void integrate_sweep(size_t n, const Progress& progress);
+  void picture_frame(size_t n);
+  /// Each returns whether the scales must be fitted again.
+  bool drop_odd_sweep();
+  bool drop_spoilt_frames();
+  void drop_ice();
   void timed(const std::string& step, const std::function<void(const Progress&)>& work);
   /// A sweep for which the step gives no result is left out, as long as another remains.
   void each_sweep(const std::string& step,
                   const std::function<void(size_t, const Progress&)>& work);
   void write(const std::string& name,
              const std::function<void(const std::filesystem::path&)>& writer);
+  bool is_input(const std::filesystem::path& path) const;
+  /// The name, or another if a file of that name in the folder is an input.
+  std::string beside_inputs(const std::string& name) const {
+    return is_input(options_.output / name) ? "harker_" + name : name;
+  }
   SweepReport& report_of(size_t n) { return report_.sweeps[places_[n]]; }
   /// The user's limits, or else those of an XDS.INP.
   ResolutionRange range() const;
@@ -105,9 +146,9 @@ class Run {
   void report_calibration(Experiment& experiment, const Calibration& calibration);
   /// NoResult unless some stills were indexed.
   void require_crystals(const StillsReport& stills);
-  void write_still_partials(double d_min);
-
-  void merge_uniques(double wavelength, const std::optional<ErrorModel>& errors);
+  void write_still_partials(const MergedData& merged, double d_min);
+  void write_unmerged(double d_min);
+  void merge_uniques(const Beam& beam, const std::optional<ErrorModel>& errors);
   /// Gives them the reference's free flags first.
   void write_intensities(MergedData& merged);
   Scattering scattering();
@@ -120,6 +161,8 @@ class Run {
   bool is_leader_ = options_.ranks == nullptr || options_.ranks->rank() == 0;
   std::optional<GeometryFile> geometry_;
   std::optional<MergedData> reference_;
+  /// What the user knew, where a reference has taken its place.
+  KnownCrystal given_;
   ResolutionRange header_range_;
   std::vector<Sweep> sweeps_;
   /// Each remaining sweep's place among all that were given, by which the next two go.

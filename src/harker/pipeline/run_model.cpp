@@ -2,9 +2,12 @@
 #include <fmt/core.h>
 
 #include "harker/formats/ccp4_map.h"
+#include "harker/formats/coot_script.h"
+#include "harker/formats/file_io.h"
 #include "harker/formats/merged_file.h"
 #include "harker/formats/model_file.h"
 #include "harker/formats/mtz.h"
+#include "harker/model/anisotropy.h"
 #include "harker/mr/search_model.h"
 #include "harker/pipeline/run.h"
 
@@ -46,7 +49,8 @@ DataReport describe(const Observed& observed, DataReport data) {
   data.free = std::ranges::count_if(observed.rows, &Amplitude::is_free);
   data.d_max = 1 / std::sqrt(observed.rows.front().s2);
   data.d_min = observed.d_min();
-  data.twinning = test_twinning(observed);
+  data.twinning = test_twinning(observed, expected_intensities(observed));
+  data.wilson = wilson_plot(observed);
   return data;
 }
 
@@ -76,13 +80,6 @@ void add_warnings(const ModelReport& model, std::vector<Warning>& warnings) {
     warnings.push_back({"model_clashes",
                         "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
                         "domains that the report lists under clashes."});
-  }
-  if (const auto& found = model.placement.pseudotranslation) {
-    warnings.push_back(
-        {"pseudotranslation",
-         fmt::format("The Patterson function has a peak of {:.0f}% at {:.1f} A: copies differ by a "
-                     "shift alone. R factors will stay high, and screw axes may be false.",
-                     100 * found->height, found->shift.length())});
   }
 }
 
@@ -144,7 +141,9 @@ void Run::place_model(bool may_search) {
     const Observed observed = Observed::of(merged_, range());
     const DataReport& data =
         report_.data.emplace(describe(observed, report_.data.value_or(DataReport())));
-    if (const auto warning = data.twinning.warning()) report_.warnings.push_back(*warning);
+    if (const auto warning = data.twinning.warning(); warning && !report_.diagnosis) {
+      warn_once(*warning);
+    }
     models_.groups = candidate_groups(observed, report_, options_.known.group.has_value());
     models_.scattering = scattering();
     models_.progress = progress;
@@ -219,12 +218,19 @@ void Run::refine_and_map() {
   }
   adopt_group(group);
   add_warnings(model, report_.warnings);
+  if (const auto& found = model.placement.pseudotranslation) warn_once(found->warning());
   std::optional<Inspected> inspected;
   timed("maps", [&](const Progress&) {
     model.findings = inspected.emplace(inspect(model.atoms.model, *fit)).findings;
   });
   write_model("refined", model.atoms.model);
-  if (inspected) write_maps(fit->observed(), inspected->maps);
+  if (!inspected) return;
+  write_maps(fit->observed(), inspected->maps);
+  report_.pictures.blobs =
+      BlobPicture::of(inspected->findings.blobs, inspected->maps.difference, model.atoms.model);
+  write("open_in_coot.py", [&](const fs::path& path) {
+    write_whole(path, coot_script(inspected->findings.blobs, model.atoms.model));
+  });
 }
 
 }  // namespace harker

@@ -1,8 +1,11 @@
+// The steps from a sweep's frames to its integrated reflections.
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "harker/formats/dials_refl.h"
-#include "harker/formats/mtz.h"
-#include "harker/index/index.h"
+#include "harker/index/blank_frames.h"
+#include "harker/index/other_lattices.h"
 #include "harker/integrate/integrate.h"
 #include "harker/integrate/learn_profile.h"
 #include "harker/pipeline/run.h"
@@ -19,13 +22,25 @@ CrystalReport as_modelled(const Sweep& sweep) {
   return {crystal.group.laue_group().symmetrized(crystal.cell()), crystal.group, {crystal.group}};
 }
 
+std::vector<uint32_t> count_by_frame(const Sweep& sweep) {
+  const FrameRange& range = sweep.experiment.scan.frames;
+  std::vector<uint32_t> counts(range.count());
+  for (const Spot& spot : sweep.spots) {
+    if (const int number = static_cast<int>(std::floor(spot.z)) + 1; range.contains(number)) {
+      ++counts[number - range.first];
+    }
+  }
+  return counts;
+}
+
 // The lattice of an earlier sweep helps a later one, which may still turn out to be another's.
 IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
                        const std::optional<Cell>& earlier) {
   if (earlier && !options.known.cell) {
     try {
-      return index_sweep(
-          sweep, {{earlier, SpaceGroup()}, options.indexer, options.max_cell, options.accelerator});
+      IndexOptions alike = options;
+      alike.known = {earlier, SpaceGroup()};
+      return index_sweep(sweep, alike);
     } catch (const NoResult&) {
       return index_sweep(sweep, options);
     }
@@ -48,6 +63,7 @@ void Run::find_spots() {
     sweeps_[n].spots =
         harker::find_spots(sweeps_[n].experiment, *images.frames, images.mask, options, progress);
     report_of(n).spots = sweeps_[n].spots.size();
+    report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
   });
 }
 
@@ -55,11 +71,24 @@ void Run::index() {
   std::optional<Cell> earlier;
   each_sweep("index", [&](size_t n, const Progress&) {
     IndexResult result = index_like(
-        sweeps_[n], {options_.known, options_.indexer, options_.max_cell, accelerator()}, earlier);
-    sweeps_[n] = std::move(result.sweep);
+        sweeps_[n],
+        {options_.known, options_.indexer, options_.max_cell, accelerator(), options_.repairs},
+        earlier);
+    const Experiment before = std::exchange(sweeps_[n], std::move(result.sweep)).experiment;
     const Crystal& crystal = sweeps_[n].experiment.indexed_crystal();
-    report_of(n).indexing = {sweeps_[n].spots.size(), result.indexed, crystal,       result.rmsd,
-                             result.indexer,          result.reason,  result.bravais};
+    report_of(n).indexing = {sweeps_[n].spots.size(),
+                             result.indexed,
+                             crystal,
+                             result.rmsd,
+                             result.indexer,
+                             result.reason,
+                             result.bravais,
+                             result.ice_spots,
+                             result.others_indexed,
+                             sweeps_[n].experiment.other_lattices};
+    report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
+    report_geometry(n, before);
+    report_lattices(n, result);
     for (const Warning& warning : result.warnings) warn(places_[n], warning);
     if (!earlier && !options_.known.group) earlier = crystal.cell();
   });
@@ -80,11 +109,15 @@ void Run::refine() {
       const size_t before = std::exchange(indexed, assign_indices(sweep.experiment, sweep.spots));
       if (100 * indexed < 102 * before) break;
     }
+    refit_other_lattices(sweep, options_.scan_varying);
     report_of(n).refinement = {indexed, result.used.size(), result.outliers.size(), result.rmsd,
                                !sweep.experiment.indexed_crystal().scan_points.empty()};
     if (!result.converged) {
-      warn(places_[n], {"refinement_not_converged",
-                        "Refinement had not settled when it stopped; the model may be poor."});
+      warn(places_[n],
+           {"refinement_not_converged",
+            fmt::format("Refinement had not settled when it stopped, at an r.m.s. misfit of {:.2f} "
+                        "pixels; the model may be poor. Try --static-crystal, or fewer --frames.",
+                        std::hypot(result.rmsd[0], result.rmsd[1]))});
     }
   });
   report_.crystal = as_modelled(sweeps_.front());
@@ -125,97 +158,66 @@ void Run::predict() {
   }
 }
 
+void Run::integrate_sweep(size_t n, const Progress& progress) {
+  Sweep& sweep = sweeps_[n];
+  Experiment& experiment = sweep.experiment;
+  experiment.indexed_crystal();
+  Images& images = images_of(n);
+  PowderRings rings;
+  if (options_.repairs) {
+    if (const auto blank = find_blank_frames(sweep, *images.frames); !blank.empty()) {
+      drop_frames(n, blank,
+                  {"blank_frames",
+                   fmt::format("Frames {} show next to none of the crystal's spots, and were left "
+                               "out. The crystal may have left the beam: check its centring.",
+                               ranges_text(blank))});
+    }
+    rings = find_powder_rings(experiment, std::exchange(images.background, {}), images.mask);
+    report_rings(n, rings.rings);
+  }
+  picture_frame(n);
+  // A ring runs into the spots on it, and would be learnt as part of their shape.
+  const auto is_on_ring = [&](const Spot& spot) {
+    return rings.contains(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
+  };
+  if (!rings.rings.empty()) std::erase_if(sweep.spots, is_on_ring);
+  const ProfileModel model = learn_profile(experiment, sweep.spots, *images.frames, images.mask,
+                                           stage_of(progress, 0, 0.2));
+  const SpotWidths widths = gaussian_widths(experiment, model);
+  IntegrationReport found{.references = model.references,
+                          .widths = widths,
+                          .rings = rings.rings,
+                          .mosaicities = mosaicity_by_frame(sweep, widths.mosaicity)};
+  sweep.spots = std::vector<Spot>();
+  sweep.reflections = harker::integrate(experiment, model, *images.frames, images.mask,
+                                        {range().d_min, range().d_max, accelerator(), rings.relief},
+                                        stage_of(progress, 0.2, 1));
+  experiment.widths = widths;
+  images.mask = {};
+
+  found.predicted = sweep.reflections.size();
+  for (const Reflection& r : sweep.reflections) ++found.failures[static_cast<size_t>(r.failure)];
+  found.integrated = found.failures[static_cast<size_t>(Failure::none)];
+  report_losses(n, found);
+  report_of(n).integration = std::move(found);
+  if (auto& picture = report_.pictures.frame; picture && picture->sweep == places_[n]) {
+    picture->add_predictions(sweep);
+  }
+}
+
+void Run::picture_frame(size_t n) {
+  if (report_.pictures.frame) return;
+  const Images& images = images_of(n);
+  report_.pictures.frame = FramePicture::of(sweeps_[n], places_[n], *images.frames, images.mask);
+}
+
 void Run::integrate() {
-  each_sweep("integrate", [&](size_t n, const Progress& progress) {
-    Experiment& experiment = sweeps_[n].experiment;
-    experiment.indexed_crystal();
-    Images& images = images_of(n);
-    const ProfileModel model = learn_profile(experiment, sweeps_[n].spots, *images.frames,
-                                             images.mask, stage_of(progress, 0, 0.2));
-    sweeps_[n].spots = std::vector<Spot>();
-    sweeps_[n].reflections = harker::integrate(experiment, model, *images.frames, images.mask,
-                                               {range().d_min, range().d_max, accelerator()},
-                                               stage_of(progress, 0.2, 1));
-    const SpotWidths widths = gaussian_widths(experiment, model);
-    experiment.widths = widths;
-    IntegrationReport found{.predicted = sweeps_[n].reflections.size(),
-                            .references = model.references,
-                            .widths = widths};
-    for (const Reflection& r : sweeps_[n].reflections) {
-      ++found.failures[static_cast<size_t>(r.failure)];
-    }
-    found.integrated = found.failures[static_cast<size_t>(Failure::none)];
-    report_of(n).integration = found;
-    // Unless some reflections rise and fall within the scan, nothing shows how wide they are.
-    if (experiment.scan.frames.count() < 3 || experiment.scan.span() < 6 * widths.mosaicity) {
-      warn(places_[n], {"scan_too_short",
-                        "Few reflections lie whole within these frames, so their partialities and "
-                        "intensities are rough."});
-    }
-  });
+  each_sweep("integrate", std::bind_front(&Run::integrate_sweep, this));
   report_.crystal = as_modelled(sweeps_.front());
 }
 
-void Run::find_symmetry() {
-  timed("symmetry", [&](const Progress&) {
-    SymmetryResult result = harker::find_symmetry(sweeps_, {options_.known, range()});
-    result.apply(sweeps_);
-    report_.crystal = {mean_cell(sweeps_), result.group, result.candidates};
-    report_.warnings.insert(report_.warnings.end(), result.warnings.begin(), result.warnings.end());
-    report_.symmetry = std::move(result);
-  });
-}
-
-void Run::write_intensities(MergedData& merged) {
-  if (reference_) adopt_free_flags(*reference_, merged);
-  write("merged.mtz", [&](const fs::path& path) {
-    write_merged_mtz(path, merged.group, merged.cell, merged.wavelength, merged.reflections);
-  });
-  const double d_min = report_.merging.value_or(MergingReport()).limit.d_min;
-  if (report_.stills) {
-    write_still_partials(d_min);
-    return;
-  }
-  write("unmerged.mtz",
-        [&](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled_, d_min); });
-}
-
-void Run::merge_uniques(double wavelength, const std::optional<ErrorModel>& errors) {
-  timed("merge", [&](const Progress&) {
-    const ResolutionLimit limit = options_.range.d_min
-                                      ? ResolutionLimit{*options_.range.d_min, "given"}
-                                      : resolution_limit(uniques_);
-    merged_ = {uniques_.group, uniques_.cell, wavelength, merge(uniques_, limit.d_min)};
-    if (merged_.reflections.empty()) {
-      throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
-    }
-    report_.merging = {merging_statistics(uniques_, limit.d_min, options_.anomalous), limit, errors,
-                       options_.anomalous};
-  });
-}
-
-void Run::scale_and_merge(bool with_step_files) {
-  ScaleResult& scaled = scaled_;
-  timed("scale", [&](const Progress&) { scaled = scale(sweeps_, {range(), options_.anomalous}); });
-  for (size_t n = 0; n < sweeps_.size(); ++n) report_of(n).scales = scaled.frames[n];
-  if (!scaled.errors_are_fitted) {
-    report_.warnings.push_back(
-        {"too_few_repeats",
-         "Too few reflections were measured twice to fit scales and errors well. "
-         "The sigmas are from counting, with 3% added."});
-  } else if (!scaled.converged) {
-    report_.warnings.push_back(
-        {"scaling_not_converged",
-         "Scaling had not settled when it stopped; look at the scales by frame."});
-  }
-
-  uniques_ = uniques_of(scaled);
-  merge_uniques(sweeps_.front().experiment.beam.wavelength,
-                scaled.errors_are_fitted ? std::optional(scaled.errors) : std::nullopt);
-  write_intensities(merged_);
-  if (!with_step_files) return;
-  write("scaled.refl", [&](const fs::path& path) { write_integrated(path, sweeps_, &scaled); });
-  save("scaled", "", Rows::none);
+void Run::picture_spots() {
+  timed("write", [&](const Progress&) { picture_frame(0); });
 }
 
 }  // namespace harker

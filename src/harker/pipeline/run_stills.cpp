@@ -5,7 +5,8 @@
 #include "harker/core/statistics.h"
 #include "harker/formats/crystfel_stream.h"
 #include "harker/formats/dials_expt.h"
-#include "harker/formats/merged_file.h"
+#include "harker/formats/intensity_tables.h"
+
 #include "harker/formats/mtz.h"
 #include "harker/formats/still_sets.h"
 #include "harker/pipeline/run.h"
@@ -22,6 +23,10 @@ constexpr uint64_t kHopelessHits = 50;
 constexpr size_t kMostUnmerged = 100'000'000;
 
 void count(const Harvest& harvest, StillsReport& report) {
+  report.stretches.push_back(
+      {harvest.frames, harvest.hits.size(),
+       static_cast<size_t>(std::ranges::count_if(
+           harvest.hits, [](const Hit& hit) { return !hit.indexer.empty(); }))});
   report.frames += harvest.frames;
   report.hits += harvest.hits.size();
   report.crystals += harvest.crystals.size();
@@ -121,19 +126,6 @@ void Run::require_crystals(const StillsReport& stills) {
   }
 }
 
-void Run::load_reference() {
-  if (!options_.reference) return;
-  timed("import", [&](const Progress&) {
-    const MergedData& data = reference_.emplace(read_merged(*options_.reference).data);
-    const auto& group = options_.known.group;
-    if (group && group->laue_group() != data.group.laue_group()) {
-      throw InputError(*options_.reference, fmt::format("it is in {}, which does not go with {}",
-                                                        data.group.name(), group->name()));
-    }
-    options_.known = {data.cell, group.value_or(data.group)};
-  });
-}
-
 void Run::process_stills() {
   timed("import", [&](const Progress&) {
     std::vector<StillSet> runs;
@@ -204,7 +196,10 @@ void Run::merge_stills() {
   report.merging = {merged_stills_.partials.size(), merged_stills_.rejected,
                     merged_stills_.reindexed,       merged_stills_.other_indexings,
                     merged_stills_.rocking,         cell_spread(harvest_.crystals, uniques_.cell)};
-  merge_uniques(first.beam.wavelength, std::nullopt);
+  for (const size_t n : spread_indices(harvest_.crystals.size(), 3000)) {
+    report.cells.push_back(Cell::of(harvest_.crystals[n].basis));
+  }
+  merge_uniques(first.beam, std::nullopt);
 
   write_intensities(merged_);
   if (options_.stills.writes_stream) {
@@ -226,7 +221,8 @@ void Run::merge_stills() {
   });
 }
 
-void Run::write_still_partials(double d_min) {
+void Run::write_still_partials(const MergedData& merged, double d_min) {
+  write("unmerged.hkl", [&](const fs::path& path) { write_shelx_hkl(path, merged); });
   if (merged_stills_.partials.size() > kMostUnmerged) {
     note("There are too many observations for an unmerged.mtz; --stream writes them all.");
     return;

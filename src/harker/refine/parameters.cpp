@@ -45,7 +45,9 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
                                             radians(0.3) * hold,
                                             radians(0.3) * hold,
                                             radians(0.1)};
-  for (int i = 0; i < kCrystal; ++i) restraints_.add({{i, 1}}, sigmas[i]);
+  for (int i = 0; i < kCrystal; ++i) {
+    restraints_.add({{i, 1}}, free == Free::only_crystal ? 1e-9 : sigmas[i]);
+  }
   for (int i = kCrystal; i < size(); ++i) {
     const bool is_turn = (i - kCrystal) % per_knot() < 3;
     restraints_.add({{i, 1}}, is_turn ? radians(5) : 0.05);

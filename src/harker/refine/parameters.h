@@ -16,7 +16,7 @@ class GeometryParameters {
  public:
   /// A cell that changes along the scan can mimic a change of distance so closely that the least
   /// flaw in the centroids then moves both. So only one of them is free at a time.
-  enum class Free : uint8_t { distance, cell_along_scan };
+  enum class Free : uint8_t { distance, cell_along_scan, only_crystal };
 
   /// The crystal's moves are splines over the scan with this many intervals; 0 makes them constant.
   /// A crystal that is to vary must already have its scan points.

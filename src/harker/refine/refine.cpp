@@ -250,8 +250,10 @@ RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots
   crystal.scan_points.assign(intervals > 0 ? scan.frames.count() + 1 : 0, crystal.basis);
   constrain_cell(crystal);
   using Free = GeometryParameters::Free;
-  RefineResult result = Refinement(std::move(start), targets, intervals, Free::distance).run();
-  if (intervals > 0) {
+  RefineResult result = Refinement(std::move(start), targets, intervals,
+                                   options.holds_instrument ? Free::only_crystal : Free::distance)
+                            .run();
+  if (intervals > 0 && !options.holds_instrument) {
     result =
         Refinement(result.experiment, std::move(targets), intervals, Free::cell_along_scan).run();
   }

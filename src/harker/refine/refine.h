@@ -14,6 +14,8 @@ struct RefineOptions {
   double knot_spacing = 10;
   /// An even sample of the indexed spots is refined against; more add little but time.
   size_t most_spots = 12000;
+  /// Whether only the crystal moves.
+  bool holds_instrument = false;
 };
 
 struct RefineResult {

@@ -29,32 +29,48 @@ Json agreement_json(const Agreement& a) {
            })}};
 }
 
+Json l_test_json(const TwinTest& test) {
+  return {{"mean_l", test.mean_l},
+          {"pairs", test.pairs},
+          {"twin_fraction", test.fraction},
+          {"twin_laws", test.laws},
+          {"law_fractions", test.law_fractions},
+          {"cumulative", test.cumulative}};
+}
+
+Json wilson_json(const std::vector<WilsonPoint>& points) {
+  return list_of(points, [](const WilsonPoint& p) {
+    return Json{{"d", 1 / std::sqrt(p.s2)}, {"intensity", p.intensity}};
+  });
+}
+
+Json pseudotranslation_json(const std::optional<Pseudotranslation>& found) {
+  return found ? Json{{"shift", numbers(found->shift)}, {"height", found->height}} : Json();
+}
+
 Json placement_json(const Placement& placement) {
   const Assembly& assembly = placement.assembly;
-  const auto& pseudotranslation = placement.pseudotranslation;
-  return {
-      {"method", placement.reindexing ? "in_place" : "search"},
-      {"reindex", placement.reindexing ? Json(placement.reindexing->text()) : Json()},
-      {"score", assembly.gain},
-      {"null", assembly.null.scores},
-      {"copies", list_of(assembly.copies,
-                         [](const PlacedCopy& c) {
-                           return Json{{"model", c.name},
-                                       {"rotation", list_of(c.motion.turn.rows, numbers)},
-                                       {"translation", numbers(c.motion.shift)},
-                                       {"llg", c.gain},
-                                       {"z_score", c.z},
-                                       {"clashing", c.clashing}};
-                         })},
-      {"attempts",
-       list_of(placement.attempts,
-               [](const Attempt& a) {
-                 return Json{
-                     {"model", a.name}, {"copies", a.copies}, {"llg", a.llg}, {"z_score", a.z}};
-               })},
-      {"pseudotranslation", pseudotranslation ? Json{{"shift", numbers(pseudotranslation->shift)},
-                                                     {"height", pseudotranslation->height}}
-                                              : Json()}};
+
+  return {{"method", placement.reindexing ? "in_place" : "search"},
+          {"reindex", placement.reindexing ? Json(placement.reindexing->text()) : Json()},
+          {"score", assembly.gain},
+          {"null", assembly.null.scores},
+          {"copies", list_of(assembly.copies,
+                             [](const PlacedCopy& c) {
+                               return Json{{"model", c.name},
+                                           {"rotation", list_of(c.motion.turn.rows, numbers)},
+                                           {"translation", numbers(c.motion.shift)},
+                                           {"llg", c.gain},
+                                           {"z_score", c.z},
+                                           {"clashing", c.clashing}};
+                             })},
+          {"attempts",
+           list_of(placement.attempts,
+                   [](const Attempt& a) {
+                     return Json{
+                         {"model", a.name}, {"copies", a.copies}, {"llg", a.llg}, {"z_score", a.z}};
+                   })},
+          {"pseudotranslation", pseudotranslation_json(placement.pseudotranslation)}};
 }
 
 void add_findings(const Inspection& findings, const Model& model, Json& json) {
@@ -92,19 +108,32 @@ void add_findings(const Inspection& findings, const Model& model, Json& json) {
 
 }  // namespace
 
+Json diagnosis_json(const Diagnosis& diagnosis) {
+  return {{"l_test", l_test_json(diagnosis.twinning)},
+          {"pseudotranslation", pseudotranslation_json(diagnosis.pseudotranslation)},
+          {"axes", list_of(diagnosis.axes,
+                           [](const AxisLimit& a) {
+                             return Json{
+                                 {"direction", a.direction},
+                                 {"b", a.b},
+                                 {"d_min", a.limit.d_min},
+                                 {"criterion",
+                                  a.limit.criterion.empty() ? Json() : Json(a.limit.criterion)}};
+                           })},
+          {"other_indexings", diagnosis.other_indexings},
+          {"wilson", wilson_json(diagnosis.wilson)},
+          {"wilson_b", diagnosis.wilson_b}};
+}
+
 Json data_json(const DataReport& data) {
-  const TwinTest& test = data.twinning;
   return {{"file", data.file.empty() ? Json() : Json(data.file)},
           {"labels", data.labels},
           {"reflections", data.reflections},
           {"free", data.free},
           {"d_max", data.d_max},
           {"d_min", data.d_min},
-          {"l_test",
-           {{"mean_l", test.mean_l},
-            {"pairs", test.pairs},
-            {"twin_fraction", test.fraction},
-            {"twin_laws", test.laws}}}};
+          {"l_test", l_test_json(data.twinning)},
+          {"wilson", wilson_json(data.wilson)}};
 }
 
 Json model_json(const ModelReport& report) {

@@ -7,6 +7,7 @@
 namespace harker {
 
 nlohmann::ordered_json data_json(const DataReport& data);
+nlohmann::ordered_json diagnosis_json(const Diagnosis& diagnosis);
 nlohmann::ordered_json model_json(const ModelReport& report);
 
 }  // namespace harker

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "harker/diagnose/diagnosis.h"
 #include "harker/model/inspection.h"
 #include "harker/model/refine_atoms.h"
-#include "harker/model/twinning.h"
+
 #include "harker/mr/place.h"
 #include "harker/mr/verdict.h"
 
@@ -16,6 +17,7 @@ struct DataReport {
   size_t reflections = 0, free = 0;
   double d_max = 0, d_min = 0;
   TwinTest twinning;
+  std::vector<WilsonPoint> wilson;
 };
 
 struct ModelReport {

@@ -4,6 +4,7 @@
 #include "harker/core/version.h"
 #include "harker/report/model_json.h"
 #include "harker/report/report.h"
+#include "harker/scale/damage.h"
 
 namespace harker {
 namespace {
@@ -47,6 +48,16 @@ Json indexing_json(const std::vector<SweepReport>& sweeps) {
     indexed += indexing->indexed;
     lattices.push_back(lattice_json(*indexing));
     lattices.back()["sweep"] = n;
+    for (size_t k = 0; k < indexing->others.size(); ++k) {
+      const auto& [crystal, strength] = indexing->others[k];
+      const auto [a, b, c] = crystal.basis.inverse().rows;
+      indexed += indexing->others_indexed[k];
+      lattices.push_back({{"cell", crystal.cell().parameters()},
+                          {"basis", {numbers(a), numbers(b), numbers(c)}},
+                          {"indexed", indexing->others_indexed[k]},
+                          {"strength", strength},
+                          {"sweep", n}});
+    }
   }
   return lattices.empty() ? Json()
                           : Json{{"spots", spots}, {"indexed", indexed}, {"lattices", lattices}};
@@ -74,6 +85,10 @@ Json stills_json(const StillsReport& stills) {
             {"indexers", stills.indexers}, {"unreadable", stills.unreadable},
             {"faults", stills.faults},     {"resumed", stills.resumed},
             {"ranks", stills.ranks}};
+  json["stretches"] = Json::array();
+  for (const auto& [frames, hits, indexed] : stills.stretches) {
+    json["stretches"].push_back({{"frames", frames}, {"hits", hits}, {"indexed", indexed}});
+  }
   if (const auto& m = stills.merging) {
     json.update(Json{{"observations", m->observations},
                      {"rejected", m->rejected},
@@ -84,6 +99,39 @@ Json stills_json(const StillsReport& stills) {
                       {{"size", m->rocking.size},
                        {"mosaicity", degrees(m->rocking.mosaicity)},
                        {"bandwidth", m->rocking.bandwidth}}}});
+  }
+  return json;
+}
+
+Json integration_json(const IntegrationReport& r) {
+  Json json{{"predicted", r.predicted},
+            {"integrated", r.integrated},
+            {"failures", Json::object()},
+            {"reference_spots", r.references},
+            {"mosaicity", degrees(r.widths.mosaicity)},
+            {"divergence", degrees(r.widths.divergence)},
+            {"mosaicity_by_frame", Json::array()},
+            {"rings", Json::array()}};
+  for (size_t i = 1; i < kFailureNames.size(); ++i) {
+    json["failures"][kFailureNames[i]] = r.failures[i];
+  }
+  for (const auto& [z, mosaicity] : r.mosaicities) {
+    json["mosaicity_by_frame"].push_back({{"frame", z + 0.5}, {"mosaicity", degrees(mosaicity)}});
+  }
+  for (const PowderRing& ring : r.rings) {
+    json["rings"].push_back({{"d", 1 / ring.s}, {"height", ring.height}});
+  }
+  return json;
+}
+
+Json repairs_json(const std::vector<Repair>& repairs) {
+  Json json = Json::array();
+  for (const Repair& r : repairs) {
+    json.push_back({{"code", r.code},
+                    {"sweep", r.sweep ? Json(*r.sweep) : Json()},
+                    {"quantity", r.quantity},
+                    {"old", r.before},
+                    {"new", r.after}});
   }
   return json;
 }
@@ -102,6 +150,18 @@ Json sweep_json(const SweepReport& sweep) {
             {"gain", panel.gain_is_known ? panel.gain : kNotMeasured},
             {"saturation", panel.trusted_max}};
   if (const auto centre = experiment.beam_centre()) json["beam_centre"] = {centre->x, centre->y};
+  if (!experiment.has_geometry) {
+    for (const char* key : {"start", "width", "axis", "distance", "beam_centre", "saturation"}) {
+      json[key] = nullptr;
+    }
+    if (experiment.beam.wavelength == 0) json["wavelength"] = nullptr;
+  }
+  json["excluded_frames"] = Json::array();
+  for (const auto& [first, last] : experiment.scan.excluded) {
+    json["excluded_frames"].push_back({first, last});
+  }
+  if (sweep.hot_pixels) json["hot_pixels"] = *sweep.hot_pixels;
+  if (!sweep.spots_by_frame.empty()) json["spots_by_frame"] = sweep.spots_by_frame;
   if (sweep.shadowed_pixels) json["shadowed_pixels"] = *sweep.shadowed_pixels;
   if (sweep.spots) json["spots"] = *sweep.spots;
   if (const auto& r = sweep.refinement) {
@@ -112,18 +172,10 @@ Json sweep_json(const SweepReport& sweep) {
                           {"scan_varying", r->scan_varying}};
   }
   if (sweep.predictions) json["predictions"] = *sweep.predictions;
-  if (const auto& r = sweep.integration) {
-    Json failures;
-    for (size_t i = 1; i < kFailureNames.size(); ++i) failures[kFailureNames[i]] = r->failures[i];
-    json["integration"] = {{"predicted", r->predicted},
-                           {"integrated", r->integrated},
-                           {"failures", failures},
-                           {"reference_spots", r->references},
-                           {"mosaicity", degrees(r->widths.mosaicity)},
-                           {"divergence", degrees(r->widths.divergence)}};
-  }
+  if (sweep.integration) json["integration"] = integration_json(*sweep.integration);
   if (!sweep.scales.scale.empty()) {
-    json["scaling"] = {{"scale", sweep.scales.scale}, {"b", sweep.scales.b}};
+    json["scaling"] = {
+        {"scale", sweep.scales.scale}, {"b", sweep.scales.b}, {"b_rise", b_rise(sweep.scales)}};
   }
   return json;
 }
@@ -146,6 +198,7 @@ Json symmetry_json(const SymmetryResult& symmetry) {
                                 {"log_odds", element.log_odds}});
   }
   for (const BasisChange& change : symmetry.changes) json["reindex"].push_back(change.text());
+  json["reference_cc"] = symmetry.reference_cc;
   return json;
 }
 
@@ -188,8 +241,10 @@ std::string report_json(const Report& report) {
   Json json{{"format_version", kReportVersion},
             {"program", {{"version", version()}, {"command", report.command}}},
             {"status", report.failure ? "failed" : status},
+            {"verdict", verdict_of(report)},
             {"devices", report.devices},
             {"warnings", Json::array()},
+            {"repairs", repairs_json(report.repairs)},
             {"notes", report.notes}};
   if (const auto& device = report.device) {
     json["device"] = {
@@ -214,6 +269,7 @@ std::string report_json(const Report& report) {
   if (report.stills) json["stills"] = stills_json(*report.stills);
   if (report.symmetry) json["symmetry"] = symmetry_json(*report.symmetry);
   if (report.merging) json["merging"] = merging_json(*report.merging);
+  if (report.diagnosis) json["diagnosis"] = diagnosis_json(*report.diagnosis);
   if (report.data) json["data"] = data_json(*report.data);
   if (report.model) json["model"] = model_json(*report.model);
   json["timing"] = Json::object();

@@ -67,6 +67,7 @@ void describe_sweeps(const Report& report, Summary& summary) {
     std::string text = fmt::format("{}, frames {}-{} of {:g} degrees",
                                    sweep.experiment.images.path.filename().string(),
                                    scan.frames.first, scan.frames.last, degrees(scan.width));
+    if (!sweep.experiment.has_geometry) text = sweep.experiment.images.path.filename().string();
     const bool is_brief = report.sweeps.size() > 1 && report.merging;
     if (is_brief && sweep.integration) {
       text += fmt::format(", {} reflections", sweep.integration->integrated);
@@ -167,6 +168,7 @@ std::string report_summary(const Report& report) {
   if (report.model) describe_model(*report.model, !report.merging, summary);
   if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);
+  if (!report.failure) summary.line("Verdict", verdict_of(report));
   for (const Warning& warning : report.warnings) {
     summary.line("Warning", fmt::format("{} [{}]", warning.message, warning.code));
   }

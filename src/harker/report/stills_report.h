@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "harker/core/cell.h"
 #include "harker/stills/rocking.h"
 
 namespace harker {
@@ -32,6 +33,13 @@ struct StillsReport {
   std::map<std::string, size_t> indexers;
   std::vector<std::string> faults;
   std::optional<StillMergingReport> merging;
+  /// In the order of the frames.
+  struct Stretch {
+    size_t frames = 0, hits = 0, indexed = 0;
+  };
+  std::vector<Stretch> stretches;
+  /// Of up to a few thousand crystals, evenly spread.
+  std::vector<Cell> cells;
 };
 
 }  // namespace harker

@@ -19,6 +19,7 @@ std::vector<MergedReflection> merge(const Uniques& uniques, double d_min) {
         const Miller& hkl = uniques.indices[i];
         if (uniques.s2[i] * square(d_min) > 1 || group.is_absent(hkl)) return;
         const UniqueSummary summary = uniques.summary(i);
+        if (summary.both.mean.count == 0) return;
         found.push_back(
             {.hkl = hkl,
              .intensity = measured(summary.both.mean),

@@ -21,13 +21,14 @@ Observation observe(const Experiment& experiment, const Reflection& reflection) 
     return Estimate{static_cast<float>(e.value * factor),
                     static_cast<float>((e.variance + square(doubt * e.value)) * square(factor))};
   };
+  const Panel& panel = experiment.detector.panels[p.impact.panel];
   const Vec3 ray =
       experiment.goniometer.at(experiment.scan.angle_at(p.z)).transposed() * p.s1.unit();
   return {.hkl = p.hkl,
           .z = static_cast<float>(p.z),
           .s2 = 1 / square(p.d),
           .ray = {static_cast<float>(ray.x), static_cast<float>(ray.y), static_cast<float>(ray.z)},
-          .quantum = static_cast<float>(factor * experiment.detector.panels[p.impact.panel].gain),
+          .quantum = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
           .fitted = corrected(reflection.fitted),
           .summed = corrected(reflection.summed),
           .raw = corrected(reflection.fitted.exists() ? reflection.fitted : reflection.summed)};

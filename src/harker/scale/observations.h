@@ -19,7 +19,7 @@ struct Observation {
   float s2 = 0;
   /// The diffracted ray's direction in the crystal's mount.
   std::array<float, 3> ray{};
-  /// The intensity that one photon or electron stands for.
+  /// The intensity that one photon or electron stands for; 0 if that is not known.
   float quantum = 0;
   Estimate fitted, summed;
 

@@ -8,6 +8,7 @@
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/spots/gain.h"
+#include "harker/spots/hot_pixels.h"
 #include "harker/spots/shadow.h"
 
 namespace harker {
@@ -35,7 +36,7 @@ PixelMask declared_mask(const Experiment& experiment, const FrameSource& source)
 // Integer sums, so that the order in which threads add frames does not matter.
 class FrameSum {
  public:
-  explicit FrameSum(size_t size) : sum(size), ever_trusted(size) {}
+  explicit FrameSum(size_t size) : sum(size), greatest(size), ever_trusted(size) {}
 
   template <class Pixel>
   void add(const Pixel* pixels, size_t stride, const Panel& panel) {
@@ -46,16 +47,19 @@ class FrameSum {
       const std::scoped_lock lock(row_locks_[y % row_locks_.size()]);
       const Pixel* __restrict row = pixels + y * stride;
       uint32_t* __restrict sums = &sum[y * stride];
+      uint32_t* __restrict most = &greatest[y * stride];
       uint8_t* __restrict trusted = &ever_trusted[y * stride];
       for (int x = area.x0; x < area.x1; ++x) {
         const Pixel value = row[x] > pedestal ? row[x] - pedestal : 0;
-        sums[x] += row[x] <= limit ? std::min<uint32_t>(value, kLargestSummand) : 0;
+        const uint32_t counted = row[x] <= limit ? std::min<uint32_t>(value, kLargestSummand) : 0;
+        sums[x] += counted;
+        most[x] = std::max(most[x], counted);
         trusted[x] |= static_cast<uint8_t>(row[x] <= limit);
       }
     }
   }
 
-  std::vector<uint32_t> sum;
+  std::vector<uint32_t> sum, greatest;
   std::vector<uint8_t> ever_trusted;
 
  private:
@@ -122,9 +126,13 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
   });
   settle_response(std::move(tiles), experiment, survey);
   if (survey.estimated_pedestal) {
-    const auto all = static_cast<uint32_t>(*survey.estimated_pedestal * frames_read);
-    for (uint32_t& sum : total.sum) sum -= std::min(sum, all);
+    const auto pedestal = static_cast<uint32_t>(*survey.estimated_pedestal);
+    for (uint32_t& sum : total.sum) sum -= std::min(sum, pedestal * frames_read);
+    for (uint32_t& value : total.greatest) value -= std::min(value, pedestal);
   }
+  survey.hot_pixels =
+      mask_hot_pixels(experiment, total.sum, total.greatest, frames_read, survey.mask);
+  survey.background = {total.sum, survey.mask.width()};
   if (find_shadows) survey.shadowed_pixels = mask_shadows(experiment, total.sum, survey.mask);
   return survey;
 }

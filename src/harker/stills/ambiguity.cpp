@@ -40,14 +40,9 @@ class Ambiguity::Sorter {
       return std::ranges::find(rotations, m) - rotations.begin();
     };
     std::vector<int> coset(rotations.size(), -1);
-    std::vector<IntMatrix> by_order = rotations;
-    std::ranges::stable_sort(by_order, {}, rotation_order);
-    for (const IntMatrix& rotation : by_order) {
-      if (coset[place(rotation)] >= 0) continue;
-      for (const IntMatrix& own : laue.rotations()) {
-        coset[place(own * rotation)] = static_cast<int>(ways_.size());
-      }
-      ways_.push_back(rotation);
+    ways_ = all.lattice_.ways_beside(laue);
+    for (int way = 0; way < std::ssize(ways_); ++way) {
+      for (const IntMatrix& own : laue.rotations()) coset[place(own * ways_[way])] = way;
     }
     for (const IntMatrix& way : ways_) {
       for (const IntMatrix& rotation : rotations) cosets_.push_back(coset[place(way * rotation)]);

@@ -190,12 +190,9 @@ class Merger {
         choose_space_group(laue, cell_, normalised(), options_.probe, settings_);
     const auto& [group, change] = choice.setting;
     result_.candidates = choice.candidates;
-    std::vector<IntMatrix> covered = laue.rotations(), rotations = lattice_.rotations();
-    std::ranges::stable_sort(rotations, {}, rotation_order);
-    for (const IntMatrix& rotation : rotations) {
-      if (std::ranges::find(covered, rotation) != covered.end()) continue;
-      result_.other_indexings.push_back((change * BasisChange(rotation) * change.inverse()).text());
-      for (const IntMatrix& own : laue.rotations()) covered.push_back(own * rotation);
+    for (const IntMatrix& way : lattice_.ways_beside(laue)) {
+      if (way == IntMatrix()) continue;
+      result_.other_indexings.push_back((change * BasisChange(way) * change.inverse()).text());
     }
     parallel_for(crystals_.size(),
                  [&](size_t n) { crystals_[n].change_basis(choice.setting.change); });

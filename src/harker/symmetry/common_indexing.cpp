@@ -22,23 +22,43 @@ LaueGroup proven_symmetry(const LaueGroup& lattice, std::span<const Normalised> 
   });
 }
 
-// Roughly the significance of the correlation with the merged reference.
-double agreement(const std::vector<Normalised>& reference, const LaueGroup& laue,
-                 std::span<const Normalised> intensities, const BasisChange& change) {
-  Correlation correlation;
-  for (const Normalised& n : intensities) {
-    if (!n.is_telling) continue;
-    const Miller hkl = laue.representative(change.apply(n.hkl).value_or(Miller{}));
-    const auto match = std::ranges::lower_bound(reference, hkl, {}, &Normalised::hkl);
-    if (match != reference.end() && match->hkl == hkl) {
-      correlation.add(compressed(n), compressed(*match));
-    }
-  }
+// A correlation, less what chance may have added.
+double credit(const Correlation& correlation) {
   if (correlation.count() < 5 || std::isnan(correlation.value())) return 0;
   return std::atanh(std::min(correlation.value(), 0.999)) - 2 / std::sqrt(correlation.count());
 }
 
 }  // namespace
+
+Correlation agreement(const std::vector<Normalised>& merged, const LaueGroup& laue,
+                      std::span<const Normalised> intensities, const BasisChange& change) {
+  Correlation correlation;
+  for (const Normalised& n : intensities) {
+    if (!n.is_telling) continue;
+    const Miller hkl = laue.representative(change.apply(n.hkl).value_or(Miller{}));
+    const auto match = std::ranges::lower_bound(merged, hkl, {}, &Normalised::hkl);
+    if (match != merged.end() && match->hkl == hkl) {
+      correlation.add(compressed(n), compressed(*match));
+    }
+  }
+  return correlation;
+}
+
+std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps) {
+  std::vector<Cell> cells(sweeps.size());
+  std::ranges::transform(sweeps, cells.begin(), [](const Sweep& sweep) {
+    const Crystal& crystal = sweep.experiment.indexed_crystal();
+    return to_reduced(crystal.cell(), crystal.group).apply(crystal.cell());
+  });
+  for (const Cell& cell : cells) {
+    std::vector<size_t> others;
+    for (size_t n = 0; n < cells.size(); ++n) {
+      if (matching_bases(cells[n], cell, SpaceGroup(), kSameCell).empty()) others.push_back(n);
+    }
+    if (2 * others.size() < cells.size()) return others;
+  }
+  return {};
+}
 
 CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRange& range) {
   const std::vector<Observation> observations = gather_observations(sweeps, range);
@@ -77,7 +97,7 @@ CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRan
       // With no reflections in common, sweeps of one mounting still share their orientation.
       const BasisChange best = std::ranges::max(choices, {}, [&](const BasisChange& choice) {
         const double alignment = (leader.inverse() * choice.apply(basis)).dot(Mat3::identity());
-        return agreement(reference, laue, intensities, choice) + 0.01 * alignment;
+        return credit(agreement(reference, laue, intensities, choice)) + 0.01 * alignment;
       });
       reindex(intensities, best);
       change = best * change;

@@ -74,6 +74,24 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
   return intensities;
 }
 
+std::vector<Normalised> normalise(const MergedData& data) {
+  const ReciprocalBasis basis = data.cell.reciprocal_basis();
+  std::vector<Observation> observations;
+  for (const MergedReflection& r : data.reflections) {
+    const Measured& f = r.amplitude;
+    const auto [value, sigma] = std::isfinite(r.intensity.value)
+                                    ? r.intensity
+                                    : Measured{square(f.value), 2 * f.value * f.sigma};
+    if (!std::isfinite(value)) continue;
+    observations.push_back(
+        {.hkl = r.hkl,
+         .s2 = static_cast<float>((basis * r.hkl.real()).length_squared()),
+         .raw = {static_cast<float>(value),
+                 static_cast<float>(square(std::fmax(sigma, 1e-3 * std::abs(value) + 1e-6)))}});
+  }
+  return normalise(observations, {{1, 1}});
+}
+
 void reindex(std::vector<Normalised>& intensities, const BasisChange& change) {
   for (Normalised& n : intensities) n.hkl = change.apply(n.hkl).value_or(Miller{});
   std::erase_if(intensities, [](const Normalised& n) { return n.hkl.is_origin(); });

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "harker/scale/merged_data.h"
 #include "harker/scale/observations.h"
 
 namespace harker {
@@ -17,6 +18,8 @@ struct Normalised {
 
 /// One sweep's observations, which need no scaling first.
 std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan);
+
+std::vector<Normalised> normalise(const MergedData& data);
 
 void reindex(std::vector<Normalised>& intensities, const BasisChange& change);
 

@@ -117,9 +117,8 @@ class SpaceGroupSearch {
   std::vector<Ranked<Setting>> ranked_;
 };
 
-// The ways to lay the user's group on the lattice that share its likeliest Laue group.
-std::vector<Setting> known_settings(const SpaceGroup& group, const std::optional<Cell>& cell,
-                                    const Cell& reduced, std::span<const ElementScore> elements) {
+std::vector<Setting> ways_to_lay(const SpaceGroup& group, const std::optional<Cell>& cell,
+                                 const Cell& reduced) {
   std::vector<Setting> settings = settings_for(group, cell, reduced, kObliquityTolerance);
   if (settings.empty()) {
     throw NoResult(
@@ -128,6 +127,11 @@ std::vector<Setting> known_settings(const SpaceGroup& group, const std::optional
                     "without them to see what the data say.",
                     reduced.text(), group.name(), cell ? " and the cell " + cell->text() : ""));
   }
+  return settings;
+}
+
+void keep_likeliest_laue_group(std::vector<Setting>& settings, const Cell& reduced,
+                               std::span<const ElementScore> elements) {
   const LaueGroup best =
       reduced_laue_group(std::ranges::max(settings, {}, [&](const Setting& setting) {
         const LaueGroup laue = reduced_laue_group(setting);
@@ -136,6 +140,41 @@ std::vector<Setting> known_settings(const SpaceGroup& group, const std::optional
       }));
   std::erase_if(settings,
                 [&](const Setting& setting) { return reduced_laue_group(setting) != best; });
+}
+
+// Of the ways to lay the known group, those that index the data as the reference is indexed.
+std::vector<Setting> like_reference(const MergedData& reference,
+                                    const std::vector<Setting>& settings,
+                                    const CommonIndexing& common, SymmetryResult& result) {
+  const LaueGroup& laue = reference.group.laue_group();
+  const std::vector<Normalised> merged = merged_in(laue, normalise(reference));
+  std::vector<Normalised> sample;
+  std::ranges::copy_if(common.intensities, std::back_inserter(sample), &Normalised::is_telling);
+  std::vector<Correlation> fits(settings.size());
+  parallel_for(fits.size(),
+               [&](size_t n) { fits[n] = agreement(merged, laue, sample, settings[n].change); });
+  const auto value = [](const Correlation& c) { return std::fmax(c.value(), -1); };
+  const size_t best = std::ranges::max_element(fits, {}, value) - fits.begin();
+  result.reference_cc = fits[best].value();
+  std::vector<Setting> alike;
+  for (size_t n = 0; n < settings.size(); ++n) {
+    const auto turn = (settings[n].change * settings[best].change.inverse());
+    if (std::ranges::any_of(laue.rotations(),
+                            [&](const IntMatrix& own) { return BasisChange(own) == turn; })) {
+      alike.push_back(settings[n]);
+    } else {
+      result.rival_cc = std::fmax(result.rival_cc, fits[n].value());
+    }
+  }
+  if (value(fits[best]) > 0.4 + 2 / std::sqrt(static_cast<double>(fits[best].count()))) {
+    return alike;
+  }
+  result.warnings.push_back(
+      {"reference_disagrees",
+       fmt::format("In no indexing do the intensities correlate clearly with the reference's (at "
+                   "best {:.2f}, on {} observations), so they may not be indexed alike. Check that "
+                   "it is of this crystal form.",
+                   value(fits[best]), fits[best].count())});
   return settings;
 }
 
@@ -189,9 +228,14 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   result.laue_groups = probabilities(ranked, common.cell);
 
   const auto& [known_cell, known_group] = options.known;
-  const std::vector<Setting> known =
-      known_group ? known_settings(*known_group, known_cell, common.cell, result.elements)
-                  : std::vector<Setting>();
+  std::vector<Setting> known;
+  if (known_group) {
+    known = ways_to_lay(*known_group, known_cell, common.cell);
+    if (options.reference != nullptr) {
+      known = like_reference(*options.reference, known, common, result);
+    }
+    keep_likeliest_laue_group(known, common.cell, result.elements);
+  }
   const LaueGroup laue = known_group ? reduced_laue_group(known.front()) : ranked.front().value;
   const SpaceGroupSearch search(laue, common, first.beam.probe);
   const Setting chosen =

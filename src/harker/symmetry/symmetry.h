@@ -13,6 +13,8 @@ namespace harker {
 struct SymmetryOptions {
   KnownCrystal known;
   ResolutionRange range;
+  /// Data whose indexing is to be adopted. Their cell and Laue group are the known ones.
+  const MergedData* reference = nullptr;
 };
 
 struct LaueScore {
@@ -33,6 +35,8 @@ struct SymmetryResult {
   std::vector<ElementScore> elements;
   /// The likeliest first.
   std::vector<LaueScore> laue_groups;
+  /// Of normalised intensities with the reference's: as adopted, and in the best other indexing.
+  double reference_cc = kNotMeasured, rival_cc = kNotMeasured;
   std::vector<Warning> warnings;
 
   /// Gives the sweeps the group, its indexing and a cell that obeys it.

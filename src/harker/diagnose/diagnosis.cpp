@@ -1,0 +1,142 @@
+#include "harker/diagnose/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include "harker/core/least_squares.h"
+#include "harker/crystal/elements.h"
+#include "harker/crystal/lattice.h"
+#include "harker/diagnose/axis_limits.h"
+#include "harker/model/anisotropy.h"
+
+namespace harker {
+namespace {
+
+constexpr double kLeastCompleteness = 0.85;
+// Cubic angstroms in the asymmetric unit. A smaller molecule's heavy atoms give Patterson peaks,
+// and its intensities need not follow Wilson's distribution.
+constexpr double kMacromolecule = 5000;
+constexpr size_t kLeastReflections = 200;
+// In degrees: two crystals' cells differ by about as much.
+constexpr double kAmbiguousObliquity = 0.7;
+
+// The outer shells of sound data lie in the detector's corners, so the inner half decides.
+void check_completeness(const MergingStatistics& statistics, std::vector<Warning>& warnings) {
+  const auto inner = std::span(statistics.shells).first((statistics.shells.size() + 1) / 2);
+  double completeness = 0;
+  for (const ShellStatistics& shell : inner) {
+    completeness += std::fmax(shell.completeness, 0) / static_cast<double>(inner.size());
+  }
+  if (completeness >= kLeastCompleteness) return;
+  warnings.push_back(
+      {"low_completeness",
+       fmt::format("The data are only {:.0f}% complete to {:.2f} A. Collect more rotation, best "
+                   "about another axis or from another crystal, and process all the data together.",
+                   100 * completeness, inner.back().d_min)});
+}
+
+void check_anisotropy(const std::vector<AxisLimit>& axes, std::vector<Warning>& warnings) {
+  double best = HUGE_VAL, worst = 0;
+  std::vector<std::string> limits;
+  for (const AxisLimit& axis : axes) {
+    const double d = axis.limit.d_min;
+    if (!std::isfinite(d)) continue;
+    best = std::min(best, d);
+    if (axis.limit.criterion != "edge") worst = std::max(worst, d);
+    limits.push_back(fmt::format("{:.2f} A along {}", d, axis.direction));
+  }
+  const double spread = axes.back().b - axes.front().b;
+  // The limits are noisy, so the intensities too must differ, by a factor of e.
+  if (worst < 1.15 * best || spread < 2 * square(best)) return;
+  warnings.push_back(
+      {"anisotropy",
+       fmt::format(
+           "The data reach {}; the B factors differ by {:.0f} A^2. The outer shells are noise in "
+           "some directions: refine with anisotropic scaling, or cut them with --d-min.",
+           fmt::join(limits, ", "), spread)});
+}
+
+std::vector<std::string> other_indexings(const MergedData& data) {
+  const BasisChange reduce = to_reduced(data.cell, data.group);
+  std::vector<std::string> ways;
+  for (const IntMatrix& way :
+       lattice_symmetry(reduce.apply(data.cell), kAmbiguousObliquity)
+           .ways_beside(data.group.laue_group().in_basis(reduce).value_or(LaueGroup()))) {
+    if (way != IntMatrix()) ways.push_back((reduce.inverse() * BasisChange(way) * reduce).text());
+  }
+  return ways;
+}
+
+// The mean squared form factor of a protein's atoms other than hydrogen.
+double protein_scattering(double s2, Probe probe) {
+  const auto of = [&](int element) {
+    return square(
+        (probe == Probe::electron ? electron_form_factor(element) : xray_form_factor(element))
+            .at(s2));
+  };
+  return 0.64 * of(kCarbon) + 0.17 * of(kNitrogen) + 0.19 * of(kOxygen);
+}
+
+double wilson_b(const std::vector<WilsonPoint>& points, Probe probe) {
+  NormalEquations equations(2);
+  int count = 0;
+  for (const auto& [s2, intensity] : points) {
+    if (s2 < 1 / square(4.0) || !(intensity > 0)) continue;
+    equations.add(std::array{1.0, -s2 / 2}, std::log(intensity / protein_scattering(s2, probe)), 1);
+    ++count;
+  }
+  const auto line =
+      count >= 5 && points.back().s2 > 1 / square(3.3) ? equations.solve() : std::nullopt;
+  return line ? (*line)[1] : kNotMeasured;
+}
+
+}  // namespace
+
+std::vector<WilsonPoint> wilson_plot(const Observed& observed) {
+  const size_t count = std::clamp<size_t>(observed.rows.size() / 60, 1, 40);
+  std::vector<WilsonPoint> points(count);
+  std::vector<double> members(count);
+  for (const Amplitude& a : observed.rows) {
+    const size_t i =
+        std::min(static_cast<size_t>(a.s2 / observed.rows.back().s2 * static_cast<double>(count)),
+                 count - 1);
+    ++members[i];
+    points[i] = {std::lerp(points[i].s2, a.s2, 1 / members[i]),
+                 std::lerp(points[i].intensity, a.intensity.value / a.epsilon, 1 / members[i])};
+  }
+  std::erase_if(points, [](const WilsonPoint& point) { return point.s2 == 0; });
+  return points;
+}
+
+Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
+                   const MergingStatistics& statistics, const DiagnosisOptions& options) {
+  Diagnosis found{.other_indexings = other_indexings(merged)};
+  check_completeness(statistics, found.warnings);
+  if (merged.reflections.size() >= kLeastReflections) {
+    const Observed observed = Observed::of(merged);
+    const WilsonFit fit = fit_wilson(observed);
+    const bool is_large = observed.crystal.asymmetric_volume() > kMacromolecule;
+    found.wilson = wilson_plot(observed);
+    found.wilson_b = wilson_b(found.wilson, options.probe);
+    found.twinning = test_twinning(observed, fit.expected);
+    // Electrons scatter more than once, which evens intensities out as twinning does.
+    const bool may_be_twin =
+        !found.twinning.laws.empty() || (is_large && options.probe != Probe::electron);
+    if (const auto warning = found.twinning.warning(); warning && may_be_twin) {
+      found.warnings.push_back(*warning);
+    }
+    if (is_large) found.pseudotranslation = find_pseudotranslation(observed, fit.expected);
+    if (found.pseudotranslation) found.warnings.push_back(found.pseudotranslation->warning());
+    found.axes = axis_limits(uniques, fit.tensor);
+    check_anisotropy(found.axes, found.warnings);
+  }
+  if (!found.other_indexings.empty() && !options.has_reference) {
+    found.warnings.push_back(
+        {"indexing_ambiguity",
+         fmt::format("This crystal could as well have been indexed as {}. To compare or merge it "
+                     "with another, give that one's data as --reference.",
+                     fmt::join(found.other_indexings, " or "))});
+  }
+  return found;
+}
+
+}  // namespace harker

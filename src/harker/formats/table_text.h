@@ -1,0 +1,20 @@
+// Long tables of numbers as text, several times faster than a general formatter makes them.
+#pragma once
+
+#include <functional>
+#include <ostream>
+#include <string>
+
+namespace harker {
+
+/// Right-aligned; it takes more than the width if it must. A value that is not finite is "?".
+void append_fixed(std::string& text, double value, int width, int decimals = 0);
+
+/// Writes what add(text, row) appends for each row, in order. The rows are made on all threads.
+void write_rows(std::ostream& out, size_t count,
+                const std::function<void(std::string&, size_t)>& add);
+
+/// The decimals that show a typical sigma to three digits or more.
+int decimals_for(double sigma);
+
+}  // namespace harker

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harker/experiment/reflections.h"
+#include "harker/experiment/sweep_frames.h"
+
+namespace harker {
+
+/// The runs of frames that have next to none of the crystal's spots, where many are predicted and
+/// the frames beside them show theirs: the crystal had left the beam, or the shutter was closed.
+std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames& frames);
+
+}  // namespace harker

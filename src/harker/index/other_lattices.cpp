@@ -1,0 +1,196 @@
+#include "harker/index/other_lattices.h"
+
+#include <algorithm>
+
+#include "harker/core/statistics.h"
+#include "harker/experiment/ice.h"
+#include "harker/index/evidence.h"
+#include "harker/index/lattice_finder.h"
+#include "harker/index/lattice_fit.h"
+#include "harker/refine/refine.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kLeastSpots = 15, kMostSpots = 4000;
+// Of all the spots. A lattice with fewer does no harm, and the search for it would only take time.
+constexpr double kLeastShare = 0.02;
+// Each edge of a lattice this near another's is that one again: its tails, or its drift.
+constexpr double kSameLattice = 0.02;
+
+std::vector<Spot> without_pixels(const std::vector<Spot>& spots) {
+  std::vector<Spot> bare(spots.size());
+  std::ranges::transform(spots, bare.begin(), [](const Spot& s) {
+    return Spot{s.panel, s.centroid, s.z, s.variance, s.box, s.intensity};
+  });
+  return bare;
+}
+
+// A tenth of any spots fall within the tolerance of a lattice, so only those that fit are taken.
+std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot>& spots,
+                            bool skips_ice) {
+  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  std::vector<double> misses;
+  for (const Assignment& a : assigned) {
+    if (a.lattice == 0) misses.push_back(a.miss);
+  }
+  const double fitting = std::clamp(4 * median(misses), 0.15, kIndexTolerance);
+  std::vector<Spot> rest;
+  for (size_t i = 0; i < spots.size(); ++i) {
+    const Spot& spot = spots[i];
+    if (assigned[i].miss < fitting ||
+        (skips_ice &&
+         ice_ring_at(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length()) >=
+             0)) {
+      continue;
+    }
+    rest.push_back(spot);
+  }
+  std::ranges::stable_sort(rest, std::greater(), &Spot::intensity);
+  rest.resize(std::min(rest.size(), kMostSpots));
+  return by_resolution(experiment, rest);
+}
+
+class NextLattice {
+ public:
+  NextLattice(const Experiment& experiment, std::vector<Spot> rest)
+      : experiment_(experiment),
+        spots_(std::move(rest)),
+        points_(points_of(experiment, spots_)),
+        cell_(experiment.indexed_crystal().cell()) {}
+
+  std::optional<RealBasis> find(const IndexOptions& options, bool may_differ) {
+    try_indexer(kKnownCellIndexer, options, {1.3 * cell_.c, cell_});
+    const char* by_transform = degrees(experiment_.scan.span()) < 10 ? "fft1d" : "fft3d";
+    if (!best_ && may_differ) try_indexer(by_transform, options, {1.3 * cell_.c, cell_});
+    return best_;
+  }
+
+ private:
+  void try_indexer(const char* name, const IndexOptions& options, const LatticeSearch& search) {
+    const IndexerChoice choice = choose_indexers({0, name, options.accelerator, true});
+    std::vector<RealBasis> tried;
+    for (const RealBasis& rough : choice.indexers.front()->propose(points_, search)) {
+      if (tried.size() == 4) break;
+      if (std::ranges::any_of(
+              tried, [&](const RealBasis& other) { return is_same_lattice(rough, other); })) {
+        continue;
+      }
+      tried.push_back(rough);
+      const bool is_alike = !matching_bases(Cell::of(rough), cell_, {}, 0.03).empty();
+      RealBasis basis = rough;
+      // Nine free parameters would bend a few spots onto any lattice.
+      if (points_.size() > 200) basis = polish_basis(basis, points_);
+      // Another cell has been chosen from far more.
+      const double evidence =
+          evidence_for(basis, points_) -
+          (is_alike ? 0 : 0.3 * static_cast<double>(points_.size()) + kLeastEvidence);
+      if (evidence <= most_evidence_ || is_echo(basis)) continue;
+      most_evidence_ = evidence;
+      best_ = reduced_basis(basis);
+    }
+  }
+
+  // Also a cell of which the sweep's own is a part, or that holds only some of its points.
+  bool is_echo(const RealBasis& basis) const {
+    const auto is_within = [](const RealBasis& a, const RealBasis& b) {
+      return std::ranges::all_of((a * b.inverse()).rows, [](const FractionalIndex& row) {
+        return (row - Miller::nearest(row).real()).length() < kSameLattice * row.length();
+      });
+    };
+    const auto repeats = [&](const Crystal& crystal) {
+      return is_within(basis, crystal.basis.inverse()) || is_within(crystal.basis.inverse(), basis);
+    };
+    return repeats(experiment_.indexed_crystal()) ||
+           std::ranges::any_of(experiment_.other_lattices, repeats, &OtherLattice::crystal);
+  }
+
+  const Experiment& experiment_;
+  std::vector<Spot> spots_;
+  std::vector<Vec3> points_;
+  Cell cell_;
+  std::optional<RealBasis> best_;
+  double most_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
+};
+
+// By lattice, the sweep's own first. A stray counts for no more than a strong spot.
+std::vector<double> strengths(const Experiment& experiment, const std::vector<Spot>& spots) {
+  std::vector<double> sums(experiment.other_lattices.size() + 1, 1e-9), intensities(spots.size());
+  std::ranges::transform(spots, intensities.begin(), &Spot::intensity);
+  const double strong = quantile(intensities, 0.98);
+  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  for (size_t i = 0; i < spots.size(); ++i) {
+    if (assigned[i].miss < 0.2) sums[assigned[i].lattice] += std::min(spots[i].intensity, strong);
+  }
+  return sums;
+}
+
+void refit(Experiment& experiment, std::vector<Spot>& spots, int lattice, bool scan_varying) {
+  Crystal& crystal =
+      lattice == 0 ? experiment.indexed_crystal() : experiment.other_lattices[lattice - 1].crystal;
+  if (assign_indices(experiment, spots, lattice) < 2 * kLeastSpots) return;
+  Experiment own = experiment;
+  own.crystal = crystal;
+  try {
+    crystal =
+        refine(own, spots,
+               {.scan_varying = scan_varying, .most_spots = kMostSpots, .holds_instrument = true})
+            .experiment.indexed_crystal();
+  } catch (const NoResult&) {
+    return;  // it stays as the search left it
+  }
+}
+
+}  // namespace
+
+bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_ice) {
+  Experiment& experiment = sweep.experiment;
+  std::vector<Spot> spots = without_pixels(sweep.spots);
+  const auto total = static_cast<double>(spots.size());
+  while (experiment.other_lattices.size() + 1 < kMostLattices) {
+    std::vector<Spot> rest = left_over(experiment, spots, skips_ice);
+    const double share = rest.size() == kMostSpots ? 1 : static_cast<double>(rest.size()) / total;
+    if (rest.size() < kLeastSpots || share < kLeastShare) break;
+    const auto basis =
+        NextLattice(experiment, std::move(rest)).find(options, share > 5 * kLeastShare);
+    if (!basis) break;
+    experiment.other_lattices.push_back({{basis->inverse()}});
+    // Each has taken some of the others' spots.
+    for (auto n = static_cast<int>(experiment.other_lattices.size()); n >= 0; --n) {
+      refit(experiment, spots, n, false);
+    }
+  }
+  if (experiment.other_lattices.empty()) return false;
+
+  const std::vector<double> sums = strengths(experiment, spots);
+  const auto strongest = std::ranges::max_element(sums) - sums.begin();
+  if (strongest > 0) {
+    Crystal& rival = experiment.other_lattices[strongest - 1].crystal;
+    // Salt is often the stronger, and never what is wanted.
+    if (rival.cell().volume() > 0.9 * experiment.indexed_crystal().cell().volume() &&
+        (!options.known.cell || !options.known.matches(rival.cell()).empty())) {
+      std::swap(experiment.indexed_crystal(), rival);
+    }
+  }
+  return true;
+}
+
+void refit_other_lattices(Sweep& sweep, bool scan_varying) {
+  std::vector<OtherLattice>& others = sweep.experiment.other_lattices;
+  if (others.empty()) return;
+  std::vector<Spot> spots = without_pixels(sweep.spots);
+  for (int n = 1; n <= std::ssize(others); ++n) refit(sweep.experiment, spots, n, scan_varying);
+  const std::vector<double> sums = strengths(sweep.experiment, spots);
+  for (size_t n = 0; n < others.size(); ++n) others[n].strength = sums[n + 1] / sums[0];
+}
+
+std::vector<size_t> count_other_lattices(const Sweep& sweep) {
+  std::vector<size_t> counts(sweep.experiment.other_lattices.size());
+  if (counts.empty()) return counts;
+  for (const Assignment& a : assign_spots(sweep.experiment, sweep.spots)) {
+    if (a.lattice > 0) ++counts[a.lattice - 1];
+  }
+  return counts;
+}
+
+}  // namespace harker

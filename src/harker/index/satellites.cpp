@@ -1,0 +1,50 @@
+#include "harker/index/satellites.h"
+
+#include <algorithm>
+
+#include "harker/core/statistics.h"
+#include "harker/crystal/lattice.h"
+#include "harker/index/assign.h"
+
+namespace harker {
+namespace {
+
+constexpr double kLeastOffset = 0.18, kRadius = 0.06;
+
+FractionalIndex wrapped(const FractionalIndex& f) { return f - Miller::nearest(f).real(); }
+
+}  // namespace
+
+std::optional<Satellites> find_satellites(const Sweep& sweep) {
+  const Experiment& experiment = sweep.experiment;
+  const Crystal& crystal = experiment.indexed_crystal();
+  const RealBasis basis = to_reduced(crystal.cell(), crystal.group).apply(crystal.basis.inverse());
+  const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
+  std::vector<FractionalIndex> offsets;
+  for (size_t i = 0; i < assigned.size(); ++i) {
+    const Spot& spot = sweep.spots[i];
+    if (assigned[i].miss < kLeastOffset - kRadius) continue;
+    offsets.push_back(
+        wrapped(basis * experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z)));
+  }
+  const auto near = [&](const FractionalIndex& q) {
+    return static_cast<size_t>(std::ranges::count_if(offsets, [&](const FractionalIndex& f) {
+      return std::min(wrapped(f - q).length_squared(), wrapped(f + q).length_squared()) <
+             square(kRadius);
+    }));
+  };
+  Satellites best;
+  for (const size_t i : spread_indices(offsets.size(), 200)) {
+    if (offsets[i].length() < kLeastOffset) continue;
+    if (const size_t count = near(offsets[i]); count > best.count) best = {offsets[i], count};
+  }
+  // Tails and streaks fill the way from the lattice point, and strays lie everywhere.
+  const double by_chance = 8 * kPi / 3 * std::pow(kRadius, 3) * static_cast<double>(offsets.size());
+  const double beside =
+      static_cast<double>(std::max(near(best.offset * 0.7), near(best.offset * 1.3)));
+  const double least = std::max({15.0, 0.005 * static_cast<double>(assigned.size()), 10 * by_chance,
+                                 best.offset.length() < 0.3 ? 2 * beside : 4 * beside});
+  return static_cast<double>(best.count) >= least ? std::optional(best) : std::nullopt;
+}
+
+}  // namespace harker

@@ -1,0 +1,98 @@
+// The page's sections, from the report.
+
+const [report, pictures] = ["report", "pictures"].map((id) => JSON.parse(document.getElementById(id).textContent));
+
+function section(title, figures, remark = "") {
+  const shownFigures = figures.filter(Boolean);
+  if (shownFigures.length === 0) return;
+  document.querySelector("main").append(
+    html("section", {}, html("h2", {}, title), html("div", { class: "figures" }, ...shownFigures), html("p", { class: "small" }, remark)));
+}
+
+// Even in 1/d², and labelled in ångströms.
+const RESOLUTION = { label: "Resolution (Å)", include: [0], show: (s2) => (s2 > 0 ? (s2 ** -0.5).toFixed(2) : "∞") };
+const FRAME = { label: "Frame" };
+const middleOf = (shell) => (shell.d_max ** -2 + shell.d_min ** -2) / 2;
+const byShell = (shells, key, name, factor = 1) => ({
+  name,
+  points: shells.map((s) => ({ x: middleOf(s), y: s[key] === null ? NaN : factor * s[key], label: `${s.d_max.toFixed(2)}–${s.d_min.toFixed(2)} Å` })),
+});
+
+function showShells({ shells }) {
+  const errors = report.stills ? [["r_split", "Rsplit"]] : [["r_meas", "Rmeas"], ["r_pim", "Rpim"]];
+  section("By resolution", [
+    plot("Half-set correlation", RESOLUTION, { label: "Correlation", include: [0, 1] }, [byShell(shells, "cc_half", "CC1/2"), byShell(shells, "cc_anom", "CCanom")]),
+    plot("Signal", RESOLUTION, { label: "Mean I/σ", include: [0] }, [byShell(shells, "i_over_sigma")]),
+    plot("Agreement", RESOLUTION, { label: "R", include: [0] }, errors.map(([key, name]) => byShell(shells, key, name))),
+    plot("Completeness", RESOLUTION, { label: "Completeness (%)", include: [0, 100] },
+      [byShell(shells, "completeness", "all", 100), byShell(shells, "anomalous_completeness", "both mates", 100)]),
+  ]);
+}
+
+function showSweeps(sweeps) {
+  const each = (pointsOf) => sweeps.map((sweep, n) => ({ name: sweeps.length > 1 ? `sweep ${n + 1}` : "", points: pointsOf(sweep) ?? [] }));
+  const byFrame = (valuesOf) => each((sweep) => (valuesOf(sweep)?.length > 1 ? valuesOf(sweep).map((y, n) => ({ x: sweep.frames[0] + n, y })) : []));
+  section("By frame", [
+    plot("Spots", FRAME, { label: "Spots", include: [0] }, byFrame((sweep) => sweep.spots_by_frame)),
+    plot("Scale", FRAME, { label: "Scale", include: [0] }, byFrame((sweep) => sweep.scaling?.scale)),
+    plot("Decay", FRAME, { label: "Relative B (Å²)", include: [0, 1] }, byFrame((sweep) => sweep.scaling?.b)),
+    plot("Mosaicity", FRAME, { label: "Mosaic spread (°)", include: [0] },
+      each((sweep) => sweep.integration?.mosaicity_by_frame.map((p) => ({ x: p.frame, y: p.mosaicity })))),
+  ]);
+}
+
+function showStills({ stretches }, cells) {
+  let done = 0;
+  const middles = stretches.map((s) => (done += s.frames) - s.frames / 2);
+  const rate = (key, name) => ({ name, points: stretches.map((s, n) => ({ x: Math.round(middles[n]), y: (100 * s[key]) / s.frames })) });
+  const spreadOf = (label, n) => {
+    const values = cells.map((cell) => cell[n]), [low, high] = extent(values);
+    return high - low > 1e-4 && plot(label, { label, ticks: (a, b) => ticks(a, b, 4), show: (v) => String(Number(v.toFixed(3))) }, { label: "Crystals", include: [0] }, [histogram(values)]);
+  };
+  section("Stills", [
+    plot("Hit rate", FRAME, { label: "Share of the frames (%)", include: [0, 100] }, [rate("hits", "hits"), rate("indexed", "indexed")]),
+    ...["a (Å)", "b (Å)", "c (Å)", "α (°)", "β (°)", "γ (°)"].map(spreadOf),
+  ]);
+}
+
+function showStatistics({ wilson, l_test }) {
+  const curve = (shareUnder) => Array.from({ length: 21 }, (_, n) => ({ x: n / 20, y: shareUnder(n / 20, n) }));
+  section("Intensity statistics", [
+    plot("Wilson plot", RESOLUTION, { label: "ln(mean I)" }, [{ points: wilson.map((p) => ({ x: p.d ** -2, y: Math.log(p.intensity) })) }]),
+    l_test.cumulative.length > 0 && plot("L test", { label: "|L|" }, { label: "Share of the pairs under it" }, [
+      { name: `mean ${l_test.mean_l.toFixed(3)}`, points: curve((_, n) => l_test.cumulative[n - 1] ?? 0) },
+      { name: "untwinned", style: "guide", colour: COLOURS[2], points: curve((l) => l) },
+      { name: "perfect twin", style: "guide", colour: COLOURS[1], points: curve((l) => (l * (3 - l * l)) / 2) },
+    ]),
+  ]);
+}
+
+function showModel(model) {
+  const { score, null: wrong } = model.placement, residues = (model.residues ?? []).filter((r) => !r.residue.includes("/HOH "));
+  const fit = model.refined.shells.length > 0 ? model.refined : model;
+  section("Model", [
+    plot(`Solution against its null, z = ${model.z_score?.toFixed(1)}`, { label: "Log-likelihood gain" }, { label: "Placements", include: [0] },
+      wrong.length > 1 ? [{ name: "wrong on purpose", ...histogram(wrong, 10) }, { name: "solution", style: "dots", points: [{ x: score, y: 1 }] }] : []),
+    plot("R factors", RESOLUTION, { label: "R", include: [0] }, [byShell(fit.shells, "r_work", "Rwork"), byShell(fit.shells, "r_free", "Rfree")]),
+    plot("Fit of each residue", { label: "Residue, counted along the model" }, { label: "Correlation with the map", include: [0.5, 1] },
+      [{ points: residues.map((r, n) => ({ x: n + 1, y: r.cc ?? NaN, label: r.residue })) }], true),
+  ]);
+  section("What the model leaves unexplained", pictures.blobs.map((picture, n) => blobPicture(picture, model.blobs[n], n)),
+    "The mFo−DFc map at 3 σ. Drag to turn.");
+}
+
+function offerCopy(button) {
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    // A selected table is pasted as a table, or as text with tabs.
+    getSelection().selectAllChildren(document.getElementById("table-one"));
+    button.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
+  });
+}
+
+if (document.getElementById("copy")) offerCopy(document.getElementById("copy"));
+if (report.merging) showShells(report.merging);
+if (report.model) showModel(report.model);
+report.stills ? showStills(report.stills, pictures.cells) : showSweeps(report.sweeps);
+if (report.diagnosis ?? report.data) showStatistics(report.diagnosis ?? report.data);
+if (pictures.frame) section("On the detector", [framePicture(pictures.frame)]);

@@ -1,0 +1,134 @@
+#include "harker/report/pictures.h"
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+#include "harker/formats/png.h"
+
+namespace harker {
+namespace {
+
+constexpr int kLongestSide = 1400;
+// The palette: greys, and then these two.
+constexpr uint8_t kGreys = 24, kMasked = kGreys, kOverloaded = kGreys + 1;
+constexpr size_t kMostMarks = 20000, kBlobs = 3;
+
+Pixels in_frame(const Sweep& sweep, int panel, const Pixels& at) {
+  const Panel& own = sweep.experiment.detector.panels[panel];
+  return {at.x + own.frame_x, at.y + own.frame_y};
+}
+
+// In quanta, the greatest of each square, so that no spot is lost; not a number if all are masked.
+std::vector<float> binned(const Frame& frame, const PixelMask& mask, const Panel& panel,
+                          int binning, int width) {
+  std::vector<float> values(static_cast<size_t>(width) * ((frame.height() + binning - 1) / binning),
+                            NAN);
+  frame.visit([&]<class Pixel>(const Pixel* pixels) {
+    const auto limit = trusted_limit<Pixel>(panel);
+    parallel_blocks(frame.height(), binning, [&](size_t first, size_t end) {
+      float* const row = &values[first / binning * width];
+      for (size_t y = first; y < end; ++y) {
+        for (int x = 0; x < frame.width(); ++x) {
+          const size_t at = y * frame.width() + x;
+          const float quanta = pixels[at] > limit
+                                   ? INFINITY
+                                   : static_cast<float>((pixels[at] - panel.pedestal) / panel.gain);
+          if (float& greatest = row[x / binning]; mask.usable(at) && !(greatest >= quanta)) {
+            greatest = quanta;
+          }
+        }
+      }
+    });
+  });
+  return values;
+}
+
+}  // namespace
+
+FramePicture FramePicture::of(const Frame& frame, const PixelMask& mask, const Panel& panel) {
+  FramePicture picture{.width = frame.width(),
+                       .height = frame.height(),
+                       .binning = (std::max(frame.width(), frame.height()) - 1) / kLongestSide + 1};
+  const int width = (frame.width() + picture.binning - 1) / picture.binning;
+  const std::vector<float> values = binned(frame, mask, panel, picture.binning, width);
+  std::vector<double> sample;
+  for (const size_t i : spread_indices(values.size(), 20011)) {
+    if (std::isfinite(values[i])) sample.push_back(values[i]);
+  }
+  const auto black = static_cast<float>(std::fmax(2.5 * quantile(sample, 0.98), 0) + 3);
+  Bytes shades(values.size());
+  std::ranges::transform(values, shades.begin(), [&](float value) {
+    if (!std::isfinite(value)) return std::isnan(value) ? kMasked : kOverloaded;
+    return static_cast<uint8_t>(std::clamp(value / black, 0.0F, 1.0F) * (kGreys - 1));
+  });
+  std::array<std::array<uint8_t, 3>, kOverloaded + 1> palette{};
+  for (int i = 0; i < kGreys; ++i) {
+    palette[i].fill(static_cast<uint8_t>(255 - 255 * i / (kGreys - 1)));
+  }
+  palette[kMasked] = {246, 205, 170};
+  palette[kOverloaded] = {214, 0, 170};
+  picture.png = encode_png(shades, width, palette);
+  return picture;
+}
+
+std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t place,
+                                             const SweepFrames& frames, const PixelMask& mask) {
+  const FrameRange& range = sweep.experiment.scan.frames;
+  std::vector<int> counts(range.count());
+  for (const Spot& spot : sweep.spots) {
+    const int number = static_cast<int>(spot.z) + 1;
+    if (range.contains(number) && (spot.is_indexed() || !sweep.experiment.crystal)) {
+      ++counts[number - range.first];
+    }
+  }
+  const int number =
+      range.first + static_cast<int>(std::ranges::max_element(counts) - counts.begin());
+  Frame frame;
+  if (!frames.read(number, frame)) return std::nullopt;
+  FramePicture picture = of(frame, mask, sweep.experiment.detector.panels.front());
+  picture.sweep = place;
+  picture.number = number;
+  for (const Spot& spot : sweep.spots) {
+    if (spot.box.z0 < number && spot.box.z1 >= number && picture.spots.size() < kMostMarks) {
+      picture.spots.push_back(in_frame(sweep, spot.panel, spot.centroid));
+    }
+  }
+  return picture;
+}
+
+void FramePicture::add_predictions(const Sweep& own) {
+  for (const Reflection& r : own.reflections) {
+    const Prediction& p = r.predicted;
+    // The far tails of a rocking curve show nothing.
+    const bool is_seen = std::abs(p.z - (number - 0.5)) < 0.5 + 2 * p.sigma_z;
+    if (is_seen && predictions.size() < kMostMarks) {
+      predictions.push_back(in_frame(own, p.impact.panel, p.impact.pixels));
+    }
+  }
+}
+
+std::vector<BlobPicture> BlobPicture::of(std::span<const Blob> blobs, const Grid3& difference,
+                                         const Model& model) {
+  const double unit = difference.root_mean_square() / 10, reach = kStep * (kSide - 1) / 2;
+  std::vector<BlobPicture> pictures;
+  for (const Blob& blob : blobs.first(std::min(blobs.size(), kBlobs))) {
+    BlobPicture& picture = pictures.emplace_back();
+    for (int n = 0; n < kSide * kSide * kSide; ++n) {
+      const GridPoint at{n % kSide, n / kSide % kSide, n / (kSide * kSide)};
+      const Vec3 offset{at[0] * kStep - reach, at[1] * kStep - reach, at[2] * kStep - reach};
+      picture.heights.push_back(static_cast<int>(
+          std::max(std::lround(difference.interpolated(blob.position + offset) / unit), 0L)));
+    }
+    size_t labelled = SIZE_MAX;
+    for (const harker::Atom& atom : model.atoms) {
+      const Vec3 offset = atom.position - blob.position;
+      if (atom.is_hydrogen() || offset.length() > std::max(reach + 1, blob.distance + 3)) continue;
+      const bool has_label = atom.residue != labelled && offset.length() < blob.distance + 3;
+      if (has_label) labelled = atom.residue;
+      picture.atoms.push_back(
+          {offset, atom.element, has_label ? model.residue_of(atom).label() : ""});
+    }
+  }
+  return pictures;
+}
+
+}  // namespace harker

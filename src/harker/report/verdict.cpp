@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "harker/formats/text.h"
+#include "harker/report/report.h"
+
+namespace harker {
+namespace {
+
+constexpr double kPoorCcHalf = 0.9, kPoorSignal = 2;
+
+// Such as "a, b and c", from codes.
+std::string in_words(const std::set<std::string>& codes) {
+  std::string text;
+  size_t left = codes.size();
+  for (const std::string& code : codes) {
+    text += code + (--left == 0 ? "" : (left == 1 ? " and " : ", "));
+  }
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
+std::string model_clause(const ModelReport& model) {
+  const char* fits = model.verdict == Verdict::fits ? "fits" : "is doubtful";
+  const double r_free = model.refined.value_or(Agreement()).overall.r_free;
+  return fmt::format("model {}, with a z score of {:.1f}{}", fits, model.placement.assembly.z,
+                     model.refined && std::isfinite(r_free)
+                         ? fmt::format(" and an R-free of {:.3f}", r_free)
+                         : "");
+}
+
+std::string data_clause(const Report& report, const ShellStatistics& s,
+                        const CrystalReport& crystal) {
+  const bool is_poor = s.cc_half < kPoorCcHalf || s.i_over_sigma < kPoorSignal;
+  const char* grade = is_poor ? "Poor" : (report.warnings.empty() ? "Sound" : "Usable");
+  return fmt::format(
+      "{} data in {} to {:.2f} A, {:.0f}% complete{}", grade, crystal.group.name(), s.d_min,
+      100 * s.completeness,
+      std::isfinite(s.cc_half) ? fmt::format(", with a CC1/2 of {:.3f}", s.cc_half) : "");
+}
+
+std::string outcome(const Report& report) {
+  if (report.merging && report.crystal) {
+    return data_clause(report, report.merging->statistics.overall, *report.crystal) +
+           (report.model ? "; the " + model_clause(*report.model) : "");
+  }
+  if (report.model) return "The " + model_clause(*report.model);
+  if (report.stills) {
+    return fmt::format("{} of {} stills are indexed", report.stills->indexed,
+                       report.stills->frames);
+  }
+  if (report.crystal) {
+    return fmt::format("The crystal has the cell {} in {}", report.crystal->cell.text(),
+                       report.crystal->group.name());
+  }
+  size_t frames = 0, spots = 0;
+  for (const SweepReport& sweep : report.sweeps) {
+    frames += sweep.experiment.scan.frames.count();
+    spots += sweep.spots.value_or(0);
+  }
+  const bool has_spots = !report.sweeps.empty() && report.sweeps.front().spots;
+  return has_spots ? fmt::format("There are {} spots on {} frames", spots, frames)
+                   : fmt::format("The headers describe {} frames", frames);
+}
+
+}  // namespace
+
+std::string verdict_of(const Report& report) {
+  if (report.failure) {
+    const std::string& message = report.failure->message;
+    return "No result: " + lower_case(message.substr(0, 1)) + message.substr(1, message.find(". "));
+  }
+  std::set<std::string> repaired, other;
+  for (const Warning& warning : report.warnings) {
+    const bool is_repair = std::ranges::count(report.repairs, warning.code, &Repair::code) > 0 ||
+                           warning.code.starts_with("frames_");
+    (is_repair ? repaired : other).insert(warning.code);
+  }
+  std::string text = outcome(report);
+  if (!repaired.empty()) {
+    text +=
+        fmt::format(", after {} {}", repaired.size(), repaired.size() == 1 ? "repair" : "repairs");
+  }
+  return text + (other.empty() ? "." : "; take note of " + in_words(other) + ".");
+}
+
+}  // namespace harker

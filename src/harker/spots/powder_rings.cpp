@@ -1,0 +1,156 @@
+#include "harker/spots/powder_rings.h"
+
+#include <numeric>
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kMostSamples = 600'000;
+// In 1/A. Further in, the backstop's edge would pass for a ring.
+constexpr double kInnermost = 0.1;
+constexpr double kLeastExcess = 0.15, kLeastSigmas = 7, kLeastPixels = 30;
+
+struct Bin {
+  double sum = 0, count = 0;
+  double mean() const { return sum / std::max(count, 1.0); }
+};
+
+class RingFinder {
+ public:
+  RingFinder(const Experiment& experiment, const PixelMask& mask)
+      : experiment_(experiment), mask_(mask), first_(experiment.detector.panels.front()) {
+    const double reach = experiment.detector.resolution_reach(experiment.beam.s0());
+    step_ = std::max(0.5 * first_.pixel_size.x / (first_.distance() * experiment.beam.wavelength),
+                     reach / 20000);
+    bins_.resize(static_cast<size_t>(reach / step_) + 4);
+  }
+
+  // The mean at each radius, without the Bragg spots.
+  void measure(const BackgroundSample& sample) {
+    std::vector<uint32_t> places(sample.values.size(), UINT32_MAX);
+    for_each_pixel(sample.stride, [&](size_t at, double position) {
+      if (mask_.usable(at)) places[at / sample.stride] = static_cast<uint32_t>(position);
+    });
+    std::vector<double> cuts(bins_.size(), HUGE_VAL);
+    for (int pass = 0; pass < 4; ++pass) {
+      std::ranges::fill(bins_, Bin());
+      for (size_t i = 0; i < places.size(); ++i) {
+        if (places[i] >= bins_.size() || sample.values[i] > cuts[places[i]]) continue;
+        bins_[places[i]].sum += sample.values[i];
+        ++bins_[places[i]].count;
+      }
+      std::ranges::transform(bins_, cuts.begin(), [&](const Bin& bin) {
+        return 1.5 * bin.mean() + 4 * std::sqrt(first_.gain * bin.mean()) + 3 * first_.gain;
+      });
+    }
+  }
+
+  PowderRings rings() {
+    level_bins();
+    PowderRings found;
+    std::vector<float> profile(bins_.size(), 1);
+    for (size_t i = std::max<size_t>(static_cast<size_t>(kInnermost / step_), 2);
+         i + 2 < bins_.size(); ++i) {
+      if (!is_raised(i)) continue;
+      size_t first = i, last = i;
+      while (first > 2 && profile[first - 1] == 1 && smooth_height(first - 1) > 1.02) --first;
+      while (last + 3 < bins_.size() && smooth_height(last + 1) > 1.02) ++last;
+      PowderRing ring{0, static_cast<double>(first) * step_, static_cast<double>(last + 1) * step_};
+      for (size_t k = first; k <= last; ++k) {
+        profile[k] = static_cast<float>(std::max(height(k), 1.0));
+        if (smooth_height(k) > ring.height) {
+          std::tie(ring.s, ring.height) =
+              std::pair((static_cast<double>(k) + 0.5) * step_, smooth_height(k));
+        }
+      }
+      found.rings.push_back(ring);
+      i = last;
+    }
+    if (found.rings.empty()) return found;
+    found.relief.assign(mask_.size(), 1);
+    for_each_pixel(1, [&](size_t at, double position) {
+      const double from_middle =
+          std::clamp(position - 0.5, 0.0, static_cast<double>(profile.size() - 2));
+      const auto below = static_cast<size_t>(from_middle);
+      found.relief[at] = std::lerp(profile[below], profile[below + 1],
+                                   static_cast<float>(from_middle - std::floor(from_middle)));
+    });
+    return found;
+  }
+
+ private:
+  // Calls visit(place in the frame, 1/d in bins) from many threads.
+  template <class Visit>
+  void for_each_pixel(size_t stride, const Visit& visit) const {
+    const Beam& beam = experiment_.beam;
+    for (const Panel& panel : experiment_.detector.panels) {
+      parallel_for(panel.height, [&](size_t y) {
+        const size_t row = (y + panel.frame_y) * mask_.width() + panel.frame_x;
+        for (size_t x = (stride - row % stride) % stride; std::cmp_less(x, panel.width);
+             x += stride) {
+          const Vec3 ray = panel
+                               .position({(static_cast<double>(x) + 0.5) * panel.pixel_size.x,
+                                          (static_cast<double>(y) + 0.5) * panel.pixel_size.y})
+                               .unit();
+          visit(row + x, (ray + beam.direction).length() / (beam.wavelength * step_));
+        }
+      });
+    }
+  }
+
+  // A running median follows any steady rise or fall, and passes under a ring.
+  void level_bins() {
+    const auto reach = static_cast<size_t>(std::max(0.014 / step_, 20.0));
+    levels_.resize(bins_.size());
+    parallel_for(bins_.size(), [&](size_t i) {
+      std::vector<double> means{bins_[i].mean()};
+      for (size_t k = 1; k <= std::min({reach, i, bins_.size() - 1 - i}); ++k) {
+        if (std::min(bins_[i - k].count, bins_[i + k].count) >= kLeastPixels / 3) {
+          means.insert(means.end(), {bins_[i - k].mean(), bins_[i + k].mean()});
+        }
+      }
+      levels_[i] = median(std::move(means));
+    });
+  }
+
+  double height(size_t i) const {
+    return levels_[i] > 0 && bins_[i].count > 0 ? bins_[i].mean() / levels_[i] : 1;
+  }
+  double smooth_height(size_t i) const {
+    return (height(i - 1) + 2 * height(i) + height(i + 1)) / 4;
+  }
+  bool is_raised(size_t i) const {
+    const double quanta = 2.5 * bins_[i].count * levels_[i] / first_.gain;
+    return bins_[i].count >= kLeastPixels &&
+           smooth_height(i) - 1 > std::max(kLeastExcess, kLeastSigmas / std::sqrt(quanta));
+  }
+
+  const Experiment& experiment_;
+  const PixelMask& mask_;
+  const Panel& first_;
+  double step_ = 1;
+  std::vector<Bin> bins_;
+  std::vector<double> levels_;
+};
+
+}  // namespace
+
+BackgroundSample::BackgroundSample(std::span<const uint32_t> summed, int width)
+    : stride(summed.size() / kMostSamples + 1) {
+  // So that the samples do not line up in columns.
+  while (std::gcd(stride, width) > 1) ++stride;
+  values.reserve(summed.size() / stride + 1);
+  for (size_t at = 0; at < summed.size(); at += stride) values.push_back(summed[at]);
+}
+
+PowderRings find_powder_rings(const Experiment& experiment, const BackgroundSample& sample,
+                              const PixelMask& mask) {
+  RingFinder finder(experiment, mask);
+  finder.measure(sample);
+  return finder.rings();
+}
+
+}  // namespace harker

@@ -1,0 +1,27 @@
+// Every reader of files behind one interface, with a small sound sample, for tests and the fuzzer.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace harker::test {
+
+struct Parser {
+  /// A file of this name is read so. Its part before the dot names the parser.
+  std::string file;
+  /// Returns some of what it read, as text. A bad file is an InputError.
+  std::function<std::string(const std::filesystem::path&)> read;
+  std::string sample;
+  /// The changes that leave a file's meaning alone.
+  enum class Text : uint8_t { binary, in_columns, free_with_case, free };
+  Text text = Text::binary;
+
+  std::string name() const { return file.substr(0, file.find('.')); }
+};
+
+/// The folder is scratch space.
+std::vector<Parser> all_parsers(const std::filesystem::path& folder);
+
+}  // namespace harker::test
