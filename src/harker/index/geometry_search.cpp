@@ -12,6 +12,8 @@ namespace {
 
 // In radians. A wedge this narrow may index well about a wrong axis.
 constexpr double kNarrowWedge = radians(15);
+// Its spots, which the scan cuts, can make a lesser turn of the axis look better.
+constexpr double kLeastWedgeTurn = radians(25);
 constexpr int kAzimuths = 240;
 // The share by which the evidence must grow: for another lattice or axis, and for another origin
 // of the same lattice, which changes only the residuals.
@@ -90,7 +92,7 @@ class GeometrySearch {
       const Experiment start = with_axis_turned(header_, turn);
       LatticeFinder finder(start, spots_, options_);
       const auto consider = [&](Solution rival) {
-        if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
+         if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
         return held.score >= kConvincing;
       };
       if (turn != 0 && consider(finder.best(choice_, false))) break;
@@ -132,10 +134,10 @@ class GeometrySearch {
       const std::vector<Vec3> points = points_of(turned, inner);
       return evidence_for(polish_basis(turned.indexed_crystal().basis.inverse(), points), points);
     });
-    if (gain < 1 + kOriginGain) return held;
+    if (gain < 1 + kClearGain / 2 || std::cos(azimuth) > std::cos(kLeastWedgeTurn)) return held;
     const Experiment turned = with_axis_turned(held.experiment, azimuth);
     Solution rival = develop(turned, turned.indexed_crystal().basis.inverse(), held.indexer);
-    return is_clearly_better(rival, held, kOriginGain) ? rival : held;
+     return is_clearly_better(rival, held, kClearGain / 2) ? rival : held;
   }
 
   // A centre that is one row of the lattice off still indexes. With X-rays the sphere's curvature

@@ -7,6 +7,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
+#include "harker/experiment/ice.h"
 #include "harker/index/geometry_search.h"
 #include "harker/index/lattice_finder.h"
 #include "harker/index/lattice_fit.h"
@@ -60,6 +61,20 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
   result.rmsd = settle(result.sweep);
 }
 
+// None if a small cell's own spacings were taken for those of ice.
+size_t count_ice(const Sweep& sweep) {
+  const std::vector<Vec3> points = points_of(sweep.experiment, sweep.spots);
+  const std::vector<Assignment> assigned = assign_spots(sweep.experiment, sweep.spots);
+  std::array<size_t, 2> strays{}, all{};
+  for (size_t i = 0; i < points.size(); ++i) {
+    const int side = ice_ring_at(points[i].length()) >= 0 ? 1 : 0;
+    ++all[side];
+    strays[side] += static_cast<size_t>(assigned[i].miss > 0.15);
+  }
+  const size_t expected = all[1] * strays[0] / std::max<size_t>(all[0], 1);
+  return strays[1] > expected + all[1] / 5 ? strays[1] : 0;
+}
+
 NoResult no_lattice(const std::string& finding) {
   return {"no_lattice",
           finding +
@@ -90,7 +105,7 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
     throw no_lattice(fmt::format("No lattice explains the {} spots.", sweep.spots.size()));
   }
   IndexResult result{
-      .sweep = std::move(sweep), .indexer = solution.indexer, .ice_spots = chosen.on_ice};
+      .sweep = std::move(sweep), .indexer = solution.indexer};
   const std::string first = choice.indexers.front()->name();
   result.reason = solution.indexer == first ? choice.reason : first + " did less well";
   result.sweep.experiment = std::move(solution.experiment);
@@ -113,7 +128,8 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
   result.indexed = assign_indices(result.sweep.experiment, result.sweep.spots);
   refit_other_lattices(result.sweep, false);
   result.others_indexed = count_other_lattices(result.sweep);
-  result.satellites = find_satellites(result.sweep);
+  if (chosen.on_ice > 0) result.ice_spots = count_ice(result.sweep);
+ result.satellites = find_satellites(result.sweep);
   const size_t explained = std::reduce(result.others_indexed.begin(), result.others_indexed.end(),
                                        result.indexed + result.ice_spots);
   if (2 * explained < result.sweep.spots.size()) {

@@ -1,6 +1,7 @@
 #include "harker/index/other_lattices.h"
 
 #include <algorithm>
+#include <map>
 
 #include "harker/core/statistics.h"
 #include "harker/experiment/ice.h"
@@ -17,6 +18,9 @@ constexpr size_t kLeastSpots = 15, kMostSpots = 4000;
 constexpr double kLeastShare = 0.02;
 // Each edge of a lattice this near another's is that one again: its tails, or its drift.
 constexpr double kSameLattice = 0.02;
+constexpr double kLikeCell = 0.025;
+// On a long scan, one crystal may slip or swell by this much.
+constexpr double kNearLattice = 0.15, kLongScan = radians(10);
 
 std::vector<Spot> without_pixels(const std::vector<Spot>& spots) {
   std::vector<Spot> bare(spots.size());
@@ -51,6 +55,8 @@ std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot
   return by_resolution(experiment, rest);
 }
 
+bool is_like(const Cell& cell, const Cell& other) { return !matching_bases(cell, other, {}, kLikeCell).empty(); }
+
 class NextLattice {
  public:
   NextLattice(const Experiment& experiment, std::vector<Spot> rest)
@@ -77,15 +83,15 @@ class NextLattice {
         continue;
       }
       tried.push_back(rough);
-      const bool is_alike = !matching_bases(Cell::of(rough), cell_, {}, 0.03).empty();
+      
       RealBasis basis = rough;
       // Nine free parameters would bend a few spots onto any lattice.
       if (points_.size() > 200) basis = polish_basis(basis, points_);
-      // Another cell has been chosen from far more.
-      const double evidence =
-          evidence_for(basis, points_) -
-          (is_alike ? 0 : 0.3 * static_cast<double>(points_.size()) + kLeastEvidence);
-      if (evidence <= most_evidence_ || is_echo(basis)) continue;
+      const bool is_alike = is_like(Cell::of(basis), cell_);
+ // Another cell has been chosen from far more, and may owe much to the tails of the first.
+ if (!is_alike && (points_.size() < 100 || lattice_score(basis, points_) < kConvincing)) continue;
+ const double evidence = evidence_for(basis, points_);
+ if (evidence <= most_evidence_ || is_echo(basis)) continue;
       most_evidence_ = evidence;
       best_ = reduced_basis(basis);
     }
@@ -112,6 +118,35 @@ class NextLattice {
   std::optional<RealBasis> best_;
   double most_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
 };
+
+// Whether the last lattice is only an earlier one where that has slipped. A second crystal that lies
+// so near shows its strong reflections a second time, and more of them than the first one's tails could.
+bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
+  if (experiment.scan.span() < kLongScan) return false;
+  
+  const RealBasis last = experiment.other_lattices.back().crystal.basis.inverse();
+  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  const auto count = static_cast<int>(experiment.other_lattices.size());
+  for (int n = 0; n < count; ++n) {
+    const ReciprocalBasis& basis = n == 0 ? experiment.indexed_crystal().basis : experiment.other_lattices[n - 1].crystal.basis;
+    if (!is_same_lattice(basis.inverse(), last, kNearLattice)) continue;
+    auto change = basis.inverse() * last.inverse();
+    for (FractionalIndex& row : change.rows) row = Miller::nearest(row).real();
+    std::multimap<Miller, double> seen;
+    for (size_t i = 0; i < spots.size(); ++i) {
+      if (assigned[i].lattice == n) seen.emplace(assigned[i].hkl, spots[i].z);
+    }
+    size_t own = 0, twice = 0;
+    for (size_t i = 0; i < spots.size(); ++i) {
+      if (assigned[i].lattice != count) continue;
+      const auto [first, end] = seen.equal_range(Miller::nearest(change * assigned[i].hkl.real()));
+      ++own;
+      twice += static_cast<size_t>(std::any_of(first, end, [&](const auto& other) { return std::abs(other.second - spots[i].z) * experiment.scan.width < kLongScan; }));
+    }
+    if (2 * twice < own || 10 * own < seen.size()) return true;
+  }
+  return false;
+}
 
 // By lattice, the sweep's own first. A stray counts for no more than a strong spot.
 std::vector<double> strengths(const Experiment& experiment, const std::vector<Spot>& spots) {
@@ -155,8 +190,15 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
         NextLattice(experiment, std::move(rest)).find(options, share > 5 * kLeastShare);
     if (!basis) break;
     experiment.other_lattices.push_back({{basis->inverse()}});
+ const auto last = static_cast<int>(experiment.other_lattices.size());
+ refit(experiment, spots, last, false);
+ // A false lattice bends as it is refined.
+ if (!is_like(experiment.other_lattices.back().crystal.cell(), Cell::of(*basis)) || is_drift(experiment, spots)) {
+ experiment.other_lattices.pop_back();
+ break;
+ }
     // Each has taken some of the others' spots.
-    for (auto n = static_cast<int>(experiment.other_lattices.size()); n >= 0; --n) {
+    for (int n = 0; n <= last; ++n) {
       refit(experiment, spots, n, false);
     }
   }

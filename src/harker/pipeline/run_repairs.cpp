@@ -45,7 +45,7 @@ void Run::report_survey(size_t n, const Survey& survey) {
   if (survey.hot_pixels == 0) return;
   repaired(n, {"hot_pixels_masked"}, "pixels masked as hot", {0},
            {static_cast<double>(survey.hot_pixels)});
-  note(fmt::format("{} hot pixels were masked.", survey.hot_pixels));
+  note(fmt::format("Hot pixels were masked: {}.", survey.hot_pixels));
 }
 
 void Run::report_geometry(size_t n, const Experiment& before) {
@@ -53,7 +53,8 @@ void Run::report_geometry(size_t n, const Experiment& before) {
   // A backward scan is held as a forward one about the opposite axis.
   const double sense = now.scan.was_backward ? -1 : 1;
   const auto numbers = [&](const Vec3& v) {
-    return std::vector{sense * v.x + 0.0, sense * v.y + 0.0, sense * v.z + 0.0};
+    const auto shown = [&](double x) { return std::round(1e3 * sense * x) / 1e3 + 0.0; };
+ return std::vector{shown(v.x), shown(v.y), shown(v.z)};
   };
   if (const double turn = degrees(before.goniometer.axis.angle_to(now.goniometer.axis));
       turn > kNotableDegrees) {
@@ -86,7 +87,7 @@ void Run::report_lattices(size_t n, const IndexResult& result) {
         n,
         {"ice_rings",
          fmt::format(
-             "Spots crowd on the rings of ice, so the {} there were not used to find the lattice.",
+             "{} spots crowd on the rings of ice, and were not used to find the lattice.",
              result.ice_spots)},
         "spots searched for the lattice", {spots}, {spots - static_cast<double>(result.ice_spots)});
   }

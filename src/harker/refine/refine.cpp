@@ -36,6 +36,20 @@ struct Target {
 };
 using Predictions = std::vector<std::optional<SpotPrediction>>;
 
+// The threshold may cut a reflection's tail off as a spot of its own, which is not where it is predicted.
+void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
+  constexpr double kSamePassage = radians(5);
+  std::vector<const Spot*> by_index(targets.size());
+  std::ranges::transform(targets, by_index.begin(), &Target::spot);
+  std::ranges::sort(by_index, {}, &Spot::hkl);
+  std::erase_if(targets, [&](const Target& target) {
+    const Spot& own = *target.spot;
+    return std::ranges::any_of(std::ranges::equal_range(by_index, own.hkl, {}, &Spot::hkl), [&](const Spot* other) {
+      return other->intensity > 3 * own.intensity && std::abs(other->z - own.z) * scan.width < kSamePassage;
+    });
+  });
+}
+
 std::vector<Target> choose_targets(const Experiment& experiment, const std::vector<Spot>& spots,
                                    size_t most) {
   std::vector<size_t> indexed;
@@ -51,7 +65,8 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
         spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
     if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole, whole});
   }
-  // On a narrow wedge a rough angle is better than none.
+  drop_fragments(experiment.scan, targets);
+ // On a narrow wedge a rough angle is better than none.
   const auto whole = std::ranges::count(targets, true, &Target::is_whole);
   if (whole < std::max<ptrdiff_t>(std::ssize(targets) / 2, 100)) {
     for (Target& target : targets) target.has_angle = true;
@@ -131,13 +146,13 @@ class Refinement {
     return predictions;
   }
 
-  // From the median residual, which outliers do not move.
+  // From the median residual, which outliers do not move. An angle's error grows as 1 / zeta.
   double sigma_of(const std::vector<size_t>& members, int axis) const {
     std::vector<double> sizes;
     for (const size_t i : members) {
       const auto& predicted = predictions_[i];
       if (predicted && (axis < 2 || targets_[i].is_whole)) {
-        sizes.push_back(std::abs(predicted->residual[axis]));
+        sizes.push_back(std::abs(predicted->residual[axis]) * (axis < 2 ? 1 : targets_[i].zeta));
       }
     }
     return sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
@@ -152,7 +167,7 @@ class Refinement {
         const Box& box = target.spot->box;
         const double doubt = target.is_whole ? 0 : (box.z1 - box.z0) / 2.0;
         target.weight = {1 / square(sigma[0]), 1 / square(sigma[1]),
-                         target.has_angle ? 1 / (square(sigma[2]) + square(doubt)) : 0};
+                         target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(doubt)) : 0};
         target.is_outlier = chi_squared(target, predictions_[i]) > kOutlierChiSquared;
       }
     });
