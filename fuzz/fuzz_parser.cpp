@@ -28,7 +28,8 @@ const harker::test::Parser& chosen_parser() {
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const harker::test::Parser& parser = chosen_parser();
-  std::ofstream(parser.file, std::ios::binary).write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
+  std::ofstream(parser.file, std::ios::binary)
+      .write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
   try {
     parser.read(parser.file);
   } catch (const harker::InputError&) {

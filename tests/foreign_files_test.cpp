@@ -27,13 +27,16 @@ class ForeignFiles : public testing::Test {
     write_whole(folder / name, content);
     return folder / name;
   }
-  Experiment experiment_in(const std::string& name, const std::string& content) const { return read_headers({file(name, content)}).at(0).experiment; }
+  Experiment experiment_in(const std::string& name, const std::string& content) const {
+    return read_headers({file(name, content)}).at(0).experiment;
+  }
 
   TempFolder folder;
 };
 
 TEST_F(ForeignFiles, ImgCifCarriesItsAxesOnOneAnother) {
-  const Experiment e = experiment_in("a.cbf", sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
+  const Experiment e =
+      experiment_in("a.cbf", sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
   // Half a turn of kappa mirrors phi in it, to -0.28,0,0.96, and omega then turns z into -y.
   EXPECT_LT((e.goniometer.axis - Vec3{-0.28, -0.96, 0}).length(), 1e-9);
   EXPECT_LT((e.detector.panels[0].origin - Vec3{-2, 80, 3}).length(), 1e-9);
@@ -41,11 +44,13 @@ TEST_F(ForeignFiles, ImgCifCarriesItsAxesOnOneAnother) {
 }
 
 TEST_F(ForeignFiles, AnMrcStackKeepsItsNegativeNoiseInAnyModeAndByteOrder) {
-  for (const auto& [mode, is_big_endian] : {std::pair{0, false}, {1, false}, {1, true}, {2, false}, {2, true}, {6, true}}) {
+  for (const auto& [mode, is_big_endian] :
+       {std::pair{0, false}, {1, false}, {1, true}, {2, false}, {2, true}, {6, true}}) {
     const double value = mode == 1 || mode == 2 ? -7 : 200;
     std::vector<double> pixels(24, 3);
     pixels[17] = value;
-    Experiment e = experiment_in("a.mrc", sample::mrc({.mode = mode, .is_big_endian = is_big_endian}, pixels));
+    Experiment e =
+        experiment_in("a.mrc", sample::mrc({.mode = mode, .is_big_endian = is_big_endian}, pixels));
     open_frames(e);
     const auto source = open_frames(e);
     EXPECT_EQ(pixels_of(*source, 2)[5] - e.detector.panels[0].pedestal, value) << mode;
@@ -59,9 +64,20 @@ TEST_F(ForeignFiles, AnMrcStackKeepsItsNegativeNoiseInAnyModeAndByteOrder) {
 
 TEST_F(ForeignFiles, AnMrcWithoutItsExperimentAsksForOptionsOrAnXdsInp) {
   file("bare.mrc", sample::mrc({.volts = 0}, std::vector<double>(20, 3)));
-  EXPECT_NE(run_harker(folder.path(), "import bare.mrc --distance 900").err.find("give --oscillation, --wavelength, --pixel-size"), std::string::npos);
-  EXPECT_EQ(run_harker(folder.path(), "import bare.mrc --distance 900 --oscillation 1 --wavelength 0.02 --pixel-size 0.055").status, 0);
-  Experiment e = experiment_in("XDS.INP", "NAME_TEMPLATE_OF_DATA_FRAMES= bare.mrc\nDATA_RANGE= 1 2 OSCILLATION_RANGE= 1 ROTATION_AXIS= 1 0 0 X-RAY_WAVELENGTH= 0.02\nNX= 4 NY= 3 QX= 0.1 QY= 0.1 ORGX= 2 ORGY= 2 DETECTOR_DISTANCE= 900\n");
+  EXPECT_NE(run_harker(folder.path(), "import bare.mrc --distance 900")
+                .err.find("give --oscillation, --wavelength, --pixel-size"),
+            std::string::npos);
+  EXPECT_EQ(
+      run_harker(
+          folder.path(),
+          "import bare.mrc --distance 900 --oscillation 1 --wavelength 0.02 --pixel-size 0.055")
+          .status,
+      0);
+  Experiment e =
+      experiment_in("XDS.INP",
+                    "NAME_TEMPLATE_OF_DATA_FRAMES= bare.mrc\nDATA_RANGE= 1 2 OSCILLATION_RANGE= 1 "
+                    "ROTATION_AXIS= 1 0 0 X-RAY_WAVELENGTH= 0.02\nNX= 4 NY= 3 QX= 0.1 QY= 0.1 "
+                    "ORGX= 2 ORGY= 2 DETECTOR_DISTANCE= 900\n");
   const auto source = open_frames(e);
   EXPECT_EQ(pixels_of(*source, 1)[0], 3 + kMrcLift);
   EXPECT_FAULT(pixels_of(*source, 2), FrameFault, "cut short");
@@ -78,7 +94,8 @@ TEST_F(ForeignFiles, AnXparmOfEitherLayoutCountsPixelsFromOne) {
     EXPECT_LT((e.goniometer.axis - Vec3{0, -1, 0}).length(), 1e-9);
     EXPECT_EQ(e.detector.panels.at(0).material, "Si");
   }
-  EXPECT_FAULT(GeometryFile(file("XPARM.XDS", std::string(sample::kXparm, 150))), InputError, "cut short");
+  EXPECT_FAULT(GeometryFile(file("XPARM.XDS", std::string(sample::kXparm, 150))), InputError,
+               "cut short");
 }
 
 TEST_F(ForeignFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
@@ -95,8 +112,10 @@ TEST_F(ForeignFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
   EXPECT_TRUE(sweep.experiment.has_geometry);
   EXPECT_NEAR(sweep.reflections[0].fitted.variance, 25 * 25 - 4e-4 * 1e6, 1e-3);
   const std::string whole = sample::kXdsAscii;
-  EXPECT_FAULT(read_unmerged(file("c.hkl", whole.substr(0, whole.size() - 13))), InputError, "cut short");
-  EXPECT_FAULT(read_unmerged(file("d.hkl", whole.substr(0, whole.size() - 18))), InputError, "line 17");
+  EXPECT_FAULT(read_unmerged(file("c.hkl", whole.substr(0, whole.size() - 13))), InputError,
+               "cut short");
+  EXPECT_FAULT(read_unmerged(file("d.hkl", whole.substr(0, whole.size() - 18))), InputError,
+               "line 17");
 }
 
 TEST_F(ForeignFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
@@ -109,12 +128,14 @@ TEST_F(ForeignFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
   EXPECT_FAULT(read_unmerged(bare), InputError, "--cell");
   file("b.ins", "TITL b\nCELL 1.54 51 160 20 90 94 90\n");
   EXPECT_EQ(read_unmerged(bare).sweeps.at(0).experiment.beam.wavelength, 1.54);
-  EXPECT_FAULT(read_unmerged(file("c.hkl", "   1   0   0  323.11   10.61  -2\n")), InputError, "HKLF 5");
+  EXPECT_FAULT(read_unmerged(file("c.hkl", "   1   0   0  323.11   10.61  -2\n")), InputError,
+               "HKLF 5");
 }
 
 TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
   const Experiment e = make_experiment({{40, 40, 50, 90, 90, 120}, "P32", 4, 1, 60, 1});
-  const std::vector sweeps{make_integrated(e, [](const Prediction& p) { return 900 * wilson_intensity(group("P32"), p.hkl); })};
+  const std::vector sweeps{make_integrated(
+      e, [](const Prediction& p) { return 900 * wilson_intensity(group("P32"), p.hkl); })};
   const ScaleResult scaled = scale(sweeps);
   write_unmerged_mtz(folder / "a.mtz", sweeps, scaled, 1);
   write_xds_ascii(folder / "a.HKL", sweeps, scaled, 1);
@@ -134,7 +155,8 @@ TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
       intensities.add(o.raw.value, own.scaled());
       if (name[0] != 'a') continue;
       ASSERT_NEAR(o.z, own.z, 0.06);
-      ASSERT_LT(std::hypot(o.ray[0] - own.ray[0], o.ray[1] - own.ray[1], o.ray[2] - own.ray[2]), 0.002);
+      ASSERT_LT(std::hypot(o.ray[0] - own.ray[0], o.ray[1] - own.ray[1], o.ray[2] - own.ray[2]),
+                0.002);
     }
     EXPECT_GT(intensities.count(), 1000);
     EXPECT_GT(intensities.value(), 0.999999);
@@ -151,16 +173,22 @@ TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
 }
 
 TEST_F(ForeignFiles, AnMtzsPartialsAreSummed) {
-  const std::vector sweeps{make_integrated(make_experiment({.d_min = 9, .frames = 20}), [](const Prediction&) { return 900; })};
+  const std::vector sweeps{make_integrated(make_experiment({.d_min = 9, .frames = 20}),
+                                           [](const Prediction&) { return 900; })};
   write_unmerged_mtz(folder / "a.mtz", sweeps, scale(sweeps), 1);
   // The first rows become parts: h, k, l, M/ISYM, BATCH, I, SIGI, a scale, and the fraction.
   std::string bytes = contents(folder / "a.mtz");
-  const std::vector<std::array<float, 9>> parts{{9, 9, 9, 258, 5, 60, 4, 1, 0.62F}, {9, 9, 9, 258, 4, 30, 3, 1, 0.36F}, {9, 9, 9, 258, 20, 70, 5, 1, 0.7F}};
-  for (size_t row = 0; row < parts.size(); ++row) std::memcpy(&bytes[80 + row * 14 * 4], parts[row].data(), sizeof(parts[row]));
+  const std::vector<std::array<float, 9>> parts{{9, 9, 9, 258, 5, 60, 4, 1, 0.62F},
+                                                {9, 9, 9, 258, 4, 30, 3, 1, 0.36F},
+                                                {9, 9, 9, 258, 20, 70, 5, 1, 0.7F}};
+  for (size_t row = 0; row < parts.size(); ++row) {
+    std::memcpy(&bytes[80 + row * 14 * 4], parts[row].data(), sizeof(parts[row]));
+  }
   std::vector<Reflection> rows = read_unmerged(file("b.mtz", bytes)).sweeps.at(0).reflections;
   std::erase_if(rows, [](const Reflection& r) { return r.predicted.hkl != Miller{-9, -9, -9}; });
   ASSERT_EQ(rows.size(), 2);
-  EXPECT_EQ(std::tuple(rows[0].summed.value, rows[0].summed.variance, rows[0].partiality), std::tuple(90, 25, 1));
+  EXPECT_EQ(std::tuple(rows[0].summed.value, rows[0].summed.variance, rows[0].partiality),
+            std::tuple(90, 25, 1));
   EXPECT_EQ(rows[1].partiality, 0.7F);
 }
 
@@ -173,7 +201,8 @@ TEST_F(ForeignFiles, XdsOwnFilesPutTheirReflectionsWhereTheirGeometryDoes) {
   std::vector<double> gaps;
   for (const Reflection& r : sweep.reflections) {
     const Pixels at = refined.detector.impact(r.predicted.s1).value_or(Impact()).pixels;
-    gaps.push_back(std::hypot(at.x - r.predicted.impact.pixels.x, at.y - r.predicted.impact.pixels.y));
+    gaps.push_back(
+        std::hypot(at.x - r.predicted.impact.pixels.x, at.y - r.predicted.impact.pixels.y));
   }
   EXPECT_LT(median(gaps), 0.5);
   EXPECT_TRUE(read_unmerged(xds / "INTEGRATE.HKL").sweeps.at(0).experiment.has_geometry);

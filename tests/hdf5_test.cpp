@@ -212,6 +212,57 @@ TEST(Nxmx, MarkersAndNegativeValuesAreUntrusted) {
   }
 }
 
+// As DECTRIS wrote them before NXmx had modules, with a limit that lies in a file that is absent.
+TEST(Nxmx, AnOldMasterHasItsMaskAndLimitElsewhereAndTheMaskTellsGapsFromOverloads) {
+  const TempFolder folder;
+  write_stack(Hdf5Writer(folder / "1.h5"), {.first = 65500});
+  {
+    const Hdf5Writer entry = Hdf5Writer(folder / "x_master.h5").group("entry", "NXentry");
+    const Hdf5Writer instrument = entry.group("instrument", "NXinstrument");
+    const double wavelength = 0.98;
+    const Hdf5Id text(H5Tcopy(H5T_C_S1));
+    H5Tset_size(*text, H5T_VARIABLE);
+    instrument.group("beam", "NXbeam")
+        .dataset("incident_wavelength", H5T_NATIVE_DOUBLE, {1}, &wavelength);
+    const Hdf5Writer detector = instrument.group("detector", "NXdetector");
+    const char* const material = "Si";
+    detector.dataset("sensor_material", *text, {}, static_cast<const void*>(&material));
+    detector.field("sensor_thickness", 450e-6, "m");
+    for (const auto& [name, value] :
+         {std::pair{"x_pixel_size", 75e-6}, {"y_pixel_size", 75e-6}, {"detector_distance", 0.1}}) {
+      detector.field(name, value, "m");
+    }
+    detector.field("beam_center_x", 4, "pixel");
+    detector.field("beam_center_y", 2.5, "pixel");
+    H5Lcreate_external("x_meta.h5", "limit", detector.id(), "saturation_value", H5P_DEFAULT,
+                       H5P_DEFAULT);
+    const Hdf5Writer specific = detector.group("detectorSpecific", "NXcollection");
+    specific.field("countrate_correction_count_cutoff", 65520.0);
+    std::vector<uint32_t> flags(kPixels);
+    flags[3] = flags[50] = 1;
+    specific.dataset("pixel_mask", H5T_NATIVE_UINT32, {kRows, kColumns}, flags.data());
+    const std::array omega{5.0, 5.1, 5.2};
+    entry.group("sample", "NXsample")
+        .group("goniometer", "NXtransformations")
+        .dataset("omega", H5T_NATIVE_DOUBLE, {3}, omega.data());
+    H5Lcreate_external("1.h5", "data", entry.group("data", "NXdata").id(), "data_000001",
+                       H5P_DEFAULT, H5P_DEFAULT);
+  }
+  SweepHeader header = read_headers({folder / "x_master.h5"}).at(0);
+  const Panel& panel = header.experiment.detector.panels.at(0);
+  EXPECT_NEAR(header.experiment.beam.wavelength, 0.98, 1e-12);
+  EXPECT_NEAR(header.experiment.beam_centre().value_or(Pixels()).y, 2.5, 1e-9);
+  EXPECT_NEAR(degrees(header.experiment.scan.width), 0.1, 1e-9);
+  EXPECT_EQ(std::pair(panel.material, panel.trusted_max), std::pair(std::string("Si"), 65520.0));
+  EXPECT_NE(header.notes.at(0).find("65520"), std::string::npos);
+  // Pixels 50 and 51 both hold 65535, and pixel 3 a plausible count.
+  const auto source = open_frames(header.experiment);
+  EXPECT_EQ(pixels_of(*source, 1)[50], pixels_of(*source, 1)[51]);
+  const PixelMask mask = source->mask();
+  EXPECT_EQ(std::tuple(mask.usable(3), mask.usable(50), mask.usable(51)),
+            std::tuple(false, false, true));
+}
+
 TEST(Nxmx, LinkedFilesMayBeAbsentOrUnfinished) {
   const TempFolder folder;
   write_stack(Hdf5Writer(folder / "1.h5"), {});

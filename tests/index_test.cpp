@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "harker/index/indexer.h"
+#include "harker/index/lattice_fit.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -65,6 +66,20 @@ TEST(Index, EveryIndexerFindsTheLatticeAndTheFactorySaysWhichItPicked) {
   EXPECT_EQ(choose_indexers({2}).indexers.front()->name(), "fft1d");
   EXPECT_EQ(choose_indexers({2}).reason, "the spots cover only 2 degrees");
   EXPECT_FAULT(choose_indexers({.name = "magic"}), InputError, "magic");
+}
+
+// Sparse spots seldom have their true neighbours.
+TEST(Index, WidensAnEstimateOfTheCellThatIsTooShort) {
+  const Geometry geometry{{30, 40, 200, 90, 90, 90}, "P222", 3, 1, 120, 0.5};
+  const Sweep sweep = unindexed(make_experiment(geometry), 0.015);
+  std::vector<Vec3> points;
+  points.reserve(sweep.spots.size());
+  for (const Spot& spot : sweep.spots) {
+    points.push_back(sweep.experiment.reciprocal_vector(0, spot.centroid, spot.z));
+  }
+  std::ranges::sort(points, {}, &Vec3::length);
+  EXPECT_LT(estimate_max_cell(points), 150);
+  expect_lattice(index_sweep(sweep), geometry, 0.01);
 }
 
 TEST(Index, ManagesOneDegree) {

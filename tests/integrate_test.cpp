@@ -8,6 +8,7 @@
 #include "harker/integrate/intensity.h"
 #include "harker/integrate/learn_profile.h"
 #include "harker/spots/find_spots.h"
+#include "harker/spots/survey.h"
 #include "support/models.h"
 
 namespace harker::test {
@@ -126,13 +127,29 @@ class PlantedSpots : public FrameSource {
     predictions_ = predict_reflections(experiment, {RockingCurve(radians(kMosaicity)), 5, 0.04});
   }
 
+  void add_lattice(const Crystal& crystal) {
+    Experiment other = experiment;
+    other.crystal = crystal;
+    std::ranges::copy(predict_reflections(other, {RockingCurve(radians(kMosaicity)), 5, 0.04}),
+                      std::back_inserter(predictions_));
+  }
+  /// At 3.67 A and six times the background, which is 1.5.
+  void add_ring() {
+    for (size_t at = 0; at < background_.size(); ++at) {
+      const size_t row = at / 500;
+      const Pixels pixel{static_cast<double>(at % 500) + 0.5, static_cast<double>(row % 245) + 0.5};
+      const double s = experiment.reciprocal_vector(row < 245 ? 0 : 1, pixel, 0).length();
+      background_[at] += 7.5 * std::exp(-square((s - 1 / 3.67) / 0.003) / 2);
+    }
+  }
+
   static double counts(const Miller& hkl) {
     return 300 * square(wilson_intensity(SpaceGroup(), hkl));
   }
   PixelMask mask() const override { return {500, 490}; }
   void read(int number, Frame& frame) const override {
     if (number == kLostFrame) throw FrameFault(FrameFault::Kind::missing, "lost");
-    std::vector<double> mean(mask().size(), 1.5);
+    std::vector<double> mean = background_;
     for (const Prediction& p : predictions_) {
       if (!p.frames.contains(number)) continue;
       const double share =
@@ -158,6 +175,7 @@ class PlantedSpots : public FrameSource {
 
  private:
   std::vector<Prediction> predictions_;
+  std::vector<double> background_ = std::vector<double>(size_t{500} * 490, 1.5);
 };
 
 TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
@@ -192,6 +210,71 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
   EXPECT_NEAR(got[2] / planted[2], strong, 0.03);
   EXPECT_NEAR(kSigmaPerMad * median(deviations), 1, 0.1);
   EXPECT_EQ(frames.warnings().at(0).code, "frames_missing");
+}
+
+ProfileModel profile_of(const PlantedSpots& source) {
+  const SweepFrames frames(source, source.experiment.scan);
+  std::vector<Spot> spots = find_spots(source.experiment, frames, source.mask());
+  assign_indices(source.experiment, spots);
+  return learn_profile(source.experiment, spots, frames, source.mask());
+}
+
+// Of the weak reflections, from the truth, in standard deviations.
+std::vector<double> deviations_of(const std::vector<Reflection>& reflections, double d_min = 0,
+                                  double d_max = 1e3) {
+  std::vector<double> deviations;
+  for (const Reflection& r : reflections) {
+    const double truth = PlantedSpots::counts(r.predicted.hkl) * r.partiality;
+    if (r.failure != Failure::none || r.partiality < 0.5 || truth > 150 || r.predicted.d < d_min ||
+        r.predicted.d > d_max) {
+      continue;
+    }
+    deviations.push_back((r.fitted.value - truth) / std::sqrt(r.fitted.variance));
+  }
+  return deviations;
+}
+
+TEST(Integrate, MeasuresAgainstAnIceRingsShape) {
+  PlantedSpots source;
+  const ProfileModel model = profile_of(source);
+  Experiment experiment = source.experiment;
+  const SweepFrames frames(source, experiment.scan);
+  EXPECT_TRUE(
+      find_powder_rings(experiment, survey_frames(experiment, frames).background, source.mask())
+          .rings.empty());
+  source.add_ring();
+  const PowderRings found =
+      find_powder_rings(experiment, survey_frames(experiment, frames).background, source.mask());
+  ASSERT_EQ(found.rings.size(), 1);
+  EXPECT_NEAR(1 / found.rings[0].s, 3.67, 0.02);
+  EXPECT_NEAR(found.rings[0].height, 6, 0.7);
+  const auto bias = [&](std::span<const float> relief) {
+    return median(deviations_of(
+        integrate(experiment, model, frames, source.mask(), {.relief = relief}), 3.63, 3.71));
+  };
+  EXPECT_GT(bias({}), 2);
+  EXPECT_NEAR(bias(found.relief), 0, 0.6);
+}
+
+TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {
+  PlantedSpots source;
+  const ProfileModel model = profile_of(source);
+  Experiment experiment = source.experiment;
+  for (uint64_t seed = 2; seed < 6; ++seed) {
+    experiment.other_lattices.push_back(
+        {{Random(seed).orientation() * experiment.indexed_crystal().basis}});
+    source.add_lattice(experiment.other_lattices.back().crystal);
+  }
+  const SweepFrames frames(source, experiment.scan);
+  const auto spoilt = [](const std::vector<Reflection>& all) {
+    return std::ranges::count_if(deviations_of(all), [](double sigmas) { return sigmas > 4; });
+  };
+  const std::vector<Reflection> apart = integrate(experiment, model, frames, source.mask());
+  EXPECT_LT(4 * spoilt(apart), spoilt(integrate(source.experiment, model, frames, source.mask())));
+  EXPECT_GT(std::ranges::count(apart, Failure::overlapped, &Reflection::failure), 0);
+  EXPECT_EQ(
+      deviations_of(integrate(experiment, model, frames, source.mask(), {.memory = 2'000'000})),
+      deviations_of(apart));
 }
 
 }  // namespace

@@ -125,6 +125,22 @@ TEST_F(ModelFiles, AnMtzComesBackAndOneThatIsCutIsRefused) {
                "cut short");
 }
 
+TEST_F(ModelFiles, AnMtzsIndicesMayComeLastAndItsOperatorsOutrankItsName) {
+  const std::vector<MergedReflection> rows{
+      {.hkl = {1, 2, 3}, .intensity = {50, 5}, .free_flag = 4}};
+  write_merged_mtz(folder / "a.mtz", group("P21"), {30, 40, 50, 90, 100, 90}, 1, rows);
+  std::string bytes = contents(folder / "a.mtz");
+  bytes.replace(bytes.find("P 1 21 1"), 8, "P 1 2  1");
+  // The column H and the flags, the last of 16, change places.
+  std::swap_ranges(&bytes[80], &bytes[84], &bytes[80 + 15 * 4]);
+  std::swap_ranges(&bytes[bytes.find("COLUMN H")], &bytes[bytes.find("COLUMN H") + 80],
+                   &bytes[bytes.find("COLUMN FreeR")]);
+  const MergedData data = merged_from("b.mtz", bytes).data;
+  EXPECT_EQ(data.group, group("P21"));
+  EXPECT_EQ(data.reflections.at(0).hkl, (Miller{1, 2, 3}));
+  EXPECT_EQ(data.reflections[0].intensity.value, 50);
+}
+
 constexpr const char* kCrystalBlock =
     "data_r0\n_cell.length_a 30\n_cell.length_b 40\n_cell.length_c 50\n_cell.angle_alpha 90\n"
     "_cell.angle_beta 90\n_cell.angle_gamma 90\n_symmetry.space_group_name_H-M 'P 21 21 21'\n";

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <regex>
 
 #include "harker/core/error.h"
@@ -19,25 +20,37 @@ std::string read_with(const Parser& parser, const TempFolder& folder, const std:
 }
 
 // A clear error is as good as a result; any other exception, or a crash, fails the test.
-void expect_result_or_error(const Parser& parser, const TempFolder& folder, const std::string& content) {
+void expect_result_or_error(const Parser& parser, const TempFolder& folder,
+                            const std::string& content) {
   try {
     read_with(parser, folder, content);
   } catch (const InputError& error) {
-    EXPECT_NE(std::string(error.what()).find(folder.path().filename().string()), std::string::npos) << error.what();
+    EXPECT_NE(std::string(error.what()).find(folder.path().filename().string()), std::string::npos)
+        << error.what();
   }
 }
 
 std::vector<std::pair<const char*, std::string>> retyped(const Parser& parser) {
-  const auto with = [&](const char* from, const char* to) { return std::regex_replace(parser.sample, std::regex(from), to); };
+  const auto with = [&](const char* from, const char* to) {
+    return std::regex_replace(parser.sample, std::regex(from), to);
+  };
   std::vector<std::pair<const char*, std::string>> texts{
-      {"CRLF", with("\n", "\r\n")}, {"a byte-order mark", "\xef\xbb\xbf" + parser.sample}, {"blank lines at the end", parser.sample + "\n \n"},
-      {"blanks at the lines' ends", with("\n", "  \n")}, {"no last line end", parser.sample.substr(0, parser.sample.size() - 1)}};
+      {"CRLF", with("\n", "\r\n")},
+      {"a byte-order mark", "\xef\xbb\xbf" + parser.sample},
+      {"blank lines at the end", parser.sample + "\n \n"},
+      {"blanks at the lines' ends", with("\n", "  \n")},
+      {"no last line end", parser.sample.substr(0, parser.sample.size() - 1)}};
   // These count their lines.
-  if (parser.name() != "xyz" && parser.name() != "gro") texts.emplace_back("blank lines", with("\n", "\n\n"));
-  if (parser.text != Parser::Text::in_columns) texts.emplace_back("tabs", with(" (?![^'\"\n]*['\"](\n| [a-zP]))", "\t"));
+  if (parser.name() != "xyz" && parser.name() != "gro") {
+    texts.emplace_back("blank lines", with("\n", "\n\n"));
+  }
+  if (parser.text != Parser::Text::in_columns) {
+    texts.emplace_back("tabs", with(" (?![^'\"\n]*['\"](\n| [a-zP]))", "\t"));
+  }
   if (parser.text == Parser::Text::free_with_case) return texts;
   std::string capitals = parser.sample;
-  std::ranges::transform(capitals, capitals.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
+  std::ranges::transform(capitals, capitals.begin(),
+                         [](char c) { return static_cast<char>(std::toupper(c)); });
   texts.insert(texts.end(), {{"small letters", lower_case(parser.sample)}, {"capitals", capitals}});
   return texts;
 }
@@ -63,7 +76,9 @@ TEST(Parsers, AFileCutAnywhereGivesAResultOrAnErrorWithItsName) {
   const TempFolder folder;
   for (const Parser& parser : all_parsers(folder.path())) {
     SCOPED_TRACE(parser.file);
-    for (size_t size = 0; size < parser.sample.size(); size += 1 + parser.sample.size() / 60) expect_result_or_error(parser, folder, parser.sample.substr(0, size));
+    for (size_t size = 0; size < parser.sample.size(); size += 1 + parser.sample.size() / 60) {
+      expect_result_or_error(parser, folder, parser.sample.substr(0, size));
+    }
   }
 }
 

@@ -6,46 +6,11 @@
 
 #include "harker/core/statistics.h"
 #include "harker/formats/refl_table.h"
-#include "support/files.h"
 #include "support/models.h"
+#include "support/program.h"
 
 namespace harker::test {
 namespace {
-
-using Json = nlohmann::json;
-
-class Program : public testing::Test {
- protected:
-  static constexpr const char* kSmall =
-      "--cell 40,40,30,90,90,90 --pixels 400 --d-min 2.4 --photons 400 ";
-
-  fs::path path(const std::string& name) const { return folder_ / name; }
-  Outcome run(const std::string& arguments) const { return run_harker(folder_.path(), arguments); }
-  Outcome succeed(const std::string& arguments) const {
-    Outcome outcome = run(arguments);
-    EXPECT_EQ(outcome.status, 0) << arguments << "\n" << outcome.err;
-    return outcome;
-  }
-  void simulate(const std::string& options) const {
-    succeed(std::string("simulate ") + kSmall + options);
-  }
-  Json report(const std::string& folder) const {
-    return Json::parse(contents(path(folder) / "report.json"));
-  }
-
-  double correlation(const std::string& merged, const std::string& other) const {
-    const auto theirs = merged_intensities(path(other));
-    Correlation cc;
-    for (const auto& [hkl, value] : merged_intensities(path(merged))) {
-      if (theirs.contains(hkl)) cc.add(value, theirs.at(hkl));
-    }
-    EXPECT_GT(cc.count(), 500);
-    return cc.value();
-  }
-
- private:
-  TempFolder folder_;
-};
 
 TEST_F(Program, TakesASweepToTheTruthWithTheSameBytesOnAnyThreads) {
   simulate("-o sim --frame-count 120 --width 1");
@@ -55,7 +20,7 @@ TEST_F(Program, TakesASweepToTheTruthWithTheSameBytesOnAnyThreads) {
   for (const char* name : {"merged.mtz", "unmerged.mtz"}) {
     EXPECT_EQ(contents(path("one") / name), contents(path("three") / name));
   }
-  EXPECT_EQ(std::distance(fs::directory_iterator(path("one")), {}), 3);
+  EXPECT_EQ(std::distance(fs::directory_iterator(path("one")), {}), 8);
   EXPECT_LT(std::ranges::count(outcome.out, '\n'), 40);
   EXPECT_EQ(outcome.err, "");
 

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "harker/spots/find_spots.h"
 #include "harker/spots/spot_joiner.h"
 #include "harker/spots/survey.h"
@@ -151,6 +153,21 @@ TEST(Survey, MasksShadowsAndMarkersButLittleElse) {
   }
   EXPECT_EQ(missed, 0);
   EXPECT_LT(wasted, 1000);  // a rim of two or three pixels
+}
+
+TEST(Survey, MasksHotPixelsButNoReflection) {
+  // A warm pixel, one that flickers, a cluster, and a strong spot on three frames.
+  const std::set<std::pair<int, int>> hot{{20, 20}, {50, 90}, {100, 7}, {101, 7}, {100, 8}};
+  const PaintedFrames source(300, 300, [&](int number, int x, int y, Random& random) {
+    const bool is_lit = hot.contains({x, y}) && (x != 50 || number % 5 < 3);
+    const double spot =
+        std::abs(number - 30) < 2 ? 5000 * std::exp(-2.0 * (square(x - 200) + square(y - 200))) : 0;
+    return random.poisson(1 + spot + (is_lit ? 3 * std::max(x - 17, 3) : 0));
+  });
+  Experiment experiment = small_experiment(60);
+  const Survey survey = survey_frames(experiment, SweepFrames(source, experiment.scan));
+  EXPECT_EQ(survey.hot_pixels, hot.size());
+  for (const auto& [x, y] : hot) EXPECT_FALSE(survey.mask.usable(y * 300 + x)) << x;
 }
 
 TEST(Survey, RefusesADetectorLargerThanItsFrames) {

@@ -138,6 +138,21 @@ TEST(Symmetry, KeepsTheUsersSetting) {
   }
 }
 
+TEST(Symmetry, WritesCentredLatticesInTheirConventionalSettings) {
+  for (const auto& [name, cell, conventional] :
+       {std::tuple{"I2", Cell{60, 45, 70, 90, 95, 90}, "C 1 2 1"},
+        {"R3:R", {50, 50, 50, 80, 80, 80}, "R 3:H"},
+        {"R3", {64, 64, 100, 90, 90, 120}, "R 3:H"}}) {
+    const Sweep sweep = measured({cell, name, 3, 1, 100, 2});
+    const SymmetryResult result = find_symmetry({sweep});
+    EXPECT_EQ(result.group.name(), conventional);
+    EXPECT_FALSE(matching_bases(to_reduced(cell, group(name)).apply(cell),
+                                final_cell(sweep, result), result.group, 1e-6)
+                     .empty())
+        << name;
+  }
+}
+
 TEST(Symmetry, BringsSweepsOntoOneIndexing) {
   for (const auto& [name, cell] :
        {std::pair{"P31", Cell{50, 50, 60, 90, 90, 120}}, {"P21", {50, 50.1, 70, 90, 90.05, 90}}}) {

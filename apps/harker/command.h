@@ -47,7 +47,8 @@ struct Command {
   bool writes_folder = true;
 };
 
-/// Runs a step with progress on a terminal, and prints its summary. Returns the exit status.
+/// Runs a step with progress on a terminal, and prints and logs its summary. Returns the exit
+/// status.
 std::function<int()> reporting(Arguments& arguments, Report (*step)(const Options&));
 
 Command process_command(Arguments& arguments);
@@ -65,5 +66,10 @@ Command simulate_command(Arguments& arguments);
 Command neighbors_command(Arguments& arguments);
 Command pme_command(Arguments& arguments);
 Command devices_command(Arguments& arguments);
+/// The commands may be filled in later.
+Command completion_command(Arguments& arguments, const std::vector<Command>& commands);
+
+/// For the end of a command's help; or of the program's, if the name is empty.
+std::string examples_for(const std::string& command);
 
 }  // namespace harker::cli

@@ -7,8 +7,10 @@
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
 #include "harker/formats/file_io.h"
+
 #include "launch.h"
 #include "option_groups.h"
+#include "suggestions.h"
 
 namespace harker::cli {
 namespace {
@@ -33,6 +35,7 @@ void add_option(CLI::App& parser, const Option& option) {
 
 void add_command(CLI::App& program, const Command& command, Arguments& arguments) {
   CLI::App& parser = *program.add_subcommand(command.name, command.help);
+  parser.footer(examples_for(command.name));
   if (!command.inputs.empty()) {
     const auto set_inputs = [&](const std::vector<std::string>& inputs) {
       arguments.options.inputs.assign(inputs.begin(), inputs.end());
@@ -43,8 +46,7 @@ void add_command(CLI::App& program, const Command& command, Arguments& arguments
         ->required()
         ->type_name("");
   }
-  if (command.writes_folder) add_option(parser, folder_option(arguments.options));
-  for (const Option& option : common_options(arguments)) add_option(parser, option);
+
   for (const auto& group : command.options) {
     for (const Option& option : group) add_option(parser, option);
   }
@@ -57,6 +59,18 @@ void hide_devices_if_asked(Arguments& arguments) {
     throw InputError("the device " + request.text() + " cannot be had: --no-gpu hides all devices");
   }
   request.kind = DeviceRequest::Kind::cpu;
+}
+
+// So that the command in the log can be run again.
+std::string for_a_shell(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c > 127 ||
+           std::string_view("_-+=.,:/%@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
 }
 
 void apply_memory_ceiling(const Arguments& arguments) {
@@ -91,19 +105,32 @@ void handle_signals() {
 int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   handle_signals();
   Arguments arguments;
-  for (const char* word : std::span(argv, argc)) {
-    arguments.options.command.append(arguments.options.command.empty() ? "" : " ").append(word);
+  const std::vector<std::string> words(argv, argv + argc);
+  for (const std::string& word : words) {
+    arguments.options.command.append(arguments.options.command.empty() ? "" : " ")
+        .append(for_a_shell(word));
   }
   CLI::App program("Harker takes diffraction images to merged intensities and maps.", "harker");
-  program.set_version_flag("--version", std::string("harker ") + version());
+  program.set_version_flag("--version",
+                           [] { return fmt::format("harker {}\n{}", version(), back_end_list()); });
+  program.footer(examples_for(""));
   program.require_subcommand(0, 1);
   std::vector<Command> commands;
   for (const auto describe :
        {process_command, import_command, spots_command, index_command, refine_command,
         predict_command, integrate_command, symmetry_command, scale_command, validate_command,
         mr_command, simulate_command, neighbors_command, pme_command, devices_command}) {
-    add_command(program, commands.emplace_back(describe(arguments)), arguments);
+    commands.push_back(describe(arguments));
   }
+  commands.push_back(completion_command(arguments, commands));
+  for (Command& command : commands) {
+    command.options.insert(command.options.begin(), common_options(arguments));
+    if (command.writes_folder) {
+      command.options.insert(command.options.begin(), {folder_option(arguments.options)});
+    }
+    add_command(program, command, arguments);
+  }
+  check_spelling(std::span(words).subspan(1), commands);
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

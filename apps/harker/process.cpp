@@ -1,11 +1,17 @@
 #include "option_groups.h"
+#include "values.h"
 
 namespace harker::cli {
 
 Command process_command(Arguments& arguments) {
   Options& o = arguments.options;
-  const std::vector<Option> own{{"--step-files", "", "Also write each step's .expt and .refl",
-                                 [&](const std::string&) { o.step_files = true; }}};
+  const std::vector<Option> own{
+      {"--step-files", "", "Also write each step's .expt and .refl",
+       [&](const std::string&) { o.step_files = true; }},
+      {"--follow", "", "Start on a sweep that is still being written",
+       [&](const std::string&) { o.follow = o.follow.value_or(60); }},
+      {"--wait", "SECONDS", "Follow, and wait so long for a frame (default: 60)",
+       [&](const std::string& t) { o.follow = number_from(t, 0.1, 1e6); }}};
   return {"process",
           "From images to merged intensities and, with a model, to maps",
           "IMAGES",

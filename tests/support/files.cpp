@@ -27,8 +27,7 @@ TempFolder::~TempFolder() {
 
 fs::path reference_data(const std::string& name) {
   const char* folder = std::getenv("HARKER_DATA");
-  return (folder != nullptr ? fs::path(folder) : source_file("../shared/data")) /
-         name;
+  return (folder != nullptr ? fs::path(folder) : source_file("../shared/data")) / name;
 }
 
 fs::path source_file(const std::string& name) { return fs::path(HARKER_SOURCE_DIR) / name; }

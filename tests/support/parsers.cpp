@@ -39,16 +39,26 @@ Experiment small_experiment() {
 
 Sweep small_sweep() {
   Sweep sweep{small_experiment()};
-  sweep.spots.push_back({.centroid = {1.5, 1.5}, .z = 0.5, .box = {{1, 1, 3, 2}, 0, 1}, .intensity = 9, .pixels = {{1, 1, 0, 5}, {2, 1, 0, 4}}, .hkl = {0, 1, 0}});
+  sweep.spots.push_back({.centroid = {1.5, 1.5},
+                         .z = 0.5,
+                         .box = {{1, 1, 3, 2}, 0, 1},
+                         .intensity = 9,
+                         .pixels = {{1, 1, 0, 5}, {2, 1, 0, 4}},
+                         .hkl = {0, 1, 0}});
   for (const int k : {1, -1, 2}) {
-    sweep.reflections.push_back({.predicted = {.hkl = {0, k, 0}, .z = 0.7, .s1 = {0, 0.02, -1}, .d = 40}, .summed = {50, 60}, .partiality = 1});
+    sweep.reflections.push_back(
+        {.predicted = {.hkl = {0, k, 0}, .z = 0.7, .s1 = {0, 0.02, -1}, .d = 40},
+         .summed = {50, 60},
+         .partiality = 1});
   }
   return sweep;
 }
 
 std::string described(const Experiment& e) {
   const Panel& panel = e.detector.panels.at(0);
-  return fmt::format("{} {} {} {} {} {} {} {}", e.beam.wavelength, panel.origin.x, panel.origin.z, panel.gain, panel.masked.size(), e.scan.start, e.scan.frames.last, e.goniometer.axis.y);
+  return fmt::format("{} {} {} {} {} {} {} {}", e.beam.wavelength, panel.origin.x, panel.origin.z,
+                     panel.gain, panel.masked.size(), e.scan.start, e.scan.frames.last,
+                     e.goniometer.axis.y);
 }
 
 std::string read_images(const fs::path& path) {
@@ -73,22 +83,28 @@ std::string read_geometry(const fs::path& path) {
 std::string read_intensities(const fs::path& path) {
   std::string text;
   for (const Sweep& sweep : read_unmerged(path).sweeps) {
-    for (const Reflection& r : sweep.reflections) text += fmt::format("{} {} {} {} {};", r.predicted.hkl.k, r.predicted.z, r.predicted.d, r.fitted.variance, r.summed.value);
+    for (const Reflection& r : sweep.reflections) {
+      text += fmt::format("{} {} {} {} {};", r.predicted.hkl.k, r.predicted.z, r.predicted.d,
+                          r.fitted.variance, r.summed.value);
+    }
   }
   return text;
 }
 
 std::string read_merged_file(const fs::path& path) {
   const MergedData data = read_merged(path).data;
-  return fmt::format("{} {} {}", data.group.name(), data.reflections.size(), data.reflections.at(0).amplitude.value);
+  return fmt::format("{} {} {}", data.group.name(), data.reflections.size(),
+                     data.reflections.at(0).amplitude.value);
 }
 
 std::string read_atoms(const fs::path& path) {
   const AtomSource source = open_atom_file(path);
   std::string text;
   for (AtomFrame frame; source(frame); frame = {}) {
-    const auto some = std::span(frame.positions).first(std::min<size_t>(frame.positions.size(), 30));
-    text += fmt::format("{} {} {};", fmt::join(some, " "), fmt::join(frame.cell, " "), fmt::join(frame.charges, " "));
+    const auto some =
+        std::span(frame.positions).first(std::min<size_t>(frame.positions.size(), 30));
+    text += fmt::format("{} {} {};", fmt::join(some, " "), fmt::join(frame.cell, " "),
+                        fmt::join(frame.charges, " "));
   }
   return text;
 }
@@ -129,12 +145,20 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
   Frame frame;
   std::ranges::fill(frame.reset<uint16_t>(4, 3), 300);
   const std::vector<MergedReflection> merged{{{1, 2, 3}, {10, 1}}, {{2, 2, 3}, {20, 2}}};
-  std::string smv = "{\nHEADER_BYTES=256;SIZE1=4;SIZE2=3;PIXEL_SIZE=0.1;DISTANCE=100;WAVELENGTH=1;OSC_RANGE=1;BEAM_CENTER_X=0.1;BEAM_CENTER_Y=0.2;TYPE=unsigned_short;\n}";
+  std::string smv =
+      "{\nHEADER_BYTES=256;SIZE1=4;SIZE2=3;PIXEL_SIZE=0.1;DISTANCE=100;WAVELENGTH=1;OSC_RANGE=1;"
+      "BEAM_CENTER_X=0.1;BEAM_CENTER_Y=0.2;TYPE=unsigned_short;\n}";
   smv.resize(256 + 24, ' ');
-  Harvest harvest{2, {{0, 1, 1.0, {StillSpot()}, "fft1d"}}, {StillCrystal{.observations = {{1, 2, 3}}}}, 1, {"cut"}};
+  Harvest harvest{2,
+                  {{0, 1, 1.0, {StillSpot()}, "fft1d"}},
+                  {StillCrystal{.observations = {{1, 2, 3}}}},
+                  1,
+                  {"cut"}};
   return {
-      {"minicbf.cbf", read_images, written([&](const auto& path) { write_minicbf(path, experiment, 1, frame); })},
-      {"imgcif.cbf", read_images, sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12, 70000), 4, 3)},
+      {"minicbf.cbf", read_images,
+       written([&](const auto& path) { write_minicbf(path, experiment, 1, frame); })},
+      {"imgcif.cbf", read_images,
+       sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12, 70000), 4, 3)},
       {"smv.img", read_images, smv},
       {"mrc.mrc", read_images, sample::mrc({}, std::vector<double>(24, -3))},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
@@ -145,11 +169,16 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
          return described(masked);
        },
        "cscitbx_array_family_flex_ext\nbool\nx111101111011b."},
-      {"spots.refl", read_rows<read_spots>, written([&](const auto& path) { write_spots(path, sweeps); })},
-      {"integrated.refl", read_rows<read_integrated>, written([&](const auto& path) { write_integrated(path, sweeps); })},
-      {"experiments.expt", [](const fs::path& path) { return described(read_expt(path).at(0)); }, written([&](const auto& path) { write_expt(path, {&experiment}); }), Text::free_with_case},
-      {"merged.mtz", read_merged_file, written([&](const auto& path) { write_merged_mtz(path, {}, {30, 40, 50}, 1, merged); })},
-      {"unmerged.mtz", read_intensities, written([&](const auto& path) { write_unmerged_mtz(path, sweeps, scale(sweeps), 1); })},
+      {"spots.refl", read_rows<read_spots>,
+       written([&](const auto& path) { write_spots(path, sweeps); })},
+      {"integrated.refl", read_rows<read_integrated>,
+       written([&](const auto& path) { write_integrated(path, sweeps); })},
+      {"experiments.expt", [](const fs::path& path) { return described(read_expt(path).at(0)); },
+       written([&](const auto& path) { write_expt(path, {&experiment}); }), Text::free_with_case},
+      {"merged.mtz", read_merged_file,
+       written([&](const auto& path) { write_merged_mtz(path, {}, {30, 40, 50}, 1, merged); })},
+      {"unmerged.mtz", read_intensities,
+       written([&](const auto& path) { write_unmerged_mtz(path, sweeps, scale(sweeps), 1); })},
       {"batch.bin",
        [](const fs::path& path) {
          // Past the checksum, which a fuzzer would never meet.
@@ -167,35 +196,54 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
 
 std::vector<Parser> all_parsers(const fs::path& folder) {
   std::vector<Parser> all = binary_parsers(folder);
-  all.insert(all.end(), {
-      {"xds.inp", [](const fs::path& path) { return described(read_xds_inp(path).experiment); }, sample::kXdsInp, Text::free},
-      {"xparm.xds", read_geometry, sample::kXparm, Text::free},
-      {"crystfel.geom", read_geometry, sample::kGeom, Text::free},
-      {"xds_ascii.hkl", read_intensities, sample::kXdsAscii, Text::free},
-      {"integrate.hkl", read_intensities, sample::kIntegrateHkl, Text::free},
-      {"shelx.hkl", read_intensities, sample::kShelx, Text::in_columns},
-      {"scalepack.sca", read_merged_file, "    1\n -987\n 30 40 50 90 90 90 p212121\n   1   2   3   100.0    10.0    90.0     9.0\n", Text::free},
-      {"reflections.cif", read_merged_file, sample::kReflectionsCif, Text::free},
-      {"model.pdb",
-       [](const fs::path& path) {
-         const Model model = read_model(path).model;
-         return fmt::format("{} {} {} {}", model.atoms.size(), model.centre().x, model.atoms.back().element, model.group.value_or(SpaceGroup()).name());
-       },
-       sample::kPdb, Text::in_columns},
-      {"vectors.txt",
-       [](const fs::path& path) {
-         const VectorList list = read_vector_list(path);
-         return fmt::format("{} {}", list.cell.text(), list.points.size());
-       },
-       "30 0 0 0 40 0 0 0 50\n0.1 0.2 -3e-2 # strong\n0.2 0 0.1\n", Text::free},
-      {"images.lst", [](const fs::path& path) { return expand_lists({path}).back().event; }, "a.cxi //1\nb c.cxi //22\n", Text::free_with_case},
-      {"pairs.txt", [](const fs::path& path) { return std::to_string(read_scaled_pairs(path).size()); }, "i j scale\n0 1\n1 2 0.5 # half\n", Text::free},
-      {"xyz.xyz", read_atoms, "2\nLattice=\"9 0 0 1 9 0 0 0 9\" Properties=species:S:1:pos:R:3:charge:R:1 pbc=\"T T F\"\nNa 0 0 0 1\nCl 1 2 3 -1\n", Text::free},
-      {"gro.gro", read_atoms, "water\n    1\n    1SOL     OW    1   0.126   1.624   1.679\n   1.8   1.8   1.8\n", Text::in_columns},
-      {"lammps.dump", read_atoms, "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS xy xz yz pp pp pp\n0 10 1\n0 9 0\n0 9 0\nITEM: ATOMS id type xs ys zs q\n2 1 0.1 0.2 0.3 1\n1 2 0.5 0.5 0.5 -1\n", Text::free},
-      {"pqr.pqr", read_atoms, "ATOM 1 N ALA A 1 1.000 2.000 3.000 -0.3 1.8\nATOM 2 CA ALA A 1 2.400 2.000 3.000 0.3 1.9\n", Text::free},
-      {"pdb_atoms.pdb", read_atoms, sample::kPdb, Text::in_columns},
-      {"cif_atoms.cif", read_atoms, sample::kAtomsCif, Text::free}});
+  all.insert(
+      all.end(),
+      {{"xds.inp", [](const fs::path& path) { return described(read_xds_inp(path).experiment); },
+        sample::kXdsInp, Text::free},
+       {"xparm.xds", read_geometry, sample::kXparm, Text::free},
+       {"crystfel.geom", read_geometry, sample::kGeom, Text::free},
+       {"xds_ascii.hkl", read_intensities, sample::kXdsAscii, Text::free},
+       {"integrate.hkl", read_intensities, sample::kIntegrateHkl, Text::free},
+       {"shelx.hkl", read_intensities, sample::kShelx, Text::in_columns},
+       {"scalepack.sca", read_merged_file,
+        "    1\n -987\n 30 40 50 90 90 90 p212121\n   1   2   3   100.0    10.0    90.0     9.0\n",
+        Text::free},
+       {"reflections.cif", read_merged_file, sample::kReflectionsCif, Text::free},
+       {"model.pdb",
+        [](const fs::path& path) {
+          const Model model = read_model(path).model;
+          return fmt::format("{} {} {} {}", model.atoms.size(), model.centre().x,
+                             model.atoms.back().element, model.group.value_or(SpaceGroup()).name());
+        },
+        sample::kPdb, Text::in_columns},
+       {"vectors.txt",
+        [](const fs::path& path) {
+          const VectorList list = read_vector_list(path);
+          return fmt::format("{} {}", list.cell.text(), list.points.size());
+        },
+        "30 0 0 0 40 0 0 0 50\n0.1 0.2 -3e-2 # strong\n0.2 0 0.1\n", Text::free},
+       {"images.lst", [](const fs::path& path) { return expand_lists({path}).back().event; },
+        "a.cxi //1\nb c.cxi //22\n", Text::free_with_case},
+       {"pairs.txt",
+        [](const fs::path& path) { return std::to_string(read_scaled_pairs(path).size()); },
+        "i j scale\n0 1\n1 2 0.5 # half\n", Text::free},
+       {"xyz.xyz", read_atoms,
+        "2\nLattice=\"9 0 0 1 9 0 0 0 9\" Properties=species:S:1:pos:R:3:charge:R:1 pbc=\"T T "
+        "F\"\nNa 0 0 0 1\nCl 1 2 3 -1\n",
+        Text::free},
+       {"gro.gro", read_atoms,
+        "water\n    1\n    1SOL     OW    1   0.126   1.624   1.679\n   1.8   1.8   1.8\n",
+        Text::in_columns},
+       {"lammps.dump", read_atoms,
+        "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS xy xz yz pp pp pp\n0 10 "
+        "1\n0 9 0\n0 9 0\nITEM: ATOMS id type xs ys zs q\n2 1 0.1 0.2 0.3 1\n1 2 0.5 0.5 0.5 -1\n",
+        Text::free},
+       {"pqr.pqr", read_atoms,
+        "ATOM 1 N ALA A 1 1.000 2.000 3.000 -0.3 1.8\nATOM 2 CA ALA A 1 2.400 2.000 3.000 0.3 "
+        "1.9\n",
+        Text::free},
+       {"pdb_atoms.pdb", read_atoms, sample::kPdb, Text::in_columns},
+       {"cif_atoms.cif", read_atoms, sample::kAtomsCif, Text::free}});
   return all;
 }
 

@@ -15,7 +15,13 @@ std::string mrc(const Mrc& layout, const std::vector<double>& pixels) {
     std::memcpy(&file[at], &value, sizeof(value));
     if (is_swapped) std::reverse(&file[at], &file[at] + sizeof(value));
   };
-  for (const auto& [at, value] : {std::pair{0, layout.width}, {4, layout.height}, {8, layout.frames}, {12, layout.mode}, {92, extension}}) put(at, value, layout.is_big_endian);
+  for (const auto& [at, value] : {std::pair{0, layout.width},
+                                  {4, layout.height},
+                                  {8, layout.frames},
+                                  {12, layout.mode},
+                                  {92, extension}}) {
+    put(at, value, layout.is_big_endian);
+  }
   file.replace(208, 6, layout.is_big_endian ? "MAP \x11\x11" : "MAP \x44\x44");
   for (int n = 0; n < extension / kRecord; ++n) {
     const size_t record = 1024 + static_cast<size_t>(n) * kRecord;

@@ -15,6 +15,13 @@ struct Mrc {
 /// The pixels are those of all frames.
 std::string mrc(const Mrc& layout, const std::vector<double>& pixels);
 
-extern const char *const kXdsInp, *const kXparm, *const kOldXparm, *const kXdsAscii, *const kIntegrateHkl, *const kShelx, *const kImgCif, *const kGeom, *const kPdb, *const kAtomsCif, *const kReflectionsCif;
+extern const char *const kXdsInp,
+    *const kXparm, *const kOldXparm, *const kXdsAscii,
+                                         *const kIntegrateHkl,
+                                             *const kShelx, *const kImgCif,
+                                                                *const kGeom,
+                                                                    *const kPdb,
+                                                                        *const kAtomsCif,
+                                                                            *const kReflectionsCif;
 
 }  // namespace harker::test::sample

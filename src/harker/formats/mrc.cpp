@@ -162,6 +162,7 @@ SweepHeader read_mrc_header(const fs::path& path) {
   SweepHeader header;
   Experiment& experiment = header.experiment;
   experiment.images = {path, layout.count > 1};
+  if (layout.count > 1) header.planned_last = layout.count;
   experiment.beam.probe = Probe::electron;
   experiment.goniometer.axis = {0, -1, 0};
   const double by_tilts =

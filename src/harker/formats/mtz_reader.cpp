@@ -6,6 +6,7 @@
 
 #include "harker/core/error.h"
 #include "harker/formats/mtz_batches.h"
+#include "harker/formats/text.h"
 
 namespace harker {
 namespace {
@@ -15,6 +16,35 @@ constexpr size_t kRecord = 80;
 std::optional<Cell> cell_of(const gemmi::UnitCell& c) {
   const Cell cell{c.a, c.b, c.c, c.alpha, c.beta, c.gamma};
   return c.is_crystal() && cell.is_valid() ? std::optional(cell) : std::nullopt;
+}
+
+// gemmi believes the header's place, and its count of batches.
+void check_header(std::string_view content) {
+  const bool is_big_endian = static_cast<uint8_t>(content.at(9)) >> 4 == 1;
+  const auto number = [&](size_t at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; ++i) {
+      value =
+          value << 8 | static_cast<uint8_t>(content.at(at + (is_big_endian ? i : size - 1 - i)));
+    }
+    return value;
+  };
+  const uint64_t word = number(4, 4) == UINT32_MAX ? number(12, 8) : number(4, 4);
+  if (word <= kRecord / 4 || word > content.size() / 4) {
+    throw std::runtime_error("its header is not where it says");
+  }
+  for (size_t at = 4 * (word - 1); at < content.size(); at += kRecord) {
+    const std::string record = lower_case(content.substr(at, kRecord));
+    if (!record.starts_with("ncol")) continue;
+    const auto words = split(record);
+    const double batches =
+        words.size() == 3
+            ? 0
+            : (words.size() == 4 ? parse_number(words[3]).value_or(HUGE_VAL) : HUGE_VAL);
+    if (batches * kRecord > static_cast<double>(content.size())) {
+      throw std::runtime_error("its counts are damaged");
+    }
+  }
 }
 
 // The headers come first, so that the sizes which they claim are checked before any is believed.
@@ -29,6 +59,7 @@ gemmi::Mtz parse(ByteSpan content) {
       as_text(content).rfind("END" + std::string(kRecord - 3, ' ')) == std::string_view::npos) {
     throw std::runtime_error("it is cut short, and has lost its header");
   }
+  check_header(as_text(content));
   const gemmi::Mtz header = read(false);
   if (header.nreflections < 0 ||
       kRecord + 4 * header.columns.size() * header.nreflections > content.size()) {

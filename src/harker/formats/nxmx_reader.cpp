@@ -202,6 +202,9 @@ class HeaderReader {
       experiment.scan.start = scanned->values[0];
       experiment.scan.width = width_of(*scanned);
       if (experiment.scan.width != 0) check_even(*scanned, experiment.scan.width);
+      if (scanned->values.size() > 1) {
+        header_.planned_last = static_cast<int>(scanned->values.size());
+      }
       if (count == 0 || (scanned->values.size() > 1 && scanned->values.size() < count)) {
         count = scanned->values.size();
       }

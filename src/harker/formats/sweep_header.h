@@ -17,6 +17,8 @@ struct SweepHeader {
   std::vector<std::string> notes;
   /// The options that must stand in for what the header does not say.
   std::vector<std::string> lacks;
+  /// The last frame that was to be written, where the header says.
+  std::optional<int> planned_last;
   /// Why other files, given together with these stills, could not be read.
   std::vector<std::string> faults;
   /// Only an XDS.INP has these.

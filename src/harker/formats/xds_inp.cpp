@@ -67,6 +67,7 @@ SweepHeader read_xds_inp(const fs::path& path) {
                      .notes = std::move(geometry.notes),
                      .known = read_xds_crystal(keys)};
   read_frames(path, keys, header.experiment);
+  if (keys.find("DATA_RANGE") != nullptr) header.planned_last = header.experiment.scan.frames.last;
   if (const Entry* limits = keys.find("INCLUDE_RESOLUTION_RANGE")) {
     const auto d = keys.numbers(*limits, 2);
     if (std::min(d[0], d[1]) > 0) header.d_min = std::min(d[0], d[1]);

@@ -92,7 +92,7 @@ class GeometrySearch {
       const Experiment start = with_axis_turned(header_, turn);
       LatticeFinder finder(start, spots_, options_);
       const auto consider = [&](Solution rival) {
-         if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
+        if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
         return held.score >= kConvincing;
       };
       if (turn != 0 && consider(finder.best(choice_, false))) break;
@@ -137,7 +137,7 @@ class GeometrySearch {
     if (gain < 1 + kClearGain / 2 || std::cos(azimuth) > std::cos(kLeastWedgeTurn)) return held;
     const Experiment turned = with_axis_turned(held.experiment, azimuth);
     Solution rival = develop(turned, turned.indexed_crystal().basis.inverse(), held.indexer);
-     return is_clearly_better(rival, held, kClearGain / 2) ? rival : held;
+    return is_clearly_better(rival, held, kClearGain / 2) ? rival : held;
   }
 
   // A centre that is one row of the lattice off still indexes. With X-rays the sphere's curvature

@@ -104,8 +104,7 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
   if (solution.score == 0) {
     throw no_lattice(fmt::format("No lattice explains the {} spots.", sweep.spots.size()));
   }
-  IndexResult result{
-      .sweep = std::move(sweep), .indexer = solution.indexer};
+  IndexResult result{.sweep = std::move(sweep), .indexer = solution.indexer};
   const std::string first = choice.indexers.front()->name();
   result.reason = solution.indexer == first ? choice.reason : first + " did less well";
   result.sweep.experiment = std::move(solution.experiment);
@@ -129,7 +128,7 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
   refit_other_lattices(result.sweep, false);
   result.others_indexed = count_other_lattices(result.sweep);
   if (chosen.on_ice > 0) result.ice_spots = count_ice(result.sweep);
- result.satellites = find_satellites(result.sweep);
+  result.satellites = find_satellites(result.sweep);
   const size_t explained = std::reduce(result.others_indexed.begin(), result.others_indexed.end(),
                                        result.indexed + result.ice_spots);
   if (2 * explained < result.sweep.spots.size()) {

@@ -55,7 +55,9 @@ std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot
   return by_resolution(experiment, rest);
 }
 
-bool is_like(const Cell& cell, const Cell& other) { return !matching_bases(cell, other, {}, kLikeCell).empty(); }
+bool is_like(const Cell& cell, const Cell& other) {
+  return !matching_bases(cell, other, {}, kLikeCell).empty();
+}
 
 class NextLattice {
  public:
@@ -83,15 +85,17 @@ class NextLattice {
         continue;
       }
       tried.push_back(rough);
-      
+
       RealBasis basis = rough;
       // Nine free parameters would bend a few spots onto any lattice.
       if (points_.size() > 200) basis = polish_basis(basis, points_);
       const bool is_alike = is_like(Cell::of(basis), cell_);
- // Another cell has been chosen from far more, and may owe much to the tails of the first.
- if (!is_alike && (points_.size() < 100 || lattice_score(basis, points_) < kConvincing)) continue;
- const double evidence = evidence_for(basis, points_);
- if (evidence <= most_evidence_ || is_echo(basis)) continue;
+      // Another cell has been chosen from far more, and may owe much to the tails of the first.
+      if (!is_alike && (points_.size() < 100 || lattice_score(basis, points_) < kConvincing)) {
+        continue;
+      }
+      const double evidence = evidence_for(basis, points_);
+      if (evidence <= most_evidence_ || is_echo(basis)) continue;
       most_evidence_ = evidence;
       best_ = reduced_basis(basis);
     }
@@ -119,16 +123,18 @@ class NextLattice {
   double most_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
 };
 
-// Whether the last lattice is only an earlier one where that has slipped. A second crystal that lies
-// so near shows its strong reflections a second time, and more of them than the first one's tails could.
+// Whether the last lattice is only an earlier one where that has slipped. A second crystal that
+// lies so near shows its strong reflections a second time, and more of them than the first one's
+// tails could.
 bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
   if (experiment.scan.span() < kLongScan) return false;
-  
+
   const RealBasis last = experiment.other_lattices.back().crystal.basis.inverse();
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   const auto count = static_cast<int>(experiment.other_lattices.size());
   for (int n = 0; n < count; ++n) {
-    const ReciprocalBasis& basis = n == 0 ? experiment.indexed_crystal().basis : experiment.other_lattices[n - 1].crystal.basis;
+    const ReciprocalBasis& basis = n == 0 ? experiment.indexed_crystal().basis
+                                          : experiment.other_lattices[n - 1].crystal.basis;
     if (!is_same_lattice(basis.inverse(), last, kNearLattice)) continue;
     auto change = basis.inverse() * last.inverse();
     for (FractionalIndex& row : change.rows) row = Miller::nearest(row).real();
@@ -141,7 +147,9 @@ bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
       if (assigned[i].lattice != count) continue;
       const auto [first, end] = seen.equal_range(Miller::nearest(change * assigned[i].hkl.real()));
       ++own;
-      twice += static_cast<size_t>(std::any_of(first, end, [&](const auto& other) { return std::abs(other.second - spots[i].z) * experiment.scan.width < kLongScan; }));
+      twice += static_cast<size_t>(std::any_of(first, end, [&](const auto& other) {
+        return std::abs(other.second - spots[i].z) * experiment.scan.width < kLongScan;
+      }));
     }
     if (2 * twice < own || 10 * own < seen.size()) return true;
   }
@@ -190,13 +198,14 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
         NextLattice(experiment, std::move(rest)).find(options, share > 5 * kLeastShare);
     if (!basis) break;
     experiment.other_lattices.push_back({{basis->inverse()}});
- const auto last = static_cast<int>(experiment.other_lattices.size());
- refit(experiment, spots, last, false);
- // A false lattice bends as it is refined.
- if (!is_like(experiment.other_lattices.back().crystal.cell(), Cell::of(*basis)) || is_drift(experiment, spots)) {
- experiment.other_lattices.pop_back();
- break;
- }
+    const auto last = static_cast<int>(experiment.other_lattices.size());
+    refit(experiment, spots, last, false);
+    // A false lattice bends as it is refined.
+    if (!is_like(experiment.other_lattices.back().crystal.cell(), Cell::of(*basis)) ||
+        is_drift(experiment, spots)) {
+      experiment.other_lattices.pop_back();
+      break;
+    }
     // Each has taken some of the others' spots.
     for (int n = 0; n <= last; ++n) {
       refit(experiment, spots, n, false);

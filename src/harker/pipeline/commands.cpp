@@ -41,7 +41,7 @@ void process_sweeps(Run& run, const Options& options) {
   const auto keep = [&](const char* expt, const char* refl, Rows rows) {
     if (options.step_files) run.save(expt, refl, rows);
   };
-  run.find_spots();
+  if (!options.follow) run.find_spots();
   keep("imported", "strong", Rows::spots);
   run.index();
   keep("indexed", "indexed", Rows::spots);
@@ -61,7 +61,7 @@ Report run_process(const Options& options) {
   return run.conclude([&] {
     if (options.model.is_given()) run.load_models();
     run.load_reference();
-    run.load_images();
+    options.follow ? run.follow_images(*options.follow) : run.load_images();
     const bool has_stills = run.has_stills();
     if (has_stills) run.process_stills();
     if (options.ranks != nullptr) options.ranks->leave();

@@ -91,7 +91,9 @@ void Run::timed(const std::string& step, const std::function<void(const Progress
       std::ranges::find(seconds, step, [](const auto& entry) { return entry.first; }) -
       seconds.begin();
   if (place == std::ssize(seconds)) seconds.emplace_back(step, 0);
-  if (step != "import" && step != "write") report_.devices.try_emplace(step, "cpu");
+  if (step != "import" && step != "wait" && step != "write") {
+    report_.devices.try_emplace(step, "cpu");
+  }
   const Progress progress =
       options_.progress ? std::bind_front(options_.progress, step) : Progress();
   if (progress) progress(0);

@@ -10,6 +10,7 @@
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/formats/geometry_file.h"
+#include "harker/formats/sweep_header.h"
 #include "harker/index/index.h"
 #include "harker/pipeline/options.h"
 #include "harker/report/report.h"
@@ -36,6 +37,9 @@ class Run {
   enum class Rows : uint8_t { none, spots, integrated };
   /// The inputs are images, or .expt files.
   void load_images();
+  /// In place of that and of find_spots, for a sweep that is being written. It waits so many
+  /// seconds for a frame.
+  void follow_images(double patience);
   /// The inputs are .expt files, with a .refl for each unless no rows are wanted. Integrated rows
   /// may also come from other programs' files.
   void load_step_files(Rows rows);
@@ -107,6 +111,7 @@ class Run {
   void repaired(size_t n, const Warning& warning, const std::string& quantity,
                 std::vector<double> before, std::vector<double> after);
   void leave_out(size_t n, const std::string& why);
+  void add_header(const SweepHeader& header);
   void load_unmerged(const std::filesystem::path& path);
   void share_lattices();
 
@@ -120,6 +125,8 @@ class Run {
   /// Excludes the frames from the sweep.
   void drop_frames(size_t n, const std::vector<FrameRange>& ranges, const Warning& warning);
 
+  void find_spots_in(size_t n, const SweepFrames& frames, const PixelMask& mask,
+                     const Progress& progress);
   void integrate_sweep(size_t n, const Progress& progress);
   void picture_frame(size_t n);
   /// Each returns whether the scales must be fitted again.

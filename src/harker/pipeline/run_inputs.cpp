@@ -62,6 +62,31 @@ void Run::add_sweep(Sweep sweep, const fs::path& source,
   sweeps_.push_back(std::move(sweep));
 }
 
+void Run::add_header(const SweepHeader& header) {
+  if (!header.faults.empty()) {
+    report_.warnings.push_back(
+        {"frames_unreadable",
+         fmt::format(
+             "{} of the files could not be read and were left out: {}", header.faults.size(),
+             fmt::join(std::span(header.faults).first(std::min<size_t>(header.faults.size(), 10)),
+                       "; "))});
+  }
+  std::vector<std::string> absent =
+      options_.geometry ? std::vector<std::string>() : options_.overrides.absent_of(header.lacks);
+  if (options_.stills.is_forced) std::erase(absent, "--oscillation");
+  if (!absent.empty()) {
+    throw InputError(
+        header.experiment.images.path,
+        fmt::format("its header does not describe the experiment: give {}, or an XDS.INP",
+                    fmt::join(absent, ", ")));
+  }
+  for (const std::string& text : header.notes) note(text);
+  // What the user says replaces what an XDS.INP says, cell and group together.
+  if (!options_.known.cell && !options_.known.group) options_.known = header.known;
+  header_range_ = {header.d_min, header.d_max};
+  add_sweep({header.experiment}, header.experiment.images.path, header.stills);
+}
+
 void Run::load_images() {
   if (std::ranges::all_of(options_.inputs, is_expt)) {
     load_step_files(Rows::none);
@@ -74,30 +99,7 @@ void Run::load_images() {
       geom = crystfel_geom()->overridden(options_.overrides.gain, options_.overrides.wavelength);
     }
     for (const SweepHeader& header : read_headers(options_.inputs, geom ? &*geom : nullptr)) {
-      if (!header.faults.empty()) {
-        report_.warnings.push_back(
-            {"frames_unreadable",
-             fmt::format(
-                 "{} of the files could not be read and were left out: {}", header.faults.size(),
-                 fmt::join(
-                     std::span(header.faults).first(std::min<size_t>(header.faults.size(), 10)),
-                     "; "))});
-      }
-      std::vector<std::string> absent = options_.geometry
-                                            ? std::vector<std::string>()
-                                            : options_.overrides.absent_of(header.lacks);
-      if (options_.stills.is_forced) std::erase(absent, "--oscillation");
-      if (!absent.empty()) {
-        throw InputError(
-            header.experiment.images.path,
-            fmt::format("its header does not describe the experiment: give {}, or an XDS.INP",
-                        fmt::join(absent, ", ")));
-      }
-      for (const std::string& text : header.notes) note(text);
-      // What the user says replaces what an XDS.INP says, cell and group together.
-      if (!options_.known.cell && !options_.known.group) options_.known = header.known;
-      header_range_ = {header.d_min, header.d_max};
-      add_sweep({header.experiment}, header.experiment.images.path, header.stills);
+      add_header(header);
     }
   });
 }

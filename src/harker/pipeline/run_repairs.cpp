@@ -54,7 +54,7 @@ void Run::report_geometry(size_t n, const Experiment& before) {
   const double sense = now.scan.was_backward ? -1 : 1;
   const auto numbers = [&](const Vec3& v) {
     const auto shown = [&](double x) { return std::round(1e3 * sense * x) / 1e3 + 0.0; };
- return std::vector{shown(v.x), shown(v.y), shown(v.z)};
+    return std::vector{shown(v.x), shown(v.y), shown(v.z)};
   };
   if (const double turn = degrees(before.goniometer.axis.angle_to(now.goniometer.axis));
       turn > kNotableDegrees) {
@@ -86,9 +86,8 @@ void Run::report_lattices(size_t n, const IndexResult& result) {
     repaired(
         n,
         {"ice_rings",
-         fmt::format(
-             "{} spots crowd on the rings of ice, and were not used to find the lattice.",
-             result.ice_spots)},
+         fmt::format("{} spots crowd on the rings of ice, and were not used to find the lattice.",
+                     result.ice_spots)},
         "spots searched for the lattice", {spots}, {spots - static_cast<double>(result.ice_spots)});
   }
   if (const auto& others = result.others_indexed; !others.empty()) {

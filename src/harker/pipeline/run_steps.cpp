@@ -50,20 +50,24 @@ IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
 
 }  // namespace
 
+void Run::find_spots_in(size_t n, const SweepFrames& frames, const PixelMask& mask,
+                        const Progress& progress) {
+  const int usual_pixels =
+      sweeps_[n].experiment.scan.width > 0 ? SpotOptions().least_pixels : kLeastStillPixels;
+  const SpotOptions options{.sigma_strong = options_.spot_sigma,
+                            .least_pixels = options_.least_spot_pixels.value_or(usual_pixels),
+                            .d_min = range().d_min,
+                            .d_max = range().d_max,
+                            .accelerator = accelerator()};
+  sweeps_[n].spots = harker::find_spots(sweeps_[n].experiment, frames, mask, options, progress);
+  report_of(n).spots = sweeps_[n].spots.size();
+  report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
+}
+
 void Run::find_spots() {
   each_sweep("spots", [&](size_t n, const Progress& progress) {
     const Images& images = images_of(n);
-    const int usual_pixels =
-        sweeps_[n].experiment.scan.width > 0 ? SpotOptions().least_pixels : kLeastStillPixels;
-    const SpotOptions options{.sigma_strong = options_.spot_sigma,
-                              .least_pixels = options_.least_spot_pixels.value_or(usual_pixels),
-                              .d_min = range().d_min,
-                              .d_max = range().d_max,
-                              .accelerator = accelerator()};
-    sweeps_[n].spots =
-        harker::find_spots(sweeps_[n].experiment, *images.frames, images.mask, options, progress);
-    report_of(n).spots = sweeps_[n].spots.size();
-    report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
+    find_spots_in(n, *images.frames, images.mask, progress);
   });
 }
 

@@ -22,16 +22,34 @@ constexpr uint64_t kHopelessHits = 50;
 // gemmi holds a whole MTZ in memory, and counts its numbers in 31 bits.
 constexpr size_t kMostUnmerged = 100'000'000;
 
+// In frames, at the least.
+constexpr size_t kStretch = 25, kMostStretches = 100;
+
+void coarsen(std::vector<StillsReport::Stretch>& stretches) {
+  const size_t each = stretches.size() / (kMostStretches + 1) + 1;
+  std::vector<StillsReport::Stretch> joined((stretches.size() + each - 1) / each);
+  for (size_t n = 0; n < stretches.size(); ++n) {
+    auto& sum = joined[n / each];
+    sum = {sum.frames + stretches[n].frames, sum.hits + stretches[n].hits,
+           sum.indexed + stretches[n].indexed};
+  }
+  stretches = std::move(joined);
+}
+
+// The harvest is one batch's.
 void count(const Harvest& harvest, StillsReport& report) {
-  report.stretches.push_back(
-      {harvest.frames, harvest.hits.size(),
-       static_cast<size_t>(std::ranges::count_if(
-           harvest.hits, [](const Hit& hit) { return !hit.indexer.empty(); }))});
+  const size_t first = report.stretches.size();
+  for (size_t done = 0; done < harvest.frames; done += kStretch) {
+    report.stretches.push_back({std::min<size_t>(kStretch, harvest.frames - done)});
+  }
   report.frames += harvest.frames;
   report.hits += harvest.hits.size();
   report.crystals += harvest.crystals.size();
   for (const Hit& hit : harvest.hits) {
+    auto& stretch = report.stretches.at(first + (hit.frame - 1) % kFramesPerBatch / kStretch);
+    ++stretch.hits;
     if (hit.indexer.empty()) continue;
+    ++stretch.indexed;
     ++report.indexed;
     ++report.indexers[hit.indexer];
   }
@@ -169,6 +187,7 @@ void Run::process_stills() {
   for (size_t n = 0; n < still_sets_.size(); ++n) {
     report_calibration(still_sets_[n].experiment, calibrations[n]);
   }
+  coarsen(report.stretches);
   report.resumed = batches.resumed_frames();
   report.unreadable = harvest_.unreadable;
   report.faults = harvest_.faults;

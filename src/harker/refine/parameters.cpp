@@ -35,9 +35,13 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
   const double hold = flat_sphere || free != Free::distance ? 1e-5 : 1;
   const double cell_step = free == Free::cell_along_scan ? 3e-4 : 1e-7;
   const double distance = panel.distance();
-  // A narrow wedge cuts its spots, whose angles then all lie near its middle and would drag the axis.
+  // A narrow wedge cuts its spots, whose angles then all lie near its middle and would drag the
+  // axis.
   const double axis = radians(std::min(square(degrees(experiment.scan.span()) / 10), 1.0));
-  const std::array<double, kCrystal> sigmas{radians(0.1), radians(0.1), axis, axis,
+  const std::array<double, kCrystal> sigmas{radians(0.1),
+                                            radians(0.1),
+                                            axis,
+                                            axis,
                                             0.02 * distance,
                                             0.02 * distance,
                                             0.005 * distance * hold,

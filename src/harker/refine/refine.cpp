@@ -36,7 +36,8 @@ struct Target {
 };
 using Predictions = std::vector<std::optional<SpotPrediction>>;
 
-// The threshold may cut a reflection's tail off as a spot of its own, which is not where it is predicted.
+// The threshold may cut a reflection's tail off as a spot of its own, which is not where it is
+// predicted.
 void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
   constexpr double kSamePassage = radians(5);
   std::vector<const Spot*> by_index(targets.size());
@@ -44,9 +45,11 @@ void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
   std::ranges::sort(by_index, {}, &Spot::hkl);
   std::erase_if(targets, [&](const Target& target) {
     const Spot& own = *target.spot;
-    return std::ranges::any_of(std::ranges::equal_range(by_index, own.hkl, {}, &Spot::hkl), [&](const Spot* other) {
-      return other->intensity > 3 * own.intensity && std::abs(other->z - own.z) * scan.width < kSamePassage;
-    });
+    return std::ranges::any_of(std::ranges::equal_range(by_index, own.hkl, {}, &Spot::hkl),
+                               [&](const Spot* other) {
+                                 return other->intensity > 3 * own.intensity &&
+                                        std::abs(other->z - own.z) * scan.width < kSamePassage;
+                               });
   });
 }
 
@@ -66,7 +69,7 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
     if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole, whole});
   }
   drop_fragments(experiment.scan, targets);
- // On a narrow wedge a rough angle is better than none.
+  // On a narrow wedge a rough angle is better than none.
   const auto whole = std::ranges::count(targets, true, &Target::is_whole);
   if (whole < std::max<ptrdiff_t>(std::ssize(targets) / 2, 100)) {
     for (Target& target : targets) target.has_angle = true;
@@ -166,8 +169,9 @@ class Refinement {
         Target& target = targets_[i];
         const Box& box = target.spot->box;
         const double doubt = target.is_whole ? 0 : (box.z1 - box.z0) / 2.0;
-        target.weight = {1 / square(sigma[0]), 1 / square(sigma[1]),
-                         target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(doubt)) : 0};
+        target.weight = {
+            1 / square(sigma[0]), 1 / square(sigma[1]),
+            target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(doubt)) : 0};
         target.is_outlier = chi_squared(target, predictions_[i]) > kOutlierChiSquared;
       }
     });

@@ -168,9 +168,9 @@ std::string report_summary(const Report& report) {
   if (report.model) describe_model(*report.model, !report.merging, summary);
   if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);
-  
+
   if (!report.failure) summary.line("Verdict", verdict_of(report));
- for (const Warning& warning : report.warnings) {
+  for (const Warning& warning : report.warnings) {
     summary.line("Warning", fmt::format("{} [{}]", warning.message, warning.code));
   }
   double seconds = 0;
