@@ -131,7 +131,7 @@ TEST(OddSweeps, OneOfAnotherStructureOrCellIsFoundAndAWeakOneIsNot) {
   EXPECT_EQ(sweeps_of_other_cells(sweeps), std::vector<size_t>{0});
 }
 
-TEST(Ice, AFewHugeIntensitiesDoNotFlatterTheResolution) {
+TEST(Ice, AFewHugeIntensitiesDoNotFlatterCcHalf) {
   const auto weak = [](const Prediction& p) { return sound(p) * std::exp(-60 / square(p.d)); };
   const Geometry geometry{{80, 80, 90, 90, 90, 90}, "P422", 2.1, 1, 60, 1};
   ScaleResult clean = scale({measured(weak, geometry)});
@@ -141,10 +141,12 @@ TEST(Ice, AFewHugeIntensitiesDoNotFlatterTheResolution) {
         return weak(p) + (ice_ring_at(1 / p.d) == 4 && unrelated(p) > 7000 ? 300 : 0);
       },
       geometry)});
-  const double limit = resolution_limit(uniques_of(clean)).d_min;
-  EXPECT_LT(resolution_limit(uniques_of(iced)).d_min, limit - 0.1);
+  const auto cc_half_at_ring = [](const ScaleResult& scaled) {
+    return merging_statistics(uniques_of(scaled), 2.2, false).shells.back().cc_half;
+  };
+  EXPECT_GT(cc_half_at_ring(iced), 0.9);
   EXPECT_NEAR(reject_ice(iced).spacings.at(0), 2.249, 0.001);
-  EXPECT_NEAR(resolution_limit(uniques_of(iced)).d_min, limit, 0.03);
+  EXPECT_LT(cc_half_at_ring(iced), 0.1);
 }
 
 TEST(Reference, SettlesAnAmbiguousIndexingOrSaysThatItCannot) {

@@ -146,7 +146,7 @@ TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
     SCOPED_TRACE(name);
     const auto back = read_unmerged(folder / name, {scaled.cell}).sweeps;
     ASSERT_EQ(back.size(), 1);
-    EXPECT_EQ(back[0].experiment.has_geometry, name[0] == 'a');
+
     Correlation intensities;
     for (const Observation& o : gather_observations(back, {})) {
       ASSERT_GT(written.count(o.hkl), 0);

@@ -254,7 +254,9 @@ TEST(Nxmx, AnOldMasterHasItsMaskAndLimitElsewhereAndTheMaskTellsGapsFromOverload
   EXPECT_NEAR(header.experiment.beam_centre().value_or(Pixels()).y, 2.5, 1e-9);
   EXPECT_NEAR(degrees(header.experiment.scan.width), 0.1, 1e-9);
   EXPECT_EQ(std::pair(panel.material, panel.trusted_max), std::pair(std::string("Si"), 65520.0));
-  EXPECT_NE(header.notes.at(0).find("65520"), std::string::npos);
+  EXPECT_EQ(
+      std::ranges::count(header.notes, "The saturation limit is the count-rate cut-off, 65520."),
+      1);
   // Pixels 50 and 51 both hold 65535, and pixel 3 a plausible count.
   const auto source = open_frames(header.experiment);
   EXPECT_EQ(pixels_of(*source, 1)[50], pixels_of(*source, 1)[51]);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
+
 #include "harker/core/statistics.h"
 #include "harker/index/index.h"
 #include "harker/integrate/box_scan.h"
@@ -128,6 +130,7 @@ class PlantedSpots : public FrameSource {
   }
 
   void add_lattice(const Crystal& crystal) {
+    painted_.clear();
     Experiment other = experiment;
     other.crystal = crystal;
     std::ranges::copy(predict_reflections(other, {RockingCurve(radians(kMosaicity)), 5, 0.04}),
@@ -135,6 +138,7 @@ class PlantedSpots : public FrameSource {
   }
   /// At 3.67 A and six times the background, which is 1.5.
   void add_ring() {
+    painted_.clear();
     for (size_t at = 0; at < background_.size(); ++at) {
       const size_t row = at / 500;
       const Pixels pixel{static_cast<double>(at % 500) + 0.5, static_cast<double>(row % 245) + 0.5};
@@ -149,6 +153,17 @@ class PlantedSpots : public FrameSource {
   PixelMask mask() const override { return {500, 490}; }
   void read(int number, Frame& frame) const override {
     if (number == kLostFrame) throw FrameFault(FrameFault::Kind::missing, "lost");
+    ++reads;
+    const std::scoped_lock lock(mutex_);
+    if (!painted_.contains(number)) paint(number, painted_[number]);
+    frame = painted_[number];
+  }
+
+  Experiment experiment;
+  mutable std::atomic<int> reads = 0;
+
+ private:
+  void paint(int number, Frame& frame) const {
     std::vector<double> mean = background_;
     for (const Prediction& p : predictions_) {
       if (!p.frames.contains(number)) continue;
@@ -171,9 +186,8 @@ class PlantedSpots : public FrameSource {
                            [&](double m) { return random.poisson(m); });
   }
 
-  Experiment experiment;
-
- private:
+  mutable std::mutex mutex_;
+  mutable std::map<int, Frame> painted_;
   std::vector<Prediction> predictions_;
   std::vector<double> background_ = std::vector<double>(size_t{500} * 490, 1.5);
 };
@@ -272,9 +286,11 @@ TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {
   const std::vector<Reflection> apart = integrate(experiment, model, frames, source.mask());
   EXPECT_LT(4 * spoilt(apart), spoilt(integrate(source.experiment, model, frames, source.mask())));
   EXPECT_GT(std::ranges::count(apart, Failure::overlapped, &Reflection::failure), 0);
+  source.reads = 0;
   EXPECT_EQ(
-      deviations_of(integrate(experiment, model, frames, source.mask(), {.memory = 2'000'000})),
+      deviations_of(integrate(experiment, model, frames, source.mask(), {.memory = 2'500'000})),
       deviations_of(apart));
+  EXPECT_GT(source.reads, 2 * experiment.scan.frames.count());
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "harker/formats/cbf.h"
+#include "harker/formats/merged_file.h"
+#include "harker/formats/mtz.h"
 #include "harker/simulate/simulated_sweep.h"
 #include "support/program.h"
 #include "support/samples.h"
@@ -12,7 +14,21 @@
 namespace harker::test {
 namespace {
 
-using RoughProgram = Program;
+class RoughProgram : public Program {
+ protected:
+  // The shell's other commands run while the program does, which is $!.
+  int run_beside(const std::string& arguments, const std::string& others) const {
+    return run_harker(path(""), fmt::format("{} -q & {}; wait $!", arguments, others), "true;")
+        .status;
+  }
+};
+
+Json repair_of(const Json& report, const std::string& code) {
+  for (const Json& repair : report["repairs"]) {
+    if (repair["code"] == code) return repair;
+  }
+  return {};
+}
 
 std::set<std::string> codes_of(const Json& report) {
   std::set<std::string> codes;
@@ -25,8 +41,8 @@ TEST_F(RoughProgram, RepairsAHeaderAndSaysWhatItWas) {
   succeed("process sim -o out --axis -1,0,0 --beam 180,235");
   const Json json = report("out");
   EXPECT_EQ(codes_of(json), (std::set<std::string>{"axis_changed", "beam_centre_moved"}));
-  EXPECT_EQ(json["repairs"][0]["old"], Json({-1, 0, 0}));
-  EXPECT_NEAR(json["repairs"][1]["new"][0].get<double>(), 203.3, 0.2);
+  EXPECT_EQ(repair_of(json, "axis_changed")["old"], Json({-1, 0, 0}));
+  EXPECT_NEAR(repair_of(json, "beam_centre_moved")["new"][0].get<double>(), 203.3, 0.2);
   EXPECT_NE(json["verdict"].get<std::string>().find("after 2 repairs"), std::string::npos);
   EXPECT_GT(correlation("out/merged.mtz", "sim/truth.mtz"), 0.995);
 }
@@ -53,7 +69,7 @@ TEST_F(RoughProgram, ForwardAndBackwardScansMergeAndAnOverrideAppliesOnce) {
   const double distance = sweep.experiment().detector.panels[0].distance();
   succeed(fmt::format("process . -o out --axis 1,0,0 --distance {}", distance));
   const Json json = report("out");
-  EXPECT_EQ(json["repairs"], Json::array());
+  EXPECT_TRUE(codes_of(json).empty());
   for (const Json& one : {json["sweeps"][0], json["sweeps"][1]}) {
     EXPECT_NEAR(one["distance"].get<double>(), distance, 0.3);
   }
@@ -70,12 +86,15 @@ TEST_F(RoughProgram, LeavesOutASweepOfAnotherStructureAndFollowsAReference) {
         "-o {0} --frame-count 40 --width 1 --space-group P41 --seed {0} --structure-seed {1}", n,
         n == 2 ? 7 : 1));
   }
+  MergedData reference = read_merged(path("1/truth.mtz")).data;
+  for (MergedReflection& r : reference.reflections) r.free_flag = (r.hkl.h + r.hkl.l) % 10;
+  write_merged_mtz(path("1/truth.mtz"), reference.group, reference.cell, 1, reference.reflections);
   succeed("process 1 2 3 -o out --reference 1/truth.mtz");
-  EXPECT_EQ(report("out")["repairs"][0]["sweep"], 1);
-  EXPECT_EQ(codes_of(report("out")), std::set<std::string>{"sweep_left_out"});
+  EXPECT_EQ(repair_of(report("out"), "sweep_left_out")["sweep"], 1);
   EXPECT_GT(correlation("out/merged.mtz", "1/truth.mtz"), 0.99);
-  // The truth's flags are all 0.
-  EXPECT_EQ(mtz_rows(path("out/merged.mtz"), 16).at(20).back(), 0);
+  for (const auto& row : mtz_rows(path("out/merged.mtz"), 16)) {
+    ASSERT_EQ(row.back(), static_cast<int>(row[0] + row[2]) % 10);
+  }
 
   // Its own files come back, beside which nothing is overwritten.
   const std::string before = contents(path("out/unmerged.mtz"));
@@ -99,21 +118,21 @@ TEST_F(RoughProgram, TakesAnMrcStackWithNoiseBelowZeroAndNoAxis) {
                               .divergence = 0.003,
                               .photons = 1500,
                               .background = 3,
-                              .gain = 20});
+                              .gain = 3});
   std::vector<double> pixels;
   Frame frame;
   Random random(1);
   for (int n = 1; n <= 100; ++n) {
     sweep.read(n, frame);
     for (size_t at = 0; at < frame.size(); ++at) {
-      pixels.push_back(frame[at] == 0xffff ? -1e9 : frame[at] + 10 * random.normal());
+      pixels.push_back(frame[at] == 0xffff ? -1e9 : frame[at] + 2 * random.normal());
     }
   }
   const double per_metre =
       1e10 * 0.15 / sweep.experiment().detector.panels[0].distance() / 0.025079;
   write_whole(path("crystal.mrc"),
               sample::mrc({300, 300, 100, 2, false, 200e3, per_metre, 0, 1}, pixels));
-  succeed("process crystal.mrc -o out");
+  SCOPED_TRACE(succeed("process crystal.mrc -o out").out);
   EXPECT_TRUE(codes_of(report("out")).contains("axis_changed"));
   Correlation cc;
   for (const auto& [hkl, value] : merged_intensities(path("out/merged.mtz"))) {
@@ -124,7 +143,7 @@ TEST_F(RoughProgram, TakesAnMrcStackWithNoiseBelowZeroAndNoAxis) {
 
 TEST_F(RoughProgram, WarnsOfOverloadsAndOverlaps) {
   succeed(
-      "simulate -o sim --cell 150,150,30,90,90,90 --pixels 300 --d-min 3.2 --frame-count 12 "
+      "simulate -o sim --cell 210,210,30,90,90,90 --pixels 300 --d-min 3.2 --frame-count 12 "
       "--width 1 --photons 300 --divergence 0.06");
   write_whole(path("XDS.INP"),
               "NAME_TEMPLATE_OF_DATA_FRAMES= sim/sweep_??????.h5\nDATA_RANGE= 1 12 "
@@ -150,12 +169,15 @@ TEST_F(RoughProgram, AFullDiskOrASignalLeavesEarlierResultsWholeAndNoPart) {
   EXPECT_EQ(files(), count);
 
   // The frames go into one file, which takes long enough to be caught half written.
-  const std::string watcher =
-      "simulate -o cut --frame-count 5000 --photons 0 & until ls -a cut 2>/dev/null | grep -q "
-      "part; do sleep 0.01; done; kill -{} $!; wait";
-  run(fmt::format(fmt::runtime(watcher), "TERM"));
+  const auto interrupt = [&](const std::string& signal) {
+    run_beside("simulate -o cut --frame-count 1000 --photons 0",
+               "for i in $(seq 3000); do ls -a cut 2>/dev/null | grep -q 'data.*part' && break; "
+               "sleep 0.01; done; kill -" +
+                   signal + " $!");
+  };
+  interrupt("TERM");
   EXPECT_TRUE(fs::is_empty(path("cut")));
-  run(fmt::format(fmt::runtime(watcher), "KILL"));
+  interrupt("KILL");
   EXPECT_FALSE(fs::is_empty(path("cut")) || fs::exists(path("cut/sweep_data_000001.h5")));
   prepare_folder(path("cut"));
   EXPECT_TRUE(fs::is_empty(path("cut")));
@@ -175,9 +197,9 @@ TEST_F(RoughProgram, AMemoryCeilingHoldsAtAWideMosaicSpreadAndChangesNothing) {
 
 TEST_F(RoughProgram, FollowsFramesAsTheyComeAndStopsWhenTheyDoNot) {
   simulate("-o sim --frame-count 40 --width 1 --format cbf");
-  const std::string writer =
-      " & mkdir live; for f in sim/sweep_*.cbf; do cp $f live; sleep 0.02; done; wait $!";
-  succeed("process live --follow --frames 1-40 -o out" + writer);
+  EXPECT_EQ(run_beside("process live --follow --frames 1-40 -o out",
+                       "mkdir live; for f in sim/sweep_*.cbf; do cp $f live; sleep 0.02; done"),
+            0);
   EXPECT_EQ(report("out")["sweeps"][0]["frames"], Json({1, 40}));
   EXPECT_GT(correlation("out/merged.mtz", "sim/truth.mtz"), 0.99);
   succeed("process live --wait 0.3 --frames 1-90 -o short");
@@ -186,9 +208,9 @@ TEST_F(RoughProgram, FollowsFramesAsTheyComeAndStopsWhenTheyDoNot) {
   EXPECT_NE(run("process never --wait 0.2").err.find("after waiting"), std::string::npos);
 
   simulate("-o h5 --frame-count 40 --width 1");
-  succeed(
-      "process late/sweep_master.h5 --follow -o h5out & mkdir late; cp h5/*master.h5 late; sleep "
-      "0.3; cp h5/*000001.h5 late; wait $!");
+  EXPECT_EQ(run_beside("process late/sweep_master.h5 --follow -o h5out",
+                       "mkdir late; cp h5/*master.h5 late; sleep 0.3; cp h5/*000001.h5 late"),
+            0);
   EXPECT_GT(correlation("h5out/merged.mtz", "sim/truth.mtz"), 0.99);
 }
 

@@ -187,7 +187,11 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
          const uint64_t checksum = checksum_of(ByteSpan(bytes).first(bytes.size() - 8));
          std::memcpy(&bytes[bytes.size() - 8], &checksum, 8);
          if (!origin_of(path, bytes)) throw InputError(path, "damaged");
-         return std::to_string(decode_harvest(bytes).hits.size());
+         try {
+           return std::to_string(decode_harvest(bytes).hits.size());
+         } catch (const InputError& error) {
+           throw InputError(path, error.what());
+         }
        },
        std::string(as_text(encode_harvest(std::move(harvest), 5)))}};
 }

@@ -49,7 +49,7 @@ ResolutionLimit limit_along(const Uniques& uniques, const UnitCell& crystal, con
     cone.indices.push_back(uniques.indices[i]);
     cone.s2.push_back(uniques.s2[i]);
   }
-  return resolution_limit(cone);
+  return resolution_limit(cone, 35);
 }
 
 }  // namespace

@@ -35,7 +35,8 @@ void read_frames(const fs::path& path, const XdsKeywords& keys, Experiment& expe
   const fs::path named = template_path(path, entry);
   const FrameTemplate names(named);
   const Entry* data_range = keys.find("DATA_RANGE");
-  if (std::string text = named.string(); named.extension() == ".h5" || !names.has_number()) {
+  if (std::string text = named.string();
+      plain_name(named).ends_with(".h5") || !names.has_number()) {
     if (const size_t marks = text.rfind("??????"); marks != std::string::npos) {
       text.replace(marks, 6, "master");
     }

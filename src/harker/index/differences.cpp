@@ -8,14 +8,15 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostSpots = 2500, kNeighbours = 10;
+// The inner third is used: at wide angles a shift of the detector also bends the vectors.
+constexpr size_t kLeastSpots = 700, kMostSpots = 2500, kNeighbours = 10;
 // The vectors are counted in cubes, so many to their usual length, out to twice that length.
 constexpr int kCubesPerLength = 12, kSide = 4 * kCubesPerLength;
 
 }  // namespace
 
 Differences::Differences(const Experiment& experiment, std::span<const Spot> spots, double window) {
-  for (const Spot& spot : spots.first(std::min(spots.size(), kMostSpots))) {
+  for (const Spot& spot : spots.first(std::min(spots.size(), std::clamp(spots.size() / 3, kLeastSpots, kMostSpots)))) {
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     points_.push_back(ray / experiment.beam.wavelength - experiment.beam.s0());
     angles_.push_back(experiment.scan.angle_at(spot.z));

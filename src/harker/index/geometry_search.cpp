@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
 #include "harker/index/differences.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/index/origin_search.h"
@@ -22,6 +23,10 @@ constexpr double kClearGain = 0.2, kOriginGain = 0.04;
 bool is_clearly_better(const Solution& rival, const Solution& held, double gain) {
   if (rival.score == 0 || (held.is_known_cell && !rival.is_known_cell)) return false;
   return held.score == 0 || rival.evidence > (1 + gain) * held.evidence + 20;
+}
+
+bool has_flat_sphere(const Experiment& experiment) {
+  return experiment.beam.probe == Probe::electron;
 }
 
 // With the axis turned about the beam. A crystal stays as it lies at the middle of the scan.
@@ -57,9 +62,14 @@ class GeometrySearch {
       : header_(header), spots_(by_resolution(header, spots)), options_(options), choice_(choice) {}
 
   Solution improve(Solution held) const {
-    if (held.score < kConvincing) held = from_the_start(std::move(held));
+    // On a narrow wedge a multiple of the cell, or a bent one, can make up for much.
+    const bool is_narrow = header_.scan.span() < kNarrowWedge;
+    if (held.score < kConvincing || (is_narrow && held.score < kFlawless)) {
+      held = from_the_start(std::move(held));
+    }
     if (held.score == 0) return held;
-    if (header_.scan.span() < kNarrowWedge) held = with_best_axis(std::move(held));
+    if (is_narrow) held = with_best_axis(std::move(held));
+    if (has_flat_sphere(header_)) held = with_best_sense(std::move(held));
     return with_best_origin(std::move(held));
   }
 
@@ -83,27 +93,41 @@ class GeometrySearch {
       return differences.recurrence(with_axis_turned(header_, turn).goniometer);
     });
 
-    std::vector<double> turns{0};
-    if (gain > 1.1) turns.insert(turns.begin(), azimuth);
-    if (header_.scan.span() < 2 * kNarrowWedge && held.score == 0) {
+    std::vector<double> turns{gain > 1.1 ? azimuth : 0};
+    if (has_flat_sphere(header_)) turns.push_back(turns[0] + kPi);
+    if (turns[0] != 0) turns.push_back(0);
+    if (header_.scan.span() < kNarrowWedge && held.score == 0) {
       turns.insert(turns.end(), {kPi, kPi / 2, -kPi / 2});
     }
+    const auto consider = [&](Solution rival) {
+      if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
+    };
     for (const double turn : turns) {
       const Experiment start = with_axis_turned(header_, turn);
       LatticeFinder finder(start, spots_, options_);
-      const auto consider = [&](Solution rival) {
-        if (is_clearly_better(rival, held, kClearGain)) held = std::move(rival);
-        return held.score >= kConvincing;
-      };
-      if (turn != 0 && consider(finder.best(choice_, false))) break;
-      const bool is_narrow = header_.scan.span() < kNarrowWedge / 3;
-      if (consider(off_centre(start,
-                              is_narrow ? finder.points() : differences.vectors(start.goniometer),
-                              search))) {
-        break;
+      if (turn != 0) consider(finder.best(choice_, false));
+      if (held.score < kFlawless) consider(off_centre(start, middle_wedge(finder), search));
+      if (held.score < kConvincing) {
+        consider(off_centre(start, differences.vectors(start.goniometer), search));
       }
+      if (held.score >= kConvincing) break;
     }
     return held;
+  }
+
+  // Over so little rotation, a wrong centre moves all points alike. Empty if they are too few.
+  static std::vector<Vec3> middle_wedge(const LatticeFinder& finder) {
+    std::vector<double> places(finder.spots().size());
+    std::ranges::transform(finder.spots(), places.begin(), &Spot::z);
+    const double middle = median(places);
+    std::vector<Vec3> points;
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (std::abs(places[i] - middle) * finder.scan().width <= radians(2)) {
+        points.push_back(finder.points()[i]);
+      }
+    }
+    if (points.size() < std::min<size_t>(150, places.size())) points.clear();
+    return points;
   }
 
   // The vectors' lattice does not depend on the beam centre, which is then found from it.
@@ -111,14 +135,14 @@ class GeometrySearch {
                       const LatticeSearch& search) const {
     Solution best;
     for (const auto& indexer : choice_.indexers) {
-      if (vectors.size() < kLeastStillSpots || best.score >= kConvincing) break;
+      if (vectors.size() < kLeastStillSpots || best.score >= kFlawless) break;
       const std::vector<RealBasis> bases = indexer->propose(vectors, search);
       for (const RealBasis& basis : std::span(bases).first(std::min<size_t>(bases.size(), 2))) {
-        const std::vector<Pixels> shifts = likely_beam_shifts(start, basis, spots_);
-        for (const Pixels& shift : std::span(shifts).first(std::min<size_t>(shifts.size(), 3))) {
+        for (const Pixels& shift : likely_beam_shifts(start, basis, spots_)) {
           Experiment moved = start;
           moved.shift_beam_centre(shift);
           Solution solution = develop(moved, basis, indexer->name());
+
           if (solution.merit() > 1.02 * best.merit()) best = std::move(solution);
         }
       }
@@ -140,24 +164,40 @@ class GeometrySearch {
     return is_clearly_better(rival, held, kClearGain / 2) ? rival : held;
   }
 
-  // A centre that is one row of the lattice off still indexes. With X-rays the sphere's curvature
-  // then shows in the residuals; with electrons, Friedel mates lie on the same frames.
+  // Where the sphere is flat, the opposite axis gives the lattice's mirror image, a little bent.
+  Solution with_best_sense(Solution held) const {
+    Experiment reversed = held.experiment;
+    reversed.goniometer.axis = -reversed.goniometer.axis;
+    const Vec3 beam = reversed.goniometer.datum.transposed() * reversed.beam.direction;
+    Solution rival = develop(reversed,
+                             reduced_basis(reversed.indexed_crystal().basis.inverse() *
+                                           (Mat3::identity() - outer(beam * 2, beam))),
+                             held.indexer);
+    return is_clearly_better(rival, held, kOriginGain) ? rival : held;
+  }
+
+  // A centre that is a lattice point off still indexes. With X-rays the residuals show it; with
+  // electrons, Friedel mates lie on the same frames.
   Solution with_best_origin(Solution held) const {
-    const Experiment found = held.experiment;
-    const RealBasis basis = found.indexed_crystal().basis.inverse();
-    for (const Pixels& shift : likely_beam_shifts(found, basis, spots_)) {
-      Experiment moved = found;
-      moved.shift_beam_centre(shift);
-      if (std::hypot(shift.x, shift.y) < 2) continue;
-      Solution rival = develop(moved, basis, held.indexer);
-      if (rival.score == 0 || is_clearly_better(held, rival, 2 * kOriginGain)) continue;
-      const double symmetry =
-          friedel_agreement(rival.experiment, spots_) - friedel_agreement(held.experiment, spots_);
-      if (symmetry > 5 || (symmetry > -3 && is_clearly_better(rival, held, kOriginGain))) {
-        held = std::move(rival);
+    const std::vector<Origin> origins = other_origins(held.experiment, spots_);
+    if (origins.size() < 2) return held;
+    // A header that already agrees with the lattice is hardly there by chance.
+    const Pixels from = header_.beam_centre().value_or(Pixels()),
+                 to = held.experiment.beam_centre().value_or(Pixels());
+    const double gain = std::hypot(to.x - from.x, to.y - from.y) < 3 ? kOriginGain : 0;
+    const Origin* best = origins.data();
+    for (const Origin& rival : origins) {
+      const double symmetry = rival.symmetry - best->symmetry,
+                   closer = rival.evidence / best->evidence - 1;
+      if ((symmetry > 5 && closer > -2 * kOriginGain) ||
+          (symmetry > -3 && closer > (best == origins.data() ? gain + 10 / best->evidence : 0))) {
+        best = &rival;
       }
     }
-    return held;
+    if (best == origins.data()) return held;
+    Solution moved =
+        develop(best->experiment, best->experiment.indexed_crystal().basis.inverse(), held.indexer);
+    return moved.score > 0 ? moved : held;
   }
 
   const Experiment& header_;

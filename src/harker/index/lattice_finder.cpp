@@ -12,8 +12,7 @@ namespace harker {
 namespace {
 
 constexpr size_t kMostSearchSpots = 8000;
-// Lattice scores: one that no other basis will beat, and the least that counts as a lattice.
-constexpr double kFlawless = 0.85;
+// The least score that counts as a lattice.
 constexpr double kBelievable = 0.17;
 constexpr RefineOptions kQuickRefinement{.scan_varying = false, .most_spots = 2000};
 

@@ -6,8 +6,8 @@
 
 namespace harker {
 
-/// A lattice score that leaves no doubt of the geometry.
-inline constexpr double kConvincing = 0.6;
+/// Lattice scores: one that ends the search for more bases, and one that no other will beat.
+inline constexpr double kConvincing = 0.6, kFlawless = 0.85;
 
 struct SearchSpots {
   /// From all resolutions, without their pixels, and without the weakest, among which is noise.
@@ -43,6 +43,7 @@ class LatticeFinder {
   Solution develop(const RealBasis& basis);
 
   LatticeSearch search() const;
+  const Scan& scan() const { return start_.scan; }
   /// Sorted by length.
   const std::vector<Vec3>& points() const { return points_; }
   const std::vector<Spot>& spots() const { return spots_; }

@@ -143,16 +143,20 @@ std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Ve
   for (const Vec3& point : points) {
     if (const Miller hkl = index_of(basis, point, 0.2); !hkl.is_origin()) indices.push_back(hkl);
   }
-  for (const int modulus : {2, 3, 5}) {
+  if (indices.size() < 15) return std::nullopt;
+  // Stray points land within 0.2 of any lattice 3% of the time.
+  const size_t allowed = (2 * indices.size() + 5 * (points.size() - indices.size())) / 100;
+  const auto is_obeyed = [&](const Miller& n, int modulus) {
+    size_t breaking = 0;
+    return std::ranges::none_of(indices, [&](const Miller& hkl) {
+      return n.dot(hkl) % modulus != 0 && ++breaking > allowed;
+    });
+  };
+  for (const int modulus : {2, 3, 5, 7, 11, 13}) {
+    // Among many strays, one point in seven obeys any condition.
+    if (modulus > 5 && 3 * allowed > indices.size()) break;
     for (const Miller& n : conditions(modulus)) {
-      const auto breaking = std::ranges::count_if(
-          indices, [&](const Miller& hkl) { return n.dot(hkl) % modulus != 0; });
-      // Stray points land within 0.2 of any lattice 3% of the time.
-      const double allowed = 0.02 * static_cast<double>(indices.size()) +
-                             0.05 * static_cast<double>(points.size() - indices.size());
-      if (indices.size() >= 15 && static_cast<double>(breaking) <= allowed) {
-        return reduced_basis(with_fraction(n, modulus) * basis);
-      }
+      if (is_obeyed(n, modulus)) return reduced_basis(with_fraction(n, modulus) * basis);
     }
   }
   return std::nullopt;

@@ -5,12 +5,14 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
-#include "harker/index/assign.h"
+#include "harker/index/lattice_finder.h"
+#include "harker/index/lattice_fit.h"
+#include "harker/refine/refine.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kMostSpots = 300, kMostShifts = 6;
+constexpr size_t kMostSpots = 300, kMostShifts = 3, kMostOrigins = 60;
 // A quarter-cell's worth of steps leaves a peak at most this much too low.
 constexpr double kLeastShareOfBest = 0.7;
 
@@ -43,6 +45,66 @@ double score_at(const std::vector<Mover>& movers, const Pixels& shift) {
         square(std::max(1 - (at - Miller::nearest(at).real()).length_squared() / square(0.4), 0.0));
   }
   return sum;
+}
+
+double friedel_agreement(const Experiment& experiment, const std::vector<Spot>& spots) {
+  constexpr size_t kShell = 40;
+  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  std::map<Miller, double> normalised;
+  for (size_t first = 0; first < spots.size(); first += kShell) {
+    const size_t end = std::min(first + kShell, spots.size());
+    const auto strength = [&](size_t i) { return std::log1p(spots[i].intensity); };
+    double mean = 0;
+    for (size_t i = first; i < end; ++i) mean += strength(i) / static_cast<double>(end - first);
+    for (size_t i = first; i < end; ++i) {
+      if (assigned[i].lattice == 0) normalised[assigned[i].hkl] = strength(i) - mean;
+    }
+  }
+  Correlation mates;
+  for (const auto& [hkl, value] : normalised) {
+    if (const auto mate = normalised.find(-hkl); mate != normalised.end() && hkl < -hkl) {
+      mates.add(value, mate->second);
+    }
+  }
+  if (mates.count() < 10 || std::isnan(mates.value())) return 0;
+  return std::atanh(std::clamp(mates.value(), -0.99, 0.99)) * std::sqrt(mates.count() - 3);
+}
+
+// The origin first, with the shift of the centre to each.
+std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experiment) {
+  const Scan& scan = experiment.scan;
+  const Panel& panel = experiment.detector.panels.front();
+  const Cell cell = experiment.indexed_crystal().cell();
+  const Vec3 s0 = experiment.beam.s0();
+  const auto centre = panel.impact(s0);
+  if (!centre) return {};
+  const double reach =
+      beam_search_radius(experiment) * panel.pixel_size.x / panel.distance() * s0.length();
+  const double spacing = 1 / std::max({cell.a, cell.b, cell.c});
+  const ReciprocalBasis basis =
+      experiment.goniometer.at(scan.start + scan.span() / 2) * experiment.indexed_crystal().basis;
+  const int most = std::min(static_cast<int>(reach / spacing), 15), side = 2 * most + 1;
+  std::vector<std::tuple<double, Miller, Pixels>> found;
+  for (int n = 0; n < side * side * side; ++n) {
+    const Miller step{n % side - most, n / side % side - most, n / (side * side) - most};
+    const Vec3 g = basis * step.real();
+    // How far it strays from a fixed shift in the detector's plane.
+    const double stray =
+        std::abs(g.dot(s0.unit())) + g.cross(experiment.goniometer.axis).length() * scan.span() / 4;
+    const auto at = panel.impact(s0 + g);
+    if (g.length() > reach || stray > 0.7 * spacing || !at) continue;
+    found.emplace_back(
+        stray, step,
+        Pixels{(at->x - centre->x) / panel.pixel_size.x, (at->y - centre->y) / panel.pixel_size.y});
+  }
+  std::ranges::stable_sort(found, {}, [](const auto& entry) {
+    return std::pair(!std::get<Miller>(entry).is_origin(), std::get<double>(entry));
+  });
+  std::vector<std::pair<Miller, Pixels>> steps;
+  for (const auto& [stray, step, shift] : found) {
+    if (steps.size() < kMostOrigins) steps.emplace_back(step, shift);
+  }
+  return steps;
 }
 
 }  // namespace
@@ -91,27 +153,34 @@ std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealB
   return shifts;
 }
 
-double friedel_agreement(const Experiment& experiment, const std::vector<Spot>& spots) {
-  constexpr size_t kShell = 40;
-  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
-  std::map<Miller, double> normalised;
-  for (size_t first = 0; first < spots.size(); first += kShell) {
-    const size_t end = std::min(first + kShell, spots.size());
-    const auto strength = [&](size_t i) { return std::log1p(spots[i].intensity); };
-    double mean = 0;
-    for (size_t i = first; i < end; ++i) mean += strength(i) / static_cast<double>(end - first);
-    for (size_t i = first; i < end; ++i) {
-      if (assigned[i].lattice == 0) normalised[assigned[i].hkl] = strength(i) - mean;
+std::vector<Origin> other_origins(const Experiment& experiment, const std::vector<Spot>& spots) {
+  const std::vector<std::pair<Miller, Pixels>> steps = steps_near_beam(experiment);
+  if (steps.size() < 2) return {};
+  std::vector<Spot> sample;
+  for (const size_t i : spread_indices(spots.size(), 2 * kMostSpots)) sample.push_back(spots[i]);
+  assign_indices(experiment, sample);
+  std::vector<Origin> origins(steps.size(), {experiment, 1});
+  parallel_for(steps.size(), [&](size_t n) {
+    const auto& [step, shift] = steps[n];
+    std::vector<Spot> own = sample;
+    for (Spot& spot : own) {
+      if (spot.is_indexed()) {
+        spot.hkl = {spot.hkl.h - step.h, spot.hkl.k - step.k, spot.hkl.l - step.l};
+      }
     }
-  }
-  Correlation mates;
-  for (const auto& [hkl, value] : normalised) {
-    if (const auto mate = normalised.find(-hkl); mate != normalised.end() && hkl < -hkl) {
-      mates.add(value, mate->second);
+    Experiment& moved = origins[n].experiment;
+    moved.shift_beam_centre(shift);
+    try {
+      moved = refine(moved, own, {.scan_varying = false}).experiment;
+    } catch (const NoResult&) {
+      return;
     }
-  }
-  if (mates.count() < 10 || std::isnan(mates.value())) return 0;
-  return std::atanh(std::clamp(mates.value(), -0.99, 0.99)) * std::sqrt(mates.count() - 3);
+    origins[n].evidence +=
+        evidence_for(moved.indexed_crystal().basis.inverse(), points_of(moved, own));
+    origins[n].symmetry = friedel_agreement(
+        moved, {spots.begin(), spots.begin() + std::min<ptrdiff_t>(std::ssize(spots), 2000)});
+  });
+  return origins;
 }
 
 }  // namespace harker

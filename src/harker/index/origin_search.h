@@ -14,8 +14,18 @@ double beam_search_radius(const Experiment& experiment);
 std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealBasis& basis,
                                        std::span<const Spot> spots);
 
-/// The significance, in standard deviations, with which the spots' normalised intensities are those
-/// of their Friedel mates. A wrong origin pairs unrelated spots.
-double friedel_agreement(const Experiment& experiment, const std::vector<Spot>& spots);
+struct Origin {
+  /// Refined.
+  Experiment experiment;
+  /// See evidence_for.
+  double evidence = 0;
+  /// The significance, in standard deviations, with which the spots' normalised intensities are
+  /// those of their Friedel mates. A wrong origin pairs unrelated spots.
+  double symmetry = 0;
+};
+
+/// The experiment as it is, and then with the beam on each lattice point that stays near it
+/// throughout the scan. The crystal is in a reduced basis, and the spots are sorted by resolution.
+std::vector<Origin> other_origins(const Experiment& experiment, const std::vector<Spot>& spots);
 
 }  // namespace harker

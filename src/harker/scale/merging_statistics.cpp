@@ -161,12 +161,12 @@ MergingStatistics merging_statistics(const Uniques& uniques, double d_min, bool 
   return statistics;
 }
 
-ResolutionLimit resolution_limit(const Uniques& uniques) {
-  const size_t count = std::clamp<size_t>(uniques.s2.size() / 100, 1, 50);
+ResolutionLimit resolution_limit(const Uniques& uniques, size_t least_in_shell) {
+  const size_t count = std::clamp<size_t>(uniques.s2.size() / least_in_shell, 1, 50);
   const Shells shells = tally(uniques, 1e30, count, false);
   Tally all;
   for (const Tally& shell : shells.tallies) all += shell;
-  const bool repeated = all.half.count() >= 20 * count;
+  const bool repeated = all.half.count() >= least_in_shell / 5 * count;
 
   std::vector<double> s2, values, weights;
   for (size_t i = 0; i < count; ++i) {

@@ -39,6 +39,6 @@ struct ResolutionLimit {
 };
 
 /// Where CC1/2 falls to 0.3 (Karplus and Diederichs 2012, Science 336, 1030).
-ResolutionLimit resolution_limit(const Uniques& uniques);
+ResolutionLimit resolution_limit(const Uniques& uniques, size_t least_in_shell = 100);
 
 }  // namespace harker
