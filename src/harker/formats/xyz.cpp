@@ -1,5 +1,6 @@
 // Extended XYZ, and plain XYZ, which has no cell.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <optional>

@@ -1,6 +1,7 @@
 #include "harker/pipeline/atom_stream.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harker/formats/file_io.h"
 #include "harker/formats/text.h"

@@ -1,6 +1,7 @@
 #include "harker/report/pme_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
