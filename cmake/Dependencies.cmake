@@ -1,39 +1,24 @@
-# Every library comes from the system or a conda environment; nothing is downloaded here.
+# What the periodic library needs. Every library comes from the system or a conda environment;
+# nothing is downloaded here.
+
+# A conda environment's compiler has a C library of its own, and cannot use the system's headers.
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
+cmake_path(GET compiler_folder PARENT_PATH compiler_prefix)
+if(EXISTS ${compiler_prefix}/conda-meta)
+  list(PREPEND CMAKE_PREFIX_PATH ${compiler_prefix})
+  list(APPEND CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
+endif()
+
 find_package(PkgConfig REQUIRED)
-find_package(BZip2 REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
-find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
 find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
-find_package(TIFF REQUIRED)
-find_package(ZLIB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f fftw3)
-pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
-# HDF5's library alone. HDF5::HDF5 also names the system's OpenSSL, which clashes with that of a
-# conda environment on the same link line.
-add_library(harker_hdf5 INTERFACE)
-list(GET HDF5_C_LIBRARIES 0 hdf5_library)
-target_link_libraries(harker_hdf5 INTERFACE ${hdf5_library})
-target_include_directories(harker_hdf5 SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
-
-# gemmi 0.6 and later have a library and a CMake package. Debian 12's 0.5.7 is headers only.
-add_library(harker_gemmi INTERFACE)
-find_package(gemmi CONFIG QUIET)
-if(TARGET gemmi::gemmi_cpp)
-  target_link_libraries(harker_gemmi INTERFACE gemmi::gemmi_cpp)
-  # conda-forge's build needs the C++ library that lies beside it, which may be newer than the system's.
-  target_link_directories(harker_gemmi INTERFACE $<TARGET_FILE_DIR:gemmi::gemmi_cpp>)
-  message(STATUS "Found gemmi: ${gemmi_DIR}")
-else()
-  find_path(GEMMI_INCLUDE_DIR gemmi/symmetry.hpp REQUIRED)
-  target_include_directories(harker_gemmi SYSTEM INTERFACE ${GEMMI_INCLUDE_DIR})
-  target_compile_definitions(harker_gemmi INTERFACE HARKER_GEMMI_HEADERS_ONLY)
-  message(STATUS "Found gemmi: headers in ${GEMMI_INCLUDE_DIR}")
+# From version 12.2, <fmt/core.h> has fmt::format only on request.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  set_property(TARGET fmt::fmt APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
 # Headers only: the drivers and cuFFT are opened at run time.

@@ -22,6 +22,19 @@ harker_kernels(harker_base double_mesh pme/mesh.cl DOUBLE)
 harker_kernels(harker_base direct pme/direct.cl DOUBLE)
 # VkFFT is 30,000 lines that only write kernels: optimising them would take minutes.
 set_source_files_properties(harker/device/opencl_fft.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(harker/core/version.cpp
+  PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")
+
+# The same objects as harker_base, for other programs: find_package(harker), then harker::periodic.
+harker_installed_library(harker_periodic periodic)
+target_link_libraries(harker_periodic PRIVATE harker_base)
+foreach(header core/error.h periodic/frames.h neighbors/neighbors.h pme/pme.h c/harker_periodic.h)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES harker/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/harker/${folder})
+endforeach()
+if(HARKER_PERIODIC_ONLY)
+  return()
+endif()
 
 harker_library(harker
   crystal experiment spots predict refine index integrate scale symmetry stills model mr
@@ -43,25 +56,3 @@ set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_st
 # gemmi cuts PDB lines to length on purpose.
 set_source_files_properties(harker/formats/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
-set_source_files_properties(harker/core/version.cpp
-  PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")
-
-# The same objects as harker_base, for other programs: find_package(harker), then harker::periodic.
-include(GNUInstallDirs)
-add_library(harker_periodic SHARED $<TARGET_OBJECTS:harker_base>)
-set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/periodic_symbols.map)
-set_target_properties(harker_periodic PROPERTIES
-  EXPORT_NAME periodic SOVERSION 0 LINK_DEPENDS ${symbols}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
-target_link_libraries(harker_periodic PRIVATE harker_base)
-target_link_options(harker_periodic PRIVATE LINKER:--version-script=${symbols} LINKER:-z,defs)
-target_include_directories(harker_periodic INTERFACE
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(harker_periodic INTERFACE cxx_std_17)
-install(TARGETS harker_periodic EXPORT harker)
-install(EXPORT harker NAMESPACE harker:: FILE harker-config.cmake
-  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/harker)
-foreach(header core/error.h periodic/frames.h neighbors/neighbors.h pme/pme.h c/harker_periodic.h)
-  get_filename_component(folder ${header} DIRECTORY)
-  install(FILES harker/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/harker/${folder})
-endforeach()

@@ -1,7 +1,13 @@
+# The commands' descriptions, from which api/ takes its options too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(harker_program ${sources})
+list(FILTER sources EXCLUDE REGEX "/(main|launch)\\.cpp$")
+add_library(harker_commands STATIC ${sources})
+target_include_directories(harker_commands INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(harker_commands PUBLIC harker)
+
+add_executable(harker_program main.cpp launch.cpp)
 set_target_properties(harker_program PROPERTIES OUTPUT_NAME harker)
-target_link_libraries(harker_program PRIVATE harker CLI11::CLI11)
+target_link_libraries(harker_program PRIVATE harker_commands CLI11::CLI11)
 
 # Only the program knows MPI, so that the library loads without it.
 if(HARKER_MPI)
@@ -14,5 +20,4 @@ if(HARKER_MPI AND MPI_C_FOUND)
     COMPILE_DEFINITIONS "HARKER_HAS_MPI;OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")
 endif()
 
-include(GNUInstallDirs)
 install(TARGETS harker_program)

@@ -1,0 +1,48 @@
+// The commands process, mr and validate, as functions. This header is installed; docs/library.md is
+// its manual.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "harker/core/error.h"
+#include "harker/core/version.h"
+
+namespace harker {
+
+struct Job {
+  /// What follows the command's name on a command line.
+  std::vector<std::filesystem::path> inputs;
+  /// The folder for the results, which is made if need be.
+  std::filesystem::path output = "harker-out";
+  /// The command's options, by their long names, such as {"space-group", "P43212"}. A flag's value
+  /// is empty.
+  std::vector<std::pair<std::string, std::string>> options = {};
+  /// Told the running step's name and the share of it that is done, by one thread at a time. What
+  /// it throws ends the job, and reaches the caller.
+  std::function<void(const std::string&, double)> progress = {};
+};
+
+struct JobResult {
+  /// The text of report.json.
+  std::string report;
+  /// What the command prints.
+  std::string summary;
+};
+
+// These write the command's files, and print nothing. Bad options or files are an InputError. Data
+// that give no result are a NoResult, once report.json has been written. Jobs with different output
+// folders may run at once.
+
+/// From images to merged intensities and, with the option "model", to maps.
+JobResult process(const Job& job);
+/// Molecular replacement, and all that validate does. The inputs are merged data, and then a model
+/// for each part.
+JobResult mr(const Job& job);
+/// R factors, refinement, maps and blobs. The inputs are merged data, and then a model.
+JobResult validate(const Job& job);
+
+}  // namespace harker
