@@ -27,7 +27,6 @@ endif()
 add_test(NAME layers COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers)
 
 # Built here too, so that they are linted.
-add_library(harker::periodic ALIAS harker_periodic)
 add_subdirectory(../examples examples)
 if(NOT HARKER_SANITIZE)
   add_test(NAME installed_library
@@ -36,4 +35,8 @@ endif()
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda_emulator)
+endif()
+
+if(HARKER_PYTHON)
+  add_subdirectory(../python/tests python)
 endif()

@@ -1,0 +1,113 @@
+"""The commands process, mr and validate."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from . import _core
+from ._arguments import File, files
+from ._options import option_help, option_texts
+
+Progress: TypeAlias = Callable[[str, float], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobResult:
+    """What a command found.
+
+    Attributes:
+        folder: where its files are.
+        report: the content of report.json.
+        summary: what the command prints.
+    """
+
+    folder: Path
+    report: dict[str, Any] = field(repr=False)
+    summary: str = field(repr=False)
+
+
+def _run(
+    command: str,
+    inputs: list[File],
+    output: File,
+    progress: Progress | None,
+    options: dict[str, object],
+) -> JobResult:
+    folder = Path(output).absolute()
+    report, summary = _core.run_job(
+        command, inputs, Path(output), option_texts(command, options), progress
+    )
+    return JobResult(folder=folder, report=json.loads(report), summary=summary)
+
+
+def process(
+    images: File | Iterable[File],
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Takes images to merged intensities and, with `model`, to maps.
+
+    Args:
+        images: NXmx masters, frames, a folder, a template, a list, an XDS.INP or an .expt.
+    """
+    return _run("process", files(images), output, progress, options)
+
+
+def mr(
+    data: File,
+    models: File | Iterable[File],
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Places models by molecular replacement, and goes on as `validate` does.
+
+    Args:
+        data: merged reflections, as MTZ, mmCIF or Scalepack.
+        models: a PDB or mmCIF file for each part of the crystal.
+    """
+    return _run("mr", [data, *files(models)], output, progress, options)
+
+
+def validate(
+    data: File,
+    model: File,
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Holds a model against merged data: R factors, refinement, maps and blobs.
+
+    Args:
+        data: merged reflections, as MTZ, mmCIF or Scalepack.
+        model: a PDB or mmCIF file that is about in place.
+    """
+    return _run("validate", [data, model], output, progress, options)
+
+
+_SHARED_HELP = """
+        output: the folder for the results.
+        progress: told the running step's name and the share of it that is done, from any thread.
+            What it raises ends the job.
+        options: those of the command, as listed below. A flag takes True, several values go in
+            a tuple or list, and None leaves an option out.
+
+    Raises:
+        InputError: for a bad option or file.
+        NoResult: if the data give no result; report.json is written first.
+
+    Options:
+"""
+
+for _job in (process, mr, validate):
+    if _job.__doc__:
+        # Python 3.13 and later strip a docstring's indent.
+        _indent = 4 if "\n    Args:" in _job.__doc__ else 0
+        _rest = (_SHARED_HELP + option_help(_job.__name__)).replace("\n    ", "\n" + " " * _indent)
+        _job.__doc__ = _job.__doc__.rstrip() + _rest
