@@ -20,10 +20,10 @@ struct Job {
   std::filesystem::path output = "harker-out";
   /// The command's options, by their long names, such as {"space-group", "P43212"}. A flag's value
   /// is empty.
-  std::vector<std::pair<std::string, std::string>> options = {};
+  std::vector<std::pair<std::string, std::string>> options;
   /// Told the running step's name and the share of it that is done, by one thread at a time. What
   /// it throws ends the job, and reaches the caller.
-  std::function<void(const std::string&, double)> progress = {};
+  std::function<void(const std::string&, double)> progress;
 };
 
 struct JobResult {

@@ -148,8 +148,9 @@ class Search {
   // the last result outlives the next call, so two take turns.
   std::shared_ptr<NeighborSearch> idle_search() {
     if (searches_[0].use_count() != 1) std::swap(searches_[0], searches_[1]);
-    if (searches_[0].use_count() != 1)
+    if (searches_[0].use_count() != 1) {
       searches_[0] = std::make_shared<NeighborSearch>(place_.engine());
+    }
     return searches_[0];
   }
 
