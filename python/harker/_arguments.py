@@ -1,5 +1,6 @@
 """Checks of what a caller gives. An array is copied only if its type or layout will not do."""
 
+import numbers
 import os
 from collections.abc import Iterable
 from typing import Any, Protocol, TypeAlias
@@ -29,10 +30,27 @@ def files(given: File | Iterable[File]) -> list[File]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
+def check_type(kind: type, **given: object) -> None:
+    """Names the argument, which the compiled module's own complaint would not."""
+    words = {numbers.Integral: "a whole number", numbers.Real: "a number"}
+    for name, value in given.items():
+        if not isinstance(value, kind):
+            wanted = words.get(kind, f"a {kind.__name__}")
+            raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+
+
+def check_whole(**given: object) -> None:
+    check_type(numbers.Integral, **given)
+
+
+def check_real(**given: object) -> None:
+    check_type(numbers.Real, **given)
+
+
 def check_range(name: str, value: ArrayLike | None, least: float, most: float) -> None:
     if value is None:
         return
-    values = np.asarray(value)
+    values = as_numpy(name, value)
     if not np.all((values >= least) & (values <= most)):
         raise InputError(f"{name} must be from {least:g} to {most:g}")
 

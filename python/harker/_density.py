@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import File, check_range, host_array
+from ._arguments import File, check_range, check_real, check_type, check_whole, host_array
 from ._errors import InputError
 
 
@@ -75,6 +75,9 @@ def model_density(
         device: "cpu", "auto", "cuda[:N]" or "opencl[:N]".
         threads: 0 for one to each core.
     """
+    check_type(Model, model=model)
+    check_whole(threads=threads)
+    check_real(spacing=spacing)
     if model.cell is None:
         raise InputError("the model has no cell: give it one with dataclasses.replace")
     if probe not in ("x-ray", "electron"):

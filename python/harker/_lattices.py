@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arguments import AnyArray, check_range, host_array
+from ._arguments import AnyArray, check_range, check_type, check_whole, host_array
 from ._errors import InputError
 from ._sweeps import Sweep
 
@@ -56,6 +56,7 @@ def index_vectors(
         max_crystals: the most lattices to look for.
         threads: 0 for one to each core.
     """
+    check_whole(max_crystals=max_crystals, threads=threads)
     points = host_array("vectors", vectors, np.float64, (None, 3))
     check_range("the vectors' components, in 1/A,", points, -10, 10)
     check_range("max_crystals", max_crystals, 1, 20)
@@ -87,6 +88,8 @@ def predict(
         device: "cpu", "auto", "cuda[:N]" or "opencl[:N]".
         threads: 0 for one to each core.
     """
+    check_type(Sweep, sweep=sweep)
+    check_whole(threads=threads)
     check_range("mosaicity", mosaicity, 0, 10)
     check_range("d_min", d_min, 0.1, 1e4)
     check_range("d_max", d_max, 0.1, 1e4)

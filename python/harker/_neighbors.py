@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _core
-from ._arguments import AnyArray, Output, any_array, check_range, host_array, positions_and_type
+from ._arguments import (
+    AnyArray,
+    Output,
+    any_array,
+    check_range,
+    check_real,
+    check_whole,
+    host_array,
+    positions_and_type,
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +49,7 @@ class NeighborSearch:
 
     def __init__(self, *, device: str = "cpu", threads: int = 0) -> None:
         """The device is "cpu", "auto", "cuda[:N]" or "opencl[:N]"; 0 threads is one a core."""
+        check_whole(threads=threads)
         self._search = _core.Search(device, threads)
 
     def nearest(
@@ -55,6 +65,7 @@ class NeighborSearch:
 
         Every row has k entries. Where there are too few, the rest have the index -1.
         """
+        check_whole(k=k)
         check_range("k", k, 1, 2**30)
         return self._find(positions, cell, periodic, mask, k, 0, False, 0)
 
@@ -76,7 +87,8 @@ class NeighborSearch:
             skin: reach this much further, and keep the list for later calls while it must still be
                 complete. They update its distances, but not its order.
         """
-        return self._find(positions, cell, periodic, mask, None, cutoff, half, skin)
+        check_real(cutoff=cutoff, skin=skin)
+        return self._find(positions, cell, periodic, mask, None, cutoff, bool(half), skin)
 
     def _find(
         self,

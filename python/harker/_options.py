@@ -39,6 +39,9 @@ def option_texts(command: str, given: dict[str, object]) -> list[tuple[str, str]
         option, form, _, repeats = known[name]
         if value is None:
             continue
+        # Two numbers could be a range's ends, or two frames.
+        if form == "A-B" and isinstance(value, tuple | range):
+            raise InputError(f"{name} takes a range as text, such as '1-900'")
         if form:
             texts = _texts(name, value)
             pairs += [(option, text) for text in (texts if repeats else [",".join(texts)])]

@@ -13,6 +13,9 @@ from ._arguments import (
     any_array,
     as_numpy,
     check_range,
+    check_real,
+    check_type,
+    check_whole,
     host_array,
     positions_and_type,
 )
@@ -75,6 +78,8 @@ def choose_pme_parameters(
     The error is measured on this one frame, which lies in the host's memory. A cut-off that is
     given is kept, with a RuntimeWarning if the tolerance is then missed. `Pme` explains the rest.
     """
+    check_real(tolerance=tolerance)
+    check_whole(threads=threads)
     check_range("cutoff", cutoff, 1e-3, 1e4)
     atoms = host_array("positions", positions, np.float64, (None, 3))
     alpha, reach, grid, order = _core.choose_pme_parameters(
@@ -114,13 +119,16 @@ class Pme:
         device: str = "cpu",
         threads: int = 0,
     ) -> None:
+        check_type(PmeParameters, parameters=parameters)
+        check_real(alpha=parameters.alpha, cutoff=parameters.cutoff)
+        check_whole(order=parameters.order, threads=threads)
         self._ewald = _core.Ewald(
             parameters.alpha,
             parameters.cutoff,
             host_array("grid", parameters.grid, np.int32, (3,)).tolist(),
             parameters.order,
             *_scaled_pairs(exclude, scales),
-            mesh_only,
+            bool(mesh_only),
             device,
             threads,
         )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import AnyArray, as_numpy, check_range, host_array
+from ._arguments import AnyArray, as_numpy, check_range, check_real, check_whole, host_array
 from ._errors import InputError
 from ._sweeps import Sweep
 
@@ -30,6 +30,8 @@ class Spots:
 
 
 def _stack_of(frames: AnyArray) -> _core.OpenSweep:
+    if isinstance(frames, list) and any(isinstance(item, Sweep) for item in frames):
+        raise TypeError("frames must be one Sweep, not a list of them")
     array = as_numpy("frames", frames)
     if array.ndim not in (2, 3) or array.size == 0 or max(array.shape[-2:]) > 65535:
         raise InputError(
@@ -66,12 +68,14 @@ def find_spots(
         device: "cpu", "auto", "cuda[:N]" or "opencl[:N]".
         threads: 0 for one to each core.
     """
+    check_whole(min_size=min_size or 0, threads=threads)
+    check_real(sigma=sigma)
     check_range("gain", gain, 1e-3, 1e5)
     check_range("sigma", sigma, 1, 100)
     check_range("min_size", min_size, 1, 1000)
     mask = None if usable is None else host_array("usable", usable, np.bool_, (None, None))
     source = frames._open if isinstance(frames, Sweep) else _stack_of(frames)
-    fields = source.find_spots(mask, gain, sigma, min_size, stills, device, threads)
+    fields = source.find_spots(mask, gain, sigma, min_size, bool(stills), device, threads)
     if not isinstance(frames, Sweep):
         fields["vectors"] = None
     return Spots(**fields)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import File, files
+from ._arguments import File, check_whole, files
 from ._errors import InputError
 
 
@@ -40,6 +40,7 @@ class Sweep:
 
         A detector's marks for bad pixels come out as 65534 and 65535, or as negative numbers.
         """
+        check_whole(number=number)
         return self._open.read(number)
 
     def usable_pixels(self) -> NDArray[np.bool_]:

@@ -89,6 +89,7 @@ def test_the_help_lists_every_option_of_the_command(job: Any) -> None:
         ({"space_group": "P99"}, harker.InputError, "'P99': is no space group"),
         ({"cell": (1, 2, 3)}, harker.InputError, "needs 6 numbers"),
         ({"cell": ()}, harker.InputError, "needs a value"),
+        ({"exclude_frames": (3, 7)}, harker.InputError, "range as text"),
         ({"d_min": True}, harker.InputError, "d_min takes text"),
         ({"anomalous": "no"}, harker.InputError, "True or False"),
         ({"try_": ["absent.pdb"]}, harker.InputError, "absent.pdb"),

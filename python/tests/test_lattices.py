@@ -95,6 +95,10 @@ def test_bad_arguments_are_named(sweep_folder: Path) -> None:
     (sweep,) = harker.read_sweeps(sweep_folder / "sweep_master.h5")
     with pytest.raises(harker.InputError, match="sweep_master.h5: there is no crystal"):
         harker.predict(sweep)
+    with pytest.raises(TypeError, match="sweep must be a Sweep, not list"):
+        harker.predict([sweep])  # type: ignore[arg-type]
+    with pytest.raises(TypeError, match="max_crystals must be a whole number, not float"):
+        harker.index_vectors([], [], max_crystals=1.5)  # type: ignore[arg-type]
     with pytest.raises(harker.InputError, match="right-handed"):
         harker.predict(sweep, np.ones((3, 3)))
     with pytest.raises(harker.InputError, match="d_min must be under d_max"):
