@@ -14,6 +14,9 @@ add_library(harker_hdf5 INTERFACE)
 list(GET HDF5_C_LIBRARIES 0 hdf5_library)
 target_link_libraries(harker_hdf5 INTERFACE ${hdf5_library})
 target_include_directories(harker_hdf5 SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
+if(HDF5_VERSION VERSION_GREATER_EQUAL 2)
+  target_compile_definitions(harker_hdf5 INTERFACE H5Dread_chunk_vers=1)
+endif()
 
 # gemmi 0.6 and later have a library and a CMake package. Debian 12's 0.5.7 is headers only.
 add_library(harker_gemmi INTERFACE)

@@ -32,7 +32,7 @@ def files(given: File | Iterable[File]) -> list[File]:
 
 def check_type(kind: type, **given: object) -> None:
     """Names the argument, which the compiled module's own complaint would not."""
-    words = {numbers.Integral: "a whole number", numbers.Real: "a number"}
+    words: dict[type, str] = {numbers.Integral: "a whole number", numbers.Real: "a number"}
     for name, value in given.items():
         if not isinstance(value, kind):
             wanted = words.get(kind, f"a {kind.__name__}")
