@@ -43,6 +43,8 @@ std::string long_name(const cli::Option& option) {
 
 std::vector<cli::Option> options_of(const cli::Command& command, cli::Arguments& arguments) {
   std::vector<cli::Option> all = cli::common_options(arguments);
+  // It limits the whole process, which here is the caller's.
+  std::erase_if(all, [](const cli::Option& option) { return long_name(option) == "memory"; });
   for (const auto& group : command.options) all.insert(all.end(), group.begin(), group.end());
   return all;
 }

@@ -9,7 +9,7 @@ namespace harker::api {
 /// Such as "threads", for "-j,--threads".
 std::string long_name(const cli::Option& option);
 
-/// All that the command takes, but the output folder. They fill in `arguments`.
+/// All that the command takes, but the output folder and --memory. They fill in `arguments`.
 std::vector<cli::Option> options_of(const cli::Command& command, cli::Arguments& arguments);
 
 /// As if the job had been given on a command line. An InputError names an option that is wrong.

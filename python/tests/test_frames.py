@@ -1,6 +1,8 @@
 """Reading frames and finding spots, against frames that are made here."""
 
 import gc
+import json
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,20 @@ def test_frames_come_back_as_they_were_written(tmp_path: Path) -> None:
     gc.collect()
     np.testing.assert_array_equal(read, frames)
     assert read[0].dtype == np.uint16 and not read[0].flags.owndata
+
+
+def test_wide_pixels_and_a_geometry_file(tmp_path: Path) -> None:
+    for kind in ("cbf", "nxmx"):
+        options = f"-q --frame-count 2 --pixels 128 --format {kind}".split()
+        subprocess.run(["harker", "simulate", "-o", tmp_path / kind, *options], check=True)
+    (narrow,) = harker.read_sweeps(tmp_path / "nxmx" / "sweep_master.h5")
+    truth = tmp_path / "cbf" / "truth.expt"
+    (wide,) = harker.read_sweeps(sorted(tmp_path.glob("cbf/*.cbf")), geometry=truth)
+    usable = narrow.usable_pixels()
+    assert wide.read(2).dtype == np.int32 and usable.mean() > 0.5
+    np.testing.assert_array_equal(wide.read(2)[usable], narrow.read(2)[usable])
+    (panel,) = json.loads(truth.read_text())["detector"][0]["panels"]
+    assert wide.distance == pytest.approx(-panel["origin"][2]) != narrow.distance
 
 
 def test_frames_that_cannot_be_had_are_named(tmp_path: Path) -> None:

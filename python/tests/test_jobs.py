@@ -78,7 +78,7 @@ def test_the_help_lists_every_option_of_the_command(job: Any) -> None:
     options = set(re.findall(r"^ +(?:-\w, *)?--([a-z0-9-]+)", shown, re.MULTILINE))
     listed = re.findall(r"^ +(\w+?)_?=", job.__doc__, re.MULTILINE)
     assert "space-group" in options
-    assert {name.replace("_", "-") for name in listed} == options - {"help", "output"}
+    assert {name.replace("_", "-") for name in listed} == options - {"help", "output", "memory"}
 
 
 @pytest.mark.parametrize(
