@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "harker/core/error.h"
 #include "harker/formats/line_reader.h"
 #include "harker/formats/text.h"
