@@ -1,3 +1,6 @@
+# Nothing here computes, and it compiles sooner so.
+add_compile_options(-O1)
+
 # The commands' descriptions, from which api/ takes its options too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(main|launch)\\.cpp$")
