@@ -7,6 +7,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(root ${PROJECT_SOURCE_DIR}/..)
 include(${root}/cmake/Dependencies.cmake)
+include(${root}/cmake/FormatDependencies.cmake)
 
 file(GLOB sources ${root}/src/harker/formats/*.cpp ${root}/src/harker/crystal/*.cpp)
 list(FILTER sources EXCLUDE REGEX "(_writer|hdf5_[a-z]*|nxmx_[a-z]*|_stream|event_frames)\\.cpp$")

@@ -55,6 +55,10 @@ include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
 harker_report_page()
 set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17)
+# These only direct the steps and word their results, and compile a third sooner so.
+file(GLOB plain harker/pipeline/run*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
+  harker/report/report_html.cpp harker/formats/dials_expt*.cpp harker/formats/crystfel_*.cpp)
+set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS -O1)
 # gemmi cuts PDB lines to length on purpose.
 set_source_files_properties(harker/formats/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)

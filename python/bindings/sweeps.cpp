@@ -104,6 +104,11 @@ std::vector<SweepHeader> headers_of(const std::vector<fs::path>& inputs,
     headers = read_headers(inputs, geometry ? geometry->crystfel() : nullptr);
   }
   for (SweepHeader& header : headers) {
+    if (!geometry && !header.lacks.empty()) {
+      throw InputError(
+          header.experiment.images.path,
+          "its header does not describe the experiment: give an XDS.INP, or a geometry file");
+    }
     if (geometry && !header.stills) {
       std::ranges::move(geometry->apply(header.experiment), std::back_inserter(header.notes));
     }

@@ -1,6 +1,7 @@
 #include "harker/diagnose/diagnosis.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harker/core/least_squares.h"
 #include "harker/crystal/elements.h"

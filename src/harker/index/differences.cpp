@@ -16,7 +16,8 @@ constexpr int kCubesPerLength = 12, kSide = 4 * kCubesPerLength;
 }  // namespace
 
 Differences::Differences(const Experiment& experiment, std::span<const Spot> spots, double window) {
-  for (const Spot& spot : spots.first(std::min(spots.size(), std::clamp(spots.size() / 3, kLeastSpots, kMostSpots)))) {
+  for (const Spot& spot :
+       spots.first(std::min(spots.size(), std::clamp(spots.size() / 3, kLeastSpots, kMostSpots)))) {
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     points_.push_back(ray / experiment.beam.wavelength - experiment.beam.s0());
     angles_.push_back(experiment.scan.angle_at(spot.z));

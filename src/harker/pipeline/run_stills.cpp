@@ -178,6 +178,12 @@ void Run::process_stills() {
       batches.process(progress);
       batches.gather([&](Harvest&& harvest) {
         count(harvest, report);
+        const auto hit =
+            std::ranges::find_if(harvest.hits, [](const Hit& h) { return !h.indexer.empty(); });
+        if (hit != harvest.hits.end() && !report_.pictures.frame) {
+          report_.pictures.frame = FramePicture::of(
+              still_sets_[hit->set], calibrations[hit->set].mask, *hit, harvest.crystals);
+        }
         if (!options_.stills.writes_stream) harvest.hits.clear();
         harvest_.append(std::move(harvest));
       });

@@ -12,8 +12,8 @@ constexpr int kLongestSide = 1400;
 constexpr uint8_t kGreys = 24, kMasked = kGreys, kOverloaded = kGreys + 1;
 constexpr size_t kMostMarks = 20000, kBlobs = 3;
 
-Pixels in_frame(const Sweep& sweep, int panel, const Pixels& at) {
-  const Panel& own = sweep.experiment.detector.panels[panel];
+Pixels in_frame(const Detector& detector, int panel, const Pixels& at) {
+  const Panel& own = detector.panels[panel];
   return {at.x + own.frame_x, at.y + own.frame_y};
 }
 
@@ -89,8 +89,36 @@ std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t place,
   picture.number = number;
   for (const Spot& spot : sweep.spots) {
     if (spot.box.z0 < number && spot.box.z1 >= number && picture.spots.size() < kMostMarks) {
-      picture.spots.push_back(in_frame(sweep, spot.panel, spot.centroid));
+      picture.spots.push_back(in_frame(sweep.experiment.detector, spot.panel, spot.centroid));
     }
+  }
+  return picture;
+}
+
+std::optional<FramePicture> FramePicture::of(const StillSet& set, const PixelMask& mask,
+                                             const Hit& hit,
+                                             std::span<const StillCrystal> crystals) {
+  Frame frame;
+  try {
+    set.source->read(hit.frame, frame);
+  } catch (const FrameFault&) {
+    return std::nullopt;
+  }
+  const Detector& detector = set.experiment.detector;
+  FramePicture picture = of(frame, mask, detector.panels.front());
+  picture.sweep = hit.set;
+  picture.number = hit.frame;
+  for (const StillSpot& spot : hit.spots) {
+    picture.spots.push_back(in_frame(detector, spot.panel, spot.centroid()));
+  }
+  for (const StillCrystal& crystal : crystals) {
+    if (crystal.set != hit.set || crystal.frame != hit.frame) continue;
+    for (const StillObservation& o : crystal.observations) {
+      picture.predictions.push_back(in_frame(detector, o.panel, {o.x, o.y}));
+    }
+  }
+  for (auto* marks : {&picture.spots, &picture.predictions}) {
+    marks->resize(std::min(marks->size(), kMostMarks));
   }
   return picture;
 }
@@ -101,7 +129,7 @@ void FramePicture::add_predictions(const Sweep& own) {
     // The far tails of a rocking curve show nothing.
     const bool is_seen = std::abs(p.z - (number - 0.5)) < 0.5 + 2 * p.sigma_z;
     if (is_seen && predictions.size() < kMostMarks) {
-      predictions.push_back(in_frame(own, p.impact.panel, p.impact.pixels));
+      predictions.push_back(in_frame(own.experiment.detector, p.impact.panel, p.impact.pixels));
     }
   }
 }

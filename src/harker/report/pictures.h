@@ -2,9 +2,11 @@
 #pragma once
 
 #include "harker/experiment/reflections.h"
+#include "harker/experiment/still_source.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/formats/file_io.h"
 #include "harker/model/blobs.h"
+#include "harker/stills/still.h"
 
 namespace harker {
 
@@ -12,6 +14,9 @@ struct FramePicture {
   /// Of a frame that has many spots; empty if it cannot be read.
   static std::optional<FramePicture> of(const Sweep& sweep, size_t place, const SweepFrames& frames,
                                         const PixelMask& mask);
+  /// Of a hit, with its crystals' predictions.
+  static std::optional<FramePicture> of(const StillSet& set, const PixelMask& mask, const Hit& hit,
+                                        std::span<const StillCrystal> crystals);
   /// With nothing drawn over it.
   static FramePicture of(const Frame& frame, const PixelMask& mask, const Panel& panel);
   void add_predictions(const Sweep& own);
