@@ -16,3 +16,6 @@ target_link_libraries(harker_time_density PRIVATE harker)
 
 add_executable(harker_time_indexer time_indexer.cpp)
 target_link_libraries(harker_time_indexer PRIVATE harker)
+
+add_executable(harker_time_floor time_floor.cpp)
+target_link_libraries(harker_time_floor PRIVATE harker)

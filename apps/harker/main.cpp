@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "harker/core/instruction_sets.h"
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
@@ -161,6 +162,7 @@ int main(int argc, char** argv) {
   // So that a fault is printed before it ends the other processes.
   std::unique_ptr<harker::Ranks> ranks;
   try {
+    harker::limit_instruction_set();
     return harker::cli::run(argc, argv, ranks);
   } catch (const harker::InputError& error) {
     std::fprintf(stderr, "harker: %s\n", error.what());

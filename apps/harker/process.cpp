@@ -8,6 +8,8 @@ Command process_command(Arguments& arguments) {
   const std::vector<Option> own{
       {"--step-files", "", "Also write each step's .expt and .refl",
        [&](const std::string&) { o.step_files = true; }},
+      {"--all-frames", "", "Look for spots on every frame of a long sweep, not in wedges first",
+       [&](const std::string&) { o.all_frames = true; }},
       {"--follow", "", "Start on a sweep that is still being written",
        [&](const std::string&) { o.follow = o.follow.value_or(60); }},
       {"--wait", "SECONDS", "Follow, and wait so long for a frame (default: 60)",

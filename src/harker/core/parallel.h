@@ -17,6 +17,10 @@ namespace harker {
 void with_threads(int count, const std::function<void()>& job);
 int thread_count();
 
+/// How long the calling thread has been in loops that others could share. A loop of one task does
+/// not count, nor do a stream's stages that take turns.
+double seconds_in_parallel();
+
 /// A number of threads for many short jobs, which with_threads would set up anew each time.
 class ThreadTeam {
  public:
@@ -96,6 +100,15 @@ Sum ordered_sum(size_t count, size_t least_block, const Sum& zero, const Add& ad
   return total;
 }
 
+/// Has all threads bring in the pages of fresh memory, which would else hold up the first writer.
+void bring_in_pages(void* memory, size_t bytes);
+
+template <class Item>
+void reserve_in_parallel(std::vector<Item>& items, size_t count) {
+  items.reserve(count);
+  bring_in_pages(items.data(), count * sizeof(Item));
+}
+
 /// Collects what fill(items, index) appends, in the order of the indices.
 template <class Item, class Fill>
 std::vector<Item> ordered_collect(size_t count, size_t block, const Fill& fill) {
@@ -108,7 +121,7 @@ std::vector<Item> ordered_collect(size_t count, size_t block, const Fill& fill) 
   size_t total = 0;
   for (const auto& part : parts) total += part.size();
   std::vector<Item> items;
-  items.reserve(total);
+  reserve_in_parallel(items, total);
   for (auto& part : parts) {
     items.insert(items.end(), std::make_move_iterator(part.begin()),
                  std::make_move_iterator(part.end()));

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harker/core/side_by_side.h"
+
 #include "harker/core/least_squares.h"
 #include "harker/crystal/elements.h"
 #include "harker/crystal/lattice.h"
@@ -116,18 +118,22 @@ Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
     const Observed observed = Observed::of(merged);
     const WilsonFit fit = fit_wilson(observed);
     const bool is_large = observed.crystal.asymmetric_volume() > kMacromolecule;
-    found.wilson = wilson_plot(observed);
+    side_by_side({[&] {
+                    if (is_large) {
+                      found.pseudotranslation = find_pseudotranslation(observed, fit.expected);
+                    }
+                  },
+                  [&] { found.twinning = test_twinning(observed, fit.expected); },
+                  [&] { found.axes = axis_limits(uniques, fit.tensor); },
+                  [&] { found.wilson = wilson_plot(observed); }});
     found.wilson_b = wilson_b(found.wilson, options.probe);
-    found.twinning = test_twinning(observed, fit.expected);
     // Electrons scatter more than once, which evens intensities out as twinning does.
     const bool may_be_twin =
         !found.twinning.laws.empty() || (is_large && options.probe != Probe::electron);
     if (const auto warning = found.twinning.warning(); warning && may_be_twin) {
       found.warnings.push_back(*warning);
     }
-    if (is_large) found.pseudotranslation = find_pseudotranslation(observed, fit.expected);
     if (found.pseudotranslation) found.warnings.push_back(found.pseudotranslation->warning());
-    found.axes = axis_limits(uniques, fit.tensor);
     check_anisotropy(found.axes, found.warnings);
   }
   if (!found.other_indexings.empty() && !options.has_reference) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -108,6 +109,22 @@ class FrameFault : public std::runtime_error {
   Kind kind_;
 };
 
+/// A frame's pixels, as a Frame holds them, unpacked in order a piece at a time.
+class PixelStream {
+ public:
+  struct Shape {
+    int width = 0, height = 0;
+    bool is_wide = false;
+    /// In pixels.
+    size_t longest_piece = 0;
+  };
+
+  virtual ~PixelStream() = default;
+  virtual Shape shape() const = 0;
+  /// Writes the next piece and returns its size in bytes, which is never 0; or throws FrameFault.
+  virtual size_t next(uint8_t* pixels) = 0;
+};
+
 struct DeviceFrame;
 
 /// A sweep's frames, from files, a simulation or anything else.
@@ -120,6 +137,12 @@ class FrameSource {
   virtual void read(int number, Frame& frame) const = 0;
   /// Likewise, but starts the frame on its way to a device. By default it is read and copied.
   virtual void send(int number, DeviceFrame& frame) const;
+  /// Likewise, but leaves the unpacking to a stream, which uses the scratch space while it lasts.
+  /// Null if the frame must be read whole.
+  virtual std::unique_ptr<PixelStream> stream(int /*number*/,
+                                              std::vector<uint8_t>& /*scratch*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace harker

@@ -89,6 +89,13 @@ struct Reflection {
   /// The observed centroid's offset from the prediction, in pixels and frames.
   std::array<float, 3> offset{};
   Failure failure = Failure::none;
+
+  /// That of its predicted centre.
+  int frame() const { return static_cast<int>(std::floor(predicted.z)) + 1; }
+  bool is_stronger_than(double sigmas) const {
+    return summed.exists() && summed.value > 0 &&
+           square(summed.value) > square(sigmas) * summed.variance;
+  }
 };
 
 /// A sweep with the results of the steps that it has been through.
@@ -96,6 +103,8 @@ struct Sweep {
   Experiment experiment;
   std::vector<Spot> spots;
   std::vector<Reflection> reflections;
+  /// Where the spots were looked for, if not everywhere.
+  std::vector<FrameRange> wedges;
 
   /// Moves the crystal and all indices. Spots that the new lattice lacks lose their indices, and
   /// such reflections are dropped.

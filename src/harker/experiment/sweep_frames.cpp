@@ -24,6 +24,15 @@ bool SweepFrames::send(int number, DeviceFrame& frame) const {
   return obtain(number, [&] { source_.send(number, frame); });
 }
 
+bool SweepFrames::walk(int number, FrameBand& band, int depth,
+                       const std::function<void()>& use) const {
+  return obtain(number, [&] {
+    band.open(source_, number, depth);
+    use();
+    band.finish();
+  });
+}
+
 bool SweepFrames::obtain(int number, const std::function<void()>& ask) const {
   if (scan_.is_excluded(number)) return false;
   try {

@@ -7,7 +7,7 @@
 
 #include "harker/core/error.h"
 #include "harker/experiment/experiment.h"
-#include "harker/experiment/frame.h"
+#include "harker/experiment/frame_band.h"
 
 namespace harker {
 
@@ -20,6 +20,8 @@ class SweepFrames {
   /// False if the frame is not to be had. Many threads may call it at once.
   bool read(int number, Frame& frame) const;
   bool send(int number, DeviceFrame& frame) const;
+  /// Opens the frame in the band, and calls `use`. The frame may prove faulty after that has begun.
+  bool walk(int number, FrameBand& band, int depth, const std::function<void()>& use) const;
   /// Not while frames are being read.
   void exclude(const FrameRange& range) { scan_.excluded.push_back(range); }
   /// Whether the frame is excluded, or has proved faulty.

@@ -7,9 +7,6 @@
 
 namespace harker {
 
-/// Up to this many bytes past the planes are read, and ignored.
-inline constexpr size_t kBitshufflePadding = 8;
-
 void unshuffle_bits(const uint8_t* planes, size_t count, size_t element_size, uint8_t* elements);
 void shuffle_bits(const uint8_t* elements, size_t count, size_t element_size, uint8_t* planes);
 

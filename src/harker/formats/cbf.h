@@ -14,6 +14,8 @@ namespace harker {
 SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content);
 
 void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);
+/// Null unless they are compressed. The content must outlive it.
+std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path, ByteSpan content);
 
 /// The header has room only for one panel that is square to the beam, and an axis along x.
 void write_minicbf(const std::filesystem::path& path, const Experiment& experiment, int number,

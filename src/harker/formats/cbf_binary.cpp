@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "harker/formats/byte_offset.h"
 #include "harker/formats/cbf.h"
 #include "harker/formats/pixel_storage.h"
 #include "harker/formats/text.h"
@@ -11,47 +12,30 @@
 namespace harker {
 namespace {
 
+constexpr const char* kCutShort = "its image is cut short";
 constexpr std::string_view kBoundary = "--CIF-BINARY-FORMAT-SECTION--";
 constexpr std::string_view kDataMark = "\x0c\x1a\x04\xd5";
 
-template <class T>
-T load(const uint8_t* bytes) {
-  T value{};
-  std::memcpy(&value, bytes, sizeof(T));
-  return value;
-}
+class CbfStream : public PixelStream {
+ public:
+  CbfStream(std::filesystem::path path, const CbfBinary& binary, ByteSpan content)
+      : path_(std::move(path)),
+        reader_{content.subspan(binary.data)},
+        shape_{binary.width, binary.height, true, static_cast<size_t>(binary.width)} {}
 
-// Each pixel is a difference from the one before, in 1, 2, 4 or 8 bytes; the lowest value of one
-// width announces the next. False if the bytes run out.
-bool decode_byte_offset(ByteSpan bytes, std::span<uint32_t> pixels) {
-  const uint8_t* in = bytes.data();
-  const uint8_t* const end = in + bytes.size();
-  uint32_t value = 0;
-  for (size_t i = 0; i < pixels.size();) {
-    // Most differences take one byte, and eight such can be recognised at once.
-    while (end - in >= 8 && pixels.size() - i >= 8) {
-      const uint64_t flipped = load<uint64_t>(in) ^ 0x8080808080808080;
-      if (((flipped - 0x0101010101010101) & ~flipped & 0x8080808080808080) != 0) break;
-      for (int k = 0; k < 8; ++k) pixels[i + k] = value += static_cast<int8_t>(in[k]);
-      in += 8;
-      i += 8;
+  Shape shape() const override { return shape_; }
+  size_t next(uint8_t* pixels) override {
+    if (!reader_.read({reinterpret_cast<uint32_t*>(pixels), shape_.longest_piece})) {
+      throw FrameFault(FrameFault::Kind::unreadable, InputError(path_, kCutShort).what());
     }
-    if (i == pixels.size()) break;
-    int64_t difference = 0;
-    const auto take = [&]<class T>(T lowest) {
-      if (end - in < static_cast<ptrdiff_t>(sizeof(T))) return false;
-      difference = int64_t{load<T>(in)};
-      in += sizeof(T);
-      return difference != lowest;
-    };
-    if (!take(int8_t{INT8_MIN}) && !take(int16_t{INT16_MIN}) && !take(INT32_MIN) &&
-        !take(INT64_MIN)) {
-      return false;
-    }
-    pixels[i++] = value += static_cast<uint32_t>(difference);
+    return shape_.longest_piece * sizeof(uint32_t);
   }
-  return true;
-}
+
+ private:
+  std::filesystem::path path_;
+  ByteOffsetReader reader_;
+  Shape shape_;
+};
 
 }  // namespace
 
@@ -99,14 +83,20 @@ void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame&
       size_t{1} * binary.width * binary.height * (binary.is_byte_offset ? 1 : binary.element_size);
   if (bytes.size() < least ||
       (binary.is_byte_offset &&
-       !decode_byte_offset(bytes, frame.reset<uint32_t>(binary.width, binary.height)))) {
-    throw InputError(path, "its image is cut short");
+       !ByteOffsetReader{bytes}.read(frame.reset<uint32_t>(binary.width, binary.height)))) {
+    throw InputError(path, kCutShort);
   }
   if (binary.is_byte_offset) return;
   const PixelStorage storage{binary.element_size, binary.is_signed};
   const std::span<uint8_t> out = storage.prepare(frame, binary.width, binary.height);
   std::memcpy(out.data(), bytes.data(), out.size());
   storage.finish(out);
+}
+
+std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path,
+                                               ByteSpan content) {
+  const CbfBinary binary(path, content);
+  return binary.is_byte_offset ? std::make_unique<CbfStream>(path, binary, content) : nullptr;
 }
 
 std::string cbf_binary_section(std::span<const int32_t> pixels, int width, int height) {

@@ -5,9 +5,10 @@
 #include <zstd.h>
 
 #include <algorithm>
-#include <memory>
+#include <utility>
 
 #include "harker/formats/bitshuffle.h"
+#include "harker/formats/lz4_block.h"
 
 namespace harker {
 namespace {
@@ -60,38 +61,14 @@ bool decode_lz4(ByteSpan chunk, std::span<uint8_t> out) {
   return true;
 }
 
-bool decode_bitshuffle(ChunkCodec codec, ByteSpan rest, size_t element_size,
+bool decode_bitshuffle(ChunkCodec codec, ByteSpan chunk, size_t element_size,
                        std::span<uint8_t> out) {
-  size_t block_size = kUsualBlock;
-  if (codec == ChunkCodec::bitshuffle) {
-    if (rest.size() != out.size()) return false;
-  } else {
-    if (declared_size(rest) != out.size()) return false;
-    if (const size_t declared = big_endian(rest.subspan(8, 4)); declared > 0) block_size = declared;
-    rest = rest.subspan(kHeader);
+  BitshuffleReader reader(codec, chunk, element_size, out.size());
+  while (!out.empty()) {
+    const size_t size = reader.next(out.data());
+    if (size == 0) return false;
+    out = out.subspan(size);
   }
-  const size_t group = 8 * element_size;
-  if (block_size % group != 0) return false;
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> zstd(
-      codec == ChunkCodec::bitshuffle_zstd ? ZSTD_createDCtx() : nullptr, ZSTD_freeDCtx);
-  Bytes buffer(std::min(block_size, out.size()) + kBitshufflePadding);
-  while (out.size() >= group) {
-    const auto planes = std::span(buffer).first(std::min(block_size, out.size() / group * group));
-    if (codec == ChunkCodec::bitshuffle) {
-      std::ranges::copy(rest.first(planes.size()), planes.begin());
-      rest = rest.subspan(planes.size());
-    } else if (const ByteSpan block = take_block(rest);
-               zstd ? ZSTD_decompressDCtx(zstd.get(), planes.data(), planes.size(), block.data(),
-                                          block.size()) != planes.size()
-                    : !lz4_block(block, planes)) {
-      return false;
-    }
-    unshuffle_bits(planes.data(), planes.size() / element_size, element_size, out.data());
-    out = out.subspan(planes.size());
-  }
-  // The last elements, too few for a group, are stored as they are.
-  if (rest.size() < out.size()) return false;
-  std::ranges::copy(rest.first(out.size()), out.begin());
   return true;
 }
 
@@ -111,6 +88,56 @@ bool decode_shuffle_gzip(ByteSpan chunk, size_t element_size, std::span<uint8_t>
 }
 
 }  // namespace
+
+BitshuffleReader::BitshuffleReader(ChunkCodec codec, ByteSpan chunk, size_t element_size,
+                                   size_t size)
+    : codec_(codec), rest_(chunk), element_size_(element_size), left_(size) {
+  size_t block_size = kUsualBlock;
+  if (size == 0 ||
+      (codec == ChunkCodec::bitshuffle ? chunk.size() : declared_size(chunk)) != size) {
+    return;
+  }
+  if (codec != ChunkCodec::bitshuffle) {
+    if (const size_t declared = big_endian(chunk.subspan(8, 4)); declared > 0) {
+      block_size = declared;
+    }
+    rest_ = chunk.subspan(kHeader);
+  }
+  if (block_size % (8 * element_size) != 0) return;
+  block_size_ = std::min(block_size, size);
+  planes_.resize(block_size_ + kLz4Padding);
+  if (codec == ChunkCodec::bitshuffle_zstd) zstd_ = {ZSTD_createDCtx(), ZSTD_freeDCtx};
+}
+
+bool BitshuffleReader::expand(std::span<uint8_t> planes) {
+  if (codec_ == ChunkCodec::bitshuffle) {
+    std::ranges::copy(rest_.first(planes.size()), planes.begin());
+    rest_ = rest_.subspan(planes.size());
+    return true;
+  }
+  const ByteSpan block = take_block(rest_);
+  if (codec_ == ChunkCodec::bitshuffle_zstd) {
+    return ZSTD_decompressDCtx(static_cast<ZSTD_DCtx*>(zstd_.get()), planes.data(), planes.size(),
+                               block.data(), block.size()) == planes.size();
+  }
+  return rest_.size() >= kLz4Padding ? expand_lz4(block, planes) : lz4_block(block, planes);
+}
+
+size_t BitshuffleReader::next(uint8_t* out) {
+  if (block_size_ == 0) return 0;
+  const size_t group = 8 * element_size_;
+  if (left_ < group) {
+    // The last elements, too few for a group, are stored as they are.
+    if (rest_.size() < left_) return 0;
+    std::ranges::copy(rest_.first(left_), out);
+    return std::exchange(left_, 0);
+  }
+  const size_t size = std::min(block_size_, left_) / group * group;
+  if (!expand(planes_.span().first(size))) return 0;
+  unshuffle_bits(planes_.data(), size / element_size_, element_size_, out);
+  left_ -= size;
+  return size;
+}
 
 uint64_t declared_size(ByteSpan chunk) {
   return chunk.size() < kHeader ? 0 : big_endian(chunk.first(8));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "harker/core/memory.h"
 #include "harker/formats/file_io.h"
 
 namespace harker {
@@ -21,6 +22,32 @@ enum class ChunkCodec : uint8_t {
 
 /// Fills all of `out`, or returns false if the chunk is damaged or of another size.
 bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::span<uint8_t> out);
+
+/// Unpacks a chunk of bitshuffle, with or without compression, one block at a time.
+class BitshuffleReader {
+ public:
+  /// The chunk must outlive it. The size is that of the elements, in bytes.
+  BitshuffleReader(ChunkCodec codec, ByteSpan chunk, size_t element_size, size_t size);
+
+  /// In bytes; 0 if the chunk is damaged or of another size.
+  size_t longest_block() const { return block_size_; }
+  /// Writes the next block, and returns its size: 0 if it is damaged, or there is none.
+  size_t next(uint8_t* out);
+
+ private:
+  bool expand(std::span<uint8_t> planes);
+
+  ChunkCodec codec_;
+  ByteSpan rest_;
+  size_t element_size_, left_, block_size_ = 0;
+  Scratch<uint8_t> planes_;
+  std::shared_ptr<void> zstd_;
+};
+
+inline bool is_bitshuffle(ChunkCodec codec) {
+  return codec == ChunkCodec::bitshuffle || codec == ChunkCodec::bitshuffle_lz4 ||
+         codec == ChunkCodec::bitshuffle_zstd;
+}
 
 /// The size that a chunk with a header (LZ4 or zstd inside) says it has; 0 if it is too short.
 uint64_t declared_size(ByteSpan chunk);

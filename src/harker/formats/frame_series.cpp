@@ -52,7 +52,9 @@ FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range)
   Frame frame;
   for (int number = range.first; number <= range.last; ++number) {
     try {
-      decode(number, frame);
+      const ByteSpan content = content_of(number, frame.scratch());
+      decode_image(names_.file(number), content, frame);
+      is_cbf_ = kind_of(content) == FileKind::cbf;
       first_file_ = names_.file(number);
       width_ = frame.width();
       height_ = frame.height();
@@ -64,28 +66,40 @@ FrameSeries::FrameSeries(FrameTemplate names, const FrameRange& range)
   throw InputError(names_.pattern(), "no frame can be read: " + first_fault);
 }
 
-void FrameSeries::decode(int number, Frame& frame) const {
-  const std::filesystem::path path = names_.file(number);
+ByteSpan FrameSeries::content_of(int number, Bytes& scratch) const {
   ByteSpan content;
   {
     const std::scoped_lock lock(mutex_);
     if (const auto kept = unpacked_.find(number); kept != unpacked_.end()) content = kept->second;
   }
   if (content.empty()) {
-    const bool was_compressed = read_file(path, frame.scratch());
-    content = frame.scratch();
+    const bool was_compressed = read_file(names_.file(number), scratch);
+    content = scratch;
     const std::scoped_lock lock(mutex_);
     if (was_compressed && unpacked_size_ + content.size() <= most_unpacked_) {
-      unpacked_.try_emplace(number, frame.scratch());
+      unpacked_.try_emplace(number, scratch);
       unpacked_size_ += content.size();
     }
   }
-  decode_image(path, content, frame);
+  return content;
+}
+
+std::unique_ptr<PixelStream> FrameSeries::stream(int number, Bytes& scratch) const {
+  if (!is_cbf_) return nullptr;
+  try {
+    auto stream = stream_cbf_pixels(names_.file(number), content_of(number, scratch));
+    if (stream && stream->shape().width == width_ && stream->shape().height == height_) {
+      return stream;
+    }
+    return nullptr;
+  } catch (const InputError&) {
+    return nullptr;  // read() tells what is wrong
+  }
 }
 
 void FrameSeries::read(int number, Frame& frame) const {
   try {
-    decode(number, frame);
+    decode_image(names_.file(number), content_of(number, frame.scratch()), frame);
     if (frame.width() != width_ || frame.height() != height_) {
       throw InputError(names_.file(number),
                        fmt::format("it has {} x {} pixels, and the other frames {} x {}",

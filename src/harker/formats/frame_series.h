@@ -30,13 +30,16 @@ class FrameSeries : public FrameSource {
   const std::filesystem::path& first_file() const { return first_file_; }
   PixelMask mask() const override { return {width_, height_}; }
   void read(int number, Frame& frame) const override;
+  std::unique_ptr<PixelStream> stream(int number, Bytes& scratch) const override;
 
  private:
-  void decode(int number, Frame& frame) const;
+  /// The file, unzipped: in the scratch space, or kept from before.
+  ByteSpan content_of(int number, Bytes& scratch) const;
 
   FrameTemplate names_;
   std::filesystem::path first_file_;
   int width_ = 0, height_ = 0;
+  bool is_cbf_ = false;
 
   /// Unpacking gzip or bzip2 costs more than all else, so files are kept unpacked up to a limit.
   mutable std::mutex mutex_;

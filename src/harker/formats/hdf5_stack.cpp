@@ -13,6 +13,7 @@ namespace {
 
 // HDF5 walks through all earlier chunks to tell where one lies, though not to read it.
 constexpr hsize_t kMostLocated = 5000;
+constexpr const char* kDamaged = "is damaged or cut short";
 
 template <class Stored>
 void to_floats(std::span<const uint8_t> stored, std::span<float> values) {
@@ -43,6 +44,30 @@ std::optional<ChunkCodec> codec_of(hid_t creation) {
   if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
   return std::nullopt;
 }
+
+class ChunkStream : public PixelStream {
+ public:
+  ChunkStream(BitshuffleReader reader, const PixelStorage& storage, int width, int height,
+              std::string fault)
+      : reader_(std::move(reader)),
+        storage_(storage),
+        shape_{width, height, storage.size == 4, reader_.longest_block() / storage.size},
+        fault_(std::move(fault)) {}
+
+  Shape shape() const override { return shape_; }
+  size_t next(uint8_t* pixels) override {
+    const size_t size = reader_.next(pixels);
+    if (size == 0) throw FrameFault(FrameFault::Kind::unreadable, fault_);
+    storage_.finish({pixels, size});
+    return storage_.size == 1 ? 2 * size : size;
+  }
+
+ private:
+  BitshuffleReader reader_;
+  PixelStorage storage_;
+  Shape shape_;
+  std::string fault_;
+};
 
 }  // namespace
 
@@ -126,10 +151,23 @@ Hdf5Stack::Chunk Hdf5Stack::fetch_chunk(size_t index, Bytes& buffer) const {
   return is_read ? chunk : Chunk{chunk.address};
 }
 
+std::string Hdf5Stack::fault_text(size_t index, const char* cause) const {
+  return fmt::format("{}: image {} {}", dataset_.file()->path().string(), index + 1, cause);
+}
+
+std::unique_ptr<PixelStream> Hdf5Stack::stream(size_t index, Bytes& scratch) const {
+  if (!codec_ || !is_bitshuffle(*codec_) || index >= count()) return nullptr;
+  const Chunk chunk = fetch_chunk(index, scratch);
+  if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0) return nullptr;
+  return std::make_unique<ChunkStream>(
+      BitshuffleReader(*codec_, std::span(scratch).first(chunk.size), storage_.size,
+                       storage_.size * width() * height()),
+      storage_, width(), height(), fault_text(index, kDamaged));
+}
+
 std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
   const auto fault = [&](FrameFault::Kind kind, const char* cause) {
-    return FrameFault(
-        kind, fmt::format("{}: image {} {}", dataset_.file()->path().string(), index + 1, cause));
+    return FrameFault(kind, fault_text(index, cause));
   };
   const bool is_by_chunk = index < count() && (codec_ || !chunks_.empty());
   const Chunk chunk = is_by_chunk ? fetch_chunk(index, frame.scratch()) : Chunk();
@@ -139,7 +177,7 @@ std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
   const std::span<uint8_t> out = storage_.prepare(frame, width(), height());
   if (codec_ && chunk.skipped_filters == 0) {
     if (!decode_chunk(*codec_, std::span(frame.scratch()).first(chunk.size), storage_.size, out)) {
-      throw fault(FrameFault::Kind::unreadable, "is damaged or cut short");
+      throw fault(FrameFault::Kind::unreadable, kDamaged);
     }
   } else if (!read_through_library(index, out)) {
     throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");

@@ -23,6 +23,8 @@ class Hdf5Stack {
   void read(size_t index, Frame& frame) const;
   /// Likewise, but as plain numbers with no markers. The frame is only scratch space.
   void read_values(size_t index, Frame& frame, std::span<float> values) const;
+  /// As FrameSource::stream.
+  std::unique_ptr<PixelStream> stream(size_t index, Bytes& scratch) const;
   /// Sends the frame's chunk as it is stored, if the device can unpack it.
   bool send_packed(size_t index, DeviceFrame& frame) const;
 
@@ -34,6 +36,7 @@ class Hdf5Stack {
   };
 
   void locate_chunks();
+  std::string fault_text(size_t index, const char* cause) const;
   /// As stored, in the frame's memory.
   std::span<uint8_t> read_stored(size_t index, Frame& frame) const;
   /// Its bytes go into the buffer.

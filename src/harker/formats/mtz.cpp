@@ -7,6 +7,7 @@
 #include <gemmi/mtz.hpp>
 
 #include "harker/core/error.h"
+#include "harker/core/parallel.h"
 #include "harker/core/version.h"
 #include "harker/formats/file_io.h"
 #include "harker/formats/text.h"
@@ -152,8 +153,7 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
       mtz.batches.push_back(batch_header(sweep.experiment, frame, frame + batch_offsets.back()));
     }
   }
-  mtz.data.reserve(scaled.equivalents.observations().size() * mtz.columns.size());
-  for (size_t i = 0; i < scaled.equivalents.size(); ++i) {
+  mtz.data = ordered_collect<float>(scaled.equivalents.size(), 256, [&](auto& found, size_t i) {
     for (const Observation& o : scaled.equivalents[i]) {
       if (o.is_outlier || o.s2 * square(d_min) > 1) continue;
       const Experiment& experiment = sweeps[o.sweep].experiment;
@@ -162,13 +162,25 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
       const Panel& panel = experiment.detector.panels[p.impact.panel];
       const int frame = std::clamp(static_cast<int>(std::floor(p.z)) + 1,
                                    experiment.scan.frames.first, experiment.scan.frames.last);
-      add_row(mtz, scaled.equivalents.hkl(i),
-              {1.0 * o.isym, 1.0 * (frame + batch_offsets[o.sweep]), o.scaled(),
-               std::sqrt(o.variance), 1 / o.scale, r.partiality, p.impact.pixels.x + panel.frame_x,
-               p.impact.pixels.y + panel.frame_y, degrees(experiment.scan.angle_at(p.z)), p.lp,
-               p.efficiency});
+      const auto hkl = scaled.equivalents.hkl(i).real();
+      const std::initializer_list<double> values{hkl.x,
+                                                 hkl.y,
+                                                 hkl.z,
+                                                 1.0 * o.isym,
+                                                 1.0 * (frame + batch_offsets[o.sweep]),
+                                                 o.scaled(),
+                                                 std::sqrt(o.variance),
+                                                 1 / o.scale,
+                                                 r.partiality,
+                                                 p.impact.pixels.x + panel.frame_x,
+                                                 p.impact.pixels.y + panel.frame_y,
+                                                 degrees(experiment.scan.angle_at(p.z)),
+                                                 p.lp,
+                                                 p.efficiency};
+      for (const double value : values) found.push_back(static_cast<float>(value));
     }
-  }
+  });
+  mtz.nreflections = static_cast<int>(mtz.data.size() / mtz.columns.size());
   save(path, mtz);
 }
 

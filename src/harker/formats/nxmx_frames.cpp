@@ -4,8 +4,10 @@
 
 #include <array>
 #include <map>
+#include <numeric>
 
 #include "harker/core/error.h"
+#include "harker/core/memory.h"
 
 namespace harker {
 namespace {
@@ -166,17 +168,22 @@ PixelMask NxmxFrames::mask() const {
   if (!stored) stored = detector_ / "detectorSpecific/pixel_mask";
   if (!stored.is_dataset()) return mask;
   const Hdf5Id space(H5Dget_space(stored.id()));
-  std::vector<uint32_t> bits(mask.size());
+  Scratch<uint32_t> bits;
+  bits.resize(mask.size());
   // Read as signed where it is, since the library would turn a negative value into zero.
   const bool is_signed = H5Tget_sign(*Hdf5Id(H5Dget_type(stored.id()))) == H5T_SGN_2;
-  if (H5Sget_simple_extent_npoints(*space) != std::ssize(bits) ||
+  if (H5Sget_simple_extent_npoints(*space) != std::ssize(bits.span()) ||
       H5Dread(stored.id(), is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32, H5S_ALL, H5S_ALL,
               H5P_DEFAULT, bits.data()) < 0) {
     throw InputError(stored.file()->path(),
                      stored.path() + " is damaged, or not the size of the frames");
   }
-  for (size_t at = 0; at < bits.size(); ++at) {
-    if ((bits[at] & kBadPixelBits) != 0) mask.exclude(at);
+  for (size_t first = 0; first < bits.size(); first += 64) {
+    const auto some = bits.span().subspan(first, std::min<size_t>(64, bits.size() - first));
+    if (std::reduce(some.begin(), some.end(), 0U, std::bit_or()) == 0) continue;
+    for (size_t i = 0; i < some.size(); ++i) {
+      if ((some[i] & kBadPixelBits) != 0) mask.exclude(first + i);
+    }
   }
   return mask;
 }
@@ -195,6 +202,11 @@ const NxmxFrames::Place& NxmxFrames::place_of(int number) const {
 void NxmxFrames::read(int number, Frame& frame) const {
   const auto [part, index] = place_of(number);
   parts_[part].stack->read(index, frame);
+}
+
+std::unique_ptr<PixelStream> NxmxFrames::stream(int number, Bytes& scratch) const {
+  const auto [part, index] = place_of(number);
+  return parts_[part].stack->stream(index, scratch);
 }
 
 void NxmxFrames::send(int number, DeviceFrame& frame) const {

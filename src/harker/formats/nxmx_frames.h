@@ -29,6 +29,7 @@ class NxmxFrames : public FrameSource {
   PixelMask mask() const override;
   void read(int number, Frame& frame) const override;
   void send(int number, DeviceFrame& frame) const override;
+  std::unique_ptr<PixelStream> stream(int number, Bytes& scratch) const override;
 
  private:
   /// One data file: its frames, or why there are none.

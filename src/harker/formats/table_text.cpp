@@ -9,7 +9,7 @@
 namespace harker {
 
 void append_fixed(std::string& text, double value, int width, int decimals) {
-  constexpr std::array kPowers{1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+  static constexpr std::array kPowers{1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
   std::array<char, 48> field{};
   field.fill(' ');
   char* const end = field.data() + field.size();
@@ -18,15 +18,19 @@ void append_fixed(std::string& text, double value, int width, int decimals) {
     const auto whole =
         static_cast<uint64_t>(std::min(std::abs(value) * kPowers.at(decimals) + 0.5, 1e19));
     uint64_t rest = whole;
-    for (int place = 0; place <= decimals || rest > 0; ++place, rest /= 10) {
-      if (place == decimals && decimals > 0) *--first = '.';
-      *--first = static_cast<char>('0' + rest % 10);
-    }
+    const auto put_digit = [&] {
+      *--first = static_cast<char>('0' + std::exchange(rest, rest / 10) % 10);
+    };
+    for (int place = 0; place < decimals; ++place) put_digit();
+    if (decimals > 0) *--first = '.';
+    put_digit();
+    while (rest > 0) put_digit();
     if (value < 0 && whole > 0) *--first = '-';
   } else {
     *--first = '?';
   }
-  text.append(std::min(first, end - width), end);
+  first = std::min(first, end - width);
+  text.append(first, end - first);
 }
 
 void write_rows(std::ostream& out, size_t count,

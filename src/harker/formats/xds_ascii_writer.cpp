@@ -83,6 +83,11 @@ void write_xds_ascii(const std::filesystem::path& path, const std::vector<Sweep>
   }
   const int decimals = decimals_for(median(sigmas));
   const auto add = [&](std::string& text, size_t row) {
+    const Observation& coming = observations[std::min(row + 4, observations.size() - 1)];
+    const Reflection& its = sweeps[coming.sweep].reflections[coming.row];
+    __builtin_prefetch(&its.predicted.impact);
+    __builtin_prefetch(&its.predicted.lp);
+    __builtin_prefetch(&its.partiality);
     const Observation& o = observations[row];
     if (o.s2 * square(d_min) > 1) return;
     const Reflection& r = sweeps[o.sweep].reflections[o.row];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/index/assign.h"
 #include "harker/predict/predict.h"
@@ -15,6 +16,7 @@ constexpr double kOwnSpot = 0.13;
 // Spots seen over spots predicted, against the sweep's better parts: a frame under this is blank.
 constexpr double kBlankRate = 0.04;
 constexpr double kLeastExpected = 25;
+constexpr double kSeenSigmas = 5;
 
 struct Tally {
   double seen = 0, predicted = 0;
@@ -22,29 +24,60 @@ struct Tally {
   double rate() const { return seen / std::max(predicted, 1.0); }
 };
 
-std::vector<Tally> tally_frames(const Sweep& sweep, const SweepFrames& frames) {
-  const Experiment& experiment = sweep.experiment;
-  const FrameRange& range = experiment.scan.frames;
-  const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
-  std::vector<Tally> tallies(range.count());
-  const auto count = [&](double z, double Tally::* member) {
-    const int number = static_cast<int>(std::floor(z)) + 1;
-    if (range.contains(number) && !frames.is_lost(number)) {
-      ++(tallies[number - range.first].*member);
+class FrameTallies {
+ public:
+  FrameTallies(const Sweep& sweep, const SweepFrames& frames)
+      : range_(sweep.experiment.scan.frames), tallies_(range_.count()) {
+    sweep.wedges.empty() ? count_spots(sweep) : count_reflections(sweep.reflections);
+    for (int number = range_.first; number <= range_.last; ++number) {
+      if (frames.is_lost(number)) tallies_[number - range_.first] = {};
     }
-  };
-  std::vector<double> spacings;
-  for (size_t i = 0; i < assigned.size(); ++i) {
-    if (assigned[i].lattice != 0 || assigned[i].miss > kOwnSpot) continue;
-    count(sweep.spots[i].z, &Tally::seen);
-    spacings.push_back(1 / (experiment.indexed_crystal().basis * assigned[i].hkl.real()).length());
   }
-  if (spacings.empty()) return tallies;
-  for (const Prediction& p : predict_reflections(experiment, {.d_min = quantile(spacings, 0.4)})) {
-    count(p.z, &Tally::predicted);
+  std::vector<Tally> take() { return std::move(tallies_); }
+
+ private:
+  void count(double z, double Tally::* member) {
+    const int number = static_cast<int>(std::floor(z)) + 1;
+    if (range_.contains(number)) ++(tallies_[number - range_.first].*member);
   }
-  return tallies;
-}
+
+  void count_spots(const Sweep& sweep) {
+    const Experiment& experiment = sweep.experiment;
+    const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
+    std::vector<double> spacings;
+    for (size_t i = 0; i < assigned.size(); ++i) {
+      if (assigned[i].lattice != 0 || assigned[i].miss > kOwnSpot) continue;
+      count(sweep.spots[i].z, &Tally::seen);
+      spacings.push_back(1 /
+                         (experiment.indexed_crystal().basis * assigned[i].hkl.real()).length());
+    }
+    if (spacings.empty()) return;
+    for (const Prediction& p :
+         predict_reflections(experiment, {.d_min = quantile(spacings, 0.4)})) {
+      count(p.z, &Tally::predicted);
+    }
+  }
+
+  void count_reflections(const std::vector<Reflection>& reflections) {
+    std::vector<double> spacings;
+    for (const size_t i : spread_indices(reflections.size(), 10000)) {
+      if (reflections[i].is_stronger_than(kSeenSigmas)) {
+        spacings.push_back(reflections[i].predicted.d);
+      }
+    }
+    const double d_min = quantile(spacings, 0.4);
+    for (const Reflection* r :
+         ordered_collect<const Reflection*>(reflections.size(), 8192, [&](auto& found, size_t i) {
+           if (reflections[i].predicted.d >= d_min) found.push_back(&reflections[i]);
+         })) {
+      count(r->predicted.z, &Tally::predicted);
+      if (r->is_stronger_than(kSeenSigmas)) count(r->predicted.z + r->offset[2], &Tally::seen);
+    }
+  }
+
+  FrameRange range_;
+  std::vector<Tally> tallies_;
+};
 
 // Of the frames from `from` on in this direction, until they are enough to have a rate.
 Tally beside(const std::vector<Tally>& tallies, int from, int step, double enough) {
@@ -68,7 +101,7 @@ double usual_rate(const std::vector<Tally>& tallies) {
 }  // namespace
 
 std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames& frames) {
-  const std::vector<Tally> tallies = tally_frames(sweep, frames);
+  const std::vector<Tally> tallies = FrameTallies(sweep, frames).take();
   const double usual = usual_rate(tallies);
   const int count = static_cast<int>(tallies.size()),
             first_number = sweep.experiment.scan.frames.first;

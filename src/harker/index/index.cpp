@@ -96,7 +96,13 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
       choose_indexers({degrees(sweep.experiment.scan.span()), options.indexer, options.accelerator,
                        options.known.cell.has_value()});
   const SearchSpots chosen = search_spots(sweep);
-  Solution solution = LatticeFinder(sweep.experiment, chosen.spots, options).best(choice);
+  IndexOptions first_search = options;
+  LatticeFinder finder(sweep.experiment, chosen.spots, first_search);
+  // Few neighbours along a long edge lie in one thin wedge, so the estimate of it is short.
+  if (!sweep.wedges.empty() && !options.max_cell && !options.known.cell) {
+    first_search.max_cell = 2 * finder.search().max_cell;
+  }
+  Solution solution = finder.best(choice);
   if (options.repairs) {
     solution =
         search_geometry(sweep.experiment, chosen.spots, options, choice, std::move(solution));

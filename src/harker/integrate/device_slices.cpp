@@ -17,21 +17,20 @@ DeviceSlices::DeviceSlices(const Device& device, const Detector& detector,
 DeviceSpan<SliceRequest> DeviceSlices::send_requests(Lane& lane,
                                                      std::span<const PlacedSlice> placed) const {
   SliceRequest* next = lane.requests.write(placed.size()).data();
-  lane.first_pixels.assign(1, 0);
+  lane.first_values.assign(1, 0);
   for (const PlacedSlice& p : placed) {
-    const PeakEllipse ellipse = p.footprint.ellipse();
-    *next++ = {ellipse,
+    const auto room = static_cast<uint32_t>(p.slice->size());
+    *next++ = {p.ellipse,
                p.panel,
-               static_cast<int32_t>(p.footprint.table - model_.tables.data()),
+               static_cast<int32_t>(p.table - model_.tables.data()),
                p.area.x0,
                p.area.y0,
                p.area.x1,
                p.area.y1,
                static_cast<float>(p.slice->partiality),
-               p.centre_x,
-               p.centre_y,
-               lane.first_pixels.back()};
-    lane.first_pixels.push_back(lane.first_pixels.back() + ellipse.width * ellipse.height);
+               lane.first_values.back(),
+               room};
+    lane.first_values.push_back(lane.first_values.back() + 2 * room);
   }
   return lane.requests.send();
 }
@@ -58,8 +57,11 @@ void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> pl
     const SliceAnswer& answer = answers[i];
     const Panel& panel = detector_.panels[placed[i].panel];
     Slice& slice = *placed[i].slice;
-    const auto peak = peaks.subspan(lane.first_pixels[i], answer.peak_pixels);
-    slice.peak.assign(peak.begin(), peak.end());
+    if (slice.values == nullptr) continue;
+    const float* const values = &peaks[lane.first_values[i]];
+    std::fill(std::copy_n(values, slice.size(), slice.expected()), slice.quanta(), 0.0F);
+    std::fill(std::copy_n(values + slice.size(), slice.size(), slice.quanta()), slice.heights(),
+              0.0F);
     slice.is_overloaded = answer.is_overloaded != 0;
     if (const auto plain = plain_background(
             {static_cast<uint32_t>(answer.sum), answer.count, answer.largest}, panel)) {
@@ -86,14 +88,12 @@ bool DeviceSlices::read(const SweepFrames& frames, int number,
 
   const std::span<const PlacedSlice> placed = place();
   const auto requests = send_requests(lane, placed);
-  const auto places = lane.places.resize(queue, lane.first_pixels.back());
-  const auto peaks = lane.peaks.reserve(places.size);
-  const auto ends = lane.ends.resize(queue, placed.size());
+  const auto peaks = lane.peaks.reserve(lane.first_values.back());
   queue.for_each({slices_program, "claim_peaks"}, placed.size(), frame.layout, requests,
-                 on_device_.panels.span(), tables_.span(), claims, places, peaks, ends);
+                 on_device_.panels.span(), tables_.span(), claims, peaks);
   queue.for_each({slices_program, "take_peaks"}, placed.size(), frame.layout, requests,
-                 on_device_.panels.span(), on_device_.usable.span(), frame.pixels, claims, places,
-                 ends, peaks, lane.answers.reserve(placed.size()));
+                 on_device_.panels.span(), on_device_.usable.span(), frame.pixels, claims, peaks,
+                 lane.answers.reserve(placed.size()));
   take_backgrounds(lane, requests);
   lane.peaks.fetch();
   if (const size_t wanted = lane.listed.read()[0] + size_t{1}; wanted > lane.capacity) {

@@ -11,7 +11,7 @@ namespace harker {
 
 /// SliceReader's work on a device: the frame stays there, and only the peaks' pixels and the
 /// backgrounds' totals come back. The slices are the CPU's, bit for bit where the device's square
-/// root and division are exact (tests/device_integrate_test.cpp).
+/// root and division are exact (tests/device_frames_test.cpp).
 class DeviceSlices {
  public:
   /// The room for the backgrounds that have outliers grows when it must.
@@ -31,11 +31,11 @@ class DeviceSlices {
     DeviceFrame frame;
     Staged<SliceRequest> requests{frame.queue};
     Staged<SliceAnswer> answers{frame.queue};
-    Staged<PeakPixel> peaks{frame.queue};
+    Staged<float> peaks{frame.queue};
     Staged<uint32_t> listed{frame.queue};
-    Buffer<uint32_t> claims, places, ends;
+    Buffer<uint32_t> claims;
     size_t capacity;
-    std::vector<uint32_t> first_pixels;
+    std::vector<uint32_t> first_values;
   };
 
   DeviceSpan<SliceRequest> send_requests(Lane& lane, std::span<const PlacedSlice> placed) const;

@@ -3,13 +3,22 @@
 #include "harker/device/accelerator.h"
 
 namespace harker {
+namespace {
+
+// Within this turn of its centre, a reflection keeps to its powder ring's tangent to 4e-5 of the
+// ring's radius.
+constexpr double kStraightAngle = radians(0.5);
+
+}  // namespace
 
 FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model,
                          const SweepFrames& frames, const PixelMask& mask,
                          const IntegrateOptions& options)
     : detector_(experiment.detector),
-      model_(model),
+
+      curve_(model.curve),
       cutter_(experiment, model.curve),
+      straight_reach_(kStraightAngle / experiment.scan.width / model.cutoff),
       frames_(frames),
       mask_(mask),
       relief_(options.relief),
@@ -21,25 +30,51 @@ FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model
   });
 }
 
-std::span<const PlacedSlice> FrameSlicer::place(int number, const OpenList& present,
+std::optional<Pixels> FrameSlicer::drift_of(const Prediction& predicted) const {
+  if (predicted.sigma_z > straight_reach_) return std::nullopt;
+  const Partial first = cutter_.on_frame(predicted, predicted.frames.first);
+  const double dz = first.z - predicted.z;
+  if (std::abs(dz) < 0.1 * predicted.sigma_z) return std::nullopt;
+  const Pixels& centre = predicted.impact.pixels;
+  return Pixels{(first.position.x - centre.x) / dz, (first.position.y - centre.y) / dz};
+}
+
+Partial FrameSlicer::partial_of(const OpenReflection& r, int number) const {
+  const Prediction& p = r.predicted;
+  if (!r.drift) return cutter_.on_frame(p, number);
+  const double per_frame = 1.0 / p.sigma_z;
+  const CurveSlice part = curve_.slice((number - 1 - p.z) * per_frame, (number - p.z) * per_frame);
+  const double dz = part.centroid * p.sigma_z;
+  return {0,
+          number,
+          part.share,
+          {p.impact.pixels.x + r.drift->x * dz, p.impact.pixels.y + r.drift->y * dz},
+          p.z + dz};
+}
+
+std::span<const PlacedSlice> FrameSlicer::place(int number, const Cohorts& present,
                                                 Workspace& space) const {
   space.placed.clear();
-  space.unwanted.resize(std::ranges::count(present, nullptr, &OpenReflection::reflection));
+  size_t unwanted = 0;
+  for (const auto& cohort : present) {
+    unwanted += cohort->members().size() - cohort->slices_on(number).size();
+  }
+  space.unwanted.resize(unwanted);
   Slice* spare = space.unwanted.data();
-  for (const auto& r : present) {
-    Slice& slice =
-        r->reflection != nullptr ? r->slices[number - r->predicted.frames.first] : *spare++;
-    auto placed = place_slice(detector_, model_, cutter_, r->predicted, number, slice);
-    if (!placed) continue;
-    slice.partiality *= r->strength;
-    placed->is_wanted = r->reflection != nullptr;
-    placed->relief = r->is_on_ring ? relief_.data() : nullptr;
-    space.placed.push_back(*placed);
+  for (const auto& cohort : present) {
+    Slice* own = cohort->slices_on(number).data();
+    for (const OpenReflection& r : cohort->members()) {
+      Slice& slice = r.reflection != nullptr ? *own++ : *spare++;
+      const auto placed =
+          place_slice(detector_, r.footprint, partial_of(r, number), r.predicted, slice);
+      slice.partiality *= r.strength;
+      if (placed) space.placed.push_back(*placed);
+    }
   }
   return space.placed;
 }
 
-void FrameSlicer::slice(int number, const OpenList& present) {
+void FrameSlicer::slice(int number, const Cohorts& present) {
   const auto space = pool_.borrow();
   bool is_read = false;
   attempt(accelerator_, "integrate", [&](const Device&) {
@@ -47,14 +82,12 @@ void FrameSlicer::slice(int number, const OpenList& present) {
     return true;
   });
   if (is_read) return;
-  if (frames_.read(number, space->frame)) {
-    space->reader.read(detector_, mask_, space->frame, place(number, present, *space));
+  const int depth = space->reader.arrange(place(number, present, *space));
+  if (frames_.walk(number, space->band, depth,
+                   [&] { space->reader.read(detector_, mask_, relief_, space->band); })) {
     return;
   }
-  // The device finds damage only after the slices are placed.
-  for (const auto& r : present) {
-    if (r->reflection != nullptr) r->slices[number - r->predicted.frames.first] = Slice();
-  }
+  for (const auto& cohort : present) std::ranges::fill(cohort->slices_on(number), Slice());
 }
 
 }  // namespace harker

@@ -1,27 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "harker/core/parallel.h"
+#include "harker/integrate/cohort.h"
 #include "harker/integrate/device_slices.h"
 #include "harker/integrate/integrate.h"
 #include "harker/integrate/slice_reader.h"
 
 namespace harker {
-
-/// A reflection some of whose frames are still to come. Whichever thread reads the last closes it.
-struct OpenReflection {
-  Prediction predicted;
-  /// Null for one that is not to be measured, and only keeps the others off its pixels.
-  Reflection* reflection = nullptr;
-  /// How heavily such a one claims them.
-  double strength = 1;
-  std::vector<Slice> slices;
-  std::atomic<int> waiting = 0;
-  bool is_on_ring = false;
-};
-using OpenList = std::vector<std::shared_ptr<OpenReflection>>;
 
 /// Fills the open reflections' slices of a frame, on the device if there is one and else on the
 /// CPU.
@@ -31,23 +18,29 @@ class FrameSlicer {
               const PixelMask& mask, const IntegrateOptions& options);
 
   size_t most_open_frames() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
+  /// For OpenReflection.
+  std::optional<Pixels> drift_of(const Prediction& predicted) const;
   /// Many threads may call it at once.
-  void slice(int number, const OpenList& present);
+  void slice(int number, const Cohorts& present);
 
  private:
   struct Workspace {
-    Frame frame;
+    FrameBand band;
     SliceReader reader;
     std::vector<PlacedSlice> placed;
     std::vector<Slice> unwanted;
   };
-  std::span<const PlacedSlice> place(int number, const OpenList& present, Workspace& space) const;
+  Partial partial_of(const OpenReflection& r, int number) const;
+  std::span<const PlacedSlice> place(int number, const Cohorts& present, Workspace& space) const;
 
   const Detector& detector_;
-  const ProfileModel& model_;
+
+  const RockingCurve& curve_;
   PartialCutter cutter_;
+  /// The greatest sigma_z of a reflection that has a drift.
+  double straight_reach_;
   const SweepFrames& frames_;
-  const PixelMask& mask_;
+  MaskRuns mask_;
   std::span<const float> relief_;
   Accelerator* accelerator_;
   std::unique_ptr<DeviceSlices> on_device_;

@@ -5,6 +5,7 @@
 #include "harker/core/memory.h"
 #include "harker/core/statistics.h"
 #include "harker/integrate/frame_slicer.h"
+#include "harker/integrate/intensity.h"
 
 namespace harker {
 namespace {
@@ -21,36 +22,28 @@ class Integration {
         model_(model),
         mask_(mask),
         options_(options),
-        slicer_(experiment, model, frames, mask, options),
-        starting_(range_.count()) {
+        slicer_(experiment, model, frames, mask, options) {
     const PredictOptions wanted{.curve = model.curve,
                                 .cutoff = model.cutoff,
                                 .d_min = options.d_min,
                                 .d_max = options.d_max,
                                 .accelerator = options.accelerator};
-    const auto enter = [&](const Prediction& p) {
-      starting_[p.frames.first - range_.first].push_back(
-          static_cast<uint32_t>(reflections_.size() + foreign_.size()));
-    };
     {
       const std::vector<Prediction> predictions = predict_reflections(experiment, wanted);
-      reflections_.reserve(predictions.size());
-      for (const Prediction& p : predictions) {
-        enter(p);
-        reflections_.push_back({p});
-      }
+      reserve_in_parallel(reflections_, predictions.size());
+      for (const Prediction& p : predictions) reflections_.push_back({p});
     }
     for (const OtherLattice& lattice : experiment.other_lattices) {
       Experiment other = experiment;
       other.crystal = lattice.crystal;
       for (const Prediction& p : predict_reflections(other, wanted)) {
-        enter(p);
         foreign_.emplace_back(p, std::clamp(lattice.strength, kLeastStrength, 1.0));
       }
     }
   }
 
   std::vector<Reflection> run(const Progress& progress) {
+    form_cohorts();
     plan();
     for (size_t pass = 0; pass < passes_; ++pass) {
       const auto share = [&](size_t n) {
@@ -62,6 +55,37 @@ class Integration {
   }
 
  private:
+  // A reflection's last frame, and its place in reflections_ and then on in foreign_.
+  using Entry = std::pair<int, uint32_t>;
+  // Of one cohort.
+  using Members = std::span<const Entry>;
+
+  const Prediction& predicted(size_t n) const {
+    return n < reflections_.size() ? reflections_[n].predicted
+                                   : foreign_[n - reflections_.size()].first;
+  }
+
+  void form_cohorts() {
+    order_.resize(reflections_.size() + foreign_.size());
+    const std::vector<size_t> firsts = sort_into_buckets(
+        order_.size(), range_.count(),
+        [&](size_t n) { return predicted(n).frames.first - range_.first; },
+        [&](size_t n, const auto& next_slot) {
+          const FrameRange& frames = predicted(n).frames;
+          order_[next_slot(frames.first - range_.first)] = {frames.last, static_cast<uint32_t>(n)};
+        });
+    starting_.resize(range_.count());
+    parallel_for(starting_.size(), [&](size_t i) {
+      std::span<Entry> rest = std::span(order_).subspan(firsts[i], firsts[i + 1] - firsts[i]);
+      std::ranges::sort(rest);
+      while (!rest.empty()) {
+        starting_[i].emplace_back(rest.begin(),
+                                  std::ranges::upper_bound(rest, rest[0].first, {}, &Entry::first));
+        rest = rest.subspan(starting_[i].back().size());
+      }
+    });
+  }
+
   // Wide reflections are open on many frames at once. Where their pixels would not fit in memory,
   // the frames are read several times, each time for some of the reflections.
   void plan() {
@@ -71,8 +95,7 @@ class Integration {
     for (const size_t i : sample) {
       const Footprint footprint =
           model_.footprint(reflections_[i].predicted, reflections_[i].predicted.impact.pixels);
-      area += kPi * (footprint.half_x + 0.3) * (footprint.half_y + 0.3) /
-              static_cast<double>(sample.size());
+      area += footprint.room() / static_cast<double>(sample.size());
     }
     const int in_flight = 3 * thread_count();
     std::vector<double> held(range_.count() + in_flight + 1), present(held.size());
@@ -81,18 +104,21 @@ class Integration {
       steps[frames.first - range_.first] += amount;
       steps[frames.last - range_.first + 1 + longer] -= amount;
     };
-    for (const Reflection& r : reflections_) {
-      add(held, r.predicted.frames, in_flight, r.predicted.frames.count());
-      add(present, r.predicted.frames, 0, 1);
+    for (int i = 0; i < range_.count(); ++i) {
+      for (const Members& members : starting_[i]) {
+        const FrameRange frames{range_.first + i, members[0].first};
+        add(held, frames, in_flight, static_cast<double>(members.size()) * frames.count());
+        add(present, frames, 0, static_cast<double>(members.size()));
+      }
     }
-    for (const auto& [p, strength] : foreign_) add(present, p.frames, 0, 1);
     for (auto* steps : {&held, &present}) {
       std::partial_sum(steps->begin(), steps->end(), steps->begin());
     }
     const double for_slices =
-        std::ranges::max(held) * (sizeof(Slice) + 16 + area * sizeof(PeakPixel));
+        std::ranges::max(held) *
+        (sizeof(Slice) + area * sizeof(float) * (options_.relief.empty() ? 2 : 3));
     const double for_a_frame =
-        7.0 * static_cast<double>(mask_.size()) + std::ranges::max(present) * (500 + 72 * area);
+        5.0 * static_cast<double>(mask_.size()) + 500 * std::ranges::max(present);
     passes_ = static_cast<size_t>(std::clamp(std::ceil(for_slices / (0.45 * room)), 1.0, 1000.0));
     most_open_frames_ = std::min(slicer_.most_open_frames(),
                                  static_cast<size_t>(std::max(0.45 * room / for_a_frame, 1.0)));
@@ -117,21 +143,25 @@ class Integration {
     return false;
   }
 
-  std::shared_ptr<OpenReflection> open(size_t n, size_t pass) {
-    auto r = std::make_shared<OpenReflection>();
-    if (n >= reflections_.size()) {
-      std::tie(r->predicted, r->strength) = foreign_[n - reflections_.size()];
-      return r;
+  std::vector<OpenReflection> open(const Members& members, size_t pass) {
+    std::vector<OpenReflection> opened;
+    opened.reserve(members.size());
+    for (const auto& [last, n] : members) opened.push_back({predicted(n)});
+    for (size_t i = 0; i < members.size(); ++i) {
+      OpenReflection& r = opened[i];
+      const size_t n = members[i].second;
+      r.footprint = model_.footprint(r.predicted, {0, 0});
+      r.drift = slicer_.drift_of(r.predicted);
+      if (n >= reflections_.size()) {
+        r.strength = foreign_[n - reflections_.size()].second;
+      } else if (n % passes_ == pass) {
+        r.reflection = &reflections_[n];
+        r.is_on_ring = !options_.relief.empty() &&
+                       has_pixel(r.predicted, box_in_frame(r.predicted, true),
+                                 [&](size_t at) { return options_.relief[at] > 1; });
+      }
     }
-    const Prediction& p = r->predicted = reflections_[n].predicted;
-    if (n % passes_ != pass) return r;
-    r->reflection = &reflections_[n];
-    r->slices.resize(p.frames.count());
-    r->waiting = p.frames.count();
-    r->is_on_ring = !options_.relief.empty() && has_pixel(p, box_in_frame(p, true), [&](size_t at) {
-      return options_.relief[at] > 1;
-    });
-    return r;
+    return opened;
   }
 
   // Pixels that are neither masked nor off the panel can only have been lost to neighbours.
@@ -147,38 +177,53 @@ class Integration {
            !has_pixel(r.predicted, box, [&](size_t at) { return !mask_.usable(at); });
   }
 
-  void close(OpenReflection& r) const {
+  void close(const OpenReflection& r, std::span<const Slice> slices) const {
     const Prediction& p = r.predicted;
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
     const auto x = static_cast<int>(p.impact.pixels.x);
     const auto y = static_cast<int>(p.impact.pixels.y);
     Rectangle all{x, y, x + 1, y + 1};
-    for (const Slice& slice : r.slices) {
+    for (const Slice& slice : slices) {
       if (!slice.area.empty()) all = all.joined(slice.area);
     }
     r.reflection->box = {all, p.frames.first - 1, p.frames.last};
-    const Relief relief{r.is_on_ring ? options_.relief.data() : nullptr,
-                        static_cast<size_t>(mask_.width()), p.impact.pixels.x + panel.frame_x,
-                        p.impact.pixels.y + panel.frame_y};
-    estimate_intensity(r.slices, panel.gain, *r.reflection, relief);
+    estimate_intensity(slices, panel.gain, *r.reflection);
     if (is_overlapped(*r.reflection)) r.reflection->failure = Failure::overlapped;
-    r.slices = std::vector<Slice>();
+  }
+
+  void close(Cohort& cohort) const {
+    const FrameRange& frames = cohort.frames();
+    std::vector<Slice> slices(frames.count());
+    for (size_t i = 0; i < cohort.slices_on(frames.first).size(); ++i) {
+      __builtin_prefetch(&cohort.members()[i].reflection->fitted, 1);
+      for (int k = 0; k < frames.count(); ++k) slices[k] = cohort.slices_on(frames.first + k)[i];
+      close(cohort.members()[i], slices);
+    }
   }
 
   void read_frames(size_t pass, const Progress& progress) {
-    OpenList now;
-    std::vector<OpenList> on_frame(range_.count());
+    using Listed = std::pair<std::shared_ptr<Cohort>, Members>;
+    std::vector<Listed> now;
+    std::vector<std::vector<Listed>> on_frame(range_.count());
     const auto start = [&](size_t i) {
       const int number = range_.first + static_cast<int>(i);
-      std::erase_if(now, [&](const auto& r) { return r->predicted.frames.last < number; });
-      for (const uint32_t n : starting_[i]) now.push_back(open(n, pass));
-      on_frame[i] = now;
+      for (const Members& members : starting_[i]) {
+        now.emplace_back(std::make_shared<Cohort>(FrameRange{number, members[0].first}), members);
+      }
+      // The newest first, since other threads are likely to be opening the rest.
+      on_frame[i].assign(now.rbegin(), now.rend());
+      std::erase_if(now,
+                    [&](const Listed& listed) { return listed.first->frames().last == number; });
     };
     const auto work = [&](size_t i) {
-      const OpenList present = std::move(on_frame[i]);
+      Cohorts present;
+      for (Listed& listed : std::exchange(on_frame[i], {})) {
+        listed.first->open([&] { return open(listed.second, pass); });
+        present.push_back(std::move(listed.first));
+      }
       if (!present.empty()) slicer_.slice(range_.first + static_cast<int>(i), present);
-      for (const auto& r : present) {
-        if (r->reflection != nullptr && --r->waiting == 0) close(*r);
+      for (const auto& cohort : present) {
+        if (cohort->count_frame()) close(*cohort);
       }
     };
     const auto finish = [&](size_t i) {
@@ -196,8 +241,9 @@ class Integration {
   std::vector<Reflection> reflections_;
   // The other lattices' reflections, with their strengths.
   std::vector<std::pair<Prediction, double>> foreign_;
-  // By first frame: places in reflections_, and then on in foreign_.
-  std::vector<std::vector<uint32_t>> starting_;
+  std::vector<Entry> order_;
+  // The cohorts, by their first frame.
+  std::vector<std::vector<Members>> starting_;
   size_t passes_ = 1, most_open_frames_ = 1;
 };
 

@@ -137,13 +137,13 @@ RoughWidths typical_widths(const Experiment& experiment, const ProfileModel& mod
 
 }  // namespace
 
-ProfileModel learn_profile(const Experiment& experiment, const std::vector<Spot>& spots,
-                           const SweepFrames& frames, const PixelMask& mask,
+ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const PixelMask& mask,
                            const Progress& progress) {
-  RoughWidths widths = rough_widths(experiment, spots);
+  const Experiment& experiment = sweep.experiment;
+  RoughWidths widths = rough_widths(experiment, sweep.spots);
   for (int attempt = 0;; ++attempt) {
-    std::vector<Reference> references = cut_references(experiment, spots, frames, mask, widths,
-                                                       attempt == 0 ? progress : Progress());
+    std::vector<Reference> references =
+        cut_references(sweep, frames, mask, widths, attempt == 0 ? progress : Progress());
     ProfileModel model = learn_from(experiment, references, widths);
     // Weak spots show only their tips, and then the cutouts were too small.
     const RoughWidths learnt = typical_widths(experiment, model, references);

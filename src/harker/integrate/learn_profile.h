@@ -10,8 +10,7 @@ namespace harker {
 
 /// Learns the spots' shape and rocking curve from the frames, at the indexed spots. NoResult if
 /// hardly any of those is strong and whole.
-ProfileModel learn_profile(const Experiment& experiment, const std::vector<Spot>& spots,
-                           const SweepFrames& frames, const PixelMask& mask,
+ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const PixelMask& mask,
                            const Progress& progress = {});
 
 /// The plain Gaussian widths that come closest, which is what step files can hold.

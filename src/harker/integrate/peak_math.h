@@ -34,42 +34,68 @@ HK_FUNCTION float profile_at(HK_GLOBAL const float* density, float u, float v) {
 /// A peak's ellipse within its box, whose first pixel's centre is (left, top) from the peak's.
 HK_STRUCT(PeakEllipse) {
   int32_t x0, y0, width, height;
-  float left, top, ux, uy, vx, vy, lean, narrowing, widest;
+  float left, top, ux, uy, vx, vy, radius_squared;
 };
 
-/// The columns of the box from `begin` up to but not including `end`.
-HK_STRUCT(PeakRow) {
-  int begin, end;
-  float dy;
-};
-
-/// Each row's stretch of the ellipse solves a quadratic, which spares a test for every pixel.
-HK_FUNCTION PeakRow peak_row(PeakEllipse e, int row) {
-  const float dy = e.top + (float)row;
-  const float reach = sqrt(max(e.widest - e.narrowing * dy * dy, 0.0F));
-  const float middle = 1 - e.left - e.lean * dy;
-  const PeakRow found = {(int)(middle - reach), min((int)(middle + reach), e.width), dy};
-  return found;
+/// The same ellipse, in the part of its box that lies on a panel of this size.
+HK_FUNCTION PeakEllipse ellipse_within(PeakEllipse e, int width, int height) {
+  const int skipped_x = max(-e.x0, 0);
+  const int skipped_y = max(-e.y0, 0);
+  e.width = min(e.width, width - e.x0) - skipped_x;
+  e.height = min(e.height, height - e.y0) - skipped_y;
+  e.x0 += skipped_x;
+  e.y0 += skipped_y;
+  e.left += (float)skipped_x;
+  e.top += (float)skipped_y;
+  return e;
 }
 
-HK_STRUCT(PeakPixel) {
-  /// The share of the whole reflection that is expected here.
-  float expected;
-  float quanta;
-  /// From the reflection's predicted centre.
-  float dx, dy;
+/// A pixel of the box, in whitened coordinates.
+HK_STRUCT(PeakPoint) {
+  float u, v;
+  bool is_inside;
 };
+
+HK_FUNCTION PeakPoint peak_point(PeakEllipse e, int column, int row) {
+  const float dx = e.left + (float)column;
+  const float dy = e.top + (float)row;
+  const float u = e.ux * dx + e.uy * dy;
+  const float v = e.vx * dx + e.vy * dy;
+  const PeakPoint point = {u, v, u * u + v * v < e.radius_squared};
+  return point;
+}
+
+HK_FUNCTION float density_in(PeakEllipse e, HK_GLOBAL const float* table, int column, int row) {
+  const PeakPoint point = peak_point(e, column, row);
+  return point.is_inside ? profile_at(table, point.u, point.v) : 0;
+}
+
+/// A peak's densities are added in fixed point, so that their order does not matter.
+HK_INTEGER(kDensityUnits, 1 << 19);
+
+HK_FUNCTION int32_t density_units(float density) { return (int32_t)rint(density * kDensityUnits); }
+
+HK_FUNCTION float share_per_density(float partiality, int32_t total_units) {
+  return partiality * kDensityUnits / (float)max(total_units, 1);
+}
 
 /// The claims on a pixel are added in fixed point, and stop short of this mark of a masked one.
 HK_INTEGER(kMaskedClaim, 0xffff);
 
-HK_FUNCTION int claim_of(float expected) { return (int)(expected * 16000 + 1); }
+HK_INTEGER(kClaimUnits, 16000);
+
+HK_FUNCTION int claim_of(float expected) {
+  return expected > 0 ? (int)(expected * kClaimUnits + 1) : 0;
+}
 
 /// A neighbour spoils a pixel in which it expects a thousandth of itself, unless the pixel's own
 /// reflection expects eight times more.
+HK_INTEGER(kHarmlessClaim, 12);
+HK_INTEGER(kOutclaimBits, 3);
 HK_FUNCTION bool is_spoilt(int all_claims, int own_claim) {
   const int others = all_claims - own_claim;
-  return all_claims == kMaskedClaim || (others > 12 && others * 8 > own_claim);
+  return all_claims == kMaskedClaim ||
+         (others > kHarmlessClaim && others << kOutclaimBits > own_claim);
 }
 
 /// An overload in a pixel that expects less of the reflection is something else's.
@@ -83,15 +109,16 @@ HK_FUNCTION bool owns_overload(float expected) { return expected > 0.005F; }
 HK_STRUCT(SliceRequest) {
   PeakEllipse ellipse;
   int32_t panel, table, x0, y0, x1, y1;
-  float partiality, centre_x, centre_y;
-  uint32_t first_pixel;
+  float partiality;
+  /// Where its expected shares go, and then its quanta, each with this much room.
+  uint32_t first_value, room;
 };
 
 /// Of the background's usable pixels, in stored units. Where some may be outliers, all their values
 /// are listed from `first_listed`.
 HK_STRUCT(SliceAnswer) {
   uint64_t sum;
-  uint32_t count, largest, first_listed, is_listed, peak_pixels, is_overloaded;
+  uint32_t count, largest, first_listed, is_listed, is_overloaded, unused;
 };
 
 HK_END

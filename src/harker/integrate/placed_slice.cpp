@@ -2,21 +2,20 @@
 
 namespace harker {
 
-std::optional<PlacedSlice> place_slice(const Detector& detector, const ProfileModel& model,
-                                       const PartialCutter& cutter, const Prediction& predicted,
-                                       int number, Slice& slice) {
+std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint footprint,
+                                       const Partial& partial, const Prediction& predicted,
+                                       Slice& slice) {
   const Panel& panel = detector.panels[predicted.impact.panel];
-  const Partial partial = cutter.on_frame(predicted, number);
-  const Footprint footprint = model.footprint(predicted, partial.position);
+
+  footprint.centre = {footprint.centre.x + partial.position.x,
+                      footprint.centre.y + partial.position.y};
   slice.partiality = partial.partiality;
-  slice.dz = number - 0.5 - predicted.z;
+  slice.dz = partial.frame - 0.5 - predicted.z;
+  const PeakEllipse e = footprint.ellipse();
+  slice.peak = Rectangle{e.x0, e.y0, e.x0 + e.width, e.y0 + e.height}.within(panel.bounds());
+  if (slice.peak.empty()) return std::nullopt;
   slice.area = footprint.background_box().within(panel.bounds());
-  if (slice.area.empty()) return std::nullopt;
-  return PlacedSlice{predicted.impact.panel,
-                     &slice,
-                     footprint,
-                     static_cast<float>(predicted.impact.pixels.x - 0.5),
-                     static_cast<float>(predicted.impact.pixels.y - 0.5),
+  return PlacedSlice{predicted.impact.panel, &slice, footprint.table, e,
                      slice.area.moved(panel.frame_x, panel.frame_y)};
 }
 

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
-#include "harker/integrate/box_scan.h"
-#include "harker/integrate/intensity.h"
+#include "harker/integrate/peak_loops.h"
 #include "harker/integrate/profile.h"
 
 namespace harker {
@@ -13,22 +11,20 @@ namespace harker {
 /// A reflection's slice of one frame, laid onto that frame.
 struct PlacedSlice {
   int panel = 0;
+  /// With no values, it only claims its pixels.
   Slice* slice = nullptr;
-  Footprint footprint;
-  /// The reflection's predicted centre, from the first pixel's.
-  float centre_x = 0, centre_y = 0;
+  const ProfileTable* table = nullptr;
+  /// All of it, which may overhang the panel.
+  PeakEllipse ellipse{};
   /// The background's box, in the frame.
   Rectangle area;
-  /// If not, it only claims its pixels.
-  bool is_wanted = true;
-  /// The background's shape over the frame; null where it is even.
-  const float* relief = nullptr;
 };
 
-/// Also sets the slice's partiality, dz and area. Empty if it lies off its panel.
-std::optional<PlacedSlice> place_slice(const Detector& detector, const ProfileModel& model,
-                                       const PartialCutter& cutter, const Prediction& predicted,
-                                       int number, Slice& slice);
+/// Also sets the slice's partiality, dz and boxes. The footprint is that of the reflection at the
+/// panel's origin. Empty if the peak lies off its panel.
+std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint footprint,
+                                       const Partial& partial, const Prediction& predicted,
+                                       Slice& slice);
 
 /// A box's background, if its totals show that it has no outlier.
 std::optional<BackgroundSum> plain_background(const BoxTotals& totals, const Panel& panel);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harker/integrate/peak_math.h"
+#include "harker/integrate/slice.h"
 #include "harker/integrate/spot_shape.h"
 #include "harker/predict/predict.h"
 
@@ -49,16 +50,22 @@ struct Footprint {
 
   /// The pixels whose centres lie within these half-widths; it may overhang the panel.
   Rectangle box(double x, double y) const {
-    const auto edge = [](double at) { return static_cast<int>(std::floor(at + 0.5)); };
+    // Truncation is much quicker than floor() on the baseline instruction set.
+    constexpr int kLift = 1 << 24;
+    const auto edge = [](double at) { return static_cast<int>(at + (kLift + 0.5)) - kLift; };
     return {edge(centre.x - x), edge(centre.y - y), edge(centre.x + x), edge(centre.y + y)};
   }
   /// With room for a background of about four times the peak's area.
   Rectangle background_box() const { return box(1.4 * half_x + 2, 1.4 * half_y + 2); }
 
+  /// For a Slice, wherever the centre lies.
+  int room() const {
+    const auto side = [](double half) { return static_cast<int>(2 * half + 1.001); };
+    return (side(half_x) * side(half_y) + kPeakLanes - 1) / kPeakLanes * kPeakLanes;
+  }
+
   PeakEllipse ellipse() const {
     const auto [ux, uy, vx, vy] = whitening;
-    const float a = ux * ux + vx * vx;
-    const float lean = (ux * uy + vx * vy) / a;
     const Rectangle area = box(half_x, half_y);
     return {area.x0,
             area.y0,
@@ -70,9 +77,7 @@ struct Footprint {
             uy,
             vx,
             vy,
-            lean,
-            (uy * uy + vy * vy) / a - lean * lean,
-            0.999F * radius * radius / a};
+            0.999F * radius * radius};
   }
 
   /// Calls visit(x, y, u, v) for each pixel of the peak, on the panel or not.
@@ -80,10 +85,10 @@ struct Footprint {
   void for_each_pixel(const Visit& visit) const {
     const PeakEllipse e = ellipse();
     for (int j = 0; j < e.height; ++j) {
-      const PeakRow row = peak_row(e, j);
-      for (int i = row.begin; i < row.end; ++i) {
-        const float dx = e.left + static_cast<float>(i);
-        visit(e.x0 + i, e.y0 + j, e.ux * dx + e.uy * row.dy, e.vx * dx + e.vy * row.dy);
+      for (int i = 0; i < e.width; ++i) {
+        if (const PeakPoint p = peak_point(e, i, j); p.is_inside) {
+          visit(e.x0 + i, e.y0 + j, p.u, p.v);
+        }
       }
     }
   }

@@ -19,11 +19,23 @@ constexpr double kLeastZeta = 0.3;
 bool is_reliable(const Spot& spot) { return spot.is_indexed() && !spot.is_outlier; }
 
 // Evenly spread wedges with enough spots between them, each several reflections wide.
-std::vector<FrameRange> choose_wedges(const Scan& scan, size_t spots, const RoughWidths& widths) {
+std::vector<FrameRange> choose_wedges(const Sweep& sweep, const RoughWidths& widths) {
+  const Scan& scan = sweep.experiment.scan;
   const int total = scan.frames.count();
   const double reflection = 2 * kRockingReach * widths.rocking / scan.width + 2;
   const double length = std::min(2.5 * reflection, 1.0 * total);
-  const double spots_in_each = static_cast<double>(spots) / total * (length - reflection);
+  if (!sweep.wedges.empty()) {
+    std::vector<FrameRange> wedges = sweep.wedges;
+    for (FrameRange& wedge : wedges) {
+      const int more = std::max(static_cast<int>(length) - wedge.count(), 0) / 2;
+      wedge = {std::max(wedge.first - more, scan.frames.first),
+               std::min(wedge.last + more, scan.frames.last)};
+    }
+    return wedges;
+  }
+  const double spots_in_each =
+      static_cast<double>(std::ranges::count_if(sweep.spots, is_reliable)) / total *
+      (length - reflection);
   const double count = std::max(kWantedSpots / std::max(spots_in_each, 1.0), 1.0 * kLeastWedges);
   if (count * length > 0.7 * total) return {scan.frames};
   std::vector<FrameRange> wedges;
@@ -84,18 +96,32 @@ class WedgeCutter {
     return references;
   }
 
-  void cut(int number, const Frame& frame, const PixelMask& mask,
+  void cut(int number, const SweepFrames& frames, const PixelMask& mask, FrameBand& band,
            std::span<Reference> references) const {
+    struct Wanted {
+      const Prediction* predicted;
+      Cutout* cutout;
+      int end_row;
+    };
+    std::vector<Wanted> wanted;
+    for (Reference& reference : references) {
+      const int i = number - reference.cutouts.front().frame;
+      if (i < 0 || i >= std::ssize(reference.cutouts)) continue;
+      wanted.push_back({&reference.predicted, &reference.cutouts[i],
+                        place(reference.predicted, reference.cutouts[i])});
+    }
+    std::ranges::sort(wanted, {}, &Wanted::end_row);
+    const bool is_read = !wanted.empty() && frames.walk(number, band, 2 * half_ + 1, [&] {
+      for (const Wanted& w : wanted) copy_pixels(band, mask, *w.predicted, *w.cutout);
+    });
     std::vector<const Prediction*> present;
     for (const Prediction& p : predictions_) {
       if (p.frames.contains(number)) present.push_back(&p);
     }
     std::ranges::sort(present, {}, [](const Prediction* p) { return p->impact.pixels.y; });
-    for (Reference& reference : references) {
-      const int i = number - reference.cutouts.front().frame;
-      if (i < 0 || i >= std::ssize(reference.cutouts)) continue;
-      copy_pixels(frame, mask, reference.predicted, reference.cutouts[i]);
-      hide_neighbours(present, reference.predicted, reference.cutouts[i]);
+    for (const Wanted& w : wanted) {
+      if (!is_read) w.cutout->quanta.clear();
+      hide_neighbours(present, *w.predicted, *w.cutout);
     }
   }
 
@@ -106,24 +132,35 @@ class WedgeCutter {
             static_cast<int>(std::ceil(p.z + reach))};
   }
 
-  void copy_pixels(const Frame& frame, const PixelMask& mask, const Prediction& p,
-                   Cutout& cutout) const {
+  // Returns the row of the frame before which it ends.
+  int place(const Prediction& p, Cutout& cutout) const {
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
     cutout.position = partials_.on_frame(p, cutout.frame).position;
     const int x = static_cast<int>(cutout.position.x);
     const int y = static_cast<int>(cutout.position.y);
     cutout.area =
         Rectangle{x - half_, y - half_, x + half_ + 1, y + half_ + 1}.within(panel.bounds());
+    return cutout.area.y1 + panel.frame_y;
+  }
+
+  void copy_pixels(FrameBand& band, const PixelMask& mask, const Prediction& p,
+                   Cutout& cutout) const {
+    const Panel& panel = experiment_.detector.panels[p.impact.panel];
     const Rectangle area = cutout.area.moved(panel.frame_x, panel.frame_y);
     if (area.empty()) return;
-    cutout.quanta.reserve(static_cast<size_t>(area.width()) * area.height());
-    frame.visit([&]<class Pixel>(const Pixel* pixels) {
+    cutout.quanta.resize(static_cast<size_t>(area.width()) * area.height());
+    band.reach(area.y1);
+    band.visit([&]<class Pixel>(const RowRing<const Pixel>& rows) {
       const auto limit = trusted_limit<Pixel>(panel);
-      for (int v = area.y0; v < area.y1; ++v) {
-        const size_t row = static_cast<size_t>(v) * frame.width();
-        for (size_t at = row + area.x0; at < row + area.x1; ++at) {
-          const auto quanta = static_cast<float>((pixels[at] - panel.pedestal) / panel.gain);
-          cutout.quanta.push_back(mask.usable(at) && pixels[at] <= limit ? quanta : NAN);
+      const double pedestal = panel.pedestal, per_unit = 1 / panel.gain;
+      float* next = cutout.quanta.data();
+      for (int y = area.y0; y < area.y1; ++y) {
+        const uint8_t* const usable = mask.data() + y * rows.stride;
+        for (int x = area.x0; x < area.x1; ++x) {
+          const Pixel stored = rows[y][x];
+          *next++ = usable[x] != 0 && stored <= limit
+                        ? static_cast<float>((stored - pedestal) * per_unit)
+                        : NAN;
         }
       }
     });
@@ -177,24 +214,33 @@ RoughWidths rough_widths(const Experiment& experiment, const std::vector<Spot>& 
           std::fmax(quantile(along, 0.8) / 4, 0.1) * experiment.scan.width};
 }
 
-std::vector<Reference> cut_references(const Experiment& experiment, const std::vector<Spot>& spots,
-                                      const SweepFrames& frames, const PixelMask& mask,
-                                      const RoughWidths& widths, const Progress& progress) {
-  const std::vector<FrameRange> wedges =
-      choose_wedges(experiment.scan, std::ranges::count_if(spots, is_reliable), widths);
-  std::vector<Reference> all;
-  WorkspacePool<Frame> pool;
+std::vector<Reference> cut_references(const Sweep& sweep, const SweepFrames& frames,
+                                      const PixelMask& mask, const RoughWidths& widths,
+                                      const Progress& progress) {
+  const std::vector<FrameRange> wedges = choose_wedges(sweep, widths);
+  std::vector<std::unique_ptr<WedgeCutter>> cutters(wedges.size());
+  std::vector<std::vector<Reference>> references(wedges.size());
+  parallel_for(wedges.size(), [&](size_t w) {
+    cutters[w] = std::make_unique<WedgeCutter>(sweep.experiment, wedges[w], widths);
+    references[w] = cutters[w]->choose(sweep.spots, wedges.size());
+  });
+  std::vector<std::pair<size_t, int>> to_read;
   for (size_t w = 0; w < wedges.size(); ++w) {
-    const WedgeCutter cutter(experiment, wedges[w], widths);
-    std::vector<Reference> references = cutter.choose(spots, wedges.size());
-    parallel_for(references.empty() ? 0 : wedges[w].count(), [&](size_t i) {
-      const int number = wedges[w].first + static_cast<int>(i);
-      const auto frame = pool.borrow();
-      if (frames.read(number, *frame)) cutter.cut(number, *frame, mask, references);
-    });
-    std::ranges::move(references, std::back_inserter(all));
-    if (progress) progress(static_cast<double>(w + 1) / static_cast<double>(wedges.size()));
+    for (int number = wedges[w].first; number <= wedges[w].last && !references[w].empty();
+         ++number) {
+      to_read.emplace_back(w, number);
+    }
   }
+  WorkspacePool<FrameBand> pool;
+  const auto cut = [&](size_t i) {
+    const size_t w = to_read[i].first;
+    cutters[w]->cut(to_read[i].second, frames, mask, *pool.borrow(), references[w]);
+  };
+  parallel_stream(to_read.size(), {}, cut, [&](size_t i) {
+    if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(to_read.size()));
+  });
+  std::vector<Reference> all;
+  for (auto& some : references) std::ranges::move(some, std::back_inserter(all));
   // A frame that could not be read leaves a hole.
   std::erase_if(all, [](const Reference& reference) {
     return std::ranges::any_of(reference.cutouts, [](const Cutout& c) { return c.quanta.empty(); });

@@ -42,8 +42,8 @@ struct RoughWidths {
 RoughWidths rough_widths(const Experiment& experiment, const std::vector<Spot>& spots);
 
 /// Cuts out indexed spots, with room for several times those widths.
-std::vector<Reference> cut_references(const Experiment& experiment, const std::vector<Spot>& spots,
-                                      const SweepFrames& frames, const PixelMask& mask,
-                                      const RoughWidths& widths, const Progress& progress);
+std::vector<Reference> cut_references(const Sweep& sweep, const SweepFrames& frames,
+                                      const PixelMask& mask, const RoughWidths& widths,
+                                      const Progress& progress);
 
 }  // namespace harker

@@ -1,144 +1,132 @@
 #include "harker/integrate/slice_reader.h"
 
+#include <bit>
+#include <numeric>
+#include <utility>
+
 namespace harker {
 namespace {
 
-constexpr uint16_t kMasked = kMaskedClaim;
 constexpr size_t kPrefetchAhead = 2;
+
+void prefetch(const Slice& slice) {
+  for (int i = 0; i < 2 * slice.room; i += 16) __builtin_prefetch(slice.values + i, 1);
+}
+
+uint32_t limit_of(const PixelRows& pixels, const Panel& panel) {
+  return pixels.index() == 0 ? trusted_limit<uint16_t>(panel) : trusted_limit<uint32_t>(panel);
+}
 
 }  // namespace
 
-void SliceReader::claim_peak(Placed& placed) {
-  const Panel& panel = *placed.panel;
-  const Footprint& footprint = placed.laid->footprint;
-  const Rectangle box = footprint.box(footprint.half_x, footprint.half_y);
-  const size_t most = claim_count_ + size_t{1} * box.width() * box.height();
-  if (claims_.size() < most) claims_.resize(2 * most);
-
-  Claim* const first = &claims_[claim_count_];
-  Claim* next = first;
-  const float centre_x = placed.laid->centre_x;
-  const float centre_y = placed.laid->centre_y;
-  const Rectangle bounds = panel.bounds();
-  const size_t corner = panel.frame_y * stride_ + panel.frame_x;
-  float total = 0;
-  footprint.for_each_pixel([&, stride = stride_](int x, int y, float u, float v) {
-    const float density = footprint.table->at(u, v);
-    total += density;
-    *next = {static_cast<uint32_t>(corner + y * stride + x),
-             0,
-             {density, 0, static_cast<float>(x) - centre_x, static_cast<float>(y) - centre_y}};
-    next += static_cast<int>(bounds.contains(x, y));
-  });
-  const float scale = static_cast<float>(placed.laid->slice->partiality) / total;
-  uint16_t* const claimed = claimed_.data();
-  for (Claim& claim : std::span(first, next)) {
-    claim.pixel.expected *= scale;
-    claim.amount = static_cast<uint16_t>(claim_of(claim.pixel.expected));
-    const int sum = claimed[claim.at];
-    claimed[claim.at] =
-        static_cast<uint16_t>(std::max(sum, std::min(sum + claim.amount, kMasked - 1)));
+int SliceReader::arrange(std::span<const PlacedSlice> slices) {
+  std::vector<uint32_t> firsts(1);
+  size_t largest = 0;
+  tallest_ = 1;
+  for (const PlacedSlice& placed : slices) {
+    firsts.resize(std::max<size_t>(firsts.size(), placed.area.y0 + 2));
+    ++firsts[placed.area.y0 + 1];
+    tallest_ = std::max(tallest_, placed.area.height());
+    largest = std::max(largest, static_cast<size_t>(placed.ellipse.width) * placed.ellipse.height);
   }
-  placed.first_claim = claim_count_;
-  placed.end_claim = claim_count_ += next - first;
+  std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+  order_.resize(slices.size());
+  for (const PlacedSlice& placed : slices) order_[firsts[placed.area.y0]++] = &placed;
+  densities_.resize(largest + kPeakLanes);
+  amounts_.resize(largest + kPeakLanes);
+  packed_.resize(2 * (largest + size_t{2} * kPeakLanes));
+  return tallest_;
 }
 
-void SliceReader::release_peak(const Placed& placed) {
-  for (size_t i = placed.first_claim; i < placed.end_claim; ++i) {
-    uint16_t& sum = claimed_[claims_[i].at];
-    sum = sum == kMasked ? kMasked : 0;
-  }
-}
-
-template <class Pixel>
-void SliceReader::take_peak(const Pixel* pixels, const Placed& placed) const {
-  const auto limit = trusted_limit<Pixel>(*placed.panel);
-  const auto pedestal = static_cast<float>(placed.panel->pedestal);
-  const auto per_unit = static_cast<float>(1 / placed.panel->gain);
-  Slice& slice = *placed.laid->slice;
-  slice.is_overloaded = false;
-  slice.peak.resize(placed.end_claim - placed.first_claim);
-  PeakPixel* next = slice.peak.data();
-  for (const Claim& claim : std::span(claims_).subspan(placed.first_claim, slice.peak.size())) {
-    if (is_spoilt(claimed_[claim.at], claim.amount)) continue;
-    if (pixels[claim.at] > limit) {
-      slice.is_overloaded = slice.is_overloaded || owns_overload(claim.pixel.expected);
-      continue;
+void SliceReader::admit_rows(int first, int end, const MaskRuns& mask) {
+  for (int y = first; y < end; ++y) {
+    if (const int before = std::exchange(rows_held_[y & claims_.wrap], y); before >= 0) {
+      mask.paint_row(before, 0, claims_[y]);
     }
-    const float quanta = (static_cast<float>(pixels[claim.at]) - pedestal) * per_unit;
-    *next++ = {claim.pixel.expected, quanta, claim.pixel.dx, claim.pixel.dy};
+    mask.paint_row(y, kMaskedClaim, claims_[y]);
   }
-  slice.peak.resize(next - slice.peak.data());
 }
 
-BackgroundSum SliceReader::take_background(const Frame& frame, uint32_t limit,
-                                           const Placed& placed) {
-  const Rectangle& area = placed.area;
-  const Panel& panel = *placed.panel;
-  const float* const relief = placed.laid->relief;
-  if (relief == nullptr) {
-    const auto plain = plain_background(scan_box(frame, claimed_.data(), area, limit), panel);
-    if (plain) return *plain;
+void SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
+  const Slice& slice = *placed.slice;
+  float* const expected = slice.values != nullptr ? slice.expected() : densities_.data();
+  const float* const table = placed.table->density.data();
+  const int32_t total = lay_profile(placed.ellipse, table, expected);
+  if (slice.size() != placed.ellipse.width * placed.ellipse.height) {
+    lay_profile(ellipse_within(placed.ellipse, panel.width, panel.height), table, expected);
   }
+  claim_peak(expected, share_per_density(static_cast<float>(slice.partiality), total),
+             slice.peak.moved(panel.frame_x, panel.frame_y), claims_, amounts_.data());
+}
+
+BackgroundSum SliceReader::sift_background(const PlacedSlice& placed, const Panel& panel,
+                                           const PixelRows& pixels) {
+  const bool is_on_ring = placed.slice->is_on_ring;
+  const uint32_t limit = limit_of(pixels, panel);
   background_.clear();
-  relief_.clear();
-  for (int y = area.y0; y < area.y1; ++y) {
-    for (size_t at = y * stride_ + area.x0; at < y * stride_ + area.x1; ++at) {
-      if (claimed_[at] != 0 || frame[at] > limit) continue;
-      background_.push_back(quanta_of(frame[at], panel));
-      if (relief != nullptr) relief_.push_back(relief[at]);
-    }
-  }
-  return relief != nullptr ? robust_background(background_, relief_)
-                           : robust_background(background_);
-}
-
-// One pass from the top, so that a box's rows stay in cache from being claimed, through being
-// read, to being released. A box is read once all that start above its last row have claimed.
-template <class Pixel>
-void SliceReader::walk_down(const Frame& frame, const Pixel* pixels) {
-  const auto at = [&](size_t i) -> Placed& { return placed_[static_cast<uint32_t>(order_[i])]; };
-  size_t claimed = 0, released = 0;
-  for (size_t i = 0; i < order_.size(); ++i) {
-    const Placed& placed = at(i);
-    for (; claimed <= i || (claimed < order_.size() && at(claimed).area.y0 < placed.area.y1);
-         ++claimed) {
-      const Rectangle& coming = at(std::min(claimed + kPrefetchAhead, order_.size() - 1)).area;
-      for (int y = coming.y0; y < coming.y1; ++y) {
-        for (const int x : {coming.x0, coming.x1}) {
-          __builtin_prefetch(pixels + y * stride_ + x);
-          __builtin_prefetch(claimed_.data() + y * stride_ + x);
+  heights_.clear();
+  std::visit(
+      [&](const auto& rows) {
+        for (int y = placed.area.y0; y < placed.area.y1; ++y) {
+          for (int x = placed.area.x0; x < placed.area.x1; ++x) {
+            if (claims_[y][x] != 0 || rows[y][x] > limit) continue;
+            background_.push_back(quanta_of(rows[y][x], panel));
+            if (is_on_ring) heights_.push_back(relief_[y * rows.stride + x]);
+          }
         }
-      }
-      claim_peak(at(claimed));
-    }
-    for (; released < i && at(released).area.y1 <= placed.area.y0; ++released) {
-      release_peak(at(released));
-    }
-    if (!placed.laid->is_wanted) continue;
-    take_peak(pixels, placed);
-    placed.laid->slice->background =
-        take_background(frame, trusted_limit<Pixel>(*placed.panel), placed);
-  }
-  for (; released < order_.size(); ++released) release_peak(at(released));
+      },
+      pixels);
+  return is_on_ring ? robust_background(background_, heights_) : robust_background(background_);
 }
 
-void SliceReader::read(const Detector& detector, const PixelMask& mask, const Frame& frame,
-                       std::span<const PlacedSlice> slices) {
-  if (claimed_.empty()) {
-    stride_ = mask.width();
-    claimed_.resize(mask.size() + Frame::kPadding);
-    for (size_t at = 0; at < mask.size(); ++at) claimed_[at] = mask.usable(at) ? 0 : kMasked;
+void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels) {
+  Slice& slice = *placed.slice;
+  const uint32_t limit = limit_of(pixels, panel);
+  const Rectangle box = slice.peak.moved(panel.frame_x, panel.frame_y);
+  take_peak(pixels, claims_, box,
+            {limit, static_cast<float>(panel.pedestal), static_cast<float>(1 / panel.gain)},
+            packed_.data(), slice);
+  std::optional<BackgroundSum> plain;
+  if (slice.is_on_ring) {
+    float* next = slice.heights();
+    for (int y = box.y0; y < box.y1; ++y) {
+      next = std::copy_n(&relief_[y * claims_.stride + box.x0], box.width(), next);
+    }
+    std::fill(next, slice.heights() + slice.room, 0.0F);
+  } else {
+    plain = plain_background(scan_box(pixels, claims_, placed.area, limit), panel);
   }
-  placed_.clear();
-  order_.clear();
-  claim_count_ = 0;
-  for (const PlacedSlice& laid : slices) {
-    order_.push_back(static_cast<uint64_t>(laid.area.y0) << 32 | placed_.size());
-    placed_.push_back({&laid, &detector.panels[laid.panel], laid.area});
+  slice.background = plain ? *plain : sift_background(placed, panel, pixels);
+}
+
+// One pass from the top, so that the rows stay in cache from being unpacked and claimed to being
+// read. A box is read once all that start above its last row have claimed.
+void SliceReader::read(const Detector& detector, const MaskRuns& mask,
+                       std::span<const float> relief, FrameBand& band) {
+  relief_ = relief;
+  const size_t rows = std::bit_ceil(size_t{3} * tallest_);
+  claimed_.assign(rows * mask.width() + Frame::kPadding, 0);
+  rows_held_.assign(rows, -1);
+  claims_ = {claimed_.data(), static_cast<size_t>(mask.width()), static_cast<int>(rows) - 1};
+  const PixelRows pixels = band.visit([](const auto& ring) { return PixelRows(ring); });
+  size_t claimed = 0, released = 0;
+  int fresh_row = 0;
+  for (const PlacedSlice* placed : order_) {
+    for (; order_[released]->area.y1 <= placed->area.y0; ++released) {
+      const Panel& panel = detector.panels[order_[released]->panel];
+      release_peak(order_[released]->slice->peak.moved(panel.frame_x, panel.frame_y), claims_);
+    }
+    for (; claimed < order_.size() && order_[claimed]->area.y0 < placed->area.y1; ++claimed) {
+      prefetch(*order_[std::min(claimed + kPrefetchAhead, order_.size() - 1)]->slice);
+      const PlacedSlice& next = *order_[claimed];
+      admit_rows(std::max(fresh_row, next.area.y0), next.area.y1, mask);
+      fresh_row = std::max(fresh_row, next.area.y1);
+      claim(next, detector.panels[next.panel]);
+    }
+    if (placed->slice->values == nullptr) continue;
+    band.reach(placed->area.y1);
+    take(*placed, detector.panels[placed->panel], pixels);
   }
-  std::ranges::sort(order_);
-  frame.visit([&](const auto* pixels) { walk_down(frame, pixels); });
 }
 
 }  // namespace harker

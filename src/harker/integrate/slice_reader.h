@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "harker/experiment/frame.h"
+#include "harker/experiment/mask_runs.h"
 #include "harker/integrate/placed_slice.h"
 
 namespace harker {
@@ -11,41 +11,31 @@ namespace harker {
 /// Takes the reflections' slices from one frame at a time. One thread's workspace.
 class SliceReader {
  public:
-  /// The slices are all those on the frame, since each keeps the others' peaks out of
-  /// its own peak and background. The mask is the same in every call.
-  void read(const Detector& detector, const PixelMask& mask, const Frame& frame,
-            std::span<const PlacedSlice> slices);
+  /// The slices are all those on the frame, since each keeps the others' peaks out of its own peak
+  /// and background. Returns how many rows the frame's band must hold.
+  int arrange(std::span<const PlacedSlice> slices);
+  /// Reads those slices. The relief is for those on rings (see PowderRings).
+  void read(const Detector& detector, const MaskRuns& mask, std::span<const float> relief,
+            FrameBand& band);
 
  private:
-  struct Placed {
-    const PlacedSlice* laid = nullptr;
-    const Panel* panel = nullptr;
-    Rectangle area;
-    size_t first_claim = 0, end_claim = 0;
-  };
-  struct Claim {
-    uint32_t at = 0;
-    uint16_t amount = 0;
-    PeakPixel pixel;
-  };
+  /// Gives these rows of the frame their places among the claims, with the mask on them.
+  void admit_rows(int first, int end, const MaskRuns& mask);
+  void claim(const PlacedSlice& placed, const Panel& panel);
+  void take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels);
+  BackgroundSum sift_background(const PlacedSlice& placed, const Panel& panel,
+                                const PixelRows& pixels);
 
-  template <class Pixel>
-  void walk_down(const Frame& frame, const Pixel* pixels);
-  void claim_peak(Placed& placed);
-  template <class Pixel>
-  void take_peak(const Pixel* pixels, const Placed& placed) const;
-  BackgroundSum take_background(const Frame& frame, uint32_t limit, const Placed& placed);
-  void release_peak(const Placed& placed);
-
-  size_t stride_ = 0;
-  /// For each pixel, the sum of all the reflections' expected shares in fixed point.
-  std::vector<uint16_t> claimed_;
-  std::vector<Placed> placed_;
-  /// The places in placed_, from the top of the frame down.
-  std::vector<uint64_t> order_;
-  std::vector<Claim> claims_;
-  size_t claim_count_ = 0;
-  std::vector<float> background_, relief_;
+  /// From the top of the frame down.
+  std::vector<const PlacedSlice*> order_;
+  int tallest_ = 0;
+  std::span<const float> relief_;
+  std::vector<uint16_t> claimed_, amounts_;
+  ClaimRows claims_;
+  /// The frame's row in each place, or -1.
+  std::vector<int> rows_held_;
+  std::vector<uint32_t> packed_;
+  std::vector<float> densities_, background_, heights_;
 };
 
 }  // namespace harker

@@ -5,39 +5,31 @@
 
 HK_INTEGER(kMostTeam, 64);
 
-// A thread to each partial, which adds up its profile in the CPU's order.
+// A thread to each partial.
 HK_KERNEL void claim_peaks(uint32_t count, FrameLayout layout,
                            HK_GLOBAL const SliceRequest* requests,
                            HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const float* tables,
-                           HK_GLOBAL uint32_t* claims, HK_GLOBAL uint32_t* places,
-                           HK_GLOBAL PeakPixel* peaks, HK_GLOBAL uint32_t* ends) {
+                           HK_GLOBAL uint32_t* claims, HK_GLOBAL float* peaks) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   const SliceRequest r = requests[i];
-  const PeakEllipse e = r.ellipse;
   const PanelPixels panel = panels[r.panel];
   HK_GLOBAL const float* table = tables + r.table * kProfileSide * kProfileSide;
-  uint32_t end = r.first_pixel;
-  float total = 0;
-  for (int j = 0; j < e.height; ++j) {
-    const PeakRow row = peak_row(e, j);
-    for (int column = row.begin; column < row.end; ++column) {
-      const float dx = e.left + (float)column;
-      const float density = profile_at(table, e.ux * dx + e.uy * row.dy, e.vx * dx + e.vy * row.dy);
-      total += density;
-      const int x = e.x0 + column;
-      const int y = e.y0 + j;
-      if (x < 0 || y < 0 || x >= panel.width || y >= panel.height) continue;
-      const PeakPixel pixel = {density, 0, (float)x - r.centre_x, (float)y - r.centre_y};
-      places[end] = (panel.y + y) * layout.width + panel.x + x;
-      peaks[end++] = pixel;
+  int32_t total = 0;
+  for (int row = 0; row < r.ellipse.height; ++row) {
+    for (int column = 0; column < r.ellipse.width; ++column) {
+      total += density_units(density_in(r.ellipse, table, column, row));
     }
   }
-  ends[i] = end;
-  const float scale = r.partiality / total;
-  for (uint32_t n = r.first_pixel; n < end; ++n) {
-    peaks[n].expected *= scale;
-    add_atomically(claims + places[n], claim_of(peaks[n].expected));
+  const float scale = share_per_density(r.partiality, total);
+  const PeakEllipse e = ellipse_within(r.ellipse, panel.width, panel.height);
+  const uint32_t corner = (panel.y + e.y0) * layout.width + panel.x + e.x0;
+  for (int row = 0; row < e.height; ++row) {
+    for (int column = 0; column < e.width; ++column) {
+      const float expected = density_in(e, table, column, row) * scale;
+      peaks[r.first_value + row * e.width + column] = expected;
+      if (expected > 0) add_atomically(claims + corner + row * layout.width + column, claim_of(expected));
+    }
   }
 }
 
@@ -45,28 +37,28 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
                           HK_GLOBAL const SliceRequest* requests,
                           HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const uint8_t* usable,
                           HK_GLOBAL const uint8_t* pixels, HK_GLOBAL const uint32_t* claims,
-                          HK_GLOBAL const uint32_t* places, HK_GLOBAL const uint32_t* ends,
-                          HK_GLOBAL PeakPixel* peaks, HK_GLOBAL SliceAnswer* answers) {
+                          HK_GLOBAL float* peaks, HK_GLOBAL SliceAnswer* answers) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
-  const PanelPixels panel = panels[requests[i].panel];
-  const uint32_t first = requests[i].first_pixel;
-  uint32_t kept = 0;
+  const SliceRequest r = requests[i];
+  const PanelPixels panel = panels[r.panel];
+  const PeakEllipse e = ellipse_within(r.ellipse, panel.width, panel.height);
+  const uint32_t corner = (panel.y + e.y0) * layout.width + panel.x + e.x0;
+  HK_GLOBAL float* expected = peaks + r.first_value;
   uint32_t is_overloaded = 0;
-  for (uint32_t n = first; n < ends[i]; ++n) {
-    const uint32_t at = places[n];
-    PeakPixel pixel = peaks[n];
-    const int all = usable[at] != 0 ? (int)min(claims[at], (uint32_t)kMaskedClaim - 1) : kMaskedClaim;
-    if (is_spoilt(all, claim_of(pixel.expected))) continue;
+  for (int n = 0; n < e.width * e.height; ++n) {
+    const uint32_t at = corner + n / e.width * layout.width + n % e.width;
+    const int all =
+        usable[at] != 0 ? (int)min(claims[at], (uint32_t)kMaskedClaim - 1) : kMaskedClaim;
+    float share = is_spoilt(all, claim_of(expected[n])) ? 0 : expected[n];
     const uint32_t raw = pixel_at(pixels, layout, at);
     if (raw > limit_of(panel, layout)) {
-      if (owns_overload(pixel.expected)) is_overloaded = 1;
-      continue;
+      if (owns_overload(share)) is_overloaded = 1;
+      share = 0;
     }
-    pixel.quanta = ((float)raw - panel.pedestal) * panel.per_unit;
-    peaks[first + kept++] = pixel;
+    expected[n] = share;
+    expected[r.room + n] = share > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
   }
-  answers[i].peak_pixels = kept;
   answers[i].is_overloaded = is_overloaded;
 }
 

@@ -41,14 +41,16 @@ void process_sweeps(Run& run, const Options& options) {
   const auto keep = [&](const char* expt, const char* refl, Rows rows) {
     if (options.step_files) run.save(expt, refl, rows);
   };
-  if (!options.follow) run.find_spots();
-  keep("imported", "strong", Rows::spots);
-  run.index();
-  keep("indexed", "indexed", Rows::spots);
-  run.refine();
-  keep("refined", "refined", Rows::spots);
-  run.integrate();
-  keep("integrated", "integrated", Rows::integrated);
+  if (options.all_frames || options.step_files || options.follow || !run.integrate_from_wedges()) {
+    if (!options.follow) run.find_spots();
+    keep("imported", "strong", Rows::spots);
+    run.index();
+    keep("indexed", "indexed", Rows::spots);
+    run.refine();
+    keep("refined", "refined", Rows::spots);
+    run.integrate();
+    keep("integrated", "integrated", Rows::integrated);
+  }
   run.find_symmetry();
   run.scale_and_merge(options.step_files);
 }

@@ -104,6 +104,8 @@ struct Options {
   ModelOptions model;
   /// Whether `process` also writes each step's files.
   bool step_files = false;
+  /// Whether it looks for spots on every frame of a long sweep.
+  bool all_frames = false;
 
   /// Told the running step's name, and the share of it that is done.
   std::function<void(const std::string&, double)> progress;

@@ -5,9 +5,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
+#include "harker/core/side_by_side.h"
 #include "harker/formats/dials_expt.h"
 #include "harker/formats/dials_refl.h"
 #include "harker/formats/file_io.h"
@@ -86,11 +88,9 @@ void Run::leave_out(size_t n, const std::string& why) {
 }
 
 void Run::timed(const std::string& step, const std::function<void(const Progress&)>& work) {
-  auto& seconds = report_.seconds;
-  const auto place =
-      std::ranges::find(seconds, step, [](const auto& entry) { return entry.first; }) -
-      seconds.begin();
-  if (place == std::ssize(seconds)) seconds.emplace_back(step, 0);
+  std::vector<StepTime>& steps = report_.steps;
+  const auto place = std::ranges::find(steps, step, &StepTime::name) - steps.begin();
+  if (place == std::ssize(steps)) steps.push_back({step});
   if (step != "import" && step != "wait" && step != "write") {
     report_.devices.try_emplace(step, "cpu");
   }
@@ -98,13 +98,18 @@ void Run::timed(const std::string& step, const std::function<void(const Progress
       options_.progress ? std::bind_front(options_.progress, step) : Progress();
   if (progress) progress(0);
   const Stopwatch stopwatch;
+  const auto record = [&, cpu = std::clock(), shared = seconds_in_parallel()] {
+    steps[place].seconds += stopwatch.seconds();
+    steps[place].cpu_seconds += static_cast<double>(std::clock() - cpu) / CLOCKS_PER_SEC;
+    steps[place].serial_seconds += stopwatch.seconds() - (seconds_in_parallel() - shared);
+  };
   try {
     work(progress);
   } catch (const NoResult&) {
-    seconds[place].second += stopwatch.seconds();
+    record();
     throw;
   }
-  seconds[place].second += stopwatch.seconds();
+  record();
 }
 
 void Run::each_sweep(const std::string& step,
@@ -139,16 +144,23 @@ bool Run::is_input(const fs::path& path) const {
          });
 }
 
-void Run::write(const std::string& name, const std::function<void(const fs::path&)>& writer) {
-  const fs::path path = options_.output / name;
-  if (is_input(path)) {
-    throw InputError(path,
-                     "it is an input, and would be overwritten: choose another folder with -o");
+void Run::write(const std::vector<Output>& outputs) {
+  std::vector<std::function<void()>> jobs;
+  for (const Output& output : outputs) {
+    const fs::path path = options_.output / output.name;
+    if (is_input(path)) {
+      throw InputError(path,
+                       "it is an input, and would be overwritten: choose another folder with -o");
+    }
+    jobs.emplace_back(std::bind_front(output.write, path));
   }
-  timed("write", [&](const Progress&) { writer(path); });
+  timed("write", [&](const Progress&) { side_by_side(jobs); });
   std::vector<std::string>& files = report_.files;
-  if (std::ranges::count(files, name) + std::ranges::count(files, path.string()) > 0) return;
-  files.push_back(files.empty() ? path.string() : name);
+  for (const Output& output : outputs) {
+    const std::string path = options_.output / output.name;
+    if (std::ranges::count(files, output.name) + std::ranges::count(files, path) > 0) continue;
+    files.push_back(files.empty() ? path : output.name);
+  }
 }
 
 void Run::save(const std::string& expt_name, const std::string& refl_name, Rows rows) {

@@ -57,6 +57,9 @@ class Run {
   void refine();
   void predict();
   void integrate();
+  /// In place of find_spots, index, refine and integrate: they with spots from a few wedges only.
+  /// False, with nothing changed, unless that is seen to serve as well.
+  bool integrate_from_wedges();
   void find_symmetry();
   void scale_and_merge(bool with_step_files);
 
@@ -127,6 +130,7 @@ class Run {
 
   void find_spots_in(size_t n, const SweepFrames& frames, const PixelMask& mask,
                      const Progress& progress);
+  bool wedges_serve();
   void integrate_sweep(size_t n, const Progress& progress);
   void picture_frame(size_t n);
   /// Each returns whether the scales must be fitted again.
@@ -137,8 +141,16 @@ class Run {
   /// A sweep for which the step gives no result is left out, as long as another remains.
   void each_sweep(const std::string& step,
                   const std::function<void(size_t, const Progress&)>& work);
+  struct Output {
+    std::string name;
+    std::function<void(const std::filesystem::path&)> write;
+  };
+  /// Side by side.
+  void write(const std::vector<Output>& outputs);
   void write(const std::string& name,
-             const std::function<void(const std::filesystem::path&)>& writer);
+             const std::function<void(const std::filesystem::path&)>& writer) {
+    write({{name, writer}});
+  }
   bool is_input(const std::filesystem::path& path) const;
   /// The name, or another if a file of that name in the folder is an input.
   std::string beside_inputs(const std::string& name) const {
@@ -153,8 +165,8 @@ class Run {
   void report_calibration(Experiment& experiment, const Calibration& calibration);
   /// NoResult unless some stills were indexed.
   void require_crystals(const StillsReport& stills);
-  void write_still_partials(const MergedData& merged, double d_min);
-  void write_unmerged(double d_min);
+  std::vector<Output> partials_files(const MergedData& merged, double d_min);
+  std::vector<Output> unmerged_files(double d_min);
   void merge_uniques(const Beam& beam, const std::optional<ErrorModel>& errors);
   /// Gives them the reference's free flags first.
   void write_intensities(MergedData& merged);

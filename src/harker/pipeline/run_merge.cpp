@@ -150,24 +150,28 @@ void Run::merge_uniques(const Beam& beam, const std::optional<ErrorModel>& error
 void Run::write_intensities(MergedData& merged) {
   if (reference_) adopt_free_flags(*reference_, merged);
   const MergingReport merging = report_.merging.value_or(MergingReport());
-  write("merged.mtz", [&](const fs::path& path) {
-    write_merged_mtz(path, merged.group, merged.cell, merged.wavelength, merged.reflections);
-  });
-  write("merged.cif",
-        [&](const fs::path& path) { write_merged_cif(path, merged, merging.statistics); });
-  report_.stills ? write_still_partials(merged, merging.limit.d_min)
-                 : write_unmerged(merging.limit.d_min);
+  std::vector<Output> outputs{
+      {"merged.mtz",
+       [&](const fs::path& path) {
+         write_merged_mtz(path, merged.group, merged.cell, merged.wavelength, merged.reflections);
+       }},
+      {"merged.cif",
+       [&](const fs::path& path) { write_merged_cif(path, merged, merging.statistics); }}};
+  std::ranges::move(report_.stills ? partials_files(merged, merging.limit.d_min)
+                                   : unmerged_files(merging.limit.d_min),
+                    std::back_inserter(outputs));
+  write(outputs);
 }
 
-void Run::write_unmerged(double d_min) {
-  write(beside_inputs("unmerged.mtz"),
-        [&](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled_, d_min); });
-  write(beside_inputs("unmerged.hkl"),
-        [&](const fs::path& path) { write_shelx_hkl(path, scaled_, d_min); });
+std::vector<Run::Output> Run::unmerged_files(double d_min) {
   // The folder may be that of a run of XDS.
   const std::string name = "XDS_ASCII.HKL";
-  write(is_foreign_xds_ascii(options_.output / name) ? "harker_" + name : beside_inputs(name),
-        [&](const fs::path& path) { write_xds_ascii(path, sweeps_, scaled_, d_min); });
+  return {{beside_inputs("unmerged.mtz"),
+           [=, this](const fs::path& path) { write_unmerged_mtz(path, sweeps_, scaled_, d_min); }},
+          {beside_inputs("unmerged.hkl"),
+           [=, this](const fs::path& path) { write_shelx_hkl(path, scaled_, d_min); }},
+          {is_foreign_xds_ascii(options_.output / name) ? "harker_" + name : beside_inputs(name),
+           [=, this](const fs::path& path) { write_xds_ascii(path, sweeps_, scaled_, d_min); }}};
 }
 
 }  // namespace harker

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "harker/core/parallel.h"
+#include "harker/core/side_by_side.h"
 #include "harker/formats/dials_refl.h"
 #include "harker/index/blank_frames.h"
 #include "harker/index/other_lattices.h"
@@ -58,9 +60,11 @@ void Run::find_spots_in(size_t n, const SweepFrames& frames, const PixelMask& ma
                             .least_pixels = options_.least_spot_pixels.value_or(usual_pixels),
                             .d_min = range().d_min,
                             .d_max = range().d_max,
-                            .accelerator = accelerator()};
+                            .accelerator = accelerator(),
+                            .wedges = sweeps_[n].wedges};
   sweeps_[n].spots = harker::find_spots(sweeps_[n].experiment, frames, mask, options, progress);
   report_of(n).spots = sweeps_[n].spots.size();
+  report_of(n).wedges = sweeps_[n].wedges;
   report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
 }
 
@@ -90,7 +94,7 @@ void Run::index() {
                              result.ice_spots,
                              result.others_indexed,
                              sweeps_[n].experiment.other_lattices};
-    report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
+    if (sweeps_[n].wedges.empty()) report_of(n).spots_by_frame = count_by_frame(sweeps_[n]);
     report_geometry(n, before);
     report_lattices(n, result);
     for (const Warning& warning : result.warnings) warn(places_[n], warning);
@@ -169,7 +173,10 @@ void Run::integrate_sweep(size_t n, const Progress& progress) {
   Images& images = images_of(n);
   PowderRings rings;
   if (options_.repairs) {
-    if (const auto blank = find_blank_frames(sweep, *images.frames); !blank.empty()) {
+    // Wedges cannot tell what lies between them.
+    const auto blank =
+        sweep.wedges.empty() ? find_blank_frames(sweep, *images.frames) : std::vector<FrameRange>();
+    if (!blank.empty()) {
       drop_frames(n, blank,
                   {"blank_frames",
                    fmt::format("Frames {} show next to none of the crystal's spots, and were left "
@@ -179,14 +186,18 @@ void Run::integrate_sweep(size_t n, const Progress& progress) {
     rings = find_powder_rings(experiment, std::exchange(images.background, {}), images.mask);
     report_rings(n, rings.rings);
   }
-  picture_frame(n);
+  if (!rings.rings.empty()) picture_frame(n);
   // A ring runs into the spots on it, and would be learnt as part of their shape.
   const auto is_on_ring = [&](const Spot& spot) {
     return rings.contains(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
   };
   if (!rings.rings.empty()) std::erase_if(sweep.spots, is_on_ring);
-  const ProfileModel model = learn_profile(experiment, sweep.spots, *images.frames, images.mask,
-                                           stage_of(progress, 0, 0.2));
+  ProfileModel model;
+  side_by_side({[&] {
+                  model =
+                      learn_profile(sweep, *images.frames, images.mask, stage_of(progress, 0, 0.2));
+                },
+                [&] { picture_frame(n); }});
   const SpotWidths widths = gaussian_widths(experiment, model);
   IntegrationReport found{.references = model.references,
                           .widths = widths,
@@ -200,7 +211,10 @@ void Run::integrate_sweep(size_t n, const Progress& progress) {
   images.mask = {};
 
   found.predicted = sweep.reflections.size();
-  for (const Reflection& r : sweep.reflections) ++found.failures[static_cast<size_t>(r.failure)];
+  const auto failures = ordered_collect<Failure>(found.predicted, 8192, [&](auto& all, size_t i) {
+    all.push_back(sweep.reflections[i].failure);
+  });
+  for (const Failure failure : failures) ++found.failures[static_cast<size_t>(failure)];
   found.integrated = found.failures[static_cast<size_t>(Failure::none)];
   report_losses(n, found);
   report_of(n).integration = std::move(found);

@@ -246,16 +246,17 @@ void Run::merge_stills() {
   });
 }
 
-void Run::write_still_partials(const MergedData& merged, double d_min) {
-  write("unmerged.hkl", [&](const fs::path& path) { write_shelx_hkl(path, merged); });
+std::vector<Run::Output> Run::partials_files(const MergedData& merged, double d_min) {
+  const Output for_shelx{"unmerged.hkl",
+                         [&](const fs::path& path) { write_shelx_hkl(path, merged); }};
   if (merged_stills_.partials.size() > kMostUnmerged) {
     note("There are too many observations for an unmerged.mtz; --stream writes them all.");
-    return;
+    return {for_shelx};
   }
-  write("unmerged.mtz", [&](const fs::path& path) {
-    write_partials_mtz(path, still_sets_, harvest_.crystals, merged_stills_.partials, uniques_,
-                       d_min);
-  });
+  return {for_shelx, {"unmerged.mtz", [=, this](const fs::path& path) {
+                        write_partials_mtz(path, still_sets_, harvest_.crystals,
+                                           merged_stills_.partials, uniques_, d_min);
+                      }}};
 }
 
 }  // namespace harker

@@ -17,6 +17,10 @@ HK_STRUCT(PassageSetup) {
   double wavelength, bandwidth, polarization, medium_mu;
   /// Passages are looked for up to `margin` outside the scan.
   double start, width, margin;
+  /// Of the scan's middle, and of the furthest angle from it that is within the margin.
+  double middle_cosine, middle_sine, least_cosine;
+  /// How far the crystal's change along the scan can move a ray, in millimetres on a panel.
+  double slack;
   double mosaicity, point_size, cutoff, least_zeta, d_min, d_max;
   int32_t z_begin, z_end, reach_h, reach_k, scan_points, panels, is_x_ray;
   /// A bit for each class of indices, modulo 2 and modulo 3, that the centring forbids.
@@ -48,13 +52,31 @@ HK_FUNCTION int class_of(int h, int k, int l, int modulus) {
 
 /// A point's crossings, in the order of their angles: the earlier and the later of each turn.
 HK_STRUCT(Crossings) {
-  int count;
+  int count, earlier_count;
   bool enters_first;
   double earlier, later;
 };
 
-HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s, int h, int k, int l) {
-  Crossings found = {0, false, 0, 0};
+/// A quick test, which spares most crossings the rest.
+HK_FUNCTION bool may_be_recorded(HK_GLOBAL const PassageSetup* s,
+                                 HK_GLOBAL const PanelOptics* panels, Crossing crossing) {
+  if (crossing.cosine * s->middle_cosine + crossing.sine * s->middle_sine < s->least_cosine) {
+    return false;
+  }
+  for (int i = 0; i < s->panels; ++i) {
+    const Vec3 v = applied(panels[i].projection, plus(s->s0, crossing.r));
+    if (v.z > 0 && min(v.x, v.y) > -s->slack * v.z &&
+        v.x < (panels[i].width * panels[i].pixel_x + s->slack) * v.z &&
+        v.y < (panels[i].height * panels[i].pixel_y + s->slack) * v.z) {
+      return true;
+    }
+  }
+  return false;
+}
+
+HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s,
+                                   HK_GLOBAL const PanelOptics* panels, int h, int k, int l) {
+  Crossings found = {0, 0, false, 0, 0};
   const uint32_t absent =
       s->absent_by_halves >> class_of(h, k, l, 2) | s->absent_by_thirds >> class_of(h, k, l, 3);
   if ((absent & 1) != 0) return found;
@@ -62,14 +84,17 @@ HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s, int h, int k
   const Crossing in = cross_sphere(r, s->axis, s->s0, true);
   if (!in.exists) return found;
   const double middle_of_turn = s->start - s->margin + kPi;
-  const double enters = angle_near(in, middle_of_turn);
-  const double leaves = angle_near(cross_sphere(r, s->axis, s->s0, false), middle_of_turn);
+  const double latest = s->start + (s->z_end - s->z_begin) * s->width + s->margin;
+  const Crossing out = cross_sphere(r, s->axis, s->s0, false);
+  const double enters =
+      may_be_recorded(s, panels, in) ? angle_near(in, middle_of_turn) : latest + 1;
+  const double leaves =
+      may_be_recorded(s, panels, out) ? angle_near(out, middle_of_turn) : latest + 1;
   found.enters_first = enters <= leaves;
   found.earlier = min(enters, leaves);
   found.later = max(enters, leaves);
-  const double latest = s->start + (s->z_end - s->z_begin) * s->width + s->margin;
-  found.count = (int)floor((latest - found.earlier) / (2 * kPi)) +
-                (int)floor((latest - found.later) / (2 * kPi)) + 2;
+  found.earlier_count = (int)floor((latest - found.earlier) / (2 * kPi)) + 1;
+  found.count = found.earlier_count + (int)floor((latest - found.later) / (2 * kPi)) + 1;
   return found;
 }
 
@@ -124,9 +149,11 @@ HK_FUNCTION bool describe_passage(HK_GLOBAL const PassageSetup* s,
 HK_FUNCTION bool predict_passage(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
                                  HK_GLOBAL const PanelOptics* panels, Crossings crossings, int n,
                                  Passage* p) {
-  const bool entering = crossings.enters_first == (n % 2 == 0);
-  const int turn = n / 2;
-  double angle = (n % 2 == 0 ? crossings.earlier : crossings.later) + 2 * kPi * turn;
+  const bool takes_turns = crossings.count > crossings.earlier_count;
+  const bool is_earlier = !takes_turns || n % 2 == 0;
+  const bool entering = crossings.enters_first == is_earlier;
+  const int turn = takes_turns ? n / 2 : n;
+  double angle = (is_earlier ? crossings.earlier : crossings.later) + 2 * kPi * turn;
   Crossing crossing;
   // Follows the crystal's change along the scan.
   for (int pass = 0; pass < 8; ++pass) {

@@ -21,6 +21,19 @@ double greatest_drift(const Crystal& crystal) {
   return drift;
 }
 
+// How far a ray moves on a panel as it turns, in millimetres for each radian.
+double greatest_lever(const Detector& detector) {
+  double lever = 0;
+  for (const Panel& panel : detector.panels) {
+    for (int corner = 0; corner < 4; ++corner) {
+      const int x = corner % 2 * panel.width, y = corner / 2 * panel.height;
+      const Vec3 place = panel.position({x * panel.pixel_size.x, y * panel.pixel_size.y});
+      lever = std::max(lever, place.length_squared() / panel.distance());
+    }
+  }
+  return lever;
+}
+
 // Centring goes by halves or by thirds. Multiples of `factor` stand for the classes, since they
 // pass the other kind's test.
 uint32_t absent_classes(const SpaceGroup& group, int modulus, int factor) {
@@ -79,6 +92,10 @@ PassageProblem::PassageProblem(const Experiment& experiment, const PredictOption
            .start = scan.start,
            .width = scan.width,
            .margin = margin,
+           .middle_cosine = std::cos(scan.start + scan.span() / 2),
+           .middle_sine = std::sin(scan.start + scan.span() / 2),
+           .least_cosine = std::cos(std::min(scan.span() / 2 + margin, kPi)) - 1e-9,
+           .slack = 1 + 3 * drift / options.least_zeta * greatest_lever(experiment.detector),
            .mosaicity = options.curve.mosaicity(),
            .point_size = options.curve.point_size(),
            .cutoff = options.cutoff,

@@ -14,7 +14,7 @@ HK_KERNEL void predict_columns(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const 
   const Stretches stretches = walk_column(s->walk, p.h, p.k);
   for (int i = HK_LANE; i < count_of(stretches); i += HK_LANES) {
     p.l = nth_of(stretches, i);
-    const Crossings crossings = crossings_of(s, p.h, p.k, p.l);
+    const Crossings crossings = crossings_of(s, panels, p.h, p.k, p.l);
     for (int n = 0; n < crossings.count; ++n) {
       if (!predict_passage(s, bases, panels, crossings, n, &p)) continue;
       const uint32_t slot = add_atomically(count, 1);

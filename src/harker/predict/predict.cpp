@@ -18,7 +18,7 @@ std::vector<Prediction> predict_on_cpu(const PassageProblem& problem) {
     const Stretches stretches = walk_column(setup.walk, p.h, p.k);
     for (int i = 0; i < count_of(stretches); ++i) {
       p.l = nth_of(stretches, i);
-      const Crossings crossings = crossings_of(&setup, p.h, p.k, p.l);
+      const Crossings crossings = crossings_of(&setup, problem.panels.data(), p.h, p.k, p.l);
       for (int n = 0; n < crossings.count; ++n) {
         if (predict_passage(&setup, problem.bases.data(), problem.panels.data(), crossings, n,
                             &p)) {

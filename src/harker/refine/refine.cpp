@@ -141,7 +141,7 @@ class Refinement {
  private:
   Predictions predict(const Experiment& experiment) const {
     Predictions predictions(targets_.size());
-    parallel_blocks(targets_.size(), 256, [&](size_t begin, size_t end) {
+    parallel_blocks(targets_.size(), 64, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
         predictions[i] = predict_spot(experiment, *targets_[i].spot);
       }
@@ -200,8 +200,8 @@ class Refinement {
         sum.equations.add(sum.rows[k], predicted->residual[k], target.weight[k]);
       }
     };
-    Sum total =
-        ordered_sum(targets_.size(), 800, Sum{NormalEquations(parameters_.size()), {}}, add);
+    Sum total = ordered_sum(targets_.size(), 100 + square<size_t>(parameters_.size()) / 100,
+                            Sum{NormalEquations(parameters_.size()), {}}, add);
     parameters_.restraints().apply(made_, total.equations);
     return total.equations;
   }

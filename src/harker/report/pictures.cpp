@@ -124,14 +124,14 @@ std::optional<FramePicture> FramePicture::of(const StillSet& set, const PixelMas
 }
 
 void FramePicture::add_predictions(const Sweep& own) {
-  for (const Reflection& r : own.reflections) {
-    const Prediction& p = r.predicted;
+  predictions = ordered_collect<Pixels>(own.reflections.size(), 8192, [&](auto& found, size_t i) {
+    const Prediction& p = own.reflections[i].predicted;
     // The far tails of a rocking curve show nothing.
-    const bool is_seen = std::abs(p.z - (number - 0.5)) < 0.5 + 2 * p.sigma_z;
-    if (is_seen && predictions.size() < kMostMarks) {
-      predictions.push_back(in_frame(own.experiment.detector, p.impact.panel, p.impact.pixels));
+    if (std::abs(p.z - (number - 0.5)) < 0.5 + 2 * p.sigma_z) {
+      found.push_back(in_frame(own.experiment.detector, p.impact.panel, p.impact.pixels));
     }
-  }
+  });
+  predictions.resize(std::min(predictions.size(), kMostMarks));
 }
 
 std::vector<BlobPicture> BlobPicture::of(std::span<const Blob> blobs, const Grid3& difference,

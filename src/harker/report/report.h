@@ -56,6 +56,8 @@ struct SweepReport {
   Experiment experiment;
   std::optional<size_t> shadowed_pixels, hot_pixels, spots, predictions;
   std::vector<uint32_t> spots_by_frame;
+  /// As the Sweep's.
+  std::vector<FrameRange> wedges;
   std::optional<IndexingReport> indexing;
   std::optional<RefinementReport> refinement;
   std::optional<IntegrationReport> integration;
@@ -87,6 +89,13 @@ struct MergingReport {
   bool anomalous = false;
 };
 
+struct StepTime {
+  std::string name;
+  double seconds = 0;
+  /// Of all threads together, and those in which only one could work.
+  double cpu_seconds = 0, serial_seconds = 0;
+};
+
 struct Report {
   std::string command;
   /// Why the data gave no result.
@@ -106,13 +115,19 @@ struct Report {
   std::optional<Diagnosis> diagnosis;
   std::optional<DataReport> data;
   std::optional<ModelReport> model;
-  /// By step, in the order in which they first ran.
-  std::vector<std::pair<std::string, double>> seconds;
+  /// In the order in which they first ran.
+  std::vector<StepTime> steps;
   /// Where each step ran, and the device if the run had one.
   std::map<std::string, std::string> devices;
   std::optional<DeviceInfo> device;
   std::vector<std::string> files;
   Pictures pictures;
+
+  double seconds() const {
+    double sum = 0;
+    for (const StepTime& step : steps) sum += step.seconds;
+    return sum;
+  }
 };
 
 /// One sentence.

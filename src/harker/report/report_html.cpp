@@ -116,11 +116,10 @@ std::string table_html(const Report& report) {
 std::string notes_html(const Report& report) {
   std::string html = "<section id=\"notes\"><h2>How it was run</h2>\n<ul>\n";
   for (const std::string& note : report.notes) html += fmt::format("<li>{}</li>\n", escaped(note));
-  double seconds = 0;
-  for (const auto& step : report.seconds) seconds += step.second;
+
   return html +
          fmt::format("<li>Harker {} took {:.1f} s for <code>{}</code></li>\n</ul></section>\n",
-                     version(), seconds, escaped(report.command));
+                     version(), report.seconds(), escaped(report.command));
 }
 
 }  // namespace

@@ -162,6 +162,7 @@ Json sweep_json(const SweepReport& sweep) {
   }
   if (sweep.hot_pixels) json["hot_pixels"] = *sweep.hot_pixels;
   if (!sweep.spots_by_frame.empty()) json["spots_by_frame"] = sweep.spots_by_frame;
+  for (const FrameRange& wedge : sweep.wedges) json["wedges"].push_back({wedge.first, wedge.last});
   if (sweep.shadowed_pixels) json["shadowed_pixels"] = *sweep.shadowed_pixels;
   if (sweep.spots) json["spots"] = *sweep.spots;
   if (const auto& r = sweep.refinement) {
@@ -272,8 +273,12 @@ std::string report_json(const Report& report) {
   if (report.diagnosis) json["diagnosis"] = diagnosis_json(*report.diagnosis);
   if (report.data) json["data"] = data_json(*report.data);
   if (report.model) json["model"] = model_json(*report.model);
-  json["timing"] = Json::object();
-  for (const auto& [step, seconds] : report.seconds) json["timing"][step] = seconds;
+  json["timing"] = json["cpu_timing"] = json["serial_timing"] = Json::object();
+  for (const StepTime& step : report.steps) {
+    json["timing"][step.name] = step.seconds;
+    json["cpu_timing"][step.name] = step.cpu_seconds;
+    json["serial_timing"][step.name] = step.serial_seconds;
+  }
   json["sweeps"] = Json::array();
   for (const SweepReport& sweep : report.sweeps) json["sweeps"].push_back(sweep_json(sweep));
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -60,7 +60,7 @@ void describe_steps(const SweepReport& sweep, Summary& summary) {
 }
 
 void describe_sweeps(const Report& report, Summary& summary) {
-  const bool only_imported = report.seconds.size() <= 2 && report.devices.empty();
+  const bool only_imported = report.steps.size() <= 2 && report.devices.empty();
   for (size_t n = 0; n < report.sweeps.size() && (n < kMostSweeps || only_imported); ++n) {
     const SweepReport& sweep = report.sweeps[n];
     const Scan& scan = sweep.experiment.scan;
@@ -173,9 +173,9 @@ std::string report_summary(const Report& report) {
   for (const Warning& warning : report.warnings) {
     summary.line("Warning", fmt::format("{} [{}]", warning.message, warning.code));
   }
-  double seconds = 0;
-  for (const auto& step : report.seconds) seconds += step.second;
-  summary.line("Wrote", fmt::format("{} in {:.1f} s", fmt::join(report.files, ", "), seconds));
+
+  summary.line("Wrote",
+               fmt::format("{} in {:.1f} s", fmt::join(report.files, ", "), report.seconds()));
   return summary.out;
 }
 

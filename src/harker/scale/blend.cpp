@@ -39,22 +39,27 @@ double disagreement(ScaleFit::Sets sets, const ErrorModel& errors) {
 
 void level_estimates(std::span<Observation> observations, size_t sweeps) {
   std::vector<std::vector<double>> ratios(sweeps);
-  for (const Observation& o : observations) {
-    if (has_both(o) && strength(o) > kStrong) {
-      ratios[o.sweep].push_back(o.summed.value / o.fitted.value);
-    }
-  }
+  const auto strong = ordered_collect<std::pair<uint32_t, float>>(
+      observations.size(), 8192, [&](auto& found, size_t i) {
+        const Observation& o = observations[i];
+        if (has_both(o) && strength(o) > kStrong) {
+          found.emplace_back(o.sweep, o.summed.value / o.fitted.value);
+        }
+      });
+  for (const auto& [sweep, ratio] : strong) ratios[sweep].push_back(ratio);
   std::vector<float> factors(sweeps, 1);
   for (size_t n = 0; n < sweeps; ++n) {
     if (ratios[n].size() >= 20) {
       factors[n] = static_cast<float>(std::clamp(median(ratios[n]), 0.5, 2.0));
     }
   }
-  for (Observation& o : observations) {
-    if (!o.fitted.exists()) continue;
-    o.fitted = {o.fitted.value * factors[o.sweep], o.fitted.variance * square(factors[o.sweep])};
-    o.raw = o.fitted;
-  }
+  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
+    for (Observation& o : observations.subspan(begin, end - begin)) {
+      if (!o.fitted.exists()) continue;
+      o.fitted = {o.fitted.value * factors[o.sweep], o.fitted.variance * square(factors[o.sweep])};
+      o.raw = o.fitted;
+    }
+  });
 }
 
 void blend_estimates(std::span<Observation> observations, double crossover) {

@@ -79,6 +79,7 @@ Equivalents::Equivalents(std::vector<Observation> observations, const SpaceGroup
     }
   });
   parallel_sort(keys);
+  reserve_in_parallel(all_, keys.size());
   all_.resize(keys.size());
   parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {

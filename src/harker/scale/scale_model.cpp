@@ -80,13 +80,17 @@ std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
   std::array<double, 48> values{};
   // (x + iy)^m holds sin^m(theta), so the Legendre recurrence runs without it.
   double cosine = 1, sine = 0, diagonal = 1;
-  for (int m = 0; m <= degree; ++m) {
+  // Unrolled, the recurrence's factors are constants.
+#pragma GCC unroll 7
+  for (int m = 0; m <= kHighestDegree; ++m) {
     double before = 0, legendre = diagonal;
-    for (int l = m; l <= degree; ++l) {
+#pragma GCC unroll 7
+    for (int l = m; l <= kHighestDegree; ++l) {
+      if (l > degree) break;
       if (l > 0) values[l * l - 1 + l + m] = kNorms[l][m] * legendre * cosine;
       if (m > 0) values[l * l - 1 + l - m] = kNorms[l][m] * legendre * sine;
-      before = std::exchange(
-          legendre, ((2 * l + 1) * direction.z * legendre - (l + m) * before) / (l + 1 - m));
+      before = std::exchange(legendre, (2.0 * l + 1) / (l + 1 - m) * direction.z * legendre -
+                                           1.0 * (l + m) / (l + 1 - m) * before);
     }
     diagonal *= 2 * m + 1;
     sine = direction.y * std::exchange(cosine, cosine * direction.x - sine * direction.y) +
@@ -141,8 +145,10 @@ void ScaleModel::terms_of(const Observation& o, std::vector<Term>& terms) const 
   append(part.scale, part.first_scale, o.z, 1, terms);
   append(part.decay, part.first_decay, o.z, -o.s2 / 2, terms);
   const auto harmonics = spherical_harmonics({o.ray[0], o.ray[1], o.ray[2]}, part.degree);
+  const size_t first = terms.size();
+  terms.resize(first + harmonic_count(part.degree));
   for (int i = 0; i < harmonic_count(part.degree); ++i) {
-    terms.push_back({part.first_harmonic + i, harmonics[i]});
+    terms[first + i] = {part.first_harmonic + i, harmonics[i]};
   }
 }
 

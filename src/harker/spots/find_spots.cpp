@@ -28,13 +28,20 @@ class PatchFinder {
       on_device_ = std::make_unique<DeviceThreshold>(device, experiment.detector, mask, rule_);
       return true;
     });
+    const int size = on_device_ ? kDeviceBatch : 1;
+    for (const FrameRange& wedge :
+         options.wedges.empty() ? std::span(&std::as_const(range_), 1) : options.wedges) {
+      for (int first = wedge.first; first <= wedge.last; first += size) {
+        batches_.push_back({first, std::min(first + size - 1, wedge.last)});
+      }
+    }
   }
 
-  size_t batch_count() const { return (range_.count() + batch_size() - 1) / batch_size(); }
+  size_t batch_count() const { return batches_.size(); }
   size_t most_open_batches() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
-  FrameRange batch(size_t i) const {
-    const int first = range_.first + static_cast<int>(i) * batch_size();
-    return {first, std::min(first + batch_size() - 1, range_.last)};
+  FrameRange batch(size_t i) const { return batches_[i]; }
+  bool ends_wedge(size_t i) const {
+    return i + 1 == batches_.size() || batches_[i + 1].first != batches_[i].last + 1;
   }
 
   void find(const FrameRange& numbers) {
@@ -53,8 +60,6 @@ class PatchFinder {
   std::vector<Patches> take(int number) { return std::move(patches_[number - range_.first]); }
 
  private:
-  int batch_size() const { return on_device_ ? kDeviceBatch : 1; }
-
   std::vector<std::vector<StrongPixel>> on_cpu(int number) {
     std::vector<std::vector<StrongPixel>> strong(panels_.size());
     const auto frame = pool_.borrow();
@@ -74,6 +79,7 @@ class PatchFinder {
   ThresholdRule rule_;
   Accelerator* accelerator_;
   std::unique_ptr<DeviceThreshold> on_device_;
+  std::vector<FrameRange> batches_;
   WorkspacePool<Frame> pool_;
   std::vector<std::vector<Patches>> patches_;
 };
@@ -100,13 +106,15 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
         if (experiment.scan.width == 0) joiners[p].add_frame(number, {}, spots);
       }
     }
+    // One empty frame past the last ends the spots that are still growing.
+    for (size_t p = 0; p < joiners.size() && finder.ends_wedge(i); ++p) {
+      joiners[p].add_frame(finder.batch(i).last, {}, spots);
+    }
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(finder.batch_count()));
   };
   parallel_stream(
       finder.batch_count(), {}, [&](size_t i) { finder.find(finder.batch(i)); }, join,
       finder.most_open_batches());
-  // One empty frame past the last ends the spots that are still growing.
-  for (SpotJoiner& joiner : joiners) joiner.add_frame(experiment.scan.frames.last, {}, spots);
 
   if (options.d_min || options.d_max) {
     std::erase_if(spots, [&](const Spot& spot) {

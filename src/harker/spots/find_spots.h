@@ -18,9 +18,11 @@ struct SpotOptions {
   int least_pixels = 3, most_pixels = 10000;
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
+  /// In order and apart; by default the whole scan.
+  std::span<const FrameRange> wedges;
 };
 
-/// Thresholds every frame and joins the strong pixels across frames.
+/// Thresholds the frames and joins the strong pixels across frames.
 std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& frames,
                              const PixelMask& mask, const SpotOptions& options = {},
                              const Progress& progress = {});

@@ -8,6 +8,8 @@ namespace harker {
 namespace {
 
 constexpr int kTile = 12;
+// On one frame.
+constexpr double kMostTiles = 2000;
 // Differences over a short way are blind to the background's slope, and at this lag a quantum
 // that spreads over neighbouring pixels no longer shows in both.
 constexpr int kLag = 3;
@@ -69,8 +71,10 @@ std::optional<Response> estimate_response(std::vector<TileNoise> tiles, bool wit
 std::vector<TileNoise> tile_noise(const Frame& frame, const PixelMask& mask, const Panel& panel) {
   std::vector<TileNoise> tiles;
   const Rectangle area = panel.in_frame();
-  for (int y = area.y0; y + kTile <= area.y1; y += kTile) {
-    for (int x = area.x0; x + kTile <= area.x1; x += kTile) {
+  const int step =
+      std::max(kTile, static_cast<int>(std::sqrt(static_cast<double>(mask.size()) / kMostTiles)));
+  for (int y = area.y0; y + kTile <= area.y1; y += step) {
+    for (int x = area.x0; x + kTile <= area.x1; x += step) {
       const size_t corner = static_cast<size_t>(y) * mask.width() + x;
       const auto value =
           frame.visit([&](const auto* pixels) { return noise_of(pixels, mask, panel, corner); });

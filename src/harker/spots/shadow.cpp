@@ -38,7 +38,8 @@ class ShadowFinder {
           if (tile.pixels > 0) row.push_back(tile);
         }
       };
-      const auto more = ordered_collect<Tile>((panel.height + kTile - 1) / kTile, 8, add_row);
+      auto more = ordered_collect<Tile>((panel.height + kTile - 1) / kTile, 8, add_row);
+      if (tiles_.empty()) std::swap(tiles_, more);
       tiles_.insert(tiles_.end(), more.begin(), more.end());
       ring_width_ = 1.5 * kTile * panel.pixel_size.x / panel.distance() / beam_.wavelength;
     }

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <atomic>
 
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
+#include "harker/spots/frame_sum.h"
 #include "harker/spots/gain.h"
 #include "harker/spots/hot_pixels.h"
 #include "harker/spots/shadow.h"
@@ -15,7 +15,6 @@ namespace harker {
 namespace {
 
 constexpr size_t kSampleFrames = 24;
-constexpr uint32_t kLargestSummand = 1U << 24;
 
 PixelMask declared_mask(const Experiment& experiment, const FrameSource& source) {
   PixelMask mask = source.mask();
@@ -32,39 +31,6 @@ PixelMask declared_mask(const Experiment& experiment, const FrameSource& source)
   }
   return mask;
 }
-
-// Integer sums, so that the order in which threads add frames does not matter.
-class FrameSum {
- public:
-  explicit FrameSum(size_t size) : sum(size), greatest(size), ever_trusted(size) {}
-
-  template <class Pixel>
-  void add(const Pixel* pixels, size_t stride, const Panel& panel) {
-    const auto limit = trusted_limit<Pixel>(panel);
-    const auto pedestal = static_cast<Pixel>(std::max(panel.pedestal, 0.0));
-    const Rectangle area = panel.in_frame();
-    for (int y = area.y0; y < area.y1; ++y) {
-      const std::scoped_lock lock(row_locks_[y % row_locks_.size()]);
-      const Pixel* __restrict row = pixels + y * stride;
-      uint32_t* __restrict sums = &sum[y * stride];
-      uint32_t* __restrict most = &greatest[y * stride];
-      uint8_t* __restrict trusted = &ever_trusted[y * stride];
-      for (int x = area.x0; x < area.x1; ++x) {
-        const Pixel value = row[x] > pedestal ? row[x] - pedestal : 0;
-        const uint32_t counted = row[x] <= limit ? std::min<uint32_t>(value, kLargestSummand) : 0;
-        sums[x] += counted;
-        most[x] = std::max(most[x], counted);
-        trusted[x] |= static_cast<uint8_t>(row[x] <= limit);
-      }
-    }
-  }
-
-  std::vector<uint32_t> sum, greatest;
-  std::vector<uint8_t> ever_trusted;
-
- private:
-  std::array<std::mutex, 64> row_locks_;
-};
 
 void settle_response(std::vector<TileNoise> tiles, Experiment& experiment, Survey& survey) {
   std::vector<Panel>& panels = experiment.detector.panels;
@@ -107,7 +73,7 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
     if (number == end) return;
     ++frames_read;
     for (const Panel& panel : panels) {
-      frame->visit([&](const auto* pixels) { total.add(pixels, frame->width(), panel); });
+      total.add(*frame, panel);
       if (panel.gain_is_known) continue;
       std::ranges::copy(tile_noise(*frame, survey.mask, panel), std::back_inserter(tiles));
     }
@@ -119,21 +85,21 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
                      fault.empty() ? "every frame is excluded" : "no frame can be read: " + fault);
   }
 
-  parallel_blocks(survey.mask.size(), 1 << 18, [&](size_t begin, size_t end) {
+  settle_response(std::move(tiles), experiment, survey);
+  const std::span<uint32_t> sums = total.sums(), greatest = total.greatest();
+  const auto pedestal = static_cast<uint32_t>(survey.estimated_pedestal.value_or(0));
+  parallel_blocks(sums.size(), 1 << 16, [&](size_t begin, size_t end) {
     for (size_t at = begin; at < end; ++at) {
-      if (total.ever_trusted[at] == 0) survey.mask.exclude(at);
+      if (greatest[at] == FrameSum::kNever) survey.mask.exclude(at);
+    }
+    for (size_t at = begin; at < end && pedestal > 0; ++at) {
+      sums[at] -= std::min(sums[at], pedestal * frames_read);
+      greatest[at] -= std::min(greatest[at], pedestal);
     }
   });
-  settle_response(std::move(tiles), experiment, survey);
-  if (survey.estimated_pedestal) {
-    const auto pedestal = static_cast<uint32_t>(*survey.estimated_pedestal);
-    for (uint32_t& sum : total.sum) sum -= std::min(sum, pedestal * frames_read);
-    for (uint32_t& value : total.greatest) value -= std::min(value, pedestal);
-  }
-  survey.hot_pixels =
-      mask_hot_pixels(experiment, total.sum, total.greatest, frames_read, survey.mask);
-  survey.background = {total.sum, survey.mask.width()};
-  if (find_shadows) survey.shadowed_pixels = mask_shadows(experiment, total.sum, survey.mask);
+  survey.hot_pixels = mask_hot_pixels(experiment, sums, greatest, frames_read, survey.mask);
+  survey.background = {sums, survey.mask.width()};
+  if (find_shadows) survey.shadowed_pixels = mask_shadows(experiment, sums, survey.mask);
   return survey;
 }
 

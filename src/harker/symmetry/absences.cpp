@@ -4,6 +4,8 @@
 
 #include "harker/core/parallel.h"
 
+#include <map>
+
 namespace harker {
 namespace {
 
@@ -36,6 +38,17 @@ double density_if_absent(const Normalised& n, double leak, double if_present) {
          0.01 * if_present;
 }
 
+// Reflections are absent together if the same operations keep them and their indices agree modulo
+// 12, since translations go by quarters or sixths.
+uint64_t absence_class(const LaueGroup& laue, const Miller& hkl) {
+  uint64_t key = 0;
+  for (const IntMatrix& rotation : laue.rotations()) {
+    key = key << 2 | (rotation * hkl == hkl ? 1 : 0) | (rotation * hkl == -hkl ? 2 : 0);
+  }
+  for (int i = 0; i < 3; ++i) key = key << 4 | (hkl[i] % 12 + 12) % 12;
+  return key;
+}
+
 bool is_special(const LaueGroup& laue, const Miller& hkl) {
   return std::ranges::count_if(laue.rotations(), [&](const IntMatrix& rotation) {
            return rotation * hkl == hkl || rotation * hkl == -hkl;
@@ -53,12 +66,20 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalis
       ordered_collect<Normalised>(intensities.size(), 8192, [&](auto& found, size_t i) {
         if (is_special(laue, intensities[i].hkl)) found.push_back(intensities[i]);
       });
-  for (const Normalised& n : merged_in(laue, special)) {
-    Special& entry = specials_.emplace_back(Special{n.hkl});
-    const double present = density_if_present(n);
+  const std::vector<Normalised> merged = merged_in(laue, special);
+  const auto all = ordered_collect<Special>(merged.size(), 256, [&](auto& found, size_t i) {
+    Special& entry = found.emplace_back(Special{merged[i].hkl});
+    const double present = density_if_present(merged[i]);
     for (size_t k = 0; k < kLeaks; ++k) {
-      entry.log_odds[k] = std::log(density_if_absent(n, leaks[k], present) / present);
+      entry.log_odds[k] = std::log(density_if_absent(merged[i], leaks[k], present) / present);
     }
+  });
+  std::map<uint64_t, size_t> places;
+  for (const Special& entry : all) {
+    const size_t place =
+        places.try_emplace(absence_class(laue, entry.hkl), places.size()).first->second;
+    if (place == specials_.size()) specials_.push_back({entry.hkl});
+    for (size_t k = 0; k < kLeaks; ++k) specials_[place].log_odds[k] += entry.log_odds[k];
   }
 
   double count = 0, spread = 0;

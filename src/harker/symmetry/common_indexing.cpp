@@ -104,6 +104,7 @@ CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRan
     }
     common.changes[n] = change;
     metrics = metrics + change.apply(crystal.cell()).metric();
+    if (common.intensities.empty()) std::swap(common.intensities, intensities);
     common.intensities.insert(common.intensities.end(), intensities.begin(), intensities.end());
   }
   common.cell = Cell::of(metrics * (1 / static_cast<double>(sweeps.size())));

@@ -37,8 +37,12 @@ std::vector<Member> sort_into_families(const LaueGroup& lattice,
     }
     found.push_back(member);
   });
-  std::ranges::stable_sort(members, {}, &Member::family);
-  return members;
+  std::vector<std::pair<uint64_t, uint32_t>> order(members.size());
+  for (uint32_t i = 0; i < order.size(); ++i) order[i] = {members[i].family, i};
+  parallel_sort(order);
+  return ordered_collect<Member>(order.size(), 8192, [&](auto& sorted, size_t i) {
+    sorted.push_back(members[order[i].second]);
+  });
 }
 
 // By the rotation's place in the lattice's list; a rotation and its inverse share the earlier one.

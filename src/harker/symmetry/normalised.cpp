@@ -15,19 +15,21 @@ constexpr double kLeastSignalToNoise = 2;
 // The furthest 1/d^2 out to which the mean I/sigma holds up; a fifth of the data at least.
 double telling_limit(std::span<const Observation> observations, const std::vector<size_t>& sample) {
   std::vector<ResolutionTrend::Point> points;
-  std::vector<double> resolutions;
+  // Positive numbers sort as their bits do.
+  std::vector<uint64_t> resolutions;
   for (const size_t i : sample) {
     const Observation& o = observations[i];
     points.push_back({o.s2, o.raw.value / std::sqrt(o.raw.variance), 1});
-    resolutions.push_back(o.s2);
+    resolutions.push_back(std::bit_cast<uint64_t>(double{o.s2}));
   }
   const ResolutionTrend strength(points);
-  std::ranges::sort(resolutions);
+  parallel_sort(resolutions);
+  const auto nth = [&](size_t n) { return std::bit_cast<double>(resolutions[n]); };
   const size_t most =
       std::min(sample.size(), sample.size() * kMostTelling / observations.size() + 1);
   size_t count = std::min(sample.size() / 5 + 1, most);
-  while (count < most && strength.at(resolutions[count]) >= kLeastSignalToNoise) ++count;
-  return resolutions[count - 1];
+  while (count < most && strength.at(nth(count)) >= kLeastSignalToNoise) ++count;
+  return nth(count - 1);
 }
 
 }  // namespace
@@ -65,12 +67,14 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
     sums[block_of(observations[i])] += std::clamp(intensities[i].value, -1.0F, 15.0F);
     ++counts[block_of(observations[i])];
   }
-  for (size_t i = 0; i < observations.size(); ++i) {
-    const int block = block_of(observations[i]);
-    const auto scale = static_cast<float>(std::max(sums[block] / counts[block], 0.05));
-    intensities[i].value /= scale;
-    intensities[i].sigma /= scale;
-  }
+  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const int block = block_of(observations[i]);
+      const auto scale = static_cast<float>(std::max(sums[block] / counts[block], 0.05));
+      intensities[i].value /= scale;
+      intensities[i].sigma /= scale;
+    }
+  });
   return intensities;
 }
 
@@ -93,7 +97,11 @@ std::vector<Normalised> normalise(const MergedData& data) {
 }
 
 void reindex(std::vector<Normalised>& intensities, const BasisChange& change) {
-  for (Normalised& n : intensities) n.hkl = change.apply(n.hkl).value_or(Miller{});
+  parallel_blocks(intensities.size(), 8192, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      intensities[i].hkl = change.apply(intensities[i].hkl).value_or(Miller{});
+    }
+  });
   std::erase_if(intensities, [](const Normalised& n) { return n.hkl.is_origin(); });
 }
 

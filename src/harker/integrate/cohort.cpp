@@ -1,0 +1,31 @@
+#include "harker/integrate/cohort.h"
+
+#include <utility>
+
+namespace harker {
+
+void Cohort::make_room(std::vector<OpenReflection> members) {
+  const auto is_wanted = [](const OpenReflection& r) { return r.reflection != nullptr; };
+  if (!std::ranges::is_partitioned(members, is_wanted)) {
+    std::ranges::stable_partition(members, is_wanted);
+  }
+  wanted_ = std::ranges::count_if(members, is_wanted);
+  slices_.resize(wanted_ * frames_.count());
+  const auto size_of = [](const Slice& s) { return size_t{s.is_on_ring ? 3U : 2U} * s.room; };
+  size_t on_each_frame = 0;
+  for (size_t i = 0; i < wanted_; ++i) {
+    slices_[i] = {.is_on_ring = members[i].is_on_ring, .room = members[i].footprint.room()};
+    on_each_frame += size_of(slices_[i]);
+  }
+  float* next = values_.resize(on_each_frame * frames_.count()).data();
+  for (int number = frames_.first; number <= frames_.last; ++number) {
+    const std::span<Slice> slices = slices_on(number);
+    for (size_t i = 0; i < wanted_; ++i) {
+      slices[i] = slices_[i];
+      slices[i].values = std::exchange(next, next + size_of(slices[i]));
+    }
+  }
+  members_ = std::move(members);
+}
+
+}  // namespace harker

@@ -1,0 +1,19 @@
+// Finding spots in a few wedges of a long sweep, so that most of its frames are read only once.
+#pragma once
+
+#include "harker/experiment/reflections.h"
+
+namespace harker {
+
+/// Narrow wedges from the scan's start to its end; none if they would save little.
+std::vector<FrameRange> plan_wedges(const Scan& scan);
+
+/// Drops the spots that the sweep's wedges may have cut. False if too few are left to stand for the
+/// sweep, in all or in some wedge.
+bool keep_whole_spots(Sweep& sweep);
+
+/// Whether the integrated reflections lie as near to their predictions between the wedges as they
+/// do within them.
+bool model_holds_between_wedges(const Sweep& sweep);
+
+}  // namespace harker
