@@ -21,6 +21,7 @@ from pathlib import Path
 from measure import Cost, measure
 
 ROOT = Path(__file__).resolve().parent.parent
+WORK = Path.home() / ".cache/harker-bench"
 DIALS_PACKAGES = ["dials=3.26", "pandas<3", "numpy<2.4"]
 # Each of DIALS's steps, with the steps of Harker's report that do the same work.
 STEPS = {
@@ -31,7 +32,7 @@ STEPS = {
     "integrate": ["integrate"],
     "symmetry": ["symmetry"],
     "scale": ["scale"],
-    "merge": ["merge", "write"],
+    "merge": ["merge", "diagnose", "write"],
 }
 
 
@@ -52,16 +53,18 @@ def install_dials(prefix: Path) -> Path:
     return prefix / "bin"
 
 
-def simulate(description: Path, work: Path, frames: int | None = None) -> Sweep:
+def simulate(
+    description: Path, work: Path, variant: str = "", changes: dict[str, object] | None = None
+) -> Sweep:
     check = description.parent.parent / "check"
     subprocess.run([ROOT / "scripts/python-tools", "-r", check / "requirements.txt"], check=True)
     python = [str(ROOT / "build/python/bin/python"), "-B"]
     folder = work / description.stem
-    if frames is not None:
-        case = json.loads(description.read_text()) | {"frames": frames}
+    if changes:
+        case = json.loads(description.read_text()) | changes
         for key in {"model", "observed"} & set(case):
             case[key] = str(description.parent / case[key])
-        folder = work / f"{description.stem}-{frames}"
+        folder = work / f"{description.stem}-{variant}"
         folder.mkdir(parents=True, exist_ok=True)
         description = folder / "case.json"
         description.write_text(json.dumps(case))
@@ -129,7 +132,7 @@ def main() -> None:
     parser.add_argument("sweep", nargs="+", type=Path, help="images, or a .json description")
     parser.add_argument("--harker", type=Path, default=ROOT / "build/harker")
     parser.add_argument("--dials", type=Path, help="the folder with dials.import")
-    parser.add_argument("--work", type=Path, default=Path.home() / ".cache/harker-bench")
+    parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
 

@@ -13,7 +13,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from against_dials import ROOT, Sweep, install_dials, simulate, warm_page_cache
+from against_dials import ROOT, WORK, Sweep, install_dials, simulate, warm_page_cache
 from measure import Cost, measure
 
 
@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("description", type=Path)
     parser.add_argument("--frames", type=int, default=200, help="for the comparison with DIALS")
     parser.add_argument("--dials", type=Path, help="the folder with dials.import")
-    parser.add_argument("--work", type=Path, default=Path.home() / ".cache/harker-bench")
+    parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
 
@@ -98,7 +98,8 @@ def main() -> None:
     programs = options.dials.resolve() if options.dials else install_dials(work / "dials-3.26")
     timer = "harker_time_indexer"
     subprocess.run(["cmake", "--build", ROOT / "build", "--target", timer], check=True)
-    few, many = simulate(description, work, options.frames), simulate(description, work)
+    few = simulate(description, work, str(options.frames), {"frames": options.frames})
+    many = simulate(description, work)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
     warm_page_cache(few)
     compare(programs, few, options.cores, work / "stills-runs")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gemmi  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
+from against_dials import WORK, simulate
 from measure import measure
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -78,12 +79,8 @@ def print_searches(shared: Path, work: Path) -> None:
         arguments = ["mr", cases / data / "data.mtz.gz", cases / model, "--identity", identity]
         print(time_search(name, arguments, work, status), flush=True)
 
-    simulator = [str(ROOT / "build/python/bin/python"), "-B", f"{shared}/check/simulate_sweep.py"]
-    subprocess.run(
-        [ROOT / "scripts/python-tools", "-r", shared / "check/requirements.txt"], check=True
-    )
-    subprocess.check_output([*simulator, shared / "sweeps/small.json", work / "small"])
-    arguments = ["process", work / "small", "--model", cases / "hewl/search_1lys.pdb.gz"]
+    small = simulate(shared / "sweeps/small.json", WORK)
+    arguments = ["process", *small.images, "--model", cases / "hewl/search_1lys.pdb.gz"]
     print(time_search("from-images", arguments, work), flush=True)
 
     invented = "--format merged --atoms 5000 --copies 4 --space-group P212121 --d-min 2.2 -q"

@@ -140,6 +140,7 @@ def cost(kind: str, atoms: int) -> tuple[float, float]:
 
 def growth() -> None:
     print("\n| work | ms at 10^5 | at 10^6 | growth | MB at 10^5 | at 10^6 | growth |")
+    print("| --- |" + " ---: |" * 6)
     for kind in ("12 nearest", "pairs within 6 A", "PME, mesh", "PME, whole sum"):
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             runs = [[pool.apply(cost, (kind, atoms)) for atoms in (10**5, 10**6)] for _ in range(3)]
@@ -161,7 +162,7 @@ def uneven() -> None:
         "a droplet, in a cell 1000 times as wide": (positions, 1000 * cell),
         "a droplet and 1% of gas, in a cell 20 times as wide": (gas, 20 * cell),
     }
-    print("\n| 10^6 atoms | 12 nearest, ms | pairs within 3 A, ms |")
+    print("\n| 10^6 atoms | 12 nearest, ms | pairs within 3 A, ms |\n| --- | ---: | ---: |")
     for name, (atoms, box) in cases.items():
         search = Search()
         queries: list[dict[str, float]] = [{"k": 12}, {"cutoff": 3}]
@@ -174,6 +175,7 @@ def uneven() -> None:
 
 if __name__ == "__main__":
     print(f"On {peers.CORES} cores\n\n| work | peer | peer, ms | Harker, ms | times faster |")
+    print("| --- | --- | ---: | ---: | ---: |")
     for part in (nearest, pairs, mesh, growth, uneven):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

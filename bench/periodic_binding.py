@@ -81,12 +81,17 @@ class Search:
 
 
 class Pme:
-    """In single precision, with estimated plans."""
+    """In single precision, with measured plans."""
 
     def __init__(self, alpha: float, grid: int, order: int, cutoff: float = 0) -> None:
         self.handle = c_void_p()
         parameters = Parameters(alpha, cutoff, (grid,) * 3, order)
-        call("pme_create", byref(parameters), byref(Options(1, cutoff == 0)), byref(self.handle))
+        call(
+            "pme_create",
+            byref(parameters),
+            byref(Options(1, cutoff == 0, 0, 1)),
+            byref(self.handle),
+        )
 
     def __del__(self) -> None:
         LIBRARY.harker_pme_destroy(self.handle)

@@ -50,7 +50,7 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
   });
 
   assign_indices(experiment, sweep.spots);
-  const ProfileModel model = learn_profile(experiment, sweep.spots, frames, mask);
+  const ProfileModel model = learn_profile({experiment, sweep.spots}, frames, mask);
   std::vector<Prediction> predictions;
   comparison.step_row("prediction", [&](Accelerator* accelerator) {
     predictions =

@@ -24,6 +24,10 @@ if(HARKER_MPI AND MPI_C_FOUND AND MPIEXEC_EXECUTABLE)
     "HARKER_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
 endif()
 
+# With HARKER_SIMD=portable in its environment, ctest runs them all so.
+add_test(NAME portable COMMAND harker_tests --gtest_filter=Integrate.*:Intensity.*:Survey.*:*.BandsOfRows*)
+set_tests_properties(portable PROPERTIES ENVIRONMENT HARKER_SIMD=portable)
+
 add_test(NAME layers COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers)
 
 # Built here too, so that they are linted.

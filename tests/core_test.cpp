@@ -5,11 +5,23 @@
 #include "harker/core/least_squares.h"
 #include "harker/core/parallel.h"
 #include "harker/core/random.h"
+#include "harker/core/side_by_side.h"
+#include "harker/core/sorted_by.h"
 #include "harker/core/spline.h"
 #include "harker/core/statistics.h"
 
 namespace harker {
 namespace {
+
+TEST(SortedBy, IsAStableSort) {
+  Random random(1);
+  using Item = std::pair<double, int>;
+  std::vector<Item> items(10000);
+  for (int n = 0; Item& item : items) item = {std::rint(20 * random.normal()) / 8, n++};
+  const std::vector<Item> sorted = sorted_by(items, &Item::first);
+  std::ranges::sort(items);
+  EXPECT_EQ(sorted, items);
+}
 
 TEST(Cell, SurvivesATripThroughEitherBasis) {
   const Cell cell{11, 13, 17, 71, 95, 112};
@@ -90,6 +102,22 @@ TEST(Parallel, SumsHaveTheSameBitsOnAnyNumberOfThreads) {
     });
   }
   EXPECT_EQ(sums, std::vector(3, sums[0]));
+}
+
+TEST(Parallel, JobsSideBySideAllRunAndGiveTheFirstError) {
+  bool has_run = false;
+  EXPECT_THROW(side_by_side({[] { throw std::range_error(""); }, [] { throw std::logic_error(""); },
+                             [&] { has_run = true; }}),
+               std::range_error);
+  EXPECT_TRUE(has_run);
+}
+
+TEST(Parallel, OnlyLoopsOfSeveralTasksCountAsShared) {
+  const double before = seconds_in_parallel();
+  parallel_for(1, [](size_t) {});
+  EXPECT_EQ(seconds_in_parallel(), before);
+  parallel_for(1, [](size_t) { parallel_for(1000, [](size_t) {}); });
+  EXPECT_GT(seconds_in_parallel(), before);
 }
 
 TEST(Parallel, StreamStartsAndFinishesInOrder) {

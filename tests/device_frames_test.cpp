@@ -1,6 +1,8 @@
 // The kernels that read frames: unpacking, the threshold and the slices of integration.
 #include <gtest/gtest.h>
 
+#include <deque>
+
 #include "harker/formats/chunk_codecs.h"
 #include "harker/formats/device_chunk.h"
 #include "harker/integrate/device_slices.h"
@@ -145,10 +147,10 @@ void expect_same(const Slice& found, const Slice& expected) {
   EXPECT_EQ(found.is_overloaded, expected.is_overloaded);
   EXPECT_EQ(found.background.count, expected.background.count);
   EXPECT_EQ(found.background.sum, expected.background.sum);
-  EXPECT_TRUE(std::ranges::equal(found.peak, expected.peak, [](const auto& a, const auto& b) {
-    return a.quanta == b.quanta && a.dx == b.dx && a.dy == b.dy &&
-           std::abs(a.expected - b.expected) <= 1e-6 * b.expected;
-  }));
+  for (int n = 0; n < expected.size(); ++n) {
+    EXPECT_EQ(found.quanta()[n], expected.quanta()[n]);
+    EXPECT_NEAR(found.expected()[n], expected.expected()[n], 1e-6 * expected.expected()[n]);
+  }
 }
 
 TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
@@ -161,11 +163,15 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
   const std::vector rays{predictions.front().s1, predictions.back().s1, predictions[99].s1};
   model.shapes = ShapeField(experiment, rays, 1.3);
   const PartialCutter cutter(experiment, model.curve);
+  std::deque<std::vector<float>> values;
   const auto place_into = [&](std::vector<Slice>& slices) {
     std::vector<PlacedSlice> placed;
     for (size_t i = 0; i < slices.size(); ++i) {
-      const auto one =
-          place_slice(experiment.detector, model, cutter, predictions[i], 2, slices[i]);
+      const Footprint footprint = model.footprint(predictions[i], {0, 0});
+      slices[i] = {.room = footprint.room(),
+                   .values = values.emplace_back(2 * footprint.room()).data()};
+      const auto one = place_slice(experiment.detector, footprint,
+                                   cutter.on_frame(predictions[i], 2), predictions[i], slices[i]);
       if (one) placed.push_back(*one);
     }
     return placed;
@@ -174,10 +180,12 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
   const SweepFrames frames(source, experiment.scan);
   PixelMask mask = source.mask();
   mask.exclude(Rectangle{300, 0, 320, 1000});
-  Frame frame;
-  source.read(2, frame);
   std::vector<Slice> expected(predictions.size());
-  SliceReader().read(experiment.detector, mask, frame, place_into(expected));
+  const std::vector<PlacedSlice> on_cpu = place_into(expected);
+  SliceReader reader;
+  FrameBand band;
+  band.open(source, 2, reader.arrange(on_cpu));
+  reader.read(experiment.detector, MaskRuns(mask), {}, band);
   EXPECT_GT(std::ranges::count_if(expected, &Slice::is_overloaded), 20);
 
   for_each_device([&](const Device& device) {

@@ -7,9 +7,11 @@
 #include <numeric>
 
 #include "harker/formats/bitshuffle.h"
+#include "harker/formats/hdf5_mask.h"
 #include "harker/formats/hdf5_stack.h"
 #include "harker/formats/hdf5_writer.h"
 #include "harker/formats/images.h"
+#include "harker/formats/lz4_block.h"
 #include "harker/formats/nxmx.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -37,17 +39,54 @@ Bytes noise(size_t size) {
 
 TEST(Bitshuffle, MatchesTheDefinitionOnEveryInstructionSet) {
   for (const size_t size : {1, 2, 4, 8}) {
-    const Bytes elements = noise(200 * size);
-    Bytes planes(elements.size());
-    shuffle_bits(elements.data(), 200, size, planes.data());
-    EXPECT_EQ(planes, planes_of(elements, size));
-    planes.resize(planes.size() + kBitshufflePadding);
-    for_each_instruction_set([&] {
-      Bytes back(elements.size());
-      unshuffle_bits(planes.data(), 200, size, back.data());
-      EXPECT_EQ(back, elements);
-    });
+    for (const size_t count : {1736, 4096}) {
+      // Stretches of large, of small and of very small values go different ways.
+      Bytes elements = noise(count * size);
+      for (size_t i = 512 * size; i < 1536 * size; ++i) {
+        elements[i] &= i % size > 0 ? 0 : (i < 1024 * size ? 255 : 15);
+      }
+      Bytes planes(elements.size());
+      shuffle_bits(elements.data(), count, size, planes.data());
+      EXPECT_EQ(planes, planes_of(elements, size));
+      for_each_instruction_set([&] {
+        Bytes back(elements.size());
+        unshuffle_bits(planes.data(), count, size, back.data());
+        EXPECT_EQ(back, elements);
+      });
+    }
   }
+}
+
+// Runs of every period, between stretches of noise.
+Bytes repetitive(Random& random) {
+  Bytes bytes;
+  while (bytes.size() < 3000) {
+    const size_t period = 1 + random.bits() % 80;
+    const uint64_t bits = random.uniform() < 0.3 ? 0 : 255;
+    for (size_t i = 0; i < period; ++i) bytes.push_back(random.bits() & bits);
+    for (size_t i = random.bits() % 400; i > 0; --i) bytes.push_back(bytes[bytes.size() - period]);
+  }
+  return bytes;
+}
+
+TEST(Lz4, ExpandsWhatTheLibraryDoesAndStaysWithinItsPadding) {
+  for_each_instruction_set([] {
+    Random random(4);
+    for (int trial = 0; trial < 400; ++trial) {
+      Bytes plain = repetitive(random), block(8000), out(plain.size() + 2 * kLz4Padding, 7);
+      auto* const text = reinterpret_cast<char*>(plain.data());
+      auto* const packed = reinterpret_cast<char*>(block.data());
+      const int size = static_cast<int>(plain.size()),
+                length = LZ4_compress_default(text, packed, size, 7000);
+      if (trial % 2 == 1) block[random.bits() % length] ^= 1 << trial / 2 % 8;
+      const bool is_read = expand_lz4(std::span(block).first(length), std::span(out).first(size));
+      EXPECT_TRUE(is_read || trial % 2 == 1);
+      EXPECT_EQ(std::count(out.end() - kLz4Padding, out.end(), 7), kLz4Padding);
+      if (is_read && LZ4_decompress_safe(packed, text, length, size) == size) {
+        EXPECT_TRUE(std::equal(plain.begin(), plain.end(), out.begin()));
+      }
+    }
+  });
 }
 
 // Blocks of 64 bytes and a tail, compressed by the libraries themselves.
@@ -263,6 +302,27 @@ TEST(Nxmx, AnOldMasterHasItsMaskAndLimitElsewhereAndTheMaskTellsGapsFromOverload
   const PixelMask mask = source->mask();
   EXPECT_EQ(std::tuple(mask.usable(3), mask.usable(50), mask.usable(51)),
             std::tuple(false, false, true));
+}
+
+TEST(Nxmx, AMaskIsTheSameInAnyChunksAndType) {
+  const TempFolder folder;
+  const auto lock = hdf5_lock();
+  const Bytes flags = noise(size_t{37} * 50);
+  using Sides = std::array<hsize_t, 2>;
+  for (const hid_t type : {H5T_NATIVE_UINT32, H5T_NATIVE_INT16}) {
+    for (const Sides& sides : {Sides{37, 50}, Sides{8, 16}}) {
+      const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
+      H5Pset_chunk(*creation, 2, sides.data());
+      H5Pset_deflate(*creation, 1);
+      H5Dwrite(Hdf5Writer(folder / "mask.h5").dataset("m", type, {37, 50}, nullptr, *creation).id(),
+               H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, flags.data());
+      PixelMask mask(50, 37), other(50, 38);
+      const Hdf5Node stored = Hdf5Node(folder / "mask.h5") / "m";
+      exclude_flagged(stored, 6, mask);
+      for (size_t at = 0; at < flags.size(); ++at) ASSERT_EQ(mask.usable(at), (flags[at] & 6) == 0);
+      EXPECT_FAULT(exclude_flagged(stored, 6, other), InputError, "not the size");
+    }
+  }
 }
 
 TEST(Nxmx, LinkedFilesMayBeAbsentOrUnfinished) {

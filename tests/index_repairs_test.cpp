@@ -125,6 +125,19 @@ TEST(IndexRepairs, FindsFiveLatticesAndTakesTheStrongest) {
               1, 0.02);
 }
 
+TEST(IndexRepairs, CentroidsThatMissAlongALongEdgeAreNoLattice) {
+  const Experiment truth = make_experiment({{58, 58, 150, 90, 90, 90}, "P1", 2.2, 1, 60, 1});
+  std::vector<Spot> spots = make_spots(truth, 0.08, 0.3);
+  for (Spot& spot : spots) {
+    spot.hkl = {};
+    const auto x = static_cast<int>(spot.centroid.x), y = static_cast<int>(spot.centroid.y);
+    const auto z = static_cast<int>(std::floor(spot.z));
+    spot.box = {Rectangle{x, y, x + 1, y + 1}.grown(2), z, z + 1};
+    if ((x + y) % 4 == 0) spot.z = z + 0.5;
+  }
+  EXPECT_TRUE(index_with(truth, spots).sweep.experiment.other_lattices.empty());
+}
+
 TEST(IndexRepairs, SatellitesAreReportedAndSoundSpotsRaiseNothing) {
   const Experiment truth = make_experiment({{30, 40, 50, 90, 90, 90}, "P222", 2.5, 1, 80, 0.5});
   std::vector<Spot> spots = strong_spots(truth);

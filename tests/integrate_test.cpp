@@ -6,9 +6,9 @@
 
 #include "harker/core/statistics.h"
 #include "harker/index/index.h"
-#include "harker/integrate/box_scan.h"
 #include "harker/integrate/intensity.h"
 #include "harker/integrate/learn_profile.h"
+#include "harker/integrate/peak_loops.h"
 #include "harker/spots/find_spots.h"
 #include "harker/spots/survey.h"
 #include "support/models.h"
@@ -52,21 +52,51 @@ TEST(Background, BoxScanMatchesALoopOnEveryInstructionSet) {
                   std::max(expected.largest, frame[at])};
     }
     for_each_instruction_set([&] {
-      const BoxTotals totals = scan_box(frame, claimed.data(), area, 60000);
+      const BoxTotals totals = scan_box(frame.visit([]<class Pixel>(const Pixel* pixels) {
+        return PixelRows(RowRing<const Pixel>{pixels, 50});
+      }),
+                                        {claimed.data(), 50}, area, 60000);
       EXPECT_EQ(std::tie(totals.sum, totals.count, totals.largest),
                 std::tie(expected.sum, expected.count, expected.largest));
     });
   }
 }
 
-Slice gaussian_slice(double intensity, double level, Random& random) {
-  Slice slice{.partiality = 1, .background = {1.0 * random.poisson(200 * level), 200}};
+TEST(Profile, IsLaidAsTheKernelsLayItOnEveryInstructionSet) {
+  const ProfileTable table = ProfileTable::gaussian();
+  const PeakEllipse e =
+      Footprint{&table, {20.3, 31.8}, {0.5F, 0.1F, 0.1F, 0.9F}, 4, 9, 5}.ellipse();
+  for_each_instruction_set([&] {
+    std::vector<float> densities(e.width * e.height + kPeakLanes);
+    int32_t total = lay_profile(e, table.density.data(), densities.data());
+    EXPECT_NEAR(1.0 * total / kDensityUnits, 1 / 0.44, 0.01);
+    for (int n = 0; n < e.width * e.height; ++n) {
+      EXPECT_EQ(densities[n], density_in(e, table.density.data(), n % e.width, n / e.width));
+      total -= density_units(densities[n]);
+    }
+    EXPECT_EQ(total, 0);
+  });
+}
+
+using SliceValues = std::array<float, 128>;
+
+Slice gaussian_slice(double intensity, double level, Random& random, SliceValues& values) {
+  const Slice slice{.partiality = 1,
+                    .peak = {0, 0, 7, 7},
+                    .background = {1.0 * random.poisson(200 * level), 200},
+                    .room = 64,
+                    .values = values.data()};
   for (int n = 0; n < 49; ++n) {
     const double expected = std::exp(-(square(n % 7 - 3) + square(n / 7 - 3)) / 2.0) / 6.2798;
-    slice.peak.push_back({static_cast<float>(expected),
-                          static_cast<float>(random.poisson(level + intensity * expected))});
+    slice.expected()[n] = static_cast<float>(expected);
+    slice.quanta()[n] = static_cast<float>(random.poisson(level + intensity * expected));
   }
   return slice;
+}
+
+void keep_first(int count, const Slice& slice) {
+  std::fill(slice.expected() + count, slice.quanta(), 0.0F);
+  std::fill(slice.quanta() + count, slice.heights(), 0.0F);
 }
 
 TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
@@ -75,7 +105,8 @@ TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
     constexpr int kTrials = 3000;
     std::array<double, 2> bias{}, squares{}, claimed{};
     for (int i = 0; i < kTrials; ++i) {
-      std::array slices{gaussian_slice(intensity, 2, random)};
+      SliceValues values{};
+      const std::array slices{gaussian_slice(intensity, 2, random, values)};
       Reflection r;
       estimate_intensity(slices, 1, r);
       for (int k = 0; k < 2; ++k) {
@@ -96,18 +127,19 @@ TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
 TEST(Intensity, DropsAZingerAndGivesReasonsForFailing) {
   Random random(3);
   const auto outcome = [&](const std::function<void(Slice&)>& spoil) {
-    std::array slices{gaussian_slice(500, 2, random)};
+    SliceValues values{};
+    std::array slices{gaussian_slice(500, 2, random, values)};
     spoil(slices[0]);
     Reflection reflection;
     estimate_intensity(slices, 1, reflection);
     return reflection;
   };
-  EXPECT_NEAR(outcome([](Slice& s) { s.peak[9].quanta = 3000; }).fitted.value, 500, 80);
-  const Reflection cut = outcome([](Slice& s) { s.peak.resize(28); });
+  EXPECT_NEAR(outcome([](Slice& s) { s.quanta()[9] = 3000; }).fitted.value, 500, 80);
+  const Reflection cut = outcome([](Slice& s) { keep_first(28, s); });
   EXPECT_NEAR(cut.measured_share, 0.7, 0.01);
   EXPECT_NEAR(cut.fitted.value, 500, 90);
   EXPECT_FALSE(cut.summed.exists());
-  EXPECT_EQ(outcome([](Slice& s) { s.peak.resize(21); }).failure, Failure::too_little_measured);
+  EXPECT_EQ(outcome([](Slice& s) { keep_first(21, s); }).failure, Failure::too_little_measured);
   EXPECT_EQ(outcome([](Slice& s) { s.is_overloaded = true; }).failure, Failure::overloaded);
   EXPECT_EQ(outcome([](Slice& s) { s.background = {}; }).failure, Failure::no_background);
 }
@@ -198,7 +230,7 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
   const SweepFrames frames(source, experiment.scan);
   std::vector<Spot> spots = find_spots(experiment, frames, source.mask());
   assign_indices(experiment, spots);
-  const ProfileModel model = learn_profile(experiment, spots, frames, source.mask());
+  const ProfileModel model = learn_profile({experiment, spots}, frames, source.mask());
   EXPECT_NEAR(model.curve.width(3, experiment.beam) * model.curve.reach(0.317),
               radians(PlantedSpots::kMosaicity), radians(0.012));
   const SpotShape shape = model.shapes.at(1, {0, 0});
@@ -230,7 +262,7 @@ ProfileModel profile_of(const PlantedSpots& source) {
   const SweepFrames frames(source, source.experiment.scan);
   std::vector<Spot> spots = find_spots(source.experiment, frames, source.mask());
   assign_indices(source.experiment, spots);
-  return learn_profile(source.experiment, spots, frames, source.mask());
+  return learn_profile({source.experiment, spots}, frames, source.mask());
 }
 
 // Of the weak reflections, from the truth, in standard deviations.

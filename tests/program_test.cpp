@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "harker/core/statistics.h"
+#include "harker/experiment/frame_band.h"
+#include "harker/formats/images.h"
 #include "harker/formats/refl_table.h"
 #include "support/models.h"
 #include "support/program.h"
@@ -144,6 +146,29 @@ TEST_F(Program, BadInputGivesStatusTwoWithTheFileAndTheCause) {
     const Outcome outcome = run(arguments);
     EXPECT_EQ(outcome.status, 2) << arguments;
     EXPECT_NE(outcome.err.find(cause), std::string::npos) << outcome.err;
+  }
+}
+
+TEST_F(Program, BandsOfRowsHoldWhatWholeFramesDo) {
+  for (const std::string format : {"nxmx", "cbf"}) {
+    simulate("--frame-count 2 --format " + format + " -o " + format);
+    Experiment experiment = read_headers({path(format)}).at(0).experiment;
+    const auto source = open_frames(experiment);
+    const std::vector<uint32_t> whole = pixels_of(*source, 2);
+    const int width = source->mask().width(), depth = 9;
+    FrameBand band;
+    band.open(*source, 2, depth);
+    for (int end = depth; end <= source->mask().height(); end += 1 + end % 40) {
+      band.reach(end);
+      band.visit([&](const auto& rows) {
+        EXPECT_GT(rows.wrap, 0);
+        for (ptrdiff_t y = end - depth; y < end; ++y) {
+          EXPECT_TRUE(std::equal(rows[static_cast<int>(y)], rows[static_cast<int>(y)] + width,
+                                 whole.begin() + y * width))
+              << format << y;
+        }
+      });
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "support/models.h"
 
+#include "harker/core/instruction_sets.h"
+
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
@@ -84,6 +86,16 @@ void disguise(Sweep& sweep, uint64_t seed) {
   sweep.change_basis(BasisChange(shuffle) * sweep.experiment.indexed_crystal().group.to_primitive(),
                      SpaceGroup());
 }
+
+namespace {
+
+class InstructionSetLimit : public testing::Environment {
+  void SetUp() override { limit_instruction_set(); }
+};
+[[maybe_unused]] const auto* const kLimit =
+    testing::AddGlobalTestEnvironment(new InstructionSetLimit);
+
+}  // namespace
 
 void for_each_instruction_set(const std::function<void()>& test) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {

@@ -111,6 +111,27 @@ ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters) {
   return compression == 3 ? ChunkCodec::bitshuffle_zstd : ChunkCodec::bitshuffle_lz4;
 }
 
+std::optional<ChunkCodec> codec_of(hid_t creation) {
+  std::vector<H5Z_filter_t> filters;
+  std::array<unsigned, 16> values{};
+  size_t count = 0;
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    count = values.size();
+    unsigned flags = 0;
+    filters.push_back(
+        H5Pget_filter2(creation, i, &flags, &count, values.data(), 0, nullptr, nullptr));
+  }
+  using Filters = std::vector<H5Z_filter_t>;
+  if (filters.empty()) return ChunkCodec::none;
+  if (filters == Filters{kBitshuffleFilter}) {
+    return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
+  }
+  if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
+  if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
+  if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
+  return std::nullopt;
+}
+
 Hdf5Id::Hdf5Id(hid_t id) {
   if (id < 0) return;
   id_ = std::shared_ptr<const hid_t>(new hid_t(id), [](const hid_t* owned) {

@@ -25,6 +25,9 @@ std::unique_lock<std::recursive_mutex> hdf5_lock();
 /// What the bitshuffle filter's parameters say follows the shuffle.
 ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters);
 
+/// From a dataset's creation properties; nothing if only the library can undo its filters.
+std::optional<ChunkCodec> codec_of(hid_t creation);
+
 /// Owns any kind of identifier. It converts to false if the call that gave it failed.
 class Hdf5Id {
  public:

@@ -24,27 +24,6 @@ void to_floats(std::span<const uint8_t> stored, std::span<float> values) {
   }
 }
 
-std::optional<ChunkCodec> codec_of(hid_t creation) {
-  std::vector<H5Z_filter_t> filters;
-  std::array<unsigned, 16> values{};
-  size_t count = 0;
-  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
-    count = values.size();
-    unsigned flags = 0;
-    filters.push_back(
-        H5Pget_filter2(creation, i, &flags, &count, values.data(), 0, nullptr, nullptr));
-  }
-  using Filters = std::vector<H5Z_filter_t>;
-  if (filters.empty()) return ChunkCodec::none;
-  if (filters == Filters{kBitshuffleFilter}) {
-    return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
-  }
-  if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
-  if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
-  if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
-  return std::nullopt;
-}
-
 class ChunkStream : public PixelStream {
  public:
   ChunkStream(BitshuffleReader reader, const PixelStorage& storage, int width, int height,

@@ -4,10 +4,10 @@
 
 #include <array>
 #include <map>
-#include <numeric>
 
 #include "harker/core/error.h"
-#include "harker/core/memory.h"
+
+#include "harker/formats/hdf5_mask.h"
 
 namespace harker {
 namespace {
@@ -166,25 +166,7 @@ PixelMask NxmxFrames::mask() const {
   PixelMask mask(width_, height_);
   Hdf5Node stored = detector_ / "pixel_mask";
   if (!stored) stored = detector_ / "detectorSpecific/pixel_mask";
-  if (!stored.is_dataset()) return mask;
-  const Hdf5Id space(H5Dget_space(stored.id()));
-  Scratch<uint32_t> bits;
-  bits.resize(mask.size());
-  // Read as signed where it is, since the library would turn a negative value into zero.
-  const bool is_signed = H5Tget_sign(*Hdf5Id(H5Dget_type(stored.id()))) == H5T_SGN_2;
-  if (H5Sget_simple_extent_npoints(*space) != std::ssize(bits.span()) ||
-      H5Dread(stored.id(), is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32, H5S_ALL, H5S_ALL,
-              H5P_DEFAULT, bits.data()) < 0) {
-    throw InputError(stored.file()->path(),
-                     stored.path() + " is damaged, or not the size of the frames");
-  }
-  for (size_t first = 0; first < bits.size(); first += 64) {
-    const auto some = bits.span().subspan(first, std::min<size_t>(64, bits.size() - first));
-    if (std::reduce(some.begin(), some.end(), 0U, std::bit_or()) == 0) continue;
-    for (size_t i = 0; i < some.size(); ++i) {
-      if ((some[i] & kBadPixelBits) != 0) mask.exclude(first + i);
-    }
-  }
+  if (stored.is_dataset()) exclude_flagged(stored, kBadPixelBits, mask);
   return mask;
 }
 

@@ -19,6 +19,8 @@ constexpr double kLeastShare = 0.02;
 // Each edge of a lattice this near another's is that one again: its tails, or its drift.
 constexpr double kSameLattice = 0.02;
 constexpr double kLikeCell = 0.025;
+// A spot whose box takes up more of the reciprocal cell covers a lattice point by chance.
+constexpr double kLargestCover = 0.3;
 // On a long scan, one crystal may slip or swell by this much.
 constexpr double kNearLattice = 0.15, kLongScan = radians(10);
 
@@ -28,6 +30,28 @@ std::vector<Spot> without_pixels(const std::vector<Spot>& spots) {
     return Spot{s.panel, s.centroid, s.z, s.variance, s.box, s.intensity};
   });
   return bare;
+}
+
+// With a long edge and wide frames, many centroids miss their own lattice point although their
+// spots cover it. They line up well enough to pass for a lattice that shares points with the first.
+bool covers_lattice_point(const Experiment& experiment, const Spot& spot) {
+  const RealBasis basis = experiment.indexed_crystal().basis.inverse();
+  const auto index_at = [&](double x, double y, double z) {
+    return basis * experiment.reciprocal_vector(spot.panel, {x, y}, z);
+  };
+  const auto& [area, z0, z1] = spot.box;
+  const FractionalIndex centre = index_at(spot.centroid.x, spot.centroid.y, spot.z);
+  const FractionalIndex corner = index_at(area.x0, area.y0, z0);
+  const std::array ends{index_at(area.x1, area.y0, z0), index_at(area.x0, area.y1, z0),
+                        index_at(area.x0, area.y0, z1)};
+  double cover = 1;
+  for (int i = 0; i < 3; ++i) {
+    double length = 0;
+    for (const FractionalIndex& end : ends) length += std::abs(end[i] - corner[i]);
+    if (2 * std::abs(centre[i] - std::rint(centre[i])) > length) return false;
+    cover *= std::min(length, 1.0);
+  }
+  return cover < kLargestCover;
 }
 
 // A tenth of any spots fall within the tolerance of a lattice, so only those that fit are taken.
@@ -48,7 +72,7 @@ std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot
              0)) {
       continue;
     }
-    rest.push_back(spot);
+    if (!covers_lattice_point(experiment, spot)) rest.push_back(spot);
   }
   std::ranges::stable_sort(rest, std::greater(), &Spot::intensity);
   rest.resize(std::min(rest.size(), kMostSpots));

@@ -145,6 +145,10 @@ ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const 
     std::vector<Reference> references =
         cut_references(sweep, frames, mask, widths, attempt == 0 ? progress : Progress());
     ProfileModel model = learn_from(experiment, references, widths);
+    // Their many small blocks take a while to free.
+    parallel_blocks(references.size(), 256, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) references[i] = {references[i].predicted};
+    });
     // Weak spots show only their tips, and then the cutouts were too small.
     const RoughWidths learnt = typical_widths(experiment, model, references);
     const bool fitted_in = learnt.pixels < 1.4 * widths.pixels &&

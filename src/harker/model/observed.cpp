@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harker/core/error.h"
-#include "harker/core/parallel.h"
+#include "harker/core/sorted_by.h"
 #include "harker/scale/resolution_trend.h"
 
 namespace harker {
@@ -34,7 +34,7 @@ Observed Observed::of(const MergedData& data, const ResolutionRange& range) {
              static_cast<uint32_t>(i), static_cast<uint8_t>(data.group.epsilon(r.hkl)), is_centric,
              r.free_flag == 0});
       });
-  std::ranges::stable_sort(observed.rows, {}, &Amplitude::s2);
+  observed.rows = sorted_by(observed.rows, &Amplitude::s2);
   const auto usable = static_cast<size_t>(std::ranges::count_if(
       observed.rows, [](const Amplitude& a) { return !a.is_free && a.f > 0; }));
   if (usable < kLeastReflections) {

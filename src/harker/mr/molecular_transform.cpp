@@ -1,5 +1,6 @@
 #include "harker/mr/molecular_transform.h"
 
+#include "harker/core/parallel.h"
 #include "harker/core/random.h"
 
 namespace harker {
@@ -39,6 +40,8 @@ MolecularTransform::MolecularTransform(std::vector<Atom> atoms, double d_min,
   for (int i = 0; i < 3; ++i) half_[i] = static_cast<int>(box_[i] / d_min) + 2;
   row_ = 2 * half_[0] + 1;
   plane_ = row_ * (2 * half_[1] + 1);
+  // In huge pages, since it is read all over.
+  reserve_in_parallel(values_, plane_ * (2 * half_[2] + 1));
   values_.resize(plane_ * (2 * half_[2] + 1));
 
   // The second half of the values are the conjugates of the first, backwards.

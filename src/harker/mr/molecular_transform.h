@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "harker/model/structure_factors.h"
 
 namespace harker {
@@ -27,42 +29,57 @@ class MolecularTransform {
   /// What brings the mean square at this resolution to 1.
   double normaliser(double s2) const;
 
-  Phasor at(const Vec3& s) const { return look_up<false>(s).value; }
-  struct Slopes {
-    Phasor value;
-    std::array<Phasor, 3> by_s;
+  /// A point among the samples.
+  struct Place {
+    const Phasor* first;
+    float u, v, w;
   };
-  Slopes slopes_at(const Vec3& s) const { return look_up<true>(s); }
-
- private:
-  void find_normalisers();
-
-  template <bool kWithSlopes>
-  Slopes look_up(const Vec3& s) const {
+  /// Also starts to fetch its samples: locate some dozens of points before looking any up.
+  Place locate(const Vec3& s) const {
     const auto x = static_cast<float>(s.x * box_.x + half_[0]),
                y = static_cast<float>(s.y * box_.y + half_[1]),
                z = static_cast<float>(s.z * box_.z + half_[2]);
     const auto i = static_cast<int>(x), j = static_cast<int>(y), k = static_cast<int>(z);
-    const float u = x - static_cast<float>(i), v = y - static_cast<float>(j),
-                w = z - static_cast<float>(k);
-    const Phasor* first = &values_[k * plane_ + j * row_ + i];
-    std::array<Phasor, 4> step, edge;
-    for (size_t n = 0; n < 4; ++n) {
-      const Phasor* pair = first + (n & 1) * row_ + (n >> 1) * plane_;
-      step[n] = pair[1] - pair[0];
-      edge[n] = pair[0] + step[n] * u;
+    const Phasor* const first = &values_[k * plane_ + j * row_ + i];
+    for (const size_t step : {size_t{0}, row_, plane_, plane_ + row_}) {
+      __builtin_prefetch(first + step);
     }
-    const auto between = [](Phasor a, Phasor b, float t) { return a + (b - a) * t; };
-    const Phasor near = between(edge[0], edge[1], v), far = between(edge[2], edge[3], v);
-    Slopes result{between(near, far, w)};
-    if constexpr (kWithSlopes) {
-      result.by_s = {between(between(step[0], step[1], v), between(step[2], step[3], v), w) *
-                         static_cast<float>(box_.x),
-                     between(edge[1] - edge[0], edge[3] - edge[2], w) * static_cast<float>(box_.y),
-                     (far - near) * static_cast<float>(box_.z)};
-    }
-    return result;
+    return {first, x - static_cast<float>(i), y - static_cast<float>(j), z - static_cast<float>(k)};
   }
+
+  struct Slopes {
+    Phasor value;
+    std::array<Phasor, 3> by_s;
+  };
+  Slopes slopes_at(const Place& p) const {
+    const Pair first = pair_at(p.first), behind = pair_at(p.first + plane_);
+    const Pair near_step = pair_at(p.first + row_) - first;
+    const Pair far_step = pair_at(p.first + plane_ + row_) - behind;
+    const Pair near = first + near_step * p.v;
+    const Pair by_z = behind + far_step * p.v - near;
+    const Pair value = near + by_z * p.w;
+    const auto gap = [](const Pair& pair) { return Phasor(pair[2] - pair[0], pair[3] - pair[1]); };
+    const auto between = [&](const Pair& pair) {
+      return Phasor(pair[0], pair[1]) + gap(pair) * p.u;
+    };
+    return {between(value),
+            {gap(value) * static_cast<float>(box_.x),
+             between(near_step + (far_step - near_step) * p.w) * static_cast<float>(box_.y),
+             between(by_z) * static_cast<float>(box_.z)}};
+  }
+  Phasor at(const Place& place) const { return slopes_at(place).value; }
+  Phasor at(const Vec3& s) const { return at(locate(s)); }
+
+ private:
+  // Two neighbours along x, in one register.
+  using Pair = float __attribute__((vector_size(16)));
+  static Pair pair_at(const Phasor* first) {
+    Pair pair;
+    std::memcpy(&pair, static_cast<const void*>(first), sizeof(pair));
+    return pair;
+  }
+
+  void find_normalisers();
 
   double d_min_;
   Vec3 extent_, box_;

@@ -8,7 +8,6 @@ namespace {
 // A turn in the part's own frame, a shift, the logarithm of sigma-A at the middle resolution, and
 // b.
 constexpr size_t kPerPart = 8;
-using Slopes = std::array<Phasor, 6>;
 
 Vec3 vector_at(std::span<const double> x, size_t first) {
   return {x[first], x[first + 1], x[first + 2]};
@@ -56,8 +55,14 @@ class PartFit {
     std::vector<std::vector<double>> sums((count + kBlock - 1) / kBlock,
                                           std::vector<double>(x.size() + 1));
     parallel_blocks(count, kBlock, [&](size_t begin, size_t end) {
-      std::vector<Share> shares(parts.size());
-      for (size_t i = begin; i < end; ++i) add_row(i, parts, shares, sums[begin / kBlock]);
+      std::vector<Share> shares(parts.size(), {std::vector<Copy>(target_.operations())}),
+          coming = shares;
+      locate(begin, parts, coming);
+      for (size_t i = begin; i < end; ++i) {
+        std::swap(shares, coming);
+        if (i + 1 < end) locate(i + 1, parts, coming);
+        add_row(i, parts, shares, sums[begin / kBlock]);
+      }
     });
     double loss = 0;
     for (const std::vector<double>& sum : sums) {
@@ -87,11 +92,18 @@ class PartFit {
   // How far the last two parameters are expected to move.
   static constexpr std::array kSpreads{1.0, 40.0};
 
-  // One part's factor at one row, and its derivatives by the pose.
+  // A row as one symmetry copy of a part sees it.
+  struct Copy {
+    Vec3 q;
+    MolecularTransform::Place place{};
+    MolecularTransform::Slopes transform;
+    Phasor phase;
+  };
+  // What one part gives a row.
   struct Share {
+    std::vector<Copy> copies;
     Phasor factor;
-    Slopes slopes;
-    double explained;
+    double scale = 0, explained = 0;
   };
 
   void add_curvatures(size_t i) {
@@ -110,29 +122,49 @@ class PartFit {
     }
   }
 
-  Share share_of(size_t i, const Part& part) const {
-    const SearchRow& row = target_.rows()[i];
-    const MolecularTransform& transform = part.component->transform();
-    const Mat3 back = part.pose.turn.transposed();
-    const double sigma_a = row.damping * part.quality.at(row.s2);
-    Share share{.explained = square(sigma_a)};
-    for (const Target::Mate& mate : target_.mates(i)) {
-      const Vec3 q = back * mate.s;
-      const MolecularTransform::Slopes own = transform.slopes_at(q);
-      const Phasor phase = target_.phase(mate, part.pose.shift), term = times(own.value, phase);
-      share.factor += term;
-      for (int n = 0; n < 3; ++n) {
-        const int j = (n + 1) % 3, k = (n + 2) % 3;
-        share.slopes[n] += times(
-            own.by_s[j] * static_cast<float>(q[k]) - own.by_s[k] * static_cast<float>(q[j]), phase);
-        share.slopes[3 + n] +=
-            Phasor(-term.imag(), term.real()) * static_cast<float>(2 * kPi * mate.s[n]);
+  void locate(size_t i, std::span<const Part> parts, std::span<Share> shares) const {
+    for (size_t p = 0; p < parts.size(); ++p) {
+      const MolecularTransform& transform = parts[p].component->transform();
+      const Mat3 back = parts[p].pose.turn.transposed();
+      Copy* copy = shares[p].copies.data();
+      for (const Target::Mate& mate : target_.mates(i)) {
+        copy->q = back * mate.s;
+        copy->place = transform.locate(copy->q);
+        copy++->phase = target_.phase(mate, parts[p].pose.shift);
       }
     }
-    const auto scale = static_cast<float>(sigma_a * row.scale * transform.normaliser(row.s2));
-    share.factor *= scale;
-    for (Phasor& slope : share.slopes) slope *= scale;
-    return share;
+  }
+
+  static void look_up(const SearchRow& row, const Part& part, Share& share) {
+    const MolecularTransform& transform = part.component->transform();
+    Phasor sum;
+    for (Copy& copy : share.copies) {
+      copy.transform = transform.slopes_at(copy.place);
+      sum += times(copy.transform.value, copy.phase);
+    }
+    const double sigma_a = row.damping * part.quality.at(row.s2);
+    share.explained = square(sigma_a);
+    share.scale = sigma_a * row.scale * transform.normaliser(row.s2);
+    share.factor = sum * static_cast<float>(share.scale);
+  }
+
+  // The derivatives by the pose of the real part of the share's factor times this weight.
+  void add_slopes(size_t i, const Share& share, Phasor weight, std::span<double> sums) const {
+    Vec3 by_turn, by_shift;
+    const Target::Mate* mate = target_.mates(i).data();
+    for (const Copy& copy : share.copies) {
+      const Phasor w = times(weight, copy.phase);
+      const auto& [value, by_s] = copy.transform;
+      by_turn =
+          by_turn +
+          Vec3{times(w, by_s[0]).real(), times(w, by_s[1]).real(), times(w, by_s[2]).real()}.cross(
+              copy.q);
+      by_shift = by_shift - mate++->s * times(w, value).imag();
+    }
+    for (int n = 0; n < 3; ++n) {
+      sums[n] += share.scale * by_turn[n];
+      sums[3 + n] += share.scale * 2 * kPi * by_shift[n];
+    }
   }
 
   // The last of the sums is the gain, and the others its derivatives.
@@ -141,7 +173,7 @@ class PartFit {
     Phasor total = background_.factors[i];
     double explained = background_.explained[i];
     for (size_t p = 0; p < parts.size(); ++p) {
-      shares[p] = share_of(i, parts[p]);
+      look_up(target_.rows()[i], parts[p], shares[p]);
       total += shares[p].factor;
       explained += shares[p].explained;
     }
@@ -149,12 +181,11 @@ class PartFit {
     const double amplitude = std::sqrt(std::norm(total)) + 1e-12;
     const Rice rice = row.rice(amplitude, explained);
     const double by_explained = 1 - explained > SearchRow::kLeastVariance ? -rice.by_variance : 0;
-    const auto along = [&, weight = rice.by_calculated / amplitude](Phasor change) {
-      return weight * (total.real() * change.real() + total.imag() * change.imag());
-    };
+    const Phasor weight = std::conj(total) * static_cast<float>(rice.by_calculated / amplitude);
     for (size_t p = 0; p < parts.size(); ++p) {
-      for (size_t n = 0; n < 6; ++n) sums[kPerPart * p + n] += along(shares[p].slopes[n]);
-      const double by_logarithm = along(shares[p].factor) + 2 * shares[p].explained * by_explained;
+      add_slopes(i, shares[p], weight, sums.subspan(kPerPart * p));
+      const double by_logarithm =
+          times(weight, shares[p].factor).real() + 2 * shares[p].explained * by_explained;
       sums[kPerPart * p + 6] += by_logarithm;
       sums[kPerPart * p + 7] -= by_logarithm * (row.s2 - middle_) / 4;
     }

@@ -83,10 +83,13 @@ std::vector<Phasor> Sought::terms(const Mat3& turn) const {
   const MolecularTransform& transform = component().transform();
   const Mat3 back = turn.transposed();
   std::vector<Phasor> all(factors_.size());
-  for (size_t i = 0, n = 0; i < explained_.size(); ++i) {
-    for (const Target::Mate& mate : target_.mates(i)) {
-      all[n] = times(transform.at(back * mate.s), factors_[n]);
-      ++n;
+  const Target::Mate* const mates = target_.mates(0).data();
+  std::array<MolecularTransform::Place, 64> places{};
+  for (size_t first = 0; first < all.size(); first += places.size()) {
+    const size_t count = std::min(places.size(), all.size() - first);
+    for (size_t n = 0; n < count; ++n) places[n] = transform.locate(back * mates[first + n].s);
+    for (size_t n = 0; n < count; ++n) {
+      all[first + n] = times(transform.at(places[n]), factors_[first + n]);
     }
   }
   return all;

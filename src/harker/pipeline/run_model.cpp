@@ -162,15 +162,17 @@ void Run::write_model(const std::string& name, const Model& model) {
 }
 
 void Run::write_maps(const Observed& observed, const Maps& maps) {
-  write("maps.mtz",
-        [&](const fs::path& path) { write_maps_mtz(path, merged_, observed, maps.coefficients); });
-  for (const auto& [name, map] :
-       {std::pair{"2fofc.ccp4", &maps.best}, {"fofc.ccp4", &maps.difference}}) {
-    write(name, [&, grid = map](const fs::path& path) {
-      write_ccp4_map(path, observed.crystal.cell(), grid->layout().size, grid->values(),
+  const auto map_writer = [&](const Grid3& grid) {
+    return [&](const fs::path& path) {
+      write_ccp4_map(path, observed.crystal.cell(), grid.layout().size, grid.values(),
                      observed.crystal.group());
-    });
-  }
+    };
+  };
+  write(
+      {{"maps.mtz",
+        [&](const fs::path& path) { write_maps_mtz(path, merged_, observed, maps.coefficients); }},
+       {"2fofc.ccp4", map_writer(maps.best)},
+       {"fofc.ccp4", map_writer(maps.difference)}});
 }
 
 void Run::adopt_group(const SpaceGroup& group) {

@@ -108,10 +108,17 @@ void Run::refine() {
     Sweep& sweep = sweeps_[n];
     size_t indexed = std::ranges::count_if(sweep.spots, &Spot::is_indexed);
     RefineResult result;
+    RefineOptions options{.scan_varying = options_.scan_varying};
+    if (!sweep.wedges.empty()) {
+      // With more coefficients than wedges, the spline would follow the false slope within each,
+      // which comes of dropping the spots at its edges.
+      options.knot_spacing =
+          std::max(options.knot_spacing, degrees(sweep.experiment.scan.span()) /
+                                             static_cast<double>(sweep.wedges.size() - 2));
+    }
     // A crystal that moves along the scan indexes spots that a fixed one could not.
     for (int round = 0; round < 3; ++round) {
-      result =
-          harker::refine(sweep.experiment, sweep.spots, {.scan_varying = options_.scan_varying});
+      result = harker::refine(sweep.experiment, sweep.spots, options);
       sweep.experiment = result.experiment;
       result.mark(sweep.spots);
       const size_t before = std::exchange(indexed, assign_indices(sweep.experiment, sweep.spots));

@@ -1,4 +1,5 @@
 // The short way through long sweeps that turn out to be plain.
+#include "harker/core/side_by_side.h"
 #include "harker/index/blank_frames.h"
 #include "harker/pipeline/run.h"
 #include "harker/spots/wedges.h"
@@ -38,8 +39,11 @@ bool Run::wedges_serve() {
     return false;
   }
   return holds_for_all("integrate", [&](size_t n) {
-    return find_blank_frames(sweeps_[n], *images_of(n).frames).empty() &&
-           model_holds_between_wedges(sweeps_[n]);
+    bool has_no_blanks = false, fits = false;
+    side_by_side(
+        {[&] { has_no_blanks = find_blank_frames(sweeps_[n], *images_of(n).frames).empty(); },
+         [&] { fits = model_holds_between_wedges(sweeps_[n]); }});
+    return has_no_blanks && fits;
   });
 }
 

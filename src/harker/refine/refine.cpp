@@ -6,6 +6,7 @@
 
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
+#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 #include "harker/predict/diffraction.h"
 #include "harker/refine/constraints.h"
@@ -40,16 +41,20 @@ using Predictions = std::vector<std::optional<SpotPrediction>>;
 // predicted.
 void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
   constexpr double kSamePassage = radians(5);
-  std::vector<const Spot*> by_index(targets.size());
-  std::ranges::transform(targets, by_index.begin(), &Target::spot);
-  std::ranges::sort(by_index, {}, &Spot::hkl);
-  std::erase_if(targets, [&](const Target& target) {
-    const Spot& own = *target.spot;
-    return std::ranges::any_of(std::ranges::equal_range(by_index, own.hkl, {}, &Spot::hkl),
-                               [&](const Spot* other) {
-                                 return other->intensity > 3 * own.intensity &&
-                                        std::abs(other->z - own.z) * scan.width < kSamePassage;
-                               });
+  std::vector<std::pair<uint64_t, uint32_t>> by_index(targets.size());
+  for (uint32_t i = 0; i < targets.size(); ++i) by_index[i] = {targets[i].spot->hkl.key(), i};
+  parallel_sort(by_index);
+  targets = ordered_collect<Target>(targets.size(), 1024, [&](auto& kept, size_t i) {
+    const Spot& own = *targets[i].spot;
+    const auto outshines = [&](const auto& entry) {
+      const Spot& other = *targets[entry.second].spot;
+      return other.intensity > 3 * own.intensity &&
+             std::abs(other.z - own.z) * scan.width < kSamePassage;
+    };
+    if (std::ranges::none_of(std::ranges::equal_range(by_index, own.hkl.key(), {},
+                                                      &std::pair<uint64_t, uint32_t>::first),
+                             outshines))
+      kept.push_back(targets[i]);
   });
 }
 
@@ -59,15 +64,16 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
   for (size_t i = 0; i < spots.size(); ++i) {
     if (spots[i].is_indexed()) indexed.push_back(i);
   }
-  std::vector<Target> targets;
-  for (const size_t n : spread_indices(indexed.size(), most)) {
+  const std::vector<size_t> chosen = spread_indices(indexed.size(), most);
+  auto targets = ordered_collect<Target>(chosen.size(), 1024, [&](auto& found, size_t i) {
+    const size_t n = chosen[i];
     const Spot& spot = spots[indexed[n]];
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
     const bool whole =
         spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
-    if (zeta >= kLeastZeta) targets.push_back({indexed[n], &spot, zeta, whole, whole});
-  }
+    if (zeta >= kLeastZeta) found.push_back({indexed[n], &spot, zeta, whole, whole});
+  });
   drop_fragments(experiment.scan, targets);
   // On a narrow wedge a rough angle is better than none.
   const auto whole = std::ranges::count(targets, true, &Target::is_whole);
@@ -80,7 +86,7 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
 // Spots of like strength and like zeta, whose errors are then alike too.
 std::vector<std::vector<size_t>> error_classes(const std::vector<Target>& targets) {
   const auto split = [](std::vector<size_t> members, size_t parts, const auto& key) {
-    std::ranges::stable_sort(members, {}, key);
+    members = sorted_by(members, key);
     std::vector<std::vector<size_t>> pieces(parts);
     for (size_t i = 0; i < members.size(); ++i) {
       pieces[i * parts / members.size()].push_back(members[i]);

@@ -56,9 +56,12 @@ FramePicture FramePicture::of(const Frame& frame, const PixelMask& mask, const P
   }
   const auto black = static_cast<float>(std::fmax(2.5 * quantile(sample, 0.98), 0) + 3);
   Bytes shades(values.size());
-  std::ranges::transform(values, shades.begin(), [&](float value) {
+  const auto shade_of = [&](float value) {
     if (!std::isfinite(value)) return std::isnan(value) ? kMasked : kOverloaded;
     return static_cast<uint8_t>(std::clamp(value / black, 0.0F, 1.0F) * (kGreys - 1));
+  };
+  parallel_blocks(values.size(), 1 << 15, [&](size_t begin, size_t end) {
+    std::transform(&values[begin], values.data() + end, &shades[begin], shade_of);
   });
   std::array<std::array<uint8_t, 3>, kOverloaded + 1> palette{};
   for (int i = 0; i < kGreys; ++i) {

@@ -5,6 +5,7 @@
 #include <report_page.h>
 #include <nlohmann/json.hpp>
 
+#include "harker/core/side_by_side.h"
 #include "harker/core/version.h"
 #include "harker/report/report.h"
 #include "harker/report/table_one.h"
@@ -125,6 +126,9 @@ std::string notes_html(const Report& report) {
 }  // namespace
 
 std::string report_html(const Report& report) {
+  std::string figures, pictures;
+  side_by_side({[&] { figures = data_element("report", report_json(report)); },
+                [&] { pictures = data_element("pictures", dumped(pictures_json(report))); }});
   const char* status = report.warnings.empty() ? "ok" : "warnings";
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -134,9 +138,8 @@ std::string report_html(const Report& report) {
 {}</header><main>{}</main>{}{}{}<script>{}</script></body></html>
 )",
                      kPageStyle, report.failure ? "failed" : status, escaped(verdict_of(report)),
-                     warnings_html(report), table_html(report), notes_html(report),
-                     data_element("report", report_json(report)),
-                     data_element("pictures", dumped(pictures_json(report))), kPageScript);
+                     warnings_html(report), table_html(report), notes_html(report), figures,
+                     pictures, kPageScript);
 }
 
 }  // namespace harker

@@ -3,21 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include <bit>
-
-#include "harker/core/parallel.h"
+#include "harker/core/sorted_by.h"
 
 namespace harker {
 
 ResolutionTrend::ResolutionTrend(std::vector<Point> points) {
-  // Positive numbers sort as their bits do.
-  std::vector<std::pair<uint64_t, uint32_t>> order(points.size());
-  for (uint32_t i = 0; i < order.size(); ++i) {
-    order[i] = {std::bit_cast<uint64_t>(double{points[i].s2}), i};
-  }
-  parallel_sort(order);
-  const std::vector<Point> given = points;
-  for (size_t i = 0; i < order.size(); ++i) points[i] = given[order[i].second];
+  points = sorted_by(points, &Point::s2);
   // The inner bins are the smaller, since the mean changes fastest there.
   const size_t largest_bin = std::max<size_t>(60, points.size() / 40);
   size_t bin = 60;

@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kMostSamples = 600'000;
 // In 1/A. Further in, the backstop's edge would pass for a ring.
 constexpr double kInnermost = 0.1;
+// Out to here the tails of a large cell's strong spots can raise a ring by a fifth.
+constexpr double kCrowded = 0.18;
 constexpr double kLeastExcess = 0.15, kLeastSigmas = 7, kLeastPixels = 30;
 
 struct Bin {
@@ -124,8 +126,10 @@ class RingFinder {
   }
   bool is_raised(size_t i) const {
     const double quanta = 2.5 * bins_[i].count * levels_[i] / first_.gain;
+    const double least =
+        static_cast<double>(i) * step_ < kCrowded ? 2 * kLeastExcess : kLeastExcess;
     return bins_[i].count >= kLeastPixels &&
-           smooth_height(i) - 1 > std::max(kLeastExcess, kLeastSigmas / std::sqrt(quanta));
+           smooth_height(i) - 1 > std::max(least, kLeastSigmas / std::sqrt(quanta));
   }
 
   const Experiment& experiment_;

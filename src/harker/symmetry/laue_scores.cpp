@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/side_by_side.h"
 #include "harker/core/statistics.h"
 
 namespace harker {
@@ -110,11 +111,14 @@ double log_odds(double disagreement, double expected, size_t pairs) {
 
 std::vector<ElementScore> score_elements(const LaueGroup& lattice,
                                          std::span<const Normalised> intensities) {
-  const std::vector<Correlation> correlations =
-      correlate(lattice, sort_into_families(lattice, intensities));
+  std::vector<Correlation> correlations;
+  double repeats = 0;
+  side_by_side(
+      {[&] { correlations = correlate(lattice, sort_into_families(lattice, intensities)); },
+       [&] { repeats = noise_disagreement(intensities); }});
   const auto disagreement = [](double correlation) { return std::max(1 - correlation, 1e-4); };
   std::vector<ElementScore> elements;
-  double repeats = noise_disagreement(intensities);
+
   for (int r = 0; r < lattice.order(); ++r) {
     const IntMatrix& rotation = lattice.rotations()[r];
     const ElementScore score{rotation, correlations[r].count() / 2, correlations[r].value()};

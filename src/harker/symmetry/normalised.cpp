@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harker/core/parallel.h"
+#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 #include "harker/scale/resolution_trend.h"
 
@@ -14,17 +14,16 @@ constexpr double kLeastSignalToNoise = 2;
 
 // The furthest 1/d^2 out to which the mean I/sigma holds up; a fifth of the data at least.
 double telling_limit(std::span<const Observation> observations, const std::vector<size_t>& sample) {
-  std::vector<ResolutionTrend::Point> points;
-  // Positive numbers sort as their bits do.
-  std::vector<uint64_t> resolutions;
-  for (const size_t i : sample) {
-    const Observation& o = observations[i];
-    points.push_back({o.s2, o.raw.value / std::sqrt(o.raw.variance), 1});
-    resolutions.push_back(std::bit_cast<uint64_t>(double{o.s2}));
-  }
+  const auto points =
+      sorted_by(ordered_collect<ResolutionTrend::Point>(
+                    sample.size(), 2048,
+                    [&](auto& found, size_t i) {
+                      const Observation& o = observations[sample[i]];
+                      found.push_back({o.s2, o.raw.value / std::sqrt(o.raw.variance), 1});
+                    }),
+                &ResolutionTrend::Point::s2);
   const ResolutionTrend strength(points);
-  parallel_sort(resolutions);
-  const auto nth = [&](size_t n) { return std::bit_cast<double>(resolutions[n]); };
+  const auto nth = [&](size_t n) { return points[n].s2; };
   const size_t most =
       std::min(sample.size(), sample.size() * kMostTelling / observations.size() + 1);
   size_t count = std::min(sample.size() / 5 + 1, most);
@@ -37,13 +36,11 @@ double telling_limit(std::span<const Observation> observations, const std::vecto
 std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan) {
   if (observations.empty()) return {};
   const std::vector<size_t> sample = spread_indices(observations.size(), 40000);
-  std::vector<ResolutionTrend::Point> points;
-  points.reserve(sample.size());
-  for (const size_t i : sample) {
-    const Observation& o = observations[i];
-    points.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
-  }
-  const ResolutionTrend trend(points);
+  const ResolutionTrend trend(
+      ordered_collect<ResolutionTrend::Point>(sample.size(), 2048, [&](auto& found, size_t i) {
+        const Observation& o = observations[sample[i]];
+        found.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
+      }));
   const double limit = telling_limit(observations, sample);
   auto intensities =
       ordered_collect<Normalised>(observations.size(), 8192, [&](auto& found, size_t i) {
@@ -62,10 +59,13 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
                       blocks - 1);
   };
   std::vector<double> sums(blocks, 10), counts(blocks, 10);
-  for (size_t i = 0; i < observations.size(); ++i) {
-    if (!intensities[i].is_telling) continue;
-    sums[block_of(observations[i])] += std::clamp(intensities[i].value, -1.0F, 15.0F);
-    ++counts[block_of(observations[i])];
+  for (const auto& [block, value] : ordered_collect<std::pair<int, float>>(
+           observations.size(), 8192, [&](auto& found, size_t i) {
+             if (intensities[i].is_telling)
+               found.emplace_back(block_of(observations[i]), intensities[i].value);
+           })) {
+    sums[block] += std::clamp(value, -1.0F, 15.0F);
+    ++counts[block];
   }
   parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {

@@ -32,8 +32,12 @@ function showShells({ shells }) {
 function showSweeps(sweeps) {
   const each = (pointsOf) => sweeps.map((sweep, n) => ({ name: sweeps.length > 1 ? `sweep ${n + 1}` : "", points: pointsOf(sweep) ?? [] }));
   const byFrame = (valuesOf) => each((sweep) => (valuesOf(sweep)?.length > 1 ? valuesOf(sweep).map((y, n) => ({ x: sweep.frames[0] + n, y })) : []));
+  const searchedOnly = (series, n) => ({
+    ...series,
+    points: series.points.filter(({ x }) => sweeps[n].wedges?.some(([first, last]) => x >= first && x <= last) ?? true),
+  });
   section("By frame", [
-    plot("Spots", FRAME, { label: "Spots", include: [0] }, byFrame((sweep) => sweep.spots_by_frame)),
+    plot("Spots", FRAME, { label: "Spots", include: [0] }, byFrame((sweep) => sweep.spots_by_frame).map(searchedOnly)),
     plot("Scale", FRAME, { label: "Scale", include: [0] }, byFrame((sweep) => sweep.scaling?.scale)),
     plot("Decay", FRAME, { label: "Relative B (Å²)", include: [0, 1] }, byFrame((sweep) => sweep.scaling?.b)),
     plot("Mosaicity", FRAME, { label: "Mosaic spread (°)", include: [0] },
