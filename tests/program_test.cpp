@@ -1,4 +1,5 @@
 // The program as its users see it.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <map>
@@ -151,7 +152,7 @@ TEST_F(Program, BadInputGivesStatusTwoWithTheFileAndTheCause) {
 
 TEST_F(Program, BandsOfRowsHoldWhatWholeFramesDo) {
   for (const std::string format : {"nxmx", "cbf"}) {
-    simulate("--frame-count 2 --format " + format + " -o " + format);
+    simulate(fmt::format("--frame-count 2 --format {0} -o {0}", format));
     Experiment experiment = read_headers({path(format)}).at(0).experiment;
     const auto source = open_frames(experiment);
     const std::vector<uint32_t> whole = pixels_of(*source, 2);

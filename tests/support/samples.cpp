@@ -22,7 +22,7 @@ std::string mrc(const Mrc& layout, const std::vector<double>& pixels) {
                                   {92, extension}}) {
     put(at, value, layout.is_big_endian);
   }
-  file.replace(208, 6, layout.is_big_endian ? "MAP \x11\x11" : "MAP \x44\x44");
+  file.replace(208, 6, layout.is_big_endian ? "MAP \x11\x11" : "MAP DD");
   for (int n = 0; n < extension / kRecord; ++n) {
     const size_t record = 1024 + static_cast<size_t>(n) * kRecord;
     file.replace(104, 4, "FEI2");

@@ -106,7 +106,7 @@ void bring_in_pages(void* memory, size_t bytes);
 template <class Item>
 void reserve_in_parallel(std::vector<Item>& items, size_t count) {
   items.reserve(count);
-  bring_in_pages(items.data(), count * sizeof(Item));
+  bring_in_pages(static_cast<void*>(items.data()), count * sizeof(Item));
 }
 
 /// Collects what fill(items, index) appends, in the order of the indices.

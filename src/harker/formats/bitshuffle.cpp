@@ -22,7 +22,11 @@ static size_t unshuffle_vectors(const uint8_t* /*planes*/, size_t /*count*/, siz
 #else
 namespace {
 
-constexpr size_t kLanes = HWY_ARCH_X86 ? HWY_MAX_BYTES : 16;
+#if HWY_ARCH_X86
+constexpr size_t kLanes = HWY_MAX_BYTES;
+#else
+constexpr size_t kLanes = 16;
+#endif
 // The elements whose bits fill one vector of each plane.
 constexpr size_t kStretch = 8 * kLanes;
 using ByteLanes = hn::CappedTag<uint8_t, kLanes>;

@@ -28,8 +28,10 @@ Bytes deflated(Bytes& plain) {
       ordered_collect<uint8_t>((plain.size() + kPiece - 1) / kPiece, 1, [&](Bytes& out, size_t n) {
         // Noise has no repeats to look for.
         z_stream stream{};
-        if (deflateInit2(&stream, 1, Z_DEFLATED, n == 0 ? MAX_WBITS : -MAX_WBITS, 8, Z_RLE) != Z_OK)
+        if (deflateInit2(&stream, 1, Z_DEFLATED, n == 0 ? MAX_WBITS : -MAX_WBITS, 8, Z_RLE) !=
+            Z_OK) {
           throw std::bad_alloc();
+        }
         out.resize(2 * kPiece);
         stream.next_in = &plain[n * kPiece];
         stream.avail_in = std::min(kPiece, plain.size() - n * kPiece);

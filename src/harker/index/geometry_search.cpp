@@ -69,7 +69,7 @@ class GeometrySearch {
     }
     if (held.score == 0) return held;
     if (is_narrow) held = with_best_axis(std::move(held));
-    if (has_flat_sphere(header_)) held = with_best_sense(std::move(held));
+    if (has_flat_sphere(header_)) held = with_best_sense(held);
     return with_best_origin(std::move(held));
   }
 
@@ -165,7 +165,7 @@ class GeometrySearch {
   }
 
   // Where the sphere is flat, the opposite axis gives the lattice's mirror image, a little bent.
-  Solution with_best_sense(Solution held) const {
+  Solution with_best_sense(const Solution& held) const {
     Experiment reversed = held.experiment;
     reversed.goniometer.axis = -reversed.goniometer.axis;
     const Vec3 beam = reversed.goniometer.datum.transposed() * reversed.beam.direction;

@@ -22,6 +22,14 @@ bool is_expt(const fs::path& path) {
 }
 bool is_refl(const fs::path& path) { return plain_name(path).ends_with(".refl"); }
 
+std::vector<Sweep> sweeps_in(const fs::path& list, const fs::path& table, Run::Rows rows) {
+  std::vector<Sweep> sweeps;
+  for (Experiment& experiment : read_expt(list)) sweeps.push_back({std::move(experiment)});
+  if (rows == Run::Rows::spots) read_spots(table, sweeps);
+  if (rows == Run::Rows::integrated) read_integrated(table, sweeps);
+  return sweeps;
+}
+
 }  // namespace
 
 bool Run::is_step_file(const fs::path& path) { return is_expt(path) || is_refl(path); }
@@ -110,7 +118,8 @@ void Run::load_step_files(Rows rows) {
     if (!is_step_file(input) && rows != Rows::integrated) {
       throw InputError(input, "this command reads .expt and .refl files");
     }
-    (is_expt(input) ? lists : (is_refl(input) ? tables : foreign)).push_back(input);
+    auto& others = is_refl(input) ? tables : foreign;
+    (is_expt(input) ? lists : others).push_back(input);
   }
   if ((lists.empty() && foreign.empty()) || (rows != Rows::none && tables.size() != lists.size())) {
     throw InputError(options_.inputs.at(0),
@@ -120,11 +129,8 @@ void Run::load_step_files(Rows rows) {
   }
   timed("import", [&](const Progress&) {
     for (size_t i = 0; i < lists.size(); ++i) {
-      std::vector<Sweep> sweeps;
-      for (Experiment& experiment : read_expt(lists[i])) sweeps.push_back({std::move(experiment)});
-      if (rows == Rows::spots) read_spots(tables[i], sweeps);
-      if (rows == Rows::integrated) read_integrated(tables[i], sweeps);
-      for (Sweep& sweep : sweeps) add_sweep(std::move(sweep), lists[i]);
+      const fs::path table = i < tables.size() ? tables[i] : "";
+      for (Sweep& sweep : sweeps_in(lists[i], table, rows)) add_sweep(std::move(sweep), lists[i]);
     }
     if (rows == Rows::spots) share_lattices();
     for (const fs::path& path : foreign) load_unmerged(path);
@@ -179,9 +185,10 @@ void Run::share_lattices() {
       const bool is_same_sweep = e.images.path == own.images.path &&
                                  e.scan.frames.first == own.scan.frames.first &&
                                  e.scan.frames.last == own.scan.frames.last;
-      if (&e != &own && e.crystal && is_same_sweep &&
-          !is_same_lattice(e.crystal->basis.inverse(), own.crystal->basis.inverse(), 0.002)) {
-        own.other_lattices.push_back({*e.crystal});
+      if (&e == &own || !e.crystal || !is_same_sweep) continue;
+      const Crystal& crystal = e.indexed_crystal();
+      if (!is_same_lattice(crystal.basis.inverse(), own.indexed_crystal().basis.inverse(), 0.002)) {
+        own.other_lattices.push_back({crystal});
       }
     }
   }

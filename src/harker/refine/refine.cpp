@@ -53,8 +53,9 @@ void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
     };
     if (std::ranges::none_of(std::ranges::equal_range(by_index, own.hkl.key(), {},
                                                       &std::pair<uint64_t, uint32_t>::first),
-                             outshines))
+                             outshines)) {
       kept.push_back(targets[i]);
+    }
   });
 }
 

@@ -36,7 +36,7 @@ static HWY_INLINE void add_lanes(Tag d, const Pixel* pixels, uint32_t limit, uin
 template <class Pixel>
 static void add_pixels(const Pixel* pixels, const Panel& panel, uint32_t* sums,
                        uint32_t* greatest) {
-  const uint32_t limit = trusted_limit<Pixel>(panel);
+  const auto limit = trusted_limit<Pixel>(panel);
   const auto pedestal = static_cast<uint32_t>(std::max(panel.pedestal, 0.0));
   const hn::ScalableTag<uint32_t> d;
   const size_t width = panel.width;

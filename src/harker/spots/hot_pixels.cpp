@@ -25,6 +25,12 @@ double level_around(int x, int y, int reach, double share, const Panel& panel,
   return quantile(std::move(values), share);
 }
 
+// A quick test, which few pixels pass.
+bool is_above_its_row(std::span<const uint32_t> row, size_t x, int frames) {
+  const uint32_t aside = std::min(row[x >= 3 ? x - 3 : x], row[x + 3 < row.size() ? x + 3 : x]);
+  return row[x] > 2 * uint64_t{aside} + frames;
+}
+
 }  // namespace
 
 size_t mask_hot_pixels(const Experiment& experiment, std::span<const uint32_t> summed,
@@ -32,6 +38,8 @@ size_t mask_hot_pixels(const Experiment& experiment, std::span<const uint32_t> s
   if (frames < kLeastFrames) return 0;
   const bool is_wide = experiment.scan.span() >= kWideScan;
   const double least_frames = std::max((is_wide ? 0.25 : 0.5) * frames, 5.0);
+  const int reach = is_wide ? 2 : 1;
+  const double share = is_wide ? 0.6 : 0.8;
   size_t count = 0;
   for (const Panel& panel : experiment.detector.panels) {
     const Rectangle area = panel.in_frame();
@@ -41,16 +49,15 @@ size_t mask_hot_pixels(const Experiment& experiment, std::span<const uint32_t> s
     };
     const auto hot = ordered_collect<size_t>(area.height(), 64, [&](auto& found, size_t row) {
       const int y = area.y0 + static_cast<int>(row);
+      const size_t first = static_cast<size_t>(y) * mask.width();
+      const auto sums = summed.subspan(first + area.x0, area.width());
       for (int x = area.x0; x < area.x1; ++x) {
-        const size_t at = static_cast<size_t>(y) * mask.width() + x;
-        const uint32_t aside =
-            std::min(summed[x >= area.x0 + 3 ? at - 3 : at], summed[x + 3 < area.x1 ? at + 3 : at]);
-        if (summed[at] <= 2 * uint64_t{aside} + frames || !mask.usable(at) ||
+        const size_t at = first + x;
+        if (!is_above_its_row(sums, x - area.x0, frames) || !mask.usable(at) ||
             summed[at] < least_frames * greatest[at]) {
           continue;
         }
-        if (stands_out(summed[at], level_around(x, y, is_wide ? 2 : 1, is_wide ? 0.6 : 0.8, panel,
-                                                summed, mask))) {
+        if (stands_out(summed[at], level_around(x, y, reach, share, panel, summed, mask))) {
           found.push_back(at);
         }
       }

@@ -61,8 +61,9 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
   std::vector<double> sums(blocks, 10), counts(blocks, 10);
   for (const auto& [block, value] : ordered_collect<std::pair<int, float>>(
            observations.size(), 8192, [&](auto& found, size_t i) {
-             if (intensities[i].is_telling)
+             if (intensities[i].is_telling) {
                found.emplace_back(block_of(observations[i]), intensities[i].value);
+             }
            })) {
     sums[block] += std::clamp(value, -1.0F, 15.0F);
     ++counts[block];

@@ -67,7 +67,7 @@ function plot(title, xAxis, yAxis, allSeries, isWide = false) {
   if (series.every((s) => s.style === "guide")) return null;
   const [width, height, left, bottom] = [isWide ? 1140 : 380, 230, 54, 192];
   const points = series.flatMap((s) => s.points);
-  const x = scaleFor(xAxis, points.map((p) => p.x), left, width - 8);
+  const x = scaleFor(xAxis, points.map((p) => p.x), left, width - 14);
   const y = scaleFor(yAxis, points.map((p) => p.y), bottom, 6);
   const text = (attributes, words) => svg("text", { "text-anchor": "middle", ...attributes }, words);
   const ring = svg("circle", { r: 5, fill: "none", stroke: "#1c2430", visibility: "hidden" });
