@@ -21,7 +21,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # Without these it keeps nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 include(cmake/Dependencies.cmake)
@@ -29,6 +30,7 @@ if(NOT HARKER_PERIODIC_ONLY)
   include(cmake/FormatDependencies.cmake)
 endif()
 include(cmake/Install.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 
 # A fused multiply-add rounds differently, and not every processor has one.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)

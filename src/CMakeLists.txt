@@ -8,6 +8,7 @@ function(harker_library name)
   endif()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  harker_precompile(${name})
 endfunction()
 
 # What a simulation code can link without HDF5 or any image code.
@@ -21,7 +22,8 @@ harker_kernels(harker_base single_mesh pme/mesh.cl)
 harker_kernels(harker_base double_mesh pme/mesh.cl DOUBLE)
 harker_kernels(harker_base direct pme/direct.cl DOUBLE)
 # VkFFT is 30,000 lines that only write kernels: optimising them would take minutes.
-set_source_files_properties(harker/device/opencl_fft.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(harker/device/opencl_fft.cpp
+  PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(harker/core/version.cpp
   PROPERTIES COMPILE_DEFINITIONS HARKER_VERSION="${PROJECT_VERSION}")
 
@@ -54,7 +56,7 @@ harker_kernels(harker rotation mr/rotation.cl DOUBLE)
 include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
 harker_report_page()
 set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_structure.cpp
-  PROPERTIES COMPILE_OPTIONS -std=c++17)
+  PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 # These only direct the steps and word their results, and compile a third sooner so.
 file(GLOB plain harker/pipeline/run*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
   harker/report/report_html.cpp harker/formats/dials_expt*.cpp harker/formats/crystfel_*.cpp)
@@ -62,3 +64,5 @@ set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS -O1)
 # gemmi cuts PDB lines to length on purpose.
 set_source_files_properties(harker/formats/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
+# GCC 12 sees an overflow that is not there, in std::string as gemmi uses it.
+set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

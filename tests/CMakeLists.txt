@@ -8,6 +8,7 @@ target_link_libraries(harker_tests PRIVATE
   ZLIB::ZLIB hwy::hwy nlohmann_json::nlohmann_json)
 # The tests' own code needs no speed, and compiles in half the time so.
 target_compile_options(harker_tests PRIVATE -O1)
+harker_precompile(harker_tests <gtest/gtest.h>)
 add_dependencies(harker_tests harker_program)
 
 include(GoogleTest)

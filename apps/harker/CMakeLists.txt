@@ -7,6 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/(main|launch)\\.cpp$")
 add_library(harker_commands STATIC ${sources})
 target_include_directories(harker_commands INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(harker_commands PUBLIC harker)
+harker_precompile(harker_commands)
 
 add_executable(harker_program main.cpp launch.cpp)
 set_target_properties(harker_program PROPERTIES OUTPUT_NAME harker)
