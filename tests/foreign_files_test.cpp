@@ -172,6 +172,33 @@ TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
   }
 }
 
+TEST_F(ForeignFiles, AnUnmergedMtzsHeaderHasTheCountAndTheRangesOfAllItsRows) {
+  const std::vector sweeps{make_integrated(
+      make_experiment({{40, 40, 50, 90, 90, 120}, "P32", 4, 1, 60, 1}),
+      [](const Prediction& p) { return 900 * wilson_intensity(group("P32"), p.hkl); })};
+  const ScaleResult scaled = scale(sweeps);
+  ASSERT_GT(scaled.equivalents.size(), 600);
+  write_unmerged_mtz(folder / "a.mtz", sweeps, scaled, 1);
+  const auto rows = mtz_rows(folder / "a.mtz", 14);
+  const std::string header = contents(folder / "a.mtz").substr(80 + rows.size() * 14 * 4);
+  const auto number = [&](size_t place) { return std::stod(header.substr(place, 20)); };
+  EXPECT_EQ(number(header.find("NCOL") + 13), rows.size());
+  const auto expect_range = [&](size_t first, size_t second, const auto& value) {
+    const auto [least, greatest] = std::ranges::minmax(rows, {}, value);
+    EXPECT_NEAR(number(first), value(least), 1e-6);
+    EXPECT_NEAR(number(second), value(greatest), 1e-6);
+  };
+  expect_range(header.find("RESO") + 5, header.find("RESO") + 26, [&](const auto& row) {
+    return square(
+        (scaled.cell.reciprocal_basis() * Miller::nearest({row[0], row[1], row[2]}).real())
+            .length());
+  });
+  for (size_t i = 0, place = 0; i < 14; ++i) {
+    place = header.find("COLUMN", place + 1);
+    expect_range(place + 39, place + 57, [&](const auto& row) { return row[i]; });
+  }
+}
+
 TEST_F(ForeignFiles, AnMtzsPartialsAreSummed) {
   const std::vector sweeps{make_integrated(make_experiment({.d_min = 9, .frames = 20}),
                                            [](const Prediction&) { return 900; })};

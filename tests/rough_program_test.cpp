@@ -165,6 +165,7 @@ TEST_F(RoughProgram, AFullDiskOrASignalLeavesEarlierResultsWholeAndNoPart) {
   const Outcome full = run_harker(path(""), "process sim -o out --d-min 3", "ulimit -f 8 &&");
   EXPECT_EQ(full.status, 2);
   EXPECT_NE(full.err.find("merged.mtz: cannot be written"), std::string::npos) << full.err;
+  EXPECT_NE(full.err.find("File too large"), std::string::npos) << full.err;
   EXPECT_EQ(contents(path("out/merged.mtz")), merged);
   EXPECT_EQ(files(), count);
 

@@ -69,6 +69,24 @@ void remove_abandoned(const fs::path& folder) {
 
 std::string system_message() { return std::generic_category().message(errno); }
 
+// Keeps why a write failed, since errno belongs to whichever thread had its turn.
+class OutputBuffer : public std::filebuf {
+ public:
+  std::string failure() const {
+    return std::generic_category().message(cause_ != 0 ? cause_ : errno);
+  }
+
+ protected:
+  std::streamsize xsputn(const char* text, std::streamsize count) override {
+    const std::streamsize written = std::filebuf::xsputn(text, count);
+    if (written < count) cause_ = errno;
+    return written;
+  }
+
+ private:
+  int cause_ = 0;
+};
+
 // Parallel compressors write several streams, one after another.
 template <class Codec>
 Bytes unpack(const fs::path& path, std::span<uint8_t> in, size_t enough) {
@@ -171,10 +189,12 @@ void create_whole(const fs::path& path, const std::function<void(const fs::path&
 
 void write_whole(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   create_whole(path, [&](const fs::path& temporary) {
-    std::ofstream file(temporary, std::ios::binary);
+    OutputBuffer buffer;
+    std::ostream file(buffer.open(temporary, std::ios::out | std::ios::binary));
     if (file) write(file);
-    file.close();
-    if (!file) throw InputError(path, "cannot be written: " + system_message());
+    if (buffer.close() == nullptr || !file) {
+      throw InputError(path, "cannot be written: " + buffer.failure());
+    }
   });
 }
 

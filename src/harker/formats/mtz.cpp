@@ -4,6 +4,8 @@
 #define GEMMI_WRITE_IMPLEMENTATION
 #define USE_STD_SNPRINTF
 #endif
+#include <fmt/core.h>
+
 #include <gemmi/mtz.hpp>
 
 #include "harker/core/error.h"
@@ -33,26 +35,72 @@ gemmi::Mtz new_mtz(const SpaceGroup& group, const Cell& cell, double wavelength,
   return mtz;
 }
 
-void add_row(gemmi::Mtz& mtz, const Miller& hkl, std::initializer_list<double> values) {
-  for (int i = 0; i < 3; ++i) mtz.data.push_back(static_cast<float>(hkl[i]));
-  for (const double value : values) mtz.data.push_back(static_cast<float>(value));
-  ++mtz.nreflections;
+void add_row(std::vector<float>& rows, const Miller& hkl, std::initializer_list<double> values) {
+  for (int i = 0; i < 3; ++i) rows.push_back(static_cast<float>(hkl[i]));
+  for (const double value : values) rows.push_back(static_cast<float>(value));
 }
 
-void save(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
-  create_whole(path, [&](const std::filesystem::path& temporary) {
-    std::FILE* file = std::fopen(temporary.c_str(), "wb");
-    bool written = file != nullptr;
-    try {
-      if (written) mtz.write_to_cstream(file);
-    } catch (const std::runtime_error&) {
-      written = false;
+std::string file_of(gemmi::Mtz& mtz) {
+  mtz.nreflections = static_cast<int>(mtz.data.size() / mtz.columns.size());
+  std::string file;
+  mtz.write_to_string(file);
+  return file;
+}
+
+// Those rows that hold the least or the greatest of a column, or of the resolution.
+std::vector<float> extreme_rows(const gemmi::Mtz& mtz, std::span<const float> rows) {
+  if (rows.empty()) return {};
+  const size_t width = mtz.columns.size();
+  std::vector<double> least(2 * (width + 1), INFINITY);
+  std::vector<const float*> holders(least.size(), rows.data());
+  for (const float* row = rows.data(); row < rows.data() + rows.size(); row += width) {
+    const auto offer = [&](size_t place, double value) {
+      if (value < least[place]) std::tie(least[place], holders[place]) = std::pair(value, row);
+    };
+    for (size_t i = 0; i <= width; ++i) {
+      const double value =
+          i < width ? row[i] : mtz.cell.calculate_1_d2_double(row[0], row[1], row[2]);
+      offer(2 * i, value);
+      offer(2 * i + 1, -value);
     }
-    // A full disk may show only when the last buffer is flushed.
-    if (file != nullptr && std::fclose(file) != 0) written = false;
-    if (!written) {
-      throw InputError(path, "cannot be written: " + std::generic_category().message(errno));
-    }
+  }
+  std::vector<float> extremes;
+  for (const float* row : holders) extremes.insert(extremes.end(), row, row + width);
+  return extremes;
+}
+
+// For a long table, whose rows are made in blocks by all threads and never held together. gemmi
+// writes the header from the extreme rows alone, and then its count of rows is put right.
+void save_in_blocks(const std::filesystem::path& path, gemmi::Mtz& mtz, size_t count,
+                    const std::function<void(std::vector<float>&, size_t)>& fill) {
+  constexpr size_t kRecord = 80;
+  write_whole(path, [&](std::ostream& out) {
+    std::vector<std::vector<float>> blocks(count), extremes(count);
+    size_t values = 0;
+    const auto make = [&](size_t n) {
+      fill(blocks[n], n);
+      extremes[n] = extreme_rows(mtz, blocks[n]);
+    };
+    out << std::string(kRecord, '\0');
+    parallel_stream(count, {}, make, [&](size_t n) {
+      const std::vector<float> rows = std::move(blocks[n]), own = std::move(extremes[n]);
+      out.write(reinterpret_cast<const char*>(rows.data()), std::ssize(rows) * 4);
+      values += rows.size();
+      mtz.data.insert(mtz.data.end(), own.begin(), own.end());
+      mtz.data = extreme_rows(mtz, mtz.data);
+    });
+    std::string file = file_of(mtz);
+    file.erase(kRecord, 4 * mtz.data.size());
+    const std::string counts = fmt::format("NCOL {:8} {:12} {:8}", mtz.columns.size(),
+                                           values / mtz.columns.size(), mtz.batches.size());
+    file.replace(file.find("NCOL "), counts.size(), counts);
+    // The header's place, in words from 1. One that needs 64 bits has a field of its own.
+    const auto place = static_cast<int64_t>(values + kRecord / 4 + 1);
+    const int32_t short_place = place > INT32_MAX ? -1 : static_cast<int32_t>(place);
+    std::memcpy(&file[4], &short_place, 4);
+    if (short_place < 0) std::memcpy(&file[12], &place, 8);
+    out << std::string_view(file).substr(kRecord);
+    out.seekp(0) << std::string_view(file).substr(0, kRecord);
   });
 }
 
@@ -102,13 +150,13 @@ void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group
                            "IMEAN:J SIGIMEAN:Q I(+):K SIGI(+):M I(-):K SIGI(-):M "
                            "F:F SIGF:Q F(+):G SIGF(+):L F(-):G SIGF(-):L FreeR_flag:I");
   for (const MergedReflection& r : reflections) {
-    add_row(mtz, r.hkl,
+    add_row(mtz.data, r.hkl,
             {r.intensity.value, r.intensity.sigma, r.intensity_plus.value, r.intensity_plus.sigma,
              r.intensity_minus.value, r.intensity_minus.sigma, r.amplitude.value, r.amplitude.sigma,
              r.amplitude_plus.value, r.amplitude_plus.sigma, r.amplitude_minus.value,
              r.amplitude_minus.sigma, 1.0 * r.free_flag});
   }
-  save(path, mtz);
+  write_whole(path, file_of(mtz));
 }
 
 void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
@@ -129,7 +177,7 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
   std::erase(places, SIZE_MAX);
   for (const size_t i : places) {
     const MergedReflection& r = data.reflections[observed.rows[i].row];
-    add_row(mtz, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
+    add_row(mtz.data, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
     add_term(terms.calculated[i]);
     mtz.data.push_back(static_cast<float>(terms.merits[i]));
     add_term(terms.best[i]);
@@ -137,7 +185,7 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
     if (has_intensities) add(r.intensity.value, r.intensity.sigma);
     if (!terms.anomalous.empty()) add_term(terms.anomalous[i]);
   }
-  save(path, mtz);
+  write_whole(path, file_of(mtz));
 }
 
 void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
@@ -153,7 +201,7 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
       mtz.batches.push_back(batch_header(sweep.experiment, frame, frame + batch_offsets.back()));
     }
   }
-  mtz.data = ordered_collect<float>(scaled.equivalents.size(), 256, [&](auto& found, size_t i) {
+  const auto add = [&](std::vector<float>& found, size_t i) {
     for (const Observation& o : scaled.equivalents[i]) {
       if (o.is_outlier || o.s2 * square(d_min) > 1) continue;
       const Experiment& experiment = sweeps[o.sweep].experiment;
@@ -162,26 +210,18 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
       const Panel& panel = experiment.detector.panels[p.impact.panel];
       const int frame = std::clamp(static_cast<int>(std::floor(p.z)) + 1,
                                    experiment.scan.frames.first, experiment.scan.frames.last);
-      const auto hkl = scaled.equivalents.hkl(i).real();
-      const std::initializer_list<double> values{hkl.x,
-                                                 hkl.y,
-                                                 hkl.z,
-                                                 1.0 * o.isym,
-                                                 1.0 * (frame + batch_offsets[o.sweep]),
-                                                 o.scaled(),
-                                                 std::sqrt(o.variance),
-                                                 1 / o.scale,
-                                                 r.partiality,
-                                                 p.impact.pixels.x + panel.frame_x,
-                                                 p.impact.pixels.y + panel.frame_y,
-                                                 degrees(experiment.scan.angle_at(p.z)),
-                                                 p.lp,
-                                                 p.efficiency};
-      for (const double value : values) found.push_back(static_cast<float>(value));
+      add_row(found, scaled.equivalents.hkl(i),
+              {1.0 * o.isym, 1.0 * (frame + batch_offsets[o.sweep]), o.scaled(),
+               std::sqrt(o.variance), 1 / o.scale, r.partiality, p.impact.pixels.x + panel.frame_x,
+               p.impact.pixels.y + panel.frame_y, degrees(experiment.scan.angle_at(p.z)), p.lp,
+               p.efficiency});
     }
+  };
+  constexpr size_t kBlock = 256;
+  const size_t count = scaled.equivalents.size();
+  save_in_blocks(path, mtz, (count + kBlock - 1) / kBlock, [&](std::vector<float>& rows, size_t n) {
+    for (size_t i = n * kBlock; i < std::min(count, (n + 1) * kBlock); ++i) add(rows, i);
   });
-  mtz.nreflections = static_cast<int>(mtz.data.size() / mtz.columns.size());
-  save(path, mtz);
 }
 
 void write_partials_mtz(const std::filesystem::path& path, std::span<const StillSet> sets,
@@ -192,7 +232,7 @@ void write_partials_mtz(const std::filesystem::path& path, std::span<const Still
                            "M/ISYM:Y BATCH:B I:J SIGI:Q SCALEUSED:R FRACTIONCALC:R XDET:R YDET:R");
   mtz.sort_order = {};
   const ReciprocalBasis basis = uniques.cell.reciprocal_basis();
-  const ScaledPartial* next = partials.data();
+  std::vector<size_t> firsts{0};
   for (const StillCrystal& crystal : crystals) {
     const Experiment& experiment = sets[crystal.set].experiment;
     Experiment own{.beam = experiment.beam,
@@ -200,20 +240,22 @@ void write_partials_mtz(const std::filesystem::path& path, std::span<const Still
                    .scan = {{1, 1}},
                    .crystal = Crystal{crystal.basis}};
     own.beam.wavelength = 1 / crystal.s0.length();
-    const int batch = static_cast<int>(mtz.batches.size()) + 1;
-    mtz.batches.push_back(batch_header(own, 1, batch));
-    for (const StillObservation& o : crystal.observations) {
+    mtz.batches.push_back(batch_header(own, 1, static_cast<int>(mtz.batches.size()) + 1));
+    firsts.push_back(firsts.back() + crystal.observations.size());
+  }
+  save_in_blocks(path, mtz, crystals.size(), [&](std::vector<float>& rows, size_t n) {
+    const ScaledPartial* next = partials.data() + firsts[n];
+    for (const StillObservation& o : crystals[n].observations) {
       const auto [partiality, factor, sigma] = *next++;
       if (partiality == 0 || (basis * o.hkl().real()).length() * d_min > 1) continue;
-      const Panel& panel = experiment.detector.panels[o.panel];
+      const Panel& panel = sets[crystals[n].set].experiment.detector.panels[o.panel];
       const AsuIndex asu = uniques.group.to_asu(o.hkl());
       add_row(
-          mtz, asu.hkl,
-          {1.0 * asu.isym, 1.0 * batch, o.counts * o.correction * factor, sigma,
+          rows, asu.hkl,
+          {1.0 * asu.isym, static_cast<double>(n + 1), o.counts * o.correction * factor, sigma,
            factor * partiality, partiality, 1.0 * o.x + panel.frame_x, 1.0 * o.y + panel.frame_y});
     }
-  }
-  save(path, mtz);
+  });
 }
 
 }  // namespace harker
