@@ -1,3 +1,4 @@
+#include "harker/core/parallel.h"
 #include "harker/formats/file_io.h"
 #include "harker/formats/intensity_tables.h"
 #include "harker/formats/table_text.h"
@@ -13,6 +14,8 @@ class Columns {
   void make_room(const Measured& m) {
     largest_ = std::fmax(largest_, std::max({m.value, -10 * m.value, m.sigma}));
   }
+
+  void operator+=(const Columns& other) { largest_ = std::max(largest_, other.largest_); }
 
   void append(std::string& text, const Miller& hkl, const Measured& m, size_t batch) const {
     for (int i = 0; i < 3; ++i) append_fixed(text, hkl[i], 4);
@@ -38,10 +41,10 @@ void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scale
   const auto measured = [](const Observation& o) {
     return Measured{o.scaled(), std::sqrt(o.variance)};
   };
-  Columns columns;
-  for (const Observation& o : observations) {
-    if (is_kept(o)) columns.make_room(measured(o));
-  }
+  const Columns columns =
+      ordered_sum(observations.size(), 8192, Columns(), [&](Columns& own, size_t i) {
+        if (is_kept(observations[i])) own.make_room(measured(observations[i]));
+      });
   write_whole(path, [&](std::ostream& out) {
     write_rows(out, observations.size(), [&](std::string& text, size_t i) {
       const Observation& o = observations[i];

@@ -28,11 +28,7 @@ class Integration {
                                 .d_min = options.d_min,
                                 .d_max = options.d_max,
                                 .accelerator = options.accelerator};
-    {
-      const std::vector<Prediction> predictions = predict_reflections(experiment, wanted);
-      reserve_in_parallel(reflections_, predictions.size());
-      for (const Prediction& p : predictions) reflections_.push_back({p});
-    }
+    reflections_ = predict_unmeasured(experiment, wanted);
     for (const OtherLattice& lattice : experiment.other_lattices) {
       Experiment other = experiment;
       other.crystal = lattice.crystal;

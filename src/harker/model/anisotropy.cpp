@@ -47,9 +47,11 @@ WilsonFit fit_wilson(const Observed& observed) {
     const auto step = equations.solve();
     if (!step) return {std::move(expected), tensor};
     for (int n = 0; n < size; ++n) tensor = tensor + basis[n] * (*step)[n];
-    for (size_t i = 0; i < rows.size(); ++i) {
-      factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);
-    }
+    parallel_blocks(rows.size(), 4096, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);
+      }
+    });
   }
 }
 

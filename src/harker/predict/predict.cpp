@@ -9,10 +9,10 @@
 namespace harker {
 namespace {
 
-std::vector<Prediction> predict_on_cpu(const PassageProblem& problem) {
+std::vector<std::vector<Prediction>> predict_on_cpu(const PassageProblem& problem) {
   const PassageSetup& setup = problem.setup;
   const size_t rows = 2 * setup.reach_k + 1;
-  return ordered_collect<Prediction>(problem.columns(), 128, [&](auto& found, size_t column) {
+  const auto add = [&](std::vector<Prediction>& found, size_t column) {
     Passage p{.h = static_cast<int>(column / rows) - setup.reach_h,
               .k = static_cast<int>(column % rows) - setup.reach_k};
     const Stretches stretches = walk_column(setup.walk, p.h, p.k);
@@ -26,24 +26,49 @@ std::vector<Prediction> predict_on_cpu(const PassageProblem& problem) {
         }
       }
     }
+  };
+  constexpr size_t kColumns = 128;
+  std::vector<std::vector<Prediction>> parts((problem.columns() + kColumns - 1) / kColumns);
+  parallel_blocks(problem.columns(), kColumns, [&](size_t begin, size_t end) {
+    std::vector<Prediction> part;
+    for (size_t column = begin; column < end; ++column) add(part, column);
+    parts[begin / kColumns] = std::move(part);
   });
+  return parts;
+}
+
+template <class Row>
+std::vector<Row> predict_rows(const Experiment& experiment, const PredictOptions& options) {
+  if (!(experiment.scan.width > 0)) {
+    throw InputError(experiment.images.path, "rotation prediction needs a rotation width");
+  }
+  const PassageProblem problem(experiment, options);
+  std::vector<std::vector<Prediction>> parts;
+  const bool is_done = attempt(options.accelerator, "predict", [&](const Device& device) {
+    if (can_predict_on(device)) parts.push_back(predict_on_device(device, problem));
+    return can_predict_on(device);
+  });
+  if (!is_done) parts = predict_on_cpu(problem);
+  size_t total = 0;
+  for (const auto& part : parts) total += part.size();
+  std::vector<Row> rows;
+  reserve_in_parallel(rows, total);
+  for (auto& part : parts) {
+    for (const Prediction& p : std::exchange(part, {})) rows.push_back(Row{p});
+  }
+  return rows;
 }
 
 }  // namespace
 
 std::vector<Prediction> predict_reflections(const Experiment& experiment,
                                             const PredictOptions& options) {
-  if (!(experiment.scan.width > 0)) {
-    throw InputError(experiment.images.path, "rotation prediction needs a rotation width");
-  }
-  const PassageProblem problem(experiment, options);
-  std::vector<Prediction> predictions;
-  const bool is_done = attempt(options.accelerator, "predict", [&](const Device& device) {
-    if (can_predict_on(device)) predictions = predict_on_device(device, problem);
-    return can_predict_on(device);
-  });
-  if (!is_done) predictions = predict_on_cpu(problem);
-  return predictions;
+  return predict_rows<Prediction>(experiment, options);
+}
+
+std::vector<Reflection> predict_unmeasured(const Experiment& experiment,
+                                           const PredictOptions& options) {
+  return predict_rows<Reflection>(experiment, options);
 }
 
 PartialCutter::PartialCutter(const Experiment& experiment, const RockingCurve& curve)

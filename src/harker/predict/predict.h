@@ -38,6 +38,10 @@ struct Partial {
 std::vector<Prediction> predict_reflections(const Experiment& experiment,
                                             const PredictOptions& options);
 
+/// The same, as rows that integration can fill in.
+std::vector<Reflection> predict_unmeasured(const Experiment& experiment,
+                                           const PredictOptions& options);
+
 class PartialCutter {
  public:
   /// The curve must outlive it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/scale/resolution_trend.h"
 
@@ -64,6 +65,26 @@ void restrain_spline(int first, int count, double target, const Stiffness& stiff
   }
 }
 
+// Each sweep's number of observations, and their greatest 1/d^2.
+struct Extents {
+  std::vector<double> counts, reach;
+
+  void add(size_t sweep, double count, double s2) {
+    counts[sweep] += count;
+    reach[sweep] = std::max(reach[sweep], s2);
+  }
+  void operator+=(const Extents& other) {
+    for (size_t n = 0; n < counts.size(); ++n) add(n, other.counts[n], other.reach[n]);
+  }
+};
+
+Extents extents_of(size_t sweeps, std::span<const Observation> observations) {
+  const Extents none{std::vector<double>(sweeps), std::vector<double>(sweeps, 1e-3)};
+  return ordered_sum(observations.size(), 8192, none, [&](Extents& sum, size_t i) {
+    sum.add(observations[i].sweep, 1, observations[i].s2);
+  });
+}
+
 }  // namespace
 
 std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
@@ -101,12 +122,7 @@ std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
 
 ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
                        std::span<const Observation> observations) {
-  std::vector<double> counts(sweeps.size());
-  std::vector<double> reach(sweeps.size(), 1e-3);
-  for (const Observation& o : observations) {
-    ++counts[o.sweep];
-    reach[o.sweep] = std::max<double>(reach[o.sweep], o.s2);
-  }
+  const auto [counts, reach] = extents_of(sweeps.size(), observations);
   const std::vector<double> levels = wilson_levels(sweeps.size(), observations);
   for (size_t n = 0; n < sweeps.size(); ++n) {
     const Scan& scan = sweeps[n].experiment.scan;

@@ -146,8 +146,10 @@ BackgroundSample::BackgroundSample(std::span<const uint32_t> summed, int width)
     : stride(summed.size() / kMostSamples + 1) {
   // So that the samples do not line up in columns.
   while (std::gcd(stride, width) > 1) ++stride;
-  values.reserve(summed.size() / stride + 1);
-  for (size_t at = 0; at < summed.size(); at += stride) values.push_back(summed[at]);
+  values.resize((summed.size() + stride - 1) / stride);
+  parallel_blocks(values.size(), 8192, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) values[i] = summed[i * stride];
+  });
 }
 
 PowderRings find_powder_rings(const Experiment& experiment, const BackgroundSample& sample,

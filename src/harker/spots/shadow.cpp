@@ -97,12 +97,14 @@ class ShadowFinder {
       level[i] = std::max(level[i], median(further_out));
     }
     // The least of three rings, so that the flank of an ice ring is no shadow.
-    for (Tile& tile : tiles_) {
-      const size_t i = ring_of(tile.s);
-      const double outer = i + 1 < rings.size() ? level[i + 1] : level[i];
-      tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
-                      tile.solid_angle * tile.polarization;
-    }
+    parallel_blocks(tiles_.size(), 4096, [&](size_t begin, size_t end) {
+      for (Tile& tile : std::span(tiles_).subspan(begin, end - begin)) {
+        const size_t i = ring_of(tile.s);
+        const double outer = i + 1 < rings.size() ? level[i + 1] : level[i];
+        tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
+                        tile.solid_angle * tile.polarization;
+      }
+    });
   }
 
   // Slides the smallest window that can tell a shadow from noise over a tile that looks dim.

@@ -82,13 +82,11 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalis
     for (size_t k = 0; k < kLeaks; ++k) specials_[place].log_odds[k] += entry.log_odds[k];
   }
 
-  double count = 0, spread = 0;
-  for (const Normalised& n : intensities) {
-    if (!n.is_telling || is_special(laue, n.hkl)) continue;
-    ++count;
-    spread += std::abs(n.value - 1);
-  }
-  looks_centric_ = spread > kCentricThreshold * count;
+  looks_centric_ = ordered_sum(intensities.size(), 8192, 0.0, [&](double& excess, size_t i) {
+                     const Normalised& n = intensities[i];
+                     if (n.is_telling && !is_special(laue, n.hkl))
+                       excess += std::abs(n.value - 1) - kCentricThreshold;
+                   }) > 0;
 }
 
 double AbsenceEvidence::score(const Setting& setting) const {

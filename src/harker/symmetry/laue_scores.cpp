@@ -77,14 +77,19 @@ std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<M
 
 // The 1 - CC that counting errors alone would give.
 double noise_disagreement(std::span<const Normalised> intensities) {
-  double count = 0, sum = 0, squares = 0, noise = 0;
-  for (const Normalised& n : intensities) {
-    if (!n.is_telling) continue;
-    ++count;
-    sum += compressed(n);
-    squares += square(compressed(n));
-    noise += square(n.sigma) / (1 + square(n.value) + square(n.sigma));
-  }
+  struct Sums {
+    double count = 0, sum = 0, squares = 0, noise = 0;
+    void operator+=(const Sums& other) {
+      *this = {count + other.count, sum + other.sum, squares + other.squares, noise + other.noise};
+    }
+  };
+  const auto [count, sum, squares,
+              noise] = ordered_sum(intensities.size(), 8192, Sums(), [&](Sums& sums, size_t i) {
+    const Normalised& n = intensities[i];
+    if (!n.is_telling) return;
+    const double value = compressed(n);
+    sums += {1, value, square(value), square(n.sigma) / (1 + square(n.value) + square(n.sigma))};
+  });
   return std::fmin(noise / (squares - square(sum) / count), 1.0);
 }
 
