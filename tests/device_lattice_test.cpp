@@ -31,6 +31,14 @@ bool agree(const Prediction& a, const Prediction& b) {
          close(&Prediction::transmission);
 }
 
+// For an exact comparison, which the bytes cannot give: the padding between fields has no value.
+auto fields_of(const Prediction& p) {
+  return std::tie(p.hkl, p.entering, p.impact.panel, p.impact.pixels.x, p.impact.pixels.y,
+                  p.impact.millimetres.x, p.impact.millimetres.y, p.z, p.s1.x, p.s1.y, p.s1.z,
+                  p.zeta, p.d, p.sigma_z, p.frames.first, p.frames.last, p.lp, p.efficiency,
+                  p.transmission);
+}
+
 std::vector<Experiment> varied_experiments() {
   Experiment centred = make_experiment({{50, 50, 90, 90, 90, 120}, "R3", 2.5, 1, 20, 1});
   centred.beam.bandwidth = 0.002;
@@ -66,8 +74,7 @@ TEST(DevicePrediction, GivesTheCpusReflectionsInTheirOrderAndRepeatsExactly) {
       ASSERT_GT(expected.size(), 50);
       ASSERT_TRUE(std::ranges::equal(found, expected, agree));
       const auto again = predict_reflections(experiment, options);
-      EXPECT_TRUE(
-          std::ranges::equal(std::as_bytes(std::span(found)), std::as_bytes(std::span(again))));
+      EXPECT_TRUE(std::ranges::equal(found, again, {}, fields_of, fields_of));
     }
     EXPECT_GE(launches(device, "predict_columns"), 10);
     EXPECT_EQ(launches(device, "gather_words"), 10);
