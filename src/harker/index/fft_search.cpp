@@ -6,6 +6,7 @@
 #include "harker/core/statistics.h"
 #include "harker/device/accelerator.h"
 #include "harker/index/fft_transforms.h"
+#include "harker/index/half_sphere.h"
 
 namespace harker {
 namespace {
@@ -53,14 +54,6 @@ auto on_either(Accelerator* accelerator, const OnDevice& on_device, const OnCpu&
     return accelerator->was_named();
   });
   return is_done ? result : on_cpu();
-}
-
-// Evenly spread over the half sphere, on a Fibonacci spiral.
-Vec3 direction(size_t i, size_t count) {
-  const double z = (static_cast<double>(i) + 0.5) / static_cast<double>(count);
-  const double azimuth = 2 * kPi * std::numbers::phi * static_cast<double>(i);
-  const double radius = std::sqrt(1 - z * z);
-  return {radius * std::cos(azimuth), radius * std::sin(azimuth), z};
 }
 
 // Shorter vectors than this along a direction see only the outline of the points.
@@ -138,7 +131,8 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   }
   const Outline outline(used);
   for (size_t i = 0; i < directions; ++i) {
-    const Vec3 along = direction(i, directions);
+    const Vec3 along =
+        half_sphere_direction(static_cast<double>(i), static_cast<double>(directions));
     const double first = std::min(outline.shortest(along) / length_step + 1, 1e6);
     lines.directions.push_back(
         {single(along.x), single(along.y), single(along.z), static_cast<int>(first)});

@@ -5,6 +5,7 @@
 
 #include "harker/device/accelerator.h"
 #include "harker/device/buffer.h"
+#include "harker/index/half_sphere.h"
 #include "harker/index/sample_loops.h"
 
 namespace harker {
@@ -41,11 +42,7 @@ const Samples& table(double wanted, double most, size_t axes, const Component& c
 }  // namespace
 
 const Samples& Samples::directions(double wanted) {
-  return table(wanted, kMostDirections, 3, [](double i, double total) {
-    const double z = (i + 0.5) / total, azimuth = 2 * kPi * std::numbers::phi * i;
-    const double radius = std::sqrt(1 - z * z);
-    return Vec3{radius * std::cos(azimuth), radius * std::sin(azimuth), z};
-  });
+  return table(wanted, kMostDirections, 3, half_sphere_direction);
 }
 
 const Samples& Samples::turns(double wanted) {

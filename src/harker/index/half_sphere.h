@@ -1,0 +1,17 @@
+// Directions spread evenly over a half sphere, on a Fibonacci spiral.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "harker/core/vector.h"
+
+namespace harker {
+
+inline Vec3 half_sphere_direction(double i, double count) {
+  const double z = (i + 0.5) / count, azimuth = 2 * kPi * std::numbers::phi * i;
+  const double radius = std::sqrt(1 - z * z);
+  return {radius * std::cos(azimuth), radius * std::sin(azimuth), z};
+}
+
+}  // namespace harker
