@@ -5,6 +5,7 @@ bench/sweep_speed.py ../shared/sweeps/standard.json ../shared/sweeps/large.json
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -30,6 +31,8 @@ class Trial:
 
 
 def process(sweep: Sweep, threads: int = CORES, simd: str = "", name: str = "speed") -> Cost:
+    # Replacing an earlier run's files would add the file system's time for freeing them.
+    shutil.rmtree(WORK / name, ignore_errors=True)
     command = [ROOT / "build/harker", "process", *sweep.images, "-j", threads, "--no-gpu"]
     return measure(["env", f"HARKER_SIMD={simd}", *map(str, command), "-o", "."], WORK / name)
 
@@ -95,8 +98,9 @@ def print_variants(sweep: Sweep) -> None:
         "two threads": lambda: process(sweep, 2).seconds,
         "one thread": lambda: process(sweep, 1).seconds,
         "two runs of one thread at once, halved": two_at_once,
-        "two threads, AVX2": lambda: process(sweep, 2, "avx2").seconds,
     }
+    if "avx512bw" in Path("/proc/cpuinfo").read_text():
+        variants["two threads, AVX2 for AVX-512"] = lambda: process(sweep, 2, "avx2").seconds
     rounds = [[run() for run in variants.values()] for _ in range(ROUNDS)]
     print("\n| run | s | against the first | its range |\n| --- | ---: | ---: | ---: |")
     for n, name in enumerate(variants):
