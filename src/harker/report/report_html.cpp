@@ -32,8 +32,12 @@ std::string escaped(const std::string& any) {
 // No "<" may be left, since "</script" or "<!--" in a file's name would end the element.
 std::string data_element(const char* id, const std::string& json) {
   std::string text = fmt::format(R"(<script type="application/json" id="{}">)", id);
-  for (const char c : json) c == '<' ? text += "\\u003c" : text += c;
-  return text + "</script>\n";
+  size_t done = 0;
+  for (size_t at = 0; (at = json.find('<', done)) != std::string::npos; done = at + 1) {
+    text.append(json, done, at - done).append("\\u003c");
+  }
+  text.append(json, done).append("</script>\n");
+  return text;
 }
 
 std::string base64(ByteSpan bytes) {

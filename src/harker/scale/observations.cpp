@@ -11,16 +11,35 @@ constexpr double kLeastPartiality = 0.5;
 constexpr double kPartialityError = 0.2;
 constexpr int kPlaceBits = 27;
 
-Observation observe(const Experiment& experiment, const Reflection& reflection) {
-  const Prediction& p = reflection.predicted;
-  const double factor = p.correction() / reflection.partiality;
+double correction_of(const Reflection& reflection) {
+  return reflection.predicted.correction() / reflection.partiality;
+}
+
+Estimate corrected(const Reflection& reflection, const Estimate& e, double factor) {
+  if (!e.exists()) return {};
   const double doubt =
       kPartialityError * std::max(0.98 - reflection.partiality, 0.0) / reflection.partiality;
-  const auto corrected = [&](const Estimate& e) {
-    if (!e.exists()) return Estimate();
-    return Estimate{static_cast<float>(e.value * factor),
-                    static_cast<float>((e.variance + square(doubt * e.value)) * square(factor))};
-  };
+  return {static_cast<float>(e.value * factor),
+          static_cast<float>((e.variance + square(doubt * e.value)) * square(factor))};
+}
+
+Estimate best_estimate(const Reflection& reflection, double factor) {
+  return corrected(reflection, reflection.fitted.exists() ? reflection.fitted : reflection.summed,
+                   factor);
+}
+
+bool is_usable(const Reflection& reflection, const Scan& scan, const ResolutionRange& range) {
+  if (reflection.failure != Failure::none || reflection.partiality < kLeastPartiality ||
+      !range.contains(reflection.predicted.d) || scan.is_excluded(reflection.frame())) {
+    return false;
+  }
+  const Estimate raw = best_estimate(reflection, correction_of(reflection));
+  return raw.exists() && std::isfinite(raw.value + raw.variance);
+}
+
+Observation observe(const Experiment& experiment, const Reflection& reflection) {
+  const Prediction& p = reflection.predicted;
+  const double factor = correction_of(reflection);
   const Panel& panel = experiment.detector.panels[p.impact.panel];
   const Vec3 ray =
       experiment.goniometer.at(experiment.scan.angle_at(p.z)).transposed() * p.s1.unit();
@@ -29,61 +48,67 @@ Observation observe(const Experiment& experiment, const Reflection& reflection) 
           .s2 = 1 / square(p.d),
           .ray = {static_cast<float>(ray.x), static_cast<float>(ray.y), static_cast<float>(ray.z)},
           .quantum = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
-          .fitted = corrected(reflection.fitted),
-          .summed = corrected(reflection.summed),
-          .raw = corrected(reflection.fitted.exists() ? reflection.fitted : reflection.summed)};
+          .fitted = corrected(reflection, reflection.fitted, factor),
+          .summed = corrected(reflection, reflection.summed, factor),
+          .raw = best_estimate(reflection, factor)};
 }
 
 }  // namespace
 
-std::vector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
+UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
                                              const ResolutionRange& range) {
-  std::vector<Observation> all;
-  for (size_t n = 0; n < sweeps.size(); ++n) {
-    const Sweep& sweep = sweeps[n];
-    auto more =
-        ordered_collect<Observation>(sweep.reflections.size(), 4096, [&](auto& found, size_t i) {
-          const Reflection& r = sweep.reflections[i];
-          if (r.failure != Failure::none || r.partiality < kLeastPartiality ||
-              !range.contains(r.predicted.d) ||
-              sweep.experiment.scan.is_excluded(static_cast<int>(std::floor(r.predicted.z)) + 1)) {
-            return;
+  std::vector<std::vector<uint32_t>> rows;
+  size_t total = 0;
+  for (const Sweep& sweep : sweeps) {
+    rows.push_back(
+        ordered_collect<uint32_t>(sweep.reflections.size(), 4096, [&](auto& found, size_t i) {
+          if (is_usable(sweep.reflections[i], sweep.experiment.scan, range)) {
+            found.push_back(static_cast<uint32_t>(i));
           }
-          Observation o = observe(sweep.experiment, r);
-          o.sweep = static_cast<uint32_t>(n);
-          o.row = static_cast<uint32_t>(i);
-          if (o.raw.exists() && std::isfinite(o.raw.value + o.raw.variance)) found.push_back(o);
-        });
-    if (all.empty()) std::swap(all, more);
-    all.insert(all.end(), more.begin(), more.end());
+        }));
+    total += rows.back().size();
+  }
+  auto all = unset_vector<Observation>(total);
+  for (size_t n = 0, first = 0; n < sweeps.size(); first += rows[n++].size()) {
+    parallel_blocks(rows[n].size(), 4096, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        Observation& o = all[first + i] =
+            observe(sweeps[n].experiment, sweeps[n].reflections[rows[n][i]]);
+        o.sweep = static_cast<uint32_t>(n);
+        o.row = rows[n][i];
+      }
+    });
   }
   return all;
 }
 
-Equivalents::Equivalents(std::vector<Observation> observations, const SpaceGroup& group,
+Equivalents::Equivalents(std::span<const Observation> observations, const SpaceGroup& group,
                          const Cell& cell) {
   if (observations.size() >= size_t{1} << kPlaceBits) {
     throw InputError("there are more than 134 million observations: give --d-min, or fewer sweeps");
   }
   // Sorting keys that end in the observation's place leaves no ties, and so only one order.
   std::vector<uint64_t> keys(observations.size());
-  const ReciprocalBasis basis = cell.reciprocal_basis();
+  std::vector<uint8_t> isym(keys.size());
   parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      Observation& o = observations[i];
-      const AsuIndex asu = group.to_asu(o.hkl);
-      o.isym = static_cast<uint8_t>(asu.isym);
-      o.is_minus = asu.isym % 2 == 0 && !group.is_centric(asu.hkl);
-      o.s2 = static_cast<float>((basis * asu.hkl.real()).length_squared());
-      keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(o.is_minus)) << kPlaceBits | i;
+      const AsuIndex asu = group.to_asu(observations[i].hkl);
+      const bool is_minus = asu.isym % 2 == 0 && !group.is_centric(asu.hkl);
+      isym[i] = static_cast<uint8_t>(asu.isym);
+      keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(is_minus)) << kPlaceBits | i;
     }
   });
   parallel_sort(keys);
-  reserve_in_parallel(all_, keys.size());
-  all_.resize(keys.size());
+  all_ = unset_vector<Observation>(keys.size());
+  const ReciprocalBasis basis = cell.reciprocal_basis();
   parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      all_[i] = observations[keys[i] % (size_t{1} << kPlaceBits)];
+      const size_t place = keys[i] % (size_t{1} << kPlaceBits);
+      const Miller hkl = Miller::from_key(keys[i] >> (kPlaceBits + 1));
+      Observation& o = all_[i] = observations[place];
+      o.isym = isym[place];
+      o.is_minus = (keys[i] >> kPlaceBits & 1) != 0;
+      o.s2 = static_cast<float>((basis * hkl.real()).length_squared());
     }
   });
   for (size_t i = 0; i < keys.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "harker/core/unset_vector.h"
 #include "harker/experiment/reflections.h"
 
 namespace harker {
@@ -44,14 +45,14 @@ struct ResolutionRange {
 };
 
 /// The reflections that have an intensity and of which at least half was on the frames.
-std::vector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
+UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
                                              const ResolutionRange& range);
 
 /// Observations in the order of their indices in the asymmetric unit, with I(+) before I(-).
 class Equivalents {
  public:
   Equivalents() = default;
-  Equivalents(std::vector<Observation> observations, const SpaceGroup& group, const Cell& cell);
+  Equivalents(std::span<const Observation> observations, const SpaceGroup& group, const Cell& cell);
 
   /// The number of unique reflections.
   size_t size() const { return unique_.size(); }
@@ -66,7 +67,7 @@ class Equivalents {
   std::span<const Observation> observations() const { return all_; }
 
  private:
-  std::vector<Observation> all_;
+  UnsetVector<Observation> all_;
   std::vector<Miller> unique_;
   std::vector<size_t> start_;
 };

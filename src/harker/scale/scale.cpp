@@ -53,6 +53,13 @@ void reject_in(const Sets& sets, const ErrorModel& errors) {
   });
 }
 
+UnsetVector<Observation> levelled_observations(const std::vector<Sweep>& sweeps,
+                                               const ResolutionRange& range) {
+  UnsetVector<Observation> observations = gather_observations(sweeps, range);
+  level_estimates(observations, sweeps.size());
+  return observations;
+}
+
 }  // namespace
 
 Cell mean_cell(const std::vector<Sweep>& sweeps) {
@@ -64,9 +71,8 @@ Cell mean_cell(const std::vector<Sweep>& sweeps) {
 
 ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options) {
   ScaleResult result{sweeps.at(0).experiment.indexed_crystal().group, mean_cell(sweeps)};
-  std::vector<Observation> observations = gather_observations(sweeps, options.range);
-  level_estimates(observations, sweeps.size());
-  result.equivalents = Equivalents(std::move(observations), result.group, result.cell);
+  result.equivalents =
+      Equivalents(levelled_observations(sweeps, options.range), result.group, result.cell);
   Equivalents& equivalents = result.equivalents;
   if (equivalents.size() == 0) {
     throw NoResult("no_intensities",

@@ -61,7 +61,7 @@ std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps) {
 }
 
 CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRange& range) {
-  const std::vector<Observation> observations = gather_observations(sweeps, range);
+  const UnsetVector<Observation> observations = gather_observations(sweeps, range);
   const auto own = [&](size_t n) {
     return std::span(std::ranges::equal_range(observations, n, {}, &Observation::sweep));
   };
