@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <regex>
+#include <set>
 
 #include "harker/core/error.h"
 #include "harker/formats/file_io.h"
@@ -40,6 +41,11 @@ std::vector<std::pair<const char*, std::string>> retyped(const Parser& parser) {
       {"blank lines at the end", parser.sample + "\n \n"},
       {"blanks at the lines' ends", with("\n", "  \n")},
       {"no last line end", parser.sample.substr(0, parser.sample.size() - 1)}};
+  // Only programs write these, and nobody copies them from a web page.
+  if (!std::set<std::string>{"experiments", "reflections", "scalepack", "xparm"}.contains(
+          parser.name())) {
+    texts.emplace_back("no-break spaces", with(" ", "\xc2\xa0"));
+  }
   // These count their lines.
   if (parser.name() != "xyz" && parser.name() != "gro") {
     texts.emplace_back("blank lines", with("\n", "\n\n"));

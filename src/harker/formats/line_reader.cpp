@@ -18,6 +18,20 @@ namespace {
 
 constexpr size_t kPiece = 1 << 18;
 constexpr size_t kLongestLine = 1 << 24;
+// Text that is copied from a web page has these.
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+// Returns the length that is left.
+size_t make_spaces_plain(std::span<char> line) {
+  const std::string_view text(line.data(), line.size());
+  size_t length = 0;
+  for (size_t at = 0; at < line.size(); ++at) {
+    const bool is_space = text.substr(at).starts_with(kNoBreakSpace);
+    line[length++] = is_space ? ' ' : line[at];
+    if (is_space) ++at;
+  }
+  return length;
+}
 
 // It never seeks, so that a pipe will do.
 class RawFile {
@@ -107,6 +121,10 @@ bool LineReader::next() {
   line_ = std::string_view(buffer_).substr(begin_, end - begin_);
   begin_ = std::min(end + (buffer_.compare(end, 2, "\r\n") == 0 ? 2 : 1), buffer_.size());
   if (++number_ == 1 && line_.starts_with("\xef\xbb\xbf")) line_.remove_prefix(3);
+  if (line_.find(kNoBreakSpace) != std::string_view::npos) {
+    line_ =
+        line_.substr(0, make_spaces_plain({&buffer_[line_.data() - buffer_.data()], line_.size()}));
+  }
   return true;
 }
 

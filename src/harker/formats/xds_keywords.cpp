@@ -13,6 +13,10 @@ namespace harker {
 XdsKeywords::XdsKeywords(std::filesystem::path path, std::string text, bool has_own_lines)
     : path_(std::move(path)), has_own_lines_(has_own_lines) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  // No-break spaces, from a web page.
+  for (size_t at = 0; (at = text.find("\xc2\xa0", at)) != std::string::npos;) {
+    text.replace(at, 2, "  ");
+  }
   std::istringstream lines(text);
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
