@@ -15,7 +15,7 @@ XdsKeywords::XdsKeywords(std::filesystem::path path, std::string text, bool has_
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   // No-break spaces, from a web page.
   for (size_t at = 0; (at = text.find("\xc2\xa0", at)) != std::string::npos;) {
-    text.replace(at, 2, "  ");
+    text[at] = text[at + 1] = ' ';
   }
   std::istringstream lines(text);
   std::string line;
