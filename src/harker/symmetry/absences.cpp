@@ -82,11 +82,13 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalis
     for (size_t k = 0; k < kLeaks; ++k) specials_[place].log_odds[k] += entry.log_odds[k];
   }
 
-  looks_centric_ = ordered_sum(intensities.size(), 8192, 0.0, [&](double& excess, size_t i) {
-                     const Normalised& n = intensities[i];
-                     if (n.is_telling && !is_special(laue, n.hkl))
-                       excess += std::abs(n.value - 1) - kCentricThreshold;
-                   }) > 0;
+  const auto add_excess = [&](double& excess, size_t i) {
+    const Normalised& n = intensities[i];
+    if (n.is_telling && !is_special(laue, n.hkl)) {
+      excess += std::abs(n.value - 1) - kCentricThreshold;
+    }
+  };
+  looks_centric_ = ordered_sum(intensities.size(), 8192, 0.0, add_excess) > 0;
 }
 
 double AbsenceEvidence::score(const Setting& setting) const {
