@@ -18,6 +18,33 @@ using Ints = hn::RebindToSigned<Floats>;
 
 constexpr size_t kFewKeys = 32;
 
+// For each set of up to eight lanes, its members.
+alignas(64) constexpr auto kLanesOfSet = [] {
+  std::array<std::array<int32_t, 8>, 256> table{};
+  for (unsigned set = 0; set < table.size(); ++set) {
+    for (unsigned rest = set, n = 0; rest != 0; rest &= rest - 1) {
+      table[set][n++] = std::countr_zero(rest);
+    }
+  }
+  return table;
+}();
+
+// Stores a whole vector that starts with the chosen lanes, and returns their number. Some
+// processors take a hundred cycles over CompressStore, and short vectors' Compress in Highway 1.0
+// has GCC copy its table at each call.
+static HWY_INLINE size_t store_chosen(hn::Vec<Ints> values, hn::Mask<Ints> chosen, int32_t* to) {
+  const Ints di;
+  if constexpr (hn::MaxLanes(di) <= 8) {
+    std::array<uint8_t, 8> set{};
+    hn::StoreMaskBits(di, chosen, set.data());
+    const auto lanes = hn::SetTableIndices(di, kLanesOfSet[set[0]].data());
+    hn::StoreU(hn::TableLookupLanes(values, lanes), di, to);
+  } else {
+    hn::StoreU(hn::Compress(values, chosen), di, to);
+  }
+  return hn::CountTrue(di, chosen);
+}
+
 static HWY_INLINE hn::Vec<Floats> squared_distances(const ScreenPoints& points,
                                                     const ScreenQuery& query, size_t i,
                                                     float added) {
@@ -77,10 +104,8 @@ static size_t screen(const ScreenPoints& all, const ScreenQuery& wanted, float b
     const auto bits = hn::BitCast(di, squared_distances(points, query, i, bias));
     const auto inside =
         hn::Lt(hn::And(hn::Sub(bits, beyond), by_index(points, query, i)), hn::Zero(di));
-    // Not CompressStore, which some processors take a hundred cycles over.
-    hn::StoreU(hn::Compress(hn::OrAnd(slots, hn::ShiftLeft<8>(bits), level_bits), inside), di,
-               keys + count);
-    count += hn::CountTrue(di, inside);
+    count +=
+        store_chosen(hn::OrAnd(slots, hn::ShiftLeft<8>(bits), level_bits), inside, keys + count);
     slots = hn::Add(slots, hn::Set(di, static_cast<int32_t>(hn::Lanes(di))));
   }
   return count;
@@ -137,10 +162,8 @@ static void sort_all(int32_t* keys, size_t count, int32_t* room) {
       const auto is_key = hn::FirstN(di, std::min(count - i, hn::Lanes(di)));
       const auto is_high = hn::And(is_key, hn::Gt(some, pivot));
       const auto is_low = hn::AndNot(is_high, is_key);
-      hn::StoreU(hn::Compress(some, is_low), di, keys + low);
-      hn::StoreU(hn::Compress(some, is_high), di, room + high);
-      low += hn::CountTrue(di, is_low);
-      high += hn::CountTrue(di, is_high);
+      low += store_chosen(some, is_low, keys + low);
+      high += store_chosen(some, is_high, room + high);
     }
     sort_all(keys, low, room + high);
     keys += low;
