@@ -201,11 +201,15 @@ class Integration {
     using Listed = std::pair<std::shared_ptr<Cohort>, Members>;
     std::vector<Listed> now;
     std::vector<std::vector<Listed>> on_frame(range_.count());
+    parallel_for(on_frame.size(), [&](size_t i) {
+      for (const Members& members : starting_[i]) {
+        const FrameRange frames{range_.first + static_cast<int>(i), members[0].first};
+        on_frame[i].emplace_back(std::make_shared<Cohort>(frames), members);
+      }
+    });
     const auto start = [&](size_t i) {
       const int number = range_.first + static_cast<int>(i);
-      for (const Members& members : starting_[i]) {
-        now.emplace_back(std::make_shared<Cohort>(FrameRange{number, members[0].first}), members);
-      }
+      std::ranges::move(on_frame[i], std::back_inserter(now));
       // The newest first, since other threads are likely to be opening the rest.
       on_frame[i].assign(now.rbegin(), now.rend());
       std::erase_if(now,

@@ -239,13 +239,14 @@ std::vector<Reference> cut_references(const Sweep& sweep, const SweepFrames& fra
   parallel_stream(to_read.size(), {}, cut, [&](size_t i) {
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(to_read.size()));
   });
-  std::vector<Reference> all;
-  for (auto& some : references) std::ranges::move(some, std::back_inserter(all));
-  // A frame that could not be read leaves a hole.
-  std::erase_if(all, [](const Reference& reference) {
-    return std::ranges::any_of(reference.cutouts, [](const Cutout& c) { return c.quanta.empty(); });
+  return ordered_collect<Reference>(wedges.size(), 1, [&](auto& whole, size_t w) {
+    cutters[w].reset();
+    for (Reference& reference : std::exchange(references[w], {})) {
+      // A frame that could not be read leaves a hole.
+      const auto is_hole = [](const Cutout& cutout) { return cutout.quanta.empty(); };
+      if (std::ranges::none_of(reference.cutouts, is_hole)) whole.push_back(std::move(reference));
+    }
   });
-  return all;
 }
 
 }  // namespace harker

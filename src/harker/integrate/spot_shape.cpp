@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/least_squares.h"
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 
 namespace harker {
@@ -74,15 +75,26 @@ ShapeField::Place ShapeField::place_of(const Vec3& ray) const {
 }
 
 void ShapeField::fit(std::span<const Sample> samples) {
-  std::vector<NormalEquations> equations(coefficients_.size(), NormalEquations(kTerms));
-  double total_weight = 0;
-  for (const Sample& sample : samples) {
-    const SpotShape s = to_common_[sample.panel].apply(sample.shape);
-    const Components targets{s.x, s.y, s.xx, s.xy, s.yy};
-    const auto terms = terms_at(place_of(sample.ray));
-    for (size_t k = 0; k < targets.size(); ++k) equations[k].add(terms, targets[k], sample.weight);
-    total_weight += sample.weight;
-  }
+  struct Sums {
+    std::vector<NormalEquations> equations;
+    double weight = 0;
+    void operator+=(const Sums& other) {
+      for (size_t k = 0; k < equations.size(); ++k) equations[k] += other.equations[k];
+      weight += other.weight;
+    }
+  };
+  const Sums zero{std::vector(coefficients_.size(), NormalEquations(kTerms))};
+  auto [equations, total_weight] =
+      ordered_sum(samples.size(), 128, zero, [&](Sums& sums, size_t i) {
+        const Sample& sample = samples[i];
+        const SpotShape s = to_common_[sample.panel].apply(sample.shape);
+        const Components targets{s.x, s.y, s.xx, s.xy, s.yy};
+        const auto terms = terms_at(place_of(sample.ray));
+        for (size_t k = 0; k < targets.size(); ++k) {
+          sums.equations[k].add(terms, targets[k], sample.weight);
+        }
+        sums.weight += sample.weight;
+      });
   if (!(total_weight > 0)) return;
   for (size_t k = 0; k < equations.size(); ++k) {
     // As if one more spot said that nothing varies: a handful of spots then give a constant.

@@ -83,16 +83,20 @@ class ShadowFinder {
   // ever lowers what is expected.
   void set_expectations() {
     const auto ring_of = [&](double s) { return static_cast<size_t>(s / ring_width_); };
-    std::vector<std::vector<double>> rings;
-    for (const Tile& tile : tiles_) {
-      rings.resize(std::max(rings.size(), ring_of(tile.s) + 1));
-      rings[ring_of(tile.s)].push_back(tile.mean / tile.solid_angle);
-    }
-    std::vector<double> level(rings.size() + 2);
-    parallel_for(rings.size(),
-                 [&](size_t i) { level[i] = rings[i].empty() ? 0 : median(rings[i]); });
+    if (tiles_.empty()) return;
+    const size_t rings = ring_of(std::ranges::max_element(tiles_, {}, &Tile::s)->s) + 1;
+    std::vector<double> by_ring(tiles_.size()), level(rings + 2);
+    const std::vector<size_t> firsts = sort_into_buckets(
+        tiles_.size(), rings, [&](size_t i) { return ring_of(tiles_[i].s); },
+        [&](size_t i, const auto& next_slot) {
+          by_ring[next_slot(ring_of(tiles_[i].s))] = tiles_[i].mean / tiles_[i].solid_angle;
+        });
+    parallel_for(rings, [&](size_t i) {
+      if (firsts[i] == firsts[i + 1]) return;
+      level[i] = median(std::vector(by_ring.data() + firsts[i], by_ring.data() + firsts[i + 1]));
+    });
     std::vector<double> further_out;
-    for (size_t i = std::min(ring_of(kBackstopZone), rings.size()); i-- > 0;) {
+    for (size_t i = std::min(ring_of(kBackstopZone), rings); i-- > 0;) {
       further_out.push_back(level[i]);
       level[i] = std::max(level[i], median(further_out));
     }
@@ -100,7 +104,7 @@ class ShadowFinder {
     parallel_blocks(tiles_.size(), 4096, [&](size_t begin, size_t end) {
       for (Tile& tile : std::span(tiles_).subspan(begin, end - begin)) {
         const size_t i = ring_of(tile.s);
-        const double outer = i + 1 < rings.size() ? level[i + 1] : level[i];
+        const double outer = i + 1 < rings ? level[i + 1] : level[i];
         tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
                         tile.solid_angle * tile.polarization;
       }
@@ -120,11 +124,14 @@ class ShadowFinder {
     // A shadow's tip may reach into a neighbour that does not look dim.
     const Rectangle near = tile.area.grown(kTile / 2).within(tile.panel->in_frame());
     for (int y = near.y0; y < near.y1; ++y) {
+      bool follows_one = false;
       for (int x = near.x0; x < near.x1; ++x) {
         const auto [sum, count] = sum_over(around(x, y, reach));
-        if (count * quanta >= kDecisiveQuanta && sum < kShadowLevel * count * tile.expected) {
-          found.push_back(around(x, y, reach + 1));
-        }
+        const bool is_dark =
+            count * quanta >= kDecisiveQuanta && sum < kShadowLevel * count * tile.expected;
+        if (is_dark && !follows_one) found.push_back(around(x, y, reach + 1));
+        if (is_dark) found.back().x1 = around(x, y, reach + 1).x1;
+        follows_one = is_dark;
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace harker {
 namespace {
@@ -52,6 +53,16 @@ void SpotJoiner::absorb(Growing& into, Growing& other) const {
   if (into.too_large) into.pixels.clear();
 }
 
+void SpotJoiner::take_latest_pixels() {
+  for (size_t i = 0; i < previous_.pixels.size(); ++i) {
+    Growing& spot = growing_[previous_.patch[i]];
+    if (!spot.is_kept) continue;
+    spot.pixels.reserve(spot.pixels.size() + std::exchange(spot.latest, 0));
+    const StrongPixel& pixel = previous_.pixels[i];
+    spot.pixels.push_back({pixel.x, pixel.y, previous_z_, static_cast<float>(pixel.value)});
+  }
+}
+
 void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
   // The new patches come first, so that a spot which goes on is named by one of them.
   DisjointSets sets(patches.count + growing_.size());
@@ -60,22 +71,27 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
     if (ahead == 0) sets.join(patches.patch[i], patches.count + previous_.patch[j]);
     ++(ahead > 0 ? j : i);
   }
+  for (int i = 0; i < std::ssize(growing_); ++i) {
+    Growing& spot = growing_[i];
+    const size_t size = spot.pixels.size() + spot.latest;
+    spot.is_kept = sets.root(patches.count + i) < patches.count ||
+                   (!spot.too_large && size >= least_pixels_ && size <= most_pixels_);
+  }
+  take_latest_pixels();
   std::vector<Growing> next(patches.count);
   for (int i = 0; i < std::ssize(growing_); ++i) {
     const int root = sets.root(patches.count + i);
     if (root < patches.count) {
       absorb(next[root], growing_[i]);
-    } else if (Growing& spot = growing_[i]; !spot.too_large &&
-                                            spot.pixels.size() >= least_pixels_ &&
-                                            spot.pixels.size() <= most_pixels_) {
-      ended.push_back(spot_from_pixels(panel_, std::move(spot.pixels)));
+    } else if (growing_[i].is_kept) {
+      ended.push_back(spot_from_pixels(panel_, std::move(growing_[i].pixels)));
     }
   }
-  for (size_t i = 0; i < patches.pixels.size(); ++i) {
-    const StrongPixel& pixel = patches.pixels[i];
-    patches.patch[i] = sets.root(patches.patch[i]);
-    next[patches.patch[i]].pixels.push_back({pixel.x, pixel.y, z, static_cast<float>(pixel.value)});
+  for (int& patch : patches.patch) {
+    patch = sets.root(patch);
+    ++next[patch].latest;
   }
+  previous_z_ = z;
   growing_ = std::move(next);
   previous_ = std::move(patches);
 }

@@ -32,15 +32,19 @@ class SpotJoiner {
 
  private:
   struct Growing {
+    // Those of the latest frame are only counted, since most patches are noise and end there.
     std::vector<SpotPixel> pixels;
-    bool too_large = false;
+    size_t latest = 0;
+    bool is_kept = false, too_large = false;
   };
 
   void absorb(Growing& into, Growing& other) const;
+  void take_latest_pixels();
 
   int panel_;
   size_t least_pixels_, most_pixels_;
   Patches previous_;  // its patch numbers point into growing_
+  int previous_z_ = 0;
   std::vector<Growing> growing_;
 };
 

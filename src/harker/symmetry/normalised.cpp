@@ -42,17 +42,21 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
         found.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
       }));
   const double limit = telling_limit(observations, sample);
-  auto intensities =
-      ordered_collect<Normalised>(observations.size(), 8192, [&](auto& found, size_t i) {
-        const Observation& o = observations[i];
-        const auto mean = static_cast<float>(trend.at(o.s2));
-        found.push_back(
-            {o.hkl, o.raw.value / mean, std::sqrt(o.raw.variance) / mean, o.s2 <= limit});
-      });
+  std::vector<Normalised> intensities;
+  reserve_in_parallel(intensities, observations.size());
+  intensities.resize(observations.size());
+  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Observation& o = observations[i];
+      const auto mean = static_cast<float>(trend.at(o.s2));
+      intensities[i] = {o.hkl, o.raw.value / mean, std::sqrt(o.raw.variance) / mean, o.s2 <= limit};
+    }
+  });
 
   // A rough scale along the scan, from blocks large enough for their means to be good to 5%.
-  const auto telling =
-      static_cast<int>(std::ranges::count(intensities, true, &Normalised::is_telling));
+  const int telling = ordered_sum(intensities.size(), 8192, 0, [&](int& count, size_t i) {
+    count += intensities[i].is_telling ? 1 : 0;
+  });
   const int blocks = std::clamp(telling / 600, 1, 40);
   const auto block_of = [&](const Observation& o) {
     return std::clamp(static_cast<int>((o.z - scan.z_begin()) * blocks / scan.frames.count()), 0,
