@@ -21,6 +21,8 @@ from measure import Cost, measure
 
 CORES = len(os.sched_getaffinity(0))
 ROUNDS = 5
+# A ratio of two runs is the noisier.
+VARIANT_ROUNDS = 15
 
 
 @dataclass
@@ -101,7 +103,7 @@ def print_variants(sweep: Sweep) -> None:
     }
     if "avx512bw" in Path("/proc/cpuinfo").read_text():
         variants["two threads, AVX2 for AVX-512"] = lambda: process(sweep, 2, "avx2").seconds
-    rounds = [[run() for run in variants.values()] for _ in range(ROUNDS)]
+    rounds = [[run() for run in variants.values()] for _ in range(VARIANT_ROUNDS)]
     print("\n| run | s | against the first | its range |\n| --- | ---: | ---: | ---: |")
     for n, name in enumerate(variants):
         ratios = [times[n] / times[0] for times in rounds]
