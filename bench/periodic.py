@@ -44,9 +44,8 @@ def timer(work: Callable[[], object], calls: int = 1) -> Timer:
 def compare(work: str, ours: Timer, peer: str, theirs: Timer, rounds: int = 7) -> None:
     """The two take turns, and each one's median counts."""
     own, other = np.median([(ours(), theirs()) for _ in range(rounds)], axis=0)
-    print(
-        f"| {work} | {peer} | {1e3 * other:.4g} | {1e3 * own:.4g} | {other / own:.2f} |", flush=True
-    )
+    times = " | ".join(f"{float(f'{1e3 * seconds:.4g}'):g}" for seconds in (other, own))
+    print(f"| {work} | {peer} | {times} | {other / own:.2f} |", flush=True)
 
 
 def nearest() -> None:
