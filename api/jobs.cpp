@@ -1,5 +1,5 @@
 #include "harker/core/parallel.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/harker.h"
 #include "named_options.h"
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "comparison.h"
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/nxmx.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/images/nxmx.h"
 #include "harker/index/cell_search.h"
 #include "harker/index/fft_search.h"
 #include "harker/index/index.h"

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "harker/core/progress.h"
-#include "harker/formats/file_io.h"
-#include "harker/formats/model_file.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/models/model_file.h"
 #include "harker/model/density.h"
 
 namespace harker::bench {

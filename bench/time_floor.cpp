@@ -6,7 +6,7 @@
 #include "harker/core/parallel.h"
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
-#include "harker/formats/images.h"
+#include "harker/formats/import/images.h"
 
 namespace harker {
 namespace {

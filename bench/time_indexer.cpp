@@ -5,7 +5,7 @@
 
 #include "harker/core/progress.h"
 #include "harker/core/statistics.h"
-#include "harker/formats/vector_list.h"
+#include "harker/formats/reflections/vector_list.h"
 #include "harker/index/cell_search.h"
 #include "harker/index/lattice_fit.h"
 

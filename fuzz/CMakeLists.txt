@@ -9,19 +9,19 @@ set(root ${PROJECT_SOURCE_DIR}/..)
 include(${root}/cmake/Dependencies.cmake)
 include(${root}/cmake/FormatDependencies.cmake)
 
-file(GLOB sources ${root}/src/harker/formats/*.cpp ${root}/src/harker/crystal/*.cpp)
+file(GLOB_RECURSE sources ${root}/src/harker/formats/*.cpp ${root}/src/harker/crystal/*.cpp)
 list(FILTER sources EXCLUDE REGEX "(_writer|hdf5_[a-z]*|nxmx_[a-z]*|_stream|event_frames)\\.cpp$")
 add_executable(harker_fuzz fuzz_parser.cpp ${sources}
   ${root}/src/harker/core/cell.cpp ${root}/src/harker/experiment/experiment.cpp
   ${root}/src/harker/experiment/detector.cpp ${root}/src/harker/scale/merged_data.cpp
   ${root}/tests/support/parsers.cpp ${root}/tests/support/samples.cpp)
 set_source_files_properties(
-  ${root}/src/harker/formats/cif_columns.cpp ${root}/src/harker/formats/cif_structure.cpp
+  ${root}/src/harker/formats/bytes/cif_columns.cpp ${root}/src/harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17)
 target_include_directories(harker_fuzz PRIVATE ${root}/src ${root}/tests)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined)
 # gemmi copies nothing from null, and shifts negative characters; neither does harm.
-set_source_files_properties(${root}/src/harker/formats/mtz_reader.cpp ${root}/src/harker/formats/model_reader.cpp
+set_source_files_properties(${root}/src/harker/formats/reflections/mtz_reader.cpp ${root}/src/harker/formats/models/model_reader.cpp
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=nonnull-attribute,shift-base)
 target_compile_options(harker_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
 target_link_options(harker_fuzz PRIVATE ${sanitizers})

@@ -1,6 +1,6 @@
 function(harker_library name)
   list(TRANSFORM ARGN REPLACE "(.+)" "harker/\\1/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   if(CUDAToolkit_FOUND)
     list(FILTER sources EXCLUDE REGEX "device/no_cuda\\.cpp$")
   else()
@@ -50,19 +50,19 @@ harker_kernels(harker predict predict/predict.cl DOUBLE)
 harker_kernels(harker fft_search index/fft_search.cl)
 harker_kernels(harker samples index/samples.cl)
 harker_kernels(harker slices integrate/slices.cl)
-harker_kernels(harker chunk formats/chunk.cl)
+harker_kernels(harker chunk formats/codecs/chunk.cl)
 harker_kernels(harker density model/density.cl)
 harker_kernels(harker rotation mr/rotation.cl DOUBLE)
 include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
 harker_report_page()
-set_source_files_properties(harker/formats/cif_columns.cpp harker/formats/cif_structure.cpp
+set_source_files_properties(harker/formats/bytes/cif_columns.cpp harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 # These only direct the steps and word their results, and compile a third sooner so.
 file(GLOB plain harker/pipeline/run*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
-  harker/report/report_html.cpp harker/formats/dials_expt*.cpp harker/formats/crystfel_*.cpp)
+  harker/report/report_html.cpp harker/formats/dials/dials_expt*.cpp harker/formats/crystfel/crystfel_*.cpp)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS -O1)
 # gemmi cuts PDB lines to length on purpose.
-set_source_files_properties(harker/formats/model_writer.cpp
+set_source_files_properties(harker/formats/models/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
 # GCC 12 sees an overflow that is not there, in std::string as gemmi uses it.
 set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

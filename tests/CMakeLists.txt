@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /cuda_emulator/)
 add_executable(harker_tests ${sources})
 target_include_directories(harker_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(harker_tests PRIVATE
@@ -21,7 +22,7 @@ if(HARKER_MPI)
   find_package(MPI QUIET COMPONENTS C)
 endif()
 if(HARKER_MPI AND MPI_C_FOUND AND MPIEXEC_EXECUTABLE)
-  set_source_files_properties(stills_program_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  set_source_files_properties(pipeline/stills_program_test.cpp PROPERTIES COMPILE_DEFINITIONS
     "HARKER_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
 endif()
 

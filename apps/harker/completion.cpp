@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 #include "suggestions.h"
 
 namespace harker::cli {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "harker/core/error.h"
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 
 #ifdef HARKER_HAS_MPI
 #include <mpi.h>

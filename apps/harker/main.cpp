@@ -7,7 +7,7 @@
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 
 #include "launch.h"
 #include "option_groups.h"

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "atom_options.h"
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 #include "values.h"
 
 namespace harker::cli {

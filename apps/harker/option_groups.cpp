@@ -1,6 +1,6 @@
 #include "option_groups.h"
 
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 #include "harker/index/indexer.h"
 #include "values.h"
 

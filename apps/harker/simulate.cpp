@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "command.h"
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 #include "values.h"
 
 namespace harker::cli {

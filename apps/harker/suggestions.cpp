@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 
 namespace harker::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "command.h"
 #include "harker/core/progress.h"
 #include "harker/core/version.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 
 namespace harker::cli {
 namespace {

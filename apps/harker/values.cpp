@@ -4,7 +4,7 @@
 
 #include "harker/core/error.h"
 #include "harker/core/limits.h"
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 
 namespace harker::cli {
 

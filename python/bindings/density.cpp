@@ -3,7 +3,7 @@
 
 #include "binding.h"
 #include "crystals.h"
-#include "harker/formats/model_file.h"
+#include "harker/formats/models/model_file.h"
 
 namespace harker::python {
 namespace {

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 
 namespace harker::test {
 

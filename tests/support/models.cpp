@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include "harker/formats/sweep_header.h"
+#include "harker/formats/images/sweep_header.h"
 #include "harker/predict/predict.h"
 
 namespace harker::test {

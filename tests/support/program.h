@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harker/core/statistics.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 #include "support/files.h"
 
 namespace harker::test {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/file_io.h"
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/text.h"
 
 namespace harker {
 

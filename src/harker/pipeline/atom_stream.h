@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "harker/formats/atom_file.h"
+#include "harker/formats/trajectories/atom_file.h"
 #include "harker/pipeline/periodic_commands.h"
 
 namespace harker {

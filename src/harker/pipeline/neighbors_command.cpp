@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "harker/formats/pair_tables.h"
+#include "harker/formats/trajectories/pair_tables.h"
 #include "harker/pipeline/atom_stream.h"
 
 namespace harker {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "harker/formats/ccp4_map.h"
-#include "harker/formats/pair_tables.h"
+#include "harker/formats/models/ccp4_map.h"
+#include "harker/formats/trajectories/pair_tables.h"
 #include "harker/periodic/any_frames.h"
 #include "harker/pipeline/pme_inputs.h"
 #include "harker/pme/potential_grid.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 
 namespace harker {
 

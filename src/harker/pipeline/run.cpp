@@ -10,9 +10,9 @@
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/core/side_by_side.h"
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/dials_refl.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/bytes/file_io.h"
 
 namespace harker {
 namespace {

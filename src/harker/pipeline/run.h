@@ -9,8 +9,8 @@
 
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
-#include "harker/formats/geometry_file.h"
-#include "harker/formats/sweep_header.h"
+#include "harker/formats/import/geometry_file.h"
+#include "harker/formats/images/sweep_header.h"
 #include "harker/index/index.h"
 #include "harker/pipeline/options.h"
 #include "harker/report/report.h"

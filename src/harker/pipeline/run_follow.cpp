@@ -1,7 +1,7 @@
 // Finding spots while a sweep is being written.
 #include <fmt/core.h>
 
-#include "harker/formats/followed_frames.h"
+#include "harker/formats/import/followed_frames.h"
 #include "harker/pipeline/run.h"
 
 namespace harker {

@@ -2,13 +2,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/dials_refl.h"
-#include "harker/formats/file_io.h"
-#include "harker/formats/images.h"
-#include "harker/formats/mask_file.h"
-#include "harker/formats/merged_file.h"
-#include "harker/formats/unmerged_file.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/import/images.h"
+#include "harker/formats/images/mask_file.h"
+#include "harker/formats/reflections/merged_file.h"
+#include "harker/formats/reflections/unmerged_file.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/pipeline/run.h"
 

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/dials_refl.h"
-#include "harker/formats/intensity_tables.h"
-#include "harker/formats/mtz.h"
+#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/reflections/intensity_tables.h"
+#include "harker/formats/reflections/mtz.h"
 #include "harker/pipeline/run.h"
 #include "harker/scale/damage.h"
 #include "harker/scale/ice_outliers.h"

@@ -1,12 +1,12 @@
 // The steps from merged intensities to maps.
 #include <fmt/core.h>
 
-#include "harker/formats/ccp4_map.h"
-#include "harker/formats/coot_script.h"
-#include "harker/formats/file_io.h"
-#include "harker/formats/merged_file.h"
-#include "harker/formats/model_file.h"
-#include "harker/formats/mtz.h"
+#include "harker/formats/models/ccp4_map.h"
+#include "harker/formats/models/coot_script.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/reflections/merged_file.h"
+#include "harker/formats/models/model_file.h"
+#include "harker/formats/reflections/mtz.h"
 #include "harker/model/anisotropy.h"
 #include "harker/mr/search_model.h"
 #include "harker/pipeline/run.h"

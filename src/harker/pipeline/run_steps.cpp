@@ -5,7 +5,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/side_by_side.h"
-#include "harker/formats/dials_refl.h"
+#include "harker/formats/dials/dials_refl.h"
 #include "harker/index/blank_frames.h"
 #include "harker/index/other_lattices.h"
 #include "harker/integrate/integrate.h"

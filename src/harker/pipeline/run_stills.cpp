@@ -3,12 +3,12 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
-#include "harker/formats/crystfel_stream.h"
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/intensity_tables.h"
+#include "harker/formats/crystfel/crystfel_stream.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/reflections/intensity_tables.h"
 
-#include "harker/formats/mtz.h"
-#include "harker/formats/still_sets.h"
+#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/import/still_sets.h"
 #include "harker/pipeline/run.h"
 #include "harker/pipeline/still_batches.h"
 

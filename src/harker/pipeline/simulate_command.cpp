@@ -1,11 +1,11 @@
 #include "harker/core/parallel.h"
-#include "harker/formats/cbf.h"
-#include "harker/formats/dials_expt.h"
-#include "harker/formats/file_io.h"
-#include "harker/formats/frame_template.h"
-#include "harker/formats/model_file.h"
-#include "harker/formats/mtz.h"
-#include "harker/formats/nxmx.h"
+#include "harker/formats/images/cbf.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/images/frame_template.h"
+#include "harker/formats/models/model_file.h"
+#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/images/nxmx.h"
 #include "harker/pipeline/commands.h"
 
 namespace harker {

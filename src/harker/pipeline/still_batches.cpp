@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "harker/formats/batch_file.h"
+#include "harker/formats/batches/batch_file.h"
 #include "harker/stills/still_processor.h"
 
 namespace harker {

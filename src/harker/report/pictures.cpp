@@ -2,7 +2,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
-#include "harker/formats/png.h"
+#include "harker/formats/codecs/png.h"
 
 namespace harker {
 namespace {

@@ -4,7 +4,7 @@
 #include "harker/experiment/reflections.h"
 #include "harker/experiment/still_source.h"
 #include "harker/experiment/sweep_frames.h"
-#include "harker/formats/file_io.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/model/blobs.h"
 #include "harker/stills/still.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 
 namespace harker {
 

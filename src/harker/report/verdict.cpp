@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "harker/formats/text.h"
+#include "harker/formats/bytes/text.h"
 #include "harker/report/report.h"
 
 namespace harker {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/codecs/pixel_storage.h"
+
+namespace harker {
+
+/// Starts to unpack, on the device, the bitshuffle-LZ4 chunk that was just written to
+/// `frame.stored`. That spares the host the unpacking, and the bus most of the bytes.
+/// False if the kernel cannot take the chunk, or its framing is damaged.
+bool unpack_on_device(ByteSpan chunk, const PixelStorage& storage, int width, int height,
+                      DeviceFrame& frame);
+
+}  // namespace harker

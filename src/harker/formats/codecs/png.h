@@ -1,0 +1,12 @@
+#pragma once
+
+#include <array>
+
+#include "harker/formats/bytes/file_io.h"
+
+namespace harker {
+
+/// A PNG file's bytes. Each pixel is a place in the palette of red, green and blue.
+Bytes encode_png(ByteSpan pixels, int width, std::span<const std::array<uint8_t, 3>> palette);
+
+}  // namespace harker

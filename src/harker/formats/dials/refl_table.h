@@ -1,0 +1,119 @@
+// The container of DIALS's .refl files: named, typed columns in MessagePack. Its map of identifiers
+// has integer keys, which the JSON library's MessagePack reader does not take.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harker/crystal/miller.h"
+#include "harker/formats/bytes/file_io.h"
+
+namespace harker {
+
+using Triple = std::array<double, 3>;
+using Bounds = std::array<int32_t, 6>;
+
+/// A column's type, as the file names it.
+template <class T>
+inline constexpr const char* kReflType = nullptr;
+template <>
+inline constexpr const char* kReflType<double> = "double";
+template <>
+inline constexpr const char* kReflType<int32_t> = "int";
+template <>
+inline constexpr const char* kReflType<uint64_t> = "std::size_t";
+template <>
+inline constexpr const char* kReflType<uint8_t> = "bool";
+template <>
+inline constexpr const char* kReflType<Triple> = "vec3<double>";
+template <>
+inline constexpr const char* kReflType<Bounds> = "int6";
+template <>
+inline constexpr const char* kReflType<Miller> = "cctbx::miller::index<>";
+inline constexpr const char* kShoeboxType = "Shoebox<>";
+
+template <class T>
+void append_bytes(const T& value, Bytes& out) {
+  out.resize(out.size() + sizeof(T));
+  std::memcpy(&out[out.size() - sizeof(T)], &value, sizeof(T));
+}
+
+/// A view of one column, which may be absent.
+template <class T>
+class ReflColumn {
+ public:
+  explicit ReflColumn(ByteSpan bytes = {}) : bytes_(bytes) {}
+  explicit operator bool() const { return !bytes_.empty(); }
+  T at(size_t row, T if_absent = {}) const {
+    if (*this) std::memcpy(&if_absent, &bytes_[row * sizeof(T)], sizeof(T));
+    return if_absent;
+  }
+
+ private:
+  ByteSpan bytes_;
+};
+
+/// Faults are InputErrors.
+class ReflReader {
+ public:
+  explicit ReflReader(std::filesystem::path path);
+
+  const std::filesystem::path& path() const { return path_; }
+  size_t rows() const { return rows_; }
+  /// The experiments' identifiers, by the column `id`.
+  const std::map<int, std::string>& identifiers() const { return identifiers_; }
+  /// Empty if absent. A row size of 0 means that the rows differ in size.
+  ByteSpan bytes(const std::string& name, const char* type, size_t row_size, bool required) const;
+
+  template <class T>
+  ReflColumn<T> optional(const std::string& name) const {
+    return ReflColumn<T>(bytes(name, kReflType<T>, sizeof(T), false));
+  }
+  template <class T>
+  ReflColumn<T> required(const std::string& name) const {
+    return ReflColumn<T>(bytes(name, kReflType<T>, sizeof(T), true));
+  }
+
+ private:
+  std::filesystem::path path_;
+  Bytes content_;
+  size_t rows_ = 0;
+  std::map<int, std::string> identifiers_;
+  std::map<std::string, std::pair<std::string, ByteSpan>> columns_;
+};
+
+/// Columns are made one at a time as the file is written, so that only one is ever in memory.
+class ReflWriter {
+ public:
+  using Fill = std::function<void(Bytes&)>;
+
+  ReflWriter(size_t rows, std::vector<std::string> identifiers)
+      : rows_(rows), identifiers_(std::move(identifiers)) {}
+
+  void add_bytes(const std::string& name, const char* type, Fill fill) {
+    columns_[name] = {type, std::move(fill)};
+  }
+  template <class T>
+  void add(const std::string& name, const std::function<T(size_t)>& value_of_row) {
+    add_bytes(name, kReflType<T>, [value_of_row, rows = rows_](Bytes& out) {
+      out.resize(rows * sizeof(T));
+      for (size_t row = 0; row < rows; ++row) {
+        const T value = value_of_row(row);
+        std::memcpy(&out[row * sizeof(T)], &value, sizeof(T));
+      }
+    });
+  }
+  void write(const std::filesystem::path& path) const;
+
+ private:
+  size_t rows_;
+  std::vector<std::string> identifiers_;
+  std::map<std::string, std::pair<std::string, Fill>> columns_;
+};
+
+}  // namespace harker

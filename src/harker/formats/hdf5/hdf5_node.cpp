@@ -1,0 +1,291 @@
+#include "harker/formats/hdf5/hdf5_node.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harker/core/error.h"
+#include "harker/formats/bytes/text.h"
+
+namespace harker {
+namespace {
+
+constexpr hssize_t kMostSmallValues = 10'000'000;
+
+size_t decode_for_library(ChunkCodec codec, size_t element_size, unsigned flags, size_t size,
+                          size_t* capacity, void** buffer) {
+  const ByteSpan chunk(static_cast<const uint8_t*>(*buffer), size);
+  const size_t decoded = codec == ChunkCodec::bitshuffle ? size : declared_size(chunk);
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || decoded > size_t{1} << 32) return 0;
+  auto* out = static_cast<uint8_t*>(H5allocate_memory(decoded, false));
+  if (out == nullptr || !decode_chunk(codec, chunk, element_size, {out, decoded})) {
+    H5free_memory(out);
+    return 0;
+  }
+  H5free_memory(*buffer);
+  *buffer = out;
+  return *capacity = decoded;
+}
+
+void register_decoders() {
+  const H5Z_func_t bitshuffle = [](unsigned flags, size_t count, const unsigned* values,
+                                   size_t size, size_t* capacity, void** buffer) {
+    return decode_for_library(bitshuffle_codec({values, count}), count > 2 ? values[2] : 0, flags,
+                              size, capacity, buffer);
+  };
+  const H5Z_func_t lz4 = [](unsigned flags, size_t, const unsigned*, size_t size, size_t* capacity,
+                            void** buffer) {
+    return decode_for_library(ChunkCodec::lz4, 1, flags, size, capacity, buffer);
+  };
+  for (const H5Z_class2_t& filter :
+       {H5Z_class2_t{H5Z_CLASS_T_VERS, kBitshuffleFilter, 1, 1, "bitshuffle", nullptr, nullptr,
+                     bitshuffle},
+        H5Z_class2_t{H5Z_CLASS_T_VERS, kLz4Filter, 1, 1, "lz4", nullptr, nullptr, lz4}}) {
+    H5Zregister(&filter);
+  }
+}
+
+// A dataset's own values or an attribute's, which the library reads through different calls.
+class Values {
+ public:
+  Values(const Hdf5Node& node, const char* attribute) : dataset_(node.id()) {
+    if (attribute != nullptr) {
+      if (!node || H5Aexists(node.id(), attribute) <= 0) return;
+      attribute_ = Hdf5Id(H5Aopen(node.id(), attribute, H5P_DEFAULT));
+    } else if (!node.is_dataset()) {
+      return;
+    }
+    type = Hdf5Id(attribute_ ? H5Aget_type(*attribute_) : H5Dget_type(dataset_));
+    const Hdf5Id space(attribute_ ? H5Aget_space(*attribute_) : H5Dget_space(dataset_));
+    const hssize_t points = H5Sget_simple_extent_npoints(*space);
+    count = points > 0 && points <= kMostSmallValues ? points : 0;
+  }
+  bool read(hid_t as, void* out) const {
+    return (attribute_ ? H5Aread(*attribute_, as, out)
+                       : H5Dread(dataset_, as, H5S_ALL, H5S_ALL, H5P_DEFAULT, out)) >= 0;
+  }
+
+  Hdf5Id type;
+  size_t count = 0;
+
+ private:
+  hid_t dataset_;
+  Hdf5Id attribute_;
+};
+
+struct ExternalLink {
+  std::string file, object;
+};
+
+std::optional<ExternalLink> external_link(hid_t group, const std::string& name) {
+  H5L_info_t info{};
+  if (H5Lget_info(group, name.c_str(), &info, H5P_DEFAULT) < 0 || info.type != H5L_TYPE_EXTERNAL) {
+    return std::nullopt;
+  }
+  std::vector<char> value(info.u.val_size);
+  const char* file = nullptr;
+  const char* object = nullptr;
+  if (H5Lget_val(group, name.c_str(), value.data(), value.size(), H5P_DEFAULT) < 0 ||
+      H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &object) < 0) {
+    return std::nullopt;
+  }
+  return ExternalLink{file, object};
+}
+
+}  // namespace
+
+std::unique_lock<std::recursive_mutex> hdf5_lock() {
+  static std::recursive_mutex mutex;
+  std::unique_lock lock(mutex);
+  // A thread-safe build of the library keeps this setting for each thread.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  static std::once_flag once;
+  std::call_once(once, register_decoders);
+  return lock;
+}
+
+ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters) {
+  const unsigned compression = parameters.size() > 4 ? parameters[4] : 0;
+  if (compression == 0) return ChunkCodec::bitshuffle;
+  return compression == 3 ? ChunkCodec::bitshuffle_zstd : ChunkCodec::bitshuffle_lz4;
+}
+
+std::optional<ChunkCodec> codec_of(hid_t creation) {
+  std::vector<H5Z_filter_t> filters;
+  std::array<unsigned, 16> values{};
+  size_t count = 0;
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    count = values.size();
+    unsigned flags = 0;
+    filters.push_back(
+        H5Pget_filter2(creation, i, &flags, &count, values.data(), 0, nullptr, nullptr));
+  }
+  using Filters = std::vector<H5Z_filter_t>;
+  if (filters.empty()) return ChunkCodec::none;
+  if (filters == Filters{kBitshuffleFilter}) {
+    return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
+  }
+  if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
+  if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
+  if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
+  return std::nullopt;
+}
+
+Hdf5Id::Hdf5Id(hid_t id) {
+  if (id < 0) return;
+  id_ = std::shared_ptr<const hid_t>(new hid_t(id), [](const hid_t* owned) {
+    const auto lock = hdf5_lock();
+    H5Idec_ref(*owned);
+    delete owned;
+  });
+}
+
+Hdf5File::Hdf5File(std::filesystem::path path) : path_(std::move(path)) {
+  const Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
+  std::string name = path_.string();
+  if (read_file(path_, image_, 8)) {
+    read_file(path_, image_);
+    H5Pset_fapl_core(*access, 1 << 20, false);
+    H5Pset_file_image(*access, image_.data(), image_.size());
+    name += ".unpacked";  // the library refuses an image under the name of a real file
+  } else {
+    image_.clear();
+#if H5_VERSION_GE(1, 10, 7)
+    // Network file systems often have no locks, and nothing is written.
+    H5Pset_file_locking(*access, false, true);
+#endif
+  }
+  id_ = Hdf5Id(H5Fopen(name.c_str(), H5F_ACC_RDONLY, *access));
+  if (!id_) {
+    throw InputError(path_,
+                     "it is a damaged HDF5 file, or one that is cut short or still being written");
+  }
+  hsize_t user_block = 0;
+  H5Pget_userblock(*Hdf5Id(H5Fget_create_plist(*id_)), &user_block);
+  if (image_.empty()) descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  has_plain_addresses_ = user_block == 0 && (descriptor_ >= 0 || !image_.empty());
+}
+
+Hdf5File::~Hdf5File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool Hdf5File::read_bytes(uint64_t address, std::span<uint8_t> out) const {
+  if (descriptor_ < 0) {
+    if (address > image_.size() || out.size() > image_.size() - address) return false;
+    std::copy_n(image_.data() + address, out.size(), out.begin());
+    return true;
+  }
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(address));
+    if (count <= 0) return false;
+    address += count;
+    out = out.subspan(count);
+  }
+  return true;
+}
+
+Hdf5Node::Hdf5Node(const std::filesystem::path& file)
+    : file_(std::make_shared<const Hdf5File>(file)), id_(H5Oopen(file_->id(), "/", H5P_DEFAULT)) {}
+
+Hdf5Node Hdf5Node::operator/(const std::string& name) const {
+  Hdf5Node node = *this;
+  if (node && name.starts_with('/')) {
+    node.id_ = Hdf5Id(H5Oopen(file_->id(), "/", H5P_DEFAULT));
+    node.path_.clear();
+  }
+  for (const std::string_view part : split(name, "/")) {
+    if (part != ".") node = part == ".." ? node.parent() : node.child(std::string(part));
+  }
+  return node;
+}
+
+Hdf5Node Hdf5Node::parent() const { return *this / (path_.substr(0, path_.rfind('/')) + "/"); }
+
+Hdf5Node Hdf5Node::child(const std::string& name) const {
+  if (!id_ || H5Lexists(*id_, name.c_str(), H5P_DEFAULT) <= 0) return {};
+  if (const auto link = external_link(*id_, name)) {
+    // The library follows any further links, and gives up on a circle of them.
+    Hdf5Node target = linked_file(link->file);
+    target.id_ = Hdf5Id(H5Oopen(target.id(), link->object.c_str(), H5P_DEFAULT));
+    target.path_ = link->object;
+    return target;
+  }
+  Hdf5Node node = *this;
+  node.id_ = Hdf5Id(H5Oopen(*id_, name.c_str(), H5P_DEFAULT));
+  node.path_ = path_ + "/" + name;
+  return node;
+}
+
+Hdf5Node Hdf5Node::linked_file(const std::filesystem::path& name) const {
+  if (name == ".") return *this / "/";
+  const std::filesystem::path folder = file_->path().parent_path();
+  for (const auto& place : {folder / name, folder / name.filename()}) {
+    try {
+      return Hdf5Node(maybe_compressed(place));
+    } catch (const InputError&) {
+      continue;  // the caller reports what is missing
+    }
+  }
+  return {};
+}
+
+std::optional<std::string> Hdf5Node::link_target(const std::string& name) const {
+  const auto link = external_link(id(), name);
+  return link ? std::optional(link->file) : std::nullopt;
+}
+
+std::vector<std::string> Hdf5Node::child_names() const {
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  if (id_ && !is_dataset()) H5Literate(*id_, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names);
+  return names;
+}
+
+std::vector<Hdf5Node> Hdf5Node::children_of_class(const std::string& nx_class) const {
+  std::vector<Hdf5Node> children;
+  for (const std::string& name : child_names()) {
+    if (Hdf5Node node = child(name); node.text("NX_class") == nx_class) {
+      children.push_back(std::move(node));
+    }
+  }
+  return children;
+}
+
+std::vector<hsize_t> Hdf5Node::shape() const {
+  if (!is_dataset()) return {};
+  const Hdf5Id space(H5Dget_space(*id_));
+  std::vector<hsize_t> sides(std::max(H5Sget_simple_extent_ndims(*space), 0));
+  H5Sget_simple_extent_dims(*space, sides.data(), nullptr);
+  return sides;
+}
+
+std::vector<double> Hdf5Node::numbers(const char* attribute) const {
+  const Values values(*this, attribute);
+  std::vector<double> out(values.count);
+  if (out.empty() || !values.read(H5T_NATIVE_DOUBLE, out.data())) return {};
+  return out;
+}
+
+std::string Hdf5Node::text(const char* attribute) const {
+  const Values values(*this, attribute);
+  if (values.count != 1 || H5Tget_class(*values.type) != H5T_STRING) return {};
+  std::string text;
+  if (H5Tis_variable_str(*values.type) > 0) {
+    char* letters = nullptr;
+    if (values.read(*values.type, static_cast<void*>(&letters)) && letters != nullptr) {
+      text = letters;
+    }
+    H5free_memory(letters);
+  } else {
+    text.resize(std::min<size_t>(H5Tget_size(*values.type), kMostSmallValues));
+    if (text.size() == kMostSmallValues || !values.read(*values.type, text.data())) return {};
+  }
+  return std::string(trimmed(text.substr(0, text.find('\0'))));
+}
+
+}  // namespace harker

@@ -1,0 +1,24 @@
+// CBF frames with a miniCBF or imgCIF header (Bernstein and Hammersley 2006, International Tables
+// G, chapter 2.3). The path is only for messages; faults are InputErrors.
+#pragma once
+
+#include <filesystem>
+
+#include "harker/experiment/frame.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/images/sweep_header.h"
+
+namespace harker {
+
+/// The start of the file is enough. The scan is of this one frame.
+SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content);
+
+void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);
+/// Null unless they are compressed. The content must outlive it.
+std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path, ByteSpan content);
+
+/// The header has room only for one panel that is square to the beam, and an axis along x.
+void write_minicbf(const std::filesystem::path& path, const Experiment& experiment, int number,
+                   const Frame& frame);
+
+}  // namespace harker

@@ -1,0 +1,79 @@
+#include "harker/formats/images/mask_file.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "harker/core/error.h"
+#include "harker/formats/images/frame_series.h"
+
+namespace harker {
+namespace {
+
+// A Python pickle of one array for each panel, whose pixels stand as the characters '1' (usable)
+// and '0'. Those runs are all that is looked at: nothing is unpickled.
+void apply_pickle(const std::filesystem::path& path, std::string_view rest, Detector& detector) {
+  // The count before a run takes a few bytes, which may themselves be such characters.
+  constexpr size_t kCountBytes = 4;
+  for (Panel& panel : detector.panels) {
+    const size_t size = size_t{1} * panel.width * panel.height;
+    size_t length = 0;
+    while (length < size && !rest.empty()) {
+      rest.remove_prefix(length);
+      rest.remove_prefix(std::min(rest.find_first_of("01"), rest.size()));
+      length = std::min(rest.find_first_not_of("01"), rest.size());
+    }
+    if (length < size || length > size + kCountBytes) {
+      throw InputError(path, fmt::format("it has no mask for a panel of {} x {} pixels",
+                                         panel.width, panel.height));
+    }
+    const std::string_view flags = rest.substr(length - size, size);
+    mask_where(panel, [&](int x, int y) { return flags[size_t{1} * y * panel.width + x] == '0'; });
+    rest.remove_prefix(length);
+  }
+}
+
+}  // namespace
+
+// A run of masked pixels that lies right under an equal one makes that rectangle taller.
+void mask_where(Panel& panel, const std::function<bool(int, int)>& is_masked) {
+  std::map<std::pair<int, int>, size_t> latest;
+  for (int y = 0; y < panel.height; ++y) {
+    for (int x = 0; x < panel.width; ++x) {
+      const int start = x;
+      while (x < panel.width && is_masked(x, y)) ++x;
+      if (x == start) continue;
+      const auto above = latest.find({start, x});
+      if (above != latest.end() && panel.masked[above->second].y1 == y) {
+        ++panel.masked[above->second].y1;
+      } else {
+        latest[{start, x}] = panel.masked.size();
+        panel.masked.push_back({start, y, x, y + 1});
+      }
+    }
+  }
+}
+
+void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
+  Bytes content;
+  read_file(path, content);
+  if (as_text(content).substr(0, 100).find("scitbx_array_family") != std::string_view::npos) {
+    apply_pickle(path, as_text(content), detector);
+    return;
+  }
+  Frame frame;
+  decode_image(path, content, frame);
+  Rectangle needed;
+  for (const Panel& panel : detector.panels) needed = needed.joined(panel.in_frame());
+  if (needed.x0 < 0 || needed.y0 < 0 || needed.x1 != frame.width() || needed.y1 != frame.height()) {
+    throw InputError(path, fmt::format("the mask has {} x {} pixels, and the detector {} x {}",
+                                       frame.width(), frame.height(), needed.x1, needed.y1));
+  }
+  for (Panel& panel : detector.panels) {
+    mask_where(panel, [&](int x, int y) {
+      return frame[size_t{1} * (y + panel.frame_y) * frame.width() + x + panel.frame_x] != 0;
+    });
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,199 @@
+#include <fmt/core.h>
+
+#include <gemmi/pdb.hpp>
+#include <gemmi/polyheur.hpp>
+#include <gemmi/resinfo.hpp>
+#include <set>
+
+#include "harker/core/error.h"
+#include "harker/core/limits.h"
+#include "harker/core/principal_axes.h"
+#include "harker/crystal/unit_cell.h"
+#include "harker/formats/bytes/cif_columns.h"
+#include "harker/formats/models/cif_structure.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/models/model_file.h"
+#include "harker/formats/models/pdb_text.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In angstroms and square angstroms: beyond these a number is a fault of the file.
+constexpr double kFarthest = 1e5, kWidest = 1e4;
+
+gemmi::Structure parse(const fs::path& path) {
+  const std::string text = read_text(path);
+  if (text.starts_with("MTZ ")) throw InputError(path, "this is an MTZ, where a model is expected");
+  if (!looks_like_cif(text)) return gemmi::read_pdb_string(regular_pdb_text(path), "model");
+  return structure_from_cif(text);
+}
+
+Operation operation_of(const gemmi::Transform& t) {
+  const auto row = [&](int i) { return Vec3{t.mat[i][0], t.mat[i][1], t.mat[i][2]}; };
+  return {{{row(0), row(1), row(2)}}, {t.vec.x, t.vec.y, t.vec.z}};
+}
+
+// A name that is not aligned as the format asks makes calcium of an alpha carbon.
+int element_of(const gemmi::Atom& atom, bool is_standard) {
+  const int given = std::min(atom.element.atomic_number(), kLastElement);
+  if (given != 0 && !is_standard) return given;
+  const size_t first = atom.name.find_first_not_of("0123456789");
+  const int named =
+      first == std::string::npos ? 0 : gemmi::Element(atom.name.substr(first, 1)).atomic_number();
+  const bool is_doubtful = given == 0 || is_metal(given) || given == 2 || given == 10;
+  return is_doubtful && named != 0 ? named : given;
+}
+
+Atom atom_of(const gemmi::Atom& atom, bool is_standard) {
+  Atom own{{atom.pos.x, atom.pos.y, atom.pos.z},
+           element_of(atom, is_standard),
+           atom.occ,
+           atom.b_iso,
+           {},
+           atom.name,
+           atom.altloc,
+           atom.charge};
+  const auto& u = atom.aniso;
+  const Mat3 tensor =
+      Mat3{{{{u.u11, u.u12, u.u13}, {u.u12, u.u22, u.u23}, {u.u13, u.u23, u.u33}}}} *
+      (8 * kPi * kPi);
+  // One that is no ellipsoid leaves the atom isotropic.
+  if (u.trace() > 0 && principal_axes(tensor).values.x > 0) {
+    own.b = tensor.dot(Mat3::identity()) / 3;
+    own.anisotropy = tensor - Mat3::identity() * own.b;
+  }
+  return own;
+}
+
+void add_residue(const gemmi::Residue& residue, const std::string& chain, Model& model) {
+  const gemmi::ResidueInfo info = gemmi::find_tabulated_residue(residue.name);
+  const bool is_standard =
+      info.found() && info.is_standard() && (info.is_amino_acid() || info.is_nucleic_acid());
+  Residue own{chain, residue.name, residue.seqid.num.has_value() ? *residue.seqid.num : 0,
+              residue.seqid.icode, Residue::Kind::ligand};
+  if (residue.entity_type == gemmi::EntityType::Polymer ||
+      (is_standard && residue.het_flag != 'H')) {
+    own.kind = Residue::Kind::polymer;
+  }
+  if (residue.is_water()) own.kind = Residue::Kind::water;
+  for (const gemmi::Atom& atom : residue.atoms) {
+    model.atoms.emplace_back(atom_of(atom, is_standard)).residue =
+        static_cast<uint32_t>(model.residues.size());
+  }
+  if (!residue.atoms.empty()) model.residues.push_back(std::move(own));
+}
+
+Model first_model(const gemmi::Structure& structure) {
+  Model model;
+  if (structure.models.empty()) return model;
+  const auto& chains = structure.models.front().chains;
+  std::string unused = "A";
+  while (std::ranges::any_of(chains, [&](const gemmi::Chain& c) { return c.name == unused; })) {
+    unused = unused.back() == 'Z' ? std::string(unused.size() + 1, 'A')
+                                  : unused.substr(1) + static_cast<char>(unused.back() + 1);
+  }
+  for (const gemmi::Chain& chain : chains) {
+    for (const gemmi::Residue& residue : chain.residues) {
+      add_residue(residue, chain.name.empty() ? unused : chain.name, model);
+    }
+  }
+  return model;
+}
+
+void check_atoms(const fs::path& path, ModelFile& file) {
+  Model& model = file.model;
+  size_t unknown = 0;
+  for (Atom& atom : model.atoms) {
+    const bool is_usable = atom.position.length() < kFarthest && std::abs(atom.b) < kWidest &&
+                           std::abs(atom.occupancy) < 100;
+    if (!is_usable) {
+      throw InputError(path,
+                       fmt::format("the atom {} has no usable position, occupancy or B factor",
+                                   model.label(atom)));
+    }
+    atom.occupancy = std::max(atom.occupancy, 0.0);
+    unknown += atom.element == 0 ? 1 : 0;
+  }
+  if (unknown > 0) {
+    file.notes.push_back(
+        fmt::format("{} atoms have no known element, and scatter as oxygen.", unknown));
+  }
+  if (std::ranges::all_of(model.atoms, [](const Atom& atom) { return atom.occupancy == 0; })) {
+    for (Atom& atom : model.atoms) atom.occupancy = 1;
+    file.notes.emplace_back("All occupancies are 0, and were set to 1.");
+  }
+}
+
+void add_copies(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
+  const Model listed = file.model;
+  if (listed.atoms.size() * (structure.ncs.size() + 1) > kMostModelAtoms) {
+    throw InputError(path, "with its copies it has more than 20 million atoms");
+  }
+  for (const gemmi::NcsOp& op : structure.ncs) {
+    const Operation copy = operation_of(op.tr);
+    if (op.given || copy.is_identity()) continue;
+    // Some files list the copy's atoms, and forget to say so.
+    const Vec3 place = copy * listed.atoms[listed.atoms.size() / 2].position;
+    const auto is_there = [&](const Atom& atom) { return (atom.position - place).length() < 1.5; };
+    const Vec3 centre = listed.centre();
+    if (std::ranges::any_of(listed.atoms, is_there) || (copy * centre - centre).length() < 3) {
+      continue;
+    }
+    file.model.append(listed.moved(copy));
+  }
+  if (const size_t copies = file.model.atoms.size() / listed.atoms.size(); copies > 1) {
+    file.notes.push_back(fmt::format("Its MTRIX records make {} copies of the atoms.", copies));
+  }
+}
+
+void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
+  const gemmi::UnitCell& c = structure.cell;
+  const Cell cell{c.a, c.b, c.c, c.alpha, c.beta, c.gamma};
+  if (!is_possible_cell(cell) || std::min({c.a, c.b, c.c}) <= 1) return;
+  Model& model = file.model;
+  model.cell = cell;
+  model.group = SpaceGroup::named(structure.spacegroup_hm, cell);
+  if (model.group && model.group->laue_group().symmetrized(cell).distance_to(cell) > 0.02) {
+    model.group.reset();
+  }
+  // SCALE has few digits, so it counts only where it turns the cell or moves its origin.
+  const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
+  const Mat3 stretch = change.turn * change.turn.transposed() - Mat3::identity();
+  if (change.is_identity() || !(stretch.dot(stretch) < 1e-4) || change.turn.determinant() < 0) {
+    return;
+  }
+  model = model.moved({nearest_rotation(change.turn), change.shift});
+  file.notes.emplace_back(
+      "Its SCALE records turn or move the cell, so the atoms were brought into the standard "
+      "frame.");
+}
+
+}  // namespace
+
+ModelFile read_model(const fs::path& path) {
+  gemmi::Structure structure;
+  try {
+    structure = parse(path);
+    gemmi::setup_entities(structure);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InputError(path, fmt::format("this model cannot be read: {}", error.what()));
+  }
+  ModelFile file{first_model(structure)};
+  if (file.model.atoms.empty()) {
+    throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");
+  }
+  if (structure.models.size() > 1) {
+    file.notes.push_back(
+        fmt::format("Only the first of its {} models is used.", structure.models.size()));
+  }
+  check_atoms(path, file);
+  add_copies(path, structure, file);
+  read_crystal(structure, file);
+  return file;
+}
+
+}  // namespace harker

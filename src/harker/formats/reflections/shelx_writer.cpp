@@ -1,0 +1,74 @@
+#include "harker/core/parallel.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/reflections/intensity_tables.h"
+#include "harker/formats/bytes/table_text.h"
+
+namespace harker {
+namespace {
+
+constexpr const char* kLastLine = "   0   0   0    0.00    0.00   0\n";
+
+// So that each number leaves a blank before it, and small ones keep their digits.
+class Columns {
+ public:
+  void make_room(const Measured& m) {
+    largest_ = std::fmax(largest_, std::max({m.value, -10 * m.value, m.sigma}));
+  }
+
+  void operator+=(const Columns& other) { largest_ = std::max(largest_, other.largest_); }
+
+  void append(std::string& text, const Miller& hkl, const Measured& m, size_t batch) const {
+    for (int i = 0; i < 3; ++i) append_fixed(text, hkl[i], 4);
+    for (const double value :
+         {m.value * 99990 / largest_, std::max(m.sigma * 99990 / largest_, 1e-3)}) {
+      append_fixed(text, value, 8, std::abs(value) < 99 ? 3 : (std::abs(value) < 999 ? 2 : 1));
+    }
+    append_fixed(text, static_cast<double>(batch), 4);
+    text += '\n';
+  }
+
+ private:
+  double largest_ = 1e-30;
+};
+
+}  // namespace
+
+void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scaled, double d_min) {
+  const auto observations = scaled.equivalents.observations();
+  const auto is_kept = [&](const Observation& o) {
+    return !o.is_outlier && o.s2 * square(d_min) <= 1;
+  };
+  const auto measured = [](const Observation& o) {
+    return Measured{o.scaled(), std::sqrt(o.variance)};
+  };
+  const Columns columns =
+      ordered_sum(observations.size(), 8192, Columns(), [&](Columns& own, size_t i) {
+        if (is_kept(observations[i])) own.make_room(measured(observations[i]));
+      });
+  write_whole(path, [&](std::ostream& out) {
+    write_rows(out, observations.size(), [&](std::string& text, size_t i) {
+      const Observation& o = observations[i];
+      if (is_kept(o)) columns.append(text, o.hkl, measured(o), o.sweep + 1);
+    });
+    out << kLastLine;
+  });
+}
+
+void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data) {
+  Columns columns;
+  for (const MergedReflection& r : data.reflections) {
+    for (const Measured& m : {r.intensity_plus, r.intensity_minus}) columns.make_room(m);
+  }
+  write_whole(path, [&](std::ostream& out) {
+    write_rows(out, data.reflections.size(), [&](std::string& text, size_t i) {
+      const MergedReflection& r = data.reflections[i];
+      if (r.intensity_plus.sigma > 0) columns.append(text, r.hkl, r.intensity_plus, 1);
+      if (r.intensity_minus.sigma > 0 && !data.group.is_centric(r.hkl)) {
+        columns.append(text, -r.hkl, r.intensity_minus, 1);
+      }
+    });
+    out << kLastLine;
+  });
+}
+
+}  // namespace harker

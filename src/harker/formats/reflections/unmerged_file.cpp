@@ -1,0 +1,110 @@
+#include "harker/formats/reflections/unmerged_file.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/limits.h"
+#include "harker/core/statistics.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/text.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+Vec3 ray_of(const Experiment& experiment, const Prediction& p) {
+  return experiment.beam.s0() + experiment.goniometer.at(experiment.scan.angle_at(p.z)) *
+                                    (experiment.indexed_crystal().basis * p.hkl.real());
+}
+
+// A file that has been reindexed may have kept its old orientation.
+bool lies_on_sphere(const Sweep& sweep) {
+  const Vec3 s0 = sweep.experiment.beam.s0();
+  std::vector<double> angles;
+  for (const size_t i : spread_indices(sweep.reflections.size(), 200)) {
+    const Vec3 s1 = ray_of(sweep.experiment, sweep.reflections[i].predicted);
+    angles.push_back(std::abs(s1.length() - s0.length()) / (s1 - s0).length());
+  }
+  return median(angles) < radians(2) + sweep.experiment.scan.width;
+}
+
+void complete(const fs::path& path, Sweep& sweep, std::vector<std::string>& notes) {
+  Experiment& experiment = sweep.experiment;
+  const Crystal& crystal = experiment.indexed_crystal();
+  if (!is_possible_cell(crystal.cell())) {
+    throw InputError(path, fmt::format("its cell is impossible: {}", kCellLimit));
+  }
+  experiment.identifier = path.string();
+  experiment.images = {fs::absolute(path)};
+  experiment.make_scan_forward();
+  experiment.infer_probe();
+  for (Panel& panel : experiment.detector.panels) panel.gain_is_known = false;
+  const bool has_rays =
+      experiment.beam.wavelength > 0 && experiment.scan.width > 0 && lies_on_sphere(sweep);
+  if (!has_rays) {
+    experiment.has_geometry = false;
+    notes.push_back(fmt::format(
+        "{} gives no orientation that fits its reflections, so absorption is not corrected.",
+        path.filename().string()));
+  }
+  const FrameRange& frames = experiment.scan.frames;
+  for (Reflection& r : sweep.reflections) {
+    Prediction& p = r.predicted;
+    p.d = static_cast<float>(1 / (crystal.basis * p.hkl.real()).length());
+    if (p.d < 0.1) {
+      throw InputError(
+          path, fmt::format("the reflection {} {} {} would lie at {:.3f} A in its cell", p.hkl.h,
+                            p.hkl.k, p.hkl.l, p.d));
+    }
+    // Without an orientation all rays are one, in the mount's frame.
+    p.s1 = has_rays ? ray_of(experiment, p)
+                    : experiment.goniometer.at(experiment.scan.angle_at(p.z)) *
+                          -experiment.beam.direction;
+    p.frames.first = p.frames.last =
+        static_cast<int>(std::clamp<double>(std::floor(p.z) + 1, frames.first, frames.last));
+    r.box.z0 = p.frames.first - 1;
+    r.box.z1 = p.frames.last;
+    r.measured_share = 1;
+  }
+}
+
+}  // namespace
+
+Experiment bare_experiment(const Cell& cell, const SpaceGroup& group, double wavelength) {
+  return {.beam = {.wavelength = wavelength},
+          .detector = {{Panel{.origin = {0, 0, -1}}}},
+          .scan = {{1, 1}},
+          .crystal = Crystal{cell.reciprocal_basis(), group},
+          .has_geometry = false};
+}
+
+Estimate estimate_of(double intensity, double sigma) {
+  const bool is_usable = sigma > 1e-15 && sigma < 1e15 && std::abs(intensity) < 1e15;
+  return is_usable ? Estimate{static_cast<float>(intensity), static_cast<float>(square(sigma))}
+                   : Estimate();
+}
+
+UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
+  Bytes bytes;
+  read_file(path, bytes, 4096);
+  std::string_view start = as_text(bytes);
+  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  UnmergedFile file;
+  if (start.starts_with("MTZ ")) {
+    file = read_unmerged_mtz(path);
+  } else {
+    file =
+        trimmed(start).starts_with('!') ? read_xds_reflections(path) : read_shelx_hkl(path, known);
+  }
+  for (Sweep& sweep : file.sweeps) {
+    std::erase_if(sweep.reflections, [](const Reflection& r) {
+      return r.predicted.hkl.is_origin() || (!r.fitted.exists() && !r.summed.exists());
+    });
+  }
+  std::erase_if(file.sweeps, [](const Sweep& sweep) { return sweep.reflections.empty(); });
+  if (file.sweeps.empty()) throw InputError(path, "it has no reflection with a positive sigma");
+  for (Sweep& sweep : file.sweeps) complete(path, sweep, file.notes);
+  return file;
+}
+
+}  // namespace harker

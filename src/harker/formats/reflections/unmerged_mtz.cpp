@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "harker/core/limits.h"
+#include "harker/core/statistics.h"
+#include "harker/formats/reflections/mtz_batches.h"
+#include "harker/formats/reflections/unmerged_file.h"
+
+namespace harker {
+namespace {
+
+// Parts that add up to about 1 are taken to be the whole, since their fractions are rough.
+constexpr double kWholeFraction = 0.95;
+constexpr size_t kMostRuns = 5000;
+
+bool continues(const MtzBatch& before, const MtzBatch& next) {
+  const double width = before.end - before.start;
+  const int steps = next.number - before.number;
+  if (before.dataset != next.dataset || steps > 20) return false;
+  return width == 0 ? steps == 1
+                    : std::abs(std::remainder(next.start - before.start - steps * width, 360)) <
+                          0.2 * std::abs(width);
+}
+
+Experiment experiment_of(std::span<const MtzBatch> run, const Cell& cell, const SpaceGroup& group) {
+  const MtzBatch &first = run.front(), &middle = run[run.size() / 2];
+  Experiment experiment = bare_experiment(
+      cell, group, first.wavelength > 1e-3 && first.wavelength < 100 ? first.wavelength : 0);
+  const double width =
+      std::abs(first.end - first.start) < 360 ? radians(first.end - first.start) : 0;
+  experiment.scan = {
+      {first.number, run.back().number}, width != 0 ? radians(first.start) : 0, width};
+  if (std::abs(middle.orientation.determinant() - 1) < 0.01 &&
+      middle.axis.cross(middle.to_source).length() > 0.1) {
+    const Vec3 z = middle.to_source.unit(), y = z.cross(middle.axis).unit();
+    const Mat3 to_imgcif{{y.cross(z), y, z}};
+    experiment.goniometer.axis = to_imgcif * middle.axis.unit();
+    experiment.indexed_crystal().basis = to_imgcif * middle.orientation * cell.reciprocal_basis();
+  }
+  return experiment;
+}
+
+class MtzRows {
+ public:
+  MtzRows(const std::filesystem::path& path, const ReflectionColumns& table) : table_(table) {
+    if (batch_ == nullptr || symmetry_ == nullptr ||
+        ((summed_[0] == nullptr || summed_[1] == nullptr) &&
+         (fitted_[0] == nullptr || fitted_[1] == nullptr))) {
+      throw InputError(
+          path,
+          "an unmerged MTZ needs the columns M/ISYM, BATCH, and I and SIGI or IPR and SIGIPR");
+    }
+  }
+
+  int batch(size_t row) const {
+    return static_cast<int>(std::fmin(std::fmax(at(batch_, row), -1), 2e9));
+  }
+  bool is_part(size_t row) const { return at(symmetry_, row) >= 256; }
+  /// Whether the row is the next part of the one before.
+  bool follows(size_t before, size_t row) const {
+    return is_part(before) && is_part(row) && table_.hkl[before] == table_.hkl[row] &&
+           batch(row) == batch(before) + 1;
+  }
+
+  Reflection sum(std::span<const size_t> rows, const Scan& scan) const {
+    double fraction = 0, z = 0;
+    for (const size_t row : rows) {
+      const double part = std::fmax(at(fraction_, row), 1e-6);
+      fraction += part;
+      z += part * (batch(row) - 0.5);
+    }
+    z /= fraction;
+    const size_t middle = rows[rows.size() / 2];
+    if (const double turn =
+            std::remainder(radians(at(angle_, middle)) - scan.angle_at(z), 2 * kPi) / scan.width;
+        std::abs(turn) < 1) {
+      z += turn;
+    }
+    const auto total = [&](const Columns& columns) {
+      double intensity = 0, variance = 0;
+      for (const size_t row : rows) {
+        intensity += at(columns[0], row);
+        variance += at(columns[1], row) > 0 ? square(at(columns[1], row)) : kNotMeasured;
+      }
+      return estimate_of(intensity, std::sqrt(variance));
+    };
+    const bool is_whole =
+        !is_part(middle) || fraction >= kWholeFraction || (fraction_ == nullptr && rows.size() > 1);
+    return {.predicted = {.hkl = table_.hkl[middle],
+                          .impact = {0, {at(x_, middle), at(y_, middle)}},
+                          .z = z},
+            .summed = total(summed_),
+            .fitted = total(fitted_),
+            .partiality = is_whole ? 1 : static_cast<float>(fraction)};
+  }
+
+ private:
+  using Columns = std::array<const ReflectionColumn*, 2>;
+  const ReflectionColumn* column(const char* label) const {
+    const auto found = std::ranges::find(table_.columns, label, &ReflectionColumn::label);
+    return found == table_.columns.end() ? nullptr : &*found;
+  }
+  static double at(const ReflectionColumn* column, size_t row) {
+    return column != nullptr ? column->values[row] : kNotMeasured;
+  }
+
+  const ReflectionColumns& table_;
+  const ReflectionColumn *batch_ = column("BATCH"), *symmetry_ = column("M/ISYM"),
+                         *fraction_ = column("FRACTIONCALC"), *angle_ = column("ROT"),
+                         *x_ = column("XDET"), *y_ = column("YDET");
+  Columns summed_{column("I"), column("SIGI")}, fitted_{column("IPR"), column("SIGIPR")};
+};
+
+}  // namespace
+
+UnmergedFile read_unmerged_mtz(const std::filesystem::path& path) {
+  Bytes content;
+  read_file(path, content);
+  MtzBatches mtz = read_mtz_batches(path, content);
+  content = Bytes();
+  const ReflectionColumns& table = mtz.table;
+  const MtzRows rows(path, table);
+  if (!table.cell || !table.group) throw InputError(path, "it has no cell or no space group");
+
+  // Some programs write no batch headers.
+  std::map<int, MtzBatch> by_number;
+  for (size_t row = 0; row < table.hkl.size(); ++row) {
+    by_number[rows.batch(row)] = {.number = rows.batch(row),
+                                  .wavelength = table.columns.back().wavelength};
+  }
+  for (const MtzBatch& batch : mtz.batches) by_number[batch.number] = batch;
+  if (by_number.empty() || by_number.begin()->first < 0 ||
+      by_number.rbegin()->first > kMostFrames) {
+    throw InputError(path, "it has no batches, or their numbers are not from 0 to ten million");
+  }
+  UnmergedFile file;
+  std::map<int, size_t> sweep_of;
+  std::vector<MtzBatch> run;
+  const auto end_run = [&] {
+    file.sweeps.push_back({experiment_of(std::exchange(run, {}), *table.cell, *table.group)});
+  };
+  for (const auto& [number, batch] : by_number) {
+    if (!run.empty() && !continues(run.back(), batch)) end_run();
+    if (file.sweeps.size() > kMostRuns) {
+      throw InputError(path, "its batches make more than 5000 sweeps");
+    }
+    run.push_back(batch);
+    sweep_of[number] = file.sweeps.size();
+  }
+  end_run();
+
+  std::vector<size_t> order = spread_indices(table.hkl.size(), table.hkl.size());
+  std::ranges::stable_sort(order, {},
+                           [&](size_t row) { return std::pair(table.hkl[row], rows.batch(row)); });
+  size_t summed = 0;
+  for (size_t first = 0, end = 1; first < order.size(); first = end++) {
+    const size_t n = sweep_of.at(rows.batch(order[first]));
+    while (end < order.size() && rows.follows(order[end - 1], order[end]) &&
+           sweep_of.at(rows.batch(order[end])) == n) {
+      ++end;
+    }
+    summed += static_cast<size_t>(end - first > 1);
+    file.sweeps[n].reflections.push_back(
+        rows.sum(std::span(order).subspan(first, end - first), file.sweeps[n].experiment.scan));
+  }
+  if (summed > 0) {
+    file.notes.push_back(fmt::format("The parts of {} reflections of {} were summed.", summed,
+                                     path.filename().string()));
+  }
+  return file;
+}
+
+}  // namespace harker

@@ -1,0 +1,161 @@
+// XDS_ASCII.HKL, from CORRECT or XSCALE, and INTEGRATE.HKL.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "harker/core/limits.h"
+#include "harker/formats/bytes/line_reader.h"
+#include "harker/formats/reflections/reflection_columns.h"
+#include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/unmerged_file.h"
+#include "harker/formats/xds/xds_geometry.h"
+
+namespace harker {
+namespace {
+
+constexpr size_t kMostSets = 5000;
+// XDS's own default: with less of its profile measured, an intensity is mostly a guess.
+constexpr double kLeastPeak = 75;
+
+// With its lines where they were, for messages.
+std::string read_header(LineReader& lines) {
+  std::string text;
+  for (;;) {
+    lines.require("!END_OF_HEADER");
+    const std::string lower = lower_case(trimmed(lines.line()));
+    const std::string_view line = lower;
+    if (line.starts_with("!end_of_header")) return text;
+    if (!line.empty() && line[0] != '!') lines.fail("the header ends without !END_OF_HEADER");
+    // XSCALE lists each set's own cell, which is not the one that they share.
+    const bool is_of_a_set = line.find("iset=") != std::string_view::npos &&
+                             line.find("item_") == std::string_view::npos;
+    const std::string_view kept =
+        is_of_a_set ? line.substr(std::min(line.find("x-ray_wavelength="), line.size()))
+                    : line.substr(line.empty() ? 0 : 1);
+    text.append(kept.substr(0, is_of_a_set ? kept.find('(') : kept.size())).push_back('\n');
+  }
+}
+
+class XdsReflections {
+ public:
+  explicit XdsReflections(const std::filesystem::path& path)
+      : lines_(path),
+        keys_(path, read_header(lines_)),
+        is_corrected_(keys_.find("FORMAT") != nullptr) {
+    if (const auto* merge = keys_.find("MERGE");
+        merge != nullptr && lower_case(merge->value) == "true") {
+      throw keys_.error(*merge, "its reflections are merged already");
+    }
+    items_ = lines_.count(keys_.required("NUMBER_OF_ITEMS_IN_EACH_DATA_RECORD").value,
+                          "the number of items");
+    const std::array names{"H",  "K",  "L",   "IOBS", "SIGMA(IOBS)", "XD",
+                           "YD", "ZD", "RLP", "PEAK", "ISET"};
+    for (size_t i = 0; i < names.size(); ++i) {
+      const std::string keyword = fmt::format("ITEM_{}", names[i]);
+      const double usual = is_corrected_ || i == set ? 0 : static_cast<double>(i + 1);
+      const double place = keys_.number(keyword).value_or(usual);
+      if (place > static_cast<double>(items_) || place < (i <= sigma ? 1 : 0)) {
+        throw InputError(path, fmt::format("its header gives no place for {} among the {} items",
+                                           keyword, items_));
+      }
+      places_[i] = static_cast<size_t>(place);
+    }
+    if (const auto* model = keys_.find("VARIANCE_MODEL"); model != nullptr && places_[set] == 0) {
+      const auto terms = keys_.numbers(*model, 2);
+      by_intensity_ = terms[0] * terms[1];
+    }
+  }
+
+  UnmergedFile read() {
+    std::map<size_t, std::vector<Reflection>> sets;
+    bool has_ended = false;
+    while (!has_ended && lines_.next_with_text()) {
+      has_ended = lower_case(trimmed(lines_.line()).substr(0, 12)) == "!end_of_data";
+      if (!trimmed(lines_.line()).starts_with('!')) read_row(sets);
+    }
+    if (!has_ended) throw InputError(lines_.path(), "it is cut short: there is no !END_OF_DATA");
+    UnmergedFile file;
+    for (auto& [number, reflections] : sets) {
+      Experiment experiment = experiment_of(reflections);
+      if (experiment.has_geometry) experiment.check(lines_.path());
+      file.sweeps.push_back({std::move(experiment), {}, std::move(reflections)});
+    }
+    return file;
+  }
+
+ private:
+  enum Item : uint8_t { h, k, l, intensity, sigma, x, y, z, lorentz, peak, set };
+
+  void read_row(std::map<size_t, std::vector<Reflection>>& sets) const {
+    const auto words = split(lines_.line());
+    if (words.size() != items_) {
+      lines_.fail(fmt::format("it has {} items, and the header says {}", words.size(), items_));
+    }
+    const auto item = [&](Item which, double if_absent = 0) {
+      return places_[which] == 0 ? if_absent : lines_.number(words[places_[which] - 1], "an item");
+    };
+    // The error model is fitted again, and so is taken out first. A negative sigma marks a misfit.
+    const double value = item(intensity), stated = item(sigma);
+    if (stated <= 0 || (!is_corrected_ && item(peak) < kLeastPeak)) return;
+    if (!(std::abs(item(z)) < kMostFrames)) lines_.fail("it lies past ten million frames");
+    const double counting =
+        std::sqrt(std::max(square(stated) - by_intensity_ * square(value), 1e-3 * square(stated)));
+    const size_t number = places_[set] == 0 ? 1 : lines_.count(words[places_[set] - 1], "the set");
+    sets[number].push_back(
+        {.predicted = {.hkl = checked_indices(lines_.path(), {item(h), item(k), item(l)}),
+                       .impact = {0, {item(x) - 0.5, item(y) - 0.5}},
+                       .z = item(z, 0.5)},
+         .fitted = estimate_of(value, counting),
+         .partiality = 1});
+    if (sets.size() > kMostSets) lines_.fail("there are more than 5000 sets");
+  }
+
+  Experiment experiment_of(const std::vector<Reflection>& reflections) const {
+    const KnownCrystal known = read_xds_crystal(keys_);
+    if (!known.cell || !known.group) {
+      throw InputError(lines_.path(), "its header has no space group or no cell");
+    }
+    const auto [low, high] =
+        std::ranges::minmax(reflections, {}, [](const Reflection& r) { return r.predicted.z; });
+    FrameRange frames{static_cast<int>(std::max(std::floor(low.predicted.z) + 1, 1.0)),
+                      static_cast<int>(std::max(std::ceil(high.predicted.z), 1.0))};
+    frames.last = std::max(frames.first, frames.last);
+    const auto has = [&](const char* keyword) { return keys_.find(keyword) != nullptr; };
+    if (!has("UNIT_CELL_A-AXIS") || !has("ORGX") || !has("ROTATION_AXIS")) {
+      Experiment bare = bare_experiment(
+          *known.cell, *known.group, std::max(keys_.number("X-RAY_WAVELENGTH").value_or(0), 0.0));
+      // So that the scale can follow the frames, though their width is not known.
+      bare.scan = {frames, 0, std::min(radians(0.25), 2 * kPi / frames.count())};
+      return bare;
+    }
+    XdsGeometry geometry = read_xds_geometry(keys_);
+    RealBasis basis;
+    for (int i = 0; i < 3; ++i) {
+      const auto v = keys_.numbers(keys_.required(fmt::format("UNIT_CELL_{}-AXIS", "ABC"[i])), 3);
+      basis.rows[i] = geometry.to_imgcif * Vec3{v[0], v[1], v[2]};
+    }
+    Experiment& experiment = geometry.experiment;
+    experiment.crystal = Crystal{basis.inverse(), *known.group};
+    // Where the scan starts is counted from frame 1 unless the header says otherwise.
+    experiment.scan = read_xds_scan(keys_, {1, frames.last});
+    experiment.keep_frames(frames);
+    experiment.make_scan_forward();
+    return experiment;
+  }
+
+  LineReader lines_;
+  XdsKeywords keys_;
+  bool is_corrected_;
+  size_t items_ = 0;
+  // By Item, from 1; 0 if the file has none.
+  std::array<size_t, set + 1> places_{};
+  double by_intensity_ = 0;
+};
+
+}  // namespace
+
+UnmergedFile read_xds_reflections(const std::filesystem::path& path) {
+  return XdsReflections(path).read();
+}
+
+}  // namespace harker

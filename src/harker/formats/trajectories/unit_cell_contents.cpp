@@ -1,0 +1,102 @@
+#include "harker/formats/trajectories/unit_cell_contents.h"
+
+#include <fmt/core.h>
+
+namespace harker {
+namespace {
+
+// Copies of one atom that are nearer than this, in angstroms, are that atom on a special position.
+constexpr double kSameSite = 0.3;
+// But a partly occupied site may truly be split about one.
+constexpr double kSamePartialSite = 0.05;
+
+void append_copy(AtomFrame& frame, size_t atom, const Vec3& at) {
+  frame.add(std::string(frame.names[atom]), at);
+  const auto repeat = [&](auto& column) {
+    if (!column.empty()) column.push_back(column[atom]);
+  };
+  repeat(frame.elements);
+  repeat(frame.charges);
+  repeat(frame.occupancies);
+}
+
+}  // namespace
+
+bool CrystalSymmetry::set_cell(const Cell& parameters) {
+  if (std::max({parameters.a, parameters.b, parameters.c}) <= 1) return true;
+  if (parameters.is_valid()) cell = Mat3{parameters.real_basis().rows};
+  return parameters.is_valid();
+}
+
+bool CrystalSymmetry::set_group(std::string name) {
+  const bool has_right_angle =
+      !cell || std::abs(cell->rows[0].unit().dot(cell->rows[2].unit())) < 1e-4;
+  if (name.starts_with('R') && name.find(':') == std::string::npos && !has_right_angle) {
+    name += ":R";
+  }
+  // The ICSD marks the first origin with S, and the one on a centre with Z.
+  if (name.ends_with(" S") || name.ends_with(" Z")) {
+    name = name.substr(0, name.size() - 2).append(name.back() == 'S' ? ":1" : ":2");
+  }
+  const auto group = SpaceGroup::named(name);
+  if (group) operations = group->operations();
+  if (group && group->name().ends_with(":1") && name.find(':') == std::string::npos) {
+    assumption = fmt::format(
+        "The file does not say which origin of {} it has, so the first is taken.", name);
+  }
+  return group.has_value();
+}
+
+void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
+  const size_t listed = frame.size();
+  if (!symmetry.assumption.empty()) frame.notes.push_back(symmetry.assumption);
+  for (const Operation& copy : symmetry.copies) {
+    for (size_t i = 0; i < listed; ++i) append_copy(frame, i, copy * frame.position(i));
+  }
+  if (symmetry.cell) frame.set_cell(symmetry.cell->rows);
+  const size_t count = symmetry.cell ? frame.size() : 0;
+  const Mat3 to_cartesian = symmetry.cell.value_or(Mat3::identity()).transposed();
+  const Mat3 to_fractions = to_cartesian.inverse();
+  std::vector<std::vector<Vec3>> sites(count);
+  for (size_t i = 0; i < count; ++i) {
+    sites[i] = {to_fractions * (frame.position(i) - symmetry.origin)};
+  }
+  for (const Operation& operation : symmetry.operations) {
+    for (size_t i = 0; i < count; ++i) {
+      const Vec3 site = operation * sites[i].front();
+      const bool is_partial = !frame.occupancies.empty() && frame.occupancies[i] < 1;
+      if (std::ranges::any_of(sites[i], [&](const Vec3& other) {
+            const Vec3 d = site - other;
+            return (to_cartesian * (d - Vec3{std::rint(d.x), std::rint(d.y), std::rint(d.z)}))
+                       .length() < (is_partial ? kSamePartialSite : kSameSite);
+          })) {
+        continue;
+      }
+      sites[i].push_back(site);
+      append_copy(frame, i, symmetry.origin + to_cartesian * site);
+    }
+  }
+  if (frame.size() > listed) {
+    frame.notes.push_back(
+        fmt::format("Symmetry makes {} atoms of the file's {}; --atoms writes them out.",
+                    frame.size(), listed));
+  }
+}
+
+bool FirstConformer::keeps(std::string_view residue, std::string_view alternative) {
+  if (alternative.empty()) return true;
+  if (residue != residue_) {
+    residue_ = residue;
+    first_ = alternative;
+  }
+  dropped_ += alternative == first_ ? 0 : 1;
+  return alternative == first_;
+}
+
+void FirstConformer::add_note(AtomFrame& frame) const {
+  if (dropped_ == 0) return;
+  frame.notes.push_back(
+      fmt::format("{} atoms of residues' further conformations are left out.", dropped_));
+}
+
+}  // namespace harker

@@ -1,0 +1,173 @@
+#include "harker/formats/xds/xds_geometry.h"
+
+#include <fmt/core.h>
+
+#include "harker/core/limits.h"
+#include "harker/formats/bytes/text.h"
+
+namespace harker {
+namespace {
+
+using Entry = XdsKeywords::Entry;
+
+int whole(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
+
+class GeometryReader {
+ public:
+  explicit GeometryReader(const XdsKeywords& keys) : keys_(keys) {
+    const Vec3 z = -direction("INCIDENT_BEAM_DIRECTION", {0, 0, 1});
+    const Vec3 row = direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
+    const Vec3 y = z.cross(row).length() > 0.1 ? z.cross(row).unit() : perpendicular(z);
+    to_imgcif_ = {{y.cross(z), y, z}};
+  }
+
+  XdsGeometry read() {
+    experiment_.goniometer.axis = to_imgcif_ * direction(keys_.required("ROTATION_AXIS"));
+    read_beam();
+    read_detector();
+    return {experiment_, to_imgcif_, notes_};
+  }
+
+ private:
+  Vec3 direction(const Entry& entry) const {
+    const auto v = keys_.numbers(entry, 3);
+    if (Vec3{v[0], v[1], v[2]}.length() == 0) throw keys_.error(entry, "is no direction");
+    return Vec3{v[0], v[1], v[2]}.unit();
+  }
+  Vec3 direction(const std::string& keyword, const Vec3& usual) const {
+    const Entry* entry = keys_.find(keyword);
+    return entry != nullptr ? direction(*entry) : usual;
+  }
+  void read_beam() {
+    Beam& beam = experiment_.beam;
+    beam.wavelength = keys_.required_number("X-RAY_WAVELENGTH");
+    beam.polarization_fraction = keys_.number("FRACTION_OF_POLARIZATION").value_or(0.5);
+    // Unpolarized beams are often given no plane.
+    if (beam.polarization_fraction != 0.5) {
+      beam.polarization_normal = to_imgcif_ * direction("POLARIZATION_PLANE_NORMAL", {0, 1, 0});
+    }
+    if (keys_.number("AIR") == 0) beam.medium = Medium::vacuum;
+  }
+
+  // XDS counts pixels from 1, with whole numbers at their centres, and gives the foot of the
+  // normal.
+  static Vec3 corner(const Panel& panel, const Pixels& foot, double distance) {
+    return panel.fast * ((0.5 - foot.x) * panel.pixel_size.x) +
+           panel.slow * ((0.5 - foot.y) * panel.pixel_size.y) + panel.normal() * distance;
+  }
+
+  void read_detector() {
+    Panel panel;
+    panel.width = whole(keys_.required_number("NX"));
+    panel.height = whole(keys_.required_number("NY"));
+    panel.pixel_size = {keys_.required_number("QX"), keys_.required_number("QY")};
+    panel.fast = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
+    panel.slow = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
+    panel.origin = corner(panel, {keys_.required_number("ORGX"), keys_.required_number("ORGY")},
+                          keys_.required_number("DETECTOR_DISTANCE"));
+    panel.trusted_max = keys_.number("OVERLOAD").value_or(2147483645);
+    panel.pedestal = keys_.number("OFFSET").value_or(0);
+    const Entry* material = keys_.find("SENSOR_MATERIAL");
+    panel.set_sensor(material != nullptr ? material->value : "Si",
+                     keys_.number("SENSOR_THICKNESS").value_or(0), experiment_.beam.wavelength);
+    if (panel.parallax) panel.mu = keys_.number("SILICON").value_or(panel.mu);
+    const Entry* detector = keys_.find("DETECTOR");
+    const std::string model = detector != nullptr ? lower_case(detector->value) : "";
+    panel.gain = keys_.number("GAIN").value_or(1);
+    panel.gain_is_known = keys_.find("GAIN") != nullptr || model == "pilatus" || model == "eiger";
+    for (const Entry& entry : keys_.entries()) read_untrusted(entry, panel);
+    read_segments(panel);
+  }
+
+  void read_untrusted(const Entry& entry, Panel& panel) {
+    if (entry.keyword == "UNTRUSTED_RECTANGLE") {
+      // The bounds themselves are trusted.
+      const auto r = keys_.numbers(entry, 4);
+      panel.masked.push_back({whole(r[0]), whole(r[2]), whole(r[1]) - 1, whole(r[3]) - 1});
+    } else if (entry.keyword == "UNTRUSTED_ELLIPSE") {
+      const auto r = keys_.numbers(entry, 4);
+      for (int y = std::max(whole(r[2]), 1); y < std::min({whole(r[3]), panel.height + 1, 65536});
+           ++y) {
+        const double half =
+            (r[1] - r[0]) / 2 *
+            std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
+        const double middle = (r[0] + r[1]) / 2;
+        panel.masked.push_back({whole(middle - half) - 1, y - 1, whole(middle + half), y});
+      }
+    } else if (entry.keyword == "UNTRUSTED_QUADRILATERAL" || entry.keyword.ends_with("-GEO_CORR")) {
+      notes_.push_back(fmt::format("{}= on line {} is not applied.", entry.keyword, entry.line));
+    }
+  }
+
+  // Each SEGMENT= opens a panel, which is placed in the frame of the whole detector.
+  void read_segments(const Panel& whole_detector) {
+    struct Segment {
+      Panel panel;
+      Pixels foot;
+      double distance = 0;
+    };
+    const Mat3 axes =
+        Mat3::from_columns(whole_detector.fast, whole_detector.slow, whole_detector.normal());
+    std::vector<Segment> segments;
+    for (const Entry& entry : keys_.entries()) {
+      if (entry.keyword == "SEGMENT") {
+        const auto r = keys_.numbers(entry, 4);
+        Panel& panel = segments.emplace_back(Segment{whole_detector}).panel;
+        panel.frame_x = whole(r[0]) - 1;
+        panel.frame_y = whole(r[2]) - 1;
+        panel.width = whole(r[1]) - panel.frame_x;
+        panel.height = whole(r[3]) - panel.frame_y;
+        for (Rectangle& masked : panel.masked) {
+          masked = masked.moved(-panel.frame_x, -panel.frame_y);
+        }
+      }
+      if (segments.empty()) continue;
+      Segment& last = segments.back();
+      if (entry.keyword == "DIRECTION_OF_SEGMENT_X-AXIS") last.panel.fast = axes * direction(entry);
+      if (entry.keyword == "DIRECTION_OF_SEGMENT_Y-AXIS") last.panel.slow = axes * direction(entry);
+      if (entry.keyword == "SEGMENT_ORGX") last.foot.x = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_ORGY") last.foot.y = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_DISTANCE") last.distance = keys_.numbers(entry, 1)[0];
+    }
+    std::vector<Panel>& panels = experiment_.detector.panels;
+    if (segments.empty()) panels.push_back(whole_detector);
+    for (auto& [panel, foot, distance] : segments) {
+      panel.origin = whole_detector.origin - corner(whole_detector, {0, 0}, 0) +
+                     corner(panel, {foot.x - panel.frame_x, foot.y - panel.frame_y}, distance);
+      panels.push_back(panel);
+    }
+  }
+
+  const XdsKeywords& keys_;
+  Mat3 to_imgcif_;
+  Experiment experiment_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+XdsGeometry read_xds_geometry(const XdsKeywords& keys) { return GeometryReader(keys).read(); }
+
+Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
+  const double width = radians(keys.required_number("OSCILLATION_RANGE"));
+  const double before = frames.first - keys.number("STARTING_FRAME").value_or(frames.first);
+  return {frames, radians(keys.number("STARTING_ANGLE").value_or(0)) + before * width, width};
+}
+
+KnownCrystal read_xds_crystal(const XdsKeywords& keys) {
+  const int number = whole(keys.number("SPACE_GROUP_NUMBER").value_or(0));
+  if (number == 0) return {};
+  KnownCrystal known{.group = SpaceGroup::named(std::to_string(number))};
+  if (!known.group) throw keys.error(keys.required("SPACE_GROUP_NUMBER"), "is no space group");
+  if (const Entry* entry = keys.find("UNIT_CELL_CONSTANTS")) {
+    const auto p = keys.numbers(*entry, 6);
+    const Cell cell{p[0], p[1], p[2], p[3], p[4], p[5]};
+    if (!is_possible_cell(cell)) {
+      throw keys.error(*entry, fmt::format("is no cell ({})", kCellLimit));
+    }
+    known.cell = cell;
+  }
+  return known;
+}
+
+}  // namespace harker

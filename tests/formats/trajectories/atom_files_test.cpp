@@ -1,0 +1,332 @@
+// The files of atoms, and the commands `neighbors` and `pme` as their users see them.
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "harker/formats/trajectories/atom_file.h"
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/text.h"
+#include "harker/pme/pme.h"
+#include "support/files.h"
+
+namespace harker::test {
+namespace {
+
+constexpr const char* kSalt = R"(data_publication
+_journal_year 1963
+data_salt
+_cell_length_a 5.64(1)
+_cell_length_b 5.64
+_cell_length_c 5.64
+_space_group_name_H-M_alt 'F m -3 m'
+loop_
+_atom_site_label
+_atom_site_fract_x
+_atom_site_fract_y
+_atom_site_fract_z
+Na1 0 0 0
+Cl1 0.5 0.5 0.5
+)";
+constexpr double kSaltEnergy = -4 * 1.747564594633 / 2.82 * kCoulomb;
+
+constexpr const char* kPair = R"(2
+Lattice="9 0 0 1 8 0 0 0 7" Properties=species:S:1:pos:R:3:charge:R:1
+Na 1 2 3 1
+Cl 8.5 2 3 -1
+)";
+
+class AtomFiles : public testing::Test {
+ protected:
+  fs::path path(const std::string& name) const { return folder_ / name; }
+  fs::path save(const std::string& name, const std::string& text) const {
+    write_whole(path(name), text);
+    return path(name);
+  }
+  static std::vector<AtomFrame> frames_in(const fs::path& file) {
+    std::vector<AtomFrame> frames(1);
+    for (const AtomSource source = open_atom_file(file); source(frames.back());) {
+      frames.emplace_back();
+    }
+    frames.pop_back();
+    return frames;
+  }
+  AtomFrame read(const std::string& name, const std::string& text) const {
+    return frames_in(save(name, text)).at(0);
+  }
+  Outcome run(const std::string& arguments) const { return run_harker(folder_.path(), arguments); }
+  double energy(const std::string& arguments) const {
+    const Outcome outcome = run("pme --json --tolerance 1e-7 " + arguments);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return nlohmann::json::parse(outcome.out)["frames"][0]["energy"];
+  }
+
+ private:
+  TempFolder folder_;
+};
+
+template <class Numbers>
+void expect_near(const Numbers& found, const std::vector<double>& expected) {
+  ASSERT_EQ(found.size(), expected.size());
+  for (size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], expected[i], 1e-9) << i;
+}
+
+TEST_F(AtomFiles, XyzMeansTheSameHoweverItIsWritten) {
+  const std::string loose =
+      "\xef\xbb\xbf 2 \r\nnote=\"a \\\"b\\\" c\" flag PROPERTIES = "
+      "Z:I:1:v:R:3:initial_charges:R:1:pos:R:3\t"
+      "lattice=[[9, 0, 0], [1, 8, 0], [0, 0, 7]] pbc={T T T}\r\n11 0 0 0\t+1 1 2 3\r\n\r\n17 0 0 0 "
+      "-1 .85e1 2 3";
+  std::string many;
+  for (int i = 0; i < 6000; ++i) many.append(loose, 3).append("\r\n");
+  for (const fs::path& file :
+       {save("a.XYZ", loose), save("no-ending", kPair), gzip_file(save("b.extxyz", kPair)),
+        bzip2_file(save("c.xyz", kPair))}) {
+    const AtomFrame frame = frames_in(file).at(0);
+    expect_near(frame.positions, {1, 2, 3, 8.5, 2, 3});
+    expect_near(frame.cell, {9, 0, 0, 1, 8, 0, 0, 0, 7});
+    expect_near(frame.charges, {1, -1});
+    EXPECT_EQ(frame.periodic, (std::array{true, true, true}));
+  }
+  EXPECT_EQ(frames_in(gzip_file(save("many.xyz", many))).size(), 6000);
+  EXPECT_EQ(read("slab.xyz", "1\nLattice=\"4 0 0 0 4 0 0 0 0\"\nC 0 0 0\n").periodic,
+            (std::array{true, true, false}));
+  EXPECT_EQ(read("plain.xyz", "1\nit's a molecule\nC 0 0 0 7\n").periodic,
+            (std::array{false, false, false}));
+}
+
+TEST_F(AtomFiles, GroIsInNanometresAtAnyPrecision) {
+  const auto frames = frames_in(save("a.gro", R"(first
+1
+    1SOL     OW    1 -10.230-100.628    .113  0.1227 -0.0580  0.0434
+   1 2 3 0 0 0.1 0 0.2 0.3
+
+1
+99999SOL    HW199999   1.23456   2.00000  -3.00000
+   1 2 3
+
+)"));
+  ASSERT_EQ(frames.size(), 2);
+  expect_near(frames[0].positions, {-102.3, -1006.28, 1.13});
+  expect_near(frames[0].cell, {10, 0, 0, 1, 20, 0, 2, 3, 30});
+  expect_near(frames[1].positions, {12.3456, 20, -30});
+  EXPECT_EQ(frames[1].names[0], "HW1");
+}
+
+TEST_F(AtomFiles, ADumpsTiltedBoxIsFoundInsideItsBounds) {
+  const AtomFrame frame = read("dump.1", R"(ITEM: TIMESTEP
+5
+ITEM: NUMBER OF ATOMS
+1
+ITEM: BOX BOUNDS xy xz yz pp pp fm
+-2 13 2
+0.5 10 -3
+3 8 -1.5
+ITEM: ATOMS id q type zs ys xs element
+7 -0.4 2 0.2 0.5 0.1 O
+)");
+  expect_near(frame.cell, {10, 0, 0, 2, 8, 0, -3, -1.5, 5});
+  expect_near(frame.positions, {1 + 1 + 1 - 0.6, 2 + 4 - 0.3, 3 + 1});
+  EXPECT_EQ(frame.periodic, (std::array{true, true, false}));
+  EXPECT_TRUE(frame.names[0] == "2" && frame.elements[0] == "O" && frame.charges[0] == -0.4);
+}
+
+TEST_F(AtomFiles, ADumpsAtomsKeepTheirNumbersFromFrameToFrame) {
+  const std::string head =
+      "ITEM: NUMBER OF ATOMS\n3\nITEM: BOX BOUNDS pp pp pp\n0 9\n0 9\n0 9\nITEM: ATOMS id q x y "
+      "z\n";
+  const auto frames = frames_in(save("a.dump", head + "7 1 1 0 0\n2 -1 2 0 0\n5 0 3 0 0\n" + head +
+                                                   "5 0 3 0 1\n7 1 1 0 1\n2 -1 2 0 1"));
+  expect_near(frames.at(1).positions, {1, 0, 1, 2, 0, 1, 3, 0, 1});
+  expect_near(frames[1].charges, {1, -1, 0});
+  EXPECT_NE(frames[1].notes.back().find("no line end"), std::string::npos);
+}
+
+TEST_F(AtomFiles, ACifsOriginChoiceSplitSitesAndDummiesAreHonoured) {
+  const std::string cell =
+      "data_a\n_cell_length_a 5.43\n_cell_length_b 5.43\n_cell_length_c "
+      "5.43\n_symmetry_space_group_name_H-M ";
+  const std::string sites =
+      "\nloop_ _atom_site_label _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z "
+      "_atom_site_occupancy _atom_site_calc_flag\n";
+  const std::string silicon = sites + "Si1 .125 .125 .125 1 d\n";
+  EXPECT_EQ(read("a.cif", cell + "'F d -3 m Z'" + silicon).size(), 8);
+  EXPECT_EQ(
+      read("a.cif", cell + "'F d -3 m' _space_group_IT_coordinate_system_code 2" + silicon).size(),
+      8);
+  EXPECT_NE(read("a.cif", cell + "'F d -3 m'" + silicon).notes[0].find("origin"),
+            std::string::npos);
+  const AtomFrame split = read(
+      "a.cif", cell + "'P -1'" + sites + "NA1 .02 0 0 .5 d\nOW1 .5 .5 .5 1 d\nH1 -1 -1 -1 1 dum\n");
+  EXPECT_EQ(split.elements, (std::vector<std::string>{"NA", "O", "NA"}));
+
+  save("mixed.cif", cell + "'F m -3 m'" + sites + "Na 0 0 0 .7 d\nK 0 0 0 .3 d\nCl .5 .5 .5 1 d\n");
+  EXPECT_NEAR(energy("mixed.cif --charges Na=1,K=1,Cl=-1"), kSaltEnergy * 5.64 / 5.43, 1e-3);
+}
+
+TEST_F(AtomFiles, TheParametersAreChosenAgainWhenTheForcesFall) {
+  std::string close = kPair;
+  close.replace(close.find("8.5"), 3, "1.2");
+  save("a.xyz", close + kPair + kPair);
+  const auto frames = nlohmann::json::parse(run("pme a.xyz --json").out)["frames"];
+  EXPECT_LT(frames[1]["force_error"], 1e-5);
+  EXPECT_TRUE(frames[1]["force_error"].is_number() && frames[2]["force_error"].is_null());
+}
+
+TEST_F(AtomFiles, PqrMayHaveChainsAndTouchingNumbersOrNot) {
+  const AtomFrame frame = read("a.pqr", R"(REMARK one
+ATOM      1  N    MET A   1     -29.703   40.250  -18.688  0.1592 1.8240
+HETATM10659  H2  HOH  -355    -136.473-163.016 -10.718 -0.4170 0.0000  H
+)");
+  expect_near(frame.positions, {-29.703, 40.25, -18.688, -136.473, -163.016, -10.718});
+  expect_near(frame.charges, {0.1592, -0.417});
+  EXPECT_EQ(frame.names[1], "H2");
+}
+
+TEST_F(AtomFiles, PdbAndMmcifFillTheCellAlike) {
+  const std::string atoms =
+      "ATOM      1  CA AGLY A   1       1.000   2.000   3.000  0.50 10.00      1ABC 101\n"
+      "ATOM      2  CA BGLY A   1       1.200   2.000   3.000  0.50 10.00      1ABC 102\n"
+      "HETATM    3 CA    CA A   2       0.010   5.000   0.000  0.50 10.00\n";
+  const auto models =
+      frames_in(save("a.pdb",
+                     "CRYST1   20.000   30.000   40.000  90.00  90.00  90.00 P 1 2 1       2\n"
+                     "MTRIX1   2  1.000000  0.000000  0.000000        0.00000\n"
+                     "MTRIX2   2  0.000000  1.000000  0.000000        9.00000\n"
+                     "MTRIX3   2  0.000000  0.000000  1.000000        0.00000\n"
+                     "MODEL        1\n" +
+                         atoms + "ENDMDL\nMODEL        2\n" + atoms + "ENDMDL\nEND\n"));
+  const AtomFrame mmcif = read("a.cif", R"(data_a
+_cell.length_a 20 _cell.length_b 30 _cell.length_c 40
+_symmetry.space_group_name_H-M 'P 1 2 1'
+loop_ _struct_ncs_oper.code _struct_ncs_oper.vector[1] _struct_ncs_oper.vector[2] _struct_ncs_oper.vector[3]
+_struct_ncs_oper.matrix[1][1] _struct_ncs_oper.matrix[1][2] _struct_ncs_oper.matrix[1][3]
+_struct_ncs_oper.matrix[2][1] _struct_ncs_oper.matrix[2][2] _struct_ncs_oper.matrix[2][3]
+_struct_ncs_oper.matrix[3][1] _struct_ncs_oper.matrix[3][2] _struct_ncs_oper.matrix[3][3]
+generate 0 9 0 1 0 0 0 1 0 0 0 1
+loop_ _atom_site.type_symbol _atom_site.label_atom_id _atom_site.label_alt_id _atom_site.auth_seq_id
+_atom_site.Cartn_x _atom_site.Cartn_y _atom_site.Cartn_z
+C CA A 1 1 2 3  C CA B 1 1.2 2 3  CA CA . 2 0.01 5 0
+)");
+  ASSERT_EQ(models.size(), 2);
+  for (const AtomFrame& frame : {models[1], mmcif}) {
+    expect_near(frame.positions,
+                {1, 2, 3, 0.01, 5, 0, 1, 11, 3, 0.01, 14, 0, -1, 2, -3, -1, 11, -3});
+    EXPECT_EQ(frame.elements, (std::vector<std::string>{"C", "CA", "C", "CA", "C", "C"}));
+  }
+  EXPECT_FALSE(read("b.pdb", "CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1\n" + atoms)
+                   .periodic[0]);
+}
+
+TEST_F(AtomFiles, PublishedStructuresHaveTheirMadelungConstants) {
+  SKIP_WITHOUT(reference_data("periodic"));
+  // The constant, times the charges' product and the formula units, over the shortest distance.
+  const double root = std::numbers::sqrt3;
+  for (const auto& [file, charges, expected] :
+       {std::tuple{"CsCl", "Cs=1,Cl=-1", 1.762674773 / (4.123 * root / 2)},
+        {"ZnS_sphalerite", "Zn=2,S=-2", 1.638055053 * 16 / (5.4093 * root / 4)},
+        {"CaF2", "ca=2,f=-1", 2.519392440 * 8 / (5.46295 * root / 4)}}) {
+    const fs::path cif = reference_data("periodic") / file += ".cif";
+    EXPECT_NEAR(energy(std::string(cif).insert(0, "'") + "' --charges " + charges) / kCoulomb,
+                -expected, 1e-6);
+  }
+}
+
+TEST_F(AtomFiles, PmeExpandsACrystalAndWritesItsForcesPotentialsAndMap) {
+  save("salt.cif", kSalt);
+  EXPECT_NEAR(
+      energy("salt.cif --charges Na=1,Cl=-1 --forces f --potentials p --map m --atoms all.xyz"),
+      kSaltEnergy, 1e-3);
+  EXPECT_NEAR(energy("all.xyz --precision single --grid 24 --order 6"), kSaltEnergy, 0.05);
+  const std::string forces = contents(path("f")), potentials = contents(path("p")),
+                    map = contents(path("m"));
+  EXPECT_EQ(split(forces, "\n").size(), 8);
+  EXPECT_NEAR(parse_number(split(potentials).at(1)).value_or(0), -kSaltEnergy / 4, 1e-3);
+
+  std::array<int32_t, 3> size{};
+  std::array<float, 7> cell{};
+  std::memcpy(size.data(), map.data(), sizeof(size));
+  std::memcpy(cell.data(), &map.at(40), 24);
+  std::memcpy(&cell[6], &map.at(map.size() - 4 * size[0] * size[1] * size[2]), 4);
+  EXPECT_FLOAT_EQ(cell[2], 5.64F);
+  // At a sodium, the eight {111} waves give all but a thousandth.
+  const double k2 = 3 * square(2 * kPi / 5.64);
+  EXPECT_NEAR(cell[6] / (8 * kCoulomb * 4 * kPi / std::pow(5.64, 3) * 8 * std::exp(-k2 / 2) / k2),
+              1, 0.01);
+}
+
+TEST_F(AtomFiles, PairsAreExcludedOrScaledAtTheirNearestImage) {
+  save("a.xyz", kPair);
+  save("none", "# i j\n1 0\n");
+  save("half", "i,j,scale\r\n0,1,0.25\r\n");
+  save("b.xyz",
+       "2\nLattice=\"9 0 0 1 8 0 0 0 7\" Properties=species:S:1:pos:R:3:molecule:I:1\nNa 1 2 3 "
+       "5\nCl 8.5 2 3 5\n");
+  const double whole = energy("a.xyz"), direct = -kCoulomb / 1.5;
+  EXPECT_NEAR(energy("a.xyz --exclude none"), whole - direct, 1e-3);
+  EXPECT_NEAR(energy("b.xyz --charges Na=1,Cl=-1"), whole - direct, 1e-3);
+  EXPECT_NEAR(energy("b.xyz --charges Na=1 --charges Cl=-1 --exclude half"), whole - 0.75 * direct,
+              1e-3);
+}
+
+TEST_F(AtomFiles, NeighborsWritesEachFramesPairs) {
+  save("a.xyz", std::string(kPair) + kPair);
+  const std::string heading = "frame\ti\tj\tdistance\ta\tb\tc\n";
+  EXPECT_EQ(run("neighbors a.xyz --cutoff 2 --half").out,
+            heading + "0\t0\t1\t1.5\t-1\t0\t0\n1\t0\t1\t1.5\t-1\t0\t0\n");
+  EXPECT_EQ(run("neighbors a.xyz -k 5 --output out.tsv").status, 0);
+  EXPECT_EQ(split(contents(path("out.tsv")), "\n").size(), 1 + 4);
+  EXPECT_EQ(run("neighbors a.xyz --cutoff 7.5 --half --only cl").out,
+            heading + "0\t1\t1\t7\t0\t0\t1\n1\t1\t1\t7\t0\t0\t1\n");
+}
+
+TEST_F(AtomFiles, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
+  const std::string pair = kPair;
+  const auto changed = [&](const std::string& from, const std::string& to) {
+    return pair + std::string(pair).replace(pair.find(from), from.size(), to);
+  };
+  save("good.xyz", pair);
+  save("flat.xyz", changed("0 0 7", "8 -8 0"));
+  save("nan.xyz", changed("8.5", "nan"));
+  save("same.xyz", changed("8.5", "10"));
+  save("cut.xyz", changed("Cl 8.5 2 3 -1\n", ""));
+  save("short.xyz", changed(" 3 -1\n", ""));
+  save("slab.xyz", changed("Prop", "pbc=\"T T F\" Prop"));
+  save("cut.xyz.gz", contents(gzip_file(save("whole.xyz", pair))).substr(0, 60));
+  save("cut.gro", "t\n1\n    1SOL     OW    1    .230    .628    .113\n");
+  save("cut.pdb", "ATOM      1  CA  GLY A   1       1.000   2.000   3.");
+  save("cut.cif", std::string(kSalt) + "K1 0.1");
+  save("salt.cif", kSalt);
+  save("empty.pdb", "");
+  save("far", "0 2\n");
+  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+           {"neighbors flat.xyz -k 1", "flat.xyz: frame 1: the cell is singular"},
+           {"neighbors nan.xyz -k 1", "nan.xyz: line 8: a coordinate is 'nan'"},
+           {"neighbors cut.xyz -k 1", "cut.xyz: it is cut short after line 7, before atom 2 of 2"},
+           {"neighbors short.xyz -k 1", "line 8: an atom needs 5 columns"},
+           {"neighbors cut.xyz.gz -k 1", "damaged or cut short"},
+           {"neighbors cut.gro -k 1", "before the box"},
+           {"neighbors cut.pdb -k 1", "cut.pdb: line 1"},
+           {"neighbors cut.cif -k 1", "cut.cif: it is not a whole CIF"},
+           {"neighbors empty.pdb -k 1", "holds no atoms"},
+           {"neighbors good.xyz -k 0", "--nearest '0'"},
+           {"neighbors good.xyz", "either -k or --cutoff"},
+           {"neighbors good.xyz --cutoff 1e5", "good.xyz: frame 0: the list would have"},
+           {"neighbors good.xyz -k 1 --only K", "the atoms are Na, Cl"},
+           {"neighbors good.xyz -k 1 --atoms ./good.xyz", "would be overwritten"},
+           {"pme same.xyz", "same.xyz: frame 1: atom 0: it lies at the same point"},
+           {"pme slab.xyz", "frame 1: the Ewald sum needs a cell that is periodic"},
+           {"pme salt.cif --charges Na=1", "atom 1 has no charge: give those of Cl"},
+           {"pme good.xyz --exclude far", "--exclude names atom 2"},
+           {"pme good.xyz --grid 9000", "does not fit in memory"}}) {
+    const Outcome outcome =
+        run(arguments + (arguments.starts_with("pme") ? " --forces out" : " -o out"));
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_NE(outcome.err.find(message), std::string::npos) << arguments << ": " << outcome.err;
+    EXPECT_FALSE(fs::exists(path("out"))) << arguments;
+  }
+  EXPECT_EQ(contents(path("good.xyz")), pair);
+}
+
+}  // namespace
+}  // namespace harker::test
