@@ -1,7 +1,7 @@
 # harker/harker.h. The Python module links these same objects.
-add_library(harker_api OBJECT jobs.cpp named_options.cpp)
+add_library(harker_api OBJECT jobs.cpp)
 target_include_directories(harker_api PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(harker_api PUBLIC harker_commands)
+target_link_libraries(harker_api PUBLIC harker)
 target_compile_options(harker_api PRIVATE -O1)
 
 harker_installed_library(harker_shared harker)

@@ -1,26 +1,44 @@
+#include <fmt/core.h>
+
+#include "harker/commands/named_options.h"
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/harker.h"
-#include "named_options.h"
 
 namespace harker {
 namespace {
 
-JobResult run_job(const Job& job, cli::Command (*describe)(cli::Arguments&),
-                  Report (*step)(const Options&)) {
-  cli::Arguments arguments;
-  const cli::Command command = describe(arguments);
-  api::take_job(job, command, arguments);
+// The command line that would run the same job, for the report.
+std::string command_line(const Job& job, const std::string& name) {
+  std::string line = "harker " + name;
+  for (const std::filesystem::path& input : job.inputs) line.append(" ").append(input.string());
+  for (const auto& [option, value] : job.options) {
+    line.append(" --").append(option).append(value.empty() ? "" : " ").append(value);
+  }
+  return line.append(" -o ").append(job.output.string());
+}
+
+JobResult run_named(const std::string& name, const Job& job) {
+  JobArguments arguments{{.inputs = job.inputs,
+                          .output = job.output,
+                          .command = command_line(job, name),
+                          .progress = job.progress}};
+  const JobCommand command = named_command(name, arguments);
+  if (job.inputs.empty()) {
+    throw InputError(fmt::format("{} needs inputs: {}", name, command.inputs_help));
+  }
+  set_options(command, job.options);
+  arguments.hide_devices_if_asked();
   Report report;
-  with_threads(arguments.threads, [&] { report = step(arguments.options); });
+  with_threads(arguments.threads, [&] { report = command.run(arguments.options); });
   if (report.failure) throw NoResult(report.failure->code, report.failure->message);
   return {read_text(job.output / "report.json"), report_summary(report)};
 }
 
 }  // namespace
 
-JobResult process(const Job& job) { return run_job(job, cli::process_command, run_process); }
-JobResult mr(const Job& job) { return run_job(job, cli::mr_command, run_mr); }
-JobResult validate(const Job& job) { return run_job(job, cli::validate_command, run_validate); }
+JobResult process(const Job& job) { return run_named("process", job); }
+JobResult mr(const Job& job) { return run_named("mr", job); }
+JobResult validate(const Job& job) { return run_named("validate", job); }
 
 }  // namespace harker

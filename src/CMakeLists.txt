@@ -40,7 +40,7 @@ endif()
 
 harker_library(harker
   crystal experiment spots predict refine index integrate scale symmetry stills model diagnose mr
-  simulate formats report pipeline)
+  simulate formats report pipeline commands)
 target_link_libraries(harker
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
@@ -58,7 +58,7 @@ harker_report_page()
 set_source_files_properties(harker/formats/bytes/cif_columns.cpp harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 # These only direct the steps and word their results, and compile a third sooner so.
-file(GLOB plain harker/pipeline/run*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
+file(GLOB plain harker/pipeline/*.cpp harker/commands/*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
   harker/report/report_html.cpp harker/formats/dials/dials_expt*.cpp harker/formats/crystfel/crystfel_*.cpp)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS -O1)
 # gemmi cuts PDB lines to length on purpose.

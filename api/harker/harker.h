@@ -21,8 +21,8 @@ struct Job {
   /// The command's options, by their long names, such as {"space-group", "P43212"}. A flag's value
   /// is empty.
   std::vector<std::pair<std::string, std::string>> options;
-  /// Told the running step's name and the share of it that is done, by one thread at a time. What
-  /// it throws ends the job, and reaches the caller.
+  /// Receives the running step's name and the fraction of it that is done, from one thread at a
+  /// time. What it throws ends the job, and reaches the caller.
   std::function<void(const std::string&, double)> progress;
 };
 
@@ -37,12 +37,13 @@ struct JobResult {
 // that give no result are a NoResult, once report.json has been written. Jobs with different output
 // folders may run at once.
 
-/// From images to merged intensities and, with the option "model", to maps.
+/// Takes images to merged intensities and, with the option "model", to maps.
 JobResult process(const Job& job);
-/// Molecular replacement, and all that validate does. The inputs are merged data, and then a model
-/// for each part.
+/// Does molecular replacement, and then all that validate does. The inputs are merged data, and
+/// then a model for each part.
 JobResult mr(const Job& job);
-/// R factors, refinement, maps and blobs. The inputs are merged data, and then a model.
+/// Gives a placed model's R factors, refinement, maps and blobs. The inputs are merged data, and
+/// then a model.
 JobResult validate(const Job& job);
 
 }  // namespace harker

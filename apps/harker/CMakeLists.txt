@@ -1,17 +1,10 @@
 # Nothing here computes, and it compiles sooner so.
 add_compile_options(-O1)
 
-# The commands' descriptions, from which api/ takes its options too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(main|launch)\\.cpp$")
-add_library(harker_commands STATIC ${sources})
-target_include_directories(harker_commands INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(harker_commands PUBLIC harker)
-harker_precompile(harker_commands)
-
-add_executable(harker_program main.cpp launch.cpp)
+add_executable(harker_program ${sources})
 set_target_properties(harker_program PROPERTIES OUTPUT_NAME harker)
-target_link_libraries(harker_program PRIVATE harker_commands CLI11::CLI11)
+target_link_libraries(harker_program PRIVATE harker CLI11::CLI11)
 
 # Only the program knows MPI, so that the library loads without it.
 if(HARKER_MPI)

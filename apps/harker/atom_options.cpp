@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "values.h"
-
 namespace harker::cli {
 
 std::vector<Option> atom_options(Arguments& arguments) {

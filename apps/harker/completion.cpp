@@ -82,9 +82,9 @@ Command completion_command(Arguments& arguments, const std::vector<Command>& com
     fmt::print("{}", shell == "fish" ? for_fish(commands) : for_bash(commands));
     return 0;
   };
-  return {"completion", "Print the script with which a shell completes commands and options",
-          "SHELL",      "bash, zsh or fish",
-          {},           run,
+  return {{"completion", "Print the script with which a shell completes commands and options",
+           "SHELL", "bash, zsh or fish"},
+          run,
           false};
 }
 

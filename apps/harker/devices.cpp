@@ -14,7 +14,7 @@ Command devices_command(Arguments& arguments) {
                                        survey_devices(Backend::opencl)));
     return 0;
   };
-  return {"devices", "List the devices, and why any cannot be used", "", "", {}, run, false};
+  return {{"devices", "List the devices, and why any cannot be used"}, run, false};
 }
 
 }  // namespace harker::cli

@@ -8,9 +8,7 @@
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
-
 #include "launch.h"
-#include "option_groups.h"
 #include "suggestions.h"
 
 namespace harker::cli {
@@ -53,16 +51,7 @@ void add_command(CLI::App& program, const Command& command, Arguments& arguments
   }
 }
 
-void hide_devices_if_asked(Arguments& arguments) {
-  DeviceRequest& request = arguments.options.device;
-  if (!arguments.hides_devices) return;
-  if (request.kind == DeviceRequest::Kind::named) {
-    throw InputError("the device " + request.text() + " cannot be had: --no-gpu hides all devices");
-  }
-  request.kind = DeviceRequest::Kind::cpu;
-}
-
-// So that the command in the log can be run again.
+// Quotes a word if need be, so that the command in the log can be run again.
 std::string for_a_shell(const std::string& word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c > 127 ||
@@ -89,7 +78,7 @@ void apply_memory_ceiling(const Arguments& arguments) {
   }
 }
 
-// So that Ctrl-C leaves no temporary file, and a limit on a file's size is an error like a full
+// Ctrl-C is to leave no temporary file, and a limit on a file's size is to be an error like a full
 // disk.
 void handle_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -117,18 +106,18 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   program.footer(examples_for(""));
   program.require_subcommand(0, 1);
   std::vector<Command> commands;
-  for (const auto describe :
-       {process_command, import_command, spots_command, index_command, refine_command,
-        predict_command, integrate_command, symmetry_command, scale_command, validate_command,
-        mr_command, simulate_command, neighbors_command, pme_command, devices_command}) {
+  for (const JobCommand& job : job_commands(arguments.options)) {
+    commands.push_back({job, std::bind_front(run_on_terminal, std::cref(arguments), job.run)});
+  }
+  for (const auto describe : {simulate_command, neighbors_command, pme_command, devices_command}) {
     commands.push_back(describe(arguments));
   }
   commands.push_back(completion_command(arguments, commands));
+  const Option folder{"-o,--output", "DIR", "The folder for the results (default: harker-out)",
+                      [&](const std::string& text) { arguments.options.output = text; }};
   for (Command& command : commands) {
     command.options.insert(command.options.begin(), common_options(arguments));
-    if (command.writes_folder) {
-      command.options.insert(command.options.begin(), {folder_option(arguments.options)});
-    }
+    if (command.writes_folder) command.options.insert(command.options.begin(), {folder});
     add_command(program, command, arguments);
   }
   check_spelling(std::span(words).subspan(1), commands);
@@ -137,7 +126,7 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : 2;
   }
-  hide_devices_if_asked(arguments);
+  arguments.hide_devices_if_asked();
   for (const Command& command : commands) {
     if (!program.got_subcommand(command.name)) continue;
     // Only `process` shares its work; any other command runs in each process on its own.
@@ -159,7 +148,7 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
 }  // namespace harker::cli
 
 int main(int argc, char** argv) {
-  // So that a fault is printed before it ends the other processes.
+  // The ranks outlive the handlers, so that an error is printed before it ends the other processes.
   std::unique_ptr<harker::Ranks> ranks;
   try {
     harker::limit_instruction_set();

@@ -2,7 +2,6 @@
 
 #include "atom_options.h"
 #include "harker/formats/bytes/text.h"
-#include "values.h"
 
 namespace harker::cli {
 
@@ -31,8 +30,12 @@ Command neighbors_command(Arguments& arguments) {
     }
     return 0;
   };
-  return {"neighbors",   "Find neighbours in a periodic cell", "FILE",
-          kAtomFileHelp, {own, atom_options(arguments)},       run,
+  return {{"neighbors",
+           "Find neighbours in a periodic cell",
+           "FILE",
+           kAtomFileHelp,
+           {own, atom_options(arguments)}},
+          run,
           false};
 }
 

@@ -2,7 +2,6 @@
 
 #include "atom_options.h"
 #include "harker/formats/bytes/text.h"
-#include "values.h"
 
 namespace harker::cli {
 
@@ -61,11 +60,11 @@ Command pme_command(Arguments& arguments) {
     }
     return 0;
   };
-  return {"pme",
-          "Sum the electrostatics of a periodic cell",
-          "FILE",
-          kAtomFileHelp,
-          {own, atom_options(arguments)},
+  return {{"pme",
+           "Sum the electrostatics of a periodic cell",
+           "FILE",
+           kAtomFileHelp,
+           {own, atom_options(arguments)}},
           run,
           false};
 }

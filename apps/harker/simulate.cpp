@@ -2,7 +2,6 @@
 
 #include "command.h"
 #include "harker/formats/bytes/text.h"
-#include "values.h"
 
 namespace harker::cli {
 
@@ -13,7 +12,7 @@ Command simulate_command(Arguments& arguments) {
     const std::array names{"nxmx", "cbf", "merged"};
     const auto* const found = std::ranges::find(names, lower_case(t));
     if (found == names.end()) throw InputError("must be nxmx, cbf or merged");
-    arguments.image_format = static_cast<ImageFormat>(found - names.begin());
+    arguments.image_format = static_cast<SimulatedFormat>(found - names.begin());
   };
   const std::vector<Option> own{
       {"--format", "nxmx|cbf|merged", "Images of either format, or an MTZ (default: nxmx)",
@@ -35,7 +34,7 @@ Command simulate_command(Arguments& arguments) {
       {"--frame-count", "N", "Default: 120", [&](Text t) { s.frames = integer_from(t, 1, 20000); }},
       {"--width", "DEG", "Each frame's rotation; 0 makes stills (default: 0.5)",
        [&](Text t) { s.width = parse_number(t) == 0 ? 0 : number_from(t, 0.001, 5); }},
-      {"--hit-rate", "X", "The share of the stills that have crystals (default: 0.7)",
+      {"--hit-rate", "X", "The fraction of the stills that have crystals (default: 0.7)",
        [&](Text t) { s.hit_rate = number_from(t, 0, 1); }},
       {"--crystals", "N", "In each of those (default: 1)",
        [&](Text t) { s.crystals = integer_from(t, 1, 10); }},
@@ -59,7 +58,7 @@ Command simulate_command(Arguments& arguments) {
     }
     return 0;
   };
-  return {"simulate", "Make data whose intensities, or whose structure, is known", "", "", {own},
+  return {{"simulate", "Make data whose intensities, or whose structure, is known", "", "", {own}},
           run};
 }
 

@@ -44,7 +44,7 @@ class ProgressLine {
   }
 
  private:
-  // Of this step, at its pace so far.
+  // Estimates the rest of this step from its pace so far.
   std::string time_left(double done) const {
     const double seconds = std::ceil(step_time_.seconds() * (1 - done) / done);
     if (step_time_.seconds() < 0.3 || done < 0.02) return "";
@@ -57,12 +57,12 @@ class ProgressLine {
   Stopwatch step_time_;
 };
 
-Report run_with_progress(Options options, bool quiet, Report (*step)(const Options&)) {
+Report run_with_progress(Options options, bool quiet, Report (*job)(const Options&)) {
   ProgressLine line;
   if (!quiet && is_terminal(STDERR_FILENO)) {
     options.progress = std::bind_front(&ProgressLine::show, &line);
   }
-  return step(options);
+  return job(options);
 }
 
 std::string coloured(std::string summary, const Report& report) {
@@ -80,7 +80,7 @@ std::string coloured(std::string summary, const Report& report) {
   return summary;
 }
 
-// The log goes on from earlier runs in the folder. It is not worth a run's result.
+// Appends to harker.log. A failure to write it is only mentioned, so that the result still counts.
 void add_to_log(const Options& options, const std::string& text) {
   if (options.ranks != nullptr && options.ranks->rank() != 0) return;
   const fs::path path = options.output / "harker.log";
@@ -98,24 +98,22 @@ void add_to_log(const Options& options, const std::string& text) {
 
 }  // namespace
 
-std::function<int()> reporting(Arguments& arguments, Report (*step)(const Options&)) {
-  return [&arguments, step] {
-    Report report;
-    try {
-      report = run_with_progress(arguments.options, arguments.quiet, step);
-    } catch (const InputError& error) {
-      add_to_log(arguments.options, fmt::format("harker: {}\n", error.what()));
-      throw;
-    }
-    const std::string summary = report_summary(report);
-    const std::string failure =
-        report.failure ? fmt::format("harker: no result: {}\n", report.failure->message) : "";
-    add_to_log(arguments.options, summary + failure);
-    if (!arguments.quiet) fmt::print("{}", coloured(summary, report));
-    std::fflush(stdout);
-    std::fputs(failure.c_str(), stderr);
-    return report.failure ? 1 : 0;
-  };
+int run_on_terminal(const Arguments& arguments, Report (*job)(const Options&)) {
+  Report report;
+  try {
+    report = run_with_progress(arguments.options, arguments.quiet, job);
+  } catch (const InputError& error) {
+    add_to_log(arguments.options, fmt::format("harker: {}\n", error.what()));
+    throw;
+  }
+  const std::string summary = report_summary(report);
+  const std::string failure =
+      report.failure ? fmt::format("harker: no result: {}\n", report.failure->message) : "";
+  add_to_log(arguments.options, summary + failure);
+  if (!arguments.quiet) fmt::print("{}", coloured(summary, report));
+  std::fflush(stdout);
+  std::fputs(failure.c_str(), stderr);
+  return report.failure ? 1 : 0;
 }
 
 }  // namespace harker::cli

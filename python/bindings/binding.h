@@ -32,14 +32,16 @@ void bind_periodic(nb::module_& core);
 
 /// Runs the work without the GIL, on this many threads.
 void compute(int threads, const std::function<void()>& work);
-/// Likewise, with the device of this name. If that fails, Python gets a warning.
+/// Runs the work as `compute` does, with the device of this name. If the device fails, Python gets
+/// a warning.
 void compute_on(const std::string& device, int threads,
                 const std::function<void(Accelerator*)>& work);
 void check_threads(int threads);
-/// Does nothing if the message is empty.
+/// Raises a RuntimeWarning in Python, unless the message is empty.
 void warn(const std::string& message);
 
-/// For work that runs without the GIL: tells `listener`, unless that is None, and lets Ctrl-C in.
+/// A progress function for work without the GIL. It calls `listener`, unless that is None, and lets
+/// Ctrl-C in.
 std::function<void(const std::string&, double)> progress_to(nb::handle listener);
 
 template <class T, ptrdiff_t... Sizes>

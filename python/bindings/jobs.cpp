@@ -1,28 +1,19 @@
 // process, mr and validate, through the installed interface.
+#include <map>
+
 #include "binding.h"
-#include "named_options.h"
+#include "harker/commands/named_options.h"
+#include "harker/harker.h"
 
 namespace harker::python {
 namespace {
 
-struct Entry {
-  cli::Command (*describe)(cli::Arguments&);
-  JobResult (*run)(const Job&);
-};
-
-Entry entry_for(const std::string& command) {
-  if (command == "process") return {cli::process_command, process};
-  if (command == "mr") return {cli::mr_command, mr};
-  if (command == "validate") return {cli::validate_command, validate};
-  throw InputError("there is no command " + command);
-}
-
-nb::list describe_options(const std::string& command) {
-  cli::Arguments arguments;
+nb::list describe_options(const std::string& name) {
+  JobArguments arguments;
+  const JobCommand command = named_command(name, arguments);
   nb::list all;
-  for (const cli::Option& option :
-       api::options_of(entry_for(command).describe(arguments), arguments)) {
-    all.append(nb::make_tuple(api::long_name(option), option.value, option.help, option.repeats));
+  for (const Option& option : command.options.front()) {
+    all.append(nb::make_tuple(long_name(option), option.value, option.help, option.repeats));
   }
   return all;
 }
@@ -31,8 +22,10 @@ nb::tuple run_job(const std::string& command, const std::vector<std::filesystem:
                   const std::filesystem::path& output, const decltype(Job::options)& options,
                   nb::handle listener) {
   const Job job{inputs, output, options, progress_to(listener)};
+  const std::map<std::string, JobResult (*)(const Job&)> jobs{
+      {"process", process}, {"mr", mr}, {"validate", validate}};
   JobResult result;
-  compute(0, [&] { result = entry_for(command).run(job); });
+  compute(0, [&] { result = jobs.at(command)(job); });
   return nb::make_tuple(result.report, result.summary);
 }
 

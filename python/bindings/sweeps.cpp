@@ -4,15 +4,10 @@
 
 #include "binding.h"
 #include "crystals.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/bytes/file_io.h"
-#include "harker/formats/import/geometry_file.h"
 #include "harker/formats/import/images.h"
 #include "harker/index/index_vectors.h"
-#include "harker/predict/predict.h"
-#include "harker/spots/find_spots.h"
-#include "harker/spots/survey.h"
-#include "harker/stills/still_options.h"
+#include "harker/pipeline/import.h"
+#include "harker/pipeline/sweep_steps.h"
 
 namespace harker::python {
 namespace {
@@ -51,7 +46,8 @@ class ArrayFrames : public FrameSource {
   Stack stack_;
 };
 
-// Its frames are opened and surveyed when first needed, so that prediction works without them.
+// A sweep's frames are opened and surveyed when first needed, so that prediction works without
+// them.
 class OpenSweep {
  public:
   struct Surveyed {
@@ -67,17 +63,17 @@ class OpenSweep {
         surveyed_({header_.experiment, frames->mask()}) {}
 
   const SweepHeader& header() const { return header_; }
-  const FrameSource& source() {
+  std::shared_ptr<const FrameSource> source() {
     const std::scoped_lock lock(mutex_);
     if (!source_) source_ = open_frames(opened_);
-    return *source_;
+    return source_;
   }
   const Surveyed& surveyed() {
-    const FrameSource& frames = source();
+    const auto frames = source();
     const std::scoped_lock lock(mutex_);
     if (!surveyed_) {
-      Survey survey = survey_frames(opened_, SweepFrames(frames, opened_.scan));
-      surveyed_ = {opened_, std::move(survey.mask)};
+      SweepImages images(frames, opened_, SpotFindingOptions().find_shadows);
+      surveyed_ = {opened_, std::move(images.survey.mask)};
     }
     return *surveyed_;
   }
@@ -90,36 +86,12 @@ class OpenSweep {
   std::mutex mutex_;
 };
 
-std::vector<SweepHeader> headers_of(const std::vector<fs::path>& inputs,
-                                    const std::optional<fs::path>& geometry_path) {
-  std::optional<GeometryFile> geometry;
-  if (geometry_path) geometry.emplace(*geometry_path);
-  std::vector<SweepHeader> headers;
-  if (std::ranges::all_of(inputs,
-                          [](const fs::path& p) { return plain_name(p).ends_with(".expt"); })) {
-    for (const fs::path& input : inputs) {
-      for (Experiment& experiment : read_expt(input)) headers.push_back({std::move(experiment)});
-    }
-  } else {
-    headers = read_headers(inputs, geometry ? geometry->crystfel() : nullptr);
-  }
-  for (SweepHeader& header : headers) {
-    if (!geometry && !header.lacks.empty()) {
-      throw InputError(
-          header.experiment.images.path,
-          "its header does not describe the experiment: give an XDS.INP, or a geometry file");
-    }
-    if (geometry && !header.stills) {
-      std::ranges::move(geometry->apply(header.experiment), std::back_inserter(header.notes));
-    }
-    header.experiment.check(header.experiment.images.path);
-  }
-  return headers;
-}
-
 nb::list read_sweeps(const std::vector<fs::path>& inputs, const std::optional<fs::path>& geometry) {
   std::vector<SweepHeader> headers;
-  compute(0, [&] { headers = headers_of(inputs, geometry); });
+  compute(0, [&] {
+    const auto file = geometry ? std::make_unique<GeometryFile>(*geometry) : nullptr;
+    headers = describe_sweeps(inputs, {}, file.get());
+  });
   nb::list sweeps;
   for (SweepHeader& header : headers) {
     for (const std::string& fault : header.faults) warn("A file was left out: " + fault);
@@ -153,7 +125,7 @@ nb::object read_frame(OpenSweep& sweep, int number) {
                                  range.last));
   }
   const auto frame = std::make_shared<Frame>();
-  compute(0, [&] { sweep.source().read(number, *frame); });
+  compute(0, [&] { sweep.source()->read(number, *frame); });
   frame->scratch() = std::vector<uint8_t>();
   return frame->visit([&]<class Pixel>(const Pixel* pixels) {
     // No 32-bit count reaches the sign bit, so markers come out as negative numbers.
@@ -182,14 +154,14 @@ void narrow(PixelMask& mask, const HostArray<bool, -1, -1>& usable) {
   }
 }
 
-// As an index into a frame, and not into one panel of it.
+// Converts a position on one panel to a position in the whole frame's array.
 Triple in_frame(const Experiment& experiment, int panel, const Pixels& at, double z) {
   const Panel& own = experiment.detector.panels[panel];
   return {at.x + own.frame_x, at.y + own.frame_y, z};
 }
 
 nb::dict spots_of(OpenSweep& sweep, const std::optional<HostArray<bool, -1, -1>>& usable,
-                  std::optional<double> gain, double sigma, std::optional<int> least_pixels,
+                  std::optional<double> gain, double sigma, std::optional<int> min_pixels,
                   bool are_stills, const std::string& device, int threads) {
   struct Row {
     Triple position;
@@ -206,10 +178,8 @@ nb::dict spots_of(OpenSweep& sweep, const std::optional<HostArray<bool, -1, -1>>
     if (usable) narrow(own.mask, *usable);
     for (Panel& panel : experiment.detector.panels) panel.gain = gain.value_or(panel.gain);
     if (are_stills) experiment.scan.width = 0;
-    SpotOptions options{.sigma_strong = sigma, .accelerator = accelerator};
-    options.least_pixels =
-        least_pixels.value_or(experiment.scan.width > 0 ? options.least_pixels : kLeastStillPixels);
-    const SweepFrames frames(sweep.source(), experiment.scan);
+    const SpotOptions options = spot_options({sigma, min_pixels}, experiment, {}, accelerator);
+    const SweepFrames frames(*sweep.source(), experiment.scan);
     for (const Spot& s : find_spots(experiment, frames, own.mask, options, progress)) {
       rows->push_back({in_frame(experiment, s.panel, s.centroid, s.z),
                        experiment.reciprocal_vector(s.panel, s.centroid, s.z), s.intensity,
@@ -229,12 +199,13 @@ nb::dict spots_of(OpenSweep& sweep, const std::optional<HostArray<bool, -1, -1>>
 }
 
 nb::list lattices_in(const HostArray<double, -1, 3>& vectors, const std::vector<double>& cell,
-                     const std::string& group, size_t most, int threads) {
+                     const std::string& group, size_t max_lattices, int threads) {
   std::vector<VectorLattice> lattices;
   compute(threads, [&] {
     const auto* first = reinterpret_cast<const Vec3*>(vectors.data());
-    lattices = index_vectors({first, first + vectors.shape(0)}, checked_cell(cell),
-                             checked_group(group), choose_indexers({.knows_cell = true}), most);
+    lattices =
+        index_vectors({first, first + vectors.shape(0)}, checked_cell(cell), checked_group(group),
+                      choose_indexers({.knows_cell = true}), max_lattices);
   });
   nb::list found;
   for (const VectorLattice& lattice : lattices) {

@@ -47,12 +47,12 @@ def check_real(**given: object) -> None:
     check_type(numbers.Real, **given)
 
 
-def check_range(name: str, value: ArrayLike | None, least: float, most: float) -> None:
+def check_range(name: str, value: ArrayLike | None, low: float, high: float) -> None:
     if value is None:
         return
     values = as_numpy(name, value)
-    if not np.all((values >= least) & (values <= most)):
-        raise InputError(f"{name} must be from {least:g} to {most:g}")
+    if not np.all((values >= low) & (values <= high)):
+        raise InputError(f"{name} must be from {low:g} to {high:g}")
 
 
 def is_on_device(given: object) -> bool:

@@ -29,7 +29,7 @@ class OpenSweep:
         usable: NDArray[np.bool_] | None,
         gain: float | None,
         sigma: float,
-        least_pixels: int | None,
+        min_pixels: int | None,
         are_stills: bool,
         device: str,
         threads: int,

@@ -45,10 +45,10 @@ def read_model(path: File) -> Model:
 
 
 def _checked(
-    name: str, given: NDArray[Any], shape: tuple[int | None, ...], least: float, most: float
+    name: str, given: NDArray[Any], shape: tuple[int | None, ...], low: float, high: float
 ) -> NDArray[Any]:
     array = host_array(name, given, np.int32 if name == "elements" else np.float64, shape)
-    check_range(name, array, least, most)
+    check_range(name, array, low, high)
     return array
 
 

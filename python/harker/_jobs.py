@@ -93,7 +93,7 @@ def validate(
 
 _SHARED_HELP = """
         output: the folder for the results.
-        progress: told the running step's name and the share of it that is done, from any thread.
+        progress: called, from any thread, with the step's name and the fraction of it that is done.
             What it raises ends the job.
         options: those of the command, as listed below. A flag takes True, several values go in
             a tuple or list, and None leaves an option out.

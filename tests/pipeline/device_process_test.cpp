@@ -7,7 +7,8 @@
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/pipeline/commands.h"
+#include "harker/pipeline/jobs.h"
+#include "harker/pipeline/simulate_command.h"
 #include "support/devices.h"
 #include "support/files.h"
 
@@ -24,7 +25,7 @@ class DeviceProcess : public testing::Test {
                                   .frames = 40,
                                   .width = 1,
                                   .photons = 400};
-    run_simulate(sweep, ImageFormat::nxmx, path("sim"));
+    run_simulate(sweep, SimulatedFormat::nxmx, path("sim"));
     for (const auto& file : fs::directory_iterator(path("sim"))) {
       if (file.path().filename().string().find("data") == std::string::npos) continue;
       std::string bytes = contents(file);

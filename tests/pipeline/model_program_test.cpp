@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/pipeline/commands.h"
+#include "harker/formats/reflections/merged_file.h"
+#include "harker/pipeline/jobs.h"
 #include "support/devices.h"
 #include "support/files.h"
 #include "support/models.h"

@@ -1,3 +1,5 @@
+// The options of the jobs, with one struct for each stage. None changes while a job runs.
+// commands/job_commands.cpp gives them their names, for the program, the library and Python alike.
 #pragma once
 
 #include <filesystem>
@@ -8,57 +10,84 @@
 
 #include "harker/crystal/known_crystal.h"
 #include "harker/device/accelerator.h"
-#include "harker/experiment/experiment.h"
+#include "harker/pipeline/overrides.h"
 #include "harker/pipeline/ranks.h"
 #include "harker/scale/observations.h"
 
 namespace harker {
 
-/// What the user says in place of the headers. docs/commands.md gives the units.
-struct Overrides {
-  std::optional<Pixels> beam_centre;
-  std::optional<double> distance, wavelength, bandwidth, gain, oscillation, pixel_size;
-  std::optional<Vec3> axis;
-  std::optional<Medium> medium;
-  std::optional<std::filesystem::path> mask;
-  std::optional<FrameRange> frames;
-  std::vector<FrameRange> excluded_frames;
-
-  /// Returns a sentence for each change to the geometry.
-  std::vector<std::string> apply(Experiment& experiment) const;
-  /// Those of the options, named as on the command line, that were not given.
-  std::vector<std::string> absent_of(std::vector<std::string> names) const;
+struct ImportOptions {
+  Overrides overrides;
+  /// A file whose detector and beam replace those of the headers.
+  std::optional<std::filesystem::path> geometry;
+  /// Merged data whose cell, space group, indexing and free flags are adopted.
+  std::optional<std::filesystem::path> reference;
+  KnownCrystal known;
+  ResolutionRange range;
+  /// Takes each frame as a still, whatever its header says.
+  bool as_stills = false;
 };
 
-struct PredictionRequest {
-  /// In degrees; by default the file's, or else a sharp curve.
+struct SpotFindingOptions {
+  double sigma_strong = 3;
+  /// The default is smaller on stills, where a spot has only one frame.
+  std::optional<int> min_pixels;
+  bool find_shadows = true;
+};
+
+struct SerialOptions {
+  /// A frame with at least min_spots spots is a hit, and up to max_crystals are indexed on it.
+  size_t min_spots = 12, max_crystals = 4;
+  bool refines_geometry = true, writes_stream = false, resumes = false;
+};
+
+/// The options of the steps from frames to integrated reflections.
+struct IntegrationOptions {
+  SpotFindingOptions spots;
+  std::string indexer = "auto";
+  std::optional<double> max_cell;
+  bool scan_varying = true;
+  /// Corrects the axis and beam centre, drops blank frames and models powder rings.
+  bool repairs = true;
+  /// Finds spots on every frame of a long sweep, without trying wedges first.
+  bool all_frames = false;
+  /// Writes each step's .expt and .refl files.
+  bool step_files = false;
+  /// Seconds to wait for a frame that is still to be written. If empty, all frames must be there.
+  std::optional<double> follow;
+  SerialOptions stills;
+};
+
+struct PredictionOptions {
+  /// In degrees. The default is the .expt file's mosaicity, or else a sharp rocking curve.
   std::optional<double> mosaicity;
-  double cutoff = 3, least_zeta = 0.05;
+  double cutoff = 3, min_zeta = 0.05;
   bool write_partials = false;
-  std::optional<size_t> most_per_frame;
+  std::optional<size_t> max_per_frame;
 };
 
-struct StillRequest {
-  /// Whether frames are stills whatever their headers say.
-  bool is_forced = false;
-  size_t least_spots = 12, most_crystals = 4;
-  bool refines_geometry = true, post_refines = true;
-  bool writes_stream = false, resumes = false;
+struct MergeOptions {
+  bool anomalous = false;
+  /// Drops outlier sweeps, damaged frames and reflections spoilt by ice.
+  bool repairs = true;
+  /// Refines the partialities of stills. Otherwise their partials are averaged as measured.
+  bool post_refines = true;
 };
 
 struct ModelOptions {
-  /// The parts of one crystal, and what may stand in for the first of them.
-  std::vector<std::filesystem::path> models, alternatives;
-  /// What is placed already.
+  /// The search models, one for each component of the crystal.
+  std::vector<std::filesystem::path> models;
+  /// Other search models for the first component.
+  std::vector<std::filesystem::path> alternatives;
+  /// A component that is placed already.
   std::optional<std::filesystem::path> fixed;
-  /// One for all the models, or one for each.
+  /// Each list has one value for all the models, or one for each.
   std::vector<double> identities;
   std::vector<int> copies;
-  /// The columns of the merged data; by default the best that there are.
+  /// The columns of the merged data. By default the best that the file has are used.
   std::vector<std::string> labels;
   std::optional<Probe> probe;
 
-  bool is_given() const { return !models.empty() || !alternatives.empty() || fixed; }
   std::vector<std::filesystem::path> files() const {
     std::vector<std::filesystem::path> all = models;
     all.insert(all.end(), alternatives.begin(), alternatives.end());
@@ -67,7 +96,9 @@ struct ModelOptions {
   }
 };
 
-/// The options of all commands; each reads those that concern it.
+/// Receives the name of the running step, and the fraction of it that is done.
+using StepProgress = std::function<void(const std::string&, double)>;
+
 struct Options {
   std::vector<std::filesystem::path> inputs;
   std::filesystem::path output = "harker-out";
@@ -75,40 +106,17 @@ struct Options {
   std::string command;
 
   DeviceRequest device;
-  /// An open device, in place of the one that is requested.
+  /// An open device, to use in place of the requested one.
   std::optional<Device> open_device;
-
-  /// Null for a process that works alone.
+  /// Null for a process that runs without MPI.
   Ranks* ranks = nullptr;
+  StepProgress progress;
 
-  Overrides overrides;
-  /// A detector and beam that replace the headers', and merged data whose indexing is adopted.
-  std::optional<std::filesystem::path> geometry, reference;
-  KnownCrystal known;
-  ResolutionRange range;
-  bool anomalous = false;
-
-  bool find_shadows = true;
-  /// Whether what is clearly wrong with a sweep is put right.
-  bool repairs = true;
-  /// In seconds: how long to wait for a frame that is still to be written. Empty not to wait.
-  std::optional<double> follow;
-  double spot_sigma = 3;
-  /// By default fewer on stills, where a spot has only one frame.
-  std::optional<int> least_spot_pixels;
-  std::string indexer = "auto";
-  std::optional<double> max_cell;
-  bool scan_varying = true;
-  PredictionRequest prediction;
-  StillRequest stills;
+  ImportOptions import;
+  IntegrationOptions integration;
+  PredictionOptions prediction;
+  MergeOptions merge;
   ModelOptions model;
-  /// Whether `process` also writes each step's files.
-  bool step_files = false;
-  /// Whether it looks for spots on every frame of a long sweep.
-  bool all_frames = false;
-
-  /// Told the running step's name, and the share of it that is done.
-  std::function<void(const std::string&, double)> progress;
 };
 
 }  // namespace harker

@@ -1,21 +1,23 @@
+#include "harker/pipeline/overrides.h"
+
 #include <fmt/core.h>
 
 #include "harker/core/error.h"
-#include "harker/pipeline/options.h"
 
 namespace harker {
 namespace {
 
-// Along the first panel's normal, which is the beam's direction unless the detector is swung.
+// The distance is along the first panel's normal, which is the beam unless the detector is swung.
 void set_distance(Experiment& experiment, double distance) {
   const Panel& panel = experiment.detector.panels.front();
   const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
   const double ahead = outward.dot(experiment.beam.s0().unit());
   const double change = distance - panel.distance();
-  // Along the beam where that is much the same, so that the beam centre stays.
+  // A detector within 2.5 degrees of square moves along the beam, so that the beam centre stays.
+  constexpr double kSquareCosine = 0.999;
   experiment.detector.move(
       Mat3::identity(), {},
-      ahead > 0.999 ? experiment.beam.s0().unit() * (change / ahead) : outward * change);
+      ahead > kSquareCosine ? experiment.beam.s0().unit() * (change / ahead) : outward * change);
 }
 
 void set_beam_centre(Experiment& experiment, const Pixels& wanted) {

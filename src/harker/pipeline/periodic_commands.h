@@ -14,12 +14,12 @@ namespace harker {
 
 struct AtomInput {
   std::filesystem::path file;
-  /// In place of the file's.
+  /// A periodic cell to use in place of the file's.
   std::optional<Cell> cell;
   /// Where to write the atoms as they are numbered, in extended XYZ.
   std::optional<std::filesystem::path> atoms_file;
   Execution execution;
-  /// Told, once each, what was assumed and what went wrong without ending the run.
+  /// Receives, once each, what was assumed and what went wrong without ending the run.
   std::function<void(const std::string&)> note;
 };
 
@@ -30,7 +30,7 @@ struct NeighborCommand {
   double bin_size = 0;
   /// The names or elements of the atoms that take part; by default all.
   std::vector<std::string> only;
-  /// By default the stream that is given.
+  /// The file for the pairs. Without one, they go to the stream that run_neighbors is given.
   std::optional<std::filesystem::path> output;
 };
 
@@ -42,7 +42,7 @@ struct PmeCommand {
   double tolerance = 1e-5;
   PmeParameters fixed;
   bool is_single = false;
-  /// By name or element.
+  /// Charges in units of e, by atom name or by element.
   std::map<std::string, double> charges;
   std::optional<std::filesystem::path> exclude, forces, potentials, map;
   double map_blur = 1;

@@ -12,11 +12,11 @@ namespace harker {
 namespace {
 
 // The parameters are chosen again when the cell changes by more than this, or the forces, to which
-// the error is relative, fall below this share.
+// the error is relative, fall below this fraction.
 constexpr double kSameCell = 0.01;
 constexpr double kSameForces = 0.85;
 
-// One frame after another, keeping the parameters for as long as they suit.
+// Sums one frame after another, keeping the parameters for as long as they suit.
 template <class Real>
 class FrameSums {
  public:
@@ -112,7 +112,7 @@ class FrameSums {
   std::vector<ScaledPair> listed_;
   std::unique_ptr<Pme<Real>> pme_;
   PmeChoice choice_;
-  /// Of the frame that the choice was made on.
+  /// The state of the frame on which the parameters were chosen.
   size_t atoms_ = 0;
   std::vector<int64_t> molecules_;
   Cell shape_;

@@ -7,11 +7,11 @@
 namespace harker {
 namespace {
 
-// In angstroms, between a molecule and its images.
+// The gap between a molecule without a cell and its periodic images, in angstroms.
 constexpr double kLeastGap = 30;
 constexpr size_t kLargestMolecule = 1000;
 
-// Atoms that take turns on one site never meet.
+// Atoms that share a site by partial occupancy are never there together, and do not interact.
 void add_shared_sites(const AtomFrame& frame, std::vector<ScaledPair>& pairs) {
   if (frame.occupancies.empty()) return;
   NeighborSearch search;

@@ -12,7 +12,7 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
 /// Gives a molecule that has no cell a box with room around it.
 void settle_cell(AtomFrame& frame, AtomStream& stream);
 
-/// Those that are listed, and the other pairs of atoms that share a molecule.
+/// The exclusions: the pairs that are listed, and the other pairs of atoms that share a molecule.
 std::vector<ScaledPair> pairs_of(const AtomFrame& frame, const std::vector<ScaledPair>& listed);
 
 }  // namespace harker

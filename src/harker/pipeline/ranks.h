@@ -4,18 +4,19 @@
 
 namespace harker {
 
-/// The processes that share one run. The first leads: it alone merges and writes the results.
+/// The MPI processes that share one job. Rank 0 is the leader, which alone merges and writes.
 class Ranks {
  public:
   virtual ~Ranks() = default;
   virtual int rank() const = 0;
   virtual int count() const = 0;
-  /// From the leader to all.
+  /// Replaces every other rank's bytes by the leader's.
   virtual void broadcast(Bytes& bytes) = 0;
-  /// One process's messages arrive in the order in which they were sent.
+  /// One rank's messages arrive in the order in which they were sent.
   virtual void send_to_leader(const Bytes& bytes) = 0;
   virtual Bytes receive_from(int rank) = 0;
-  /// Each calls it once there is no more to say, after which the others need not wait for it.
+  /// Ends this rank's communication, so that the others need not wait for it. Further calls do
+  /// nothing.
   virtual void leave() = 0;
 };
 

@@ -1,12 +1,13 @@
+#include "harker/pipeline/simulate_command.h"
+
 #include "harker/core/parallel.h"
-#include "harker/formats/images/cbf.h"
-#include "harker/formats/dials/dials_expt.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/images/cbf.h"
 #include "harker/formats/images/frame_template.h"
+#include "harker/formats/images/nxmx.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/mtz.h"
-#include "harker/formats/images/nxmx.h"
-#include "harker/pipeline/commands.h"
 
 namespace harker {
 namespace {
@@ -26,14 +27,14 @@ void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
   write_merged_mtz(path, options.group, options.cell, options.wavelength, truth);
 }
 
-fs::path write_images(const SimulationOptions& options, ImageFormat format,
+fs::path write_images(const SimulationOptions& options, SimulatedFormat format,
                       const fs::path& folder) {
   const SimulatedSweep sweep(options);
   prepare_folder(folder);
   const Experiment header = sweep.header();
   const fs::path images =
-      folder / (format == ImageFormat::nxmx ? "sweep_master.h5" : "sweep_#####.cbf");
-  if (format == ImageFormat::nxmx) {
+      folder / (format == SimulatedFormat::nxmx ? "sweep_master.h5" : "sweep_#####.cbf");
+  if (format == SimulatedFormat::nxmx) {
     write_nxmx(images, header, sweep);
   } else {
     parallel_for(options.frames, [&](size_t i) {
@@ -45,7 +46,7 @@ fs::path write_images(const SimulationOptions& options, ImageFormat format,
   }
   write_truth(sweep, options, folder / "truth.mtz");
   Experiment truth = sweep.experiment();
-  truth.images = {fs::absolute(images), format == ImageFormat::nxmx};
+  truth.images = {fs::absolute(images), format == SimulatedFormat::nxmx};
   if (options.width == 0) truth.crystal.reset();
   write_expt(folder / "truth.expt", {&truth});
   return images;
@@ -53,9 +54,10 @@ fs::path write_images(const SimulationOptions& options, ImageFormat format,
 
 }  // namespace
 
-fs::path run_simulate(const SimulationOptions& given, ImageFormat format, const fs::path& folder) {
+fs::path run_simulate(const SimulationOptions& given, SimulatedFormat format,
+                      const fs::path& folder) {
   SimulationOptions options = given;
-  const bool is_merged = format == ImageFormat::merged;
+  const bool is_merged = format == SimulatedFormat::merged;
   if (options.atoms == 0) {
     if (is_merged) throw InputError("merged data are simulated from a structure: give --atoms");
     return write_images(options, format, folder);
@@ -66,7 +68,7 @@ fs::path run_simulate(const SimulationOptions& given, ImageFormat format, const 
   write_pdb(folder / "truth.pdb", structure.truth);
   write_pdb(folder / "search.pdb", structure.search);
   if (!is_merged) return write_images(options, format, folder);
-  // As from ten observations, each over twenty pixels.
+  // The noise is that of ten observations, each over twenty pixels of background.
   const MergedData data =
       structure.measured(10 * options.photons, 200 * options.background, options.seed);
   write_merged_mtz(folder / "data.mtz", data.group, data.cell, options.wavelength,

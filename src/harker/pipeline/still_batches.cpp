@@ -12,7 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Of all that a batch depends on. Names count without their folders, so that the data may move.
+// A checksum of all that a batch depends on. File names count without their folders, so that the
+// data may move.
 uint64_t fingerprint_of(std::span<const StillSet> sets, const StillOptions& o) {
   std::string text = o.provenance;
   const auto add = [&](const auto&... values) { ((text += fmt::format("{} ", values)), ...); };

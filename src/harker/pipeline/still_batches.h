@@ -11,20 +11,20 @@ inline constexpr int kFramesPerBatch = 200;
 
 class StillBatches {
  public:
-  /// The sets and the options must outlive it. Without `resumes`, what the folder holds is
-  /// replaced.
+  /// The sets and the options must outlive this object. Without `resumes`, the batches in the
+  /// folder are replaced.
   StillBatches(std::filesystem::path folder, std::span<const StillSet> sets,
                const StillOptions& options, bool resumes, Ranks* ranks);
 
   /// The leader calibrates, or reads what an earlier run saved, and tells the others. An InputError
   /// if that run had other frames or options.
   const std::vector<Calibration>& calibrate(const Progress& progress);
-  /// Works on this process's batches, but for those that are saved already.
+  /// Processes and saves this rank's batches, except those that are saved already.
   void process(const Progress& progress);
-  /// The leader gets every batch in order, and the others none.
+  /// Hands every batch, in order, to the leader's `take`. The other ranks send theirs.
   void gather(const std::function<void(Harvest&&)>& take);
 
-  /// This process's frames that were not read again.
+  /// How many of this rank's frames came from saved batches.
   size_t resumed_frames() const { return resumed_frames_; }
 
  private:
@@ -38,7 +38,7 @@ class StillBatches {
     return ranks_ != nullptr ? static_cast<int>(batch % ranks_->count()) : 0;
   }
   std::filesystem::path file_of(size_t batch) const;
-  /// Empty if the batch is absent, damaged or of another run.
+  /// The batch's file. Empty if that is absent, damaged or of another run.
   Bytes saved(size_t batch) const;
   Bytes leaders_calibration(const Progress& progress) const;
 

@@ -8,7 +8,7 @@
 namespace harker {
 
 std::string device_list(int threads, const DeviceSurvey& cuda, const DeviceSurvey& opencl);
-/// Under --no-gpu.
+/// The list as it is under --no-gpu.
 std::string hidden_device_list(int threads);
 
 }  // namespace harker

@@ -1,20 +1,9 @@
 #include "harker/report/model_json.h"
 
-#include <nlohmann/json.hpp>
-
 namespace harker {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json numbers(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
-
-template <class Items, class Describe>
-Json list_of(const Items& items, const Describe& describe) {
-  Json list = Json::array();
-  for (const auto& item : items) list.push_back(describe(item));
-  return list;
-}
+using Json = ReportJson;
 
 Json agreement_json(const Agreement& a) {
   return {{"r_work", a.overall.r_work},
@@ -45,7 +34,7 @@ Json wilson_json(const std::vector<WilsonPoint>& points) {
 }
 
 Json pseudotranslation_json(const std::optional<Pseudotranslation>& found) {
-  return found ? Json{{"shift", numbers(found->shift)}, {"height", found->height}} : Json();
+  return found ? Json{{"shift", vector_json(found->shift)}, {"height", found->height}} : Json();
 }
 
 Json placement_json(const Placement& placement) {
@@ -58,8 +47,8 @@ Json placement_json(const Placement& placement) {
           {"copies", list_of(assembly.copies,
                              [](const PlacedCopy& c) {
                                return Json{{"model", c.name},
-                                           {"rotation", list_of(c.motion.turn.rows, numbers)},
-                                           {"translation", numbers(c.motion.shift)},
+                                           {"rotation", list_of(c.motion.turn.rows, vector_json)},
+                                           {"translation", vector_json(c.motion.shift)},
                                            {"llg", c.gain},
                                            {"z_score", c.z},
                                            {"clashing", c.clashing}};
@@ -75,7 +64,7 @@ Json placement_json(const Placement& placement) {
 
 void add_findings(const Inspection& findings, const Model& model, Json& json) {
   json["blobs"] = list_of(findings.blobs, [&](const Blob& b) {
-    return Json{{"position", numbers(b.position)},
+    return Json{{"position", vector_json(b.position)},
                 {"volume", b.volume},
                 {"score", b.score},
                 {"height", b.height},
@@ -84,7 +73,7 @@ void add_findings(const Inspection& findings, const Model& model, Json& json) {
   });
   if (findings.anomalous_peaks) {
     json["anomalous_peaks"] = list_of(*findings.anomalous_peaks, [&](const Blob& b) {
-      return Json{{"position", numbers(b.position)},
+      return Json{{"position", vector_json(b.position)},
                   {"height", b.height},
                   {"atom", model.label(model.atoms[b.atom])},
                   {"distance", b.distance}};

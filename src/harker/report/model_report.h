@@ -3,7 +3,6 @@
 #include "harker/diagnose/diagnosis.h"
 #include "harker/model/inspection.h"
 #include "harker/model/refine_atoms.h"
-
 #include "harker/mr/place.h"
 #include "harker/mr/verdict.h"
 
@@ -11,7 +10,7 @@ namespace harker {
 
 /// The merged reflections that a model is held against.
 struct DataReport {
-  /// Empty if this run merged them.
+  /// The file of the reflections. It is empty if this job merged them.
   std::string file;
   std::vector<std::string> labels;
   size_t reflections = 0, free = 0;
@@ -24,7 +23,7 @@ struct ModelReport {
   Verdict verdict = Verdict::wrong;
   Placement placement;
   std::optional<Agreement> placed, refined;
-  /// Of the refined model, if there is one.
+  /// The refined model. It has no atoms if the placement was not worth refining.
   RefinedAtoms atoms;
   std::optional<Inspection> findings;
 };

@@ -9,6 +9,8 @@ namespace harker {
 namespace {
 
 constexpr size_t kListed = 3;
+// The usual real-space correlation under which a residue is worth a look.
+constexpr double kPoorResidueCc = 0.8;
 
 std::string r_text(const Agreement& a) {
   return fmt::format("R-work {}, R-free {}", figure(a.overall.r_work, 1, 3),
@@ -63,9 +65,10 @@ void describe_findings(const Inspection& findings, const Model& model, Summary& 
   for (size_t r = 0; r < model.residues.size(); ++r) {
     if (model.residues[r].kind == Residue::Kind::water) continue;
     ++total;
-    poor += findings.correlations[r] < 0.8 ? 1 : 0;
+    poor += findings.correlations[r] < kPoorResidueCc ? 1 : 0;
   }
-  summary.line("Residues", fmt::format("{} of {} correlate with the map under 0.8", poor, total));
+  summary.line("Residues", fmt::format("{} of {} correlate with the map under {}", poor, total,
+                                       kPoorResidueCc));
   summary.line("Packing",
                fmt::format("{} crystal contacts, {} clashes", findings.packing.contacts.size(),
                            findings.packing.clashes.size()));

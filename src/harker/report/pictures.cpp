@@ -8,7 +8,7 @@ namespace harker {
 namespace {
 
 constexpr int kLongestSide = 1400;
-// The palette: greys, and then these two.
+// The palette has greys for counts, and then a colour each for masked and overloaded pixels.
 constexpr uint8_t kGreys = 24, kMasked = kGreys, kOverloaded = kGreys + 1;
 constexpr size_t kMostMarks = 20000, kBlobs = 3;
 
@@ -17,7 +17,8 @@ Pixels in_frame(const Detector& detector, int panel, const Pixels& at) {
   return {at.x + own.frame_x, at.y + own.frame_y};
 }
 
-// In quanta, the greatest of each square, so that no spot is lost; not a number if all are masked.
+// Keeps the highest count of each bin, in photons or electrons, so that no spot is lost. A bin
+// whose pixels are all masked is NaN.
 std::vector<float> binned(const Frame& frame, const PixelMask& mask, const Panel& panel,
                           int binning, int width) {
   std::vector<float> values(static_cast<size_t>(width) * ((frame.height() + binning - 1) / binning),
@@ -54,6 +55,7 @@ FramePicture FramePicture::of(const Frame& frame, const PixelMask& mask, const P
   for (const size_t i : spread_indices(values.size(), 20011)) {
     if (std::isfinite(values[i])) sample.push_back(values[i]);
   }
+  // Black lies well above the background, so that only spots and rings reach it.
   const auto black = static_cast<float>(std::fmax(2.5 * quantile(sample, 0.98), 0) + 3);
   Bytes shades(values.size());
   const auto shade_of = [&](float value) {
@@ -73,7 +75,7 @@ FramePicture FramePicture::of(const Frame& frame, const PixelMask& mask, const P
   return picture;
 }
 
-std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t place,
+std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t position,
                                              const SweepFrames& frames, const PixelMask& mask) {
   const FrameRange& range = sweep.experiment.scan.frames;
   std::vector<int> counts(range.count());
@@ -88,7 +90,7 @@ std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t place,
   Frame frame;
   if (!frames.read(number, frame)) return std::nullopt;
   FramePicture picture = of(frame, mask, sweep.experiment.detector.panels.front());
-  picture.sweep = place;
+  picture.sweep = position;
   picture.number = number;
   for (const Spot& spot : sweep.spots) {
     if (spot.box.z0 < number && spot.box.z1 >= number && picture.spots.size() < kMostMarks) {

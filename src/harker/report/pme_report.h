@@ -17,7 +17,7 @@ struct PmeFrameReport {
 };
 
 std::string pme_json(std::span<const PmeFrameReport> frames, const std::vector<std::string>& notes);
-/// For a terminal.
+/// The results as text for a terminal.
 std::string pme_summary(std::span<const PmeFrameReport> frames);
 
 }  // namespace harker

@@ -3,17 +3,17 @@
 #include <fmt/format.h>
 
 #include <report_page.h>
-#include <nlohmann/json.hpp>
 
 #include "harker/core/side_by_side.h"
 #include "harker/core/version.h"
+#include "harker/report/json_values.h"
 #include "harker/report/report.h"
 #include "harker/report/table_one.h"
 
 namespace harker {
 namespace {
 
-using Json = nlohmann::json;
+using Json = ReportJson;
 
 std::string dumped(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -21,7 +21,7 @@ std::string dumped(const Json& json) {
 
 std::string escaped(const std::string& any) {
   std::string text;
-  // By way of JSON, which mends what is not UTF-8.
+  // The round trip through JSON replaces whatever is not UTF-8.
   for (const char c : Json::parse(dumped(any)).get<std::string>()) {
     const bool is_markup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
     text += is_markup ? fmt::format("&#{};", int{c}) : std::string(1, c);

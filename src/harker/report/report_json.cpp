@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "harker/core/statistics.h"
 #include "harker/core/version.h"
 #include "harker/report/model_json.h"
@@ -9,19 +7,15 @@
 namespace harker {
 namespace {
 
-// The library writes a number that is not finite as null.
-using Json = nlohmann::ordered_json;
-
-Json numbers(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
+using Json = ReportJson;
 
 Json rmsd_json(const std::array<double, 3>& rmsd) {
   return {{"x_pixels", rmsd[0]}, {"y_pixels", rmsd[1]}, {"z_frames", rmsd[2]}};
 }
 
 Json lattice_json(const IndexingReport& indexing) {
-  const RealBasis basis = indexing.crystal.basis.inverse();
   Json json{{"cell", indexing.crystal.cell().parameters()},
-            {"basis", {numbers(basis.rows[0]), numbers(basis.rows[1]), numbers(basis.rows[2])}},
+            {"basis", list_of(indexing.crystal.basis.inverse().rows, vector_json)},
             {"indexed", indexing.indexed},
             {"indexer", indexing.indexer},
             {"indexer_reason", indexing.reason},
@@ -50,10 +44,9 @@ Json indexing_json(const std::vector<SweepReport>& sweeps) {
     lattices.back()["sweep"] = n;
     for (size_t k = 0; k < indexing->others.size(); ++k) {
       const auto& [crystal, strength] = indexing->others[k];
-      const auto [a, b, c] = crystal.basis.inverse().rows;
       indexed += indexing->others_indexed[k];
       lattices.push_back({{"cell", crystal.cell().parameters()},
-                          {"basis", {numbers(a), numbers(b), numbers(c)}},
+                          {"basis", list_of(crystal.basis.inverse().rows, vector_json)},
                           {"indexed", indexing->others_indexed[k]},
                           {"strength", strength},
                           {"sweep", n}});
@@ -67,10 +60,9 @@ Json lattices_json(const Report& report) {
   Json json{{"spots", report.spots}, {"indexed", 0}};
   size_t indexed = 0;
   for (const LatticeReport& lattice : report.lattices) {
-    const auto& [a, b, c] = lattice.basis.rows;
     indexed += lattice.indexed;
     json["lattices"].push_back({{"cell", Cell::of(lattice.basis).parameters()},
-                                {"basis", {numbers(a), numbers(b), numbers(c)}},
+                                {"basis", list_of(lattice.basis.rows, vector_json)},
                                 {"indexed", lattice.indexed},
                                 {"indexer", lattice.indexer},
                                 {"frame", lattice.frame ? Json(*lattice.frame) : Json()}});
@@ -143,7 +135,7 @@ Json sweep_json(const SweepReport& sweep) {
             {"frames", {experiment.scan.frames.first, experiment.scan.frames.last}},
             {"start", degrees(experiment.scan.start)},
             {"width", degrees(experiment.scan.width)},
-            {"axis", numbers(experiment.goniometer.axis)},
+            {"axis", vector_json(experiment.goniometer.axis)},
             {"wavelength", experiment.beam.wavelength},
             {"distance", panel.distance()},
             {"beam_centre", nullptr},

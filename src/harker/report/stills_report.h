@@ -33,12 +33,12 @@ struct StillsReport {
   std::map<std::string, size_t> indexers;
   std::vector<std::string> faults;
   std::optional<StillMergingReport> merging;
-  /// In the order of the frames.
+  /// The counts in one run of consecutive frames, for the plot of the hit rate.
   struct Stretch {
     size_t frames = 0, hits = 0, indexed = 0;
   };
   std::vector<Stretch> stretches;
-  /// Of up to a few thousand crystals, evenly spread.
+  /// The cells of an even sample of the crystals, for the plot of their spread.
   std::vector<Cell> cells;
 };
 

@@ -13,7 +13,7 @@ class Summary {
   std::string out;
 };
 
-/// A dash if it was not measured.
+/// Formats a number for a table, as a dash if it was not measured.
 std::string figure(double value, int width, int decimals);
 
 void describe_data(const DataReport& data, Summary& summary);

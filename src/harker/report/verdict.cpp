@@ -9,9 +9,10 @@
 namespace harker {
 namespace {
 
+// Overall values under these are those that are usual for an outer shell alone.
 constexpr double kPoorCcHalf = 0.9, kPoorSignal = 2;
 
-// Such as "a, b and c", from codes.
+// Lists warning codes in words, as "a, b and c".
 std::string in_words(const std::set<std::string>& codes) {
   std::string text;
   size_t left = codes.size();

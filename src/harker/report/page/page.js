@@ -54,7 +54,7 @@ function showStills({ stretches }, cells) {
     return high - low > 1e-4 && plot(label, { label, ticks: (a, b) => ticks(a, b, 4), show: (v) => String(Number(v.toFixed(3))) }, { label: "Crystals", include: [0] }, [histogram(values)]);
   };
   section("Stills", [
-    plot("Hit rate", FRAME, { label: "Share of the frames (%)", include: [0, 100] }, [rate("hits", "hits"), rate("indexed", "indexed")]),
+    plot("Hit rate", FRAME, { label: "Fraction of frames (%)", include: [0, 100] }, [rate("hits", "hits"), rate("indexed", "indexed")]),
     ...["a (Å)", "b (Å)", "c (Å)", "α (°)", "β (°)", "γ (°)"].map(spreadOf),
   ]);
 }
@@ -63,7 +63,7 @@ function showStatistics({ wilson, l_test }) {
   const curve = (shareUnder) => Array.from({ length: 21 }, (_, n) => ({ x: n / 20, y: shareUnder(n / 20, n) }));
   section("Intensity statistics", [
     plot("Wilson plot", RESOLUTION, { label: "ln(mean I)" }, [{ points: wilson.map((p) => ({ x: p.d ** -2, y: Math.log(p.intensity) })) }]),
-    l_test.cumulative.length > 0 && plot("L test", { label: "|L|" }, { label: "Share of the pairs under it" }, [
+    l_test.cumulative.length > 0 && plot("L test", { label: "|L|" }, { label: "Cumulative fraction of pairs" }, [
       { name: `mean ${l_test.mean_l.toFixed(3)}`, points: curve((_, n) => l_test.cumulative[n - 1] ?? 0) },
       { name: "untwinned", style: "guide", colour: COLOURS[2], points: curve((l) => l) },
       { name: "perfect twin", style: "guide", colour: COLOURS[1], points: curve((l) => (l * (3 - l * l)) / 2) },

@@ -21,16 +21,16 @@ function framePicture(frame) {
     return html("label", { style: `color:${colour}` }, box, `${sign} ${marks.length} ${name}`);
   });
 
-  const view = { x: 0, y: 0, share: 1 };
+  const view = { x: 0, y: 0, extent: 1 };
   const redraw = () => {
-    view.x = Math.min(Math.max(view.x, 0), frame.width * (1 - view.share));
-    view.y = Math.min(Math.max(view.y, 0), frame.height * (1 - view.share));
-    drawing.setAttribute("viewBox", `${view.x} ${view.y} ${frame.width * view.share} ${frame.height * view.share}`);
+    view.x = Math.min(Math.max(view.x, 0), frame.width * (1 - view.extent));
+    view.y = Math.min(Math.max(view.y, 0), frame.height * (1 - view.extent));
+    drawing.setAttribute("viewBox", `${view.x} ${view.y} ${frame.width * view.extent} ${frame.height * view.extent}`);
   };
   drawing.addEventListener("dblclick", (event) => {
     const mouse = new DOMPoint(event.clientX, event.clientY).matrixTransform(drawing.getScreenCTM().inverse());
-    const share = view.share < 0.1 ? 1 : view.share / 4;
-    Object.assign(view, { x: mouse.x - (frame.width * share) / 2, y: mouse.y - (frame.height * share) / 2, share });
+    const extent = view.extent < 0.1 ? 1 : view.extent / 4;
+    Object.assign(view, { x: mouse.x - (frame.width * extent) / 2, y: mouse.y - (frame.height * extent) / 2, extent });
     redraw();
   });
   onDrag(drawing, (dx, dy) => {

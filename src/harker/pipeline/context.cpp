@@ -1,0 +1,66 @@
+#include "harker/pipeline/context.h"
+
+#include <future>
+
+#include "harker/core/parallel.h"
+
+namespace harker {
+
+struct Context::LazyDevice {
+  DeviceRequest request;
+  std::optional<Device> open;
+  std::shared_future<std::unique_ptr<Accelerator>> accelerator;
+};
+
+Context::Context(const Options& options)
+    : device_(std::make_shared<LazyDevice>(LazyDevice{options.device, options.open_device})),
+      ranks_(options.ranks),
+      progress_(options.progress) {
+  if (options.device.kind == DeviceRequest::Kind::named) accelerator();
+}
+
+Context Context::for_trial() const {
+  Context trial = *this;
+  trial.log = {};
+  return trial;
+}
+
+void Context::prepare_device() {
+  if (has_opened_device()) return;
+  device_->accelerator =
+      std::async(std::launch::async, [request = device_->request, open = device_->open] {
+        return open ? std::make_unique<Accelerator>(*open) : std::make_unique<Accelerator>(request);
+      });
+}
+
+Accelerator* Context::accelerator() {
+  prepare_device();
+  return device_->accelerator.get().get();
+}
+
+bool Context::has_opened_device() const { return device_->accelerator.valid(); }
+
+bool Context::leave_ranks() const {
+  if (ranks_ == nullptr) return true;
+  ranks_->leave();
+  return ranks_->rank() == 0;
+}
+
+TimedStep::TimedStep(Context& context, const std::string& name)
+    : log_(context.log), name_(name), parallel_at_start_(seconds_in_parallel()) {
+  // The entry is made now, so that the destructor need not allocate when memory has run out.
+  log_.time_of(name);
+  if (!context.progress_) return;
+  progress_ = std::bind_front(context.progress_, name);
+  progress_(0);
+}
+
+TimedStep::~TimedStep() {
+  const double seconds = stopwatch_.seconds();
+  log_.time_of(name_) +=
+      {.seconds = seconds,
+       .cpu_seconds = static_cast<double>(std::clock() - cpu_at_start_) / CLOCKS_PER_SEC,
+       .serial_seconds = seconds - (seconds_in_parallel() - parallel_at_start_)};
+}
+
+}  // namespace harker

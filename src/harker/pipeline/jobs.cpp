@@ -1,0 +1,198 @@
+#include "harker/pipeline/jobs.h"
+
+#include "harker/formats/bytes/file_io.h"
+#include "harker/pipeline/follow.h"
+#include "harker/pipeline/process_sweeps.h"
+#include "harker/pipeline/result_files.h"
+#include "harker/pipeline/results.h"
+
+namespace harker {
+namespace {
+
+// Images to merged intensities and, with a model, to maps.
+Results process_job(const Options& options, OutputFolder& folder, Context& context) {
+  context.prepare_device();
+  const IntegrationOptions& steps = options.integration;
+  const bool has_model = !options.model.files().empty();
+  // The models are read first, so that a bad file is refused before the long steps.
+  PlacementRequest models = has_model ? read_models(options.model, context) : PlacementRequest();
+
+  Dataset dataset = steps.follow ? follow_images(options.inputs, *steps.follow, options.import,
+                                                 steps.spots, context)
+                                 : import_images(options.inputs, options.import, context);
+  ReducedData data =
+      has_stills(dataset)
+          ? scale_and_merge(process_stills(std::move(dataset), steps, folder, context),
+                            options.merge, has_model, context)
+          : scale_and_merge(process_sweeps(std::move(dataset), steps, folder, context),
+                            options.merge, has_model, context);
+  write_reduced(folder, data, steps.step_files, context);
+  if (!data.merged || !has_model) return {.reduced = std::move(data)};
+
+  Structure structure =
+      solve(model_data(data, options.model), std::move(models), Placing::by_search, context);
+  if (structure.merged.group != data.merged->data.group) {
+    data = in_space_group(std::move(data), structure.merged.group);
+    write_intensities(folder, data, context);
+  }
+  write_structure(folder, structure, context);
+  return {.reduced = std::move(data), .structure = std::move(structure)};
+}
+
+Results model_job(Placing placing, const Options& options, OutputFolder& folder, Context& context) {
+  if (options.inputs.empty()) {
+    throw InputError("there are no data: name a file of merged reflections");
+  }
+  ModelOptions all = options.model;
+  all.models.insert(all.models.begin(), options.inputs.begin() + 1, options.inputs.end());
+  if (placing == Placing::as_given && all.models.size() > 1) {
+    throw InputError(all.models[1], "validate takes one model; `harker mr` places several");
+  }
+  context.prepare_device();
+  ModelData data = read_model_data(options.inputs.front(), options.import, all, context);
+  Structure structure = solve(std::move(data), read_models(all, context), placing, context);
+  write_structure(folder, structure, context);
+  return {.structure = std::move(structure)};
+}
+
+Results import_job(const Options& options, OutputFolder& folder, Context& context) {
+  Dataset dataset = import_images(options.inputs, options.import, context);
+  write_step_files(folder, dataset.sweeps, "imported", "", ReflRows::none, context);
+  return {std::move(dataset)};
+}
+
+Results spots_job(const Options& options, OutputFolder& folder, Context& context) {
+  context.prepare_device();
+  Dataset dataset = import_images(options.inputs, options.import, context);
+  dataset = find_spots(std::move(dataset), options.integration.spots, context);
+  dataset = with_picture(std::move(dataset), context);
+  const char* const expt = folder.is_input("imported.expt") ? "strong" : "imported";
+  write_step_files(folder, dataset.sweeps, expt, "strong", ReflRows::spots, context);
+  return {std::move(dataset)};
+}
+
+Results index_job(const Options& options, OutputFolder& folder, Context& context) {
+  if (options.inputs.size() == 1 && !is_step_file(options.inputs.front())) {
+    return {.indexed_stills = index_vector_list(options.inputs.front(), options.import.known,
+                                                options.integration, context)};
+  }
+  Dataset dataset = import_step_files(options.inputs, ReflRows::spots, options.import, context);
+  if (has_stills(dataset)) {
+    IndexedStills stills = index_stills(dataset, options.integration, context);
+    write_step_files(folder, stills.sweeps, "indexed", "indexed", ReflRows::spots, context);
+    return {.indexed_stills = std::move(stills)};
+  }
+  dataset = index_sweeps(std::move(dataset), options.integration, context);
+  write_step_files(folder, dataset.sweeps, "indexed", "indexed", ReflRows::spots, context);
+  return {std::move(dataset)};
+}
+
+// Reads the step files of a job that takes no stills.
+Dataset import_rotation(const Options& options, ReflRows rows, Context& context) {
+  Dataset dataset = import_step_files(options.inputs, rows, options.import, context);
+  for (const Sweep& sweep : dataset.sweeps) {
+    if (sweep.experiment.scan.width > 0 || !sweep.experiment.has_geometry) continue;
+    throw InputError(sweep.experiment.images.path,
+                     "these frames are stills (the crystal does not turn), and this step is for "
+                     "rotation sweeps: use `harker process`");
+  }
+  return dataset;
+}
+
+Results refine_job(const Options& options, OutputFolder& folder, Context& context) {
+  Dataset dataset = refine_sweeps(import_rotation(options, ReflRows::spots, context),
+                                  options.integration.scan_varying, context);
+  write_step_files(folder, dataset.sweeps, "refined", "refined", ReflRows::spots, context);
+  return {std::move(dataset)};
+}
+
+Results predict_job(const Options& options, OutputFolder& folder, Context& context) {
+  PredictedSweeps predicted = predict_sweeps(import_rotation(options, ReflRows::none, context),
+                                             options.prediction, context);
+  write_predicted(folder, predicted, context);
+  return {std::move(predicted.dataset)};
+}
+
+Results integrate_job(const Options& options, OutputFolder& folder, Context& context) {
+  Dataset dataset = integrate_sweeps(import_rotation(options, ReflRows::spots, context),
+                                     options.integration, context);
+  write_step_files(folder, dataset.sweeps, "integrated", "integrated", ReflRows::integrated,
+                   context);
+  return {std::move(dataset)};
+}
+
+Results symmetry_job(const Options& options, OutputFolder& folder, Context& context) {
+  Dataset dataset = import_rotation(options, ReflRows::integrated, context);
+  for (const Sweep& sweep : dataset.sweeps) {
+    if (sweep.experiment.has_geometry) continue;
+    throw InputError(sweep.experiment.images.path,
+                     "it has no geometry to write step files with: use `harker scale`");
+  }
+  ScaledSweeps result = symmetrize_sweeps(std::move(dataset), options.merge.repairs, context);
+  if (result.symmetry) {
+    write_step_files(folder, result.dataset.sweeps, "symmetrized", "symmetrized",
+                     ReflRows::integrated, context);
+  }
+  return {.reduced = ReducedData{std::move(result)}};
+}
+
+Results scale_job(const Options& options, OutputFolder& folder, Context& context) {
+  ReducedData data = scale_and_merge(import_rotation(options, ReflRows::integrated, context),
+                                     options.merge, /*has_model=*/false, context);
+  write_reduced(folder, data, /*step_files=*/true, context);
+  return {.reduced = std::move(data)};
+}
+
+std::vector<std::filesystem::path> input_files(const Options& options) {
+  std::vector<std::filesystem::path> files = options.model.files();
+  files.insert(files.end(), options.inputs.begin(), options.inputs.end());
+  const ImportOptions& more = options.import;
+  for (const auto& file : {more.geometry, more.reference, more.overrides.mask}) {
+    if (file) files.push_back(*file);
+  }
+  return files;
+}
+
+// Runs a job and writes its report, also when the data give no result.
+Report run_job(const Options& options,
+               const std::function<Results(const Options&, OutputFolder&, Context&)>& job) {
+  Context context(options);
+  OutputFolder folder(options.output, input_files(options));
+  Results results;
+  try {
+    results = job(options, folder, context);
+  } catch (const NoResult& failure) {
+    context.log.fail(failure);
+  }
+  if (!context.leave_ranks()) return {};
+  Report report = build_report(results, context);
+  report.command = options.command;
+  const auto write = [&](const char* name, std::string (*render)(const Report&)) {
+    folder.write({{name, [&](const auto& path) { write_whole(path, render(report)); }}}, context);
+    report.steps = context.log.times();
+  };
+  write("report.html", report_html);
+  write("report.json", report_json);
+  report.files = folder.written();
+  return report;
+}
+
+}  // namespace
+
+Report run_process(const Options& options) { return run_job(options, process_job); }
+Report run_import(const Options& options) { return run_job(options, import_job); }
+Report run_spots(const Options& options) { return run_job(options, spots_job); }
+Report run_index(const Options& options) { return run_job(options, index_job); }
+Report run_refine(const Options& options) { return run_job(options, refine_job); }
+Report run_predict(const Options& options) { return run_job(options, predict_job); }
+Report run_integrate(const Options& options) { return run_job(options, integrate_job); }
+Report run_symmetry(const Options& options) { return run_job(options, symmetry_job); }
+Report run_scale(const Options& options) { return run_job(options, scale_job); }
+Report run_validate(const Options& options) {
+  return run_job(options, std::bind_front(model_job, Placing::as_given));
+}
+Report run_mr(const Options& options) {
+  return run_job(options, std::bind_front(model_job, Placing::by_search));
+}
+
+}  // namespace harker

@@ -1,0 +1,76 @@
+#include "harker/pipeline/log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harker/pipeline/warning_codes.h"
+
+namespace harker {
+namespace {
+
+void add_warning(const Warning& warning, const std::string& prefix, std::vector<Warning>& all) {
+  using enum WarningCode::Repeat;
+  const auto* const entry = std::ranges::find(kWarningCodes, warning.code, &WarningCode::code);
+  const auto repeat = entry == kWarningCodes.end() ? listed : entry->repeat;
+  const auto earlier = std::ranges::find_if(all, [&](const Warning& other) {
+    return other.code == warning.code && other.message.starts_with(prefix);
+  });
+  if (earlier == all.end() || repeat == listed) {
+    all.push_back({warning.code, prefix + warning.message});
+  } else if (repeat == joined) {
+    earlier->message += " " + warning.message;
+  }
+}
+
+}  // namespace
+
+void Log::note(const std::vector<std::string>& texts) {
+  notes_.insert(notes_.end(), texts.begin(), texts.end());
+}
+
+void Log::warn(Warning warning, std::optional<size_t> sweep) {
+  warnings_.push_back({std::move(warning), sweep});
+}
+
+void Log::warn(const std::vector<Warning>& warnings, std::optional<size_t> sweep) {
+  for (const Warning& warning : warnings) warn(warning, sweep);
+}
+
+void Log::repaired(Repair repair, std::string message) {
+  if (!message.empty()) warn(Warning{repair.code, std::move(message)}, repair.sweep);
+  repairs_.push_back(std::move(repair));
+}
+
+StepTime& Log::time_of(const std::string& step) {
+  const auto found = std::ranges::find(times_, step, &StepTime::name);
+  return found != times_.end() ? *found : times_.emplace_back(StepTime{step});
+}
+
+void Log::append(const Log& later) {
+  note(later.notes_);
+  warnings_.insert(warnings_.end(), later.warnings_.begin(), later.warnings_.end());
+  repairs_.insert(repairs_.end(), later.repairs_.begin(), later.repairs_.end());
+  if (later.failure_) failure_ = later.failure_;
+  append_times(later);
+}
+
+void Log::append_times(const Log& later) {
+  for (const StepTime& time : later.times_) time_of(time.name) += time;
+}
+
+void Log::add_to(Report& report) const {
+  for (const std::string& text : notes_) {
+    if (std::ranges::count(report.notes, text) == 0) report.notes.push_back(text);
+  }
+  for (const auto& [warning, sweep] : warnings_) {
+    const std::string prefix =
+        sweep && report.sweeps.size() > 1 ? fmt::format("Sweep {}: ", *sweep + 1) : "";
+    add_warning(warning, prefix, report.warnings);
+  }
+  report.repairs = repairs_;
+  report.failure = failure_;
+  report.steps = times_;
+}
+
+}  // namespace harker

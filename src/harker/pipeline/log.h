@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harker/core/error.h"
+#include "harker/report/report.h"
+
+namespace harker {
+
+/// What a job has to tell the user beside its results. Steps append to it and never read it.
+/// A sweep is named by its position among all that were given, from 0.
+class Log {
+ public:
+  /// Records something that was assumed or overridden.
+  void note(std::string text) { notes_.push_back(std::move(text)); }
+  void note(const std::vector<std::string>& texts);
+  void warn(Warning warning, std::optional<size_t> sweep = std::nullopt);
+  void warn(const std::vector<Warning>& warnings, std::optional<size_t> sweep = std::nullopt);
+  /// Records a repair, and warns of it under the same code unless the message is empty.
+  void repaired(Repair repair, std::string message = {});
+  /// Records why the job has no result.
+  void fail(const NoResult& reason) { failure_ = {reason.code(), reason.what()}; }
+
+  /// The running totals of a step's time. The reference is valid until the next call.
+  StepTime& time_of(const std::string& step);
+  const std::vector<StepTime>& times() const { return times_; }
+
+  void append(const Log& later);
+  void append_times(const Log& later);
+
+  /// Fills in the report's notes, warnings, repairs, failure and times. Its sweeps must be there.
+  void add_to(Report& report) const;
+
+ private:
+  struct SweepWarning {
+    Warning warning;
+    std::optional<size_t> sweep;
+  };
+
+  std::vector<std::string> notes_;
+  std::vector<SweepWarning> warnings_;
+  std::vector<Repair> repairs_;
+  std::optional<Warning> failure_;
+  std::vector<StepTime> times_;
+};
+
+}  // namespace harker

@@ -1,0 +1,192 @@
+#include "harker/pipeline/process_stills.h"
+
+#include <fmt/core.h>
+
+#include "harker/formats/import/still_sets.h"
+#include "harker/pipeline/still_batches.h"
+
+namespace harker {
+namespace {
+
+// If none of this many hits in the calibration sample is indexed, the other frames are not read.
+constexpr uint64_t kHopelessHits = 50;
+// An indexing rate under one hit in this many suggests a wrong cell or geometry.
+constexpr size_t kFewIndexedOneIn = 4;
+// The report plots the hit rate in stretches of at least this many frames, and at most this many.
+constexpr size_t kStretchFrames = 25, kMaxStretches = 100;
+
+void coarsen(std::vector<StillsReport::Stretch>& stretches) {
+  const size_t each = stretches.size() / (kMaxStretches + 1) + 1;
+  std::vector<StillsReport::Stretch> joined((stretches.size() + each - 1) / each);
+  for (size_t n = 0; n < stretches.size(); ++n) {
+    auto& sum = joined[n / each];
+    sum = {sum.frames + stretches[n].frames, sum.hits + stretches[n].hits,
+           sum.indexed + stretches[n].indexed};
+  }
+  stretches = std::move(joined);
+}
+
+void count_batch(const Harvest& batch, StillsReport& counts) {
+  const size_t first = counts.stretches.size();
+  for (size_t done = 0; done < batch.frames; done += kStretchFrames) {
+    counts.stretches.push_back({std::min<size_t>(kStretchFrames, batch.frames - done)});
+  }
+  counts.frames += batch.frames;
+  counts.hits += batch.hits.size();
+  counts.crystals += batch.crystals.size();
+  for (const Hit& hit : batch.hits) {
+    auto& stretch = counts.stretches.at(first + (hit.frame - 1) % kFramesPerBatch / kStretchFrames);
+    ++stretch.hits;
+    if (hit.indexer.empty()) continue;
+    ++stretch.indexed;
+    ++counts.indexed;
+    ++counts.indexers[hit.indexer];
+  }
+}
+
+std::vector<StillSet> still_sets_of(Dataset& dataset, Context& context) {
+  const TimedStep step(context, "import");
+  std::vector<StillSet> runs;
+  runs.reserve(dataset.sweeps.size());
+  for (size_t n = 0; n < dataset.sweeps.size(); ++n) {
+    runs.push_back({std::move(dataset.sweeps[n].experiment), dataset.records[n].events});
+  }
+  return join_stills(std::move(runs));
+}
+
+void add_batch(ProcessedStills& stills, Harvest&& batch, std::span<const Calibration> calibrations,
+               bool keeps_hits) {
+  count_batch(batch, stills.statistics);
+  const auto hit =
+      std::ranges::find_if(batch.hits, [](const Hit& h) { return !h.indexer.empty(); });
+  if (hit != batch.hits.end() && !stills.picture) {
+    stills.picture =
+        FramePicture::of(stills.sets[hit->set], calibrations[hit->set].mask, *hit, batch.crystals);
+  }
+  if (!keeps_hits) batch.hits.clear();
+  stills.integrated.append(std::move(batch));
+}
+
+}  // namespace
+
+StillOptions still_options(const IntegrationOptions& options, const PriorKnowledge& prior,
+                           Accelerator* accelerator) {
+  return {.known = prior.crystal,
+          .spots = {.sigma_strong = options.spots.sigma_strong,
+                    .least_pixels = options.spots.min_pixels.value_or(kLeastStillPixels),
+                    .d_min = prior.range.d_min,
+                    .d_max = prior.range.d_max,
+                    .accelerator = accelerator},
+          .find_shadows = options.spots.find_shadows,
+          .least_spots = options.stills.min_spots,
+          .most_crystals = options.stills.max_crystals,
+          .indexer = options.indexer,
+          .max_cell = options.max_cell,
+          .refines_geometry = options.stills.refines_geometry,
+          .provenance = prior.crystfel_geom() != nullptr ? prior.crystfel_geom()->text : ""};
+}
+
+Experiment calibrated(Experiment experiment, const Calibration& calibration, bool was_refined,
+                      Log& log) {
+  const Pixels from = experiment.beam_centre().value_or(Pixels());
+  const double distance = experiment.detector.panels.front().distance();
+  experiment.detector = calibration.detector;
+  log.note(calibration.notes);
+  if (calibration.indexed == 0 || !was_refined) return experiment;
+  const Pixels to = experiment.beam_centre().value_or(Pixels());
+  log.note(fmt::format(
+      "On {} crystals, the beam centre was refined from {:.2f},{:.2f} to {:.2f},{:.2f} and the "
+      "distance from {:.3f} to {:.3f} mm; the spots' r.m.s.d. went from {:.2f} to {:.2f} pixels.",
+      calibration.indexed, from.x, from.y, to.x, to.y, distance,
+      experiment.detector.panels.front().distance(), calibration.first_rmsd, calibration.rmsd));
+  return experiment;
+}
+
+void require_crystals(const StillsReport& stills, const KnownCrystal& known, size_t min_spots,
+                      Log& log) {
+  if (stills.hits == 0) {
+    throw NoResult(
+        "no_hits",
+        fmt::format("None of the {} frames has {} spots. Likely reasons: no crystal met "
+                    "the beam; the spots are weak or very small; or the gain is too high. "
+                    "Look at a frame, then try --min-spots, --min-spot-size, "
+                    "--spot-sigma or --gain.",
+                    stills.frames, min_spots));
+  }
+  if (stills.indexed == 0) {
+    throw NoResult("none_indexed",
+                   fmt::format("None of {} hits could be indexed. Likely reasons: {}; the beam "
+                               "centre, distance or wavelength is wrong; or the spots are ice or "
+                               "noise. Try {}, --geometry, --beam or --distance.",
+                               stills.hits,
+                               known.cell ? "the cell or its centring is wrong"
+                                          : "the hits have too few spots to show their cell",
+                               known.cell ? "without --cell" : "--cell with --space-group"));
+  }
+  if (kFewIndexedOneIn * stills.indexed < stills.hits) {
+    log.warn(
+        Warning{"few_hits_indexed",
+                fmt::format("Only {} of {} hits were indexed. The rest may be noise or ice "
+                            "(--min-spots), or of another cell; or the geometry is still wrong.",
+                            stills.indexed, stills.hits)});
+  }
+}
+
+ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& options,
+                               const OutputFolder& folder, Context& context) {
+  ProcessedStills stills{dataset.prior, still_sets_of(dataset, context)};
+  Log& log = context.log;
+  if (options.step_files) log.note("Stills have no step files; --stream writes what each gave.");
+  const StillOptions per_frame = still_options(options, stills.prior, context.accelerator());
+  StillBatches batches(folder / "batches", stills.sets, per_frame, options.stills.resumes,
+                       context.ranks());
+  const std::vector<Calibration>& calibrations = [&]() -> auto& {
+    const TimedStep step(context, "calibrate");
+    return batches.calibrate(step.progress());
+  }();
+
+  StillsReport sample;
+  for (const Calibration& calibration : calibrations) {
+    sample.frames += calibration.frames;
+    sample.hits += calibration.hits;
+    sample.indexed += calibration.indexed;
+    if (calibration.lattice && !stills.reduced_cell)
+      stills.reduced_cell = calibration.lattice->cell;
+  }
+  StillsReport& counts = stills.statistics;
+  if (sample.indexed == 0 && sample.hits >= kHopelessHits) {
+    counts = sample;
+  } else {
+    const TimedStep step(context, "frames");
+    batches.process(step.progress());
+    batches.gather([&](Harvest&& batch) {
+      add_batch(stills, std::move(batch), calibrations, options.stills.writes_stream);
+    });
+  }
+  counts.ranks = context.ranks() != nullptr ? context.ranks()->count() : 1;
+  context.leave_ranks();
+
+  for (size_t n = 0; n < stills.sets.size(); ++n) {
+    Experiment& experiment = stills.sets[n].experiment;
+    experiment =
+        calibrated(std::move(experiment), calibrations[n], per_frame.refines_geometry, log);
+  }
+  coarsen(counts.stretches);
+  counts.resumed = batches.resumed_frames();
+  counts.unreadable = stills.integrated.unreadable;
+  counts.faults = stills.integrated.faults;
+  if (counts.unreadable > 0) {
+    log.warn(
+        Warning{"frames_unreadable",
+                fmt::format("{} of {} frames could not be read and were left out; the first: {}",
+                            counts.unreadable, counts.frames, counts.faults.front())});
+  }
+  try {
+    require_crystals(counts, stills.prior.crystal, options.stills.min_spots, log);
+  } catch (const NoResult& failure) {
+    log.fail(failure);
+  }
+  return stills;
+}
+
+}  // namespace harker

@@ -1,0 +1,38 @@
+// The steps from still frames to their crystals' partial intensities.
+#pragma once
+
+#include "harker/pipeline/dataset.h"
+#include "harker/pipeline/output_folder.h"
+#include "harker/stills/calibrate.h"
+
+namespace harker {
+
+struct ProcessedStills {
+  PriorKnowledge prior;
+  /// The stills by geometry, each set with its refined detector.
+  std::vector<StillSet> sets;
+  /// It keeps the hits and their spots only if a stream is to be written.
+  Harvest integrated;
+  /// The reduced cell in which the crystals are indexed.
+  std::optional<Cell> reduced_cell;
+  StillsReport statistics;
+  std::optional<FramePicture> picture;
+};
+
+/// Calibrates the detector on a sample of the stills, and then finds spots on, indexes and
+/// integrates every one. Under MPI the ranks share the batches, and the leader gets all crystals.
+ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& options,
+                               const OutputFolder& folder, Context& context);
+
+StillOptions still_options(const IntegrationOptions& options, const PriorKnowledge& prior,
+                           Accelerator* accelerator);
+
+/// Gives the experiment its calibrated detector, and logs what changed.
+Experiment calibrated(Experiment experiment, const Calibration& calibration, bool was_refined,
+                      Log& log);
+
+/// NoResult, with advice, unless some stills were indexed. Warns if few of the hits were.
+void require_crystals(const StillsReport& stills, const KnownCrystal& known, size_t min_spots,
+                      Log& log);
+
+}  // namespace harker

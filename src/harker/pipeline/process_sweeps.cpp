@@ -1,0 +1,91 @@
+#include "harker/pipeline/process_sweeps.h"
+
+#include "harker/core/side_by_side.h"
+#include "harker/index/blank_frames.h"
+#include "harker/pipeline/result_files.h"
+#include "harker/pipeline/sweep_steps.h"
+#include "harker/spots/wedges.h"
+
+namespace harker {
+namespace {
+
+// With fewer of the wedges' spots on the lattice or on ice rings, another lattice may be hiding.
+constexpr double kMinExplainedFraction = 0.75;
+
+bool is_one_clear_lattice(const Sweep&, const SweepRecord& record) {
+  const auto& found = record.statistics.indexing;
+  return found && found->others.empty() &&
+         static_cast<double>(found->indexed + found->ice_spots) >=
+             kMinExplainedFraction * static_cast<double>(found->spots);
+}
+
+bool is_sound_between_wedges(const Sweep& sweep, const SweepRecord& record) {
+  bool has_no_blanks = false, fits = false;
+  side_by_side({[&] { has_no_blanks = find_blank_frames(sweep, record.images->frames).empty(); },
+                [&] { fits = model_holds_between_wedges(sweep); }});
+  return has_no_blanks && fits;
+}
+
+// Integrates with a model from the spots of a few wedges, which spares most frames one reading.
+// Empty if any sweep fails, or shows something that wedges could have missed.
+std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
+                                           Context& context) {
+  for (Sweep& sweep : dataset.sweeps) sweep.wedges = plan_wedges(sweep.experiment.scan);
+  const auto all_pass = [&](const char* name, const auto& test) {
+    const TimedStep step(context, name);
+    bool passes = dataset.left_out.empty();
+    for (size_t n = 0; n < dataset.sweeps.size() && passes; ++n) {
+      passes = dataset.sweeps[n].wedges.empty() || test(dataset.sweeps[n], dataset.records[n]);
+    }
+    return passes;
+  };
+  const auto has_whole_spots = [](Sweep& sweep, SweepRecord&) { return keep_whole_spots(sweep); };
+  dataset = find_spots(std::move(dataset), options.spots, context);
+  if (!all_pass("spots", has_whole_spots)) return std::nullopt;
+  dataset = index_sweeps(std::move(dataset), options, context);
+  if (!all_pass("index", is_one_clear_lattice)) return std::nullopt;
+  dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
+  dataset = integrate_sweeps(std::move(dataset), options, context);
+  if (!all_pass("integrate", is_sound_between_wedges)) return std::nullopt;
+  context.log.note(
+      "Spots were looked for only in wedges along the sweep, whose model fits the frames between "
+      "them; --all-frames looks in all.");
+  return dataset;
+}
+
+Dataset process_from_all_frames(Dataset dataset, const IntegrationOptions& options,
+                                OutputFolder& folder, Context& context) {
+  const auto keep = [&](const char* expt, const char* refl, ReflRows rows) {
+    if (options.step_files) write_step_files(folder, dataset.sweeps, expt, refl, rows, context);
+  };
+  // The spots of a sweep that was followed have been found as its frames came.
+  if (!options.follow) dataset = find_spots(std::move(dataset), options.spots, context);
+  keep("imported", "strong", ReflRows::spots);
+  dataset = index_sweeps(std::move(dataset), options, context);
+  keep("indexed", "indexed", ReflRows::spots);
+  dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
+  keep("refined", "refined", ReflRows::spots);
+  dataset = integrate_sweeps(std::move(dataset), options, context);
+  keep("integrated", "integrated", ReflRows::integrated);
+  return dataset;
+}
+
+}  // namespace
+
+Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, OutputFolder& folder,
+                       Context& context) {
+  if (!context.leave_ranks()) return {};
+  const auto is_long = [](const Sweep& s) { return !plan_wedges(s.experiment.scan).empty(); };
+  const bool needs_all_spots = options.all_frames || options.step_files || options.follow;
+  if (!needs_all_spots && std::ranges::any_of(dataset.sweeps, is_long)) {
+    Context trial = context.for_trial();
+    if (std::optional<Dataset> result = process_from_wedges(dataset, options, trial)) {
+      context.log.append(trial.log);
+      return std::move(*result);
+    }
+    context.log.append_times(trial.log);
+  }
+  return process_from_all_frames(std::move(dataset), options, folder, context);
+}
+
+}  // namespace harker

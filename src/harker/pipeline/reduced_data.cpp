@@ -1,0 +1,122 @@
+#include "harker/pipeline/reduced_data.h"
+
+#include "harker/core/statistics.h"
+#include "harker/pipeline/sweep_warnings.h"
+#include "harker/scale/merge.h"
+
+namespace harker {
+namespace {
+
+// The report's page plots the cells of a sample of the stills.
+constexpr size_t kMaxCellsPlotted = 3000;
+
+// Null, with the reason logged, if too few reflections are left. The statistics come with the error
+// model and the treatment of Friedel mates filled in.
+std::unique_ptr<MergedIntensities> merge_and_diagnose(Uniques uniques, MergingReport statistics,
+                                                      const Beam& beam, const PriorKnowledge& prior,
+                                                      bool has_model, Context& context) try {
+  MergedData data{uniques.group, uniques.cell, beam.wavelength};
+  {
+    const TimedStep step(context, "merge");
+    statistics.limit = prior.given_d_min ? ResolutionLimit{*prior.given_d_min, "given"}
+                                         : resolution_limit(uniques);
+    data.reflections = merge(uniques, statistics.limit.d_min);
+    if (data.reflections.empty()) {
+      throw NoResult("no_intensities", "No reflection lies within the resolution limits.");
+    }
+    statistics.statistics =
+        merging_statistics(uniques, statistics.limit.d_min, statistics.anomalous);
+  }
+  const TimedStep step(context, "diagnose");
+  Diagnosis diagnosis =
+      diagnose(data, uniques, statistics.statistics, {beam.probe, prior.reference || has_model});
+  context.log.warn(diagnosis.warnings);
+  if (prior.reference) adopt_free_flags(*prior.reference, data);
+  return std::make_unique<MergedIntensities>(MergedIntensities{
+      std::move(uniques), std::move(data), std::move(statistics), std::move(diagnosis)});
+} catch (const NoResult& failure) {
+  context.log.fail(failure);
+  return nullptr;
+}
+
+// Each cell parameter's robust standard deviation about that of the merged cell.
+std::array<double, 6> cell_spread(std::span<const StillCrystal> crystals, const Cell& centre) {
+  std::array<double, 6> spread{};
+  for (size_t i = 0; i < spread.size(); ++i) {
+    std::vector<double> deviations(crystals.size());
+    std::ranges::transform(crystals, deviations.begin(), [&](const StillCrystal& c) {
+      return std::abs(Cell::of(c.basis).parameters()[i] - centre.parameters()[i]);
+    });
+    spread[i] = kSigmaPerMad * median(std::move(deviations));
+  }
+  return spread;
+}
+
+// Reindexes the crystals in place. Empty, with the reason logged, if there is no result.
+std::optional<MergedStills> post_refine_stills(ProcessedStills& stills, bool post_refines,
+                                               Context& context) {
+  if (stills.statistics.indexed == 0) return std::nullopt;
+  const TimedStep step(context, "scale");
+  try {
+    return merge_stills(stills.integrated.crystals, stills.reduced_cell.value_or(Cell()),
+                        {stills.prior.crystal, stills.prior.reference.get(), post_refines,
+                         stills.sets.front().experiment.beam.probe},
+                        step.progress());
+  } catch (const NoResult& failure) {
+    context.log.fail(failure);
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool has_model,
+                            Context& context) {
+  ScaledSweeps scaled = scale_sweeps(std::move(dataset), options, context);
+  if (!scaled.scales) return {std::move(scaled)};
+  const ScaleResult& scales = *scaled.scales;
+  MergingReport statistics{.anomalous = options.anomalous};
+  if (scales.errors_are_fitted) statistics.errors = scales.errors;
+  auto merged = merge_and_diagnose(uniques_of(scales), statistics,
+                                   scaled.dataset.sweeps.front().experiment.beam,
+                                   scaled.dataset.prior, has_model, context);
+  for (size_t n = 0; merged && n < scales.frames.size(); ++n) {
+    log_damage(scales.frames[n], merged->statistics.limit.d_min, scaled.dataset.records[n].position,
+               context.log);
+  }
+  return {std::move(scaled), std::move(merged)};
+}
+
+ReducedData scale_and_merge(ProcessedStills stills, const MergeOptions& options, bool has_model,
+                            Context& context) {
+  std::optional<MergedStills> refined = post_refine_stills(stills, options.post_refines, context);
+  if (!refined) return {ScaledStills{std::move(stills)}};
+  context.log.warn(refined->warnings);
+  const CrystalReport crystal{refined->uniques.cell, refined->uniques.group, refined->candidates};
+  const std::vector<StillCrystal>& crystals = stills.integrated.crystals;
+  stills.statistics.merging = {refined->partials.size(), refined->rejected,
+                               refined->reindexed,       refined->other_indexings,
+                               refined->rocking,         cell_spread(crystals, crystal.cell)};
+  for (const size_t n : spread_indices(crystals.size(), kMaxCellsPlotted)) {
+    stills.statistics.cells.push_back(Cell::of(crystals[n].basis));
+  }
+  auto merged =
+      merge_and_diagnose(std::move(refined->uniques), {.anomalous = options.anomalous},
+                         stills.sets.front().experiment.beam, stills.prior, has_model, context);
+  return {ScaledStills{std::move(stills), crystal, std::move(refined->partials)},
+          std::move(merged)};
+}
+
+ReducedData in_space_group(ReducedData data, const SpaceGroup& group) {
+  if (auto* const scaled = std::get_if<ScaledSweeps>(&data.unmerged)) {
+    scaled->scales->group = group;
+    for (Sweep& sweep : scaled->dataset.sweeps) sweep.experiment.indexed_crystal().group = group;
+  }
+  MergedIntensities& merged = *data.merged;
+  merged.data.group = merged.uniques.group = group;
+  merged.data.reflections = merge(merged.uniques, merged.statistics.limit.d_min);
+  if (const auto& reference = data.prior().reference) adopt_free_flags(*reference, merged.data);
+  return data;
+}
+
+}  // namespace harker

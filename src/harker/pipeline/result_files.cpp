@@ -1,0 +1,170 @@
+#include "harker/pipeline/result_files.h"
+
+#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/crystfel/crystfel_stream.h"
+#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/models/ccp4_map.h"
+#include "harker/formats/models/coot_script.h"
+#include "harker/formats/models/model_file.h"
+#include "harker/formats/reflections/intensity_tables.h"
+#include "harker/formats/reflections/mtz.h"
+
+namespace harker {
+namespace {
+
+using Path = const std::filesystem::path&;
+
+// gemmi holds a whole MTZ in memory, and counts its numbers in 31 bits.
+constexpr size_t kMaxUnmergedRows = 100'000'000;
+
+std::vector<OutputFile> unmerged_files(const ScaledSweeps& scaled, double d_min,
+                                       const OutputFolder& folder) {
+  const std::vector<Sweep>& sweeps = scaled.dataset.sweeps;
+  const ScaleResult& scales = *scaled.scales;
+  // The folder may be that of a run of XDS, whose own result must stay.
+  const std::string xds = "XDS_ASCII.HKL";
+  return {{folder.beside_inputs("unmerged.mtz"),
+           [&, d_min](Path path) { write_unmerged_mtz(path, sweeps, scales, d_min); }},
+          {folder.beside_inputs("unmerged.hkl"),
+           [&, d_min](Path path) { write_shelx_hkl(path, scales, d_min); }},
+          {is_foreign_xds_ascii(folder / xds) ? "harker_" + xds : folder.beside_inputs(xds),
+           [&, d_min](Path path) { write_xds_ascii(path, sweeps, scales, d_min); }}};
+}
+
+std::vector<OutputFile> unmerged_files(const ProcessedStills& stills,
+                                       std::span<const ScaledPartial> partials,
+                                       const MergedIntensities& merged, Log& log) {
+  const OutputFile shelx{"unmerged.hkl", [&](Path path) { write_shelx_hkl(path, merged.data); }};
+  if (partials.size() > kMaxUnmergedRows) {
+    log.note("There are too many observations for an unmerged.mtz; --stream writes them all.");
+    return {shelx};
+  }
+  const auto write_mtz = [&, partials](Path path) {
+    write_partials_mtz(path, stills.sets, stills.integrated.crystals, partials, merged.uniques,
+                       merged.statistics.limit.d_min);
+  };
+  return {shelx, {"unmerged.mtz", write_mtz}};
+}
+
+void write_stream_and_geometry(OutputFolder& folder, const ProcessedStills& stills,
+                               const MergedData& merged, Context& context) {
+  const CrystfelGeom* const geom = stills.prior.crystfel_geom();
+  if (!stills.integrated.hits.empty()) {
+    const auto write = [&](Path path) {
+      write_stream(path, stills.sets, stills.integrated, merged.group, merged.cell, geom);
+    };
+    folder.write({{"indexed.stream", write}}, context);
+  }
+  // The geometry that an earlier job refined may be this job's input, and then stays as it is.
+  const char* const name = geom != nullptr ? "geometry.geom" : "geometry.expt";
+  if (folder.is_input(name)) return;
+  Experiment refined = stills.sets.front().experiment;
+  refined.scan = {{1, 1}};
+  const auto write = [&](Path path) {
+    geom != nullptr ? write_whole(path, geom_text(refined, geom)) : write_expt(path, {&refined});
+  };
+  folder.write({{name, write}}, context);
+}
+
+void write_model_files(OutputFolder& folder, const std::string& name, const Model& model,
+                       Context& context) {
+  folder.write({{name + ".cif", [&](Path path) { write_mmcif(path, model); }},
+                {name + ".pdb", [&](Path path) { write_pdb(path, model); }}},
+               context);
+}
+
+void write_map_files(OutputFolder& folder, const MergedData& merged, const Observed& observed,
+                     const Maps& maps, Context& context) {
+  const auto map_writer = [&](const Grid3& grid) {
+    return [&](Path path) {
+      write_ccp4_map(path, observed.crystal.cell(), grid.layout().size, grid.values(),
+                     observed.crystal.group());
+    };
+  };
+  folder.write(
+      {{"maps.mtz", [&](Path path) { write_maps_mtz(path, merged, observed, maps.coefficients); }},
+       {"2fofc.ccp4", map_writer(maps.best)},
+       {"fofc.ccp4", map_writer(maps.difference)}},
+      context);
+}
+
+}  // namespace
+
+void write_step_files(OutputFolder& folder, const std::vector<Sweep>& sweeps,
+                      const std::string& expt_name, const std::string& refl_name, ReflRows rows,
+                      Context& context) {
+  if (sweeps.empty()) return;
+  if (rows != ReflRows::none) {
+    const auto write = [&](Path path) {
+      rows == ReflRows::spots ? write_spots(path, sweeps) : write_integrated(path, sweeps);
+    };
+    folder.write({{refl_name + ".refl", write}}, context);
+  }
+  std::vector<const Experiment*> experiments;
+  experiments.reserve(sweeps.size());
+  for (const Sweep& sweep : sweeps) experiments.push_back(&sweep.experiment);
+  folder.write({{expt_name + ".expt", [&](Path path) { write_expt(path, experiments); }}}, context);
+}
+
+void write_predicted(OutputFolder& folder, const PredictedSweeps& predicted, Context& context) {
+  const std::vector<Sweep>& sweeps = predicted.dataset.sweeps;
+  if (sweeps.empty()) return;
+  folder.write({{"predicted.refl", [&](Path path) { write_predictions(path, sweeps); }}}, context);
+  if (predicted.partials.empty()) return;
+  folder.write(
+      {{"partials.refl", [&](Path path) { write_partials(path, sweeps, predicted.partials); }}},
+      context);
+}
+
+void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context) {
+  const MergedIntensities& merged = *data.merged;
+  const MergedData& d = merged.data;
+  std::vector<OutputFile> files{
+      {"merged.mtz",
+       [&](Path path) { write_merged_mtz(path, d.group, d.cell, d.wavelength, d.reflections); }},
+      {"merged.cif", [&](Path path) { write_merged_cif(path, d, merged.statistics.statistics); }}};
+  const ScaledStills* const stills = data.stills();
+  std::ranges::move(stills != nullptr
+                        ? unmerged_files(stills->stills, stills->partials, merged, context.log)
+                        : unmerged_files(*data.sweeps(), merged.statistics.limit.d_min, folder),
+                    std::back_inserter(files));
+  folder.write(files, context);
+}
+
+void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_files,
+                   Context& context) {
+  if (!data.merged) return;
+  write_intensities(folder, data, context);
+  if (data.stills() != nullptr) {
+    write_stream_and_geometry(folder, data.stills()->stills, data.merged->data, context);
+    return;
+  }
+  const std::vector<Sweep>& sweeps = data.sweeps()->dataset.sweeps;
+  const auto has_geometry = [](const Sweep& sweep) { return sweep.experiment.has_geometry; };
+  if (!step_files || !std::ranges::all_of(sweeps, has_geometry)) return;
+  const ScaleResult* const scales = data.sweeps()->scales.get();
+  folder.write({{"scaled.refl", [&](Path path) { write_integrated(path, sweeps, scales); }}},
+               context);
+  write_step_files(folder, sweeps, "scaled", "", ReflRows::none, context);
+}
+
+void write_structure(OutputFolder& folder, const Structure& structure, Context& context) {
+  const auto& model = structure.model;
+  if (!model || !model->placed) return;
+  write_model_files(folder, "placed", model->placement.assembly.model, context);
+  if (!structure.maps || !model->findings) {
+    for (const char* name : {"refined.cif", "refined.pdb", "maps.mtz", "2fofc.ccp4", "fofc.ccp4"}) {
+      if (!std::filesystem::exists(folder / name)) continue;
+      context.log.note("The refined model and the maps in this folder are of an earlier run.");
+    }
+    return;
+  }
+  write_model_files(folder, "refined", model->atoms.model, context);
+  write_map_files(folder, structure.merged, structure.maps->observed, structure.maps->maps,
+                  context);
+  const std::string script = coot_script(model->findings->blobs, model->atoms.model);
+  folder.write({{"open_in_coot.py", [&](Path path) { write_whole(path, script); }}}, context);
+}
+
+}  // namespace harker

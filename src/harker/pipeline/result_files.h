@@ -1,0 +1,27 @@
+// Which files each result goes into, and their names.
+#pragma once
+
+#include "harker/pipeline/import.h"
+#include "harker/pipeline/output_folder.h"
+#include "harker/pipeline/structure.h"
+#include "harker/pipeline/sweep_steps.h"
+
+namespace harker {
+
+/// Writes EXPT_NAME.expt and, unless no rows are wanted, REFL_NAME.refl; nothing without sweeps.
+void write_step_files(OutputFolder& folder, const std::vector<Sweep>& sweeps,
+                      const std::string& expt_name, const std::string& refl_name, ReflRows rows,
+                      Context& context);
+void write_predicted(OutputFolder& folder, const PredictedSweeps& predicted, Context& context);
+
+/// Writes the merged and the unmerged intensities. The data must have been merged.
+void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context);
+/// Writes the intensities, and what goes with them: the sweeps' scaled step files if they are
+/// wanted, or the stills' refined geometry and any stream. Nothing, if the data were not merged.
+void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_files,
+                   Context& context);
+
+/// Writes the placed model and, unless that is wrong, the refined one and its maps.
+void write_structure(OutputFolder& folder, const Structure& structure, Context& context);
+
+}  // namespace harker

@@ -1,0 +1,218 @@
+#include "harker/pipeline/structure.h"
+
+#include <fmt/core.h>
+
+#include "harker/formats/models/model_file.h"
+#include "harker/formats/reflections/merged_file.h"
+#include "harker/model/anisotropy.h"
+#include "harker/mr/search_model.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A right placement clashes only in a few surface loops, which are less than this part of a copy.
+constexpr double kNotableClashing = 0.1;
+
+// One value serves all models. Alternatives may have their own, or else take the first model's.
+template <class T>
+std::optional<T> value_for(const std::vector<T>& values, size_t n, const ModelOptions& options,
+                           const char* name) {
+  const size_t models = options.models.size(), all = models + options.alternatives.size();
+  if (values.size() > 1 && values.size() != models && values.size() != all) {
+    throw InputError(fmt::format("{} has {} values for {} models: give one, or one for each", name,
+                                 values.size(), all));
+  }
+  return values.empty() ? std::nullopt : std::optional(values[n < values.size() ? n : 0]);
+}
+
+Probe probe_at(double wavelength) {
+  return wavelength > 0 && wavelength < kLongestElectronWavelength ? Probe::electron : Probe::x_ray;
+}
+
+std::vector<SpaceGroup> candidate_groups(const Observed& observed, const ModelData& data) {
+  const SpaceGroup& own = observed.crystal.group();
+  // Absences cannot tell enantiomorphic groups apart, so not even the user can know the hand.
+  if (data.group_is_given) {
+    return own.other_hand() == own ? std::vector{own} : std::vector{own, own.other_hand()};
+  }
+  if (!data.candidates) return possible_groups(observed);
+  const std::vector<SpaceGroup>& allowed = *data.candidates;
+  std::vector<SpaceGroup> groups = own.screw_variants();
+  std::erase_if(groups, [&](const SpaceGroup& group) {
+    return group != own && std::ranges::find(allowed, group) == allowed.end();
+  });
+  return groups;
+}
+
+DataReport statistics_of(const Observed& observed, const ModelData& data) {
+  return {.file = data.file,
+          .labels = data.labels,
+          .reflections = observed.rows.size(),
+          .free = static_cast<size_t>(std::ranges::count_if(observed.rows, &Amplitude::is_free)),
+          .d_max = 1 / std::sqrt(observed.rows.front().s2),
+          .d_min = observed.d_min(),
+          .twinning = test_twinning(observed, expected_intensities(observed)),
+          .wilson = wilson_plot(observed)};
+}
+
+std::string why_wrong(const Placement& placement) {
+  const bool was_searched = !placement.attempts.empty();
+  return fmt::format(
+      "The model does not fit these data: its z score is {:.1f}, where a solution has {} or more. "
+      "{}",
+      placement.assembly.z, kClearZ,
+      was_searched ? "Try a closer relative or a single domain, a lower --identity, or a lower "
+                     "symmetry; or the crystal may be of something else."
+                   : "If it comes from another crystal form, place it with `harker mr`.");
+}
+
+void log_doubts(const ModelReport& model, Log& log) {
+  const Assembly& assembly = model.placement.assembly;
+  log.warn(assembly.warnings);
+  if (model.verdict == Verdict::doubtful) {
+    log.warn(Warning{
+        "model_doubtful",
+        fmt::format("The placement has a z score of {:.1f}, but the refined model explains little "
+                    "of the data. It may be right and poor, or partly wrong: look at the maps.",
+                    assembly.z)});
+  }
+  if (std::ranges::any_of(assembly.copies,
+                          [](const PlacedCopy& c) { return c.clashing > kNotableClashing; })) {
+    log.warn(Warning{"model_clashes",
+                     "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
+                     "domains that the report lists under clashes."});
+  }
+  if (const auto& tncs = model.placement.pseudotranslation) log.warn(tncs->warning());
+}
+
+// Returns structure.model. Whatever NoResult interrupts, the structure keeps what was found so far.
+ModelReport& place(const ModelData& data, PlacementRequest request, Placing placing,
+                   Structure& structure, Context& context) {
+  const TimedStep step(context, "place");
+  const Observed observed = Observed::of(structure.merged, data.range);
+  const DataReport& statistics = structure.data.emplace(statistics_of(observed, data));
+  if (const auto warning = statistics.twinning.warning(); warning && !data.file.empty()) {
+    context.log.warn(*warning);
+  }
+  if (data.probe == Probe::electron) context.log.note("The atoms scatter electrons (--probe).");
+  request.groups = candidate_groups(observed, data);
+  request.scattering = {data.probe, context.accelerator()};
+  request.progress = step.progress();
+  structure.crystal = {observed.crystal.cell(), structure.merged.group, request.groups};
+  ModelReport& model = structure.model.emplace();
+  model.placement =
+      placing == Placing::by_search
+          ? place_by_search(std::move(request), observed)
+          : place_as_given(request.models.front(), observed, request.groups, request.scattering);
+  context.log.note(model.placement.notes);
+  return model;
+}
+
+// Returns the fit of the refined model. NoResult if the model is wrong.
+std::unique_ptr<ModelFit> refine_model(ModelReport& model, const MergedData& merged,
+                                       const ModelData& data, Context& context) {
+  const TimedStep step(context, "refine_model");
+  const Assembly& placed = model.placement.assembly;
+  auto fit = std::make_unique<ModelFit>(
+      Observed::of(merged, data.range).in_group(placed.model.group.value_or(merged.group)),
+      Scattering{data.probe, context.accelerator()}, ModelFit::Solvent::flat);
+  fit->settle(placed.model.atoms);
+  if (is_worth_refining(placed.z, model.placed.emplace(fit->agreement()))) {
+    model.atoms = refine_atoms(placed.model, *fit, step.progress());
+    model.verdict = verdict_of(placed.z, model.refined.emplace(fit->agreement()));
+  }
+  if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
+  return fit;
+}
+
+void adopt_group(const SpaceGroup& group, Structure& structure, Log& log) {
+  MergedData& merged = structure.merged;
+  if (group != merged.group) {
+    log.note(fmt::format("The model settles the space group as {}; the data had {}.", group.name(),
+                         merged.group.name()));
+  }
+  merged.group = group;
+  structure.crystal = {group.laue_group().symmetrized(merged.cell), group, {group}};
+}
+
+}  // namespace
+
+ModelData model_data(const ReducedData& data, const ModelOptions& options) {
+  const PriorKnowledge& prior = data.prior();
+  ModelData result{data.merged->data, prior.range, probe_at(data.merged->data.wavelength),
+                   prior.crystal.group.has_value()};
+  if (const ScaledSweeps* const scaled = data.sweeps(); scaled != nullptr && scaled->symmetry) {
+    result.probe = scaled->dataset.sweeps.front().experiment.beam.probe;
+    result.candidates = scaled->symmetry->candidates;
+  }
+  result.probe = options.probe.value_or(result.probe);
+  return result;
+}
+
+ModelData read_model_data(const fs::path& path, const ImportOptions& import_options,
+                          const ModelOptions& options, Context& context) {
+  const TimedStep step(context, "import");
+  MergedFile file = read_merged(path, options.labels, import_options.known);
+  context.log.note(file.notes);
+  const Probe probe = options.probe.value_or(probe_at(file.data.wavelength));
+  return {.merged = std::move(file.data),
+          .range = import_options.range,
+          .probe = probe,
+          .group_is_given = import_options.known.group.has_value(),
+          .file = path.string(),
+          .labels = std::move(file.labels)};
+}
+
+PlacementRequest read_models(const ModelOptions& options, Context& context) {
+  const TimedStep step(context, "import");
+  const auto read = [&](const fs::path& path) {
+    ModelFile file = read_model(path);
+    for (const std::string& text : file.notes) {
+      context.log.note(path.filename().string() + ": " + text);
+    }
+    return std::move(file.model);
+  };
+  std::vector<fs::path> paths = options.models;
+  paths.insert(paths.end(), options.alternatives.begin(), options.alternatives.end());
+  PlacementRequest request;
+  for (size_t n = 0; n < paths.size(); ++n) {
+    // With only alternatives, the first of them is the model.
+    auto& list = n < options.models.size() || n == 0 ? request.models : request.alternatives;
+    list.push_back({paths[n].filename().string(), read(paths[n]),
+                    value_for(options.identities, n, options, "--identity").value_or(1),
+                    value_for(options.copies, n, options, "--copies")});
+    if (stripped(list.back().model, 1).atoms.empty()) {
+      throw InputError(paths[n], "it has no atoms but waters and hydrogens");
+    }
+  }
+  if (options.fixed) request.fixed = read(*options.fixed);
+  if (paths.empty()) throw InputError("there is no model to place: name a PDB or mmCIF file");
+  return request;
+}
+
+Structure solve(ModelData data, PlacementRequest models, Placing placing, Context& context) {
+  Structure structure{std::move(data.merged)};
+  const MergedData& merged = structure.merged;
+  structure.crystal = {merged.cell, merged.group,
+                       data.candidates.value_or(std::vector{merged.group})};
+  if (!data.file.empty()) structure.data = {data.file, data.labels};
+  try {
+    ModelReport& model = place(data, std::move(models), placing, structure, context);
+    const std::unique_ptr<ModelFit> fit = refine_model(model, merged, data, context);
+    adopt_group(fit->observed().crystal.group(), structure, context.log);
+    log_doubts(model, context.log);
+    const TimedStep step(context, "maps");
+    auto [maps, findings] = inspect(model.atoms.model, *fit);
+    structure.pictures = BlobPicture::of(findings.blobs, maps.difference, model.atoms.model);
+    model.findings = std::move(findings);
+    structure.maps =
+        std::make_unique<StructureMaps>(StructureMaps{fit->observed(), std::move(maps)});
+  } catch (const NoResult& failure) {
+    context.log.fail(failure);
+  }
+  return structure;
+}
+
+}  // namespace harker

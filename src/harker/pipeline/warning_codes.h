@@ -1,0 +1,75 @@
+// Every code that a report can hold. The codes are stable; docs/warnings.md explains each.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace harker {
+
+struct WarningCode {
+  /// What the report does with a second warning of this code, for the same sweep.
+  enum class Repeat : uint8_t { joined, listed, dropped };
+
+  std::string_view code;
+  Repeat repeat = Repeat::listed;
+};
+
+inline constexpr auto kWarningCodes = [] {
+  using enum WarningCode::Repeat;
+  return std::to_array<WarningCode>({
+      // Repairs.
+      {"axis_changed"},
+      {"beam_centre_moved"},
+      {"blank_frames"},
+      {"extra_lattice"},
+      {"frames_missing", joined},
+      {"frames_unreadable"},
+      {"hot_pixels_masked"},
+      {"ice_rings", joined},
+      {"powder_rings"},
+      {"radiation_damage", joined},
+      {"shadow_masked"},
+      {"sweep_left_out"},
+      // Warnings about the data.
+      {"anisotropy"},
+      {"device_failed"},
+      {"few_hits_indexed"},
+      {"few_spots_indexed"},
+      {"indexing_ambiguity"},
+      {"laue_group_uncertain"},
+      {"low_completeness"},
+      {"overlaps"},
+      {"overloads"},
+      {"possible_supercell"},
+      {"pseudotranslation", dropped},
+      {"reference_disagrees"},
+      {"refinement_not_converged"},
+      {"scaling_not_converged"},
+      {"scan_too_short"},
+      {"space_group_doubtful"},
+      {"sweeps_disagree"},
+      {"too_few_repeats"},
+      {"twinning"},
+      // Warnings about the model.
+      {"copies_missing"},
+      {"model_clashes"},
+      {"model_doubtful"},
+      // Reasons for no result.
+      {"cell_mismatch"},
+      {"model_does_not_pack"},
+      {"model_too_large"},
+      {"model_wrong"},
+      {"no_hits"},
+      {"no_intensities"},
+      {"no_lattice"},
+      {"no_profile"},
+      {"none_indexed"},
+      {"refinement_failed"},
+      {"space_group_mismatch"},
+      {"sweeps_differ"},
+      {"too_few_reflections"},
+  });
+}();
+
+}  // namespace harker
