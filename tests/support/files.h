@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <string>
@@ -50,8 +51,12 @@ Outcome run_harker(const fs::path& folder, const std::string& arguments,
 
 }  // namespace harker::test
 
-#define SKIP_WITHOUT(path) \
-  if (!std::filesystem::exists(path)) GTEST_SKIP() << "needs the reference data " << (path)
+/// Skips a test whose reference data are absent, or fails it if HARKER_NEEDS_DATA is set, as in CI.
+#define SKIP_WITHOUT(path)                                                                  \
+  if (!std::filesystem::exists(path)) {                                                     \
+    ASSERT_EQ(std::getenv("HARKER_NEEDS_DATA"), nullptr) << "no reference data " << (path); \
+    GTEST_SKIP() << "needs the reference data " << (path);                                  \
+  }
 
 /// Expects an exception of this type whose message has the text.
 #define EXPECT_FAULT(statement, type, text)                                             \
