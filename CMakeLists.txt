@@ -6,6 +6,7 @@ option(HARKER_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(HARKER_PERIODIC_ONLY "Build only neighbours and PME, which need no image library" OFF)
 option(HARKER_CUDA "Compile the kernels for CUDA, if the toolkit is there" ON)
 option(HARKER_MPI "Let several processes share stills, if MPI is there" ON)
+option(HARKER_UNITY "Compile each folder as one unit, which halves a full build" ON)
 option(HARKER_WERROR "Treat compiler warnings as errors" OFF)
 option(HARKER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
@@ -21,8 +22,10 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # Without these it keeps nothing that uses a precompiled header.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+  # Without the sloppiness ccache keeps nothing that uses a precompiled header. Its depend mode
+  # spares each new file a run of the preprocessor.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 ${CCACHE})
 endif()
 
 include(cmake/Dependencies.cmake)
@@ -30,7 +33,7 @@ if(NOT HARKER_PERIODIC_ONLY)
   include(cmake/FormatDependencies.cmake)
 endif()
 include(cmake/Install.cmake)
-include(cmake/PrecompiledHeaders.cmake)
+include(cmake/Sources.cmake)
 
 # A fused multiply-add rounds differently, and not every processor has one.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)

@@ -16,6 +16,15 @@ find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f fftw3)
 
+# Vector code is compiled once for each of Highway's targets, so only these are kept: portable, AVX2,
+# AVX-512 and NEON.
+set(targets "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_AVX3|HWY_NEON")
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.4)
+  string(APPEND targets "|HWY_NEON_WITHOUT_AES")
+endif()
+set_property(TARGET hwy::hwy APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(~(${targets}))")
+
 # From version 12.2, <fmt/core.h> has fmt::format only on request.
 if(fmt_VERSION VERSION_GREATER_EQUAL 12)
   set_property(TARGET fmt::fmt APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_DEPRECATED_HEAVY_CORE)

@@ -32,5 +32,6 @@ function(harker_kernels target name source)
     COMMENT "Embedding the ${name} kernels"
     VERBATIM)
   target_sources(${target} PRIVATE ${stem}.cpp)
+  set_source_files_properties(${stem}.cpp PROPERTIES UNITY_GROUP kernels)
   set_property(GLOBAL APPEND PROPERTY HARKER_PROGRAMS ${name})
 endfunction()

@@ -1,5 +1,5 @@
-# harker_report_page() writes the header report_page.h, with the report's style and script.
-function(harker_report_page)
+# harker_report_page(TARGET) writes the header report_page.h, with the report's style and script.
+function(harker_report_page target)
   set(folder ${PROJECT_SOURCE_DIR}/src/harker/report/page)
   file(READ ${folder}/page.css style)
   set(script "")
@@ -13,6 +13,5 @@ function(harker_report_page)
   file(WRITE ${header}.new "inline constexpr const char* kPageStyle = R\"page(${style})page\";\n"
     "inline constexpr const char* kPageScript = R\"page(${script})page\";\n")
   file(COPY_FILE ${header}.new ${header} ONLY_IF_DIFFERENT)
-  set_source_files_properties(harker/report/report_html.cpp PROPERTIES
-    INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/page)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/page)
 endfunction()

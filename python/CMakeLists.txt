@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 add_compile_options(-O1)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(harker_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+set_target_properties(harker_python PROPERTIES UNITY_BUILD ${HARKER_UNITY})
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(harker_python PRIVATE harker_api)
 # Another copy of gemmi or Eigen in the same process must not meet ours.

@@ -6,9 +6,9 @@ function(harker_library name)
   else()
     list(FILTER sources EXCLUDE REGEX "device/cuda_[a-z]*\\.cpp$")
   endif()
-  add_library(${name} STATIC ${sources})
+  add_library(${name} STATIC)
   target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-  harker_precompile(${name})
+  harker_sources(${name} FILES ${sources})
 endfunction()
 
 # What a simulation code can link without HDF5 or any image code.
@@ -38,31 +38,34 @@ if(HARKER_PERIODIC_ONLY)
   return()
 endif()
 
-harker_library(harker
+harker_library(harker_steps
   crystal experiment spots predict refine index integrate scale symmetry stills model diagnose mr
-  simulate formats report pipeline commands)
-target_link_libraries(harker
+  simulate formats)
+target_link_libraries(harker_steps
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
           hwy::hwy nlohmann_json::nlohmann_json)
-harker_kernels(harker threshold spots/threshold.cl)
-harker_kernels(harker predict predict/predict.cl DOUBLE)
-harker_kernels(harker fft_search index/fft_search.cl)
-harker_kernels(harker samples index/samples.cl)
-harker_kernels(harker slices integrate/slices.cl)
-harker_kernels(harker chunk formats/codecs/chunk.cl)
-harker_kernels(harker density model/density.cl)
-harker_kernels(harker rotation mr/rotation.cl DOUBLE)
-include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
-harker_report_page()
+harker_kernels(harker_steps threshold spots/threshold.cl)
+harker_kernels(harker_steps predict predict/predict.cl DOUBLE)
+harker_kernels(harker_steps fft_search index/fft_search.cl)
+harker_kernels(harker_steps samples index/samples.cl)
+harker_kernels(harker_steps slices integrate/slices.cl)
+harker_kernels(harker_steps chunk formats/codecs/chunk.cl)
+harker_kernels(harker_steps density model/density.cl)
+harker_kernels(harker_steps rotation mr/rotation.cl DOUBLE)
 set_source_files_properties(harker/formats/bytes/cif_columns.cpp harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
-# These only direct the steps and word their results, and compile a third sooner so.
-file(GLOB plain harker/pipeline/*.cpp harker/commands/*.cpp harker/report/*_json.cpp harker/report/*_summary.cpp
-  harker/report/report_html.cpp harker/formats/dials/dials_expt*.cpp harker/formats/crystfel/crystfel_*.cpp)
-set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS -O1)
 # gemmi cuts PDB lines to length on purpose.
 set_source_files_properties(harker/formats/models/model_writer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
 # GCC 12 sees an overflow that is not there, in std::string as gemmi uses it.
 set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+# These folders only direct the steps and word their results, and compile a third sooner at -O1.
+# The picture of a frame is their one loop over pixels.
+harker_library(harker report pipeline commands)
+target_link_libraries(harker PUBLIC harker_steps PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(harker PRIVATE -O1)
+set_source_files_properties(harker/report/pictures.cpp PROPERTIES COMPILE_OPTIONS -O3)
+include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
+harker_report_page(harker)

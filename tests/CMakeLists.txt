@@ -2,14 +2,14 @@ find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /cuda_emulator/)
-add_executable(harker_tests ${sources})
+add_executable(harker_tests)
+harker_sources(harker_tests FILES ${sources} PRECOMPILE <gtest/gtest.h>)
 target_include_directories(harker_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(harker_tests PRIVATE
   harker GTest::gtest_main BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
   ZLIB::ZLIB hwy::hwy nlohmann_json::nlohmann_json)
 # The tests' own code needs no speed, and compiles in half the time so.
 target_compile_options(harker_tests PRIVATE -O1)
-harker_precompile(harker_tests <gtest/gtest.h>)
 add_dependencies(harker_tests harker_program)
 
 include(GoogleTest)
@@ -22,8 +22,7 @@ if(HARKER_MPI)
   find_package(MPI QUIET COMPONENTS C)
 endif()
 if(HARKER_MPI AND MPI_C_FOUND AND MPIEXEC_EXECUTABLE)
-  set_source_files_properties(pipeline/stills_program_test.cpp PROPERTIES COMPILE_DEFINITIONS
-    "HARKER_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
+  target_compile_definitions(harker_tests PRIVATE "HARKER_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
 endif()
 
 # With HARKER_SIMD=portable in its environment, ctest runs them all so.

@@ -2,7 +2,8 @@
 add_compile_options(-O1)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(harker_program ${sources})
+add_executable(harker_program)
+harker_sources(harker_program FILES ${sources})
 set_target_properties(harker_program PROPERTIES OUTPUT_NAME harker)
 target_link_libraries(harker_program PRIVATE harker CLI11::CLI11)
 

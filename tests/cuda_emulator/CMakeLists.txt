@@ -15,7 +15,7 @@ foreach(name IN LISTS programs)
   set(text ${PROJECT_BINARY_DIR}/kernels/${name}.cu)
   add_custom_command(
     OUTPUT ${name}.cpp
-    DEPENDS harker ${text}
+    DEPENDS harker_steps ${text}
     COMMAND sed -n -e "1i #include \"cuda_words.h\"" -e "1i #include \"${text}\""
       -e "s/^HK_KERNEL void \\([a-z_]*\\).*/EMULATE(\\1)/p" ${text} > ${name}.cpp
     VERBATIM)

@@ -7,8 +7,8 @@
 
 #include "harker/core/statistics.h"
 #include "harker/experiment/frame_band.h"
-#include "harker/formats/import/images.h"
 #include "harker/formats/dials/refl_table.h"
+#include "harker/formats/import/images.h"
 #include "support/models.h"
 #include "support/program.h"
 

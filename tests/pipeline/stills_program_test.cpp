@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "harker/core/statistics.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/formats/crystfel/crystfel_geom.h"
 #include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/bytes/file_io.h"
 #include "support/files.h"
 
 namespace harker::test {
