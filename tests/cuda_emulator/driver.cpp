@@ -18,7 +18,7 @@
 #include <sstream>
 #include <vector>
 
-#include "groups.h"
+#include "emulator.h"
 
 struct CUctx_st {};
 struct CUstream_st {

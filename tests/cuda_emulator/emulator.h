@@ -23,4 +23,8 @@ struct Entry {
   const unsigned* sizes;
 };
 
+/// Runs a launch. A block's threads take turns from barrier to barrier, and every second block runs
+/// them in reverse, so that a missing barrier shows.
+void run_groups(const Entry& entry, unsigned groups, unsigned lanes, void** arguments);
+
 }  // namespace harker::emulator

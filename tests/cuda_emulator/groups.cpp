@@ -1,4 +1,4 @@
-#include "groups.h"
+#include "emulator.h"
 
 #include <ucontext.h>
 

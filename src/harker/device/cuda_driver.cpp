@@ -115,7 +115,7 @@ class CudaDriver : public Driver {
 };
 
 // In the primary context, which is the one that callers of CUDA's runtime are in.
-std::shared_ptr<Driver> open_by_index(int index) {
+std::shared_ptr<Driver> open_cuda(int index) {
   DeviceInfo info = survey_cuda().devices.at(index);
   CUdevice device = 0;
   CUcontext context = nullptr;
@@ -127,7 +127,7 @@ std::shared_ptr<Driver> open_by_index(int index) {
                                       }));
 }
 
-std::shared_ptr<Driver> adopt(void* queue) {
+std::shared_ptr<Driver> adopt_cuda(void* queue) {
   const DeviceSurvey survey = survey_cuda();
   if (survey.devices.empty()) throw DeviceFault(survey.obstacles.front());
   CUcontext context = nullptr;
@@ -142,6 +142,6 @@ std::shared_ptr<Driver> adopt(void* queue) {
 
 }  // namespace
 
-BackendEntry cuda_entry() { return {survey_cuda, open_by_index, adopt}; }
+BackendEntry cuda_entry() { return {survey_cuda, open_cuda, adopt_cuda}; }
 
 }  // namespace harker

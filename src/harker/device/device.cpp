@@ -1,14 +1,8 @@
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "harker/device/device_state.h"
 
 namespace harker {
-namespace {
-
-constexpr size_t kMostOpenTimers = 1024;
-
-}  // namespace
 
 DeviceSurvey survey_devices(Backend backend) { return entry_of(backend).survey(); }
 
@@ -57,12 +51,9 @@ void* Device::State::kernel(const Kernel& which) {
   const std::scoped_lock lock(build_mutex_);
   Built& built = built_[&which.program];
   if (!built.program) built.program = driver->build(which.program);
-  auto found = built.kernels.find(which.name);
-  if (found == built.kernels.end()) {
-    found =
-        built.kernels.emplace(which.name, driver->kernel_of(built.program.get(), which.name)).first;
-  }
-  return found->second.get();
+  Driver::Handle& handle = built.kernels[which.name];
+  if (!handle) handle = driver->kernel_of(built.program.get(), which.name);
+  return handle.get();
 }
 
 void Device::State::check_alive() {
@@ -78,7 +69,8 @@ void Device::State::record(const char* name, void* queue, const std::function<vo
   KernelUsage& entry = usage_[name];
   ++entry.launches;
   if (stop) timers_.push_back({&entry, std::move(start), std::move(stop)});
-  read_timers(kMostOpenTimers);
+  constexpr size_t kMaxPendingTimers = 1024;
+  read_timers(kMaxPendingTimers);
 }
 
 void Device::State::read_timers(size_t keep) {

@@ -37,7 +37,7 @@ struct Device::State : std::enable_shared_from_this<State> {
   };
   struct Built {
     Driver::Handle program;
-    std::map<std::string, Driver::Handle, std::less<>> kernels;
+    std::map<std::string, Driver::Handle> kernels;
   };
   void read_timers(size_t keep);
 

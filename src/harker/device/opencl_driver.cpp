@@ -8,11 +8,11 @@
 namespace harker {
 namespace {
 
-// Runs a call that reports through its last argument, and wraps what it made.
-template <class Make, class Release>
-Driver::Handle created(const char* doing, const Make& make, Release release) {
+// Calls a clCreate function, whose last parameter returns the status, and owns the new object.
+template <class Release, class Create, class... Arguments>
+Driver::Handle created(const char* doing, Release release, Create create, Arguments... arguments) {
   cl_int status = CL_SUCCESS;
-  auto* made = make(&status);
+  auto* made = create(arguments..., &status);
   check_opencl(status, doing);
   return {made, release};
 }
@@ -30,12 +30,8 @@ class OpenClDriver : public Driver {
   Handle allocate(size_t bytes, Placement placement) override {
     const cl_mem_flags flags =
         CL_MEM_READ_WRITE | (placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
-    return created(
-        "allocating",
-        [&](cl_int* status) {
-          return cl_.clCreateBuffer(context(), flags, bytes, nullptr, status);
-        },
-        cl_.clReleaseMemObject);
+    return created("allocating", cl_.clReleaseMemObject, cl_.clCreateBuffer, context(), flags,
+                   bytes, nullptr);
   }
   void* map(void* queue, void* memory, size_t bytes) override {
     cl_int status = CL_SUCCESS;
@@ -53,15 +49,12 @@ class OpenClDriver : public Driver {
 
   // OpenCL 1.2 has no priorities.
   Handle make_queue(Priority) override {
-    return created(
-        "making a queue",
-        [&](cl_int* status) {
-          return cl_.clCreateCommandQueue(context(), id_, CL_QUEUE_PROFILING_ENABLE, status);
-        },
-        [](cl_command_queue queue) {
-          opencl().clFinish(queue);
-          opencl().clReleaseCommandQueue(queue);
-        });
+    const auto release = [](cl_command_queue queue) {
+      opencl().clFinish(queue);
+      opencl().clReleaseCommandQueue(queue);
+    };
+    return created("making a queue", release, cl_.clCreateCommandQueue, context(), id_,
+                   CL_QUEUE_PROFILING_ENABLE);
   }
   void upload(void* queue, void* memory, const void* host, size_t bytes) override {
     check_opencl(cl_.clEnqueueWriteBuffer(as_queue(queue), as_memory(memory), CL_FALSE, 0, bytes,
@@ -113,12 +106,8 @@ class OpenClDriver : public Driver {
 
   Handle build(const Program& program) override {
     const char* source = program.opencl_source;
-    Handle built = created(
-        "loading kernels",
-        [&](cl_int* status) {
-          return cl_.clCreateProgramWithSource(context(), 1, &source, nullptr, status);
-        },
-        cl_.clReleaseProgram);
+    Handle built = created("loading kernels", cl_.clReleaseProgram, cl_.clCreateProgramWithSource,
+                           context(), 1, &source, nullptr);
     std::string options = "-cl-std=CL1.2 -w";
     if ((opencl_property<cl_device_fp_config>(id_, CL_DEVICE_SINGLE_FP_CONFIG) &
          CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
@@ -132,12 +121,8 @@ class OpenClDriver : public Driver {
     return built;
   }
   Handle kernel_of(void* program, const char* name) override {
-    return created(
-        "finding a kernel",
-        [&](cl_int* status) {
-          return cl_.clCreateKernel(static_cast<cl_program>(program), name, status);
-        },
-        cl_.clReleaseKernel);
+    return created("finding a kernel", cl_.clReleaseKernel, cl_.clCreateKernel,
+                   static_cast<cl_program>(program), name);
   }
   void launch(void* queue, void* kernel, Grid grid,
               std::span<const KernelArgument> arguments) override {
@@ -186,7 +171,7 @@ class OpenClDriver : public Driver {
   Handle last_launch_;
 };
 
-DeviceSurvey survey() {
+DeviceSurvey survey_opencl() {
   DeviceSurvey found;
   for (OpenClDevice& device : opencl_devices(found.obstacles)) {
     found.devices.push_back(std::move(device.info));
@@ -194,19 +179,16 @@ DeviceSurvey survey() {
   return found;
 }
 
-std::shared_ptr<Driver> open_by_index(int index) {
+std::shared_ptr<Driver> open_opencl(int index) {
   std::vector<std::string> obstacles;
   OpenClDevice device = opencl_devices(obstacles).at(index);
-  Driver::Handle context = created(
-      "opening it",
-      [&](cl_int* status) {
-        return opencl().clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, status);
-      },
-      opencl().clReleaseContext);
+  Driver::Handle context =
+      created("opening it", opencl().clReleaseContext, opencl().clCreateContext, nullptr, 1,
+              &device.id, nullptr, nullptr);
   return std::make_shared<OpenClDriver>(std::move(device), std::move(context));
 }
 
-std::shared_ptr<Driver> adopt(void* queue) {
+std::shared_ptr<Driver> adopt_opencl(void* queue) {
   const OpenClApi& cl = opencl();
   if (!cl.library.fault().empty()) throw DeviceFault(cl.library.fault());
   const auto read = [&]<class T>(cl_command_queue_info what, T& value) {
@@ -230,6 +212,6 @@ std::shared_ptr<Driver> adopt(void* queue) {
 
 }  // namespace
 
-BackendEntry opencl_entry() { return {survey, open_by_index, adopt}; }
+BackendEntry opencl_entry() { return {survey_opencl, open_opencl, adopt_opencl}; }
 
 }  // namespace harker

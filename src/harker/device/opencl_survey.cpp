@@ -48,17 +48,15 @@ void check_opencl(cl_int status, const char* doing) {
 }
 
 DeviceInfo describe_opencl(cl_device_id device) {
-  const bool is_cpu =
-      (opencl_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
-  const bool is_gpu =
-      (opencl_property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  const auto type = opencl_property<cl_device_type>(device, CL_DEVICE_TYPE);
+  const bool is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
   const bool has_large_groups =
       opencl_property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= 256;
   return {
       .backend = Backend::opencl,
       .name = text_of(device, CL_DEVICE_NAME),
       .driver = text_of(device, CL_DRIVER_VERSION),
-      .is_gpu = is_gpu && !is_cpu,
+      .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0 && !is_cpu,
       .has_double = opencl_property<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
       .shares_memory = opencl_property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
       .memory = opencl_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
