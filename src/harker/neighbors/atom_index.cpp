@@ -6,7 +6,7 @@
 namespace harker {
 namespace {
 
-constexpr size_t kBlock = 4096;
+constexpr size_t kIndexBlock = 4096;
 constexpr double kSphere = 4 * kPi / 3;
 // Beyond this many bins for each atom, the tree is faster.
 constexpr double kMostBinsEach = 16;
@@ -29,7 +29,7 @@ void AtomIndex::place(const AnyFrames& frames, size_t frame) {
   cell_ = frames.cell(frame);
   const size_t atoms = frames.layout.atoms;
   placed_.resize(atoms);
-  const Survey survey = ordered_sum(atoms, kBlock, Survey(), [&](Survey& sum, size_t i) {
+  const Survey survey = ordered_sum(atoms, kIndexBlock, Survey(), [&](Survey& sum, size_t i) {
     PlacedAtom& atom = placed_[i];
     atom.index = kMaskedAtom;
     if (!frames.takes_part(i)) return;
@@ -153,7 +153,7 @@ void AtomIndex::order_along_curve() {
     bounds = joined(bounds, bounds_of(atom.at, atom.at));
     keys.emplace_back(0, atom.index);
   }
-  parallel_blocks(count_, kBlock, [&](size_t begin, size_t end) {
+  parallel_blocks(count_, kIndexBlock, [&](size_t begin, size_t end) {
     for (auto& [key, atom] : std::span(keys).subspan(begin, end - begin)) {
       key = hilbert_key(placed_[atom].at, bounds, 21);
     }
@@ -184,7 +184,7 @@ void AtomIndex::build(const AnyFrames& frames, size_t frame, const Query& query,
     std::ranges::fill(column.resize(count_ + kScreenPadding).subspan(count_), 0);
   }
   std::ranges::fill(indices_.resize(count_ + kScreenPadding).subspan(count_), -1);
-  parallel_blocks(count_, kBlock, [&](size_t begin, size_t end) {
+  parallel_blocks(count_, kIndexBlock, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       __builtin_prefetch(&placed_[order_[std::min(i + 16, end - 1)]]);
       const PlacedAtom& atom = sorted_[i] = placed_[order_[i]];

@@ -7,7 +7,7 @@
 namespace harker {
 namespace {
 
-constexpr size_t kBlock = 2048;
+constexpr size_t kVerletBlock = 2048;
 // A list of this size fits anywhere, and is not worth asking the system about.
 constexpr size_t kSmallList = 1 << 20;
 
@@ -87,7 +87,7 @@ void CpuSearch::keep_places() {
   const AnyFrames& frames = job_.frames;
   const std::vector<SkinCell> cells = skin_cells();
   kept_places_.resize(frames.total());
-  parallel_blocks(frames.total(), kBlock, [&](size_t begin, size_t end) {
+  parallel_blocks(frames.total(), kVerletBlock, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       kept_places_[i] =
           kept_place(&cells[i / frames.layout.atoms], frames.position(i), frames.takes_part(i));
@@ -100,13 +100,12 @@ bool CpuSearch::reuse() {
   const std::vector<SkinCell> cells = skin_cells();
   const auto cell_of = [&](size_t atom) { return &cells[atom / frames.layout.atoms]; };
   const size_t strays =
-      ordered_sum(frames.total(), kBlock, size_t{0}, [&](size_t& count, size_t i) {
-        count += has_strayed(cell_of(i), kept_places_[i], frames.position(i), frames.takes_part(i))
-                     ? 1
-                     : 0;
+      ordered_sum(frames.total(), kVerletBlock, size_t{0}, [&](size_t& count, size_t i) {
+        if (has_strayed(cell_of(i), kept_places_[i], frames.position(i), frames.takes_part(i)))
+          ++count;
       });
   if (strays > 0) return false;
-  parallel_blocks(frames.total(), kBlock / 8, [&](size_t begin, size_t end) {
+  parallel_blocks(frames.total(), kVerletBlock / 8, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       update_row(cell_of(i), frames.positions.data, frames.layout, i, starts_.data(),
                  entries_.data());

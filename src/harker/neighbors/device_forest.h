@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harker/device/ordering.h"
-#include "harker/neighbors/forest_math.h"
+#include "harker/neighbors/tree_math.h"
 #include "harker/periodic/any_frames.h"
 
 namespace harker {

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "harker/neighbors/atom_index.h"
-#include "harker/neighbors/exact_entries.h"
 
 namespace harker {
 

@@ -1,6 +1,7 @@
 // Builds each frame's tree, and searches it with a thread to each atom.
-#include "harker/neighbors/forest_math.h"
 #include "harker/neighbors/skin_math.h"
+#include "harker/neighbors/tree_math.h"
+#include "harker/periodic/findings.h"
 
 HK_FUNCTION uint32_t ordered_bits(double value) {
   const uint32_t bits = float_bits((float)value);
@@ -9,10 +10,6 @@ HK_FUNCTION uint32_t ordered_bits(double value) {
 
 HK_FUNCTION double from_ordered_bits(uint32_t bits) {
   return bits_float(bits >> 31 != 0 ? bits & 0x7fffffffU : ~bits);
-}
-
-HK_FUNCTION bool takes_part(FramesLayout layout, HK_GLOBAL const uint8_t* mask, uint32_t atom) {
-  return layout.has_mask == 0 || mask[atom % layout.atoms] != 0;
 }
 
 HK_KERNEL void prepare_cells(uint32_t count, FramesLayout layout, HK_GLOBAL const uint8_t* given,
@@ -86,17 +83,15 @@ HK_KERNEL void bound_level(uint32_t count, uint32_t first, ForestLayout layout,
   const uint32_t frame = HK_THREAD / first;
   const uint32_t node = first + HK_THREAD % first;
   boxes[(uint64_t)frame * 2 * layout.leaves + node] =
-      bounds_of_node(tree_of_frame(layout, frame, cells, tallies, atoms, boxes), node);
+      bounds_of_node(tree_of_frame(frame, layout, cells, tallies, atoms, boxes), node);
 }
 
 // `rows` has the row of each atom in the trees' order.
 HK_KERNEL void find_nearest(uint32_t count, uint32_t k, HK_GLOBAL const uint32_t* rows,
-                            HK_GLOBAL int64_t* starts, HK_GLOBAL Entry* entries, ForestLayout layout,
-                            HK_GLOBAL const PeriodicCell* cells, HK_GLOBAL const FrameTally* tallies,
-                            HK_GLOBAL const PlacedAtom* atoms, HK_GLOBAL const Bounds* boxes) {
+                            HK_GLOBAL int64_t* starts, HK_GLOBAL Entry* entries, HK_BVH_PARAMETERS) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
-  const Tree tree = tree_of_frame(layout, i / layout.atoms, cells, tallies, atoms, boxes);
+  const Tree tree = tree_of_frame(i / layout.atoms, layout, cells, tallies, atoms, boxes);
   HK_GLOBAL Entry* row = entries + (uint64_t)rows[i] * k;
   starts[i + 1] = (int64_t)(i + 1) * k;
   if (i % layout.atoms < tree.count) {
@@ -108,13 +103,10 @@ HK_KERNEL void find_nearest(uint32_t count, uint32_t k, HK_GLOBAL const uint32_t
 
 // Gives up once it is plain that there are more than `most`.
 HK_KERNEL void count_pairs(uint32_t count, Query query, int64_t most, HK_GLOBAL const uint32_t* rows,
-                           HK_GLOBAL uint32_t* sizes, HK_GLOBAL Findings* findings,
-                           ForestLayout layout, HK_GLOBAL const PeriodicCell* cells,
-                           HK_GLOBAL const FrameTally* tallies, HK_GLOBAL const PlacedAtom* atoms,
-                           HK_GLOBAL const Bounds* boxes) {
+                           HK_GLOBAL uint32_t* sizes, HK_GLOBAL Findings* findings, HK_BVH_PARAMETERS) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
-  const Tree tree = tree_of_frame(layout, i / layout.atoms, cells, tallies, atoms, boxes);
+  const Tree tree = tree_of_frame(i / layout.atoms, layout, cells, tallies, atoms, boxes);
   if (i % layout.atoms >= tree.count || *(volatile HK_GLOBAL int64_t*)&findings->pairs > most) return;
   int64_t found = most + 1;
   if (fewest_pairs(tree.cell, tree.count, extent_of(tree.boxes[1]), query) <= (double)most) {
@@ -126,12 +118,10 @@ HK_KERNEL void count_pairs(uint32_t count, Query query, int64_t most, HK_GLOBAL 
 
 HK_KERNEL void list_pairs(uint32_t count, Query query, HK_GLOBAL const uint32_t* rows,
                           HK_GLOBAL const uint32_t* firsts, HK_GLOBAL int64_t* starts,
-                          HK_GLOBAL Entry* entries, ForestLayout layout,
-                          HK_GLOBAL const PeriodicCell* cells, HK_GLOBAL const FrameTally* tallies,
-                          HK_GLOBAL const PlacedAtom* atoms, HK_GLOBAL const Bounds* boxes) {
+                          HK_GLOBAL Entry* entries, HK_BVH_PARAMETERS) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
-  const Tree tree = tree_of_frame(layout, i / layout.atoms, cells, tallies, atoms, boxes);
+  const Tree tree = tree_of_frame(i / layout.atoms, layout, cells, tallies, atoms, boxes);
   starts[i + 1] = firsts[i + 1];
   if (i % layout.atoms < tree.count) {
     pairs_by_tree(tree, i % layout.atoms, query, entries + firsts[rows[i]]);

@@ -65,6 +65,24 @@ HK_STRUCT(Tree) {
   uint32_t count, leaves;
 };
 
+/// A frame's count of atoms that take part, and their bounds, as floats that order as integers. The
+/// lower are complemented, so that all start from zero.
+HK_STRUCT(FrameTally) { uint32_t count, bounds[6]; };
+
+HK_STRUCT(ForestLayout) { uint32_t atoms, leaves; };
+
+/// The last parameters of a kernel that searches the BVHs; OpenCL 1.2 cannot pass them in a struct.
+#define HK_BVH_PARAMETERS                                                                        \
+  ForestLayout layout, HK_GLOBAL const PeriodicCell *cells, HK_GLOBAL const FrameTally *tallies, \
+      HK_GLOBAL const PlacedAtom *atoms, HK_GLOBAL const Bounds *boxes
+
+HK_FUNCTION Tree tree_of_frame(uint32_t frame, HK_BVH_PARAMETERS) {
+  const Tree tree = {cells + frame, atoms + (uint64_t)frame * layout.atoms,
+                     boxes + (uint64_t)frame * 2 * layout.leaves, tallies[frame].count,
+                     layout.leaves};
+  return tree;
+}
+
 /// Its children must be done.
 HK_FUNCTION Bounds bounds_of_node(Tree tree, uint32_t node) {
   if (node < tree.leaves) return joined(tree.boxes[2 * node], tree.boxes[2 * node + 1]);

@@ -28,7 +28,7 @@ struct AnyFrames {
   }
   /// These are for host memory.
   Vec3 position(size_t atom) const { return vector_at(positions.data, layout, 3 * atom); }
-  bool takes_part(size_t atom) const { return mask.size == 0 || mask[atom % layout.atoms] != 0; }
+  bool takes_part(uint32_t atom) const { return harker::takes_part(layout, mask.data, atom); }
   /// An InputError if it is singular.
   PeriodicCell cell(size_t frame) const {
     const PeriodicCell found = cell_of_frame(cells.data, layout, static_cast<uint32_t>(frame));

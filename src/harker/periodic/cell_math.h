@@ -17,6 +17,10 @@ HK_FUNCTION Vec3 vector_at(HK_GLOBAL const uint8_t* numbers, FramesLayout layout
                                : vec(doubles[0], doubles[1], doubles[2]);
 }
 
+HK_FUNCTION bool takes_part(FramesLayout layout, HK_GLOBAL const uint8_t* mask, uint32_t atom) {
+  return layout.has_mask == 0 || mask[atom % layout.atoms] != 0;
+}
+
 HK_STRUCT(PeriodicCell) {
   /// The caller's vectors as rows, with unit normals for the axes that are not periodic.
   Mat3 given;

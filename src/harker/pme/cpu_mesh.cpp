@@ -7,7 +7,7 @@ namespace harker {
 template <class Real>
 CpuMesh<Real>::CpuMesh(const MeshSetup<Real>& setup, bool measure_plans)
     : setup_(setup), grid_(setup.shape, measure_plans) {
-  padded_.row_length = setup.shape.x + (setup.order == 4 ? 4 : kMostOrder);
+  padded_.row_length = setup.shape.x + spline_width(setup.order);
   padded_.plane_size = padded_.row_length * (setup.shape.y + setup.order - 1);
 }
 
@@ -101,7 +101,8 @@ void CpuMesh<Real>::spread_slab(int begin, int end) {
     if (to == setup_.order) clear(first + to - 1);
     PaddedGrid<Real> planes = padded_;
     planes.data += (first + from) * padded_.plane_size;
-    loops_.spread(setup_, atoms_of(first < 0 ? first + setup_.shape.z : first), from, to, planes);
+    loops_.spread(setup_.splines.data(), atoms_of(first < 0 ? first + setup_.shape.z : first), from,
+                  to, planes);
     if (first >= begin) fold(first);
   }
 }
@@ -136,7 +137,8 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
   });
   for_each_slab([&](int begin, int end) {
     for (int plane = begin; plane < end; ++plane) {
-      loops_.gather(setup_, atoms_of(plane), padded_, gathered_.data() + plane_starts_[plane]);
+      loops_.gather(setup_.splines.data(), atoms_of(plane), setup_.shape.z, padded_,
+                    gathered_.data() + plane_starts_[plane]);
     }
   });
 

@@ -30,7 +30,7 @@ class CpuMesh {
   void unfold(int plane);
 
   MeshSetup<Real> setup_;
-  MeshLoops<Real> loops_ = MeshLoops<Real>::chosen();
+  MeshLoops<Real> loops_ = MeshLoops<Real>::for_order(setup_.order);
   FftGrid<Real> grid_;
   Scratch<Real> padded_memory_;
   PaddedGrid<Real> padded_;

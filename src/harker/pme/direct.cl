@@ -1,5 +1,6 @@
 // The direct sum, the scaled pairs and the self term, with a thread to each atom.
-#include "harker/neighbors/forest_math.h"
+#include "harker/neighbors/tree_math.h"
+#include "harker/periodic/findings.h"
 #include "harker/pme/direct_math.h"
 #include "harker/pme/group_totals.cl"
 
@@ -22,13 +23,11 @@ HK_KERNEL void sum_directly(DirectSetup setup, OutputModes modes, uint32_t is_si
                             HK_GLOBAL const uint32_t* starts, HK_GLOBAL const Partner* partners,
                             HK_GLOBAL const PlacedAtom* placed, HK_GLOBAL uint8_t* forces,
                             HK_GLOBAL uint8_t* potentials, HK_GLOBAL double* totals,
-                            HK_GLOBAL Findings* findings, ForestLayout layout,
-                            HK_GLOBAL const PeriodicCell* cells, HK_GLOBAL const FrameTally* tallies,
-                            HK_GLOBAL const PlacedAtom* atoms, HK_GLOBAL const Bounds* boxes) {
+                            HK_GLOBAL Findings* findings, HK_BVH_PARAMETERS) {
   HK_SHARED double shared[kMostLanes * kTotals];
   const uint32_t frame = HK_GROUP / groups;
   const uint32_t place = HK_GROUP % groups * HK_LANES + HK_LANE;
-  const Tree tree = tree_of_frame(layout, frame, cells, tallies, atoms, boxes);
+  const Tree tree = tree_of_frame(frame, layout, cells, tallies, atoms, boxes);
   double own_totals[kTotals] = {0, 0, 0, 0, 0, 0, 0};
   if (place < tree.count && has_too_many_pairs(tree.cell, tree.count, setup.cutoff)) {
     raise_atomically(&findings->crowded_frame, ~frame);

@@ -7,6 +7,15 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+// Without vectors a loop over lanes has up to 8 turns, and unrolling it would double this file's
+// code.
+#undef HARKER_LANE_LOOP
+#if HWY_TARGET == HWY_SCALAR
+#define HARKER_LANE_LOOP HWY_UNROLL(1)
+#else
+#define HARKER_LANE_LOOP
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace harker::HWY_NAMESPACE {
 namespace {
@@ -39,7 +48,7 @@ size_t locate(const MeshSetup<Real>& setup, const MeshCell& cell, size_t row_len
 // An atom's points along one axis lie across the lanes of as few vectors as hold them.
 template <class Real, int kOrder>
 struct Splines {
-  static constexpr size_t kWidth = kOrder == 4 ? 4 : kMostOrder;
+  static constexpr size_t kWidth = spline_width(kOrder);
   using Tag = hn::CappedTag<Real, kWidth>;
   using Weights = std::array<Real, kWidth>;
 
@@ -68,6 +77,7 @@ struct Splines {
         hn::StoreU(weights(table, atom.within[1], lane), d, &y[lane]);
         hn::StoreU(weights(table, atom.within[2], lane), d, &z[lane]);
       }
+      HARKER_LANE_LOOP
       for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
         const auto x = hn::Mul(weights(table, atom.within[0], lane), hn::Set(d, atom.charge));
         Real* plane = planes.data + atom.offset + lane;
@@ -86,6 +96,7 @@ struct Splines {
   static void gather(const Real* HWY_RESTRICT table, std::span<const MeshAtom<Real>> atoms,
                      int plane_count, PaddedGrid<Real> grid,
                      Gathered<Real>* HWY_RESTRICT gathered) {
+    if (atoms.empty()) return;
     const Tag d;
     std::array<const Real*, kOrder> planes{};
     for (int k = 0; k < kOrder; ++k) {
@@ -101,6 +112,7 @@ struct Splines {
       }
       auto along_x = hn::Zero(d), along_y = hn::Zero(d), along_z = hn::Zero(d),
            potential = hn::Zero(d);
+      HARKER_LANE_LOOP
       for (size_t lane = 0; lane < kOrder; lane += hn::Lanes(d)) {
         auto value = hn::Zero(d), by_y = hn::Zero(d), by_z = hn::Zero(d);
         HWY_UNROLL(8)
@@ -128,25 +140,6 @@ struct Splines {
     }
   }
 };
-
-template <class Real>
-void spread(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms, int from, int to,
-            PaddedGrid<Real> planes) {
-  constexpr std::array kByOrder{Splines<Real, 4>::spread, Splines<Real, 5>::spread,
-                                Splines<Real, 6>::spread, Splines<Real, 7>::spread,
-                                Splines<Real, 8>::spread};
-  kByOrder[setup.order - kLeastOrder](setup.splines.data(), atoms, from, to, planes);
-}
-
-template <class Real>
-void gather(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms,
-            PaddedGrid<Real> grid, Gathered<Real>* gathered) {
-  constexpr std::array kByOrder{Splines<Real, 4>::gather, Splines<Real, 5>::gather,
-                                Splines<Real, 6>::gather, Splines<Real, 7>::gather,
-                                Splines<Real, 8>::gather};
-  if (atoms.empty()) return;
-  kByOrder[setup.order - kLeastOrder](setup.splines.data(), atoms, setup.shape.z, grid, gathered);
-}
 
 // The terms of one y. A term's real and imaginary parts take a lane each, and a row's padding has
 // no weight.
@@ -232,14 +225,18 @@ void solve(const MeshSetup<Real>& setup, const MeshCell& cell, FftGrid<Real>& gr
   if (y == 0) grid.row(0, 0)[0] = static_cast<Real>(background);
 }
 
-}  // namespace
+template <class Real, int kOrder = kLeastOrder>
+MeshLoops<Real> loops_for(int order) {
+  if constexpr (kOrder < kMostOrder) {
+    if (order > kOrder) return loops_for<Real, kOrder + 1>(order);
+  }
+  return {locate<Real>, Splines<Real, kOrder>::spread, Splines<Real, kOrder>::gather, solve<Real>};
+}
 
-static MeshLoops<float> single_loops() {
-  return {locate<float>, spread<float>, gather<float>, solve<float>};
-}
-static MeshLoops<double> double_loops() {
-  return {locate<double>, spread<double>, gather<double>, solve<double>};
-}
+MeshLoops<float> single_loops(int order) { return loops_for<float>(order); }
+MeshLoops<double> double_loops(int order) { return loops_for<double>(order); }
+
+}  // namespace
 
 }  // namespace harker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -251,13 +248,13 @@ HWY_EXPORT(single_loops);
 HWY_EXPORT(double_loops);
 
 template <>
-MeshLoops<float> MeshLoops<float>::chosen() {
-  return HWY_DYNAMIC_DISPATCH(single_loops)();
+MeshLoops<float> MeshLoops<float>::for_order(int order) {
+  return HWY_DYNAMIC_DISPATCH(single_loops)(order);
 }
 
 template <>
-MeshLoops<double> MeshLoops<double>::chosen() {
-  return HWY_DYNAMIC_DISPATCH(double_loops)();
+MeshLoops<double> MeshLoops<double>::for_order(int order) {
+  return HWY_DYNAMIC_DISPATCH(double_loops)(order);
 }
 
 }  // namespace harker

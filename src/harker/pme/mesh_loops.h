@@ -16,6 +16,9 @@ struct MeshAtom {
   int32_t offset, plane;
 };
 
+/// The grid points along x that one atom's vector loads and stores cover.
+constexpr size_t spline_width(int order) { return order == 4 ? 4 : kMostOrder; }
+
 /// A grid whose rows and planes run on past the cell, so that no spline wraps within a plane.
 template <class Real>
 struct PaddedGrid {
@@ -30,17 +33,17 @@ using Gathered = std::array<Real, 4>;
 template <class Real>
 struct MeshLoops {
   /// For the instruction set in use.
-  static MeshLoops chosen();
+  static MeshLoops for_order(int order);
 
   /// Returns the first atom whose position or charge is not sound, or else their number.
   size_t (*locate)(const MeshSetup<Real>& setup, const MeshCell& cell, size_t row_length,
                    const Real* positions, const Real* charges, std::span<MeshAtom<Real>> atoms);
   /// Adds what atoms give to their nth planes, for n from `from` up to `to`. `planes` is where that
   /// of `from` lies.
-  void (*spread)(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms, int from,
-                 int to, PaddedGrid<Real> planes);
+  void (*spread)(const Real* splines, std::span<const MeshAtom<Real>> atoms, int from, int to,
+                 PaddedGrid<Real> planes);
   /// For atoms with one first plane.
-  void (*gather)(const MeshSetup<Real>& setup, std::span<const MeshAtom<Real>> atoms,
+  void (*gather)(const Real* splines, std::span<const MeshAtom<Real>> atoms, int plane_count,
                  PaddedGrid<Real> grid, Gathered<Real>* gathered);
   /// Multiplies the terms of one y by the Green's function. Unless `totals` is null, sets them.
   void (*solve)(const MeshSetup<Real>& setup, const MeshCell& cell, FftGrid<Real>& grid, int y,

@@ -30,11 +30,6 @@ void check_request(const PmeRequest<Real>& request, const Partners& partners) {
   }
 }
 
-PmeParameters checked(const PmeParameters& parameters, const PmeOptions& options) {
-  check_parameters(parameters, options.mesh_only);
-  return parameters;
-}
-
 PmeTotals unpacked(const MeshTotals& t) {
   return {t[0], {{{t[1], t[4], t[5]}, {t[4], t[2], t[6]}, {t[5], t[6], t[3]}}}};
 }
@@ -46,8 +41,7 @@ class Pme<Real>::State {
  public:
   State(const PmeParameters& parameters, const PmeOptions& options, std::shared_ptr<Engine> engine)
       : engine_(std::move(engine)),
-        setup_{parameters, options,
-               MeshSetup<Real>(checked(parameters, options), !options.mesh_only)} {}
+        setup_{parameters, options, MeshSetup<Real>(parameters, !options.mesh_only)} {}
 
   void set_pairs(const Array<const ScaledPair>& pairs) {
     is_loaded_ = false;
@@ -111,36 +105,37 @@ class Pme<Real>::State {
  private:
   template <class Backend>
   void run_stages(Backend& backend, int first, int end) {
-    for_each_stage(first, end, request_.frames.count, setup_.options.mesh_only,
-                   [&](PmeStage stage, size_t frame) { backend.run(stage, frame); });
+    constexpr int kDirect = kStageCount - 1;
+    for (size_t frame = 0; frame < request_.frames.count; ++frame) {
+      for (int stage = first; stage < std::min(end, kDirect); ++stage) {
+        backend.run(static_cast<PmeStage>(stage), frame);
+      }
+    }
+    if (first <= kDirect && end > kDirect && !setup_.options.mesh_only)
+      backend.run(PmeStage::direct, 0);
   }
 
   // A request that ends in an error is over.
-  template <class Work>
-  auto guarded(const Work& work) {
+  void guarded(const std::function<void()>& work) {
     if (!std::exchange(is_loaded_, false)) throw InputError("no request has been loaded");
-    const auto result = work();
+    work();
     is_loaded_ = true;
-    return result;
   }
 
   void on_cpu(const std::function<void()>& work) {
-    guarded([&] {
-      engine_->on_cpu(work);
-      return true;
-    });
+    guarded([&] { engine_->on_cpu(work); });
   }
 
   // False if the request is the CPU's. If it becomes so now, the CPU catches up.
   bool on_device(const std::function<void(const Queue&)>& work) {
     const bool was_on_device = is_on_device_;
-    is_on_device_ = guarded([&] {
+    guarded([&] {
       const Frames<Real>& frames = request_.frames;
       const bool has_device_arrays = frames.positions.is_on_device || frames.cells.is_on_device ||
                                      request_.charges.is_on_device ||
                                      request_.forces.is_on_device ||
                                      request_.potentials.is_on_device;
-      return was_on_device && engine_->attempt(has_device_arrays, [&](const Queue& queue) {
+      is_on_device_ = was_on_device && engine_->attempt(has_device_arrays, [&](const Queue& queue) {
         if (!DevicePme<Real>::can_run(queue.device(), setup_.options)) return false;
         work(queue);
         return true;
@@ -172,8 +167,10 @@ Pme<Real>::Pme(const PmeParameters& parameters, const PmeOptions& options)
     : Pme(parameters, options, std::make_shared<Engine>(options.execution)) {}
 template <class Real>
 Pme<Real>::Pme(const PmeParameters& parameters, const PmeOptions& options,
-               std::shared_ptr<Engine> engine)
-    : state_(std::make_unique<State>(parameters, options, std::move(engine))) {}
+               std::shared_ptr<Engine> engine) {
+  check_parameters(parameters, options.mesh_only);
+  state_ = std::make_unique<State>(parameters, options, std::move(engine));
+}
 template <class Real>
 Pme<Real>::Pme(Pme&&) noexcept = default;
 template <class Real>
