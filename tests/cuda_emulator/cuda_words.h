@@ -1,4 +1,4 @@
-// The words of CUDA that the prelude uses, for compiling kernels as C++. Threads take turns.
+// The CUDA keywords and built-ins that the prelude uses, for compiling kernels as C++.
 #pragma once
 
 #include <array>
@@ -14,9 +14,9 @@ static harker::emulator::Thread running;
 #define __device__
 #define __global__
 #define __shared__ static
-#define threadIdx running.lane
+#define threadIdx running.local_id
 #define blockIdx running.group
-#define blockDim running.lanes
+#define blockDim running.group_size
 #define __syncthreads running.barrier
 #define __float_as_uint std::bit_cast<uint32_t, float>
 #define __uint_as_float std::bit_cast<float, uint32_t>
@@ -38,8 +38,8 @@ T atomicAdd(T* sum, T value) {
   return std::exchange(*sum, *sum + value);
 }
 template <class T>
-void atomicMax(T* most, T value) {
-  *most = max(*most, value);
+void atomicMax(T* maximum, T value) {
+  *maximum = max(*maximum, value);
 }
 
 template <auto kKernel>

@@ -1,5 +1,5 @@
-// The driver's entry points. A stream does its work as late as CUDA allows, so that a missing wait
-// shows, and new memory is full of rubbish.
+// The driver's entry points. A stream does its work as late as CUDA allows, so that a missing
+// synchronisation shows, and new memory is filled with 0xcd.
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -105,8 +105,8 @@ CUresult cuCtxPopCurrent(CUcontext*) { return answer(&pushed, pushed - 1); }
 CUresult cuCtxGetDevice(CUdevice* device) {
   return in_context([&] { *device = 0; });
 }
-CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-  return in_context([&] { *greatest = (*least = 0) - 1; });
+CUresult cuCtxGetStreamPriorityRange(int* lowest, int* highest) {
+  return in_context([&] { *highest = (*lowest = 0) - 1; });
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
@@ -183,7 +183,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
                 std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count());
 }
 
-// A module is known by its PTX, and run from the same text compiled for the host.
+// A module is recognised by its PTX, and runs from the same source compiled for the host.
 CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
   Dl_info self{};
   dladdr(&the_context, &self);
@@ -202,8 +202,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* 
   *function = static_cast<CUfunction>(dlsym(loaded, std::string("emulated_").append(name).c_str()));
   return *function != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
-CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned, unsigned, unsigned lanes,
-                        unsigned, unsigned, unsigned, CUstream stream, void** arguments, void**) {
+CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned, unsigned,
+                        unsigned group_size, unsigned, unsigned, unsigned, CUstream stream,
+                        void** arguments, void**) {
   const auto& entry = *reinterpret_cast<const Entry*>(function);
   std::vector<std::vector<char>> copies;
   for (size_t i = 0; entry.sizes[i] != 0; ++i) {
@@ -211,10 +212,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned, unsigned
     copies.emplace_back(bytes, bytes + entry.sizes[i]);
   }
   return in_context([&] {
-    stream->work.emplace_back([&entry, groups, lanes, copies]() mutable {
+    stream->work.emplace_back([&entry, groups, group_size, copies]() mutable {
       std::vector<void*> values(copies.size());
       std::ranges::transform(copies, values.begin(), [](auto& copy) { return copy.data(); });
-      run_groups(entry, groups, lanes, values.data());
+      run_groups(entry, groups, group_size, values.data());
     });
   });
 }

@@ -9,9 +9,9 @@ struct Index {
   unsigned x = 0;
 };
 
-/// The running thread's place, and its way to wait for the others of its group.
+/// threadIdx, blockIdx, blockDim and __syncthreads of the running thread.
 struct Thread {
-  Index lane, group, lanes;
+  Index local_id, group, group_size;
   void (*barrier)() = nullptr;
 };
 
@@ -19,12 +19,12 @@ struct Thread {
 struct Entry {
   Thread* thread;
   void (*run)(void** arguments);
-  /// Of each parameter; 0 ends the list.
+  /// The size of each parameter; 0 ends the list.
   const unsigned* sizes;
 };
 
 /// Runs a launch. A block's threads take turns from barrier to barrier, and every second block runs
 /// them in reverse, so that a missing barrier shows.
-void run_groups(const Entry& entry, unsigned groups, unsigned lanes, void** arguments);
+void run_groups(const Entry& entry, unsigned groups, unsigned group_size, void** arguments);
 
 }  // namespace harker::emulator

@@ -45,9 +45,9 @@ void start(Fibre& fibre) {
 
 void run_group(Thread& thread) {
   static std::vector<Fibre> fibres(256);
-  const unsigned lanes = thread.lanes.x;
+  const unsigned group_size = thread.group_size.x;
   const auto enter = [&](unsigned turn) {
-    thread.lane.x = thread.group.x % 2 == 0 ? turn : lanes - 1 - turn;
+    thread.local_id.x = thread.group.x % 2 == 0 ? turn : group_size - 1 - turn;
   };
   const auto resume = [&](unsigned turn) {
     enter(turn);
@@ -60,15 +60,15 @@ void run_group(Thread& thread) {
   if (resume(0)) {
     // There is no barrier, and so no need of more fibres.
     thread.barrier = diverge;
-    for (unsigned turn = 1; turn < lanes; ++turn) {
+    for (unsigned turn = 1; turn < group_size; ++turn) {
       enter(turn);
       launch.entry->run(launch.arguments);
     }
     return;
   }
-  for (unsigned turn = 1; turn < lanes; ++turn) start(fibres.at(turn));
+  for (unsigned turn = 1; turn < group_size; ++turn) start(fibres.at(turn));
   for (bool is_finished = false;; is_finished = resume(0)) {
-    for (unsigned turn = 1; turn < lanes; ++turn) {
+    for (unsigned turn = 1; turn < group_size; ++turn) {
       if (resume(turn) != is_finished) diverge();
     }
     if (is_finished) return;
@@ -77,10 +77,10 @@ void run_group(Thread& thread) {
 
 }  // namespace
 
-void run_groups(const Entry& entry, unsigned groups, unsigned lanes, void** arguments) {
+void run_groups(const Entry& entry, unsigned groups, unsigned group_size, void** arguments) {
   launch.entry = &entry;
   launch.arguments = arguments;
-  entry.thread->lanes.x = lanes;
+  entry.thread->group_size.x = group_size;
   for (unsigned group = 0; group < groups; ++group) {
     entry.thread->group.x = group;
     run_group(*entry.thread);

@@ -50,7 +50,7 @@ TEST(DeviceLayer, SortsStablyAndTimesItsKernels) {
       queue.upload(keys, order.keys());
       queue.upload(items, order.items());
       order.sort(queue, count);
-      const Event sorted = queue.mark();
+      const Event sorted = queue.record_event();
       std::ranges::stable_sort(items, {}, [&](uint32_t i) { return keys[i]; });
       EXPECT_EQ(queue.download(order.items()), items);
       EXPECT_TRUE(sorted.is_done());

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "harker/neighbors/tree_math.h"
+#include "harker/neighbors/bvh_math.h"
 #include "support/devices.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -59,7 +59,7 @@ struct Case {
   Rows nearest, pairs;
 };
 
-// Each seed varies the cell, the axes that repeat, the spread of the atoms and the query.
+// Each seed varies the cell, the periodic axes, the clustering of the atoms and the query.
 Case random_case(uint64_t seed) {
   Random random(seed);
   const double edge = random.uniform(4, 16);
@@ -74,17 +74,17 @@ Case random_case(uint64_t seed) {
   for (int axis = 0; axis < 3 && seed % 3 == 2; ++axis) {
     system.periodic[axis] = random.uniform() < 0.5;
   }
-  const auto steps = [&](int axis) {
+  const auto to_given = [&](int axis) {
     return system.periodic[axis] ? static_cast<int>(random.uniform(-4, 4)) : 0;
   };
   for (Vec3& r : system.positions) {
-    r += system.lattice_vector(steps(0), steps(1), steps(2)) + Vec3{20, -7, 3};
+    r += system.lattice_vector(to_given(0), to_given(1), to_given(2)) + Vec3{20, -7, 3};
   }
   for (size_t i = 8; i < atoms && seed % 7 == 2; i += 9) {
     system.positions[i] = system.positions[i - 1];
   }
   if (seed % 2 == 0 && system.periodic[1]) {
-    system.cell.rows[1] += system.lattice_vector(steps(0), 0, steps(2));
+    system.cell.rows[1] += system.lattice_vector(to_given(0), 0, to_given(2));
   }
 
   Case c{system, static_cast<int>(std::exp(random.uniform(0, 4))), edge * random.uniform(0.05, 1.3),
@@ -126,7 +126,7 @@ TEST(DeviceNeighbors, MatchBruteForceInAnyCell) {
   });
 }
 
-TEST(Neighbors, TheTreesCurveGoesFromEachPointToOneBesideIt) {
+TEST(Neighbors, TheHilbertCurveStepsBetweenAdjacentPoints) {
   std::map<uint64_t, Vec3> curve;
   for (int n = 0; n < 512; ++n) {
     const Vec3 at{1.0 * (n & 7), 1.0 * (n >> 3 & 7), 1.0 * (n >> 6)};
@@ -153,7 +153,7 @@ TEST(DeviceNeighbors, HaveTheSameBitsOnEveryBackEndAndAnyThreadsOrBins) {
     NeighborSearch one(Execution{.threads = 1});
     const Rows nearest = rows_of(one.find(system.view(), NearestOptions{14}));
     const Rows pairs = rows_of(one.find(system.view(), PairOptions{4.5}));
-    // An atom with enough pairs has its nearest among them.
+    // An atom with at least 14 pairs has its 14 nearest neighbours among them.
     const Rows first = nearest_of(pairs, 14);
     for (size_t i = 0; i < first.size(); ++i) {
       ASSERT_TRUE(first[i].back().index < 0 || agree({first[i]}, {nearest[i]}, 0)) << i;
@@ -173,7 +173,7 @@ TEST(DeviceNeighbors, HaveTheSameBitsOnEveryBackEndAndAnyThreadsOrBins) {
   }
 }
 
-TEST(DeviceNeighbors, BreakTheTiesOfAPerfectLatticeByIndexHoweverItIsTurned) {
+TEST(DeviceNeighbors, BreakTheTiesOfAPerfectLatticeByIndexInAnyOrientation) {
   System cubic{Mat3::identity() * (5 * 2.82)};
   for (int n = 0; n < 125; ++n) {
     cubic.positions.push_back(
@@ -226,7 +226,7 @@ Rows within(Rows rows, double cutoff) {
   return rows;
 }
 
-TEST(DeviceNeighbors, AListWithASkinServesWhileAtomsMoveAndTheCellBreathes) {
+TEST(DeviceNeighbors, AVerletListStaysCompleteWhileAtomsMoveAndTheCellShrinks) {
   for_each_engine([&](const auto& engine, const Device* device) {
     Random random(9);
     System system = random_system(random, 120, 11);

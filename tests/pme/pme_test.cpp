@@ -9,7 +9,7 @@
 namespace harker::test {
 namespace {
 
-// Of ionic_system(1, 3) or so, these leave 1e-9 to the direct sum and 1e-8 to the mesh.
+// For ionic_system(1, 3), these leave errors of 1e-9 in real space and 1e-8 in reciprocal space.
 constexpr PmeParameters kClose{0.36, 12.5, {36, 40, 45}, 8};
 
 template <class Real>
@@ -62,8 +62,8 @@ void expect_sum(const Answer<Real>& found, const EwaldSum& truth, double toleran
   }
 }
 
-// With a net charge, scaled pairs across the boundary, a pair at one point and a probe with no
-// charge.
+// A system with a net charge, scaled pairs across the boundary, a coincident pair and a neutral
+// probe.
 System awkward_system(uint64_t seed = 1) {
   System system = ionic_system(seed, 3);
   system.pairs = {{0, 2}, {9, 3, 0.5}, {0, 18, 0.8333}, {7, 8}};
@@ -124,7 +124,7 @@ TEST(DevicePme, ForcesAndVirialAreTheEnergysDerivatives) {
   system.positions[8] += {0.3, 0, 0.1};
   constexpr double kStep = 1e-5;
   for_each_engine([&](const auto& engine, const Device*) {
-    // Even a rough mesh has exact derivatives of its own energy.
+    // Even on a coarse grid, the forces are exact derivatives of the energy.
     Pme<double> pme({0.36, 16, {30, 25, 28}, 5}, {}, engine);
     const auto energy = [&](const System& moved) { return answer_of(pme, moved).totals.energy; };
     const Answer<double> found = answer_of(pme, system);

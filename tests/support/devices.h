@@ -7,12 +7,12 @@
 
 namespace harker::test {
 
-/// Calls the test with each usable device, newly opened. One that is not a GPU comes a second time,
-/// with a GPU's tile sizes and copies. With no device the test is skipped, or fails if
+/// Calls the test with each usable device, newly opened. A CPU device comes a second time, with a
+/// GPU's group sizes and copies. With no device the test is skipped, or fails if
 /// $HARKER_NEEDS_DEVICE is set.
 void for_each_device(const std::function<void(const Device&)>& test);
 
-/// Another handle with its own counts, limits and faults.
+/// A second handle to the device, with its own launch counts, memory limit and faults.
 Device reopened(const Device& device);
 
 size_t launches(const Device& device, const std::string& kernel);

@@ -1,4 +1,4 @@
-// Periodic systems, and plain sums over them that share no code with the library.
+// Periodic systems, and brute-force sums over them that share no code with the library.
 #pragma once
 
 #include <functional>
@@ -32,14 +32,14 @@ struct System {
   System transformed(const Mat3& map) const;
 };
 
-/// Atoms at random in a turned, oblique cell of about this edge.
+/// Uniformly random atoms in a rotated triclinic cell of about this edge.
 System random_system(Random& random, size_t atoms, double edge);
-/// Ions of +1, -1 and +1/2 that keep apart, in an oblique cell.
+/// Ions of +1, -1 and +1/2 on a jittered lattice, in a triclinic cell.
 System ionic_system(uint64_t seed, int per_edge);
 
 using Rows = std::vector<std::vector<Neighbor>>;
 Rows rows_of(const NeighborRows& found);
-/// All images within the radius, in the promised order.
+/// All periodic images within the radius, in the order that NeighborRows promises.
 Rows all_neighbors(const System& system, double radius);
 
 struct EwaldSum {
@@ -47,7 +47,7 @@ struct EwaldSum {
   std::vector<Vec3> forces;
   std::vector<double> potentials;
 };
-/// Converged to about 1e-12. With `mesh_alpha`, only the reciprocal part for that splitting.
+/// An Ewald sum converged to about 1e-12. With `mesh_alpha`, only its reciprocal-space part.
 EwaldSum direct_ewald_sum(const System& system, double mesh_alpha = 0);
 
 /// Calls the test with the CPU's engine, and then with each device's, for which `device` is set.

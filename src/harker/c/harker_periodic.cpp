@@ -24,7 +24,7 @@ static_assert(sizeof(harker_neighbor) == sizeof(Neighbor));
 
 thread_local std::string last_error, last_warning;
 
-// No exception may reach C.
+// Turns exceptions into status codes, since none may reach C.
 template <class Work>
 harker_status guarded(const Work& work) {
   const auto report = [](const std::exception& error, harker_status status) {

@@ -1,6 +1,7 @@
-/* The C interface to the neighbour search and PME. This header is installed. Everything means what
- * it does in harker/neighbors/neighbors.h and harker/pme/pme.h. Set a struct to zero, and then fill
- * in what you need. */
+/* The C99 interface to the neighbour search and PME. This header is installed. Each struct and call
+ * mirrors the C++ one named beside it, whose units, layout and contract are stated in
+ * harker/periodic/frames.h, harker/neighbors/neighbors.h and harker/pme/pme.h. Zero is the default
+ * of every field, so clear a struct and then fill in what you need. */
 /* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size) */
 #pragma once
 
@@ -22,40 +23,41 @@ typedef enum {
 /* The message of this thread's last call that did not return HARKER_OK. */
 const char* harker_last_error(void);
 
-/* `size` counts elements. With `on_device`, `data` is a CUDA device pointer or a cl_mem. */
+/* Array. `size` counts elements. With `on_device`, `data` is a CUDA device pointer or a cl_mem. */
 typedef struct {
   const void* data;
   size_t size;
   int on_device;
 } harker_array;
 
+/* Execution. A null `device` is "cpu". `stream` counts only with `has_stream`. */
 typedef struct {
-  /* Null for "cpu". */
   const char* device;
   void* stream;
   int has_stream, high_priority, threads;
 } harker_execution;
 
-/* The numbers are doubles, or floats with `single`. A `count` of 0 means 1. */
+/* Frames, of doubles, or of floats with `single`. A `count` of 0 means 1. */
 typedef struct {
   harker_array positions, cells;
   size_t count;
   int single, not_periodic[3];
 } harker_frames;
 
+/* Neighbor. */
 typedef struct {
   double distance;
   int32_t index, shift[3];
 } harker_neighbor;
 
-/* The k nearest if `cutoff` is 0, and otherwise pairs. The mask is of uint8_t. */
+/* NearestOptions if `cutoff` is 0, and otherwise PairOptions. The mask is of uint8_t. */
 typedef struct {
   int k, half, keep_on_device;
   double cutoff, skin, bin_size;
   harker_array mask;
 } harker_query;
 
-/* Arrays of int64_t and of harker_neighbor. */
+/* NeighborRows: `starts` is of int64_t, and `entries` of harker_neighbor. The search owns both. */
 typedef struct {
   harker_array starts, entries;
   int reused;
@@ -63,41 +65,46 @@ typedef struct {
 
 typedef struct harker_search harker_search;
 
-/* `execution` may be null. */
+/* NeighborSearch. A null `execution` means the CPU. */
 harker_status harker_search_create(const harker_execution* execution, harker_search** search);
 void harker_search_destroy(harker_search* search);
-/* `queued` may be null. */
+/* Unless `queued` is null, it receives what NeighborSearch::queued() returns. */
 harker_status harker_search_start(harker_search* search, const harker_frames* frames,
                                   const harker_query* query, harker_rows* queued);
 harker_status harker_search_poll(harker_search* search, int* done);
 harker_status harker_search_finish(harker_search* search, harker_rows* rows);
 
+/* PmeParameters. */
 typedef struct {
   double alpha, cutoff;
   int grid[3], order;
 } harker_pme_parameters;
 
+/* ScaledPair: an exclusion if `scale` is 0. */
 typedef struct {
   int32_t i, j;
   double scale;
 } harker_pair;
 
+/* PmeOptions. `single` selects Pme<float>. */
 typedef struct {
   int single, mesh_only, fft_on_cpu, measure_plans;
   harker_execution execution;
 } harker_pme_options;
 
-/* All arrays are of the precision that the options gave. The last two are written to. */
+/* PmeRequest, with all arrays in the options' precision. `forces` and `potentials` are outputs. */
 typedef struct {
   harker_frames frames;
   harker_array charges, forces, potentials;
   int add, energy_and_virial;
 } harker_pme_request;
 
+/* PmeTotals. */
 typedef struct {
   double energy, virial[3][3];
 } harker_totals;
 
+/* PmeStage. */
 typedef enum {
   HARKER_SPREAD,
   HARKER_TRANSFORM,
@@ -109,11 +116,11 @@ typedef enum {
 
 typedef struct harker_pme harker_pme;
 
-/* Fills in the parameters that are zero, from one frame of doubles. `error` may be null. */
+/* choose_pme_parameters: fills in the zero fields of `parameters`. `error` may be null. */
 harker_status harker_pme_choose(const harker_frames* frame, const double* charges,
                                 const harker_pair* pairs, size_t pair_count, double tolerance,
                                 harker_pme_parameters* parameters, double* error);
-/* `options` may be null. */
+/* Pme. Null `options` mean the whole sum, in double precision, on the CPU. */
 harker_status harker_pme_create(const harker_pme_parameters* parameters,
                                 const harker_pme_options* options, harker_pme** pme);
 void harker_pme_destroy(harker_pme* pme);
@@ -122,12 +129,11 @@ harker_status harker_pme_load(harker_pme* pme, const harker_pme_request* request
 harker_status harker_pme_start(harker_pme* pme, harker_stage last);
 harker_status harker_pme_poll(harker_pme* pme, harker_stage stage, int* done);
 harker_status harker_pme_wait(harker_pme* pme, harker_stage stage);
-/* `totals` has room for each frame's, or is null. */
+/* `totals` is null, or has one element for each frame; it is filled if energy_and_virial is set. */
 harker_status harker_pme_finish(harker_pme* pme, harker_totals* totals);
 harker_status harker_pme_seconds(const harker_pme* pme, harker_stage stage, double* seconds);
 
-/* Empty unless the device has failed and the CPU taken over. It lasts until this thread asks again.
- */
+/* Empty unless the device failed and the CPU took over. Valid until this thread calls either. */
 const char* harker_search_warning(const harker_search* search);
 const char* harker_pme_warning(const harker_pme* pme);
 

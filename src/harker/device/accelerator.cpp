@@ -69,33 +69,33 @@ Accelerator::Accelerator(const DeviceRequest& request) {
     try {
       device_ = Device::open(backend, gpu->index);
     } catch (const DeviceFault& fault) {
-      retire(gpu->label(), "at the start", fault);
+      record_failure(gpu->label(), "at the start", fault);
     }
     return;
   }
 }
 
-void Accelerator::retire(const std::string& label, const std::string& when,
-                         const DeviceFault& fault) {
+void Accelerator::record_failure(const std::string& label, const std::string& when,
+                                 const DeviceFault& fault) {
   const std::scoped_lock lock(mutex_);
   if (has_failed_.exchange(true)) return;
   failure_ = fmt::format("The device {} failed {}: {}.", label, when, fault.what());
 }
 
 bool Accelerator::attempt(const std::string& step, const Work& work) {
-  std::string place = "cpu";
+  std::string backend_name = "cpu";
   if (device_ && !has_failed_) {
     try {
-      if (work(*device_)) place = name_of(device_->info().backend);
+      if (work(*device_)) backend_name = name_of(device_->info().backend);
     } catch (const DeviceFault& fault) {
-      retire(device_->info().label(), "in the step " + step, fault);
+      record_failure(device_->info().label(), "in the step " + step, fault);
     }
   }
   const std::scoped_lock lock(mutex_);
-  if (const auto entry = places_.try_emplace(step, place).first; place == "cpu") {
-    entry->second = place;
+  if (const auto entry = places_.try_emplace(step, backend_name).first; backend_name == "cpu") {
+    entry->second = backend_name;
   }
-  return place != "cpu";
+  return backend_name != "cpu";
 }
 
 std::map<std::string, std::string> Accelerator::places() const {

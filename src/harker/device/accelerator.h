@@ -1,4 +1,4 @@
-// The choice of a device for a run, and the move to the CPU when it fails.
+// The choice of a device for a run, and the fallback to the CPU when it fails.
 #pragma once
 
 #include <atomic>
@@ -12,49 +12,49 @@
 
 namespace harker {
 
-/// What --device says.
+/// The value of --device.
 struct DeviceRequest {
   enum class Kind : uint8_t { automatic, cpu, named };
   Kind kind = Kind::automatic;
   Backend backend = Backend::cuda;
-  /// By default the back end's first usable GPU, or else its first usable device.
+  /// If unset, the back end's best GPU is taken, or else its first usable device.
   std::optional<int> index;
 
-  /// From auto, cpu, cuda[:N] or opencl[:N]; an InputError otherwise.
+  /// Reads auto, cpu, cuda[:N] or opencl[:N]. Throws InputError for anything else.
   static DeviceRequest parse(std::string_view text);
   std::string text() const;
 };
 
-/// What `auto` takes of these: the first usable GPU, with one that has its own memory preferred.
+/// The device that `auto` takes: the first usable discrete GPU, or else an integrated one.
 std::optional<DeviceInfo> best_gpu(const std::vector<DeviceInfo>& devices);
 
 /// A run's device, if it has one. Any thread may use it.
 class Accelerator {
  public:
   Accelerator() = default;
-  /// As if it had been asked for by name.
+  /// Uses this device as though --device had named it.
   explicit Accelerator(Device device) : device_(std::move(device)), was_named_(true) {}
-  /// An InputError if a device that is asked for by name cannot be had.
+  /// Throws InputError if a named device cannot be opened.
   explicit Accelerator(const DeviceRequest& request);
 
-  /// Also after it has failed.
+  /// The device stays set after it has failed.
   const std::optional<Device>& device() const { return device_; }
   bool was_named() const { return was_named_; }
 
-  /// The work returns false, before it has changed anything, for an input that it cannot take.
+  /// Work that cannot take its input returns false, before it has changed anything.
   using Work = std::function<bool(const Device&)>;
-  /// Whether the work was done on the device; if not, do it on the CPU. After one DeviceFault no
-  /// more work is tried.
+  /// Offers the work to the device. If this returns false, the caller does it on the CPU. After one
+  /// DeviceFault the device is offered nothing more.
   bool attempt(const std::string& step, const Work& work);
-  /// For each step that was offered: the back end that did all of it, or else "cpu".
+  /// For each step that was offered, the back end that did all of it, or else "cpu".
   std::map<std::string, std::string> places() const;
-  /// Says that the device failed, if it did.
+  /// The warning device_failed, if the device did fail.
   std::optional<Warning> warning() const;
-  /// Where and how it failed; empty if it did not.
+  /// Where and how the device failed; empty if it did not.
   std::string failure() const;
 
  private:
-  void retire(const std::string& label, const std::string& when, const DeviceFault& fault);
+  void record_failure(const std::string& label, const std::string& when, const DeviceFault& fault);
 
   std::optional<Device> device_;
   bool was_named_ = false;
@@ -64,7 +64,7 @@ class Accelerator {
   std::string failure_;
 };
 
-/// The same for a step's options, in which null means the CPU.
+/// Accelerator::attempt for the pointer in a step's options, where null means the CPU.
 inline bool attempt(Accelerator* accelerator, const std::string& step,
                     const Accelerator::Work& work) {
   return accelerator != nullptr && accelerator->attempt(step, work);

@@ -8,7 +8,7 @@ namespace harker {
 
 void* DeviceBytes::reserve(const Device& device, size_t bytes, Placement placement) {
   if (memory_ && bytes <= capacity_) return handle();
-  // What has grown once will grow again, and an allocation stalls the whole device.
+  // A buffer that grows gets a quarter to spare, since each allocation stalls the whole device.
   const size_t wanted = (bytes + (memory_ ? bytes / 4 : 0)) / 256 * 256 + 256;
   memory_.reset();
   capacity_ = 0;
@@ -30,7 +30,7 @@ void StagedBytes::map() {
   Device::State& state = *queue_.device().state();
   state.check_alive();
   host_ = state.driver->map(queue_.native(), pinned_.handle(), pinned_.capacity());
-  last_transfer_ = queue_.mark();
+  last_transfer_ = queue_.record_event();
 }
 
 void StagedBytes::unmap() {
@@ -58,7 +58,7 @@ void* StagedBytes::write(size_t bytes) {
 void* StagedBytes::send(size_t bytes) {
   if (is_shared()) return reserve(bytes);
   queue_.start_upload(device_.handle(), host_, bytes);
-  last_transfer_ = queue_.mark();
+  last_transfer_ = queue_.record_event();
   return device_.handle();
 }
 
@@ -73,7 +73,7 @@ void StagedBytes::fetch(size_t bytes) {
   map();
   if (is_shared()) return;
   queue_.start_download(host_, device_.handle(), bytes);
-  last_transfer_ = queue_.mark();
+  last_transfer_ = queue_.record_event();
 }
 
 const void* StagedBytes::read() const {

@@ -1,5 +1,4 @@
-// Device memory that is kept from call to call. A buffer only ever grows, and growing loses its
-// contents.
+// Device memory that is reused between calls. A buffer only grows, and growing loses its contents.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +31,7 @@ class Buffer {
     queue.zero(resize(queue, count));
     return span();
   }
-  /// Waits for the copy.
+  /// Uploads, and waits for the copy.
   DeviceSpan<T> assign(const Queue& queue, std::span<const T> host) {
     queue.upload(host, resize(queue, host.size()));
     return span();
@@ -44,7 +43,7 @@ class Buffer {
   size_t size_ = 0;
 };
 
-/// See Staged.
+/// The untyped implementation of Staged.
 class StagedBytes {
  public:
   explicit StagedBytes(Queue queue) : queue_(std::move(queue)) {}
@@ -70,9 +69,9 @@ class StagedBytes {
   Event last_transfer_;
 };
 
-/// Pinned host memory with a twin on the device, for copies that overlap other work. Where the
-/// device shares the host's memory the two are one, and nothing is copied. Host and kernels take
-/// turns: write() then send(), or reserve() then fetch() then read().
+/// A staging buffer: pinned host memory paired with device memory, for asynchronous copies. With
+/// unified memory the two are one, and nothing is copied. For an input, call write() and send();
+/// for an output, reserve(), then fetch() once the kernels are queued, then read().
 template <class T>
 class Staged {
  public:
@@ -93,7 +92,7 @@ class Staged {
     return {bytes_.reserve(count * sizeof(T)), count};
   }
   void fetch() { bytes_.fetch(size_ * sizeof(T)); }
-  /// Waits for the fetch.
+  /// Waits for the download that fetch() queued.
   std::span<const T> read() const { return {static_cast<const T*>(bytes_.read()), size_}; }
 
  private:

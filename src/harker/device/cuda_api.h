@@ -1,4 +1,4 @@
-// The CUDA driver, opened at run time. Only a build with the toolkit has its headers, and PTX.
+// The CUDA driver API, loaded at run time. Only a build with the toolkit has its headers, and PTX.
 #pragma once
 
 #include <cuda.h>
@@ -51,13 +51,13 @@ inline const CudaApi& cuda() {
   return api;
 }
 
-/// A DeviceFault unless the result is success.
+/// Throws DeviceFault unless the result is CUDA_SUCCESS.
 void check_cuda(CUresult result, const char* doing);
 
 DeviceSurvey survey_cuda();
 
-/// Makes a context current for a while, and leaves the thread's own as it was. If that fails, so
-/// does the call that follows.
+/// Pushes a context for a scope, and restores the thread's own. If the push fails, the next driver
+/// call reports it.
 class CurrentContext {
  public:
   explicit CurrentContext(CUcontext context)

@@ -26,17 +26,17 @@ class CudaDriver : public Driver {
     return owning(reinterpret_cast<void*>(address),
                   [](void* memory) { cuda().cuMemFree(as_address(memory)); });
   }
-  // Pinned memory has one address for host and device.
+  // With unified addressing, pinned memory has one address for host and device.
   void* map(void*, void* memory, size_t) override { return memory; }
   void unmap(void*, void*, void*) override {}
 
   Handle make_queue(Priority priority) override {
-    int least = 0, greatest = 0;
-    call("making a stream", cu_.cuCtxGetStreamPriorityRange, &least, &greatest);
-    // It waits for the default stream, in which a caller may be filling the arrays.
+    int lowest = 0, highest = 0;
+    call("making a stream", cu_.cuCtxGetStreamPriorityRange, &lowest, &highest);
+    // The stream waits for the default one, in which the caller may be filling arrays.
     CUstream stream = nullptr;
     call("making a stream", cu_.cuStreamCreateWithPriority, &stream, CU_STREAM_DEFAULT,
-         priority == Priority::high ? greatest : least);
+         priority == Priority::high ? highest : lowest);
     return owning(stream, cu_.cuStreamDestroy);
   }
   void upload(void* queue, void* memory, const void* host, size_t bytes) override {
@@ -50,7 +50,7 @@ class CudaDriver : public Driver {
          as_stream(queue));
   }
 
-  Handle mark(void* queue) override {
+  Handle record_event(void* queue) override {
     CUevent event = nullptr;
     call("marking", cu_.cuEventCreate, &event, CU_EVENT_DEFAULT);
     Handle handle = owning(event, cu_.cuEventDestroy);
@@ -87,7 +87,7 @@ class CudaDriver : public Driver {
     values.reserve(arguments.size());
     for (const KernelArgument& one : arguments) values.push_back(const_cast<void*>(one.value));
     call("launching a kernel", cu_.cuLaunchKernel, static_cast<CUfunction>(kernel), grid.groups, 1,
-         1, grid.lanes, 1, 1, 0, as_stream(queue), values.data(), nullptr);
+         1, grid.group_size, 1, 1, 0, as_stream(queue), values.data(), nullptr);
   }
 
   std::unique_ptr<FftPlan> plan_fft(void*, const FftShape& shape, bool is_double) override {
@@ -114,7 +114,7 @@ class CudaDriver : public Driver {
   std::shared_ptr<CUctx_st> context_;
 };
 
-// In the primary context, which is the one that callers of CUDA's runtime are in.
+// Opens the primary context, which is the one that callers of the CUDA runtime API use.
 std::shared_ptr<Driver> open_cuda(int index) {
   DeviceInfo info = survey_cuda().devices.at(index);
   CUdevice device = 0;

@@ -33,7 +33,7 @@ class CuFftPlan : public FftPlan {
     for (const cufftType type :
          is_double ? std::array{CUFFT_D2Z, CUFFT_Z2D} : std::array{CUFFT_R2C, CUFFT_C2R}) {
       cufftHandle plan = 0;
-      // With no layout given, a transform in place has the padded rows that DeviceFft promises.
+      // cuFFT's default in-place layout has the padded rows that DeviceFft promises.
       if (cufft().cufftPlanMany(&plan, rank, &sides.at(3 - rank), nullptr, 1, 0, nullptr, 1, 0,
                                 type, shape.is_batch ? static_cast<int>(shape.rows()) : 1) !=
           CUFFT_SUCCESS) {

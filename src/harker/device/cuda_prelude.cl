@@ -6,6 +6,7 @@
 #define HK_FUNCTION static __device__ inline
 #define HK_STRUCT(name) struct name
 #define HK_INTEGER(name, value) constexpr int name = (value)
+#define HK_DOUBLE_CONSTANT(name, value) constexpr double name = (value)
 #define HK_KERNEL extern "C" __global__
 #define HK_GLOBAL
 #define HK_LOCAL
@@ -23,8 +24,8 @@
 
 HK_FUNCTION uint32_t add_atomically(uint32_t* sum, uint32_t value) { return atomicAdd(sum, value); }
 
-HK_FUNCTION void raise_atomically(uint32_t* most, uint32_t value) { atomicMax(most, value); }
+HK_FUNCTION void atomic_max_u32(uint32_t* maximum, uint32_t value) { atomicMax(maximum, value); }
 
-HK_FUNCTION void add_wide_atomically(int64_t* sum, int64_t value) {
+HK_FUNCTION void atomic_add_i64(int64_t* sum, int64_t value) {
   atomicAdd((unsigned long long*)sum, (unsigned long long)value);
 }

@@ -62,9 +62,9 @@ void Device::State::check_alive() {
 
 void Device::State::record(const char* name, void* queue, const std::function<void()>& launch) {
   check_alive();
-  Driver::Handle start = is_timing ? driver->mark(queue) : nullptr;
+  Driver::Handle start = is_timing ? driver->record_event(queue) : nullptr;
   launch();
-  Driver::Handle stop = start ? driver->mark(queue) : nullptr;
+  Driver::Handle stop = start ? driver->record_event(queue) : nullptr;
   const std::scoped_lock lock(usage_mutex_);
   KernelUsage& entry = usage_[name];
   ++entry.launches;

@@ -20,14 +20,14 @@ struct DeviceInfo {
   std::string name, driver;
   bool is_gpu = false, has_double = false, shares_memory = false;
   size_t memory = 0;
-  /// The threads in a group: for work that tiles well, and for a small team that shares one item.
+  /// The threads in an ordinary work group, and in a warp-sized one that cooperates on one item.
   int group_size = 1, team_size = 1;
-  /// Empty if transforms fall to the host.
+  /// Empty if FFTs fall back to the host.
   std::string fft_library;
-  /// Every reason why it cannot be used.
+  /// Every reason why the device cannot be used; empty if it can.
   std::vector<std::string> obstacles;
 
-  /// As --device takes it.
+  /// The device as --device names it, such as "cuda:1".
   std::string label() const {
     return std::string(name_of(backend)).append(":").append(std::to_string(index));
   }
@@ -35,7 +35,7 @@ struct DeviceInfo {
 
 struct DeviceSurvey {
   std::vector<DeviceInfo> devices;
-  /// Why there are none, or why some may be missing.
+  /// Why no device was found, or why some may be missing.
   std::vector<std::string> obstacles;
 };
 
@@ -56,25 +56,25 @@ struct KernelUsage {
   double seconds = 0;
 };
 
-/// A shared handle, which any thread may use. Each program is built once, when first launched.
+/// A shared handle, which any thread may use. A program is compiled once, at its first launch.
 class Device {
  public:
-  /// A DeviceFault with the reasons if it cannot be had.
+  /// Throws DeviceFault, with the reasons, if the device cannot be used.
   static Device open(Backend backend, int index);
 
   const DeviceInfo& info() const;
   bool can_run(const Program& program) const { return info().has_double || !program.needs_double; }
 
-  /// Times each launch from now on, at the cost of two events.
+  /// Times every later launch, at the cost of two events each.
   void start_timing() const;
-  /// By kernel name, with "fft" for the transforms. Waits for the launches that are being timed.
+  /// Launches and times by kernel name, with "fft" for the FFTs. Waits for timed launches.
   std::map<std::string, KernelUsage> usage() const;
 
-  /// Allocations that would pass this total fail.
+  /// Makes any allocation fail that would take the total past `bytes`.
   void limit_memory(size_t bytes) const;
-  /// For tests, before any use: tile sizes, shared memory and double precision as another has them.
+  /// For tests, before any use: imitates another device's group sizes, memory and precision.
   void describe_as(const DeviceInfo& other) const;
-  /// For tests: after this many more launches and copies, every one fails.
+  /// For tests: lets this many more launches and copies succeed, and fails all later ones.
   void fail_after(int64_t operations) const;
 
   struct State;

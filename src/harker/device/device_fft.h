@@ -9,14 +9,14 @@ namespace harker {
 
 class FftPlan;
 
-/// Real transforms in place on a device, unscaled, by cuFFT or VkFFT. Where the library is absent
-/// the data visit the host for FFTW. Each row holds x / 2 + 1 complex numbers, with no other gap.
+/// Unnormalised in-place real-to-complex FFTs, by cuFFT or VkFFT, or else by FFTW on the host. A
+/// row is padded to x / 2 + 1 complex numbers, and no further.
 template <class Real>
 class DeviceFft {
  public:
   DeviceFft(const Queue& queue, const FftShape& shape);
 
-  /// In reals.
+  /// Both sizes count reals.
   size_t row_length() const { return 2 * (shape_.x / 2 + size_t{1}); }
   size_t size() const { return row_length() * shape_.rows(); }
   void forward(DeviceSpan<Real> data) { run(data, true); }

@@ -14,13 +14,13 @@ struct Device::State : std::enable_shared_from_this<State> {
   explicit State(std::shared_ptr<Driver> opened)
       : driver(std::move(opened)), info(driver->info()) {}
 
-  /// Makes a handle of the driver's keep the device open.
+  /// Wraps a driver's handle, so that it keeps the device open and releases `bytes` from the total.
   Driver::Handle owned(Driver::Handle handle, size_t bytes = 0);
   Driver::Handle allocate(size_t bytes, Placement placement);
   void* kernel(const Kernel& which);
-  /// Comes before each launch and copy.
+  /// Implements fail_after. It is called before each launch and copy.
   void check_alive();
-  /// Counts, and perhaps times, what `launch` puts into the queue.
+  /// Counts what `launch` queues, and times it if timing is on.
   void record(const char* name, void* queue, const std::function<void()>& launch);
   std::map<std::string, KernelUsage> usage();
 

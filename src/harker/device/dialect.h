@@ -1,6 +1,6 @@
-// The dialect in which kernels, and the arithmetic that they share with the CPU path, are written:
-// the part of C that OpenCL C 1.2, CUDA and C++ all accept. This is its prelude for the host; the
-// build puts cuda_prelude.cl or opencl_prelude.cl in its place. See docs/devices.md.
+// The dialect of kernels, and of the arithmetic that they share with the CPU: the subset of C that
+// OpenCL C 1.2, CUDA and C++ all accept. This is the host's prelude; for a kernel the build puts
+// cuda_prelude.cl or opencl_prelude.cl in its place. See docs/devices.md.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +16,7 @@
   inline
 #define HK_STRUCT(name) struct name
 #define HK_INTEGER(name, value) inline constexpr int name = (value)
+#define HK_DOUBLE_CONSTANT(name, value) inline constexpr double name = (value)
 #define HK_GLOBAL
 
 namespace harker {

@@ -16,8 +16,8 @@ class FftPlan {
   virtual void run(void* queue, void* memory, bool forward) = 0;
 };
 
-/// One opened device. Any thread may call; every failure is a DeviceFault. Copies are
-/// asynchronous. Handles must go before their driver does.
+/// One opened device. Any thread may call it, and every failure throws DeviceFault. Copies are
+/// asynchronous. Handles must be released before their driver.
 class Driver {
  public:
   using Handle = std::shared_ptr<void>;
@@ -26,7 +26,7 @@ class Driver {
   virtual const DeviceInfo& info() const = 0;
 
   virtual Handle allocate(size_t bytes, Placement placement) = 0;
-  /// Of pinned memory. The host may use it once the queue has come this far.
+  /// Maps pinned memory. The host may use the pointer once the queue has reached this call.
   virtual void* map(void* queue, void* memory, size_t bytes) = 0;
   virtual void unmap(void* queue, void* memory, void* host) = 0;
 
@@ -35,10 +35,10 @@ class Driver {
   virtual void download(void* queue, void* host, void* memory, size_t bytes) = 0;
   virtual void zero(void* queue, void* memory, size_t bytes) = 0;
 
-  virtual Handle mark(void* queue) = 0;
+  virtual Handle record_event(void* queue) = 0;
   virtual bool is_done(void* event) = 0;
   virtual void wait(void* event) = 0;
-  /// Of two finished events; NaN if their queue keeps no times.
+  /// Both events must have completed. NaN if their queue does not profile.
   virtual double seconds_between(void* earlier, void* later) = 0;
 
   virtual Handle build(const Program& program) = 0;
@@ -50,11 +50,11 @@ class Driver {
   virtual std::unique_ptr<FftPlan> plan_fft(void* queue, const FftShape& shape, bool is_double) = 0;
 };
 
-/// A way to find and open devices.
+/// A back end's functions for listing and opening devices.
 struct BackendEntry {
   DeviceSurvey (*survey)();
   std::shared_ptr<Driver> (*open)(int index);
-  /// On the device and context of a caller's queue.
+  /// Opens the device and context to which a caller's queue belongs.
   std::shared_ptr<Driver> (*adopt)(void* queue);
 };
 

@@ -1,4 +1,4 @@
-// The OpenCL loader, opened at run time.
+// The OpenCL ICD loader, loaded at run time.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -52,14 +52,14 @@ inline const OpenClApi& opencl() {
   return api;
 }
 
-/// A DeviceFault unless the status is success.
+/// Throws DeviceFault unless the status is CL_SUCCESS.
 void check_opencl(cl_int status, const char* doing);
 
 struct OpenClDevice {
   cl_device_id id = nullptr;
   DeviceInfo info;
 };
-/// Those of all platforms, in the loader's order.
+/// The devices of all platforms, in the loader's order.
 std::vector<OpenClDevice> opencl_devices(std::vector<std::string>& obstacles);
 DeviceInfo describe_opencl(cl_device_id device);
 
@@ -70,7 +70,6 @@ T opencl_property(cl_device_id device, cl_device_info what) {
   return value;
 }
 
-/// Whether this build has VkFFT.
 bool has_vkfft();
 std::unique_ptr<FftPlan> plan_vkfft(cl_context context, cl_device_id device, const FftShape& shape,
                                     bool is_double);

@@ -73,11 +73,11 @@ class OpenClDriver : public Driver {
                  "clearing memory");
   }
 
-  Handle mark(void* queue) override {
+  Handle record_event(void* queue) override {
     cl_event event = nullptr;
     check_opencl(cl_.clEnqueueMarkerWithWaitList(as_queue(queue), 0, nullptr, &event), "marking");
     Handle handle(event, cl_.clReleaseEvent);
-    // Nothing need start until a queue is flushed.
+    // OpenCL need not start queued work until the queue is flushed.
     check_opencl(cl_.clFlush(as_queue(queue)), "starting work");
     return handle;
   }
@@ -127,16 +127,16 @@ class OpenClDriver : public Driver {
   void launch(void* queue, void* kernel, Grid grid,
               std::span<const KernelArgument> arguments) override {
     auto* const raw = static_cast<cl_kernel>(kernel);
-    // The arguments are state of the kernel, which all queues share.
+    // Arguments are state of the cl_kernel, which all queues share.
     const std::scoped_lock lock(launch_mutex_);
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       check_opencl(cl_.clSetKernelArg(raw, i, arguments[i].size, arguments[i].value),
                    "passing an argument");
     }
-    const size_t local = grid.lanes;
+    const size_t local = grid.group_size;
     const size_t global = grid.groups * local;
-    // PoCL 3.1 can abort when launches of one kernel with different grids overlap. One kernel fills
-    // a CPU anyway, so there each launch waits for the one before, in whatever queue.
+    // PoCL 3.1 can abort when launches of one kernel with different sizes overlap. One kernel fills
+    // a CPU anyway, so there each launch waits for the one before, whatever its queue.
     auto* const before = static_cast<cl_event>(last_launch_.get());
     cl_event launched = nullptr;
     check_opencl(cl_.clEnqueueNDRangeKernel(

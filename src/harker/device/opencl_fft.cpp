@@ -28,7 +28,7 @@
 namespace harker {
 namespace {
 
-// VkFFT keeps pointers to what it is given, so all of that lives here.
+// VkFFT keeps pointers to its configuration's values, so they are members here.
 class VkFftPlan : public FftPlan {
  public:
   VkFftPlan(cl_context context, cl_device_id device, const FftShape& shape, bool is_double)
@@ -42,12 +42,12 @@ class VkFftPlan : public FftPlan {
     wanted.size[2] = shape.z;
     wanted.performR2C = 1;
     wanted.doublePrecision = is_double ? 1 : 0;
-    // Tabulated twiddles: a GPU's own sines are too rough for single precision's last digits.
+    // Twiddle factors come from a table: a GPU's own sines lose the last digits of a float.
     wanted.useLUT = 1;
     wanted.device = &device_;
     wanted.context = &context_;
     wanted.bufferSize = &bytes_;
-    // It changes the process's locale while it writes its kernels.
+    // VkFFT changes the process's locale while it generates its kernels.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
     is_ready_ = initializeVkFFT(&application_, wanted) == VKFFT_SUCCESS;

@@ -4,7 +4,7 @@
 #ifdef HK_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #else
-// So that a program which claims to need no doubles fails to build everywhere if it uses one.
+// A program that uses a double without being marked DOUBLE then fails to build on every device.
 #define double this_program_must_be_marked_DOUBLE
 #endif
 
@@ -22,6 +22,7 @@
   typedef struct name name; \
   struct name
 #define HK_INTEGER(name, value) enum { name = (value) }
+#define HK_DOUBLE_CONSTANT(name, value) __constant double name = (value)
 #define HK_KERNEL __kernel
 #define HK_GLOBAL __global
 #define HK_LOCAL __local
@@ -41,12 +42,12 @@ HK_FUNCTION uint32_t add_atomically(HK_GLOBAL uint32_t* sum, uint32_t value) {
   return atomic_add(sum, value);
 }
 
-HK_FUNCTION void raise_atomically(HK_GLOBAL uint32_t* most, uint32_t value) {
-  atomic_max(most, value);
+HK_FUNCTION void atomic_max_u32(HK_GLOBAL uint32_t* maximum, uint32_t value) {
+  atomic_max(maximum, value);
 }
 
-// In two halves, since 64-bit atomics are optional. Every carry is added once, in any order.
-HK_FUNCTION void add_wide_atomically(HK_GLOBAL int64_t* sum, int64_t value) {
+// Adds in 32-bit halves, since 64-bit atomics are optional. Each carry is added once, in any order.
+HK_FUNCTION void atomic_add_i64(HK_GLOBAL int64_t* sum, int64_t value) {
   HK_GLOBAL uint32_t* halves = (HK_GLOBAL uint32_t*)sum;
   const uint32_t low = (uint32_t)value;
   const uint32_t carry = atomic_add(halves, low) + low < low;

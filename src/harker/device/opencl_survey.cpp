@@ -5,9 +5,9 @@
 namespace harker {
 namespace {
 
-// What the kernels' largest tiles need.
-constexpr cl_ulong kLeastLocalMemory = 16384;
-constexpr size_t kLeastGroupSize = 64;
+// The local memory and the work group that the largest kernels need.
+constexpr cl_ulong kMinLocalMemory = 16384;
+constexpr size_t kMinGroupSize = 64;
 
 std::string text_of(cl_device_id device, cl_device_info what) {
   size_t size = 0;
@@ -30,9 +30,9 @@ std::vector<std::string> obstacles_of(cl_device_id device) {
   require(has(CL_DEVICE_ENDIAN_LITTLE), "it is big-endian");
   require(text_of(device, CL_DEVICE_PROFILE) == "FULL_PROFILE",
           "it has only the embedded profile, whose arithmetic is too rough");
-  require(opencl_property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE) >= kLeastLocalMemory,
+  require(opencl_property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE) >= kMinLocalMemory,
           "it has under 16 KB of local memory");
-  require(opencl_property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= kLeastGroupSize,
+  require(opencl_property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= kMinGroupSize,
           "its groups hold fewer than 64 threads");
   return found;
 }
@@ -61,7 +61,7 @@ DeviceInfo describe_opencl(cl_device_id device) {
       .shares_memory = opencl_property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
       .memory = opencl_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .group_size = has_large_groups && !is_cpu ? 128 : 64,
-      // A CPU runs a team's threads in turn, and so repeats all that they do alike.
+      // A CPU runs a group's threads in turn, and so repeats all the work that they have in common.
       .team_size = is_cpu ? 4 : 32,
       .fft_library = has_vkfft() ? "VkFFT" : "",
       .obstacles = obstacles_of(device)};

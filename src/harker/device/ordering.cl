@@ -1,22 +1,21 @@
 // Prefix sums and a stable sort.
 #include "harker/device/dialect.h"
 
-HK_INTEGER(kMostLanes, 256);
+HK_INTEGER(kMaxGroupSize, 256);
 
-// Each lane takes `run` values in a row. A group's total goes to `totals`.
-HK_KERNEL void scan_blocks(uint32_t count, uint32_t run, HK_GLOBAL uint32_t* values,
-                           HK_GLOBAL uint32_t* totals) {
-  HK_SHARED uint32_t sums[kMostLanes];
-  const int lane = HK_LANE;
+// Each thread scans `run` consecutive values. A work group's sum goes to `totals`.
+HK_KERNEL void scan_blocks(uint32_t count, uint32_t run, HK_GLOBAL uint32_t* values, HK_GLOBAL uint32_t* totals) {
+  HK_SHARED uint32_t sums[kMaxGroupSize];
+  const int local_id = HK_LANE;
   const uint32_t begin = min(HK_THREAD * run, count);
   const uint32_t end = min(begin + run, count);
   uint32_t own = 0;
   for (uint32_t i = begin; i < end; ++i) own += values[i];
-  sums[lane] = own;
+  sums[local_id] = own;
   HK_BARRIER();
   uint32_t before = 0;
-  for (int other = 0; other < lane; ++other) before += sums[other];
-  if (lane == HK_LANES - 1) totals[HK_GROUP] = before + own;
+  for (int other = 0; other < local_id; ++other) before += sums[other];
+  if (local_id == HK_LANES - 1) totals[HK_GROUP] = before + own;
   for (uint32_t i = begin; i < end; ++i) {
     const uint32_t value = values[i];
     values[i] = before;
@@ -30,10 +29,9 @@ HK_KERNEL void add_block_starts(uint32_t count, uint32_t block, HK_GLOBAL uint32
   if (i < count) values[i] += starts[i / block];
 }
 
-// Merges sorted runs in pairs: each key finds its own place by a search of the other run.
-HK_KERNEL void merge_runs(uint32_t count, uint32_t run, HK_GLOBAL const uint64_t* keys,
-                          HK_GLOBAL const uint32_t* items, HK_GLOBAL uint64_t* merged_keys,
-                          HK_GLOBAL uint32_t* merged_items) {
+// Merges sorted runs in pairs: each key finds its rank by a binary search of the other run.
+HK_KERNEL void merge_runs(uint32_t count, uint32_t run, HK_GLOBAL const uint64_t* keys, HK_GLOBAL const uint32_t* items,
+                          HK_GLOBAL uint64_t* merged_keys, HK_GLOBAL uint32_t* merged_items) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   const uint64_t key = keys[i];

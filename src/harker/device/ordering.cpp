@@ -6,10 +6,10 @@ extern const Program ordering_program;
 
 void PrefixSum::run(const Queue& queue, DeviceSpan<uint32_t> values, size_t level) {
   constexpr uint32_t kRun = 8;
-  const int lanes = queue.device().info().group_size;
-  const uint32_t block = kRun * lanes;
+  const int group_size = queue.device().info().group_size;
+  const uint32_t block = kRun * group_size;
   const auto totals = totals_.at(level).resize(queue, (values.size + block - 1) / block);
-  queue.launch({ordering_program, "scan_blocks"}, {totals.size, lanes},
+  queue.launch({ordering_program, "scan_blocks"}, {totals.size, group_size},
                static_cast<uint32_t>(values.size), kRun, values, totals);
   if (totals.size <= 1) return;
   run(queue, totals, level + 1);

@@ -1,4 +1,4 @@
-// Putting a kernel's output into the CPU's order, on the device. Nothing here waits.
+// An asynchronous prefix sum and sort, which put a kernel's output in the CPU's order.
 #pragma once
 
 #include <array>
@@ -9,7 +9,7 @@ namespace harker {
 
 class PrefixSum {
  public:
-  /// Replaces each value with the sum of those before it.
+  /// An exclusive scan, in place.
   void run(const Queue& queue, DeviceSpan<uint32_t> values) { run(queue, values, 0); }
 
  private:
@@ -18,16 +18,16 @@ class PrefixSum {
   std::array<Buffer<uint32_t>, 4> totals_;
 };
 
-/// Keys, each with the number of an item, for a kernel to fill in.
+/// A stable merge sort of (key, item number) pairs, which a kernel fills in.
 class KeySort {
  public:
   void resize(const Queue& queue, size_t count);
   DeviceSpan<uint64_t> keys() const { return keys_[0].span(); }
   DeviceSpan<uint32_t> items() const { return items_[0].span(); }
-  /// Sorts the first `count`, keeping equal keys in order. Ask for keys() and items() again after.
+  /// Sorts the first `count` pairs. It swaps buffers, so call keys() and items() again afterwards.
   void sort(const Queue& queue, size_t count);
 
-  /// Fills `to` with the elements of `from` that the first items name.
+  /// to[i] = from[items()[i]].
   template <class T>
   void gather(const Queue& queue, DeviceSpan<T> from, DeviceSpan<T> to) const {
     static_assert(sizeof(T) % 4 == 0);

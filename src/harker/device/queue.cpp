@@ -25,9 +25,9 @@ Queue Queue::adopt(Backend backend, void* native) {
   return {device, std::shared_ptr<void>(native, [](void*) {})};
 }
 
-Event Queue::mark() const {
+Event Queue::record_event() const {
   const auto& state = device_.state();
-  return {state, state->owned(state->driver->mark(native()))};
+  return {state, state->owned(state->driver->record_event(native()))};
 }
 
 uint32_t Queue::checked_count(size_t count) {

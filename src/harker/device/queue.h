@@ -9,7 +9,7 @@
 
 namespace harker {
 
-/// Elements in a device's memory, not owned. The handle is a CUDA device pointer or a cl_mem.
+/// A view of device memory. The handle is a CUDA device pointer or a cl_mem.
 template <class T>
 struct DeviceSpan {
   void* handle = nullptr;
@@ -29,9 +29,10 @@ struct Kernel {
   const char* name;
 };
 
+/// A one-dimensional launch: work groups (CUDA's blocks), and the threads in each.
 struct Grid {
   size_t groups = 1;
-  int lanes = 1;
+  int group_size = 1;
 };
 
 struct KernelArgument {
@@ -50,13 +51,13 @@ struct KernelArgument {
   }
 };
 
-/// A point in a queue. One that was never marked counts as passed.
+/// A point in a queue. A default-constructed event counts as complete.
 class Event {
  public:
   Event() = default;
   bool is_done() const;
   void wait() const;
-  /// Waits for this one. NaN on a caller's OpenCL queue that does not profile.
+  /// Waits for this event. NaN on a caller's OpenCL queue that does not profile.
   double seconds_since(const Event& earlier) const;
 
  private:
@@ -68,28 +69,28 @@ class Event {
   std::shared_ptr<void> handle_;
 };
 
-/// Work that a device does in order: a CUDA stream or an OpenCL command queue. A shared handle, for
-/// one thread at a time.
+/// A CUDA stream or an in-order OpenCL command queue. A shared handle, for one thread at a time.
 class Queue {
  public:
   explicit Queue(const Device& device, Priority priority = Priority::normal);
-  /// A caller's CUstream or in-order cl_command_queue, which must outlive this.
+  /// Wraps a caller's CUstream or in-order cl_command_queue, which must outlive the Queue.
   static Queue adopt(Backend backend, void* native);
 
   const Device& device() const { return device_; }
   void* native() const { return handle_.get(); }
 
-  /// Returns at once. An empty grid launches nothing.
+  /// Asynchronous. An empty grid launches nothing.
   template <class... Arguments>
   void launch(const Kernel& kernel, Grid grid, const Arguments&... arguments) const {
     const std::array list{KernelArgument::of(arguments)...};
     submit(kernel, grid, list);
   }
-  /// With at least `count` threads. The kernel's first parameter is the count, as a uint32_t.
+  /// Launches at least `count` threads, and passes `count` first, as a uint32_t.
   template <class... Arguments>
   void for_each(const Kernel& kernel, size_t count, const Arguments&... arguments) const {
-    const int lanes = device_.info().group_size;
-    launch(kernel, {(count + lanes - 1) / lanes, lanes}, checked_count(count), arguments...);
+    const int group_size = device_.info().group_size;
+    launch(kernel, {(count + group_size - 1) / group_size, group_size}, checked_count(count),
+           arguments...);
   }
   /// The size in bytes must be a multiple of 4.
   template <class T>
@@ -97,7 +98,7 @@ class Queue {
     zero_bytes(memory.handle, memory.size_bytes());
   }
 
-  /// These two wait for the copy. A Staged buffer copies without waiting.
+  /// upload() and download() wait for the copy. For asynchronous copies, use Staged.
   template <class T>
   void upload(std::span<const std::type_identity_t<T>> host, DeviceSpan<T> memory) const {
     start_upload(memory.handle, host.data(), host.size_bytes());
@@ -115,8 +116,8 @@ class Queue {
     return host;
   }
 
-  Event mark() const;
-  void finish() const { mark().wait(); }
+  Event record_event() const;
+  void finish() const { record_event().wait(); }
 
  private:
   friend class StagedBytes;

@@ -7,10 +7,10 @@
 
 namespace harker {
 
-/// A library that is opened at run time, and stays open: drivers do not survive being closed.
+/// A library that is loaded at run time and never unloaded, since drivers do not survive dlclose.
 class SharedLibrary {
  public:
-  /// Opens the first of these that there is.
+  /// Loads the first of these names that exists.
   SharedLibrary(std::initializer_list<const char*> names) : name_(*names.begin()) {
     for (const char* name : names) {
       handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
@@ -29,7 +29,7 @@ class SharedLibrary {
     if (address == nullptr && fault_.empty()) fault_ = name_ + " is too old to have " + symbol;
     return reinterpret_cast<Function*>(address);
   }
-  /// Empty if the library, and all that was looked for in it, is there.
+  /// Empty if the library and every requested symbol were found.
   const std::string& fault() const { return fault_; }
 
  private:

@@ -1,6 +1,6 @@
-// What follows either back end's prelude.
+// The part of the kernel dialect that follows either back end's prelude.
 
-// The precision of a program that is built in both.
+// Real is the precision of a program that is built both with and without doubles.
 #ifdef HK_DOUBLE
 typedef double Real;
 #else

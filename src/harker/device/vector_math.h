@@ -1,4 +1,5 @@
-// Vec3 and Mat3 for kernels, which have no operators. On the host they are core's own types.
+// Vec3 and Mat3 for kernels, which have no operators. On the host they are core's own types. The
+// dot and cross products are `inner` and `crossed`, since OpenCL reserves the usual names.
 #pragma once
 
 #include "harker/core/vector.h"

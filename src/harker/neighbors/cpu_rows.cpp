@@ -6,18 +6,18 @@
 namespace harker {
 namespace {
 
-constexpr size_t kAtomsInTask = 256;
-constexpr size_t kTreeGroup = 2 * kLeafAtoms;
-// Longer rows may have long runs of equal keys.
-constexpr size_t kLongestInsertionSort = 1024;
+constexpr size_t kAtomsPerTask = 256;
+constexpr size_t kBvhGroupAtoms = 2 * kLeafAtoms;
+// Longer rows can have long runs of tied keys, on which insertion sort is quadratic.
+constexpr size_t kMaxInsertionSort = 1024;
 
-size_t after(size_t place, std::span<const PlacedAtom> atoms) {
-  return std::min(place + 1, atoms.size() - 1);
+size_t next_slot(size_t slot, std::span<const PlacedAtom> atoms) {
+  return std::min(slot + 1, atoms.size() - 1);
 }
 
-// Of entries that are nearly in order.
-void settle(std::span<Entry> row) {
-  if (row.size() > kLongestInsertionSort) {
+// Finishes the sort of a row that is already in the order of its single-precision keys.
+void finish_sort(std::span<NeighborEntry> row) {
+  if (row.size() > kMaxInsertionSort) {
     std::ranges::sort(row, comes_before);
     return;
   }
@@ -28,129 +28,135 @@ void settle(std::span<Entry> row) {
   }
 }
 
-// Whether the first key is the atom's own, as it is unless another lies at its point.
-bool starts_with_own(const Neighborhood& around, const PlacedAtom& own,
-                     std::span<const int32_t> keys) {
-  return &around.lookup().atom_of(keys[0]) == &own && is_home(around.lookup().image_of(keys[0]));
+// True if the first key is the atom itself, as it is unless another atom coincides with it.
+bool starts_with_self(const Candidates& candidates, const PlacedAtom& self,
+                      std::span<const int32_t> keys) {
+  return &candidates.lookup().atom_of(keys[0]) == &self &&
+         is_central(candidates.lookup().image_of(keys[0]));
 }
 
-std::span<Entry> entries_for(const Neighborhood& around, const PlacedAtom& own,
-                             std::span<const int32_t> keys, Scratch<Entry>& room) {
-  room.resize(keys.size());
-  fill_entries(around.lookup(), own, keys, room.data(), room.data());
-  return room.span();
+std::span<NeighborEntry> entries_for(const Candidates& candidates, const PlacedAtom& self,
+                                     std::span<const int32_t> keys,
+                                     Scratch<NeighborEntry>& scratch) {
+  scratch.resize(keys.size());
+  fill_entries(candidates.lookup(), self, keys, scratch.data(), scratch.data());
+  return scratch.span();
 }
 
-// One that serves most of a group, and that a lone atom in it cannot make huge.
-double modest_radius(const Tree& tree, const AtomGroup& group, size_t wanted) {
+// A radius that serves most of a group. It is a minimum, so one isolated atom cannot inflate it.
+double group_radius(const Bvh& bvh, const AtomGroup& group, size_t wanted) {
   double radius = HUGE_VAL;
-  for (size_t place = group.begin; place < group.end; place += 5) {
-    radius = std::min(radius, sure_radius(tree, place, wanted));
+  for (size_t slot = group.begin; slot < group.end; slot += 5) {
+    radius = std::min(radius, knn_radius_bound(bvh, slot, wanted));
   }
   return 1.1 * radius;
 }
 
-// Fills the row with the nearest, if they are within the radius.
-bool nearest_within(Neighborhood& around, const PeriodicCell& cell, const PlacedAtom& own,
-                    double radius, std::span<Entry> row, const Entry* next_row,
-                    Scratch<Entry>& room) {
-  auto keys = around.screen_sorted(own);
+// Fills the row with the nearest neighbours. Returns false if not all are within the radius.
+bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const PlacedAtom& self,
+                    double radius, std::span<NeighborEntry> row, const NeighborEntry* next_row,
+                    Scratch<NeighborEntry>& scratch) {
+  auto keys = candidates.prefilter_sorted(self);
+  const KeyLookup lookup = candidates.lookup();
   const size_t wanted = row.size();
   if (keys.size() <= wanted) return false;
-  if (radius * 1.01 < cell.unique_within) {
-    const int64_t last = around.last_rival_of(keys[wanted]);
-    size_t rivals = wanted + 1;
-    while (rivals < keys.size() && keys[rivals] <= last) ++rivals;
-    keys = keys.first(rivals);
-    if (rivals == wanted + 1 && starts_with_own(around, own, keys)) {
-      if (!fill_entries(around.lookup(), own, keys.subspan(1), row.data(), next_row)) settle(row);
+  // Here every candidate is a minimum image, so only near ties with the kth need exact distances.
+  if (radius * 1.01 < cell.min_image_radius) {
+    const int64_t last = candidates.max_tied_key(keys[wanted]);
+    size_t contenders = wanted + 1;
+    while (contenders < keys.size() && keys[contenders] <= last) ++contenders;
+    keys = keys.first(contenders);
+    if (contenders == wanted + 1 && starts_with_self(candidates, self, keys)) {
+      const bool is_sorted = fill_entries(lookup, self, keys.subspan(1), row.data(), next_row);
+      if (!is_sorted) finish_sort(row);
       return row.back().distance < radius;
     }
   }
-  const std::span<Entry> all = entries_for(around, own, keys, room);
-  const KeyLookup lookup = around.lookup();
+  const std::span<NeighborEntry> all = entries_for(candidates, self, keys, scratch);
   size_t size = 0;
   for (size_t n = 0; n < keys.size(); ++n) {
     const PlacedAtom& other = lookup.atom_of(keys[n]);
-    if (&other != &own &&
-        is_nearest_image(&cell, own.at, other.at, lookup.image_of(keys[n]), all[n].distance)) {
+    if (&other != &self &&
+        is_minimum_image(&cell, self.at, other.at, lookup.image_of(keys[n]), all[n].distance)) {
       all[size++] = all[n];
     }
   }
   if (size < wanted) return false;
-  settle(all.first(size));
+  finish_sort(all.first(size));
   std::ranges::copy(all.first(wanted), row.begin());
   return row.back().distance < radius;
 }
 
-void pairs_of_gathered(Neighborhood& around, const PlacedAtom& own, const Query& query,
-                       std::span<Entry> row, const Entry* next_row, Scratch<Entry>& room) {
-  const auto keys = around.screen_sorted(own, query.is_half != 0 ? own.index : 0);
-  if (keys.size() == row.size() + 1 && starts_with_own(around, own, keys)) {
-    if (fill_entries(around.lookup(), own, keys.subspan(1), row.data(), next_row)) return;
+void pairs_from_candidates(Candidates& candidates, const PlacedAtom& self,
+                           const NeighborQuery& query, std::span<NeighborEntry> row,
+                           const NeighborEntry* next_row, Scratch<NeighborEntry>& scratch) {
+  const auto keys = candidates.prefilter_sorted(self, query.is_half != 0 ? self.index : 0);
+  if (keys.size() == row.size() + 1 && starts_with_self(candidates, self, keys)) {
+    if (fill_entries(candidates.lookup(), self, keys.subspan(1), row.data(), next_row)) return;
   } else {
     std::ranges::copy_if(
-        entries_for(around, own, keys, room), row.begin(),
-        [&](const Entry& entry) { return is_listed_pair(query, own.index, entry); });
+        entries_for(candidates, self, keys, scratch), row.begin(),
+        [&](const NeighborEntry& entry) { return is_listed_pair(query, self.index, entry); });
   }
-  settle(row);
+  finish_sort(row);
 }
 
-void make_room(NearVectors& near, size_t count) {
-  for (auto* axis : {&near.x, &near.y, &near.z, &near.weights}) {
-    axis->resize(count + kScreenPadding, near.count);
+void reserve_vectors(PairVectors& pairs, size_t count) {
+  for (auto* axis : {&pairs.x, &pairs.y, &pairs.z, &pairs.weights}) {
+    axis->resize(count + kSimdPadding, pairs.count);
   }
-  near.index.resize(count + kScreenPadding, near.count);
+  pairs.index.resize(count + kSimdPadding, pairs.count);
 }
 
-// Returns 1 if it counts, and 0 if the next is to take its place.
-size_t put_vector(const NearVectors& near, size_t n, const Vec3& v, int32_t index, bool is_own,
+// Stores a vector at n without a branch. Returns 1 to keep it, or 0 to have it overwritten.
+size_t put_vector(const PairVectors& pairs, size_t n, const Vec3& v, int32_t index, bool is_self,
                   double cutoff) {
-  near.x[n] = v.x;
-  near.y[n] = v.y;
-  near.z[n] = v.z;
-  near.index[n] = index;
-  return inner(v, v) < cutoff * cutoff && !is_own ? 1 : 0;
+  pairs.x[n] = v.x;
+  pairs.y[n] = v.y;
+  pairs.z[n] = v.z;
+  pairs.index[n] = index;
+  return inner(v, v) < cutoff * cutoff && !is_self ? 1 : 0;
 }
 
-void vectors_of_gathered(Neighborhood& around, const PlacedAtom& own, double cutoff,
-                         NearVectors& near) {
-  const auto keys = around.screen(own);
-  make_room(near, keys.size());
-  const KeyLookup lookup = around.lookup();
-  const Vec3 from = own.at;
+void vectors_from_candidates(Candidates& candidates, const PlacedAtom& self, double cutoff,
+                             PairVectors& pairs) {
+  const auto keys = candidates.prefilter(self);
+  reserve_vectors(pairs, keys.size());
+  const KeyLookup lookup = candidates.lookup();
+  const Vec3 from = self.at;
   size_t count = 0;
   for (const int32_t key : keys) {
     const PlacedAtom& other = lookup.atom_of(key);
-    const Image& image = lookup.image_of(key);
-    count += put_vector(near, count, between(from, other.at, image.offset), other.index,
-                        &other == &own && is_home(image), cutoff);
+    const CellImage& image = lookup.image_of(key);
+    count += put_vector(pairs, count, separation(from, other.at, image.offset), other.index,
+                        &other == &self && is_central(image), cutoff);
   }
-  near.count = count;
+  pairs.count = count;
 }
 
-void vectors_by_tree(const Tree& tree, const PlacedAtom& own, double cutoff, NearVectors& near) {
-  for (Walk walk = start_walk(tree, own.at, cutoff, 1e9); walk_on(tree, &walk, cutoff);) {
-    make_room(near, near.count);
-    near.count += put_vector(near, near.count, walk.vector, walk.atom->index,
-                             walk.atom == &own && is_home(walk.image), cutoff);
+void vectors_from_bvh(const Bvh& bvh, const PlacedAtom& self, double cutoff, PairVectors& pairs) {
+  for (Traversal walk = start_traversal(bvh, self.at, cutoff, kUnlimitedRange);
+       next_atom(bvh, &walk, cutoff);) {
+    reserve_vectors(pairs, pairs.count);
+    pairs.count += put_vector(pairs, pairs.count, walk.vector, walk.atom->index,
+                              walk.atom == &self && is_central(walk.image), cutoff);
   }
 }
 
 }  // namespace
 
 template <class Work>
-void CpuRows::for_each_group(const AtomIndex& index, const Work& work) {
+void CpuRows::for_each_group(const SpatialIndex& index, const Work& work) {
   const auto starts = index.bin_starts();
-  parallel_blocks(index.sorted().size(), kAtomsInTask, [&](size_t begin, size_t end) {
+  parallel_blocks(index.sorted().size(), kAtomsPerTask, [&](size_t begin, size_t end) {
     const auto space = pool_.borrow();
-    if (!index.has_bins()) {
-      for (size_t i = begin; i < end; i += kTreeGroup) {
-        work(*space, {i, std::min(i + kTreeGroup, end)});
+    if (!index.has_cell_list()) {
+      for (size_t i = begin; i < end; i += kBvhGroupAtoms) {
+        work(*space, {i, std::min(i + kBvhGroupAtoms, end)});
       }
       return;
     }
-    // A bin that straddles two tasks is gathered by both.
+    // A bin that straddles two tasks has its candidates gathered by both.
     auto bin = static_cast<size_t>(std::ranges::upper_bound(starts, begin) - starts.begin() - 1);
     for (; starts[bin] < end; ++bin) {
       if (starts[bin] == starts[bin + 1]) continue;
@@ -160,57 +166,57 @@ void CpuRows::for_each_group(const AtomIndex& index, const Work& work) {
   });
 }
 
-void CpuRows::nearest(const AtomIndex& index, size_t k, Entry* entries) {
+void CpuRows::nearest(const SpatialIndex& index, size_t k, NeighborEntry* entries) {
   const auto atoms = index.sorted();
   const size_t wanted = std::min(k, atoms.size() - 1);
-  const auto row_of = [&](size_t place) { return entries + atoms[place].index * k; };
+  const auto row_of = [&](size_t slot) { return entries + atoms[slot].index * k; };
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     space.waiting.resize(group.end - group.begin);
     std::iota(space.waiting.begin(), space.waiting.end(), group.begin);
     const auto try_within = [&](double radius) {
-      if (!space.around.gather(index, group, radius, true)) return;
-      std::erase_if(space.waiting, [&](uint32_t place) {
-        const std::span row(row_of(place), k);
+      if (!space.candidates.gather(index, group, radius, true)) return;
+      std::erase_if(space.waiting, [&](uint32_t slot) {
+        const std::span row(row_of(slot), k);
         std::ranges::fill(row.subspan(wanted), padding_entry());
-        return nearest_within(space.around, index.cell(), atoms[place], radius, row.first(wanted),
-                              row_of(after(place, atoms)), space.room);
+        return nearest_within(space.candidates, index.cell(), atoms[slot], radius,
+                              row.first(wanted), row_of(next_slot(slot, atoms)), space.scratch);
       });
     };
-    if (wanted > 0 && index.has_bins()) {
-      for (double radius = index.usual_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5) {
+    if (wanted > 0 && index.has_cell_list()) {
+      for (double radius = index.knn_radius() * 0.9999; !space.waiting.empty(); radius *= 1.5) {
         try_within(radius);
       }
     } else if (wanted > 0) {
-      try_within(modest_radius(index.tree(), group, wanted));
+      try_within(group_radius(index.bvh(), group, wanted));
     }
-    for (const uint32_t place : space.waiting) {
-      nearest_by_tree(index.tree(), place, k, row_of(place));
+    for (const uint32_t slot : space.waiting) {
+      bvh_nearest(index.bvh(), slot, k, row_of(slot));
     }
   });
 }
 
-size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t most,
+size_t CpuRows::count_pairs(const SpatialIndex& index, const NeighborQuery& query, size_t limit,
                             int64_t* sizes) {
   const auto atoms = index.sorted();
-  const bool sees_own_images = query.cutoff >= 2 * index.cell().unique_within;
-  const auto count_gathered = [&](Workspace& space, const PlacedAtom& own) -> size_t {
-    Neighborhood& around = space.around;
-    const int32_t least = query.is_half != 0 ? own.index : 0;
-    const size_t clear = sees_own_images ? SIZE_MAX : around.count_clear(own, least);
-    if (clear != SIZE_MAX) return clear - 1;
+  const bool sees_self_images = query.cutoff >= 2 * index.cell().min_image_radius;
+  const auto count_gathered = [&](Workspace& space, const PlacedAtom& self) -> size_t {
+    Candidates& candidates = space.candidates;
+    const int32_t min_index = query.is_half != 0 ? self.index : 0;
+    const size_t certain = sees_self_images ? SIZE_MAX : candidates.count_within(self, min_index);
+    if (certain != SIZE_MAX) return certain - 1;
     return std::ranges::count_if(
-        entries_for(around, own, around.screen(own, least), space.room),
-        [&](const Entry& entry) { return is_listed_pair(query, own.index, entry); });
+        entries_for(candidates, self, candidates.prefilter(self, min_index), space.scratch),
+        [&](const NeighborEntry& entry) { return is_listed_pair(query, self.index, entry); });
   };
   std::atomic<size_t> total = 0;
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
-    if (total > most) return;
-    const bool is_gathered = space.around.gather(index, group, query.cutoff, false);
+    if (total > limit) return;
+    const bool is_gathered = space.candidates.gather(index, group, query.cutoff, false);
     size_t sum = 0;
-    for (size_t place = group.begin; place < group.end; ++place) {
-      const size_t size = is_gathered ? count_gathered(space, atoms[place])
-                                      : pairs_by_tree(index.tree(), place, query, nullptr);
-      sizes[atoms[place].index] = static_cast<int64_t>(size);
+    for (size_t slot = group.begin; slot < group.end; ++slot) {
+      const size_t size = is_gathered ? count_gathered(space, atoms[slot])
+                                      : bvh_pairs(index.bvh(), slot, query, nullptr);
+      sizes[atoms[slot].index] = static_cast<int64_t>(size);
       sum += size;
     }
     total += sum;
@@ -218,39 +224,39 @@ size_t CpuRows::count_pairs(const AtomIndex& index, const Query& query, size_t m
   return total;
 }
 
-void CpuRows::list_pairs(const AtomIndex& index, const Query& query, const int64_t* starts,
-                         Entry* entries) {
+void CpuRows::list_pairs(const SpatialIndex& index, const NeighborQuery& query,
+                         const int64_t* starts, NeighborEntry* entries) {
   const auto atoms = index.sorted();
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
-    const bool is_gathered = space.around.gather(index, group, query.cutoff, false);
-    for (size_t place = group.begin; place < group.end; ++place) {
-      const PlacedAtom& own = atoms[place];
-      __builtin_prefetch(starts + atoms[std::min(place + 4, atoms.size() - 1)].index);
-      const std::span row(entries + starts[own.index], entries + starts[own.index + 1]);
+    const bool is_gathered = space.candidates.gather(index, group, query.cutoff, false);
+    for (size_t slot = group.begin; slot < group.end; ++slot) {
+      const PlacedAtom& self = atoms[slot];
+      __builtin_prefetch(starts + atoms[std::min(slot + 4, atoms.size() - 1)].index);
+      const std::span row(entries + starts[self.index], entries + starts[self.index + 1]);
       if (is_gathered) {
-        pairs_of_gathered(space.around, own, query, row,
-                          entries + starts[atoms[after(place, atoms)].index], space.room);
+        pairs_from_candidates(space.candidates, self, query, row,
+                              entries + starts[atoms[next_slot(slot, atoms)].index], space.scratch);
       } else {
-        pairs_by_tree(index.tree(), place, query, row.data());
+        bvh_pairs(index.bvh(), slot, query, row.data());
       }
     }
   });
 }
 
-void CpuRows::visit_pairs(const AtomIndex& index, double cutoff,
-                          const std::function<void(int32_t, NearVectors&)>& visit) {
+void CpuRows::visit_pairs(const SpatialIndex& index, double cutoff,
+                          const std::function<void(int32_t, PairVectors&)>& visit) {
   const auto atoms = index.sorted();
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
-    NearVectors& near = space.vectors;
-    const bool is_gathered = space.around.gather(index, group, cutoff, false);
-    for (const PlacedAtom& own : atoms.subspan(group.begin, group.end - group.begin)) {
-      near.count = 0;
+    PairVectors& pairs = space.vectors;
+    const bool is_gathered = space.candidates.gather(index, group, cutoff, false);
+    for (const PlacedAtom& self : atoms.subspan(group.begin, group.end - group.begin)) {
+      pairs.count = 0;
       if (is_gathered) {
-        vectors_of_gathered(space.around, own, cutoff, near);
+        vectors_from_candidates(space.candidates, self, cutoff, pairs);
       } else {
-        vectors_by_tree(index.tree(), own, cutoff, near);
+        vectors_from_bvh(index.bvh(), self, cutoff, pairs);
       }
-      visit(own.index, near);
+      visit(self.index, pairs);
     }
   });
 }

@@ -1,43 +1,42 @@
-// One frame's rows on the CPU. Rows are found in the index's order, and written in the caller's.
+// One frame's neighbour list on the CPU. Rows are found in slot order, and stored in atom order.
 #pragma once
 
-#include "harker/neighbors/neighborhood.h"
+#include "harker/neighbors/candidates.h"
 
 namespace harker {
 
-/// The vectors from one atom to its neighbours, in no particular order. The arrays have room for a
-/// vector's worth of padding.
-struct NearVectors {
+/// The vectors from one atom to its neighbours, unsorted. The arrays have kSimdPadding to spare.
+struct PairVectors {
   size_t count = 0;
-  /// The weights are the visitor's to fill.
+  /// `weights` is workspace for the visitor.
   Scratch<double> x, y, z, weights;
   Scratch<int32_t> index;
 };
 
 class CpuRows {
  public:
-  /// k entries for each atom that takes part.
-  void nearest(const AtomIndex& index, size_t k, Entry* entries);
-  /// Sets the size of each such atom's row. Returns their sum, or stops early with more than
-  /// `most`.
-  size_t count_pairs(const AtomIndex& index, const Query& query, size_t most, int64_t* sizes);
-  void list_pairs(const AtomIndex& index, const Query& query, const int64_t* starts,
-                  Entry* entries);
-  /// Shows each such atom all its pairs, from several threads, and stores none. The order within a
-  /// row does not depend on the threads.
-  void visit_pairs(const AtomIndex& index, double cutoff,
-                   const std::function<void(int32_t, NearVectors&)>& visit);
+  /// Writes k entries for each selected atom.
+  void nearest(const SpatialIndex& index, size_t k, NeighborEntry* entries);
+  /// Writes each selected atom's row length and returns their sum. Stops once that passes `limit`.
+  size_t count_pairs(const SpatialIndex& index, const NeighborQuery& query, size_t limit,
+                     int64_t* sizes);
+  void list_pairs(const SpatialIndex& index, const NeighborQuery& query, const int64_t* starts,
+                  NeighborEntry* entries);
+  /// Calls visit(atom, its pairs) for each selected atom, in parallel, without storing a list. The
+  /// order of an atom's pairs does not depend on the number of threads.
+  void visit_pairs(const SpatialIndex& index, double cutoff,
+                   const std::function<void(int32_t, PairVectors&)>& visit);
 
  private:
   struct Workspace {
-    Neighborhood around;
+    Candidates candidates;
     std::vector<uint32_t> waiting;
-    Scratch<Entry> room;
-    NearVectors vectors;
+    Scratch<NeighborEntry> scratch;
+    PairVectors vectors;
   };
-  /// Calls work(space, group) for groups that cover all atoms.
+  /// Calls work(workspace, group) in parallel, for groups that cover all selected atoms.
   template <class Work>
-  void for_each_group(const AtomIndex& index, const Work& work);
+  void for_each_group(const SpatialIndex& index, const Work& work);
 
   WorkspacePool<Workspace> pool_;
 };

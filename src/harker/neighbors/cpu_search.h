@@ -2,7 +2,7 @@
 
 #include "harker/neighbors/cpu_rows.h"
 #include "harker/neighbors/search_job.h"
-#include "harker/neighbors/skin_math.h"
+#include "harker/neighbors/verlet_math.h"
 
 namespace harker {
 
@@ -12,24 +12,25 @@ class CpuSearch {
   NeighborRows run(const SearchJob& job);
 
  private:
-  /// The most entries that there is memory for, if about so many are wanted.
-  size_t room_for(double entries) const;
+  /// The largest number of entries that fits in memory, given that about `entries` are wanted.
+  size_t max_entries_for(double entries) const;
   void find_nearest();
   void list_pairs();
-  std::vector<SkinCell> skin_cells() const;
-  void keep_places();
+  std::vector<VerletCell> verlet_cells() const;
+  void save_references();
   bool reuse();
 
-  AtomIndex index_;
+  SpatialIndex index_;
   CpuRows rows_;
   Scratch<int64_t> starts_;
-  Scratch<Entry> entries_;
+  Scratch<NeighborEntry> entries_;
 
   SearchJob job_;
-  /// Whether the rows are the whole list of job_; and for a skin, the frames as they were then.
+  /// True if the rows hold the complete list of job_.
   bool has_list_ = false;
+  /// The cells and fractional positions at which the Verlet list was built.
   std::vector<Mat3> old_cells_;
-  Scratch<Vec3> kept_places_;
+  Scratch<Vec3> references_;
 };
 
 }  // namespace harker

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harker/neighbors/device_forest.h"
+#include "harker/neighbors/device_bvh.h"
 #include "harker/neighbors/search_job.h"
-#include "harker/neighbors/skin_math.h"
+#include "harker/neighbors/verlet_math.h"
 
 namespace harker {
 
@@ -11,14 +11,14 @@ class DeviceSearch {
  public:
   explicit DeviceSearch(Queue queue) : queue_(std::move(queue)) {}
 
-  /// False if there are more entries than its memory or its 31-bit counts hold.
+  /// Returns false if the list would overflow the device's memory or its 31-bit counts.
   bool start(const SearchJob& job);
   bool is_done() const { return done_.is_done(); }
   NeighborRows queued() const { return rows_; }
   NeighborRows finish();
 
  private:
-  /// An output, in the device's memory alone or with a twin for the host.
+  /// An output array, which either stays on the device or is staged for the host.
   template <class T>
   struct Output {
     Staged<T> staged;
@@ -29,28 +29,28 @@ class DeviceSearch {
     }
   };
 
-  DeviceSpan<Findings> clear_findings();
-  Findings read_findings();
+  DeviceSpan<KernelStatus> clear_status();
+  KernelStatus read_status();
   void reserve_rows(size_t entries);
-  void compare_cells();
+  void prepare_verlet_cells();
   bool reuse();
   bool list_pairs();
-  size_t most_entries() const;
+  size_t max_entries() const;
 
   Queue queue_;
   DeviceInput<uint8_t> positions_{queue_}, cells_{queue_}, mask_{queue_};
-  Staged<Findings> findings_{queue_};
+  Staged<KernelStatus> status_{queue_};
   Output<int64_t> starts_{Staged<int64_t>(queue_)};
   Output<Neighbor> entries_{Staged<Neighbor>(queue_)};
-  DeviceForest forest_;
+  DeviceBvh bvh_;
   Buffer<uint32_t> sizes_;
   PrefixSum prefix_sum_;
-  Buffer<SkinCell> skin_cells_;
-  Buffer<Vec3> kept_places_;
+  Buffer<VerletCell> verlet_cells_;
+  Buffer<Vec3> references_;
 
   SearchJob job_;
   DeviceFrames frames_;
-  /// Whether the outputs hold the whole list of job_.
+  /// True if the outputs hold the complete list of job_.
   bool has_list_ = false;
   DeviceSpan<int64_t> start_span_;
   DeviceSpan<Neighbor> entry_span_;

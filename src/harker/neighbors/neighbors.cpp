@@ -60,7 +60,7 @@ class NeighborSearch::State {
 
  private:
   bool needs_device() const { return job_.frames.is_on_device() || job_.keep_on_device; }
-  // Whenever the device lets the job down, the CPU does all of it.
+  // Runs `work` on the device. If the device fails or declines, the CPU does the whole job.
   void on_either(const std::function<bool(const Queue&)>& work) {
     if (engine_->attempt(needs_device(), work)) return;
     is_running_ = false;
@@ -93,9 +93,9 @@ void NeighborSearch::start(const Frames<Real>& frames, const NearestOptions& opt
 
 template <class Real>
 void NeighborSearch::start(const Frames<Real>& frames, const PairOptions& options) {
-  const bool is_sound =
+  const bool is_valid =
       options.cutoff > 0 && options.skin >= 0 && options.cutoff + options.skin < 1e15;
-  if (!is_sound) {
+  if (!is_valid) {
     throw InputError("the cut-off must be positive and finite, and the skin not negative");
   }
   SearchJob job = job_for(frames, options.search);
@@ -113,7 +113,7 @@ template void NeighborSearch::start(const Frames<double>&, const PairOptions&);
 bool NeighborSearch::is_done() { return state_->is_done(); }
 NeighborRows NeighborSearch::queued() const { return state_->queued(); }
 NeighborRows NeighborSearch::finish() { return state_->finish(); }
-std::string NeighborSearch::device() const { return state_->engine().place(); }
+std::string NeighborSearch::device() const { return state_->engine().last_backend(); }
 std::string NeighborSearch::warning() const { return state_->engine().warning(); }
 
 }  // namespace harker

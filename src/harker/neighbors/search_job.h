@@ -6,18 +6,19 @@
 
 namespace harker {
 
-static_assert(sizeof(Entry) == sizeof(Neighbor) && offsetof(Entry, a) == offsetof(Neighbor, shift));
+static_assert(sizeof(NeighborEntry) == sizeof(Neighbor) &&
+              offsetof(NeighborEntry, a) == offsetof(Neighbor, shift));
 
-/// One call, checked.
+/// The validated arguments of one search.
 struct SearchJob {
   AnyFrames frames;
-  /// Its cut-off includes the skin.
-  Query query{};
+  /// query.cutoff includes the skin.
+  NeighborQuery query{};
   double cutoff = 0, skin = 0, bin_size = 0;
   bool keep_on_device = false;
 
-  /// Whether this one's list might serve the other.
-  bool is_like(const SearchJob& other) const {
+  /// True if this job's Verlet list suits the other job, provided that the atoms have moved little.
+  bool can_share_list(const SearchJob& other) const {
     const FramesLayout &a = frames.layout, &b = other.frames.layout;
     return skin > 0 && skin == other.skin && cutoff == other.cutoff &&
            query.is_half == other.query.is_half && keep_on_device == other.keep_on_device &&

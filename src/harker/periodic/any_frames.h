@@ -6,7 +6,7 @@
 
 namespace harker {
 
-/// Frames of either precision, as bytes, with a mask. Their sizes have been checked.
+/// Frames<float> or Frames<double> as bytes, with an optional mask and with its sizes checked.
 struct AnyFrames {
   AnyFrames() = default;
   template <class Real>
@@ -26,13 +26,13 @@ struct AnyFrames {
   bool is_on_device() const {
     return positions.is_on_device || cells.is_on_device || mask.is_on_device;
   }
-  /// These are for host memory.
+  /// The next three need host memory. `atom` counts through all frames.
   Vec3 position(size_t atom) const { return vector_at(positions.data, layout, 3 * atom); }
-  bool takes_part(uint32_t atom) const { return harker::takes_part(layout, mask.data, atom); }
-  /// An InputError if it is singular.
+  bool is_selected(uint32_t atom) const { return harker::is_selected(layout, mask.data, atom); }
+  /// Throws InputError if the cell is singular.
   PeriodicCell cell(size_t frame) const {
     const PeriodicCell found = cell_of_frame(cells.data, layout, static_cast<uint32_t>(frame));
-    if (found.is_sound == 0) refuse_cell(frame);
+    if (found.is_valid == 0) refuse_cell(frame);
     return found;
   }
 

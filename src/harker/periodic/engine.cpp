@@ -38,11 +38,11 @@ bool Engine::attempt(bool has_device_arrays, const std::function<bool(const Queu
     throw InputError("arrays in OpenCL's memory need the caller's queue as the stream");
   }
   const bool is_done = accelerator_->attempt("periodic", [&](const Device& device) {
-    place_ = name_of(device.info().backend);
+    last_backend_ = name_of(device.info().backend);
     return work(queue_ ? *queue_ : queue_.emplace(device, priority_));
   });
   if (is_done) return true;
-  place_ = "cpu";
+  last_backend_ = "cpu";
   if (!has_device_arrays) return false;
   if (const std::string failure = accelerator_->failure(); !failure.empty()) {
     throw DeviceFault(failure);

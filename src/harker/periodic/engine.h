@@ -8,34 +8,34 @@
 
 namespace harker {
 
+/// An opened Execution: the device, queue and CPU threads of a neighbour search or PME.
 class Engine {
  public:
-  /// An InputError if a device that is named cannot be had.
+  /// Throws InputError if the requested device cannot be opened.
   explicit Engine(const Execution& execution);
   explicit Engine(const Device& device);
 
-  /// Whether `work` did the job on the device. If the device fails or cannot take the job, the CPU
-  /// is to do it; but where the caller's arrays lie on the device, that is an error.
+  /// Offers `work` to the device. If this returns false, the caller does the job on the CPU. With
+  /// arrays in device memory there is no such fallback, and it throws instead.
   bool attempt(bool has_device_arrays, const std::function<bool(const Queue&)>& work);
-  /// With the caller's number of threads.
   void on_cpu(const std::function<void()>& work) const { team_.run(work); }
 
-  /// "cpu", "cuda" or "opencl", for the last job.
-  const std::string& place() const { return place_; }
-  /// Says that the device failed, if it did; otherwise empty.
+  /// Where the last job ran: "cpu", "cuda" or "opencl".
+  const std::string& last_backend() const { return last_backend_; }
+  /// Says how the device failed; empty if it has not.
   std::string warning() const { return accelerator_->warning().value_or(Warning()).message; }
 
  private:
   std::unique_ptr<Accelerator> accelerator_;
   std::optional<Queue> queue_;
-  /// Whether the caller's cl_mem would be of another context.
+  /// True if the OpenCL context is ours, in which the caller's cl_mem would be invalid.
   bool has_own_context_ = false;
   Priority priority_ = Priority::normal;
   ThreadTeam team_;
-  std::string place_ = "cpu";
+  std::string last_backend_ = "cpu";
 };
 
-/// A caller's input, on the device: as it is, or else on its way there.
+/// A caller's array as kernels see it: used in place if it is on the device, and else uploaded.
 template <class T>
 class DeviceInput {
  public:

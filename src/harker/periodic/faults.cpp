@@ -27,13 +27,13 @@ void refuse_cutoff(size_t frame) {
   throw FrameError(frame, "the cut-off takes in over ten million neighbours of each atom");
 }
 
-void check_findings(const Findings& findings, size_t atoms_in_frame) {
-  if (findings.bad_cell != 0) refuse_cell(~findings.bad_cell);
-  if (findings.bad_atom != 0) refuse_atom(~findings.bad_atom, atoms_in_frame, kBadPosition);
-  if (findings.bad_charge != 0) refuse_atom(~findings.bad_charge, atoms_in_frame, kBadCharge);
-  if (findings.crowded_frame != 0) refuse_cutoff(~findings.crowded_frame);
-  if (findings.coincident_atom != 0) {
-    refuse_atom(~findings.coincident_atom, atoms_in_frame, kCoincidentCharge);
+void check_kernel_status(const KernelStatus& status, size_t atoms_in_frame) {
+  if (status.bad_cell != 0) refuse_cell(~status.bad_cell);
+  if (status.bad_atom != 0) refuse_atom(~status.bad_atom, atoms_in_frame, kBadPosition);
+  if (status.bad_charge != 0) refuse_atom(~status.bad_charge, atoms_in_frame, kBadCharge);
+  if (status.too_many_pairs != 0) refuse_cutoff(~status.too_many_pairs);
+  if (status.coincident_atom != 0) {
+    refuse_atom(~status.coincident_atom, atoms_in_frame, kCoincidentCharge);
   }
 }
 

@@ -1,5 +1,5 @@
-// What the neighbour search and PME take: atoms in a periodic cell, in host or device memory. This
-// header is installed. Lengths are in angstroms, though only PME's constant depends on that.
+// The input of the neighbour search and of PME: atoms in a triclinic cell, in host or device
+// memory. This header is installed. Lengths are in angstroms, though only kCoulomb depends on that.
 #pragma once
 
 #include <array>
@@ -14,7 +14,8 @@
 
 namespace harker {
 
-/// Elements that are not owned. In a device's memory, `data` is a CUDA device pointer or a cl_mem.
+/// A view of `size` elements that the caller owns. If `is_on_device`, `data` is a CUDA device
+/// pointer or a cl_mem.
 template <class T>
 struct Array {
   T* data = nullptr;
@@ -23,7 +24,7 @@ struct Array {
 
   Array() = default;
   Array(T* first, size_t count) : data(first), size(count) {}
-  /// From a vector, an array or a span.
+  /// A view of a std::vector, std::array or std::span in host memory.
   // NOLINTBEGIN(modernize-use-constraints): callers may be in C++17
   template <class Range, class = std::enable_if_t<std::is_convertible_v<
                              decltype(std::data(std::declval<Range&>())), T*>>>
@@ -36,39 +37,41 @@ struct Array {
     return array;
   }
 
-  /// These are for host memory.
+  /// Iteration and indexing are for host memory only.
   T* begin() const { return data; }
   T* end() const { return data + size; }
   T& operator[](size_t i) const { return data[i]; }
 };
 
-/// One or more frames of the same number of atoms. Real is float or double.
+/// A batch of `count` configurations with the same number of atoms, up to 2^30 atoms in all. Real
+/// is float or double.
 template <class Real>
 struct Frames {
-  /// x, y and z of each atom, frame after frame. They may lie anywhere, so a cell needs no origin.
+  /// x, y and z of each atom, frame after frame. Atoms need not be wrapped into the cell.
   Array<const Real> positions;
-  /// The vectors a, b and c: nine numbers for all frames, or nine for each.
+  /// ax ay az bx by bz cx cy cz: once for the batch, or once for each frame. The vectors may have
+  /// any orientation, tilt and handedness, but must be linearly independent.
   Array<const Real> cells;
   size_t count = 1;
-  /// The vector of an axis that is not periodic is ignored, and may be zero.
+  /// Along a, b and c. The vector of a non-periodic axis is ignored, and may be zero.
   std::array<bool, 3> periodic{true, true, true};
 };
 
-/// Where the work is done.
+/// The device, stream and threads that do the work.
 struct Execution {
-  /// "cpu", "auto", "cuda", "opencl", or one with its number, such as "cuda:1".
+  /// "cpu", "cuda", "opencl", a numbered device such as "cuda:1", or "auto": a GPU if there is one.
   std::string device = "cpu";
-  /// A CUstream (cudaStream_t) or an in-order cl_command_queue, to be used with its own context.
-  /// Then `device` is "cuda" or "opencl".
+  /// The caller's CUstream (cudaStream_t) or in-order cl_command_queue, with `device` "cuda" or
+  /// "opencl". All work goes into it, in its own context. Arrays in OpenCL memory require one.
   std::optional<void*> stream;
-  /// Of the stream that is made otherwise, which keeps in step with CUDA's default stream. OpenCL
-  /// has no priorities, and its arrays in device memory need the caller's queue.
+  /// Without `stream`, Harker creates a stream that synchronises with CUDA's default stream. This
+  /// flag gives it the highest priority; OpenCL has no priorities.
   bool high_priority = false;
-  /// 0 for one to each core. The results do not depend on it.
+  /// The number of CPU threads, or 0 for one per core. The results do not depend on it.
   int threads = 0;
 };
 
-/// An opened Execution, which Harker's own parts share.
+/// An opened Execution. It is internal: Harker's own commands share one between solvers.
 class Engine;
 
 }  // namespace harker

@@ -1,5 +1,5 @@
-// The estimates take the charges to lie at random, which those of a crystal, a molecule or a
-// droplet do not. So each choice is checked on the frame itself.
+// The choice of PME parameters. The analytical error estimates assume uncorrelated charges, which a
+// crystal, a molecule or a droplet does not have, so each choice is checked on the frame itself.
 #include "harker/core/random.h"
 #include "harker/periodic/any_frames.h"
 #include "harker/pme/error_estimate.h"
@@ -8,13 +8,22 @@
 namespace harker {
 namespace {
 
-// Forces or an energy that cancel, as in a perfect crystal, have no relative error. Then it is
-// taken against this share of what neighbouring charges would give.
-constexpr double kLeastShare = 1e-3;
-// Rounding ends the gain from closer parameters about here.
-constexpr double kLeastTolerance = 1e-10;
+// Forces that cancel, as in a perfect crystal, have no relative error. The error is then relative
+// to this fraction of the force between neighbouring charges, or 10 times it of their energy.
+constexpr double kCancellationFloor = 1e-3;
+// Below about this relative error, rounding outweighs the gain from tighter parameters.
+constexpr double kMinTolerance = 1e-10;
 
-struct Sample {
+// The reference sum aims at an error this many times smaller than that of the trial it judges.
+constexpr double kReferenceGain = 30;
+// The reference's smallest aim, relative to the typical force. It is near the rounding of doubles.
+constexpr double kMinReferenceError = 1e-13;
+// A choice must meet this fraction of the tolerance, which leaves room for the reference's own
+// error and for later frames.
+constexpr double kToleranceMargin = 0.8;
+constexpr int kMaxTightenings = 6;
+
+struct TrialResult {
   std::vector<double> forces;
   double energy = 0;
 };
@@ -27,19 +36,20 @@ std::vector<double> sample_distances(const AnyFrames& frame) {
   for (size_t n = 0; n < std::min<size_t>(20 * atoms, 100'000); ++n) {
     const PlacedAtom a = place_atom(&cell, frame.position(random.bits() % atoms), 0);
     const PlacedAtom b = place_atom(&cell, frame.position(random.bits() % atoms), 0);
-    const Vec3 f = cell.dual * (b.at - a.at);
+    const Vec3 f = cell.reciprocal * (b.at - a.at);
     distances.push_back(
-        combined(cell.reduced, f.x - std::rint(f.x), f.y - std::rint(f.y), f.z - std::rint(f.z))
+        combine_rows(cell.reduced, f.x - std::rint(f.x), f.y - std::rint(f.y), f.z - std::rint(f.z))
             .length());
   }
   std::ranges::sort(distances);
   return distances;
 }
 
-class Trials {
+// Runs PME on one frame with trial parameters, and measures its errors.
+class TrialSums {
  public:
-  Trials(const Frames<double>& frame, const Array<const double>& charges,
-         const Array<const ScaledPair>& pairs, int threads)
+  TrialSums(const Frames<double>& frame, const Array<const double>& charges,
+            const Array<const ScaledPair>& pairs, int threads)
       : frame_(frame),
         charges_(charges),
         pairs_(pairs),
@@ -50,39 +60,39 @@ class Trials {
     }
     system_ = {any.cell(0).given, std::max(1.0, 1.0 * any.layout.atoms)};
     for (const double charge : charges) {
-      system_.strength += is_sound_charge(charge) ? square(charge) : 0;
+      system_.sum_q2 += is_valid_charge(charge) ? square(charge) : 0;
     }
-    if (system_.strength == 0) system_.strength = 1;
+    if (system_.sum_q2 == 0) system_.sum_q2 = 1;
     system_.distances = sample_distances(any);
   }
 
   const ChargeSystem& system() const { return system_; }
-  double usual_force() const {
-    return kCoulomb * system_.strength / system_.atoms / square(system_.spacing());
+  double typical_force() const {
+    return kCoulomb * system_.sum_q2 / system_.atoms / square(system_.spacing());
   }
-  double force_scale(const Sample& sample) const {
-    return std::max(rms_difference(sample, {std::vector<double>(sample.forces.size())}),
-                    kLeastShare * usual_force());
+  double force_scale(const TrialResult& trial) const {
+    return std::max(rms_difference(trial, {std::vector<double>(trial.forces.size())}),
+                    kCancellationFloor * typical_force());
   }
-  double force_error(const Sample& sample, const Sample& reference) const {
-    return rms_difference(sample, reference) / force_scale(reference);
+  double force_error(const TrialResult& trial, const TrialResult& reference) const {
+    return rms_difference(trial, reference) / force_scale(reference);
   }
-  double energy_error(const Sample& sample, const Sample& reference) const {
-    const double usual = kCoulomb * system_.strength / system_.spacing();
-    return std::abs(sample.energy - reference.energy) /
-           std::max(std::abs(reference.energy), 10 * kLeastShare * usual);
+  double energy_error(const TrialResult& trial, const TrialResult& reference) const {
+    const double typical = kCoulomb * system_.sum_q2 / system_.spacing();
+    return std::abs(trial.energy - reference.energy) /
+           std::max(std::abs(reference.energy), 10 * kCancellationFloor * typical);
   }
 
-  Sample run(const PmeParameters& parameters) const {
+  TrialResult run(const PmeParameters& parameters) const {
     Pme<double> pme(parameters, {}, engine_);
     pme.set_pairs(pairs_);
-    Sample sample{std::vector<double>(frame_.positions.size)};
-    sample.energy = pme.compute({frame_, charges_, sample.forces, {}, false, true})[0].energy;
-    return sample;
+    TrialResult trial{std::vector<double>(frame_.positions.size)};
+    trial.energy = pme.compute({frame_, charges_, trial.forces, {}, false, true})[0].energy;
+    return trial;
   }
 
  private:
-  double rms_difference(const Sample& a, const Sample& b) const {
+  double rms_difference(const TrialResult& a, const TrialResult& b) const {
     double sum = 0;
     for (size_t i = 0; i < a.forces.size(); ++i) sum += square(a.forces[i] - b.forces[i]);
     return std::sqrt(sum / system_.atoms);
@@ -100,27 +110,26 @@ class Trials {
 PmeChoice choose_pme_parameters(const Frames<double>& frame, const Array<const double>& charges,
                                 const Array<const ScaledPair>& pairs, double tolerance,
                                 const PmeParameters& fixed, int threads) {
-  if (std::isnan(tolerance) || tolerance < kLeastTolerance || tolerance > 0.1) {
+  if (std::isnan(tolerance) || tolerance < kMinTolerance || tolerance > 0.1) {
     throw InputError("the tolerance must be 1e-10 to 0.1");
   }
-  constexpr double kCloser = 30;
-  const Trials trials(frame, charges, pairs, threads);
-  // The estimated errors of the reference, and of the candidate.
-  double reference_limit = tolerance * trials.usual_force() / (4 * kCloser);
-  Sample reference = trials.run(estimate_parameters(trials.system(), reference_limit, {}));
+  const TrialSums trials(frame, charges, pairs, threads);
+  // Each limit is an estimated r.m.s. force error, in kJ/mol/angstrom.
+  const double min_limit = kMinReferenceError * trials.typical_force();
+  double reference_limit = tolerance * trials.typical_force() / (4 * kReferenceGain);
+  TrialResult reference = trials.run(estimate_parameters(trials.system(), reference_limit, {}));
   double limit = 0.5 * tolerance * trials.force_scale(reference);
   PmeChoice choice;
-  for (int round = 0; round < 6; ++round) {
-    if (reference_limit * kCloser > 2 * limit && reference_limit > 1e-13 * trials.usual_force()) {
-      reference_limit = std::max(limit / (2 * kCloser), 1e-13 * trials.usual_force());
+  for (int round = 0; round < kMaxTightenings; ++round) {
+    if (reference_limit * kReferenceGain > 2 * limit && reference_limit > min_limit) {
+      reference_limit = std::max(limit / (2 * kReferenceGain), min_limit);
       reference = trials.run(estimate_parameters(trials.system(), reference_limit, {}));
     }
     choice.parameters = estimate_parameters(trials.system(), limit, fixed);
-    const Sample sample = trials.run(choice.parameters);
-    choice.error = trials.force_error(sample, reference);
-    // With room for the reference's own error, and for the frames that follow.
-    const double excess =
-        std::max(choice.error, trials.energy_error(sample, reference)) / (0.8 * tolerance);
+    const TrialResult trial = trials.run(choice.parameters);
+    choice.error = trials.force_error(trial, reference);
+    const double excess = std::max(choice.error, trials.energy_error(trial, reference)) /
+                          (kToleranceMargin * tolerance);
     if (excess <= 1 || (fixed.grid[0] != 0 && fixed.cutoff != 0)) break;
     limit /= std::min(1.5 * excess, 100.0);
   }

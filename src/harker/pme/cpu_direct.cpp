@@ -4,28 +4,29 @@
 
 namespace harker {
 
-bool CpuDirect::sum_at(int32_t atom, NearVectors& near, std::span<const Partner> partners,
+bool CpuDirect::sum_at(int32_t atom, PairVectors& pairs, std::span<const Exclusion> exclusions,
                        AtomSums& sums) const {
-  for (size_t n = 0; n < near.count; ++n) near.weights[n] = charges_[near.index[n]];
-  const bool is_crowded = screened_.sum(near, sums) && charges_[atom] != 0;
-  for (size_t n = 0; is_crowded && n < near.count; ++n) {
-    if (is_coincident(Vec3{near.x[n], near.y[n], near.z[n]}.length_squared()) &&
-        near.weights[n] != 0 &&
-        !excludes(partners.data(), static_cast<uint32_t>(partners.size()), near.index[n])) {
+  for (size_t n = 0; n < pairs.count; ++n) pairs.weights[n] = charges_[pairs.index[n]];
+  const bool has_coincident = screened_.sum(pairs, sums) && charges_[atom] != 0;
+  for (size_t n = 0; has_coincident && n < pairs.count; ++n) {
+    if (is_coincident(Vec3{pairs.x[n], pairs.y[n], pairs.z[n]}.length_squared()) &&
+        pairs.weights[n] != 0 &&
+        !excludes(exclusions.data(), static_cast<uint32_t>(exclusions.size()), pairs.index[n])) {
       return false;
     }
   }
-  const auto placed = index_.placed();
-  for (const Partner& partner : partners) {
-    add_partner(&sums, &index_.cell(), placed[atom].at, placed[partner.index].at,
-                charges_[partner.index], partner.scale);
+  const auto wrapped = index_.wrapped();
+  for (const Exclusion& exclusion : exclusions) {
+    add_exclusion(&sums, &index_.cell(), wrapped[atom].at, wrapped[exclusion.index].at,
+                  charges_[exclusion.index], exclusion.scale);
   }
-  sums.potential -= central_potential(setup_.alpha) * charges_[atom];
+  sums.potential -= self_potential(setup_.alpha) * charges_[atom];
   return true;
 }
 
 template <class Real>
-MeshTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame, const Partners& partners) {
+PackedTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame,
+                            const ExclusionList& exclusions) {
   const AnyFrames frames(request.frames);
   const size_t atoms = frames.layout.atoms;
   index_.build(frames, frame, {setup_.cutoff}, 0);
@@ -36,31 +37,31 @@ MeshTotals CpuDirect::add(const PmeRequest<Real>& request, size_t frame, const P
   charges_.assign(charges, charges + atoms);
   sums_.resize(atoms);
   std::mutex mutex;
-  size_t first_crowded = SIZE_MAX;
-  rows_.visit_pairs(index_, setup_.cutoff, [&](int32_t atom, NearVectors& near) {
-    if (sum_at(atom, near, partners.of(atom), sums_[atom])) return;
+  size_t first_coincident = SIZE_MAX;
+  rows_.visit_pairs(index_, setup_.cutoff, [&](int32_t atom, PairVectors& pairs) {
+    if (sum_at(atom, pairs, exclusions.of(atom), sums_[atom])) return;
     const std::scoped_lock lock(mutex);
-    first_crowded = std::min<size_t>(first_crowded, atom);
+    first_coincident = std::min<size_t>(first_coincident, atom);
   });
-  if (first_crowded != SIZE_MAX) {
-    refuse_atom(frame * atoms + first_crowded, atoms, kCoincidentCharge);
+  if (first_coincident != SIZE_MAX) {
+    refuse_atom(frame * atoms + first_coincident, atoms, kCoincidentCharge);
   }
 
-  const auto hand_over = [&](MeshTotals& sum, size_t i) {
+  const auto add_to_outputs = [&](PackedTotals& sum, size_t i) {
     const AtomSums& sums = sums_[i];
-    const size_t place = frame * atoms + i;
+    const size_t index = frame * atoms + i;
     for (int a = 0; a < 3 && request.forces.size != 0; ++a) {
-      request.forces[3 * place + a] += static_cast<Real>(kCoulomb * charges_[i] * sums.field[a]);
+      request.forces[3 * index + a] += static_cast<Real>(kCoulomb * charges_[i] * sums.field[a]);
     }
     if (request.potentials.size != 0) {
-      request.potentials[place] += static_cast<Real>(kCoulomb * sums.potential);
+      request.potentials[index] += static_cast<Real>(kCoulomb * sums.potential);
     }
-    for (int n = 0; n < kTotals; ++n) sum[n] += share_of_total(&sums, charges_[i], kCoulomb, n);
+    for (int n = 0; n < kTotals; ++n) sum[n] += atom_total(&sums, charges_[i], kCoulomb, n);
   };
-  return ordered_sum(atoms, 2048, MeshTotals{}, hand_over);
+  return ordered_sum(atoms, 2048, PackedTotals{}, add_to_outputs);
 }
 
-template MeshTotals CpuDirect::add(const PmeRequest<float>&, size_t, const Partners&);
-template MeshTotals CpuDirect::add(const PmeRequest<double>&, size_t, const Partners&);
+template PackedTotals CpuDirect::add(const PmeRequest<float>&, size_t, const ExclusionList&);
+template PackedTotals CpuDirect::add(const PmeRequest<double>&, size_t, const ExclusionList&);
 
 }  // namespace harker

@@ -29,7 +29,7 @@ void CpuMesh<Real>::sort_atoms(const PmeRequest<Real>& request, size_t frame,
   });
   if (bad != SIZE_MAX) {
     refuse_atom(frame * atoms + bad, atoms,
-                is_sound_charge(charges[bad]) ? kBadPosition : kBadCharge);
+                is_valid_charge(charges[bad]) ? kBadPosition : kBadCharge);
   }
   sorted_.resize(atoms);
   slots_.resize(atoms);
@@ -74,7 +74,7 @@ void CpuMesh<Real>::unfold(int plane) {
 
 template <class Real>
 void CpuMesh<Real>::for_each_slab(const std::function<void(int, int)>& work) const {
-  // An atom takes about as long as 32 points of the grid.
+  // An atom costs about as much as 32 grid points.
   const auto cost_before = [&](int plane) {
     return plane_starts_[plane] + plane * (padded_.plane_size / 32 + 1);
   };
@@ -88,8 +88,8 @@ void CpuMesh<Real>::for_each_slab(const std::function<void(int, int)>& work) con
   });
 }
 
-// Every point gets its atoms in one order, whichever slab it is in: by their first plane, from the
-// furthest back.
+// A thread writes only its own planes. Each grid point receives its atoms in the order of their
+// first plane, wherever the slabs are cut, so the sums do not depend on the number of threads.
 template <class Real>
 void CpuMesh<Real>::spread_slab(int begin, int end) {
   const auto clear = [&](int plane) {
@@ -115,15 +115,15 @@ void CpuMesh<Real>::spread(const PmeRequest<Real>& request, size_t frame, const 
 }
 
 template <class Real>
-MeshTotals CpuMesh<Real>::solve(const MeshCell& cell, bool wants_totals) {
-  std::vector<MeshTotals> slabs(setup_.shape.y);
+PackedTotals CpuMesh<Real>::solve(const MeshCell& cell, bool wants_totals) {
+  std::vector<PackedTotals> slabs(setup_.shape.y);
   parallel_shares(slabs.size(), [&](size_t begin, size_t end) {
     for (size_t y = begin; y < end; ++y) {
       loops_.solve(setup_, cell, grid_, static_cast<int>(y), wants_totals ? &slabs[y] : nullptr);
     }
   });
-  MeshTotals totals{};
-  for (const MeshTotals& slab : slabs) totals += slab;
+  PackedTotals totals{};
+  for (const PackedTotals& slab : slabs) totals += slab;
   return totals;
 }
 
@@ -142,11 +142,11 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
     }
   });
 
-  // In the caller's order, so that no two threads write to one cache line.
+  // The output is written in atom order, so that threads do not share cache lines.
   const std::array points{setup_.shape.x, setup_.shape.y, setup_.shape.z};
   std::array<std::array<Real, 3>, 3> to_field{};
   for (int n = 0; n < 9; ++n) {
-    to_field[n % 3][n / 3] = static_cast<Real>(-cell.dual.rows[n / 3][n % 3] * points[n / 3]);
+    to_field[n % 3][n / 3] = static_cast<Real>(-cell.reciprocal.rows[n / 3][n % 3] * points[n / 3]);
   }
   const Real* charges = request.charges.data + first_charge(request, frame);
   parallel_shares(atoms, [&](size_t begin, size_t end) {
@@ -154,7 +154,7 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
       place = add ? place + value : value;
     };
     for (size_t i = begin; i < end && request.forces.size != 0; ++i) {
-      const Gathered<Real> g = gathered_[slots_[i]];
+      const GatheredField<Real> g = gathered_[slots_[i]];
       for (int a = 0; a < 3; ++a) {
         put(request.forces[3 * (frame * atoms + i) + a],
             charges[i] * (to_field[a][0] * g[0] + to_field[a][1] * g[1] + to_field[a][2] * g[2]));

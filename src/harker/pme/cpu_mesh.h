@@ -5,27 +5,27 @@
 
 namespace harker {
 
-/// The mesh's stages on the CPU, for one frame at a time. The bits do not depend on the threads.
+/// The reciprocal-space sum on the CPU, one frame at a time. Its bits do not depend on the threads.
 template <class Real>
 class CpuMesh {
  public:
   CpuMesh(const MeshSetup<Real>& setup, bool measure_plans);
 
-  /// An InputError for a position or a charge that is not sound.
+  /// Spreads the charges onto the grid. Throws InputError for an invalid position or charge.
   void spread(const PmeRequest<Real>& request, size_t frame, const MeshCell& cell);
   FftGrid<Real>& grid() { return grid_; }
-  /// Between the grid's two transforms. The totals are zero unless they are wanted.
-  MeshTotals solve(const MeshCell& cell, bool wants_totals);
-  /// For the atoms that were spread.
+  /// Multiplies the transformed grid by the influence function. Unwanted totals are zero.
+  PackedTotals solve(const MeshCell& cell, bool wants_totals);
+  /// Interpolates forces and potentials for the atoms of the last spread().
   void gather(const PmeRequest<Real>& request, size_t frame, const MeshCell& cell);
 
  private:
   void sort_atoms(const PmeRequest<Real>& request, size_t frame, const MeshCell& cell);
   std::span<const MeshAtom<Real>> atoms_of(int plane) const;
-  /// Calls work(begin, end) on slabs of planes that are about equally much work, one for each
-  /// thread.
+  /// Calls work(begin, end) on one slab of z planes per thread, with about equal work in each.
   void for_each_slab(const std::function<void(int, int)>& work) const;
   void spread_slab(int begin, int end);
+  /// fold() adds a padded plane's halo onto its periodic copy, in grid_; unfold() fills the halo.
   void fold(int plane);
   void unfold(int plane);
 
@@ -37,10 +37,10 @@ class CpuMesh {
   Scratch<MeshAtom<Real>> located_, sorted_;
   Scratch<uint32_t> slots_;
   std::vector<size_t> plane_starts_;
-  Scratch<Gathered<Real>> gathered_;
+  Scratch<GatheredField<Real>> gathered_;
 };
 
-/// A frame's charges, which all frames may share.
+/// The index of a frame's first charge, which is 0 if all frames share one set.
 template <class Real>
 size_t first_charge(const PmeRequest<Real>& request, size_t frame) {
   return request.charges.size == request.frames.positions.size / 3

@@ -7,7 +7,7 @@
 
 namespace harker {
 
-/// Pme on the CPU, where a stage is done as soon as it has been started.
+/// Pme on the CPU, where each stage runs synchronously.
 template <class Real>
 class CpuPme {
  public:
@@ -43,14 +43,14 @@ class CpuPme {
     }
     seconds_[static_cast<int>(stage)] += stopwatch.seconds();
   }
-  const std::vector<MeshTotals>& totals() const { return totals_; }
+  const std::vector<PackedTotals>& totals() const { return totals_; }
   const StageSeconds& seconds() const { return seconds_; }
 
  private:
   void add_direct_parts() {
     CpuDirect& direct = direct_ ? *direct_ : direct_.emplace(setup_.parameters);
     for (size_t frame = 0; frame < totals_.size(); ++frame) {
-      totals_[frame] += direct.add(request_, frame, setup_.partners);
+      totals_[frame] += direct.add(request_, frame, setup_.exclusions);
     }
   }
 
@@ -59,7 +59,7 @@ class CpuPme {
   std::optional<CpuDirect> direct_;
   PmeRequest<Real> request_;
   MeshCell cell_;
-  std::vector<MeshTotals> totals_;
+  std::vector<PackedTotals> totals_;
   StageSeconds seconds_{};
 };
 

@@ -20,7 +20,7 @@ DeviceSpan<const uint8_t> as_bytes(DeviceSpan<T> span) {
 }
 
 template <class Part>
-void add_parts(std::span<const Part> parts, std::vector<MeshTotals>& frames) {
+void add_parts(std::span<const Part> parts, std::vector<PackedTotals>& frames) {
   const size_t each = parts.size() / frames.size();
   for (size_t i = 0; i < parts.size(); ++i) frames[i / each][i % kTotals] += parts[i];
 }
@@ -33,8 +33,8 @@ int32_t DevicePme<Real>::Output::open(const Array<Real>& array, bool add) {
   add_ = add;
   span_ = is_staged() ? staged_.reserve(array.size)
                       : DeviceSpan<Real>{array.size != 0 ? array.data : nullptr, array.size};
-  if (array.size == 0) return kUnwanted;
-  return add && array.is_on_device ? kAdded : kSet;
+  if (array.size == 0) return kOutputSkip;
+  return add && array.is_on_device ? kOutputAdd : kOutputSet;
 }
 
 template <class Real>
@@ -69,10 +69,10 @@ DevicePme<Real>::DevicePme(const PmeSetup<Real>& setup, const Queue& queue, cons
     return;
   }
   std::vector<Real> factors;
-  for (const auto& axis : setup.mesh.sharpening) {
+  for (const auto& axis : setup.mesh.deconvolution) {
     factors.insert(factors.end(), axis.begin(), axis.end());
   }
-  sharpening_.assign(queue, factors);
+  deconvolution_.assign(queue, factors);
   grid_ = own_grid_.resize(queue, size);
   fft_.emplace(queue, shape);
 }
@@ -86,14 +86,14 @@ void DevicePme<Real>::load(const PmeRequest<Real>& request) {
   charges_ = charge_input_.take(request.charges);
   modes_ = {forces_.open(request.forces, request.add),
             potentials_.open(request.potentials, request.add)};
-  queue_.zero(findings_.reserve(1));
+  queue_.zero(status_.reserve(1));
   totals_.assign(request.frames.count, {});
   timed_.clear();
   fetched_ = {};
 }
 
 template <class Real>
-FramePlace DevicePme<Real>::place_of(size_t frame) const {
+FrameOffsets DevicePme<Real>::offsets_of(size_t frame) const {
   return {static_cast<uint32_t>(frame), static_cast<uint32_t>(cells_.size == 9 ? 0 : 9 * frame),
           static_cast<uint32_t>(frame * atoms_),
           static_cast<uint32_t>(first_charge(request_, frame))};
@@ -103,40 +103,41 @@ template <class Real>
 void DevicePme<Real>::spread(size_t frame) {
   if (on_cpu_) grid_ = shared_grid_.reserve(sums_.span().size);
   queue_.for_each({mesh_program<Real>(), "spread_charges"}, atoms_ * square(layout_.order), layout_,
-                  place_of(frame), cells_, positions_, charges_, splines_.span(), sums_.span(),
-                  findings_.reserve(1));
-  queue_.for_each({mesh_program<Real>(), "take_sums"}, grid_.size, place_of(frame), cells_,
-                  sums_.span(), grid_, findings_.reserve(1));
+                  offsets_of(frame), cells_, positions_, charges_, splines_.span(), sums_.span(),
+                  status_.reserve(1));
+  queue_.for_each({mesh_program<Real>(), "convert_sums"}, grid_.size, offsets_of(frame), cells_,
+                  sums_.span(), grid_, status_.reserve(1));
   if (on_cpu_) shared_grid_.fetch();
 }
 
 template <class Real>
 void DevicePme<Real>::solve(size_t frame) {
-  const int lanes = queue_.device().info().group_size;
+  const int group_size = queue_.device().info().group_size;
   const size_t each = solve_groups_ * kTotals;
-  queue_.launch({mesh_program<Real>(), "solve_terms"}, {solve_groups_, lanes}, layout_,
-                place_of(frame), static_cast<Real>(kCoulomb / kPi),
+  queue_.launch({mesh_program<Real>(), "solve_terms"}, {solve_groups_, group_size}, layout_,
+                offsets_of(frame), static_cast<Real>(kCoulomb / kPi),
                 static_cast<Real>(setup_.mesh.decay), static_cast<Real>(setup_.mesh.background),
-                static_cast<uint32_t>(solve_groups_ * lanes), static_cast<uint32_t>(frame * each),
-                cells_, sharpening_.span(), grid_, mesh_totals_.reserve(totals_.size() * each));
+                static_cast<uint32_t>(solve_groups_ * group_size),
+                static_cast<uint32_t>(frame * each), cells_, deconvolution_.span(), grid_,
+                mesh_totals_.reserve(totals_.size() * each));
 }
 
 template <class Real>
 void DevicePme<Real>::sum_directly() {
-  if (!std::exchange(has_partners_, true)) {
-    partner_starts_.assign(queue_, setup_.partners.starts);
-    partners_.assign(queue_, setup_.partners.all);
+  if (!std::exchange(has_exclusions_, true)) {
+    exclusion_starts_.assign(queue_, setup_.exclusions.starts);
+    exclusions_.assign(queue_, setup_.exclusions.all);
   }
   const FramesLayout frames = AnyFrames(request_.frames).layout;
-  forest_.build(queue_, {frames, as_bytes(positions_), as_bytes(cells_)}, findings_.reserve(1));
-  const int lanes = queue_.device().info().group_size;
-  const auto groups = static_cast<uint32_t>(atoms_ / lanes + 1);
-  forest_.launch(queue_, {direct_program, "sum_directly"}, {groups * totals_.size(), lanes},
-                 direct_setup(setup_.parameters), modes_, frames.is_single, groups,
-                 static_cast<uint32_t>(first_charge(request_, 1)),
-                 static_cast<uint32_t>(setup_.partners.atoms()), charges_, partner_starts_.span(),
-                 partners_.span(), forest_.placed(), forces_.span(), potentials_.span(),
-                 direct_totals_.reserve(groups * totals_.size() * kTotals), findings_.reserve(1));
+  bvh_.build(queue_, {frames, as_bytes(positions_), as_bytes(cells_)}, status_.reserve(1));
+  const int group_size = queue_.device().info().group_size;
+  const auto groups = static_cast<uint32_t>(atoms_ / group_size + 1);
+  bvh_.launch(queue_, {direct_program, "sum_directly"}, {groups * totals_.size(), group_size},
+              direct_setup(setup_.parameters), modes_, frames.is_single, groups,
+              static_cast<uint32_t>(first_charge(request_, 1)),
+              static_cast<uint32_t>(setup_.exclusions.atoms()), charges_, exclusion_starts_.span(),
+              exclusions_.span(), bvh_.wrapped(), forces_.span(), potentials_.span(),
+              direct_totals_.reserve(groups * totals_.size() * kTotals), status_.reserve(1));
 }
 
 template <class Real>
@@ -146,8 +147,9 @@ void DevicePme<Real>::run_on_device(PmeStage stage, size_t frame) {
   if (stage == PmeStage::solve) solve(frame);
   if (stage == PmeStage::transform_back && fft_) fft_->backward(grid_);
   if (stage == PmeStage::direct) sum_directly();
-  if (stage == PmeStage::gather && (modes_.forces != kUnwanted || modes_.potentials != kUnwanted)) {
-    queue_.for_each({mesh_program<Real>(), "gather_fields"}, atoms_, layout_, place_of(frame),
+  if (stage == PmeStage::gather &&
+      (modes_.forces != kOutputSkip || modes_.potentials != kOutputSkip)) {
+    queue_.for_each({mesh_program<Real>(), "gather_fields"}, atoms_, layout_, offsets_of(frame),
                     modes_, cells_, positions_, charges_, splines_.span(), grid_, forces_.span(),
                     potentials_.span());
   }
@@ -172,7 +174,7 @@ void DevicePme<Real>::run_on_cpu(CpuMesh<Real>& mesh, PmeStage stage, size_t fra
 
 template <class Real>
 void DevicePme<Real>::run(PmeStage stage, size_t frame) {
-  Timed timed{stage, queue_.mark()};
+  Timed timed{stage, queue_.record_event()};
   if (on_cpu_ && stage > PmeStage::spread && stage < PmeStage::gather) {
     timed.begin.wait();
     const Stopwatch stopwatch;
@@ -181,7 +183,7 @@ void DevicePme<Real>::run(PmeStage stage, size_t frame) {
   } else {
     run_on_device(stage, frame);
   }
-  timed.end = queue_.mark();
+  timed.end = queue_.record_event();
   timed_.push_back(std::move(timed));
 }
 
@@ -189,10 +191,10 @@ template <class Real>
 void DevicePme<Real>::fetch() {
   forces_.fetch();
   potentials_.fetch();
-  findings_.fetch();
+  status_.fetch();
   if (request_.energy_and_virial && !on_cpu_) mesh_totals_.fetch();
   if (request_.energy_and_virial && !setup_.options.mesh_only) direct_totals_.fetch();
-  fetched_ = queue_.mark();
+  fetched_ = queue_.record_event();
 }
 
 template <class Real>
@@ -204,9 +206,9 @@ Event DevicePme<Real>::end_of(PmeStage stage) const {
 }
 
 template <class Real>
-std::vector<MeshTotals> DevicePme<Real>::finish(StageSeconds& seconds) {
+std::vector<PackedTotals> DevicePme<Real>::finish(StageSeconds& seconds) {
   fetched_.wait();
-  check_findings(findings_.read()[0], atoms_);
+  check_kernel_status(status_.read()[0], atoms_);
   seconds = {};
   for (const Timed& t : timed_) {
     seconds[static_cast<int>(t.stage)] += t.seconds ? *t.seconds : t.end.seconds_since(t.begin);

@@ -1,34 +1,34 @@
 #pragma once
 
 #include "harker/device/device_fft.h"
-#include "harker/neighbors/device_forest.h"
+#include "harker/neighbors/device_bvh.h"
 #include "harker/pme/cpu_mesh.h"
 #include "harker/pme/stages.h"
 
 namespace harker {
 
-/// Pme on a device. Only the stages that are left to the CPU wait, and finish().
+/// Pme on a device. The host waits only in finish(), and in the stages that fft_on_cpu gives it.
 template <class Real>
 class DevicePme {
  public:
   static bool can_run(const Device& device, const PmeOptions& options);
   DevicePme(const PmeSetup<Real>& setup, const Queue& queue, const Engine& engine);
 
-  void forget_partners() { has_partners_ = false; }
+  void invalidate_exclusions() { has_exclusions_ = false; }
   void load(const PmeRequest<Real>& request);
   void run(PmeStage stage, size_t frame);
-  /// After the last stage: starts the results on their way to the host.
+  /// Queues the download of the results, after the last stage.
   void fetch();
-  /// The end of the last stage so far that is no later than this one.
+  /// The event that ends the latest started stage up to this one.
   Event end_of(PmeStage stage) const;
-  std::vector<MeshTotals> finish(StageSeconds& seconds);
+  std::vector<PackedTotals> finish(StageSeconds& seconds);
 
  private:
-  /// Forces or potentials: the caller's own device memory, or else a buffer for the host.
+  /// Forces or potentials: written in the caller's device memory, or else staged for the host.
   class Output {
    public:
     explicit Output(const Queue& queue) : staged_(queue) {}
-    /// Returns the kernels' mode.
+    /// Returns the output mode for the kernels.
     int32_t open(const Array<Real>& array, bool add);
     DeviceSpan<Real> span() const { return span_; }
     void fetch();
@@ -45,11 +45,11 @@ class DevicePme {
   struct Timed {
     PmeStage stage;
     Event begin, end;
-    /// Of a stage that the CPU did.
+    /// Set for a stage that ran on the CPU.
     std::optional<double> seconds;
   };
 
-  FramePlace place_of(size_t frame) const;
+  FrameOffsets offsets_of(size_t frame) const;
   void spread(size_t frame);
   void solve(size_t frame);
   void run_on_cpu(CpuMesh<Real>& mesh, PmeStage stage, size_t frame);
@@ -61,29 +61,29 @@ class DevicePme {
   const Engine& engine_;
   MeshLayout layout_;
   size_t solve_groups_;
-  Buffer<Real> splines_, sharpening_, own_grid_;
+  Buffer<Real> splines_, deconvolution_, own_grid_;
   Buffer<int64_t> sums_;
   std::optional<DeviceFft<Real>> fft_;
-  /// With the transforms on the CPU.
+  /// Set with fft_on_cpu, when the grid travels through shared_grid_.
   std::optional<CpuMesh<Real>> on_cpu_;
   Staged<Real> shared_grid_{queue_};
   DeviceSpan<Real> grid_;
 
   DeviceInput<Real> position_input_{queue_}, cell_input_{queue_}, charge_input_{queue_};
   Output forces_{queue_}, potentials_{queue_};
-  Staged<Findings> findings_{queue_};
+  Staged<KernelStatus> status_{queue_};
   Staged<Real> mesh_totals_{queue_};
   Staged<double> direct_totals_{queue_};
-  DeviceForest forest_;
-  Buffer<uint32_t> partner_starts_;
-  Buffer<Partner> partners_;
-  bool has_partners_ = false;
+  DeviceBvh bvh_;
+  Buffer<uint32_t> exclusion_starts_;
+  Buffer<Exclusion> exclusions_;
+  bool has_exclusions_ = false;
 
   PmeRequest<Real> request_;
   size_t atoms_ = 0;
   DeviceSpan<const Real> positions_, cells_, charges_;
   OutputModes modes_{};
-  std::vector<MeshTotals> totals_;
+  std::vector<PackedTotals> totals_;
   std::vector<Timed> timed_;
   Event fetched_;
 };

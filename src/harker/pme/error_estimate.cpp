@@ -6,16 +6,18 @@
 namespace harker {
 namespace {
 
-// An error's square is the sum of these two integrals, times (strength^2 / atoms / volume).
+// A rough model of the CPU's time, in nanoseconds. Only the ratios matter.
+constexpr double kTimePerPair = 7, kTimePerSplineRow = 3, kTimePerGridPoint = 20;
 
-// Kolafa and Perram 1992, Mol. Simul. 9, 351.
+// The mean square force error is (kCoulomb sum q^2)^2 / (N V) times the sum of two integrals. This
+// is the one for the real-space cut-off (Kolafa and Perram 1992, Mol. Simul. 9, 351).
 double direct_integral(double alpha, double cutoff) {
   return 4 / cutoff * std::exp(-2 * square(alpha * cutoff)) * (1 + 1 / square(alpha * cutoff));
 }
 
-// The power that the splines move into aliases, along three axes, and that which lies beyond the
-// grid (after Deserno and Holm 1998, J. Chem. Phys. 109, 7694). The grid's step is in units of 1 /
-// alpha.
+// The reciprocal-space integral over alpha, for a grid spacing of step / alpha: the B-splines'
+// first aliases along three axes, and the terms beyond the Nyquist frequency (after Deserno and
+// Holm 1998, J. Chem. Phys. 109, 7694).
 double mesh_integral(double step, int order) {
   constexpr int kRadii = 48, kAngles = 8;
   constexpr double kFurthest = 12;
@@ -36,9 +38,9 @@ double mesh_integral(double step, int order) {
   return 8 * sum * kFurthest / kRadii / kAngles;
 }
 
-// The greatest x between the bounds for which a rising function is within the limit.
+// The largest x in [low, high] at which an increasing function is within the limit.
 template <class Function>
-double greatest_within(double limit, double low, double high, const Function& function) {
+double largest_within(double limit, double low, double high, const Function& function) {
   for (int i = 0; i < 14; ++i) {
     const double middle = std::sqrt(low * high);
     (function(middle) <= limit ? low : high) = middle;
@@ -48,20 +50,21 @@ double greatest_within(double limit, double low, double high, const Function& fu
 
 struct Candidate {
   PmeParameters parameters;
-  /// The squared error over its limit, and at least 1; then the time, in rough nanoseconds.
+  // max(squared error / budget, 1), and then the time. Lower is better.
   std::pair<double, double> merit{HUGE_VAL, HUGE_VAL};
 };
 
+// Fills in the cut-off and the grid where they are zero, giving each half of the error budget.
 Candidate complete(const ChargeSystem& system, double budget, PmeParameters p) {
   if (p.cutoff == 0) {
     const auto error = [&](double inverse) { return direct_integral(p.alpha, 1 / inverse); };
-    p.cutoff = 1 / greatest_within(budget / 2, p.alpha / 6, p.alpha, error);
+    p.cutoff = 1 / largest_within(budget / 2, p.alpha / 6, p.alpha, error);
   }
   const double direct = direct_integral(p.alpha, p.cutoff);
   const auto mesh = [&](double step) { return p.alpha * mesh_integral(step, p.order); };
   const bool is_grid_free = p.grid[0] == 0;
   const double step =
-      is_grid_free ? greatest_within(std::max(budget, 2 * direct) / 2, 0.01, 1, mesh) : 0;
+      is_grid_free ? largest_within(std::max(budget, 2 * direct) / 2, 0.01, 1, mesh) : 0;
   double points = 1, error = direct;
   for (int axis = 0; axis < 3; ++axis) {
     const double length = system.cell.rows[axis].length() * p.alpha;
@@ -71,7 +74,8 @@ Candidate complete(const ChargeSystem& system, double budget, PmeParameters p) {
     error += mesh(length / p.grid[axis]) / 3;
   }
   const double pairs = system.pairs_within(p.cutoff);
-  const double time = system.atoms * (7 * pairs + 3 * square(p.order)) + 20 * points;
+  const double time = system.atoms * (kTimePerPair * pairs + kTimePerSplineRow * square(p.order)) +
+                      kTimePerGridPoint * points;
   return {p, {std::max(error / budget, 1.0), time}};
 }
 
@@ -86,11 +90,11 @@ double ChargeSystem::pairs_within(double cutoff) const {
 
 PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
                                   const PmeParameters& fixed) {
-  const double budget =
-      square(limit / (kCoulomb * system.strength)) * system.atoms * system.volume();
+  const double budget = square(limit / (kCoulomb * system.sum_q2)) * system.atoms * system.volume();
   std::vector<double> alphas{fixed.alpha};
   if (fixed.alpha == 0) {
     alphas.clear();
+    // A geometric scan: alpha cutoff from 1.4 to 6.4, or else alpha spacing from 0.04 to 47.
     const double scale = fixed.cutoff > 0 ? 3 / fixed.cutoff : 0.5 / system.spacing();
     const double factor = fixed.cutoff > 0 ? 1.035 : 1.12;
     for (int i = -22; i <= (fixed.cutoff > 0 ? 22 : 40); ++i) {
@@ -98,7 +102,7 @@ PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
     }
   }
   Candidate best{fixed};
-  for (int order = kLeastOrder; order <= kMostOrder; ++order) {
+  for (int order = kMinOrder; order <= kMaxOrder; ++order) {
     if (fixed.order != 0 && order != fixed.order) continue;
     for (const double alpha : alphas) {
       const Candidate candidate =

@@ -1,4 +1,4 @@
-// The Ewald sum's errors for charges that lie at random, and the cheapest parameters by them.
+// PME's analytical force error for uncorrelated charges, and the parameters that it favours.
 #pragma once
 
 #include "harker/core/vector.h"
@@ -10,19 +10,20 @@ struct ChargeSystem {
   /// The cell's vectors, as rows.
   Mat3 cell;
   double atoms = 0;
-  /// The sum of the charges' squares.
-  double strength = 0;
+  /// The sum of q^2, in e^2.
+  double sum_q2 = 0;
 
-  /// A sample of the distances between atoms, in order. It shows a droplet's true density.
+  /// A sorted sample of pair distances. It reveals the local density of a droplet in a large cell.
   std::vector<double> distances;
 
+  /// The expected number of neighbours of an atom.
   double pairs_within(double cutoff) const;
   double volume() const { return std::abs(cell.determinant()); }
   double spacing() const { return std::cbrt(volume() / atoms); }
 };
 
-/// The cheapest whose estimated RMS error in the forces, in kJ/mol/angstrom, is within the limit,
-/// or else the closest. Those of `fixed` that are not zero are kept.
+/// The fastest parameters whose estimated r.m.s. force error is within `limit`, in kJ/mol/angstrom,
+/// or else the most accurate. Non-zero fields of `fixed` are kept.
 PmeParameters estimate_parameters(const ChargeSystem& system, double limit,
                                   const PmeParameters& fixed);
 

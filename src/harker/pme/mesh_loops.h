@@ -1,4 +1,4 @@
-// The vector loops of the mesh on the CPU.
+// The SIMD loops of the reciprocal-space sum on the CPU.
 #pragma once
 
 #include <span>
@@ -7,47 +7,46 @@
 
 namespace harker {
 
-/// An atom on the grid: see first_point.
+/// An atom in grid coordinates; see first_grid_point.
 template <class Real>
 struct MeshAtom {
-  std::array<Real, 3> within;
+  std::array<Real, 3> frac;
   Real charge;
-  /// Its first point: the place within a plane of the padded grid, and the plane.
+  /// The first grid point of its spline: the offset within a padded plane, and that plane.
   int32_t offset, plane;
 };
 
 /// The grid points along x that one atom's vector loads and stores cover.
-constexpr size_t spline_width(int order) { return order == 4 ? 4 : kMostOrder; }
+constexpr size_t spline_width(int order) { return order == 4 ? 4 : kMaxOrder; }
 
-/// A grid whose rows and planes run on past the cell, so that no spline wraps within a plane.
+/// A grid with a halo along x and y, so that no spline wraps within a plane.
 template <class Real>
 struct PaddedGrid {
   Real* data = nullptr;
   size_t row_length = 0, plane_size = 0;
 };
 
-/// The potential's slope along the three axes, for a step of one point, and the potential.
+/// The potential's derivatives by the three grid coordinates, and then the potential.
 template <class Real>
-using Gathered = std::array<Real, 4>;
+using GatheredField = std::array<Real, 4>;
 
 template <class Real>
 struct MeshLoops {
-  /// For the instruction set in use.
+  /// The loops for this spline order and the instruction set in use.
   static MeshLoops for_order(int order);
 
-  /// Returns the first atom whose position or charge is not sound, or else their number.
+  /// Returns the index of the first atom with an invalid position or charge, or else atoms.size().
   size_t (*locate)(const MeshSetup<Real>& setup, const MeshCell& cell, size_t row_length,
                    const Real* positions, const Real* charges, std::span<MeshAtom<Real>> atoms);
-  /// Adds what atoms give to their nth planes, for n from `from` up to `to`. `planes` is where that
-  /// of `from` lies.
+  /// Spreads onto planes `from` to `to` - 1 of each atom's spline. `planes` starts at plane `from`.
   void (*spread)(const Real* splines, std::span<const MeshAtom<Real>> atoms, int from, int to,
                  PaddedGrid<Real> planes);
-  /// For atoms with one first plane.
+  /// All the atoms must have the same first plane.
   void (*gather)(const Real* splines, std::span<const MeshAtom<Real>> atoms, int plane_count,
-                 PaddedGrid<Real> grid, Gathered<Real>* gathered);
-  /// Multiplies the terms of one y by the Green's function. Unless `totals` is null, sets them.
+                 PaddedGrid<Real> grid, GatheredField<Real>* gathered);
+  /// Multiplies the terms of one y by the influence function, and sets `totals` unless it is null.
   void (*solve)(const MeshSetup<Real>& setup, const MeshCell& cell, FftGrid<Real>& grid, int y,
-                MeshTotals* totals);
+                PackedTotals* totals);
 };
 
 }  // namespace harker

@@ -8,13 +8,13 @@
 namespace harker {
 namespace {
 
-using Polynomial = std::array<double, kMostOrder>;
+using Polynomial = std::array<double, kMaxOrder>;
 
-// The B-spline's pieces, by the recursion of Cox and de Boor.
-std::array<Polynomial, kMostOrder> spline_pieces(int order) {
-  std::array<Polynomial, kMostOrder> pieces{{{1}}};
+// The polynomial pieces of the cardinal B-spline, by the Cox-de Boor recursion.
+std::array<Polynomial, kMaxOrder> spline_pieces(int order) {
+  std::array<Polynomial, kMaxOrder> pieces{{{1}}};
   for (int n = 2; n <= order; ++n) {
-    std::array<Polynomial, kMostOrder> next{};
+    std::array<Polynomial, kMaxOrder> next{};
     const auto add = [&](int to, int from, double constant, double slope) {
       for (int p = 0; p < n - 1; ++p) {
         next[to][p] += pieces[from][p] * constant / (n - 1);
@@ -30,14 +30,14 @@ std::array<Polynomial, kMostOrder> spline_pieces(int order) {
   return pieces;
 }
 
-// U / (the sum of U^2 over the aliases), where U is the spline's transform. Its square is P3M's
-// choice, which is closer than Essmann's (Ballenegger, Cerda and Holm 2012, J. Chem. Theory Comput.
-// 8, 936).
-double sharpening_of(int wave, int points, int order) {
-  if (wave == 0) return 1;
-  // This term has no sign, so in an oblique cell it has no one length.
-  if (2 * wave == points) return 0;
-  const double x = kPi * wave / points;
+// U / sum_aliases U^2, where U = sinc^order is the B-spline's transform. Its square is P3M's
+// deconvolution, which is more accurate than Essmann's |b(m)|^2 (Ballenegger, Cerda and Holm 2012,
+// J. Chem. Theory Comput. 8, 936).
+double spline_deconvolution(int frequency, int points, int order) {
+  if (frequency == 0) return 1;
+  // The Nyquist term is dropped: its sign is ambiguous, and so is its |m| in a triclinic cell.
+  if (2 * frequency == points) return 0;
+  const double x = kPi * frequency / points;
   double aliases = 0;
   for (int m = -30; m <= 30; ++m) aliases += std::pow(std::sin(x) / (x + kPi * m), 2 * order);
   return std::pow(std::sin(x) / x, order) / aliases;
@@ -48,7 +48,7 @@ double sharpening_of(int wave, int points, int order) {
 template <class Real>
 MeshCell MeshCell::of(const Frames<Real>& frames, size_t frame) {
   const Mat3 given = AnyFrames(frames).cell(frame).given;
-  return {dual_of(given), std::abs(volume_of(given))};
+  return {reciprocal_of(given), std::abs(volume_of(given))};
 }
 
 template <class Real>
@@ -60,17 +60,17 @@ MeshSetup<Real>::MeshSetup(const PmeParameters& parameters, bool has_background,
   const auto pieces = spline_pieces(order);
   for (int n = 0; n < order; ++n) {
     for (int p = 0; p < order; ++p) {
-      splines[p * kMostOrder + n] = static_cast<Real>(pieces[n][p]);
+      splines[p * kMaxOrder + n] = static_cast<Real>(pieces[n][p]);
       if (p > 0) {
-        splines[(kMostOrder + p - 1) * kMostOrder + n] = static_cast<Real>(p * pieces[n][p]);
+        splines[(kMaxOrder + p - 1) * kMaxOrder + n] = static_cast<Real>(p * pieces[n][p]);
       }
     }
   }
   for (int axis = 0; axis < 3; ++axis) {
     const int points = parameters.grid[axis];
     for (int term = 0; term < points; ++term) {
-      const double factor = sharpening_of(wave_of(term, points), points, order);
-      sharpening[axis].push_back(static_cast<Real>(for_values ? factor : square(factor)));
+      const double factor = spline_deconvolution(frequency_of(term, points), points, order);
+      deconvolution[axis].push_back(static_cast<Real>(for_values ? factor : square(factor)));
     }
   }
 }
@@ -80,7 +80,7 @@ void check_parameters(const PmeParameters& parameters, bool mesh_only) {
     throw InputError("alpha must be positive");
   }
   if (!mesh_only && !(parameters.cutoff > 0)) throw InputError("the cut-off must be positive");
-  if (parameters.order < kLeastOrder || parameters.order > kMostOrder) {
+  if (parameters.order < kMinOrder || parameters.order > kMaxOrder) {
     throw InputError("the splines' order must be 4 to 8");
   }
   const auto [x, y, z] = parameters.grid;

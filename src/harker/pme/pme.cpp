@@ -9,7 +9,7 @@ namespace harker {
 namespace {
 
 template <class Real>
-void check_request(const PmeRequest<Real>& request, const Partners& partners) {
+void check_request(const PmeRequest<Real>& request, const ExclusionList& exclusions) {
   const Frames<Real>& frames = request.frames;
   const size_t atoms = atoms_in(frames.positions.size, frames.cells.size, frames.count);
   const size_t total = atoms * frames.count;
@@ -24,13 +24,13 @@ void check_request(const PmeRequest<Real>& request, const Partners& partners) {
     throw InputError(
         "the forces need three numbers for each atom of all frames, and the potentials one");
   }
-  if (partners.atoms() > atoms) {
+  if (exclusions.atoms() > atoms) {
     throw InputError(fmt::format("a pair names atom {}, but there are {}, counted from 0",
-                                 partners.atoms() - 1, atoms));
+                                 exclusions.atoms() - 1, atoms));
   }
 }
 
-PmeTotals unpacked(const MeshTotals& t) {
+PmeTotals unpacked(const PackedTotals& t) {
   return {t[0], {{{t[1], t[4], t[5]}, {t[4], t[2], t[6]}, {t[5], t[6], t[3]}}}};
 }
 
@@ -45,13 +45,13 @@ class Pme<Real>::State {
 
   void set_pairs(const Array<const ScaledPair>& pairs) {
     is_loaded_ = false;
-    setup_.partners = Partners(pairs);
-    if (on_device_) on_device_->forget_partners();
+    setup_.exclusions = ExclusionList(pairs);
+    if (on_device_) on_device_->invalidate_exclusions();
   }
 
   void load(const PmeRequest<Real>& request) {
     is_loaded_ = false;
-    check_request(request, setup_.partners);
+    check_request(request, setup_.exclusions);
     request_ = request;
     started_ = 0;
     is_loaded_ = is_on_device_ = true;
@@ -88,7 +88,7 @@ class Pme<Real>::State {
 
   std::vector<PmeTotals> finish() {
     start(PmeStage::direct);
-    std::vector<MeshTotals> totals;
+    std::vector<PackedTotals> totals;
     if (!on_device([&](const Queue&) { totals = on_device_->finish(seconds_); })) {
       totals = on_cpu_->totals();
       seconds_ = on_cpu_->seconds();
@@ -103,6 +103,8 @@ class Pme<Real>::State {
   const Engine& engine() const { return *engine_; }
 
  private:
+  // Frames share one grid, so each passes through all the reciprocal-space stages before the next.
+  // The real-space stage takes the whole batch at once.
   template <class Backend>
   void run_stages(Backend& backend, int first, int end) {
     constexpr int kDirect = kStageCount - 1;
@@ -111,11 +113,11 @@ class Pme<Real>::State {
         backend.run(static_cast<PmeStage>(stage), frame);
       }
     }
-    if (first <= kDirect && end > kDirect && !setup_.options.mesh_only)
-      backend.run(PmeStage::direct, 0);
+    const bool has_direct = first <= kDirect && end > kDirect && !setup_.options.mesh_only;
+    if (has_direct) backend.run(PmeStage::direct, 0);
   }
 
-  // A request that ends in an error is over.
+  // Runs `work` on the loaded request, and unloads the request if `work` throws.
   void guarded(const std::function<void()>& work) {
     if (!std::exchange(is_loaded_, false)) throw InputError("no request has been loaded");
     work();
@@ -126,7 +128,8 @@ class Pme<Real>::State {
     guarded([&] { engine_->on_cpu(work); });
   }
 
-  // False if the request is the CPU's. If it becomes so now, the CPU catches up.
+  // Returns false if the request is on the CPU. If it moves there now, the CPU first repeats the
+  // stages that had been started.
   bool on_device(const std::function<void(const Queue&)>& work) {
     const bool was_on_device = is_on_device_;
     guarded([&] {
@@ -157,7 +160,6 @@ class Pme<Real>::State {
   std::unique_ptr<DevicePme<Real>> on_device_;
   PmeRequest<Real> request_;
   bool is_loaded_ = false, is_on_device_ = false;
-  /// How many of the stages.
   int started_ = 0;
   StageSeconds seconds_{};
 };
@@ -208,7 +210,7 @@ double Pme<Real>::seconds(PmeStage stage) const {
 }
 template <class Real>
 std::string Pme<Real>::device() const {
-  return state_->engine().place();
+  return state_->engine().last_backend();
 }
 template <class Real>
 std::string Pme<Real>::warning() const {

@@ -1,7 +1,16 @@
 // Smooth particle-mesh Ewald (Essmann et al. 1995, J. Chem. Phys. 103, 8577), with a tin-foil
-// boundary and a neutralising background. This header is installed; docs/periodic.md is its manual.
-// Units are angstroms, elementary charges and kJ/mol. tests/pme_test.cpp holds it to a direct Ewald
-// sum.
+// boundary. With f = kCoulomb, the splitting parameter alpha and the cell's volume V, the energy is
+// the sum of
+//
+//   real space        f/2 sum_i,j,n q_i q_j erfc(alpha r) / r, over images n within the cut-off
+//   reciprocal space  f/(2 pi V) sum_m exp(-pi^2 m^2 / alpha^2) |S(m)|^2 / m^2, over m != 0
+//   self term         -f alpha / sqrt(pi) sum_i q_i^2
+//   exclusions        f sum (scale - 1) q_i q_j / r, over the ScaledPairs
+//   background        -f pi (sum_i q_i)^2 / (2 V alpha^2), which neutralises a net charge
+//
+// where S(m) = sum_j q_j exp(2 pi i m.r_j) comes from B-splines on a grid. Units are angstroms,
+// elementary charges and kJ/mol. This header is installed, and docs/periodic.md is its manual.
+// tests/pme/pme_test.cpp compares every back end with a plain Ewald sum.
 #pragma once
 
 #include <cstdint>
@@ -11,59 +20,68 @@
 
 namespace harker {
 
-/// In kJ/mol angstrom / e^2 (CODATA 2018).
+/// 1 / (4 pi epsilon_0), in kJ/mol angstrom / e^2 (CODATA 2018).
 inline constexpr double kCoulomb = 1389.35457644;
 
 struct PmeParameters {
-  /// The direct part is erfc(alpha r) / r, out to the cut-off.
+  /// The Ewald splitting parameter in 1/angstrom (Essmann's beta), and the real-space cut-off,
+  /// which may exceed half the cell.
   double alpha = 0, cutoff = 0;
-  /// Along a, b and c. Products of 2, 3, 5 and 7 are fastest.
+  /// Grid points along a, b and c, each at least `order`. Products of 2, 3, 5 and 7 are fastest.
   std::array<int, 3> grid{};
-  /// Of the splines: 4 to 8.
+  /// The order of the B-splines, from 4 (cubic) to 8.
   int order = 0;
 };
 
-/// Two atoms whose direct interaction, at their nearest images, is scaled. 0 excludes it.
+/// Two atoms, counted from 0, whose Coulomb interaction at the minimum image (and only there) is
+/// multiplied by `scale`: 0 for an exclusion, or a force field's factor for a 1-4 pair.
 struct ScaledPair {
   int32_t i = 0, j = 0;
   double scale = 0;
 };
 
 struct PmeOptions {
-  /// Only the mesh part: no direct sum, scaled pairs, self term or background.
+  /// Computes only the reciprocal-space sum, for a code with its own short-range kernel. The
+  /// cut-off and the scaled pairs are not used, and there is no self term or background.
   bool mesh_only = false;
-  /// The device spreads and gathers, and the CPU transforms and solves.
+  /// The device spreads and gathers, and the CPU does the FFTs and the convolution.
   bool fft_on_cpu = false;
-  /// Faster transforms on the CPU, for a slower set-up and roundings that may differ between runs.
+  /// FFTW_MEASURE: faster CPU transforms, for a slower set-up and roundings that vary between runs.
   bool measure_plans = false;
   Execution execution;
 };
 
-/// Atoms, charges and cells may all change from one request to the next.
+/// One evaluation. Atoms, charges and cells may all change from one request to the next.
 template <class Real>
 struct PmeRequest {
+  /// All three axes must be periodic.
   Frames<Real> frames;
-  /// One for each atom of a frame, or of all frames.
+  /// One for each atom of a frame, shared by the batch, or one for each atom of every frame.
   Array<const Real> charges;
-  /// Three numbers and one for each atom of all frames. Either may be empty.
+  /// Outputs for each atom of every frame: fx fy fz in kJ/mol/angstrom, and the potential dE/dq_i
+  /// in kJ/mol/e. Leave either empty if it is not wanted.
   Array<Real> forces, potentials;
-  /// Whether those two are added to, and not set.
+  /// Adds to `forces` and `potentials`, and does not overwrite them.
   bool add = false;
   bool energy_and_virial = false;
 };
 
 struct PmeTotals {
   double energy = 0;
-  /// Minus the energy's derivative by strain. For the whole sum its trace is the energy.
+  /// W = -dE/d(strain) in kJ/mol, so W / V is the contribution to the pressure tensor. For the
+  /// whole sum, trace W = E.
   std::array<std::array<double, 3>, 3> virial{};
 };
 
+/// In order: charge spreading, forward FFT, convolution with the influence function, inverse FFT,
+/// force gathering, and the real-space (direct) sum with the exclusions and the self term.
 enum class PmeStage : uint8_t { spread, transform, solve, transform_back, gather, direct };
 
-/// Real, which is float or double, is the precision of the mesh; the direct part is in double.
-/// Keeps its workspace from call to call, and gives the same bits each time. For one thread at a
-/// time. Bad input is an InputError. If a device fails the CPU takes over; with arrays in that
-/// device's memory it is a DeviceFault.
+/// Real, float or double, is the precision of the arrays and the grid; the real-space sum is always
+/// in double. Keep one for a whole run: it reuses its workspace and FFT plans. Equal requests give
+/// equal bits. Only one thread may use it at a time. Bad input throws InputError. If the device
+/// fails, the CPU redoes the request and warning() says so; but if any array is in that device's
+/// memory, the call throws DeviceFault.
 template <class Real>
 class Pme {
  public:
@@ -73,31 +91,34 @@ class Pme {
   Pme& operator=(Pme&&) noexcept;
   ~Pme();
 
-  /// For all later requests. A pair may be listed again, but not with another scale.
+  /// Replaces the exclusions and scaled pairs, and drops any loaded request. The array is in host
+  /// memory, and is copied. A pair may be repeated, but only with the same scale.
   void set_pairs(const Array<const ScaledPair>& pairs);
 
-  /// Returns each frame's totals, if they were asked for.
+  /// Evaluates and waits. Returns each frame's totals if energy_and_virial is set, or else none.
   std::vector<PmeTotals> compute(const PmeRequest<Real>& request) {
     load(request);
     return finish();
   }
 
-  /// Begins a request, whose arrays must stay as they are until finish().
+  /// Begins a request in stages. Its arrays must stay unchanged until finish().
   void load(const PmeRequest<Real>& request);
-  /// Starts the stages that are still to do, up to this one; for several frames, all. A device
-  /// returns before they are done.
+  /// Starts the remaining stages up to and including `last`; for a batch, all stages. The CPU does
+  /// them at once, and a device returns before they are done.
   void start(PmeStage last = PmeStage::direct);
+  /// Polls without blocking. A stage that has not been started is not done.
   bool is_done(PmeStage stage = PmeStage::direct);
+  /// Starts the stages up to this one if need be, and waits for them.
   void wait(PmeStage stage);
-  /// Does what is left and waits. Outputs in host memory are written by now, and those in device
-  /// memory were as soon as their stream came to it.
+  /// Runs the remaining stages, waits, and returns as compute() does. Host outputs are valid after
+  /// it; device outputs are valid in stream order once all stages have been started.
   std::vector<PmeTotals> finish();
-  /// Of the last finished request.
+  /// The time that a stage took in the last finished request.
   double seconds(PmeStage stage) const;
 
-  /// "cpu", "cuda" or "opencl", for the last request.
+  /// Where the last request ran: "cpu", "cuda" or "opencl".
   std::string device() const;
-  /// Empty unless the device has failed.
+  /// Says how the device failed; empty if it has not.
   std::string warning() const;
 
  private:
@@ -107,14 +128,15 @@ class Pme {
 
 struct PmeChoice {
   PmeParameters parameters;
-  /// The forces' relative RMS error with these, as measured in double precision.
+  /// r.m.s. force error / r.m.s. force with these parameters, measured in double precision.
   double error = 0;
 };
 
-/// The cheapest parameters that hold the forces' relative RMS error within the tolerance, and the
-/// energy's too. It estimates them, checks them on this one frame against a much closer sum, and
-/// tightens them until they pass. Those of `fixed` that are not zero are kept, even if the
-/// tolerance is then missed. The arrays are in host memory.
+/// Chooses the fastest parameters whose relative errors in the forces (r.m.s.) and the energy are
+/// within the tolerance, which is 1e-10 to 0.1. It starts from analytical estimates, checks them on
+/// this one frame against a much more accurate sum, and tightens them until they pass. Non-zero
+/// fields of `fixed` are kept even if the tolerance is then missed, so check PmeChoice::error. The
+/// arrays are in host memory.
 PmeChoice choose_pme_parameters(const Frames<double>& frame, const Array<const double>& charges,
                                 const Array<const ScaledPair>& pairs, double tolerance,
                                 const PmeParameters& fixed = {}, int threads = 0);

@@ -7,7 +7,7 @@ namespace harker {
 
 PotentialGrid potential_grid(const Frames<double>& frame, const Array<const double>& charges,
                              double blur) {
-  // At the grid's limit the Gaussian has fallen to 1e-4.
+  // At this spacing the Gaussian's transform has fallen to 1e-4 at the Nyquist frequency.
   const double step = 0.73 * blur;
   PmeParameters parameters{.alpha = 1 / (std::numbers::sqrt2 * blur), .order = 6};
   const Mat3 cell = AnyFrames(frame).cell(0).given;

@@ -11,43 +11,45 @@ namespace harker::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 static bool sum_screened(std::span<const ScreenedCoulomb::Term> series, double cutoff,
-                         const NearVectors& near, AtomSums& sums) {
+                         const PairVectors& pairs, AtomSums& sums) {
   const hn::CappedTag<double, 8> d;
   const auto one = hn::Set(d, 1);
   const auto zero = hn::Zero(d);
   auto potential = zero, fx = zero, fy = zero, fz = zero;
   auto xx = zero, yy = zero, zz = zero, xy = zero, xz = zero, yz = zero;
-  auto least = one;
-  for (size_t i = 0; i < near.count; i += hn::Lanes(d)) {
-    const auto x = hn::LoadU(d, near.x.data() + i);
-    const auto y = hn::LoadU(d, near.y.data() + i);
-    const auto z = hn::LoadU(d, near.z.data() + i);
+  auto min_squared = one;
+  for (size_t i = 0; i < pairs.count; i += hn::Lanes(d)) {
+    const auto x = hn::LoadU(d, pairs.x.data() + i);
+    const auto y = hn::LoadU(d, pairs.y.data() + i);
+    const auto z = hn::LoadU(d, pairs.z.data() + i);
     const auto squared = hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z)));
-    least = hn::Min(least, squared);
+    min_squared = hn::Min(min_squared, squared);
 
     // Clenshaw's recurrence.
     const auto t = hn::MulSub(squared, hn::Set(d, 2 / (cutoff * cutoff)), one);
     const auto twice = hn::Add(t, t);
-    auto value = zero, value_before = zero, fall = zero, fall_before = zero;
+    auto value = zero, value_before = zero, force_over_r = zero, force_before = zero;
     for (size_t n = series.size() - 1; n > 0; --n) {
       const auto next_value =
           hn::MulAdd(twice, value, hn::Sub(hn::Set(d, series[n].value), value_before));
-      const auto next_fall =
-          hn::MulAdd(twice, fall, hn::Sub(hn::Set(d, series[n].fall), fall_before));
+      const auto next_force = hn::MulAdd(twice, force_over_r,
+                                         hn::Sub(hn::Set(d, series[n].force_over_r), force_before));
       value_before = value;
-      fall_before = fall;
+      force_before = force_over_r;
       value = next_value;
-      fall = next_fall;
+      force_over_r = next_force;
     }
     value = hn::MulAdd(t, value, hn::Sub(hn::Set(d, series[0].value), value_before));
-    fall = hn::MulAdd(t, fall, hn::Sub(hn::Set(d, series[0].fall), fall_before));
+    force_over_r =
+        hn::MulAdd(t, force_over_r, hn::Sub(hn::Set(d, series[0].force_over_r), force_before));
 
-    const auto inverse = hn::IfThenZeroElse(hn::Lt(squared, hn::Set(d, HK_COINCIDENT_SQUARED)),
+    const auto inverse = hn::IfThenZeroElse(hn::Lt(squared, hn::Set(d, kCoincidentSquared)),
                                             hn::Div(one, hn::Sqrt(squared)));
-    const auto charge = hn::LoadU(d, near.weights.data() + i);
+    const auto charge = hn::LoadU(d, pairs.weights.data() + i);
     potential = hn::MulAdd(charge, hn::Sub(inverse, value), potential);
-    fall = hn::Mul(charge, hn::MulSub(hn::Mul(inverse, inverse), inverse, fall));
-    const auto along_x = hn::Mul(fall, x), along_y = hn::Mul(fall, y), along_z = hn::Mul(fall, z);
+    force_over_r = hn::Mul(charge, hn::MulSub(hn::Mul(inverse, inverse), inverse, force_over_r));
+    const auto along_x = hn::Mul(force_over_r, x), along_y = hn::Mul(force_over_r, y),
+               along_z = hn::Mul(force_over_r, z);
     fx = hn::Sub(fx, along_x);
     fy = hn::Sub(fy, along_y);
     fz = hn::Sub(fz, along_z);
@@ -62,7 +64,7 @@ static bool sum_screened(std::span<const ScreenedCoulomb::Term> series, double c
   sums = {sum(potential),
           {sum(fx), sum(fy), sum(fz)},
           {sum(xx), sum(yy), sum(zz), sum(xy), sum(xz), sum(yz)}};
-  return is_coincident(hn::GetLane(hn::MinOfLanes(d, least)));
+  return is_coincident(hn::GetLane(hn::MinOfLanes(d, min_squared)));
 }
 
 }  // namespace harker::HWY_NAMESPACE
@@ -72,9 +74,9 @@ HWY_AFTER_NAMESPACE();
 namespace harker {
 namespace {
 
-// For alpha = 1. Near zero the closed form cancels, and Taylor's series does not.
+// u = erf(r) / r and -u' / r. Near 0 the closed form cancels, so a Taylor series takes over.
 ScreenedCoulomb::Term smooth_part(double squared) {
-  const double height = central_potential(1);
+  const double height = self_potential(1);
   if (squared > 1) {
     const double value = std::erf(std::sqrt(squared)) / std::sqrt(squared);
     return {value, (value - height * std::exp(-squared)) / squared};
@@ -82,7 +84,7 @@ ScreenedCoulomb::Term smooth_part(double squared) {
   ScreenedCoulomb::Term sum{};
   double power = height;
   for (int n = 0; n < 24; ++n) {
-    sum = {sum.value + power / (2 * n + 1), sum.fall + 2 * power / (2 * n + 3)};
+    sum = {sum.value + power / (2 * n + 1), sum.force_over_r + 2 * power / (2 * n + 3)};
     power *= -squared / (n + 1);
   }
   return sum;
@@ -101,24 +103,24 @@ ScreenedCoulomb::ScreenedCoulomb(double alpha, double cutoff) : cutoff_(cutoff) 
     for (int n = 0; n < kNodes; ++n) {
       const double weight = (n == 0 ? 1.0 : 2.0) / kNodes * std::cos(n * angle) * alpha;
       series_[n].value += weight * term.value;
-      series_[n].fall += weight * term.fall * square(alpha);
+      series_[n].force_over_r += weight * term.force_over_r * square(alpha);
     }
   }
-  // Terms far below what the cut-off leaves out only cost time.
+  // Drops the terms that are far below the cut-off's own error, or at the level of rounding.
   const double negligible = alpha * std::max(1e-5 * std::erfc(alpha * cutoff), 4e-15);
   while (series_.size() > 2 && std::abs(series_.back().value) < negligible &&
-         std::abs(series_.back().fall) < negligible * square(alpha)) {
+         std::abs(series_.back().force_over_r) < negligible * square(alpha)) {
     series_.pop_back();
   }
 }
 
-bool ScreenedCoulomb::sum(NearVectors& near, AtomSums& sums) const {
+bool ScreenedCoulomb::sum(PairVectors& pairs, AtomSums& sums) const {
   constexpr size_t kLanes = 8;
-  std::fill_n(near.x.data() + near.count, kLanes, cutoff_);
-  for (double* values : {near.y.data(), near.z.data(), near.weights.data()}) {
-    std::fill_n(values + near.count, kLanes, 0);
+  std::fill_n(pairs.x.data() + pairs.count, kLanes, cutoff_);
+  for (double* values : {pairs.y.data(), pairs.z.data(), pairs.weights.data()}) {
+    std::fill_n(values + pairs.count, kLanes, 0);
   }
-  return HWY_DYNAMIC_DISPATCH(sum_screened)(series_, cutoff_, near, sums);
+  return HWY_DYNAMIC_DISPATCH(sum_screened)(series_, cutoff_, pairs, sums);
 }
 
 }  // namespace harker

@@ -7,19 +7,19 @@
 
 namespace harker {
 
-/// erfc(alpha r) / r for vector code. What it lacks of 1 / r is smooth in r^2, so a short Chebyshev
-/// series gives that to 1e-14, with no exponential.
+/// erfc(alpha r) / r in SIMD, as 1 / r - erf(alpha r) / r. The second term is smooth in r^2, so a
+/// short Chebyshev series gives it, to 1e-14 at best, with no exponential.
 class ScreenedCoulomb {
  public:
   ScreenedCoulomb(double alpha, double cutoff);
 
-  /// Sets the sums of the charges, which are the weights, at these vectors. Those at the atom's own
-  /// point give only the smooth part, and then it returns true. The arrays' padding is overwritten.
-  bool sum(NearVectors& near, AtomSums& sums) const;
+  /// Sums over the pairs, whose weights are their charges, and overwrites the arrays' padding.
+  /// Returns true if any pair is coincident; such a pair gives only the erf term.
+  bool sum(PairVectors& pairs, AtomSums& sums) const;
 
-  /// The series, in 2 r^2 / cutoff^2 - 1, of erf(alpha r) / r and of its slope over -r.
+  /// Chebyshev coefficients, in 2 r^2 / cutoff^2 - 1, of u = erf(alpha r) / r and of -u' / r.
   struct Term {
-    double value, fall;
+    double value, force_over_r;
   };
 
  private:

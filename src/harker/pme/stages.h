@@ -1,21 +1,21 @@
-// What the CPU's and a device's PME have in common.
+// The state that CpuPme and DevicePme share.
 #pragma once
 
+#include "harker/pme/exclusions.h"
 #include "harker/pme/mesh_setup.h"
-#include "harker/pme/partners.h"
 
 namespace harker {
 
 inline constexpr int kStageCount = static_cast<int>(PmeStage::direct) + 1;
 using StageSeconds = std::array<double, kStageCount>;
 
-/// What stays from request to request.
+/// Everything that lasts from one request to the next.
 template <class Real>
 struct PmeSetup {
   PmeParameters parameters;
   PmeOptions options;
   MeshSetup<Real> mesh;
-  Partners partners;
+  ExclusionList exclusions;
 };
 
 }  // namespace harker

@@ -1,4 +1,4 @@
-#include "harker/pme/partners.h"
+#include "harker/pme/exclusions.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 namespace harker {
 
-Partners::Partners(const Array<const ScaledPair>& pairs) {
+ExclusionList::ExclusionList(const Array<const ScaledPair>& pairs) {
   std::vector<ScaledPair> both;
   both.reserve(2 * pairs.size);
   for (const auto& [i, j, scale] : pairs) {

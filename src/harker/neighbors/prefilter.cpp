@@ -1,7 +1,7 @@
-#include "harker/neighbors/screen.h"
+#include "harker/neighbors/prefilter.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "harker/neighbors/screen.cpp"
+#define HWY_TARGET_INCLUDE "harker/neighbors/prefilter.cpp"
 #include <hwy/foreach_target.h>  // must precede highway.h
 #include <hwy/highway.h>
 
@@ -14,7 +14,7 @@ using Ints = hn::RebindToSigned<Floats>;
 
 constexpr size_t kFewKeys = 32, kPiece = 128;
 
-// For each set of up to eight lanes, its members.
+// For each 8-bit mask, the positions of its set bits.
 alignas(64) constexpr auto kLanesOfSet = [] {
   std::array<std::array<int32_t, 8>, 256> table{};
   for (unsigned set = 0; set < table.size(); ++set) {
@@ -25,9 +25,9 @@ alignas(64) constexpr auto kLanesOfSet = [] {
   return table;
 }();
 
-// Stores a whole vector that starts with the chosen lanes, and returns their number. Some
-// processors take a hundred cycles over CompressStore, and short vectors' Compress in Highway 1.0
-// has GCC copy its table at each call.
+// Stores a whole vector that starts with the chosen lanes, and returns their number. CompressStore
+// takes a hundred cycles on some processors, and for short vectors Highway 1.0's Compress makes GCC
+// copy a table at each call.
 static HWY_INLINE size_t store_chosen(hn::Vec<Ints> values, hn::Mask<Ints> chosen, int32_t* to) {
   const Ints di;
   if constexpr (hn::MaxLanes(di) <= 8) {
@@ -41,8 +41,8 @@ static HWY_INLINE size_t store_chosen(hn::Vec<Ints> values, hn::Mask<Ints> chose
   return hn::CountTrue(di, chosen);
 }
 
-static HWY_INLINE hn::Vec<Floats> squared_distances(const ScreenPoints& points,
-                                                    const ScreenQuery& query, size_t i,
+static HWY_INLINE hn::Vec<Floats> squared_distances(const CandidatePoints& points,
+                                                    const PrefilterQuery& query, size_t i,
                                                     float added) {
   const Floats d;
   const auto x = hn::Sub(hn::LoadU(d, points.x + i), hn::Set(d, query.x));
@@ -51,11 +51,11 @@ static HWY_INLINE hn::Vec<Floats> squared_distances(const ScreenPoints& points,
   return hn::MulAdd(x, x, hn::MulAdd(y, y, hn::MulAdd(z, z, hn::Set(d, added))));
 }
 
-// Its sign is set for the points that count.
-static HWY_INLINE hn::Vec<Ints> by_index(const ScreenPoints& points, const ScreenQuery& query,
+// The result is negative in the lanes whose atom index is at least min_index.
+static HWY_INLINE hn::Vec<Ints> by_index(const CandidatePoints& points, const PrefilterQuery& query,
                                          size_t i) {
   const Ints di;
-  return hn::Sub(hn::Set(di, query.least_index - 1), hn::LoadU(di, points.index + i));
+  return hn::Sub(hn::Set(di, query.min_index - 1), hn::LoadU(di, points.index + i));
 }
 
 static void copy_all_runs(const AtomColumns& atoms, std::span<const AtomRun> runs,
@@ -74,59 +74,59 @@ static void copy_all_runs(const AtomColumns& atoms, std::span<const AtomRun> run
       }
       hn::StoreU(hn::LoadU(ints, from.index + i), ints, to.index + n);
       hn::StoreU(hn::Add(hn::Iota(ints, 0), hn::Set(ints, static_cast<int32_t>(i))), ints,
-                 to.place + n);
+                 to.slot + n);
       hn::StoreU(hn::Set(ints, run.image), ints, to.image + n);
     }
     filled += run.end - run.begin;
   }
 }
 
-// Copies keep the loop's constants in registers, and are made field by field since a caller has
-// only just stored them so.
-static HWY_INLINE std::pair<ScreenPoints, ScreenQuery> copied(const ScreenPoints& p,
-                                                              const ScreenQuery& q) {
-  return {{p.x, p.y, p.z, p.index, p.count}, {q.x, q.y, q.z, q.radius_squared, q.least_index}};
+// Local copies keep the loop's constants in registers. They go field by field, as the caller has
+// just stored them, since a wider load would stall.
+static HWY_INLINE std::pair<CandidatePoints, PrefilterQuery> copied(const CandidatePoints& p,
+                                                                    const PrefilterQuery& q) {
+  return {{p.x, p.y, p.z, p.index, p.count}, {q.x, q.y, q.z, q.radius_squared, q.min_index}};
 }
 
-static size_t screen(const ScreenPoints& all, const ScreenQuery& wanted, float bias, int slot_bits,
-                     int32_t* HWY_RESTRICT keys) {
+static size_t prefilter(const CandidatePoints& all, const PrefilterQuery& wanted, float bias,
+                        int id_bits, int32_t* HWY_RESTRICT keys) {
   const auto [points, query] = copied(all, wanted);
   const Ints di;
-  auto slots = hn::Iota(di, 0);
+  auto ids = hn::Iota(di, 0);
   const auto beyond = hn::BitCast(di, hn::Set(Floats(), bias + query.radius_squared));
-  const auto level_bits = hn::Set(di, -(1 << slot_bits));
+  const auto level_bits = hn::Set(di, -(1 << id_bits));
   size_t count = 0;
   for (size_t i = 0; i < points.count; i += hn::Lanes(di)) {
     const auto bits = hn::BitCast(di, squared_distances(points, query, i, bias));
     const auto inside =
         hn::Lt(hn::And(hn::Sub(bits, beyond), by_index(points, query, i)), hn::Zero(di));
-    count +=
-        store_chosen(hn::OrAnd(slots, hn::ShiftLeft<8>(bits), level_bits), inside, keys + count);
-    slots = hn::Add(slots, hn::Set(di, static_cast<int32_t>(hn::Lanes(di))));
+    count += store_chosen(hn::OrAnd(ids, hn::ShiftLeft<8>(bits), level_bits), inside, keys + count);
+    ids = hn::Add(ids, hn::Set(di, static_cast<int32_t>(hn::Lanes(di))));
   }
   return count;
 }
 
-static size_t count_clear(const ScreenPoints& points, const ScreenQuery& query, float doubt) {
+static size_t count_within(const CandidatePoints& points, const PrefilterQuery& query,
+                           float margin) {
   const Floats d;
   const Ints di;
   auto count = hn::Zero(di);
-  auto nearest_miss = hn::Set(d, doubt);
+  auto nearest_miss = hn::Set(d, margin);
   for (size_t i = 0; i < points.count; i += hn::Lanes(di)) {
     const auto excess = squared_distances(points, query, i, -query.radius_squared);
     count = hn::Sub(
         count, hn::BroadcastSignBit(hn::And(hn::BitCast(di, excess), by_index(points, query, i))));
     nearest_miss = hn::Min(nearest_miss, hn::Abs(excess));
   }
-  if (!hn::AllFalse(d, hn::Lt(nearest_miss, hn::Set(d, doubt)))) return SIZE_MAX;
+  if (!hn::AllFalse(d, hn::Lt(nearest_miss, hn::Set(d, margin)))) return SIZE_MAX;
   return hn::GetLane(hn::SumOfLanes(di, count));
 }
 
-// A key's place is the number of smaller ones. That is quadratic, but has no branch to mispredict.
+// A rank sort: a key goes to the number of smaller keys. It is quadratic, but has no branches.
 static HWY_INLINE void sort_few(int32_t* HWY_RESTRICT keys, size_t count) {
   const Ints di;
   const size_t lanes = hn::Lanes(di);
-  std::array<int32_t, kFewKeys + kScreenPadding> copy, ranks;
+  std::array<int32_t, kFewKeys + kSimdPadding> copy, ranks;
   for (size_t i = 0; i < count; i += 2 * lanes) {
     const auto first = hn::LoadU(di, keys + i);
     const auto second = hn::LoadU(di, keys + i + lanes);
@@ -144,9 +144,9 @@ static HWY_INLINE void sort_few(int32_t* HWY_RESTRICT keys, size_t count) {
   for (size_t n = 0; n < count; ++n) keys[ranks[n]] = copy[n];
 }
 
-// A quicksort about the mean, whose vector stores run on past the keys. So the lower part, which
-// stays where it is, is sorted first, and the higher waits in the room.
-static void sort_all(int32_t* keys, size_t count, int32_t* room) {
+// A quicksort about the mean. Its vector stores overrun, so the upper part waits in `scratch` while
+// the lower part is sorted in place.
+static void sort_all(int32_t* keys, size_t count, int32_t* scratch) {
   const Ints di;
   while (count > kFewKeys) {
     int64_t sum = 0;
@@ -159,39 +159,41 @@ static void sort_all(int32_t* keys, size_t count, int32_t* room) {
       const auto is_high = hn::And(is_key, hn::Gt(some, pivot));
       const auto is_low = hn::AndNot(is_high, is_key);
       low += store_chosen(some, is_low, keys + low);
-      high += store_chosen(some, is_high, room + high);
+      high += store_chosen(some, is_high, scratch + high);
     }
-    sort_all(keys, low, room + high);
+    sort_all(keys, low, scratch + high);
     keys += low;
     count = high;
     for (size_t i = 0; i < count; i += hn::Lanes(di)) {
-      hn::StoreU(hn::LoadU(di, room + i), di, keys + i);
+      hn::StoreU(hn::LoadU(di, scratch + i), di, keys + i);
     }
   }
   sort_few(keys, count);
 }
 
-// An index and the shift that follows it are four numbers in a row.
+// An index and its shift are loaded as one vector of four integers.
 static_assert(offsetof(PlacedAtom, shift) == offsetof(PlacedAtom, index) + 4 &&
-              offsetof(Image, given) == offsetof(Image, reduced) + 12);
+              offsetof(CellImage, given) == offsetof(CellImage, reduced) + 12);
 
-template <bool kIsAllHome>
-static HWY_INLINE void fill_but_distances(const KeyLookup lookup, const PlacedAtom& own,
-                                          std::span<const int32_t> keys, Entry* HWY_RESTRICT row,
-                                          const Entry* next_row, double* HWY_RESTRICT squares) {
+template <bool kIsAllCentral>
+static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const PlacedAtom& self,
+                                               std::span<const int32_t> keys,
+                                               NeighborEntry* HWY_RESTRICT row,
+                                               const NeighborEntry* next_row,
+                                               double* HWY_RESTRICT squares) {
   const hn::CappedTag<int32_t, 4> di;
-  const Vec3 from = own.at;
-  const std::array back{0, -own.shift[0], -own.shift[1], -own.shift[2]};
+  const Vec3 from = self.at;
+  const std::array back{0, -self.shift[0], -self.shift[1], -self.shift[2]};
   constexpr std::array kOnlyShift{0, -1, -1, -1};
   for (size_t n = 0; n < keys.size(); ++n) {
     const PlacedAtom& other = lookup.atom_of(keys[n]);
-    const Image& image = lookup.image_of(keys[n]);
-    const Vec3 v = kIsAllHome ? minus(other.at, from) : between(from, other.at, image.offset);
+    const CellImage& image = lookup.image_of(keys[n]);
+    const Vec3 v = kIsAllCentral ? minus(other.at, from) : separation(from, other.at, image.offset);
     squares[n] = inner(v, v);
     __builtin_prefetch(next_row + n, 1);
     for (size_t i = 0; i < 4; i += hn::Lanes(di)) {
       auto numbers = hn::Add(hn::LoadU(di, &other.index + i), hn::LoadU(di, &back[i]));
-      if constexpr (!kIsAllHome) {
+      if constexpr (!kIsAllCentral) {
         numbers = hn::Add(
             numbers, hn::And(hn::LoadU(di, &image.reduced[2] + i), hn::LoadU(di, &kOnlyShift[i])));
       }
@@ -200,31 +202,34 @@ static HWY_INLINE void fill_but_distances(const KeyLookup lookup, const PlacedAt
   }
 }
 
-static bool fill_all(const KeyLookup& lookup, const PlacedAtom& own, std::span<const int32_t> keys,
-                     Entry* row, const Entry* next_row) {
+// This is make_entry and distance_of in SIMD, operation for operation, so the bits are the same.
+static bool fill_all(const KeyLookup& lookup, const PlacedAtom& self, std::span<const int32_t> keys,
+                     NeighborEntry* row, const NeighborEntry* next_row) {
   const hn::CappedTag<double, 4> d;
   std::array<double, kPiece + 4> lengths;
   double last = 0;
-  bool is_rising = true;
+  bool is_increasing = true;
   for (size_t first = 0; first < keys.size(); first += kPiece) {
     const auto piece = keys.subspan(first, std::min(kPiece, keys.size() - first));
     std::fill_n(&lengths[piece.size() / 4 * 4], 4, 0);
-    if (lookup.is_all_home) {
-      fill_but_distances<true>(lookup, own, piece, row + first, next_row + first, lengths.data());
+    if (lookup.is_all_central) {
+      fill_indices_and_shifts<true>(lookup, self, piece, row + first, next_row + first,
+                                    lengths.data());
     } else {
-      fill_but_distances<false>(lookup, own, piece, row + first, next_row + first, lengths.data());
+      fill_indices_and_shifts<false>(lookup, self, piece, row + first, next_row + first,
+                                     lengths.data());
     }
     for (size_t n = 0; n < piece.size(); n += hn::Lanes(d)) {
       const auto length = hn::Sqrt(hn::LoadU(d, &lengths[n]));
-      const auto spread = hn::Mul(length, hn::Set(d, kLengthSplitter));
+      const auto spread = hn::Mul(length, hn::Set(d, kVeltkampFactor));
       hn::StoreU(hn::Sub(spread, hn::Sub(spread, length)), d, &lengths[n]);
     }
     for (size_t n = 0; n < piece.size(); ++n) {
-      is_rising &= lengths[n] > last;
+      is_increasing &= lengths[n] > last;
       last = row[first + n].distance = lengths[n];
     }
   }
-  return is_rising;
+  return is_increasing;
 }
 
 }  // namespace harker::HWY_NAMESPACE
@@ -233,8 +238,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace harker {
 
-HWY_EXPORT(screen);
-HWY_EXPORT(count_clear);
+HWY_EXPORT(prefilter);
+HWY_EXPORT(count_within);
 HWY_EXPORT(sort_all);
 HWY_EXPORT(copy_all_runs);
 HWY_EXPORT(fill_all);
@@ -244,29 +249,30 @@ void copy_runs(const AtomColumns& atoms, std::span<const AtomRun> runs,
   HWY_DYNAMIC_DISPATCH(copy_all_runs)(atoms, runs, points);
 }
 
-// Its exponent's last bit becomes the key's sign, and so must be clear.
+// The lowest bit of the exponent is shifted into the key's sign, and so must be clear.
 float key_bias(double radius_squared) {
   constexpr uint32_t kStep = 1U << 24;
   return std::bit_cast<float>(
       (std::bit_cast<uint32_t>(static_cast<float>(1.001 * radius_squared)) / kStep + 1) * kStep);
 }
 
-size_t screen_points(const ScreenPoints& points, const ScreenQuery& query, float bias,
-                     int slot_bits, int32_t* keys) {
-  return HWY_DYNAMIC_DISPATCH(screen)(points, query, bias, slot_bits, keys);
+size_t prefilter_points(const CandidatePoints& points, const PrefilterQuery& query, float bias,
+                        int id_bits, int32_t* keys) {
+  return HWY_DYNAMIC_DISPATCH(prefilter)(points, query, bias, id_bits, keys);
 }
 
-size_t count_clear_points(const ScreenPoints& points, const ScreenQuery& query, float doubt) {
-  return HWY_DYNAMIC_DISPATCH(count_clear)(points, query, doubt);
+size_t count_points_within(const CandidatePoints& points, const PrefilterQuery& query,
+                           float margin) {
+  return HWY_DYNAMIC_DISPATCH(count_within)(points, query, margin);
 }
 
-void sort_keys(int32_t* keys, size_t count, int32_t* room) {
-  HWY_DYNAMIC_DISPATCH(sort_all)(keys, count, room);
+void sort_keys(int32_t* keys, size_t count, int32_t* scratch) {
+  HWY_DYNAMIC_DISPATCH(sort_all)(keys, count, scratch);
 }
 
-bool fill_entries(const KeyLookup& lookup, const PlacedAtom& own, std::span<const int32_t> keys,
-                  Entry* row, const Entry* next_row) {
-  return HWY_DYNAMIC_DISPATCH(fill_all)(lookup, own, keys, row, next_row);
+bool fill_entries(const KeyLookup& lookup, const PlacedAtom& self, std::span<const int32_t> keys,
+                  NeighborEntry* row, const NeighborEntry* next_row) {
+  return HWY_DYNAMIC_DISPATCH(fill_all)(lookup, self, keys, row, next_row);
 }
 
 }  // namespace harker
