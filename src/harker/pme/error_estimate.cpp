@@ -1,6 +1,7 @@
 #include "harker/pme/error_estimate.h"
 
 #include "harker/core/fft.h"
+#include "harker/core/scalar_search.h"
 #include "harker/pme/mesh_math.h"
 
 namespace harker {
@@ -38,14 +39,11 @@ double mesh_integral(double step, int order) {
   return 8 * sum * kFurthest / kRadii / kAngles;
 }
 
-// The largest x in [low, high] at which an increasing function is within the limit.
+// The largest x in [low, high], to 0.03%, at which an increasing function is within the limit.
 template <class Function>
 double largest_within(double limit, double low, double high, const Function& function) {
-  for (int i = 0; i < 14; ++i) {
-    const double middle = std::sqrt(low * high);
-    (function(middle) <= limit ? low : high) = middle;
-  }
-  return low;
+  const auto exceeds = [&](double log_x) { return !(function(std::exp(log_x)) <= limit); };
+  return std::exp(bisect({std::log(low), std::log(high)}, 14, exceeds).low);
 }
 
 struct Candidate {
