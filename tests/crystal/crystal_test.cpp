@@ -95,6 +95,45 @@ TEST(Lattice, SettingsAreConventional) {
             1e-9);
 }
 
+// Each row has the twin mates of hkl under the merohedral laws of one point group.
+TEST(Lattice, ReindexingOperatorsAreTheTabulatedTwinLaws) {
+  const Miller hkl{1, 6, 7}, two_fold_110{6, 1, -7}, two_fold_001{-1, -6, 7}, both{-6, -1, -7};
+  const std::vector<std::pair<const char*, std::vector<Miller>>> table{
+      {"P222", {}},
+      {"P422", {}},
+      {"R32", {}},
+      {"P4", {two_fold_110}},
+      {"I4", {two_fold_110}},
+      {"P6", {two_fold_110}},
+      {"R3", {two_fold_110}},
+      {"P23", {two_fold_110}},
+      {"P321", {two_fold_001}},
+      {"P3", {two_fold_110, two_fold_001, both}}};
+  for (const auto& [name, mates] : table) {
+    const SpaceGroup own = group(name);
+    std::multiset<Miller> expected, found;
+    for (const Miller& mate : mates) expected.insert(own.to_asu(mate).hkl);
+    for (const BasisChange& op : reindexing_operators(cell_for(own, 1e5), own, 0.1)) {
+      EXPECT_FALSE(own.laue_group().contains(op));
+      found.insert(own.to_asu(op.apply(hkl).value_or(Miller{})).hkl);
+    }
+    EXPECT_EQ(found, expected) << name;
+  }
+}
+
+TEST(LaueGroup, PlacesGeneralReflectionsInTheirOrbitAndFlagsSpecialOnes) {
+  const SpaceGroup own = group("P622");
+  const LaueGroup& laue = own.laue_group();
+  for (int n = 0; n < 343; ++n) {
+    const Miller hkl{n / 49 - 3, n / 7 % 7 - 3, n % 7 - 3};
+    const auto [representative, rotation] = laue.place_in_orbit(hkl);
+    ASSERT_EQ(rotation < 0, own.is_centric(hkl) || own.epsilon(hkl) > 1);
+    if (rotation < 0) continue;
+    const Miller image = laue.rotations()[rotation] * representative;
+    EXPECT_EQ(std::max(image, -image), std::max(hkl, -hkl));
+  }
+}
+
 TEST(KnownCrystal, MatchesItsOwnLatticeInAnySettingAndNoOther) {
   const Cell i2{60, 45, 70, 90, 95, 90};
   const Cell reduced = to_reduced(i2, group("I2")).apply(i2);

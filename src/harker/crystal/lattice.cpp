@@ -77,6 +77,24 @@ LaueGroup lattice_symmetry(const Cell& reduced, double tolerance) {
   return group;
 }
 
+std::vector<BasisChange> reindexing_operators(const LaueGroup& lattice, const LaueGroup& laue,
+                                              const BasisChange& to_setting) {
+  std::vector<BasisChange> operators;
+  for (const IntMatrix& rotation : lattice.ways_beside(laue)) {
+    if (rotation == IntMatrix()) continue;
+    operators.push_back(to_setting * BasisChange(rotation) * to_setting.inverse());
+  }
+  return operators;
+}
+
+std::vector<BasisChange> reindexing_operators(const Cell& cell, const SpaceGroup& group,
+                                              double max_obliquity) {
+  const BasisChange reduce = to_reduced(cell, group);
+  return reindexing_operators(lattice_symmetry(reduce.apply(cell), max_obliquity),
+                              group.laue_group().in_basis(reduce).value_or(LaueGroup()),
+                              reduce.inverse());
+}
+
 std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,
                                         const SpaceGroup& group, double tolerance) {
   const BasisChange to_target = to_reduced(target, group).inverse();

@@ -25,6 +25,15 @@ BasisChange to_reduced(const Cell& cell, const SpaceGroup& group);
 /// of exact (Le Page 1982).
 LaueGroup lattice_symmetry(const Cell& reduced, double tolerance);
 
+/// The reindexing operators that a lattice allows and a crystal's Laue group lacks, one for each
+/// coset: the alternative indexings, which are also the twin laws. Both groups are in the reduced
+/// basis, and `to_setting` leads from there to the basis in which the operators are wanted.
+std::vector<BasisChange> reindexing_operators(const LaueGroup& lattice, const LaueGroup& laue,
+                                              const BasisChange& to_setting);
+/// The reindexing operators of a cell in any setting, for a maximum obliquity in degrees.
+std::vector<BasisChange> reindexing_operators(const Cell& cell, const SpaceGroup& group,
+                                              double max_obliquity);
+
 /// The changes of basis that make a reduced cell look like the target, a cell of the given group,
 /// to within the tolerance of Cell::distance_to. The closest comes first.
 std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,

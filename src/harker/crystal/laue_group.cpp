@@ -21,7 +21,16 @@ std::optional<LaueGroup> LaueGroup::generated_by(std::span<const IntMatrix> rota
 }
 
 bool LaueGroup::contains(const IntMatrix& rotation) const {
-  return std::ranges::find(rotations_, rotation) != rotations_.end();
+  return position_of(rotation) < order();
+}
+
+bool LaueGroup::contains(const BasisChange& change) const {
+  return std::ranges::any_of(rotations_,
+                             [&](const IntMatrix& m) { return BasisChange(m) == change; });
+}
+
+int LaueGroup::position_of(const IntMatrix& rotation) const {
+  return static_cast<int>(std::ranges::find(rotations_, rotation) - rotations_.begin());
 }
 
 std::optional<LaueGroup> LaueGroup::in_basis(const BasisChange& change) const {
@@ -67,6 +76,15 @@ Miller LaueGroup::representative(const Miller& hkl) const {
     furthest = std::max(furthest, std::abs(static_cast<int64_t>((rotation * hkl).key()) - origin));
   }
   return Miller::from_key(origin + furthest);
+}
+
+LaueGroup::OrbitPlace LaueGroup::place_in_orbit(const Miller& hkl) const {
+  OrbitPlace place{representative(hkl)};
+  for (int r = 0, matches = 0; r < order(); ++r) {
+    const Miller image = rotations_[r] * place.representative;
+    if (image == hkl || image == -hkl) place.rotation = ++matches == 1 ? r : -1;
+  }
+  return place;
 }
 
 Cell LaueGroup::symmetrized(const Cell& cell) const {

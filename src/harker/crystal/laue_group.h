@@ -21,14 +21,28 @@ class LaueGroup {
   const std::vector<IntMatrix>& rotations() const { return rotations_; }
   int order() const { return static_cast<int>(rotations_.size()); }
   bool contains(const IntMatrix& rotation) const;
+  /// Whether a change of basis is one of the rotations, and so leaves merged data as they are.
+  bool contains(const BasisChange& change) const;
+  /// The place of a rotation in rotations(); order() if it is not among them.
+  int position_of(const IntMatrix& rotation) const;
   /// Empty if the new lattice lacks one of the rotations.
   std::optional<LaueGroup> in_basis(const BasisChange& change) const;
   /// Every subgroup, this one included, by ascending order.
   std::vector<LaueGroup> subgroups() const;
-  /// One rotation of each of a subgroup's cosets, of the lowest order; the identity comes first.
+  /// Decomposes this group into the cosets H g of a subgroup H, and returns a g of the lowest order
+  /// from each. The identity comes first.
   std::vector<IntMatrix> ways_beside(const LaueGroup& subgroup) const;
-  /// The same for all equivalent reflections, Friedel mates included.
+  /// One index that stands for all equivalents of a reflection, Friedel mates included.
   Miller representative(const Miller& hkl) const;
+
+  /// hkl = +-rotations()[rotation] * representative.
+  struct OrbitPlace {
+    Miller representative;
+    /// -1 for a reflection on an axis or in a centric zone, which several rotations reach.
+    int rotation = -1;
+  };
+  OrbitPlace place_in_orbit(const Miller& hkl) const;
+
   /// The nearest cell that has this symmetry.
   Cell symmetrized(const Cell& cell) const;
 

@@ -58,17 +58,6 @@ void check_anisotropy(const std::vector<AxisLimit>& axes, std::vector<Warning>& 
            fmt::join(limits, ", "), spread)});
 }
 
-std::vector<std::string> other_indexings(const MergedData& data) {
-  const BasisChange reduce = to_reduced(data.cell, data.group);
-  std::vector<std::string> ways;
-  for (const IntMatrix& way :
-       lattice_symmetry(reduce.apply(data.cell), kAmbiguousObliquity)
-           .ways_beside(data.group.laue_group().in_basis(reduce).value_or(LaueGroup()))) {
-    if (way != IntMatrix()) ways.push_back((reduce.inverse() * BasisChange(way) * reduce).text());
-  }
-  return ways;
-}
-
 // The mean squared form factor of a protein's atoms other than hydrogen.
 double protein_scattering(double s2, Probe probe) {
   const auto of = [&](int element) {
@@ -112,7 +101,11 @@ std::vector<WilsonPoint> wilson_plot(const Observed& observed) {
 
 Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
                    const MergingStatistics& statistics, const DiagnosisOptions& options) {
-  Diagnosis found{.other_indexings = other_indexings(merged)};
+  Diagnosis found;
+  for (const BasisChange& op :
+       reindexing_operators(merged.cell, merged.group, kAmbiguousObliquity)) {
+    found.other_indexings.push_back(op.text());
+  }
   check_completeness(statistics, found.warnings);
   if (merged.reflections.size() >= kLeastReflections) {
     const Observed observed = Observed::of(merged);

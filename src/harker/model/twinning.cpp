@@ -48,17 +48,6 @@ size_t count_of_strong(const std::vector<Amplitude>& rows) {
   return std::min(end, rows.size());
 }
 
-std::vector<BasisChange> twin_laws(const UnitCell& crystal) {
-  const BasisChange reduce = to_reduced(crystal.cell(), crystal.group());
-  const LaueGroup lattice = lattice_symmetry(reduce.apply(crystal.cell()), kObliquityTolerance);
-  std::vector<BasisChange> laws;
-  for (const IntMatrix& way :
-       lattice.ways_beside(crystal.group().laue_group().in_basis(reduce).value_or(LaueGroup()))) {
-    if (way != IntMatrix()) laws.push_back(reduce.inverse() * BasisChange(way) * reduce);
-  }
-  return laws;
-}
-
 using Intensities = std::unordered_map<uint64_t, double>;
 
 // Appends |a - b| / (a + b) for each reflection and its partner.
@@ -122,7 +111,8 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
   }
   const auto strong = std::span(rows).first(count);
   TwinTest test;
-  for (const BasisChange& law : twin_laws(observed.crystal)) {
+  for (const BasisChange& law :
+       reindexing_operators(observed.crystal.cell(), group, kObliquityTolerance)) {
     std::vector<double> h;
     add_contrasts(
         strong, normalised, group, [&](const Miller& hkl) { return law.apply(hkl).value_or(hkl); },

@@ -29,14 +29,8 @@ std::vector<Member> sort_into_families(const LaueGroup& lattice,
   auto members = ordered_collect<Member>(intensities.size(), 8192, [&](auto& found, size_t i) {
     const Normalised& n = intensities[i];
     if (!n.is_telling) return;
-    const Miller head = lattice.representative(n.hkl);
-    Member member{head.key(), std::max(n.hkl, -n.hkl), -1, compressed(n)};
-    int ways = 0;
-    for (int r = 0; r < lattice.order(); ++r) {
-      const Miller image = lattice.rotations()[r] * head;
-      if (image == n.hkl || image == -n.hkl) member.rotation = ++ways == 1 ? r : -1;
-    }
-    found.push_back(member);
+    const auto [representative, rotation] = lattice.place_in_orbit(n.hkl);
+    found.push_back({representative.key(), std::max(n.hkl, -n.hkl), rotation, compressed(n)});
   });
   std::vector<std::pair<uint64_t, uint32_t>> order(members.size());
   for (uint32_t i = 0; i < order.size(); ++i) order[i] = {members[i].family, i};
@@ -50,14 +44,13 @@ std::vector<Member> sort_into_families(const LaueGroup& lattice,
 std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<Member>& members) {
   const std::vector<IntMatrix>& rotations = lattice.rotations();
   const auto place = [&](const IntMatrix& rotation) {
-    return std::ranges::find(rotations, std::min(rotation, rotation.adjugate())) -
-           rotations.begin();
+    return lattice.position_of(std::min(rotation, rotation.adjugate()));
   };
-  std::vector<ptrdiff_t> relating;
+  std::vector<int> relating;
   for (const IntMatrix& from : rotations) {
     for (const IntMatrix& to : rotations) relating.push_back(place(to * from.adjugate()));
   }
-  const ptrdiff_t identity = place(IntMatrix());
+  const int identity = place(IntMatrix());
   std::vector<Correlation> correlations(rotations.size());
   for (size_t i = 0; i < members.size(); ++i) {
     const Member& a = members[i];

@@ -158,12 +158,8 @@ std::vector<Setting> like_reference(const MergedData& reference,
   result.reference_cc = fits[best].value();
   std::vector<Setting> alike;
   for (size_t n = 0; n < settings.size(); ++n) {
-    const auto turn = (settings[n].change * settings[best].change.inverse());
-    if (std::ranges::any_of(laue.rotations(),
-                            [&](const IntMatrix& own) { return BasisChange(own) == turn; })) {
+    if (laue.contains(settings[n].change * settings[best].change.inverse())) {
       alike.push_back(settings[n]);
-    } else {
-      result.rival_cc = std::fmax(result.rival_cc, fits[n].value());
     }
   }
   if (value(fits[best]) > 0.4 + 2 / std::sqrt(static_cast<double>(fits[best].count()))) {

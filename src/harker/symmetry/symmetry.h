@@ -35,8 +35,8 @@ struct SymmetryResult {
   std::vector<ElementScore> elements;
   /// The likeliest first.
   std::vector<LaueScore> laue_groups;
-  /// Of normalised intensities with the reference's: as adopted, and in the best other indexing.
-  double reference_cc = kNotMeasured, rival_cc = kNotMeasured;
+  /// The correlation of E^2 with the reference's, in the indexing that was adopted.
+  double reference_cc = kNotMeasured;
   std::vector<Warning> warnings;
 
   /// Gives the sweeps the group, its indexing and a cell that obeys it.
