@@ -7,25 +7,56 @@
 #include "harker/core/error.h"
 #include "harker/core/statistics.h"
 #include "harker/crystal/lattice.h"
+#include "harker/symmetry/indexing_solver.h"
 #include "harker/symmetry/laue_scores.h"
 
 namespace harker {
 namespace {
 
+// Cells of one crystal form differ by less than this (Cell::distance_to).
 constexpr double kSameCell = 0.05;
+// With no reflections in common, sweeps of one mounting still share their orientation. This weight
+// on the trace of the rotation between two crystals is small enough only to break ties.
+constexpr double kOrientationWeight = 0.01;
 
-// The subgroup for which there is evidence, as opposed to none against.
+// The subgroup for which there is evidence. The penalty keeps out rotations that were not measured.
 LaueGroup proven_symmetry(const LaueGroup& lattice, std::span<const Normalised> intensities) {
+  constexpr double kPenaltyPerRotation = 0.1;
   const std::vector<ElementScore> elements = score_elements(lattice, intensities);
   return std::ranges::max(lattice.subgroups(), {}, [&](const LaueGroup& laue) {
-    return score_laue_group(laue, elements) - 0.1 * laue.order();
+    return score_laue_group(laue, elements) - kPenaltyPerRotation * laue.order();
   });
 }
 
-// A correlation, less what chance may have added.
-double credit(const Correlation& correlation) {
-  if (correlation.count() < 5 || std::isnan(correlation.value())) return 0;
-  return std::atanh(std::min(correlation.value(), 0.999)) - 2 / std::sqrt(correlation.count());
+// Fisher's z = atanh(CC), less two standard errors; 0 if the pairs are too few to mean anything.
+double lower_bound_of_z(const Correlation& cc) {
+  constexpr size_t kMinCommon = 5;
+  if (cc.count() < kMinCommon || std::isnan(cc.value())) return 0;
+  return std::atanh(std::min(cc.value(), 0.999)) - 2 / std::sqrt(cc.count());
+}
+
+struct ReducedSweep {
+  BasisChange to_reduced;
+  RealBasis basis;
+  std::vector<Normalised> intensities;
+  // The changes of basis that make the reduced cell look like the leading sweep's.
+  std::vector<BasisChange> indexings{BasisChange()};
+};
+
+// The Laue group in which to compare is found afresh from the sweeps that are merged so far.
+std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& leader,
+                                    std::span<const Normalised> so_far) {
+  if (sweep.indexings.size() == 1) return {0};
+  const LaueGroup laue =
+      proven_symmetry(lattice_symmetry(Cell::of(leader), kObliquityTolerance), so_far);
+  const std::vector<Normalised> merged = merged_in(laue, so_far);
+  std::vector<double> scores(sweep.indexings.size());
+  std::ranges::transform(sweep.indexings, scores.begin(), [&](const BasisChange& change) {
+    const double trace = (leader.inverse() * change.apply(sweep.basis)).dot(Mat3::identity());
+    return lower_bound_of_z(agreement(merged, laue, sweep.intensities, change)) +
+           kOrientationWeight * trace;
+  });
+  return scores;
 }
 
 }  // namespace
@@ -69,44 +100,43 @@ CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRan
   std::vector<size_t> order = spread_indices(sweeps.size(), sweeps.size());
   std::ranges::stable_sort(order, std::greater(), [&](size_t n) { return own(n).size(); });
 
-  CommonIndexing common{.changes = std::vector<BasisChange>(sweeps.size())};
-  RealBasis leader;
-  Matrix<Indices, Indices> metrics;
+  std::vector<ReducedSweep> reduced(sweeps.size());
+  const RealBasis& leader = reduced.at(order.at(0)).basis;
   for (const size_t n : order) {
     const Crystal& crystal = sweeps[n].experiment.indexed_crystal();
-    BasisChange change = to_reduced(crystal.cell(), crystal.group);
-    const RealBasis basis = change.apply(crystal.basis.inverse());
-    std::vector<Normalised> intensities = normalise(own(n), sweeps[n].experiment.scan);
-    reindex(intensities, change);
-    if (n == order.front()) {
-      leader = basis;
-    } else {
-      const auto choices =
-          matching_bases(Cell::of(basis), Cell::of(leader), SpaceGroup(), kSameCell);
-      if (choices.empty()) {
-        throw NoResult(
-            "sweeps_differ",
-            fmt::format("Sweep {} has the reduced cell {}, and sweep {} has {}. They are "
-                        "not of one crystal form, or one is misindexed: process them "
-                        "apart, or give --cell.",
-                        n + 1, Cell::of(basis).text(), order.front() + 1, Cell::of(leader).text()));
-      }
-      const LaueGroup laue = proven_symmetry(
-          lattice_symmetry(Cell::of(leader), kObliquityTolerance), common.intensities);
-      const std::vector<Normalised> reference = merged_in(laue, common.intensities);
-      // With no reflections in common, sweeps of one mounting still share their orientation.
-      const BasisChange best = std::ranges::max(choices, {}, [&](const BasisChange& choice) {
-        const double alignment = (leader.inverse() * choice.apply(basis)).dot(Mat3::identity());
-        return credit(agreement(reference, laue, intensities, choice)) + 0.01 * alignment;
-      });
-      reindex(intensities, best);
-      change = best * change;
+    const BasisChange reduce = to_reduced(crystal.cell(), crystal.group);
+    ReducedSweep& sweep = reduced[n];
+    sweep = {reduce, reduce.apply(crystal.basis.inverse()),
+             normalise(own(n), sweeps[n].experiment.scan)};
+    reindex(sweep.intensities, reduce);
+    if (n == order.front()) continue;
+    const Cell cell = Cell::of(sweep.basis);
+    sweep.indexings = matching_bases(cell, Cell::of(leader), SpaceGroup(), kSameCell);
+    if (sweep.indexings.empty()) {
+      throw NoResult("sweeps_differ",
+                     fmt::format("Sweep {} has the reduced cell {}, and sweep {} has {}. They are "
+                                 "not of one crystal form, or one is misindexed: process them "
+                                 "apart, or give --cell.",
+                                 n + 1, cell.text(), order.front() + 1, Cell::of(leader).text()));
     }
-    common.changes[n] = change;
-    metrics = metrics + change.apply(crystal.cell()).metric();
+  }
+
+  CommonIndexing common{.changes = std::vector<BasisChange>(sweeps.size())};
+  Matrix<Indices, Indices> metrics;
+  const auto scores = [&](size_t n) {
+    return score_indexings(reduced[n], leader, common.intensities);
+  };
+  const auto add = [&](size_t n, size_t indexing) {
+    const BasisChange& change = reduced[n].indexings[indexing];
+    std::vector<Normalised> intensities = std::move(reduced[n].intensities);
+    if (change != BasisChange()) reindex(intensities, change);
+    common.changes[n] = change * reduced[n].to_reduced;
+    metrics =
+        metrics + common.changes[n].apply(sweeps[n].experiment.indexed_crystal().cell()).metric();
     if (common.intensities.empty()) std::swap(common.intensities, intensities);
     common.intensities.insert(common.intensities.end(), intensities.begin(), intensities.end());
-  }
+  };
+  solve_indexing({std::move(order), scores, add});
   common.cell = Cell::of(metrics * (1 / static_cast<double>(sweeps.size())));
   return common;
 }

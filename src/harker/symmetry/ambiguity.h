@@ -1,0 +1,71 @@
+// The indexing ambiguity of many crystals with few reflections each, scored by likelihood. See
+// indexing_solver.h for the search.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harker/crystal/laue_group.h"
+
+namespace harker {
+
+/// An intensity on a scale where the true values have a mean of 0 and a variance of 1.
+struct Telling {
+  Miller hkl;
+  /// The weight is 1 / sigma^2 on that scale.
+  float value = 0, weight = 0;
+};
+
+/// Takes one crystal's values from E^2 = I / <I> to that scale, by way of asinh(E^2), which is
+/// closer to normal. The weights must be on the new scale already.
+std::vector<Telling> standardised(std::vector<Telling> intensities);
+
+class Ambiguity {
+ public:
+  /// All indices are in the lattice's basis. A reference, if there is one, keeps its indexing.
+  Ambiguity(LaueGroup lattice, std::span<const std::vector<Telling>> crystals,
+            std::span<const Telling> reference = {});
+
+  struct Reindexing {
+    /// The reindexing operator for each crystal.
+    std::vector<IntMatrix> rotations;
+    /// The log-likelihood gain of each crystal from knowing the others, summed over crystals.
+    double gain = 0;
+  };
+  /// Brings the crystals into one indexing, given their Laue group.
+  Reindexing resolve(const LaueGroup& laue) const;
+
+  /// The regression of each crystal's intensities on the mean of the others, over reflections that
+  /// took no part in choosing the indexing.
+  struct Contrast {
+    /// The slope in the chosen indexing, that in the best other one, and their difference's sigma.
+    double own = 0, rival = 0, error = 0;
+
+    /// Whether the crystals clearly lack every rotation that is not in the Laue group.
+    bool is_clear() const {
+      // Choosing an indexing also exploits systematic errors, so significance alone is not enough.
+      constexpr double kMaxRivalRatio = 0.7, kMinSigmas = 4;
+      return rival < kMaxRivalRatio * own && own - rival > kMinSigmas * error;
+    }
+  };
+  /// Resolves the ambiguity on half of the reflections, and tests the result on the other half.
+  Contrast contrast(const LaueGroup& laue) const;
+
+ private:
+  /// A general reflection, by the number of its orbit under the lattice's symmetry and its
+  /// LaueGroup::OrbitPlace::rotation.
+  struct Member {
+    uint32_t orbit = 0, rotation = 0;
+    float value = 0, weight = 0;
+  };
+  class Merge;
+
+  size_t start_count() const;
+
+  LaueGroup lattice_;
+  size_t orbits_ = 0;
+  std::vector<std::vector<Member>> crystals_;
+  std::vector<Member> reference_;
+};
+
+}  // namespace harker
