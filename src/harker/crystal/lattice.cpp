@@ -101,8 +101,8 @@ std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,
   const Cell goal = to_target.inverse().apply(target);
   const ReciprocalBasis edges = reduced.real_basis().transposed();
   std::array<std::vector<Miller>, 3> choices;
-  for (int n = 0; n < 125; ++n) {
-    const Miller uvw{n / 25 - 2, n / 5 % 5 - 2, n % 5 - 2};
+  static const std::vector<Miller> kShortVectors = indices_within(2);
+  for (const Miller& uvw : kShortVectors) {
     for (int i = 0; i < 3; ++i) {
       const double ratio = (edges * uvw.real()).length() / goal.parameters()[i];
       if (std::abs(ratio - 1) <= tolerance) choices[i].push_back(uvw);

@@ -111,7 +111,7 @@ Miller rotation_axis(const IntMatrix& rotation) {
     Miller sum;
     IntMatrix power;
     for (int n = 0; n < rotation_order(rotation); ++n, power = power * rotation) {
-      sum = {sum.h + power.rows[i].h, sum.k + power.rows[i].k, sum.l + power.rows[i].l};
+      sum = sum + power.rows[i];
     }
     if (sum.is_origin()) continue;
     const int common = std::gcd(sum.h, std::gcd(sum.k, sum.l));

@@ -13,6 +13,16 @@ std::optional<Miller> divided(const Miller& m, int divisor) {
 
 }  // namespace
 
+std::vector<Miller> indices_within(int limit) {
+  const int side = 2 * limit + 1;
+  std::vector<Miller> all(size_t{1} * side * side * side);
+  for (int n = 0; Miller& m : all) {
+    m = {n / (side * side) - limit, n / side % side - limit, n % side - limit};
+    ++n;
+  }
+  return all;
+}
+
 BasisChange::BasisChange(const IntMatrix& numerator, int denominator) {
   int common = denominator;
   for (const Miller& row : numerator.rows) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harker/core/cell.h"
 #include "harker/core/vector.h"
@@ -17,6 +18,8 @@ struct Miller {
 
   auto operator<=>(const Miller&) const = default;
   Miller operator-() const { return {-h, -k, -l}; }
+  Miller operator+(const Miller& m) const { return {h + m.h, k + m.k, l + m.l}; }
+  Miller operator-(const Miller& m) const { return *this + -m; }
   int operator[](int i) const { return i == 0 ? h : (i == 1 ? k : l); }
   int dot(const Miller& m) const { return h * m.h + k * m.k + l * m.l; }
   Miller cross(const Miller& m) const {
@@ -42,6 +45,14 @@ struct Miller {
   }
   static constexpr int kIndexLimit = 2048;
 };
+
+/// Fractional indices less the nearest whole ones.
+inline FractionalIndex index_residual(const FractionalIndex& f) {
+  return f - Miller::nearest(f).real();
+}
+
+/// Every triple from -limit to +limit, in ascending order.
+std::vector<Miller> indices_within(int limit);
 
 /// Acts on Miller indices as a column, and so also on the rows a, b and c of a real basis.
 struct IntMatrix {

@@ -43,51 +43,36 @@ class BasisFinder {
 
   // The rotation axes, and for a group with one axis the shortest vectors at right angles to it.
   std::vector<Miller> candidate_edges() const {
-    std::vector<Miller> edges;
-    for (const IntMatrix& rotation : laue_.rotations()) {
-      const Miller axis = rotation_axis(rotation);
-      if (rotation_order(rotation) > 1 && std::ranges::find(edges, axis) == edges.end()) {
-        edges.push_back(axis);
-      }
-    }
+    std::vector<Miller> edges = axes_of_order(0);
     const auto three_fold = std::ranges::find(laue_.rotations(), 3, rotation_order);
-    const bool cubic = edges.size() == 7 && laue_.order() == 12 && !has_six_fold();
+    const bool cubic = edges.size() == 7 && laue_.order() == 12 && axes_of_order(6).empty();
     if (edges.size() == 1 || (three_fold != laue_.rotations().end() && laue_.order() == 6)) {
       const Miller axis = edges.size() == 1 ? edges[0] : rotation_axis(*three_fold);
       edges = shortest_across(axis);
       edges.push_back(axis);
     } else if (cubic || laue_.order() == 24) {
-      edges = cube_edges();
+      edges = axes_of_order(laue_.order() == 24 ? 4 : 2);
     }
     for (size_t i = edges.size(); i-- > 0;) edges.push_back(-edges[i]);
     return edges;
   }
 
-  bool has_six_fold() const {
-    return std::ranges::find(laue_.rotations(), 6, rotation_order) != laue_.rotations().end();
-  }
-
-  std::vector<Miller> cube_edges() const {
-    std::vector<Miller> edges;
+  // The distinct axes of the rotations of one order, or of all rotations if the order is 0.
+  std::vector<Miller> axes_of_order(int order) const {
+    std::vector<Miller> axes;
     for (const IntMatrix& rotation : laue_.rotations()) {
+      if (rotation == IntMatrix() || (order != 0 && rotation_order(rotation) != order)) continue;
       const Miller axis = rotation_axis(rotation);
-      if (rotation_order(rotation) == (laue_.order() == 24 ? 4 : 2) &&
-          std::ranges::find(edges, axis) == edges.end()) {
-        edges.push_back(axis);
-      }
+      if (std::ranges::find(axes, axis) == axes.end()) axes.push_back(axis);
     }
-    return edges;
+    return axes;
   }
 
   // The three shortest directions in the net at right angles to an axis. They hold the three
   // choices of a monoclinic cell.
   std::vector<Miller> shortest_across(const Miller& axis) const {
-    constexpr int kReach = 3;
-    constexpr int kSide = 2 * kReach + 1;
     std::vector<Miller> net;
-    for (int n = 0; n < kSide * kSide * kSide; ++n) {
-      const Miller uvw{n / (kSide * kSide) - kReach, n / kSide % kSide - kReach,
-                       n % kSide - kReach};
+    for (const Miller& uvw : indices_within(3)) {
       if (uvw > Miller{} && std::gcd(uvw.h, std::gcd(uvw.k, uvw.l)) == 1 &&
           std::abs(vector(uvw).unit().dot(vector(axis).unit())) < 1e-7) {
         net.push_back(uvw);

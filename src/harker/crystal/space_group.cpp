@@ -33,6 +33,8 @@ struct SpaceGroup::Tables {
         hall_symbol(entry.hall),
         laue_class(entry.laue_str()),
         to_primitive(on_indices(entry.centred_to_primitive().rot, 1), kDenominator) {
+    std::vector<IntMatrix> rotations;
+    rotations.reserve(operations.sym_ops.size());
     for (const gemmi::Op& op : operations.sym_ops) {
       rotations.push_back(on_indices(op.rot, kDenominator));
     }
@@ -48,7 +50,6 @@ struct SpaceGroup::Tables {
   gemmi::ReciprocalAsu asu;
   std::string name, hall_symbol, laue_class, bravais_symbol;
   BasisChange to_primitive;
-  std::vector<IntMatrix> rotations;  // in gemmi's order, which ISYM counts
   LaueGroup laue_group;
 };
 
@@ -175,7 +176,7 @@ std::vector<Operation> SpaceGroup::operations() const {
 
 bool SpaceGroup::is_absent_by_centring(const Miller& hkl) const {
   return std::ranges::any_of(tables_->operations.cen_ops, [&](const gemmi::Op::Tran& shift) {
-    return (hkl.h * shift[0] + hkl.k * shift[1] + hkl.l * shift[2]) % kDenominator != 0;
+    return gemmi::GroupOps::has_phase_shift(shift, to_gemmi(hkl));
   });
 }
 
@@ -184,13 +185,11 @@ bool SpaceGroup::is_absent(const Miller& hkl) const {
 }
 
 bool SpaceGroup::is_centric(const Miller& hkl) const {
-  return std::ranges::any_of(tables_->rotations,
-                             [&](const IntMatrix& rotation) { return rotation * hkl == -hkl; });
+  return tables_->operations.is_reflection_centric(to_gemmi(hkl));
 }
 
 int SpaceGroup::epsilon(const Miller& hkl) const {
-  return static_cast<int>(std::ranges::count_if(
-      tables_->rotations, [&](const IntMatrix& rotation) { return rotation * hkl == hkl; }));
+  return tables_->operations.epsilon_factor_without_centering(to_gemmi(hkl));
 }
 
 AsuIndex SpaceGroup::to_asu(const Miller& hkl) const {

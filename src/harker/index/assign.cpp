@@ -21,7 +21,7 @@ std::vector<Assignment> assign_spots(const Experiment& experiment, const std::ve
   parallel_blocks(spots.size(), 512, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       const Spot& spot = spots[i];
-      const Vec3 point = experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z);
+      const Vec3 point = reciprocal_point(experiment, spot);
       for (int n = 0; n < std::ssize(lattices); ++n) {
         const Lattice& l = lattices[n];
         const RealBasis basis =

@@ -5,6 +5,11 @@
 
 namespace harker {
 
+/// A spot's reciprocal vector in the frame of the mount, in 1/A.
+inline Vec3 reciprocal_point(const Experiment& experiment, const Spot& spot) {
+  return experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z);
+}
+
 struct Assignment {
   /// 0 for the sweep's own crystal, and then the other lattices; -1 for none.
   int lattice = -1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/scored.h"
 #include "harker/core/statistics.h"
 #include "harker/crystal/lattice.h"
 #include "harker/index/lattice_fit.h"
@@ -13,17 +14,6 @@ namespace {
 constexpr double kShortestEdge = 2;
 constexpr size_t kMostVectors = 22;
 constexpr size_t kMostBases = 12;
-
-template <class T>
-struct Scored {
-  T value;
-  double score = 0;
-};
-
-template <class T>
-void sort_best_first(std::vector<Scored<T>>& items) {
-  std::ranges::stable_sort(items, std::greater(), &Scored<T>::score);
-}
 
 // 1 for edges at right angles, 0 for edges in a plane.
 double squareness(const RealBasis& basis) {
@@ -141,8 +131,8 @@ Mat3 frame_of(const Vec3& a, const Vec3& b) {
 std::vector<RealBasis> orientations_of(const Cell& known, std::span<const Vec3> vectors) {
   const RealBasis model = known.real_basis();
   std::vector<std::vector<Vec3>> alike(vectors.size());
-  for (int n = 0; n < 125; ++n) {
-    const Vec3 vector = model.transposed() * Miller{n / 25 - 2, n / 5 % 5 - 2, n % 5 - 2}.real();
+  for (const Miller& uvw : indices_within(2)) {
+    const Vec3 vector = model.transposed() * uvw.real();
     for (size_t i = 0; i < vectors.size(); ++i) {
       if (std::abs(vector.length() / vectors[i].length() - 1) < 0.04) alike[i].push_back(vector);
     }

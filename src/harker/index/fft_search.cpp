@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "harker/core/scored.h"
 #include "harker/core/statistics.h"
 #include "harker/device/accelerator.h"
 #include "harker/index/fft_transforms.h"
@@ -13,16 +14,11 @@ namespace {
 
 constexpr size_t kMostPeaks = 400;
 
-struct Peak {
-  double height = 0;
-  Vec3 vector;
-};
-
-std::vector<Vec3> strongest(std::vector<Peak> peaks) {
-  std::ranges::stable_sort(peaks, std::greater(), &Peak::height);
+std::vector<Vec3> strongest(std::vector<Scored<Vec3>> peaks) {
+  sort_best_first(peaks);
   std::vector<Vec3> vectors;
   for (size_t i = 0; i < std::min(peaks.size(), kMostPeaks); ++i) {
-    vectors.push_back(peaks[i].vector);
+    vectors.push_back(peaks[i].value);
   }
   return vectors;
 }
@@ -96,13 +92,13 @@ std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cel
   const std::vector<Summit> summits = on_either(
       accelerator, [&](const Device& device) { return summits_on_device(device, cube); },
       [&] { return summits_on_cpu(cube); });
-  std::vector<Peak> peaks;
+  std::vector<Scored<Vec3>> peaks;
   peaks.reserve(summits.size());
   for (const Summit& s : summits) {
     const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x),
                    top_of(s.y, edge, s.before_y, s.height, s.after_y),
                    top_of(s.z, edge, s.before_z, s.height, s.after_z)};
-    peaks.push_back({s.height, top * (box / edge)});
+    peaks.push_back({top * (box / edge), s.height});
   }
   return strongest(std::move(peaks));
 }
@@ -140,19 +136,19 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   const std::vector<Period> best = on_either(
       accelerator, [&](const Device& device) { return periods_on_device(device, lines); },
       [&] { return periods_on_cpu(lines); });
-  std::vector<Peak> peaks(directions);
+  std::vector<Scored<Vec3>> peaks(directions);
   for (size_t i = 0; i < directions; ++i) {
     const Direction& along = lines.directions[i];
-    peaks[i] = {best[i].power, Vec3{along.x, along.y, along.z} * (best[i].term * length_step)};
+    peaks[i] = {Vec3{along.x, along.y, along.z} * (best[i].term * length_step), best[i].power};
   }
 
   // One strong vector shines into many neighbouring directions.
-  std::ranges::stable_sort(peaks, std::greater(), &Peak::height);
-  std::vector<Peak> distinct;
+  sort_best_first(peaks);
+  std::vector<Scored<Vec3>> distinct;
   for (size_t i = 0; i < peaks.size() && distinct.size() < kMostPeaks; ++i) {
-    const Vec3& v = peaks[i].vector;
-    if (std::ranges::none_of(distinct, [&](const Peak& other) {
-          return std::min((v - other.vector).length(), (v + other.vector).length()) * reach < 0.7;
+    const Vec3& v = peaks[i].value;
+    if (std::ranges::none_of(distinct, [&](const Scored<Vec3>& other) {
+          return std::min((v - other.value).length(), (v + other.value).length()) * reach < 0.7;
         })) {
       distinct.push_back(peaks[i]);
     }

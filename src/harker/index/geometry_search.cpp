@@ -142,8 +142,7 @@ class GeometrySearch {
           Experiment moved = start;
           moved.shift_beam_centre(shift);
           Solution solution = develop(moved, basis, indexer->name());
-
-          if (solution.merit() > 1.02 * best.merit()) best = std::move(solution);
+          if (solution.is_better_than(best)) best = std::move(solution);
         }
       }
     }

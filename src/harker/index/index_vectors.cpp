@@ -12,7 +12,7 @@ namespace {
 // In the setting of the reduced cell.
 std::optional<RealBasis> find_lattice(const Indexer& indexer, std::span<const Vec3> points,
                                       const Cell& reduced) {
-  for (const RealBasis& rough : indexer.propose(points, {1.3 * reduced.c, reduced})) {
+  for (const RealBasis& rough : indexer.propose(points, LatticeSearch::for_cell(reduced))) {
     const auto changes = matching_bases(Cell::of(rough), reduced, {}, kKnownCellTolerance);
     if (changes.empty()) continue;
     // The best of the known cell's orientations decides.

@@ -21,6 +21,9 @@ struct LatticeSearch {
   double max_cell = 100;
   /// The reduced cell, if the user knows it.
   std::optional<Cell> known_cell;
+
+  /// The search for a known reduced cell, with room for an edge that is longer than expected.
+  static LatticeSearch for_cell(const Cell& reduced) { return {1.3 * reduced.c, reduced}; }
 };
 
 /// Finds lattices in reciprocal vectors.

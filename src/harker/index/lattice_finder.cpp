@@ -66,7 +66,7 @@ std::vector<Vec3> points_of(const Experiment& experiment, const std::vector<Spot
   std::vector<Vec3> points(spots.size());
   parallel_blocks(spots.size(), 512, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      points[i] = experiment.reciprocal_vector(spots[i].panel, spots[i].centroid, spots[i].z);
+      points[i] = reciprocal_point(experiment, spots[i]);
     }
   });
   return points;
@@ -81,9 +81,13 @@ std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<
   return sorted;
 }
 
-double Solution::merit() const {
-  return score * (is_known_cell ? 2 : 1) *
-         size_handicap(experiment.crystal ? experiment.crystal->cell().volume() : 1);
+bool Solution::is_better_than(const Solution& other) const {
+  constexpr double kKnownCellBonus = 2, kMinGain = 1.02;
+  const auto merit = [](const Solution& s) {
+    return s.score * (s.is_known_cell ? kKnownCellBonus : 1) *
+           size_handicap(s.experiment.crystal ? s.experiment.crystal->cell().volume() : 1);
+  };
+  return merit(*this) > kMinGain * merit(other);
 }
 
 LatticeFinder::LatticeFinder(Experiment start, const std::vector<Spot>& spots,
@@ -99,7 +103,7 @@ LatticeSearch LatticeFinder::search() const {
   const KnownCrystal& known = options_.known;
   if (!known.cell) return {options_.max_cell ? *options_.max_cell : estimate_max_cell(points_)};
   const Cell cell = to_reduced(*known.cell, known.group.value_or(SpaceGroup())).apply(*known.cell);
-  return {options_.max_cell.value_or(1.3 * cell.c), cell};
+  return {options_.max_cell.value_or(LatticeSearch::for_cell(cell).max_cell), cell};
 }
 
 Solution LatticeFinder::best(const IndexerChoice& choice, bool is_thorough) {
@@ -126,7 +130,7 @@ void LatticeFinder::try_indexer(const Indexer& indexer, const LatticeSearch& sea
   for (size_t i = 0; i < std::min<size_t>(bases.size(), 3) && best_.score < kFlawless; ++i) {
     Solution solution = develop(bases[i]);
     solution.indexer = indexer.name();
-    if (solution.merit() > 1.02 * best_.merit()) best_ = std::move(solution);
+    if (solution.is_better_than(best_)) best_ = std::move(solution);
   }
 }
 

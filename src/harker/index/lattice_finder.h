@@ -29,7 +29,8 @@ struct Solution {
   bool is_known_cell = false;
   std::string indexer;
 
-  double merit() const;
+  /// Whether this beats another by enough to replace it; between equals the earlier one stays.
+  bool is_better_than(const Solution& other) const;
 };
 
 class LatticeFinder {

@@ -133,9 +133,7 @@ bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance) {
   return std::abs(std::abs(change.determinant()) - 1) < 0.1 &&
          std::ranges::all_of(
              change.rows,
-             [&](const FractionalIndex& row) {
-               return (row - Miller::nearest(row).real()).length() < tolerance;
-             });
+             [&](const FractionalIndex& row) { return index_residual(row).length() < tolerance; });
 }
 
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "harker/core/parallel.h"
+#include "harker/core/scored.h"
 #include "harker/core/statistics.h"
 #include "harker/index/lattice_finder.h"
 #include "harker/index/lattice_fit.h"
@@ -28,9 +29,7 @@ std::vector<Mover> movers_of(const Experiment& experiment, const RealBasis& basi
   moved[1].shift_beam_centre({0, 1});
   std::vector<Mover> movers;
   for (const size_t i : spread_indices(std::min(spots.size(), 4 * kMostSpots), kMostSpots)) {
-    const auto indices = [&](const Experiment& e) {
-      return basis * e.reciprocal_vector(spots[i].panel, spots[i].centroid, spots[i].z);
-    };
+    const auto indices = [&](const Experiment& e) { return basis * reciprocal_point(e, spots[i]); };
     const FractionalIndex at = indices(experiment);
     movers.push_back({at, indices(moved[0]) - at, indices(moved[1]) - at});
   }
@@ -41,8 +40,7 @@ double score_at(const std::vector<Mover>& movers, const Pixels& shift) {
   double sum = 0;
   for (const Mover& mover : movers) {
     const FractionalIndex at = mover.at + mover.by_x * shift.x + mover.by_y * shift.y;
-    sum +=
-        square(std::max(1 - (at - Miller::nearest(at).real()).length_squared() / square(0.4), 0.0));
+    sum += square(std::max(1 - index_residual(at).length_squared() / square(0.4), 0.0));
   }
   return sum;
 }
@@ -133,20 +131,20 @@ std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealB
     }
   });
 
-  std::vector<std::pair<double, Pixels>> peaks;
+  std::vector<Scored<Pixels>> peaks;
   for (int y = 1; y + 1 < side; ++y) {
     for (int x = 1; x + 1 < side; ++x) {
       bool is_peak = true;
       for (int n = 0; n < 9; ++n) {
         is_peak = is_peak && (n == 4 || scores[y + n / 3 - 1][x + n % 3 - 1] < scores[y][x]);
       }
-      if (is_peak) peaks.emplace_back(scores[y][x], shift_of(x, y));
+      if (is_peak) peaks.push_back({shift_of(x, y), scores[y][x]});
     }
   }
-  std::ranges::stable_sort(peaks, std::greater(), [](const auto& peak) { return peak.first; });
+  sort_best_first(peaks);
   std::vector<Pixels> shifts;
-  for (const auto& [score, shift] : peaks) {
-    if (shifts.size() < kMostShifts && score > kLeastShareOfBest * peaks[0].first) {
+  for (const auto& [shift, score] : peaks) {
+    if (shifts.size() < kMostShifts && score > kLeastShareOfBest * peaks[0].score) {
       shifts.push_back(shift);
     }
   }
@@ -164,9 +162,7 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
     const auto& [step, shift] = steps[n];
     std::vector<Spot> own = sample;
     for (Spot& spot : own) {
-      if (spot.is_indexed()) {
-        spot.hkl = {spot.hkl.h - step.h, spot.hkl.k - step.k, spot.hkl.l - step.l};
-      }
+      if (spot.is_indexed()) spot.hkl = spot.hkl - step;
     }
     Experiment& moved = origins[n].experiment;
     moved.shift_beam_centre(shift);

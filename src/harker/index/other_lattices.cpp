@@ -66,12 +66,8 @@ std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot
   std::vector<Spot> rest;
   for (size_t i = 0; i < spots.size(); ++i) {
     const Spot& spot = spots[i];
-    if (assigned[i].miss < fitting ||
-        (skips_ice &&
-         ice_ring_at(experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length()) >=
-             0)) {
-      continue;
-    }
+    if (assigned[i].miss < fitting) continue;
+    if (skips_ice && ice_ring_at(reciprocal_point(experiment, spot).length()) >= 0) continue;
     if (!covers_lattice_point(experiment, spot)) rest.push_back(spot);
   }
   std::ranges::stable_sort(rest, std::greater(), &Spot::intensity);
@@ -92,15 +88,16 @@ class NextLattice {
         cell_(experiment.indexed_crystal().cell()) {}
 
   std::optional<RealBasis> find(const IndexOptions& options, bool may_differ) {
-    try_indexer(kKnownCellIndexer, options, {1.3 * cell_.c, cell_});
-    const char* by_transform = degrees(experiment_.scan.span()) < 10 ? "fft1d" : "fft3d";
-    if (!best_ && may_differ) try_indexer(by_transform, options, {1.3 * cell_.c, cell_});
+    try_indexer({0, kKnownCellIndexer, options.accelerator, true});
+    if (!best_ && may_differ)
+      try_indexer({degrees(experiment_.scan.span()), "auto", options.accelerator});
     return best_;
   }
 
  private:
-  void try_indexer(const char* name, const IndexOptions& options, const LatticeSearch& search) {
-    const IndexerChoice choice = choose_indexers({0, name, options.accelerator, true});
+  void try_indexer(const IndexerNeeds& needs) {
+    const IndexerChoice choice = choose_indexers(needs);
+    const LatticeSearch search = LatticeSearch::for_cell(cell_);
     std::vector<RealBasis> tried;
     for (const RealBasis& rough : choice.indexers.front()->propose(points_, search)) {
       if (tried.size() == 4) break;
@@ -129,7 +126,7 @@ class NextLattice {
   bool is_echo(const RealBasis& basis) const {
     const auto is_within = [](const RealBasis& a, const RealBasis& b) {
       return std::ranges::all_of((a * b.inverse()).rows, [](const FractionalIndex& row) {
-        return (row - Miller::nearest(row).real()).length() < kSameLattice * row.length();
+        return index_residual(row).length() < kSameLattice * row.length();
       });
     };
     const auto repeats = [&](const Crystal& crystal) {

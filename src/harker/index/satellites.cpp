@@ -7,30 +7,22 @@
 #include "harker/index/assign.h"
 
 namespace harker {
-namespace {
-
-constexpr double kLeastOffset = 0.18, kRadius = 0.06;
-
-FractionalIndex wrapped(const FractionalIndex& f) { return f - Miller::nearest(f).real(); }
-
-}  // namespace
 
 std::optional<Satellites> find_satellites(const Sweep& sweep) {
+  constexpr double kLeastOffset = 0.18, kRadius = 0.06;
   const Experiment& experiment = sweep.experiment;
   const Crystal& crystal = experiment.indexed_crystal();
   const RealBasis basis = to_reduced(crystal.cell(), crystal.group).apply(crystal.basis.inverse());
   const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
   std::vector<FractionalIndex> offsets;
   for (size_t i = 0; i < assigned.size(); ++i) {
-    const Spot& spot = sweep.spots[i];
     if (assigned[i].miss < kLeastOffset - kRadius) continue;
-    offsets.push_back(
-        wrapped(basis * experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z)));
+    offsets.push_back(index_residual(basis * reciprocal_point(experiment, sweep.spots[i])));
   }
   const auto near = [&](const FractionalIndex& q) {
     return static_cast<size_t>(std::ranges::count_if(offsets, [&](const FractionalIndex& f) {
-      return std::min(wrapped(f - q).length_squared(), wrapped(f + q).length_squared()) <
-             square(kRadius);
+      return std::min(index_residual(f - q).length_squared(),
+                      index_residual(f + q).length_squared()) < square(kRadius);
     }));
   };
   Satellites best;

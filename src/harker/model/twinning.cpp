@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "harker/core/parallel.h"
+#include "harker/core/scalar_search.h"
 #include "harker/crystal/lattice.h"
 
 namespace harker {
@@ -25,12 +26,7 @@ double mean_l_of(double fraction) {
 }
 
 double fraction_of(double mean_l) {
-  double low = 0, high = 0.49;
-  for (int halving = 0; halving < 20; ++halving) {
-    const double middle = (low + high) / 2;
-    (mean_l_of(middle) > mean_l ? low : high) = middle;
-  }
-  return low;
+  return bisect({0, 0.49}, 20, [&](double fraction) { return mean_l_of(fraction) <= mean_l; }).low;
 }
 
 // Noise alone, and the prior in amplitudes that were made from it, would look like a twin.
@@ -125,9 +121,7 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
   // Even steps, which a pseudo-centring leaves alike.
   for (const Miller& even : {Miller{2, 0, 0}, Miller{0, 2, 0}, Miller{0, 0, 2}}) {
     const Miller step = from_reduced.apply(even).value_or(even);
-    add_contrasts(
-        strong, normalised, group,
-        [&](const Miller& m) { return Miller{m.h + step.h, m.k + step.k, m.l + step.l}; }, l);
+    add_contrasts(strong, normalised, group, [&](const Miller& m) { return m + step; }, l);
   }
   test.pairs = l.size();
   test.mean_l = mean_of(l);

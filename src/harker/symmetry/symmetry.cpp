@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/scored.h"
 #include "harker/refine/constraints.h"
 #include "harker/symmetry/absences.h"
 #include "harker/symmetry/common_indexing.h"
@@ -19,29 +20,23 @@ constexpr double kDecisive = 5;
 constexpr double kMacromolecularVolume = 6000;
 constexpr double kRacemicPenalty = 15;
 
-template <class T>
-struct Ranked {
-  T value;
-  double score = 0;
-};
-
 // A metric that has a symmetry by chance is the rarer, the more exactly it has it.
 double metric_prior(const LaueGroup& laue, const Cell& cell) {
   const double distortion = laue.symmetrized(cell).distance_to(cell);
   return std::log(laue.order()) * (distortion < 0.005 ? 0.7 : 0.2) - distortion;
 }
 
-std::vector<Ranked<LaueGroup>> rank_laue_groups(const LaueGroup& lattice, const Cell& cell,
+std::vector<Scored<LaueGroup>> rank_laue_groups(const LaueGroup& lattice, const Cell& cell,
                                                 std::span<const ElementScore> elements) {
-  std::vector<Ranked<LaueGroup>> ranked;
+  std::vector<Scored<LaueGroup>> ranked;
   for (const LaueGroup& laue : lattice.subgroups()) {
     ranked.push_back({laue, score_laue_group(laue, elements) + metric_prior(laue, cell)});
   }
-  std::ranges::stable_sort(ranked, std::greater(), &Ranked<LaueGroup>::score);
+  sort_best_first(ranked);
   return ranked;
 }
 
-std::vector<LaueScore> probabilities(const std::vector<Ranked<LaueGroup>>& ranked,
+std::vector<LaueScore> probabilities(const std::vector<Scored<LaueGroup>>& ranked,
                                      const Cell& cell) {
   double total = 0;
   for (const auto& entry : ranked) total += std::exp(entry.score - ranked[0].score);
@@ -70,16 +65,17 @@ double habit(const SpaceGroup& group, bool is_small, bool looks_centric) {
 
 class SpaceGroupSearch {
  public:
-  SpaceGroupSearch(const LaueGroup& laue, const CommonIndexing& common, Probe probe)
-      : evidence_(laue, common.intensities, probe),
-        is_small_(common.cell.volume() / laue.order() < kMacromolecularVolume) {
-    const std::vector<Setting> settings = settings_of(laue, common.cell);
-    ranked_ = ordered_collect<Ranked<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
+  SpaceGroupSearch(const LaueGroup& laue, const Cell& reduced,
+                   std::span<const Normalised> intensities, Probe probe)
+      : evidence_(laue, intensities, probe),
+        is_small_(reduced.volume() / laue.order() < kMacromolecularVolume) {
+    const std::vector<Setting> settings = settings_of(laue, reduced);
+    ranked_ = ordered_collect<Scored<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
       const bool unlikely = !is_small_ && !settings[i].group.is_sohncke();
       found.push_back(
           {settings[i], evidence_.score(settings[i]) - (unlikely ? kRacemicPenalty : 0)});
     });
-    const double best = std::ranges::max(ranked_, {}, &Ranked<Setting>::score).score;
+    const double best = std::ranges::max(ranked_, {}, &Scored<Setting>::score).score;
     std::erase_if(ranked_, [&](const auto& entry) { return entry.score < best - kDecisive; });
   }
 
@@ -87,7 +83,7 @@ class SpaceGroupSearch {
   Setting best(const SpaceGroup& present) const {
     return std::ranges::max(
                ranked_, {},
-               [&](const Ranked<Setting>& entry) {
+               [&](const Scored<Setting>& entry) {
                  const SpaceGroup& group = entry.value.group;
                  const bool kept = group.number() == present.number() && !present.is_symmorphic();
                  return entry.score + habit(group, is_small_, evidence_.looks_centric()) +
@@ -114,7 +110,7 @@ class SpaceGroupSearch {
  private:
   AbsenceEvidence evidence_;
   bool is_small_;
-  std::vector<Ranked<Setting>> ranked_;
+  std::vector<Scored<Setting>> ranked_;
 };
 
 std::vector<Setting> ways_to_lay(const SpaceGroup& group, const std::optional<Cell>& cell,
@@ -205,9 +201,9 @@ void SymmetryResult::apply(std::vector<Sweep>& sweeps) const {
 }
 
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
-                               std::vector<Normalised> intensities, Probe probe,
+                               const std::vector<Normalised>& intensities, Probe probe,
                                const std::vector<Setting>& known) {
-  const SpaceGroupSearch search(laue, {reduced, {}, std::move(intensities)}, probe);
+  const SpaceGroupSearch search(laue, reduced, intensities, probe);
   if (known.empty()) return {search.best(SpaceGroup()), search.candidates()};
   const SpaceGroup& group = known.front().group;
   std::vector<SpaceGroup> candidates = search.candidates();
@@ -233,7 +229,7 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
     keep_likeliest_laue_group(known, common.cell, result.elements);
   }
   const LaueGroup laue = known_group ? reduced_laue_group(known.front()) : ranked.front().value;
-  const SpaceGroupSearch search(laue, common, first.beam.probe);
+  const SpaceGroupSearch search(laue, common.cell, common.intensities, first.beam.probe);
   const Setting chosen =
       known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
   result.group = chosen.group;

@@ -52,7 +52,7 @@ struct GroupChoice {
 /// The space group from the absences, for intensities in a reduced cell whose Laue group is
 /// settled. If there are settings of a known group, the absences only choose among them.
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
-                               std::vector<Normalised> intensities, Probe probe,
+                               const std::vector<Normalised>& intensities, Probe probe,
                                const std::vector<Setting>& known);
 
 /// The Laue group from the integrated intensities, then the space group from the absences. A known
