@@ -64,7 +64,7 @@ TEST(Lattice, AllFourteenBravaisLatticesAreRecognised) {
                            "R32", "P432", "I432", "F432"}) {
     const Cell cell = cell_for(group(name), 1e5);
     const Cell reduced = to_reduced(cell, group(name)).apply(cell);
-    const Setting setting = plain_setting_of(lattice_symmetry(reduced, 0.1), reduced);
+    const Setting setting = symmorphic_setting_of(lattice_symmetry(reduced, 0.1), reduced);
     EXPECT_EQ(setting.group.name(), group(name).name());
     EXPECT_TRUE(is_holohedry(setting));
     EXPECT_NEAR(setting.change.apply(reduced).volume(), 1e5, 1e-3) << name;
@@ -78,14 +78,14 @@ TEST(Lattice, ACubeHasThirtySubgroupsOfRotations) {
   const auto subgroups = lattice_symmetry(cube, 1).subgroups();
   EXPECT_EQ(subgroups.size(), 30);
   for (const LaueGroup& laue : subgroups) {
-    EXPECT_EQ(reduced_laue_group(plain_setting_of(laue, cube)), laue);
+    EXPECT_EQ(reduced_laue_group(symmorphic_setting_of(laue, cube)), laue);
   }
 }
 
 TEST(Lattice, SettingsAreConventional) {
   const auto conventional = [](const char* name, const Cell& cell) {
     const Cell reduced = to_reduced(cell, group(name)).apply(cell);
-    return plain_setting_of(lattice_symmetry(reduced, 0.1), reduced).change.apply(reduced);
+    return symmorphic_setting_of(lattice_symmetry(reduced, 0.1), reduced).change.apply(reduced);
   };
   EXPECT_LT(conventional("P222", {70, 30, 50, 90, 90, 90}).distance_to({30, 50, 70, 90, 90, 90}),
             1e-9);

@@ -7,7 +7,7 @@
 namespace harker {
 namespace {
 
-int known(int element) { return element > 0 && element <= kLastElement ? element : kOxygen; }
+int or_oxygen(int element) { return element > 0 && element <= kLastElement ? element : kOxygen; }
 
 }  // namespace
 
@@ -18,16 +18,16 @@ double FormFactor::at(double s2) const {
 }
 
 FormFactor xray_form_factor(int element) {
-  const auto& c = gemmi::IT92<double>::data[known(element)];
+  const auto& c = gemmi::IT92<double>::data[or_oxygen(element)];
   return {{c.a(0), c.a(1), c.a(2), c.a(3), c.c()}, {c.b(0), c.b(1), c.b(2), c.b(3), 0}};
 }
 
 FormFactor electron_form_factor(int element) {
-  const auto& c = gemmi::C4322<double>::data[known(element)];
+  const auto& c = gemmi::C4322<double>::data[or_oxygen(element)];
   return {{c.a(0), c.a(1), c.a(2), c.a(3), c.a(4)}, {c.b(0), c.b(1), c.b(2), c.b(3), c.b(4)}};
 }
 
-double van_der_waals_radius(int element) { return gemmi::Element(known(element)).vdw_r(); }
-bool is_metal(int element) { return gemmi::Element(known(element)).is_metal(); }
+double van_der_waals_radius(int element) { return gemmi::Element(or_oxygen(element)).vdw_r(); }
+bool is_metal(int element) { return gemmi::Element(or_oxygen(element)).is_metal(); }
 
 }  // namespace harker

@@ -1,4 +1,4 @@
-// Elements go by atomic number. An unknown one, 0, scatters as oxygen.
+// Properties of the elements, by atomic number. An unknown element, 0, is treated as oxygen.
 #pragma once
 
 #include <array>
@@ -8,15 +8,15 @@ namespace harker {
 inline constexpr int kHydrogen = 1, kCarbon = 6, kNitrogen = 7, kOxygen = 8, kSulphur = 16;
 inline constexpr int kLastElement = 98;
 
-/// The sum of a exp(-b s^2 / 4), where s is 1/d.
+/// An atomic form factor, f(s^2) = sum of a exp(-b s^2 / 4), where s = 1/d.
 struct FormFactor {
   std::array<double, 5> a{}, b{};
 
   double at(double s2) const;
 };
 
-/// Of neutral atoms, from International Tables C: in electrons (table 6.1.1.4), and in angstroms
-/// (table 4.3.2.2).
+/// Form factors of neutral atoms, from International Tables C: for X-rays in electrons (table
+/// 6.1.1.4), and for electrons in angstroms (table 4.3.2.2).
 FormFactor xray_form_factor(int element);
 FormFactor electron_form_factor(int element);
 

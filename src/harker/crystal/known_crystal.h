@@ -7,7 +7,7 @@
 
 namespace harker {
 
-/// What the user knows beforehand.
+/// The cell and space group that the user gives, if any.
 struct KnownCrystal {
   std::optional<Cell> cell;
   std::optional<SpaceGroup> group;

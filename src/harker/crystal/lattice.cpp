@@ -43,7 +43,8 @@ IntMatrix shortest_vectors(const RealBasis& basis) {
 BasisChange to_reduced(const Cell& primitive) {
   const RealBasis basis = primitive.real_basis();
   const IntMatrix shortest = shortest_vectors(basis);
-  // Signs that make the angles all acute or all obtuse; exactly one of the two is possible.
+  // Signs are chosen to make the angles all acute or all obtuse; exactly one of the two is
+  // possible.
   IntMatrix change = shortest;
   for (int flip = 0; flip < 3; ++flip) {
     const auto [a, b, c] = (change.real() * basis).rows;
@@ -63,7 +64,7 @@ BasisChange to_reduced(const Cell& cell, const SpaceGroup& group) {
 
 LaueGroup lattice_symmetry(const Cell& reduced, double tolerance) {
   LaueGroup group;
-  // By rising obliquity, so that an axis that does not fit in with better ones is left out.
+  // gemmi lists the axes by rising obliquity, so one that conflicts with better ones is left out.
   for (const auto& [op, obliquity] :
        gemmi::find_lattice_2fold_ops(gemmi::UnitCell(reduced.parameters()), tolerance)) {
     std::vector<IntMatrix> generators = group.rotations();
@@ -87,6 +88,8 @@ std::vector<BasisChange> reindexing_operators(const LaueGroup& lattice, const La
   return operators;
 }
 
+// gemmi's find_twin_laws finds the same cosets from a Niggli cell, but need not pick the same
+// operator from each, and reports quote the operators.
 std::vector<BasisChange> reindexing_operators(const Cell& cell, const SpaceGroup& group,
                                               double max_obliquity) {
   const BasisChange reduce = to_reduced(cell, group);
@@ -98,13 +101,13 @@ std::vector<BasisChange> reindexing_operators(const Cell& cell, const SpaceGroup
 std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,
                                         const SpaceGroup& group, double tolerance) {
   const BasisChange to_target = to_reduced(target, group).inverse();
-  const Cell goal = to_target.inverse().apply(target);
+  const Cell reduced_target = to_target.inverse().apply(target);
   const ReciprocalBasis edges = reduced.real_basis().transposed();
   std::array<std::vector<Miller>, 3> choices;
   static const std::vector<Miller> kShortVectors = indices_within(2);
   for (const Miller& uvw : kShortVectors) {
     for (int i = 0; i < 3; ++i) {
-      const double ratio = (edges * uvw.real()).length() / goal.parameters()[i];
+      const double ratio = (edges * uvw.real()).length() / reduced_target.parameters()[i];
       if (std::abs(ratio - 1) <= tolerance) choices[i].push_back(uvw);
     }
   }
@@ -114,7 +117,7 @@ std::vector<BasisChange> matching_bases(const Cell& reduced, const Cell& target,
       for (const Miller& c : choices[2]) {
         const IntMatrix change{{a, b, c}};
         if (change.determinant() != 1) continue;
-        const double distance = BasisChange(change).apply(reduced).distance_to(goal);
+        const double distance = BasisChange(change).apply(reduced).distance_to(reduced_target);
         if (distance <= tolerance) found.emplace_back(distance, change);
       }
     }

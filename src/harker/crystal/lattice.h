@@ -1,4 +1,4 @@
-// What a cell alone says: its reduced form, its metric symmetry, and whether it is another's.
+// Cell reduction, the metric symmetry of a lattice, and the matching of one cell to another.
 #pragma once
 
 #include <vector>
@@ -11,18 +11,19 @@ namespace harker {
 /// How far a measured cell may lie from the one that a user gives (Cell::distance_to). Cells from
 /// electron microscopes, whose camera length is poorly known, are off by up to 5%.
 inline constexpr double kKnownCellTolerance = 0.07;
-/// In degrees. Generous, since refinement or the intensities have the last word.
+/// The largest obliquity of a lattice's two-fold axis, in degrees. It is generous, since refinement
+/// or the intensities have the last word.
 inline constexpr double kObliquityTolerance = 3;
 
-/// From a primitive cell to its three shortest edges, with the angles all acute or all obtuse.
-/// The hand is kept.
+/// The change from a primitive cell to its three shortest edges, with the angles all acute or all
+/// obtuse. The hand is kept. Unlike Niggli's reduction, it does not break ties between equal edges.
 BasisChange to_reduced(const Cell& primitive);
 
-/// From a cell of this group to the reduced primitive cell of its lattice.
+/// The change from a cell with this group's centring to the reduced primitive cell.
 BasisChange to_reduced(const Cell& cell, const SpaceGroup& group);
 
-/// The highest symmetry of a reduced cell whose two-fold axes are all within `tolerance` degrees
-/// of exact (Le Page 1982).
+/// The highest symmetry of a reduced cell whose two-fold axes all have an obliquity under
+/// `tolerance` degrees. Le Page (1982), J. Appl. Cryst. 15, 255.
 LaueGroup lattice_symmetry(const Cell& reduced, double tolerance);
 
 /// The reindexing operators that a lattice allows and a crystal's Laue group lacks, one for each

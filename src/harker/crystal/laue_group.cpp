@@ -58,18 +58,19 @@ std::vector<LaueGroup> LaueGroup::subgroups() const {
 }
 
 std::vector<IntMatrix> LaueGroup::ways_beside(const LaueGroup& subgroup) const {
-  std::vector<IntMatrix> by_order = rotations_, ways, covered;
-  std::ranges::stable_sort(by_order, {}, rotation_order);
-  for (const IntMatrix& rotation : by_order) {
+  std::vector<IntMatrix> sorted = rotations_, representatives, covered;
+  std::ranges::stable_sort(sorted, {}, rotation_order);
+  for (const IntMatrix& rotation : sorted) {
     if (std::ranges::find(covered, rotation) != covered.end()) continue;
-    ways.push_back(rotation);
+    representatives.push_back(rotation);
     for (const IntMatrix& own : subgroup.rotations()) covered.push_back(own * rotation);
   }
-  return ways;
+  return representatives;
 }
 
 Miller LaueGroup::representative(const Miller& hkl) const {
-  // A key is linear in the indices, so that the mate's comes for free.
+  // The largest key is taken. Keys are linear in the indices, so a Friedel mate's lies as far on
+  // the other side of the origin's.
   const auto origin = static_cast<int64_t>(Miller{}.key());
   int64_t furthest = 0;
   for (const IntMatrix& rotation : rotations_) {

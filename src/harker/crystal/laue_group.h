@@ -11,13 +11,13 @@ namespace harker {
 /// A Laue group, held as its proper rotations: the inversion is understood.
 class LaueGroup {
  public:
-  /// The triclinic group.
+  /// The triclinic group, -1.
   LaueGroup() : rotations_(1) {}
-  /// Empty if the rotations generate no finite group.
+  /// The group that the rotations generate; empty if it is not finite.
   static std::optional<LaueGroup> generated_by(std::span<const IntMatrix> rotations);
 
   bool operator==(const LaueGroup&) const = default;
-  /// Sorted, and so the same for equal groups.
+  /// The rotations are sorted, so equal groups list them alike.
   const std::vector<IntMatrix>& rotations() const { return rotations_; }
   int order() const { return static_cast<int>(rotations_.size()); }
   bool contains(const IntMatrix& rotation) const;
@@ -25,7 +25,7 @@ class LaueGroup {
   bool contains(const BasisChange& change) const;
   /// The place of a rotation in rotations(); order() if it is not among them.
   int position_of(const IntMatrix& rotation) const;
-  /// Empty if the new lattice lacks one of the rotations.
+  /// The group in another basis; empty if the new lattice lacks one of the rotations.
   std::optional<LaueGroup> in_basis(const BasisChange& change) const;
   /// Every subgroup, this one included, by ascending order.
   std::vector<LaueGroup> subgroups() const;
@@ -43,14 +43,14 @@ class LaueGroup {
   };
   OrbitPlace place_in_orbit(const Miller& hkl) const;
 
-  /// The nearest cell that has this symmetry.
+  /// The cell with its metric tensor G averaged over the group: the mean of R G R^T.
   Cell symmetrized(const Cell& cell) const;
 
  private:
   std::vector<IntMatrix> rotations_;
 };
 
-/// 1, 2, 3, 4 or 6, for a proper rotation.
+/// The order of a proper rotation: 1, 2, 3, 4 or 6.
 int rotation_order(const IntMatrix& rotation);
 /// The shortest lattice vector [u v w] along a proper rotation's axis.
 Miller rotation_axis(const IntMatrix& rotation);

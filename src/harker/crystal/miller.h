@@ -32,7 +32,7 @@ struct Miller {
     return {round(f.x), round(f.y), round(f.z)};
   }
 
-  /// The indices in 36 bits, in their own order. Each must be under kIndexLimit in size.
+  /// Packs the indices into 36 bits that sort as they do. Each must be under kIndexLimit in size.
   uint64_t key() const {
     const auto field = [](int i) { return static_cast<uint64_t>(i + int64_t{kIndexLimit}); };
     return field(h) << 24 | field(k) << 12 | field(l);
@@ -54,7 +54,8 @@ inline FractionalIndex index_residual(const FractionalIndex& f) {
 /// Every triple from -limit to +limit, in ascending order.
 std::vector<Miller> indices_within(int limit);
 
-/// Acts on Miller indices as a column, and so also on the rows a, b and c of a real basis.
+/// An integer matrix, by default the identity. It acts on Miller indices as a column, and so also
+/// on the rows a, b and c of a real basis.
 struct IntMatrix {
   std::array<Miller, 3> rows{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 
@@ -71,7 +72,7 @@ struct IntMatrix {
   IntMatrix transposed() const { return {{column(0), column(1), column(2)}}; }
   int determinant() const { return rows[0].dot(rows[1].cross(rows[2])); }
   int trace() const { return rows[0].h + rows[1].k + rows[2].l; }
-  /// The inverse times the determinant.
+  /// The inverse times the determinant, and so a proper rotation's inverse.
   IntMatrix adjugate() const {
     return IntMatrix{{rows[1].cross(rows[2]), rows[2].cross(rows[0]), rows[0].cross(rows[1])}}
         .transposed();
@@ -88,11 +89,11 @@ class BasisChange {
   explicit BasisChange(const IntMatrix& numerator, int denominator = 1);
 
   bool operator==(const BasisChange&) const = default;
-  /// First the change on the right, then this one.
+  /// The change that applies `first`, and then this one.
   BasisChange operator*(const BasisChange& first) const;
   BasisChange inverse() const;
 
-  /// Empty where the new lattice has no such reflection.
+  /// The new indices; empty where the new lattice has no such reflection.
   std::optional<Miller> apply(const Miller& hkl) const;
   /// A symmetry rotation in the new basis; empty if it is not one of the new lattice.
   std::optional<IntMatrix> apply(const IntMatrix& rotation) const;
@@ -102,7 +103,7 @@ class BasisChange {
     return Cell::of(real() * cell.metric() * real().transposed());
   }
   Matrix<Indices, Indices> real() const { return numerator_.real() * (1.0 / denominator_); }
-  /// The new indices in terms of the old, such as "k,h,-l".
+  /// The reindexing operator as it is usually written, such as "k,h,-l".
   std::string text() const;
 
  private:

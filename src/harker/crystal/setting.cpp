@@ -34,7 +34,8 @@ class BasisFinder {
  private:
   Vec3 vector(const Miller& uvw) const { return edges_ * uvw.real(); }
 
-  // Rounded, so that edges that symmetry makes equal compare equal.
+  // The sort key of a basis. Lengths are rounded, so that edges that symmetry relates compare
+  // equal.
   std::tuple<long, bool, long, long, int> rank(const IntMatrix& basis) const {
     const auto length = [&](int i) { return std::lround(1e5 * vector(basis.rows[i]).length()); };
     const bool acute_beta = vector(basis.rows[0]).dot(vector(basis.rows[2])) > 1e-6;
@@ -84,7 +85,7 @@ class BasisFinder {
   }
 
   LaueGroup laue_;
-  ReciprocalBasis edges_;  // here the columns are the real edges
+  ReciprocalBasis edges_;  // its columns are the real-space edges a, b and c
 };
 
 // Whether the group's centring describes exactly the reduced lattice in this basis.
@@ -133,7 +134,7 @@ LaueGroup reduced_laue_group(const Setting& setting) {
   return setting.group.laue_group().in_basis(setting.change.inverse()).value_or(LaueGroup());
 }
 
-Setting plain_setting_of(const LaueGroup& laue, const Cell& reduced) {
+Setting symmorphic_setting_of(const LaueGroup& laue, const Cell& reduced) {
   std::vector<Setting> settings = settings_of(laue, reduced);
   std::erase_if(settings, [](const Setting& setting) { return !setting.group.is_symmorphic(); });
   return settings.at(0);

@@ -67,6 +67,7 @@ std::optional<SpaceGroup> SpaceGroup::named(const std::string& name) {
 
 std::optional<SpaceGroup> SpaceGroup::named(const std::string& name, const Cell& cell) {
   auto group = named(name);
+  // Hexagonal axes have gamma / alpha = 4/3, and rhombohedral axes have 1.
   if (!group || group->centring() != 'R' || cell.gamma > 1.125 * cell.alpha) return group;
   return named(group->name().substr(0, group->name().find(':')) + ":R");
 }

@@ -34,12 +34,12 @@ double UnitCell::asymmetric_volume() const {
 
 Operation UnitCell::towards(const Vec3& point, const Vec3& target) const {
   Operation best = operations_.front();
-  double least = HUGE_VAL;
+  double min_distance = HUGE_VAL;
   for (const Operation& op : operations_) {
     const Vec3 gap = target - op * point;
     const Vec3 shift = primitive_ * rounded(primitive_inverse_ * gap);
-    if (const double distance = (gap - shift).length_squared(); distance < least) {
-      least = distance;
+    if (const double distance = (gap - shift).length_squared(); distance < min_distance) {
+      min_distance = distance;
       best = {op.turn, op.shift + shift};
     }
   }

@@ -10,28 +10,28 @@ namespace harker {
 /// A cell and its group in the Cartesian frame of models: a along x, and b in the x-y plane.
 class UnitCell {
  public:
-  /// The cell is made to obey the group.
+  /// The cell is symmetrized to obey the group exactly.
   explicit UnitCell(const Cell& cell = {}, SpaceGroup group = {});
 
   const Cell& cell() const { return cell_; }
   const SpaceGroup& group() const { return group_; }
-  /// The columns are a, b and c.
+  /// The orthogonalization matrix, whose columns are a, b and c.
   const Mat3& axes() const { return axes_; }
-  /// The same for the lattice's reduced primitive cell.
+  /// The edges of the reduced primitive cell, as columns.
   const Mat3& primitive_axes() const { return primitive_; }
   Vec3 fractional(const Vec3& position) const { return inverse_ * position; }
   Vec3 reciprocal(const Miller& hkl) const;
 
-  /// Cartesian: one for each of the point group's, the identity first. With the primitive lattice
-  /// they make the crystal.
+  /// One Cartesian operation for each of the point group's, the identity first. With the
+  /// translations of the primitive lattice they generate the crystal.
   const std::vector<Operation>& operations() const { return operations_; }
-  /// The lattice points in the cell.
+  /// The number of lattice points in the cell.
   int centring() const { return centring_; }
   double asymmetric_volume() const;
 
-  /// The operation and lattice shift that bring a point nearest to a target.
+  /// The symmetry operation, with its lattice translation, that brings a point nearest to a target.
   Operation towards(const Vec3& point, const Vec3& target) const;
-  /// A Cartesian operation, such as "-x+1,y+1/2,-z".
+  /// Writes a Cartesian operation in fractional coordinates, such as "-x+1,y+1/2,-z".
   std::string text(const Operation& operation) const;
 
  private:

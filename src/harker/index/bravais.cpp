@@ -58,7 +58,7 @@ std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
 
   std::vector<BravaisCandidate> tried;
   for (const LaueGroup& laue : groups) {
-    const Setting setting = plain_setting_of(laue, reduced);
+    const Setting setting = symmorphic_setting_of(laue, reduced);
     if (!is_holohedry(setting)) continue;
     try {
       const Sweep constrained = refined_in(triclinic, setting);

@@ -44,7 +44,7 @@ std::vector<LaueScore> probabilities(const std::vector<Scored<LaueGroup>>& ranke
   for (const auto& [laue, score] : ranked) {
     const double probability = std::exp(score - ranked[0].score) / total;
     if (probability < 1e-4) break;
-    const Setting setting = plain_setting_of(laue, cell);
+    const Setting setting = symmorphic_setting_of(laue, cell);
     scores.push_back({setting.group,
                       setting.group.laue_group().symmetrized(setting.change.apply(cell)),
                       probability});
