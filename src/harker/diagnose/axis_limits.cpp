@@ -8,8 +8,9 @@
 namespace harker {
 namespace {
 
+// A limit is from the reflections this close to an axis, and needs this many to fill its shells.
 constexpr double kCone = radians(20);
-constexpr size_t kLeastInCone = 300;
+constexpr size_t kMinInCone = 300;
 
 std::string direction_text(const UnitCell& crystal, const Vec3& axis) {
   const Mat3 reciprocal =
@@ -42,7 +43,7 @@ ResolutionLimit limit_along(const Uniques& uniques, const UnitCell& crystal, con
           found.push_back(i);
         }
       });
-  if (places.size() < kLeastInCone) return {kNotMeasured, ""};
+  if (places.size() < kMinInCone) return {kNotMeasured, ""};
   Uniques cone{
       uniques.group, uniques.cell, {}, {}, [&](size_t i) { return uniques.summary(places[i]); }};
   for (const size_t i : places) {
@@ -56,7 +57,7 @@ ResolutionLimit limit_along(const Uniques& uniques, const UnitCell& crystal, con
 
 std::vector<AxisLimit> axis_limits(const Uniques& uniques, const Mat3& tensor) {
   const UnitCell crystal(uniques.cell, uniques.group);
-  // Where symmetry leaves the axes open, this lays them along the cell's.
+  // Where symmetry makes eigenvalues equal, a tiny perturbation lays the axes along a* and c*.
   const Vec3 a = crystal.reciprocal({1, 0, 0}).unit(), c = crystal.reciprocal({0, 0, 1}).unit();
   const PrincipalAxes principal = principal_axes(tensor + (outer(c, c) - outer(a, a)) * 1e-5);
   std::vector<AxisLimit> limits;

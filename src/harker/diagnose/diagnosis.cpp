@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/core/side_by_side.h"
-
 #include "harker/core/least_squares.h"
+#include "harker/core/side_by_side.h"
 #include "harker/crystal/elements.h"
 #include "harker/crystal/lattice.h"
 #include "harker/diagnose/axis_limits.h"
@@ -14,12 +13,14 @@
 namespace harker {
 namespace {
 
-constexpr double kLeastCompleteness = 0.85;
-// Cubic angstroms in the asymmetric unit. A smaller molecule's heavy atoms give Patterson peaks,
-// and its intensities need not follow Wilson's distribution.
+// Cusps and detector gaps cost less than this allows; more means that rotation is missing.
+constexpr double kMinCompleteness = 0.85;
+// A macromolecule has more cubic angstroms than this in its asymmetric unit. A small molecule's
+// heavy atoms give Patterson peaks, and its intensities need not follow Wilson's distribution.
 constexpr double kMacromolecule = 5000;
-constexpr size_t kLeastReflections = 200;
-// In degrees: two crystals' cells differ by about as much.
+// Fewer unique reflections give no useful intensity statistics.
+constexpr size_t kMinReflections = 200;
+// The cells of two crystals differ by about this many degrees, so less cannot settle the indexing.
 constexpr double kAmbiguousObliquity = 0.7;
 
 // The outer shells of sound data lie in the detector's corners, so the inner half decides.
@@ -29,7 +30,7 @@ void check_completeness(const MergingStatistics& statistics, std::vector<Warning
   for (const ShellStatistics& shell : inner) {
     completeness += std::fmax(shell.completeness, 0) / static_cast<double>(inner.size());
   }
-  if (completeness >= kLeastCompleteness) return;
+  if (completeness >= kMinCompleteness) return;
   warnings.push_back(
       {"low_completeness",
        fmt::format("The data are only {:.0f}% complete to {:.2f} A. Collect more rotation, best "
@@ -48,8 +49,9 @@ void check_anisotropy(const std::vector<AxisLimit>& axes, std::vector<Warning>& 
     limits.push_back(fmt::format("{:.2f} A along {}", d, axis.direction));
   }
   const double spread = axes.back().b - axes.front().b;
-  // The limits are noisy, so the intensities too must differ, by a factor of e.
-  if (worst < 1.15 * best || spread < 2 * square(best)) return;
+  // The limits are noisy, so exp(-B / (2 d^2)) must also differ by a factor of e at the best one.
+  constexpr double kMinLimitRatio = 1.15;
+  if (worst < kMinLimitRatio * best || spread < 2 * square(best)) return;
   warnings.push_back(
       {"anisotropy",
        fmt::format(
@@ -68,16 +70,20 @@ double protein_scattering(double s2, Probe probe) {
   return 0.64 * of(kCarbon) + 0.17 * of(kNitrogen) + 0.19 * of(kOxygen);
 }
 
+// Fits ln(<I> / f^2) = ln k - B s^2 / 2. Wilson's assumption of random atoms fails for a protein at
+// low resolution, so the fit starts at kDMax, and needs data beyond kDMin for a slope.
 double wilson_b(const std::vector<WilsonPoint>& points, Probe probe) {
+  constexpr double kDMax = 4.0, kDMin = 3.3;
+  constexpr int kMinShells = 5;
   NormalEquations equations(2);
   int count = 0;
   for (const auto& [s2, intensity] : points) {
-    if (s2 < 1 / square(4.0) || !(intensity > 0)) continue;
+    if (s2 < 1 / square(kDMax) || !(intensity > 0)) continue;
     equations.add(std::array{1.0, -s2 / 2}, std::log(intensity / protein_scattering(s2, probe)), 1);
     ++count;
   }
-  const auto line =
-      count >= 5 && points.back().s2 > 1 / square(3.3) ? equations.solve() : std::nullopt;
+  const auto line = count >= kMinShells && points.back().s2 > 1 / square(kDMin) ? equations.solve()
+                                                                                : std::nullopt;
   return line ? (*line)[1] : kNotMeasured;
 }
 
@@ -107,12 +113,12 @@ Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
     found.other_indexings.push_back(op.text());
   }
   check_completeness(statistics, found.warnings);
-  if (merged.reflections.size() >= kLeastReflections) {
+  if (merged.reflections.size() >= kMinReflections) {
     const Observed observed = Observed::of(merged);
     const WilsonFit fit = fit_wilson(observed);
-    const bool is_large = observed.crystal.asymmetric_volume() > kMacromolecule;
+    const bool is_macromolecule = observed.crystal.asymmetric_volume() > kMacromolecule;
     side_by_side({[&] {
-                    if (is_large) {
+                    if (is_macromolecule) {
                       found.pseudotranslation = find_pseudotranslation(observed, fit.expected);
                     }
                   },
@@ -122,7 +128,7 @@ Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
     found.wilson_b = wilson_b(found.wilson, options.probe);
     // Electrons scatter more than once, which evens intensities out as twinning does.
     const bool may_be_twin =
-        !found.twinning.laws.empty() || (is_large && options.probe != Probe::electron);
+        !found.twinning.laws.empty() || (is_macromolecule && options.probe != Probe::electron);
     if (const auto warning = found.twinning.warning(); warning && may_be_twin) {
       found.warnings.push_back(*warning);
     }

@@ -1,4 +1,5 @@
-// What merged data say of their crystal.
+// Tests of merged data for twinning, translational NCS (tNCS), anisotropy, low completeness and
+// alternative indexings, and their Wilson plot.
 #pragma once
 
 #include "harker/model/patterson.h"
@@ -8,14 +9,16 @@
 namespace harker {
 
 struct AxisLimit {
-  /// Such as "c*" or "0.94 a* - 0.34 c*", with the reciprocal axes taken to be of unit length.
+  /// The axis, such as "c*" or "0.94 a* - 0.34 c*", with a*, b* and c* taken to be of unit length.
   std::string direction;
-  /// Less the mean of the three.
+  /// The B factor along the axis less the mean of the three, in A^2.
   double b = 0;
-  /// Within 20 degrees of the axis; its d_min is not measured if too few reflections lie there.
+  /// The limit within 20 degrees of the axis; d_min is kNotMeasured if too few reflections lie
+  /// there.
   ResolutionLimit limit;
 };
 
+/// The means of 1/d^2 and of I / epsilon in a thin shell.
 struct WilsonPoint {
   double s2 = 0, intensity = 0;
 };
@@ -23,12 +26,12 @@ struct WilsonPoint {
 struct Diagnosis {
   TwinTest twinning;
   std::optional<Pseudotranslation> pseudotranslation;
-  /// The principal axes of the fall in intensity, the best first.
+  /// The principal axes of the anisotropy, with the lowest B first.
   std::vector<AxisLimit> axes;
-  /// The other ways to index this crystal that its cell cannot tell apart.
+  /// The reindexing operators that leave the cell as it is and change the intensities.
   std::vector<std::string> other_indexings;
   std::vector<WilsonPoint> wilson;
-  /// From the plot's slope beyond 4 A, with the form factor of an average protein atom.
+  /// The B from the Wilson plot's slope beyond 4 A, for an average protein atom.
   double wilson_b = kNotMeasured;
   std::vector<Warning> warnings;
 };
@@ -42,7 +45,6 @@ struct DiagnosisOptions {
 Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
                    const MergingStatistics& statistics, const DiagnosisOptions& options = {});
 
-/// Each point is the mean intensity, over epsilon, of a thin shell.
 std::vector<WilsonPoint> wilson_plot(const Observed& observed);
 
 }  // namespace harker

@@ -14,11 +14,12 @@
 namespace harker {
 namespace {
 
-// About a twin fraction of 0.1. Sound data lie between 0.47 and 0.52.
+// A lower <|L|> suggests a twin fraction over about 0.1. Sound data lie between 0.47 and 0.52.
 constexpr double kSuspectL = 0.44;
-// Only a nearly perfect twin passes for a higher group.
+// With no twin law the limit is lower: only a nearly perfect twin passes for a higher group.
 constexpr double kSuspectLWithoutLaw = 0.42;
 
+// <|L|> of acentric reflections, as a function of the twin fraction.
 double mean_l_of(double fraction) {
   const double product = fraction * (1 - fraction), contrast = square(1 - 2 * fraction);
   return (contrast * (1 - 6 * product) - 8 * square(product) * std::log(4 * product)) /
@@ -29,8 +30,10 @@ double fraction_of(double mean_l) {
   return bisect({0, 0.49}, 20, [&](double fraction) { return mean_l_of(fraction) <= mean_l; }).low;
 }
 
-// Noise alone, and the prior in amplitudes that were made from it, would look like a twin.
+// The number of rows before the first weak shell. Noise alone, and the prior in amplitudes that
+// were made from it, would look like a twin.
 size_t count_of_strong(const std::vector<Amplitude>& rows) {
+  constexpr double kMinIOverSigma = 5;
   const size_t shell = std::max<size_t>(100, rows.size() / 30);
   size_t end = 0;
   for (; end < rows.size(); end += shell) {
@@ -39,18 +42,18 @@ size_t count_of_strong(const std::vector<Amplitude>& rows) {
       intensity += rows[i].intensity.value;
       sigma += rows[i].intensity.sigma;
     }
-    if (intensity < 5 * sigma) break;
+    if (intensity < kMinIOverSigma * sigma) break;
   }
   return std::min(end, rows.size());
 }
 
 using Intensities = std::unordered_map<uint64_t, double>;
 
-// Appends |a - b| / (a + b) for each reflection and its partner.
+// Appends |I1 - I2| / (I1 + I2), which is |L| or H, for each reflection and its partner.
 template <class Partner>
-void add_contrasts(std::span<const Amplitude> rows, const Intensities& normalised,
-                   const SpaceGroup& group, const Partner& partner_of,
-                   std::vector<double>& contrasts) {
+void add_differences(std::span<const Amplitude> rows, const Intensities& normalised,
+                     const SpaceGroup& group, const Partner& partner_of,
+                     std::vector<double>& differences) {
   const auto more = ordered_collect<double>(rows.size(), 4096, [&](auto& found, size_t i) {
     const auto own = normalised.find(rows[i].hkl.key());
     if (own == normalised.end()) return;
@@ -58,21 +61,25 @@ void add_contrasts(std::span<const Amplitude> rows, const Intensities& normalise
     if (other == own || other == normalised.end() || own->second + other->second == 0) return;
     found.push_back(std::abs(own->second - other->second) / (own->second + other->second));
   });
-  contrasts.insert(contrasts.end(), more.begin(), more.end());
+  differences.insert(differences.end(), more.begin(), more.end());
 }
 
-double mean_of(const std::vector<double>& contrasts) {
-  return contrasts.size() < 100 ? kNotMeasured
-                                : std::accumulate(contrasts.begin(), contrasts.end(), 0.0) /
-                                      static_cast<double>(contrasts.size());
+double mean_of(const std::vector<double>& differences) {
+  constexpr size_t kMinPairs = 100;  // with fewer, the mean's sigma is over 0.03
+  return differences.size() < kMinPairs
+             ? kNotMeasured
+             : std::accumulate(differences.begin(), differences.end(), 0.0) /
+                   static_cast<double>(differences.size());
 }
 
 }  // namespace
 
 std::optional<Warning> TwinTest::warning() const {
-  // |L| is spread evenly, and a reflection is in several pairs.
+  // |L| is uniform, with a sigma of 0.29, but each reflection is in several pairs.
   const double error = 0.5 / std::sqrt(static_cast<double>(pairs));
-  const double suspect = std::min(laws.empty() ? kSuspectLWithoutLaw : kSuspectL, 0.5 - 5 * error);
+  constexpr double kMinSigmas = 5;
+  const double suspect =
+      std::min(laws.empty() ? kSuspectLWithoutLaw : kSuspectL, 0.5 - kMinSigmas * error);
   if (!(mean_l < suspect)) return std::nullopt;
   std::string cause =
       "This space group allows no twin law, so it may be too high: try its subgroups "
@@ -81,8 +88,10 @@ std::optional<Warning> TwinTest::warning() const {
     const size_t best =
         std::ranges::max_element(law_fractions, {}, [](double f) { return std::fmax(f, -1); }) -
         law_fractions.begin();
-    // A law that relates unlike intensities is not at work.
-    if (law_fractions[best] < 0.4 * fraction && mean_l > kSuspectLWithoutLaw) return std::nullopt;
+    // If the H test gives far less than the L test, no law is at work.
+    constexpr double kMinHOverL = 0.4;
+    if (law_fractions[best] < kMinHOverL * fraction && mean_l > kSuspectLWithoutLaw)
+      return std::nullopt;
     cause = fmt::format(
         "The law {} gives a fraction of {:.2f} by the H test. R factors and maps here ignore it: "
         "refine with that law.",
@@ -99,7 +108,8 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
 
   Intensities normalised;
   const size_t count = count_of_strong(rows);
-  const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > 0.01; };
+  constexpr double kMinS2 = 0.01;  // below 10 A, solvent and the backstop upset the statistics
+  const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > kMinS2; };
   for (size_t i = 0; i < count; ++i) {
     if (is_used(rows[i])) {
       normalised[rows[i].hkl.key()] = std::max(rows[i].intensity.value, 0.0) / expected[i];
@@ -110,7 +120,7 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
   for (const BasisChange& law :
        reindexing_operators(observed.crystal.cell(), group, kObliquityTolerance)) {
     std::vector<double> h;
-    add_contrasts(
+    add_differences(
         strong, normalised, group, [&](const Miller& hkl) { return law.apply(hkl).value_or(hkl); },
         h);
     test.laws.push_back(law.text());
@@ -118,10 +128,10 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
   }
   const BasisChange from_reduced = to_reduced(observed.crystal.cell(), group).inverse();
   std::vector<double> l;
-  // Even steps, which a pseudo-centring leaves alike.
+  // Partners are an even number of indices apart, so that a pseudo-centring affects both alike.
   for (const Miller& even : {Miller{2, 0, 0}, Miller{0, 2, 0}, Miller{0, 0, 2}}) {
     const Miller step = from_reduced.apply(even).value_or(even);
-    add_contrasts(strong, normalised, group, [&](const Miller& m) { return m + step; }, l);
+    add_differences(strong, normalised, group, [&](const Miller& m) { return m + step; }, l);
   }
   test.pairs = l.size();
   test.mean_l = mean_of(l);

@@ -1,41 +1,42 @@
 #include "harker/symmetry/absences.h"
 
 #include <algorithm>
+#include <map>
 
 #include "harker/core/parallel.h"
-
-#include <map>
 
 namespace harker {
 namespace {
 
-// Midway between the mean |E^2 - 1| without a centre, 0.736, and with one, 0.968.
+// This lies between the acentric <|E^2 - 1|> of 0.736 and the centric one of 0.968.
 constexpr double kCentricThreshold = 0.86;
 
-double normal(double x, double centre, double variance) {
+double normal_density(double x, double centre, double variance) {
   return std::exp(-square(x - centre) / (2 * variance)) / std::sqrt(2 * kPi * variance);
 }
 
 // Wilson's centric distribution, which allows for weak reflections more than the acentric does,
-// blurred by the error. Axes and zones are stronger than the rest on average.
+// convolved with the error of measurement by a sum over |E| from 0 to 4.
 double density_if_present(const Normalised& n) {
+  constexpr double kMean = 1.5;  // of E^2: axes and zones are stronger than general reflections
   constexpr int kPoints = 24;
   constexpr double kStep = 4.0 / kPoints;
   double sum = 1e-6;
   for (int i = 0; i < kPoints; ++i) {
     const double e = (i + 0.5) * kStep;
-    const double spacing = 1.5 * 2 * e * kStep;
-    sum += 2 * normal(e, 0, 1) * kStep *
-           normal(n.value, 1.5 * e * e, square(n.sigma) + square(0.6 * spacing));
+    const double spacing = kMean * 2 * e * kStep;
+    sum += 2 * normal_density(e, 0, 1) * kStep *
+           normal_density(n.value, kMean * e * e, square(n.sigma) + square(0.6 * spacing));
   }
   return sum;
 }
 
-// The counting errors may be too small, and one reflection in a hundred may be spoilt outright.
+// A mixture about the leakage, since counting errors are too small: a core with 1.2 times the
+// sigma, a tail three times as wide, and 1% of outliers that look as if they were present.
 double density_if_absent(const Normalised& n, double leak, double if_present) {
   const double variance = square(1.2 * n.sigma) + square(leak);
-  return 0.91 * normal(n.value, leak, variance) + 0.08 * normal(n.value, leak, 9 * variance) +
-         0.01 * if_present;
+  return 0.91 * normal_density(n.value, leak, variance) +
+         0.08 * normal_density(n.value, leak, 9 * variance) + 0.01 * if_present;
 }
 
 // Reflections are absent together if the same operations keep them and their indices agree modulo
@@ -60,13 +61,14 @@ bool is_special(const LaueGroup& laue, const Miller& hkl) {
 AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalised> intensities,
                                  Probe probe) {
   const bool electrons = probe == Probe::electron;
+  // These are the levels of leakage as a mean E^2, and minus the logarithm of each one's prior.
   const auto leaks = electrons ? std::array{0.002, 0.02, 0.08} : std::array{0.001, 0.004, 0.012};
   leak_penalties_ = electrons ? std::array{0.0, 0.0, 1.0} : std::array{0.0, 1.0, 3.0};
   const auto special =
       ordered_collect<Normalised>(intensities.size(), 8192, [&](auto& found, size_t i) {
         if (is_special(laue, intensities[i].hkl)) found.push_back(intensities[i]);
       });
-  const std::vector<Normalised> merged = merged_in(laue, special);
+  const std::vector<Normalised> merged = merge_equivalents(laue, special);
   const auto all = ordered_collect<Special>(merged.size(), 256, [&](auto& found, size_t i) {
     Special& entry = found.emplace_back(Special{merged[i].hkl});
     const double present = density_if_present(merged[i]);
@@ -84,7 +86,7 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalis
 
   const auto add_excess = [&](double& excess, size_t i) {
     const Normalised& n = intensities[i];
-    if (n.is_telling && !is_special(laue, n.hkl)) {
+    if (n.has_signal && !is_special(laue, n.hkl)) {
       excess += std::abs(n.value - 1) - kCentricThreshold;
     }
   };

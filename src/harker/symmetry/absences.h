@@ -8,13 +8,14 @@
 
 namespace harker {
 
-/// The evidence on screw axes and glides, for one Laue group in a reduced basis.
+/// The evidence of the systematic absences on screw axes and glide planes, for one Laue group in a
+/// reduced basis.
 class AbsenceEvidence {
  public:
   /// Electrons scatter more than once, which puts some intensity into forbidden reflections.
   AbsenceEvidence(const LaueGroup& laue, std::span<const Normalised> intensities, Probe probe);
 
-  /// The log-likelihood of the setting's absences, against there being none. Reflections that were
+  /// The log-likelihood gain of the setting's absences over there being none. Reflections that were
   /// not measured add nothing.
   double score(const Setting& setting) const;
 
@@ -22,8 +23,10 @@ class AbsenceEvidence {
   bool looks_centric() const { return looks_centric_; }
 
  private:
-  /// How much leaks into an absent reflection is not known, so a few levels are tried.
+  /// The mean E^2 that leaks into an absent reflection is not known, so this many levels are tried.
   static constexpr size_t kLeaks = 3;
+  /// Axial or zonal reflections that are absent together: one of them, and the sum over all of
+  /// ln(P(absent) / P(present)) at each level of leakage.
   struct Special {
     Miller hkl;
     std::array<double, kLeaks> log_odds{};

@@ -49,11 +49,11 @@ std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& 
   if (sweep.indexings.size() == 1) return {0};
   const LaueGroup laue =
       proven_symmetry(lattice_symmetry(Cell::of(leader), kObliquityTolerance), so_far);
-  const std::vector<Normalised> merged = merged_in(laue, so_far);
+  const std::vector<Normalised> merged = merge_equivalents(laue, so_far);
   std::vector<double> scores(sweep.indexings.size());
   std::ranges::transform(sweep.indexings, scores.begin(), [&](const BasisChange& change) {
     const double trace = (leader.inverse() * change.apply(sweep.basis)).dot(Mat3::identity());
-    return lower_bound_of_z(agreement(merged, laue, sweep.intensities, change)) +
+    return lower_bound_of_z(correlation_with(merged, laue, sweep.intensities, change)) +
            kOrientationWeight * trace;
   });
   return scores;
@@ -61,11 +61,11 @@ std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& 
 
 }  // namespace
 
-Correlation agreement(const std::vector<Normalised>& merged, const LaueGroup& laue,
-                      std::span<const Normalised> intensities, const BasisChange& change) {
+Correlation correlation_with(const std::vector<Normalised>& merged, const LaueGroup& laue,
+                             std::span<const Normalised> intensities, const BasisChange& change) {
   Correlation correlation;
   for (const Normalised& n : intensities) {
-    if (!n.is_telling) continue;
+    if (!n.has_signal) continue;
     const Miller hkl = laue.representative(change.apply(n.hkl).value_or(Miller{}));
     const auto match = std::ranges::lower_bound(merged, hkl, {}, &Normalised::hkl);
     if (match != merged.end() && match->hkl == hkl) {
@@ -91,7 +91,7 @@ std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps) {
   return {};
 }
 
-CommonIndexing index_alike(const std::vector<Sweep>& sweeps, const ResolutionRange& range) {
+CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const ResolutionRange& range) {
   const UnsetVector<Observation> observations = gather_observations(sweeps, range);
   const auto own = [&](size_t n) {
     return std::span(std::ranges::equal_range(observations, n, {}, &Observation::sweep));

@@ -9,38 +9,44 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastPairs = 4;
-constexpr size_t kMostPartners = 60;
-// Unscaled data disagree by this much, as 1 - CC, even when they are strong; poor data by this
-// much more than their repeats do.
-constexpr double kLeastDisagreement = 0.01;
-constexpr double kMostExcess = 0.15;
+// The pairs that a correlation needs: to be scored at all, to set the expected 1 - CC, and, among
+// repeated measurements, to replace the estimate from counting errors.
+constexpr size_t kMinPairs = 4, kMinPairsForBest = 20, kMinRepeatPairs = 30;
+// Pairs grow as the square of the multiplicity, so an observation has at most this many partners.
+constexpr size_t kMaxPartners = 60;
+// Unscaled equivalents have at least this 1 - CC, however strong they are.
+constexpr double kMinDisagreement = 0.01;
+// A true symmetry's 1 - CC is taken to exceed that of repeats by at most this much, or this factor.
+constexpr double kMaxExcess = 0.15, kMaxExcessFactor = 6;
+// Beyond this expected 1 - CC, the models with and without symmetry would be the same.
+constexpr double kMaxDisagreement = 0.75;
 
+// An observation's place in its orbit under the lattice's symmetry (LaueGroup::OrbitPlace).
 struct Member {
-  uint64_t family = 0;
+  uint64_t orbit = 0;
   Miller hkl;
-  // The lattice rotation that takes the family's representative here, or -1 if several do.
   int rotation = -1;
   double value = 0;
 };
 
-std::vector<Member> sort_into_families(const LaueGroup& lattice,
-                                       std::span<const Normalised> intensities) {
+std::vector<Member> sort_into_orbits(const LaueGroup& lattice,
+                                     std::span<const Normalised> intensities) {
   auto members = ordered_collect<Member>(intensities.size(), 8192, [&](auto& found, size_t i) {
     const Normalised& n = intensities[i];
-    if (!n.is_telling) return;
+    if (!n.has_signal) return;
     const auto [representative, rotation] = lattice.place_in_orbit(n.hkl);
     found.push_back({representative.key(), std::max(n.hkl, -n.hkl), rotation, compressed(n)});
   });
   std::vector<std::pair<uint64_t, uint32_t>> order(members.size());
-  for (uint32_t i = 0; i < order.size(); ++i) order[i] = {members[i].family, i};
+  for (uint32_t i = 0; i < order.size(); ++i) order[i] = {members[i].orbit, i};
   parallel_sort(order);
   return ordered_collect<Member>(order.size(), 8192, [&](auto& sorted, size_t i) {
     sorted.push_back(members[order[i].second]);
   });
 }
 
-// By the rotation's place in the lattice's list; a rotation and its inverse share the earlier one.
+// One correlation for each of the lattice's rotations; a rotation and its inverse share the
+// earlier.
 std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<Member>& members) {
   const std::vector<IntMatrix>& rotations = lattice.rotations();
   const auto place = [&](const IntMatrix& rotation) {
@@ -54,8 +60,8 @@ std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<M
   std::vector<Correlation> correlations(rotations.size());
   for (size_t i = 0; i < members.size(); ++i) {
     const Member& a = members[i];
-    const size_t end = std::min(members.size(), i + kMostPartners);
-    for (size_t j = i + 1; j < end && members[j].family == a.family; ++j) {
+    const size_t end = std::min(members.size(), i + kMaxPartners);
+    for (size_t j = i + 1; j < end && members[j].orbit == a.orbit; ++j) {
       const Member& b = members[j];
       if (a.hkl != b.hkl && a.rotation < 0) continue;
       Correlation& c =
@@ -68,7 +74,7 @@ std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<M
   return correlations;
 }
 
-// The 1 - CC that counting errors alone would give.
+// The 1 - CC that counting errors alone would give: the noise's variance over the total variance.
 double noise_disagreement(std::span<const Normalised> intensities) {
   struct Sums {
     double count = 0, sum = 0, squares = 0, noise = 0;
@@ -79,7 +85,7 @@ double noise_disagreement(std::span<const Normalised> intensities) {
   const auto [count, sum, squares,
               noise] = ordered_sum(intensities.size(), 8192, Sums(), [&](Sums& sums, size_t i) {
     const Normalised& n = intensities[i];
-    if (!n.is_telling) return;
+    if (!n.has_signal) return;
     const double value = compressed(n);
     sums += {1, value, square(value), square(n.sigma) / (1 + square(n.value) + square(n.sigma))};
   });
@@ -87,21 +93,23 @@ double noise_disagreement(std::span<const Normalised> intensities) {
 }
 
 // Student's t with four degrees of freedom, whose tails forgive a poor model of the errors.
-double density(double x, double centre, double scale) {
+double student_density(double x, double centre, double scale) {
   return 0.375 / scale * std::pow(1 + square((x - centre) / scale) / 4, -2.5);
 }
 
-// On ln(1 - CC), where 0.99 and 0.9 lie as far apart as 0.9 and 0. A symmetry agrees about as well
-// as the best does; anything else mostly not at all, but sometimes in between (pseudo-symmetry).
+// The densities are of x = ln(1 - CC), on which 0.99 and 0.9 lie as far apart as 0.9 and 0. A true
+// symmetry has x near ln(1.25 expected). Any other rotation has x near 0, but one in ten is a
+// pseudo-symmetry, anywhere in between. Both widths grow as the pairs get fewer.
 double log_odds(double disagreement, double expected, size_t pairs) {
   const double centre = std::log(1.25 * expected);
   const double x = std::max(std::log(disagreement), centre);
   const double sampling = 1 / static_cast<double>(pairs);
-  const double if_symmetry = density(
+  const double if_symmetry = student_density(
       x, centre, std::sqrt(square(0.3 * std::min(-centre / 2, 1.0)) + 0.002 + 5 * sampling));
   const double between = 1 / std::max(-centre, 0.5) * (x > centre ? 1 : 0.2);
   const double if_not =
-      0.9 * density(std::min(x, 0.0), -0.05, std::sqrt(0.02 + 1.5 * sampling)) + 0.1 * between;
+      0.9 * student_density(std::min(x, 0.0), -0.05, std::sqrt(0.02 + 1.5 * sampling)) +
+      0.1 * between;
   return std::log(if_symmetry / if_not);
 }
 
@@ -111,9 +119,8 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
                                          std::span<const Normalised> intensities) {
   std::vector<Correlation> correlations;
   double repeats = 0;
-  side_by_side(
-      {[&] { correlations = correlate(lattice, sort_into_families(lattice, intensities)); },
-       [&] { repeats = noise_disagreement(intensities); }});
+  side_by_side({[&] { correlations = correlate(lattice, sort_into_orbits(lattice, intensities)); },
+                [&] { repeats = noise_disagreement(intensities); }});
   const auto disagreement = [](double correlation) { return std::max(1 - correlation, 1e-4); };
   std::vector<ElementScore> elements;
 
@@ -121,7 +128,8 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
     const IntMatrix& rotation = lattice.rotations()[r];
     const ElementScore score{rotation, correlations[r].count() / 2, correlations[r].value()};
     if (rotation == IntMatrix()) {
-      if (score.pairs >= 30) repeats = std::fmax(repeats, disagreement(score.correlation));
+      if (score.pairs >= kMinRepeatPairs)
+        repeats = std::fmax(repeats, disagreement(score.correlation));
     } else if (rotation <= rotation.adjugate()) {
       elements.push_back(score);
     }
@@ -130,15 +138,17 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
   // the mark, as long as it comes near them.
   double best = 1;
   for (const ElementScore& element : elements) {
-    if (element.pairs >= 20) best = std::fmin(best, disagreement(element.correlation));
+    if (element.pairs >= kMinPairsForBest)
+      best = std::fmin(best, disagreement(element.correlation));
   }
-  const double ceiling = std::min(repeats + kMostExcess, 6 * std::max(repeats, kLeastDisagreement));
+  const double ceiling =
+      std::min(repeats + kMaxExcess, kMaxExcessFactor * std::max(repeats, kMinDisagreement));
   const double expected =
-      std::max({best < 1 ? std::min(best, ceiling) : 2 * repeats, repeats, kLeastDisagreement});
+      std::max({best < 1 ? std::min(best, ceiling) : 2 * repeats, repeats, kMinDisagreement});
   for (ElementScore& element : elements) {
-    if (element.pairs < kLeastPairs || std::isnan(element.correlation)) continue;
-    element.log_odds =
-        log_odds(disagreement(element.correlation), std::min(expected, 0.75), element.pairs);
+    if (element.pairs < kMinPairs || std::isnan(element.correlation)) continue;
+    element.log_odds = log_odds(disagreement(element.correlation),
+                                std::min(expected, kMaxDisagreement), element.pairs);
   }
   return elements;
 }

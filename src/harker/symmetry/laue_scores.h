@@ -1,4 +1,5 @@
-// Which of a lattice's rotations the intensities have, after Evans 2011, Acta Cryst. D67, 282.
+// Scores the symmetry elements of a lattice against the intensities, after Evans (2011), Acta
+// Cryst. D67, 282.
 #pragma once
 
 #include <span>
@@ -9,13 +10,13 @@
 
 namespace harker {
 
-/// A rotation, standing for its inverse too.
+/// The score of one rotation, which stands for its inverse too.
 struct ElementScore {
   IntMatrix rotation;
   size_t pairs = 0;
-  /// Between the intensities that it relates.
+  /// The correlation between the pairs of intensities that the rotation relates.
   double correlation = 0;
-  /// The logarithm of the odds that it is a symmetry; 0 if it was not measured.
+  /// ln(P(symmetry) / P(no symmetry)); 0 if too few pairs were measured.
   double log_odds = 0;
 };
 
@@ -23,10 +24,7 @@ struct ElementScore {
 std::vector<ElementScore> score_elements(const LaueGroup& lattice,
                                          std::span<const Normalised> intensities);
 
-/// The log-likelihood of a subgroup of the lattice, against the triclinic one.
+/// The log-likelihood gain of a subgroup of the lattice over -1: the sum of its elements' log odds.
 double score_laue_group(const LaueGroup& laue, std::span<const ElementScore> elements);
-
-/// Tames the few very strong intensities, which would otherwise decide every correlation.
-inline double compressed(const Normalised& n) { return std::asinh(n.value); }
 
 }  // namespace harker

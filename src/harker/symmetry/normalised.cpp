@@ -9,11 +9,11 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostTelling = 60000;
-constexpr double kLeastSignalToNoise = 2;
-
-// The furthest 1/d^2 out to which the mean I/sigma holds up; a fifth of the data at least.
-double telling_limit(std::span<const Observation> observations, const std::vector<size_t>& sample) {
+// The 1/d^2 out to which <I/sigma> is high enough for correlations to show symmetry and not noise.
+// A fifth of the data is always taken, so that weak data are still tested.
+double signal_limit(std::span<const Observation> observations, const std::vector<size_t>& sample) {
+  constexpr double kMinIOverSigma = 2;
+  constexpr size_t kMaxObservations = 60000;  // more would only cost time
   const auto points =
       sorted_by(ordered_collect<ResolutionTrend::Point>(
                     sample.size(), 2048,
@@ -22,12 +22,12 @@ double telling_limit(std::span<const Observation> observations, const std::vecto
                       found.push_back({o.s2, o.raw.value / std::sqrt(o.raw.variance), 1});
                     }),
                 &ResolutionTrend::Point::s2);
-  const ResolutionTrend strength(points);
+  const ResolutionTrend i_over_sigma(points);
   const auto nth = [&](size_t n) { return points[n].s2; };
-  const size_t most =
-      std::min(sample.size(), sample.size() * kMostTelling / observations.size() + 1);
-  size_t count = std::min(sample.size() / 5 + 1, most);
-  while (count < most && strength.at(nth(count)) >= kLeastSignalToNoise) ++count;
+  const size_t max_count =
+      std::min(sample.size(), sample.size() * kMaxObservations / observations.size() + 1);
+  size_t count = std::min(sample.size() / 5 + 1, max_count);
+  while (count < max_count && i_over_sigma.at(nth(count)) >= kMinIOverSigma) ++count;
   return nth(count - 1);
 }
 
@@ -41,7 +41,7 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
         const Observation& o = observations[sample[i]];
         found.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
       }));
-  const double limit = telling_limit(observations, sample);
+  const double limit = signal_limit(observations, sample);
   std::vector<Normalised> intensities;
   reserve_in_parallel(intensities, observations.size());
   intensities.resize(observations.size());
@@ -54,18 +54,20 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
   });
 
   // A rough scale along the scan, from blocks large enough for their means to be good to 5%.
-  const int telling = ordered_sum(intensities.size(), 8192, 0, [&](int& count, size_t i) {
-    count += intensities[i].is_telling ? 1 : 0;
+  const int with_signal = ordered_sum(intensities.size(), 8192, 0, [&](int& count, size_t i) {
+    count += intensities[i].has_signal ? 1 : 0;
   });
-  const int blocks = std::clamp(telling / 600, 1, 40);
+  constexpr int kMinPerBlock = 600, kMaxBlocks = 40;
+  const int blocks = std::clamp(with_signal / kMinPerBlock, 1, kMaxBlocks);
   const auto block_of = [&](const Observation& o) {
     return std::clamp(static_cast<int>((o.z - scan.z_begin()) * blocks / scan.frames.count()), 0,
                       blocks - 1);
   };
+  // Each block starts with ten observations of 1, and outliers are clipped.
   std::vector<double> sums(blocks, 10), counts(blocks, 10);
   for (const auto& [block, value] : ordered_collect<std::pair<int, float>>(
            observations.size(), 8192, [&](auto& found, size_t i) {
-             if (intensities[i].is_telling) {
+             if (intensities[i].has_signal) {
                found.emplace_back(block_of(observations[i]), intensities[i].value);
              }
            })) {
@@ -110,7 +112,8 @@ void reindex(std::vector<Normalised>& intensities, const BasisChange& change) {
   std::erase_if(intensities, [](const Normalised& n) { return n.hkl.is_origin(); });
 }
 
-std::vector<Normalised> merged_in(const LaueGroup& laue, std::span<const Normalised> intensities) {
+std::vector<Normalised> merge_equivalents(const LaueGroup& laue,
+                                          std::span<const Normalised> intensities) {
   constexpr int kPlaceBits = 28;
   auto keys = ordered_collect<uint64_t>(intensities.size(), 8192, [&](auto& found, size_t i) {
     found.push_back(laue.representative(intensities[i].hkl).key() << kPlaceBits | i);
@@ -120,15 +123,15 @@ std::vector<Normalised> merged_in(const LaueGroup& laue, std::span<const Normali
   for (size_t i = 0; i < keys.size();) {
     const uint64_t key = keys[i] >> kPlaceBits;
     double weights = 0, sum = 0;
-    bool is_telling = false;
+    bool has_signal = false;
     for (; i < keys.size() && keys[i] >> kPlaceBits == key; ++i) {
       const Normalised& n = intensities[keys[i] % (uint64_t{1} << kPlaceBits)];
       weights += 1 / square(n.sigma);
       sum += n.value / square(n.sigma);
-      is_telling = is_telling || n.is_telling;
+      has_signal = has_signal || n.has_signal;
     }
     merged.push_back({Miller::from_key(key), static_cast<float>(sum / weights),
-                      static_cast<float>(1 / std::sqrt(weights)), is_telling});
+                      static_cast<float>(1 / std::sqrt(weights)), has_signal});
   }
   return merged;
 }

@@ -8,22 +8,28 @@
 
 namespace harker {
 
-/// An intensity over the mean of those at its resolution and place in the scan: E^2.
+/// A normalised intensity, E^2 = I / <I>, with the mean taken at its resolution and place in the
+/// scan. Epsilon is not divided out, since the group is not yet known.
 struct Normalised {
   Miller hkl;
   float value = 0, sigma = 0;
-  /// Whether its resolution has signal enough to compare intensities with each other.
-  bool is_telling = false;
+  /// Whether it lies within the resolution limit up to which intensities are worth correlating.
+  bool has_signal = false;
 };
 
-/// One sweep's observations, which need no scaling first.
-std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan);
+/// The value that correlations use. It tames the few very strong intensities, which would otherwise
+/// decide every one.
+inline double compressed(const Normalised& n) { return std::asinh(n.value); }
 
+/// Normalises one sweep's observations, which need no scaling first.
+std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan);
 std::vector<Normalised> normalise(const MergedData& data);
 
+/// Drops the reflections that the new lattice lacks.
 void reindex(std::vector<Normalised>& intensities, const BasisChange& change);
 
-/// The weighted mean of each set of equivalents, by the order of LaueGroup::representative.
-std::vector<Normalised> merged_in(const LaueGroup& laue, std::span<const Normalised> intensities);
+/// The weighted mean of each set of equivalents, under its LaueGroup::representative and sorted.
+std::vector<Normalised> merge_equivalents(const LaueGroup& laue,
+                                          std::span<const Normalised> intensities);
 
 }  // namespace harker

@@ -15,15 +15,18 @@ namespace {
 
 // Groups within this log-likelihood of the best (odds of 150 to 1) are not ruled out.
 constexpr double kDecisive = 5;
-// Cubic angstroms for each rotation of the Laue group; more is a macromolecule, which has one hand
-// unless the absences insist.
-constexpr double kMacromolecularVolume = 6000;
-constexpr double kRacemicPenalty = 15;
+// A crystal with more cubic angstroms than this for each rotation of its Laue group is of a
+// macromolecule. That is chiral, so groups with mirrors or a centre lose this much log-likelihood.
+constexpr double kMacromolecularVolume = 6000, kRacemicPenalty = 15;
+// Below this probability (odds of 4 to 1) the best Laue group comes with a warning.
+constexpr double kMinLaueProbability = 0.8;
 
-// A metric that has a symmetry by chance is the rarer, the more exactly it has it.
+// The log prior of a Laue group: a metric is the less likely to have a symmetry by chance, the more
+// exactly it has it. The distortion, subtracted, breaks ties between groups of one order.
 double metric_prior(const LaueGroup& laue, const Cell& cell) {
+  constexpr double kExactMetric = 0.005;  // about the error of a refined cell
   const double distortion = laue.symmetrized(cell).distance_to(cell);
-  return std::log(laue.order()) * (distortion < 0.005 ? 0.7 : 0.2) - distortion;
+  return std::log(laue.order()) * (distortion < kExactMetric ? 0.7 : 0.2) - distortion;
 }
 
 std::vector<Scored<LaueGroup>> rank_laue_groups(const LaueGroup& lattice, const Cell& cell,
@@ -52,14 +55,16 @@ std::vector<LaueScore> probabilities(const std::vector<Scored<LaueGroup>>& ranke
   return scores;
 }
 
-// Settles what the absences leave open, by what crystals usually are.
-double habit(const SpaceGroup& group, bool is_small, bool looks_centric) {
+// The log prior of a space group, which settles what the absences leave open. It favours the groups
+// that are common, most of all P 21 21 21 and P 21/c, and for a small molecule a centre of symmetry
+// if the intensity statistics show one.
+double group_prior(const SpaceGroup& group, bool is_small_molecule, bool looks_centric) {
   constexpr std::array kCommon{2,  4,  14, 15,  18,  19,  20,  33, 61,
                                62, 76, 92, 144, 152, 169, 178, 198};
   double bonus = std::ranges::binary_search(kCommon, group.number()) ? 1 : 0;
   if (group.number() == 19 || group.number() == 14) bonus += 0.5;
   if (group.is_sohncke()) bonus += 0.3;
-  if (is_small && group.is_centrosymmetric()) bonus += looks_centric ? 2 : -2;
+  if (is_small_molecule && group.is_centrosymmetric()) bonus += looks_centric ? 2 : -2;
   return bonus;
 }
 
@@ -68,10 +73,10 @@ class SpaceGroupSearch {
   SpaceGroupSearch(const LaueGroup& laue, const Cell& reduced,
                    std::span<const Normalised> intensities, Probe probe)
       : evidence_(laue, intensities, probe),
-        is_small_(reduced.volume() / laue.order() < kMacromolecularVolume) {
+        is_small_molecule_(reduced.volume() / laue.order() < kMacromolecularVolume) {
     const std::vector<Setting> settings = settings_of(laue, reduced);
     ranked_ = ordered_collect<Scored<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
-      const bool unlikely = !is_small_ && !settings[i].group.is_sohncke();
+      const bool unlikely = !is_small_molecule_ && !settings[i].group.is_sohncke();
       found.push_back(
           {settings[i], evidence_.score(settings[i]) - (unlikely ? kRacemicPenalty : 0)});
     });
@@ -79,24 +84,27 @@ class SpaceGroupSearch {
     std::erase_if(ranked_, [&](const auto& entry) { return entry.score < best - kDecisive; });
   }
 
-  // A group that the files already carry may be someone's decision, so it wins where it can.
   Setting best(const SpaceGroup& present) const {
+    // A group that the files already carry may be someone's decision, so it outweighs the prior.
+    constexpr double kPresentBonus = 4;
     return std::ranges::max(
                ranked_, {},
                [&](const Scored<Setting>& entry) {
                  const SpaceGroup& group = entry.value.group;
                  const bool kept = group.number() == present.number() && !present.is_symmorphic();
-                 return entry.score + habit(group, is_small_, evidence_.looks_centric()) +
-                        (kept ? 4 : 0);
+                 return entry.score +
+                        group_prior(group, is_small_molecule_, evidence_.looks_centric()) +
+                        (kept ? kPresentBonus : 0);
                })
         .value;
   }
 
   // The first of the settings, unless the absences clearly favour another.
   Setting best_of(const std::vector<Setting>& settings) const {
+    constexpr double kMinGain = 2;  // in log-likelihood: odds of 7 to 1
     const auto score = [&](const Setting& setting) { return evidence_.score(setting); };
     const Setting best = std::ranges::max(settings, {}, score);
-    return score(best) > score(settings.front()) + 2 ? best : settings.front();
+    return score(best) > score(settings.front()) + kMinGain ? best : settings.front();
   }
 
   std::vector<SpaceGroup> candidates() const {
@@ -109,12 +117,12 @@ class SpaceGroupSearch {
 
  private:
   AbsenceEvidence evidence_;
-  bool is_small_;
+  bool is_small_molecule_;
   std::vector<Scored<Setting>> ranked_;
 };
 
-std::vector<Setting> ways_to_lay(const SpaceGroup& group, const std::optional<Cell>& cell,
-                                 const Cell& reduced) {
+std::vector<Setting> known_settings(const SpaceGroup& group, const std::optional<Cell>& cell,
+                                    const Cell& reduced) {
   std::vector<Setting> settings = settings_for(group, cell, reduced, kObliquityTolerance);
   if (settings.empty()) {
     throw NoResult(
@@ -128,27 +136,30 @@ std::vector<Setting> ways_to_lay(const SpaceGroup& group, const std::optional<Ce
 
 void keep_likeliest_laue_group(std::vector<Setting>& settings, const Cell& reduced,
                                std::span<const ElementScore> elements) {
+  constexpr double kDistortionCost = 100;  // in log-likelihood: 1 for a cell that is 1% off
   const LaueGroup best =
       reduced_laue_group(std::ranges::max(settings, {}, [&](const Setting& setting) {
         const LaueGroup laue = reduced_laue_group(setting);
         return score_laue_group(laue, elements) -
-               100 * laue.symmetrized(reduced).distance_to(reduced);
+               kDistortionCost * laue.symmetrized(reduced).distance_to(reduced);
       }));
   std::erase_if(settings,
                 [&](const Setting& setting) { return reduced_laue_group(setting) != best; });
 }
 
-// Of the ways to lay the known group, those that index the data as the reference is indexed.
-std::vector<Setting> like_reference(const MergedData& reference,
-                                    const std::vector<Setting>& settings,
-                                    const CommonIndexing& common, SymmetryResult& result) {
+// The settings of the known group that index the data as the reference is indexed. If no setting
+// clearly does, all are returned, with a warning.
+std::vector<Setting> settings_like_reference(const MergedData& reference,
+                                             const std::vector<Setting>& settings,
+                                             const CommonIndexing& common, SymmetryResult& result) {
   const LaueGroup& laue = reference.group.laue_group();
-  const std::vector<Normalised> merged = merged_in(laue, normalise(reference));
+  const std::vector<Normalised> merged = merge_equivalents(laue, normalise(reference));
   std::vector<Normalised> sample;
-  std::ranges::copy_if(common.intensities, std::back_inserter(sample), &Normalised::is_telling);
+  std::ranges::copy_if(common.intensities, std::back_inserter(sample), &Normalised::has_signal);
   std::vector<Correlation> fits(settings.size());
-  parallel_for(fits.size(),
-               [&](size_t n) { fits[n] = agreement(merged, laue, sample, settings[n].change); });
+  parallel_for(fits.size(), [&](size_t n) {
+    fits[n] = correlation_with(merged, laue, sample, settings[n].change);
+  });
   const auto value = [](const Correlation& c) { return std::fmax(c.value(), -1); };
   const size_t best = std::ranges::max_element(fits, {}, value) - fits.begin();
   result.reference_cc = fits[best].value();
@@ -158,7 +169,10 @@ std::vector<Setting> like_reference(const MergedData& reference,
       alike.push_back(settings[n]);
     }
   }
-  if (value(fits[best]) > 0.4 + 2 / std::sqrt(static_cast<double>(fits[best].count()))) {
+  // Unrelated data share their fall with resolution and their epsilons, so CC > 0 is not enough.
+  constexpr double kMinReferenceCc = 0.4;  // to be exceeded by two standard errors
+  if (value(fits[best]) >
+      kMinReferenceCc + 2 / std::sqrt(static_cast<double>(fits[best].count()))) {
     return alike;
   }
   result.warnings.push_back(
@@ -212,7 +226,7 @@ GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
 }
 
 SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options) {
-  const CommonIndexing common = index_alike(sweeps, options.range);
+  const CommonIndexing common = index_consistently(sweeps, options.range);
   const Experiment& first = sweeps.at(0).experiment;
   const LaueGroup lattice = lattice_symmetry(common.cell, kObliquityTolerance);
   SymmetryResult result{.elements = score_elements(lattice, common.intensities)};
@@ -222,9 +236,9 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   const auto& [known_cell, known_group] = options.known;
   std::vector<Setting> known;
   if (known_group) {
-    known = ways_to_lay(*known_group, known_cell, common.cell);
+    known = known_settings(*known_group, known_cell, common.cell);
     if (options.reference != nullptr) {
-      known = like_reference(*options.reference, known, common, result);
+      known = settings_like_reference(*options.reference, known, common, result);
     }
     keep_likeliest_laue_group(known, common.cell, result.elements);
   }
@@ -238,7 +252,8 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
 
   if (known_group) {
     check_known_group(laue, result);
-  } else if (result.laue_groups.size() > 1 && result.laue_groups.front().probability < 0.8) {
+  } else if (result.laue_groups.size() > 1 &&
+             result.laue_groups.front().probability < kMinLaueProbability) {
     const LaueScore& rival = result.laue_groups[1];
     result.warnings.push_back(
         {"laue_group_uncertain",

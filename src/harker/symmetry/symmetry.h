@@ -1,3 +1,4 @@
+// Laue group and space group determination from unmerged intensities.
 #pragma once
 
 #include <vector>
@@ -13,15 +14,15 @@ namespace harker {
 struct SymmetryOptions {
   KnownCrystal known;
   ResolutionRange range;
-  /// Data whose indexing is to be adopted. Their cell and Laue group are the known ones.
+  /// Merged data whose indexing is to be adopted. Their cell and Laue group must be in `known`.
   const MergedData* reference = nullptr;
 };
 
 struct LaueScore {
-  /// The group with rotations only, such as P 4 2 2, and its cell.
+  /// The Laue group is named by its symmorphic Sohncke group, such as P 4 2 2.
   SpaceGroup group;
   Cell cell;
-  /// Among the Laue groups that the lattice allows.
+  /// Its probability among the Laue groups that the lattice allows.
   double probability = 0;
 };
 
@@ -29,23 +30,23 @@ struct SymmetryResult {
   SpaceGroup group;
   /// The groups that the absences cannot tell from the chosen one, which is among them.
   std::vector<SpaceGroup> candidates;
-  /// From each sweep's own basis to the group's.
+  /// The change from each sweep's own basis to the group's.
   std::vector<BasisChange> changes;
-  /// In the reduced basis.
+  /// The lattice's symmetry elements, in the reduced basis.
   std::vector<ElementScore> elements;
-  /// The likeliest first.
+  /// The possible Laue groups, the likeliest first.
   std::vector<LaueScore> laue_groups;
   /// The correlation of E^2 with the reference's, in the indexing that was adopted.
   double reference_cc = kNotMeasured;
   std::vector<Warning> warnings;
 
-  /// Gives the sweeps the group, its indexing and a cell that obeys it.
+  /// Reindexes the sweeps, and gives them the group and a cell that obeys it.
   void apply(std::vector<Sweep>& sweeps) const;
 };
 
 struct GroupChoice {
   Setting setting;
-  /// As in SymmetryResult.
+  /// The groups that the absences cannot tell from the chosen one, which is among them.
   std::vector<SpaceGroup> candidates;
 };
 
@@ -55,9 +56,9 @@ GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
                                const std::vector<Normalised>& intensities, Probe probe,
                                const std::vector<Setting>& known);
 
-/// The Laue group from the integrated intensities, then the space group from the absences. A known
-/// group is kept; the intensities then say only how it lies. NoResult if the lattice cannot have
-/// it.
+/// Finds the Laue group from the correlations of the intensities, and then the space group from the
+/// absences. A known group is kept, and the intensities only choose its setting. Throws NoResult if
+/// the lattice cannot have that group.
 SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options = {});
 
 }  // namespace harker
