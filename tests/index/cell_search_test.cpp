@@ -107,14 +107,14 @@ struct Problem {
   Problem() {
     Random random(4);
     const auto word = [&] { return static_cast<uint16_t>(random.bits()); };
-    for (int n = 0; n < kMostScoredPoints; ++n) {
+    for (int n = 0; n < kMaxScoredPoints; ++n) {
       directions.push_back({word(), word(), word(), 0});
       turns.terms.push_back({{word(), word(), word()},
                              {word(), word(), word()},
                              static_cast<uint16_t>(word() % 9000),
                              0});
     }
-    turns.firsts = {0, 0, 55, kMostScoredPoints};
+    turns.firsts = {0, 0, 55, kMaxScoredPoints};
   }
 
   // From the definition, in floating point.

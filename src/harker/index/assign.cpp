@@ -27,9 +27,9 @@ std::vector<Assignment> assign_spots(const Experiment& experiment, const std::ve
         const RealBasis basis =
             l.reduce.apply(l.crystal->basis_at(experiment.scan, spot.z).inverse());
         const Miller hkl = index_of(basis, point);
-        const double miss = (basis * point - hkl.real()).length();
-        if (!hkl.is_origin() && miss < assigned[i].miss) {
-          assigned[i] = {n, l.restore.apply(hkl).value_or(Miller{}), miss};
+        const double residual = (basis * point - hkl.real()).length();
+        if (!hkl.is_origin() && residual < assigned[i].residual) {
+          assigned[i] = {n, l.restore.apply(hkl).value_or(Miller{}), residual};
         }
       }
     }

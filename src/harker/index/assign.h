@@ -1,4 +1,4 @@
-// Which of an experiment's lattices each spot belongs to.
+// Assigns spots to an experiment's lattices, and gives them Miller indices.
 #pragma once
 
 #include "harker/experiment/reflections.h"
@@ -11,17 +11,18 @@ inline Vec3 reciprocal_point(const Experiment& experiment, const Spot& spot) {
 }
 
 struct Assignment {
-  /// 0 for the sweep's own crystal, and then the other lattices; -1 for none.
+  /// The lattice is 0 for the sweep's own crystal, 1 and up for the others, and -1 for none.
   int lattice = -1;
   Miller hkl;
-  /// From whole numbers, in the lattice's reduced basis.
-  double miss = 1;
+  /// The distance of the fractional indices from whole numbers, in the lattice's reduced basis.
+  double residual = 1;
 };
 
 /// Each spot goes to the lattice that it lies nearest to.
 std::vector<Assignment> assign_spots(const Experiment& experiment, const std::vector<Spot>& spots);
 
-/// Gives the spots of one lattice their indices, and the rest none. Returns how many have some.
+/// Gives the spots of one lattice their indices, and clears those of the rest. Returns the number
+/// that are indexed.
 size_t assign_indices(const Experiment& experiment, std::vector<Spot>& spots, int lattice = 0);
 
 }  // namespace harker

@@ -11,12 +11,16 @@
 namespace harker {
 namespace {
 
-// Under one stray in a hundred lies this near to the lattice.
+// A random spot has an index residual under this less than once in a hundred.
 constexpr double kOwnSpot = 0.13;
-// Spots seen over spots predicted, against the sweep's better parts: a frame under this is blank.
-constexpr double kBlankRate = 0.04;
-constexpr double kLeastExpected = 25;
+// A reflection with this I/sigma counts as seen.
 constexpr double kSeenSigmas = 5;
+// Reflections count down to this quantile of the seen ones' d, since further out few are seen.
+constexpr double kDMinQuantile = 0.4;
+// A frame is blank if it shows under this fraction of the usual rate of seen to predicted spots.
+constexpr double kBlankRate = 0.04;
+// A blank run must lack at least this many expected spots, which Poisson noise cannot explain.
+constexpr double kMinMissing = 25;
 
 struct Tally {
   double seen = 0, predicted = 0;
@@ -46,14 +50,14 @@ class FrameTallies {
     const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
     std::vector<double> spacings;
     for (size_t i = 0; i < assigned.size(); ++i) {
-      if (assigned[i].lattice != 0 || assigned[i].miss > kOwnSpot) continue;
+      if (assigned[i].lattice != 0 || assigned[i].residual > kOwnSpot) continue;
       count(sweep.spots[i].z, &Tally::seen);
       spacings.push_back(1 /
                          (experiment.indexed_crystal().basis * assigned[i].hkl.real()).length());
     }
     if (spacings.empty()) return;
     for (const Prediction& p :
-         predict_reflections(experiment, {.d_min = quantile(spacings, 0.4)})) {
+         predict_reflections(experiment, {.d_min = quantile(spacings, kDMinQuantile)})) {
       count(p.z, &Tally::predicted);
     }
   }
@@ -65,7 +69,7 @@ class FrameTallies {
         spacings.push_back(reflections[i].predicted.d);
       }
     }
-    const double d_min = quantile(spacings, 0.4);
+    const double d_min = quantile(spacings, kDMinQuantile);
     for (const Reflection* r :
          ordered_collect<const Reflection*>(reflections.size(), 8192, [&](auto& found, size_t i) {
            if (reflections[i].predicted.d >= d_min) found.push_back(&reflections[i]);
@@ -79,7 +83,7 @@ class FrameTallies {
   std::vector<Tally> tallies_;
 };
 
-// Of the frames from `from` on in this direction, until they are enough to have a rate.
+// Sums the frames from `from` on, in the direction of `step`, until enough spots are predicted.
 Tally beside(const std::vector<Tally>& tallies, int from, int step, double enough) {
   Tally sum;
   for (int i = from; i >= 0 && i < std::ssize(tallies) && sum.predicted < enough; i += step) {
@@ -88,14 +92,15 @@ Tally beside(const std::vector<Tally>& tallies, int from, int step, double enoug
   return sum;
 }
 
+// The rate in the sweep's better parts. It is a high quantile, since most of a sweep may be blank.
 double usual_rate(const std::vector<Tally>& tallies) {
+  constexpr double kQuantile = 0.85, kMinPredicted = 100;
   std::vector<double> rates;
   for (const size_t i : spread_indices(tallies.size(), 100)) {
-    if (const Tally some = beside(tallies, static_cast<int>(i), 1, 100); some.predicted >= 100) {
-      rates.push_back(some.rate());
-    }
+    const Tally some = beside(tallies, static_cast<int>(i), 1, kMinPredicted);
+    if (some.predicted >= kMinPredicted) rates.push_back(some.rate());
   }
-  return rates.empty() ? 0 : quantile(rates, 0.85);
+  return rates.empty() ? 0 : quantile(rates, kQuantile);
 }
 
 }  // namespace
@@ -111,18 +116,18 @@ std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames&
   std::vector<FrameRange> blank;
   for (int first = 0; first < count; ++first) {
     if (shortfall(first) <= 0) continue;
-    // The run that falls shortest in all.
+    // The run ends where its summed shortfall peaks. The search stops ten spots below the peak.
     int last = first;
-    double sum = 0, most = 0;
-    for (int i = first; i < count && sum > std::max(most - 10, 0.0) - 1e-9; ++i) {
+    double sum = 0, peak = 0;
+    for (int i = first; i < count && sum > std::max(peak - 10, 0.0) - 1e-9; ++i) {
       sum += shortfall(i);
-      if (sum > most) std::tie(most, last) = std::pair(sum, i);
+      if (sum > peak) std::tie(peak, last) = std::pair(sum, i);
     }
     const Tally run = std::accumulate(tallies.begin() + first, tallies.begin() + last + 1, Tally());
-    const double enough = 4 * kLeastExpected / usual;
+    const double enough = 4 * kMinMissing / usual;
     const double rate =
         (beside(tallies, first - 1, -1, enough) + beside(tallies, last + 1, 1, enough)).rate();
-    if (rate * run.predicted > kLeastExpected + 4 * run.seen) {
+    if (rate * run.predicted > kMinMissing + 4 * run.seen) {
       blank.push_back({first_number + first, first_number + last});
     }
     first = last;

@@ -5,8 +5,9 @@
 
 namespace harker {
 
-/// The runs of frames that have next to none of the crystal's spots, where many are predicted and
-/// the frames beside them show theirs: the crystal had left the beam, or the shutter was closed.
+/// Finds runs of frames that show next to none of the crystal's spots, although many are predicted
+/// and the frames beside them show theirs: the crystal had left the beam, or the shutter was
+/// closed.
 std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames& frames);
 
 }  // namespace harker

@@ -11,12 +11,13 @@
 namespace harker {
 namespace {
 
-// The free parameters of a triclinic cell also soak up some of the detector's distortion.
-constexpr double kGreatestMisfitRatio = 1.4;
-constexpr size_t kMostSpots = 1500;
+// A lattice fits if its constraints raise the residuals by at most this factor. Even the true one
+// raises them, since a triclinic cell's free parameters absorb some of the detector's distortion.
+constexpr double kMaxResidualRatio = 1.4;
+constexpr size_t kMaxBravaisSpots = 1500;
 
 // The median size of the residuals along x, y and z.
-std::array<double, 3> misfit(const Sweep& sweep) {
+std::array<double, 3> median_residuals(const Sweep& sweep) {
   std::array<std::vector<double>, 3> sizes;
   for (const Spot& spot : sweep.spots) {
     const auto predicted = predict_spot(sweep.experiment, spot);
@@ -42,11 +43,11 @@ std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
     if (spot.is_indexed()) indexed.push_back(&spot);
   }
   Sweep triclinic{experiment};
-  for (const size_t i : spread_indices(indexed.size(), kMostSpots)) {
+  for (const size_t i : spread_indices(indexed.size(), kMaxBravaisSpots)) {
     triclinic.spots.push_back(*indexed[i]);
   }
   triclinic = refined_in(triclinic, {});
-  const std::array<double, 3> free = misfit(triclinic);
+  const std::array<double, 3> free = median_residuals(triclinic);
 
   const Cell reduced = experiment.indexed_crystal().cell();
   std::vector<LaueGroup> groups = lattice_symmetry(reduced, kObliquityTolerance).subgroups();
@@ -62,12 +63,12 @@ std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
     if (!is_holohedry(setting)) continue;
     try {
       const Sweep constrained = refined_in(triclinic, setting);
-      const std::array<double, 3> held = misfit(constrained);
+      const std::array<double, 3> held = median_residuals(constrained);
       double squares = 0;
       for (int k = 0; k < 3; ++k) squares += square((held[k] + 1e-3) / (free[k] + 1e-3));
       const double ratio = std::sqrt(squares / 3);
       tried.push_back({setting, constrained.experiment.indexed_crystal().cell(), ratio,
-                       ratio <= kGreatestMisfitRatio});
+                       ratio <= kMaxResidualRatio});
     } catch (const NoResult&) {
       tried.push_back({setting, setting.change.apply(reduced), kNotMeasured, false});
     }

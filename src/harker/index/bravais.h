@@ -9,15 +9,15 @@ namespace harker {
 
 struct BravaisCandidate {
   Setting setting;
-  /// Refined with the lattice's constraints.
+  /// The cell as refined under the lattice's constraints.
   Cell cell;
-  /// The spots' median misfit with the constraints, over that without.
+  /// The spots' median residual with the constraints, over that without them.
   double misfit_ratio = 1;
   bool fits = false;
 };
 
-/// Refines the lattices that the metric allows, from the most symmetric down until one fits the
-/// spots. That one comes last. The crystal is in a reduced basis.
+/// Refines each Bravais lattice that the metric allows, from the most symmetric down, until one
+/// fits the spots. That one comes last. The crystal must be in a reduced basis.
 std::vector<BravaisCandidate> find_bravais_lattice(const Experiment& experiment,
                                                    const std::vector<Spot>& spots);
 

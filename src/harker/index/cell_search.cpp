@@ -10,26 +10,30 @@ namespace harker {
 namespace {
 
 // The searches take the inner points, which need the fewest samples and forgive a rough cell.
-constexpr size_t kSearchPoints = 120, kMostRefinedPoints = 400, kLeastPoints = 6;
+constexpr size_t kSearchPoints = 120, kMaxRefinedPoints = 400, kMinPoints = 6;
 constexpr size_t kVectorsPerLength = 24;
-// Per squared and per plain period that an edge has over the points. The nearest sample is then
-// off by under a tenth of a cycle.
+// An edge that crosses n periods over the points gets 90 n^2 directions and 30 n turns. The nearest
+// sample is then off by under a tenth of a cycle.
 constexpr double kDirectionsPerPeriod2 = 90, kTurnsPerPeriod = 30;
-// A phase's usual error, over that of a known edge's relative length.
+// The restraint to the known cell: an index's usual error over that of an edge's relative length.
 constexpr double kStiffness = 0.06 / 0.005;
-constexpr double kMostDistortion = 0.05;
+// A cell that refines further than this from the known one (Cell::distance_to) is another.
+constexpr double kMaxDistortion = 0.05;
+// The index residuals at which a point stops counting: for one edge, and for a refined cell's
+// score.
+constexpr double kEdgeCutoff = 0.25, kCellCutoff = 0.22;
 
 // Adding this rounds to a whole number, with no call and no branch.
 constexpr double kRounder = 0x1.8p52;
-double miss_of(double phase) { return (phase + kRounder) - kRounder - phase; }
-FractionalIndex miss_of(const FractionalIndex& f) {
-  return {miss_of(f.x), miss_of(f.y), miss_of(f.z)};
+double shift_to_integer(double phase) { return (phase + kRounder) - kRounder - phase; }
+FractionalIndex shift_to_integer(const FractionalIndex& f) {
+  return {shift_to_integer(f.x), shift_to_integer(f.y), shift_to_integer(f.z)};
 }
 uint16_t low_bits(double value) {
   return static_cast<uint16_t>(std::bit_cast<uint64_t>(value + kRounder));
 }
 
-// The places of the highest scores, the highest first and ties in order.
+// The positions of at least the `wanted` highest scores, the highest first and ties in order.
 std::vector<uint32_t> highest(const Scores& scores, size_t wanted) {
   std::vector<uint16_t> tops(scores.size() / 32);
   for (size_t block = 0; block < tops.size(); ++block) {
@@ -58,7 +62,7 @@ class CellSearch {
         model_(cell.real_basis()),
         scorer_(scorer),
         inner_(points.first(std::min(points.size(), kSearchPoints))) {
-    for (const size_t i : spread_indices(points.size(), kMostRefinedPoints)) {
+    for (const size_t i : spread_indices(points.size(), kMaxRefinedPoints)) {
       all_.push_back(points[i]);
     }
     // A stray point far out would ask for needless samples.
@@ -119,23 +123,24 @@ class CellSearch {
       if (std::ranges::none_of(vectors, is_near)) vectors.push_back(along);
       if (vectors.size() == kVectorsPerLength) break;
     }
-    for (Vec3& vector : vectors) vector = refined_vector(vector * length, length);
+    for (Vec3& vector : vectors) vector = restrained_fit(vector * length, length);
     return vectors;
   }
 
-  Vec3 refined_vector(Vec3 vector, double length) const {
+  // Reweighted linear least squares, with the length restrained to the known one.
+  Vec3 restrained_fit(Vec3 vector, double length) const {
     for (const std::span<const Vec3> points : {inner_, inner_, std::span<const Vec3>(all_)}) {
       const double stiffness = square(kStiffness / length);
       const Vec3 along = vector.unit();
-      Mat3 scatter = outer(along, along) * stiffness + Mat3::identity() * (0.02 * stiffness);
-      Vec3 pull = along * (stiffness * (length - vector.length()));
+      Mat3 normal_matrix = outer(along, along) * stiffness + Mat3::identity() * (0.02 * stiffness);
+      Vec3 right_side = along * (stiffness * (length - vector.length()));
       for (const Vec3& point : points) {
-        const double miss = miss_of(vector.dot(point));
-        const Vec3 weighted = point * std::max(1 - square(miss / 0.25), 0.0);
-        scatter = scatter + outer(weighted, point);
-        pull += weighted * miss;
+        const double residual = shift_to_integer(vector.dot(point));
+        const Vec3 weighted = point * std::max(1 - square(residual / kEdgeCutoff), 0.0);
+        normal_matrix = normal_matrix + outer(weighted, point);
+        right_side += weighted * residual;
       }
-      vector += scatter.inverse() * pull;
+      vector += normal_matrix.inverse() * right_side;
     }
     return vector;
   }
@@ -177,32 +182,32 @@ class CellSearch {
       cells.push_back({axes_[n].basis * rotation(axes_[n].direction, -angle), 1.0 * own[best]});
     }
     std::ranges::stable_sort(cells, std::greater(), &FoundCell::score);
-
     return cells;
   }
 
-  // Least trimmed squares, with a spring to the known cell.
+  // Least trimmed squares, restrained to the known cell, with a cut-off that tightens.
   FoundCell refined(RealBasis basis) const {
     const double stiffness = square(kStiffness / std::cbrt(cell_.volume()));
     const ReciprocalBasis from_model = model_.inverse();
     const std::span<const Vec3> all(all_);
     for (const auto& [points, trim] :
          {std::pair{inner_, 0.3}, {inner_, 0.25}, {all, 0.25}, {all, 0.2}, {all, 0.17}}) {
-      Mat3 scatter = Mat3::identity() * stiffness;
-      RealBasis pull = (model_ * nearest_rotation(from_model * basis) - basis) * stiffness;
+      Mat3 normal_matrix = Mat3::identity() * stiffness;
+      RealBasis right_side = (model_ * nearest_rotation(from_model * basis) - basis) * stiffness;
       for (const Vec3& point : points) {
-        const FractionalIndex miss = miss_of(basis * point);
-        if (miss.length_squared() > square(trim)) continue;
-        scatter = scatter + outer(point, point);
-        pull = pull + outer(miss, point);
+        const FractionalIndex residual = shift_to_integer(basis * point);
+        if (residual.length_squared() > square(trim)) continue;
+        normal_matrix = normal_matrix + outer(point, point);
+        right_side = right_side + outer(residual, point);
       }
-      basis = basis + pull * scatter.inverse();
+      basis = basis + right_side * normal_matrix.inverse();
     }
     double sum = 0;
     for (const Vec3& point : all_) {
-      sum += std::max(1 - miss_of(basis * point).length_squared() / square(0.22), 0.0);
+      sum +=
+          std::max(1 - shift_to_integer(basis * point).length_squared() / square(kCellCutoff), 0.0);
     }
-    const bool is_known = Cell::of(basis).distance_to(cell_) < kMostDistortion;
+    const bool is_known = Cell::of(basis).distance_to(cell_) < kMaxDistortion;
     return {basis, is_known ? sum / static_cast<double>(all_.size()) : 0};
   }
 
@@ -220,9 +225,9 @@ class CellSearch {
 
 std::vector<FoundCell> search_known_cell(std::span<const Vec3> points, const Cell& cell,
                                          const SampleScorer& scorer) {
-  static_assert(kSearchPoints <= kMostScoredPoints);
-  return points.size() < kLeastPoints ? std::vector<FoundCell>()
-                                      : CellSearch(points, cell, scorer).run();
+  static_assert(kSearchPoints <= kMaxScoredPoints);
+  return points.size() < kMinPoints ? std::vector<FoundCell>()
+                                    : CellSearch(points, cell, scorer).run();
 }
 
 }  // namespace harker

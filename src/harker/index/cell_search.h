@@ -1,5 +1,6 @@
-// The orientations of a known cell among a still's reciprocal points, by the fast-feedback method
-// (Gasparotto et al. 2024, J. Appl. Cryst. 57, 931).
+// Finds the orientations of a known cell among a still's reciprocal points, by the fast-feedback
+// method of Gasparotto et al. (2024), J. Appl. Cryst. 57, 931. One edge is sought among sampled
+// directions, the cell is then turned about it, and the best cells are refined.
 #pragma once
 
 #include "harker/core/cell.h"
@@ -10,14 +11,15 @@ namespace harker {
 inline constexpr size_t kCellsKept = 32;
 
 struct FoundCell {
-  /// Refined; its rows stand for the known cell's edges, in their order.
+  /// The refined basis, whose rows are the known cell's edges in their order.
   RealBasis basis;
-  /// The share of the points on it, each counting less the further off it is.
+  /// The fraction of the points on the lattice, each counting less the larger its residual.
   double score = 0;
 };
 
-/// The kCellsKept best, or fewer, the best first; symmetry makes many of them alike. The cell is
-/// primitive, and best reduced. The points are sorted by length. One call takes one thread.
+/// Returns up to kCellsKept cells, the best first; symmetry makes many of them equivalent. The
+/// known cell is primitive, and best reduced. The points are sorted by length. It runs on one
+/// thread.
 std::vector<FoundCell> search_known_cell(std::span<const Vec3> points, const Cell& cell,
                                          const SampleScorer& scorer);
 

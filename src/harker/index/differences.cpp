@@ -8,16 +8,20 @@
 namespace harker {
 namespace {
 
-// The inner third is used: at wide angles a shift of the detector also bends the vectors.
-constexpr size_t kLeastSpots = 700, kMostSpots = 2500, kNeighbours = 10;
-// The vectors are counted in cubes, so many to their usual length, out to twice that length.
-constexpr int kCubesPerLength = 12, kSide = 4 * kCubesPerLength;
+// The inner third of the spots is used: at wide angles a shift of the detector bends the vectors.
+constexpr size_t kMinInnerSpots = 700, kMaxInnerSpots = 2500, kNeighbours = 10;
+// Vectors coincide if they share a voxel. Their median length is this many voxels, and the grid
+// reaches twice as far.
+constexpr int kVoxelsPerLength = 12, kSide = 4 * kVoxelsPerLength;
+// Points closer than this fraction of their length are pieces of one split spot.
+constexpr double kSplitSpot = 0.01;
 
 }  // namespace
 
-Differences::Differences(const Experiment& experiment, std::span<const Spot> spots, double window) {
-  for (const Spot& spot :
-       spots.first(std::min(spots.size(), std::clamp(spots.size() / 3, kLeastSpots, kMostSpots)))) {
+DifferenceVectors::DifferenceVectors(const Experiment& experiment, std::span<const Spot> spots,
+                                     double window) {
+  for (const Spot& spot : spots.first(
+           std::min(spots.size(), std::clamp(spots.size() / 3, kMinInnerSpots, kMaxInnerSpots)))) {
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     points_.push_back(ray / experiment.beam.wavelength - experiment.beam.s0());
     angles_.push_back(experiment.scan.angle_at(spot.z));
@@ -30,8 +34,8 @@ Differences::Differences(const Experiment& experiment, std::span<const Spot> spo
       points_.size(), 64, [&](auto& found, size_t i) {
         std::vector<std::pair<double, uint32_t>> near;
         for (uint32_t j = 0; j < points_.size(); ++j) {
-          // The pieces of one spot lie at one place.
-          const bool is_apart = (points_[i] - points_[j]).length() > 0.01 * points_[i].length();
+          const bool is_apart =
+              (points_[i] - points_[j]).length() > kSplitSpot * points_[i].length();
           if (is_apart && std::abs(angles_[i] - angles_[j]) <= window) {
             near.emplace_back(distance(i, j), j);
           }
@@ -48,10 +52,10 @@ Differences::Differences(const Experiment& experiment, std::span<const Spot> spo
   std::ranges::transform(pairs_, lengths.begin(), [&](const auto& pair) {
     return std::sqrt(distance(pair.first, pair.second));
   });
-  if (!lengths.empty()) usual_length_ = median(std::move(lengths));
+  if (!lengths.empty()) median_length_ = median(std::move(lengths));
 }
 
-std::vector<Vec3> Differences::from_pairs(const Goniometer& goniometer) const {
+std::vector<Vec3> DifferenceVectors::from_pairs(const Goniometer& goniometer) const {
   std::vector<Vec3> in_mount(points_.size()), all;
   for (size_t i = 0; i < points_.size(); ++i) {
     in_mount[i] = goniometer.at(angles_[i]).transposed() * points_[i];
@@ -63,23 +67,23 @@ std::vector<Vec3> Differences::from_pairs(const Goniometer& goniometer) const {
   return all;
 }
 
-std::vector<Vec3> Differences::vectors(const Goniometer& goniometer) const {
+std::vector<Vec3> DifferenceVectors::vectors(const Goniometer& goniometer) const {
   std::vector<Vec3> all = from_pairs(goniometer);
   std::ranges::stable_sort(all, {}, &Vec3::length_squared);
   return all;
 }
 
-double Differences::recurrence(const Goniometer& goniometer) const {
+double DifferenceVectors::recurrence(const Goniometer& goniometer) const {
   std::vector<uint32_t> counts(size_t{kSide} * kSide * kSide);
-  double meetings = 0, total = 1;
+  double coincidences = 0, total = 1;
   for (const Vec3& vector : from_pairs(goniometer)) {
-    const Vec3 at = vector * (kCubesPerLength / usual_length_);
+    const Vec3 at = vector * (kVoxelsPerLength / median_length_);
     if (!(at.length() < kSide / 2.0)) continue;
-    const auto cube = [](double x) { return static_cast<size_t>(x + kSide / 2.0); };
-    meetings += counts[cube(at.x) + kSide * (cube(at.y) + kSide * cube(at.z))]++;
+    const auto voxel = [](double x) { return static_cast<size_t>(x + kSide / 2.0); };
+    coincidences += counts[voxel(at.x) + kSide * (voxel(at.y) + kSide * voxel(at.z))]++;
     ++total;
   }
-  return 2 * meetings / total;
+  return 2 * coincidences / total;
 }
 
 }  // namespace harker

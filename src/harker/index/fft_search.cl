@@ -1,4 +1,4 @@
-// What comes before and after the transforms of the two FFT searches.
+// The steps before and after the transforms of 3D and 1D FFT indexing.
 #include "harker/index/fft_search_math.h"
 
 // `cells` has x + edge * (y + edge * z) of each point, none twice.
@@ -8,10 +8,10 @@ HK_KERNEL void mark_cells(uint32_t count, CubeLayout layout, HK_GLOBAL const uin
   if (i < count) cube[cells[i] / layout.edge * layout.row_length + cells[i] % layout.edge] = 1;
 }
 
-// `found` goes past the capacity too.
-HK_KERNEL void find_summits(uint32_t count, CubeLayout layout, float least,
+// `found` counts all peaks, including those beyond the capacity.
+HK_KERNEL void find_summits(uint32_t count, CubeLayout layout, float min_power,
                             HK_GLOBAL const float* cube, uint32_t capacity,
-                            HK_GLOBAL uint32_t* found, HK_GLOBAL Summit* summits) {
+                            HK_GLOBAL uint32_t* found, HK_GLOBAL Summit* peaks) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   const int row = (int)i / (layout.edge / 2);
@@ -19,12 +19,12 @@ HK_KERNEL void find_summits(uint32_t count, CubeLayout layout, float least,
   s.x = (int)i % (layout.edge / 2);
   s.y = row % layout.edge;
   s.z = row / layout.edge;
-  if (power_at(cube, layout, s.x, s.y, s.z) <= least || !find_summit(cube, layout, &s)) return;
+  if (power_at(cube, layout, s.x, s.y, s.z) <= min_power || !find_peak(cube, layout, &s)) return;
   const uint32_t slot = add_atomically(found, 1);
-  if (slot < capacity) summits[slot] = s;
+  if (slot < capacity) peaks[slot] = s;
 }
 
-// A group to each direction. Its row holds whole numbers while they are counted.
+// One group makes each direction's histogram. Its row holds integers until they are all counted.
 HK_KERNEL void project_points(uint32_t first, uint32_t point_count, int32_t bins,
                               HK_GLOBAL const ScaledPoint* points,
                               HK_GLOBAL const Direction* directions, HK_GLOBAL uint32_t* rows) {

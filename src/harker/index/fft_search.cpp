@@ -7,23 +7,23 @@
 #include "harker/core/statistics.h"
 #include "harker/device/accelerator.h"
 #include "harker/index/fft_transforms.h"
-#include "harker/index/half_sphere.h"
+#include "harker/index/hemisphere.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kMostPeaks = 400;
+constexpr size_t kMaxPeaks = 400;
 
 std::vector<Vec3> strongest(std::vector<Scored<Vec3>> peaks) {
   sort_best_first(peaks);
   std::vector<Vec3> vectors;
-  for (size_t i = 0; i < std::min(peaks.size(), kMostPeaks); ++i) {
+  for (size_t i = 0; i < std::min(peaks.size(), kMaxPeaks); ++i) {
     vectors.push_back(peaks[i].value);
   }
   return vectors;
 }
 
-// The length of the point that has this many before it, or of the one at 80% if there are fewer.
+// The length of point number `count`, but not beyond the 80th percentile.
 double reach_of(std::span<const Vec3> points, size_t count) {
   return points[std::min(count, points.size() * 4 / 5)].length();
 }
@@ -35,7 +35,7 @@ int edge_for(double wanted) {
   return 256;
 }
 
-// The top of a parabola through a summit and its neighbours, from the cube's origin.
+// The signed grid coordinate of the top of a parabola through a peak and its two neighbours.
 double top_of(int i, int edge, double before, double height, double after) {
   const double bend = 2 * height - before - after;
   return (i > edge / 2 ? i - edge : i) + (bend > 0 ? (after - before) / (2 * bend) : 0);
@@ -52,14 +52,15 @@ auto on_either(Accelerator* accelerator, const OnDevice& on_device, const OnCpu&
   return is_done ? result : on_cpu();
 }
 
-// Shorter vectors than this along a direction see only the outline of the points.
-class Outline {
+// Along any direction, vectors under a certain length lie in the transform's origin peak, whose
+// width is the inverse of the points' spread.
+class OriginPeak {
  public:
-  explicit Outline(std::span<const Vec3> points) {
-    const double share = 1 / static_cast<double>(points.size());
+  explicit OriginPeak(std::span<const Vec3> points) {
+    const double weight = 1 / static_cast<double>(points.size());
     Vec3 mean;
-    for (const Vec3& point : points) mean += point * share;
-    for (const Vec3& point : points) spread_ = spread_ + outer(point - mean, point - mean) * share;
+    for (const Vec3& point : points) mean += point * weight;
+    for (const Vec3& point : points) spread_ = spread_ + outer(point - mean, point - mean) * weight;
   }
   double shortest(const Vec3& along) const {
     return 0.7 / std::sqrt(std::max(along.dot(spread_ * along), 1e-12));
@@ -83,18 +84,20 @@ std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cel
     const auto cell = [&](double x) { return (static_cast<int>(std::lround(x)) + edge) % edge; };
     cube.cells.push_back(cell(at.x) + edge * (cell(at.y) + edge * cell(at.z)));
   }
-  // Random points give a mean power equal to their count.
+  // Random points give a mean power equal to their count, and a perfect lattice an amplitude equal
+  // to it. A peak must stand clear of the first, and reach a fraction of the second.
+  constexpr float kMinPowerOverNoise = 6, kMinAmplitude = 0.06F;
   const auto count = static_cast<float>(cube.cells.size());
-  cube.least_power = std::max(6 * count, square(0.06F * count));
+  cube.min_power = std::max(kMinPowerOverNoise * count, square(kMinAmplitude * count));
   std::ranges::sort(cube.cells);
   cube.cells.erase(std::ranges::unique(cube.cells).begin(), cube.cells.end());
 
-  const std::vector<Summit> summits = on_either(
+  const std::vector<Summit> maxima = on_either(
       accelerator, [&](const Device& device) { return summits_on_device(device, cube); },
       [&] { return summits_on_cpu(cube); });
   std::vector<Scored<Vec3>> peaks;
-  peaks.reserve(summits.size());
-  for (const Summit& s : summits) {
+  peaks.reserve(maxima.size());
+  for (const Summit& s : maxima) {
     const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x),
                    top_of(s.y, edge, s.before_y, s.height, s.after_y),
                    top_of(s.z, edge, s.before_z, s.height, s.after_z)};
@@ -125,11 +128,11 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   for (const Vec3& p : used) {
     lines.points.push_back({single(p.x * per_bin), single(p.y * per_bin), single(p.z * per_bin)});
   }
-  const Outline outline(used);
+  const OriginPeak origin_peak(used);
   for (size_t i = 0; i < directions; ++i) {
     const Vec3 along =
-        half_sphere_direction(static_cast<double>(i), static_cast<double>(directions));
-    const double first = std::min(outline.shortest(along) / length_step + 1, 1e6);
+        hemisphere_direction(static_cast<double>(i), static_cast<double>(directions));
+    const double first = std::min(origin_peak.shortest(along) / length_step + 1, 1e6);
     lines.directions.push_back(
         {single(along.x), single(along.y), single(along.z), static_cast<int>(first)});
   }
@@ -142,13 +145,15 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
     peaks[i] = {Vec3{along.x, along.y, along.z} * (best[i].term * length_step), best[i].power};
   }
 
-  // One strong vector shines into many neighbouring directions.
+  // One strong vector shows in many neighbouring directions.
+  constexpr double kPeakWidth = 0.7;  // in periods over the points
   sort_best_first(peaks);
   std::vector<Scored<Vec3>> distinct;
-  for (size_t i = 0; i < peaks.size() && distinct.size() < kMostPeaks; ++i) {
+  for (size_t i = 0; i < peaks.size() && distinct.size() < kMaxPeaks; ++i) {
     const Vec3& v = peaks[i].value;
     if (std::ranges::none_of(distinct, [&](const Scored<Vec3>& other) {
-          return std::min((v - other.value).length(), (v + other.value).length()) * reach < 0.7;
+          return std::min((v - other.value).length(), (v + other.value).length()) * reach <
+                 kPeakWidth;
         })) {
       distinct.push_back(peaks[i]);
     }

@@ -14,7 +14,7 @@ HK_STRUCT(Summit) {
   float height, before_x, after_x, before_y, after_y, before_z, after_z;
 };
 
-/// The power, which a beam centre that is off does not change.
+/// |F|^2 at a grid point. Unlike the real part, it does not change with a wrong beam centre.
 HK_FUNCTION float power_at(HK_GLOBAL const float* cube, CubeLayout layout, int x, int y, int z) {
   const int sign = x < 0 ? -1 : 1;
   const int row =
@@ -23,8 +23,8 @@ HK_FUNCTION float power_at(HK_GLOBAL const float* cube, CubeLayout layout, int x
   return term[0] * term[0] + term[1] * term[1];
 }
 
-/// Fills in a summit whose place is set, if it is one.
-HK_FUNCTION bool find_summit(HK_GLOBAL const float* cube, CubeLayout layout, Summit* s) {
+/// Whether the grid point s->x, y, z is a local maximum. If it is, this fills in the rest of s.
+HK_FUNCTION bool find_peak(HK_GLOBAL const float* cube, CubeLayout layout, Summit* s) {
   // This plane holds every peak twice, and rounding alone would rank the two.
   if (s->x == 0 && (s->z == 0 ? s->y : s->z) > layout.edge / 2) return false;
   s->height = power_at(cube, layout, s->x, s->y, s->z);
@@ -42,7 +42,7 @@ HK_FUNCTION bool find_summit(HK_GLOBAL const float* cube, CubeLayout layout, Sum
   return true;
 }
 
-/// In bins.
+/// A reciprocal point in units of the histogram's bins.
 HK_STRUCT(ScaledPoint) { float x, y, z; };
 /// A unit vector, and the first term of its spectrum that counts.
 HK_STRUCT(Direction) {

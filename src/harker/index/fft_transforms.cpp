@@ -24,10 +24,10 @@ std::vector<Summit> summits_on_cpu(const CubeProblem& problem) {
     for (int y = 0; y < edge; ++y) {
       const float* row = cube.row(y, z);
       for (int x = 0; x < edge / 2; ++x) {
-        if (row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1] <= problem.least_power) {
+        if (row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1] <= problem.min_power) {
           continue;
         }
-        if (Summit summit{x, y, z}; find_summit(values, layout, &summit)) found.push_back(summit);
+        if (Summit peak{x, y, z}; find_peak(values, layout, &peak)) found.push_back(peak);
       }
     }
   });
@@ -47,15 +47,15 @@ std::vector<Summit> summits_on_device(const Device& device, const CubeProblem& p
   fft.forward(cube.span());
   const auto search = [&](size_t capacity) -> size_t {
     queue.for_each({fft_search_program, "find_summits"}, size_t{1} * edge * edge * edge / 2, layout,
-                   problem.least_power, cube.span(), static_cast<uint32_t>(capacity),
+                   problem.min_power, cube.span(), static_cast<uint32_t>(capacity),
                    counter.zeros(queue, 1), found.resize(queue, capacity));
     return queue.download(counter.span())[0];
   };
   const size_t count = search(first_capacity);
   if (count > first_capacity) search(count);
-  std::vector<Summit> summits = queue.download(found.span().first(count));
-  std::ranges::sort(summits, {}, [](const Summit& s) { return std::tuple(s.z, s.y, s.x); });
-  return summits;
+  std::vector<Summit> peaks = queue.download(found.span().first(count));
+  std::ranges::sort(peaks, {}, [](const Summit& s) { return std::tuple(s.z, s.y, s.x); });
+  return peaks;
 }
 
 std::vector<Period> periods_on_cpu(const LineProblem& problem) {

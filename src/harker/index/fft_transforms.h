@@ -13,10 +13,10 @@ struct CubeProblem {
   int edge = 0;
   /// x + edge * (y + edge * z) of each cell that holds a point, none twice.
   std::vector<uint32_t> cells;
-  float least_power = 0;
+  float min_power = 0;
 };
 
-/// In the order of z, y and x.
+/// The peaks above min_power, sorted by z, y and x.
 std::vector<Summit> summits_on_cpu(const CubeProblem& problem);
 std::vector<Summit> summits_on_device(const Device& device, const CubeProblem& problem,
                                       size_t first_capacity = 4096);
@@ -27,7 +27,7 @@ struct LineProblem {
   std::vector<Direction> directions;
 };
 
-/// One for each direction.
+/// The strongest period along each direction.
 std::vector<Period> periods_on_cpu(const LineProblem& problem);
 std::vector<Period> periods_on_device(const Device& device, const LineProblem& problem);
 

@@ -17,7 +17,8 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastSpots = 20;
+// Fewer spots cannot support the nine parameters of a cell and its orientation.
+constexpr size_t kMinSweepSpots = 20;
 
 // Weak spots between the strong ones mean a larger cell; the search saw only the strong.
 void admit_superlattice(Sweep& sweep) {
@@ -30,7 +31,7 @@ void admit_superlattice(Sweep& sweep) {
   }
 }
 
-std::array<double, 3> settle(Sweep& sweep) {
+std::array<double, 3> index_and_refine(Sweep& sweep) {
   assign_indices(sweep.experiment, sweep.spots);
   RefineResult refined =
       refine(sweep.experiment, sweep.spots, {.scan_varying = false, .most_spots = 4000});
@@ -49,7 +50,8 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
                                "group {}. Run without --space-group to see what it can have.",
                                reduced.text(), group.name()));
   }
-  // Where the group can lie in several ways, only the intensities can say which.
+  // Where the group has several settings with different constraints, only the intensities can
+  // choose.
   const Cell ideal = reduced_laue_group(settings[0]).symmetrized(reduced);
   const bool in_doubt = std::ranges::any_of(settings, [&](const Setting& other) {
     const Cell rival = reduced_laue_group(other).symmetrized(reduced);
@@ -58,21 +60,22 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
   });
   if (in_doubt) return;
   result.sweep.change_basis(settings[0].change, group);
-  result.rmsd = settle(result.sweep);
+  result.rmsd = index_and_refine(result.sweep);
 }
 
-// None if a small cell's own spacings were taken for those of ice.
+// The unindexed spots on ice rings. It is 0 unless the unindexed fraction on the rings exceeds that
+// elsewhere by a fifth, since a small cell's own spacings may have been taken for those of ice.
 size_t count_ice(const Sweep& sweep) {
   const std::vector<Vec3> points = points_of(sweep.experiment, sweep.spots);
   const std::vector<Assignment> assigned = assign_spots(sweep.experiment, sweep.spots);
-  std::array<size_t, 2> strays{}, all{};
+  std::array<size_t, 2> unindexed{}, all{};
   for (size_t i = 0; i < points.size(); ++i) {
     const int side = ice_ring_at(points[i].length()) >= 0 ? 1 : 0;
     ++all[side];
-    strays[side] += static_cast<size_t>(assigned[i].miss > 0.15);
+    unindexed[side] += static_cast<size_t>(assigned[i].residual > kCloseFit);
   }
-  const size_t expected = all[1] * strays[0] / std::max<size_t>(all[0], 1);
-  return strays[1] > expected + all[1] / 5 ? strays[1] : 0;
+  const size_t expected = all[1] * unindexed[0] / std::max<size_t>(all[0], 1);
+  return unindexed[1] > expected + all[1] / 5 ? unindexed[1] : 0;
 }
 
 NoResult no_lattice(const std::string& finding) {
@@ -88,7 +91,7 @@ NoResult no_lattice(const std::string& finding) {
 }  // namespace
 
 IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
-  if (sweep.spots.size() < kLeastSpots) {
+  if (sweep.spots.size() < kMinSweepSpots) {
     throw no_lattice(
         fmt::format("Only {} spots were found, too few to index.", sweep.spots.size()));
   }
@@ -102,7 +105,7 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
   if (!sweep.wedges.empty() && !options.max_cell && !options.known.cell) {
     first_search.max_cell = 2 * finder.search().max_cell;
   }
-  Solution solution = finder.best(choice);
+  IndexingSolution solution = finder.best(choice);
   if (options.repairs) {
     solution =
         search_geometry(sweep.experiment, chosen.spots, options, choice, std::move(solution));
@@ -115,9 +118,9 @@ IndexResult index_sweep(Sweep sweep, const IndexOptions& options) {
   result.reason = solution.indexer == first ? choice.reason : first + " did less well";
   result.sweep.experiment = std::move(solution.experiment);
   if (!solution.is_known_cell) admit_superlattice(result.sweep);
-  result.rmsd = settle(result.sweep);
+  result.rmsd = index_and_refine(result.sweep);
   if (find_other_lattices(result.sweep, options, chosen.on_ice > 0)) {
-    result.rmsd = settle(result.sweep);
+    result.rmsd = index_and_refine(result.sweep);
   }
   const Cell reduced = result.sweep.experiment.indexed_crystal().cell();
   if (options.known.cell && options.known.matches(reduced).empty()) {

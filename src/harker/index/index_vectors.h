@@ -9,7 +9,7 @@
 namespace harker {
 
 struct VectorLattice {
-  /// In the setting of the given cell.
+  /// The basis, in the setting of the given cell.
   RealBasis basis;
   size_t indexed = 0;
   std::string indexer;
@@ -19,6 +19,6 @@ struct VectorLattice {
 /// group gives the cell's centring.
 std::vector<VectorLattice> index_vectors(std::vector<Vec3> points, const Cell& cell,
                                          const SpaceGroup& group, const IndexerChoice& choice,
-                                         size_t most_lattices);
+                                         size_t max_lattices);
 
 }  // namespace harker

@@ -10,7 +10,7 @@
 namespace harker {
 namespace {
 
-// Under this, the spots are a thin sheet, whose three-dimensional transform is all streaks.
+// With less rotation the points are a thin sheet, whose three-dimensional transform is all streaks.
 constexpr double kWideSweepDegrees = 10;
 
 class FftIndexer : public Indexer {

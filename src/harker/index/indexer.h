@@ -36,25 +36,25 @@ class Indexer {
                                          const LatticeSearch& search) const = 0;
 };
 
-/// What the factory goes by.
+/// What choose_indexers goes by.
 struct IndexerNeeds {
-  /// 0 for stills.
+  /// The sweep's total rotation, or 0 for stills.
   double rotation_degrees = 0;
-  /// The user's choice; one of indexer_names(), or "auto".
+  /// The user's choice: one of indexer_names(), or "auto".
   std::string name = "auto";
   Accelerator* accelerator = nullptr;
   bool knows_cell = false;
 };
 
 struct IndexerChoice {
-  /// To be tried in this order. Never empty.
+  /// The indexers in the order in which to try them; never empty.
   std::vector<std::unique_ptr<Indexer>> indexers;
   /// Why the first one is first.
   std::string reason;
 };
 
 std::vector<std::string> indexer_names();
-/// An InputError if the name is unknown, or its indexer needs a cell that is not known.
+/// Throws InputError if the name is unknown, or its indexer needs a cell that is not known.
 IndexerChoice choose_indexers(const IndexerNeeds& needs);
 
 }  // namespace harker

@@ -11,15 +11,16 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostSearchSpots = 8000;
-// The least score that counts as a lattice.
-constexpr double kBelievable = 0.17;
+constexpr size_t kMaxSearchSpots = 8000;
+// The lowest score that counts as a lattice: over three times that of random points.
+constexpr double kMinLatticeScore = 0.17;
 constexpr RefineOptions kQuickRefinement{.scan_varying = false, .most_spots = 2000};
 
-// Whether several rings each hold far more spots than shells as thick on both sides. A small cell's
-// spacings are few too, but seldom those of ice.
+// Whether two ice rings, one of them among the three innermost, hold far more spots than shells as
+// thick on both sides. A small cell's spacings are few too, but seldom those of ice.
 bool is_iced(const std::vector<Vec3>& points) {
-  constexpr double kAside = 0.008;
+  constexpr double kAside = 0.008;  // in 1/A, from a ring to those shells
+  constexpr double kMinRatio = 2, kMinExcess = 20;
   std::vector<std::array<double, 2>> counts(ice_rings().size());
   for (const Vec3& point : points) {
     const double s = point.length();
@@ -31,7 +32,9 @@ bool is_iced(const std::vector<Vec3>& points) {
       if (const int ring = ice_ring_at(beside); ring >= 0) counts[ring][1] += 0.5;
     }
   }
-  const auto is_crowded = [](const auto& count) { return count[0] > 2 * count[1] + 20; };
+  const auto is_crowded = [](const auto& count) {
+    return count[0] > kMinRatio * count[1] + kMinExcess;
+  };
   return std::ranges::count_if(counts, is_crowded) >= 2 &&
          std::ranges::any_of(std::span(counts).first(3), is_crowded);
 }
@@ -51,11 +54,14 @@ SearchSpots search_spots(const Sweep& sweep) {
   }
   search.on_ice = points.size() - chosen.size();
   const auto count = static_cast<double>(intensities.size());
-  const double kept = std::clamp(0.7 * count, std::min(count, 300.0), 1.0 * kMostSearchSpots);
-  const double least = quantile(intensities, 1 - kept / std::max(count, 1.0));
-  std::erase_if(chosen, [&](const auto& entry) { return entry.second->intensity < least; });
+  // The weakest spots include the noise, and are dropped where there are enough others.
+  constexpr double kStrongFraction = 0.7, kMinKept = 300;
+  const double kept =
+      std::clamp(kStrongFraction * count, std::min(count, kMinKept), 1.0 * kMaxSearchSpots);
+  const double min_intensity = quantile(intensities, 1 - kept / std::max(count, 1.0));
+  std::erase_if(chosen, [&](const auto& entry) { return entry.second->intensity < min_intensity; });
   std::ranges::sort(chosen);
-  for (const size_t i : spread_indices(chosen.size(), 2 * kMostSearchSpots)) {
+  for (const size_t i : spread_indices(chosen.size(), 2 * kMaxSearchSpots)) {
     search.spots.push_back(*chosen[i].second);
     search.spots.back().pixels = std::vector<SpotPixel>();
   }
@@ -81,9 +87,10 @@ std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<
   return sorted;
 }
 
-bool Solution::is_better_than(const Solution& other) const {
+bool IndexingSolution::is_better_than(const IndexingSolution& other) const {
+  // The known cell wins even with half the score, and a gain of under 2% is taken for noise.
   constexpr double kKnownCellBonus = 2, kMinGain = 1.02;
-  const auto merit = [](const Solution& s) {
+  const auto merit = [](const IndexingSolution& s) {
     return s.score * (s.is_known_cell ? kKnownCellBonus : 1) *
            size_handicap(s.experiment.crystal ? s.experiment.crystal->cell().volume() : 1);
   };
@@ -106,7 +113,7 @@ LatticeSearch LatticeFinder::search() const {
   return {options_.max_cell.value_or(LatticeSearch::for_cell(cell).max_cell), cell};
 }
 
-Solution LatticeFinder::best(const IndexerChoice& choice, bool is_thorough) {
+IndexingSolution LatticeFinder::best(const IndexerChoice& choice, bool is_thorough) {
   const LatticeSearch usual = search();
   const auto has_found = [&](double score) {
     return best_.score >= score && (best_.is_known_cell || !options_.known.cell);
@@ -128,29 +135,29 @@ void LatticeFinder::try_indexer(const Indexer& indexer, const LatticeSearch& sea
   std::vector<RealBasis> bases = indexer.propose(points_, search);
   std::ranges::stable_partition(bases, [&](const RealBasis& basis) { return is_known(basis); });
   for (size_t i = 0; i < std::min<size_t>(bases.size(), 3) && best_.score < kFlawless; ++i) {
-    Solution solution = develop(bases[i]);
+    IndexingSolution solution = refine_solution(bases[i]);
     solution.indexer = indexer.name();
     if (solution.is_better_than(best_)) best_ = std::move(solution);
   }
 }
 
-Solution LatticeFinder::develop(const RealBasis& basis) {
+IndexingSolution LatticeFinder::refine_solution(const RealBasis& basis) {
   try {
-    Solution solution = grow(basis);
-    // With few spots, nine free parameters explain some by chance.
-    return solution.score >= kBelievable + 10 / static_cast<double>(spots_.size()) ? solution
-                                                                                   : Solution();
+    IndexingSolution solution = grow(basis);
+    constexpr double kSpotsByChance = 10;  // nine free parameters can fit about as many
+    const double needed = kMinLatticeScore + kSpotsByChance / static_cast<double>(spots_.size());
+    return solution.score >= needed ? solution : IndexingSolution();
   } catch (const NoResult&) {
     return {};  // too few spots lie on it to refine it
   }
 }
 
-Solution LatticeFinder::grow(const RealBasis& basis) {
+IndexingSolution LatticeFinder::grow(const RealBasis& basis) {
   Experiment experiment = start_;
   experiment.crystal = Crystal{basis.inverse()};
   std::vector<Vec3> points = points_;
-  for (const double share : {0.3, 0.6, 1.0, 1.0}) {
-    const auto wanted = static_cast<size_t>(share * static_cast<double>(points.size()));
+  for (const double fraction : {0.3, 0.6, 1.0, 1.0}) {
+    const auto wanted = static_cast<size_t>(fraction * static_cast<double>(points.size()));
     const auto inner =
         std::span(points).first(std::min(std::max<size_t>(wanted, 100), points.size()));
     const RealBasis current = experiment.indexed_crystal().basis.inverse();
@@ -163,14 +170,16 @@ Solution LatticeFinder::grow(const RealBasis& basis) {
     ReciprocalBasis& found = experiment.indexed_crystal().basis;
     if (!Cell::of(found).is_valid()) return {};
     RealBasis real = reduced_basis(found.inverse());
-    if (share == 1 && !is_known(real)) real = smaller_cell(real, points).value_or(real);
+    if (fraction == 1 && !is_known(real)) real = smaller_cell(real, points).value_or(real);
     found = real.inverse();
   }
   const RealBasis real = experiment.indexed_crystal().basis.inverse();
-  // Two right axes and a false one still put many spots near lattice points.
-  std::array<double, 3> waves{};
-  for (int i = 0; i < 3; ++i) waves[i] = std::abs(mean_wave(real.rows[i], points));
-  if (std::ranges::min(waves) < 0.35 * std::ranges::max(waves)) return {};
+  // Two right axes and a false one still put many spots near lattice points, but the false axis
+  // then has a far lower Fourier amplitude.
+  constexpr double kMinAmplitudeRatio = 0.35;
+  std::array<double, 3> amplitudes{};
+  for (int i = 0; i < 3; ++i) amplitudes[i] = std::abs(fourier_coefficient(real.rows[i], points));
+  if (std::ranges::min(amplitudes) < kMinAmplitudeRatio * std::ranges::max(amplitudes)) return {};
   return {experiment, lattice_score(real, points), evidence_for(real, points), is_known(real)};
 }
 

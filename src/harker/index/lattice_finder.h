@@ -1,4 +1,4 @@
-// The best lattice for a sweep's spots, under one geometry.
+// Finds the best lattice for a sweep's spots, from one starting geometry.
 #pragma once
 
 #include "harker/index/index.h"
@@ -6,46 +6,47 @@
 
 namespace harker {
 
-/// Lattice scores: one that ends the search for more bases, and one that no other will beat.
+/// With a lattice_score of kConvincing no further indexer is tried, and with kFlawless no further
+/// basis, since none could do clearly better.
 inline constexpr double kConvincing = 0.6, kFlawless = 0.85;
 
 struct SearchSpots {
-  /// From all resolutions, without their pixels, and without the weakest, among which is noise.
+  /// Spots from all resolutions, without their pixels. The weakest, which include noise, are gone.
   std::vector<Spot> spots;
-  /// If spots crowd on the rings of ice, all those there are left out.
+  /// The number that were left out because spots crowd on the ice rings.
   size_t on_ice = 0;
 };
 SearchSpots search_spots(const Sweep& sweep);
 
 std::vector<Vec3> points_of(const Experiment& experiment, const std::vector<Spot>& spots);
-/// From the inside outwards.
+/// Sorts the spots from low resolution to high.
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots);
 
-struct Solution {
-  /// Refined, and with a crystal unless the score is 0.
+struct IndexingSolution {
+  /// The refined experiment, which has a crystal unless the score is 0.
   Experiment experiment;
-  /// See lattice_score and evidence_for.
+  /// The results of lattice_score and evidence_for.
   double score = 0, evidence = 0;
   bool is_known_cell = false;
   std::string indexer;
 
   /// Whether this beats another by enough to replace it; between equals the earlier one stays.
-  bool is_better_than(const Solution& other) const;
+  bool is_better_than(const IndexingSolution& other) const;
 };
 
 class LatticeFinder {
  public:
   LatticeFinder(Experiment start, const std::vector<Spot>& spots, const IndexOptions& options);
 
-  /// Unless it is thorough, it trusts its estimate of the longest edge.
-  Solution best(const IndexerChoice& choice, bool is_thorough = true);
-  /// Refines the geometry from the inner spots outwards, so that a rough header misleads no index.
+  /// Tries the indexers in turn. A thorough search also tries other values of the longest edge.
+  IndexingSolution best(const IndexerChoice& choice, bool is_thorough = true);
+  /// Indexes and refines from low resolution outwards, so that a rough header misindexes no spot.
   /// The score is 0 if no believable lattice comes of it.
-  Solution develop(const RealBasis& basis);
+  IndexingSolution refine_solution(const RealBasis& basis);
 
   LatticeSearch search() const;
   const Scan& scan() const { return start_.scan; }
-  /// Sorted by length.
+  /// The points, and so the spots, are sorted by resolution.
   const std::vector<Vec3>& points() const { return points_; }
   const std::vector<Spot>& spots() const { return spots_; }
 
@@ -54,13 +55,13 @@ class LatticeFinder {
     return !options_.known.matches(Cell::of(basis)).empty();
   }
   void try_indexer(const Indexer& indexer, const LatticeSearch& search);
-  Solution grow(const RealBasis& basis);
+  IndexingSolution grow(const RealBasis& basis);
 
   Experiment start_;
   const IndexOptions& options_;
   std::vector<Spot> spots_;
   std::vector<Vec3> points_;
-  Solution best_;
+  IndexingSolution best_;
 };
 
 }  // namespace harker

@@ -4,23 +4,24 @@
 #include <vector>
 
 #include "harker/core/parallel.h"
-
 #include "harker/crystal/lattice.h"
 #include "harker/index/evidence.h"
 
 namespace harker {
 namespace {
 
-constexpr std::array kPolishShares{0.3, 0.5, 0.75, 1.0, 1.0};
+// Each pass of refinement takes this fraction of the points, from the inside.
+constexpr std::array kRefinedFractions{0.3, 0.5, 0.75, 1.0, 1.0};
 
-std::span<const Vec3> inner(std::span<const Vec3> points, double share) {
-  const auto count = static_cast<size_t>(share * static_cast<double>(points.size()));
+std::span<const Vec3> inner(std::span<const Vec3> points, double fraction) {
+  const auto count = static_cast<size_t>(fraction * static_cast<double>(points.size()));
   return points.first(std::min(points.size(), std::max<size_t>(count, 40)));
 }
 
-// The inverse of a scatter matrix, with a little added so that flat data leave a vector alone.
-Mat3 damped_inverse(const Mat3& scatter) {
-  return (scatter + Mat3::identity() * (1e-4 * scatter.dot(Mat3::identity()) + 1e-30)).inverse();
+// The inverse of a normal matrix, damped so that coplanar points leave the third direction alone.
+Mat3 damped_inverse(const Mat3& normal_matrix) {
+  return (normal_matrix + Mat3::identity() * (1e-4 * normal_matrix.dot(Mat3::identity()) + 1e-30))
+      .inverse();
 }
 
 // One vector for each condition n.h = 0 (mod m) with m prime; its first non-zero element is 1.
@@ -33,7 +34,7 @@ std::vector<Miller> conditions(int modulus) {
   return all;
 }
 
-// Whole-number rows that generate the integers together with n / modulus.
+// A basis of the lattice that the integers generate together with n / modulus.
 Matrix<Indices, Indices> with_fraction(const Miller& n, int modulus) {
   auto rows = Matrix<Indices, Indices>::identity();
   rows.rows[n.h != 0 ? 0 : (n.k != 0 ? 1 : 2)] = n.real() / modulus;
@@ -54,8 +55,8 @@ double lattice_score(const RealBasis& basis, std::span<const Vec3> points) {
   for (const Vec3& point : points) {
     const FractionalIndex fractional = basis * point;
     const Miller hkl = Miller::nearest(fractional);
-    const double nearness = 1 - (fractional - hkl.real()).length_squared() / square(kReach);
-    if (!hkl.is_origin()) sum += square(std::max(nearness, 0.0));
+    const double closeness = 1 - (fractional - hkl.real()).length_squared() / square(kReach);
+    if (!hkl.is_origin()) sum += square(std::max(closeness, 0.0));
   }
   return sum / static_cast<double>(points.size());
 }
@@ -70,7 +71,7 @@ double evidence_for(const RealBasis& basis, std::span<const Vec3> points) {
   return lattice_evidence(std::move(chances), points.size());
 }
 
-std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points) {
+std::complex<double> fourier_coefficient(const Vec3& vector, std::span<const Vec3> points) {
   std::complex<double> sum;
   for (const Vec3& point : points) {
     const double along = vector.dot(point);
@@ -80,46 +81,48 @@ std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points)
 }
 
 Vec3 lattice_origin(const RealBasis& basis, std::span<const Vec3> points) {
-  const auto phase = [&](int i) { return std::arg(mean_wave(basis.rows[i], points)) / (2 * kPi); };
+  const auto phase = [&](int i) {
+    return std::arg(fourier_coefficient(basis.rows[i], points)) / (2 * kPi);
+  };
   return basis.inverse() * FractionalIndex{phase(0), phase(1), phase(2)};
 }
 
-Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points) {
-  for (const double share : kPolishShares) {
-    const auto used = inner(points, share);
-    const double offset = std::arg(mean_wave(vector, used)) / (2 * kPi);
-    Mat3 scatter;
-    Vec3 pull, centre;
-    double total = 1e-9, total_miss = 0;
+Vec3 refine_vector(Vec3 vector, std::span<const Vec3> points) {
+  for (const double fraction : kRefinedFractions) {
+    const auto used = inner(points, fraction);
+    const double offset = std::arg(fourier_coefficient(vector, used)) / (2 * kPi);
+    Mat3 normal_matrix;
+    Vec3 right_side, centre;
+    double total = 1e-9, total_residual = 0;
     for (const Vec3& point : used) {
       const double along = vector.dot(point) - offset;
-      const double miss = std::rint(along) - along;
-      const double weight = std::max(1 - square(miss / 0.3), 0.0);
-      scatter = scatter + outer(point * weight, point);
-      pull += point * (weight * miss);
+      const double residual = std::rint(along) - along;
+      const double weight = std::max(1 - square(residual / kIndexTolerance), 0.0);
+      normal_matrix = normal_matrix + outer(point * weight, point);
+      right_side += point * (weight * residual);
       centre += point * weight;
       total += weight;
-      total_miss += weight * miss;
+      total_residual += weight * residual;
     }
-    // About the points' centre, since the offset is free.
-    vector += damped_inverse(scatter - outer(centre / total, centre)) *
-              (pull - centre * (total_miss / total));
+    // The fit is about the points' centroid, which eliminates the free offset.
+    vector += damped_inverse(normal_matrix - outer(centre / total, centre)) *
+              (right_side - centre * (total_residual / total));
   }
   return vector;
 }
 
-RealBasis polish_basis(RealBasis basis, std::span<const Vec3> points) {
-  for (const double share : kPolishShares) {
-    Mat3 scatter;
-    RealBasis pull;
-    for (const Vec3& point : inner(points, share)) {
+RealBasis refine_basis(RealBasis basis, std::span<const Vec3> points) {
+  for (const double fraction : kRefinedFractions) {
+    Mat3 normal_matrix;
+    RealBasis right_side;
+    for (const Vec3& point : inner(points, fraction)) {
       const FractionalIndex fractional = basis * point;
-      const FractionalIndex miss = Miller::nearest(fractional).real() - fractional;
-      const double weight = std::max(1 - miss.length_squared() / square(kIndexTolerance), 0.0);
-      scatter = scatter + outer(point * weight, point);
-      pull = pull + outer(miss * weight, point);
+      const FractionalIndex residual = Miller::nearest(fractional).real() - fractional;
+      const double weight = std::max(1 - residual.length_squared() / square(kIndexTolerance), 0.0);
+      normal_matrix = normal_matrix + outer(point * weight, point);
+      right_side = right_side + outer(residual * weight, point);
     }
-    basis = basis + pull * damped_inverse(scatter);
+    basis = basis + right_side * damped_inverse(normal_matrix);
   }
   return basis;
 }
@@ -139,10 +142,13 @@ bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance) {
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points) {
   std::vector<Miller> indices;
   for (const Vec3& point : points) {
-    if (const Miller hkl = index_of(basis, point, 0.2); !hkl.is_origin()) indices.push_back(hkl);
+    if (const Miller hkl = index_of(basis, point, kStrictTolerance); !hkl.is_origin())
+      indices.push_back(hkl);
   }
-  if (indices.size() < 15) return std::nullopt;
-  // Stray points land within 0.2 of any lattice 3% of the time.
+  constexpr size_t kMinIndexed = 15;  // fewer may obey one of the many conditions by chance
+  if (indices.size() < kMinIndexed) return std::nullopt;
+  // A condition may be broken by 2% of the indexed points, and by the random ones among them, which
+  // are taken to be 5% of the unindexed.
   const size_t allowed = (2 * indices.size() + 5 * (points.size() - indices.size())) / 100;
   const auto is_obeyed = [&](const Miller& n, int modulus) {
     size_t breaking = 0;
@@ -151,7 +157,7 @@ std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Ve
     });
   };
   for (const int modulus : {2, 3, 5, 7, 11, 13}) {
-    // Among many strays, one point in seven obeys any condition.
+    // With so many exceptions allowed, one of the many conditions of a high modulus would pass.
     if (modulus > 5 && 3 * allowed > indices.size()) break;
     for (const Miller& n : conditions(modulus)) {
       if (is_obeyed(n, modulus)) return reduced_basis(with_fraction(n, modulus) * basis);
@@ -161,23 +167,29 @@ std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Ve
 }
 
 std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec3> points) {
-  std::vector<Vec3> strays;
+  std::vector<Vec3> unindexed;
   for (const Vec3& point : points) {
-    if (index_of(basis, point).is_origin()) strays.push_back(point);
+    if (index_of(basis, point).is_origin()) unindexed.push_back(point);
   }
+  // The larger cell must index more of the unindexed points than chance would, by a fraction of
+  // those that are indexed already and by a fixed number.
+  constexpr double kByChance = 0.15, kMinFraction = 0.05, kMinGained = 8;
   std::optional<RealBasis> best;
-  double most = std::max(0.05 * static_cast<double>(points.size() - strays.size()), 8.0);
+  double best_gain =
+      std::max(kMinFraction * static_cast<double>(points.size() - unindexed.size()), kMinGained);
   for (const int modulus : {2, 3}) {
     for (const Miller& n : conditions(modulus)) {
       const RealBasis larger =
           reduced_basis((basis.inverse() * with_fraction(n, modulus).transposed()).inverse());
-      const auto caught = std::ranges::count_if(
-          strays, [&](const Vec3& point) { return !index_of(larger, point, 0.2).is_origin(); });
+      const auto caught = std::ranges::count_if(unindexed, [&](const Vec3& point) {
+        return !index_of(larger, point, kStrictTolerance).is_origin();
+      });
       const double beyond_chance =
-          static_cast<double>(caught) - 0.15 * static_cast<double>(strays.size());
+          static_cast<double>(caught) - kByChance * static_cast<double>(unindexed.size());
       // Spots that only just miss the present lattice gain too, but then the rest fit worse.
-      if (beyond_chance > most && lattice_score(larger, points) > lattice_score(basis, points)) {
-        most = beyond_chance;
+      if (beyond_chance > best_gain &&
+          lattice_score(larger, points) > lattice_score(basis, points)) {
+        best_gain = beyond_chance;
         best = larger;
       }
     }
@@ -188,18 +200,20 @@ std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec
 double estimate_max_cell(std::span<const Vec3> points) {
   // The inner points are the most complete, and so the likeliest to have their true neighbours.
   const auto near = points.first(std::min<size_t>(points.size(), 2000));
-  // A spot split in two, or seen again from the other side, is one point.
-  const double same_point = 5e-4;
+  // A spot that is split, or seen again at its second passage, is one point: within this many 1/A,
+  // or this fraction of its length.
+  constexpr double kSamePoint = 5e-4, kSamePointFraction = 0.006;
   const auto spacings = ordered_collect<double>(near.size(), 64, [&](auto& found, size_t i) {
-    const double floor = square(std::max(same_point, 0.006 * near[i].length()));
-    double least = 1e9;
+    const double floor = square(std::max(kSamePoint, kSamePointFraction * near[i].length()));
+    double nearest = 1e9;
     for (const Vec3& other : near) {
       const double distance = (other - near[i]).length_squared();
-      if (distance > floor) least = std::min(least, distance);
+      if (distance > floor) nearest = std::min(nearest, distance);
     }
-    found.push_back(1 / std::sqrt(least));
+    found.push_back(1 / std::sqrt(nearest));
   });
-  // A lattice's spacings pile up at a few values; those of noise and split spots are spread thin.
+  // A lattice's nearest-neighbour spacings pile up at a few values, and those of noise are spread
+  // thin. The longest spacing is taken whose bin holds a quarter as many as the fullest.
   constexpr double kBinRatio = 1.1;
   std::array<int, 100> counts{};
   for (const double spacing : spacings) {

@@ -9,39 +9,44 @@
 
 namespace harker {
 
-/// A point is indexed if its fractional indices are within this distance of whole numbers.
+/// A point is indexed if its fractional indices are within this distance of whole numbers. Of
+/// random points, 4 pi r^3 / 3 = 11% are.
 inline constexpr double kIndexTolerance = 0.3;
+/// Tighter limits, for tests that chance must not pass: they admit 3% and 1.4% of random points.
+inline constexpr double kStrictTolerance = 0.2, kCloseFit = 0.15;
 
-/// The origin if the point is not indexed.
+/// A point's Miller indices, or 0 0 0 if it is not indexed.
 Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance = kIndexTolerance);
 
-/// The share of the points on the lattice, each counting less the further off it is. Random points
-/// score 0.05.
+/// The mean of (1 - (r / 0.38)^2)^2 over the points, where r is the index residual and larger ones
+/// count as 0. A perfect lattice scores 1, and random points 0.05.
 double lattice_score(const RealBasis& basis, std::span<const Vec3> points);
 
-/// How unlikely it is that strays would lie as near to the lattice (see lattice_evidence). Unlike
-/// the score, it goes on growing as the fit gets closer.
+/// The lattice_evidence of the points. Unlike the score, it goes on growing as the fit gets closer.
 double evidence_for(const RealBasis& basis, std::span<const Vec3> points);
 
-/// A larger cell holds more points by chance, and a multiple of the true cell holds all of them. A
-/// score times this says which of two lattices is the likelier: doubling must gain 9%.
+/// A larger cell indexes more points by chance, and a multiple of the true cell indexes all of
+/// them. Scores are multiplied by this before they are compared, so a doubled cell must gain 9%.
 inline double size_handicap(double volume) { return std::pow(volume, -0.12); }
 
-/// The mean of exp(2 pi i vector . point): its size says how well the points lie on the vector's
-/// planes, and its phase how far those miss the origin.
-std::complex<double> mean_wave(const Vec3& vector, std::span<const Vec3> points);
+/// The Fourier coefficient <exp(2 pi i vector . point)>. Its amplitude says how well the points lie
+/// on the vector's planes, and its phase how far those planes are from the origin.
+std::complex<double> fourier_coefficient(const Vec3& vector, std::span<const Vec3> points);
 
-/// Where the origin of a reduced lattice lies. A beam centre that is off moves it from zero.
+/// The reciprocal vector by which a wrong beam centre has moved a reduced lattice's origin.
 Vec3 lattice_origin(const RealBasis& basis, std::span<const Vec3> points);
 
-/// Least squares on the points that lie near the vector's planes, from the inner points outwards.
-Vec3 polish_vector(Vec3 vector, std::span<const Vec3> points);
-RealBasis polish_basis(RealBasis basis, std::span<const Vec3> points);
+/// These refine a vector or a basis on the points near its planes, from low resolution outwards.
+/// The problem is linear, so each pass is one weighted 3 x 3 solve and needs no Gauss-Newton
+/// driver.
+Vec3 refine_vector(Vec3 vector, std::span<const Vec3> points);
+RealBasis refine_basis(RealBasis basis, std::span<const Vec3> points);
 
-/// Reduced and right-handed.
+/// The reduced, right-handed basis of the same lattice.
 RealBasis reduced_basis(const RealBasis& basis);
 
-/// Whether each edge of one is a whole sum of the other's, to within this fraction of an edge.
+/// Whether the matrix between two bases is unimodular, with each row within `tolerance` of
+/// integers.
 bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance = 0.03);
 
 /// A smaller cell, if the indexed points obey a centring condition in this one.

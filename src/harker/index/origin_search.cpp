@@ -13,40 +13,44 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostSpots = 300, kMostShifts = 3, kMostOrigins = 60;
-// A quarter-cell's worth of steps leaves a peak at most this much too low.
-constexpr double kLeastShareOfBest = 0.7;
+constexpr size_t kMaxOriginSpots = 300, kMaxShifts = 3, kMaxOrigins = 60;
+// A step of the grid moves an index by up to this much, and a spot counts up to this residual.
+constexpr double kIndexStep = 0.2, kShiftCutoff = 0.4;
+// The grid can miss the top of a peak, so peaks down to this fraction of the best are kept.
+constexpr double kMinFractionOfBest = 0.7;
 
 // A spot's fractional indices, and how they change for each pixel that the beam centre moves.
-struct Mover {
+struct LinearisedSpot {
   FractionalIndex at, by_x, by_y;
 };
 
-std::vector<Mover> movers_of(const Experiment& experiment, const RealBasis& basis,
-                             std::span<const Spot> spots) {
+std::vector<LinearisedSpot> linearise_spots(const Experiment& experiment, const RealBasis& basis,
+                                            std::span<const Spot> spots) {
   std::array<Experiment, 2> moved{experiment, experiment};
   moved[0].shift_beam_centre({1, 0});
   moved[1].shift_beam_centre({0, 1});
-  std::vector<Mover> movers;
-  for (const size_t i : spread_indices(std::min(spots.size(), 4 * kMostSpots), kMostSpots)) {
+  std::vector<LinearisedSpot> linearised;
+  for (const size_t i :
+       spread_indices(std::min(spots.size(), 4 * kMaxOriginSpots), kMaxOriginSpots)) {
     const auto indices = [&](const Experiment& e) { return basis * reciprocal_point(e, spots[i]); };
     const FractionalIndex at = indices(experiment);
-    movers.push_back({at, indices(moved[0]) - at, indices(moved[1]) - at});
+    linearised.push_back({at, indices(moved[0]) - at, indices(moved[1]) - at});
   }
-  return movers;
+  return linearised;
 }
 
-double score_at(const std::vector<Mover>& movers, const Pixels& shift) {
+double score_at(const std::vector<LinearisedSpot>& linearised, const Pixels& shift) {
   double sum = 0;
-  for (const Mover& mover : movers) {
-    const FractionalIndex at = mover.at + mover.by_x * shift.x + mover.by_y * shift.y;
-    sum += square(std::max(1 - index_residual(at).length_squared() / square(0.4), 0.0));
+  for (const LinearisedSpot& spot : linearised) {
+    const FractionalIndex at = spot.at + spot.by_x * shift.x + spot.by_y * shift.y;
+    sum += square(std::max(1 - index_residual(at).length_squared() / square(kShiftCutoff), 0.0));
   }
   return sum;
 }
 
-double friedel_agreement(const Experiment& experiment, const std::vector<Spot>& spots) {
-  constexpr size_t kShell = 40;
+// Fisher's z of the Friedel mates' correlation in ln(1 + I), over its sigma of 1 / sqrt(n - 3).
+double friedel_z(const Experiment& experiment, const std::vector<Spot>& spots) {
+  constexpr size_t kShell = 40, kMinMates = 10;
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   std::map<Miller, double> normalised;
   for (size_t first = 0; first < spots.size(); first += kShell) {
@@ -64,12 +68,14 @@ double friedel_agreement(const Experiment& experiment, const std::vector<Spot>& 
       mates.add(value, mate->second);
     }
   }
-  if (mates.count() < 10 || std::isnan(mates.value())) return 0;
+  if (mates.count() < kMinMates || std::isnan(mates.value())) return 0;
   return std::atanh(std::clamp(mates.value(), -0.99, 0.99)) * std::sqrt(mates.count() - 3);
 }
 
-// The origin first, with the shift of the centre to each.
+// The lattice points that could pass for the origin, each with the shift of the beam centre onto
+// it. The origin itself comes first.
 std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experiment) {
+  constexpr double kMaxDeviation = 0.7;  // of the smallest spacing: beyond it, spots do not index
   const Scan& scan = experiment.scan;
   const Panel& panel = experiment.detector.panels.front();
   const Cell cell = experiment.indexed_crystal().cell();
@@ -81,26 +87,26 @@ std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experim
   const double spacing = 1 / std::max({cell.a, cell.b, cell.c});
   const ReciprocalBasis basis =
       experiment.goniometer.at(scan.start + scan.span() / 2) * experiment.indexed_crystal().basis;
-  const int most = std::min(static_cast<int>(reach / spacing), 15), side = 2 * most + 1;
+  const int limit = std::min(static_cast<int>(reach / spacing), 15), side = 2 * limit + 1;
   std::vector<std::tuple<double, Miller, Pixels>> found;
   for (int n = 0; n < side * side * side; ++n) {
-    const Miller step{n % side - most, n / side % side - most, n / (side * side) - most};
+    const Miller step{n % side - limit, n / side % side - limit, n / (side * side) - limit};
     const Vec3 g = basis * step.real();
-    // How far it strays from a fixed shift in the detector's plane.
-    const double stray =
+    // Over the scan, the point deviates by this much from a fixed shift in the detector's plane.
+    const double deviation =
         std::abs(g.dot(s0.unit())) + g.cross(experiment.goniometer.axis).length() * scan.span() / 4;
     const auto at = panel.impact(s0 + g);
-    if (g.length() > reach || stray > 0.7 * spacing || !at) continue;
+    if (g.length() > reach || deviation > kMaxDeviation * spacing || !at) continue;
     found.emplace_back(
-        stray, step,
+        deviation, step,
         Pixels{(at->x - centre->x) / panel.pixel_size.x, (at->y - centre->y) / panel.pixel_size.y});
   }
   std::ranges::stable_sort(found, {}, [](const auto& entry) {
     return std::pair(!std::get<Miller>(entry).is_origin(), std::get<double>(entry));
   });
   std::vector<std::pair<Miller, Pixels>> steps;
-  for (const auto& [stray, step, shift] : found) {
-    if (steps.size() < kMostOrigins) steps.emplace_back(step, shift);
+  for (const auto& [deviation, step, shift] : found) {
+    if (steps.size() < kMaxOrigins) steps.emplace_back(step, shift);
   }
   return steps;
 }
@@ -113,13 +119,13 @@ double beam_search_radius(const Experiment& experiment) {
 
 std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealBasis& basis,
                                        std::span<const Spot> spots) {
-  const std::vector<Mover> movers = movers_of(experiment, basis, spots);
-  double speed = 1e-3;
-  for (const Mover& mover : movers) {
-    speed = std::max({speed, mover.by_x.length(), mover.by_y.length()});
+  const std::vector<LinearisedSpot> linearised = linearise_spots(experiment, basis, spots);
+  double index_per_pixel = 1e-3;
+  for (const LinearisedSpot& spot : linearised) {
+    index_per_pixel = std::max({index_per_pixel, spot.by_x.length(), spot.by_y.length()});
   }
   const double radius = beam_search_radius(experiment);
-  const int reach = static_cast<int>(std::clamp(radius * speed / 0.2, 10.0, 80.0)),
+  const int reach = static_cast<int>(std::clamp(radius * index_per_pixel / kIndexStep, 10.0, 80.0)),
             side = 2 * reach + 1;
   const auto shift_of = [&](int x, int y) {
     return Pixels{radius * (x - reach) / reach, radius * (y - reach) / reach};
@@ -127,7 +133,7 @@ std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealB
   std::vector<std::vector<double>> scores(side, std::vector<double>(side));
   parallel_for(side, [&](size_t y) {
     for (int x = 0; x < side; ++x) {
-      scores[y][x] = score_at(movers, shift_of(x, static_cast<int>(y)));
+      scores[y][x] = score_at(linearised, shift_of(x, static_cast<int>(y)));
     }
   });
 
@@ -144,7 +150,7 @@ std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealB
   sort_best_first(peaks);
   std::vector<Pixels> shifts;
   for (const auto& [shift, score] : peaks) {
-    if (shifts.size() < kMostShifts && score > kLeastShareOfBest * peaks[0].score) {
+    if (shifts.size() < kMaxShifts && score > kMinFractionOfBest * peaks[0].score) {
       shifts.push_back(shift);
     }
   }
@@ -155,7 +161,8 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
   const std::vector<std::pair<Miller, Pixels>> steps = steps_near_beam(experiment);
   if (steps.size() < 2) return {};
   std::vector<Spot> sample;
-  for (const size_t i : spread_indices(spots.size(), 2 * kMostSpots)) sample.push_back(spots[i]);
+  for (const size_t i : spread_indices(spots.size(), 2 * kMaxOriginSpots))
+    sample.push_back(spots[i]);
   assign_indices(experiment, sample);
   std::vector<Origin> origins(steps.size(), {experiment, 1});
   parallel_for(steps.size(), [&](size_t n) {
@@ -173,7 +180,7 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
     }
     origins[n].evidence +=
         evidence_for(moved.indexed_crystal().basis.inverse(), points_of(moved, own));
-    origins[n].symmetry = friedel_agreement(
+    origins[n].friedel_z = friedel_z(
         moved, {spots.begin(), spots.begin() + std::min<ptrdiff_t>(std::ssize(spots), 2000)});
   });
   return origins;

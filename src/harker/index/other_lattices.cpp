@@ -13,15 +13,16 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastSpots = 15, kMostSpots = 4000;
-// Of all the spots. A lattice with fewer does no harm, and the search for it would only take time.
-constexpr double kLeastShare = 0.02;
-// Each edge of a lattice this near another's is that one again: its tails, or its drift.
+constexpr size_t kMinLeftOver = 15, kMaxLeftOver = 4000;
+// A lattice with a smaller fraction of the spots does no harm, and the search would only take time.
+constexpr double kMinLatticeFraction = 0.02;
+// A lattice whose edges are this near another's is that one again: its spots' tails, or its drift.
 constexpr double kSameLattice = 0.02;
+// Cells of one crystal form in one sweep differ by less than this (Cell::distance_to).
 constexpr double kLikeCell = 0.025;
 // A spot whose box takes up more of the reciprocal cell covers a lattice point by chance.
 constexpr double kLargestCover = 0.3;
-// On a long scan, one crystal may slip or swell by this much.
+// Over a scan of kLongScan or more, one crystal may slip or swell by kNearLattice of an edge.
 constexpr double kNearLattice = 0.15, kLongScan = radians(10);
 
 std::vector<Spot> without_pixels(const std::vector<Spot>& spots) {
@@ -54,24 +55,25 @@ bool covers_lattice_point(const Experiment& experiment, const Spot& spot) {
   return cover < kLargestCover;
 }
 
-// A tenth of any spots fall within the tolerance of a lattice, so only those that fit are taken.
+// The spots that no lattice explains. A tenth of any spots fall within kIndexTolerance of a
+// lattice, so a spot is explained only up to four times the first lattice's median residual.
 std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot>& spots,
                             bool skips_ice) {
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
-  std::vector<double> misses;
+  std::vector<double> residuals;
   for (const Assignment& a : assigned) {
-    if (a.lattice == 0) misses.push_back(a.miss);
+    if (a.lattice == 0) residuals.push_back(a.residual);
   }
-  const double fitting = std::clamp(4 * median(misses), 0.15, kIndexTolerance);
+  const double tolerance = std::clamp(4 * median(residuals), kCloseFit, kIndexTolerance);
   std::vector<Spot> rest;
   for (size_t i = 0; i < spots.size(); ++i) {
     const Spot& spot = spots[i];
-    if (assigned[i].miss < fitting) continue;
+    if (assigned[i].residual < tolerance) continue;
     if (skips_ice && ice_ring_at(reciprocal_point(experiment, spot).length()) >= 0) continue;
     if (!covers_lattice_point(experiment, spot)) rest.push_back(spot);
   }
   std::ranges::stable_sort(rest, std::greater(), &Spot::intensity);
-  rest.resize(std::min(rest.size(), kMostSpots));
+  rest.resize(std::min(rest.size(), kMaxLeftOver));
   return by_resolution(experiment, rest);
 }
 
@@ -96,11 +98,13 @@ class NextLattice {
 
  private:
   void try_indexer(const IndexerNeeds& needs) {
+    // Nine free parameters would bend fewer than kMinToRefine spots onto any lattice.
+    constexpr size_t kMaxTried = 4, kMinToRefine = 200, kMinForOtherCell = 100;
     const IndexerChoice choice = choose_indexers(needs);
     const LatticeSearch search = LatticeSearch::for_cell(cell_);
     std::vector<RealBasis> tried;
     for (const RealBasis& rough : choice.indexers.front()->propose(points_, search)) {
-      if (tried.size() == 4) break;
+      if (tried.size() == kMaxTried) break;
       if (std::ranges::any_of(
               tried, [&](const RealBasis& other) { return is_same_lattice(rough, other); })) {
         continue;
@@ -108,22 +112,23 @@ class NextLattice {
       tried.push_back(rough);
 
       RealBasis basis = rough;
-      // Nine free parameters would bend a few spots onto any lattice.
-      if (points_.size() > 200) basis = polish_basis(basis, points_);
+      if (points_.size() > kMinToRefine) basis = refine_basis(basis, points_);
       const bool is_alike = is_like(Cell::of(basis), cell_);
-      // Another cell has been chosen from far more, and may owe much to the tails of the first.
-      if (!is_alike && (points_.size() < 100 || lattice_score(basis, points_) < kConvincing)) {
+      // A different cell is the best of far more candidates, and may owe much to the first
+      // lattice's tails, so it must index most of many spots.
+      if (!is_alike &&
+          (points_.size() < kMinForOtherCell || lattice_score(basis, points_) < kConvincing)) {
         continue;
       }
       const double evidence = evidence_for(basis, points_);
-      if (evidence <= most_evidence_ || is_echo(basis)) continue;
-      most_evidence_ = evidence;
+      if (evidence <= best_evidence_ || is_duplicate(basis)) continue;
+      best_evidence_ = evidence;
       best_ = reduced_basis(basis);
     }
   }
 
-  // Also a cell of which the sweep's own is a part, or that holds only some of its points.
-  bool is_echo(const RealBasis& basis) const {
+  // Whether a basis is that of a lattice already found, or a sublattice or superlattice of one.
+  bool is_duplicate(const RealBasis& basis) const {
     const auto is_within = [](const RealBasis& a, const RealBasis& b) {
       return std::ranges::all_of((a * b.inverse()).rows, [](const FractionalIndex& row) {
         return index_residual(row).length() < kSameLattice * row.length();
@@ -141,12 +146,12 @@ class NextLattice {
   std::vector<Vec3> points_;
   Cell cell_;
   std::optional<RealBasis> best_;
-  double most_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
+  // The first lattice's tails are not random, so the bar rises with the number of spots.
+  double best_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
 };
 
-// Whether the last lattice is only an earlier one where that has slipped. A second crystal that
-// lies so near shows its strong reflections a second time, and more of them than the first one's
-// tails could.
+// Whether the last lattice is only an earlier one after it has slipped. A second crystal so near
+// would show most of its reflections a second time, and at least a tenth as many as the first.
 bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
   if (experiment.scan.span() < kLongScan) return false;
 
@@ -177,14 +182,16 @@ bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
   return false;
 }
 
-// By lattice, the sweep's own first. A stray counts for no more than a strong spot.
+// The summed intensity of each lattice's spots, the sweep's own first. Intensities are capped at
+// the 98th percentile, so that one spot of ice or salt cannot decide.
 std::vector<double> strengths(const Experiment& experiment, const std::vector<Spot>& spots) {
   std::vector<double> sums(experiment.other_lattices.size() + 1, 1e-9), intensities(spots.size());
   std::ranges::transform(spots, intensities.begin(), &Spot::intensity);
   const double strong = quantile(intensities, 0.98);
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   for (size_t i = 0; i < spots.size(); ++i) {
-    if (assigned[i].miss < 0.2) sums[assigned[i].lattice] += std::min(spots[i].intensity, strong);
+    if (assigned[i].residual < kStrictTolerance)
+      sums[assigned[i].lattice] += std::min(spots[i].intensity, strong);
   }
   return sums;
 }
@@ -192,13 +199,13 @@ std::vector<double> strengths(const Experiment& experiment, const std::vector<Sp
 void refit(Experiment& experiment, std::vector<Spot>& spots, int lattice, bool scan_varying) {
   Crystal& crystal =
       lattice == 0 ? experiment.indexed_crystal() : experiment.other_lattices[lattice - 1].crystal;
-  if (assign_indices(experiment, spots, lattice) < 2 * kLeastSpots) return;
+  if (assign_indices(experiment, spots, lattice) < 2 * kMinLeftOver) return;
   Experiment own = experiment;
   own.crystal = crystal;
   try {
     crystal =
         refine(own, spots,
-               {.scan_varying = scan_varying, .most_spots = kMostSpots, .holds_instrument = true})
+               {.scan_varying = scan_varying, .most_spots = kMaxLeftOver, .holds_instrument = true})
             .experiment.indexed_crystal();
   } catch (const NoResult&) {
     return;  // it stays as the search left it
@@ -211,12 +218,13 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
   Experiment& experiment = sweep.experiment;
   std::vector<Spot> spots = without_pixels(sweep.spots);
   const auto total = static_cast<double>(spots.size());
-  while (experiment.other_lattices.size() + 1 < kMostLattices) {
+  while (experiment.other_lattices.size() + 1 < kMaxLattices) {
     std::vector<Spot> rest = left_over(experiment, spots, skips_ice);
-    const double share = rest.size() == kMostSpots ? 1 : static_cast<double>(rest.size()) / total;
-    if (rest.size() < kLeastSpots || share < kLeastShare) break;
+    const double fraction =
+        rest.size() == kMaxLeftOver ? 1 : static_cast<double>(rest.size()) / total;
+    if (rest.size() < kMinLeftOver || fraction < kMinLatticeFraction) break;
     const auto basis =
-        NextLattice(experiment, std::move(rest)).find(options, share > 5 * kLeastShare);
+        NextLattice(experiment, std::move(rest)).find(options, fraction > 5 * kMinLatticeFraction);
     if (!basis) break;
     experiment.other_lattices.push_back({{basis->inverse()}});
     const auto last = static_cast<int>(experiment.other_lattices.size());
@@ -227,10 +235,8 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
       experiment.other_lattices.pop_back();
       break;
     }
-    // Each has taken some of the others' spots.
-    for (int n = 0; n <= last; ++n) {
-      refit(experiment, spots, n, false);
-    }
+    // Each lattice had taken some of the others' spots.
+    for (int n = 0; n <= last; ++n) refit(experiment, spots, n, false);
   }
   if (experiment.other_lattices.empty()) return false;
 
@@ -238,8 +244,9 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
   const auto strongest = std::ranges::max_element(sums) - sums.begin();
   if (strongest > 0) {
     Crystal& rival = experiment.other_lattices[strongest - 1].crystal;
-    // Salt is often the stronger, and never what is wanted.
-    if (rival.cell().volume() > 0.9 * experiment.indexed_crystal().cell().volume() &&
+    // Salt is often the stronger and never what is wanted, so a smaller cell does not take over.
+    constexpr double kMinVolumeRatio = 0.9;
+    if (rival.cell().volume() > kMinVolumeRatio * experiment.indexed_crystal().cell().volume() &&
         (!options.known.cell || !options.known.matches(rival.cell()).empty())) {
       std::swap(experiment.indexed_crystal(), rival);
     }

@@ -1,4 +1,4 @@
-// The sums of sample_math.h in vector lanes, with a lane to each sample.
+// The scores of sample_math.h on the CPU, with one SIMD lane for each sample.
 #pragma once
 
 #include "harker/index/samples.h"

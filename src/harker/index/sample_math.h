@@ -6,27 +6,27 @@
 
 HK_BEGIN
 
-/// A sample's components and a point's terms count in these, whose product is one cycle.
+/// A sample's components and a point's terms are multiplied by these, whose product is one cycle.
 HK_INTEGER(kSampleUnit, 1024);
 HK_INTEGER(kTermUnit, 64);
-/// A point earns nothing from a quarter of a cycle on, and at most 256.
+/// A point on a lattice plane adds 256 to the score, falling to 0 a quarter of a cycle away.
 HK_INTEGER(kRewardReach, 16384);
 HK_INTEGER(kRewardShift, 6);
-/// So that a score fits 16 bits.
-HK_INTEGER(kMostScoredPoints, 255);
+/// With more points a score would overflow 16 bits.
+HK_INTEGER(kMaxScoredPoints, 255);
 
 /// A reciprocal point, times the length of the cell vector whose direction is sought.
 HK_STRUCT(DirectionTerms) { uint16_t x, y, z, unused; };
 
 /// A point's phase along a vector that turns about an axis.
 HK_STRUCT(TurningPhase) { uint16_t fixed, by_cosine, by_sine; };
-/// The gap is from the planes of the axis itself.
+/// A point's phases along the two edges that turn, and its gap from the planes of the axis itself.
 HK_STRUCT(TurnTerms) {
   TurningPhase second, third;
   uint16_t gap, unused;
 };
 
-/// The distance from a whole cycle.
+/// A phase's distance from a whole cycle.
 HK_FUNCTION uint32_t gap_of(uint32_t phase) {
   const uint32_t part = phase & 0xffff;
   return part < 0x8000 ? part : 0x10000 - part;

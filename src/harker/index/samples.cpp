@@ -5,7 +5,7 @@
 
 #include "harker/device/accelerator.h"
 #include "harker/device/buffer.h"
-#include "harker/index/half_sphere.h"
+#include "harker/index/hemisphere.h"
 #include "harker/index/sample_loops.h"
 
 namespace harker {
@@ -14,14 +14,16 @@ extern const Program samples_program;
 
 namespace {
 
-constexpr double kMostDirections = 1 << 18, kMostTurns = 1 << 12;
+constexpr double kMaxDirections = 1 << 18, kMaxTurns = 1 << 12;
 
 // Counts rise by factors of the root of 2, so that few tables serve all frames.
 template <class Component>
-const Samples& table(double wanted, double most, size_t axes, const Component& component) {
+const Samples& sample_table(double wanted, double max_count, size_t axes,
+                            const Component& component) {
   static std::mutex mutex;
   static std::map<size_t, Samples> tables;
-  const double level = std::ceil(2 * std::log2(std::fmin(std::fmax(wanted, kSampleBlock), most)));
+  const double level =
+      std::ceil(2 * std::log2(std::fmin(std::fmax(wanted, kSampleBlock), max_count)));
   const size_t count =
       kSampleBlock * static_cast<size_t>(std::ceil(std::exp2(level / 2) / kSampleBlock));
   const std::scoped_lock lock(mutex);
@@ -42,11 +44,11 @@ const Samples& table(double wanted, double most, size_t axes, const Component& c
 }  // namespace
 
 const Samples& Samples::directions(double wanted) {
-  return table(wanted, kMostDirections, 3, half_sphere_direction);
+  return sample_table(wanted, kMaxDirections, 3, hemisphere_direction);
 }
 
 const Samples& Samples::turns(double wanted) {
-  return table(wanted, kMostTurns, 2, [](double i, double total) {
+  return sample_table(wanted, kMaxTurns, 2, [](double i, double total) {
     return Vec3{std::cos(2 * kPi * i / total), std::sin(2 * kPi * i / total), 0};
   });
 }

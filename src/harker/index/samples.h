@@ -15,22 +15,22 @@ class Accelerator;
 
 /// Unit vectors in steps of 1 / kSampleUnit, one component after another.
 struct Samples {
-  /// At least this many on a half sphere, up to a limit.
+  /// At least `wanted` directions on a hemisphere, up to a limit.
   static const Samples& directions(double wanted);
-  /// At least this many cosines and sines round a circle, up to a limit.
+  /// The cosines and sines of at least `wanted` angles round a circle, up to a limit.
   static const Samples& turns(double wanted);
 
   double component(size_t i, size_t axis) const {
     return static_cast<int16_t>(values[axis * count + i]) / double{kSampleUnit};
   }
 
-  /// A multiple of kSampleBlock.
+  /// The count is a multiple of kSampleBlock.
   size_t count = 0;
   std::vector<uint16_t> values;
 };
 inline constexpr size_t kSampleBlock = 128;
 
-/// The terms of several axes, each from its first to the next one's.
+/// The terms of several axes. Those of axis n run from firsts[n] to firsts[n + 1].
 struct TurnProblem {
   std::vector<uint32_t> firsts{0};
   std::vector<TurnTerms> terms;
@@ -38,14 +38,14 @@ struct TurnProblem {
 
 using Scores = std::vector<uint16_t>;
 
-/// The scores are the same with any device and instruction set (tests/cell_search_test.cpp). Many
-/// threads may share one.
+/// The scores are the same with any device and instruction set (tests/index/cell_search_test.cpp).
+/// Many threads may share one scorer.
 class SampleScorer {
  public:
   explicit SampleScorer(Accelerator* accelerator);
 
   Scores of_directions(const Samples& samples, std::span<const DirectionTerms> terms) const;
-  /// By axis, and then by turn.
+  /// The scores come by axis, and then by turn.
   Scores of_turns(const Samples& samples, const TurnProblem& problem) const;
 
  private:

@@ -4,10 +4,10 @@
 
 namespace harker {
 
-/// Spots that lie at one fraction between the crystal's lattice points, as those of a supercell or
-/// a modulation do.
+/// Satellite reflections: spots at +-q from the lattice points, as a supercell or a modulation
+/// gives.
 struct Satellites {
-  /// In the crystal's reduced basis.
+  /// The modulation vector q, in the crystal's reduced basis.
   FractionalIndex offset;
   size_t count = 0;
 };

@@ -43,7 +43,7 @@ class Ambiguity {
 
     /// Whether the crystals clearly lack every rotation that is not in the Laue group.
     bool is_clear() const {
-      // Choosing an indexing also exploits systematic errors, so significance alone is not enough.
+      // The gap must be large as well as significant, since its sigma omits systematic errors.
       constexpr double kMaxRivalRatio = 0.7, kMinSigmas = 4;
       return rival < kMaxRivalRatio * own && own - rival > kMinSigmas * error;
     }

@@ -169,7 +169,7 @@ std::vector<Setting> settings_like_reference(const MergedData& reference,
       alike.push_back(settings[n]);
     }
   }
-  // Unrelated data share their fall with resolution and their epsilons, so CC > 0 is not enough.
+  // Unrelated data still share their epsilons and absences, so a CC above 0 is not enough.
   constexpr double kMinReferenceCc = 0.4;  // to be exceeded by two standard errors
   if (value(fits[best]) >
       kMinReferenceCc + 2 / std::sqrt(static_cast<double>(fits[best].count()))) {

@@ -1,4 +1,4 @@
-// Directions spread evenly over a half sphere, on a Fibonacci spiral.
+// Directions spread evenly over a hemisphere, on a Fibonacci spiral.
 #pragma once
 
 #include <cmath>
@@ -8,7 +8,7 @@
 
 namespace harker {
 
-inline Vec3 half_sphere_direction(double i, double count) {
+inline Vec3 hemisphere_direction(double i, double count) {
   const double z = (i + 0.5) / count, azimuth = 2 * kPi * std::numbers::phi * i;
   const double radius = std::sqrt(1 - z * z);
   return {radius * std::cos(azimuth), radius * std::sin(azimuth), z};
