@@ -10,21 +10,21 @@
 
 namespace harker {
 
-/// find_strong_pixels on a device, for all panels at once, with the same result
-/// (tests/device_spots_test.cpp).
+/// Runs find_strong_pixels on a device, for all panels at once, with the same result
+/// (tests/spots/device_threshold_test.cpp).
 class DeviceThreshold {
  public:
   /// Each panel's gain replaces the rule's. The room for strong pixels grows when it must.
   DeviceThreshold(const Device& device, const Detector& detector, const PixelMask& mask,
                   const ThresholdRule& rule, size_t first_capacity = 16384);
 
-  /// A frame's number, and each panel's strong pixels.
+  /// The receiver gets a frame's number, and each panel's strong pixels.
   using Receiver = std::function<void(int, std::vector<std::vector<StrongPixel>>)>;
   /// Each frame is read and sent while the one before it is worked on. Frames that cannot be had,
   /// or prove damaged, are passed over. Several threads may call it at once.
   void run(const SweepFrames& frames, FrameRange range, const Receiver& receive);
-  /// How many calls at once the device has the memory for.
-  size_t most_calls() const { return detector_.room_for(16); }
+  /// The number of calls of run() at once for which the device has the memory.
+  size_t max_calls() const { return detector_.room_for(16); }
 
  private:
   struct Lane {

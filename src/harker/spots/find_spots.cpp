@@ -8,7 +8,7 @@
 namespace harker {
 namespace {
 
-// Enough for one thread to keep two frames in flight most of the time.
+// This many frames in a batch let one thread keep two in flight most of the time.
 constexpr int kDeviceBatch = 4;
 
 // Each frame's patches of strong pixels, from the device if there is one and else from the CPU.
@@ -38,7 +38,7 @@ class PatchFinder {
   }
 
   size_t batch_count() const { return batches_.size(); }
-  size_t most_open_batches() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
+  size_t max_open_batches() const { return on_device_ ? on_device_->max_calls() : SIZE_MAX; }
   FrameRange batch(size_t i) const { return batches_[i]; }
   bool ends_wedge(size_t i) const {
     return i + 1 == batches_.size() || batches_[i + 1].first != batches_[i].last + 1;
@@ -56,7 +56,7 @@ class PatchFinder {
       if (patches_[number - range_.first].empty()) keep(number, on_cpu(number));
     }
   }
-  /// One for each panel.
+  /// Hands over a frame's patches, by panel.
   std::vector<Patches> take(int number) { return std::move(patches_[number - range_.first]); }
 
  private:
@@ -114,7 +114,7 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
   };
   parallel_stream(
       finder.batch_count(), {}, [&](size_t i) { finder.find(finder.batch(i)); }, join,
-      finder.most_open_batches());
+      finder.max_open_batches());
 
   if (options.d_min || options.d_max) {
     std::erase_if(spots, [&](const Spot& spot) {

@@ -12,17 +12,17 @@ namespace harker {
 class Accelerator;
 
 struct SpotOptions {
-  /// See ThresholdRule.
+  /// The thresholds of the dispersion test; see ThresholdRule.
   double sigma_strong = 3, sigma_background = 6;
-  /// A spot's size, over all its frames. What is larger is a ring or the direct beam.
+  /// The limits on a spot's size, over all its frames. What is larger is a ring or the direct beam.
   int least_pixels = 3, most_pixels = 10000;
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
-  /// In order and apart; by default the whole scan.
+  /// The frames to search, in order and not overlapping; by default the whole scan.
   std::span<const FrameRange> wedges;
 };
 
-/// Thresholds the frames and joins the strong pixels across frames.
+/// Finds the strong pixels of each frame, and joins them into three-dimensional spots.
 std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& frames,
                              const PixelMask& mask, const SpotOptions& options = {},
                              const Progress& progress = {});

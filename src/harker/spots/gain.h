@@ -1,3 +1,4 @@
+// Estimates a detector's gain and pedestal from the noise in its background.
 #pragma once
 
 #include <vector>
@@ -6,18 +7,18 @@
 
 namespace harker {
 
-/// Of a small tile's pixels, less the panel's pedestal.
+/// The mean, less the panel's pedestal, and the variance of the pixels in a small tile.
 struct TileNoise {
   double mean = 0, variance = 0;
 };
 std::vector<TileNoise> tile_noise(const Frame& frame, const PixelMask& mask, const Panel& panel);
 
-struct Response {
+struct DetectorResponse {
   double gain = 1, pedestal = 0;
 };
 
-/// Most tiles hold only background, whose variance is the gain times its height above the pedestal.
-/// The pedestal is 0 unless it is wanted, and dim and bright tiles together show one clearly.
-std::optional<Response> estimate_response(std::vector<TileNoise> tiles, bool with_pedestal);
+/// Most tiles hold only background, for which variance = gain (mean - pedestal). The pedestal is 0
+/// unless it is asked for and the tiles show one clearly. Empty if there are no tiles.
+std::optional<DetectorResponse> estimate_response(std::vector<TileNoise> tiles, bool with_pedestal);
 
 }  // namespace harker

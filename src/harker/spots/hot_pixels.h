@@ -8,8 +8,8 @@
 namespace harker {
 
 /// Masks the pixels that stand far above their neighbours on many frames, which no reflection does.
-/// Takes each pixel's sum and greatest value over frames from across the scan. Returns how many.
+/// Takes each pixel's sum and maximum over frames from across the scan. Returns the number masked.
 size_t mask_hot_pixels(const Experiment& experiment, std::span<const uint32_t> summed,
-                       std::span<const uint32_t> greatest, int frames, PixelMask& mask);
+                       std::span<const uint32_t> maxima, int frames, PixelMask& mask);
 
 }  // namespace harker

@@ -8,12 +8,16 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostSamples = 600'000;
-// In 1/A. Further in, the backstop's edge would pass for a ring.
+constexpr size_t kMaxSamples = 600'000;
+// Below this 1/d, in 1/A, the backstop's edge would pass for a ring.
 constexpr double kInnermost = 0.1;
-// Out to here the tails of a large cell's strong spots can raise a ring by a fifth.
+// A ring is this fraction above the background, and this many sigmas, in a bin of this many pixels.
+constexpr double kMinExcess = 0.15, kMinRingSigmas = 7, kMinBinPixels = 30;
+// Out to this 1/d a ring needs twice the excess: the tails of a large cell's strong spots can raise
+// the background by a fifth.
 constexpr double kCrowded = 0.18;
-constexpr double kLeastExcess = 0.15, kLeastSigmas = 7, kLeastPixels = 30;
+// A ring ends where it has fallen to this multiple of the background.
+constexpr double kRingEdge = 1.02;
 
 struct Bin {
   double sum = 0, count = 0;
@@ -30,7 +34,7 @@ class RingFinder {
     bins_.resize(static_cast<size_t>(reach / step_) + 4);
   }
 
-  // The mean at each radius, without the Bragg spots.
+  // The radial profile: the mean in each bin of 1/d, with Bragg spots clipped over four passes.
   void measure(const BackgroundSample& sample) {
     std::vector<uint32_t> places(sample.values.size(), UINT32_MAX);
     for_each_pixel(sample.stride, [&](size_t at, double position) {
@@ -58,8 +62,8 @@ class RingFinder {
          i + 2 < bins_.size(); ++i) {
       if (!is_raised(i)) continue;
       size_t first = i, last = i;
-      while (first > 2 && profile[first - 1] == 1 && smooth_height(first - 1) > 1.02) --first;
-      while (last + 3 < bins_.size() && smooth_height(last + 1) > 1.02) ++last;
+      while (first > 2 && profile[first - 1] == 1 && smooth_height(first - 1) > kRingEdge) --first;
+      while (last + 3 < bins_.size() && smooth_height(last + 1) > kRingEdge) ++last;
       PowderRing ring{0, static_cast<double>(first) * step_, static_cast<double>(last + 1) * step_};
       for (size_t k = first; k <= last; ++k) {
         profile[k] = static_cast<float>(std::max(height(k), 1.0));
@@ -84,7 +88,7 @@ class RingFinder {
   }
 
  private:
-  // Calls visit(place in the frame, 1/d in bins) from many threads.
+  // Calls visit(offset in the frame, 1/d in bins) from many threads.
   template <class Visit>
   void for_each_pixel(size_t stride, const Visit& visit) const {
     const Beam& beam = experiment_.beam;
@@ -103,14 +107,15 @@ class RingFinder {
     }
   }
 
-  // A running median follows any steady rise or fall, and passes under a ring.
+  // The background under the rings is a running median, which follows any steady rise or fall.
   void level_bins() {
-    const auto reach = static_cast<size_t>(std::max(0.014 / step_, 20.0));
+    constexpr double kHalfWindow = 0.014;  // in 1/A, and wider than a ring
+    const auto reach = static_cast<size_t>(std::max(kHalfWindow / step_, 20.0));
     levels_.resize(bins_.size());
     parallel_for(bins_.size(), [&](size_t i) {
       std::vector<double> means{bins_[i].mean()};
       for (size_t k = 1; k <= std::min({reach, i, bins_.size() - 1 - i}); ++k) {
-        if (std::min(bins_[i - k].count, bins_[i + k].count) >= kLeastPixels / 3) {
+        if (std::min(bins_[i - k].count, bins_[i + k].count) >= kMinBinPixels / 3) {
           means.insert(means.end(), {bins_[i - k].mean(), bins_[i + k].mean()});
         }
       }
@@ -125,11 +130,11 @@ class RingFinder {
     return (height(i - 1) + 2 * height(i) + height(i + 1)) / 4;
   }
   bool is_raised(size_t i) const {
-    const double quanta = 2.5 * bins_[i].count * levels_[i] / first_.gain;
-    const double least =
-        static_cast<double>(i) * step_ < kCrowded ? 2 * kLeastExcess : kLeastExcess;
-    return bins_[i].count >= kLeastPixels &&
-           smooth_height(i) - 1 > std::max(least, kLeastSigmas / std::sqrt(quanta));
+    const double photons = 2.5 * bins_[i].count * levels_[i] / first_.gain;
+    const double min_excess =
+        static_cast<double>(i) * step_ < kCrowded ? 2 * kMinExcess : kMinExcess;
+    return bins_[i].count >= kMinBinPixels &&
+           smooth_height(i) - 1 > std::max(min_excess, kMinRingSigmas / std::sqrt(photons));
   }
 
   const Experiment& experiment_;
@@ -143,8 +148,8 @@ class RingFinder {
 }  // namespace
 
 BackgroundSample::BackgroundSample(std::span<const uint32_t> summed, int width)
-    : stride(summed.size() / kMostSamples + 1) {
-  // So that the samples do not line up in columns.
+    : stride(summed.size() / kMaxSamples + 1) {
+  // A stride with no factor in common with the width keeps the samples from lining up in columns.
   while (std::gcd(stride, width) > 1) ++stride;
   values.resize((summed.size() + stride - 1) / stride);
   parallel_blocks(values.size(), 8192, [&](size_t begin, size_t end) {

@@ -1,4 +1,4 @@
-// Rings in the background, from ice or any other powder.
+// Finds ice rings, or those of any other powder, in the background.
 #pragma once
 
 #include "harker/experiment/experiment.h"
@@ -6,7 +6,7 @@
 
 namespace harker {
 
-/// Every so many pixels of the sum of some frames.
+/// Every stride-th pixel of the sum of some frames.
 struct BackgroundSample {
   BackgroundSample() = default;
   BackgroundSample(std::span<const uint32_t> summed, int width);
@@ -16,16 +16,16 @@ struct BackgroundSample {
 };
 
 struct PowderRing {
-  /// In 1/A: its top, and where it begins and ends.
+  /// The 1/d of the ring's top and of its two edges, in 1/A.
   double s = 0, inner = 0, outer = 0;
-  /// Of its top, over the background beside it.
+  /// The background at the ring's top, over that beside the ring.
   double height = 1;
 };
 
 struct PowderRings {
   std::vector<PowderRing> rings;
-  /// For each pixel, the background over what it would be without the rings (after Parkhurst et al.
-  /// 2017, IUCrJ 4, 626). Empty if there are none.
+  /// Each pixel's background over what it would be without the rings; empty if there are none.
+  /// After Parkhurst et al. (2017), IUCrJ 4, 626.
   std::vector<float> relief;
 
   bool contains(double s) const {

@@ -8,12 +8,15 @@
 namespace harker {
 namespace {
 
-constexpr int kTile = 8;
+constexpr int kShadowTile = 8;  // pixels on a side
+// A shadow gets under this fraction of the expected background.
 constexpr double kShadowLevel = 0.4;
-// Poisson noise leaves a window with this many expected quanta under kShadowLevel once in 10^5.
-constexpr double kDecisiveQuanta = 40;
+// Only a tile under this fraction of it, and two sigmas low, is searched for one.
+constexpr double kDimTile = 0.8;
+// Poisson noise leaves a window with this many expected photons under kShadowLevel once in 10^5.
+constexpr double kDecisivePhotons = 40;
 constexpr int kWidestReach = 8;
-// Out to here, in 1/d, a backstop may hide whole rings.
+// Out to this 1/d, in 1/A, a backstop may hide whole rings.
 constexpr double kBackstopZone = 0.1;
 
 struct Tile {
@@ -33,15 +36,15 @@ class ShadowFinder {
       : beam_(experiment.beam), summed_(summed), mask_(mask) {
     for (const Panel& panel : experiment.detector.panels) {
       const auto add_row = [&](std::vector<Tile>& row, size_t i) {
-        for (int x = 0, y = static_cast<int>(i) * kTile; x < panel.width; x += kTile) {
-          const Tile tile = measure(panel, Rectangle{x, y, x + kTile, y + kTile});
+        for (int x = 0, y = static_cast<int>(i) * kShadowTile; x < panel.width; x += kShadowTile) {
+          const Tile tile = measure(panel, Rectangle{x, y, x + kShadowTile, y + kShadowTile});
           if (tile.pixels > 0) row.push_back(tile);
         }
       };
-      auto more = ordered_collect<Tile>((panel.height + kTile - 1) / kTile, 8, add_row);
+      auto more = ordered_collect<Tile>((panel.height + kShadowTile - 1) / kShadowTile, 8, add_row);
       if (tiles_.empty()) std::swap(tiles_, more);
       tiles_.insert(tiles_.end(), more.begin(), more.end());
-      ring_width_ = 1.5 * kTile * panel.pixel_size.x / panel.distance() / beam_.wavelength;
+      ring_width_ = 1.5 * kShadowTile * panel.pixel_size.x / panel.distance() / beam_.wavelength;
     }
     set_expectations();
   }
@@ -70,8 +73,8 @@ class ShadowFinder {
     const auto [sum, count] = sum_over(tile.area);
     tile.pixels = count;
     tile.mean = sum / std::max(count, 1);
-    const Vec3 position = panel.position({(on_panel.x0 + kTile / 2.0) * panel.pixel_size.x,
-                                          (on_panel.y0 + kTile / 2.0) * panel.pixel_size.y});
+    const Vec3 position = panel.position({(on_panel.x0 + kShadowTile / 2.0) * panel.pixel_size.x,
+                                          (on_panel.y0 + kShadowTile / 2.0) * panel.pixel_size.y});
     const double path = position.length();
     tile.s = (position / path + beam_.direction).length() / beam_.wavelength;
     tile.solid_angle = panel.distance() / (path * path * path);
@@ -79,8 +82,8 @@ class ShadowFinder {
     return tile;
   }
 
-  // The median of each ring. Fluorescence is not polarized and scatter is, so polarization only
-  // ever lowers what is expected.
+  // A tile's expected background is the median of its ring, per solid angle. Fluorescence is not
+  // polarized and scatter is, so polarization only ever lowers what is expected.
   void set_expectations() {
     const auto ring_of = [&](double s) { return static_cast<size_t>(s / ring_width_); };
     if (tiles_.empty()) return;
@@ -100,7 +103,7 @@ class ShadowFinder {
       further_out.push_back(level[i]);
       level[i] = std::max(level[i], median(further_out));
     }
-    // The least of three rings, so that the flank of an ice ring is no shadow.
+    // The lowest of three adjacent rings is taken, so that the flank of an ice ring is no shadow.
     parallel_blocks(tiles_.size(), 4096, [&](size_t begin, size_t end) {
       for (Tile& tile : std::span(tiles_).subspan(begin, end - begin)) {
         const size_t i = ring_of(tile.s);
@@ -113,22 +116,22 @@ class ShadowFinder {
 
   // Slides the smallest window that can tell a shadow from noise over a tile that looks dim.
   void examine(const Tile& tile, std::vector<Rectangle>& found) const {
-    const double quanta = tile.expected / tile.panel->gain;
-    const double noise = tile.expected / std::sqrt(quanta * tile.pixels);
-    if (!(tile.mean < std::min(0.8 * tile.expected, tile.expected - 2 * noise))) return;
+    const double photons = tile.expected / tile.panel->gain;
+    const double noise = tile.expected / std::sqrt(photons * tile.pixels);
+    if (!(tile.mean < std::min(kDimTile * tile.expected, tile.expected - 2 * noise))) return;
     int reach = 1;
-    while (reach < kWidestReach && square(2 * reach + 1) * quanta < 2 * kDecisiveQuanta) ++reach;
+    while (reach < kWidestReach && square(2 * reach + 1) * photons < 2 * kDecisivePhotons) ++reach;
     const auto around = [&](int x, int y, int r) {
       return Rectangle{x, y, x + 1, y + 1}.grown(r).within(tile.panel->in_frame());
     };
     // A shadow's tip may reach into a neighbour that does not look dim.
-    const Rectangle near = tile.area.grown(kTile / 2).within(tile.panel->in_frame());
+    const Rectangle near = tile.area.grown(kShadowTile / 2).within(tile.panel->in_frame());
     for (int y = near.y0; y < near.y1; ++y) {
       bool follows_one = false;
       for (int x = near.x0; x < near.x1; ++x) {
         const auto [sum, count] = sum_over(around(x, y, reach));
         const bool is_dark =
-            count * quanta >= kDecisiveQuanta && sum < kShadowLevel * count * tile.expected;
+            count * photons >= kDecisivePhotons && sum < kShadowLevel * count * tile.expected;
         if (is_dark && !follows_one) found.push_back(around(x, y, reach + 1));
         if (is_dark) found.back().x1 = around(x, y, reach + 1).x1;
         follows_one = is_dark;

@@ -7,7 +7,7 @@
 namespace harker {
 namespace {
 
-// A set is named by its lowest member.
+// Union-find, in which a set is named by its lowest member.
 class DisjointSets {
  public:
   explicit DisjointSets(size_t size) : parent_(size) {
@@ -28,7 +28,7 @@ class DisjointSets {
 };
 
 constexpr int64_t kRow = 1 << 17;
-int64_t place(const StrongPixel& pixel) { return pixel.y * kRow + pixel.x; }
+int64_t raster_position(const StrongPixel& pixel) { return pixel.y * kRow + pixel.x; }
 
 }  // namespace
 
@@ -36,10 +36,10 @@ Patches::Patches(std::vector<StrongPixel> strong)
     : pixels(std::move(strong)), patch(pixels.size()) {
   DisjointSets sets(pixels.size());
   for (int i = 1, above = 0; i < std::ssize(pixels); ++i) {
-    const int64_t here = place(pixels[i]);
-    if (place(pixels[i - 1]) == here - 1) sets.join(i - 1, i);
-    while (place(pixels[above]) < here - kRow) ++above;
-    if (place(pixels[above]) == here - kRow) sets.join(above, i);
+    const int64_t here = raster_position(pixels[i]);
+    if (raster_position(pixels[i - 1]) == here - 1) sets.join(i - 1, i);
+    while (raster_position(pixels[above]) < here - kRow) ++above;
+    if (raster_position(pixels[above]) == here - kRow) sets.join(above, i);
   }
   for (int i = 0; i < std::ssize(pixels); ++i) {
     patch[i] = sets.root(i) == i ? count++ : patch[sets.root(i)];
@@ -49,7 +49,7 @@ Patches::Patches(std::vector<StrongPixel> strong)
 void SpotJoiner::absorb(Growing& into, Growing& other) const {
   if (into.pixels.empty()) std::swap(into.pixels, other.pixels);
   into.pixels.insert(into.pixels.end(), other.pixels.begin(), other.pixels.end());
-  into.too_large = into.too_large || other.too_large || into.pixels.size() > most_pixels_;
+  into.too_large = into.too_large || other.too_large || into.pixels.size() > max_pixels_;
   if (into.too_large) into.pixels.clear();
 }
 
@@ -67,7 +67,7 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
   // The new patches come first, so that a spot which goes on is named by one of them.
   DisjointSets sets(patches.count + growing_.size());
   for (size_t i = 0, j = 0; i < patches.pixels.size() && j < previous_.pixels.size();) {
-    const int64_t ahead = place(patches.pixels[i]) - place(previous_.pixels[j]);
+    const int64_t ahead = raster_position(patches.pixels[i]) - raster_position(previous_.pixels[j]);
     if (ahead == 0) sets.join(patches.patch[i], patches.count + previous_.patch[j]);
     ++(ahead > 0 ? j : i);
   }
@@ -75,7 +75,7 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
     Growing& spot = growing_[i];
     const size_t size = spot.pixels.size() + spot.latest;
     spot.is_kept = sets.root(patches.count + i) < patches.count ||
-                   (!spot.too_large && size >= least_pixels_ && size <= most_pixels_);
+                   (!spot.too_large && size >= min_pixels_ && size <= max_pixels_);
   }
   take_latest_pixels();
   std::vector<Growing> next(patches.count);

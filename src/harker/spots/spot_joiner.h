@@ -7,7 +7,7 @@
 
 namespace harker {
 
-/// One frame's strong pixels on one panel, grouped into patches that share edges.
+/// One frame's strong pixels on one panel, labelled by patch: their 4-connected component.
 struct Patches {
   Patches() = default;
   /// The pixels come row by row.
@@ -23,16 +23,16 @@ struct Patches {
 class SpotJoiner {
  public:
   /// Spots outside this range of sizes, in pixels, are dropped.
-  SpotJoiner(int panel, int least_pixels, int most_pixels)
-      : panel_(panel), least_pixels_(least_pixels), most_pixels_(most_pixels) {}
+  SpotJoiner(int panel, int min_pixels, int max_pixels)
+      : panel_(panel), min_pixels_(min_pixels), max_pixels_(max_pixels) {}
 
-  /// Takes the frame from z to z + 1, and appends the spots that ended before it. Frames come in
-  /// order with none left out; an empty one after the last ends all spots.
+  /// Takes the frame from z to z + 1, and appends the spots that ended before it. Frames must come
+  /// in order with none left out; an empty one after the last ends all spots.
   void add_frame(int z, Patches patches, std::vector<Spot>& ended);
 
  private:
   struct Growing {
-    // Those of the latest frame are only counted, since most patches are noise and end there.
+    // The latest frame's pixels are only counted, since most patches are noise and end there.
     std::vector<SpotPixel> pixels;
     size_t latest = 0;
     bool is_kept = false, too_large = false;
@@ -42,13 +42,13 @@ class SpotJoiner {
   void take_latest_pixels();
 
   int panel_;
-  size_t least_pixels_, most_pixels_;
+  size_t min_pixels_, max_pixels_;
   Patches previous_;  // its patch numbers point into growing_
   int previous_z_ = 0;
   std::vector<Growing> growing_;
 };
 
-/// Works out the centroid, box and intensity.
+/// Works out a spot's centroid and its variance, its bounding box and its summed intensity.
 Spot spot_from_pixels(int panel, std::vector<SpotPixel> pixels);
 
 }  // namespace harker

@@ -32,7 +32,7 @@ PixelMask declared_mask(const Experiment& experiment, const FrameSource& source)
   return mask;
 }
 
-void settle_response(std::vector<TileNoise> tiles, Experiment& experiment, Survey& survey) {
+void set_gain_and_pedestal(std::vector<TileNoise> tiles, Experiment& experiment, Survey& survey) {
   std::vector<Panel>& panels = experiment.detector.panels;
   const bool may_have_pedestal = experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0;
   if (const auto response = estimate_response(std::move(tiles), may_have_pedestal)) {
@@ -65,7 +65,7 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
   std::atomic<int> frames_read = 0;
   WorkspacePool<Frame> pool;
   const auto sample = [&](std::vector<TileNoise>& tiles, size_t i) {
-    // The first frame to be had from this part of the sweep.
+    // Each part of the sweep gives its first frame that can be read.
     const auto frame = pool.borrow();
     int number = range.first + static_cast<int>(i * range.count() / samples);
     const int end = range.first + static_cast<int>((i + 1) * range.count() / samples);
@@ -85,19 +85,19 @@ Survey survey_frames(Experiment& experiment, const SweepFrames& frames, bool fin
                      fault.empty() ? "every frame is excluded" : "no frame can be read: " + fault);
   }
 
-  settle_response(std::move(tiles), experiment, survey);
-  const std::span<uint32_t> sums = total.sums(), greatest = total.greatest();
+  set_gain_and_pedestal(std::move(tiles), experiment, survey);
+  const std::span<uint32_t> sums = total.sums(), maxima = total.maxima();
   const auto pedestal = static_cast<uint32_t>(survey.estimated_pedestal.value_or(0));
   parallel_blocks(sums.size(), 1 << 16, [&](size_t begin, size_t end) {
     for (size_t at = begin; at < end; ++at) {
-      if (greatest[at] == FrameSum::kNever) survey.mask.exclude(at);
+      if (maxima[at] == FrameSum::kNever) survey.mask.exclude(at);
     }
     for (size_t at = begin; at < end && pedestal > 0; ++at) {
       sums[at] -= std::min(sums[at], pedestal * frames_read);
-      greatest[at] -= std::min(greatest[at], pedestal);
+      maxima[at] -= std::min(maxima[at], pedestal);
     }
   });
-  survey.hot_pixels = mask_hot_pixels(experiment, sums, greatest, frames_read, survey.mask);
+  survey.hot_pixels = mask_hot_pixels(experiment, sums, maxima, frames_read, survey.mask);
   survey.background = {sums, survey.mask.width()};
   if (find_shadows) survey.shadowed_pixels = mask_shadows(experiment, sums, survey.mask);
   return survey;

@@ -1,4 +1,4 @@
-// Strong pixels, with a group to each tile.
+// The dispersion threshold on a device, with one group for each tile.
 #include "harker/experiment/pixel_math.h"
 #include "harker/spots/threshold_rule.h"
 

@@ -17,7 +17,7 @@ namespace harker::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-// No wider than the padding of frames and masks.
+// A vector must be no wider than the padding of frames and masks.
 using Words = hn::CappedTag<uint16_t, 64>;
 
 constexpr int kWindow = 2 * kWindowReach + 1;

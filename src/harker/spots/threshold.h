@@ -8,7 +8,7 @@
 
 namespace harker {
 
-/// In a panel's coordinates, with the pedestal taken off.
+/// The position is on the panel, and the value has the pedestal taken off.
 struct StrongPixel {
   uint16_t x = 0, y = 0;
   uint32_t value = 0;
@@ -17,7 +17,8 @@ struct StrongPixel {
 };
 
 /// A panel's pixels that pass the rule, row by row. Masked and untrusted pixels, and those of other
-/// panels, take no part. The result is the same on every instruction set (tests/spots_test.cpp).
+/// panels, take no part. The result is the same on every instruction set
+/// (tests/spots/spots_test.cpp).
 std::vector<StrongPixel> find_strong_pixels(const Frame& frame, const PixelMask& mask,
                                             const Panel& panel, const ThresholdRule& rule);
 

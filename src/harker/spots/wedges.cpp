@@ -6,17 +6,24 @@
 namespace harker {
 namespace {
 
+// A wedge is wide enough to hold whole spots, and the next is near enough to follow the crystal.
 constexpr double kWedgeAngle = radians(2), kWidestSpacing = radians(15);
-constexpr int kLeastFrames = 6, kLeastWedges = 7;
-constexpr double kLargestShare = 0.3;
-constexpr size_t kLeastSpots = 3000, kLeastInWedge = 100;
-// A reflection that is this far above its noise has a centroid to trust.
-constexpr double kStrong = 8;
-constexpr size_t kLeastInStretch = 30;
+constexpr int kMinWedgeFrames = 6, kMinWedges = 7;
+// Wedges that take a larger fraction of the frames save too little.
+constexpr double kMaxFrameFraction = 0.3;
+// Indexing, refinement and profiles need this many spots in all, and this many in each wedge.
+constexpr size_t kMinSpotsInAll = 3000, kMinSpotsInWedge = 100;
+// A reflection with this I/sigma and this partiality has a centroid to trust.
+constexpr double kStrong = 8, kMinPartiality = 0.9;
+// A stretch of frames as long as a wedge needs this many such reflections for a median.
+constexpr size_t kMinInStretch = 30;
+// The model holds if no stretch's median residual exceeds the wedges' by this factor plus this
+// floor.
+constexpr double kMaxRatio = 1.5, kResidualFloor = 0.1;
 
-// How far strong reflections lie from their predictions: in pixels, and in frames at right angles
-// to the axis.
-struct Misses {
+// The distances of strong reflections from their predictions: on the detector in pixels, and along
+// the scan in frames times |zeta|.
+struct CentroidResiduals {
   std::vector<double> across, along;
 };
 
@@ -25,10 +32,10 @@ struct Misses {
 std::vector<FrameRange> plan_wedges(const Scan& scan) {
   if (!(scan.width > 0) || !scan.excluded.empty()) return {};
   const double total = scan.frames.count();
-  const double length = std::max(std::round(kWedgeAngle / scan.width), 1.0 * kLeastFrames);
+  const double length = std::max(std::round(kWedgeAngle / scan.width), 1.0 * kMinWedgeFrames);
   const double count =
-      std::max(std::ceil(scan.span() / kWidestSpacing - 1e-6) + 1, 1.0 * kLeastWedges);
-  if (count * length > kLargestShare * total) return {};
+      std::max(std::ceil(scan.span() / kWidestSpacing - 1e-6) + 1, 1.0 * kMinWedges);
+  if (count * length > kMaxFrameFraction * total) return {};
   std::vector<FrameRange> wedges(static_cast<size_t>(count));
   for (int n = 0; n < std::ssize(wedges); ++n) {
     const int first =
@@ -47,9 +54,9 @@ bool keep_whole_spots(Sweep& sweep) {
     if (is_whole) ++counts[wedge - sweep.wedges.begin()];
     return !is_whole;
   });
-  // Where most are cut, the rest are the narrow ones only.
-  return sweep.spots.size() >= std::max(kLeastSpots, found / 2) &&
-         std::ranges::min(counts) >= std::max(1.0 * kLeastInWedge, median(counts) / 4);
+  // If over half of the spots are cut, only the narrow ones are left, and they are not typical.
+  return sweep.spots.size() >= std::max(kMinSpotsInAll, found / 2) &&
+         std::ranges::min(counts) >= std::max(1.0 * kMinSpotsInWedge, median(counts) / 4);
 }
 
 bool model_holds_between_wedges(const Sweep& sweep) {
@@ -58,16 +65,17 @@ bool model_holds_between_wedges(const Sweep& sweep) {
   const auto strong = ordered_collect<const Reflection*>(
       sweep.reflections.size(), 8192, [&](auto& found, size_t i) {
         const Reflection& r = sweep.reflections[i];
-        if (r.is_stronger_than(kStrong) && r.partiality > 0.9 && scan.frames.contains(r.frame())) {
+        if (r.is_stronger_than(kStrong) && r.partiality > kMinPartiality &&
+            scan.frames.contains(r.frame())) {
           found.push_back(&r);
         }
       });
-  Misses within;
-  std::vector<Misses> stretches(scan.frames.count() / length + 1);
+  CentroidResiduals within;
+  std::vector<CentroidResiduals> stretches(scan.frames.count() / length + 1);
   for (const Reflection* r : strong) {
-    const auto add_to = [&](Misses& misses) {
-      misses.across.push_back(std::sqrt(square(r->offset[0]) + square(r->offset[1])));
-      misses.along.push_back(std::abs(r->offset[2] * r->predicted.zeta));
+    const auto add_to = [&](CentroidResiduals& residuals) {
+      residuals.across.push_back(std::sqrt(square(r->offset[0]) + square(r->offset[1])));
+      residuals.along.push_back(std::abs(r->offset[2] * r->predicted.zeta));
     };
     add_to(stretches[(r->frame() - scan.frames.first) / length]);
     if (std::ranges::lower_bound(sweep.wedges, r->frame(), {}, &FrameRange::last)
@@ -75,12 +83,12 @@ bool model_holds_between_wedges(const Sweep& sweep) {
       add_to(within);
     }
   }
-  if (within.across.size() < kLeastInStretch) return false;
-  const double most_across = 1.5 * median(within.across) + 0.1;
-  const double most_along = 1.5 * median(within.along) + 0.1;
-  return std::ranges::all_of(stretches, [&](const Misses& misses) {
-    return misses.across.size() < kLeastInStretch ||
-           (median(misses.across) < most_across && median(misses.along) < most_along);
+  if (within.across.size() < kMinInStretch) return false;
+  const double max_across = kMaxRatio * median(within.across) + kResidualFloor;
+  const double max_along = kMaxRatio * median(within.along) + kResidualFloor;
+  return std::ranges::all_of(stretches, [&](const CentroidResiduals& residuals) {
+    return residuals.across.size() < kMinInStretch ||
+           (median(residuals.across) < max_across && median(residuals.along) < max_along);
   });
 }
 

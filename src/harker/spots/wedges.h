@@ -5,11 +5,11 @@
 
 namespace harker {
 
-/// Narrow wedges from the scan's start to its end; none if they would save little.
+/// Narrow wedges, evenly spaced from the scan's start to its end; none if they would save little.
 std::vector<FrameRange> plan_wedges(const Scan& scan);
 
-/// Drops the spots that the sweep's wedges may have cut. False if too few are left to stand for the
-/// sweep, in all or in some wedge.
+/// Drops the spots that the edges of the wedges may have cut. Returns false if too few are left to
+/// stand for the sweep, in all or in some wedge.
 bool keep_whole_spots(Sweep& sweep);
 
 /// Whether the integrated reflections lie as near to their predictions between the wedges as they
