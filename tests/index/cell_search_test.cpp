@@ -117,7 +117,7 @@ struct Problem {
     turns.firsts = {0, 0, 55, kMaxScoredPoints};
   }
 
-  // From the definition, in floating point.
+  // The expected scores come from the definition, in floating point.
   static int reward(double cycles) {
     return static_cast<int>(std::max(0.25 - std::abs(cycles - std::rint(cycles)), 0.0) * 1024);
   }

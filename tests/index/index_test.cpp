@@ -10,7 +10,7 @@
 namespace harker::test {
 namespace {
 
-// As a spot finder would hand them on, with a header that is a little off.
+// Spots as a spot finder would hand them on, with a header that is a little off.
 Sweep unindexed(const Experiment& truth, double share, size_t strays = 0, double beam_error = 1) {
   Sweep sweep{truth, make_spots(truth, 0.25, share)};
   Random random(8);

@@ -1,0 +1,76 @@
+#include "harker/integrate/device_slices.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "harker/integrate/slice_reader.h"
+#include "support/devices.h"
+#include "support/spiky_frames.h"
+
+namespace harker::test {
+namespace {
+
+// A root or a quotient may be a few units of the last place off where a device's are not exact.
+void expect_same_slice(const Slice& found, const Slice& expected) {
+  EXPECT_EQ(found.is_overloaded, expected.is_overloaded);
+  EXPECT_EQ(found.background.count, expected.background.count);
+  EXPECT_EQ(found.background.sum, expected.background.sum);
+  for (int n = 0; n < expected.size(); ++n) {
+    EXPECT_EQ(found.quanta()[n], expected.quanta()[n]);
+    EXPECT_NEAR(found.expected()[n], expected.expected()[n], 1e-6 * expected.expected()[n]);
+  }
+}
+
+TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
+  Experiment experiment = make_experiment({{70, 80, 130, 90, 100, 90}, "P1", 3, 1, 3});
+  Panel& panel = experiment.detector.panels[0];
+  panel.gain = 2;
+  panel.pedestal = 10;
+  ProfileModel model{RockingCurve(radians(0.3))};
+  const auto predictions = predict_reflections(experiment, {model.curve});
+  const std::vector rays{predictions.front().s1, predictions.back().s1, predictions[99].s1};
+  model.shapes = ShapeField(experiment, rays, 1.3);
+  const PartialCutter cutter(experiment, model.curve);
+  std::deque<std::vector<float>> values;
+  const auto place_into = [&](std::vector<Slice>& slices) {
+    std::vector<PlacedSlice> placed;
+    for (size_t i = 0; i < slices.size(); ++i) {
+      const Footprint footprint = model.footprint(predictions[i], {0, 0});
+      slices[i] = {.room = footprint.room(),
+                   .values = values.emplace_back(2 * footprint.room()).data()};
+      const auto one = place_slice(experiment.detector, footprint,
+                                   cutter.on_frame(predictions[i], 2), predictions[i], slices[i]);
+      if (one) placed.push_back(*one);
+    }
+    return placed;
+  };
+  const PaintedFrames source = spiky_frames(1000, 1000, 4, 2, 10, false);
+  const SweepFrames frames(source, experiment.scan);
+  PixelMask mask = source.mask();
+  mask.exclude(Rectangle{300, 0, 320, 1000});
+  std::vector<Slice> expected(predictions.size());
+  const std::vector<PlacedSlice> on_cpu = place_into(expected);
+  SliceReader reader;
+  FrameBand band;
+  band.open(source, 2, reader.arrange(on_cpu));
+  reader.read(experiment.detector, MaskRuns(mask), {}, band);
+  EXPECT_GT(std::ranges::count_if(expected, &Slice::is_overloaded), 20);
+
+  for_each_device([&](const Device& device) {
+    std::vector<Slice> found(predictions.size());
+    const std::vector<PlacedSlice> placed = place_into(found);
+    DeviceSlices slices(device, experiment.detector, model, mask, 100);
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      ASSERT_TRUE(slices.read(frames, 2, [&] { return std::span(placed); }));
+      for (size_t i = 0; i < found.size() && !HasFailure(); ++i)
+        expect_same_slice(found[i], expected[i]);
+    }
+    EXPECT_EQ(launches(device, "claim_peaks"), 2);
+    EXPECT_EQ(launches(device, "take_peaks"), 2);
+    EXPECT_EQ(launches(device, "take_backgrounds"), 3);  // the first overflowed
+  });
+}
+
+}  // namespace
+}  // namespace harker::test
