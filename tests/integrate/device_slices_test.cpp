@@ -63,8 +63,9 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
     DeviceSlices slices(device, experiment.detector, model, mask, 100);
     for (int repeat = 0; repeat < 2; ++repeat) {
       ASSERT_TRUE(slices.read(frames, 2, [&] { return std::span(placed); }));
-      for (size_t i = 0; i < found.size() && !HasFailure(); ++i)
+      for (size_t i = 0; i < found.size() && !HasFailure(); ++i) {
         expect_same_slice(found[i], expected[i]);
+      }
     }
     EXPECT_EQ(launches(device, "claim_peaks"), 2);
     EXPECT_EQ(launches(device, "take_peaks"), 2);

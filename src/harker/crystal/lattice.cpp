@@ -43,8 +43,7 @@ IntMatrix shortest_vectors(const RealBasis& basis) {
 BasisChange to_reduced(const Cell& primitive) {
   const RealBasis basis = primitive.real_basis();
   const IntMatrix shortest = shortest_vectors(basis);
-  // Signs are chosen to make the angles all acute or all obtuse; exactly one of the two is
-  // possible.
+  // The signs can make the angles either all acute or all obtuse, never both.
   IntMatrix change = shortest;
   for (int flip = 0; flip < 3; ++flip) {
     const auto [a, b, c] = (change.real() * basis).rows;

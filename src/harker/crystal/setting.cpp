@@ -34,8 +34,7 @@ class BasisFinder {
  private:
   Vec3 vector(const Miller& uvw) const { return edges_ * uvw.real(); }
 
-  // The sort key of a basis. Lengths are rounded, so that edges that symmetry relates compare
-  // equal.
+  // The sort key of a basis. Lengths are rounded, so that equivalent edges compare equal.
   std::tuple<long, bool, long, long, int> rank(const IntMatrix& basis) const {
     const auto length = [&](int i) { return std::lround(1e5 * vector(basis.rows[i]).length()); };
     const bool acute_beta = vector(basis.rows[0]).dot(vector(basis.rows[2])) > 1e-6;

@@ -48,8 +48,7 @@ class SpaceGroup {
   /// Reads a name from a file, where the cell tells which axes an R group is on.
   static std::optional<SpaceGroup> named(const std::string& name, const Cell& cell);
   static std::optional<SpaceGroup> from_hall_symbol(const std::string& symbol);
-  /// The group of these operations on fractional coordinates; empty unless its setting is
-  /// tabulated.
+  /// The group of these fractional operations; empty unless its setting is tabulated.
   static std::optional<SpaceGroup> from_operations(const std::vector<Operation>& operations);
   /// The 230 groups in their reference settings, by number.
   static const std::vector<SpaceGroup>& all();

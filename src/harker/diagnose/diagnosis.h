@@ -13,8 +13,7 @@ struct AxisLimit {
   std::string direction;
   /// The B factor along the axis less the mean of the three, in A^2.
   double b = 0;
-  /// The limit within 20 degrees of the axis; d_min is kNotMeasured if too few reflections lie
-  /// there.
+  /// The limit within 20 degrees of the axis; with too few reflections, kNotMeasured.
   ResolutionLimit limit;
 };
 

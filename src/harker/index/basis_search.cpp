@@ -24,7 +24,7 @@ double squareness(const RealBasis& basis) {
 // The Fourier amplitude of the points at a real-space vector. It is taken as zero if the points lie
 // on too few of the vector's planes, since any very short vector has an amplitude near 1.
 double periodicity(const Vec3& vector, std::span<const Vec3> points) {
-  constexpr double kMinIndexVariance = 0.3;  // two planes give at most 0.25
+  constexpr double kMinIndexVariance = 0.3;  // more than two adjacent planes can give
   double sum = 0, squares = 0;
   for (const Vec3& point : points) {
     sum += vector.dot(point);
@@ -68,8 +68,7 @@ std::vector<Scored<Vec3>> best_independent(std::vector<Scored<Vec3>> vectors) {
   return kept;
 }
 
-// A search that reaches far finds mostly long vectors. Their differences lead down to the short
-// ones.
+// A search that reaches far finds mostly long vectors. Their differences give the short ones.
 std::vector<Scored<Vec3>> lattice_vectors(std::vector<Vec3> rough, std::span<const Vec3> points) {
   std::vector<Scored<Vec3>> kept;
   for (int round = 0; round < 4 && !rough.empty(); ++round) {
@@ -141,8 +140,8 @@ std::vector<RealBasis> orientations_of(const Cell& known, std::span<const Vec3> 
   for (const Miller& uvw : indices_within(2)) {
     const Vec3 vector = model.transposed() * uvw.real();
     for (size_t i = 0; i < vectors.size(); ++i) {
-      if (std::abs(vector.length() / vectors[i].length() - 1) < kLengthTolerance)
-        alike[i].push_back(vector);
+      const double ratio = vector.length() / vectors[i].length();
+      if (std::abs(ratio - 1) < kLengthTolerance) alike[i].push_back(vector);
     }
   }
   std::vector<RealBasis> bases;

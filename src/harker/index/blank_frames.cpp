@@ -19,7 +19,8 @@ constexpr double kSeenSigmas = 5;
 constexpr double kDMinQuantile = 0.4;
 // A frame is blank if it shows under this fraction of the usual rate of seen to predicted spots.
 constexpr double kBlankRate = 0.04;
-// A blank run must lack at least this many expected spots, which Poisson noise cannot explain.
+// The frames beside a blank run must lead one to expect this many spots on it, plus four times
+// those that it shows. Poisson noise cannot explain such a gap.
 constexpr double kMinMissing = 25;
 
 struct Tally {

@@ -6,8 +6,7 @@
 namespace harker {
 
 /// Finds runs of frames that show next to none of the crystal's spots, although many are predicted
-/// and the frames beside them show theirs: the crystal had left the beam, or the shutter was
-/// closed.
+/// and the frames beside them show theirs: the crystal had left the beam, or there was none.
 std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames& frames);
 
 }  // namespace harker

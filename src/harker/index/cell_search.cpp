@@ -19,8 +19,7 @@ constexpr double kDirectionsPerPeriod2 = 90, kTurnsPerPeriod = 30;
 constexpr double kStiffness = 0.06 / 0.005;
 // A cell that refines further than this from the known one (Cell::distance_to) is another.
 constexpr double kMaxDistortion = 0.05;
-// The index residuals at which a point stops counting: for one edge, and for a refined cell's
-// score.
+// The index residuals at which a point stops counting: for one edge, and for a whole cell.
 constexpr double kEdgeCutoff = 0.25, kCellCutoff = 0.22;
 
 // Adding this rounds to a whole number, with no call and no branch.
@@ -65,7 +64,7 @@ class CellSearch {
     for (const size_t i : spread_indices(points.size(), kMaxRefinedPoints)) {
       all_.push_back(points[i]);
     }
-    // A stray point far out would ask for needless samples.
+    // The reach is a quantile, since one spurious point far out would ask for needless samples.
     reach_ = inner_[inner_.size() * 3 / 5].length();
   }
 

@@ -17,9 +17,8 @@ struct FoundCell {
   double score = 0;
 };
 
-/// Returns up to kCellsKept cells, the best first; symmetry makes many of them equivalent. The
-/// known cell is primitive, and best reduced. The points are sorted by length. It runs on one
-/// thread.
+/// Returns up to kCellsKept cells, the best first; many are equivalent by symmetry. The known cell
+/// is primitive, and best reduced. The points are sorted by length. It uses one thread.
 std::vector<FoundCell> search_known_cell(std::span<const Vec3> points, const Cell& cell,
                                          const SampleScorer& scorer);
 

@@ -111,8 +111,9 @@ class GeometrySearch {
       const Experiment start = with_axis_turned(header_, turn);
       LatticeFinder finder(start, spots_, options_);
       if (turn != 0) consider(finder.best(choice_, false));
-      if (current.score < kFlawless)
+      if (current.score < kFlawless) {
         consider(index_off_centre(start, middle_wedge(finder), search));
+      }
       if (current.score < kConvincing) {
         consider(index_off_centre(start, differences.vectors(start.goniometer), search));
       }
@@ -172,8 +173,7 @@ class GeometrySearch {
     return is_clearly_better(rival, current, kClearGain / 2) ? rival : current;
   }
 
-  // Where the Ewald sphere is flat, the reversed axis gives the lattice's mirror image, a little
-  // bent.
+  // With a flat Ewald sphere, the reversed axis gives the lattice's mirror image, a little bent.
   IndexingSolution with_best_sense(const IndexingSolution& current) const {
     Experiment reversed = current.experiment;
     reversed.goniometer.axis = -reversed.goniometer.axis;

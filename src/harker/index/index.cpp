@@ -50,8 +50,7 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
                                "group {}. Run without --space-group to see what it can have.",
                                reduced.text(), group.name()));
   }
-  // Where the group has several settings with different constraints, only the intensities can
-  // choose.
+  // Among settings that constrain the cell differently, only the intensities can choose.
   const Cell ideal = reduced_laue_group(settings[0]).symmetrized(reduced);
   const bool in_doubt = std::ranges::any_of(settings, [&](const Setting& other) {
     const Cell rival = reduced_laue_group(other).symmetrized(reduced);

@@ -43,8 +43,7 @@ struct IndexResult {
   std::vector<Warning> warnings;
 };
 
-/// Finds the lattices in a sweep's spots, and makes the strongest its crystal. Throws NoResult if
-/// there is none.
+/// Finds the lattices in a sweep's spots, and makes the strongest its crystal, or throws NoResult.
 IndexResult index_sweep(Sweep sweep, const IndexOptions& options = {});
 
 }  // namespace harker

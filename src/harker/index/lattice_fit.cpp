@@ -142,8 +142,9 @@ bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance) {
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points) {
   std::vector<Miller> indices;
   for (const Vec3& point : points) {
-    if (const Miller hkl = index_of(basis, point, kStrictTolerance); !hkl.is_origin())
+    if (const Miller hkl = index_of(basis, point, kStrictTolerance); !hkl.is_origin()) {
       indices.push_back(hkl);
+    }
   }
   constexpr size_t kMinIndexed = 15;  // fewer may obey one of the many conditions by chance
   if (indices.size() < kMinIndexed) return std::nullopt;

@@ -37,16 +37,14 @@ std::complex<double> fourier_coefficient(const Vec3& vector, std::span<const Vec
 Vec3 lattice_origin(const RealBasis& basis, std::span<const Vec3> points);
 
 /// These refine a vector or a basis on the points near its planes, from low resolution outwards.
-/// The problem is linear, so each pass is one weighted 3 x 3 solve and needs no Gauss-Newton
-/// driver.
+/// The problem is linear, so a pass is one weighted 3 x 3 solve, and not a Gauss-Newton fit.
 Vec3 refine_vector(Vec3 vector, std::span<const Vec3> points);
 RealBasis refine_basis(RealBasis basis, std::span<const Vec3> points);
 
 /// The reduced, right-handed basis of the same lattice.
 RealBasis reduced_basis(const RealBasis& basis);
 
-/// Whether the matrix between two bases is unimodular, with each row within `tolerance` of
-/// integers.
+/// Whether the matrix between two bases is unimodular, to within `tolerance` in each row.
 bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance = 0.03);
 
 /// A smaller cell, if the indexed points obey a centring condition in this one.

@@ -161,8 +161,9 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
   const std::vector<std::pair<Miller, Pixels>> steps = steps_near_beam(experiment);
   if (steps.size() < 2) return {};
   std::vector<Spot> sample;
-  for (const size_t i : spread_indices(spots.size(), 2 * kMaxOriginSpots))
+  for (const size_t i : spread_indices(spots.size(), 2 * kMaxOriginSpots)) {
     sample.push_back(spots[i]);
+  }
   assign_indices(experiment, sample);
   std::vector<Origin> origins(steps.size(), {experiment, 1});
   parallel_for(steps.size(), [&](size_t n) {

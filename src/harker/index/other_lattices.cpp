@@ -91,8 +91,9 @@ class NextLattice {
 
   std::optional<RealBasis> find(const IndexOptions& options, bool may_differ) {
     try_indexer({0, kKnownCellIndexer, options.accelerator, true});
-    if (!best_ && may_differ)
+    if (!best_ && may_differ) {
       try_indexer({degrees(experiment_.scan.span()), "auto", options.accelerator});
+    }
     return best_;
   }
 
@@ -147,7 +148,8 @@ class NextLattice {
   Cell cell_;
   std::optional<RealBasis> best_;
   // The first lattice's tails are not random, so the bar rises with the number of spots.
-  double best_evidence_ = kLeastEvidence + 0.02 * static_cast<double>(points_.size());
+  static constexpr double kEvidencePerSpot = 0.02;
+  double best_evidence_ = kLeastEvidence + kEvidencePerSpot * static_cast<double>(points_.size());
 };
 
 // Whether the last lattice is only an earlier one after it has slipped. A second crystal so near
@@ -190,8 +192,9 @@ std::vector<double> strengths(const Experiment& experiment, const std::vector<Sp
   const double strong = quantile(intensities, 0.98);
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   for (size_t i = 0; i < spots.size(); ++i) {
-    if (assigned[i].residual < kStrictTolerance)
+    if (assigned[i].residual < kStrictTolerance) {
       sums[assigned[i].lattice] += std::min(spots[i].intensity, strong);
+    }
   }
   return sums;
 }

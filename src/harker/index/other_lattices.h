@@ -12,8 +12,7 @@ inline constexpr size_t kMaxLattices = 5;
 /// a reduced basis before and after. Returns whether there are any.
 bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_ice);
 
-/// Refines each other lattice on its own spots, with the beam, axis and detector held, and measures
-/// its strength.
+/// Refines each other lattice on its own spots, with the instrument held, and sets its strength.
 void refit_other_lattices(Sweep& sweep, bool scan_varying);
 
 /// The number of spots that each other lattice indexes.

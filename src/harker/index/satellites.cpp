@@ -9,8 +9,7 @@
 namespace harker {
 
 std::optional<Satellites> find_satellites(const Sweep& sweep) {
-  // In fractional indices: a shorter q is lost in the main spots' tails, and satellites cluster
-  // within this radius of it.
+  // A shorter q, in indices, is lost in the main spots' tails. Satellites lie within kRadius of q.
   constexpr double kMinOffset = 0.18, kRadius = 0.06;
   const Experiment& experiment = sweep.experiment;
   const Crystal& crystal = experiment.indexed_crystal();

@@ -4,8 +4,7 @@
 
 namespace harker {
 
-/// Satellite reflections: spots at +-q from the lattice points, as a supercell or a modulation
-/// gives.
+/// Satellite reflections: spots at +-q from the lattice points, from a supercell or modulation.
 struct Satellites {
   /// The modulation vector q, in the crystal's reduced basis.
   FractionalIndex offset;

@@ -90,8 +90,9 @@ std::optional<Warning> TwinTest::warning() const {
         law_fractions.begin();
     // If the H test gives far less than the L test, no law is at work.
     constexpr double kMinHOverL = 0.4;
-    if (law_fractions[best] < kMinHOverL * fraction && mean_l > kSuspectLWithoutLaw)
+    if (law_fractions[best] < kMinHOverL * fraction && mean_l > kSuspectLWithoutLaw) {
       return std::nullopt;
+    }
     cause = fmt::format(
         "The law {} gives a fraction of {:.2f} by the H test. R factors and maps here ignore it: "
         "refine with that law.",

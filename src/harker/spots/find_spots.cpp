@@ -11,7 +11,7 @@ namespace {
 // This many frames in a batch let one thread keep two in flight most of the time.
 constexpr int kDeviceBatch = 4;
 
-// Each frame's patches of strong pixels, from the device if there is one and else from the CPU.
+// Finds each frame's patches of strong pixels, on the device if there is one and else on the CPU.
 class PatchFinder {
  public:
   PatchFinder(const Experiment& experiment, const SweepFrames& frames, const PixelMask& mask,

@@ -9,8 +9,7 @@ namespace harker {
 
 /// What a few frames from across a sweep say about the detector.
 struct Survey {
-  /// The mask joins those of the source and the panels, pixels that are never trusted, hot pixels
-  /// and shadows.
+  /// The declared masks, with the pixels that are never trusted, the hot pixels and the shadows.
   PixelMask mask;
   size_t shadowed_pixels = 0, hot_pixels = 0;
   BackgroundSample background;

@@ -17,8 +17,7 @@ constexpr size_t kMinSpotsInAll = 3000, kMinSpotsInWedge = 100;
 constexpr double kStrong = 8, kMinPartiality = 0.9;
 // A stretch of frames as long as a wedge needs this many such reflections for a median.
 constexpr size_t kMinInStretch = 30;
-// The model holds if no stretch's median residual exceeds the wedges' by this factor plus this
-// floor.
+// No stretch's median residual may be over kMaxRatio times the wedges' plus the floor.
 constexpr double kMaxRatio = 1.5, kResidualFloor = 0.1;
 
 // The distances of strong reflections from their predictions: on the detector in pixels, and along

@@ -12,8 +12,7 @@ std::vector<FrameRange> plan_wedges(const Scan& scan);
 /// stand for the sweep, in all or in some wedge.
 bool keep_whole_spots(Sweep& sweep);
 
-/// Whether the integrated reflections lie as near to their predictions between the wedges as they
-/// do within them.
+/// Whether reflections lie as near to their predictions between the wedges as within them.
 bool model_holds_between_wedges(const Sweep& sweep);
 
 }  // namespace harker

@@ -8,8 +8,7 @@
 
 namespace harker {
 
-/// The evidence of the systematic absences on screw axes and glide planes, for one Laue group in a
-/// reduced basis.
+/// Scores the systematic absences of screw axes and glides, for a Laue group in a reduced basis.
 class AbsenceEvidence {
  public:
   /// Electrons scatter more than once, which puts some intensity into forbidden reflections.

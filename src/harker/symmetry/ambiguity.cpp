@@ -31,8 +31,9 @@ class Ambiguity::Merge {
     const LaueGroup& lattice = data.lattice_;
     std::vector<uint32_t> coset(lattice.order());
     for (uint32_t k = 0; k < operators_.size(); ++k) {
-      for (const IntMatrix& own : laue.rotations())
+      for (const IntMatrix& own : laue.rotations()) {
         coset[lattice.position_of(own * operators_[k])] = k;
+      }
     }
     for (const IntMatrix& op : operators_) {
       for (const IntMatrix& rotation : lattice.rotations()) {

@@ -45,8 +45,7 @@ std::vector<Member> sort_into_orbits(const LaueGroup& lattice,
   });
 }
 
-// One correlation for each of the lattice's rotations; a rotation and its inverse share the
-// earlier.
+// One correlation for each lattice rotation. A rotation and its inverse both use the earlier one.
 std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<Member>& members) {
   const std::vector<IntMatrix>& rotations = lattice.rotations();
   const auto place = [&](const IntMatrix& rotation) {
@@ -128,8 +127,9 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
     const IntMatrix& rotation = lattice.rotations()[r];
     const ElementScore score{rotation, correlations[r].count() / 2, correlations[r].value()};
     if (rotation == IntMatrix()) {
-      if (score.pairs >= kMinRepeatPairs)
+      if (score.pairs >= kMinRepeatPairs) {
         repeats = std::fmax(repeats, disagreement(score.correlation));
+      }
     } else if (rotation <= rotation.adjugate()) {
       elements.push_back(score);
     }
@@ -138,8 +138,9 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
   // the mark, as long as it comes near them.
   double best = 1;
   for (const ElementScore& element : elements) {
-    if (element.pairs >= kMinPairsForBest)
+    if (element.pairs >= kMinPairsForBest) {
       best = std::fmin(best, disagreement(element.correlation));
+    }
   }
   const double ceiling =
       std::min(repeats + kMaxExcess, kMaxExcessFactor * std::max(repeats, kMinDisagreement));

@@ -63,7 +63,7 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
     return std::clamp(static_cast<int>((o.z - scan.z_begin()) * blocks / scan.frames.count()), 0,
                       blocks - 1);
   };
-  // Each block starts with ten observations of 1, and outliers are clipped.
+  // Ten imagined observations of 1 keep a nearly empty block's scale near 1.
   std::vector<double> sums(blocks, 10), counts(blocks, 10);
   for (const auto& [block, value] : ordered_collect<std::pair<int, float>>(
            observations.size(), 8192, [&](auto& found, size_t i) {
