@@ -106,8 +106,8 @@ TEST(Predict, FollowsACrystalThatTurnsAlongTheScan) {
 }
 
 TEST(Predict, WalksOnlyAThinShellForOneFrame) {
-  const ColumnWalk walk{{1.0 / 80, 0, 0}, {0, 1.0 / 90, 0}, {0, 0, 1.0 / 100}, {0, 0, -1}, 0.5,
-                        radians(0.5)};
+  const ColumnWalk walk{{1.0 / 80, 0, 0},      {0, 1.0 / 90, 0}, {0, 0, 1.0 / 100}, {0, 0, -1}, 0.5,
+                        2 * 0.5 * radians(0.5)};
   int walked = 0;
   for (int h = -40; h <= 40; ++h) {
     for (int k = -45; k <= 45; ++k) walked += count_of(walk_column(walk, h, k));

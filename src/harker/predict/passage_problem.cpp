@@ -78,8 +78,11 @@ PassageProblem::PassageProblem(const Experiment& experiment, const PredictOption
   };
   bases.reserve(crystal.scan_points.size());
   for (const ReciprocalBasis& point : crystal.scan_points) bases.push_back(in_laboratory(point));
+  // A rotation by an angle changes |r + s0|^2 by at most 2 |r| |s0| min(angle, 2).
+  const double shell =
+      2 * (s_max * (1 + drift)) * beam.s0().length() * std::min(scan.span() / 2 + margin, 2.0);
   setup = {.walk = {middle.column(0), middle.column(1), middle.column(2), beam.s0(),
-                    s_max * (1 + drift), scan.span() / 2 + margin},
+                    s_max * (1 + drift), shell},
            .basis = in_laboratory(crystal.basis),
            .s0 = beam.s0(),
            .axis = experiment.goniometer.axis,

@@ -11,9 +11,9 @@ HK_KERNEL void predict_columns(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const 
   Passage p;
   p.h = (int)column / (2 * s->reach_k + 1) - s->reach_h;
   p.k = (int)column % (2 * s->reach_k + 1) - s->reach_k;
-  const Stretches stretches = walk_column(s->walk, p.h, p.k);
-  for (int i = HK_LANE; i < count_of(stretches); i += HK_LANES) {
-    p.l = nth_of(stretches, i);
+  const ColumnRanges ranges = walk_column(s->walk, p.h, p.k);
+  for (int i = HK_LANE; i < count_of(ranges); i += HK_LANES) {
+    p.l = nth_of(ranges, i);
     const Crossings crossings = crossings_of(s, panels, p.h, p.k, p.l);
     for (int n = 0; n < crossings.count; ++n) {
       if (!predict_passage(s, bases, panels, crossings, n, &p)) continue;

@@ -15,9 +15,9 @@ std::vector<std::vector<Prediction>> predict_on_cpu(const PassageProblem& proble
   const auto add = [&](std::vector<Prediction>& found, size_t column) {
     Passage p{.h = static_cast<int>(column / rows) - setup.reach_h,
               .k = static_cast<int>(column % rows) - setup.reach_k};
-    const Stretches stretches = walk_column(setup.walk, p.h, p.k);
-    for (int i = 0; i < count_of(stretches); ++i) {
-      p.l = nth_of(stretches, i);
+    const ColumnRanges ranges = walk_column(setup.walk, p.h, p.k);
+    for (int i = 0; i < count_of(ranges); ++i) {
+      p.l = nth_of(ranges, i);
       const Crossings crossings = crossings_of(&setup, problem.panels.data(), p.h, p.k, p.l);
       for (int n = 0; n < crossings.count; ++n) {
         if (predict_passage(&setup, problem.bases.data(), problem.panels.data(), crossings, n,

@@ -1,8 +1,7 @@
 #include "harker/stills/still_predict.h"
 
-#include <climits>
-
 #include "harker/experiment/attenuation.h"
+#include "harker/predict/column_walk.h"
 
 namespace harker {
 
@@ -31,33 +30,27 @@ void StillPredictor::add(const Miller& hkl, const Vec3& r, const Vec3& s0, const
   if (share > 0.02) found.push_back({hkl, panel, {hit.x, hit.y}, 1 / share});
 }
 
-// Each column along c* is walked only where it lies between two spheres about the Ewald sphere.
 std::vector<StillPrediction> StillPredictor::predict(const ReciprocalBasis& basis, const Vec3& s0,
                                                      const Rocking& rocking) const {
-  const Vec3 spread = rocking.squares(), step = basis.column(2);
-  const double k = s0.length();
+  const Vec3 variances = rocking.squares();
+  // No point that diffracts is further than this from the sphere, in 1/A.
   const double margin =
-      kCutoff * std::sqrt(spread.x + std::max(spread.y, spread.z) * square(most_s_));
+      kCutoff * std::sqrt(variances.x + std::max(variances.y, variances.z) * square(most_s_));
+  const double slack = square(s0.length() + margin) - s0.length_squared();
+  const ColumnWalk walk{basis.column(0), basis.column(1), basis.column(2), s0, most_s_, slack};
   const RealBasis real = basis.inverse();
-  const auto reach = [&](int i) {
+  const auto max_index = [&](int i) {
     return static_cast<int>(std::min(real.rows[i].length() * most_s_, Miller::kIndexLimit - 1.0));
   };
-  const double per_step2 = 1 / step.length_squared(), last = reach(2);
+  const int max_h = max_index(0), max_k = max_index(1), max_l = max_index(2);
   std::vector<StillPrediction> found;
-  for (int h = -reach(0), last_h = -h, last_k = reach(1); h <= last_h; ++h) {
-    for (int index_k = -last_k; index_k <= last_k; ++index_k) {
-      const Vec3 foot = basis.column(0) * h + basis.column(1) * index_k;
-      const double middle = -(s0 + foot).dot(step) * per_step2;
-      const double nearest2 = (s0 + foot + step * middle).length_squared();
-      if (nearest2 >= square(k + margin)) continue;
-      const double outer = std::sqrt((square(k + margin) - nearest2) * per_step2);
-      const double inner = std::sqrt(std::max(square(k - margin) - nearest2, 0.0) * per_step2);
-      int next = INT_MIN;
-      for (const auto& [from, to] : {std::pair{-outer, -inner}, {inner, outer}}) {
-        next = std::max(next, static_cast<int>(std::ceil(std::max(middle + from, -last))));
-        for (; next <= std::min(middle + to, last); ++next) {
-          add({h, index_k, next}, foot + step * next, s0, rocking, found);
-        }
+  for (int h = -max_h; h <= max_h; ++h) {
+    for (int k = -max_k; k <= max_k; ++k) {
+      const ColumnRanges ranges = walk_column(walk, h, k);
+      for (int i = 0; i < count_of(ranges); ++i) {
+        const int l = nth_of(ranges, i);
+        if (std::abs(l) > max_l) continue;
+        add({h, k, l}, walk.a * h + walk.b * k + walk.c * l, s0, rocking, found);
       }
     }
   }
