@@ -7,10 +7,8 @@
 namespace harker {
 namespace {
 
-Millimetres parallax_shift(const Panel& panel, const Millimetres& at) {
-  const Vec3 ray = panel.position(at).unit();
-  const double depth = parallax_depth(ray, panel.normal(), panel.thickness, panel.mu);
-  return {depth * ray.dot(panel.fast), depth * ray.dot(panel.slow)};
+PlanePoint parallax_at(const Panel& p, const Millimetres& at) {
+  return parallax_shift(p.position(at).unit(), p.fast, p.slow, p.normal(), p.thickness, p.mu);
 }
 
 }  // namespace
@@ -26,13 +24,13 @@ void Panel::set_sensor(const std::string& material_name, double sensor_thickness
 }
 
 std::optional<Millimetres> Panel::impact(const Vec3& ray) const {
-  const Vector<OnPanel> v = projection() * ray;
-  if (!(v.z > 0)) return std::nullopt;
-  return Millimetres{v.x / v.z, v.y / v.z};
+  PlanePoint at{};
+  if (!meet_plane({projection().rows}, ray, &at)) return std::nullopt;
+  return Millimetres{at.x, at.y};
 }
 
 Pixels Panel::to_pixels(const Millimetres& at) const {
-  const Millimetres shift = parallax ? parallax_shift(*this, at) : Millimetres{};
+  const PlanePoint shift = parallax ? parallax_at(*this, at) : PlanePoint{};
   return {(at.x + shift.x) / pixel_size.x, (at.y + shift.y) / pixel_size.y};
 }
 
@@ -40,7 +38,7 @@ Millimetres Panel::to_millimetres(const Pixels& at) const {
   const Millimetres seen{at.x * pixel_size.x, at.y * pixel_size.y};
   Millimetres entry = seen;
   for (int pass = 0; parallax && pass < 2; ++pass) {
-    const Millimetres shift = parallax_shift(*this, entry);
+    const PlanePoint shift = parallax_at(*this, entry);
     entry = {seen.x - shift.x, seen.y - shift.y};
   }
   return entry;
@@ -94,9 +92,7 @@ double Detector::resolution_reach(const Vec3& s0) const {
 
 Vec3 Detector::centre() const {
   Vec3 sum;
-  for (const Panel& p : panels) {
-    sum += p.position({p.width * p.pixel_size.x / 2, p.height * p.pixel_size.y / 2});
-  }
+  for (const Panel& panel : panels) sum += panel.centre();
   return sum / static_cast<double>(panels.size());
 }
 

@@ -68,6 +68,7 @@ struct Panel {
   Vec3 normal() const { return fast.cross(slow).unit(); }
   double distance() const { return std::abs(origin.dot(normal())); }
   Vec3 position(const Millimetres& at) const { return origin + fast * at.x + slow * at.y; }
+  Vec3 centre() const { return position({width * pixel_size.x / 2, height * pixel_size.y / 2}); }
   /// Takes a ray to (x w, y w, w), where (x, y) is its impact and w > 0 if it goes this way.
   Matrix<OnPanel, Cartesian> projection() const {
     return Matrix<Cartesian, OnPanel>::from_columns(fast, slow, origin).inverse();

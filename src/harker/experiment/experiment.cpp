@@ -6,6 +6,7 @@
 
 #include "harker/core/error.h"
 #include "harker/core/limits.h"
+#include "harker/experiment/scan_math.h"
 
 namespace harker {
 
@@ -35,11 +36,8 @@ std::string ranges_text(const std::vector<FrameRange>& ranges) {
 
 ReciprocalBasis Crystal::basis_at(const Scan& scan, double z) const {
   if (scan_points.size() < 2) return basis;
-  const auto last = static_cast<double>(scan_points.size() - 1);
-  const double position = std::clamp(z - scan.z_begin(), 0.0, last);
-  const double below = std::min(std::floor(position), last - 1);
-  const auto i = static_cast<size_t>(below);
-  return scan_points[i] * (below + 1 - position) + scan_points[i + 1] * (position - below);
+  const ScanInterval at = scan_interval(z - scan.z_begin(), static_cast<int>(scan_points.size()));
+  return scan_points[at.first] * at.first_weight + scan_points[at.first + 1] * at.second_weight;
 }
 
 void Crystal::change_basis(const BasisChange& change, const SpaceGroup& new_group) {

@@ -67,6 +67,17 @@ Pixel trusted_limit(const Panel& panel) {
   return static_cast<Pixel>(std::min(std::max(panel.trusted_max, 0.0), kLargest));
 }
 
+/// Calls visit(x, y, index in the frame) for the pixels of an area that lie on its panel.
+template <class Visit>
+void for_each_pixel(const Rectangle& area, const Panel& panel, size_t frame_width,
+                    const Visit& visit) {
+  const Rectangle inside = area.within(panel.bounds());
+  for (int y = inside.y0; y < inside.y1; ++y) {
+    const size_t row = (y + panel.frame_y) * frame_width + panel.frame_x;
+    for (int x = inside.x0; x < inside.x1; ++x) visit(x, y, row + x);
+  }
+}
+
 /// Which pixels of a frame may be used.
 class PixelMask {
  public:

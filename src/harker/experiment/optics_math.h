@@ -16,12 +16,28 @@ HK_STRUCT(PanelOptics) {
 /// In pixels, and in millimetres where the ray enters.
 HK_STRUCT(PanelHit) { double x, y, mm_x, mm_y; };
 
-/// The first moment of the depth of absorption along a unit ray. It is not divided by the share
-/// absorbed, because step files define their millimetres so; refinement puts the difference, which
-/// is close to a change of distance, into the distance.
-HK_FUNCTION double parallax_depth(Vec3 ray, Vec3 normal, double thickness, double mu) {
+/// Along a panel's fast and slow axes, in millimetres.
+HK_STRUCT(PlanePoint) { double x, y; };
+
+/// Where a ray meets the plane of a Panel::projection(). False if the ray points away from it.
+HK_FUNCTION bool meet_plane(Mat3 projection, Vec3 ray, PlanePoint* point) {
+  const Vec3 v = applied(projection, ray);
+  if (!(v.z > 0)) return false;
+  point->x = v.x / v.z;
+  point->y = v.y / v.z;
+  return true;
+}
+
+/// The parallax correction: from where a unit ray enters the sensor to the centre of its counts.
+/// Along the ray that is 1/mu - (t + 1/mu) exp(-mu t), for a path t through the sensor. As in
+/// DIALS's files it is not divided by the fraction absorbed; refinement takes the difference up in
+/// the distance.
+HK_FUNCTION PlanePoint parallax_shift(Vec3 ray, Vec3 fast, Vec3 slow, Vec3 normal, double thickness,
+                                      double mu) {
   const double path = thickness / fabs(inner(ray, normal));
-  return 1 / mu - (path + 1 / mu) * exp(-mu * path);
+  const double depth = 1 / mu - (path + 1 / mu) * exp(-mu * path);
+  const PlanePoint shift = {depth * inner(ray, fast), depth * inner(ray, slow)};
+  return shift;
 }
 
 HK_FUNCTION double sensor_efficiency(Vec3 ray, Vec3 normal, double thickness, double mu) {
@@ -44,19 +60,20 @@ HK_FUNCTION Vec3 place_of_hit(HK_GLOBAL const PanelOptics* panel, PanelHit hit) 
 /// millimetres outside the panel.
 HK_FUNCTION bool hit_plane(HK_GLOBAL const PanelOptics* panel, Vec3 ray, double margin,
                            PanelHit* hit) {
-  const Vec3 v = applied(panel->projection, ray);
-  if (!(v.z > 0)) return false;
-  double x = hit->mm_x = v.x / v.z;
-  double y = hit->mm_y = v.y / v.z;
+  PlanePoint entry;
+  if (!meet_plane(panel->projection, ray, &entry)) return false;
+  double x = hit->mm_x = entry.x;
+  double y = hit->mm_y = entry.y;
   if (min(x, y) < -margin || x > panel->width * panel->pixel_x + margin ||
       y > panel->height * panel->pixel_y + margin) {
     return false;
   }
   if (panel->has_parallax != 0) {
-    const Vec3 along = unit_of(place_of_hit(panel, *hit));
-    const double depth = parallax_depth(along, panel->normal, panel->thickness, panel->mu);
-    x += depth * inner(along, panel->fast);
-    y += depth * inner(along, panel->slow);
+    const PlanePoint shift =
+        parallax_shift(unit_of(place_of_hit(panel, *hit)), panel->fast, panel->slow, panel->normal,
+                       panel->thickness, panel->mu);
+    x += shift.x;
+    y += shift.y;
   }
   hit->x = x / panel->pixel_x;
   hit->y = y / panel->pixel_y;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harker/experiment/optics_math.h"
+#include "harker/experiment/scan_math.h"
 #include "harker/predict/column_walk.h"
 #include "harker/predict/diffraction.h"
 #include "harker/predict/rocking_math.h"
@@ -102,10 +103,9 @@ HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s,
 HK_FUNCTION Vec3 lattice_point(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
                                Vec3 hkl, double angle) {
   if (s->scan_points < 2) return applied(s->basis, hkl);
-  const double position = min(max((angle - s->start) / s->width, 0.0), s->scan_points - 1.0);
-  const int i = min((int)position, s->scan_points - 2);
-  return plus(times(applied(bases[i], hkl), i + 1 - position),
-              times(applied(bases[i + 1], hkl), position - i));
+  const ScanInterval at = scan_interval((angle - s->start) / s->width, s->scan_points);
+  return plus(times(applied(bases[at.first], hkl), at.first_weight),
+              times(applied(bases[at.first + 1], hkl), at.second_weight));
 }
 
 HK_FUNCTION bool describe_passage(HK_GLOBAL const PassageSetup* s,

@@ -37,6 +37,16 @@ std::vector<std::vector<Prediction>> predict_on_cpu(const PassageProblem& proble
   return parts;
 }
 
+// Whether the work was done on a device; if not, the caller does it on the CPU.
+template <class Work>
+bool ran_on_device(Accelerator* accelerator, const Work& work) {
+  return attempt(accelerator, "predict", [&](const Device& device) {
+    if (!can_predict_on(device)) return false;
+    work(device);
+    return true;
+  });
+}
+
 template <class Row>
 std::vector<Row> predict_rows(const Experiment& experiment, const PredictOptions& options) {
   if (!(experiment.scan.width > 0)) {
@@ -44,11 +54,8 @@ std::vector<Row> predict_rows(const Experiment& experiment, const PredictOptions
   }
   const PassageProblem problem(experiment, options);
   std::vector<std::vector<Prediction>> parts;
-  const bool is_done = attempt(options.accelerator, "predict", [&](const Device& device) {
-    if (can_predict_on(device)) parts.push_back(predict_on_device(device, problem));
-    return can_predict_on(device);
-  });
-  if (!is_done) parts = predict_on_cpu(problem);
+  const auto on_device = [&](const Device& d) { parts.push_back(predict_on_device(d, problem)); };
+  if (!ran_on_device(options.accelerator, on_device)) parts = predict_on_cpu(problem);
   size_t total = 0;
   for (const auto& part : parts) total += part.size();
   std::vector<Row> rows;
@@ -96,12 +103,10 @@ std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment
                                                     Accelerator* accelerator) {
   const FrameRange& range = experiment.scan.frames;
   std::vector<std::vector<Partial>> frames(range.count());
-  const bool is_done = attempt(accelerator, "predict", [&](const Device& device) {
-    if (!can_predict_on(device)) return false;
+  const auto on_device = [&](const Device& device) {
     frames = partials_on_device(device, experiment, curve, predictions, cap);
-    return true;
-  });
-  if (is_done) return frames;
+  };
+  if (ran_on_device(accelerator, on_device)) return frames;
 
   for (size_t i = 0; i < predictions.size(); ++i) {
     for (int frame = predictions[i].frames.first; frame <= predictions[i].frames.last; ++frame) {

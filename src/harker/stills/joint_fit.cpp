@@ -72,10 +72,6 @@ Rocking fit_rocking(std::vector<Offset> offsets, const Rocking& before) {
   return {std::sqrt(size2), std::sqrt((typical - size2) / typical_s2), before.bandwidth};
 }
 
-Vec3 centre_of(const Panel& p) {
-  return p.position({p.width * p.pixel_size.x / 2, p.height * p.pixel_size.y / 2});
-}
-
 void distort(const Mat3& change, const Vec3& pivot, Panel& panel) {
   const Vec3 fast = change * panel.fast, slow = change * panel.slow;
   panel.origin = pivot + change * (panel.origin - pivot);
@@ -144,7 +140,7 @@ class Refiner {
       const Panel& panel = state_.detector.panels[spot.panel];
       for (int i = 0; i < 2; ++i) {
         const Vec3& slope = slopes.by_panel[i];
-        const Vec3 torque = (spot.position - centre_of(panel)).cross(slope);
+        const Vec3 torque = (spot.position - panel.centre()).cross(slope);
         sums.panels[spot.panel].add(
             {slope.dot(panel.fast), slope.dot(panel.slow), torque.dot(panel.normal())},
             -m.misfits[i], m.weights[i]);
@@ -223,7 +219,7 @@ class Refiner {
     for (size_t p = 0; p < sums.panels.size(); ++p) {
       Panel& panel = state_.detector.panels[p];
       const double sigma = kPanelSigma * panel.pixel_size.x;
-      const Vec3 centre = centre_of(panel);
+      const Vec3 centre = panel.centre();
       const std::array sigmas{sigma, sigma, 0.5 * sigma / (centre - panel.origin).length()};
       for (size_t i = 0; i < 3; ++i) sums.panels[p].restrain(i, -panels_moved_[p][i], sigmas[i]);
       const auto step = sums.panels[p].solve();

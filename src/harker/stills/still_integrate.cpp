@@ -39,17 +39,8 @@ struct Outline {
   Rectangle box;
 };
 
-template <class Visit>
-void each_pixel(const Rectangle& any, const Panel& panel, size_t stride, const Visit& visit) {
-  const Rectangle area = any.within(panel.bounds());
-  for (int y = area.y0; y < area.y1; ++y) {
-    const size_t row = (y + panel.frame_y) * stride + panel.frame_x;
-    for (int x = area.x0; x < area.x1; ++x) visit(x, y, row + x);
-  }
-}
-
 void claim(const Outline& outline, const Panel& panel, size_t stride, uint8_t* claims) {
-  each_pixel(outline.box, panel, stride, [&](int x, int y, size_t at) {
+  for_each_pixel(outline.box, panel, stride, [&](int x, int y, size_t at) {
     const double distance2 = outline.distance2(x, y);
     if (distance2 <= kCore) claims[at] |= (claims[at] & kInCore) != 0 ? kInTwoCores : kInCore;
     if (distance2 <= kClearance) claims[at] |= kNear;
@@ -104,7 +95,7 @@ class PeakMeter {
     const double per_unit = 1 / panel.gain;
     for (const int margin : {2, 5}) {
       around_.clear();
-      each_pixel(outline.box.grown(margin), panel, mask_.width(), [&](int, int, size_t at) {
+      for_each_pixel(outline.box.grown(margin), panel, mask_.width(), [&](int, int, size_t at) {
         if (claims_[at] == 0 && mask_.usable(at) && pixels_[at] <= limit) {
           around_.push_back((pixels_[at] - panel.pedestal) * per_unit);
         }
@@ -182,7 +173,7 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
   for (const StillSpot& spot : spots) {
     const auto& [panel, area] =
         claimed.emplace_back(&detector.panels[spot.panel], spot.area.grown(1));
-    each_pixel(area, *panel, stride, [&](int, int, size_t at) { claims[at] |= kNear; });
+    for_each_pixel(area, *panel, stride, [&](int, int, size_t at) { claims[at] |= kNear; });
   }
 
   std::vector<std::vector<StillObservation>> observations;
@@ -203,7 +194,7 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
     }
   });
   for (const auto& [panel, area] : claimed) {
-    each_pixel(area, *panel, stride, [&](int, int, size_t at) { claims[at] = 0; });
+    for_each_pixel(area, *panel, stride, [&](int, int, size_t at) { claims[at] = 0; });
   }
   return observations;
 }

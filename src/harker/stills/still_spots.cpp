@@ -20,13 +20,13 @@ class SpotMeter {
   std::optional<StillSpot> measure(const Spot& rough) {
     const Rectangle peak = rough.box.area.grown(1).within(panel_.bounds());
     around_.clear();
-    each_pixel(peak.grown(2).within(panel_.bounds()), [&](int x, int y, double value) {
+    for_each_usable(peak.grown(2), [&](int x, int y, double value) {
       if (!peak.contains(x, y)) around_.push_back(value);
     });
     if (around_.size() < 10) return std::nullopt;
     const double background = trimmed_mean();
     double count = 0, sum = 0, sx = 0, sy = 0, xx = 0, xy = 0, yy = 0;
-    each_pixel(peak, [&](int x, int y, double value) {
+    for_each_usable(peak, [&](int x, int y, double value) {
       const double signal = value - background;
       const double dx = x + 0.5 - rough.centroid.x, dy = y + 0.5 - rough.centroid.y;
       ++count;
@@ -57,15 +57,10 @@ class SpotMeter {
 
  private:
   template <class Visit>
-  void each_pixel(const Rectangle& area, const Visit& visit) const {
-    for (int y = area.y0; y < area.y1; ++y) {
-      const size_t row = static_cast<size_t>(y + panel_.frame_y) * mask_.width() + panel_.frame_x;
-      for (int x = area.x0; x < area.x1; ++x) {
-        if (mask_.usable(row + x) && pixels_[row + x] <= limit_) {
-          visit(x, y, pixels_[row + x] - panel_.pedestal);
-        }
-      }
-    }
+  void for_each_usable(const Rectangle& area, const Visit& visit) const {
+    for_each_pixel(area, panel_, mask_.width(), [&](int x, int y, size_t at) {
+      if (mask_.usable(at) && pixels_[at] <= limit_) visit(x, y, pixels_[at] - panel_.pedestal);
+    });
   }
 
   // Without a neighbour's pixels.
