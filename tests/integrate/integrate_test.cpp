@@ -34,6 +34,20 @@ TEST(Background, IsUnbiasedAtAnyLevelAndIgnoresOutliers) {
   }
 }
 
+TEST(Background, OfAStillFindsReadOutNoiseAndIgnoresOutliersOnBothSides) {
+  Random random(1);
+  for (const double read_noise : {0.0, 3.0}) {
+    std::vector<double> pixels(20'000);
+    for (double& value : pixels) value = random.poisson(4) + read_noise * random.normal();
+    std::fill_n(pixels.begin(), 30, 500);
+    std::fill_n(pixels.rbegin(), 30, -100);
+    const MeasuredBackground found = measure_background(pixels);
+    EXPECT_NEAR(found.mean, 4, 0.1);
+    EXPECT_NEAR(found.pixel_variance / (4 + square(read_noise)), 1, 0.04);
+    EXPECT_NEAR(found.count, 20'000 - 60, 5);
+  }
+}
+
 TEST(Background, BoxScanMatchesALoopOnEveryInstructionSet) {
   for (const bool is_wide : {false, true}) {
     Frame frame;

@@ -1,5 +1,7 @@
 #include "harker/stills/still_integrate.h"
 
+#include "harker/integrate/background.h"
+
 namespace harker {
 namespace {
 
@@ -47,11 +49,6 @@ void claim(const Outline& outline, const Panel& panel, size_t stride, uint8_t* c
   });
 }
 
-struct Background {
-  /// In quanta for each pixel.
-  double mean = 0, variance = 0, count = 0;
-};
-
 template <class Pixel>
 class PeakMeter {
  public:
@@ -59,10 +56,10 @@ class PeakMeter {
       : pixels_(pixels), mask_(mask), claims_(claims) {}
 
   bool measure(const Outline& outline, const Panel& panel, StillObservation& o) {
-    const std::optional<Background> background = background_of(outline, panel);
+    const std::optional<MeasuredBackground> background = background_of(outline, panel);
     if (!background || !gather_peak(outline, panel, background->mean)) return false;
     // A little is added, since a background of none does not mean that none could come.
-    const double floor = background->variance + 0.5 / background->count;
+    const double floor = background->pixel_variance + 0.5 / background->count;
     double counts = 0, information = 0, leverage = 0;
     for (int pass = 0; pass < 3; ++pass) {
       double sum = 0;
@@ -90,7 +87,7 @@ class PeakMeter {
     double share, value;
   };
 
-  std::optional<Background> background_of(const Outline& outline, const Panel& panel) {
+  std::optional<MeasuredBackground> background_of(const Outline& outline, const Panel& panel) {
     const auto limit = trusted_limit<Pixel>(panel);
     const double per_unit = 1 / panel.gain;
     for (const int margin : {2, 5}) {
@@ -103,23 +100,7 @@ class PeakMeter {
       if (around_.size() >= 3 * kLeastBackground) break;
     }
     if (around_.size() < kLeastBackground) return std::nullopt;
-    Background b;
-    for (double reach = HUGE_VAL; true;) {
-      double count = 0, sum = 0, squares = 0;
-      for (const double value : around_) {
-        const double weight = std::abs(value - b.mean) <= reach ? 1 : 0;
-        count += weight;
-        sum += weight * value;
-        squares += weight * value * value;
-      }
-      if (count == b.count || count < 2) break;
-      b = {sum / count, squares / count - square(sum / count), count};
-      reach = std::min(reach, 4 * std::sqrt(std::max(b.variance, b.mean)) + 2);
-    }
-    // Read-out noise and a rough background add to Poisson's, where they clearly show.
-    const double poisson = std::max(b.mean, 0.0);
-    if (b.variance < poisson * (1 + 3 * std::sqrt(2 / b.count)) + 3 / b.count) b.variance = poisson;
-    return b;
+    return measure_background(around_);
   }
 
   bool gather_peak(const Outline& outline, const Panel& panel, double background) {

@@ -1,5 +1,6 @@
 #include "harker/stills/still_spots.h"
 
+#include "harker/integrate/background.h"
 #include "harker/spots/spot_joiner.h"
 
 namespace harker {
@@ -24,7 +25,7 @@ class SpotMeter {
       if (!peak.contains(x, y)) around_.push_back(value);
     });
     if (around_.size() < 10) return std::nullopt;
-    const double background = trimmed_mean();
+    const double background = clipped_mean();
     double count = 0, sum = 0, sx = 0, sy = 0, xx = 0, xy = 0, yy = 0;
     for_each_usable(peak, [&](int x, int y, double value) {
       const double signal = value - background;
@@ -63,19 +64,16 @@ class SpotMeter {
     });
   }
 
-  // Without a neighbour's pixels.
-  double trimmed_mean() const {
-    double mean = 0, ceiling = HUGE_VAL;
-    for (int pass = 0; pass < 3; ++pass) {
-      double sum = 0, count = 0;
-      for (const double value : around_) {
-        sum += value <= ceiling ? value : 0;
-        count += value <= ceiling ? 1 : 0;
-      }
-      mean = sum / count;
-      ceiling = mean + 3 * std::sqrt(panel_.gain * std::max(mean, 0.0)) + 2 * panel_.gain;
-    }
-    return mean;
+  // The background's mean in ADU, without the pixels of neighbouring spots: those more than three
+  // standard deviations and two photons above it.
+  double clipped_mean() const {
+    const double gain = panel_.gain;
+    const auto next_test = [gain](const ClippedPixels& last) {
+      const double mean = last.count > 0 ? last.mean() : HUGE_VAL;
+      const double cut = mean + 3 * std::sqrt(gain * std::max(mean, 0.0)) + 2 * gain;
+      return [cut](double value) { return value <= cut; };
+    };
+    return clip_outliers<double>(around_, 3, next_test).mean();
   }
 
   const Pixel* pixels_;
