@@ -141,10 +141,7 @@ CrystalFitter::System CrystalFitter::equations(const CrystalFit& fit) const {
     const Slopes own = slopes(fit, m);
     for (int i = 0; i < 3; ++i) system.add(own.by_crystal[i], -m.misfits[i], m.weights[i]);
   }
-  for (size_t axis = 0; axis < 3; ++axis) system.restrain(axis, 0, radians(1));
-  for (size_t mode = 0; mode < fit.strain.size(); ++mode) {
-    system.restrain(3 + mode, -fit.strain[mode], modes_.spread_of(mode));
-  }
+  restrain(fit, system);
   return system;
 }
 

@@ -85,6 +85,15 @@ class CrystalFitter {
   Slopes slopes(const CrystalFit& fit, const Match& match) const;
   /// For a step from the fit, with the strains' prior.
   System equations(const CrystalFit& fit) const;
+  /// Adds the priors on the crystal's parameters, which are the system's first. The one on the
+  /// rotation, of a degree, only damps the step.
+  template <size_t N>
+  void restrain(const CrystalFit& fit, SmallSystem<N>& system) const {
+    for (size_t axis = 0; axis < 3; ++axis) system.restrain(axis, 0, radians(1));
+    for (size_t mode = 0; mode < fit.strain.size(); ++mode) {
+      system.restrain(3 + mode, -fit.strain[mode], modes_.spread_of(mode));
+    }
+  }
 
  private:
   void match(CrystalFit& fit, double tolerance) const;

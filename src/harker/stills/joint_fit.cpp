@@ -150,10 +150,9 @@ class Refiner {
       ++sums.spots;
     }
     const CrystalFitter::System own = fitter.equations(fit);
-    for (size_t axis = 0; axis < 3; ++axis) system.restrain(axis, 0, radians(1));
+    fitter.restrain(fit, system);
     for (size_t mode = 0; mode < fit.strain.size(); ++mode) {
       const double sigma = modes.spread_of(mode);
-      system.restrain(3 + mode, -fit.strain[mode], sigma);
       Spread& spread = sums.spreads[mode < modes.symmetric_count() ? 0 : 1];
       spread.squares += square(fit.strain[mode]);
       spread.determined += 1 - own.covariances(3 + mode)[3 + mode] / square(sigma);

@@ -1,5 +1,6 @@
 #include "harker/stills/post_refine.h"
 
+#include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 #include "harker/core/small_system.h"
 #include "harker/core/statistics.h"
@@ -92,12 +93,9 @@ class PostRefinement::Crystal {
     SmallSystem<kPartialityParameters> system;
     for (int step = 0; step < kStepsPerCycle; ++step) {
       system = equations();
-      const PartialityParameters change = system.solve();
-      double reach = 1;
-      for (size_t i = 0; i < change.size(); ++i) {
-        reach = std::max(reach, std::abs(change[i]) / (i < kLogSize ? all_.sigmas_[i] / 2 : 0.4));
-      }
-      for (size_t i = 0; i < change.size(); ++i) state_.parameters[i] += change[i] / reach;
+      const PartialityParameters shifts = limit_shifts(
+          system.solve(), [&](size_t i) { return i < kLogSize ? all_.sigmas_[i] / 2 : 0.4; });
+      for (size_t i = 0; i < shifts.size(); ++i) state_.parameters[i] += shifts[i];
     }
     // What the crystal says of the priors' centres, with its own parameters eliminated.
     for (size_t i = kLogSize; i < kPartialityParameters; ++i) {
@@ -280,10 +278,8 @@ void PostRefinement::regroup(const LaueGroup& laue, const Cell& cell) {
 void PostRefinement::learn(const Sums& sums) {
   SmallSystem<kShapes> shapes = sums.shapes;
   for (size_t i = 0; i < kShapes; ++i) shapes.restrain(i, 0, 0.3);
-  const auto step = shapes.solve();
-  double reach = 1;
-  for (const double change : step) reach = std::max(reach, std::abs(change) / 0.5);
-  for (size_t i = 0; i < kShapes; ++i) typical_[kLogSize + i] += step[i] / reach;
+  const auto shifts = limit_shifts(shapes.solve(), [](size_t) { return 0.5; });
+  for (size_t i = 0; i < kShapes; ++i) typical_[kLogSize + i] += shifts[i];
   typical_[kLogTail] = std::clamp(typical_[kLogTail], std::log(kLeastTail), std::log(kMostTail));
   noise_factor_ *= sums.noise.factor(20);
 
