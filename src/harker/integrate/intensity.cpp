@@ -13,30 +13,15 @@ constexpr double kLeastShareToSum = 0.97;
 // How wrong the profile may be about the part that was not measured.
 constexpr double kUnmeasuredError = 0.25;
 
-// How much a ring's strength varies along it, and along the scan.
-constexpr double kRingUnevenness = 0.1;
+// The fit has converged when its shift is under sqrt(0.05) = 0.22 standard deviations.
+constexpr ProfileFitRule kSweepFit{.max_cycles = 6, .tolerance = 0.05};
 
-struct Fit {
-  double intensity = 0, variance = 0;
-};
-
-// Maximum likelihood for Poisson counts, by reweighted least squares (Leslie 1999, Acta Cryst. D55,
-// 1696). A negative intensity keeps the weights of zero, so that it is not biased upwards.
-Fit fit_profile(std::span<const Slice> slices, const BackgroundSum& background, double start) {
-  const double level = background.mean();
+CountsEstimate fit_shoebox(std::span<const Slice> slices, const BackgroundSum& background,
+                           double start) {
   // Where no background pixel counted, the level is still not known to be zero.
   const auto floor = static_cast<float>(std::max(background.mean(), 0.5 / background.count));
-  Fit fit{start, 0};
-  for (int pass = 0; pass < 6; ++pass) {
-    const auto assumed = static_cast<float>(std::max(fit.intensity, 0.0));
-    const WeighedSums sums = weigh_peak(slices, floor, assumed);
-    const double information = sums.expected;
-    fit = {(sums.quanta - level * sums.heights) / information,
-           1 / information + square(sums.heights / information) * background.variance() +
-               square(kRingUnevenness * level * (sums.heights - sums.pixels) / information)};
-    if (square(std::max(fit.intensity, 0.0) - assumed) < 0.05 * fit.variance) break;
-  }
-  return fit;
+  return fit_profile<float>(start, {background.mean(), background.variance()}, kSweepFit,
+                            [&](float intensity) { return weigh_peak(slices, floor, intensity); });
 }
 
 // The observed centroid's offset from the prediction.
@@ -80,7 +65,7 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
   const double level = background.mean();
   PeakSums sums;
   const auto signal = [&] { return sums.quanta - level * sums.heights; };
-  Fit fit;
+  CountsEstimate fit;
   for (int pass = 0; pass < 3; ++pass) {
     sums = sum_peak(slices);
     reflection.measured_share = partiality > 0 ? static_cast<float>(sums.expected / partiality) : 0;
@@ -92,10 +77,9 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
       reflection.failure = Failure::no_background;
     }
     if (reflection.failure != Failure::none) return;
-    fit = fit_profile(slices, background, signal() / sums.expected);
-    if (pass == 2 ||
-        !drop_outliers(slices, static_cast<float>(level),
-                       static_cast<float>(std::max(fit.intensity, 0.0)), sums.highest)) {
+    fit = fit_shoebox(slices, background, signal() / sums.expected);
+    if (pass == 2 || !drop_outliers(slices, static_cast<float>(level),
+                                    static_cast<float>(std::max(fit.value, 0.0)), sums.highest)) {
       break;
     }
   }
@@ -104,12 +88,12 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
     return Estimate{static_cast<float>(gain * quanta), static_cast<float>(square(gain) * variance)};
   };
   const double share = reflection.measured_share;
-  const double guessed = kUnmeasuredError * std::max(1 - share, 0.0) * fit.intensity;
+  const double guessed = kUnmeasuredError * std::max(1 - share, 0.0) * fit.value;
   reflection.fitted =
-      stored(fit.intensity * partiality, (fit.variance + square(guessed)) * square(partiality));
+      stored(fit.value * partiality, (fit.variance + square(guessed)) * square(partiality));
   const double variance = std::max(sums.quanta, 1.0F) +
                           square<double>(sums.heights) * background.variance() +
-                          square(kRingUnevenness * level * (sums.heights - sums.pixels));
+                          square(kRingError * level * (sums.heights - sums.pixels));
   if (share >= kLeastShareToSum) {
     reflection.summed = stored(signal() / share, variance / square(share));
   }

@@ -47,7 +47,8 @@ static PeakSums sum_vectors(std::span<const Slice> slices) {
           hn::GetLane(hn::MaxOfLanes(d, highest))};
 }
 
-static WeighedSums weigh_vectors(std::span<const Slice> slices, float level, float intensity) {
+static WeightedSums<float> weigh_vectors(std::span<const Slice> slices, float level,
+                                         float intensity) {
   const Floats d;
   Vector counted = hn::Zero(d), shares = counted, heights = counted, pixels = counted;
   for_each_vector(
@@ -98,7 +99,7 @@ PeakSums sum_peak(std::span<const Slice> slices) {
   return HWY_DYNAMIC_DISPATCH(sum_vectors)(slices);
 }
 
-WeighedSums weigh_peak(std::span<const Slice> slices, float level, float intensity) {
+WeightedSums<float> weigh_peak(std::span<const Slice> slices, float level, float intensity) {
   return HWY_DYNAMIC_DISPATCH(weigh_vectors)(slices, level, intensity);
 }
 

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "harker/integrate/profile_fit.h"
 #include "harker/integrate/slice.h"
 
 namespace harker {
@@ -16,12 +17,8 @@ struct PeakSums {
 };
 PeakSums sum_peak(std::span<const Slice> slices);
 
-/// Of the pixels' quanta, expected shares, heights and ones, each times share / variance.
-struct WeighedSums {
-  float quanta = 0, expected = 0, heights = 0, pixels = 0;
-};
 /// A pixel's variance is its height times the level, plus its share of the intensity.
-WeighedSums weigh_peak(std::span<const Slice> slices, float level, float intensity);
+WeightedSums<float> weigh_peak(std::span<const Slice> slices, float level, float intensity);
 
 /// Takes out zingers and other crystals' spots: pixels with far more than noise and a poor profile
 /// together can explain. Returns whether there were any.

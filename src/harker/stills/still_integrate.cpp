@@ -1,6 +1,7 @@
 #include "harker/stills/still_integrate.h"
 
 #include "harker/integrate/background.h"
+#include "harker/integrate/profile_fit.h"
 
 namespace harker {
 namespace {
@@ -60,20 +61,20 @@ class PeakMeter {
     if (!background || !gather_peak(outline, panel, background->mean)) return false;
     // A little is added, since a background of none does not mean that none could come.
     const double floor = background->pixel_variance + 0.5 / background->count;
-    double counts = 0, information = 0, leverage = 0;
-    for (int pass = 0; pass < 3; ++pass) {
-      double sum = 0;
-      information = leverage = 0;
+    const auto weigh = [&](double intensity) {
+      WeightedSums<double> sums;
       for (const auto& [share, value] : peak_) {
-        const double weight = share / (floor + std::max(counts, 0.0) * share);
-        sum += weight * value;
-        information += weight * share;
-        leverage += weight;
+        const double weight = share / (floor + intensity * share);
+        sums.counts += weight * value;
+        sums.profile += weight * share;
+        sums.weights += weight;
       }
-      counts = sum / information;
-    }
-    const double variance =
-        1 / information + square(leverage / information) * floor / background->count;
+      sums.ring_background = sums.weights;
+      return sums;
+    };
+    // The level has been subtracted already, and only its error is left.
+    const auto [counts, variance] =
+        fit_profile<double>(0, {0, floor, 1.0 * background->count}, {.max_cycles = 3}, weigh);
     double emptiest = 0;
     for (const auto& pixel : peak_) emptiest += square(pixel.share) / floor;
     o.counts = static_cast<float>(counts);
