@@ -77,12 +77,12 @@ TEST(Background, BoxScanMatchesALoopOnEveryInstructionSet) {
 }
 
 TEST(Profile, IsLaidAsTheKernelsLayItOnEveryInstructionSet) {
-  const ProfileTable table = ProfileTable::gaussian();
+  const ReferenceProfile table = ReferenceProfile::gaussian();
   const PeakEllipse e =
       Footprint{&table, {20.3, 31.8}, {0.5F, 0.1F, 0.1F, 0.9F}, 4, 9, 5}.ellipse();
   for_each_instruction_set([&] {
     std::vector<float> densities(e.width * e.height + kPeakLanes);
-    int32_t total = lay_profile(e, table.density.data(), densities.data());
+    int32_t total = sample_profile(e, table.density.data(), densities.data());
     EXPECT_NEAR(1.0 * total / kDensityUnits, 1 / 0.44, 0.01);
     for (int n = 0; n < e.width * e.height; ++n) {
       EXPECT_EQ(densities[n], density_in(e, table.density.data(), n % e.width, n / e.width));
@@ -110,7 +110,7 @@ Slice gaussian_slice(double intensity, double level, Random& random, SliceValues
 
 void keep_first(int count, const Slice& slice) {
   std::fill(slice.expected() + count, slice.quanta(), 0.0F);
-  std::fill(slice.quanta() + count, slice.heights(), 0.0F);
+  std::fill(slice.quanta() + count, slice.ring_background(), 0.0F);
 }
 
 TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
@@ -213,7 +213,7 @@ class PlantedSpots : public FrameSource {
     std::vector<double> mean = background_;
     for (const Prediction& p : predictions_) {
       if (!p.frames.contains(number)) continue;
-      const double share =
+      const double fraction =
           normal_cdf((number - p.z) / p.sigma_z) - normal_cdf((number - 1 - p.z) / p.sigma_z);
       const Pixels at = PartialCutter(experiment, RockingCurve()).on_frame(p, number).position;
       for (int n = 0; n < 225; ++n) {
@@ -223,7 +223,7 @@ class PlantedSpots : public FrameSource {
         const double density =
             (0.85 * std::exp(-r2 / 2) + 0.15 / 2.25 * std::exp(-r2 / 4.5)) / (2 * kPi * 0.77);
         if (experiment.detector.panels[0].bounds().contains(x, y)) {
-          mean[(y + 245 * p.impact.panel) * 500 + x] += counts(p.hkl) * share * density;
+          mean[(y + 245 * p.impact.panel) * 500 + x] += counts(p.hkl) * fraction * density;
         }
       }
     }
@@ -245,7 +245,7 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
   std::vector<Spot> spots = find_spots(experiment, frames, source.mask());
   assign_indices(experiment, spots);
   const ProfileModel model = learn_profile({experiment, spots}, frames, source.mask());
-  EXPECT_NEAR(model.curve.width(3, experiment.beam) * model.curve.reach(0.317),
+  EXPECT_NEAR(model.curve.width(3, experiment.beam) * model.curve.half_range(0.317),
               radians(PlantedSpots::kMosaicity), radians(0.012));
   const SpotShape shape = model.shapes.at(1, {0, 0});
   EXPECT_NEAR(shape.xy / shape.xx, (1.21 - 0.49) / (1.21 + 0.49), 0.05);

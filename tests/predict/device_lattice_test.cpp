@@ -86,7 +86,7 @@ TEST(DevicePrediction, AnOverflowLosesNone) {
   for_each_device([](const Device& device) {
     if (!can_predict_on(device)) return;
     const Experiment experiment = make_experiment({.frames = 5});
-    PassageProblem problem(experiment, {});
+    PredictionProblem problem(experiment, {});
     problem.expected_count = 7;
     EXPECT_TRUE(std::ranges::equal(predict_on_device(device, problem),
                                    predict_reflections(experiment, {}), agree));

@@ -19,16 +19,16 @@ double excitation(const Experiment& e, const Miller& hkl, double z) {
   return (e.beam.s0() + r).length() - 1 / e.beam.wavelength;
 }
 
-struct Passage {
+struct TracedCrossing {
   Miller hkl;
   double z = 0;
   bool entering = false;
 };
 
 // Steps every index in a box along the scan, and bisects each change of sign.
-std::vector<Passage> by_brute_force(const Experiment& e, const PredictOptions& options, int reach,
-                                    int margin) {
-  std::vector<Passage> found;
+std::vector<TracedCrossing> by_brute_force(const Experiment& e, const PredictOptions& options,
+                                           int reach, int margin) {
+  std::vector<TracedCrossing> found;
   const int side = 2 * reach + 1;
   for (int n = 0; n < side * side * side; ++n) {
     const Miller hkl{n / (side * side) - reach, n / side % side - reach, n % side - reach};
@@ -185,11 +185,11 @@ TEST(Predict, ACapKeepsTheBestRecordedInOrder) {
 
 TEST(RockingCurve, IsAGaussianByDefault) {
   const auto slice = RockingCurve(1).slice(-0.3, 1.7);
-  const double share = normal_cdf(1.7) - normal_cdf(-0.3);
-  EXPECT_NEAR(slice.share, share, 1e-5);
-  EXPECT_NEAR(slice.centroid, (std::exp(-0.045) - std::exp(-1.445)) / std::sqrt(2 * kPi) / share,
+  const double fraction = normal_cdf(1.7) - normal_cdf(-0.3);
+  EXPECT_NEAR(slice.partiality, fraction, 1e-5);
+  EXPECT_NEAR(slice.centroid, (std::exp(-0.045) - std::exp(-1.445)) / std::sqrt(2 * kPi) / fraction,
               1e-4);
-  EXPECT_NEAR(RockingCurve(1).reach(0.0027), 3, 0.01);
+  EXPECT_NEAR(RockingCurve(1).half_range(0.0027), 3, 0.01);
 }
 
 // A cube of 10 A whose (0 10 0) or (10 0 0) scatters at 60 degrees, in the plane across the axis.

@@ -7,73 +7,75 @@
 namespace harker {
 namespace {
 
-struct Point {
+struct MassAttenuation {
   double kev;
   double cm2_per_gram;
 };
 
 // An energy that stands twice is an absorption edge.
-constexpr auto kSilicon = std::to_array<Point>({{2, 2777},
-                                                {3, 978.4},
-                                                {4, 452.9},
-                                                {5, 245.0},
-                                                {6, 147.0},
-                                                {8, 64.68},
-                                                {10, 33.89},
-                                                {15, 10.34},
-                                                {20, 4.464},
-                                                {30, 1.436},
-                                                {40, 0.7012},
-                                                {50, 0.4385},
-                                                {60, 0.3207},
-                                                {80, 0.2228},
-                                                {100, 0.1835},
-                                                {150, 0.1448}});
-constexpr auto kCadmiumTelluride = std::to_array<Point>(
+constexpr auto kSilicon = std::to_array<MassAttenuation>({{2, 2777},
+                                                          {3, 978.4},
+                                                          {4, 452.9},
+                                                          {5, 245.0},
+                                                          {6, 147.0},
+                                                          {8, 64.68},
+                                                          {10, 33.89},
+                                                          {15, 10.34},
+                                                          {20, 4.464},
+                                                          {30, 1.436},
+                                                          {40, 0.7012},
+                                                          {50, 0.4385},
+                                                          {60, 0.3207},
+                                                          {80, 0.2228},
+                                                          {100, 0.1835},
+                                                          {150, 0.1448}});
+constexpr auto kCadmiumTelluride = std::to_array<MassAttenuation>(
     {{2, 1664},       {3, 614.6},      {3.537, 406.4},  {3.537, 778.7}, {3.727, 684.0},
      {3.727, 860.1},  {4.018, 715.1},  {4.018, 793.4},  {4.341, 656.2}, {4.341, 932.8},
      {4.612, 813.5},  {4.612, 943.8},  {4.939, 799.9},  {4.939, 865.3}, {6, 528.6},
      {8, 249.2},      {10, 138.1},     {15, 46.57},     {20, 21.44},    {26.711, 9.834},
      {26.711, 29.43}, {31.814, 18.73}, {31.814, 34.92}, {40, 19.30},    {50, 10.67},
      {60, 6.542},     {80, 3.019},     {100, 1.671},    {150, 0.6071}});
-constexpr auto kAir = std::to_array<Point>({{2, 527.9},
-                                            {3, 162.5},
-                                            {3.203, 134.0},
-                                            {3.203, 148.5},
-                                            {4, 77.88},
-                                            {5, 40.27},
-                                            {6, 23.41},
-                                            {8, 9.921},
-                                            {10, 5.120},
-                                            {15, 1.614},
-                                            {20, 0.7779},
-                                            {30, 0.3538},
-                                            {40, 0.2485},
-                                            {50, 0.2080},
-                                            {60, 0.1875},
-                                            {80, 0.1662},
-                                            {100, 0.1541},
-                                            {150, 0.1356}});
-constexpr auto kHelium = std::to_array<Point>({{2, 6.863},
-                                               {3, 2.007},
-                                               {4, 0.9329},
-                                               {5, 0.5766},
-                                               {6, 0.4195},
-                                               {8, 0.2933},
-                                               {10, 0.2476},
-                                               {15, 0.2092},
-                                               {20, 0.1960},
-                                               {30, 0.1838},
-                                               {50, 0.1703},
-                                               {100, 0.1486},
-                                               {150, 0.1336}});
+constexpr auto kAir = std::to_array<MassAttenuation>({{2, 527.9},
+                                                      {3, 162.5},
+                                                      {3.203, 134.0},
+                                                      {3.203, 148.5},
+                                                      {4, 77.88},
+                                                      {5, 40.27},
+                                                      {6, 23.41},
+                                                      {8, 9.921},
+                                                      {10, 5.120},
+                                                      {15, 1.614},
+                                                      {20, 0.7779},
+                                                      {30, 0.3538},
+                                                      {40, 0.2485},
+                                                      {50, 0.2080},
+                                                      {60, 0.1875},
+                                                      {80, 0.1662},
+                                                      {100, 0.1541},
+                                                      {150, 0.1356}});
+constexpr auto kHelium = std::to_array<MassAttenuation>({{2, 6.863},
+                                                         {3, 2.007},
+                                                         {4, 0.9329},
+                                                         {5, 0.5766},
+                                                         {6, 0.4195},
+                                                         {8, 0.2933},
+                                                         {10, 0.2476},
+                                                         {15, 0.2092},
+                                                         {20, 0.1960},
+                                                         {30, 0.1838},
+                                                         {50, 0.1703},
+                                                         {100, 0.1486},
+                                                         {150, 0.1336}});
 
-// Linear in the logarithms of both energy and coefficient.
-double per_millimetre(std::span<const Point> table, double grams_per_cm3, double wavelength) {
+// The linear attenuation coefficient in 1/mm, interpolated in the logarithms of both energy and
+// coefficient. E [keV] = 12.39842 / wavelength [A].
+double per_millimetre(std::span<const MassAttenuation> table, double grams_per_cm3,
+                      double wavelength) {
   const double kev = 12.39842 / wavelength;
   const auto above = std::find_if(table.begin() + 1, table.end() - 1,
-                                  [&](const Point& point) { return point.kev > kev; });
-  const Point& below = *(above - 1);
+                                  [&](const MassAttenuation& point) { return point.kev > kev; });
+  const MassAttenuation& below = *(above - 1);
   const double slope =
       std::log(above->cm2_per_gram / below.cm2_per_gram) / std::log(above->kev / below.kev);
   return below.cm2_per_gram * std::pow(kev / below.kev, slope) * grams_per_cm3 / 10;

@@ -12,10 +12,10 @@ namespace harker {
 /// "Si" or "CdTe" for any usual spelling of those; empty for other materials.
 std::optional<std::string> sensor_material_named(const std::string& name);
 
-/// The material is one that sensor_material_named gives.
+/// The coefficient mu, in 1/mm, of a material as sensor_material_named spells it.
 double sensor_attenuation(const std::string& material, double wavelength);
 
-/// At 20 degrees Celsius and sea level.
+/// The coefficient mu, in 1/mm, of a gas at 20 degrees Celsius and sea level.
 double medium_attenuation(Medium medium, double wavelength);
 
 }  // namespace harker

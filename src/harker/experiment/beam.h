@@ -9,7 +9,7 @@
 namespace harker {
 
 enum class Probe : uint8_t { x_ray, electron };
-/// In angstroms. No X-rays that are used for diffraction are shorter.
+/// In angstroms. A shorter wavelength means electrons: as X-rays it would be over 150 keV.
 inline constexpr double kLongestElectronWavelength = 0.08;
 
 /// What lies between the crystal and the detector.
@@ -24,12 +24,13 @@ inline std::optional<Medium> medium_named(std::string_view name) {
 }
 
 struct Beam {
-  /// From the crystal towards the source, of unit length.
+  /// The unit vector from the crystal towards the source.
   Vec3 direction{0, 0, 1};
+  /// In angstroms.
   double wavelength = 1;
   /// The standard deviation of the wavelength, over the wavelength.
   double bandwidth = 0;
-  /// The share of the power whose electric vector is at right angles to polarization_normal.
+  /// The fraction of the power whose electric vector is at right angles to polarization_normal.
   double polarization_fraction = 0.999;
   Vec3 polarization_normal{0, 1, 0};
   Probe probe = Probe::x_ray;
@@ -39,10 +40,10 @@ struct Beam {
   Vec3 s0() const { return direction * (-1 / wavelength); }
 
   Vec3 electric() const { return polarization_normal.cross(direction).unit(); }
-  /// The share of the scattering that polarization leaves along this unit vector.
+  /// The polarization factor P for scattering along this unit vector; 1 for electrons.
   double polarization_factor(const Vec3& ray) const {
     if (probe == Probe::electron) return 1;
-    return polarized_share(ray, polarization_fraction, electric(), direction.cross(electric()));
+    return polarization_along(ray, polarization_fraction, electric(), direction.cross(electric()));
   }
 };
 

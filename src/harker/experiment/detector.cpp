@@ -36,6 +36,7 @@ Pixels Panel::to_pixels(const Millimetres& at) const {
 
 Millimetres Panel::to_millimetres(const Pixels& at) const {
   const Millimetres seen{at.x * pixel_size.x, at.y * pixel_size.y};
+  // The shift changes slowly across a panel, so two fixed-point iterations undo it.
   Millimetres entry = seen;
   for (int pass = 0; parallax && pass < 2; ++pass) {
     const PlanePoint shift = parallax_at(*this, entry);
@@ -78,16 +79,16 @@ std::optional<Impact> Detector::impact(const Vec3& ray) const {
 double Detector::resolution_reach(const Vec3& s0) const {
   // Beyond 90 degrees the furthest point need not be a corner.
   constexpr int kSteps = 16;
-  double reach = 0;
+  double largest = 0;
   for (const Panel& panel : panels) {
     for (int i = 0; i <= kSteps; ++i) {
       for (int j = 0; j <= kSteps; ++j) {
         const Pixels at{1.0 * panel.width * i / kSteps, 1.0 * panel.height * j / kSteps};
-        reach = std::max(reach, (panel.ray(at) * s0.length() - s0).length());
+        largest = std::max(largest, (panel.ray(at) * s0.length() - s0).length());
       }
     }
   }
-  return reach;
+  return largest;
 }
 
 Vec3 Detector::centre() const {

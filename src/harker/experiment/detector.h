@@ -9,7 +9,7 @@
 
 namespace harker {
 
-/// Along a panel's fast and slow axes, from its first pixel's outer corner.
+/// A position along a panel's fast and slow axes, from its first pixel's outer corner.
 template <class Unit>
 struct PanelPoint {
   double x = 0, y = 0;
@@ -48,16 +48,16 @@ struct Panel {
 
   /// Greater values are overloads.
   double trusted_max = 65535;
-  /// Stored units for each photon or electron, and the stored value of none.
+  /// The ADU for each photon or electron, and the ADU of a pixel that has none.
   double gain = 1, pedestal = 0;
-  /// If not, the gain is estimated from the frames.
+  /// A gain that is not known is estimated from the frames.
   bool gain_is_known = true;
   std::vector<Rectangle> masked;
 
   std::string material;
-  /// The sensor's thickness and its attenuation per millimetre; zero where unknown.
+  /// The sensor's thickness in mm and its attenuation coefficient in 1/mm; zero where unknown.
   double thickness = 0, mu = 0;
-  /// Whether positions allow for the depth at which rays stop.
+  /// Whether positions get the parallax correction, for the depth at which rays stop.
   bool parallax = false;
 
   /// Sets the material, thickness, attenuation and parallax; does nothing for an unknown material.
@@ -69,13 +69,15 @@ struct Panel {
   double distance() const { return std::abs(origin.dot(normal())); }
   Vec3 position(const Millimetres& at) const { return origin + fast * at.x + slow * at.y; }
   Vec3 centre() const { return position({width * pixel_size.x / 2, height * pixel_size.y / 2}); }
-  /// Takes a ray to (x w, y w, w), where (x, y) is its impact and w > 0 if it goes this way.
+  /// Takes a ray to (x w, y w, w), where (x, y) is its impact in mm, and w > 0 if it points towards
+  /// the plane.
   Matrix<OnPanel, Cartesian> projection() const {
     return Matrix<Cartesian, OnPanel>::from_columns(fast, slow, origin).inverse();
   }
   /// Where a ray meets the panel's plane, inside the panel or not.
   std::optional<Millimetres> impact(const Vec3& ray) const;
-  /// Where the counts of a ray that enters here are centred, and the reverse.
+  /// to_pixels applies the parallax correction, from where a ray enters the sensor to where its
+  /// counts are centred. to_millimetres undoes it.
   Pixels to_pixels(const Millimetres& at) const;
   Millimetres to_millimetres(const Pixels& at) const;
   bool contains(const Pixels& at) const {
@@ -83,7 +85,8 @@ struct Panel {
   }
   /// The unit vector of the ray whose counts are centred here.
   Vec3 ray(const Pixels& at) const { return position(to_millimetres(at)).unit(); }
-  /// The share of the photons along this ray that the sensor stops; 1 if the sensor is unknown.
+  /// The quantum efficiency: the fraction of the photons along this ray that the sensor stops. It
+  /// is 1 if the sensor is unknown.
   double efficiency(const Vec3& ray) const;
 };
 
@@ -97,12 +100,12 @@ struct Detector {
   std::vector<Panel> panels;
 
   std::vector<PanelOptics> optics() const;
-  /// On the nearest panel in the ray's way.
+  /// Where a ray meets the nearest panel in its way.
   std::optional<Impact> impact(const Vec3& ray) const;
-  /// The largest 1/d that any pixel can record.
+  /// The largest 1/d, in 1/A, that any pixel can record.
   double resolution_reach(const Vec3& s0) const;
   Vec3 centre() const;
-  /// Turns all panels about the pivot, then shifts them.
+  /// Rotates all panels about the pivot, then shifts them.
   void move(const Mat3& turn, const Vec3& pivot, const Vec3& shift);
 };
 

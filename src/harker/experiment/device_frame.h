@@ -10,17 +10,17 @@ namespace harker {
 struct DeviceFrame {
   explicit DeviceFrame(const Device& device) : queue(device) {}
 
-  /// Starts the copy.
+  /// Starts to copy the frame to the device.
   void upload(const Frame& frame);
   /// Whether a chunk that the device unpacked proved to be damaged. Waits for the unpacking.
   bool is_damaged() const { return was_packed && damage.read()[0] != 0; }
 
   Queue queue;
   FrameLayout layout{};
-  /// For what is put into the queue from now on.
+  /// The pixels, which any work that is queued from now on may use.
   DeviceSpan<const uint8_t> pixels;
 
-  /// The rest is the source's own.
+  /// The members below are scratch space for the FrameSource that sends the frame.
   Frame on_host;
   Staged<uint8_t> stored{queue};
   Staged<uint32_t> block_starts{queue}, damage{queue};

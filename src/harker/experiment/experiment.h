@@ -12,11 +12,11 @@
 
 namespace harker {
 
-/// Any stack of axes, during one scan, is a fixed turn followed by a turn about one axis.
+/// During one scan, any stack of axes is a fixed rotation followed by a rotation about one axis.
 struct Goniometer {
-  /// In the laboratory, of unit length.
+  /// The rotation axis, as a unit vector in the laboratory.
   Vec3 axis{1, 0, 0};
-  /// From the crystal's mount to the laboratory, with the scan's angle at zero.
+  /// The rotation from the crystal's mount to the laboratory, with the scan's angle at zero.
   Mat3 datum = Mat3::identity();
 
   Mat3 at(double angle) const { return rotation(axis, angle) * datum; }
@@ -39,13 +39,14 @@ struct FrameRange {
   bool contains(int number) const { return number >= first && number <= last; }
 };
 
-/// Such as "7, 20-25", cut short after a few.
+/// The ranges as a text such as "7, 20-25", cut short after the first six.
 std::string ranges_text(const std::vector<FrameRange>& ranges);
 
-/// Places in a scan are given as z, in frames: frame number n spans z from n - 1 to n.
+/// Positions in a scan are given as z, in frames: frame number n spans z from n - 1 to n.
 struct Scan {
   FrameRange frames;
-  /// In radians. The width is never negative: a backward scan has the opposite axis.
+  /// The starting angle and the oscillation width, in radians. The width is never negative: a
+  /// backward scan has the opposite axis.
   double start = 0, width = 0;
   /// Frames that the user left out.
   std::vector<FrameRange> excluded;
@@ -63,10 +64,10 @@ struct Scan {
 };
 
 struct Crystal {
-  /// In the frame of the mount; for a crystal that varies, the mean over the scan.
+  /// The UB matrix in the frame of the mount; for a scan-varying model, its mean over the scan.
   ReciprocalBasis basis;
   SpaceGroup group;
-  /// The basis at each frame's start and at the scan's end; empty if the crystal does not vary.
+  /// A scan-varying model's UB at each frame's start and at the scan's end; otherwise empty.
   std::vector<ReciprocalBasis> scan_points;
 
   Cell cell() const { return Cell::of(basis); }
@@ -81,7 +82,8 @@ struct OtherLattice {
   double strength = 1;
 };
 
-/// Standard deviations in radians: of the diffracted rays' direction, and of the rocking curve.
+/// A Gaussian profile model, in radians: the beam divergence and the mosaicity, which are sigma_D
+/// and sigma_M of Kabsch (2010), Acta Cryst. D66, 133.
 struct SpotWidths {
   double divergence = 0, mosaicity = 0;
 };
@@ -106,8 +108,8 @@ struct Experiment {
   std::optional<Crystal> crystal;
   std::optional<SpotWidths> widths;
   std::vector<OtherLattice> other_lattices;
-  /// If not, intensities came without a geometry: only the cell, the scan and any wavelength are
-  /// real.
+  /// False for intensities that came without a geometry: only the cell, the scan and any wavelength
+  /// are then real.
   bool has_geometry = true;
 
   /// The crystal; an InputError if the sweep has not been indexed.
@@ -116,7 +118,7 @@ struct Experiment {
   /// Headers seldom name the probe, but no diffraction is done with X-rays above 150 keV. Electrons
   /// travel in vacuum, stop at the sensor's face, and often give several counts each.
   void infer_probe();
-  /// An InputError that names the file, if no real experiment could have this geometry.
+  /// Throws an InputError that names the file, if no real experiment could have this geometry.
   void check(const std::filesystem::path& source) const;
   /// Rewrites a backward scan as a forward one about the opposite axis.
   void make_scan_forward();
@@ -124,9 +126,10 @@ struct Experiment {
   void keep_frames(const FrameRange& range);
   /// Where the direct beam meets the first panel's plane, in pixels of the frame.
   std::optional<Pixels> beam_centre() const;
-  /// Shifts the detector in that plane, so that the beam meets it so many pixels further on.
+  /// Shifts the detector in the first panel's plane, so that the beam centre moves by so many
+  /// pixels.
   void shift_beam_centre(const Pixels& by);
-  /// The reciprocal vector, in the mount's frame, that diffracts to this place.
+  /// The reciprocal vector, in the mount's frame and in 1/A, that diffracts to this position.
   Vec3 reciprocal_vector(int panel, const Pixels& at, double z) const;
 };
 

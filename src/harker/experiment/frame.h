@@ -82,7 +82,7 @@ void for_each_pixel(const Rectangle& area, const Panel& panel, size_t frame_widt
 class PixelMask {
  public:
   PixelMask() = default;
-  /// All usable.
+  /// Every pixel starts usable.
   PixelMask(int width, int height)
       : width_(width), height_(height), usable_(size() + Frame::kPadding, 1) {}
 
@@ -109,7 +109,7 @@ class PixelMask {
   std::vector<uint8_t> usable_;
 };
 
-/// One frame could not be had. The sweep goes on without it.
+/// A frame is missing or unreadable. The sweep goes on without it.
 class FrameFault : public std::runtime_error {
  public:
   enum class Kind : uint8_t { missing, unreadable };
@@ -126,7 +126,7 @@ class PixelStream {
   struct Shape {
     int width = 0, height = 0;
     bool is_wide = false;
-    /// In pixels.
+    /// The most pixels that one call of next() writes.
     size_t longest_piece = 0;
   };
 
@@ -146,10 +146,10 @@ class FrameSource {
   virtual PixelMask mask() const = 0;
   /// Reads the frame with this number, or throws FrameFault. Many threads may call it at once.
   virtual void read(int number, Frame& frame) const = 0;
-  /// Likewise, but starts the frame on its way to a device. By default it is read and copied.
+  /// Like read(), but starts the frame on its way to a device. By default it is read and copied.
   virtual void send(int number, DeviceFrame& frame) const;
-  /// Likewise, but leaves the unpacking to a stream, which uses the scratch space while it lasts.
-  /// Null if the frame must be read whole.
+  /// Like read(), but leaves the unpacking to a stream, which uses the scratch space while it
+  /// lasts. Null if the frame must be read whole.
   virtual std::unique_ptr<PixelStream> stream(int /*number*/,
                                               std::vector<uint8_t>& /*scratch*/) const {
     return nullptr;

@@ -6,7 +6,8 @@
 
 namespace harker {
 
-/// Rows that take turns in a power of two of places. With a `wrap` of -1 each has its own.
+/// A ring buffer of rows: row y is in slot y & wrap, where wrap + 1 is a power of two. With a wrap
+/// of -1 every row has a slot of its own.
 template <class T>
 struct RowRing {
   T* first = nullptr;
@@ -24,7 +25,7 @@ class FrameBand {
   void open(const FrameSource& source, int number, int depth);
   /// Moves the band down until it ends with the row before this one. It never moves up.
   void reach(int end_row);
-  /// Unpacks the rest, since damage there spoils the whole frame.
+  /// Unpacks the remaining rows, since damage there makes the whole frame unreadable.
   void finish();
 
   /// Calls the function with the RowRing, of const uint16_t or uint32_t, padded as a Frame is.
@@ -40,7 +41,7 @@ class FrameBand {
   std::unique_ptr<PixelStream> stream_;
   std::span<uint8_t> ring_;
   int wrap_ = -1;
-  /// In bytes.
+  /// A row's size, and how much of the frame is unpacked, in bytes.
   size_t row_size_ = 0, unpacked_ = 0;
 };
 

@@ -9,7 +9,8 @@
 
 namespace harker {
 
-/// In 1/A, ascending, from the cell at 100 K (Röttger et al. 1994, Acta Cryst. B50, 644).
+/// The rings' 1/d, in 1/A and ascending, from the cell at 100 K (Röttger et al. 1994, Acta Cryst.
+/// B50, 644).
 inline const std::array<double, 18>& ice_rings() {
   static const auto kRings = [] {
     constexpr double kA = 4.498, kC = 7.322;
@@ -40,14 +41,15 @@ inline const std::array<double, 18>& ice_rings() {
   return kRings;
 }
 
-/// The place in ice_rings() of the ring that 1/d lies on, or -1. It allows for the ring's own
-/// width, and for a detector distance that is 0.5% off.
+/// The index in ice_rings() of the ring on which s = 1/d lies, or -1.
 inline int ice_ring_at(double s) {
+  // The ring's own half-width in 1/A, and the relative error of the detector distance.
+  constexpr double kHalfWidth = 0.002, kDistanceError = 0.005;
   const auto& rings = ice_rings();
   const auto* nearest =
       std::ranges::min_element(rings, {}, [&](double ring) { return std::abs(ring - s); });
-  return std::abs(*nearest - s) < 0.002 + 0.005 * s ? static_cast<int>(nearest - rings.begin())
-                                                    : -1;
+  const bool is_on_ring = std::abs(*nearest - s) < kHalfWidth + kDistanceError * s;
+  return is_on_ring ? static_cast<int>(nearest - rings.begin()) : -1;
 }
 
 }  // namespace harker

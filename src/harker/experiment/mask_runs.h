@@ -4,7 +4,7 @@
 
 namespace harker {
 
-/// A mask as the stretches of each row that it excludes, which are quicker to go through.
+/// A run-length form of a mask, which is quicker to go through than its pixels.
 class MaskRuns {
  public:
   explicit MaskRuns(const PixelMask& mask);

@@ -1,11 +1,11 @@
-// From a ray to the detector, for the CPU and for kernels.
+// The geometry and corrections of a ray on its way to the detector, for the CPU and for kernels.
 #pragma once
 
 #include "harker/device/vector_math.h"
 
 HK_BEGIN
 
-/// What a ray needs to know of a Panel.
+/// A Panel's geometry and sensor, in a form that kernels can read.
 HK_STRUCT(PanelOptics) {
   Mat3 projection;
   Vec3 origin, fast, slow, normal;
@@ -13,7 +13,8 @@ HK_STRUCT(PanelOptics) {
   int32_t width, height, has_parallax, unused;
 };
 
-/// In pixels, and in millimetres where the ray enters.
+/// A ray's impact: (x, y) is the centre of its counts in pixels, and (mm_x, mm_y) is where it
+/// enters.
 HK_STRUCT(PanelHit) { double x, y, mm_x, mm_y; };
 
 /// Along a panel's fast and slow axes, in millimetres.
@@ -40,19 +41,22 @@ HK_FUNCTION PlanePoint parallax_shift(Vec3 ray, Vec3 fast, Vec3 slow, Vec3 norma
   return shift;
 }
 
+/// The sensor's quantum efficiency, 1 - exp(-mu t), for a ray's path t through it.
 HK_FUNCTION double sensor_efficiency(Vec3 ray, Vec3 normal, double thickness, double mu) {
   if (mu <= 0 || thickness <= 0) return 1;
   return 1 - exp(-mu * thickness * length_of(ray) / fabs(inner(ray, normal)));
 }
 
-/// The fraction of the power has its electric vector along `electric`, and the rest along `other`.
-HK_FUNCTION double polarized_share(Vec3 ray, double fraction, Vec3 electric, Vec3 other) {
+/// The polarization factor P = 1 - f (ray . electric)^2 - (1 - f) (ray . other)^2 of a unit ray,
+/// where the fraction f of the power has its electric vector along `electric`.
+HK_FUNCTION double polarization_along(Vec3 ray, double fraction, Vec3 electric, Vec3 other) {
   const double along = inner(ray, electric);
   const double across = inner(ray, other);
   return 1 - fraction * (along * along) - (1 - fraction) * (across * across);
 }
 
-HK_FUNCTION Vec3 place_of_hit(HK_GLOBAL const PanelOptics* panel, PanelHit hit) {
+/// Where the ray enters the panel, in the laboratory and in millimetres.
+HK_FUNCTION Vec3 position_of_hit(HK_GLOBAL const PanelOptics* panel, PanelHit hit) {
   return plus(plus(panel->origin, times(panel->fast, hit.mm_x)), times(panel->slow, hit.mm_y));
 }
 
@@ -70,8 +74,8 @@ HK_FUNCTION bool hit_plane(HK_GLOBAL const PanelOptics* panel, Vec3 ray, double 
   }
   if (panel->has_parallax != 0) {
     const PlanePoint shift =
-        parallax_shift(unit_of(place_of_hit(panel, *hit)), panel->fast, panel->slow, panel->normal,
-                       panel->thickness, panel->mu);
+        parallax_shift(unit_of(position_of_hit(panel, *hit)), panel->fast, panel->slow,
+                       panel->normal, panel->thickness, panel->mu);
     x += shift.x;
     y += shift.y;
   }
@@ -80,22 +84,22 @@ HK_FUNCTION bool hit_plane(HK_GLOBAL const PanelOptics* panel, Vec3 ray, double 
   return true;
 }
 
-/// The nearest panel in a ray's way, or -1.
+/// The index of the nearest panel in a ray's way, or -1.
 HK_FUNCTION int hit_detector(HK_GLOBAL const PanelOptics* panels, int count, Vec3 ray,
                              PanelHit* nearest) {
   int found = -1;
-  double least_path = 0;
+  double nearest_path_squared = 0;
   for (int i = 0; i < count; ++i) {
     PanelHit hit;
     // Parallax is under a millimetre, and is worked out only where it can matter.
     if (!hit_plane(panels + i, ray, 1, &hit)) continue;
-    const Vec3 place = place_of_hit(panels + i, hit);
+    const Vec3 position = position_of_hit(panels + i, hit);
     const bool is_inside =
         hit.x >= 0 && hit.y >= 0 && hit.x < panels[i].width && hit.y < panels[i].height;
-    if (is_inside && (found < 0 || inner(place, place) < least_path)) {
+    if (is_inside && (found < 0 || inner(position, position) < nearest_path_squared)) {
       found = i;
       *nearest = hit;
-      least_path = inner(place, place);
+      nearest_path_squared = inner(position, position);
     }
   }
   return found;

@@ -12,7 +12,8 @@ HK_FUNCTION uint32_t pixel_at(HK_GLOBAL const uint8_t* pixels, FrameLayout layou
                              : ((HK_GLOBAL const uint16_t*)pixels)[at];
 }
 
-/// A Panel's place in a frame, and its scale. The limits are trusted_limit()'s.
+/// A Panel's position in a frame, and its gain. The limits are trusted_limit()'s for 16 and 32
+/// bits, and per_unit is 1 / gain.
 HK_STRUCT(PanelPixels) {
   int32_t x, y, width, height;
   uint32_t narrow_limit, wide_limit, whole_pedestal;

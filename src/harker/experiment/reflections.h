@@ -10,7 +10,7 @@
 
 namespace harker {
 
-/// A rectangle of one panel, over z from z0 up to but not including z1.
+/// A shoebox's bounds: a rectangle of one panel, over z from z0 up to but not including z1.
 struct Box {
   Rectangle area;
   int z0 = 0, z1 = 0;
@@ -22,19 +22,19 @@ struct SpotPixel {
   float value = 0;
 };
 
-/// A patch of strong pixels.
+/// A connected region of strong pixels.
 struct Spot {
   int panel = 0;
   Pixels centroid;
   double z = 0;
-  /// Of the centroid, in x, y and z; each includes 1/12 for the size of a pixel or frame.
+  /// The centroid's variances in x, y and z; each includes 1/12 for the size of a pixel or frame.
   std::array<double, 3> variance{};
   Box box;
   /// The sum of its pixels.
   double intensity = 0;
   std::vector<SpotPixel> pixels;
 
-  /// The origin if the spot is not indexed.
+  /// The indices are (0, 0, 0) if the spot is not indexed.
   Miller hkl;
   bool used_in_refinement = false;
   bool is_outlier = false;
@@ -50,21 +50,23 @@ struct Prediction {
   double z = 0;
   /// The diffracted wave vector.
   Vec3 s1;
-  /// How squarely the point crosses: 1 in the plane at right angles to the axis, 0 on the axis.
+  /// zeta = axis . (s1 x s0) / |s1 x s0| (Kabsch 2010, Acta Cryst. D66, 133). Its magnitude is 1 in
+  /// the plane at right angles to the axis, and 0 on the axis.
   float zeta = 0;
   float d = 0;
   /// The rocking curve's standard deviation, in frames.
   float sigma_z = 0;
   /// The frames of the scan that the curve reaches.
   FrameRange frames;
-  /// A corrected intensity is counts * lp / (efficiency * transmission), where lp is the
-  /// polarization factor's inverse over the Lorentz factor.
+  /// A corrected intensity is counts * lp / (efficiency * transmission), where lp = 1 / (L P) for
+  /// the Lorentz factor L and the polarization factor P.
   float lp = 1, efficiency = 1, transmission = 1;
 
   double correction() const { return lp / (efficiency * transmission); }
 };
 
-/// Counts, with no correction applied. A variance that is not positive means no estimate.
+/// An intensity in ADU, with no correction applied. A variance that is not positive means no
+/// estimate.
 struct Estimate {
   float value = 0, variance = -1;
 
@@ -79,18 +81,20 @@ inline constexpr std::array kFailureNames{"none", "too_little_measured", "no_bac
 struct Reflection {
   Prediction predicted;
   Box box;
-  /// Both estimate the counts on the frames that were read: divide by the partiality.
+  /// The intensities from summation integration and from profile fitting. Both are of the part on
+  /// the frames that were read: divide by the partiality.
   Estimate summed, fitted;
   float partiality = 0;
-  /// The share of those counts that fell on pixels that could be used.
+  /// The fraction of that part that fell on usable pixels.
   float measured_share = 0;
+  /// The mean background for each pixel, in ADU.
   float background = 0;
   int background_pixels = 0, foreground_pixels = 0;
   /// The observed centroid's offset from the prediction, in pixels and frames.
   std::array<float, 3> offset{};
   Failure failure = Failure::none;
 
-  /// That of its predicted centre.
+  /// The number of the frame that holds its predicted centre.
   int frame() const { return static_cast<int>(std::floor(predicted.z)) + 1; }
   bool is_stronger_than(double sigmas) const {
     return summed.exists() && summed.value > 0 &&
@@ -106,8 +110,8 @@ struct Sweep {
   /// Where the spots were looked for, if not everywhere.
   std::vector<FrameRange> wedges;
 
-  /// Moves the crystal and all indices. Spots that the new lattice lacks lose their indices, and
-  /// such reflections are dropped.
+  /// Reindexes the crystal, the spots and the reflections. Spots that the new lattice lacks lose
+  /// their indices, and such reflections are dropped.
   void change_basis(const BasisChange& change, const SpaceGroup& new_group);
 };
 

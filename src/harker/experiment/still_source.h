@@ -14,7 +14,7 @@ inline constexpr int kMostStills = 1'000'000'000;
 /// Where a still is stored.
 struct StillName {
   std::filesystem::path file;
-  /// As CrystFEL writes it, such as "//12"; empty if the file has one frame.
+  /// The event as CrystFEL writes it, such as "//12"; empty if the file has one frame.
   std::string event;
 };
 
@@ -23,12 +23,12 @@ class StillSource : public FrameSource {
  public:
   virtual int count() const = 0;
   virtual StillName name(int number) const = 0;
-  /// Where each frame has its own.
+  /// A frame's wavelength in angstroms, if each frame has its own.
   virtual std::optional<double> wavelength(int /*number*/) const { return std::nullopt; }
 };
 
 struct StillSet {
-  /// Its scan has the source's numbers.
+  /// The experiment's scan has the source's frame numbers.
   Experiment experiment;
   std::shared_ptr<const StillSource> source;
 

@@ -17,12 +17,12 @@ class SweepFrames {
  public:
   SweepFrames(const FrameSource& source, Scan scan) : source_(source), scan_(std::move(scan)) {}
 
-  /// False if the frame is not to be had. Many threads may call it at once.
+  /// False if the frame is excluded, missing or unreadable. Many threads may call these at once.
   bool read(int number, Frame& frame) const;
   bool send(int number, DeviceFrame& frame) const;
   /// Opens the frame in the band, and calls `use`. The frame may prove faulty after that has begun.
   bool walk(int number, FrameBand& band, int depth, const std::function<void()>& use) const;
-  /// Not while frames are being read.
+  /// Must not be called while frames are being read.
   void exclude(const FrameRange& range) { scan_.excluded.push_back(range); }
   /// Whether the frame is excluded, or has proved faulty.
   bool is_lost(int number) const;

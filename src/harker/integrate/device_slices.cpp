@@ -19,7 +19,7 @@ DeviceSpan<SliceRequest> DeviceSlices::send_requests(Lane& lane,
   SliceRequest* next = lane.requests.write(placed.size()).data();
   lane.first_values.assign(1, 0);
   for (const PlacedSlice& p : placed) {
-    const auto room = static_cast<uint32_t>(p.slice->size());
+    const auto size = static_cast<uint32_t>(p.slice->size());
     *next++ = {p.ellipse,
                p.panel,
                static_cast<int32_t>(p.table - model_.tables.data()),
@@ -29,8 +29,8 @@ DeviceSpan<SliceRequest> DeviceSlices::send_requests(Lane& lane,
                p.area.y1,
                static_cast<float>(p.slice->partiality),
                lane.first_values.back(),
-               room};
-    lane.first_values.push_back(lane.first_values.back() + 2 * room);
+               size};
+    lane.first_values.push_back(lane.first_values.back() + 2 * size);
   }
   return lane.requests.send();
 }
@@ -43,35 +43,35 @@ void DeviceSlices::take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> request
                      {requests.size, queue_.device().info().team_size}, frame.layout, requests,
                      on_device_.panels.span(), on_device_.usable.span(), frame.pixels,
                      lane.claims.span(), static_cast<uint32_t>(listed.size), listed,
-                     lane.answers.reserve(requests.size));
-  lane.answers.fetch();
+                     lane.backgrounds.reserve(requests.size));
+  lane.backgrounds.fetch();
   lane.listed.fetch();
 }
 
 void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> placed) const {
   const auto peaks = lane.peaks.read();
-  const auto answers = lane.answers.read();
+  const auto backgrounds = lane.backgrounds.read();
   const auto listed = lane.listed.read();
   std::vector<float> background;
   for (size_t i = 0; i < placed.size(); ++i) {
-    const SliceAnswer& answer = answers[i];
+    const SliceBackground& totals = backgrounds[i];
     const Panel& panel = detector_.panels[placed[i].panel];
     Slice& slice = *placed[i].slice;
     if (slice.values == nullptr) continue;
     const float* const values = &peaks[lane.first_values[i]];
     std::fill(std::copy_n(values, slice.size(), slice.expected()), slice.quanta(), 0.0F);
-    std::fill(std::copy_n(values + slice.size(), slice.size(), slice.quanta()), slice.heights(),
-              0.0F);
-    slice.is_overloaded = answer.is_overloaded != 0;
-    if (const auto plain = plain_background(
-            {static_cast<uint32_t>(answer.sum), answer.count, answer.largest}, panel)) {
+    std::fill(std::copy_n(values + slice.size(), slice.size(), slice.quanta()),
+              slice.ring_background(), 0.0F);
+    slice.is_overloaded = totals.is_overloaded != 0;
+    if (const auto plain = outlier_free_background(
+            {static_cast<uint32_t>(totals.sum), totals.count, totals.largest}, panel)) {
       slice.background = *plain;
       continue;
     }
-    if (answer.is_listed == 0) throw DeviceFault("its arithmetic is too rough for backgrounds");
+    if (totals.is_listed == 0) throw DeviceFault("its arithmetic is too rough for backgrounds");
     background.clear();
-    for (const uint32_t stored : listed.subspan(answer.first_listed, answer.count)) {
-      background.push_back(quanta_of(stored, panel));
+    for (const uint32_t stored : listed.subspan(totals.first_listed, totals.count)) {
+      background.push_back(counts_of(stored, panel));
     }
     slice.background = robust_background(background);
   }
@@ -93,7 +93,7 @@ bool DeviceSlices::read(const SweepFrames& frames, int number,
                  on_device_.panels.span(), tables_.span(), claims, peaks);
   queue.for_each({slices_program, "take_peaks"}, placed.size(), frame.layout, requests,
                  on_device_.panels.span(), on_device_.usable.span(), frame.pixels, claims, peaks,
-                 lane.answers.reserve(placed.size()));
+                 lane.backgrounds.reserve(placed.size()));
   take_backgrounds(lane, requests);
   lane.peaks.fetch();
   if (const size_t wanted = lane.listed.read()[0] + size_t{1}; wanted > lane.capacity) {

@@ -11,26 +11,28 @@ namespace harker {
 
 /// SliceReader's work on a device: the frame stays there, and only the peaks' pixels and the
 /// backgrounds' totals come back. The slices are the CPU's, bit for bit where the device's square
-/// root and division are exact (tests/device_frames_test.cpp).
+/// root and division are exact (the test DeviceFrames.SlicesAreTheCpus...).
 class DeviceSlices {
  public:
-  /// The room for the backgrounds that have outliers grows when it must.
+  /// Backgrounds that have outliers come back as lists of pixels, in a buffer that starts with this
+  /// capacity and grows when it must.
   DeviceSlices(const Device& device, const Detector& detector, const ProfileModel& model,
                const PixelMask& mask, size_t first_capacity = 32768);
 
   /// `place` gives all the slices on the frame, and is called while the frame is on its way. False
-  /// if the frame cannot be had or proves damaged. Several threads may call it at once.
+  /// if the frame cannot be read or proves damaged. Several threads may call it at once.
   bool read(const SweepFrames& frames, int number,
             const std::function<std::span<const PlacedSlice>()>& place);
   /// How many calls at once the device has the memory for.
   size_t most_calls() const { return on_device_.room_for(12); }
 
  private:
+  /// One thread's queue and buffers.
   struct Lane {
-    Lane(const Device& device, size_t room) : frame(device), capacity(room) {}
+    Lane(const Device& device, size_t listed_capacity) : frame(device), capacity(listed_capacity) {}
     DeviceFrame frame;
     Staged<SliceRequest> requests{frame.queue};
-    Staged<SliceAnswer> answers{frame.queue};
+    Staged<SliceBackground> backgrounds{frame.queue};
     Staged<float> peaks{frame.queue};
     Staged<uint32_t> listed{frame.queue};
     Buffer<uint32_t> claims;
@@ -47,7 +49,7 @@ class DeviceSlices {
   const ProfileModel& model_;
   DeviceDetector on_device_;
   size_t first_capacity_;
-  Buffer<ProfileTable> tables_;
+  Buffer<ReferenceProfile> tables_;
   WorkspacePool<std::optional<Lane>> lanes_;
 };
 

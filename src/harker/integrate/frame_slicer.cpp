@@ -5,9 +5,12 @@
 namespace harker {
 namespace {
 
-// Within this turn of its centre, a reflection keeps to its powder ring's tangent to 4e-5 of the
-// ring's radius.
+// Within this rotation from its centre, a reflection keeps to its powder ring's tangent to 4e-5 of
+// the ring's radius.
 constexpr double kStraightAngle = radians(0.5);
+// A drift is a quotient of two offsets from the centre, and is ill-defined where the first partial
+// lies within this many sigma_z of it.
+constexpr double kMinDriftBaseline = 0.1;
 
 }  // namespace
 
@@ -15,15 +18,14 @@ FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model
                          const SweepFrames& frames, const PixelMask& mask,
                          const IntegrateOptions& options)
     : detector_(experiment.detector),
-
       curve_(model.curve),
-      cutter_(experiment, model.curve),
-      straight_reach_(kStraightAngle / experiment.scan.width / model.cutoff),
+      partials_(experiment, model.curve),
+      max_straight_sigma_z_(kStraightAngle / experiment.scan.width / model.cutoff),
       frames_(frames),
       mask_(mask),
-      relief_(options.relief),
+      ring_background_(options.relief),
       // The kernels take only an even background.
-      accelerator_(relief_.empty() ? options.accelerator : nullptr) {
+      accelerator_(ring_background_.empty() ? options.accelerator : nullptr) {
   attempt(accelerator_, "integrate", [&](const Device& device) {
     on_device_ = std::make_unique<DeviceSlices>(device, detector_, model, mask);
     return true;
@@ -31,42 +33,42 @@ FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model
 }
 
 std::optional<Pixels> FrameSlicer::drift_of(const Prediction& predicted) const {
-  if (predicted.sigma_z > straight_reach_) return std::nullopt;
-  const Partial first = cutter_.on_frame(predicted, predicted.frames.first);
+  if (predicted.sigma_z > max_straight_sigma_z_) return std::nullopt;
+  const Partial first = partials_.on_frame(predicted, predicted.frames.first);
   const double dz = first.z - predicted.z;
-  if (std::abs(dz) < 0.1 * predicted.sigma_z) return std::nullopt;
+  if (std::abs(dz) < kMinDriftBaseline * predicted.sigma_z) return std::nullopt;
   const Pixels& centre = predicted.impact.pixels;
   return Pixels{(first.position.x - centre.x) / dz, (first.position.y - centre.y) / dz};
 }
 
 Partial FrameSlicer::partial_of(const OpenReflection& r, int number) const {
   const Prediction& p = r.predicted;
-  if (!r.drift) return cutter_.on_frame(p, number);
+  if (!r.drift) return partials_.on_frame(p, number);
   const double per_frame = 1.0 / p.sigma_z;
   const CurveSlice part = curve_.slice((number - 1 - p.z) * per_frame, (number - p.z) * per_frame);
   const double dz = part.centroid * p.sigma_z;
   return {0,
           number,
-          part.share,
+          part.partiality,
           {p.impact.pixels.x + r.drift->x * dz, p.impact.pixels.y + r.drift->y * dz},
           p.z + dz};
 }
 
-std::span<const PlacedSlice> FrameSlicer::place(int number, const Cohorts& present,
+std::span<const PlacedSlice> FrameSlicer::place(int number, const ShoeboxGroups& present,
                                                 Workspace& space) const {
   space.placed.clear();
-  size_t unwanted = 0;
-  for (const auto& cohort : present) {
-    unwanted += cohort->members().size() - cohort->slices_on(number).size();
+  size_t unmeasured = 0;
+  for (const auto& group : present) {
+    unmeasured += group->members().size() - group->slices_on(number).size();
   }
-  space.unwanted.resize(unwanted);
-  Slice* spare = space.unwanted.data();
-  for (const auto& cohort : present) {
-    Slice* own = cohort->slices_on(number).data();
-    for (const OpenReflection& r : cohort->members()) {
+  space.unmeasured.resize(unmeasured);
+  Slice* spare = space.unmeasured.data();
+  for (const auto& group : present) {
+    Slice* own = group->slices_on(number).data();
+    for (const OpenReflection& r : group->members()) {
       Slice& slice = r.reflection != nullptr ? *own++ : *spare++;
       const auto placed =
-          place_slice(detector_, r.footprint, partial_of(r, number), r.predicted, slice);
+          place_slice(detector_, r.region, partial_of(r, number), r.predicted, slice);
       slice.partiality *= r.strength;
       if (placed) space.placed.push_back(*placed);
     }
@@ -74,7 +76,7 @@ std::span<const PlacedSlice> FrameSlicer::place(int number, const Cohorts& prese
   return space.placed;
 }
 
-void FrameSlicer::slice(int number, const Cohorts& present) {
+void FrameSlicer::slice(int number, const ShoeboxGroups& present) {
   const auto space = pool_.borrow();
   bool is_read = false;
   attempt(accelerator_, "integrate", [&](const Device&) {
@@ -84,10 +86,10 @@ void FrameSlicer::slice(int number, const Cohorts& present) {
   if (is_read) return;
   const int depth = space->reader.arrange(place(number, present, *space));
   if (frames_.walk(number, space->band, depth,
-                   [&] { space->reader.read(detector_, mask_, relief_, space->band); })) {
+                   [&] { space->reader.read(detector_, mask_, ring_background_, space->band); })) {
     return;
   }
-  for (const auto& cohort : present) std::ranges::fill(cohort->slices_on(number), Slice());
+  for (const auto& group : present) std::ranges::fill(group->slices_on(number), Slice());
 }
 
 }  // namespace harker

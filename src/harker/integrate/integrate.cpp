@@ -10,8 +10,11 @@
 namespace harker {
 namespace {
 
-// Even a faint lattice has a few strong spots.
-constexpr double kLeastStrength = 0.1;
+// A lattice claims pixels with at least this strength, since even a faint one has a few strong
+// spots.
+constexpr double kMinLatticeStrength = 0.1;
+// The open shoeboxes and the frames in flight may each take this fraction of the memory.
+constexpr double kMemoryFraction = 0.45;
 
 class Integration {
  public:
@@ -33,36 +36,37 @@ class Integration {
       Experiment other = experiment;
       other.crystal = lattice.crystal;
       for (const Prediction& p : predict_reflections(other, wanted)) {
-        foreign_.emplace_back(p, std::clamp(lattice.strength, kLeastStrength, 1.0));
+        other_lattices_.emplace_back(p, std::clamp(lattice.strength, kMinLatticeStrength, 1.0));
       }
     }
   }
 
   std::vector<Reflection> run(const Progress& progress) {
-    form_cohorts();
-    plan();
+    form_groups();
+    plan_memory();
     for (size_t pass = 0; pass < passes_; ++pass) {
-      const auto share = [&](size_t n) {
+      const auto fraction = [&](size_t n) {
         return static_cast<double>(n) / static_cast<double>(passes_);
       };
-      read_frames(pass, stage_of(progress, share(pass), share(pass + 1)));
+      read_frames(pass, stage_of(progress, fraction(pass), fraction(pass + 1)));
     }
     return std::move(reflections_);
   }
 
  private:
-  // A reflection's last frame, and its place in reflections_ and then on in foreign_.
+  // A reflection's last frame, and its index, which counts through reflections_ and then
+  // other_lattices_.
   using Entry = std::pair<int, uint32_t>;
-  // Of one cohort.
+  // The reflections of one ShoeboxGroup.
   using Members = std::span<const Entry>;
 
   const Prediction& predicted(size_t n) const {
     return n < reflections_.size() ? reflections_[n].predicted
-                                   : foreign_[n - reflections_.size()].first;
+                                   : other_lattices_[n - reflections_.size()].first;
   }
 
-  void form_cohorts() {
-    order_.resize(reflections_.size() + foreign_.size());
+  void form_groups() {
+    order_.resize(reflections_.size() + other_lattices_.size());
     const std::vector<size_t> firsts = sort_into_buckets(
         order_.size(), range_.count(),
         [&](size_t n) { return predicted(n).frames.first - range_.first; },
@@ -84,14 +88,14 @@ class Integration {
 
   // Wide reflections are open on many frames at once. Where their pixels would not fit in memory,
   // the frames are read several times, each time for some of the reflections.
-  void plan() {
-    const auto room = static_cast<double>(options_.memory.value_or(available_memory()));
+  void plan_memory() {
+    const auto memory = static_cast<double>(options_.memory.value_or(available_memory()));
     double area = 0;
     const std::vector<size_t> sample = spread_indices(reflections_.size(), 200);
     for (const size_t i : sample) {
-      const Footprint footprint =
+      const Footprint region =
           model_.footprint(reflections_[i].predicted, reflections_[i].predicted.impact.pixels);
-      area += footprint.room() / static_cast<double>(sample.size());
+      area += region.room() / static_cast<double>(sample.size());
     }
     const int in_flight = 3 * thread_count();
     std::vector<double> held(range_.count() + in_flight + 1), present(held.size());
@@ -113,18 +117,20 @@ class Integration {
     const double for_slices =
         std::ranges::max(held) *
         (sizeof(Slice) + area * sizeof(float) * (options_.relief.empty() ? 2 : 3));
+    // A frame in flight takes about 5 bytes for each pixel, and 500 for each slice on it.
     const double for_a_frame =
         5.0 * static_cast<double>(mask_.size()) + 500 * std::ranges::max(present);
-    passes_ = static_cast<size_t>(std::clamp(std::ceil(for_slices / (0.45 * room)), 1.0, 1000.0));
-    most_open_frames_ = std::min(slicer_.most_open_frames(),
-                                 static_cast<size_t>(std::max(0.45 * room / for_a_frame, 1.0)));
+    passes_ = static_cast<size_t>(
+        std::clamp(std::ceil(for_slices / (kMemoryFraction * memory)), 1.0, 1000.0));
+    max_open_frames_ =
+        std::min(slicer_.max_open_frames(),
+                 static_cast<size_t>(std::max(kMemoryFraction * memory / for_a_frame, 1.0)));
   }
 
   Rectangle box_in_frame(const Prediction& p, bool with_background) const {
-    const Footprint footprint = model_.footprint(p, p.impact.pixels);
+    const Footprint region = model_.footprint(p, p.impact.pixels);
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
-    return (with_background ? footprint.background_box()
-                            : footprint.box(footprint.half_x, footprint.half_y))
+    return (with_background ? region.background_box() : region.box(region.half_x, region.half_y))
         .moved(panel.frame_x, panel.frame_y);
   }
 
@@ -146,10 +152,10 @@ class Integration {
     for (size_t i = 0; i < members.size(); ++i) {
       OpenReflection& r = opened[i];
       const size_t n = members[i].second;
-      r.footprint = model_.footprint(r.predicted, {0, 0});
+      r.region = model_.footprint(r.predicted, {0, 0});
       r.drift = slicer_.drift_of(r.predicted);
       if (n >= reflections_.size()) {
-        r.strength = foreign_[n - reflections_.size()].second;
+        r.strength = other_lattices_[n - reflections_.size()].second;
       } else if (n % passes_ == pass) {
         r.reflection = &reflections_[n];
         r.is_on_ring = !options_.relief.empty() &&
@@ -187,24 +193,24 @@ class Integration {
     if (is_overlapped(*r.reflection)) r.reflection->failure = Failure::overlapped;
   }
 
-  void close(Cohort& cohort) const {
-    const FrameRange& frames = cohort.frames();
+  void close(ShoeboxGroup& group) const {
+    const FrameRange& frames = group.frames();
     std::vector<Slice> slices(frames.count());
-    for (size_t i = 0; i < cohort.slices_on(frames.first).size(); ++i) {
-      __builtin_prefetch(&cohort.members()[i].reflection->fitted, 1);
-      for (int k = 0; k < frames.count(); ++k) slices[k] = cohort.slices_on(frames.first + k)[i];
-      close(cohort.members()[i], slices);
+    for (size_t i = 0; i < group.slices_on(frames.first).size(); ++i) {
+      __builtin_prefetch(&group.members()[i].reflection->fitted, 1);
+      for (int k = 0; k < frames.count(); ++k) slices[k] = group.slices_on(frames.first + k)[i];
+      close(group.members()[i], slices);
     }
   }
 
   void read_frames(size_t pass, const Progress& progress) {
-    using Listed = std::pair<std::shared_ptr<Cohort>, Members>;
+    using Listed = std::pair<std::shared_ptr<ShoeboxGroup>, Members>;
     std::vector<Listed> now;
     std::vector<std::vector<Listed>> on_frame(range_.count());
     parallel_for(on_frame.size(), [&](size_t i) {
       for (const Members& members : starting_[i]) {
         const FrameRange frames{range_.first + static_cast<int>(i), members[0].first};
-        on_frame[i].emplace_back(std::make_shared<Cohort>(frames), members);
+        on_frame[i].emplace_back(std::make_shared<ShoeboxGroup>(frames), members);
       }
     });
     const auto start = [&](size_t i) {
@@ -216,20 +222,20 @@ class Integration {
                     [&](const Listed& listed) { return listed.first->frames().last == number; });
     };
     const auto work = [&](size_t i) {
-      Cohorts present;
+      ShoeboxGroups present;
       for (Listed& listed : std::exchange(on_frame[i], {})) {
         listed.first->open([&] { return open(listed.second, pass); });
         present.push_back(std::move(listed.first));
       }
       if (!present.empty()) slicer_.slice(range_.first + static_cast<int>(i), present);
-      for (const auto& cohort : present) {
-        if (cohort->count_frame()) close(*cohort);
+      for (const auto& group : present) {
+        if (group->count_frame()) close(*group);
       }
     };
     const auto finish = [&](size_t i) {
       if (progress) progress(static_cast<double>(i + 1) / range_.count());
     };
-    parallel_stream(range_.count(), start, work, finish, most_open_frames_);
+    parallel_stream(range_.count(), start, work, finish, max_open_frames_);
   }
 
   const Experiment& experiment_;
@@ -240,11 +246,11 @@ class Integration {
   FrameSlicer slicer_;
   std::vector<Reflection> reflections_;
   // The other lattices' reflections, with their strengths.
-  std::vector<std::pair<Prediction, double>> foreign_;
+  std::vector<std::pair<Prediction, double>> other_lattices_;
   std::vector<Entry> order_;
-  // The cohorts, by their first frame.
+  // The groups, by their first frame.
   std::vector<std::vector<Members>> starting_;
-  size_t passes_ = 1, most_open_frames_ = 1;
+  size_t passes_ = 1, max_open_frames_ = 1;
 };
 
 }  // namespace

@@ -12,15 +12,17 @@ namespace harker {
 struct IntegrateOptions {
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
-  /// For each pixel, the background's shape where it has rings (see PowderRings); or empty.
+  /// For each pixel, its background as a multiple of the level beside any ring (see PowderRings);
+  /// empty if there are no rings.
   std::span<const float> relief;
-  /// In bytes; by default all that there is. The result does not depend on it.
+  /// The memory to use, in bytes; by default all that there is. The result does not depend on it.
   std::optional<size_t> memory;
 };
 
-/// Predicts and measures every reflection, away from the other lattices' spots. A reflection's
-/// pixels are held only until its last frame is in, and each frame is read once if those fit in
-/// memory. Ordered by h, k, l and angle; those that fail say why.
+/// Predicts every reflection, and integrates it by summation and by profile fitting, away from the
+/// other lattices' spots. A shoebox is held only until its last frame is in, and each frame is read
+/// once if the open shoeboxes fit in memory. The result is ordered by h, k, l and angle, and a
+/// reflection that fails says why.
 std::vector<Reflection> integrate(const Experiment& experiment, const ProfileModel& model,
                                   const SweepFrames& frames, const PixelMask& mask,
                                   const IntegrateOptions& options = {},

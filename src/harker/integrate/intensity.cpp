@@ -7,12 +7,17 @@
 namespace harker {
 namespace {
 
-constexpr int kLeastBackgroundPixels = 8;
-constexpr double kLeastShareToFit = 0.6;
-constexpr double kLeastShareToSum = 0.97;
-// How wrong the profile may be about the part that was not measured.
+// With fewer pixels the background's error would swamp a weak reflection.
+constexpr int kMinBackgroundPixels = 8;
+// The fractions of the peak that must be on usable pixels. Profile fitting can make up for a part
+// that is missing; summation is meant not to rely on the profile.
+constexpr double kMinFractionToFit = 0.6, kMinFractionToSum = 0.97;
+// The profile's relative error in the part that was not measured.
 constexpr double kUnmeasuredError = 0.25;
-
+// Outlying pixels are dropped, and the profile fitted again, up to so many times.
+constexpr int kMaxRejections = 2;
+// A weaker reflection's centroid would be mostly noise.
+constexpr double kMinIOverSigmaForCentroid = 3;
 // The fit has converged when its shift is under sqrt(0.05) = 0.22 standard deviations.
 constexpr ProfileFitRule kSweepFit{.max_cycles = 6, .tolerance = 0.05};
 
@@ -24,8 +29,9 @@ CountsEstimate fit_shoebox(std::span<const Slice> slices, const BackgroundSum& b
                             [&](float intensity) { return weigh_peak(slices, floor, intensity); });
 }
 
-// The observed centroid's offset from the prediction.
-std::array<float, 3> offset_of(std::span<const Slice> slices, double level, const Pixels& centre) {
+// The observed centroid's offset from the prediction, in pixels and frames.
+std::array<float, 3> centroid_offset(std::span<const Slice> slices, double level,
+                                     const Pixels& centre) {
   double total = 0;
   std::array<double, 3> moment{};
   for (const Slice& slice : slices) {
@@ -33,7 +39,7 @@ std::array<float, 3> offset_of(std::span<const Slice> slices, double level, cons
     for (int y = slice.peak.y0, i = 0; i < slice.size(); ++y) {
       double in_row = 0;
       for (int x = slice.peak.x0; x < slice.peak.x1; ++x, ++i) {
-        const double under = level * (slice.is_on_ring ? slice.heights()[i] : 1);
+        const double under = level * (slice.is_on_ring ? slice.ring_background()[i] : 1);
         const double signal = slice.expected()[i] > 0 ? slice.quanta()[i] - under : 0;
         in_row += signal;
         moment[0] += signal * x;
@@ -64,42 +70,44 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
 
   const double level = background.mean();
   PeakSums sums;
-  const auto signal = [&] { return sums.quanta - level * sums.heights; };
+  const auto signal = [&] { return sums.counts - level * sums.ring_background; };
   CountsEstimate fit;
-  for (int pass = 0; pass < 3; ++pass) {
+  for (int pass = 0; pass <= kMaxRejections; ++pass) {
     sums = sum_peak(slices);
-    reflection.measured_share = partiality > 0 ? static_cast<float>(sums.expected / partiality) : 0;
+    reflection.measured_share = partiality > 0 ? static_cast<float>(sums.profile / partiality) : 0;
     if (std::ranges::any_of(slices, &Slice::is_overloaded)) {
       reflection.failure = Failure::overloaded;
-    } else if (reflection.measured_share < kLeastShareToFit) {
+    } else if (reflection.measured_share < kMinFractionToFit) {
       reflection.failure = Failure::too_little_measured;
-    } else if (background.count < kLeastBackgroundPixels) {
+    } else if (background.count < kMinBackgroundPixels) {
       reflection.failure = Failure::no_background;
     }
     if (reflection.failure != Failure::none) return;
-    fit = fit_shoebox(slices, background, signal() / sums.expected);
-    if (pass == 2 || !drop_outliers(slices, static_cast<float>(level),
-                                    static_cast<float>(std::max(fit.value, 0.0)), sums.highest)) {
+    fit = fit_shoebox(slices, background, signal() / sums.profile);
+    if (pass == kMaxRejections ||
+        !drop_outliers(slices, static_cast<float>(level),
+                       static_cast<float>(std::max(fit.value, 0.0)), sums.highest)) {
       break;
     }
   }
 
-  const auto stored = [&](double quanta, double variance) {
-    return Estimate{static_cast<float>(gain * quanta), static_cast<float>(square(gain) * variance)};
+  const auto in_adu = [&](double counts, double variance) {
+    return Estimate{static_cast<float>(gain * counts), static_cast<float>(square(gain) * variance)};
   };
-  const double share = reflection.measured_share;
-  const double guessed = kUnmeasuredError * std::max(1 - share, 0.0) * fit.value;
-  reflection.fitted =
-      stored(fit.value * partiality, (fit.variance + square(guessed)) * square(partiality));
-  const double variance = std::max(sums.quanta, 1.0F) +
-                          square<double>(sums.heights) * background.variance() +
-                          square(kRingError * level * (sums.heights - sums.pixels));
-  if (share >= kLeastShareToSum) {
-    reflection.summed = stored(signal() / share, variance / square(share));
+  const double fraction = reflection.measured_share;
+  const double unmeasured_sigma = kUnmeasuredError * std::max(1 - fraction, 0.0) * fit.value;
+  reflection.fitted = in_adu(fit.value * partiality,
+                             (fit.variance + square(unmeasured_sigma)) * square(partiality));
+  // Summation's variance: the peak's counts, the error of the background under it, and a ring's.
+  const double variance = std::max(sums.counts, 1.0F) +
+                          square<double>(sums.ring_background) * background.variance() +
+                          square(kRingError * level * (sums.ring_background - sums.pixels));
+  if (fraction >= kMinFractionToSum) {
+    reflection.summed = in_adu(signal() / fraction, variance / square(fraction));
   }
   reflection.foreground_pixels = static_cast<int>(sums.pixels);
-  if (signal() > 3 * std::sqrt(variance)) {
-    reflection.offset = offset_of(slices, level, reflection.predicted.impact.pixels);
+  if (signal() > kMinIOverSigmaForCentroid * std::sqrt(variance)) {
+    reflection.offset = centroid_offset(slices, level, reflection.predicted.impact.pixels);
   }
 }
 

@@ -1,15 +1,15 @@
-// From one reflection's pixels to its intensity.
+// From one reflection's shoebox to its intensity.
 #pragma once
 
 #include <span>
 
 #include "harker/experiment/reflections.h"
-#include "harker/integrate/slice.h"
+#include "harker/integrate/shoebox_slice.h"
 
 namespace harker {
 
-/// Sums and profile-fits a reflection; the slices may lose outlying pixels. Intensities come out
-/// in stored units, which is what the gain is for.
+/// Integrates a shoebox by summation and by profile fitting, or sets the reflection's failure.
+/// Outlying pixels are taken out of the slices. The gain brings the intensities back to ADU.
 void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& reflection);
 
 }  // namespace harker

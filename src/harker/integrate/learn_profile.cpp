@@ -5,38 +5,51 @@
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/integrate/background.h"
+#include "harker/integrate/learn_reference_profiles.h"
 #include "harker/integrate/learn_rocking.h"
-#include "harker/integrate/learn_tables.h"
-#include "harker/integrate/references.h"
+#include "harker/integrate/reference_spots.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kLeastReferences = 5;
-constexpr double kLeastSignalToNoise = 4;
-// Past this the spots differ from each other by more than their noise.
-constexpr double kAmpleSignalToNoise = 20;
-constexpr double kWidestPixels = 12;
+// With fewer spots, the profile would be mostly their noise and their accidents.
+constexpr size_t kMinReferenceSpots = 5;
+// A reference spot needs this I / sigma, and so many background pixels, to show its shape.
+constexpr double kMinReferenceIOverSigma = 4;
+constexpr int kMinReferenceBackground = 10;
+// A spot is whole if no pixel is lost within this squared radius, in standard deviations, which
+// holds 92% of a Gaussian.
+constexpr double kWholeRadiusSquared = 5;
+// Past this I / sigma the spots differ from each other by more than their noise.
+constexpr double kAmpleIOverSigma = 20;
+// A frame with less of a spot than this adds only noise to its moments.
+constexpr double kMinFractionForMoments = 0.05;
+// A matching Gaussian has half its intensity under the moments' window; a stray has next to none.
+constexpr double kMinWindowedFraction = 0.1;
+// A shoebox's frames leave out at most this fraction of the rocking curve.
+constexpr double kRockingLoss = 0.015;
+// The largest standard deviation, in pixels, that reference spots are read with room for.
+constexpr double kMaxSpotSigma = 12;
 
-// Sets the reference's background, intensity, shares and weight.
-void measure(Reference& reference, const ProfileModel& model) {
+// Sets the spot's background, intensity, fractions and weight, by summation.
+void measure(ReferenceSpot& reference, const ProfileModel& model) {
   BackgroundSum background;
-  std::vector<double> counts(reference.cutouts.size()), pixels(counts.size());
+  std::vector<double> counts(reference.slices.size()), pixels(counts.size());
   std::vector<float> outside;
   bool is_whole = true;
   for (size_t k = 0; k < counts.size(); ++k) {
-    const Cutout& cutout = reference.cutouts[k];
-    outside = cutout.quanta;
-    const Footprint footprint = model.footprint(reference.predicted, cutout.position);
-    footprint.for_each_pixel([&](int x, int y, float u, float v) {
-      const float value = cutout.at(x, y);
+    const ReferenceSlice& slice = reference.slices[k];
+    outside = slice.counts;
+    const Footprint region = model.footprint(reference.predicted, slice.position);
+    region.for_each_pixel([&](int x, int y, float u, float v) {
+      const float value = slice.at(x, y);
       if (std::isnan(value)) {
-        is_whole = is_whole && u * u + v * v > 5;
+        is_whole = is_whole && u * u + v * v > kWholeRadiusSquared;
         return;
       }
       counts[k] += value;
       ++pixels[k];
-      outside[(y - cutout.area.y0) * cutout.area.width() + x - cutout.area.x0] = NAN;
+      outside[(y - slice.area.y0) * slice.area.width() + x - slice.area.x0] = NAN;
     });
     std::erase_if(outside, [](float value) { return std::isnan(value); });
     background += robust_background(outside);
@@ -49,54 +62,54 @@ void measure(Reference& reference, const ProfileModel& model) {
     counts[k] -= pixels[k] * reference.background;
     reference.intensity += counts[k];
   }
-  const double strength = reference.intensity / std::sqrt(variance);
-  const bool usable = is_whole && background.count >= 10 && strength >= kLeastSignalToNoise;
-  reference.weight = usable ? 1 / (1 / square(strength) + 1 / square(kAmpleSignalToNoise)) : 0;
+  const double i_over_sigma = reference.intensity / std::sqrt(variance);
+  const bool usable = is_whole && background.count >= kMinReferenceBackground &&
+                      i_over_sigma >= kMinReferenceIOverSigma;
+  reference.weight = usable ? 1 / (1 / square(i_over_sigma) + 1 / square(kAmpleIOverSigma)) : 0;
   for (double& count : counts) count = usable ? count / reference.intensity : 0;
-  reference.shares = std::move(counts);
+  reference.fractions = std::move(counts);
 }
 
 // Moments under a Gaussian window of the present shape, which keeps the background's noise out.
 // The window halves a matching spot's offset and variance, so twice these is the next estimate.
-void add_moments(const Reference& reference, const ProfileModel& model,
+void add_moments(const ReferenceSpot& reference, const ProfileModel& model,
                  std::vector<ShapeField::Sample>& samples) {
   if (reference.weight <= 0) return;
   const Prediction& p = reference.predicted;
   SpotShape sum{0, 0, 0, 0, 0};
   double total = 0;
-  for (size_t k = 0; k < reference.cutouts.size(); ++k) {
-    if (reference.shares[k] < 0.05) continue;
-    const Cutout& cutout = reference.cutouts[k];
-    const Footprint footprint = model.footprint(p, cutout.position);
-    footprint.for_each_pixel([&](int x, int y, float u, float v) {
+  for (size_t k = 0; k < reference.slices.size(); ++k) {
+    if (reference.fractions[k] < kMinFractionForMoments) continue;
+    const ReferenceSlice& slice = reference.slices[k];
+    const Footprint region = model.footprint(p, slice.position);
+    region.for_each_pixel([&](int x, int y, float u, float v) {
       const double signal =
-          (cutout.at(x, y) - reference.background) * std::exp(-(u * u + v * v) / 2);
+          (slice.at(x, y) - reference.background) * std::exp(-(u * u + v * v) / 2);
       if (std::isnan(signal)) return;
-      const double dx = x + 0.5 - footprint.centre.x;
-      const double dy = y + 0.5 - footprint.centre.y;
+      const double dx = x + 0.5 - region.centre.x;
+      const double dy = y + 0.5 - region.centre.y;
       total += signal;
       sum = {sum.x + signal * dx, sum.y + signal * dy, sum.xx + signal * dx * dx,
              sum.xy + signal * dx * dy, sum.yy + signal * dy * dy};
     });
   }
-  // A matching Gaussian has half its intensity under the window; a stray has next to none.
-  const double caught = total / reference.intensity;
-  if (caught < 0.1) return;
-  const SpotShape now = model.shapes.at(p.impact.panel, model.shapes.place_of(p.s1));
+  const double windowed = total / reference.intensity;
+  if (windowed < kMinWindowedFraction) return;
+  const SpotShape now = model.shapes.at(p.impact.panel, model.shapes.position_of(p.s1));
   const double f = 2 / total;
   samples.push_back({p.impact.panel,
                      p.s1,
                      {now.x + f * sum.x, now.y + f * sum.y, f * sum.xx, f * sum.xy, f * sum.yy},
-                     reference.weight * caught});
+                     reference.weight * windowed});
 }
 
-void measure_all(std::vector<Reference>& references, const ProfileModel& model) {
+void measure_all(std::vector<ReferenceSpot>& references, const ProfileModel& model) {
   parallel_blocks(references.size(), 64, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) measure(references[i], model);
   });
   const auto usable = static_cast<size_t>(
-      std::ranges::count_if(references, [](const Reference& r) { return r.weight > 0; }));
-  if (usable >= kLeastReferences) return;
+      std::ranges::count_if(references, [](const ReferenceSpot& r) { return r.weight > 0; }));
+  if (usable >= kMinReferenceSpots) return;
   throw NoResult("no_profile",
                  fmt::format("Only {} indexed spots are strong and whole, too few to learn their "
                              "shape from. Check that the model belongs to these frames and that "
@@ -104,11 +117,11 @@ void measure_all(std::vector<Reference>& references, const ProfileModel& model) 
                              usable));
 }
 
-ProfileModel learn_from(const Experiment& experiment, std::vector<Reference>& references,
+ProfileModel learn_from(const Experiment& experiment, std::vector<ReferenceSpot>& references,
                         const RoughWidths& widths) {
   std::vector<Vec3> rays;
   rays.reserve(references.size());
-  for (const Reference& reference : references) rays.push_back(reference.predicted.s1);
+  for (const ReferenceSpot& reference : references) rays.push_back(reference.predicted.s1);
   ProfileModel model{.shapes = ShapeField(experiment, rays, widths.pixels), .radius = 4};
   for (int pass = 0; pass < 6; ++pass) {
     if (pass % 3 == 0) measure_all(references, model);
@@ -117,18 +130,18 @@ ProfileModel learn_from(const Experiment& experiment, std::vector<Reference>& re
         [&](auto& samples, size_t i) { add_moments(references[i], model, samples); }));
   }
   measure_all(references, model);
-  learn_tables(references, model);
+  learn_reference_profiles(references, model);
   model.curve = learn_rocking_curve(experiment, references, widths.rocking);
-  model.cutoff = model.curve.reach(0.015);
+  model.cutoff = model.curve.half_range(kRockingLoss);
   return model;
 }
 
 RoughWidths typical_widths(const Experiment& experiment, const ProfileModel& model,
-                           const std::vector<Reference>& references) {
+                           const std::vector<ReferenceSpot>& references) {
   std::vector<double> pixels, rocking;
-  for (const Reference& reference : references) {
+  for (const ReferenceSpot& reference : references) {
     const Prediction& p = reference.predicted;
-    const SpotShape shape = model.shapes.at(p.impact.panel, model.shapes.place_of(p.s1));
+    const SpotShape shape = model.shapes.at(p.impact.panel, model.shapes.position_of(p.s1));
     pixels.push_back(std::sqrt(std::max(shape.xx, shape.yy)));
     rocking.push_back(model.curve.width(p.d, experiment.beam) * model.cutoff / 3);
   }
@@ -142,19 +155,20 @@ ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const 
   const Experiment& experiment = sweep.experiment;
   RoughWidths widths = rough_widths(experiment, sweep.spots);
   for (int attempt = 0;; ++attempt) {
-    std::vector<Reference> references =
-        cut_references(sweep, frames, mask, widths, attempt == 0 ? progress : Progress());
+    std::vector<ReferenceSpot> references =
+        read_reference_spots(sweep, frames, mask, widths, attempt == 0 ? progress : Progress());
     ProfileModel model = learn_from(experiment, references, widths);
-    // Their many small blocks take a while to free.
+    // The spots' many small blocks take a while to free, so that is done in parallel.
     parallel_blocks(references.size(), 256, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) references[i] = {references[i].predicted};
     });
-    // Weak spots show only their tips, and then the cutouts were too small.
+    // Spot finding sees only the tips of weak spots. If the learnt widths are well above its rough
+    // ones, the spots were read in boxes too small, and are read again.
     const RoughWidths learnt = typical_widths(experiment, model, references);
-    const bool fitted_in = learnt.pixels < 1.4 * widths.pixels &&
-                           learnt.rocking < 1.5 * widths.rocking + 0.1 * experiment.scan.width;
-    if (fitted_in || attempt == 2) return model;
-    widths = {std::min(std::max(widths.pixels, learnt.pixels), kWidestPixels),
+    const bool had_room = learnt.pixels < 1.4 * widths.pixels &&
+                          learnt.rocking < 1.5 * widths.rocking + 0.1 * experiment.scan.width;
+    if (had_room || attempt == 2) return model;
+    widths = {std::min(std::max(widths.pixels, learnt.pixels), kMaxSpotSigma),
               std::min(std::max(widths.rocking, learnt.rocking), experiment.scan.span())};
   }
 }

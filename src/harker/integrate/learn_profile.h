@@ -8,8 +8,8 @@
 
 namespace harker {
 
-/// Learns the spots' shape and rocking curve from the frames, at the indexed spots. NoResult if
-/// hardly any of those is strong and whole.
+/// Learns the reference profiles and the rocking curve from the frames, at the indexed spots.
+/// Throws NoResult if hardly any of those is strong and whole.
 ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const PixelMask& mask,
                            const Progress& progress = {});
 

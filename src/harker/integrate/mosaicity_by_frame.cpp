@@ -8,7 +8,7 @@
 namespace harker {
 namespace {
 
-constexpr size_t kSpotsPerPoint = 120, kMostPoints = 30;
+constexpr size_t kSpotsPerPoint = 120, kMaxMosaicityPoints = 30;
 // The widths that are tried, in equal ratios about the typical one.
 constexpr int kTrials = 17;
 constexpr double kLogStep = 0.25;
@@ -19,24 +19,25 @@ void add_spot(const Experiment& experiment, const Spot& spot, double typical, Li
   if (!predicted) return;
   const double zeta = std::abs(zeta_of(experiment.beam.s0() + predicted->r,
                                        experiment.goniometer.axis, experiment.beam.s0()));
-  std::vector<double> shares(spot.box.z1 - spot.box.z0);
+  std::vector<double> fractions(spot.box.z1 - spot.box.z0);
   for (const SpotPixel& pixel : spot.pixels) {
     if (pixel.z >= spot.box.z0 && pixel.z < spot.box.z1) {
-      shares[pixel.z - spot.box.z0] += pixel.value / spot.intensity;
+      fractions[pixel.z - spot.box.z0] += pixel.value / spot.intensity;
     }
   }
   for (int trial = 0; trial < kTrials; ++trial) {
     const double per_frame = zeta * experiment.scan.width /
                              (typical * std::exp((trial - 0.5 * (kTrials - 1)) * kLogStep));
     double edge = (spot.box.z0 - experiment.scan.z_at(predicted->angle)) * per_frame;
-    for (const double share : shares) {
-      sums[trial] += share * std::log(normal_cdf(edge + per_frame) - normal_cdf(edge) + 1e-3);
+    for (const double fraction : fractions) {
+      sums[trial] += fraction * std::log(normal_cdf(edge + per_frame) - normal_cdf(edge) + 1e-3);
       edge += per_frame;
     }
   }
 }
 
-// In steps, by a parabola through the best three.
+// The maximum's position, in trials, from a parabola through the best trial and its neighbours. The
+// likelihoods are summed spot by spot on a fixed grid, so there is no function to search.
 double best_trial(const Likelihoods& sums) {
   const auto i = std::max_element(sums.begin() + 1, sums.end() - 1) - sums.begin();
   const double bend = 2 * sums[i] - sums[i - 1] - sums[i + 1];
@@ -55,8 +56,8 @@ std::vector<MosaicityPoint> mosaicity_by_frame(const Sweep& sweep, double typica
     }
   }
   std::ranges::stable_sort(spots, {}, &Spot::z);
-  const size_t count = std::min(
-      {spots.size() / (2 * kSpotsPerPoint), kMostPoints, static_cast<size_t>(scan.frames.count())});
+  const size_t count = std::min({spots.size() / (2 * kSpotsPerPoint), kMaxMosaicityPoints,
+                                 static_cast<size_t>(scan.frames.count())});
   std::vector<MosaicityPoint> points(count);
   std::vector<double> trials(count);
   parallel_for(count, [&](size_t n) {

@@ -45,7 +45,7 @@ HWY_INLINE void pack_rows(const RowRing<From>& rows, const Rectangle& box, T* pa
 
 template <class Pixel>
 void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, const Rectangle& box,
-               const PixelScale& scale, uint32_t* scratch, Slice& slice) {
+               const CountScale& scale, uint32_t* scratch, Slice& slice) {
   const size_t size = padded_size(box.width(), box.height());
   auto* const stored = reinterpret_cast<Pixel*>(scratch);
   auto* const claimed = reinterpret_cast<uint16_t*>(scratch + size + kPeakLanes);
@@ -55,26 +55,26 @@ void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, cons
   const Floats d;
   const Ints ints;
   float* const expected = slice.expected();
-  float* const quanta = slice.quanta();
+  float* const counts = slice.quanta();
   auto on_overloads = hn::Zero(d);
   for (size_t i = 0; i < size; i += hn::Lanes(d)) {
-    auto share = hn::LoadU(d, expected + i);
+    auto fraction = hn::LoadU(d, expected + i);
     const auto all = hn::BitCast(ints, load(claimed + i));
-    const auto own = claims_of(share);
+    const auto own = claims_of(fraction);
     const auto others = hn::Sub(all, own);
-    const auto is_spoilt = hn::Or(hn::Eq(all, hn::Set(ints, kMaskedClaim)),
-                                  hn::And(hn::Gt(others, hn::Set(ints, kHarmlessClaim)),
-                                          hn::Gt(hn::ShiftLeft<kOutclaimBits>(others), own)));
-    share = hn::IfThenZeroElse(hn::RebindMask(d, is_spoilt), share);
+    const auto is_contaminated = hn::Or(hn::Eq(all, hn::Set(ints, kMaskedClaim)),
+                                        hn::And(hn::Gt(others, hn::Set(ints, kHarmlessClaim)),
+                                                hn::Gt(hn::ShiftLeft<kOutclaimBits>(others), own)));
+    fraction = hn::IfThenZeroElse(hn::RebindMask(d, is_contaminated), fraction);
     const auto raw = load(stored + i);
     const auto is_over = hn::RebindMask(d, hn::Gt(raw, hn::Set(Counts(), scale.limit)));
-    on_overloads = hn::Max(on_overloads, hn::IfThenElseZero(is_over, share));
-    share = hn::IfThenZeroElse(is_over, share);
+    on_overloads = hn::Max(on_overloads, hn::IfThenElseZero(is_over, fraction));
+    fraction = hn::IfThenZeroElse(is_over, fraction);
     const auto counted =
         hn::Mul(hn::Sub(hn::ConvertTo(d, hn::BitCast(ints, raw)), hn::Set(d, scale.pedestal)),
                 hn::Set(d, scale.per_unit));
-    hn::StoreU(share, d, expected + i);
-    hn::StoreU(hn::IfThenElseZero(hn::Gt(share, hn::Zero(d)), counted), d, quanta + i);
+    hn::StoreU(fraction, d, expected + i);
+    hn::StoreU(hn::IfThenElseZero(hn::Gt(fraction, hn::Zero(d)), counted), d, counts + i);
   }
   slice.is_overloaded = owns_overload(hn::GetLane(hn::MaxOfLanes(d, on_overloads)));
 }
@@ -106,7 +106,7 @@ HWY_INLINE hn::Vec<Floats> between(hn::Vec<Floats> from, hn::Vec<Floats> to, hn:
 
 }  // namespace
 
-static int32_t lay_vectors(const PeakEllipse& ellipse, const float* table, float* densities) {
+static int32_t sample_vectors(const PeakEllipse& ellipse, const float* table, float* densities) {
   const Floats d;
   const Ints ints;
   const PeakEllipse e = ellipse;
@@ -146,12 +146,12 @@ static void claim_vectors(float* expected, float scale, const Rectangle& box,
                           const ClaimRows& claims, uint16_t* scratch) {
   const Floats d;
   for (size_t i = 0, size = padded_size(box.width(), box.height()); i < size; i += hn::Lanes(d)) {
-    const auto share = hn::Mul(hn::LoadU(d, expected + i), hn::Set(d, scale));
-    hn::StoreU(share, d, expected + i);
-    hn::StoreU(hn::DemoteTo(Words(), claims_of(share)), Words(), scratch + i);
+    const auto fraction = hn::Mul(hn::LoadU(d, expected + i), hn::Set(d, scale));
+    hn::StoreU(fraction, d, expected + i);
+    hn::StoreU(hn::DemoteTo(Words(), claims_of(fraction)), Words(), scratch + i);
   }
   const hn::CappedTag<uint16_t, kPeakLanes> words;
-  const auto most = hn::Set(words, kMaskedClaim - 1);
+  const auto max_claim = hn::Set(words, kMaskedClaim - 1);
   const ClaimRows rows = claims;
   for (size_t x = 0, width = box.width(); x < width; x += hn::Lanes(words)) {
     const auto inside = hn::FirstN(words, std::min(width - x, hn::Lanes(words)));
@@ -160,7 +160,7 @@ static void claim_vectors(float* expected, float scale, const Rectangle& box,
       uint16_t* const at = rows[y] + box.x0 + x;
       const auto before = hn::LoadU(words, at);
       const auto sum = hn::SaturatedAdd(before, hn::IfThenElseZero(inside, hn::LoadU(words, own)));
-      hn::StoreU(hn::Max(before, hn::Min(sum, most)), words, at);
+      hn::StoreU(hn::Max(before, hn::Min(sum, max_claim)), words, at);
     }
   }
 }
@@ -177,7 +177,7 @@ static void release_vectors(const Rectangle& box, const ClaimRows& claims) {
 }
 
 static void take_vectors(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-                         const PixelScale& scale, uint32_t* scratch, Slice& slice) {
+                         const CountScale& scale, uint32_t* scratch, Slice& slice) {
   pixels.index() == 0 ? take_from(std::get<0>(pixels), claims, box, scale, scratch, slice)
                       : take_from(std::get<1>(pixels), claims, box, scale, scratch, slice);
 }
@@ -194,14 +194,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace harker {
 
-HWY_EXPORT(lay_vectors);
+HWY_EXPORT(sample_vectors);
 HWY_EXPORT(claim_vectors);
 HWY_EXPORT(release_vectors);
 HWY_EXPORT(take_vectors);
 HWY_EXPORT(scan_vectors);
 
-int32_t lay_profile(const PeakEllipse& ellipse, const float* table, float* densities) {
-  return HWY_DYNAMIC_DISPATCH(lay_vectors)(ellipse, table, densities);
+int32_t sample_profile(const PeakEllipse& ellipse, const float* table, float* densities) {
+  return HWY_DYNAMIC_DISPATCH(sample_vectors)(ellipse, table, densities);
 }
 
 void claim_peak(float* expected, float scale, const Rectangle& box, const ClaimRows& claims,
@@ -214,7 +214,7 @@ void release_peak(const Rectangle& box, const ClaimRows& claims) {
 }
 
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const PixelScale& scale, uint32_t* scratch, Slice& slice) {
+               const CountScale& scale, uint32_t* scratch, Slice& slice) {
   HWY_DYNAMIC_DISPATCH(take_vectors)(pixels, claims, box, scale, scratch, slice);
 }
 

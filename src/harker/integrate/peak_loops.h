@@ -5,43 +5,47 @@
 
 #include "harker/experiment/frame_band.h"
 #include "harker/integrate/peak_math.h"
-#include "harker/integrate/slice.h"
+#include "harker/integrate/shoebox_slice.h"
 
 namespace harker {
 
 using PixelRows = std::variant<RowRing<const uint16_t>, RowRing<const uint32_t>>;
-/// For each pixel, the sum of all the reflections' expected shares in fixed point. The rows are
-/// padded as a Frame is.
+/// For each pixel, the sum of all the reflections' claims (see claim_of). The rows are padded as a
+/// Frame is.
 using ClaimRows = RowRing<uint16_t>;
 
 /// Writes density_in() for each pixel of the ellipse's box, and zeros up to a multiple of
 /// kPeakLanes. Returns the sum of their density_units().
-int32_t lay_profile(const PeakEllipse& ellipse, const float* table, float* densities);
+int32_t sample_profile(const PeakEllipse& ellipse, const float* table, float* densities);
 
-/// Scales the densities to expected shares, and adds their claims to this box of the frame. The
-/// scratch space has room for the box and kPeakLanes more.
+/// Scales the densities to expected fractions of the reflection, and adds their claims to this box
+/// of the frame. The scratch space has room for the box and kPeakLanes more.
 void claim_peak(float* expected, float scale, const Rectangle& box, const ClaimRows& claims,
                 uint16_t* scratch);
 
+/// Clears the claims in this box of the frame.
 void release_peak(const Rectangle& box, const ClaimRows& claims);
 
-struct PixelScale {
+/// Counts are (ADU - pedestal) * per_unit, for pixels up to the trusted limit.
+struct CountScale {
   uint32_t limit = 0;
   float pedestal = 0, per_unit = 1;
 };
 
-/// Fills the slice's quanta from this box of the frame, and takes out the pixels that are spoilt or
-/// overloaded. The scratch space has room for twice the box and 2 kPeakLanes more.
+/// Fills the slice's counts from this box of the frame, and takes out the pixels that are masked,
+/// contaminated by a neighbour, or overloaded. The scratch space has room for twice the box and 2
+/// kPeakLanes more.
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const PixelScale& scale, uint32_t* scratch, Slice& slice);
+               const CountScale& scale, uint32_t* scratch, Slice& slice);
 
 struct BoxTotals {
-  /// Exact unless `largest` times `count` passes 32 bits.
+  /// The sum is in ADU, and is exact unless `largest` times `count` passes 32 bits.
   uint32_t sum = 0;
   uint32_t count = 0, largest = 0;
 };
 
-/// Over the pixels of a box of the frame that are trusted and that nothing has claimed.
+/// The totals over the background pixels of a box of the frame: those that are trusted and
+/// unclaimed.
 BoxTotals scan_box(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
                    uint32_t limit);
 

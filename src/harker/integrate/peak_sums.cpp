@@ -14,16 +14,21 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 8>;
 using Vector = hn::Vec<Floats>;
 
+// A pixel may plausibly hold its background, twice its profile, and 30% of the profile's top, since
+// the profile may be misplaced. It is an outlier if it exceeds that by six standard deviations and
+// six counts.
+constexpr float kProfileFactor = 2, kTopFraction = 0.3F, kOutlierSigmas = 6, kOutlierCounts = 6;
+
 HWY_INLINE float total_of(Vector v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
 
-// Calls visit(slice, place, expected shares, quanta, heights).
+// Calls visit(slice, index, profile, counts, ring background).
 template <class Visit>
 HWY_INLINE void for_each_vector(std::span<const Slice> slices, const Visit& visit) {
   const Floats d;
   for (const Slice& slice : slices) {
     for (size_t i = 0, size = slice.size(); i < size; i += hn::Lanes(d)) {
       visit(slice, i, hn::LoadU(d, slice.expected() + i), hn::LoadU(d, slice.quanta() + i),
-            slice.is_on_ring ? hn::LoadU(d, slice.heights() + i) : hn::Set(d, 1));
+            slice.is_on_ring ? hn::LoadU(d, slice.ring_background() + i) : hn::Set(d, 1));
     }
   }
 }
@@ -32,55 +37,56 @@ HWY_INLINE void for_each_vector(std::span<const Slice> slices, const Visit& visi
 
 static PeakSums sum_vectors(std::span<const Slice> slices) {
   const Floats d;
-  Vector shares = hn::Zero(d), counted = shares, pixels = shares, heights = shares,
-         highest = shares;
-  for_each_vector(
-      slices, [&](const Slice&, size_t, Vector expected, Vector quanta, Vector height) HWY_ATTR {
-        const auto is_used = hn::Gt(expected, hn::Zero(d));
-        shares = hn::Add(shares, expected);
-        counted = hn::Add(counted, quanta);
-        pixels = hn::Add(pixels, hn::IfThenElseZero(is_used, hn::Set(d, 1)));
-        heights = hn::Add(heights, hn::IfThenElseZero(is_used, height));
-        highest = hn::Max(highest, expected);
-      });
-  return {total_of(shares), total_of(counted), total_of(pixels), total_of(heights),
+  Vector profile = hn::Zero(d), counted = profile, pixels = profile, ring_background = profile,
+         highest = profile;
+  for_each_vector(slices,
+                  [&](const Slice&, size_t, Vector expected, Vector counts, Vector ring) HWY_ATTR {
+                    const auto is_used = hn::Gt(expected, hn::Zero(d));
+                    profile = hn::Add(profile, expected);
+                    counted = hn::Add(counted, counts);
+                    pixels = hn::Add(pixels, hn::IfThenElseZero(is_used, hn::Set(d, 1)));
+                    ring_background = hn::Add(ring_background, hn::IfThenElseZero(is_used, ring));
+                    highest = hn::Max(highest, expected);
+                  });
+  return {total_of(profile), total_of(counted), total_of(pixels), total_of(ring_background),
           hn::GetLane(hn::MaxOfLanes(d, highest))};
 }
 
 static WeightedSums<float> weigh_vectors(std::span<const Slice> slices, float level,
                                          float intensity) {
   const Floats d;
-  Vector counted = hn::Zero(d), shares = counted, heights = counted, pixels = counted;
+  Vector counted = hn::Zero(d), profile = counted, ring_background = counted, pixels = counted;
   for_each_vector(
-      slices, [&](const Slice&, size_t, Vector expected, Vector quanta, Vector height) HWY_ATTR {
+      slices, [&](const Slice&, size_t, Vector expected, Vector counts, Vector ring) HWY_ATTR {
         const auto variance =
-            hn::Add(hn::Mul(hn::Set(d, level), height), hn::Mul(hn::Set(d, intensity), expected));
+            hn::Add(hn::Mul(hn::Set(d, level), ring), hn::Mul(hn::Set(d, intensity), expected));
         const auto weight =
             hn::IfThenElseZero(hn::Gt(expected, hn::Zero(d)), hn::Div(expected, variance));
-        counted = hn::Add(counted, hn::Mul(weight, quanta));
-        shares = hn::Add(shares, hn::Mul(weight, expected));
-        heights = hn::Add(heights, hn::Mul(weight, height));
+        counted = hn::Add(counted, hn::Mul(weight, counts));
+        profile = hn::Add(profile, hn::Mul(weight, expected));
+        ring_background = hn::Add(ring_background, hn::Mul(weight, ring));
         pixels = hn::Add(pixels, weight);
       });
-  return {total_of(counted), total_of(shares), total_of(heights), total_of(pixels)};
+  return {total_of(counted), total_of(profile), total_of(ring_background), total_of(pixels)};
 }
 
 static bool drop_vectors(std::span<const Slice> slices, float level, float intensity,
                          float highest) {
   const Floats d;
-  const auto misfit = hn::Set(d, 0.3F * highest * intensity);
+  const auto profile_error = hn::Set(d, kTopFraction * highest * intensity);
   bool has_dropped = false;
-  for_each_vector(slices, [&](const Slice& slice, size_t i, Vector expected, Vector quanta,
-                              Vector height) HWY_ATTR {
-    const auto most = hn::Add(hn::Add(hn::Mul(hn::Set(d, level), height), misfit),
-                              hn::Mul(hn::Set(d, 2 * intensity), expected));
-    const auto excess = hn::Sub(hn::Sub(quanta, most), hn::Set(d, 6));
-    const auto is_outlier = hn::And(hn::Gt(excess, hn::Zero(d)),
-                                    hn::Gt(hn::Mul(excess, excess), hn::Mul(hn::Set(d, 36), most)));
+  for_each_vector(slices, [&](const Slice& slice, size_t i, Vector expected, Vector counts,
+                              Vector ring) HWY_ATTR {
+    const auto plausible = hn::Add(hn::Add(hn::Mul(hn::Set(d, level), ring), profile_error),
+                                   hn::Mul(hn::Set(d, kProfileFactor * intensity), expected));
+    const auto excess = hn::Sub(hn::Sub(counts, plausible), hn::Set(d, kOutlierCounts));
+    const auto is_outlier = hn::And(
+        hn::Gt(excess, hn::Zero(d)),
+        hn::Gt(hn::Mul(excess, excess), hn::Mul(hn::Set(d, square(kOutlierSigmas)), plausible)));
     if (hn::AllFalse(d, is_outlier)) return;
     has_dropped = true;
     hn::StoreU(hn::IfThenZeroElse(is_outlier, expected), d, slice.expected() + i);
-    hn::StoreU(hn::IfThenZeroElse(is_outlier, quanta), d, slice.quanta() + i);
+    hn::StoreU(hn::IfThenZeroElse(is_outlier, counts), d, slice.quanta() + i);
   });
   return has_dropped;
 }

@@ -4,20 +4,20 @@
 #include <span>
 
 #include "harker/integrate/profile_fit.h"
-#include "harker/integrate/slice.h"
+#include "harker/integrate/shoebox_slice.h"
 
 namespace harker {
 
+/// The plain sums over the usable peak pixels, for summation integration.
 struct PeakSums {
-  float expected = 0, quanta = 0, pixels = 0;
-  /// Of the background's heights.
-  float heights = 0;
-  /// The greatest expected share.
+  float profile = 0, counts = 0, pixels = 0, ring_background = 0;
+  /// The profile's greatest value.
   float highest = 0;
 };
 PeakSums sum_peak(std::span<const Slice> slices);
 
-/// A pixel's variance is its height times the level, plus its share of the intensity.
+/// The sums for fit_profile(), with a pixel's variance of level * ring_background + intensity *
+/// profile.
 WeightedSums<float> weigh_peak(std::span<const Slice> slices, float level, float intensity);
 
 /// Takes out zingers and other crystals' spots: pixels with far more than noise and a poor profile

@@ -8,28 +8,28 @@
 
 namespace harker {
 
-/// A reflection's slice of one frame, laid onto that frame.
+/// A shoebox's slice with its position on the frame.
 struct PlacedSlice {
   int panel = 0;
-  /// With no values, it only claims its pixels.
+  /// A slice with no values is not measured, and only claims its pixels.
   Slice* slice = nullptr;
-  const ProfileTable* table = nullptr;
-  /// All of it, which may overhang the panel.
+  const ReferenceProfile* table = nullptr;
+  /// The whole peak, which may overhang the panel.
   PeakEllipse ellipse{};
   /// The background's box, in the frame.
   Rectangle area;
 };
 
-/// Also sets the slice's partiality, dz and boxes. The footprint is that of the reflection at the
-/// panel's origin. Empty if the peak lies off its panel.
-std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint footprint,
+/// Places a partial, and sets the slice's partiality, dz and boxes. The region is the reflection's
+/// for a position of (0, 0). Empty if the peak lies off its panel.
+std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint region,
                                        const Partial& partial, const Prediction& predicted,
                                        Slice& slice);
 
 /// A box's background, if its totals show that it has no outlier.
-std::optional<BackgroundSum> plain_background(const BoxTotals& totals, const Panel& panel);
+std::optional<BackgroundSum> outlier_free_background(const BoxTotals& totals, const Panel& panel);
 
-inline float quanta_of(uint32_t stored, const Panel& panel) {
+inline float counts_of(uint32_t stored, const Panel& panel) {
   return static_cast<float>((stored - panel.pedestal) / panel.gain);
 }
 

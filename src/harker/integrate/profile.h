@@ -1,5 +1,5 @@
-// A reflection's expected counts: the rocking curve's share of each frame, times a learnt
-// two-dimensional profile that is centred on that frame's partial.
+// The profile model. A reflection's expected counts are its partiality on each frame, from the
+// rocking curve, times a two-dimensional reference profile that is centred on that frame's partial.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "harker/integrate/peak_math.h"
-#include "harker/integrate/slice.h"
+#include "harker/integrate/shoebox_slice.h"
 #include "harker/integrate/spot_shape.h"
 #include "harker/predict/predict.h"
 
 namespace harker {
 
-/// A profile's density over whitened coordinates (see Whitening).
-class ProfileTable {
+/// A reference profile: a table of density over whitened coordinates (see Whitening).
+class ReferenceProfile {
  public:
   static constexpr float kReach = kProfileReach;
   static constexpr int kSide = kProfileSide;
@@ -25,8 +25,8 @@ class ProfileTable {
     const int j = node / kSide;
     return square(1.0 * i / kProfileSteps - kReach) + square(1.0 * j / kProfileSteps - kReach);
   }
-  static ProfileTable gaussian() {
-    ProfileTable table;
+  static ReferenceProfile gaussian() {
+    ReferenceProfile table;
     for (int node = 0; node < kNodes; ++node) {
       table.density[node] = static_cast<float>(std::exp(-radius_squared_of(node) / 2) / (2 * kPi));
     }
@@ -39,9 +39,10 @@ class ProfileTable {
   std::array<float, kNodes> density{};
 };
 
-/// The pixels of one partial that belong to its peak, and their expected shares.
+/// A partial's peak (or foreground) region: an ellipse of pixels, with the reference profile over
+/// it.
 struct Footprint {
-  const ProfileTable* table = nullptr;
+  const ReferenceProfile* table = nullptr;
   Pixels centre;
   Whitening whitening;
   float radius = 0;
@@ -55,10 +56,10 @@ struct Footprint {
     const auto edge = [](double at) { return static_cast<int>(at + (kLift + 0.5)) - kLift; };
     return {edge(centre.x - x), edge(centre.y - y), edge(centre.x + x), edge(centre.y + y)};
   }
-  /// With room for a background of about four times the peak's area.
+  /// The slice's whole box, which leaves a rim of background around the peak.
   Rectangle background_box() const { return box(1.4 * half_x + 2, 1.4 * half_y + 2); }
 
-  /// For a Slice, wherever the centre lies.
+  /// The capacity that a ShoeboxSlice needs, wherever the centre lies.
   int room() const {
     const auto side = [](double half) { return static_cast<int>(2 * half + 1.001); };
     return (side(half_x) * side(half_y) + kPeakLanes - 1) / kPeakLanes * kPeakLanes;
@@ -96,28 +97,28 @@ struct Footprint {
 
 struct ProfileModel {
   RockingCurve curve;
-  /// See PredictOptions.
+  /// A shoebox spans this many of the curve's widths on each side of its centre.
   double cutoff = 3;
   ShapeField shapes;
-  /// The peak's edge, in whitened coordinates.
+  /// The peak region's radius, in standard deviations.
   double radius = 3.5;
-  /// A table for each of zones x zones parts of the detector.
+  /// The detector is divided into zones x zones parts, each with a reference profile.
   int zones = 1;
-  std::vector<ProfileTable> tables{ProfileTable::gaussian()};
-  /// How many spots it was learnt from.
+  std::vector<ReferenceProfile> tables{ReferenceProfile::gaussian()};
+  /// The number of reference spots that the model was learnt from.
   size_t references = 0;
 
-  int zone_of(const ShapeField::Place& place) const {
+  int zone_of(const ShapeField::Position& where) const {
     const auto along = [&](double x) {
       return std::clamp(static_cast<int>((x + 1) * zones / 2), 0, zones - 1);
     };
-    return along(place[1]) * zones + along(place[0]);
+    return along(where[1]) * zones + along(where[0]);
   }
 
   Footprint footprint(const Prediction& prediction, const Pixels& position) const {
-    const ShapeField::Place place = shapes.place_of(prediction.s1);
-    const SpotShape shape = shapes.at(prediction.impact.panel, place);
-    return {&tables[zone_of(place)],
+    const ShapeField::Position where = shapes.position_of(prediction.s1);
+    const SpotShape shape = shapes.at(prediction.impact.panel, where);
+    return {&tables[zone_of(where)],
             {position.x + shape.x, position.y + shape.y},
             shapes.whitening(prediction.impact.panel, shape),
             static_cast<float>(radius),

@@ -51,32 +51,32 @@ void SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
   const Slice& slice = *placed.slice;
   float* const expected = slice.values != nullptr ? slice.expected() : densities_.data();
   const float* const table = placed.table->density.data();
-  const int32_t total = lay_profile(placed.ellipse, table, expected);
+  const int32_t total = sample_profile(placed.ellipse, table, expected);
   if (slice.size() != placed.ellipse.width * placed.ellipse.height) {
-    lay_profile(ellipse_within(placed.ellipse, panel.width, panel.height), table, expected);
+    sample_profile(ellipse_within(placed.ellipse, panel.width, panel.height), table, expected);
   }
-  claim_peak(expected, share_per_density(static_cast<float>(slice.partiality), total),
+  claim_peak(expected, fraction_per_density(static_cast<float>(slice.partiality), total),
              slice.peak.moved(panel.frame_x, panel.frame_y), claims_, amounts_.data());
 }
 
-BackgroundSum SliceReader::sift_background(const PlacedSlice& placed, const Panel& panel,
+BackgroundSum SliceReader::clip_background(const PlacedSlice& placed, const Panel& panel,
                                            const PixelRows& pixels) {
   const bool is_on_ring = placed.slice->is_on_ring;
   const uint32_t limit = limit_of(pixels, panel);
   background_.clear();
-  heights_.clear();
+  ring_values_.clear();
   std::visit(
       [&](const auto& rows) {
         for (int y = placed.area.y0; y < placed.area.y1; ++y) {
           for (int x = placed.area.x0; x < placed.area.x1; ++x) {
             if (claims_[y][x] != 0 || rows[y][x] > limit) continue;
-            background_.push_back(quanta_of(rows[y][x], panel));
-            if (is_on_ring) heights_.push_back(relief_[y * rows.stride + x]);
+            background_.push_back(counts_of(rows[y][x], panel));
+            if (is_on_ring) ring_values_.push_back(ring_background_[y * rows.stride + x]);
           }
         }
       },
       pixels);
-  return is_on_ring ? robust_background(background_, heights_) : robust_background(background_);
+  return is_on_ring ? robust_background(background_, ring_values_) : robust_background(background_);
 }
 
 void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels) {
@@ -88,22 +88,22 @@ void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const Pixe
             packed_.data(), slice);
   std::optional<BackgroundSum> plain;
   if (slice.is_on_ring) {
-    float* next = slice.heights();
+    float* next = slice.ring_background();
     for (int y = box.y0; y < box.y1; ++y) {
-      next = std::copy_n(&relief_[y * claims_.stride + box.x0], box.width(), next);
+      next = std::copy_n(&ring_background_[y * claims_.stride + box.x0], box.width(), next);
     }
-    std::fill(next, slice.heights() + slice.room, 0.0F);
+    std::fill(next, slice.ring_background() + slice.room, 0.0F);
   } else {
-    plain = plain_background(scan_box(pixels, claims_, placed.area, limit), panel);
+    plain = outlier_free_background(scan_box(pixels, claims_, placed.area, limit), panel);
   }
-  slice.background = plain ? *plain : sift_background(placed, panel, pixels);
+  slice.background = plain ? *plain : clip_background(placed, panel, pixels);
 }
 
 // One pass from the top, so that the rows stay in cache from being unpacked and claimed to being
 // read. A box is read once all that start above its last row have claimed.
 void SliceReader::read(const Detector& detector, const MaskRuns& mask,
                        std::span<const float> relief, FrameBand& band) {
-  relief_ = relief;
+  ring_background_ = relief;
   const size_t rows = std::bit_ceil(size_t{3} * tallest_);
   claimed_.assign(rows * mask.width() + Frame::kPadding, 0);
   rows_held_.assign(rows, -1);

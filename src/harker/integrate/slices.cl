@@ -1,11 +1,11 @@
-// What one frame holds of each reflection on it. `claims` has a word for each pixel, and is zero
+// Fills the shoeboxes' slices from one frame. `claims` has a word for each pixel, and is zero
 // between frames.
 #include "harker/experiment/pixel_math.h"
 #include "harker/integrate/peak_math.h"
 
-HK_INTEGER(kMostTeam, 64);
+HK_INTEGER(kMaxTeam, 64);
 
-// A thread to each partial.
+// One thread for each partial, in this kernel and the next.
 HK_KERNEL void claim_peaks(uint32_t count, FrameLayout layout,
                            HK_GLOBAL const SliceRequest* requests,
                            HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const float* tables,
@@ -21,7 +21,7 @@ HK_KERNEL void claim_peaks(uint32_t count, FrameLayout layout,
       total += density_units(density_in(r.ellipse, table, column, row));
     }
   }
-  const float scale = share_per_density(r.partiality, total);
+  const float scale = fraction_per_density(r.partiality, total);
   const PeakEllipse e = ellipse_within(r.ellipse, panel.width, panel.height);
   const uint32_t corner = (panel.y + e.y0) * layout.width + panel.x + e.x0;
   for (int row = 0; row < e.height; ++row) {
@@ -37,7 +37,7 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
                           HK_GLOBAL const SliceRequest* requests,
                           HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const uint8_t* usable,
                           HK_GLOBAL const uint8_t* pixels, HK_GLOBAL const uint32_t* claims,
-                          HK_GLOBAL float* peaks, HK_GLOBAL SliceAnswer* answers) {
+                          HK_GLOBAL float* peaks, HK_GLOBAL SliceBackground* backgrounds) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   const SliceRequest r = requests[i];
@@ -50,27 +50,27 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
     const uint32_t at = corner + n / e.width * layout.width + n % e.width;
     const int all =
         usable[at] != 0 ? (int)min(claims[at], (uint32_t)kMaskedClaim - 1) : kMaskedClaim;
-    float share = is_spoilt(all, claim_of(expected[n])) ? 0 : expected[n];
+    float fraction = is_contaminated(all, claim_of(expected[n])) ? 0 : expected[n];
     const uint32_t raw = pixel_at(pixels, layout, at);
     if (raw > limit_of(panel, layout)) {
-      if (owns_overload(share)) is_overloaded = 1;
-      share = 0;
+      if (owns_overload(fraction)) is_overloaded = 1;
+      fraction = 0;
     }
-    expected[n] = share;
-    expected[r.room + n] = share > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
+    expected[n] = fraction;
+    expected[r.room + n] = fraction > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
   }
-  answers[i].is_overloaded = is_overloaded;
+  backgrounds[i].is_overloaded = is_overloaded;
 }
 
-// A team to each box. listed[0] counts the values that follow it, past the capacity too.
+// One team for each box. listed[0] counts the values that follow it, past the capacity too.
 HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest* requests,
                                 HK_GLOBAL const PanelPixels* panels,
                                 HK_GLOBAL const uint8_t* usable, HK_GLOBAL const uint8_t* pixels,
                                 HK_GLOBAL const uint32_t* claims, uint32_t capacity,
-                                HK_GLOBAL uint32_t* listed, HK_GLOBAL SliceAnswer* answers) {
-  HK_SHARED uint64_t sums[kMostTeam];
-  HK_SHARED uint32_t counts[kMostTeam];
-  HK_SHARED uint32_t largests[kMostTeam];
+                                HK_GLOBAL uint32_t* listed, HK_GLOBAL SliceBackground* backgrounds) {
+  HK_SHARED uint64_t sums[kMaxTeam];
+  HK_SHARED uint32_t counts[kMaxTeam];
+  HK_SHARED uint32_t largests[kMaxTeam];
   HK_GLOBAL const SliceRequest* r = requests + HK_GROUP;
   const PanelPixels panel = panels[r->panel];
   const uint32_t limit = limit_of(panel, layout);
@@ -99,18 +99,18 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
     count += counts[lane];
     largest = max(largest, largests[lane]);
   }
-  HK_GLOBAL SliceAnswer* answer = answers + HK_GROUP;
-  answer->sum = sum;
-  answer->count = count;
-  answer->largest = largest;
+  HK_GLOBAL SliceBackground* totals = backgrounds + HK_GROUP;
+  totals->sum = sum;
+  totals->count = count;
+  totals->largest = largest;
   // The host decides in double precision, so this errs towards listing by more than rounding can.
   const float slack = 1e-5F * ((float)largest + fabs(panel.pedestal)) * panel.per_unit + 1e-5F;
   const float level = ((float)sum / (float)max(count, 1U) - panel.pedestal) * panel.per_unit - slack;
   const float highest = ((float)largest - panel.pedestal) * panel.per_unit + slack;
-  answer->is_listed = highest > HK_BACKGROUND_CUT(level, sqrt(max(level, 0.0F))) ||
+  totals->is_listed = highest > HK_BACKGROUND_CUT(level, sqrt(max(level, 0.0F))) ||
                       (uint64_t)largest * count > 0xffffffffU;
-  if (answer->is_listed == 0) return;
-  uint32_t next = answer->first_listed = add_atomically(listed, count) + 1;
+  if (totals->is_listed == 0) return;
+  uint32_t next = totals->first_listed = add_atomically(listed, count) + 1;
   if (next + count > capacity) return;
   for (int n = 0; n < area; ++n) {
     const uint32_t at = corner + n / width * layout.width + n % width;

@@ -10,12 +10,15 @@ namespace harker {
 namespace {
 
 // Narrower spots than this, in pixels, would be sampled too coarsely to have moments.
-constexpr double kLeastSigma = 0.45;
+constexpr double kMinSpotSigma = 0.45;
 // The quadratic is followed this far past the spots that it was fitted to, and then held.
-constexpr double kFurthestPlace = 1.3;
+constexpr double kMaxExtrapolation = 1.3;
+// These keep a fitted covariance positive definite: the least of its trace that either axis has,
+// and the greatest correlation between them.
+constexpr double kMinAxisFraction = 0.05, kMaxCorrelation = 0.9;
 
-std::array<double, 6> terms_at(const ShapeField::Place& place) {
-  const auto [a, b] = place;
+std::array<double, 6> terms_at(const ShapeField::Position& position) {
+  const auto [a, b] = position;
   return {1, a, b, a * a, a * b, b * b};
 }
 
@@ -37,7 +40,7 @@ ShapeField::ShapeField(const Experiment& experiment, std::span<const Vec3> rays,
     : forward_(-experiment.beam.direction),
       across_(perpendicular(forward_)),
       up_(forward_.cross(across_)),
-      least_variance_(square(kLeastSigma)) {
+      min_variance_(square(kMinSpotSigma)) {
   const Panel& first = experiment.detector.panels.front();
   for (const Panel& panel : experiment.detector.panels) {
     const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
@@ -60,17 +63,17 @@ ShapeField::ShapeField(const Experiment& experiment, std::span<const Vec3> rays,
   coefficients_[2][0] = coefficients_[4][0] = square(sigma);
 }
 
-// Stereographic, which stays finite at any scattering angle.
-ShapeField::Place ShapeField::projected(const Vec3& ray) const {
+// A stereographic projection, which stays finite at any scattering angle.
+ShapeField::Position ShapeField::projected(const Vec3& ray) const {
   const double scale = 1 / (ray.length() + ray.dot(forward_));
   return {ray.dot(across_) * scale, ray.dot(up_) * scale};
 }
 
-ShapeField::Place ShapeField::place_of(const Vec3& ray) const {
-  const Place point = projected(ray);
+ShapeField::Position ShapeField::position_of(const Vec3& ray) const {
+  const Position point = projected(ray);
   const double a = point[0] - centre_[0];
   const double b = point[1] - centre_[1];
-  const double scale = 1 / std::max(radius_, std::sqrt(a * a + b * b) / kFurthestPlace);
+  const double scale = 1 / std::max(radius_, std::sqrt(a * a + b * b) / kMaxExtrapolation);
   return {a * scale, b * scale};
 }
 
@@ -89,7 +92,7 @@ void ShapeField::fit(std::span<const Sample> samples) {
         const Sample& sample = samples[i];
         const SpotShape s = to_common_[sample.panel].apply(sample.shape);
         const Components targets{s.x, s.y, s.xx, s.xy, s.yy};
-        const auto terms = terms_at(place_of(sample.ray));
+        const auto terms = terms_at(position_of(sample.ray));
         for (size_t k = 0; k < targets.size(); ++k) {
           sums.equations[k].add(terms, targets[k], sample.weight);
         }
@@ -106,23 +109,23 @@ void ShapeField::fit(std::span<const Sample> samples) {
   }
 }
 
-SpotShape ShapeField::at(int panel, const Place& place) const {
-  const auto terms = terms_at(place);
+SpotShape ShapeField::at(int panel, const Position& position) const {
+  const auto terms = terms_at(position);
   Components c{};
   for (size_t k = 0; k < c.size(); ++k) {
     for (int i = 0; i < kTerms; ++i) c[k] += coefficients_[k][i] * terms[i];
   }
   SpotShape shape = to_panel_[panel].apply({c[0], c[1], c[2], c[3], c[4]});
-  const double least = std::max(least_variance_, 0.05 * (shape.xx + shape.yy));
-  shape.xx = std::max(shape.xx, least);
-  shape.yy = std::max(shape.yy, least);
-  const double most_skew = 0.9 * std::sqrt(shape.xx * shape.yy);
-  shape.xy = std::clamp(shape.xy, -most_skew, most_skew);
+  const double min_variance = std::max(min_variance_, kMinAxisFraction * (shape.xx + shape.yy));
+  shape.xx = std::max(shape.xx, min_variance);
+  shape.yy = std::max(shape.yy, min_variance);
+  const double max_xy = kMaxCorrelation * std::sqrt(shape.xx * shape.yy);
+  shape.xy = std::clamp(shape.xy, -max_xy, max_xy);
   return shape;
 }
 
 Whitening ShapeField::whitening(int panel, const SpotShape& shape) const {
-  // The symmetric inverse square root of the covariance, which turns nothing.
+  // The symmetric inverse square root of the covariance, which does not rotate the spot.
   const Axes& axes = to_common_[panel];
   const SpotShape s = axes.apply(shape);
   const double root = std::sqrt(s.xx * s.yy - s.xy * s.xy);

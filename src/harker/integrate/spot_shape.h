@@ -1,4 +1,4 @@
-// The place and size of spots on the detector, as a smooth function of the diffracted ray.
+// The offset and size of spots on the detector, as a smooth function of the diffracted ray.
 #pragma once
 
 #include <array>
@@ -28,38 +28,39 @@ class ShapeField {
     SpotShape shape;
     double weight = 0;
   };
-  /// Where a ray lies among those that the field was made for: about -1 to 1 on each axis.
-  using Place = std::array<double, 2>;
+  /// Where a ray lies among those that the model was made for: about -1 to 1 on each axis.
+  using Position = std::array<double, 2>;
 
   ShapeField() = default;
-  /// Round spots of one size, in pixels. The rays are those of the spots that will be fitted.
+  /// Starts with round spots of one size, in pixels. The rays are those of the spots that will be
+  /// fitted.
   ShapeField(const Experiment& experiment, std::span<const Vec3> rays, double sigma);
 
-  /// A quadratic in the ray's direction, which is how parallax, bandwidth and mosaic spread
+  /// Fits a quadratic in the ray's direction, which is how parallax, bandwidth and mosaic spread
   /// stretch a spot. It also takes up the detector's smooth distortions.
   void fit(std::span<const Sample> samples);
 
-  Place place_of(const Vec3& ray) const;
-  SpotShape at(int panel, const Place& place) const;
-  /// Its axes are the same in the laboratory on every panel.
+  Position position_of(const Vec3& ray) const;
+  SpotShape at(int panel, const Position& position) const;
+  /// The whitened axes point the same way in the laboratory on every panel.
   Whitening whitening(int panel, const SpotShape& shape) const;
 
  private:
   static constexpr int kTerms = 6;
   using Components = std::array<double, 5>;
-  /// From a panel's pixels to common axes, in pixels of the first panel.
+  /// A map from a panel's pixels to common axes, in pixels of the first panel.
   struct Axes {
     double ux = 1, uy = 0, vx = 0, vy = 1;
     SpotShape apply(const SpotShape& shape) const;
     Axes inverse() const;
   };
 
-  Place projected(const Vec3& ray) const;
+  Position projected(const Vec3& ray) const;
 
   Vec3 forward_, across_, up_;
-  Place centre_{};
+  Position centre_{};
   double radius_ = 1;
-  double least_variance_ = 0;
+  double min_variance_ = 0;
   std::vector<Axes> to_common_, to_panel_;
   std::array<std::array<double, kTerms>, 5> coefficients_{};
 };

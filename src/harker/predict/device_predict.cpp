@@ -10,9 +10,9 @@ extern const Program predict_program;
 
 bool can_predict_on(const Device& device) { return device.can_run(predict_program); }
 
-std::vector<Prediction> predict_on_device(const Device& device, const PassageProblem& problem) {
+std::vector<Prediction> predict_on_device(const Device& device, const PredictionProblem& problem) {
   const Queue queue(device);
-  Buffer<PassageSetup> setup;
+  Buffer<PredictionSetup> setup;
   Buffer<Mat3> bases;
   Buffer<PanelOptics> panels;
   setup.assign(queue, {&problem.setup, 1});
@@ -52,22 +52,21 @@ std::vector<std::vector<Partial>> partials_on_device(const Device& device,
     for (int frame = p.frames.first; frame <= p.frames.last; ++frame) ++counts[frame - range.first];
   }
   std::exclusive_scan(counts.begin(), counts.end(), frame_starts.begin(), 0U);
-  const auto most = static_cast<uint32_t>(std::min(cap.value_or(total), total));
+  const auto limit = static_cast<uint32_t>(std::min(cap.value_or(total), total));
   size_t kept = 0;
-  for (uint32_t& count : counts) kept += count = std::min(count, most);
+  for (uint32_t& count : counts) kept += count = std::min(count, limit);
 
   const Queue queue(device);
-  Buffer<Prediction> passages;
-  Buffer<uint32_t> places, frame_places;
+  Buffer<Prediction> rows;
+  Buffer<uint32_t> first_partials, frame_firsts;
   Buffer<CurveTail> tails;
   Buffer<PanelOptics> panels;
   Buffer<Partial> all, chosen;
   KeySort order;
   order.resize(queue, total);
   queue.for_each({predict_program, "cut_partials"}, predictions.size(), experiment.beam.s0(),
-                 experiment.goniometer.axis, experiment.scan.width,
-                 passages.assign(queue, predictions), places.assign(queue, starts),
-                 tails.assign(queue, curve.tails()),
+                 experiment.goniometer.axis, experiment.scan.width, rows.assign(queue, predictions),
+                 first_partials.assign(queue, starts), tails.assign(queue, curve.tails()),
                  panels.assign(queue, experiment.detector.optics()), all.resize(queue, total),
                  order.keys(), order.items());
   if (kept < total) order.sort(queue, total);
@@ -75,8 +74,8 @@ std::vector<std::vector<Partial>> partials_on_device(const Device& device,
                  order.keys());
   order.sort(queue, total);
   if (kept < total) {
-    queue.for_each({predict_program, "key_within_cap"}, total, most,
-                   frame_places.assign(queue, frame_starts), order.items(), order.keys());
+    queue.for_each({predict_program, "key_within_cap"}, total, limit,
+                   frame_firsts.assign(queue, frame_starts), order.items(), order.keys());
     order.sort(queue, total);
   }
   order.gather(queue, all.span(), chosen.resize(queue, kept));

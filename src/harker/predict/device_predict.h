@@ -1,16 +1,16 @@
-// Prediction on a device. The rows and their order are the CPU's; tests/device_predict_test.cpp has
-// the tolerance.
+// Prediction on a device. The rows and their order are the CPU's;
+// tests/predict/device_lattice_test.cpp has the tolerance.
 #pragma once
 
 #include "harker/device/device.h"
-#include "harker/predict/passage_problem.h"
+#include "harker/predict/prediction_problem.h"
 
 namespace harker {
 
-/// These need double precision.
+/// The prediction kernels need double precision.
 bool can_predict_on(const Device& device);
 
-std::vector<Prediction> predict_on_device(const Device& device, const PassageProblem& problem);
+std::vector<Prediction> predict_on_device(const Device& device, const PredictionProblem& problem);
 
 std::vector<std::vector<Partial>> partials_on_device(const Device& device,
                                                      const Experiment& experiment,

@@ -8,10 +8,11 @@ HK_BEGIN
 
 /// A reciprocal vector on the Ewald sphere.
 HK_STRUCT(Crossing) {
-  /// False in the blind region.
+  /// False for a point in the blind region, which never meets the sphere.
   bool exists;
+  /// The cosine and sine of the rotation angle at which it does.
   double cosine, sine;
-  /// In the laboratory, at that angle.
+  /// The vector in the laboratory, at that angle.
   Vec3 r;
 };
 
@@ -21,9 +22,9 @@ HK_FUNCTION double angle_near(Crossing crossing, double other) {
   return first + 2 * kPi * rint((other - first) / (2 * kPi));
 }
 
-/// Turns r, given at angle zero, about the unit axis until it enters or leaves the sphere.
+/// Rotates r, given at angle zero, about the unit axis until it enters or leaves the sphere.
 HK_FUNCTION Crossing cross_sphere(Vec3 r, Vec3 axis, Vec3 s0, bool entering) {
-  // Solves a cos + b sin = c.
+  // The condition |s0 + r| = |s0| becomes a cos(phi) + b sin(phi) = c.
   const Vec3 along = times(axis, inner(r, axis));
   const Vec3 across = minus(r, along);
   const Vec3 ahead = crossed(axis, r);
@@ -45,11 +46,13 @@ HK_FUNCTION bool is_entering(Vec3 s1, Vec3 axis, Vec3 s0) {
   return inner(axis, crossed(s1, s0)) < 0;
 }
 
+/// A rocking curve is 1 / |zeta| times as wide in the rotation angle as the mosaic spread.
 HK_FUNCTION double zeta_of(Vec3 s1, Vec3 axis, Vec3 s0) {
   return inner(axis, unit_of(crossed(s1, s0)));
 }
 
-/// The Lorentz factor's inverse: the speed at which the point crosses the sphere.
+/// The Lorentz factor's inverse, |zeta| sin(2 theta): the speed at which the point crosses the
+/// sphere.
 HK_FUNCTION double inverse_lorentz(Vec3 s1, Vec3 axis, Vec3 s0) {
   return fabs(inner(axis, crossed(s1, s0))) / inner(s0, s0);
 }

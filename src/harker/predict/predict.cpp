@@ -9,19 +9,19 @@
 namespace harker {
 namespace {
 
-std::vector<std::vector<Prediction>> predict_on_cpu(const PassageProblem& problem) {
-  const PassageSetup& setup = problem.setup;
-  const size_t rows = 2 * setup.reach_k + 1;
+std::vector<std::vector<Prediction>> predict_on_cpu(const PredictionProblem& problem) {
+  const PredictionSetup& setup = problem.setup;
+  const size_t k_count = 2 * setup.max_k + 1;
   const auto add = [&](std::vector<Prediction>& found, size_t column) {
-    Passage p{.h = static_cast<int>(column / rows) - setup.reach_h,
-              .k = static_cast<int>(column % rows) - setup.reach_k};
+    PredictionRow p{.h = static_cast<int>(column / k_count) - setup.max_h,
+                    .k = static_cast<int>(column % k_count) - setup.max_k};
     const ColumnRanges ranges = walk_column(setup.walk, p.h, p.k);
     for (int i = 0; i < count_of(ranges); ++i) {
       p.l = nth_of(ranges, i);
       const Crossings crossings = crossings_of(&setup, problem.panels.data(), p.h, p.k, p.l);
       for (int n = 0; n < crossings.count; ++n) {
-        if (predict_passage(&setup, problem.bases.data(), problem.panels.data(), crossings, n,
-                            &p)) {
+        if (predict_crossing(&setup, problem.bases.data(), problem.panels.data(), crossings, n,
+                             &p)) {
           found.push_back(std::bit_cast<Prediction>(p));
         }
       }
@@ -52,7 +52,7 @@ std::vector<Row> predict_rows(const Experiment& experiment, const PredictOptions
   if (!(experiment.scan.width > 0)) {
     throw InputError(experiment.images.path, "rotation prediction needs a rotation width");
   }
-  const PassageProblem problem(experiment, options);
+  const PredictionProblem problem(experiment, options);
   std::vector<std::vector<Prediction>> parts;
   const auto on_device = [&](const Device& d) { parts.push_back(predict_on_device(d, problem)); };
   if (!ran_on_device(options.accelerator, on_device)) parts = predict_on_cpu(problem);
@@ -87,11 +87,11 @@ PartialCutter::PartialCutter(const Experiment& experiment, const RockingCurve& c
 
 Partial PartialCutter::on_frame(const Prediction& prediction, int frame) const {
   const Pixels& centre = prediction.impact.pixels;
-  const Passage passage{.hit = {centre.x, centre.y},
-                        .z = prediction.z,
-                        .s1 = prediction.s1,
-                        .sigma_z = prediction.sigma_z};
-  return std::bit_cast<Partial>(passage_on_frame(passage, frame, curve_.tails().data(),
+  const PredictionRow row{.hit = {centre.x, centre.y},
+                          .z = prediction.z,
+                          .s1 = prediction.s1,
+                          .sigma_z = prediction.sigma_z};
+  return std::bit_cast<Partial>(partial_on_frame(row, frame, curve_.tails().data(),
                                                  &panels_[prediction.impact.panel], s0_, axis_,
                                                  frame_width_));
 }

@@ -1,4 +1,4 @@
-// Rotation prediction. tests/predict_test.cpp holds it to brute-force enumeration.
+// Rotation prediction. tests/predict/predict_test.cpp holds it to brute-force enumeration.
 #pragma once
 
 #include <optional>
@@ -15,16 +15,17 @@ struct PredictOptions {
   RockingCurve curve;
   /// A reflection is on the frames that come within this many of the curve's widths of its centre.
   double cutoff = 3;
-  /// Reflections that graze the sphere more than this are left out. Must be positive.
+  /// Reflections with a smaller |zeta| graze the sphere near the axis, where the Lorentz factor and
+  /// the rocking width grow without bound. They are left out. Must be positive.
   double least_zeta = 0.05;
-  /// By default, all that the detector reaches.
+  /// The resolution limits, in angstroms; by default all that the detector reaches.
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
 };
 
 /// The part of a reflection that falls on one frame.
 struct Partial {
-  /// Its place in the list of predictions.
+  /// The reflection's index in the list of predictions.
   size_t reflection = 0;
   int frame = 0;
   double partiality = 0;
@@ -38,10 +39,11 @@ struct Partial {
 std::vector<Prediction> predict_reflections(const Experiment& experiment,
                                             const PredictOptions& options);
 
-/// The same, as rows that integration can fill in.
+/// predict_reflections(), as rows that integration can fill in.
 std::vector<Reflection> predict_unmeasured(const Experiment& experiment,
                                            const PredictOptions& options);
 
+/// Gives a reflection's partiality and position on any one frame.
 class PartialCutter {
  public:
   /// The curve must outlive it.

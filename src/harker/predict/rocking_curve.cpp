@@ -24,15 +24,15 @@ RockingCurve::RockingCurve(double mosaic_spread, double point_size, const Shape&
   }();
   for (size_t i = 0; i < tails_.size(); ++i) {
     for (size_t k = 0; k < shape.size(); ++k) {
-      tails_[i].share += shape[k] * kComponents[i][k].share;
+      tails_[i].fraction += shape[k] * kComponents[i][k].fraction;
       tails_[i].moment += shape[k] * kComponents[i][k].moment;
     }
   }
 }
 
-double RockingCurve::reach(double share_outside) const {
+double RockingCurve::half_range(double fraction_outside) const {
   const auto first = std::ranges::find_if(
-      tails_, [&](const CurveTail& tail) { return 2 * tail.share <= share_outside; });
+      tails_, [&](const CurveTail& tail) { return 2 * tail.fraction <= fraction_outside; });
   return static_cast<double>(first - tails_.begin()) / kStepsPerWidth;
 }
 

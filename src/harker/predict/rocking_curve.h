@@ -9,7 +9,7 @@
 
 namespace harker {
 
-/// How a reflection's intensity is spread over angle, for one that crosses the sphere squarely.
+/// How a reflection's intensity is spread over the rotation angle, at zeta = 1.
 class RockingCurve {
  public:
   /// The shape is a sum of Gaussians with these widths, in units of width().
@@ -17,23 +17,23 @@ class RockingCurve {
   using Shape = std::array<double, kComponentWidths.size()>;
 
   RockingCurve() : RockingCurve(0) {}
-  /// A plain Gaussian unless a shape is given, whose weights sum to 1.
+  /// The curve is a plain Gaussian unless a shape is given, whose weights sum to 1.
   explicit RockingCurve(double mosaic_spread, double point_size = 0,
                         const Shape& shape = {0, 1, 0, 0});
 
-  /// In radians.
+  /// The standard deviation of the mosaic spread, in radians.
   double mosaicity() const { return mosaicity_; }
-  /// In inverse angstroms: small domains blur every lattice point by the same amount.
+  /// The standard deviation, in 1/A, by which small mosaic domains blur every lattice point.
   double point_size() const { return point_size_; }
 
-  /// In radians.
+  /// The curve's width at this resolution, in radians.
   double width(double d, const Beam& beam) const {
     return rocking_width(mosaicity_, point_size_, d, beam.wavelength, beam.bandwidth);
   }
   /// The part between two offsets from the centre; all three are in units of width().
   CurveSlice slice(double from, double to) const { return slice_between(tails_.data(), from, to); }
-  /// The offset, in units of width(), outside which this share of the curve lies.
-  double reach(double share_outside) const;
+  /// The offset, in units of width(), outside which this fraction of the curve lies.
+  double half_range(double fraction_outside) const;
 
   const std::vector<CurveTail>& tails() const { return tails_; }
 

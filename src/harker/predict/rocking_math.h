@@ -5,15 +5,18 @@
 
 HK_BEGIN
 
-/// Straight lines between these steps are within 3e-6 of a unit Gaussian's integral.
+/// The curve is tabulated out to kTableWidths widths. Linear interpolation between its steps is
+/// within 3e-6 of a unit Gaussian's integral.
 HK_INTEGER(kStepsPerWidth, 128);
 HK_INTEGER(kTableWidths, 16);
 
 /// The curve's integral and first moment beyond an offset.
-HK_STRUCT(CurveTail) { double share, moment; };
-HK_STRUCT(CurveSlice) { double share, centroid; };
+HK_STRUCT(CurveTail) { double fraction, moment; };
+/// The part of the curve between two offsets, and its mean offset.
+HK_STRUCT(CurveSlice) { double partiality, centroid; };
 
-/// In radians. The bandwidth adds (dlambda / lambda) tan(theta) in quadrature.
+/// The rocking curve's standard deviation in radians, at zeta = 1: sqrt(mosaicity^2 + (point_size
+/// d)^2 + (bandwidth tan(theta))^2).
 HK_FUNCTION double rocking_width(double mosaicity, double point_size, double d, double wavelength,
                                  double bandwidth) {
   const double inverse_sine = 2 * d / wavelength;
@@ -26,8 +29,8 @@ HK_FUNCTION CurveTail tail_beyond(HK_GLOBAL const CurveTail* tails, double offse
   const double position = min(fabs(offset), 1.0 * kTableWidths) * kStepsPerWidth;
   const int i = (int)position;
   const double t = position - i;
-  const double share = tails[i].share + t * (tails[i + 1].share - tails[i].share);
-  const CurveTail tail = {offset < 0 ? 1 - share : share,
+  const double fraction = tails[i].fraction + t * (tails[i + 1].fraction - tails[i].fraction);
+  const CurveTail tail = {offset < 0 ? 1 - fraction : fraction,
                           tails[i].moment + t * (tails[i + 1].moment - tails[i].moment)};
   return tail;
 }
@@ -35,15 +38,15 @@ HK_FUNCTION CurveTail tail_beyond(HK_GLOBAL const CurveTail* tails, double offse
 HK_FUNCTION CurveSlice slice_between(HK_GLOBAL const CurveTail* tails, double from, double to) {
   const CurveTail lower = tail_beyond(tails, from);
   const CurveTail upper = tail_beyond(tails, to);
-  const double share = lower.share - upper.share;
-  const double centroid = share > 1e-12 ? (lower.moment - upper.moment) / share : 0;
-  const CurveSlice slice = {share, min(max(centroid, from), to)};
+  const double fraction = lower.fraction - upper.fraction;
+  const double centroid = fraction > 1e-12 ? (lower.moment - upper.moment) / fraction : 0;
+  const CurveSlice slice = {fraction, min(max(centroid, from), to)};
   return slice;
 }
 
-/// The ray of the mosaic blocks that diffract this angle past a reflection's centre. They are
-/// tilted straight back onto the sphere, which leaves the scattering angle as it is and the azimuth
-/// as the turned lattice point's.
+/// The ray of the mosaic blocks that diffract at this angle past a reflection's centre. They are
+/// tilted straight back onto the sphere, which keeps the scattering angle and gives the azimuth of
+/// the rotated lattice point.
 HK_FUNCTION Vec3 ray_of_partial(Vec3 s1, Vec3 s0, Vec3 axis, double angle) {
   const Vec3 r = minus(s1, s0);
   const Vec3 along = times(axis, inner(r, axis));

@@ -26,7 +26,7 @@ void StillPredictor::add(const Miller& hkl, const Vec3& r, const Vec3& s0, const
   const PanelOptics& p = optics_[panel];
   const double share = beam_.polarization_factor(ray) *
                        sensor_efficiency(ray, p.normal, p.thickness, p.mu) *
-                       std::exp(-gas_ * place_of_hit(&p, hit).length());
+                       std::exp(-gas_ * position_of_hit(&p, hit).length());
   if (share > 0.02) found.push_back({hkl, panel, {hit.x, hit.y}, 1 / share});
 }
 

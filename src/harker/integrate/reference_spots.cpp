@@ -1,4 +1,4 @@
-#include "harker/integrate/references.h"
+#include "harker/integrate/reference_spots.h"
 
 #include <algorithm>
 
@@ -9,12 +9,20 @@
 namespace harker {
 namespace {
 
+// The wedges are chosen to hold about so many spots, which is enough for 4 x 4 zones, and to sample
+// the crystal in several orientations.
 constexpr double kWantedSpots = 4000;
-constexpr size_t kMostReferences = 6000;
-constexpr size_t kMostPixels = 24'000'000;
-constexpr int kLeastWedges = 4;
-constexpr double kRockingReach = 5;
-constexpr double kLeastZeta = 0.3;
+constexpr int kMinWedges = 4;
+// Wedges that would cover more of the sweep than this save too little, and all of it is read.
+constexpr double kMaxWedgeFraction = 0.7;
+// These two limit the time and the memory.
+constexpr size_t kMaxReferenceSpots = 6000, kMaxReferencePixels = 24'000'000;
+// A shoebox spans so many rough widths on each side: along the scan, and on the detector.
+constexpr double kRockingReach = 5, kDetectorReach = 6;
+// Reflections nearer to the axis take many frames, and their centres are poorly predicted.
+constexpr double kMinReferenceZeta = 0.3;
+// With so many spots that lie whole within a wedge, those that its ends cut are not needed.
+constexpr int kEnoughWholeSpots = 30;
 
 bool is_reliable(const Spot& spot) { return spot.is_indexed() && !spot.is_outlier; }
 
@@ -36,8 +44,8 @@ std::vector<FrameRange> choose_wedges(const Sweep& sweep, const RoughWidths& wid
   const double spots_in_each =
       static_cast<double>(std::ranges::count_if(sweep.spots, is_reliable)) / total *
       (length - reflection);
-  const double count = std::max(kWantedSpots / std::max(spots_in_each, 1.0), 1.0 * kLeastWedges);
-  if (count * length > 0.7 * total) return {scan.frames};
+  const double count = std::max(kWantedSpots / std::max(spots_in_each, 1.0), 1.0 * kMinWedges);
+  if (count * length > kMaxWedgeFraction * total) return {scan.frames};
   std::vector<FrameRange> wedges;
   const auto frames = static_cast<int>(length);
   for (const size_t start : spread_indices(total - frames, static_cast<size_t>(count))) {
@@ -47,11 +55,11 @@ std::vector<FrameRange> choose_wedges(const Sweep& sweep, const RoughWidths& wid
   return wedges;
 }
 
-class WedgeCutter {
+class WedgeReader {
  public:
-  WedgeCutter(Experiment experiment, const FrameRange& wedge, const RoughWidths& widths)
+  WedgeReader(Experiment experiment, const FrameRange& wedge, const RoughWidths& widths)
       : experiment_(std::move(experiment)),
-        half_(static_cast<int>(std::ceil(6 * widths.pixels)) + 2),
+        half_side_(static_cast<int>(std::ceil(kDetectorReach * widths.pixels)) + 2),
         curve_(widths.rocking),
         partials_(experiment_, curve_) {
     experiment_.keep_frames(wedge);
@@ -59,7 +67,7 @@ class WedgeCutter {
   }
 
   // A reference lies whole within the wedge, unless the sweep is too short for any to.
-  std::vector<Reference> choose(const std::vector<Spot>& spots, size_t share_of) const {
+  std::vector<ReferenceSpot> choose(const std::vector<Spot>& spots, size_t wedge_count) const {
     const FrameRange& wedge = experiment_.scan.frames;
     std::vector<const Prediction*> matched;
     for (const Spot& spot : spots) {
@@ -68,7 +76,7 @@ class WedgeCutter {
            std::ranges::equal_range(predictions_, spot.hkl, {}, &Prediction::hkl)) {
         const bool same =
             std::abs(p.z - spot.z) < 3 * p.sigma_z + 1 && p.impact.panel == spot.panel;
-        if (same && std::abs(p.zeta) >= kLeastZeta) matched.push_back(&p);
+        if (same && std::abs(p.zeta) >= kMinReferenceZeta) matched.push_back(&p);
       }
     }
     std::ranges::sort(matched);
@@ -76,43 +84,44 @@ class WedgeCutter {
     const auto is_cut = [&](const Prediction* p) {
       return !wedge.contains(frames_of(*p).first) || !wedge.contains(frames_of(*p).last);
     };
-    if (std::ssize(matched) - std::ranges::count_if(matched, is_cut) >= 30) {
+    if (std::ssize(matched) - std::ranges::count_if(matched, is_cut) >= kEnoughWholeSpots) {
       std::erase_if(matched, is_cut);
     }
 
     size_t pixels = 1;
     for (const Prediction* p : matched) {
-      pixels += square<size_t>(2 * half_ + 1) * frames_of(*p).count();
+      pixels += square<size_t>(2 * half_side_ + 1) * frames_of(*p).count();
     }
-    const size_t most = std::min(kMostReferences, kMostPixels * matched.size() / pixels) / share_of;
-    std::vector<Reference> references;
-    for (const size_t i : spread_indices(matched.size(), most + 1)) {
-      Reference& reference = references.emplace_back(Reference{*matched[i]});
+    const size_t max_count =
+        std::min(kMaxReferenceSpots, kMaxReferencePixels * matched.size() / pixels) / wedge_count;
+    std::vector<ReferenceSpot> references;
+    for (const size_t i : spread_indices(matched.size(), max_count + 1)) {
+      ReferenceSpot& reference = references.emplace_back(ReferenceSpot{*matched[i]});
       const FrameRange range = frames_of(*matched[i]);
       for (int n = std::max(range.first, wedge.first); n <= std::min(range.last, wedge.last); ++n) {
-        reference.cutouts.push_back({.frame = n});
+        reference.slices.push_back({.frame = n});
       }
     }
     return references;
   }
 
-  void cut(int number, const SweepFrames& frames, const PixelMask& mask, FrameBand& band,
-           std::span<Reference> references) const {
+  void read(int number, const SweepFrames& frames, const PixelMask& mask, FrameBand& band,
+            std::span<ReferenceSpot> references) const {
     struct Wanted {
       const Prediction* predicted;
-      Cutout* cutout;
+      ReferenceSlice* slice;
       int end_row;
     };
     std::vector<Wanted> wanted;
-    for (Reference& reference : references) {
-      const int i = number - reference.cutouts.front().frame;
-      if (i < 0 || i >= std::ssize(reference.cutouts)) continue;
-      wanted.push_back({&reference.predicted, &reference.cutouts[i],
-                        place(reference.predicted, reference.cutouts[i])});
+    for (ReferenceSpot& reference : references) {
+      const int i = number - reference.slices.front().frame;
+      if (i < 0 || i >= std::ssize(reference.slices)) continue;
+      wanted.push_back({&reference.predicted, &reference.slices[i],
+                        place(reference.predicted, reference.slices[i])});
     }
     std::ranges::sort(wanted, {}, &Wanted::end_row);
-    const bool is_read = !wanted.empty() && frames.walk(number, band, 2 * half_ + 1, [&] {
-      for (const Wanted& w : wanted) copy_pixels(band, mask, *w.predicted, *w.cutout);
+    const bool is_read = !wanted.empty() && frames.walk(number, band, 2 * half_side_ + 1, [&] {
+      for (const Wanted& w : wanted) copy_pixels(band, mask, *w.predicted, *w.slice);
     });
     std::vector<const Prediction*> present;
     for (const Prediction& p : predictions_) {
@@ -120,8 +129,8 @@ class WedgeCutter {
     }
     std::ranges::sort(present, {}, [](const Prediction* p) { return p->impact.pixels.y; });
     for (const Wanted& w : wanted) {
-      if (!is_read) w.cutout->quanta.clear();
-      hide_neighbours(present, *w.predicted, *w.cutout);
+      if (!is_read) w.slice->counts.clear();
+      hide_neighbours(present, *w.predicted, *w.slice);
     }
   }
 
@@ -132,28 +141,29 @@ class WedgeCutter {
             static_cast<int>(std::ceil(p.z + reach))};
   }
 
-  // Returns the row of the frame before which it ends.
-  int place(const Prediction& p, Cutout& cutout) const {
+  // Sets the slice's position and area, and returns the row of the frame before which it ends.
+  int place(const Prediction& p, ReferenceSlice& slice) const {
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
-    cutout.position = partials_.on_frame(p, cutout.frame).position;
-    const int x = static_cast<int>(cutout.position.x);
-    const int y = static_cast<int>(cutout.position.y);
-    cutout.area =
-        Rectangle{x - half_, y - half_, x + half_ + 1, y + half_ + 1}.within(panel.bounds());
-    return cutout.area.y1 + panel.frame_y;
+    slice.position = partials_.on_frame(p, slice.frame).position;
+    const int x = static_cast<int>(slice.position.x);
+    const int y = static_cast<int>(slice.position.y);
+    slice.area =
+        Rectangle{x - half_side_, y - half_side_, x + half_side_ + 1, y + half_side_ + 1}.within(
+            panel.bounds());
+    return slice.area.y1 + panel.frame_y;
   }
 
   void copy_pixels(FrameBand& band, const PixelMask& mask, const Prediction& p,
-                   Cutout& cutout) const {
+                   ReferenceSlice& slice) const {
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
-    const Rectangle area = cutout.area.moved(panel.frame_x, panel.frame_y);
+    const Rectangle area = slice.area.moved(panel.frame_x, panel.frame_y);
     if (area.empty()) return;
-    cutout.quanta.resize(static_cast<size_t>(area.width()) * area.height());
+    slice.counts.resize(static_cast<size_t>(area.width()) * area.height());
     band.reach(area.y1);
     band.visit([&]<class Pixel>(const RowRing<const Pixel>& rows) {
       const auto limit = trusted_limit<Pixel>(panel);
       const double pedestal = panel.pedestal, per_unit = 1 / panel.gain;
-      float* next = cutout.quanta.data();
+      float* next = slice.counts.data();
       for (int y = area.y0; y < area.y1; ++y) {
         const uint8_t* const usable = mask.data() + y * rows.stride;
         for (int x = area.x0; x < area.x1; ++x) {
@@ -166,11 +176,12 @@ class WedgeCutter {
     });
   }
 
+  // Hides the pixels that are close to another reflection, and closer to it than to their own.
   void hide_neighbours(const std::vector<const Prediction*>& present, const Prediction& own,
-                       Cutout& cutout) const {
+                       ReferenceSlice& slice) const {
     const Pixels& centre = own.impact.pixels;
     const auto row_of = [](const Prediction* p) { return p->impact.pixels.y; };
-    const double reach = 1.7 * half_;
+    const double reach = 1.7 * half_side_;
     for (auto p = std::ranges::lower_bound(present, centre.y - reach, {}, row_of);
          p != present.end() && row_of(*p) < centre.y + reach; ++p) {
       const Pixels& other = (*p)->impact.pixels;
@@ -178,21 +189,21 @@ class WedgeCutter {
           (*p)->hkl == own.hkl) {
         continue;
       }
-      for (int i = 0; i < std::ssize(cutout.quanta); ++i) {
-        const int x = cutout.area.x0 + i % cutout.area.width();
-        const int y = cutout.area.y0 + i / cutout.area.width();
+      for (int i = 0; i < std::ssize(slice.counts); ++i) {
+        const int x = slice.area.x0 + i % slice.area.width();
+        const int y = slice.area.y0 + i / slice.area.width();
         const auto distance = [&](const Pixels& to) {
           return square(x + 0.5 - to.x) + square(y + 0.5 - to.y);
         };
-        if (distance(other) < std::min(distance(centre), square(0.6 * half_))) {
-          cutout.quanta[i] = NAN;
+        if (distance(other) < std::min(distance(centre), square(0.6 * half_side_))) {
+          slice.counts[i] = NAN;
         }
       }
     }
   }
 
   Experiment experiment_;
-  int half_;
+  int half_side_;
   RockingCurve curve_;
   PartialCutter partials_;
   std::vector<Prediction> predictions_;
@@ -214,15 +225,15 @@ RoughWidths rough_widths(const Experiment& experiment, const std::vector<Spot>& 
           std::fmax(quantile(along, 0.8) / 4, 0.1) * experiment.scan.width};
 }
 
-std::vector<Reference> cut_references(const Sweep& sweep, const SweepFrames& frames,
-                                      const PixelMask& mask, const RoughWidths& widths,
-                                      const Progress& progress) {
+std::vector<ReferenceSpot> read_reference_spots(const Sweep& sweep, const SweepFrames& frames,
+                                                const PixelMask& mask, const RoughWidths& widths,
+                                                const Progress& progress) {
   const std::vector<FrameRange> wedges = choose_wedges(sweep, widths);
-  std::vector<std::unique_ptr<WedgeCutter>> cutters(wedges.size());
-  std::vector<std::vector<Reference>> references(wedges.size());
+  std::vector<std::unique_ptr<WedgeReader>> readers(wedges.size());
+  std::vector<std::vector<ReferenceSpot>> references(wedges.size());
   parallel_for(wedges.size(), [&](size_t w) {
-    cutters[w] = std::make_unique<WedgeCutter>(sweep.experiment, wedges[w], widths);
-    references[w] = cutters[w]->choose(sweep.spots, wedges.size());
+    readers[w] = std::make_unique<WedgeReader>(sweep.experiment, wedges[w], widths);
+    references[w] = readers[w]->choose(sweep.spots, wedges.size());
   });
   std::vector<std::pair<size_t, int>> to_read;
   for (size_t w = 0; w < wedges.size(); ++w) {
@@ -232,19 +243,19 @@ std::vector<Reference> cut_references(const Sweep& sweep, const SweepFrames& fra
     }
   }
   WorkspacePool<FrameBand> pool;
-  const auto cut = [&](size_t i) {
+  const auto read = [&](size_t i) {
     const size_t w = to_read[i].first;
-    cutters[w]->cut(to_read[i].second, frames, mask, *pool.borrow(), references[w]);
+    readers[w]->read(to_read[i].second, frames, mask, *pool.borrow(), references[w]);
   };
-  parallel_stream(to_read.size(), {}, cut, [&](size_t i) {
+  parallel_stream(to_read.size(), {}, read, [&](size_t i) {
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(to_read.size()));
   });
-  return ordered_collect<Reference>(wedges.size(), 1, [&](auto& whole, size_t w) {
-    cutters[w].reset();
-    for (Reference& reference : std::exchange(references[w], {})) {
+  return ordered_collect<ReferenceSpot>(wedges.size(), 1, [&](auto& whole, size_t w) {
+    readers[w].reset();
+    for (ReferenceSpot& reference : std::exchange(references[w], {})) {
       // A frame that could not be read leaves a hole.
-      const auto is_hole = [](const Cutout& cutout) { return cutout.quanta.empty(); };
-      if (std::ranges::none_of(reference.cutouts, is_hole)) whole.push_back(std::move(reference));
+      const auto is_hole = [](const ReferenceSlice& slice) { return slice.counts.empty(); };
+      if (std::ranges::none_of(reference.slices, is_hole)) whole.push_back(std::move(reference));
     }
   });
 }

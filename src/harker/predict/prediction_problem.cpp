@@ -1,4 +1,4 @@
-#include "harker/predict/passage_problem.h"
+#include "harker/predict/prediction_problem.h"
 
 #include <fmt/core.h>
 
@@ -8,10 +8,11 @@
 namespace harker {
 namespace {
 
-constexpr double kMostLatticePoints = 4e8;
+// More points than this within the resolution limit would not fit in memory as predictions.
+constexpr double kMaxLatticePoints = 4e8;
 
 // The furthest that the crystal strays from its mean, in radians or as a strain.
-double greatest_drift(const Crystal& crystal) {
+double max_drift(const Crystal& crystal) {
   const RealBasis inverse = crystal.basis.inverse();
   double drift = 0;
   for (const ReciprocalBasis& point : crystal.scan_points) {
@@ -21,8 +22,8 @@ double greatest_drift(const Crystal& crystal) {
   return drift;
 }
 
-// How far a ray moves on a panel as it turns, in millimetres for each radian.
-double greatest_lever(const Detector& detector) {
+// The most that a ray's impact moves as the ray turns, in millimetres for each radian.
+double max_lever_arm(const Detector& detector) {
   double lever = 0;
   for (const Panel& panel : detector.panels) {
     for (int corner = 0; corner < 4; ++corner) {
@@ -34,8 +35,8 @@ double greatest_lever(const Detector& detector) {
   return lever;
 }
 
-// Centring goes by halves or by thirds. Multiples of `factor` stand for the classes, since they
-// pass the other kind's test.
+// Centring conditions go modulo 2 or modulo 3. Multiples of `factor` stand for the classes, since
+// they pass the conditions of the other modulus.
 uint32_t absent_classes(const SpaceGroup& group, int modulus, int factor) {
   uint32_t bits = 0;
   for (int i = 0; i < modulus * modulus * modulus; ++i) {
@@ -47,7 +48,7 @@ uint32_t absent_classes(const SpaceGroup& group, int modulus, int factor) {
 
 }  // namespace
 
-PassageProblem::PassageProblem(const Experiment& experiment, const PredictOptions& options)
+PredictionProblem::PredictionProblem(const Experiment& experiment, const PredictOptions& options)
     : panels(experiment.detector.optics()) {
   const Crystal& crystal = experiment.indexed_crystal();
   const Scan& scan = experiment.scan;
@@ -55,18 +56,19 @@ PassageProblem::PassageProblem(const Experiment& experiment, const PredictOption
   const Cell cell = crystal.cell();
   const double s_max = std::min(1.002 * experiment.detector.resolution_reach(beam.s0()),
                                 1 / options.d_min.value_or(1e-3));
-  const double drift = greatest_drift(crystal);
+  const double drift = max_drift(crystal);
   const double widest = std::hypot(options.curve.width(std::max({cell.a, cell.b, cell.c}), beam),
                                    options.curve.width(1 / s_max, beam));
   const double margin = std::min(kPi, (options.cutoff * widest + 2 * drift) / options.least_zeta);
   const ReciprocalBasis middle =
       experiment.goniometer.at(scan.start + scan.span() / 2) * crystal.basis;
-  const auto reach = [&](int axis) {
+  const auto max_index = [&](int axis) {
     return s_max * (1 + drift) * middle.inverse().rows[axis].length();
   };
+  // The resolution sphere holds 4 pi / 3 s_max^3 V lattice points.
   const double points = 4.2 * std::pow(s_max, 3) * cell.volume();
-  if (std::max({reach(0), reach(1), reach(2)}) >= Miller::kIndexLimit ||
-      points > kMostLatticePoints) {
+  if (std::max({max_index(0), max_index(1), max_index(2)}) >= Miller::kIndexLimit ||
+      points > kMaxLatticePoints) {
     throw InputError(fmt::format("the cell {} has too many reflections to {:.2f} A: give --d-min",
                                  cell.text(), 1 / s_max));
   }
@@ -97,8 +99,8 @@ PassageProblem::PassageProblem(const Experiment& experiment, const PredictOption
            .margin = margin,
            .middle_cosine = std::cos(scan.start + scan.span() / 2),
            .middle_sine = std::sin(scan.start + scan.span() / 2),
-           .least_cosine = std::cos(std::min(scan.span() / 2 + margin, kPi)) - 1e-9,
-           .slack = 1 + 3 * drift / options.least_zeta * greatest_lever(experiment.detector),
+           .min_cosine = std::cos(std::min(scan.span() / 2 + margin, kPi)) - 1e-9,
+           .slack = 1 + 3 * drift / options.least_zeta * max_lever_arm(experiment.detector),
            .mosaicity = options.curve.mosaicity(),
            .point_size = options.curve.point_size(),
            .cutoff = options.cutoff,
@@ -107,13 +109,13 @@ PassageProblem::PassageProblem(const Experiment& experiment, const PredictOption
            .d_max = options.d_max.value_or(HUGE_VAL),
            .z_begin = scan.frames.first - 1,
            .z_end = scan.frames.last,
-           .reach_h = static_cast<int>(reach(0)),
-           .reach_k = static_cast<int>(reach(1)),
+           .max_h = static_cast<int>(max_index(0)),
+           .max_k = static_cast<int>(max_index(1)),
            .scan_points = static_cast<int>(bases.size()),
            .panels = static_cast<int>(panels.size()),
            .is_x_ray = beam.probe == Probe::x_ray ? 1 : 0,
-           .absent_by_halves = absent_classes(crystal.group, 2, 3),
-           .absent_by_thirds = absent_classes(crystal.group, 3, 2)};
+           .absent_mod_2 = absent_classes(crystal.group, 2, 3),
+           .absent_mod_3 = absent_classes(crystal.group, 3, 2)};
 }
 
 }  // namespace harker

@@ -10,26 +10,28 @@
 HK_BEGIN
 
 /// An Experiment and PredictOptions, without their lists.
-HK_STRUCT(PassageSetup) {
+HK_STRUCT(PredictionSetup) {
   ColumnWalk walk;
   /// The mean reciprocal basis, in the laboratory at angle zero.
   Mat3 basis;
   Vec3 s0, axis, electric, magnetic;
   double wavelength, bandwidth, polarization, medium_mu;
-  /// Passages are looked for up to `margin` outside the scan.
+  /// The scan's start and oscillation width, in radians. Crossings are looked for up to `margin`
+  /// outside it.
   double start, width, margin;
-  /// Of the scan's middle, and of the furthest angle from it that is within the margin.
-  double middle_cosine, middle_sine, least_cosine;
+  /// The cosine and sine of the scan's middle angle, and the cosine of the furthest angle from the
+  /// middle that is within the margin.
+  double middle_cosine, middle_sine, min_cosine;
   /// How far the crystal's change along the scan can move a ray, in millimetres on a panel.
   double slack;
   double mosaicity, point_size, cutoff, least_zeta, d_min, d_max;
-  int32_t z_begin, z_end, reach_h, reach_k, scan_points, panels, is_x_ray;
-  /// A bit for each class of indices, modulo 2 and modulo 3, that the centring forbids.
-  uint32_t absent_by_halves, absent_by_thirds, unused;
+  int32_t z_begin, z_end, max_h, max_k, scan_points, panels, is_x_ray;
+  /// A bit for each class_of() the indices, modulo 2 and modulo 3, that the centring forbids.
+  uint32_t absent_mod_2, absent_mod_3, unused;
 };
 
-/// Laid out as a Prediction is.
-HK_STRUCT(Passage) {
+/// A Prediction as kernels write it, with the same layout.
+HK_STRUCT(PredictionRow) {
   int32_t h, k, l, entering, panel, unused;
   PanelHit hit;
   double z;
@@ -39,13 +41,14 @@ HK_STRUCT(Passage) {
   float lp, efficiency, transmission;
 };
 
-/// Laid out as a Partial is.
-HK_STRUCT(FramePassage) {
+/// A Partial as kernels write it, with the same layout.
+HK_STRUCT(PartialRow) {
   uint64_t reflection;
   int32_t frame, unused;
   double partiality, x, y, z;
 };
 
+/// Numbers the combinations of h, k and l modulo 2 or 3 from zero.
 HK_FUNCTION int class_of(int h, int k, int l, int modulus) {
   const int lift = modulus << 20;
   return ((h + lift) % modulus * modulus + (k + lift) % modulus) * modulus + (l + lift) % modulus;
@@ -58,10 +61,10 @@ HK_STRUCT(Crossings) {
   double earlier, later;
 };
 
-/// A quick test, which spares most crossings the rest.
-HK_FUNCTION bool may_be_recorded(HK_GLOBAL const PassageSetup* s,
+/// Whether a crossing is near enough to the scan and to a panel to be worth the full prediction.
+HK_FUNCTION bool may_be_recorded(HK_GLOBAL const PredictionSetup* s,
                                  HK_GLOBAL const PanelOptics* panels, Crossing crossing) {
-  if (crossing.cosine * s->middle_cosine + crossing.sine * s->middle_sine < s->least_cosine) {
+  if (crossing.cosine * s->middle_cosine + crossing.sine * s->middle_sine < s->min_cosine) {
     return false;
   }
   for (int i = 0; i < s->panels; ++i) {
@@ -75,11 +78,11 @@ HK_FUNCTION bool may_be_recorded(HK_GLOBAL const PassageSetup* s,
   return false;
 }
 
-HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s,
+HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PredictionSetup* s,
                                    HK_GLOBAL const PanelOptics* panels, int h, int k, int l) {
   Crossings found = {0, 0, false, 0, 0};
   const uint32_t absent =
-      s->absent_by_halves >> class_of(h, k, l, 2) | s->absent_by_thirds >> class_of(h, k, l, 3);
+      s->absent_mod_2 >> class_of(h, k, l, 2) | s->absent_mod_3 >> class_of(h, k, l, 3);
   if ((absent & 1) != 0) return found;
   const Vec3 r = applied(s->basis, vec(h, k, l));
   const Crossing in = cross_sphere(r, s->axis, s->s0, true);
@@ -99,8 +102,10 @@ HK_FUNCTION Crossings crossings_of(HK_GLOBAL const PassageSetup* s,
   return found;
 }
 
-/// `bases` has the basis at each frame's start, as `basis` is given.
-HK_FUNCTION Vec3 lattice_point(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
+/// A lattice point of the scan-varying model at a rotation angle, in the laboratory with the
+/// goniometer at zero. `bases` has the scan points. This is Crystal::basis_at for one vector, which
+/// takes fewer operations than the whole matrix.
+HK_FUNCTION Vec3 lattice_point(HK_GLOBAL const PredictionSetup* s, HK_GLOBAL const Mat3* bases,
                                Vec3 hkl, double angle) {
   if (s->scan_points < 2) return applied(s->basis, hkl);
   const ScanInterval at = scan_interval((angle - s->start) / s->width, s->scan_points);
@@ -108,9 +113,11 @@ HK_FUNCTION Vec3 lattice_point(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const 
               times(applied(bases[at.first + 1], hkl), at.second_weight));
 }
 
-HK_FUNCTION bool describe_passage(HK_GLOBAL const PassageSetup* s,
-                                  HK_GLOBAL const PanelOptics* panels, Vec3 r, double angle,
-                                  Passage* p) {
+/// Fills in the position, width and corrections of a point r that is on the sphere at this angle.
+/// False if it is outside the limits, the scan or the detector.
+HK_FUNCTION bool describe_crossing(HK_GLOBAL const PredictionSetup* s,
+                                   HK_GLOBAL const PanelOptics* panels, Vec3 r, double angle,
+                                   PredictionRow* p) {
   const Vec3 s1 = plus(s->s0, r);
   const double d = 1 / length_of(r);
   const double zeta = zeta_of(s1, s->axis, s->s0);
@@ -136,26 +143,27 @@ HK_FUNCTION bool describe_passage(HK_GLOBAL const PassageSetup* s,
   double lp = inverse_lorentz(s1, s->axis, s->s0);
   p->efficiency = 1;
   if (s->is_x_ray != 0) {
-    lp /= polarized_share(times(s1, s->wavelength), s->polarization, s->electric, s->magnetic);
+    lp /= polarization_along(times(s1, s->wavelength), s->polarization, s->electric, s->magnetic);
     p->efficiency = (float)sensor_efficiency(s1, panel->normal, panel->thickness, panel->mu);
   }
   p->lp = (float)lp;
-  p->transmission = (float)exp(-s->medium_mu * length_of(place_of_hit(panel, p->hit)));
+  p->transmission = (float)exp(-s->medium_mu * length_of(position_of_hit(panel, p->hit)));
   return true;
 }
 
-/// Fills in a passage whose indices are set, from the nth of its crossings. False if it misses the
-/// scan or the detector.
-HK_FUNCTION bool predict_passage(HK_GLOBAL const PassageSetup* s, HK_GLOBAL const Mat3* bases,
-                                 HK_GLOBAL const PanelOptics* panels, Crossings crossings, int n,
-                                 Passage* p) {
+/// Fills in a row whose indices are set, from the nth of its crossings. False if it misses the scan
+/// or the detector.
+HK_FUNCTION bool predict_crossing(HK_GLOBAL const PredictionSetup* s, HK_GLOBAL const Mat3* bases,
+                                  HK_GLOBAL const PanelOptics* panels, Crossings crossings, int n,
+                                  PredictionRow* p) {
   const bool takes_turns = crossings.count > crossings.earlier_count;
   const bool is_earlier = !takes_turns || n % 2 == 0;
   const bool entering = crossings.enters_first == is_earlier;
   const int turn = takes_turns ? n / 2 : n;
   double angle = (is_earlier ? crossings.earlier : crossings.later) + 2 * kPi * turn;
   Crossing crossing;
-  // Follows the crystal's change along the scan.
+  // The angle depends on the scan-varying model, and the model on the angle, so the two are
+  // iterated.
   for (int pass = 0; pass < 8; ++pass) {
     const Vec3 r = lattice_point(s, bases, vec(p->h, p->k, p->l), angle);
     crossing = cross_sphere(r, s->axis, s->s0, entering);
@@ -168,19 +176,21 @@ HK_FUNCTION bool predict_passage(HK_GLOBAL const PassageSetup* s, HK_GLOBAL cons
   }
   p->entering = entering ? 1 : 0;
   p->unused = 0;
-  return describe_passage(s, panels, crossing.r, angle, p);
+  return describe_crossing(s, panels, crossing.r, angle, p);
 }
 
-/// The field `reflection` is left at zero.
-HK_FUNCTION FramePassage passage_on_frame(Passage p, int frame, HK_GLOBAL const CurveTail* tails,
-                                          HK_GLOBAL const PanelOptics* panel, Vec3 s0, Vec3 axis,
-                                          double frame_width) {
+/// The part of a reflection that falls on one frame. The field `reflection` is left at zero.
+HK_FUNCTION PartialRow partial_on_frame(PredictionRow p, int frame,
+                                        HK_GLOBAL const CurveTail* tails,
+                                        HK_GLOBAL const PanelOptics* panel, Vec3 s0, Vec3 axis,
+                                        double frame_width) {
   const double sigma = p.sigma_z;
   const CurveSlice slice = slice_between(tails, (frame - 1 - p.z) / sigma, (frame - p.z) / sigma);
   const Vec3 ray = ray_of_partial(p.s1, s0, axis, slice.centroid * sigma * frame_width);
   PanelHit hit;
   if (!hit_plane(panel, ray, 1e300, &hit)) hit = p.hit;
-  const FramePassage part = {0, frame, 0, slice.share, hit.x, hit.y, p.z + slice.centroid * sigma};
+  const PartialRow part = {
+      0, frame, 0, slice.partiality, hit.x, hit.y, p.z + slice.centroid * sigma};
   return part;
 }
 
