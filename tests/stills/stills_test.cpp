@@ -41,9 +41,9 @@ TEST(StillPrediction, AgreesWithBruteForce) {
   EXPECT_LT(found.size(), expected.size() * 11 / 10);
 }
 
-TEST(StillPrediction, ThePassageIsThatOfRandomBlocksAndWavelengths) {
+TEST(StillPrediction, TheExcitationIsThatOfRandomBlocksAndWavelengths) {
   const Vec3 s0{0, 0, -1}, r = (s0 + Vec3{0.3, 0.2, 0}).unit() * 1.0007 - s0;
-  const Passage passage(r, s0, kRocking);
+  const Passage excitation(r, s0, kRocking);
   Random random(1);
   double squares = 0, near = 0;
   Vec3 mean;
@@ -56,28 +56,29 @@ TEST(StillPrediction, ThePassageIsThatOfRandomBlocksAndWavelengths) {
     mean += end;
     ++near;
   }
-  EXPECT_NEAR(passage.width, std::sqrt(squares / 200'000), 0.01 * passage.width);
-  EXPECT_LT((mean / near - passage.s1).length(), 3e-5);
+  EXPECT_NEAR(excitation.sigma, std::sqrt(squares / 200'000), 0.01 * excitation.sigma);
+  EXPECT_LT((mean / near - excitation.s1).length(), 3e-5);
 }
 
-TEST(Partiality, SlopesAreThoseOfFiniteDifferences) {
+TEST(Partiality, DerivativesAreThoseOfFiniteDifferences) {
   const Experiment e = make_experiment();
   const StillCrystal crystal{.s0 = e.beam.s0(), .basis = e.indexed_crystal().basis};
   const PartialityParameters p{0.3, 4, 2e-4, -3e-4, 1e-3, -8.3, -6.5, -6.2, -1.5};
   const auto predictions = predictor_for(e).predict(crystal.basis, crystal.s0, kRocking);
   for (const size_t n : spread_indices(predictions.size(), 20)) {
-    const Approach approach(crystal, predictions[n].hkl, kUnitVectors[0], kUnitVectors[1]);
-    PartialityParameters slopes{};
-    PartialityModel(p).at(approach, &slopes);
+    const PartialityGeometry geometry(crystal, predictions[n].hkl, kUnitVectors[0],
+                                      kUnitVectors[1]);
+    PartialityParameters derivatives{};
+    PartialityModel(p).at(geometry, &derivatives);
     for (size_t i = 0; i < p.size(); ++i) {
-      const auto log_share = [&](double step) {
+      const auto log_factor = [&](double step) {
         PartialityParameters moved = p;
         moved[i] += step;
-        const auto share = PartialityModel(moved).at(approach);
-        return std::log(share.scale * share.partiality);
+        const auto factors = PartialityModel(moved).at(geometry);
+        return std::log(factors.scale * factors.partiality);
       };
-      EXPECT_NEAR(slopes[i], (log_share(1e-7) - log_share(-1e-7)) / 2e-7,
-                  1e-4 * (1 + std::abs(slopes[i])));
+      EXPECT_NEAR(derivatives[i], (log_factor(1e-7) - log_factor(-1e-7)) / 2e-7,
+                  1e-4 * (1 + std::abs(derivatives[i])));
     }
   }
 }
@@ -86,15 +87,15 @@ TEST(Partiality, SlopesAreThoseOfFiniteDifferences) {
 std::vector<StillSpot> spots_of(const Experiment& e, const ReciprocalBasis& basis, Random& random) {
   std::vector<StillSpot> spots;
   for (const StillPrediction& p : predictor_for(e).predict(basis, e.beam.s0(), kRocking)) {
-    const Passage passage(basis * p.hkl.real(), e.beam.s0(), kRocking);
-    if (random.uniform() > std::exp(-square(passage.offset / passage.width) / 2)) continue;
+    const Passage excitation(basis * p.hkl.real(), e.beam.s0(), kRocking);
+    if (random.uniform() > std::exp(-square(excitation.error / excitation.sigma) / 2)) continue;
     spots.push_back({p.panel, static_cast<float>(p.at.x + 0.2 * random.normal()),
                      static_cast<float>(p.at.y + 0.2 * random.normal()), 400, 20});
   }
   return spots;
 }
 
-TEST(CrystalFit, SlopesAreThoseOfFiniteDifferences) {
+TEST(CrystalFit, DerivativesAreThoseOfFiniteDifferences) {
   const Experiment e = make_experiment();
   Random random(1);
   const ReciprocalBasis& basis = e.indexed_crystal().basis;
@@ -104,19 +105,19 @@ TEST(CrystalFit, SlopesAreThoseOfFiniteDifferences) {
   const CrystalFit fit = fitter.fit(basis);
   ASSERT_GT(fit.indexed(), 50);
   const Match& match = fit.matches[fit.matches.size() / 2];
-  const SeenSpot& spot = spots[match.spot];
+  const MappedSpot& spot = spots[match.spot];
   for (size_t p = 0; p < kCrystalParameters; ++p) {
     CrystalFit moved = fit;
-    if (p < 3) moved.turn = rotation(kUnitVectors[p], 1e-6) * fit.turn;
+    if (p < 3) moved.orientation = rotation(kUnitVectors[p], 1e-6) * fit.orientation;
     if (p >= 3) moved.strain[p - 3] += 1e-6;
-    const Passage passage(fitter.basis_of(moved) * match.hkl.real(), e.beam.s0(), kRocking);
-    const double nearness = spot.ahead.dot(passage.s1);
-    const Misfits misfits{spot.gauges[0].dot(passage.s1) / nearness,
-                          spot.gauges[1].dot(passage.s1) / nearness, passage.offset};
+    const Passage excitation(fitter.basis_of(moved) * match.hkl.real(), e.beam.s0(), kRocking);
+    const double depth = spot.plane.dot(excitation.s1);
+    const SpotResiduals residuals{spot.pixel_axes[0].dot(excitation.s1) / depth,
+                                  spot.pixel_axes[1].dot(excitation.s1) / depth, excitation.error};
     for (size_t i = 0; i < 3; ++i) {
-      // The slopes hold the direction of the slide fixed, which is right to the first order.
-      EXPECT_NEAR(fitter.slopes(fit, match).by_crystal[i][p],
-                  (misfits[i] - match.misfits[i]) / 1e-6, i < 2 ? 10 : 1e-4);
+      // The derivatives hold the ray's shift fixed, which is right to the first order.
+      EXPECT_NEAR(fitter.derivatives(fit, match).by_crystal[i][p],
+                  (residuals[i] - match.residuals[i]) / 1e-6, i < 2 ? 10 : 1e-4);
     }
   }
 }
@@ -195,7 +196,7 @@ struct Processed {
     for (Harvest& one : ordered_collect<Harvest>(source->count(), 1, [&](auto& all, size_t i) {
            all.push_back(processor.process(static_cast<int>(i) + 1));
          })) {
-      harvest.append(std::move(one));
+      stills.append(std::move(one));
     }
   }
 
@@ -210,14 +211,14 @@ struct Processed {
     return cc.value();
   }
   MergedStills merged(const StillMergeOptions& how) const {
-    std::vector<StillCrystal> crystals = harvest.crystals;
+    std::vector<StillCrystal> crystals = stills.crystals;
     return merge_stills(crystals, cell, how);
   }
 
   StillOptions options;
   std::shared_ptr<SimulatedStills> source;
   Cell cell;
-  Harvest harvest;
+  Harvest stills;
 };
 
 TEST(Stills, FindsEachCrystalOfAFrameAndDropsBlanks) {
@@ -229,10 +230,10 @@ TEST(Stills, FindsEachCrystalOfAFrameAndDropsBlanks) {
   for (int number = 1; number <= 30; ++number) {
     planted += run.source->sweep.crystals_of_still(number).size();
   }
-  EXPECT_EQ(run.harvest.frames, 30);
-  EXPECT_EQ(run.harvest.hits.size(), planted / 2);
-  EXPECT_GE(run.harvest.crystals.size(), planted * 9 / 10);
-  for (const StillCrystal& found : run.harvest.crystals) {
+  EXPECT_EQ(run.stills.frames, 30);
+  EXPECT_EQ(run.stills.hits.size(), planted / 2);
+  EXPECT_GE(run.stills.crystals.size(), planted * 9 / 10);
+  for (const StillCrystal& found : run.stills.crystals) {
     EXPECT_TRUE(std::ranges::any_of(
         run.source->sweep.crystals_of_still(found.frame), [&](const auto& basis) {
           return is_same_lattice(found.basis.inverse(), basis.inverse(), 0.01);
@@ -267,16 +268,16 @@ TEST(Stills, ResolveTheirAmbiguityAndPostRefinementBeatsAveraging) {
 
   // As if three crystals were of something else.
   for (const size_t n : {5, 50, 100}) {
-    auto& rows = run.harvest.crystals[n].observations;
+    auto& rows = run.stills.crystals[n].observations;
     Random random(n);
     for (StillObservation& o : rows) {
       const double own = run.source->sweep.true_intensity({o.k, o.l, o.h}) + 30;
       o.counts = static_cast<float>(std::min(own, 900.0) * random.exponential());
     }
   }
-  const MergedStills spoilt = run.merged({known});
-  EXPECT_EQ(spoilt.rejected, 3);
-  EXPECT_GT(best(spoilt), 0.97);
+  const MergedStills with_strays = run.merged({known});
+  EXPECT_EQ(with_strays.rejected, 3);
+  EXPECT_GT(best(with_strays), 0.97);
 }
 
 }  // namespace

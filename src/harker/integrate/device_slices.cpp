@@ -43,18 +43,18 @@ void DeviceSlices::take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> request
                      {requests.size, queue_.device().info().team_size}, frame.layout, requests,
                      on_device_.panels.span(), on_device_.usable.span(), frame.pixels,
                      lane.claims.span(), static_cast<uint32_t>(listed.size), listed,
-                     lane.backgrounds.reserve(requests.size));
-  lane.backgrounds.fetch();
+                     lane.slice_totals.reserve(requests.size));
+  lane.slice_totals.fetch();
   lane.listed.fetch();
 }
 
 void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> placed) const {
   const auto peaks = lane.peaks.read();
-  const auto backgrounds = lane.backgrounds.read();
+  const auto slice_totals = lane.slice_totals.read();
   const auto listed = lane.listed.read();
   std::vector<float> background;
   for (size_t i = 0; i < placed.size(); ++i) {
-    const SliceBackground& totals = backgrounds[i];
+    const SliceTotals& totals = slice_totals[i];
     const Panel& panel = detector_.panels[placed[i].panel];
     Slice& slice = *placed[i].slice;
     if (slice.values == nullptr) continue;
@@ -93,7 +93,7 @@ bool DeviceSlices::read(const SweepFrames& frames, int number,
                  on_device_.panels.span(), tables_.span(), claims, peaks);
   queue.for_each({slices_program, "take_peaks"}, placed.size(), frame.layout, requests,
                  on_device_.panels.span(), on_device_.usable.span(), frame.pixels, claims, peaks,
-                 lane.backgrounds.reserve(placed.size()));
+                 lane.slice_totals.reserve(placed.size()));
   take_backgrounds(lane, requests);
   lane.peaks.fetch();
   if (const size_t wanted = lane.listed.read()[0] + size_t{1}; wanted > lane.capacity) {

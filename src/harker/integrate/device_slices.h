@@ -32,7 +32,7 @@ class DeviceSlices {
     Lane(const Device& device, size_t listed_capacity) : frame(device), capacity(listed_capacity) {}
     DeviceFrame frame;
     Staged<SliceRequest> requests{frame.queue};
-    Staged<SliceBackground> backgrounds{frame.queue};
+    Staged<SliceTotals> slice_totals{frame.queue};
     Staged<float> peaks{frame.queue};
     Staged<uint32_t> listed{frame.queue};
     Buffer<uint32_t> claims;

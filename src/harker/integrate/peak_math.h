@@ -123,7 +123,7 @@ HK_STRUCT(SliceRequest) {
 
 /// The totals of a slice's usable background pixels, in ADU. Where some may be outliers, all their
 /// values are listed from `first_listed`.
-HK_STRUCT(SliceBackground) {
+HK_STRUCT(SliceTotals) {
   uint64_t sum;
   uint32_t count, largest, first_listed, is_listed, is_overloaded, unused;
 };

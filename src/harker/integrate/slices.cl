@@ -37,7 +37,7 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
                           HK_GLOBAL const SliceRequest* requests,
                           HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const uint8_t* usable,
                           HK_GLOBAL const uint8_t* pixels, HK_GLOBAL const uint32_t* claims,
-                          HK_GLOBAL float* peaks, HK_GLOBAL SliceBackground* backgrounds) {
+                          HK_GLOBAL float* peaks, HK_GLOBAL SliceTotals* slice_totals) {
   const uint32_t i = HK_THREAD;
   if (i >= count) return;
   const SliceRequest r = requests[i];
@@ -59,7 +59,7 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
     expected[n] = fraction;
     expected[r.room + n] = fraction > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
   }
-  backgrounds[i].is_overloaded = is_overloaded;
+  slice_totals[i].is_overloaded = is_overloaded;
 }
 
 // One team for each box. listed[0] counts the values that follow it, past the capacity too.
@@ -67,7 +67,7 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
                                 HK_GLOBAL const PanelPixels* panels,
                                 HK_GLOBAL const uint8_t* usable, HK_GLOBAL const uint8_t* pixels,
                                 HK_GLOBAL const uint32_t* claims, uint32_t capacity,
-                                HK_GLOBAL uint32_t* listed, HK_GLOBAL SliceBackground* backgrounds) {
+                                HK_GLOBAL uint32_t* listed, HK_GLOBAL SliceTotals* slice_totals) {
   HK_SHARED uint64_t sums[kMaxTeam];
   HK_SHARED uint32_t counts[kMaxTeam];
   HK_SHARED uint32_t largests[kMaxTeam];
@@ -99,7 +99,7 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
     count += counts[lane];
     largest = max(largest, largests[lane]);
   }
-  HK_GLOBAL SliceBackground* totals = backgrounds + HK_GROUP;
+  HK_GLOBAL SliceTotals* totals = slice_totals + HK_GROUP;
   totals->sum = sum;
   totals->count = count;
   totals->largest = largest;

@@ -16,25 +16,30 @@ namespace harker {
 namespace {
 
 // Each panel of several needs some hundreds of spots of its own.
-constexpr size_t kHitsWanted = 64, kHitsPerPanel = 8, kMostHits = 600;
-constexpr int kMostFramesRead = 60'000, kRun = 8;
-constexpr size_t kRunsPerRound = 8, kFramesForCell = 16, kFramesForCentre = 8;
-// In degrees. Only the cells' restraints have this symmetry; the intensities decide the group.
+constexpr size_t kHitsWanted = 64, kHitsPerPanel = 8, kMaxHits = 600;
+// Frames are read in short runs, a round of them at a time, and not for ever if hits are rare.
+constexpr int kMaxFramesRead = 60'000, kRunLength = 8;
+constexpr size_t kRunsPerRound = 8;
+// The searches for a cell and for the beam centre are slow, and take only so many hits.
+constexpr size_t kFramesForCell = 16, kFramesForCentre = 8;
+// The obliquity, in degrees, within which a cell has a symmetry. Only the cells' restraints use
+// that symmetry; the intensities decide the group.
 constexpr double kSymmetricCell = 1;
 
-// A wrong cell can share a half or a third of the true one's reflections.
-bool explains_little(std::span<const SampleCrystal> crystals) {
-  const auto is_thin = [](const SampleCrystal& c) {
+// Whether most crystals index under 60% of their frames' spots. A wrong cell can share a half or a
+// third of the true one's reflections.
+bool most_index_few(std::span<const SampleCrystal> crystals) {
+  const auto indexes_few = [](const SampleCrystal& c) {
     return 5 * c.indexed < 3 * c.frame->spots.size();
   };
-  return 2 * std::ranges::count_if(crystals, is_thin) > std::ssize(crystals);
+  return 2 * std::ranges::count_if(crystals, indexes_few) > std::ssize(crystals);
 }
 
-std::vector<const SampleFrame*> richest(std::span<const SampleFrame> hits, size_t count) {
+std::vector<const SampleFrame*> with_most_spots(std::span<const SampleFrame> hits, size_t count) {
   std::vector<const SampleFrame*> chosen;
   for (const SampleFrame& hit : hits) chosen.push_back(&hit);
   std::ranges::stable_sort(chosen, std::greater(), [](const auto* f) { return f->spots.size(); });
-  // The very richest tend to have several crystals.
+  // The hits with the very most spots tend to have several crystals.
   const size_t skipped = hits.size() > 2 * count ? hits.size() / 8 : 0;
   chosen.erase(chosen.begin(), chosen.begin() + static_cast<ptrdiff_t>(skipped));
   chosen.resize(std::min(chosen.size(), count));
@@ -77,19 +82,20 @@ class Calibrator {
     if (!start) return std::move(result_);
     fit_ = *start;
     std::vector<SampleCrystal> crystals = index(false);
-    if (is_poor(crystals) && options_.refines_geometry) {
-      crystals = retry_elsewhere(std::move(crystals));
+    if (has_low_rate(crystals) && options_.refines_geometry) {
+      crystals = search_beam_centre(std::move(crystals));
     }
-    if (is_poor(crystals)) crystals = index(true);
-    if (cell && !earlier && (is_poor(crystals) || explains_little(crystals))) {
+    if (has_low_rate(crystals)) crystals = index(true);
+    if (cell && !earlier && (has_low_rate(crystals) || most_index_few(crystals))) {
       crystals = retry_without_cell(std::move(crystals));
     }
-    while (cell && !group && !earlier && take_out_centring(crystals)) crystals = index(false);
+    while (cell && !group && !earlier && remove_centring(crystals)) crystals = index(false);
     for (int round = 0; round < 3 && !crystals.empty(); ++round) {
       fit_ =
           fit_jointly(std::move(fit_), crystals, experiment_.beam.probe, options_.refines_geometry);
       if (round == 0) result_.first_rmsd = fit_.first_rmsd;
       const size_t before = std::exchange(crystals, index(false)).size();
+      // Another round is worth while if 5% more hits are indexed, or the r.m.s.d. fell by 40%.
       if (20 * crystals.size() <= 21 * before && fit_.rmsd > 0.6 * fit_.first_rmsd) break;
     }
     result_.detector = fit_.detector;
@@ -101,12 +107,13 @@ class Calibrator {
   }
 
  private:
-  bool is_poor(const std::vector<SampleCrystal>& crystals) const {
+  // Whether under a third of the hits are indexed, which makes the geometry or the cell suspect.
+  bool has_low_rate(const std::vector<SampleCrystal>& crystals) const {
     return 3 * crystals.size() < hits_.size();
   }
 
   std::optional<JointFit> find_lattice() {
-    const std::vector<const SampleFrame*> frames = richest(hits_, kFramesForCell);
+    const std::vector<const SampleFrame*> frames = with_most_spots(hits_, kFramesForCell);
     const std::string name = options_.indexer == kKnownCellIndexer ? "auto" : options_.indexer;
     const IndexerChoice free =
         choose_indexers({.name = name, .accelerator = options_.spots.accelerator});
@@ -129,6 +136,7 @@ class Calibrator {
     if (!found) return crystals;
     const JointFit given = std::exchange(fit_, *found);
     std::vector<SampleCrystal> more = index(false);
+    // A crystal does not fit the given cell if the found one indexes half as many spots again.
     const auto is_outdone = [&](const SampleCrystal& own) {
       const auto other = std::ranges::find(more, own.frame, &SampleCrystal::frame);
       return other != more.end() && 2 * other->indexed > 3 * own.indexed;
@@ -148,14 +156,14 @@ class Calibrator {
   }
 
   // A cell that comes without a group may be centred in any way. Returns whether it was.
-  bool take_out_centring(const std::vector<SampleCrystal>& crystals) {
+  bool remove_centring(const std::vector<SampleCrystal>& crystals) {
     std::vector<Cell> smaller;
     for (const auto& [frame, basis, indexed] : crystals) {
       const auto found = smaller_cell(basis.inverse(),
                                       points_of(see_spots(frame->spots, fit_.detector, frame->s0)));
       if (found) smaller.push_back(Cell::of(*found));
     }
-    if (is_poor(crystals) || 2 * smaller.size() <= crystals.size()) return false;
+    if (has_low_rate(crystals) || 2 * smaller.size() <= crystals.size()) return false;
     std::ranges::sort(smaller, {}, &Cell::volume);
     const Cell& middle = smaller[smaller.size() / 2];
     fit_.lattice = model_of(middle, lattice_symmetry(middle, kSymmetricCell), experiment_.beam);
@@ -178,8 +186,9 @@ class Calibrator {
     });
   }
 
-  // Tries the beam all over one mesh of the lattice.
-  std::vector<SampleCrystal> retry_elsewhere(std::vector<SampleCrystal> crystals) {
+  // Tries beam centres on a grid that covers one spacing of the lattice. The best must double the
+  // evidence, and then index an eighth of the hits and half as many again as before.
+  std::vector<SampleCrystal> search_beam_centre(std::vector<SampleCrystal> crystals) {
     constexpr int kSteps = 3;
     const Vec3 beam = experiment_.beam.direction, across = perpendicular(beam);
     const double step = 0.22 * fit_.detector.centre().length() * experiment_.beam.wavelength /
@@ -195,7 +204,7 @@ class Calibrator {
     parallel_for(evidence.size(), [&](size_t n) {
       Detector detector = fit_.detector;
       detector.move(Mat3::identity(), {}, shift_of(n));
-      for (const SampleFrame* hit : richest(hits_, kFramesForCentre)) {
+      for (const SampleFrame* hit : with_most_spots(hits_, kFramesForCentre)) {
         for (const auto& c : indexer.index(see_spots(hit->spots, detector, hit->s0), hit->s0, 1)) {
           evidence[n] += c.fit.evidence;
         }
@@ -232,14 +241,14 @@ class Calibrator {
 
 // Short runs of frames, in an order that spreads any first few of them over the whole set.
 std::vector<int> scattered_frames(int count) {
-  const auto runs = static_cast<uint32_t>((count + kRun - 1) / kRun);
+  const auto runs = static_cast<uint32_t>((count + kRunLength - 1) / kRunLength);
   const int bits = std::bit_width(runs);
   std::vector<int> numbers;
-  for (uint32_t n = 0; n < 1U << bits && numbers.size() < kMostFramesRead; ++n) {
+  for (uint32_t n = 0; n < 1U << bits && numbers.size() < kMaxFramesRead; ++n) {
     uint32_t run = 0;
     for (int bit = 0; bit < bits; ++bit) run = run << 1 | (n >> bit & 1);
-    const int first = static_cast<int>(run) * kRun + 1;
-    for (int number = first; number < first + kRun && number <= count; ++number) {
+    const int first = static_cast<int>(run) * kRunLength + 1;
+    for (int number = first; number < first + kRunLength && number <= count; ++number) {
       numbers.push_back(number);
     }
   }
@@ -259,7 +268,7 @@ Calibration calibrate_on(std::span<const SampleFrame> hits, const Experiment& ex
 }
 
 size_t hits_for_calibration(const Detector& detector) {
-  return std::clamp(kHitsPerPanel * detector.panels.size(), kHitsWanted, kMostHits);
+  return std::clamp(kHitsPerPanel * detector.panels.size(), kHitsWanted, kMaxHits);
 }
 
 Calibration calibrate(const StillSet& set, const StillOptions& options,
@@ -273,7 +282,7 @@ Calibration calibrate(const StillSet& set, const StillOptions& options,
   WorkspacePool<Frame> pool;
   size_t first = 0;
   while (first < numbers.size() && hits.size() < wanted) {
-    const size_t count = std::min(kRun * kRunsPerRound, numbers.size() - first);
+    const size_t count = std::min(kRunLength * kRunsPerRound, numbers.size() - first);
     const auto find = [&](std::vector<SampleFrame>& found, size_t i) {
       const int number = numbers[first + i];
       const auto frame = pool.borrow();

@@ -1,4 +1,5 @@
-// What a sample of the hits teaches, so that every frame can then be processed on its own.
+// Finds the cell and refines the geometry on a sample of the hits, so that every frame can then be
+// processed on its own.
 #pragma once
 
 #include "harker/core/progress.h"
@@ -11,21 +12,22 @@
 namespace harker {
 
 struct Calibration {
-  /// Refined, and with its gain.
+  /// The refined detector, with its gain.
   Detector detector;
   PixelMask mask;
   /// Empty if no cell was given and the hits gave none.
   std::optional<LatticeModel> lattice;
   SpotSize spot_size;
-  /// The sample's frames and hits, those of them that were indexed, and their spots' r.m.s. misfit
-  /// in pixels before and after the detector was refined.
+  /// The numbers of frames read, of hits among them and of hits indexed; and the spots' r.m.s.d. in
+  /// pixels before and after the detector was refined.
   uint64_t frames = 0, hits = 0, indexed = 0;
   double first_rmsd = 0, rmsd = 0;
   /// What was found out or changed, in sentences.
   std::vector<std::string> notes;
 };
 
-/// From spots alone, and so with no mask. An earlier set's lattice stands in for the known cell.
+/// Calibrates from spots alone, and so gives no mask. An earlier set's lattice stands in for the
+/// known cell.
 Calibration calibrate_on(std::span<const SampleFrame> hits, const Experiment& experiment,
                          const StillOptions& options,
                          const std::optional<LatticeModel>& earlier = std::nullopt);

@@ -10,8 +10,11 @@
 namespace harker {
 namespace {
 
+// The relative difference within which two stills' cells agree. A still's cell is poorly known
+// along the beam.
 constexpr double kSameCell = 0.03;
-constexpr size_t kMostTried = 5;
+// The indexers rank their solutions, so only the first few are refined.
+constexpr size_t kMaxCellsPerFrame = 5;
 
 struct Vote {
   Cell cell;
@@ -27,14 +30,14 @@ Vote best_cell(const SampleFrame& frame, const Detector& detector, const Indexer
   const auto inner = std::span(points).first(std::min<size_t>(points.size(), 100));
   const Vec3 beam = frame.s0.unit();
   Vote best;
-  for (const RealBasis& basis : std::span(bases).first(std::min(bases.size(), kMostTried))) {
+  for (const RealBasis& basis : std::span(bases).first(std::min(bases.size(), kMaxCellsPerFrame))) {
     // A beam centre that is off moves the lattice from the origin.
     const Vec3 origin = lattice_origin(basis, inner);
     const Vec3 shift =
         (beam * beam.dot(origin) - origin) * (detector.centre().length() / frame.s0.length());
     Detector moved = detector;
     moved.move(Mat3::identity(), {}, shift);
-    const std::vector<SeenSpot> spots = see_spots(frame.spots, moved, frame.s0);
+    const std::vector<MappedSpot> spots = see_spots(frame.spots, moved, frame.s0);
     const StrainModes modes({.cell = Cell::of(basis), .spread = 0.02});
     const CrystalFitter fitter(modes, spots, frame.s0);
     const CrystalFit fit = fitter.fit(basis.inverse());
@@ -67,22 +70,23 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
                                           double max_cell) {
   const auto votes = ordered_collect<Vote>(frames.size(), 1, [&](auto& found, size_t n) {
     const Vote vote = best_cell(*frames[n], detector, indexer, max_cell);
-    // Eight more parameters were free than with a known cell.
+    // Eight more parameters were free than with a known cell, so more evidence is needed.
     if (vote.evidence > 1.5 * kLeastEvidence + 0.2 * static_cast<double>(frames[n]->spots.size())) {
       found.push_back(vote);
     }
   });
   std::vector<Vote> largest;
-  double most = 0;
+  double largest_weight = 0;
   for (const Vote& vote : votes) {
     std::vector<Vote> members = cluster_about(vote.cell, votes);
     double weight = 0;
     for (const Vote& member : members) weight += std::sqrt(member.evidence);
-    if (weight > most) std::tie(most, largest) = std::pair(weight, std::move(members));
+    if (weight > largest_weight)
+      std::tie(largest_weight, largest) = std::pair(weight, std::move(members));
   }
   if (largest.empty() || (largest.size() == 1 && votes.size() > 3)) return std::nullopt;
   const Cell cell = median_cell(largest);
-  const auto middle_shift = [&](int axis) {
+  const auto median_shift = [&](int axis) {
     std::vector<double> shifts(largest.size());
     std::ranges::transform(largest, shifts.begin(),
                            [&](const Vote& vote) { return vote.shift[axis]; });
@@ -91,7 +95,7 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
   return Consensus{to_reduced(cell).apply(cell),
                    largest.size(),
                    votes.size(),
-                   {middle_shift(0), middle_shift(1), middle_shift(2)}};
+                   {median_shift(0), median_shift(1), median_shift(2)}};
 }
 
 }  // namespace

@@ -6,11 +6,11 @@
 namespace harker {
 
 struct Consensus {
-  /// Reduced.
+  /// The median reduced cell.
   Cell cell;
   /// How many frames gave it, of those that gave any cell.
   size_t agreeing = 0, indexed = 0;
-  /// Of the detector, that brings their lattices through the beam.
+  /// The shift of the detector, in mm, that puts the origin of their lattices on the beam.
   Vec3 shift;
 };
 

@@ -1,4 +1,4 @@
-// One crystal's orientation and cell, from where its spots lie and how near they are to the sphere
+// Refines one crystal's orientation and cell against its spots' positions and excitation errors
 // (Sauter et al. 2014, Acta Cryst. D70, 3299).
 #pragma once
 
@@ -10,80 +10,81 @@
 
 namespace harker {
 
-/// A spot with the geometry worked in.
-struct SeenSpot {
-  /// Its place in the frame's list.
+/// A spot mapped to the laboratory and to reciprocal space.
+struct MappedSpot {
+  /// The spot's index in the frame's list.
   uint32_t row = 0;
   int panel = 0;
-  /// In the laboratory, in millimetres; and as a reciprocal vector.
+  /// Its position in the laboratory, in millimetres, and its reciprocal vector, in 1/A.
   Vec3 position, point;
-  /// Times a ray, over `ahead` times the ray: how many pixels further out, and further round the
-  /// beam, the ray lands.
-  std::array<Vec3, 2> gauges;
-  Vec3 ahead;
-  /// From counting, in square pixels.
+  /// A ray s1 lands (pixel_axes[i] . s1) / (plane . s1) pixels from the spot: radially, and
+  /// tangentially to the beam.
+  std::array<Vec3, 2> pixel_axes;
+  Vec3 plane;
+  /// The centroid's variance from counting, in square pixels.
   double variance = 0;
-  /// The area that a pixel takes of the sphere.
+  /// The area that a pixel takes of the Ewald sphere, in 1/A^2.
   double pixel_area = 0;
 };
 
-/// By ascending resolution.
-std::vector<SeenSpot> see_spots(std::span<const StillSpot> spots, const Detector& detector,
-                                const Vec3& s0);
+/// The spots come out by ascending 1/d.
+std::vector<MappedSpot> see_spots(std::span<const StillSpot> spots, const Detector& detector,
+                                  const Vec3& s0);
 
-/// A spot's misfits: outwards and sideways in pixels, and from the sphere in 1/A.
-using Misfits = std::array<double, 3>;
+/// A spot's radial and tangential residuals in pixels, and its excitation error in 1/A.
+using SpotResiduals = std::array<double, 3>;
 
 struct Match {
   uint32_t spot = 0;
   Miller hkl;
-  Misfits misfits{}, weights{};
-  /// Whether it is near enough to count as indexed.
+  SpotResiduals residuals{}, weights{};
+  /// False for an outlier, which is too far from its prediction to count as indexed.
   bool is_near = false;
 };
 
 struct CrystalFit {
-  Mat3 turn;
+  Mat3 orientation;
   Strain strain{};
-  /// The model's rocking times this.
-  double widening = 1;
-  /// The spots' standard deviations beyond counting, outwards and sideways, in pixels.
-  std::array<double, 2> scatter{};
+  /// The crystal's rocking widths are the model's times this.
+  double rocking_factor = 1;
+  /// The spots' positional errors beyond counting, radial and tangential, in pixels.
+  std::array<double, 2> sigma_xy{};
   std::vector<Match> matches;
-  /// See lattice_evidence.
+  /// How improbable it is that stray spots would fit as well; see lattice_evidence.
   double evidence = 0;
 
   size_t indexed() const;
   double rmsd() const;
 };
 
-/// A turn in the laboratory, and the strains.
+/// Three rotations in the laboratory, and six strains.
 inline constexpr size_t kCrystalParameters = 9;
 
 class CrystalFitter {
  public:
   using System = SmallSystem<kCrystalParameters>;
 
-  CrystalFitter(const StrainModes& modes, std::span<const SeenSpot> spots, const Vec3& s0)
+  CrystalFitter(const StrainModes& modes, std::span<const MappedSpot> spots, const Vec3& s0)
       : modes_(modes), spots_(spots), s0_(s0) {}
 
-  /// From a rough basis in the model's setting.
+  /// Refines from a rough UB matrix in the model's setting. The fit is empty if too few spots
+  /// match.
   CrystalFit fit(const ReciprocalBasis& rough) const;
   ReciprocalBasis basis_of(const CrystalFit& fit) const {
-    return fit.turn * modes_.strained(fit.strain);
+    return fit.orientation * modes_.strained(fit.strain);
   }
   Rocking rocking_of(const CrystalFit& fit) const {
-    return modes_.lattice().rocking.widened(fit.widening);
+    return modes_.lattice().rocking.widened(fit.rocking_factor);
   }
 
-  /// The derivatives of a match's misfits: by the crystal's parameters, and the first two's by a
-  /// shift of the panel.
-  struct Slopes {
+  /// The derivatives of a match's residuals by the crystal's parameters, and of the two positional
+  /// ones by a shift of the panel.
+  struct Derivatives {
     std::array<System::Row, 3> by_crystal;
     std::array<Vec3, 2> by_panel;
   };
-  Slopes slopes(const CrystalFit& fit, const Match& match) const;
-  /// For a step from the fit, with the strains' prior.
+  Derivatives derivatives(const CrystalFit& fit, const Match& match) const;
+  /// The normal equations for a step from the fit, with the priors.
   System equations(const CrystalFit& fit) const;
   /// Adds the priors on the crystal's parameters, which are the system's first. The one on the
   /// rotation, of a degree, only damps the step.
@@ -100,7 +101,7 @@ class CrystalFitter {
   void weigh(CrystalFit& fit) const;
 
   const StrainModes& modes_;
-  std::span<const SeenSpot> spots_;
+  std::span<const MappedSpot> spots_;
   Vec3 s0_;
 };
 

@@ -7,7 +7,7 @@ namespace harker {
 
 struct FrameCrystal {
   /// The frame's spots that no earlier crystal explained, to which the fit's matches point.
-  std::vector<SeenSpot> spots;
+  std::vector<MappedSpot> spots;
   CrystalFit fit;
   ReciprocalBasis basis;
   Rocking rocking;
@@ -22,12 +22,13 @@ class FrameIndexer {
       : modes_(lattice), indexers_(indexers) {}
 
   const StrainModes& modes() const { return modes_; }
-  /// The strongest first.
-  std::vector<FrameCrystal> index(std::vector<SeenSpot> spots, const Vec3& s0, size_t most) const;
+  /// The frame's crystals, with the strongest first.
+  std::vector<FrameCrystal> index(std::vector<MappedSpot> spots, const Vec3& s0,
+                                  size_t max_crystals) const;
 
  private:
   std::optional<FrameCrystal> best_crystal(const Indexer& indexer,
-                                           const std::vector<SeenSpot>& spots,
+                                           const std::vector<MappedSpot>& spots,
                                            const Vec3& s0) const;
 
   StrainModes modes_;
@@ -35,6 +36,6 @@ class FrameIndexer {
 };
 
 /// The spots as reciprocal vectors.
-std::vector<Vec3> points_of(std::span<const SeenSpot> spots);
+std::vector<Vec3> points_of(std::span<const MappedSpot> spots);
 
 }  // namespace harker

@@ -6,17 +6,26 @@
 namespace harker {
 namespace {
 
-constexpr int kMostCycles = 12;
+constexpr int kMaxJointCycles = 12;
+// A cycle that leaves the r.m.s.d. above this fraction of the last has gained nothing.
+constexpr double kStalledRatio = 0.995;
 // The detector's three shifts, two tilts and two stretches, and the mean cell's strains. A turn
 // about the beam changes nothing, since the crystals turn with it.
 constexpr size_t kDetectorParameters = 7, kShared = kDetectorParameters + 6;
-// In pixels: how far a panel is believed to lie from its place, before any spot is seen.
+// The prior's standard deviation for a panel's position, in pixels.
 constexpr double kPanelSigma = 0.5;
-constexpr double kLeastSpread = 2e-4;
+// A spread of zero would hold every crystal to the mean cell, and could never grow again.
+constexpr double kMinCellSpread = 2e-4;
+// The other priors' standard deviations: the detector's shifts across and along the beam as
+// fractions of its distance, its tilts, its stretches, and the mean cell's strains.
+constexpr double kShiftSigma = 0.02, kDistanceSigma = 0.01, kTiltSigma = radians(0.5),
+                 kStretchSigma = 0.005, kMeanStrainSigma = 0.02;
+// A standard deviation that holds a parameter fixed.
+constexpr double kFixedSigma = 1e-9;
 
-// The offsets from the sphere, by resolution.
-struct Offset {
-  double s2, k, size;
+// A spot's 1/d^2, its frame's 1/wavelength, and the magnitude of its excitation error.
+struct ExcitationSample {
+  double s2, k, magnitude;
 };
 
 // Sums for the spread of one kind of strain (MacKay 1992, Neural Comput. 4, 415).
@@ -24,47 +33,48 @@ struct Spread {
   double squares = 0, determined = 0;
 
   double estimate(double before) const {
-    return std::max(std::sqrt((squares + 2 * square(before)) / (determined + 2)), kLeastSpread);
+    return std::max(std::sqrt((squares + 2 * square(before)) / (determined + 2)), kMinCellSpread);
   }
 };
 
-struct Sums {
+struct JointSums {
   SmallSystem<kShared> shared;
   std::vector<SmallSystem<3>> panels;
   std::array<Spread, 2> spreads;
-  std::vector<Offset> offsets;
+  std::vector<ExcitationSample> excitations;
   double squares = 0, spots = 0;
 
-  Sums& operator+=(const Sums& other) {
+  JointSums& operator+=(const JointSums& other) {
     shared += other.shared;
     for (size_t p = 0; p < panels.size(); ++p) panels[p] += other.panels[p];
     for (size_t i = 0; i < spreads.size(); ++i) {
       spreads[i].squares += other.spreads[i].squares;
       spreads[i].determined += other.spreads[i].determined;
     }
-    offsets.insert(offsets.end(), other.offsets.begin(), other.offsets.end());
+    excitations.insert(excitations.end(), other.excitations.begin(), other.excitations.end());
     squares += other.squares;
     spots += other.spots;
     return *this;
   }
 };
 
-// The size and the mosaic spread that match the median offset in each of some shells.
-Rocking fit_rocking(std::vector<Offset> offsets, const Rocking& before) {
-  const size_t shells = std::min<size_t>(offsets.size() / 30, 8);
+// The domain size and the mosaicity that match the median excitation error in each of some shells.
+Rocking fit_rocking(std::vector<ExcitationSample> excitations, const Rocking& before) {
+  const size_t shells = std::min<size_t>(excitations.size() / 30, 8);
   if (shells < 2) return before;
-  std::ranges::stable_sort(offsets, {}, &Offset::s2);
+  std::ranges::stable_sort(excitations, {}, &ExcitationSample::s2);
   SmallSystem<2> system;
   double typical = 0, typical_s2 = 0;
   for (size_t n = 0; n < shells; ++n) {
-    const size_t begin = n * offsets.size() / shells, end = (n + 1) * offsets.size() / shells;
-    std::vector<double> sizes;
-    for (size_t i = begin; i < end; ++i) sizes.push_back(offsets[i].size);
-    const Offset& middle = offsets[(begin + end) / 2];
-    const Vec3 levers = Rocking::levers(middle.s2, middle.k);
-    const double variance = square(kSigmaPerMad * median(std::move(sizes))) + 1e-14;
-    system.add({levers.x, levers.y}, variance - levers.z * square(before.bandwidth),
-               1 / square(variance));
+    const size_t begin = n * excitations.size() / shells,
+                 end = (n + 1) * excitations.size() / shells;
+    std::vector<double> magnitudes;
+    for (size_t i = begin; i < end; ++i) magnitudes.push_back(excitations[i].magnitude);
+    const ExcitationSample& middle = excitations[(begin + end) / 2];
+    const Vec3 coefficients = Rocking::coefficients(middle.s2, middle.k);
+    const double variance = square(kSigmaPerMad * median(std::move(magnitudes))) + 1e-14;
+    system.add({coefficients.x, coefficients.y},
+               variance - coefficients.z * square(before.bandwidth), 1 / square(variance));
     if (n == shells / 2) std::tie(typical, typical_s2) = std::pair(variance, middle.s2);
   }
   // Only the strongest spots show in the outer shells, so these look too narrow.
@@ -80,9 +90,12 @@ void distort(const Mat3& change, const Vec3& pivot, Panel& panel) {
   panel.slow = slow.unit();
 }
 
-class Refiner {
+// Cycles alternate between blocks of parameters, and index the spots afresh, so there is no cost to
+// compare, and core's drivers do not apply.
+class JointRefiner {
  public:
-  Refiner(JointFit start, std::vector<SampleCrystal> crystals, Probe probe, bool moves_detector)
+  JointRefiner(JointFit start, std::vector<SampleCrystal> crystals, Probe probe,
+               bool moves_detector)
       : state_(std::move(start)),
         crystals_(std::move(crystals)),
         probe_(probe),
@@ -90,20 +103,20 @@ class Refiner {
 
   JointFit run() {
     const bool has_panels = moves_detector_ && state_.detector.panels.size() > 1;
-    for (int cycle = 0, settled = 0; cycle < (has_panels ? 2 : 1) * kMostCycles; ++cycle) {
-      Sums sums = gather();
+    for (int cycle = 0, converged = 0; cycle < (has_panels ? 2 : 1) * kMaxJointCycles; ++cycle) {
+      JointSums sums = gather();
       if (sums.spots == 0) break;
       const double before = std::exchange(state_.rmsd, std::sqrt(sums.squares / sums.spots));
       if (cycle == 0) state_.first_rmsd = state_.rmsd;
-      settled = cycle > 0 && state_.rmsd > 0.995 * before ? settled + 1 : 0;
-      if (settled == (has_panels ? 3 : 2)) break;
+      converged = cycle > 0 && state_.rmsd > kStalledRatio * before ? converged + 1 : 0;
+      if (converged == (has_panels ? 3 : 2)) break;
       if (has_panels && cycle >= 2 && cycle % 2 == 0) {
         move_panels(sums);
         continue;
       }
       move_all(sums.shared);
       LatticeModel& lattice = state_.lattice;
-      lattice.rocking = fit_rocking(std::move(sums.offsets), lattice.rocking);
+      lattice.rocking = fit_rocking(std::move(sums.excitations), lattice.rocking);
       // At first the strains make up for the geometry, and say nothing of the crystals.
       if (cycle == 0) continue;
       lattice.spread = sums.spreads[0].estimate(lattice.spread);
@@ -113,16 +126,16 @@ class Refiner {
   }
 
  private:
-  Sums gather() {
+  JointSums gather() {
     const StrainModes modes(state_.lattice);
-    const Sums zero{.panels = std::vector<SmallSystem<3>>(state_.detector.panels.size())};
+    const JointSums zero{.panels = std::vector<SmallSystem<3>>(state_.detector.panels.size())};
     return ordered_sum(crystals_.size(), 4, zero,
-                       [&](Sums& sums, size_t n) { add_crystal(modes, crystals_[n], sums); });
+                       [&](JointSums& sums, size_t n) { add_crystal(modes, crystals_[n], sums); });
   }
 
-  void add_crystal(const StrainModes& modes, SampleCrystal& crystal, Sums& sums) const {
+  void add_crystal(const StrainModes& modes, SampleCrystal& crystal, JointSums& sums) const {
     const Vec3& s0 = crystal.frame->s0;
-    const std::vector<SeenSpot> spots = see_spots(crystal.frame->spots, state_.detector, s0);
+    const std::vector<MappedSpot> spots = see_spots(crystal.frame->spots, state_.detector, s0);
     const CrystalFitter fitter(modes, spots, s0);
     const CrystalFit fit = fitter.fit(crystal.basis);
     if (fit.matches.empty()) return;
@@ -131,22 +144,24 @@ class Refiner {
     SmallSystem<kCrystalParameters + kShared> system;
     for (const Match& m : fit.matches) {
       if (!m.is_near) continue;
-      const SeenSpot& spot = spots[m.spot];
-      const CrystalFitter::Slopes slopes = fitter.slopes(fit, m);
+      const MappedSpot& spot = spots[m.spot];
+      const CrystalFitter::Derivatives derivatives = fitter.derivatives(fit, m);
       for (int i = 0; i < 3; ++i) {
-        system.add(joint_row(slopes.by_crystal[i], i < 2 ? slopes.by_panel[i] : Vec3(), spot),
-                   -m.misfits[i], m.weights[i]);
+        system.add(
+            joint_row(derivatives.by_crystal[i], i < 2 ? derivatives.by_panel[i] : Vec3(), spot),
+            -m.residuals[i], m.weights[i]);
       }
       const Panel& panel = state_.detector.panels[spot.panel];
       for (int i = 0; i < 2; ++i) {
-        const Vec3& slope = slopes.by_panel[i];
+        const Vec3& slope = derivatives.by_panel[i];
         const Vec3 torque = (spot.position - panel.centre()).cross(slope);
         sums.panels[spot.panel].add(
             {slope.dot(panel.fast), slope.dot(panel.slow), torque.dot(panel.normal())},
-            -m.misfits[i], m.weights[i]);
+            -m.residuals[i], m.weights[i]);
       }
-      sums.offsets.push_back({spot.point.length_squared(), s0.length(), std::abs(m.misfits[2])});
-      sums.squares += square(m.misfits[0]) + square(m.misfits[1]);
+      sums.excitations.push_back(
+          {spot.point.length_squared(), s0.length(), std::abs(m.residuals[2])});
+      sums.squares += square(m.residuals[0]) + square(m.residuals[1]);
       ++sums.spots;
     }
     const CrystalFitter::System own = fitter.equations(fit);
@@ -162,7 +177,7 @@ class Refiner {
 
   std::array<double, kCrystalParameters + kShared> joint_row(
       const CrystalFitter::System::Row& by_crystal, const Vec3& by_panel,
-      const SeenSpot& spot) const {
+      const MappedSpot& spot) const {
     const Vec3 shift = axes_ * by_panel, tilt = axes_ * (spot.position - pivot_).cross(by_panel);
     const Vec3 at = axes_ * (spot.position - pivot_);
     std::array<double, kCrystalParameters + kShared> row{};
@@ -181,20 +196,20 @@ class Refiner {
     const double distance = state_.detector.centre().length(),
                  looseness = probe_ == Probe::electron ? 1e-6 : 1;
     // A taper or a lens distorts the image; a counting detector's pixels are where they were made.
-    const double stretch = state_.detector.panels.front().parallax ? 1e-9 : 0.005;
-    const std::array sigmas{0.02 * distance,
-                            0.02 * distance,
-                            0.01 * distance * looseness,
-                            radians(0.5) * looseness,
-                            radians(0.5) * looseness,
+    const double stretch = state_.detector.panels.front().parallax ? kFixedSigma : kStretchSigma;
+    const std::array sigmas{kShiftSigma * distance,
+                            kShiftSigma * distance,
+                            kDistanceSigma * distance * looseness,
+                            kTiltSigma * looseness,
+                            kTiltSigma * looseness,
                             stretch,
                             stretch};
     for (size_t i = 0; i < kShared; ++i) {
       const bool is_held = i < kDetectorParameters
                                ? !moves_detector_
                                : i >= kDetectorParameters + modes.symmetric_count();
-      const double sigma = i < kDetectorParameters ? sigmas[i] : 0.02;
-      system.restrain(i, -moved_[i], is_held ? 1e-9 : sigma);
+      const double sigma = i < kDetectorParameters ? sigmas[i] : kMeanStrainSigma;
+      system.restrain(i, -moved_[i], is_held ? kFixedSigma : sigma);
     }
     const auto step = system.solve();
     for (size_t i = 0; i < kShared; ++i) moved_[i] += step[i];
@@ -208,13 +223,13 @@ class Refiner {
     Strain strain{};
     std::ranges::copy(std::span(step).subspan(kDetectorParameters), strain.begin());
     for (SampleCrystal& crystal : crystals_) {
-      const auto [turn, own] = modes.turn_and_strain(crystal.basis);
-      crystal.basis = crystal.basis + turn * (modes.strained(strain) - modes.strained({}));
+      const Mat3 orientation = modes.decompose(crystal.basis).first;
+      crystal.basis = crystal.basis + orientation * (modes.strained(strain) - modes.strained({}));
     }
     state_.lattice.cell = state_.lattice.laue.symmetrized(Cell::of(modes.strained(strain)));
   }
 
-  void move_panels(Sums& sums) {
+  void move_panels(JointSums& sums) {
     for (size_t p = 0; p < sums.panels.size(); ++p) {
       Panel& panel = state_.detector.panels[p];
       const double sigma = kPanelSigma * panel.pixel_size.x;
@@ -235,14 +250,14 @@ class Refiner {
   std::vector<SampleCrystal> crystals_;
   Probe probe_;
   bool moves_detector_;
-  /// Two across the beam, and then the beam.
+  /// The rows are two axes across the beam, and then the beam.
   Mat3 axes_ = [&] {
     const Vec3 beam = crystals_.at(0).frame->s0.unit(), across = perpendicular(beam);
     return Mat3{{across, beam.cross(across), beam}};
   }();
   /// Where the beam passes the detector, so that a tilt hardly moves the beam.
   Vec3 pivot_ = axes_.rows[2] * axes_.rows[2].dot(state_.detector.centre());
-  /// From the start, to which the priors refer.
+  /// The shifts since the start, to which the priors refer.
   std::array<double, kShared> moved_{};
   std::vector<std::array<double, 3>> panels_moved_ =
       std::vector<std::array<double, 3>>(state_.detector.panels.size());
@@ -254,7 +269,7 @@ JointFit fit_jointly(JointFit start, std::vector<SampleCrystal> crystals, Probe 
                      bool moves_detector) {
   return crystals.empty()
              ? start
-             : Refiner(std::move(start), std::move(crystals), probe, moves_detector).run();
+             : JointRefiner(std::move(start), std::move(crystals), probe, moves_detector).run();
 }
 
 }  // namespace harker

@@ -1,5 +1,5 @@
-// What many stills say together of the detector and of their crystals (Brewster et al. 2018, Acta
-// Cryst. D74, 877).
+// Joint refinement of the detector and the mean crystal against many stills (Brewster et al. 2018,
+// Acta Cryst. D74, 877).
 #pragma once
 
 #include "harker/experiment/beam.h"
@@ -17,7 +17,7 @@ struct SampleCrystal {
 struct JointFit {
   Detector detector;
   LatticeModel lattice;
-  /// Of the indexed spots in pixels, before and after.
+  /// The r.m.s.d. of the indexed spots in pixels, before and after.
   double first_rmsd = 0, rmsd = 0;
 };
 

@@ -22,13 +22,13 @@ ReciprocalBasis StrainModes::strained(const Strain& strain) const {
   return basis;
 }
 
-std::pair<Mat3, Strain> StrainModes::turn_and_strain(const ReciprocalBasis& basis) const {
+std::pair<Mat3, Strain> StrainModes::decompose(const ReciprocalBasis& basis) const {
   const RealBasis undo = basis_.inverse();
-  const Mat3 turn = nearest_rotation(basis * undo);
-  const Mat3 stretch = turn.transposed() * basis * undo - Mat3::identity();
+  const Mat3 orientation = nearest_rotation(basis * undo);
+  const Mat3 stretch = orientation.transposed() * basis * undo - Mat3::identity();
   Strain strain{};
   for (size_t i = 0; i < strain.size(); ++i) strain[i] = stretch.dot(changes_[i] * undo);
-  return {turn, strain};
+  return {orientation, strain};
 }
 
 }  // namespace harker

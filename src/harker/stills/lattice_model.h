@@ -11,7 +11,7 @@ using Strain = std::array<double, 6>;
 
 /// What the crystals of one experiment have in common, and how they vary about it.
 struct LatticeModel {
-  /// Reduced, with the symmetry of `laue`.
+  /// The mean reduced cell, with the symmetry of `laue`.
   Cell cell;
   LaueGroup laue;
   Rocking rocking;
@@ -19,8 +19,8 @@ struct LatticeModel {
   double spread = 0.005, breaking_spread = 0.003;
 };
 
-/// A crystal's basis as a turn of the model's, strained: turn (1 + sum of strain[i] modes[i])
-/// basis.
+/// Describes a crystal's UB matrix as orientation (1 + sum of strain[i] modes[i]) B, where B is the
+/// model's reciprocal basis.
 class StrainModes {
  public:
   explicit StrainModes(const LatticeModel& lattice);
@@ -31,11 +31,11 @@ class StrainModes {
   double spread_of(size_t mode) const {
     return mode < symmetric_ ? lattice_.spread : lattice_.breaking_spread;
   }
-  /// What a unit of one mode adds to the basis before its turn.
+  /// The derivative of the strained B by one mode.
   const ReciprocalBasis& change(size_t mode) const { return changes_[mode]; }
   ReciprocalBasis strained(const Strain& strain) const;
-  /// The reverse.
-  std::pair<Mat3, Strain> turn_and_strain(const ReciprocalBasis& basis) const;
+  /// Splits a UB matrix into its orientation and its strain.
+  std::pair<Mat3, Strain> decompose(const ReciprocalBasis& basis) const;
 
  private:
   LatticeModel lattice_;

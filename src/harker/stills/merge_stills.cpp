@@ -13,47 +13,58 @@
 namespace harker {
 namespace {
 
-// In degrees: a lattice that is further from a symmetry shows each crystal's indexing by itself.
+// The obliquity, in degrees, within which a lattice's symmetry makes the indexing ambiguous.
+// Further from it, each crystal's cell shows its indexing.
 constexpr double kAmbiguousCell = 1.5;
+// Every subgroup is tried on a sample of so many crystals, which bounds the time.
 constexpr size_t kCrystalsForSymmetry = 1500;
+// A normalised intensity helps to resolve the ambiguity only if its partiality is large enough to
+// be known, and its counting variance is not far above the intensities' own variance of about 1.
+constexpr double kMinPartialityForAmbiguity = 0.25, kMaxVarianceForAmbiguity = 1.5;
 
-std::vector<Telling> tellings_of(const StillCrystal& crystal,
-                                 std::span<const PartialIntensity> rows, const Partials& partials) {
-  std::vector<Telling> tellings;
+std::vector<Telling> normalised_of(const StillCrystal& crystal,
+                                   std::span<const PartialIntensity> rows,
+                                   const Partials& partials) {
+  std::vector<Telling> normalised;
   for (size_t i = 0; i < rows.size(); ++i) {
     const PartialIntensity& row = rows[i];
     const double expected = partials.uniques()[row.unique].expected;
-    const double noise =
-        (row.noise / (row.share * expected) + row.quantum) / (row.share * expected);
-    if (row.partiality < 0.25 || !(noise < 1.5)) continue;
-    tellings.push_back({crystal.observations[i].hkl(), static_cast<float>(row.whole() / expected),
-                        static_cast<float>(1 / (2 * noise + 0.25 / row.partiality))});
+    const double variance =
+        (row.background_variance / (row.scaled_partiality * expected) + row.variance_per_count) /
+        (row.scaled_partiality * expected);
+    if (row.partiality < kMinPartialityForAmbiguity || !(variance < kMaxVarianceForAmbiguity)) {
+      continue;
+    }
+    normalised.push_back({crystal.observations[i].hkl(),
+                          static_cast<float>(row.full_intensity() / expected),
+                          static_cast<float>(1 / (2 * variance + 0.25 / row.partiality))});
   }
-  return standardised(std::move(tellings));
+  return standardised(std::move(normalised));
 }
 
-std::vector<Telling> tellings_of(const MergedData& reference, const BasisChange& to_reduced) {
+std::vector<Telling> normalised_of(const MergedData& reference, const BasisChange& to_reduced) {
   const ReciprocalBasis basis = reference.cell.reciprocal_basis();
   std::vector<ResolutionTrend::Point> points;
-  std::vector<Telling> tellings;
+  std::vector<Telling> normalised;
   for (const MergedReflection& r : reference.reflections) {
     const double value =
         std::isfinite(r.intensity.value) ? r.intensity.value : square(r.amplitude.value);
     const auto hkl = to_reduced.apply(r.hkl);
     if (!std::isfinite(value) || !hkl) continue;
     points.push_back({(basis * r.hkl.real()).length_squared(), value});
-    tellings.push_back({*hkl, 0, 2});
+    normalised.push_back({*hkl, 0, 2});
   }
   const ResolutionTrend trend(points);
   for (size_t i = 0; i < points.size(); ++i) {
-    tellings[i].value = static_cast<float>(points[i].value / trend.at(points[i].s2));
+    normalised[i].value = static_cast<float>(points[i].value / trend.at(points[i].s2));
   }
-  return standardised(std::move(tellings));
+  return standardised(std::move(normalised));
 }
 
-class Merger {
+class StillMerger {
  public:
-  Merger(std::span<StillCrystal> crystals, const Cell& reduced, const StillMergeOptions& options)
+  StillMerger(std::span<StillCrystal> crystals, const Cell& reduced,
+              const StillMergeOptions& options)
       : crystals_(crystals),
         cell_(reduced),
         options_(options),
@@ -75,7 +86,7 @@ class Merger {
     std::erase_if(settings_, [&](const Setting& s) { return !is_in_lattice(s); });
     if (options.reference != nullptr) {
       settings_.resize(1);
-      reference_ = tellings_of(*options.reference, settings_.front().change.inverse());
+      reference_ = normalised_of(*options.reference, settings_.front().change.inverse());
     }
   }
 
@@ -88,9 +99,10 @@ class Merger {
     tell(0.3);
     const LaueGroup laue = options_.known.group ? known_laue_group() : found_laue_group();
     std::vector<IntMatrix> rotations(crystals_.size());
-    // The second time, with partialities that were refined against the right intensities.
+    // The second round has partialities that were refined against consistently indexed intensities.
     for (int round = 0; round < 2 && laue.order() < lattice_.order(); ++round) {
-      const auto more = Ambiguity(lattice_, tellings(SIZE_MAX), reference_).resolve(laue).rotations;
+      const auto more =
+          Ambiguity(lattice_, normalised_by_crystal(SIZE_MAX), reference_).resolve(laue).rotations;
       parallel_for(crystals_.size(), [&](size_t n) {
         crystals_[n].change_basis(BasisChange(more[n]));
         rotations[n] = more[n] * rotations[n];
@@ -116,13 +128,13 @@ class Merger {
                                [&](const IntMatrix& m) { return lattice_.contains(m); });
   }
 
-  std::vector<std::vector<Telling>> tellings(size_t most) const {
+  std::vector<std::vector<Telling>> normalised_by_crystal(size_t max_crystals) const {
     const std::vector<size_t> chosen =
-        spread_indices(crystals_.size(), std::min(most, crystals_.size()));
+        spread_indices(crystals_.size(), std::min(max_crystals, crystals_.size()));
     std::vector<std::vector<Telling>> all(chosen.size());
     const Partials& partials = refinement_.partials();
     parallel_for(chosen.size(), [&](size_t i) {
-      all[i] = tellings_of(crystals_[chosen[i]], partials.of_crystal(chosen[i]), partials);
+      all[i] = normalised_of(crystals_[chosen[i]], partials.of_crystal(chosen[i]), partials);
     });
     return all;
   }
@@ -136,14 +148,15 @@ class Merger {
     }
     LaueGroup best = ways.front();
     if (ways.size() > 1) {
-      const Ambiguity ambiguity(lattice_, tellings(kCrystalsForSymmetry));
+      const Ambiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
       std::vector<double> gains(ways.size());
       parallel_for(ways.size(), [&](size_t i) { gains[i] = ambiguity.resolve(ways[i]).gain; });
       // Ways that the lattice's symmetry relates gain alike, and the first is the user's.
-      const double most = std::ranges::max(gains);
-      best = ways[std::ranges::find_if(
-                      gains, [&](double g) { return g >= most - 0.05 * std::abs(most); }) -
-                  gains.begin()];
+      const double best_gain = std::ranges::max(gains);
+      best =
+          ways[std::ranges::find_if(
+                   gains, [&](double g) { return g >= best_gain - 0.05 * std::abs(best_gain); }) -
+               gains.begin()];
     }
     std::erase_if(settings_, [&](const Setting& s) { return reduced_laue_group(s) != best; });
     return best;
@@ -153,7 +166,7 @@ class Merger {
   // group merges intensities that differ. So the true one has the widest gap.
   LaueGroup found_laue_group() {
     if (lattice_.order() == 1) return lattice_;
-    const Ambiguity ambiguity(lattice_, tellings(kCrystalsForSymmetry));
+    const Ambiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
     std::vector<LaueGroup> groups = lattice_.subgroups();
     groups.pop_back();
     std::vector<Ambiguity::Contrast> contrasts(groups.size());
@@ -173,7 +186,7 @@ class Merger {
     return lattice_;
   }
 
-  std::vector<Normalised> normalised() const {
+  std::vector<Normalised> merged_normalised() const {
     std::vector<Normalised> intensities;
     for (const Partials::Unique& u : refinement_.partials().uniques()) {
       if (!(u.weight > 0)) continue;
@@ -187,7 +200,7 @@ class Merger {
   void finish(const LaueGroup& laue) {
     cell_ = laue.symmetrized(median_cell(crystals_));
     const GroupChoice choice =
-        choose_space_group(laue, cell_, normalised(), options_.probe, settings_);
+        choose_space_group(laue, cell_, merged_normalised(), options_.probe, settings_);
     const auto& [group, change] = choice.setting;
     result_.candidates = choice.candidates;
     for (const IntMatrix& way : lattice_.ways_beside(laue)) {
@@ -196,7 +209,7 @@ class Merger {
     }
     parallel_for(crystals_.size(),
                  [&](size_t n) { crystals_[n].change_basis(choice.setting.change); });
-    result_.rocking = rocking_of(refinement_.typical());
+    result_.rocking = rocking_of(refinement_.mean_parameters());
     const PartialScale scale{result_.rocking, crystals_.front().s0.length(), options_.post_refines};
     summarise(refinement_.partials(), crystals_, change, scale, group,
               group.laue_group().symmetrized(change.apply(cell_)), result_);
@@ -226,7 +239,7 @@ MergedStills merge_stills(std::span<StillCrystal> crystals, const Cell& reduced,
   if (std::ranges::all_of(crystals, [](const StillCrystal& c) { return c.observations.empty(); })) {
     throw NoResult("no_intensities", "No reflection of the indexed crystals could be measured.");
   }
-  return Merger(crystals, reduced, options).run(progress);
+  return StillMerger(crystals, reduced, options).run(progress);
 }
 
 }  // namespace harker

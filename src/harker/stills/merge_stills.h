@@ -12,18 +12,19 @@ namespace harker {
 
 struct StillMergeOptions {
   KnownCrystal known;
-  /// Its indexing is adopted. Its cell and group must then be the known ones.
+  /// Merged data whose indexing is adopted. Their cell and group must then be the known ones.
   const MergedData* reference = nullptr;
-  /// If not, each intensity is the plain mean of its partials.
+  /// Without post-refinement, each intensity is the plain (Monte Carlo) mean of its partials.
   bool post_refines = true;
   Probe probe = Probe::x_ray;
 };
 
 /// An observation as it was merged.
 struct ScaledPartial {
-  /// 0 for one that was left out, or is too small a part to stand alone.
+  /// The partiality is 0 for an observation that was left out, or is too small a part to stand
+  /// alone.
   float partiality = 0;
-  /// The whole intensity is the corrected counts times the factor.
+  /// The full intensity is the corrected counts times the factor, and sigma is its error.
   float factor = 0, sigma = 0;
 };
 
@@ -31,22 +32,24 @@ struct MergedStills {
   Uniques uniques;
   /// The groups that the absences cannot tell from the chosen one, which is among them.
   std::vector<SpaceGroup> candidates;
-  /// The other ways to index a crystal, such as "k,h,-l", and how many crystals took one.
+  /// The reindexing operators of the indexing ambiguity, such as "k,h,-l".
   std::vector<std::string> other_indexings;
+  /// The numbers of crystals that were reindexed by one of them, and that were rejected.
   size_t reindexed = 0, rejected = 0;
-  /// The typical crystal's.
+  /// The mean crystal's domain size, mosaicity and bandwidth, after post-refinement.
   Rocking rocking;
-  /// By crystal, and then by observation.
+  /// One for each observation, by crystal.
   std::vector<ScaledPartial> partials;
   std::vector<Warning> warnings;
 };
 
-/// Finds the symmetry, brings the crystals to one indexing in its conventional cell, post-refines
-/// and merges. They come indexed in the reduced cell. NoResult if that cannot have the known group.
+/// Finds the symmetry, resolves the indexing ambiguity, post-refines and merges. The crystals come
+/// indexed in the reduced cell, and leave in the conventional one. Throws NoResult if the cell
+/// cannot have the known group.
 MergedStills merge_stills(std::span<StillCrystal> crystals, const Cell& reduced,
                           const StillMergeOptions& options, const Progress& progress = {});
 
-/// The median of each parameter.
+/// The median of each of the six cell parameters.
 Cell median_cell(std::span<const StillCrystal> crystals);
 
 }  // namespace harker

@@ -10,12 +10,13 @@ namespace harker {
 namespace {
 
 // An observation this many standard deviations from the others has half its weight.
-constexpr double kHalfWeight = 4;
-// As how many observations the usual errors count, against a reflection's own scatter.
-constexpr double kUsualErrors = 6;
+constexpr double kHalfWeightSigmas = 4;
+// The error model counts as so many observations against a reflection's own scatter.
+constexpr double kErrorPriorWeight = 6;
 
-// Wilson's distribution, taken as a normal one with its mean and variance.
-Belief belief_of(double expected, double weight, double sum) {
+// Combines the observations' sums with Wilson's distribution, which is taken as a normal one with
+// its mean and variance.
+IntensityPrior posterior_of(double expected, double weight, double sum) {
   const double variance = 1 / (std::max(weight, 0.0) + 1 / square(expected));
   return {std::max((sum + 1 / expected) * variance, 0.0), variance};
 }
@@ -33,10 +34,10 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
   rows_.resize(crystal_firsts_.back());
   std::vector<uint64_t> keys(rows_.size());
   parallel_for(crystals.size(), [&](size_t n) {
-    size_t place = crystal_firsts_[n];
+    size_t index = crystal_firsts_[n];
     for (const StillObservation& o : crystals[n].observations) {
-      keys[place] = laue.representative(o.hkl()).key();
-      rows_[place++] = {.value = o.counts * o.correction, .quantum = o.correction};
+      keys[index] = laue.representative(o.hkl()).key();
+      rows_[index++] = {.value = o.counts * o.correction, .variance_per_count = o.correction};
     }
   });
   std::vector<uint64_t> distinct = keys;
@@ -63,60 +64,62 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
   for (uint32_t i = 0; i < rows_.size(); ++i) order_[next[rows_[i].unique]++] = i;
 }
 
-// A ratio of two sums, which the noise of small partials does not bias.
+// The mean intensity is a ratio of two sums, which the noise of small partials does not bias.
 void Partials::fit_trend() {
-  std::vector<ResolutionTrend::Point> recorded(uniques_.size()), shares(uniques_.size());
+  std::vector<ResolutionTrend::Point> recorded(uniques_.size()), partialities(uniques_.size());
   parallel_blocks(uniques_.size(), 256, [&](size_t begin, size_t end) {
     for (size_t u = begin; u < end; ++u) {
-      recorded[u].s2 = shares[u].s2 = uniques_[u].s2;
-      for (const uint32_t place : of_unique(u)) {
-        const PartialIntensity& row = rows_[place];
-        const double weight = row.share > 0 ? row.partiality : 0;
+      recorded[u].s2 = partialities[u].s2 = uniques_[u].s2;
+      for (const uint32_t index : of_unique(u)) {
+        const PartialIntensity& row = rows_[index];
+        const double weight = row.scaled_partiality > 0 ? row.partiality : 0;
         recorded[u].value += weight * row.value;
-        recorded[u].sigma += square(weight) * row.noise;
-        shares[u].value += weight * row.share;
+        recorded[u].sigma += square(weight) * row.background_variance;
+        partialities[u].value += weight * row.scaled_partiality;
       }
       recorded[u].sigma = std::sqrt(recorded[u].sigma);
     }
   });
-  const ResolutionTrend above(std::move(recorded)), below(std::move(shares));
+  const ResolutionTrend above(std::move(recorded)), below(std::move(partialities));
   for (Unique& u : uniques_) u = {u.hkl, u.s2, above.at(u.s2) / below.at(u.s2)};
 }
 
 // Each variance is that at the mean intensity, or those that came out low would weigh more.
-void Partials::merge_one(Unique& unique, std::span<const uint32_t> places) {
+void Partials::merge_one(Unique& unique, std::span<const uint32_t> indices) {
   double inflation = 1;
   for (int pass = 0; pass < 4; ++pass) {
-    const Belief belief = belief_of(unique.expected, unique.weight, unique.sum);
-    double weights = 0, sum = 0, squares = 0, misfits = 0;
-    for (const uint32_t place : places) {
-      PartialIntensity& row = rows_[place];
-      if (!(row.share > 0)) {
+    const IntensityPrior prior = posterior_of(unique.expected, unique.weight, unique.sum);
+    double weights = 0, sum = 0, squares = 0, chi_squared = 0;
+    for (const uint32_t index : indices) {
+      PartialIntensity& row = rows_[index];
+      if (!(row.scaled_partiality > 0)) {
         row.weight = 0;
         continue;
       }
-      const double variance = row.variance_at(belief);
+      const double variance = row.variance_at(prior);
       double weight = 1 / (inflation * variance);
       if (pass >= 1) {
-        const Belief others = belief_without(row);
-        // The distribution has a long tail upwards, which the normal one lacks.
-        const double room = others.variance * (row.whole() > others.mean ? 4 : 1);
-        const double z2 = square(row.whole() - others.mean) / (inflation * variance + room);
-        if (pass >= 2) weight /= 1 + square(z2 / square(kHalfWeight));
-        misfits += weight * std::min(z2, 9.0);
+        const IntensityPrior others = prior_without(row);
+        // Wilson's distribution has a long tail upwards, which the normal one lacks.
+        const double prior_variance =
+            others.variance * (row.full_intensity() > others.mean ? kUpperTailFactor : 1);
+        const double z2 =
+            square(row.full_intensity() - others.mean) / (inflation * variance + prior_variance);
+        if (pass >= 2) weight /= 1 + square(z2 / square(kHalfWeightSigmas));
+        chi_squared += weight * std::min(z2, kMaxPartialChiSquared);
       }
       row.weight = static_cast<float>(weight);
       weights += row.weight;
       squares += square(weight);
-      sum += row.weight * row.whole();
+      sum += row.weight * row.full_intensity();
     }
     unique.weight = weights;
     unique.sum = sum;
     // Where all disagree, the errors are larger than is usual, and none is an outlier.
     if ((pass == 1 || pass == 2) && weights > 0) {
       const double count = square(weights) / squares;
-      inflation *=
-          std::max((count * misfits / weights + kUsualErrors) / (count + kUsualErrors), 1.0);
+      inflation *= std::max(
+          (count * chi_squared / weights + kErrorPriorWeight) / (count + kErrorPriorWeight), 1.0);
     }
   }
 }
@@ -127,10 +130,10 @@ void Partials::merge() {
   });
 }
 
-Belief Partials::belief_without(const PartialIntensity& row) const {
+IntensityPrior Partials::prior_without(const PartialIntensity& row) const {
   const Unique& u = uniques_[row.unique];
-  if (row.weight == 0 || u.weight == 0) return belief_of(u.expected, u.weight, u.sum);
-  return belief_of(u.expected, u.weight - row.weight, u.sum - row.weight * row.whole());
+  if (row.weight == 0 || u.weight == 0) return posterior_of(u.expected, u.weight, u.sum);
+  return posterior_of(u.expected, u.weight - row.weight, u.sum - row.weight * row.full_intensity());
 }
 
 }  // namespace harker

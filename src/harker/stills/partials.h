@@ -8,38 +8,46 @@
 
 namespace harker {
 
-/// What is believed of an intensity, from Wilson's distribution and some observations.
-struct Belief {
+/// A normal prior for a full intensity, from Wilson's distribution and some observations.
+struct IntensityPrior {
   double mean = 0, variance = 0;
 };
+
+/// A prior's variance is so many times greater for a value above its mean.
+inline constexpr double kUpperTailFactor = 4;
+/// In estimates of errors, no residual counts as more than three standard deviations.
+inline constexpr double kMaxPartialChiSquared = 9;
 
 /// An observation, corrected for all but its crystal's scale and partiality.
 struct PartialIntensity {
   uint32_t unique = 0;
-  /// The variance is `noise`, plus `quantum` times the expected value, plus `doubt` times the
-  /// square of the whole intensity.
-  float value = 0, noise = 0, quantum = 0, doubt = 0;
-  /// The expected value over the whole intensity, or 0 if it is left out; and the part of that
-  /// which is not the crystal's scale.
-  float share = 0, partiality = 0;
-  /// Of value / share in the mean.
+  float value = 0;
+  /// The value's variance is background_variance + variance_per_count <value> + partiality_variance
+  /// <I^2>, for a full intensity I.
+  float background_variance = 0, variance_per_count = 0, partiality_variance = 0;
+  /// The crystal's scale times the partiality, which is <value> / I; 0 if the observation is left
+  /// out.
+  float scaled_partiality = 0;
+  float partiality = 0;
+  /// The weight of full_intensity() in the merged mean.
   float weight = 0;
 
-  double whole() const { return value / share; }
-  /// Of that, if the intensity is as believed.
-  double variance_at(const Belief& b) const {
-    return (noise + quantum * share * b.mean + doubt * (square(b.mean) + b.variance)) /
-           square(double{share});
+  double full_intensity() const { return value / scaled_partiality; }
+  /// The variance of full_intensity(), if the true intensity follows the prior.
+  double variance_at(const IntensityPrior& prior) const {
+    return (background_variance + variance_per_count * scaled_partiality * prior.mean +
+            partiality_variance * (square(prior.mean) + prior.variance)) /
+           square(double{scaled_partiality});
   }
 };
 
 class Partials {
  public:
   Partials() = default;
-  /// The shares are left at zero.
+  /// The partialities are left at zero, for post-refinement to set.
   Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue, const Cell& cell);
 
-  /// In the order of the crystal's observations.
+  /// A crystal's rows, in the order of its observations.
   std::span<PartialIntensity> of_crystal(size_t n) {
     return std::span(rows_).subspan(crystal_firsts_[n],
                                     crystal_firsts_[n + 1] - crystal_firsts_[n]);
@@ -47,33 +55,36 @@ class Partials {
   std::span<const PartialIntensity> of_crystal(size_t n) const {
     return const_cast<Partials*>(this)->of_crystal(n);
   }
-  /// Places among all rows, which go by crystal.
+  /// The indices, for row(), of a unique reflection's observations.
   std::span<const uint32_t> of_unique(size_t u) const {
     return std::span(order_).subspan(unique_firsts_[u], unique_firsts_[u + 1] - unique_firsts_[u]);
   }
-  const PartialIntensity& row(size_t place) const { return rows_[place]; }
+  const PartialIntensity& row(size_t index) const { return rows_[index]; }
   size_t size() const { return rows_.size(); }
 
   struct Unique {
-    /// LaueGroup::representative's.
+    /// The indices that LaueGroup::representative gives, and 1/d^2.
     Miller hkl;
     float s2 = 0;
     /// The mean intensity at its resolution.
     double expected = 1;
-    /// Of the observations' weights, and of those times their whole intensities.
+    /// The sums of the observations' weights, and of those times their full intensities.
     double weight = 0, sum = 0;
   };
   std::span<const Unique> uniques() const { return uniques_; }
 
-  /// Sets the expected intensities from the shares, and forgets any merging.
+  /// Fits the mean intensity against resolution with the present partialities, and forgets any
+  /// merging.
   void fit_trend();
-  /// Weighs the observations, the less the further they lie from the others, and sums them.
+  /// Merges each reflection's observations, with less weight for those that lie far from the
+  /// others.
   void merge();
-  /// From the other observations alone, so that no crystal is refined against itself.
-  Belief belief_without(const PartialIntensity& row) const;
+  /// The prior from the reflection's other observations, so that no crystal is refined against
+  /// itself.
+  IntensityPrior prior_without(const PartialIntensity& row) const;
 
  private:
-  void merge_one(Unique& unique, std::span<const uint32_t> places);
+  void merge_one(Unique& unique, std::span<const uint32_t> indices);
 
   std::vector<PartialIntensity> rows_;
   std::vector<uint32_t> order_;

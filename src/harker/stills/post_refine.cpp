@@ -8,20 +8,34 @@
 namespace harker {
 namespace {
 
+// The parameters of the rocking curve's shape, whose means are refined.
 constexpr size_t kShapes = kPartialityParameters - kLogSize;
-constexpr double kLeastTail = 0.01, kMostTail = 1.5, kDistanceStep = 0.4;
-// The r.m.s. change of the partialities in a cycle.
-constexpr double kSettled = 0.005;
-// Of the greatest at the same resolution.
-constexpr double kLeastDoubt = 0.2;
+// The mean curve stays between nearly Gaussian and somewhat beyond Lorentzian.
+constexpr double kMinTail = 0.01, kMaxTail = 1.5;
+// The width of a bin of excitation error, in widths of the curve.
+constexpr double kDistanceStep = 0.4;
+// The fit has converged when a cycle changes the partialities by less than the first of these,
+// r.m.s., and the curve's variance at low resolution by less than the second fraction.
+constexpr double kConvergedPartiality = 0.005, kConvergedWidth = 0.1;
+// A wrong curve errs the same way in every tail, which no scatter shows. So no bin's variance falls
+// below this fraction of the greatest at its resolution.
+constexpr double kMinVarianceFraction = 0.2;
+// The merged intensities change after each cycle, so a crystal need not converge within one.
 constexpr int kStepsPerCycle = 2;
+// The largest shift of a logarithm in one step, for a crystal and for the mean, since the
+// linearisation holds no further.
+constexpr double kMaxLogShift = 0.4, kMaxMeanLogShift = 0.5;
+// A crystal is rejected if its correlation with the others, over enough pairs, is under this
+// fraction of the median, and three standard errors of Fisher's z below it.
+constexpr size_t kMinPairs = 15;
+constexpr double kMinRelativeCorrelation = 0.5;
 
 // Sums for one step of Fisher's scoring in the logarithm of one part of the variance.
 struct VarianceSums {
   double excess = 0, information = 0;
 
   void add(double part, double z2) {
-    excess += part * (std::min(z2, 9.0) - 1);
+    excess += part * (std::min(z2, kMaxPartialChiSquared) - 1);
     information += part * part;
   }
   VarianceSums& operator+=(const VarianceSums& other) {
@@ -34,8 +48,8 @@ struct VarianceSums {
   }
 };
 
-// Of a crystal's stronger observations.
-double middle_s2(const StillCrystal& crystal) {
+// The median 1/d^2 of a crystal's observations with I > 3 sigma.
+double strong_median_s2(const StillCrystal& crystal) {
   std::vector<double> strong;
   for (const StillObservation& o : crystal.observations) {
     if (o.counts > 0 && square(o.counts) > 9 * o.variance()) {
@@ -58,21 +72,21 @@ double median_of(const Items& items, const Value& value) {
 
 struct PostRefinement::Sums {
   SmallSystem<kShapes> shapes;
-  std::array<VarianceSums, kZones * kDistances> doubts;
-  VarianceSums noise;
+  std::array<VarianceSums, kZones * kDistances> partiality;
+  VarianceSums background;
   double changes = 0, count = 0;
 
   Sums& operator+=(const Sums& other) {
     shapes += other.shapes;
-    for (size_t i = 0; i < doubts.size(); ++i) doubts[i] += other.doubts[i];
-    noise += other.noise;
+    for (size_t i = 0; i < partiality.size(); ++i) partiality[i] += other.partiality[i];
+    background += other.background;
     changes += other.changes;
     count += other.count;
     return *this;
   }
 };
 
-// One crystal against the others, as they were last merged.
+// Refines one crystal against the others, as they were last merged.
 class PostRefinement::Crystal {
  public:
   Crystal(PostRefinement& all, size_t n) : all_(all), state_(all.states_[n]) {
@@ -81,11 +95,13 @@ class PostRefinement::Crystal {
     const auto rows = all.partials().of_crystal(n);
     for (size_t i = 0; i < rows.size(); ++i) {
       const PartialIntensity& row = rows[i];
-      const Belief belief = all.partials().belief_without(row);
-      // Some that are lost in their noise stay, to show how large that is.
-      const double most = row.share / std::max(row.partiality, 1e-6F) * belief.mean;
-      if (square(most) < 0.3 * row.noise && i % 8 != 0) continue;
-      terms_.push_back({{crystal, crystal.observations[i].hkl(), across, up}, belief, &row});
+      const IntensityPrior prior = all.partials().prior_without(row);
+      // Observations that are lost in their background are skipped, but for one in eight, which
+      // show how large its variance is.
+      const double full_signal =
+          row.scaled_partiality / std::max(row.partiality, 1e-6F) * prior.mean;
+      if (square(full_signal) < 0.3 * row.background_variance && i % 8 != 0) continue;
+      terms_.push_back({{crystal, crystal.observations[i].hkl(), across, up}, prior, &row});
     }
   }
 
@@ -93,11 +109,12 @@ class PostRefinement::Crystal {
     SmallSystem<kPartialityParameters> system;
     for (int step = 0; step < kStepsPerCycle; ++step) {
       system = equations();
-      const PartialityParameters shifts = limit_shifts(
-          system.solve(), [&](size_t i) { return i < kLogSize ? all_.sigmas_[i] / 2 : 0.4; });
+      const PartialityParameters shifts = limit_shifts(system.solve(), [&](size_t i) {
+        return i < kLogSize ? all_.sigmas_[i] / 2 : kMaxLogShift;
+      });
       for (size_t i = 0; i < shifts.size(); ++i) state_.parameters[i] += shifts[i];
     }
-    // What the crystal says of the priors' centres, with its own parameters eliminated.
+    // The crystal's part in the equations for the mean shape, with its own parameters eliminated.
     for (size_t i = kLogSize; i < kPartialityParameters; ++i) {
       const PartialityParameters covariances = system.covariances(i);
       const double precision = 1 / square(all_.sigmas_[i]);
@@ -107,20 +124,21 @@ class PostRefinement::Crystal {
             precision * ((i == j ? 1 : 0) - covariances[j] / square(all_.sigmas_[j]));
       }
       sums.shapes.add_equation(i - kLogSize, row,
-                               precision * (state_.parameters[i] - all_.typical_[i]));
+                               precision * (state_.parameters[i] - all_.mean_[i]));
     }
     add_errors(sums);
   }
 
-  /// Of the normalised intensities with the others', where both are known fairly well.
+  /// The correlation of the crystal's normalised intensities with the others', where both are known
+  /// fairly well. The asinh keeps a few strong ones from deciding it.
   Correlation agreement() const {
     Correlation correlation;
     for (const Term& t : terms_) {
       const double expected = all_.partials().uniques()[t.row->unique].expected;
-      const double noise = t.row->noise / square(t.row->share * expected);
-      if (t.row->partiality > 0.3 && noise < 1 && t.belief.variance < 0.3 * square(expected)) {
-        correlation.add(std::asinh(t.row->whole() / expected), std::asinh(t.belief.mean / expected),
-                        t.row->partiality / (noise + 0.3));
+      const double noise = t.row->background_variance / square(t.row->scaled_partiality * expected);
+      if (t.row->partiality > 0.3 && noise < 1 && t.prior.variance < 0.3 * square(expected)) {
+        correlation.add(std::asinh(t.row->full_intensity() / expected),
+                        std::asinh(t.prior.mean / expected), t.row->partiality / (noise + 0.3));
       }
     }
     return correlation;
@@ -128,39 +146,40 @@ class PostRefinement::Crystal {
 
  private:
   struct Term {
-    Approach approach;
-    Belief belief;
+    PartialityGeometry geometry;
+    IntensityPrior prior;
     const PartialIntensity* row;
   };
-  struct Misfit {
+  struct Residual {
     double expected, variance, z2;
-    /// The partiality's part of the variance, and its place in the table.
-    double doubt;
+    /// The partiality's part of the variance, and its bin.
+    double partiality_variance;
     size_t bin;
   };
 
-  Misfit misfit_of(const Term& t, const PartialityModel::Share& s) const {
-    const size_t bin = all_.bin_of(t.approach.s2, s.distance);
-    const double share = s.scale * s.partiality, expected = share * t.belief.mean;
-    const double doubt = state_.roughness * all_.doubts_[bin] * square(s.scale) *
-                         (square(t.belief.mean) + t.belief.variance);
-    const double variance =
-        t.row->noise + t.row->quantum * expected + doubt + square(share) * t.belief.variance;
-    return {expected, variance, square(t.row->value - expected) / variance, doubt, bin};
+  Residual residual_of(const Term& t, const PartialityModel::Factors& s) const {
+    const size_t bin = all_.bin_of(t.geometry.s2, s.distance);
+    const double factor = s.scale * s.partiality, expected = factor * t.prior.mean;
+    const double partiality_variance = state_.variance_factor * all_.partiality_variances_[bin] *
+                                       square(s.scale) * (square(t.prior.mean) + t.prior.variance);
+    const double variance = t.row->background_variance + t.row->variance_per_count * expected +
+                            partiality_variance + square(factor) * t.prior.variance;
+    return {expected, variance, square(t.row->value - expected) / variance, partiality_variance,
+            bin};
   }
 
   SmallSystem<kPartialityParameters> equations() const {
     const PartialityModel model(state_.parameters);
     SmallSystem<kPartialityParameters> system;
-    PartialityParameters slopes;
+    PartialityParameters derivatives;
     for (const Term& t : terms_) {
-      const Misfit m = misfit_of(t, model.at(t.approach, &slopes));
+      const Residual m = residual_of(t, model.at(t.geometry, &derivatives));
       if (!(m.expected > 0)) continue;
-      system.add(slopes, t.row->value / m.expected - 1,
+      system.add(derivatives, t.row->value / m.expected - 1,
                  square(m.expected) / m.variance / (1 + m.z2 / 9));
     }
     for (size_t i = 0; i < kPartialityParameters; ++i) {
-      system.restrain(i, all_.typical_[i] - state_.parameters[i], all_.sigmas_[i]);
+      system.restrain(i, all_.mean_[i] - state_.parameters[i], all_.sigmas_[i]);
     }
     return system;
   }
@@ -169,19 +188,21 @@ class PostRefinement::Crystal {
     const PartialityModel model(state_.parameters);
     VarianceSums own;
     for (const Term& t : terms_) {
-      const PartialityModel::Share share = model.at(t.approach);
-      const Misfit m = misfit_of(t, share);
-      own.add(m.doubt / m.variance, m.z2);
-      sums.doubts[m.bin].add(m.doubt / m.variance, m.z2);
-      // Only where little else could be to blame.
-      if (t.row->noise > 0.8 * m.variance) sums.noise.add(t.row->noise / m.variance, m.z2);
-      sums.changes += square(share.partiality - t.row->partiality);
+      const PartialityModel::Factors factors = model.at(t.geometry);
+      const Residual m = residual_of(t, factors);
+      own.add(m.partiality_variance / m.variance, m.z2);
+      sums.partiality[m.bin].add(m.partiality_variance / m.variance, m.z2);
+      // The background's factor is learnt only where little else could be to blame.
+      if (t.row->background_variance > 0.8 * m.variance) {
+        sums.background.add(t.row->background_variance / m.variance, m.z2);
+      }
+      sums.changes += square(factors.partiality - t.row->partiality);
       ++sums.count;
     }
-    // A prior draws the roughness to 1.
+    // A prior draws the crystal's variance factor to 1.
     constexpr double kPrior = 10;
-    own.excess -= kPrior * std::log(state_.roughness);
-    state_.roughness *= own.factor(kPrior);
+    own.excess -= kPrior * std::log(state_.variance_factor);
+    state_.variance_factor *= own.factor(kPrior);
   }
 
   const PostRefinement& all_;
@@ -193,36 +214,36 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
     : crystals_(crystals), states_(crystals.size()) {
   std::vector<double> middles;
   for (const size_t n : spread_indices(crystals.size(), 200)) {
-    middles.push_back(middle_s2(crystals[n]));
+    middles.push_back(strong_median_s2(crystals[n]));
   }
   const double middle = median_of(middles, std::identity());
-  if (std::isfinite(middle)) typical_s2_ = middle;
+  if (std::isfinite(middle)) median_s2_ = middle;
   const auto usual = [&](double Rocking::* part) {
     return median_of(crystals, [&](const StillCrystal& c) { return c.rocking.*part; });
   };
   const double mosaicity = usual(&Rocking::mosaicity);
   // Strong inner spots show far out in their tails, and so overstate the size.
-  typical_[kLogSize] = std::log(0.5 * usual(&Rocking::size));
-  typical_[kLogMosaicity] = std::log(mosaicity);
-  typical_[kLogBandwidth] = std::log(std::max(usual(&Rocking::bandwidth), 0.5 * mosaicity));
-  typical_[kLogTail] = std::log(0.15);
-  for (State& state : states_) state.parameters = typical_;
-  sigmas_ = {1.5, 1.5 / typical_s2_, mosaicity, mosaicity, 1e-3, 0.3, 0.3, 0.15, 0.15};
-  for (size_t bin = 0; bin < doubts_.size(); ++bin) {
+  mean_[kLogSize] = std::log(0.5 * usual(&Rocking::size));
+  mean_[kLogMosaicity] = std::log(mosaicity);
+  mean_[kLogBandwidth] = std::log(std::max(usual(&Rocking::bandwidth), 0.5 * mosaicity));
+  mean_[kLogTail] = std::log(0.15);
+  for (State& state : states_) state.parameters = mean_;
+  sigmas_ = {1.5, 1.5 / median_s2_, mosaicity, mosaicity, 1e-3, 0.3, 0.3, 0.15, 0.15};
+  for (size_t bin = 0; bin < partiality_variances_.size(); ++bin) {
     const double x = (static_cast<double>(bin % kDistances) + 0.5) * kDistanceStep;
-    doubts_[bin] = (0.06 + 0.12 * x * x) * std::exp(-x * x) + 1e-3;
+    partiality_variances_[bin] = (0.06 + 0.12 * x * x) * std::exp(-x * x) + 1e-3;
   }
 }
 
 size_t PostRefinement::bin_of(double s2, double distance) const {
   // The few inner reflections are the sharpest, and their errors are their own.
   size_t zone = 0;
-  for (double edge = typical_s2_ / 64; zone + 1 < kZones && s2 > edge; ++zone) edge *= 2.5;
+  for (double edge = median_s2_ / 64; zone + 1 < kZones && s2 > edge; ++zone) edge *= 2.5;
   return zone * kDistances +
          static_cast<size_t>(std::min(distance / kDistanceStep, kDistances - 1.0));
 }
 
-void PostRefinement::set_shares() {
+void PostRefinement::update_partialities() {
   parallel_for(crystals_.size(), [&](size_t n) {
     const StillCrystal& crystal = crystals_[n];
     const State& state = states_[n];
@@ -230,30 +251,32 @@ void PostRefinement::set_shares() {
     const PartialityModel model(state.parameters);
     const StillObservation* o = crystal.observations.data();
     for (PartialIntensity& row : partials_.of_crystal(n)) {
-      const Approach approach(crystal, o->hkl(), across, up);
-      const auto [scale, partiality, distance] = model.at(approach);
-      const bool counts = !state.is_rejected && partiality > 1e-3 && scale > 1e-6;
-      row.share = counts ? static_cast<float>(scale * partiality) : 0;
+      const PartialityGeometry geometry(crystal, o->hkl(), across, up);
+      const auto [scale, partiality, distance] = model.at(geometry);
+      const bool is_used = !state.is_rejected && partiality > 1e-3 && scale > 1e-6;
+      row.scaled_partiality = is_used ? static_cast<float>(scale * partiality) : 0;
       row.partiality = static_cast<float>(partiality);
-      row.noise = static_cast<float>(noise_factor_ * o->noise * square(o->correction));
-      row.doubt = static_cast<float>(state.roughness * square(scale) *
-                                     doubts_[bin_of(approach.s2, distance)]);
+      row.background_variance =
+          static_cast<float>(background_factor_ * o->noise * square(o->correction));
+      row.partiality_variance =
+          static_cast<float>(state.variance_factor * square(scale) *
+                             partiality_variances_[bin_of(geometry.s2, distance)]);
       ++o;
     }
   });
   partials_.fit_trend();
 }
 
-// A start, from each crystal's sum of intensities.
+// Gives each crystal a starting scale, from its sum of intensities.
 void PostRefinement::scale_to_trend() {
   parallel_for(crystals_.size(), [&](size_t n) {
     double recorded = 0, expected = 0, variance = 0;
     for (const PartialIntensity& row : partials().of_crystal(n)) {
-      const double mean = row.share * partials().uniques()[row.unique].expected;
-      const double weight = row.partiality * mean / (row.noise + square(mean));
+      const double mean = row.scaled_partiality * partials().uniques()[row.unique].expected;
+      const double weight = row.partiality * mean / (row.background_variance + square(mean));
       recorded += weight * row.value;
       expected += weight * mean;
-      variance += square(weight) * row.noise;
+      variance += square(weight) * row.background_variance;
     }
     if (expected > 0) {
       states_[n].parameters[kLogScale] +=
@@ -267,75 +290,76 @@ void PostRefinement::regroup(const LaueGroup& laue, const Cell& cell) {
   // The old table goes first, so that two are never held.
   partials_ = Partials();
   partials_ = Partials(crystals_, laue, cell);
-  set_shares();
+  update_partialities();
   if (!is_scaled_) {
     scale_to_trend();
-    set_shares();
+    update_partialities();
   }
   partials_.merge();
 }
 
-void PostRefinement::learn(const Sums& sums) {
+void PostRefinement::update_shared(const Sums& sums) {
   SmallSystem<kShapes> shapes = sums.shapes;
   for (size_t i = 0; i < kShapes; ++i) shapes.restrain(i, 0, 0.3);
-  const auto shifts = limit_shifts(shapes.solve(), [](size_t) { return 0.5; });
-  for (size_t i = 0; i < kShapes; ++i) typical_[kLogSize + i] += shifts[i];
-  typical_[kLogTail] = std::clamp(typical_[kLogTail], std::log(kLeastTail), std::log(kMostTail));
-  noise_factor_ *= sums.noise.factor(20);
+  const auto shifts = limit_shifts(shapes.solve(), [](size_t) { return kMaxMeanLogShift; });
+  for (size_t i = 0; i < kShapes; ++i) mean_[kLogSize + i] += shifts[i];
+  mean_[kLogTail] = std::clamp(mean_[kLogTail], std::log(kMinTail), std::log(kMaxTail));
+  background_factor_ *= sums.background.factor(20);
 
   // The table takes up what all crystals share, and the intensities the mean scale and B.
-  const double roughness = median_of(states_, [](const State& s) { return s.roughness; });
-  for (size_t bin = 0; bin < doubts_.size(); ++bin) {
-    doubts_[bin] = std::clamp(doubts_[bin] * sums.doubts[bin].factor(5), 1e-5, 1.0);
+  const double variance_factor =
+      median_of(states_, [](const State& s) { return s.variance_factor; });
+  for (size_t bin = 0; bin < partiality_variances_.size(); ++bin) {
+    partiality_variances_[bin] =
+        std::clamp(partiality_variances_[bin] * sums.partiality[bin].factor(5), 1e-5, 1.0);
   }
-  // A wrong curve errs the same way in every tail, which no scatter shows; so tails never count as
-  // far surer than the top.
   for (size_t zone = 0; zone < kZones; ++zone) {
-    const auto own = std::span(doubts_).subspan(zone * kDistances, kDistances);
-    const double least = kLeastDoubt * std::ranges::max(own);
-    for (double& doubt : own) doubt = std::max(doubt, least);
+    const auto own = std::span(partiality_variances_).subspan(zone * kDistances, kDistances);
+    const double floor = kMinVarianceFraction * std::ranges::max(own);
+    for (double& partiality_variance : own)
+      partiality_variance = std::max(partiality_variance, floor);
   }
   for (const size_t i : {kLogScale, kRelativeB}) {
     const double middle = median_of(states_, [&](const State& s) { return s.parameters[i]; });
     for (State& state : states_) state.parameters[i] -= middle;
   }
-  for (State& state : states_) state.roughness /= roughness;
+  for (State& state : states_) state.variance_factor /= variance_factor;
 }
 
 bool PostRefinement::cycle() {
-  const Rocking before = rocking_of(typical_);
+  const Rocking before = rocking_of(mean_);
   const Sums sums = ordered_sum(crystals_.size(), 1, Sums(), [&](Sums& own, size_t n) {
     if (!states_[n].is_rejected) Crystal(*this, n).refine(own);
   });
-  learn(sums);
-  set_shares();
+  update_shared(sums);
+  update_partialities();
   partials_.merge();
-  const double inner = typical_s2_ / 64, k = crystals_.front().s0.length();
-  return sums.changes < square(kSettled) * sums.count &&
-         std::abs(rocking_of(typical_).variance(inner, k) / before.variance(inner, k) - 1) < 0.1;
+  const double inner = median_s2_ / 64, k = crystals_.front().s0.length();
+  return sums.changes < square(kConvergedPartiality) * sums.count &&
+         std::abs(rocking_of(mean_).variance(inner, k) / before.variance(inner, k) - 1) <
+             kConvergedWidth;
 }
 
-void PostRefinement::refine(int most_cycles) {
-  for (int n = 0; n < most_cycles && !cycle(); ++n) {
+void PostRefinement::refine(int max_cycles) {
+  for (int n = 0; n < max_cycles && !cycle(); ++n) {
   }
 }
 
 size_t PostRefinement::reject_crystals() {
-  constexpr size_t kLeastPairs = 15;
   std::vector<Correlation> agreements(crystals_.size());
   parallel_for(crystals_.size(), [&](size_t n) { agreements[n] = Crystal(*this, n).agreement(); });
   const double usual = median_of(agreements, [](const Correlation& c) {
-    return c.count() >= kLeastPairs ? c.value() : kNotMeasured;
+    return c.count() >= kMinPairs ? c.value() : kNotMeasured;
   });
   size_t rejected = 0;
   for (size_t n = 0; n < crystals_.size(); ++n) {
     const auto pairs = static_cast<double>(agreements[n].count());
     const double own = agreements[n].value();
-    states_[n].is_rejected = pairs >= kLeastPairs && own < 0.5 * usual &&
+    states_[n].is_rejected = pairs >= kMinPairs && own < kMinRelativeCorrelation * usual &&
                              std::atanh(own) < std::atanh(usual) - 3 / std::sqrt(pairs - 3);
     rejected += static_cast<size_t>(states_[n].is_rejected);
   }
-  set_shares();
+  update_partialities();
   partials_.merge();
   return rejected;
 }

@@ -7,44 +7,48 @@
 
 namespace harker {
 
-/// A point is a Gaussian cloud: a ball for the domains' size, a disc across its vector for the
-/// mosaic spread, and a rod along it for the spread of wavelengths and cells.
+/// A reciprocal lattice point is a three-dimensional Gaussian: a ball for the mosaic domains' size,
+/// a disc across its vector for the mosaicity, and a rod along it for the spread of wavelengths and
+/// cells.
 struct Rocking {
-  /// Standard deviations: in 1/A, in radians, and as a fraction.
+  /// The three standard deviations: in 1/A, in radians, and as a fraction.
   double size = 2e-4, mosaicity = 1e-3, bandwidth = 0;
 
-  /// What each of the three, if it were 1, would add to the variance of the offset from a sphere of
-  /// radius k, at this 1/d^2.
-  static Vec3 levers(double s2, double k) {
+  /// The excitation error's variance is size^2 + (mosaicity s cos(theta))^2 + (bandwidth s
+  /// sin(theta))^2. These are the coefficients of the three squares, for s2 = 1/d^2 and k =
+  /// 1/wavelength.
+  static Vec3 coefficients(double s2, double k) {
     const double sine2 = std::min(s2 / (4 * k * k), 1.0);
     return {1, s2 * (1 - sine2), s2 * sine2};
   }
   Vec3 squares() const { return {square(size), square(mosaicity), square(bandwidth)}; }
-  double variance(double s2, double k) const { return levers(s2, k).dot(squares()); }
+  double variance(double s2, double k) const { return coefficients(s2, k).dot(squares()); }
   Rocking widened(double factor) const {
     return {size * factor, mosaicity * factor, bandwidth * factor};
   }
 };
 
-/// Where a point's cloud meets the sphere.
+/// How a reciprocal lattice point r lies to the Ewald sphere, and the ray that it gives.
 struct Passage {
-  /// Outside the sphere is positive. The width is the cloud's standard deviation that way.
-  double offset = 0, width = 0;
-  /// The sphere's normal there, and the way that the point goes for each unit of offset.
-  Vec3 normal, slide;
+  /// The excitation error |s0 + r| - |s0|, and its standard deviation, in 1/A.
+  double error = 0, sigma = 0;
+  /// The sphere's normal at the point.
+  Vec3 normal;
+  /// The part of the Gaussian that is on the sphere is centred at r - error * ray_shift.
+  Vec3 ray_shift;
   /// The mean diffracted wave vector.
   Vec3 s1;
 
   Passage(const Vec3& r, const Vec3& s0, const Rocking& rocking) {
-    const Vec3 end = s0 + r, spread = rocking.squares();
+    const Vec3 end = s0 + r, variances = rocking.squares();
     const double length = end.length();
     normal = end / length;
-    offset = length - s0.length();
-    slide = normal * (spread.x + spread.y * r.length_squared()) +
-            r * ((spread.z - spread.y) * r.dot(normal));
-    width = std::sqrt(slide.dot(normal));
-    slide = slide / square(width);
-    s1 = end - slide * offset;
+    error = length - s0.length();
+    ray_shift = normal * (variances.x + variances.y * r.length_squared()) +
+                r * ((variances.z - variances.y) * r.dot(normal));
+    sigma = std::sqrt(ray_shift.dot(normal));
+    ray_shift = ray_shift / square(sigma);
+    s1 = end - ray_shift * error;
   }
 };
 

@@ -6,28 +6,28 @@
 
 namespace harker {
 
-/// The variances of a spot's counts, away from the beam and round it, in square pixels. Each is a
-/// constant, plus a slope times the squared tangent of the scattering angle.
+/// The radial and tangential variances of a spot's counts, in square pixels. Each is constant +
+/// slope * tan^2(2 theta).
 struct SpotSize {
   std::array<double, 2> constants{1, 1}, slopes{};
 
-  std::array<double, 2> at(double tangent2) const {
-    return {constants[0] + slopes[0] * tangent2, constants[1] + slopes[1] * tangent2};
+  std::array<double, 2> at(double tan_squared) const {
+    return {constants[0] + slopes[0] * tan_squared, constants[1] + slopes[1] * tan_squared};
   }
 };
 
-/// How a place on a panel lies to the beam.
-struct Bearing {
-  Bearing(const Panel& panel, const Pixels& at, const Vec3& s0);
+/// The direction away from the beam at a position on a panel, and tan^2(2 theta) there.
+struct RadialDirection {
+  RadialDirection(const Panel& panel, const Pixels& at, const Vec3& s0);
 
-  /// The unit vector away from the beam, along the panel's axes.
+  /// The unit vector, along the panel's axes.
   double x = 1, y = 0;
-  double tangent2 = 0;
+  double tan_squared = 0;
 };
 
 /// The measured variances of one spot.
 struct SizeSample {
-  double tangent2 = 0;
+  double tan_squared = 0;
   std::array<double, 2> variances{};
 
   /// Empty for a spot too weak to show them.

@@ -12,13 +12,13 @@ namespace harker {
 
 struct StillSpot {
   int32_t panel = 0;
-  /// In pixels.
+  /// The centroid, in pixels.
   float x = 0, y = 0;
-  /// Above the background, in stored units.
+  /// The summed intensity above the background, and its error, in ADU.
   float intensity = 0, sigma = 0;
   /// The counts' second moments about the centroid, in square pixels.
   float xx = 0, xy = 0, yy = 0;
-  /// Of its strong pixels.
+  /// The bounds of its strong pixels.
   Rectangle area;
 
   Pixels centroid() const { return {x, y}; }
@@ -35,13 +35,14 @@ struct SampleFrame {
 struct StillObservation {
   int16_t h = 0, k = 0, l = 0;
   uint16_t panel = 0;
-  /// As predicted, in pixels.
+  /// The predicted position, in pixels.
   float x = 0, y = 0;
-  /// In photons or electrons, with no correction.
+  /// The profile-fitted intensity in photons or electrons, with no correction.
   float counts = 0;
-  /// The variance that the counts would have without the reflection, and a pixel's background.
+  /// The variance that `counts` would have without the reflection, and the background for each
+  /// pixel.
   float noise = 0, background = 0;
-  /// For polarization, the sensor and the gas in the path.
+  /// The factor that corrects for polarization, the sensor's efficiency and the gas in the path.
   float correction = 1;
 
   Miller hkl() const { return {h, k, l}; }
@@ -58,10 +59,10 @@ struct StillCrystal {
   int32_t set = 0, frame = 0;
   /// The incident wave vector.
   Vec3 s0;
-  /// In the laboratory.
+  /// The UB matrix, in the laboratory.
   ReciprocalBasis basis;
   Rocking rocking;
-  /// The spots that it explains, and their r.m.s. distance from its predictions, in pixels.
+  /// The number of spots that it indexes, and their r.m.s.d. from its predictions, in pixels.
   int32_t spots = 0;
   double rmsd = 0;
   std::vector<StillObservation> observations;
@@ -77,18 +78,17 @@ struct StillCrystal {
 struct Hit {
   int32_t set = 0, frame = 0;
   double wavelength = 0;
-
   std::vector<StillSpot> spots;
-  /// What found its first crystal; empty if it has none.
+  /// The name of the indexer that found its first crystal; empty if it has none.
   std::string indexer;
 };
 
-/// What some frames gave, in their order. Blank ones leave nothing but their count.
+/// The hits and crystals of some frames, in their order. Blank frames are only counted.
 struct Harvest {
   uint64_t frames = 0;
   std::vector<Hit> hits;
   std::vector<StillCrystal> crystals;
-  /// How many frames could not be read, and why for the first kMostFaults.
+  /// How many frames could not be read, and the causes of the first kMaxFaults.
   uint64_t unreadable = 0;
   std::vector<std::string> faults;
   static constexpr size_t kMostFaults = 1000;

@@ -6,28 +6,33 @@
 namespace harker {
 namespace {
 
-// Squared distances in standard deviations: a peak's edge, where it spoils a neighbour, and how far
-// the background keeps off.
-constexpr double kPeakEdge = 9, kCore = 5, kClearance = 14;
-constexpr double kMostSigma = 8;
-constexpr double kLeastShare = 0.75;
-constexpr size_t kLeastBackground = 12;
+// Squared radii in standard deviations. The peak holds 99% of a Gaussian, and its core, which
+// contaminates a neighbour's pixels, 92%. The background begins outside 99.9%.
+constexpr double kPeakEdge = 9, kCoreEdge = 5, kClearance = 14;
+// The widest profile, in pixels, which bounds a shoebox's cost.
+constexpr double kMaxProfileSigma = 8;
+// The fraction of the profile that must be on usable pixels, since a Gaussian is only roughly right
+// about the rest.
+constexpr double kMinUsableFraction = 0.75;
+// The background's rim is widened if it has fewer pixels than are wanted. With fewer than the
+// minimum even then, it gives no variance, and the reflection is left out.
+constexpr size_t kWantedRimPixels = 36, kMinRimPixels = 12;
 // The bits of a pixel's claim.
 constexpr uint8_t kNear = 1, kInCore = 2, kInTwoCores = 4;
 
-// An ellipse about a prediction.
-struct Outline {
-  Outline(const StillPrediction& p, const Panel& panel, const Vec3& s0, const SpotSize& size)
+// A Gaussian profile about a prediction, with the box that holds it out to kClearance.
+struct GaussianPeak {
+  GaussianPeak(const StillPrediction& p, const Panel& panel, const Vec3& s0, const SpotSize& size)
       : centre(p.at) {
-    const Bearing b(panel, p.at, s0);
-    auto [along, across] = size.at(b.tangent2);
-    along = std::min(along, square(kMostSigma));
-    across = std::min(across, square(kMostSigma));
-    xx = b.x * b.x / along + b.y * b.y / across;
-    yy = b.y * b.y / along + b.x * b.x / across;
-    xy = 2 * b.x * b.y * (1 / along - 1 / across);
-    const double x = std::sqrt(kClearance * yy * along * across);
-    const double y = std::sqrt(kClearance * xx * along * across);
+    const RadialDirection b(panel, p.at, s0);
+    auto [radial, tangential] = size.at(b.tan_squared);
+    radial = std::min(radial, square(kMaxProfileSigma));
+    tangential = std::min(tangential, square(kMaxProfileSigma));
+    xx = b.x * b.x / radial + b.y * b.y / tangential;
+    yy = b.y * b.y / radial + b.x * b.x / tangential;
+    xy = 2 * b.x * b.y * (1 / radial - 1 / tangential);
+    const double x = std::sqrt(kClearance * yy * radial * tangential);
+    const double y = std::sqrt(kClearance * xx * radial * tangential);
     const auto edge = [](double at) { return static_cast<int>(std::floor(at + 0.5)); };
     box = {edge(centre.x - x), edge(centre.y - y), edge(centre.x + x), edge(centre.y + y)};
   }
@@ -42,31 +47,31 @@ struct Outline {
   Rectangle box;
 };
 
-void claim(const Outline& outline, const Panel& panel, size_t stride, uint8_t* claims) {
-  for_each_pixel(outline.box, panel, stride, [&](int x, int y, size_t at) {
-    const double distance2 = outline.distance2(x, y);
-    if (distance2 <= kCore) claims[at] |= (claims[at] & kInCore) != 0 ? kInTwoCores : kInCore;
+void claim(const GaussianPeak& peak, const Panel& panel, size_t stride, uint8_t* claims) {
+  for_each_pixel(peak.box, panel, stride, [&](int x, int y, size_t at) {
+    const double distance2 = peak.distance2(x, y);
+    if (distance2 <= kCoreEdge) claims[at] |= (claims[at] & kInCore) != 0 ? kInTwoCores : kInCore;
     if (distance2 <= kClearance) claims[at] |= kNear;
   });
 }
 
 template <class Pixel>
-class PeakMeter {
+class PeakIntegrator {
  public:
-  PeakMeter(const Pixel* pixels, const PixelMask& mask, const uint8_t* claims)
+  PeakIntegrator(const Pixel* pixels, const PixelMask& mask, const uint8_t* claims)
       : pixels_(pixels), mask_(mask), claims_(claims) {}
 
-  bool measure(const Outline& outline, const Panel& panel, StillObservation& o) {
-    const std::optional<MeasuredBackground> background = background_of(outline, panel);
-    if (!background || !gather_peak(outline, panel, background->mean)) return false;
+  bool measure(const GaussianPeak& peak, const Panel& panel, StillObservation& o) {
+    const std::optional<MeasuredBackground> background = background_of(peak, panel);
+    if (!background || !gather_peak(peak, panel, background->mean)) return false;
     // A little is added, since a background of none does not mean that none could come.
     const double floor = background->pixel_variance + 0.5 / background->count;
     const auto weigh = [&](double intensity) {
       WeightedSums<double> sums;
-      for (const auto& [share, value] : peak_) {
-        const double weight = share / (floor + intensity * share);
+      for (const auto& [profile, value] : peak_pixels_) {
+        const double weight = profile / (floor + intensity * profile);
         sums.counts += weight * value;
-        sums.profile += weight * share;
+        sums.profile += weight * profile;
         sums.weights += weight;
       }
       sums.ring_background = sums.weights;
@@ -75,42 +80,45 @@ class PeakMeter {
     // The level has been subtracted already, and only its error is left.
     const auto [counts, variance] =
         fit_profile<double>(0, {0, floor, 1.0 * background->count}, {.max_cycles = 3}, weigh);
-    double emptiest = 0;
-    for (const auto& pixel : peak_) emptiest += square(pixel.share) / floor;
+    // The counts' own variance is taken off, so that merging can put in that of the expected
+    // counts.
+    double background_information = 0;
+    for (const auto& pixel : peak_pixels_) background_information += square(pixel.profile) / floor;
     o.counts = static_cast<float>(counts);
-    o.noise = static_cast<float>(std::max(variance - std::max(counts, 0.0), 1 / emptiest));
+    o.noise =
+        static_cast<float>(std::max(variance - std::max(counts, 0.0), 1 / background_information));
     o.background = static_cast<float>(background->mean);
     return true;
   }
 
  private:
   struct PeakPixel {
-    double share, value;
+    double profile, value;
   };
 
-  std::optional<MeasuredBackground> background_of(const Outline& outline, const Panel& panel) {
+  std::optional<MeasuredBackground> background_of(const GaussianPeak& peak, const Panel& panel) {
     const auto limit = trusted_limit<Pixel>(panel);
     const double per_unit = 1 / panel.gain;
     for (const int margin : {2, 5}) {
-      around_.clear();
-      for_each_pixel(outline.box.grown(margin), panel, mask_.width(), [&](int, int, size_t at) {
+      rim_.clear();
+      for_each_pixel(peak.box.grown(margin), panel, mask_.width(), [&](int, int, size_t at) {
         if (claims_[at] == 0 && mask_.usable(at) && pixels_[at] <= limit) {
-          around_.push_back((pixels_[at] - panel.pedestal) * per_unit);
+          rim_.push_back((pixels_[at] - panel.pedestal) * per_unit);
         }
       });
-      if (around_.size() >= 3 * kLeastBackground) break;
+      if (rim_.size() >= kWantedRimPixels) break;
     }
-    if (around_.size() < kLeastBackground) return std::nullopt;
-    return measure_background(around_);
+    if (rim_.size() < kMinRimPixels) return std::nullopt;
+    return measure_background(rim_);
   }
 
-  bool gather_peak(const Outline& outline, const Panel& panel, double background) {
+  bool gather_peak(const GaussianPeak& peak, const Panel& panel, double background) {
     const auto limit = trusted_limit<Pixel>(panel);
-    peak_.clear();
+    peak_pixels_.clear();
     double whole = 0, usable = 0;
-    for (int y = outline.box.y0; y < outline.box.y1; ++y) {
-      for (int x = outline.box.x0; x < outline.box.x1; ++x) {
-        const double distance2 = outline.distance2(x, y);
+    for (int y = peak.box.y0; y < peak.box.y1; ++y) {
+      for (int x = peak.box.x0; x < peak.box.x1; ++x) {
+        const double distance2 = peak.distance2(x, y);
         if (distance2 > kPeakEdge) continue;
         const double height = std::exp(static_cast<float>(-distance2 / 2));
         whole += height;
@@ -118,20 +126,20 @@ class PeakMeter {
             static_cast<size_t>(y + panel.frame_y) * mask_.width() + panel.frame_x + x;
         if (!panel.bounds().contains(x, y) || !mask_.usable(at)) continue;
         if (pixels_[at] > limit) return false;
-        if ((claims_[at] & (distance2 <= kCore ? kInTwoCores : kInCore)) != 0) continue;
+        if ((claims_[at] & (distance2 <= kCoreEdge ? kInTwoCores : kInCore)) != 0) continue;
         usable += height;
-        peak_.push_back({height, (pixels_[at] - panel.pedestal) / panel.gain - background});
+        peak_pixels_.push_back({height, (pixels_[at] - panel.pedestal) / panel.gain - background});
       }
     }
-    for (PeakPixel& pixel : peak_) pixel.share /= whole;
-    return usable > kLeastShare * whole;
+    for (PeakPixel& pixel : peak_pixels_) pixel.profile /= whole;
+    return usable > kMinUsableFraction * whole;
   }
 
   const Pixel* pixels_;
   const PixelMask& mask_;
   const uint8_t* claims_;
-  std::vector<double> around_;
-  std::vector<PeakPixel> peak_;
+  std::vector<double> rim_;
+  std::vector<PeakPixel> peak_pixels_;
 };
 
 }  // namespace
@@ -143,13 +151,13 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
   uint8_t* const claims = claims_.data();
   const auto stride = static_cast<size_t>(mask.width());
   std::vector<std::pair<const Panel*, Rectangle>> claimed;
-  std::vector<Outline> outlines;
+  std::vector<GaussianPeak> peaks;
   for (const PredictedCrystal& crystal : crystals) {
     for (const StillPrediction& p : crystal.predictions) {
       const Panel& panel = detector.panels[p.panel];
-      const Outline& outline = outlines.emplace_back(p, panel, s0, crystal.size);
-      claimed.emplace_back(&panel, outline.box);
-      claim(outline, panel, stride, claims);
+      const GaussianPeak& peak = peaks.emplace_back(p, panel, s0, crystal.size);
+      claimed.emplace_back(&panel, peak.box);
+      claim(peak, panel, stride, claims);
     }
   }
   for (const StillSpot& spot : spots) {
@@ -160,8 +168,8 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
 
   std::vector<std::vector<StillObservation>> observations;
   frame.visit([&](const auto* pixels) {
-    PeakMeter meter(pixels, mask, claims);
-    const Outline* outline = outlines.data();
+    PeakIntegrator integrator(pixels, mask, claims);
+    const GaussianPeak* peak = peaks.data();
     for (const PredictedCrystal& crystal : crystals) {
       auto& own = observations.emplace_back();
       for (const StillPrediction& p : crystal.predictions) {
@@ -170,7 +178,7 @@ std::vector<std::vector<StillObservation>> StillIntegrator::integrate(
                            .y = static_cast<float>(p.at.y),
                            .correction = static_cast<float>(p.correction)};
         o.set_hkl(p.hkl);
-        if (meter.measure(*outline++, detector.panels[p.panel], o)) own.push_back(o);
+        if (integrator.measure(*peak++, detector.panels[p.panel], o)) own.push_back(o);
       }
       own.shrink_to_fit();
     }

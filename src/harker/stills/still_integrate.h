@@ -12,7 +12,8 @@ struct PredictedCrystal {
   SpotSize size;
 };
 
-/// Fits a Gaussian profile over a flat background. One thread may use it for frame after frame.
+/// Profile fitting for stills. The profile is a Gaussian, and not a learnt reference profile as in
+/// a sweep, because its size is each crystal's own. One thread may use it for frame after frame.
 class StillIntegrator {
  public:
   /// For each crystal, the reflections that could be measured. Pixels that two reflections share
@@ -23,7 +24,7 @@ class StillIntegrator {
                                                        std::span<const StillSpot> spots);
 
  private:
-  /// For each pixel, what lies on it. All zero between calls.
+  /// For each pixel, bits that say which peaks lie on it. All are zero between calls.
   std::vector<uint8_t> claims_;
 };
 

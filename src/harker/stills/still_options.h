@@ -5,6 +5,7 @@
 
 namespace harker {
 
+/// A still's spot lies on one frame, and so has fewer strong pixels than a sweep's.
 inline constexpr int kLeastStillPixels = 2;
 
 struct StillOptions {
@@ -12,7 +13,7 @@ struct StillOptions {
   /// Its resolution limits hold for integration too, and its device for indexing.
   SpotOptions spots{.least_pixels = kLeastStillPixels};
   bool find_shadows = true;
-  /// What makes a hit, and how many crystals one may have.
+  /// The fewest spots that make a hit, and the most crystals that are sought on one.
   size_t least_spots = 12, most_crystals = 4;
   /// One of indexer_names(), or "auto".
   std::string indexer = "auto";

@@ -13,18 +13,18 @@ struct StillPrediction {
   Miller hkl;
   int panel = 0;
   Pixels at;
-  /// For polarization, the sensor and the gas in the path.
+  /// The factor that corrects for polarization, the sensor's efficiency and the gas in the path.
   double correction = 1;
 };
 
 /// Finds the reflections that lie near enough to the sphere to show on a detector.
 class StillPredictor {
  public:
-  /// In widths of the rocking.
+  /// The largest excitation error, in standard deviations. A Gaussian has fallen to 2% there.
   static constexpr double kCutoff = 2.8;
 
-  /// Between two values of 1/d. The beam's wavelength is each frame's own.
-  StillPredictor(const Detector& detector, const Beam& beam, double least_s, double most_s);
+  /// Predicts between two values of 1/d. Each frame brings its own wavelength, in its s0.
+  StillPredictor(const Detector& detector, const Beam& beam, double s_min, double s_max);
 
   std::vector<StillPrediction> predict(const ReciprocalBasis& basis, const Vec3& s0,
                                        const Rocking& rocking) const;
@@ -35,7 +35,7 @@ class StillPredictor {
 
   std::vector<PanelOptics> optics_;
   Beam beam_;
-  double least_s_, most_s_, gas_;
+  double s_min_, s_max_, medium_mu_;
 };
 
 }  // namespace harker

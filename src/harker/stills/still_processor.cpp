@@ -18,21 +18,24 @@ StillProcessor::StillProcessor(const StillSet& set, int32_t set_number,
   if (calibration.lattice) indexer_.emplace(*calibration.lattice, choice_.indexers);
 }
 
-// The usual size, moved towards that of the crystal's own spots, and widened by their scatter.
+// The calibration's spot size, scaled towards that of the crystal's own spots, and widened by their
+// positional errors.
 SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const StillSpot> spots,
                                  const Vec3& s0) const {
   SpotSize size = calibration_.spot_size;
+  // Three ratios of 1 steady the median of a few spots, and the limits keep out the absurd.
+  constexpr double kMinRatio = 0.7, kMaxRatio = 4;
   std::array<std::vector<double>, 2> ratios{{{1, 1, 1}, {1, 1, 1}}};
   for (const Match& match : crystal.fit.matches) {
     const StillSpot& spot = spots[crystal.spots[match.spot].row];
     const auto sample = SizeSample::of(spot, calibration_.detector.panels[spot.panel], s0);
     if (!match.is_near || !sample) continue;
-    const auto usual = size.at(sample->tangent2);
+    const auto usual = size.at(sample->tan_squared);
     for (size_t i = 0; i < 2; ++i) ratios[i].push_back(sample->variances[i] / usual[i]);
   }
   for (size_t i = 0; i < 2; ++i) {
-    const double ratio = std::clamp(median(std::move(ratios[i])), 0.7, 4.0);
-    size.constants[i] = size.constants[i] * ratio + square(crystal.fit.scatter[i]);
+    const double ratio = std::clamp(median(std::move(ratios[i])), kMinRatio, kMaxRatio);
+    size.constants[i] = size.constants[i] * ratio + square(crystal.fit.sigma_xy[i]);
     size.slopes[i] *= ratio;
   }
   return size;
@@ -41,20 +44,20 @@ SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const St
 Harvest StillProcessor::process(int number) const {
   const Detector& detector = calibration_.detector;
   const auto workspace = pool_.borrow();
-  Harvest harvest{.frames = 1};
+  Harvest stills{.frames = 1};
   try {
     set_.source->read(number, workspace->frame);
   } catch (const FrameFault& fault) {
-    harvest.unreadable = 1;
-    harvest.faults = {fault.what()};
-    return harvest;
+    stills.unreadable = 1;
+    stills.faults = {fault.what()};
+    return stills;
   }
   std::vector<StillSpot> spots =
       find_still_spots(workspace->frame, calibration_.mask, detector, set_.experiment.beam,
                        options_.spots, options_.least_spots);
-  if (spots.empty()) return harvest;
+  if (spots.empty()) return stills;
   const Vec3 s0 = set_.s0(number);
-  Hit& hit = harvest.hits.emplace_back(set_number_, number, 1 / s0.length());
+  Hit& hit = stills.hits.emplace_back(set_number_, number, 1 / s0.length());
   const std::vector<FrameCrystal> crystals =
       indexer_ ? indexer_->index(see_spots(spots, detector, s0), s0, options_.most_crystals)
                : std::vector<FrameCrystal>();
@@ -69,13 +72,13 @@ Harvest StillProcessor::process(int number) const {
                                                         detector, s0, predicted, spots);
     for (size_t n = 0; n < crystals.size(); ++n) {
       const FrameCrystal& c = crystals[n];
-      harvest.crystals.push_back({set_number_, number, s0, c.basis, c.rocking,
-                                  static_cast<int32_t>(c.fit.indexed()), c.fit.rmsd(),
-                                  std::move(observations[n])});
+      stills.crystals.push_back({set_number_, number, s0, c.basis, c.rocking,
+                                 static_cast<int32_t>(c.fit.indexed()), c.fit.rmsd(),
+                                 std::move(observations[n])});
     }
   }
   hit.spots = std::move(spots);
-  return harvest;
+  return stills;
 }
 
 }  // namespace harker

@@ -6,11 +6,13 @@
 namespace harker {
 namespace {
 
-// What is larger is a ring, a streak or the direct beam.
-constexpr int kMostPixels = 400;
-constexpr double kLeastSignalToNoise = 2;
+// A larger patch is a ring, a streak or the direct beam.
+constexpr int kMaxSpotPixels = 400;
+// A spot must still stand out when it is summed over its box, against a rim of enough pixels.
+constexpr double kMinSpotIOverSigma = 2;
+constexpr size_t kMinSpotRimPixels = 10;
 // A crowded frame's weakest spots add nothing but time.
-constexpr size_t kMostSpots = 2000;
+constexpr size_t kMaxSpots = 2000;
 
 template <class Pixel>
 class SpotMeter {
@@ -20,11 +22,11 @@ class SpotMeter {
 
   std::optional<StillSpot> measure(const Spot& rough) {
     const Rectangle peak = rough.box.area.grown(1).within(panel_.bounds());
-    around_.clear();
+    rim_.clear();
     for_each_usable(peak.grown(2), [&](int x, int y, double value) {
-      if (!peak.contains(x, y)) around_.push_back(value);
+      if (!peak.contains(x, y)) rim_.push_back(value);
     });
-    if (around_.size() < 10) return std::nullopt;
+    if (rim_.size() < kMinSpotRimPixels) return std::nullopt;
     const double background = clipped_mean();
     double count = 0, sum = 0, sx = 0, sy = 0, xx = 0, xy = 0, yy = 0;
     for_each_usable(peak, [&](int x, int y, double value) {
@@ -39,15 +41,16 @@ class SpotMeter {
       yy += signal * dy * dy;
     });
     const double sigma = std::sqrt(panel_.gain * (sum + count * std::max(background, 0.0)));
-    if (!(sum > kLeastSignalToNoise * sigma)) return std::nullopt;
+    if (!(sum > kMinSpotIOverSigma * sigma)) return std::nullopt;
     sx /= sum;
     sy /= sum;
-    // A weak spot's rim is mostly noise, and its strong pixels place it better.
-    const double trust = 1 / (1 + square(8 * sigma / sum));
+    // A weak spot's box is mostly noise, and its strong pixels place it better. The two centroids
+    // count equally at I / sigma = 8.
+    const double shift_weight = 1 / (1 + square(8 * sigma / sum));
     const auto single = [](double value) { return static_cast<float>(value); };
     return StillSpot{rough.panel,
-                     single(rough.centroid.x + trust * sx),
-                     single(rough.centroid.y + trust * sy),
+                     single(rough.centroid.x + shift_weight * sx),
+                     single(rough.centroid.y + shift_weight * sy),
                      single(sum),
                      single(sigma),
                      single(xx / sum - sx * sx),
@@ -73,21 +76,21 @@ class SpotMeter {
       const double cut = mean + 3 * std::sqrt(gain * std::max(mean, 0.0)) + 2 * gain;
       return [cut](double value) { return value <= cut; };
     };
-    return clip_outliers<double>(around_, 3, next_test).mean();
+    return clip_outliers<double>(rim_, 3, next_test).mean();
   }
 
   const Pixel* pixels_;
   const PixelMask& mask_;
   const Panel& panel_;
   Pixel limit_;
-  std::vector<double> around_;
+  std::vector<double> rim_;
 };
 
 }  // namespace
 
 std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mask,
                                         const Detector& detector, const Beam& beam,
-                                        const SpotOptions& options, size_t least) {
+                                        const SpotOptions& options, size_t min_spots) {
   std::vector<std::vector<Spot>> rough(detector.panels.size());
   size_t count = 0;
   for (int p = 0; p < std::ssize(detector.panels); ++p) {
@@ -95,12 +98,12 @@ std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mas
     const ThresholdRule rule{static_cast<float>(options.sigma_strong),
                              static_cast<float>(options.sigma_background),
                              static_cast<float>(panel.gain)};
-    SpotJoiner joiner(p, options.least_pixels, std::max(kMostPixels, 4 * options.least_pixels));
+    SpotJoiner joiner(p, options.least_pixels, std::max(kMaxSpotPixels, 4 * options.least_pixels));
     joiner.add_frame(0, Patches(find_strong_pixels(frame, mask, panel, rule)), rough[p]);
     joiner.add_frame(1, {}, rough[p]);
     count += rough[p].size();
   }
-  if (count < least) return {};
+  if (count < min_spots) return {};
 
   std::vector<StillSpot> spots;
   for (size_t p = 0; p < rough.size(); ++p) {
@@ -114,12 +117,12 @@ std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mas
       }
     });
   }
-  if (spots.size() > kMostSpots) {
+  if (spots.size() > kMaxSpots) {
     std::ranges::stable_sort(spots, std::greater(),
                              [](const StillSpot& s) { return s.intensity / s.sigma; });
-    spots.resize(kMostSpots);
+    spots.resize(kMaxSpots);
   }
-  return spots.size() < least ? std::vector<StillSpot>() : spots;
+  return spots.size() < min_spots ? std::vector<StillSpot>() : spots;
 }
 
 StillSpot still_spot_of(const Spot& spot) {

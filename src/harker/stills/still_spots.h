@@ -7,13 +7,13 @@
 
 namespace harker {
 
-/// One frame's spots, less their background. Empty if there are fewer than `least`, which a blank
+/// One frame's spots, less their background. Empty if there are fewer than min_spots, which a blank
 /// frame shows before any is measured.
 std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mask,
                                         const Detector& detector, const Beam& beam,
-                                        const SpotOptions& options, size_t least);
+                                        const SpotOptions& options, size_t min_spots);
 
-/// From a list that has neither backgrounds nor shapes.
+/// Converts a spot from a list that has neither backgrounds nor shapes.
 StillSpot still_spot_of(const Spot& spot);
 
 }  // namespace harker

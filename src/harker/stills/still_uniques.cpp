@@ -8,52 +8,52 @@ namespace {
 
 // Smaller parts add to a mean, but neither count as observations nor stand alone, unless
 // they say more than the mean intensity at their resolution does.
-constexpr double kLeastPartiality = 0.25;
-// An observation is an outlier where little is left of its weight.
-constexpr double kOutlier = 5;
+constexpr double kMinPartiality = 0.25;
+// An observation this far from the others counts as an outlier: merging has left it little weight.
+constexpr double kOutlierSigmas = 5;
 
-struct Entry {
-  /// The whole intensity and its weight; and what was measured, over the whole.
-  double value = 0, weight = 0, share = 1;
-  bool counts = true, is_minus = false;
+struct MergeEntry {
+  /// The full intensity, its weight, and the observed value over the full intensity.
+  double value = 0, weight = 0, scaled_partiality = 1;
+  bool is_counted = true, is_minus = false;
 };
 
-void add(Mean& mean, const Entry& e) {
+void add(Mean& mean, const MergeEntry& e) {
   mean.weight += e.weight;
   mean.value += (e.value - mean.value) * e.weight / mean.weight;
-  mean.count += static_cast<int>(e.counts);
+  mean.count += static_cast<int>(e.is_counted);
 }
 
 // R factors are of what was measured, where a small part's large error counts for little.
 template <class Wanted>
-SetSummary summary_of(std::span<const Entry> entries, uint64_t key, const Wanted& is_wanted) {
+SetSummary summary_of(std::span<const MergeEntry> entries, uint64_t key, const Wanted& is_wanted) {
   SetSummary set;
   Random random(key);
   std::array<size_t, 2> turns{random.bits(), random.bits()};
-  for (const Entry& e : entries) {
+  for (const MergeEntry& e : entries) {
     if (!is_wanted(e)) continue;
     add(set.mean, e);
-    add(set.halves[turns[e.counts ? 1 : 0]++ % 2], e);
+    add(set.halves[turns[e.is_counted ? 1 : 0]++ % 2], e);
   }
-  for (const Entry& e : entries) {
-    if (!is_wanted(e) || !e.counts) continue;
-    set.spread += e.share * std::abs(e.value - set.mean.value);
-    set.intensity += e.share * e.value;
+  for (const MergeEntry& e : entries) {
+    if (!is_wanted(e) || !e.is_counted) continue;
+    set.spread += e.scaled_partiality * std::abs(e.value - set.mean.value);
+    set.intensity += e.scaled_partiality * e.value;
   }
   return set;
 }
 
 // With no model of the partialities, only their scatter shows the errors.
-void weigh_alike(std::span<Entry> entries, double counting_variance) {
+void weigh_alike(std::span<MergeEntry> entries, double counting_variance) {
   const auto count = static_cast<double>(entries.size());
   double sum = 0, squares = 0;
-  for (const Entry& e : entries) {
+  for (const MergeEntry& e : entries) {
     sum += e.value;
     squares += square(e.value);
   }
-  const double scatter =
+  const double variance =
       count > 2 ? (squares - square(sum) / count) / (count - 1) : squares / count;
-  for (Entry& e : entries) e.weight = 1 / std::max(scatter, counting_variance / count);
+  for (MergeEntry& e : entries) e.weight = 1 / std::max(variance, counting_variance / count);
 }
 
 class Summariser {
@@ -68,42 +68,43 @@ class Summariser {
     const double lorentz = std::sqrt(scale_.rocking.variance(unique.s2, scale_.k) /
                                      scale_.rocking.variance(1 / 16.0, scale_.k));
     UniqueSummary summary;
-    std::vector<Entry> entries;
+    std::vector<MergeEntry> entries;
     double counting_variance = 0;
-    for (const uint32_t place : partials_.of_unique(u)) {
-      const PartialIntensity& row = partials_.row(place);
-      const double variance = row.noise + row.quantum * std::max(row.value, 0.0F);
+    for (const uint32_t index : partials_.of_unique(u)) {
+      const PartialIntensity& row = partials_.row(index);
+      const double variance =
+          row.background_variance + row.variance_per_count * std::max(row.value, 0.0F);
       if (!scale_.is_applied) {
-        entries.push_back({.value = lorentz * row.value, .is_minus = is_minus_[place] != 0});
+        entries.push_back({.value = lorentz * row.value, .is_minus = is_minus_[index] != 0});
         counting_variance += square(lorentz) * variance;
-        scaled_[place] = {1, static_cast<float>(lorentz),
+        scaled_[index] = {1, static_cast<float>(lorentz),
                           static_cast<float>(lorentz * std::sqrt(variance))};
         continue;
       }
       if (!(row.weight > 0)) continue;
-      const bool counts = row.partiality >= kLeastPartiality ||
-                          row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
-      const bool is_outlier = counts && is_far(row);
+      const bool is_counted = row.partiality >= kMinPartiality ||
+                              row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
+      const bool is_outlier = is_counted && is_outlying(row);
       summary.outliers += static_cast<size_t>(is_outlier);
-      entries.push_back({lorentz * row.whole(), row.weight / square(lorentz), row.share,
-                         counts && !is_outlier, is_minus_[place] != 0});
-      if (!entries.back().counts) continue;
-      scaled_[place] = {row.partiality, static_cast<float>(lorentz / row.share),
+      entries.push_back({lorentz * row.full_intensity(), row.weight / square(lorentz),
+                         row.scaled_partiality, is_counted && !is_outlier, is_minus_[index] != 0});
+      if (!entries.back().is_counted) continue;
+      scaled_[index] = {row.partiality, static_cast<float>(lorentz / row.scaled_partiality),
                         static_cast<float>(lorentz / std::sqrt(row.weight))};
     }
     if (!scale_.is_applied) weigh_alike(entries, counting_variance);
     const uint64_t key = unique.hkl.key();
-    summary.both = summary_of(entries, key, [](const Entry&) { return true; });
-    summary.mates = {summary_of(entries, key, [](const Entry& e) { return !e.is_minus; }),
-                     summary_of(entries, key, [](const Entry& e) { return e.is_minus; })};
+    summary.both = summary_of(entries, key, [](const MergeEntry&) { return true; });
+    summary.mates = {summary_of(entries, key, [](const MergeEntry& e) { return !e.is_minus; }),
+                     summary_of(entries, key, [](const MergeEntry& e) { return e.is_minus; })};
     return summary;
   }
 
  private:
-  bool is_far(const PartialIntensity& row) const {
-    const Belief others = partials_.belief_without(row);
-    return square(row.whole() - others.mean) >
-           square(kOutlier) * (row.variance_at(others) + 4 * others.variance);
+  bool is_outlying(const PartialIntensity& row) const {
+    const IntensityPrior others = partials_.prior_without(row);
+    return square(row.full_intensity() - others.mean) >
+           square(kOutlierSigmas) * (row.variance_at(others) + kUpperTailFactor * others.variance);
   }
 
   const Partials& partials_;

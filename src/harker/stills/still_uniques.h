@@ -6,10 +6,11 @@
 namespace harker {
 
 struct PartialScale {
-  /// The typical crystal's, on a sphere of radius k. Its width is the stills' Lorentz factor.
+  /// The mean crystal's rocking, and k = 1/wavelength. The rocking width is the stills' Lorentz
+  /// factor.
   Rocking rocking;
   double k = 1;
-  /// If not, the partials are averaged as they were measured.
+  /// False to average the partials as they were measured.
   bool is_applied = true;
 };
 
