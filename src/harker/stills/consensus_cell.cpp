@@ -1,11 +1,11 @@
 #include "harker/stills/consensus_cell.h"
 
 #include "harker/core/parallel.h"
-#include "harker/core/statistics.h"
 #include "harker/crystal/lattice.h"
 #include "harker/index/evidence.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/stills/frame_indexer.h"
+#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {
@@ -81,16 +81,14 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
     std::vector<Vote> members = cluster_about(vote.cell, votes);
     double weight = 0;
     for (const Vote& member : members) weight += std::sqrt(member.evidence);
-    if (weight > largest_weight)
-      std::tie(largest_weight, largest) = std::pair(weight, std::move(members));
+    if (weight <= largest_weight) continue;
+    largest_weight = weight;
+    largest = std::move(members);
   }
   if (largest.empty() || (largest.size() == 1 && votes.size() > 3)) return std::nullopt;
   const Cell cell = median_cell(largest);
   const auto median_shift = [&](int axis) {
-    std::vector<double> shifts(largest.size());
-    std::ranges::transform(largest, shifts.begin(),
-                           [&](const Vote& vote) { return vote.shift[axis]; });
-    return median(std::move(shifts));
+    return median_of(largest, [&](const Vote& vote) { return vote.shift[axis]; });
   };
   return Consensus{to_reduced(cell).apply(cell),
                    largest.size(),

@@ -2,9 +2,9 @@
 
 #include <tuple>
 
-#include "harker/core/statistics.h"
 #include "harker/index/evidence.h"
 #include "harker/index/lattice_fit.h"
+#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {
@@ -55,8 +55,9 @@ size_t CrystalFit::indexed() const { return std::ranges::count(matches, true, &M
 
 double CrystalFit::rmsd() const {
   double sum = 0;
-  for (const Match& m : matches)
-    sum += m.is_near ? square(m.residuals[0]) + square(m.residuals[1]) : 0;
+  for (const Match& m : matches) {
+    if (m.is_near) sum += square(m.residuals[0]) + square(m.residuals[1]);
+  }
   return std::sqrt(ratio_or_unmeasured(sum, static_cast<double>(indexed())));
 }
 
@@ -86,10 +87,8 @@ void CrystalFitter::weigh(CrystalFit& fit) const {
   // The fit has taken up some of the spots' degrees of freedom.
   const double freedom = std::sqrt(count / (count - 2));
   const auto robust_sigma = [&](const auto& value) {
-    std::vector<double> sizes(fit.matches.size());
-    std::ranges::transform(fit.matches, sizes.begin(),
-                           [&](const Match& m) { return std::abs(value(m)); });
-    return kSigmaPerMad * freedom * median(std::move(sizes));
+    return kSigmaPerMad * freedom *
+           median_of(fit.matches, [&](const Match& m) { return std::abs(value(m)); });
   };
   for (int i = 0; i < 2; ++i) {
     fit.sigma_xy[i] =
@@ -113,8 +112,8 @@ void CrystalFitter::weigh(CrystalFit& fit) const {
     chances.push_back(4 * kPi / 3 * chi_squared * cell_volume * spot.pixel_area *
                       std::sqrt(chi_squared / (m.weights[0] * m.weights[1] * m.weights[2])));
     m.is_near = chi_squared < kOutlierChiSquared;
-    for (double& weight : m.weights)
-      weight *= m.is_near ? 1 / (1 + chi_squared / kHalfWeightChiSquared) : 0;
+    const double cauchy = m.is_near ? 1 / (1 + chi_squared / kHalfWeightChiSquared) : 0;
+    for (double& weight : m.weights) weight *= cauchy;
   }
   fit.evidence = lattice_evidence(std::move(chances), spots_.size());
 }

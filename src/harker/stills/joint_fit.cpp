@@ -1,7 +1,7 @@
 #include "harker/stills/joint_fit.h"
 
 #include "harker/core/parallel.h"
-#include "harker/core/statistics.h"
+#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {
@@ -68,11 +68,11 @@ Rocking fit_rocking(std::vector<ExcitationSample> excitations, const Rocking& be
   for (size_t n = 0; n < shells; ++n) {
     const size_t begin = n * excitations.size() / shells,
                  end = (n + 1) * excitations.size() / shells;
-    std::vector<double> magnitudes;
-    for (size_t i = begin; i < end; ++i) magnitudes.push_back(excitations[i].magnitude);
+    const double magnitude = median_of(std::span(excitations).subspan(begin, end - begin),
+                                       [](const ExcitationSample& e) { return e.magnitude; });
     const ExcitationSample& middle = excitations[(begin + end) / 2];
     const Vec3 coefficients = Rocking::coefficients(middle.s2, middle.k);
-    const double variance = square(kSigmaPerMad * median(std::move(magnitudes))) + 1e-14;
+    const double variance = square(kSigmaPerMad * magnitude) + 1e-14;
     system.add({coefficients.x, coefficients.y},
                variance - coefficients.z * square(before.bandwidth), 1 / square(variance));
     if (n == shells / 2) std::tie(typical, typical_s2) = std::pair(variance, middle.s2);

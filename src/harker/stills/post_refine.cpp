@@ -3,7 +3,7 @@
 #include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 #include "harker/core/small_system.h"
-#include "harker/core/statistics.h"
+#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {
@@ -57,15 +57,6 @@ double strong_median_s2(const StillCrystal& crystal) {
     }
   }
   return median(std::move(strong));
-}
-
-template <class Items, class Value>
-double median_of(const Items& items, const Value& value) {
-  std::vector<double> values;
-  for (const auto& item : items) {
-    if (const double v = value(item); std::isfinite(v)) values.push_back(v);
-  }
-  return median(std::move(values));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "harker/stills/spot_size.h"
 
-#include "harker/core/statistics.h"
+#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {
@@ -49,9 +49,7 @@ SpotSize fit_spot_size(std::vector<SizeSample> samples) {
                far = outer[outer.size() / 2].tan_squared;
   for (size_t i = 0; i < 2; ++i) {
     const auto middle = [&](std::span<const SizeSample> some) {
-      std::vector<double> values(some.size());
-      std::ranges::transform(some, values.begin(), [&](const auto& s) { return s.variances[i]; });
-      return median(std::move(values));
+      return median_of(some, [&](const SizeSample& s) { return s.variances[i]; });
     };
     if (outer.size() >= kMinOuterSpots && far > kMinLeverRatio * near) {
       size.slopes[i] = std::max((middle(outer) - middle(inner)) / (far - near), 0.0);
