@@ -42,7 +42,7 @@ struct Spot {
   bool is_indexed() const { return !hkl.is_origin(); }
 };
 
-/// One passage of a reciprocal lattice point through the Ewald sphere.
+/// One predicted crossing of the Ewald sphere by a reciprocal lattice point.
 struct Prediction {
   Miller hkl;
   bool entering = false;

@@ -11,7 +11,7 @@ namespace harker {
 
 /// SliceReader's work on a device: the frame stays there, and only the peaks' pixels and the
 /// backgrounds' totals come back. The slices are the CPU's, bit for bit where the device's square
-/// root and division are exact (the test DeviceFrames.SlicesAreTheCpus...).
+/// root and division are exact.
 class DeviceSlices {
  public:
   /// Backgrounds that have outliers come back as lists of pixels, in a buffer that starts with this

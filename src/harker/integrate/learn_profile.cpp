@@ -28,6 +28,8 @@ constexpr double kMinFractionForMoments = 0.05;
 constexpr double kMinWindowedFraction = 0.1;
 // A shoebox's frames leave out at most this fraction of the rocking curve.
 constexpr double kRockingLoss = 0.015;
+// The shoeboxes had room if the learnt widths are under these multiples of the rough ones.
+constexpr double kMaxSigmaRatio = 1.4, kMaxRockingRatio = 1.5;
 // The largest standard deviation, in pixels, that reference spots are read with room for.
 constexpr double kMaxSpotSigma = 12;
 
@@ -165,8 +167,9 @@ ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const 
     // Spot finding sees only the tips of weak spots. If the learnt widths are well above its rough
     // ones, the spots were read in boxes too small, and are read again.
     const RoughWidths learnt = typical_widths(experiment, model, references);
-    const bool had_room = learnt.pixels < 1.4 * widths.pixels &&
-                          learnt.rocking < 1.5 * widths.rocking + 0.1 * experiment.scan.width;
+    const bool had_room =
+        learnt.pixels < kMaxSigmaRatio * widths.pixels &&
+        learnt.rocking < kMaxRockingRatio * widths.rocking + 0.1 * experiment.scan.width;
     if (had_room || attempt == 2) return model;
     widths = {std::min(std::max(widths.pixels, learnt.pixels), kMaxSpotSigma),
               std::min(std::max(widths.rocking, learnt.rocking), experiment.scan.span())};

@@ -78,8 +78,8 @@ RockingCurve learn_rocking_curve(const Experiment& experiment,
   const RockingParameters highest{start + 2.5, 1, 2, 1, 0.2};
   RockingParameters best{start, 0.1, 0, 0.1, 0};
   double likelihood = fit.log_likelihood(best);
-  // A pattern search, which halves its steps when none helps. The tabulated curve has no
-  // derivatives and the parameters have bounds, so neither Gauss-Newton nor L-BFGS applies.
+  // A pattern search, which halves its steps when none helps. The likelihood is no sum of squares
+  // and its parameters have bounds, so neither Gauss-Newton nor L-BFGS applies.
   double scale = 1;
   for (int round = 0; round < 40 && scale > 0.04; ++round) {
     const RockingParameters before = best;

@@ -13,8 +13,8 @@ namespace {
 constexpr double kMinSpotSigma = 0.45;
 // The quadratic is followed this far past the spots that it was fitted to, and then held.
 constexpr double kMaxExtrapolation = 1.3;
-// These keep a fitted covariance positive definite: the least of its trace that either axis has,
-// and the greatest correlation between them.
+// These keep a fitted covariance positive definite: the smallest fraction of its trace that either
+// axis has, and the greatest correlation between the axes.
 constexpr double kMinAxisFraction = 0.05, kMaxCorrelation = 0.9;
 
 std::array<double, 6> terms_at(const ShapeField::Position& position) {

@@ -28,7 +28,7 @@ constexpr double kSymmetricCell = 1;
 
 // Whether most crystals index under 60% of their frames' spots. A wrong cell can share a half or a
 // third of the true one's reflections.
-bool most_index_few(std::span<const SampleCrystal> crystals) {
+bool index_few_spots(std::span<const SampleCrystal> crystals) {
   const auto indexes_few = [](const SampleCrystal& c) {
     return 5 * c.indexed < 3 * c.frame->spots.size();
   };
@@ -86,7 +86,7 @@ class Calibrator {
       crystals = search_beam_centre(std::move(crystals));
     }
     if (has_low_rate(crystals)) crystals = index(true);
-    if (cell && !earlier && (has_low_rate(crystals) || most_index_few(crystals))) {
+    if (cell && !earlier && (has_low_rate(crystals) || index_few_spots(crystals))) {
       crystals = retry_without_cell(std::move(crystals));
     }
     while (cell && !group && !earlier && remove_centring(crystals)) crystals = index(false);

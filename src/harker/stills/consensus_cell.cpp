@@ -16,6 +16,10 @@ constexpr double kSameCell = 0.03;
 // The indexers rank their solutions, so only the first few are refined.
 constexpr size_t kMaxCellsPerFrame = 5;
 
+// Eight more parameters were free than with a known cell, so a vote needs more evidence: this
+// multiple of the usual minimum, and so much for each spot.
+constexpr double kVoteEvidenceFactor = 1.5, kVoteEvidencePerSpot = 0.2;
+
 struct Vote {
   Cell cell;
   double evidence = 0;
@@ -70,8 +74,8 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
                                           double max_cell) {
   const auto votes = ordered_collect<Vote>(frames.size(), 1, [&](auto& found, size_t n) {
     const Vote vote = best_cell(*frames[n], detector, indexer, max_cell);
-    // Eight more parameters were free than with a known cell, so more evidence is needed.
-    if (vote.evidence > 1.5 * kLeastEvidence + 0.2 * static_cast<double>(frames[n]->spots.size())) {
+    const auto spots = static_cast<double>(frames[n]->spots.size());
+    if (vote.evidence > kVoteEvidenceFactor * kLeastEvidence + kVoteEvidencePerSpot * spots) {
       found.push_back(vote);
     }
   });

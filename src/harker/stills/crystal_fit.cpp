@@ -154,8 +154,8 @@ CrystalFitter::System CrystalFitter::equations(const CrystalFit& fit) const {
   return system;
 }
 
-// Gauss-Newton steps. The spots are indexed and weighted afresh after each, so there is no cost to
-// compare, and core's drivers have nothing to do.
+// Gauss-Newton steps. The spots are indexed and weighted afresh after each, so there is no cost for
+// levenberg_marquardt to compare.
 CrystalFit CrystalFitter::fit(const ReciprocalBasis& rough) const {
   CrystalFit fit;
   std::tie(fit.orientation, fit.strain) = modes_.decompose(rough);

@@ -9,8 +9,8 @@ namespace {
 constexpr int kMaxJointCycles = 12;
 // A cycle that leaves the r.m.s.d. above this fraction of the last has gained nothing.
 constexpr double kStalledRatio = 0.995;
-// The detector's three shifts, two tilts and two stretches, and the mean cell's strains. A turn
-// about the beam changes nothing, since the crystals turn with it.
+// The detector's three shifts, two tilts and two stretches, and the mean cell's strains. A rotation
+// about the beam changes nothing, since the crystals rotate with it.
 constexpr size_t kDetectorParameters = 7, kShared = kDetectorParameters + 6;
 // The prior's standard deviation for a panel's position, in pixels.
 constexpr double kPanelSigma = 0.5;
@@ -60,6 +60,7 @@ struct JointSums {
 
 // The domain size and the mosaicity that match the median excitation error in each of some shells.
 Rocking fit_rocking(std::vector<ExcitationSample> excitations, const Rocking& before) {
+  // Each shell has at least 30 spots, so that its median means something.
   const size_t shells = std::min<size_t>(excitations.size() / 30, 8);
   if (shells < 2) return before;
   std::ranges::stable_sort(excitations, {}, &ExcitationSample::s2);
@@ -90,8 +91,8 @@ void distort(const Mat3& change, const Vec3& pivot, Panel& panel) {
   panel.slow = slow.unit();
 }
 
-// Cycles alternate between blocks of parameters, and index the spots afresh, so there is no cost to
-// compare, and core's drivers do not apply.
+// The cycles alternate between blocks of parameters, and index the spots afresh, so there is no
+// cost for levenberg_marquardt to compare.
 class JointRefiner {
  public:
   JointRefiner(JointFit start, std::vector<SampleCrystal> crystals, Probe probe,

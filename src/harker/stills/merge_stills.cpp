@@ -18,6 +18,10 @@ namespace {
 constexpr double kAmbiguousCell = 1.5;
 // Every subgroup is tried on a sample of so many crystals, which bounds the time.
 constexpr size_t kCrystalsForSymmetry = 1500;
+// Ways to lay a group on the lattice count as equal within this fraction of the best gain.
+constexpr double kEqualGain = 0.05;
+// Unless the repeats agree by so many standard deviations, a missing symmetry could not have shown.
+constexpr double kMinAgreementSigmas = 8;
 // A normalised intensity helps to resolve the ambiguity only if its partiality is large enough to
 // be known, and its counting variance is not far above the intensities' own variance of about 1.
 constexpr double kMinPartialityForAmbiguity = 0.25, kMaxVarianceForAmbiguity = 1.5;
@@ -153,10 +157,10 @@ class StillMerger {
       parallel_for(ways.size(), [&](size_t i) { gains[i] = ambiguity.resolve(ways[i]).gain; });
       // Ways that the lattice's symmetry relates gain alike, and the first is the user's.
       const double best_gain = std::ranges::max(gains);
-      best =
-          ways[std::ranges::find_if(
-                   gains, [&](double g) { return g >= best_gain - 0.05 * std::abs(best_gain); }) -
-               gains.begin()];
+      best = ways[std::ranges::find_if(
+                      gains,
+                      [&](double g) { return g >= best_gain - kEqualGain * std::abs(best_gain); }) -
+                  gains.begin()];
     }
     std::erase_if(settings_, [&](const Setting& s) { return reduced_laue_group(s) != best; });
     return best;
@@ -177,7 +181,7 @@ class StillMerger {
       if (contrasts[i].is_clear() && (!best || gap(i) > gap(*best))) best = i;
     }
     if (best) return groups[*best];
-    if (!(contrasts.back().own > 8 * contrasts.back().error)) {
+    if (!(contrasts.back().own > kMinAgreementSigmas * contrasts.back().error)) {
       result_.warnings.push_back(
           {"laue_group_uncertain",
            "Too few reflections were measured twice to show whether the crystals have all the "

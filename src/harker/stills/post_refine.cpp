@@ -25,6 +25,17 @@ constexpr int kStepsPerCycle = 2;
 // The largest shift of a logarithm in one step, for a crystal and for the mean, since the
 // linearisation holds no further.
 constexpr double kMaxLogShift = 0.4, kMaxMeanLogShift = 0.5;
+// An observation's weight is halved at this chi^2, so that outliers hardly pull.
+constexpr double kHalfWeightResidual = 9;
+// An observation whose full signal, squared, is under this fraction of its background variance says
+// nothing of the crystal. One in so many is kept even so, to show how large that variance is.
+constexpr double kMinSignalSquared = 0.3;
+constexpr size_t kWeakStride = 8;
+// The background's factor is learnt where the background is over this fraction of the variance, so
+// that little else could be to blame.
+constexpr double kMinBackgroundFraction = 0.8;
+// Below these an observation is left out, since dividing by them would only amplify its noise.
+constexpr double kMinUsedPartiality = 1e-3, kMinUsedScale = 1e-6;
 // A crystal is rejected if its correlation with the others, over enough pairs, is under this
 // fraction of the median, and three standard errors of Fisher's z below it.
 constexpr size_t kMinPairs = 15;
@@ -43,6 +54,8 @@ struct VarianceSums {
     information += other.information;
     return *this;
   }
+  // The factor on that part. The damping is a prior's information, and the limits keep one step
+  // small.
   double factor(double damping) const {
     return std::clamp(1 + excess / (information + damping), 0.5, 2.5);
   }
@@ -87,11 +100,12 @@ class PostRefinement::Crystal {
     for (size_t i = 0; i < rows.size(); ++i) {
       const PartialIntensity& row = rows[i];
       const IntensityPrior prior = all.partials().prior_without(row);
-      // Observations that are lost in their background are skipped, but for one in eight, which
-      // show how large its variance is.
       const double full_signal =
           row.scaled_partiality / std::max(row.partiality, 1e-6F) * prior.mean;
-      if (square(full_signal) < 0.3 * row.background_variance && i % 8 != 0) continue;
+      if (square(full_signal) < kMinSignalSquared * row.background_variance &&
+          i % kWeakStride != 0) {
+        continue;
+      }
       terms_.push_back({{crystal, crystal.observations[i].hkl(), across, up}, prior, &row});
     }
   }
@@ -167,7 +181,7 @@ class PostRefinement::Crystal {
       const Residual m = residual_of(t, model.at(t.geometry, &derivatives));
       if (!(m.expected > 0)) continue;
       system.add(derivatives, t.row->value / m.expected - 1,
-                 square(m.expected) / m.variance / (1 + m.z2 / 9));
+                 square(m.expected) / m.variance / (1 + m.z2 / kHalfWeightResidual));
     }
     for (size_t i = 0; i < kPartialityParameters; ++i) {
       system.restrain(i, all_.mean_[i] - state_.parameters[i], all_.sigmas_[i]);
@@ -183,8 +197,7 @@ class PostRefinement::Crystal {
       const Residual m = residual_of(t, factors);
       own.add(m.partiality_variance / m.variance, m.z2);
       sums.partiality[m.bin].add(m.partiality_variance / m.variance, m.z2);
-      // The background's factor is learnt only where little else could be to blame.
-      if (t.row->background_variance > 0.8 * m.variance) {
+      if (t.row->background_variance > kMinBackgroundFraction * m.variance) {
         sums.background.add(t.row->background_variance / m.variance, m.z2);
       }
       sums.changes += square(factors.partiality - t.row->partiality);
@@ -219,7 +232,10 @@ PostRefinement::PostRefinement(std::span<const StillCrystal> crystals)
   mean_[kLogBandwidth] = std::log(std::max(usual(&Rocking::bandwidth), 0.5 * mosaicity));
   mean_[kLogTail] = std::log(0.15);
   for (State& state : states_) state.parameters = mean_;
+  // The priors' standard deviations, in the order of PartialityParameter.
   sigmas_ = {1.5, 1.5 / median_s2_, mosaicity, mosaicity, 1e-3, 0.3, 0.3, 0.15, 0.15};
+  // The starting variances are greatest on the curve's flanks, where an error of orientation counts
+  // most.
   for (size_t bin = 0; bin < partiality_variances_.size(); ++bin) {
     const double x = (static_cast<double>(bin % kDistances) + 0.5) * kDistanceStep;
     partiality_variances_[bin] = (0.06 + 0.12 * x * x) * std::exp(-x * x) + 1e-3;
@@ -244,7 +260,8 @@ void PostRefinement::update_partialities() {
     for (PartialIntensity& row : partials_.of_crystal(n)) {
       const PartialityGeometry geometry(crystal, o->hkl(), across, up);
       const auto [scale, partiality, distance] = model.at(geometry);
-      const bool is_used = !state.is_rejected && partiality > 1e-3 && scale > 1e-6;
+      const bool is_used =
+          !state.is_rejected && partiality > kMinUsedPartiality && scale > kMinUsedScale;
       row.scaled_partiality = is_used ? static_cast<float>(scale * partiality) : 0;
       row.partiality = static_cast<float>(partiality);
       row.background_variance =
@@ -307,8 +324,7 @@ void PostRefinement::update_shared(const Sums& sums) {
   for (size_t zone = 0; zone < kZones; ++zone) {
     const auto own = std::span(partiality_variances_).subspan(zone * kDistances, kDistances);
     const double floor = kMinVarianceFraction * std::ranges::max(own);
-    for (double& partiality_variance : own)
-      partiality_variance = std::max(partiality_variance, floor);
+    for (double& variance : own) variance = std::max(variance, floor);
   }
   for (const size_t i : {kLogScale, kRelativeB}) {
     const double middle = median_of(states_, [&](const State& s) { return s.parameters[i]; });
