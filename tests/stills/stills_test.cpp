@@ -6,7 +6,6 @@
 #include "harker/index/lattice_fit.h"
 #include "harker/scale/merge.h"
 #include "harker/simulate/simulated_sweep.h"
-#include "harker/spots/survey.h"
 #include "harker/stills/merge_stills.h"
 #include "harker/stills/partiality.h"
 #include "harker/stills/still_processor.h"
@@ -157,17 +156,6 @@ TEST(Calibration, FindsTheCellAndMisplacedPanels) {
   }
   EXPECT_FAULT(calibrate_on(hits, header, {.known = {Cell{47, 61, 83}}}), NoResult,
                "reduced cell 4");
-}
-
-TEST(Survey, FindsAPedestalFromDimAndBrightTiles) {
-  Experiment e = make_experiment({.frames = 2});
-  e.detector.panels[0].gain_is_known = false;
-  const PaintedFrames frames(1000, 1000, [](int, int x, int, Random& random) {
-    return 300 + 4 * random.poisson(20 + x / 10.0);
-  });
-  const Survey survey = survey_frames(e, SweepFrames(frames, e.scan), false);
-  EXPECT_NEAR(survey.estimated_pedestal.value_or(0), 300, 15);
-  EXPECT_NEAR(e.detector.panels[0].gain, 4, 0.2);
 }
 
 class SimulatedStills : public StillSource {

@@ -1,5 +1,5 @@
 // Prediction on a device. The rows and their order are the CPU's;
-// tests/predict/device_lattice_test.cpp has the tolerance.
+// tests/predict/device_predict_test.cpp has the tolerance.
 #pragma once
 
 #include "harker/device/device.h"
