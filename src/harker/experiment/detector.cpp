@@ -45,10 +45,6 @@ Millimetres Panel::to_millimetres(const Pixels& at) const {
   return entry;
 }
 
-double Panel::efficiency(const Vec3& ray) const {
-  return sensor_efficiency(ray, normal(), thickness, mu);
-}
-
 std::vector<PanelOptics> Detector::optics() const {
   std::vector<PanelOptics> all;
   all.reserve(panels.size());

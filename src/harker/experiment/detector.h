@@ -85,9 +85,6 @@ struct Panel {
   }
   /// The unit vector of the ray whose counts are centred here.
   Vec3 ray(const Pixels& at) const { return position(to_millimetres(at)).unit(); }
-  /// The quantum efficiency: the fraction of the photons along this ray that the sensor stops. It
-  /// is 1 if the sensor is unknown.
-  double efficiency(const Vec3& ray) const;
 };
 
 struct Impact {
