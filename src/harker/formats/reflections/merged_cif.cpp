@@ -1,8 +1,9 @@
+#include "harker/formats/reflections/merged_cif.h"
+
 #include <fmt/format.h>
 
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/reflections/intensity_tables.h"
 #include "harker/formats/bytes/table_text.h"
 #include "harker/formats/bytes/text.h"
 

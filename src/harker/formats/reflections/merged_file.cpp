@@ -8,8 +8,9 @@
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/cif_columns.h"
-#include "harker/formats/reflections/column_choice.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/column_choice.h"
+#include "harker/formats/reflections/mtz_file.h"
 
 namespace harker {
 namespace {

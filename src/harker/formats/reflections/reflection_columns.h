@@ -26,7 +26,7 @@ struct ReflectionColumns {
 };
 
 // Each throws an InputError that names the file.
-ReflectionColumns read_mtz_columns(const std::filesystem::path& path, ByteSpan content);
+
 ReflectionColumns read_mmcif_columns(const std::filesystem::path& path, const std::string& text);
 ReflectionColumns read_scalepack_columns(const std::filesystem::path& path);
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "harker/core/error.h"
 #include "harker/formats/bytes/cif_columns.h"
-#include "harker/formats/reflections/reflection_columns.h"
+#include "harker/formats/bytes/library_faults.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/reflection_columns.h"
 
 namespace harker {
 namespace {
@@ -67,7 +67,7 @@ void apply_status(const std::vector<std::string>& status, ReflectionColumns& tab
   }
 }
 
-ReflectionColumns columns_of(const fs::path& path, const std::string& text) {
+ReflectionColumns mmcif_columns(const fs::path& path, const std::string& text) {
   const CifColumns block = read_cif_columns(text, "_refln.index_h");
   const auto column = [&](const std::string& name) {
     const auto found = block.find("_refln." + lower_case(name));
@@ -109,13 +109,8 @@ ReflectionColumns columns_of(const fs::path& path, const std::string& text) {
 }  // namespace
 
 ReflectionColumns read_mmcif_columns(const fs::path& path, const std::string& text) {
-  try {
-    return columns_of(path, text);
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw InputError(path, fmt::format("this CIF cannot be read: {}", error.what()));
-  }
+  return naming_file_in_faults(path, "this CIF cannot be read",
+                               [&] { return mmcif_columns(path, text); });
 }
 
 }  // namespace harker

@@ -1,6 +1,7 @@
+#include "harker/formats/reflections/shelx_writer.h"
+
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/reflections/intensity_tables.h"
 #include "harker/formats/bytes/table_text.h"
 
 namespace harker {

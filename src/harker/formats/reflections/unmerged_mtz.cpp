@@ -5,7 +5,7 @@
 
 #include "harker/core/limits.h"
 #include "harker/core/statistics.h"
-#include "harker/formats/reflections/mtz_batches.h"
+#include "harker/formats/reflections/mtz_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 
 namespace harker {
@@ -16,22 +16,24 @@ constexpr double kWholeFraction = 0.95;
 constexpr size_t kMostRuns = 5000;
 
 bool continues(const MtzBatch& before, const MtzBatch& next) {
-  const double width = before.end - before.start;
+  const double width = before.phi_end - before.phi_start;
   const int steps = next.number - before.number;
   if (before.dataset != next.dataset || steps > 20) return false;
-  return width == 0 ? steps == 1
-                    : std::abs(std::remainder(next.start - before.start - steps * width, 360)) <
-                          0.2 * std::abs(width);
+  return width == 0
+             ? steps == 1
+             : std::abs(std::remainder(next.phi_start - before.phi_start - steps * width, 360)) <
+                   0.2 * std::abs(width);
 }
 
 Experiment experiment_of(std::span<const MtzBatch> run, const Cell& cell, const SpaceGroup& group) {
   const MtzBatch &first = run.front(), &middle = run[run.size() / 2];
   Experiment experiment = bare_experiment(
       cell, group, first.wavelength > 1e-3 && first.wavelength < 100 ? first.wavelength : 0);
-  const double width =
-      std::abs(first.end - first.start) < 360 ? radians(first.end - first.start) : 0;
+  const double width = std::abs(first.phi_end - first.phi_start) < 360
+                           ? radians(first.phi_end - first.phi_start)
+                           : 0;
   experiment.scan = {
-      {first.number, run.back().number}, width != 0 ? radians(first.start) : 0, width};
+      {first.number, run.back().number}, width != 0 ? radians(first.phi_start) : 0, width};
   if (std::abs(middle.orientation.determinant() - 1) < 0.01 &&
       middle.axis.cross(middle.to_source).length() > 0.1) {
     const Vec3 z = middle.to_source.unit(), y = z.cross(middle.axis).unit();
@@ -118,7 +120,7 @@ class MtzRows {
 UnmergedFile read_unmerged_mtz(const std::filesystem::path& path) {
   Bytes content;
   read_file(path, content);
-  MtzBatches mtz = read_mtz_batches(path, content);
+  UnmergedMtz mtz = read_mtz_batches(path, content);
   content = Bytes();
   const ReflectionColumns& table = mtz.table;
   const MtzRows rows(path, table);

@@ -1,9 +1,10 @@
+#include "harker/formats/reflections/xds_ascii_writer.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/reflections/intensity_tables.h"
 #include "harker/formats/bytes/table_text.h"
 
 namespace harker {
