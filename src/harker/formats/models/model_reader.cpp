@@ -3,17 +3,16 @@
 #include <gemmi/pdb.hpp>
 #include <gemmi/polyheur.hpp>
 #include <gemmi/resinfo.hpp>
-#include <set>
 
-#include "harker/core/error.h"
 #include "harker/core/limits.h"
 #include "harker/core/principal_axes.h"
 #include "harker/crystal/unit_cell.h"
 #include "harker/formats/bytes/cif_columns.h"
-#include "harker/formats/models/cif_structure.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/library_faults.h"
+#include "harker/formats/models/cif_structure.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/formats/models/pdb_text.h"
+#include "harker/formats/models/pdb_record.h"
 
 namespace harker {
 namespace {
@@ -23,11 +22,14 @@ namespace fs = std::filesystem;
 // In angstroms and square angstroms: beyond these a number is a fault of the file.
 constexpr double kFarthest = 1e5, kWidest = 1e4;
 
-gemmi::Structure parse(const fs::path& path) {
+gemmi::Structure parse_structure(const fs::path& path) {
   const std::string text = read_text(path);
   if (text.starts_with("MTZ ")) throw InputError(path, "this is an MTZ, where a model is expected");
-  if (!looks_like_cif(text)) return gemmi::read_pdb_string(regular_pdb_text(path), "model");
-  return structure_from_cif(text);
+  gemmi::Structure structure = looks_like_cif(text)
+                                   ? structure_from_cif(text)
+                                   : gemmi::read_pdb_string(regular_pdb_text(path), "model");
+  gemmi::setup_entities(structure);
+  return structure;
 }
 
 Operation operation_of(const gemmi::Transform& t) {
@@ -160,8 +162,7 @@ void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
   }
   // SCALE has few digits, so it counts only where it turns the cell or moves its origin.
   const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
-  const Mat3 stretch = change.turn * change.turn.transposed() - Mat3::identity();
-  if (change.is_identity() || !(stretch.dot(stretch) < 1e-4) || change.turn.determinant() < 0) {
+  if (change.is_identity() || !is_nearly_orthogonal(change.turn) || change.turn.determinant() < 0) {
     return;
   }
   model = model.moved({nearest_rotation(change.turn), change.shift});
@@ -173,15 +174,8 @@ void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
 }  // namespace
 
 ModelFile read_model(const fs::path& path) {
-  gemmi::Structure structure;
-  try {
-    structure = parse(path);
-    gemmi::setup_entities(structure);
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw InputError(path, fmt::format("this model cannot be read: {}", error.what()));
-  }
+  const gemmi::Structure structure = naming_file_in_faults(path, "this model cannot be read",
+                                                           [&] { return parse_structure(path); });
   ModelFile file{first_model(structure)};
   if (file.model.atoms.empty()) {
     throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");

@@ -1,7 +1,10 @@
-// PDB and PQR files, one model at a time, so that a trajectory need not fit in memory.
+// PDB and PQR files, one model at a time. gemmi's reader does not serve here: it holds all models
+// of a trajectory at once, it reads no PQR, and it gathers atoms by residue number, which reorders
+// them where a simulation's numbers wrap round at 9999.
 #include <cctype>
 
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/models/pdb_record.h"
 #include "harker/formats/trajectories/unit_cell_contents.h"
 
 namespace harker {
@@ -9,22 +12,16 @@ namespace {
 
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; }
 
-// Columns count from 1, and both ends are included.
-std::string_view columns(std::string_view line, size_t first, size_t last) {
-  return first <= line.size() ? trimmed(line.substr(first - 1, last - first + 1)) : "";
-}
-
-// Old files have an identifier where the element now stands. A name has its element right-justified
-// in its first two columns, unless it is a hydrogen's that fills all four.
-std::string element_of(std::string_view line) {
-  const std::string_view given = columns(line, 77, 78);
-  if (!given.empty() && std::ranges::all_of(given, is_letter)) return std::string(given);
-  if (!is_letter(line[12])) return std::string(columns(line, 14, 14));
+// Without an element symbol, the atom's name gives the element: right-justified in its first two
+// columns, unless it is a hydrogen's name that fills all four.
+std::string element_of(const PdbRecord& record, std::string_view line) {
+  if (const auto given = record.element_symbol(); !given.empty()) return std::string(given);
+  if (!is_letter(line[12])) return std::string(record.columns(14, 14));
   const bool is_one_letter = (line[12] == 'H' && line[15] != ' ') || !is_letter(line[13]);
   return std::string(line.substr(12, is_one_letter ? 1 : 2));
 }
 
-// PQR is apart by spaces, except where a wide negative number touches the one before.
+// PQR's fields are separated by spaces, except where a wide negative number touches the one before.
 std::vector<std::string_view> pqr_words(std::string_view line) {
   std::vector<std::string_view> words;
   for (std::string_view word : split(line)) {
@@ -47,14 +44,15 @@ class PdbReader {
     FirstConformer conformers;
     bool is_in_model = false, has_ended = false;
     while (!has_ended && lines_->next()) {
-      const std::string record = lower_case(trimmed(lines_->line()).substr(0, 6));
-      if (record.starts_with("atom") || record == "hetatm") {
-        is_pqr_ ? read_pqr_atom(frame) : read_atom(conformers, frame);
-      } else if (record.starts_with("model")) {
+      const PdbRecord record(*lines_);
+      const std::string& name = record.name();
+      if (record.is_atom()) {
+        is_pqr_ ? read_pqr_atom(frame) : read_atom(record, conformers, frame);
+      } else if (name.starts_with("model")) {
         is_in_model = true;
         has_ended = frame.size() > 0;
-      } else if (record.starts_with("end")) {
-        has_ended = frame.size() > 0 && record != "endbra" && record != "endroo";
+      } else if (name.starts_with("end")) {
+        has_ended = frame.size() > 0 && name != "endbra" && name != "endroo";
       } else {
         read_symmetry(record);
       }
@@ -68,23 +66,18 @@ class PdbReader {
   }
 
  private:
-  double number(size_t first, size_t last, const char* what) const {
-    return lines_->number(columns(lines_->line(), first, last), what);
-  }
-
-  void read_atom(FirstConformer& conformers, AtomFrame& frame) const {
+  void read_atom(const PdbRecord& record, FirstConformer& conformers, AtomFrame& frame) const {
+    record.require_coordinates();
     const std::string_view line = lines_->line();
-    if (line.size() < 54) lines_->fail("an atom needs its coordinates in columns 31 to 54");
-    if (!conformers.keeps(line.substr(21, 6), columns(line, 17, 17))) return;
-    frame.add(columns(line, 13, 16),
-              {number(31, 38, "x"), number(39, 46, "y"), number(47, 54, "z")});
-    frame.elements.push_back(element_of(line));
+    if (!conformers.keeps(line.substr(21, 6), record.columns(17, 17))) return;
+    frame.add(record.columns(13, 16), record.position());
+    frame.elements.push_back(element_of(record, line));
   }
 
   void read_pqr_atom(AtomFrame& frame) const {
     auto words = pqr_words(lines_->line());
     if (words.back().size() <= 2 && is_letter(words.back()[0])) words.pop_back();  // an element
-    // A residue's number has no decimal point, and so shows that a field is missing.
+    // A residue number has no decimal point, so one in x's place shows that a field is missing.
     if (words.size() < 8 || words[words.size() - 5].find('.') == std::string_view::npos) {
       lines_->fail("an atom needs to end in x, y, z, charge and radius");
     }
@@ -96,38 +89,39 @@ class PdbReader {
     frame.charges.push_back(from_end(2, "the charge"));
   }
 
-  // A row of SCALEn or MTRIXn. True once it is the last.
-  bool read_row(char digit) {
+  // Reads a row of SCALEn or MTRIXn, and returns whether it was the third.
+  bool read_row(const PdbRecord& record) {
+    const char digit = record.name().back();
     if (digit < '1' || digit > '3') return false;
-    matrix_.rows[digit - '1'] = {number(11, 20, "the matrix"), number(21, 30, "the matrix"),
-                                 number(31, 40, "the matrix")};
-    shift_[digit - '1'] = number(46, 55, "the shift");
+    matrix_.rows[digit - '1'] = {record.number(11, 20, "the matrix"),
+                                 record.number(21, 30, "the matrix"),
+                                 record.number(31, 40, "the matrix")};
+    shift_[digit - '1'] = record.number(46, 55, "the shift");
     return digit == '3';
   }
 
-  void read_symmetry(const std::string& record) {
-    const std::string_view line = lines_->line();
-    if (record == "cryst1") {
-      const Cell cell{number(7, 15, "a"),      number(16, 24, "b"),    number(25, 33, "c"),
-                      number(34, 40, "alpha"), number(41, 47, "beta"), number(48, 54, "gamma")};
+  void read_symmetry(const PdbRecord& record) {
+    const std::string& name = record.name();
+    if (name == "cryst1") {
+      const Cell cell = record.cell();
       if (!symmetry_.set_cell(cell)) lines_->fail("the cell " + cell.text() + " is singular");
-      const std::string group(columns(line, 56, 66));
+      const std::string group(record.columns(56, 66));
       if (symmetry_.cell && !group.empty() && !symmetry_.set_group(group)) {
         lines_->fail("the space group '" + group + "' is not known");
       }
-    } else if (record.starts_with("scale") && symmetry_.cell && read_row(record.back())) {
+    } else if (name.starts_with("scale") && symmetry_.cell && read_row(record)) {
       adopt_scale(*symmetry_.cell);
-    } else if (record.starts_with("mtrix") && read_row(record.back())) {
+    } else if (name.starts_with("mtrix") && read_row(record)) {
       const Operation copy{matrix_, {shift_[0], shift_[1], shift_[2]}};
-      if (columns(line, 60, 60).empty() && !copy.is_identity()) symmetry_.copies.push_back(copy);
+      if (record.columns(60, 60).empty() && !copy.is_identity()) symmetry_.copies.push_back(copy);
     }
   }
 
-  // SCALE has few digits, so it counts only where it turns the cell or moves its origin.
+  // SCALEn has fewer digits than CRYST1, so it counts only where it rotates the cell or moves its
+  // origin.
   void adopt_scale(Mat3& cell) {
     const Mat3 turn = cell.transposed() * matrix_;
-    const Mat3 stretch = turn * turn.transposed() - Mat3::identity();
-    if (stretch.dot(stretch) > 1e-4) return;
+    if (!is_nearly_orthogonal(turn)) return;
     if (!Operation{turn}.is_identity()) cell = cell * turn;
     symmetry_.origin = -(cell.transposed() * Vec3{shift_[0], shift_[1], shift_[2]});
   }
