@@ -8,7 +8,7 @@ namespace {
 
 namespace cif = gemmi::cif;
 
-CifColumns columns_of(const cif::Block& block) {
+CifColumns block_columns(const cif::Block& block) {
   CifColumns columns;
   const auto add = [&](const std::string& tag, const std::string& value) {
     columns[gemmi::to_lower(tag)].push_back(cif::as_string(value));
@@ -43,11 +43,11 @@ cif::Document parse_cif(const std::string& text) {
 CifColumns read_cif_columns(const std::string& text, const std::string& tag_start) {
   const cif::Document document = parse_cif(text);
   for (const cif::Block& block : document.blocks) {
-    CifColumns columns = columns_of(block);
+    CifColumns columns = block_columns(block);
     const auto next = columns.lower_bound(tag_start);
     if (next != columns.end() && next->first.rfind(tag_start, 0) == 0) return columns;
   }
-  return columns_of(document.blocks.front());
+  return block_columns(document.blocks.front());
 }
 
 }  // namespace harker

@@ -1,4 +1,5 @@
-// Kept to C++17, like its source file: gemmi 0.5's CIF header is not valid C++20 under clang.
+// CIF text, parsed by gemmi. Its grammar is slow to compile, so only cif_columns.cpp includes it.
+// Both files keep to C++17: gemmi 0.5's CIF header is not valid C++20 under clang.
 #pragma once
 
 #include <map>
@@ -11,15 +12,16 @@ struct Document;
 
 namespace harker {
 
-/// Whether its first word, comments aside, opens a data block.
+/// Whether the text's first word, comments aside, opens a data block.
 bool looks_like_cif(const std::string& text);
-/// A std::runtime_error if the text is not a CIF.
+/// Throws std::runtime_error if the text is not a CIF.
 gemmi::cif::Document parse_cif(const std::string& text);
 
-/// Values by their tags, in lower case. Quotes are taken off, and "." and "?" are empty.
+/// A block's values by tag, with the tags in lower case. Quotes are removed, and the nulls "." and
+/// "?" become empty strings.
 using CifColumns = std::map<std::string, std::vector<std::string>>;
 
-/// The first block of a CIF that has a tag which starts so, or else the first of all. A
+/// The first block with a tag that begins with `tag_start`, or else the file's first block. Throws
 /// std::runtime_error if the text is not a CIF.
 CifColumns read_cif_columns(const std::string& text, const std::string& tag_start = "");
 

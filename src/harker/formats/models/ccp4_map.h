@@ -7,7 +7,7 @@
 
 namespace harker {
 
-/// A whole cell, with the points along a running fastest.
+/// Writes a map of the whole unit cell. In `values` the index along a runs fastest.
 void write_ccp4_map(const std::filesystem::path& path, const Cell& cell,
                     const std::array<int, 3>& size, std::vector<float> values,
                     const SpaceGroup& group = {});

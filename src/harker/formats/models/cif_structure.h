@@ -1,4 +1,5 @@
-// Kept to C++17, for the reason in cif_columns.h.
+// Coordinate mmCIF, read and written by gemmi. It is apart from the other model files because it
+// must keep to C++17: gemmi 0.5's CIF header is not valid C++20 under clang.
 #pragma once
 
 #include <ostream>
@@ -10,8 +11,8 @@ struct Structure;
 
 namespace harker {
 
-/// From the first block that has atoms; empty if none has. A std::runtime_error if the text is not
-/// a CIF.
+/// Reads the first block that has atoms, and returns an empty structure if none has. Throws
+/// std::runtime_error if the text is not a CIF.
 gemmi::Structure structure_from_cif(const std::string& text);
 
 void write_structure_as_cif(const gemmi::Structure& structure, std::ostream& out);

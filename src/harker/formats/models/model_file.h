@@ -12,11 +12,12 @@ struct ModelFile {
   std::vector<std::string> notes;
 };
 
-/// PDB or mmCIF, known by its content: the first model, with any copies that the file only
-/// describes, in the standard frame of its cell. An InputError if it has no atoms.
+/// Reads PDB or mmCIF, recognised by its content. The result is the first model, expanded by any
+/// NCS operators whose copies are not listed, in the standard orthogonal frame. An InputError if it
+/// has no atoms.
 ModelFile read_model(const std::filesystem::path& path);
 
-/// Names that the format has no room for are shortened.
+/// Residue and chain names that the PDB format has no room for are shortened.
 void write_pdb(const std::filesystem::path& path, const Model& model);
 void write_mmcif(const std::filesystem::path& path, const Model& model);
 

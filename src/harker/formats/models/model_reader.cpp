@@ -19,8 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In angstroms and square angstroms: beyond these a number is a fault of the file.
-constexpr double kFarthest = 1e5, kWidest = 1e4;
+// In angstroms and square angstroms. A larger number can only be a fault of the file.
+constexpr double kMaxCoordinate = 1e5, kMaxBFactor = 1e4;
 
 gemmi::Structure parse_structure(const fs::path& path) {
   const std::string text = read_text(path);
@@ -37,15 +37,16 @@ Operation operation_of(const gemmi::Transform& t) {
   return {{{row(0), row(1), row(2)}}, {t.vec.x, t.vec.y, t.vec.z}};
 }
 
-// A name that is not aligned as the format asks makes calcium of an alpha carbon.
+// A misaligned atom name makes calcium of an alpha carbon, and helium or neon of HE and NE. So in a
+// standard residue such an element gives way to the name's first letter.
 int element_of(const gemmi::Atom& atom, bool is_standard) {
   const int given = std::min(atom.element.atomic_number(), kLastElement);
   if (given != 0 && !is_standard) return given;
   const size_t first = atom.name.find_first_not_of("0123456789");
-  const int named =
+  const int from_name =
       first == std::string::npos ? 0 : gemmi::Element(atom.name.substr(first, 1)).atomic_number();
   const bool is_doubtful = given == 0 || is_metal(given) || given == 2 || given == 10;
-  return is_doubtful && named != 0 ? named : given;
+  return is_doubtful && from_name != 0 ? from_name : given;
 }
 
 Atom atom_of(const gemmi::Atom& atom, bool is_standard) {
@@ -61,7 +62,7 @@ Atom atom_of(const gemmi::Atom& atom, bool is_standard) {
   const Mat3 tensor =
       Mat3{{{{u.u11, u.u12, u.u13}, {u.u12, u.u22, u.u23}, {u.u13, u.u23, u.u33}}}} *
       (8 * kPi * kPi);
-  // One that is no ellipsoid leaves the atom isotropic.
+  // B = 8 pi^2 U. A U that is not positive definite leaves the atom isotropic.
   if (u.trace() > 0 && principal_axes(tensor).values.x > 0) {
     own.b = tensor.dot(Mat3::identity()) / 3;
     own.anisotropy = tensor - Mat3::identity() * own.b;
@@ -87,10 +88,11 @@ void add_residue(const gemmi::Residue& residue, const std::string& chain, Model&
   if (!residue.atoms.empty()) model.residues.push_back(std::move(own));
 }
 
-Model first_model(const gemmi::Structure& structure) {
+Model model_of(const gemmi::Structure& structure) {
   Model model;
   if (structure.models.empty()) return model;
   const auto& chains = structure.models.front().chains;
+  // A chain with no name gets one that is free.
   std::string unused = "A";
   while (std::ranges::any_of(chains, [&](const gemmi::Chain& c) { return c.name == unused; })) {
     unused = unused.back() == 'Z' ? std::string(unused.size() + 1, 'A')
@@ -108,8 +110,8 @@ void check_atoms(const fs::path& path, ModelFile& file) {
   Model& model = file.model;
   size_t unknown = 0;
   for (Atom& atom : model.atoms) {
-    const bool is_usable = atom.position.length() < kFarthest && std::abs(atom.b) < kWidest &&
-                           std::abs(atom.occupancy) < 100;
+    const bool is_usable = atom.position.length() < kMaxCoordinate &&
+                           std::abs(atom.b) < kMaxBFactor && std::abs(atom.occupancy) < 100;
     if (!is_usable) {
       throw InputError(path,
                        fmt::format("the atom {} has no usable position, occupancy or B factor",
@@ -128,7 +130,8 @@ void check_atoms(const fs::path& path, ModelFile& file) {
   }
 }
 
-void add_copies(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
+void expand_ncs(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
+  constexpr double kBondLength = 1.5, kMinNcsShift = 3;
   const Model listed = file.model;
   if (listed.atoms.size() * (structure.ncs.size() + 1) > kMostModelAtoms) {
     throw InputError(path, "with its copies it has more than 20 million atoms");
@@ -136,11 +139,15 @@ void add_copies(const fs::path& path, const gemmi::Structure& structure, ModelFi
   for (const gemmi::NcsOp& op : structure.ncs) {
     const Operation copy = operation_of(op.tr);
     if (op.given || copy.is_identity()) continue;
-    // Some files list the copy's atoms, and forget to say so.
-    const Vec3 place = copy * listed.atoms[listed.atoms.size() / 2].position;
-    const auto is_there = [&](const Atom& atom) { return (atom.position - place).length() < 1.5; };
+    // Some files list a copy's atoms and forget to say so. A copy is left out if its middle atom
+    // would be within a bond's length of a listed atom, or if its centre would hardly move.
+    const Vec3 probe = copy * listed.atoms[listed.atoms.size() / 2].position;
+    const auto is_there = [&](const Atom& atom) {
+      return (atom.position - probe).length() < kBondLength;
+    };
     const Vec3 centre = listed.centre();
-    if (std::ranges::any_of(listed.atoms, is_there) || (copy * centre - centre).length() < 3) {
+    if (std::ranges::any_of(listed.atoms, is_there) ||
+        (copy * centre - centre).length() < kMinNcsShift) {
       continue;
     }
     file.model.append(listed.moved(copy));
@@ -150,17 +157,21 @@ void add_copies(const fs::path& path, const gemmi::Structure& structure, ModelFi
   }
 }
 
-void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
+void read_cell_and_frame(const gemmi::Structure& structure, ModelFile& file) {
   const gemmi::UnitCell& c = structure.cell;
   const Cell cell{c.a, c.b, c.c, c.alpha, c.beta, c.gamma};
   if (!is_possible_cell(cell) || std::min({c.a, c.b, c.c}) <= 1) return;
   Model& model = file.model;
   model.cell = cell;
   model.group = SpaceGroup::named(structure.spacegroup_hm, cell);
-  if (model.group && model.group->laue_group().symmetrized(cell).distance_to(cell) > 0.02) {
+  // A space group that the cell does not obey, to more than rounding, is dropped.
+  constexpr double kMaxCellAsymmetry = 0.02;
+  if (model.group &&
+      model.group->laue_group().symmetrized(cell).distance_to(cell) > kMaxCellAsymmetry) {
     model.group.reset();
   }
-  // SCALE has few digits, so it counts only where it turns the cell or moves its origin.
+  // SCALEn has fewer digits than CRYST1, so it counts only where it rotates the cell or moves its
+  // origin.
   const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
   if (change.is_identity() || !is_nearly_orthogonal(change.turn) || change.turn.determinant() < 0) {
     return;
@@ -176,7 +187,7 @@ void read_crystal(const gemmi::Structure& structure, ModelFile& file) {
 ModelFile read_model(const fs::path& path) {
   const gemmi::Structure structure = naming_file_in_faults(path, "this model cannot be read",
                                                            [&] { return parse_structure(path); });
-  ModelFile file{first_model(structure)};
+  ModelFile file{model_of(structure)};
   if (file.model.atoms.empty()) {
     throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");
   }
@@ -185,8 +196,8 @@ ModelFile read_model(const fs::path& path) {
         fmt::format("Only the first of its {} models is used.", structure.models.size()));
   }
   check_atoms(path, file);
-  add_copies(path, structure, file);
-  read_crystal(structure, file);
+  expand_ncs(path, structure, file);
+  read_cell_and_frame(structure, file);
   return file;
 }
 

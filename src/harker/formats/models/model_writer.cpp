@@ -7,16 +7,16 @@
 #include <gemmi/resinfo.hpp>
 #include <gemmi/to_pdb.hpp>
 
-#include "harker/formats/models/cif_structure.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/models/cif_structure.h"
 #include "harker/formats/models/model_file.h"
 
 namespace harker {
 namespace {
 
-// A model has a name up to gemmi 0.6, and then a number.
+// gemmi::Model takes a name up to gemmi 0.6, and a number from 0.7.
 template <class GemmiModel>
-GemmiModel first_model() {
+GemmiModel model_number_one() {
   if constexpr (std::is_constructible_v<GemmiModel, int>) {
     return GemmiModel(1);
   } else {
@@ -25,6 +25,8 @@ GemmiModel first_model() {
 }
 
 gemmi::Atom gemmi_atom(const Atom& own) {
+  // Rounding to the PDB format's digits makes the PDB and mmCIF files agree. Adding 0.0 avoids
+  // "-0".
   const auto to_digits = [](double value, double scale) {
     return std::rint(value * scale) / scale + 0.0;
   };
@@ -69,7 +71,7 @@ gemmi::Structure gemmi_structure(const Model& model, size_t name_length) {
     // The Protein Data Bank's letter for rhombohedral groups on hexagonal axes.
     if (group->ext == 'H') structure.spacegroup_hm[0] = 'H';
   }
-  auto& chains = structure.models.emplace_back(first_model<gemmi::Model>()).chains;
+  auto& chains = structure.models.emplace_back(model_number_one<gemmi::Model>()).chains;
   size_t last = SIZE_MAX;
   for (const Atom& atom : model.atoms) {
     const Residue& own = model.residue_of(atom);

@@ -5,7 +5,7 @@
 
 namespace harker {
 
-/// A value's column and its sigma's; either may be null.
+/// A column of values and the column of their sigmas; either may be null.
 struct MeasuredColumns {
   const ReflectionColumn *value = nullptr, *sigma = nullptr;
 
@@ -14,19 +14,19 @@ struct MeasuredColumns {
 };
 
 struct ColumnChoice {
-  /// The mean, the plus and the minus.
+  /// Each holds the mean, then the Bijvoet mates (+) and (-).
   std::array<MeasuredColumns, 3> intensities, amplitudes;
-  /// F(+) - F(-), which old files have in place of the two.
-  const ReflectionColumn* difference = nullptr;
+  /// DANO = F(+) - F(-), which old files have in place of the two mates.
+  const ReflectionColumn* dano = nullptr;
   const ReflectionColumn* free_flags = nullptr;
-  /// Of other measurements, which the user may have meant.
-  std::vector<std::string> passed_over;
+  /// The labels of other measurements, which the user may have meant.
+  std::vector<std::string> unused_labels;
 
   std::vector<const ReflectionColumn*> all() const;
 };
 
-/// By the labels or, with none, the first measurements and all that belongs to them. An InputError
-/// lists the file's columns if there is nothing to use.
+/// Chooses the labelled columns or, with no labels, the file's first measurements and the columns
+/// of the same dataset. If there is nothing to use, an InputError lists the file's columns.
 ColumnChoice choose_columns(const std::filesystem::path& path, const ReflectionColumns& table,
                             const std::vector<std::string>& labels);
 

@@ -10,7 +10,7 @@
 namespace harker {
 namespace {
 
-std::string number(double value, int decimals) {
+std::string cif_decimal(double value, int decimals) {
   std::string text;
   append_fixed(text, value, 0, decimals);
   return text;
@@ -24,12 +24,13 @@ std::string loop_head(const char* category, std::string_view names) {
 
 std::string shell_row(const ShellStatistics& s, size_t ordinal) {
   return fmt::format("{} 1 {:.3f} {:.3f} {} {} {} {} {} {} {} {} {}", ordinal, s.d_max, s.d_min,
-                     s.observations, s.unique, number(100 * s.completeness, 1),
-                     number(s.multiplicity, 1), number(s.i_over_sigma, 1), number(s.r_merge, 4),
-                     number(s.r_meas, 4), number(s.r_pim, 4), number(s.cc_half, 4));
+                     s.observations, s.unique, cif_decimal(100 * s.completeness, 1),
+                     cif_decimal(s.multiplicity, 1), cif_decimal(s.i_over_sigma, 1),
+                     cif_decimal(s.r_merge, 4), cif_decimal(s.r_meas, 4), cif_decimal(s.r_pim, 4),
+                     cif_decimal(s.cc_half, 4));
 }
 
-std::string head(const MergedData& data, const MergingStatistics& statistics) {
+std::string merged_cif_head(const MergedData& data, const MergingStatistics& statistics) {
   const Cell& c = data.cell;
   std::string text = fmt::format(
       "data_merged\n_entry.id merged\n\n_software.pdbx_ordinal 1\n_software.name "
@@ -42,7 +43,7 @@ std::string head(const MergedData& data, const MergingStatistics& statistics) {
       "1\n\n_diffrn_radiation_wavelength.id 1\n_diffrn_radiation_wavelength.wavelength "
       "{}\n\n_reflns_scale.group_code 1\n",
       version(), c.a, c.b, c.c, c.alpha, c.beta, c.gamma, data.group.name(), data.group.number(),
-      number(data.wavelength > 0 ? data.wavelength : kNotMeasured, 6));
+      cif_decimal(data.wavelength > 0 ? data.wavelength : kNotMeasured, 6));
   text += loop_head(
       "reflns",
       "pdbx_ordinal pdbx_diffrn_id d_resolution_low d_resolution_high pdbx_number_measured_all "
@@ -90,7 +91,7 @@ void write_merged_cif(const std::filesystem::path& path, const MergedData& data,
     text += '\n';
   };
   write_whole(path, [&](std::ostream& out) {
-    write_rows(out << head(data, statistics), data.reflections.size(), add);
+    write_rows(out << merged_cif_head(data, statistics), data.reflections.size(), add);
   });
 }
 

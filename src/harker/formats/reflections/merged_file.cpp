@@ -17,6 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A cell further than this from its Laue symmetry, by Cell::distance_to, is more than rounded: the
+// cell or the group is wrong.
+constexpr double kMaxCellAsymmetry = 0.02;
+
 ReflectionColumns read_columns(const fs::path& path) {
   Bytes start;
   read_file(path, start, 4096);
@@ -38,34 +42,35 @@ ReflectionColumns read_columns(const fs::path& path) {
 
 bool is_measured(const Measured& m) { return std::isfinite(m.value); }
 
-// Weighted, if both have errors.
-Measured mean_of(const Measured& a, const Measured& b) {
+// Weights are 1 / sigma^2, or equal if either sigma is missing.
+Measured weighted_mean(const Measured& a, const Measured& b) {
   if (!is_measured(a) || !is_measured(b)) return is_measured(a) ? a : b;
   if (a.sigma == 0 || b.sigma == 0) return {(a.value + b.value) / 2, 0};
   const double first = 1 / square(a.sigma), second = 1 / square(b.sigma);
   return {(first * a.value + second * b.value) / (first + second), 1 / std::sqrt(first + second)};
 }
 
-// The rows that are one reflection by symmetry.
-struct Gathered {
-  /// Means come from rows on either side of the origin, and then stand for the mates.
+// Gathers the file's rows that are one unique reflection. Side 0 is (+), and side 1 is (-).
+struct BijvoetPair {
+  /// A file may list h and -h as separate rows of its mean column; those two are then the mates.
   std::array<Measured, 2> means, mates;
 
   void add(const std::array<MeasuredColumns, 3>& columns, size_t row, size_t side) {
-    means[side] = mean_of(means[side], columns[0].at(row));
-    mates[side] = mean_of(mates[side], columns[1].at(row));
-    mates[1 - side] = mean_of(mates[1 - side], columns[2].at(row));
+    means[side] = weighted_mean(means[side], columns[0].at(row));
+    mates[side] = weighted_mean(mates[side], columns[1].at(row));
+    mates[1 - side] = weighted_mean(mates[1 - side], columns[2].at(row));
   }
   void put(Measured& mean, Measured& plus, Measured& minus) const {
     const bool has_both = is_measured(means[0]) && is_measured(means[1]);
     std::tie(plus, minus) =
         has_both ? std::pair(means[0], means[1]) : std::pair(mates[0], mates[1]);
-    mean = mean_of(means[0], means[1]);
-    if (!is_measured(mean)) mean = mean_of(plus, minus);
+    mean = weighted_mean(means[0], means[1]);
+    if (!is_measured(mean)) mean = weighted_mean(plus, minus);
   }
 };
 
-// Flags as ours: 0 for the test set, and -1 for none.
+// Converts a file's free-R flags to CCP4's convention, 0 for the test set; -1 means no flag. Of two
+// values the rarer marks the test set, and of more the lowest.
 class FreeFlags {
  public:
   explicit FreeFlags(const ReflectionColumn* column) : column_(column) {
@@ -84,30 +89,32 @@ class FreeFlags {
     const auto test = counts.size() == 2 ? std::ranges::min_element(
                                                counts, {}, [](const auto& c) { return c.second; })
                                          : counts.begin();
-    test_ = test->first;
-    sets_ = static_cast<int>(std::clamp<size_t>((total + test->second / 2) / test->second, 2, 100));
-    most_ = counts.size() == 2 ? 1 : INT_MAX;
+    test_value_ = test->first;
+    flag_count_ =
+        static_cast<int>(std::clamp<size_t>((total + test->second / 2) / test->second, 2, 100));
+    max_flag_ = counts.size() == 2 ? 1 : INT_MAX;
   }
 
   int at(size_t row) const {
     if (column_ == nullptr || !std::isfinite(column_->values[row])) return -1;
     const float value = column_->values[row];
-    return value == test_ ? 0 : std::clamp(static_cast<int>(std::min(value, 1e6F)), 1, most_);
+    return value == test_value_ ? 0
+                                : std::clamp(static_cast<int>(std::min(value, 1e6F)), 1, max_flag_);
   }
 
   void complete(MergedFile& file) const {
     auto& reflections = file.data.reflections;
     const auto missing = std::ranges::count(reflections, -1, &MergedReflection::free_flag);
-    add_free_flags(file.data, sets_);
-    for (MergedReflection& r : reflections) r.free_flag = std::min(r.free_flag, most_);
+    add_free_flags(file.data, flag_count_);
+    for (MergedReflection& r : reflections) r.free_flag = std::min(r.free_flag, max_flag_);
     if (column_ == nullptr) {
       file.notes.emplace_back(
           "The data have no free flags, so 5% were set aside. R-free is too low if the model was "
           "refined against these data.");
-    } else if (test_ != 0) {
+    } else if (test_value_ != 0) {
       file.notes.push_back(
           fmt::format("{} marks the test set with {:g}; maps.mtz marks the same set with 0.",
-                      column_->label, test_));
+                      column_->label, test_value_));
     }
     if (column_ != nullptr && missing > 0) {
       file.notes.push_back(
@@ -117,8 +124,8 @@ class FreeFlags {
 
  private:
   const ReflectionColumn* column_;
-  float test_ = 0;
-  int sets_ = 20, most_ = INT_MAX;
+  float test_value_ = 0;
+  int flag_count_ = 20, max_flag_ = INT_MAX;
 };
 
 std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
@@ -127,8 +134,8 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
   std::vector<std::pair<uint64_t, uint32_t>> order(table.hkl.size());
   parallel_blocks(order.size(), 8192, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      const AsuIndex place = group.to_asu(table.hkl[i]);
-      order[i] = {place.hkl.key() << 1 | static_cast<uint64_t>(1 - place.isym % 2),
+      const AsuIndex asu = group.to_asu(table.hkl[i]);
+      order[i] = {asu.hkl.key() << 1 | static_cast<uint64_t>(1 - asu.isym % 2),
                   static_cast<uint32_t>(i)};
     }
   });
@@ -137,16 +144,16 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
   for (size_t n = 0; n < order.size();) {
     const uint64_t key = order[n].first >> 1;
     MergedReflection r{.hkl = Miller::from_key(key), .free_flag = -1};
-    Gathered intensities, amplitudes;
+    BijvoetPair intensities, amplitudes;
     for (; n < order.size() && order[n].first >> 1 == key; ++n) {
       const size_t side = order[n].first & 1, row = order[n].second;
       intensities.add(choice.intensities, row, side);
       amplitudes.add(choice.amplitudes, row, side);
       if (const int flag = flags.at(row); flag == 0 || r.free_flag < 0) r.free_flag = flag;
-      if (choice.difference == nullptr || choice.amplitudes[1]) continue;
+      if (choice.dano == nullptr || choice.amplitudes[1]) continue;
       const Measured mean = choice.amplitudes[0].at(row);
-      amplitudes.mates[side] = {mean.value + choice.difference->values[row] / 2, mean.sigma};
-      amplitudes.mates[1 - side] = {mean.value - choice.difference->values[row] / 2, mean.sigma};
+      amplitudes.mates[side] = {mean.value + choice.dano->values[row] / 2, mean.sigma};
+      amplitudes.mates[1 - side] = {mean.value - choice.dano->values[row] / 2, mean.sigma};
     }
     intensities.put(r.intensity, r.intensity_plus, r.intensity_minus);
     amplitudes.put(r.amplitude, r.amplitude_plus, r.amplitude_minus);
@@ -157,7 +164,8 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
   return rows;
 }
 
-// The file's own amplitudes stay, so that R factors compare with those of other programs.
+// Adds missing amplitudes by French and Wilson's method. The file's own amplitudes stay, so that R
+// factors compare with those of other programs.
 void complete_amplitudes(MergedData& data) {
   const auto has = [&](Measured MergedReflection::* member) {
     return std::ranges::any_of(data.reflections,
@@ -168,10 +176,10 @@ void complete_amplitudes(MergedData& data) {
       (has(&MergedReflection::amplitude_minus) || !has(&MergedReflection::intensity_minus))) {
     return;
   }
-  MergedData made = data;
-  add_amplitudes(made);
+  MergedData french_wilson = data;
+  add_amplitudes(french_wilson);
   for (size_t i = 0; i < data.reflections.size(); ++i) {
-    MergedReflection &own = data.reflections[i], &other = made.reflections[i];
+    MergedReflection &own = data.reflections[i], &other = french_wilson.reflections[i];
     const double scale = has_means ? own.amplitude.value / other.amplitude.value : 1;
     if (!has_means) own.amplitude = other.amplitude;
     own.amplitude_plus = {other.amplitude_plus.value * scale, other.amplitude_plus.sigma * scale};
@@ -180,8 +188,8 @@ void complete_amplitudes(MergedData& data) {
   }
 }
 
-SpaceGroup group_for(const fs::path& path, const std::optional<SpaceGroup>& own,
-                     const std::optional<SpaceGroup>& given) {
+SpaceGroup chosen_group(const fs::path& path, const std::optional<SpaceGroup>& own,
+                        const std::optional<SpaceGroup>& given) {
   if (!own && !given) {
     throw InputError(path, "it names no space group: give one with --space-group");
   }
@@ -198,7 +206,7 @@ SpaceGroup group_for(const fs::path& path, const std::optional<SpaceGroup>& own,
 
 Miller checked_indices(const fs::path& path, const FractionalIndex& hkl) {
   for (int i = 0; i < 3; ++i) {
-    // Symmetry may add two indices.
+    // A hexagonal symmetry operation adds two indices, and the sum must still fit.
     if (2 * std::abs(hkl[i]) < Miller::kIndexLimit && hkl[i] == std::rint(hkl[i])) continue;
     throw InputError(path, fmt::format("the indices {} {} {} are not whole numbers under {}", hkl.x,
                                        hkl.y, hkl.z, Miller::kIndexLimit / 2));
@@ -215,9 +223,9 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   const std::optional<Cell> cell = known.cell ? known.cell : (first.cell ? first.cell : table.cell);
   if (!cell) throw InputError(path, "it has no cell: give one with --cell");
   MergedFile file{
-      {group_for(path, table.group, known.group), *cell, std::max(0.0, first.wavelength)}};
+      {chosen_group(path, table.group, known.group), *cell, std::max(0.0, first.wavelength)}};
   const SpaceGroup& group = file.data.group;
-  if (group.laue_group().symmetrized(*cell).distance_to(*cell) > 0.02) {
+  if (group.laue_group().symmetrized(*cell).distance_to(*cell) > kMaxCellAsymmetry) {
     throw InputError(path, fmt::format("the cell {} does not have the symmetry of {}", cell->text(),
                                        group.name()));
   }
@@ -226,6 +234,7 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   if (file.data.reflections.empty()) {
     throw InputError(path, fmt::format("the column {} has no values", first.label));
   }
+  // A merged file has at most two rows to a reflection, one for each Bijvoet mate.
   if (table.hkl.size() > 3 * file.data.reflections.size() &&
       std::ranges::count_if(first.values, [](float v) { return v > 0; }) >
           3 * std::ssize(file.data.reflections)) {
@@ -236,9 +245,9 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   complete_amplitudes(file.data);
   flags.complete(file);
   for (const ReflectionColumn* column : choice.all()) file.labels.push_back(column->label);
-  if (!choice.passed_over.empty()) {
+  if (!choice.unused_labels.empty()) {
     file.notes.push_back(fmt::format("The data are from {}; the file also has {} (--labels).",
-                                     first.label, fmt::join(choice.passed_over, ", ")));
+                                     first.label, fmt::join(choice.unused_labels, ", ")));
   }
   return file;
 }

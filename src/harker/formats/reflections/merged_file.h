@@ -9,15 +9,15 @@
 namespace harker {
 
 struct MergedFile {
-  /// With amplitudes and free flags, which are made where the file has none.
+  /// Always has amplitudes and free-R flags: they are generated where the file has none.
   MergedData data;
   /// The columns that were read.
   std::vector<std::string> labels;
   std::vector<std::string> notes;
 };
 
-/// An MTZ, a structure-factor mmCIF or a Scalepack file, known by its content. With no labels the
-/// columns are chosen by their types. What is known replaces the file's cell and group.
+/// Reads an MTZ, structure-factor mmCIF or Scalepack file, recognised by its content. With no
+/// labels, the columns are chosen by type. A known cell or space group replaces the file's.
 MergedFile read_merged(const std::filesystem::path& path,
                        const std::vector<std::string>& labels = {}, const KnownCrystal& known = {});
 

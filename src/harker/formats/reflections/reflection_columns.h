@@ -1,4 +1,4 @@
-// The columns of a file of merged reflections, before any is chosen.
+// A reflection file as a table, whatever its format, before any column is chosen.
 #pragma once
 
 #include "harker/crystal/space_group.h"
@@ -8,13 +8,15 @@ namespace harker {
 
 struct ReflectionColumn {
   std::string label;
-  /// MTZ's letter, such as F for an amplitude and Q for the sigma of the column before.
+  /// The MTZ column type: F amplitude, J intensity, Q the sigma of either; G and L for F(+) or F(-)
+  /// and its sigma, K and M for I(+) or I(-) and its sigma; D anomalous difference; I integer; R
+  /// other.
   char type = 'R';
-  /// Not a number where there is none.
+  /// A missing value is NaN.
   std::vector<float> values;
   int dataset = 0;
   double wavelength = 0;
-  /// Its own, if it has one.
+  /// The cell of the column's dataset, if the file gives one.
   std::optional<Cell> cell;
 };
 
@@ -30,7 +32,7 @@ struct ReflectionColumns {
 ReflectionColumns read_mmcif_columns(const std::filesystem::path& path, const std::string& text);
 ReflectionColumns read_scalepack_columns(const std::filesystem::path& path);
 
-/// An InputError unless all three are whole numbers of a size that we can hold.
+/// Throws an InputError unless h, k and l are whole numbers within Miller's range.
 Miller checked_indices(const std::filesystem::path& path, const FractionalIndex& hkl);
 
 }  // namespace harker

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "harker/formats/bytes/line_reader.h"
-#include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/reflection_columns.h"
 
 namespace harker {
 namespace {
 
-void read_crystal(LineReader& lines, ReflectionColumns& table) {
+void read_scalepack_header(LineReader& lines, ReflectionColumns& table) {
   for (int n = 0; n < 3; ++n) {
     if (!lines.next_with_text()) lines.require("the cell");
     if (n == 0 && split(lines.line()).size() > 1) lines.fail("this Scalepack file is not merged");
@@ -24,8 +24,8 @@ void read_crystal(LineReader& lines, ReflectionColumns& table) {
   if (!table.group) lines.fail("the space group '" + name + "' is not known");
 }
 
-// Wide numbers touch, and then only their columns part them.
-std::vector<std::string_view> fields_of(std::string_view line) {
+// Wide numbers touch, and then only the fixed columns separate them.
+std::vector<std::string_view> scalepack_fields(std::string_view line) {
   std::vector<std::string_view> fields = split(line);
   const auto is_number = [](std::string_view field) { return parse_number(field).has_value(); };
   const size_t length = fields.back().data() + fields.back().size() - line.data();
@@ -45,10 +45,10 @@ ReflectionColumns read_scalepack_columns(const std::filesystem::path& path) {
   LineReader lines(path);
   ReflectionColumns table{
       .columns = {{"I(+)", 'K'}, {"SIGI(+)", 'M'}, {"I(-)", 'K'}, {"SIGI(-)", 'M'}}};
-  read_crystal(lines, table);
+  read_scalepack_header(lines, table);
   bool has_mates = false;
   while (lines.next_with_text()) {
-    const auto fields = fields_of(lines.line());
+    const auto fields = scalepack_fields(lines.line());
     if (fields.size() != 5 && fields.size() != 7) {
       lines.fail("a reflection needs h, k, l, and one or two intensities with sigmas");
     }

@@ -13,8 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each sigma follows its value, and each minus its plus.
-constexpr std::string_view kColumns =
+// The _refln items that are read, with their MTZ column types. The choice of columns relies on the
+// order: each sigma follows its value, and each (-) its (+).
+constexpr std::string_view kReflnColumns =
     "F_meas_au:F F_meas_sigma_au:Q F_meas:F F_meas_sigma:Q intensity_meas:J intensity_sigma:Q "
     "F_squared_meas:J F_squared_sigma:Q pdbx_F_plus:G pdbx_F_plus_sigma:L pdbx_F_minus:G "
     "pdbx_F_minus_sigma:L pdbx_I_plus:K pdbx_I_plus_sigma:M pdbx_I_minus:K pdbx_I_minus_sigma:M "
@@ -28,8 +29,8 @@ double number_in(const fs::path& path, const std::string& tag, std::string_view 
   return *number;
 }
 
-std::optional<std::string> first_of(const CifColumns& block,
-                                    std::initializer_list<const char*> tags) {
+std::optional<std::string> first_value(const CifColumns& block,
+                                       std::initializer_list<const char*> tags) {
   for (const char* tag : tags) {
     const auto found = block.find(tag);
     if (found != block.end() && !found->second.front().empty()) return found->second.front();
@@ -37,22 +38,24 @@ std::optional<std::string> first_of(const CifColumns& block,
   return std::nullopt;
 }
 
-void read_crystal(const fs::path& path, const CifColumns& block, ReflectionColumns& table) {
+void read_cell_and_group(const fs::path& path, const CifColumns& block, ReflectionColumns& table) {
   const auto number = [&](const char* tag) {
-    return number_in(path, tag, first_of(block, {tag}).value_or(""));
+    return number_in(path, tag, first_value(block, {tag}).value_or(""));
   };
   const Cell cell{number("_cell.length_a"),   number("_cell.length_b"),
                   number("_cell.length_c"),   number("_cell.angle_alpha"),
                   number("_cell.angle_beta"), number("_cell.angle_gamma")};
   if (!table.cell && std::isfinite(cell.volume()) && cell.is_valid()) table.cell = cell;
-  const auto name = first_of(block, {"_symmetry.space_group_name_h-m", "_space_group.name_h-m_alt",
-                                     "_symmetry.int_tables_number", "_space_group.it_number"});
+  const auto name =
+      first_value(block, {"_symmetry.space_group_name_h-m", "_space_group.name_h-m_alt",
+                          "_symmetry.int_tables_number", "_space_group.it_number"});
   if (table.group || !name) return;
   table.group = SpaceGroup::named(*name, table.cell.value_or(Cell()));
   if (!table.group) throw InputError(path, "the space group '" + *name + "' is not known");
 }
 
-// The status says which reflections are free, and which were never measured.
+// _refln.status is "f" for the test set, and "x" or "-" for a reflection with no usable
+// measurement.
 void apply_status(const std::vector<std::string>& status, ReflectionColumns& table) {
   ReflectionColumn flags{"status", 'I'};
   for (size_t i = 0; i < status.size(); ++i) {
@@ -80,24 +83,24 @@ ReflectionColumns mmcif_columns(const fs::path& path, const std::string& text) {
     throw InputError(path, "this CIF has no merged reflections (_refln.index_h, _k and _l)");
   }
   ReflectionColumns table;
-  read_crystal(path, block, table);
-  if (!table.cell || !table.group) read_crystal(path, read_cif_columns(text), table);
+  read_cell_and_group(path, block, table);
+  if (!table.cell || !table.group) read_cell_and_group(path, read_cif_columns(text), table);
   for (size_t i = 0; i < indices[0]->size(); ++i) {
     const auto index = [&](int n) { return number_in(path, "an index", (*indices[n])[i]); };
     table.hkl.push_back(checked_indices(path, {index(0), index(1), index(2)}));
   }
   const double wavelength =
-      parse_number(first_of(block, {"_diffrn_radiation_wavelength.wavelength"}).value_or(""))
+      parse_number(first_value(block, {"_diffrn_radiation_wavelength.wavelength"}).value_or(""))
           .value_or(0);
-  for (const std::string_view entry : split(kColumns)) {
-    ReflectionColumn own{
+  for (const std::string_view entry : split(kReflnColumns)) {
+    ReflectionColumn parsed{
         std::string(entry.substr(0, entry.size() - 2)), entry.back(), {}, 0, wavelength};
-    const auto* values = column(own.label);
+    const auto* values = column(parsed.label);
     if (values == nullptr || values->size() != table.hkl.size()) continue;
     for (const std::string& value : *values) {
-      own.values.push_back(static_cast<float>(number_in(path, own.label, value)));
+      parsed.values.push_back(static_cast<float>(number_in(path, parsed.label, value)));
     }
-    table.columns.push_back(std::move(own));
+    table.columns.push_back(std::move(parsed));
   }
   if (const auto* status = column("status");
       status != nullptr && status->size() == table.hkl.size()) {

@@ -6,8 +6,8 @@
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/line_reader.h"
-#include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/reflections/unmerged_file.h"
 
 namespace harker {
@@ -20,7 +20,7 @@ struct CellLine {
   double wavelength = 0;
 };
 
-// In the rest of the lines.
+// Looks for a CELL instruction in the lines that are left.
 std::optional<CellLine> find_cell(LineReader& lines) {
   while (lines.next()) {
     const auto words = split(lines.line());
@@ -34,8 +34,8 @@ std::optional<CellLine> find_cell(LineReader& lines) {
   return std::nullopt;
 }
 
-// The columns decide where they can be read, since wide numbers touch.
-std::vector<std::string_view> fields_of(std::string_view line) {
+// Wide numbers touch, so the fixed columns are used unless the line also reads as plain words.
+std::vector<std::string_view> hklf4_fields(std::string_view line) {
   std::vector<std::string_view> fields;
   for (size_t at = 0; at < 32 && at < line.size(); at += at == 12 || at == 20 ? 8 : 4) {
     fields.push_back(trimmed(line.substr(at, at == 12 || at == 20 ? 8 : 4)));
@@ -54,8 +54,14 @@ std::vector<std::string_view> fields_of(std::string_view line) {
              : words;
 }
 
-// A group of the lattice that the reflections lie on: the others are absent, or only noise.
+// HKLF 4 names no lattice. Returns a group with the centring whose absences are missing or at noise
+// level, or else P 1.
 SpaceGroup centring_of(const std::vector<Reflection>& reflections) {
+  // The absences' mean I/sigma must be noise, both outright and beside that of the other
+  // reflections.
+  constexpr double kMaxAbsentIOverSigma = 0.5, kMaxAbsentRatio = 0.05;
+  // Fewer reflections than this cannot show that any are missing.
+  constexpr double kMinPresent = 20;
   for (const char* name : {"F222", "R3", "C222", "A222", "B222", "I222"}) {
     SpaceGroup group = SpaceGroup::named(name).value_or(SpaceGroup());
     std::array<double, 2> sums{}, counts{1e-9, 1e-9};
@@ -65,7 +71,9 @@ SpaceGroup centring_of(const std::vector<Reflection>& reflections) {
       sums[side] += r.summed.value / std::sqrt(r.summed.variance);
       ++counts[side];
     }
-    if (counts[0] > 20 && sums[1] / counts[1] < std::min(0.05 * sums[0] / counts[0], 0.5)) {
+    if (counts[0] > kMinPresent &&
+        sums[1] / counts[1] <
+            std::min(kMaxAbsentRatio * sums[0] / counts[0], kMaxAbsentIOverSigma)) {
       return group;
     }
   }
@@ -78,7 +86,7 @@ UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
   LineReader lines(path);
   std::vector<Reflection> reflections;
   while (lines.next_with_text()) {
-    const auto fields = fields_of(lines.line());
+    const auto fields = hklf4_fields(lines.line());
     if (fields.size() >= 3 &&
         std::ranges::all_of(std::span(fields).first(3), [](auto field) { return field == "0"; })) {
       break;

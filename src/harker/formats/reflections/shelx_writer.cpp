@@ -7,21 +7,22 @@
 namespace harker {
 namespace {
 
-constexpr const char* kLastLine = "   0   0   0    0.00    0.00   0\n";
+constexpr const char* kHklf4End = "   0   0   0    0.00    0.00   0\n";
 
-// So that each number leaves a blank before it, and small ones keep their digits.
-class Columns {
+// Formats rows on a scale at which the largest value still has a blank before it in its 8 columns.
+// A negative value needs one more column for its sign, and small values get more decimals.
+class Hklf4Rows {
  public:
-  void make_room(const Measured& m) {
+  void include(const Measured& m) {
     largest_ = std::fmax(largest_, std::max({m.value, -10 * m.value, m.sigma}));
   }
 
-  void operator+=(const Columns& other) { largest_ = std::max(largest_, other.largest_); }
+  void operator+=(const Hklf4Rows& other) { largest_ = std::max(largest_, other.largest_); }
 
   void append(std::string& text, const Miller& hkl, const Measured& m, size_t batch) const {
     for (int i = 0; i < 3; ++i) append_fixed(text, hkl[i], 4);
     for (const double value :
-         {m.value * 99990 / largest_, std::max(m.sigma * 99990 / largest_, 1e-3)}) {
+         {m.value * kLargestValue / largest_, std::max(m.sigma * kLargestValue / largest_, 1e-3)}) {
       append_fixed(text, value, 8, std::abs(value) < 99 ? 3 : (std::abs(value) < 999 ? 2 : 1));
     }
     append_fixed(text, static_cast<double>(batch), 4);
@@ -29,6 +30,7 @@ class Columns {
   }
 
  private:
+  static constexpr double kLargestValue = 99990;
   double largest_ = 1e-30;
 };
 
@@ -42,33 +44,33 @@ void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scale
   const auto measured = [](const Observation& o) {
     return Measured{o.scaled(), std::sqrt(o.variance)};
   };
-  const Columns columns =
-      ordered_sum(observations.size(), 8192, Columns(), [&](Columns& own, size_t i) {
-        if (is_kept(observations[i])) own.make_room(measured(observations[i]));
+  const Hklf4Rows rows =
+      ordered_sum(observations.size(), 8192, Hklf4Rows(), [&](Hklf4Rows& own, size_t i) {
+        if (is_kept(observations[i])) own.include(measured(observations[i]));
       });
   write_whole(path, [&](std::ostream& out) {
     write_rows(out, observations.size(), [&](std::string& text, size_t i) {
       const Observation& o = observations[i];
-      if (is_kept(o)) columns.append(text, o.hkl, measured(o), o.sweep + 1);
+      if (is_kept(o)) rows.append(text, o.hkl, measured(o), o.sweep + 1);
     });
-    out << kLastLine;
+    out << kHklf4End;
   });
 }
 
 void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data) {
-  Columns columns;
+  Hklf4Rows rows;
   for (const MergedReflection& r : data.reflections) {
-    for (const Measured& m : {r.intensity_plus, r.intensity_minus}) columns.make_room(m);
+    for (const Measured& m : {r.intensity_plus, r.intensity_minus}) rows.include(m);
   }
   write_whole(path, [&](std::ostream& out) {
     write_rows(out, data.reflections.size(), [&](std::string& text, size_t i) {
       const MergedReflection& r = data.reflections[i];
-      if (r.intensity_plus.sigma > 0) columns.append(text, r.hkl, r.intensity_plus, 1);
+      if (r.intensity_plus.sigma > 0) rows.append(text, r.hkl, r.intensity_plus, 1);
       if (r.intensity_minus.sigma > 0 && !data.group.is_centric(r.hkl)) {
-        columns.append(text, -r.hkl, r.intensity_minus, 1);
+        rows.append(text, -r.hkl, r.intensity_minus, 1);
       }
     });
-    out << kLastLine;
+    out << kHklf4End;
   });
 }
 

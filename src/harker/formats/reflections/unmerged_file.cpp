@@ -12,23 +12,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Vec3 ray_of(const Experiment& experiment, const Prediction& p) {
+// In angstroms. No diffraction reaches so far, so a smaller d spacing means a wrong cell or wrong
+// indices.
+constexpr double kMinPlausibleD = 0.1;
+
+Vec3 s1_of(const Experiment& experiment, const Prediction& p) {
   return experiment.beam.s0() + experiment.goniometer.at(experiment.scan.angle_at(p.z)) *
                                     (experiment.indexed_crystal().basis * p.hkl.real());
 }
 
-// A file that has been reindexed may have kept its old orientation.
-bool lies_on_sphere(const Sweep& sweep) {
+// A file that has been reindexed may have kept its old orientation matrix. That shows in the angle
+// by which its reflections miss the Ewald sphere.
+bool fits_ewald_sphere(const Sweep& sweep) {
   const Vec3 s0 = sweep.experiment.beam.s0();
+  // Beyond the oscillation width: more than a crystal's mosaicity and slippage account for.
+  const double max_miss = radians(2);
   std::vector<double> angles;
   for (const size_t i : spread_indices(sweep.reflections.size(), 200)) {
-    const Vec3 s1 = ray_of(sweep.experiment, sweep.reflections[i].predicted);
+    const Vec3 s1 = s1_of(sweep.experiment, sweep.reflections[i].predicted);
     angles.push_back(std::abs(s1.length() - s0.length()) / (s1 - s0).length());
   }
-  return median(angles) < radians(2) + sweep.experiment.scan.width;
+  return median(angles) < max_miss + sweep.experiment.scan.width;
 }
 
-void complete(const fs::path& path, Sweep& sweep, std::vector<std::string>& notes) {
+void complete_sweep(const fs::path& path, Sweep& sweep, std::vector<std::string>& notes) {
   Experiment& experiment = sweep.experiment;
   const Crystal& crystal = experiment.indexed_crystal();
   if (!is_possible_cell(crystal.cell())) {
@@ -39,9 +46,9 @@ void complete(const fs::path& path, Sweep& sweep, std::vector<std::string>& note
   experiment.make_scan_forward();
   experiment.infer_probe();
   for (Panel& panel : experiment.detector.panels) panel.gain_is_known = false;
-  const bool has_rays =
-      experiment.beam.wavelength > 0 && experiment.scan.width > 0 && lies_on_sphere(sweep);
-  if (!has_rays) {
+  const bool has_orientation =
+      experiment.beam.wavelength > 0 && experiment.scan.width > 0 && fits_ewald_sphere(sweep);
+  if (!has_orientation) {
     experiment.has_geometry = false;
     notes.push_back(fmt::format(
         "{} gives no orientation that fits its reflections, so absorption is not corrected.",
@@ -51,15 +58,16 @@ void complete(const fs::path& path, Sweep& sweep, std::vector<std::string>& note
   for (Reflection& r : sweep.reflections) {
     Prediction& p = r.predicted;
     p.d = static_cast<float>(1 / (crystal.basis * p.hkl.real()).length());
-    if (p.d < 0.1) {
+    if (p.d < kMinPlausibleD) {
       throw InputError(
           path, fmt::format("the reflection {} {} {} would lie at {:.3f} A in its cell", p.hkl.h,
                             p.hkl.k, p.hkl.l, p.d));
     }
-    // Without an orientation all rays are one, in the mount's frame.
-    p.s1 = has_rays ? ray_of(experiment, p)
-                    : experiment.goniometer.at(experiment.scan.angle_at(p.z)) *
-                          -experiment.beam.direction;
+    // Without an orientation every reflection gets the same s1 in the crystal's frame, so that the
+    // absorption surface has nothing to fit.
+    p.s1 = has_orientation ? s1_of(experiment, p)
+                           : experiment.goniometer.at(experiment.scan.angle_at(p.z)) *
+                                 -experiment.beam.direction;
     p.frames.first = p.frames.last =
         static_cast<int>(std::clamp<double>(std::floor(p.z) + 1, frames.first, frames.last));
     r.box.z0 = p.frames.first - 1;
@@ -103,7 +111,7 @@ UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
   }
   std::erase_if(file.sweeps, [](const Sweep& sweep) { return sweep.reflections.empty(); });
   if (file.sweeps.empty()) throw InputError(path, "it has no reflection with a positive sigma");
-  for (Sweep& sweep : file.sweeps) complete(path, sweep, file.notes);
+  for (Sweep& sweep : file.sweeps) complete_sweep(path, sweep, file.notes);
   return file;
 }
 

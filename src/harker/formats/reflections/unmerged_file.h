@@ -10,25 +10,26 @@
 namespace harker {
 
 struct UnmergedFile {
-  /// Their reflections need no further correction.
+  /// The intensities are already corrected: their Lorentz and polarisation factors are 1.
   std::vector<Sweep> sweeps;
   std::vector<std::string> notes;
 };
 
-/// An XDS_ASCII.HKL, an INTEGRATE.HKL, an MTZ or a SHELX HKLF 4 file, known by its content. The
-/// last has its cell from what is known, or from a CELL line in it or in an .ins or .res file
-/// beside it.
+/// Reads XDS_ASCII.HKL, INTEGRATE.HKL, MTZ or SHELX HKLF 4, recognised by its content. HKLF 4 takes
+/// its cell from `known`, or from a CELL line in the file or in an .ins or .res file beside it.
 UnmergedFile read_unmerged(const std::filesystem::path& path, const KnownCrystal& known = {});
 
-/// These leave to read_unmerged each reflection's spacing, ray and frames, and the scan's range
-/// where the file has none.
+/// The readers of the single formats. They leave each reflection's d spacing, s1 and frames for
+/// read_unmerged to fill in.
 UnmergedFile read_xds_reflections(const std::filesystem::path& path);
 UnmergedFile read_unmerged_mtz(const std::filesystem::path& path);
 UnmergedFile read_shelx_hkl(const std::filesystem::path& path, const KnownCrystal& known);
 
-/// For intensities that come without a geometry. A wavelength of 0 is not known.
+/// A stand-in experiment for intensities that come without a geometry. A wavelength of 0 means
+/// unknown.
 Experiment bare_experiment(const Cell& cell, const SpaceGroup& group, double wavelength);
-/// With no estimate unless the sigma is positive.
+/// Returns an empty estimate unless the sigma is positive and both numbers fit in floats when
+/// squared.
 Estimate estimate_of(double intensity, double sigma);
 
 }  // namespace harker

@@ -11,21 +11,28 @@
 namespace harker {
 namespace {
 
-// Parts that add up to about 1 are taken to be the whole, since their fractions are rough.
-constexpr double kWholeFraction = 0.95;
-constexpr size_t kMostRuns = 5000;
+// Partials whose FRACTIONCALC adds up to this count as a full reflection, since the fractions are
+// rough.
+constexpr double kMinFullFraction = 0.95;
+constexpr size_t kMaxMtzSweeps = 5000;
 
-bool continues(const MtzBatch& before, const MtzBatch& next) {
+// A sweep goes on while the batches follow one another in phi, over any short run of missing
+// frames.
+bool continues_sweep(const MtzBatch& before, const MtzBatch& next) {
+  constexpr int kMaxBatchGap = 20;
+  // As a fraction of the oscillation range, for the rounding of the headers' angles.
+  constexpr double kMaxPhiGap = 0.2;
   const double width = before.phi_end - before.phi_start;
   const int steps = next.number - before.number;
-  if (before.dataset != next.dataset || steps > 20) return false;
+  if (before.dataset != next.dataset || steps > kMaxBatchGap) return false;
   return width == 0
              ? steps == 1
              : std::abs(std::remainder(next.phi_start - before.phi_start - steps * width, 360)) <
-                   0.2 * std::abs(width);
+                   kMaxPhiGap * std::abs(width);
 }
 
-Experiment experiment_of(std::span<const MtzBatch> run, const Cell& cell, const SpaceGroup& group) {
+Experiment experiment_of_run(std::span<const MtzBatch> run, const Cell& cell,
+                             const SpaceGroup& group) {
   const MtzBatch &first = run.front(), &middle = run[run.size() / 2];
   Experiment experiment = bare_experiment(
       cell, group, first.wavelength > 1e-3 && first.wavelength < 100 ? first.wavelength : 0);
@@ -34,6 +41,7 @@ Experiment experiment_of(std::span<const MtzBatch> run, const Cell& cell, const 
                            : 0;
   experiment.scan = {
       {first.number, run.back().number}, width != 0 ? radians(first.phi_start) : 0, width};
+  // The header's geometry is used if U is a rotation and the beam does not run along the axis.
   if (std::abs(middle.orientation.determinant() - 1) < 0.01 &&
       middle.axis.cross(middle.to_source).length() > 0.1) {
     const Vec3 z = middle.to_source.unit(), y = z.cross(middle.axis).unit();
@@ -47,7 +55,7 @@ Experiment experiment_of(std::span<const MtzBatch> run, const Cell& cell, const 
 class MtzRows {
  public:
   MtzRows(const std::filesystem::path& path, const ReflectionColumns& table) : table_(table) {
-    if (batch_ == nullptr || symmetry_ == nullptr ||
+    if (batch_ == nullptr || m_isym_ == nullptr ||
         ((summed_[0] == nullptr || summed_[1] == nullptr) &&
          (fitted_[0] == nullptr || fitted_[1] == nullptr))) {
       throw InputError(
@@ -59,13 +67,16 @@ class MtzRows {
   int batch(size_t row) const {
     return static_cast<int>(std::fmin(std::fmax(at(batch_, row), -1), 2e9));
   }
-  bool is_part(size_t row) const { return at(symmetry_, row) >= 256; }
-  /// Whether the row is the next part of the one before.
+  // M/ISYM is 256 M + ISYM, and M is 1 for a partial.
+  bool is_partial(size_t row) const { return at(m_isym_, row) >= 256; }
+  /// Whether `row` is the next partial of the same observation as `before`.
   bool follows(size_t before, size_t row) const {
-    return is_part(before) && is_part(row) && table_.hkl[before] == table_.hkl[row] &&
+    return is_partial(before) && is_partial(row) && table_.hkl[before] == table_.hkl[row] &&
            batch(row) == batch(before) + 1;
   }
 
+  // Sums the partials of one observation. ROT gives its z, unless that lies over a frame from their
+  // centroid.
   Reflection sum(std::span<const size_t> rows, const Scan& scan) const {
     double fraction = 0, z = 0;
     for (const size_t row : rows) {
@@ -75,12 +86,12 @@ class MtzRows {
     }
     z /= fraction;
     const size_t middle = rows[rows.size() / 2];
-    if (const double turn =
-            std::remainder(radians(at(angle_, middle)) - scan.angle_at(z), 2 * kPi) / scan.width;
-        std::abs(turn) < 1) {
-      z += turn;
+    if (const double offset =
+            std::remainder(radians(at(rot_, middle)) - scan.angle_at(z), 2 * kPi) / scan.width;
+        std::abs(offset) < 1) {
+      z += offset;
     }
-    const auto total = [&](const Columns& columns) {
+    const auto total = [&](const ValueAndSigma& columns) {
       double intensity = 0, variance = 0;
       for (const size_t row : rows) {
         intensity += at(columns[0], row);
@@ -88,8 +99,8 @@ class MtzRows {
       }
       return estimate_of(intensity, std::sqrt(variance));
     };
-    const bool is_whole =
-        !is_part(middle) || fraction >= kWholeFraction || (fraction_ == nullptr && rows.size() > 1);
+    const bool is_whole = !is_partial(middle) || fraction >= kMinFullFraction ||
+                          (fraction_ == nullptr && rows.size() > 1);
     return {.predicted = {.hkl = table_.hkl[middle],
                           .impact = {0, {at(x_, middle), at(y_, middle)}},
                           .z = z},
@@ -99,7 +110,7 @@ class MtzRows {
   }
 
  private:
-  using Columns = std::array<const ReflectionColumn*, 2>;
+  using ValueAndSigma = std::array<const ReflectionColumn*, 2>;
   const ReflectionColumn* column(const char* label) const {
     const auto found = std::ranges::find(table_.columns, label, &ReflectionColumn::label);
     return found == table_.columns.end() ? nullptr : &*found;
@@ -109,10 +120,10 @@ class MtzRows {
   }
 
   const ReflectionColumns& table_;
-  const ReflectionColumn *batch_ = column("BATCH"), *symmetry_ = column("M/ISYM"),
-                         *fraction_ = column("FRACTIONCALC"), *angle_ = column("ROT"),
+  const ReflectionColumn *batch_ = column("BATCH"), *m_isym_ = column("M/ISYM"),
+                         *fraction_ = column("FRACTIONCALC"), *rot_ = column("ROT"),
                          *x_ = column("XDET"), *y_ = column("YDET");
-  Columns summed_{column("I"), column("SIGI")}, fitted_{column("IPR"), column("SIGIPR")};
+  ValueAndSigma summed_{column("I"), column("SIGI")}, fitted_{column("IPR"), column("SIGIPR")};
 };
 
 }  // namespace
@@ -141,11 +152,11 @@ UnmergedFile read_unmerged_mtz(const std::filesystem::path& path) {
   std::map<int, size_t> sweep_of;
   std::vector<MtzBatch> run;
   const auto end_run = [&] {
-    file.sweeps.push_back({experiment_of(std::exchange(run, {}), *table.cell, *table.group)});
+    file.sweeps.push_back({experiment_of_run(std::exchange(run, {}), *table.cell, *table.group)});
   };
   for (const auto& [number, batch] : by_number) {
-    if (!run.empty() && !continues(run.back(), batch)) end_run();
-    if (file.sweeps.size() > kMostRuns) {
+    if (!run.empty() && !continues_sweep(run.back(), batch)) end_run();
+    if (file.sweeps.size() > kMaxMtzSweeps) {
       throw InputError(path, "its batches make more than 5000 sweeps");
     }
     run.push_back(batch);

@@ -12,10 +12,11 @@
 namespace harker {
 namespace {
 
+// In 1/A, so d = 0.1 A. A longer vector must be in other units.
 constexpr double kLongestVector = 10;
-constexpr size_t kMostPoints = 1'000'000;
+constexpr size_t kMaxListedVectors = 1'000'000;
 
-// Empty at the end of the file.
+// Returns the vectors of the next line that has any, and none at the end of the file.
 std::vector<Vec3> next_vectors(LineReader& lines, size_t count, const char* what) {
   while (lines.next()) {
     const auto words = split(lines.line().substr(0, lines.line().find('#')), " \t,");
@@ -47,7 +48,8 @@ VectorList read_vector_list(const std::filesystem::path& path) {
   }
   for (std::vector<Vec3> one; !(one = next_vectors(lines, 1, "a reciprocal vector")).empty();) {
     if (one[0].length() > kLongestVector) lines.fail("this vector is too long to be in 1/A");
-    if (list.points.size() == kMostPoints) lines.fail("there are more than a million vectors");
+    if (list.points.size() == kMaxListedVectors)
+      lines.fail("there are more than a million vectors");
     list.points.push_back(one[0]);
   }
   return list;

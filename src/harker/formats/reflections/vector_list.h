@@ -9,12 +9,12 @@ namespace harker {
 
 struct VectorList {
   Cell cell;
-  /// In 1/A.
+  /// Reciprocal-lattice vectors, in 1/A.
   std::vector<Vec3> points;
 };
 
-/// The edges a, b and c as nine numbers on the first line, and then one reciprocal vector a line.
-/// An InputError names the line that is otherwise.
+/// Reads the cell vectors a, b and c as nine numbers on the first line, and then one reciprocal
+/// vector a line. An InputError names any line that is not so.
 VectorList read_vector_list(const std::filesystem::path& path);
 
 }  // namespace harker

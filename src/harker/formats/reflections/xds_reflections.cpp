@@ -5,20 +5,20 @@
 
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/line_reader.h"
-#include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/xds/xds_geometry.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kMostSets = 5000;
-// XDS's own default: with less of its profile measured, an intensity is mostly a guess.
-constexpr double kLeastPeak = 75;
+constexpr size_t kMaxXdsSets = 5000;
+// XDS's default MINPK: with less of the profile on trusted pixels, an intensity is mostly a guess.
+constexpr double kMinPeakPercent = 75;
 
-// With its lines where they were, for messages.
-std::string read_header(LineReader& lines) {
+// Returns the header as keywords. Each line keeps its number, for messages.
+std::string read_xds_header(LineReader& lines) {
   std::string text;
   for (;;) {
     lines.require("!END_OF_HEADER");
@@ -40,7 +40,7 @@ class XdsReflections {
  public:
   explicit XdsReflections(const std::filesystem::path& path)
       : lines_(path),
-        keys_(path, read_header(lines_)),
+        keys_(path, read_xds_header(lines_)),
         is_corrected_(keys_.find("FORMAT") != nullptr) {
     if (const auto* merge = keys_.find("MERGE");
         merge != nullptr && lower_case(merge->value) == "true") {
@@ -53,16 +53,17 @@ class XdsReflections {
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string keyword = fmt::format("ITEM_{}", names[i]);
       const double usual = is_corrected_ || i == set ? 0 : static_cast<double>(i + 1);
-      const double place = keys_.number(keyword).value_or(usual);
-      if (place > static_cast<double>(items_) || place < (i <= sigma ? 1 : 0)) {
+      const double column = keys_.number(keyword).value_or(usual);
+      if (column > static_cast<double>(items_) || column < (i <= sigma ? 1 : 0)) {
         throw InputError(path, fmt::format("its header gives no place for {} among the {} items",
                                            keyword, items_));
       }
-      places_[i] = static_cast<size_t>(place);
+      item_columns_[i] = static_cast<size_t>(column);
     }
-    if (const auto* model = keys_.find("VARIANCE_MODEL"); model != nullptr && places_[set] == 0) {
+    if (const auto* model = keys_.find("VARIANCE_MODEL");
+        model != nullptr && item_columns_[set] == 0) {
       const auto terms = keys_.numbers(*model, 2);
-      by_intensity_ = terms[0] * terms[1];
+      error_model_ab_ = terms[0] * terms[1];
     }
   }
 
@@ -92,22 +93,25 @@ class XdsReflections {
       lines_.fail(fmt::format("it has {} items, and the header says {}", words.size(), items_));
     }
     const auto item = [&](Item which, double if_absent = 0) {
-      return places_[which] == 0 ? if_absent : lines_.number(words[places_[which] - 1], "an item");
+      return item_columns_[which] == 0 ? if_absent
+                                       : lines_.number(words[item_columns_[which] - 1], "an item");
     };
-    // The error model is fitted again, and so is taken out first. A negative sigma marks a misfit.
+    // XDS's error model, sigma^2 = a (sigma_0^2 + b I^2), is fitted again in scaling, so its term
+    // in I^2 is taken out. A negative sigma marks an outlier (a MISFIT).
     const double value = item(intensity), stated = item(sigma);
-    if (stated <= 0 || (!is_corrected_ && item(peak) < kLeastPeak)) return;
+    if (stated <= 0 || (!is_corrected_ && item(peak) < kMinPeakPercent)) return;
     if (!(std::abs(item(z)) < kMostFrames)) lines_.fail("it lies past ten million frames");
-    const double counting =
-        std::sqrt(std::max(square(stated) - by_intensity_ * square(value), 1e-3 * square(stated)));
-    const size_t number = places_[set] == 0 ? 1 : lines_.count(words[places_[set] - 1], "the set");
+    const double counting_sigma = std::sqrt(
+        std::max(square(stated) - error_model_ab_ * square(value), 1e-3 * square(stated)));
+    const size_t number =
+        item_columns_[set] == 0 ? 1 : lines_.count(words[item_columns_[set] - 1], "the set");
     sets[number].push_back(
         {.predicted = {.hkl = checked_indices(lines_.path(), {item(h), item(k), item(l)}),
                        .impact = {0, {item(x) - 0.5, item(y) - 0.5}},
                        .z = item(z, 0.5)},
-         .fitted = estimate_of(value, counting),
+         .fitted = estimate_of(value, counting_sigma),
          .partiality = 1});
-    if (sets.size() > kMostSets) lines_.fail("there are more than 5000 sets");
+    if (sets.size() > kMaxXdsSets) lines_.fail("there are more than 5000 sets");
   }
 
   Experiment experiment_of(const std::vector<Reflection>& reflections) const {
@@ -124,7 +128,8 @@ class XdsReflections {
     if (!has("UNIT_CELL_A-AXIS") || !has("ORGX") || !has("ROTATION_AXIS")) {
       Experiment bare = bare_experiment(
           *known.cell, *known.group, std::max(keys_.number("X-RAY_WAVELENGTH").value_or(0), 0.0));
-      // So that the scale can follow the frames, though their width is not known.
+      // The oscillation width is unknown, and a nominal one lets the scale vary from frame to
+      // frame.
       bare.scan = {frames, 0, std::min(radians(0.25), 2 * kPi / frames.count())};
       return bare;
     }
@@ -136,7 +141,7 @@ class XdsReflections {
     }
     Experiment& experiment = geometry.experiment;
     experiment.crystal = Crystal{basis.inverse(), *known.group};
-    // Where the scan starts is counted from frame 1 unless the header says otherwise.
+    // The scan's angle is counted from frame 1 unless the header says otherwise.
     experiment.scan = read_xds_scan(keys_, {1, frames.last});
     experiment.keep_frames(frames);
     experiment.make_scan_forward();
@@ -147,9 +152,9 @@ class XdsReflections {
   XdsKeywords keys_;
   bool is_corrected_;
   size_t items_ = 0;
-  // By Item, from 1; 0 if the file has none.
-  std::array<size_t, set + 1> places_{};
-  double by_intensity_ = 0;
+  // The column of each Item, counted from 1; 0 if the file lacks it.
+  std::array<size_t, set + 1> item_columns_{};
+  double error_model_ab_ = 0;
 };
 
 }  // namespace

@@ -13,12 +13,12 @@
 namespace harker {
 
 struct AtomFrame {
-  /// In angstroms; the cell's vectors are rows.
+  /// Positions (x, y, z of each atom) and the cell (rows a, b, c) are in angstroms.
   std::vector<double> positions;
   std::array<double, 9> cell{};
   std::array<bool, 3> periodic{};
   std::vector<std::string> names;
-  /// Each of these is empty if the file does not have it.
+  /// Each of these four is empty if the file does not have it.
   std::vector<std::string> elements;
   std::vector<double> charges, occupancies;
   std::vector<int64_t> molecules;
@@ -40,11 +40,11 @@ struct AtomFrame {
   Frames<double> view() const { return {positions, cell, 1, periodic}; }
 };
 
-/// Fills an empty frame with the next one; false at the end. A fault is an InputError with the
-/// line.
+/// Reads the next frame into an empty one, and returns false at the end. A fault is an InputError
+/// that names the line.
 using AtomSource = std::function<bool(AtomFrame&)>;
 
-/// Goes by the name's ending, or else by the first line.
+/// Chooses the format by the file's extension, or else by its first line.
 AtomSource open_atom_file(const std::filesystem::path& path);
 
 bool read_xyz_frame(LineReader& lines, AtomFrame& frame);

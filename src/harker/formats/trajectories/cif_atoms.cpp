@@ -1,4 +1,7 @@
-// The atoms of a small-molecule CIF, or of an mmCIF, in which each model is a frame.
+// The atoms of a small-molecule CIF, or of an mmCIF, in which each model is a frame. gemmi parses
+// the text, but its two structure types do not serve here. Structure needs columns that such files
+// may lack (id, occupancy, B) and gathers atoms by residue. In gemmi 0.5, SmallStructure drops the
+// listed symmetry operations, the Hall symbol, the oxidation numbers and the flag of dummy atoms.
 #include <fmt/core.h>
 
 #include <cctype>
@@ -11,10 +14,10 @@
 namespace harker {
 namespace {
 
-using Column = std::vector<std::string>;
+using CifValues = std::vector<std::string>;
 
-// From "Si4+", or a label such as "Si1", "CL2" or "OW3". A label in capitals that starts with H or
-// O is far more often a hydrogen's or an oxygen's than a holmium's or an osmium's.
+// The element of a type symbol such as "Si4+", or of a label such as "Si1", "CL2" or "OW3". A label
+// in capitals that starts with H or O is far more often hydrogen or oxygen than holmium or osmium.
 std::string element_in(const std::string& text, bool is_label) {
   const std::string two = text.substr(0, 2);
   if (two.size() < 2 || std::isalpha(static_cast<unsigned char>(two[1])) == 0) {
@@ -25,16 +28,16 @@ std::string element_in(const std::string& text, bool is_label) {
   return is_light || gemmi::find_element(two.c_str()) == gemmi::El::X ? text.substr(0, 1) : two;
 }
 
-class CifReader {
+class CifAtomReader {
  public:
-  explicit CifReader(LineReader& lines) : path_(lines.path()) {
+  explicit CifAtomReader(LineReader& lines) : path_(lines.path()) {
     std::string text;
     while (lines.next()) {
       text.append(lines.line()).append("\n");
       structures_ += trimmed(lines.line()) == "_atom_site_fract_x" ? 1 : 0;
     }
     try {
-      // The two dialects differ in a dot.
+      // Core CIF has _cell_length_a where mmCIF has _cell.length_a.
       for (auto& [tag, values] : read_cif_columns(text, "_atom_site")) {
         std::string plain = tag;
         std::ranges::replace(plain, '.', '_');
@@ -52,22 +55,22 @@ class CifReader {
     const std::string prefix = is_fractional_ ? "_atom_site_fract_" : "_atom_site_cartn_";
     const std::array axes{&column({prefix + 'x'}), &column({prefix + 'y'}),
                           &column({prefix + 'z'})};
-    const Column& names = column({"_atom_site_label", "_atom_site_label_atom_id",
-                                  "_atom_site_auth_atom_id", "_atom_site_type_symbol"});
-    const Column& types = column({"_atom_site_type_symbol"});
-    const Column& models = column({"_atom_site_pdbx_pdb_model_num"});
-    const Column& alternatives = column({"_atom_site_label_alt_id"});
-    const Column& chains = column({"_atom_site_label_asym_id"});
-    const Column& residues = column({"_atom_site_auth_seq_id", "_atom_site_label_seq_id"});
+    const CifValues& names = column({"_atom_site_label", "_atom_site_label_atom_id",
+                                     "_atom_site_auth_atom_id", "_atom_site_type_symbol"});
+    const CifValues& types = column({"_atom_site_type_symbol"});
+    const CifValues& models = column({"_atom_site_pdbx_pdb_model_num"});
+    const CifValues& altlocs = column({"_atom_site_label_alt_id"});
+    const CifValues& chains = column({"_atom_site_label_asym_id"});
+    const CifValues& residues = column({"_atom_site_auth_seq_id", "_atom_site_label_seq_id"});
     const Mat3 to_cartesian =
         is_fractional_ ? symmetry_.cell.value_or(Mat3()).transposed() : Mat3::identity();
-    const Column& flags = column({"_atom_site_calc_flag"});
-    FirstConformer conformers;
+    const CifValues& flags = column({"_atom_site_calc_flag"});
+    AltlocFilter altloc_filter;
     std::vector<size_t> rows;
     for (const size_t first = row_; row_ < axes[0]->size() && at(models, row_) == at(models, first);
          ++row_) {
       if (lower_case(at(flags, row_)) == "dum" ||
-          !conformers.keeps(at(chains, row_) + ' ' + at(residues, row_), at(alternatives, row_))) {
+          !altloc_filter.keeps(at(chains, row_) + ' ' + at(residues, row_), at(altlocs, row_))) {
         continue;
       }
       const auto along = [&](int axis) {
@@ -78,7 +81,7 @@ class CifReader {
       rows.push_back(row_);
     }
     if (frame.size() == 0) return false;
-    conformers.add_note(frame);
+    altloc_filter.add_note(frame);
     if (is_fractional_) read_site_charges(types, rows, frame);
     if (structures_ > 1) {
       frame.notes.push_back(
@@ -92,8 +95,8 @@ class CifReader {
   }
 
  private:
-  const Column& column(std::initializer_list<std::string> tags) const {
-    static const Column kNone;
+  const CifValues& column(std::initializer_list<std::string> tags) const {
+    static const CifValues kNone;
     for (const std::string& tag : tags) {
       const auto found = columns_.find(tag);
       if (found != columns_.end() && (found->second.size() > 1 || !found->second[0].empty())) {
@@ -102,11 +105,11 @@ class CifReader {
     }
     return kNone;
   }
-  static std::string at(const Column& values, size_t row) {
+  static std::string at(const CifValues& values, size_t row) {
     return row < values.size() ? values[row] : "";
   }
 
-  // It may have its uncertainty in brackets.
+  // A standard uncertainty may follow in brackets.
   double number(const std::string& text, const std::string& what) const {
     const auto value = parse_number(std::string_view(text).substr(0, text.find('(')));
     if (!value) {
@@ -115,11 +118,11 @@ class CifReader {
     return *value;
   }
 
-  void read_site_charges(const Column& types, const std::vector<size_t>& rows,
+  void read_site_charges(const CifValues& types, const std::vector<size_t>& rows,
                          AtomFrame& frame) const {
-    const Column& occupancies = column({"_atom_site_occupancy"});
-    const Column& symbols = column({"_atom_type_symbol"});
-    const Column& oxidation = column({"_atom_type_oxidation_number"});
+    const CifValues& occupancies = column({"_atom_site_occupancy"});
+    const CifValues& symbols = column({"_atom_type_symbol"});
+    const CifValues& oxidation = column({"_atom_type_oxidation_number"});
     for (const size_t i : rows) {
       frame.occupancies.push_back(
           at(occupancies, i).empty() ? 1 : number(occupancies[i], "an occupancy"));
@@ -133,6 +136,7 @@ class CifReader {
     }
   }
 
+  // Listed operations outrank the Hall symbol, which outranks the Hermann-Mauguin symbol.
   void read_group() {
     for (const std::string& text :
          column({"_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"})) {
@@ -162,18 +166,19 @@ class CifReader {
   }
 
   void read_symmetry() {
-    const Column& codes = column({"_struct_ncs_oper_code"});
+    const CifValues& codes = column({"_struct_ncs_oper_code"});
     for (size_t row = 0; row < codes.size(); ++row) {
-      const auto three = [&](const std::string& tag) {
+      const auto vector_of = [&](const std::string& tag) {
         const auto one = [&](int n) {
           return number(at(column({fmt::format("_struct_ncs_oper_{}[{}]", tag, n)}), row), tag);
         };
         return Vec3{one(1), one(2), one(3)};
       };
       if (codes[row] != "generate") continue;
-      const Operation copy{{{three("matrix[1]"), three("matrix[2]"), three("matrix[3]")}},
-                           three("vector")};
-      if (!copy.is_identity()) symmetry_.copies.push_back(copy);
+      const Operation copy{
+          {{vector_of("matrix[1]"), vector_of("matrix[2]"), vector_of("matrix[3]")}},
+          vector_of("vector")};
+      if (!copy.is_identity()) symmetry_.ncs_operators.push_back(copy);
     }
     if (column({"_cell_length_a"}).empty() && !is_fractional_) return;
     const auto length = [&](const std::string& axis) {
@@ -200,6 +205,6 @@ class CifReader {
 
 }  // namespace
 
-AtomSource cif_source(LineReader& lines) { return CifReader(lines); }
+AtomSource cif_source(LineReader& lines) { return CifAtomReader(lines); }
 
 }  // namespace harker

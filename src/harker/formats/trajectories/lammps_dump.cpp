@@ -4,8 +4,8 @@
 #include <numeric>
 #include <optional>
 
-#include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/trajectories/atom_file.h"
 
 namespace harker {
 namespace {
@@ -18,15 +18,15 @@ Words words_of(std::string_view line) {
   return {views.begin(), views.end()};
 }
 
-std::optional<size_t> place_of(const Words& words, const std::string& word) {
+std::optional<size_t> index_of(const Words& words, const std::string& word) {
   const auto found = std::ranges::find(words, word);
   return found == words.end() ? std::nullopt : std::optional<size_t>(found - words.begin());
 }
 
-// Returns the origin.
+// Reads the box into the frame, and returns its origin.
 Vec3 read_box(LineReader& lines, const Words& heading, AtomFrame& frame) {
-  const bool is_general = place_of(heading, "abc").has_value();
-  const size_t count = is_general ? 4 : (place_of(heading, "xy") ? 3 : 2);
+  const bool is_general = index_of(heading, "abc").has_value();
+  const size_t count = is_general ? 4 : (index_of(heading, "xy") ? 3 : 2);
   std::array<std::array<double, 4>, 3> rows{};
   for (auto& row : rows) {
     if (!lines.next_with_text()) lines.require("the box's bounds");
@@ -63,20 +63,20 @@ struct Coordinates {
 
 Coordinates find_coordinates(const LineReader& lines, const Words& names) {
   for (const std::string ending : {"", "u", "s", "su"}) {
-    const auto x = place_of(names, 'x' + ending), y = place_of(names, 'y' + ending),
-               z = place_of(names, 'z' + ending);
+    const auto x = index_of(names, 'x' + ending), y = index_of(names, 'y' + ending),
+               z = index_of(names, 'z' + ending);
     if (x && y && z) return {{*x, *y, *z}, ending.starts_with('s')};
   }
   lines.fail("the atoms have no coordinates: x y z, xu yu zu, xs ys zs or xsu ysu zsu");
 }
 
-// Returns their ids, if the file has them.
-std::vector<double> read_atoms(LineReader& lines, const Words& names, size_t count,
-                               const Vec3& origin, AtomFrame& frame) {
+// Reads the atoms into the frame, and returns their ids if the file has them.
+std::vector<double> read_dump_atoms(LineReader& lines, const Words& names, size_t count,
+                                    const Vec3& origin, AtomFrame& frame) {
   const Coordinates coordinates = find_coordinates(lines, names);
-  const auto type = place_of(names, "type"), element = place_of(names, "element"),
-             charge = place_of(names, "q");
-  const auto id = place_of(names, "id");
+  const auto type = index_of(names, "type"), element = index_of(names, "element"),
+             charge = index_of(names, "q");
+  const auto id = index_of(names, "id");
   std::vector<double> ids;
   const auto& c = frame.cell;
   const Mat3 axes = Mat3::from_columns({c[0], c[1], c[2]}, {c[3], c[4], c[5]}, {c[6], c[7], c[8]});
@@ -99,7 +99,7 @@ std::vector<double> read_atoms(LineReader& lines, const Words& names, size_t cou
   return ids;
 }
 
-bool read_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& ids) {
+bool read_dump_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& ids) {
   if (!lines.next_with_text()) return false;
   std::optional<size_t> count;
   std::optional<Vec3> origin;
@@ -112,7 +112,7 @@ bool read_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& ids) {
       if (!count || !origin) {
         lines.fail("the number of atoms and the box must come before the atoms");
       }
-      ids = read_atoms(lines, {words.begin() + 2, words.end()}, *count, *origin, frame);
+      ids = read_dump_atoms(lines, {words.begin() + 2, words.end()}, *count, *origin, frame);
       return true;
     }
     if (words[1] == "box") {
@@ -130,14 +130,15 @@ bool read_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& ids) {
   }
 }
 
-// LAMMPS writes each frame's atoms in any order. They keep the places that they had in the first.
+// LAMMPS writes each frame's atoms in any order, so later frames are put into the order of the
+// first.
 class DumpReader {
  public:
   explicit DumpReader(std::shared_ptr<LineReader> lines) : lines_(std::move(lines)) {}
 
   bool operator()(AtomFrame& frame) {
     std::vector<double> ids;
-    if (!read_frame(*lines_, frame, ids)) return false;
+    if (!read_dump_frame(*lines_, frame, ids)) return false;
     if (ids == first_ids_) return true;
     const std::vector<size_t> by_id = order_of(ids), first_by_id = order_of(first_ids_);
     if (!std::ranges::equal(by_id, first_by_id,

@@ -9,7 +9,8 @@
 namespace harker {
 namespace {
 
-// Printing numbers takes longer than finding them, so the threads share it.
+// Printing the pairs takes longer than finding them, so the threads share it. Unlike write_rows,
+// this lets the caller size the blocks: one atom may have one line or thousands.
 template <class Print>
 void write_in_blocks(std::ostream& out, size_t count, size_t block, const Print& print) {
   std::vector<fmt::memory_buffer> texts((count + block - 1) / block);
@@ -40,10 +41,10 @@ size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows) {
                                [](const Neighbor& entry) { return entry.index >= 0; });
 }
 
-void write_numbers(std::ostream& out, std::span<const double> numbers, size_t each) {
+void write_numbers(std::ostream& out, std::span<const double> numbers, size_t per_line) {
   write_in_blocks(out, numbers.size(), 20000, [&](fmt::memory_buffer& text, size_t i) {
     fmt::format_to(fmt::appender(text), FMT_COMPILE("{}{}"), numbers[i],
-                   (i + 1) % each == 0 ? '\n' : ' ');
+                   (i + 1) % per_line == 0 ? '\n' : ' ');
   });
 }
 

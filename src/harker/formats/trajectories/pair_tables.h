@@ -13,13 +13,13 @@ namespace harker {
 
 inline constexpr const char* kPairsHeader = "frame\ti\tj\tdistance\ta\tb\tc\n";
 
-/// Leaves out the padding. Returns the number of lines.
+/// Writes a line for each pair, without the rows' padding, and returns the number of lines.
 size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows);
 
-/// So many numbers to a line.
-void write_numbers(std::ostream& out, std::span<const double> numbers, size_t each);
+/// Writes `per_line` numbers to a line.
+void write_numbers(std::ostream& out, std::span<const double> numbers, size_t per_line);
 
-/// Lines of `i j [scale]`, with comments after '#' and perhaps a heading.
+/// Reads lines of `i j [scale]`. The file may have a heading, and comments after '#'.
 std::vector<ScaledPair> read_scaled_pairs(const std::filesystem::path& path);
 
 }  // namespace harker

@@ -41,13 +41,13 @@ class PdbReader {
       : lines_(std::move(lines)), is_pqr_(is_pqr) {}
 
   bool operator()(AtomFrame& frame) {
-    FirstConformer conformers;
+    AltlocFilter altloc_filter;
     bool is_in_model = false, has_ended = false;
     while (!has_ended && lines_->next()) {
       const PdbRecord record(*lines_);
       const std::string& name = record.name();
       if (record.is_atom()) {
-        is_pqr_ ? read_pqr_atom(frame) : read_atom(record, conformers, frame);
+        is_pqr_ ? read_pqr_atom(frame) : read_atom(record, altloc_filter, frame);
       } else if (name.starts_with("model")) {
         is_in_model = true;
         has_ended = frame.size() > 0;
@@ -60,16 +60,16 @@ class PdbReader {
     if (frame.size() == 0) return false;
     if (is_in_model && !has_ended && !is_first_) lines_->require("ENDMDL");
     is_first_ = false;
-    conformers.add_note(frame);
+    altloc_filter.add_note(frame);
     fill_unit_cell(symmetry_, frame);
     return true;
   }
 
  private:
-  void read_atom(const PdbRecord& record, FirstConformer& conformers, AtomFrame& frame) const {
+  void read_atom(const PdbRecord& record, AltlocFilter& altloc_filter, AtomFrame& frame) const {
     record.require_coordinates();
     const std::string_view line = lines_->line();
-    if (!conformers.keeps(line.substr(21, 6), record.columns(17, 17))) return;
+    if (!altloc_filter.keeps(line.substr(21, 6), record.columns(17, 17))) return;
     frame.add(record.columns(13, 16), record.position());
     frame.elements.push_back(element_of(record, line));
   }
@@ -113,7 +113,8 @@ class PdbReader {
       adopt_scale(*symmetry_.cell);
     } else if (name.starts_with("mtrix") && read_row(record)) {
       const Operation copy{matrix_, {shift_[0], shift_[1], shift_[2]}};
-      if (record.columns(60, 60).empty() && !copy.is_identity()) symmetry_.copies.push_back(copy);
+      if (record.columns(60, 60).empty() && !copy.is_identity())
+        symmetry_.ncs_operators.push_back(copy);
     }
   }
 

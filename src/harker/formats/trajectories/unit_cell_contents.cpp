@@ -5,9 +5,9 @@
 namespace harker {
 namespace {
 
-// Copies of one atom that are nearer than this, in angstroms, are that atom on a special position.
+// In angstroms: symmetry mates that are nearer than this are one atom on a special position.
 constexpr double kSameSite = 0.3;
-// But a partly occupied site may truly be split about one.
+// A partly occupied site may truly be disordered about a special position, so its limit is tighter.
 constexpr double kSamePartialSite = 0.05;
 
 void append_copy(AtomFrame& frame, size_t atom, const Vec3& at) {
@@ -34,14 +34,14 @@ bool CrystalSymmetry::set_group(std::string name) {
   if (name.starts_with('R') && name.find(':') == std::string::npos && !has_right_angle) {
     name += ":R";
   }
-  // The ICSD marks the first origin with S, and the one on a centre with Z.
+  // The ICSD marks origin choice 1 with S, and choice 2, on a centre of symmetry, with Z.
   if (name.ends_with(" S") || name.ends_with(" Z")) {
     name = name.substr(0, name.size() - 2).append(name.back() == 'S' ? ":1" : ":2");
   }
   const auto group = SpaceGroup::named(name);
   if (group) operations = group->operations();
   if (group && group->name().ends_with(":1") && name.find(':') == std::string::npos) {
-    assumption = fmt::format(
+    origin_note = fmt::format(
         "The file does not say which origin of {} it has, so the first is taken.", name);
   }
   return group.has_value();
@@ -49,17 +49,17 @@ bool CrystalSymmetry::set_group(std::string name) {
 
 void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   const size_t listed = frame.size();
-  if (!symmetry.assumption.empty()) frame.notes.push_back(symmetry.assumption);
-  for (const Operation& copy : symmetry.copies) {
+  if (!symmetry.origin_note.empty()) frame.notes.push_back(symmetry.origin_note);
+  for (const Operation& copy : symmetry.ncs_operators) {
     for (size_t i = 0; i < listed; ++i) append_copy(frame, i, copy * frame.position(i));
   }
   if (symmetry.cell) frame.set_cell(symmetry.cell->rows);
   const size_t count = symmetry.cell ? frame.size() : 0;
   const Mat3 to_cartesian = symmetry.cell.value_or(Mat3::identity()).transposed();
-  const Mat3 to_fractions = to_cartesian.inverse();
+  const Mat3 to_fractional = to_cartesian.inverse();
   std::vector<std::vector<Vec3>> sites(count);
   for (size_t i = 0; i < count; ++i) {
-    sites[i] = {to_fractions * (frame.position(i) - symmetry.origin)};
+    sites[i] = {to_fractional * (frame.position(i) - symmetry.origin)};
   }
   for (const Operation& operation : symmetry.operations) {
     for (size_t i = 0; i < count; ++i) {
@@ -83,17 +83,17 @@ void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   }
 }
 
-bool FirstConformer::keeps(std::string_view residue, std::string_view alternative) {
-  if (alternative.empty()) return true;
+bool AltlocFilter::keeps(std::string_view residue, std::string_view altloc) {
+  if (altloc.empty()) return true;
   if (residue != residue_) {
     residue_ = residue;
-    first_ = alternative;
+    first_ = altloc;
   }
-  dropped_ += alternative == first_ ? 0 : 1;
-  return alternative == first_;
+  dropped_ += altloc == first_ ? 0 : 1;
+  return altloc == first_;
 }
 
-void FirstConformer::add_note(AtomFrame& frame) const {
+void AltlocFilter::add_note(AtomFrame& frame) const {
   if (dropped_ == 0) return;
   frame.notes.push_back(
       fmt::format("{} atoms of residues' further conformations are left out.", dropped_));

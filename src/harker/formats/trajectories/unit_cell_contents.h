@@ -1,4 +1,4 @@
-// From the atoms that a crystal structure lists to all those in its cell.
+// Expands an asymmetric unit to the whole unit cell.
 #pragma once
 
 #include "harker/crystal/space_group.h"
@@ -9,31 +9,32 @@ namespace harker {
 struct CrystalSymmetry {
   /// The rows are a, b and c.
   std::optional<Mat3> cell;
-  /// Where the operators' origin lies.
+  /// The cell's origin, in the frame of the atoms.
   Vec3 origin;
-  /// On fractions of the cell.
+  /// The space group's operations, on fractional coordinates.
   std::vector<Operation> operations;
-  /// On positions: copies that the file describes and does not list.
-  std::vector<Operation> copies;
+  /// The Cartesian NCS operators whose copies the file does not list.
+  std::vector<Operation> ncs_operators;
+  /// A note for the user, set where a group has two origin choices and its name gives neither.
+  std::string origin_note;
 
-  /// Does nothing for the cell of 1 x 1 x 1, or less, that stands for none. False if it cannot be
-  /// one.
+  /// Returns false for a singular cell. A cell of 1 x 1 x 1 or less stands for none, and is
+  /// ignored.
   bool set_cell(const Cell& parameters);
-  /// Set where a group has two origins, and its name does not say which.
-  std::string assumption;
 
-  /// False if the name is unknown. Call it after set_cell, which tells an R group's axes.
+  /// Returns false if the name is unknown. Call it after set_cell, which tells the axes of an R
+  /// group.
   bool set_group(std::string name);
 };
 
-/// Sets the frame's cell, and appends the copies, operation by operation. An atom on a special
-/// position is not repeated.
+/// Sets the frame's cell, and appends the NCS copies and then the symmetry mates, operation by
+/// operation. An atom on a special position is not repeated.
 void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame);
 
-/// Lets only a residue's first alternative conformation through.
-class FirstConformer {
+/// Keeps the atoms that have no altloc, or the first altloc of their residue.
+class AltlocFilter {
  public:
-  bool keeps(std::string_view residue, std::string_view alternative);
+  bool keeps(std::string_view residue, std::string_view altloc);
   void add_note(AtomFrame& frame) const;
 
  private:

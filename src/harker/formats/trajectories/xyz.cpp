@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/trajectories/atom_file.h"
 
 namespace harker {
 namespace {
@@ -34,7 +34,7 @@ std::string_view take_value(std::string_view& rest) {
   return value;
 }
 
-// The keys are in lower case.
+// The key=value pairs of the comment line, with the keys in lower case.
 std::map<std::string, std::string> keys_of(std::string_view comment) {
   std::map<std::string, std::string> keys;
   for (std::string_view rest = trimmed(comment); !rest.empty();) {
@@ -79,16 +79,16 @@ void read_cell(const LineReader& lines, const std::map<std::string, std::string>
   }
 }
 
-struct Columns {
+struct XyzColumns {
   std::optional<size_t> name, position, charge, molecule;
   size_t count = 0;
 };
 
-Columns columns_of(const LineReader& lines, std::string_view properties) {
+XyzColumns columns_of(const LineReader& lines, std::string_view properties) {
   const auto fields = split(properties, ": \t");
   if (fields.size() % 3 != 0) lines.fail("Properties must be a list of name:type:count");
   std::map<std::string, size_t> first;
-  Columns columns;
+  XyzColumns columns;
   for (size_t i = 0; i < fields.size(); i += 3) {
     const std::string name = lower_case(fields[i]);
     const size_t count = lines.count(fields[i + 2], "a count in Properties");
@@ -115,7 +115,7 @@ bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
   const auto keys = keys_of(lines.line());
   read_cell(lines, keys, frame);
   const bool is_declared = keys.contains("properties");
-  const Columns columns =
+  const XyzColumns columns =
       columns_of(lines, is_declared ? keys.at("properties") : "species:S:1:pos:R:3");
   if (!columns.position) lines.fail("Properties has no pos:R:3");
 
