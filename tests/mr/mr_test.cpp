@@ -58,7 +58,7 @@ TEST(RotationFunction, IsTheOverlapOfTwoFunctions) {
     double overlap = 0;
     for (const Vec3& p : bumps.first) {
       for (const Vec3& q : bumps.second) {
-        const Vec3 turned = function.turn(sample) * q;
+        const Vec3 turned = function.orientation(sample) * q;
         overlap += std::exp(-(p - turned).length_squared() / 16) +
                    std::exp(-(p + turned).length_squared() / 16);
       }
@@ -67,8 +67,8 @@ TEST(RotationFunction, IsTheOverlapOfTwoFunctions) {
   }
   EXPECT_GT(cc.value(), 0.999);
   const std::array identity{Operation{Mat3::identity(), {}}};
-  EXPECT_TRUE(
-      are_alike(function.highest(identity, 0.2, 1).at(0), bumps.turn, identity, radians(6)));
+  EXPECT_TRUE(are_same_orientation(function.highest(identity, 0.2, 1).at(0), bumps.turn, identity,
+                                   radians(6)));
 }
 
 TEST(DeviceRotationFunction, AgreesWithTheCpu) {
@@ -183,9 +183,9 @@ TEST_F(TwoParts, CopiesThatDifferByAShiftAreFoundTogether) {
 
 TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {
   Model crystal = invented_protein(800, 60, 1), predicted = crystal;
-  EXPECT_FALSE(convert_confidences(crystal, true));
+  EXPECT_FALSE(convert_plddt(crystal, true));
   for (Atom& atom : predicted.atoms) atom.b = atom.residue < 10 ? 45 : 100 - atom.b / 8;
-  ASSERT_TRUE(convert_confidences(predicted, true));
+  ASSERT_TRUE(convert_plddt(predicted, true));
   EXPECT_EQ(predicted.residues.size(), crystal.residues.size() - 10);
   Correlation cc;
   for (size_t a = 1; a <= predicted.atoms.size(); ++a) {

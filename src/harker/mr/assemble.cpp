@@ -5,271 +5,314 @@
 #include <deque>
 
 #include "harker/mr/packing.h"
-#include "harker/mr/refine_parts.h"
+#include "harker/mr/refine_copies.h"
 
 namespace harker {
 namespace {
 
-// The shares of a crystal that its molecules fill: as a rule, and at most (Kantardjieff and Rupp
-// 2003, Protein Sci. 12, 1865).
-constexpr double kUsualFilling = 0.5, kMostFilling = 0.77;
-// Once others are placed and only one group is left, less can happen by chance.
-constexpr double kLaterZ = 6.5;
-constexpr int kMostCopies = 60;
-// 6 A, where the solvent no longer counts and the model's errors do not yet.
-constexpr double kTellingS2 = 1 / 36.0;
+// The fraction of a crystal's volume that its molecules occupy, which is 1 less the solvent
+// content: typically, and at most (Kantardjieff and Rupp 2003, Protein Sci. 12, 1865).
+constexpr double kUsualOccupied = 0.5, kMaxOccupied = 0.77;
+// Where the models would occupy less than this, the crystal is taken to hold other scatterers too.
+constexpr double kMinOccupied = 0.4;
+// A model lacks the ordered solvent, and often some loops, of the molecule that it stands for.
+constexpr double kModelCompleteness = 0.9;
+// This bounds the time spent on a small model in a large cell.
+constexpr int kMaxCopies = 60;
+// The TFZ that accepts a further copy. It is under kClearZ because one space group is left by then,
+// so fewer placements compete by chance.
+constexpr double kFurtherCopyTfz = 6.5;
+// The TFZ that accepts a copy which the user says is there: the top of what wrong placements reach.
+constexpr double kRequestedCopyTfz = 5;
+// Sigma-A squared is read as a fraction of the scattering at 6 A, where bulk solvent no longer
+// lowers it and coordinate errors do not yet.
+constexpr double kFractionS2 = 1 / 36.0;
 
-struct Wanted {
+// A search model, with the number of its copies that the solvent content suggests and allows.
+struct Constituent {
   const SearchModel* source;
   Component* component;
-  int likely, most;
+  int expected_copies, max_copies;
 };
 
-struct State {
+struct PartialSolution {
+  /// The candidate space groups; one is left once a copy is placed.
   std::vector<SpaceGroup> groups;
-  std::vector<Part> parts;
-  /// Without its model.
+  /// The fixed model, if there is one, and then the placed copies.
+  std::vector<ModelCopy> copies;
+  /// Its model stays empty until the search is over.
   Assembly summary;
 
-  int count(const Wanted& wanted) const {
-    return static_cast<int>(std::ranges::count(parts, wanted.component, &Part::component));
+  int count(const Constituent& wanted) const {
+    return static_cast<int>(std::ranges::count(copies, wanted.component, &ModelCopy::component));
   }
 };
 
-struct Effort {
+struct SearchDepth {
   size_t orientations;
-  /// In angstroms, added in quadrature to the error that is expected of the model.
-  double extra_error;
-  double expected_gain;
+  /// In angstroms, added in quadrature to the model's expected r.m.s.d.
+  double extra_rmsd;
+  /// The eLLG that sets the resolution.
+  double target_ellg;
 };
-// A model may be far worse than its sequence suggests, and one copy may be bent or loose where
-// another is not. Then only a lower resolution shows it, which is also the quicker to search.
-constexpr Effort kBrief{20, 0, 400}, kPoor{100, 1.3, 400}, kDeep{100, 0.6, 1000};
+// Tried in this order. A model may be far worse than its sequence suggests, and one copy may be
+// bent or loose where another is not. Then only low resolution shows it, which is also quick to
+// search.
+constexpr SearchDepth kQuick{20, 0, 400}, kPoorModel{100, 1.3, 400}, kThorough{100, 0.6, 1000};
 
-class Assembler {
+class AsuSearch {
  public:
-  Assembler(std::span<const SearchModel> models, const SearchData& data,
+  AsuSearch(std::span<const SearchModel> models, const SearchData& data,
             const AssemblyOptions& options)
-      : data_(data), options_(options), room_(data.crystal.asymmetric_volume()) {
+      : data_(data), options_(options), asu_volume_(data.crystal.asymmetric_volume()) {
     start_.groups = options.groups;
     for (const SearchModel& model : models) {
-      wanted_.push_back({&model,
-                         &components_.emplace_back(model.model, model.identity, options.scattering),
-                         0, 0});
+      composition_.push_back(
+          {&model, &components_.emplace_back(model.model, model.identity, options.scattering), 0,
+           0});
     }
     if (options.fixed) components_.emplace_back(*options.fixed, 1, options.scattering);
-    count_copies();
-    // The one that explains most is the easiest to find.
-    std::ranges::stable_sort(wanted_, std::greater(), [&](const Wanted& w) {
-      return expected_quality(*w.component).at(1 / 16.0);
+    estimate_composition();
+    // The model with the highest sigma-A at 4 A is the easiest to find, and goes first.
+    std::ranges::stable_sort(composition_, std::greater(), [&](const Constituent& c) {
+      return expected_sigma_a(*c.component).at(1 / 16.0);
     });
     if (!options.fixed) return;
+    // The fixed model's sigma-A is fitted to more data than any search uses.
+    constexpr double kFixedModelEllg = 2000;
     Component& fixed = components_.back();
-    start_.parts = {{&fixed, fixed.given_pose(), expected_quality(fixed)}};
+    start_.copies = {{&fixed, fixed.given_pose(), expected_sigma_a(fixed)}};
     refine(start_,
-           std::max(data.resolution_for(start_.parts[0].quality, 2000), fixed.finest_resolution()),
-           Refined::qualities);
+           std::max(data.d_min_for_ellg(start_.copies[0].sigma_a, kFixedModelEllg),
+                    fixed.finest_resolution()),
+           Refined::sigma_a);
   }
 
   Assembly run() {
-    State state = start_;
+    PartialSolution state = start_;
     while (add_clear_copy(state)) {
     }
-    if (state.summary.copies.empty()) state = follow_doubtful();
-    while (state.summary.z >= kClearZ && add_asked_copy(state)) {
+    if (state.summary.copies.empty()) state = follow_best_unclear();
+    while (state.summary.z >= kClearZ && add_requested_copy(state)) {
     }
     return finish(std::move(state));
   }
 
  private:
-  // Those whose number is not given share the room that the others leave, in their proportions.
-  void count_copies() {
-    double taken = options_.fixed ? components_.back().volume() : 0, each = 0;
-    for (const Wanted& w : wanted_) {
-      (w.source->copies ? taken : each) +=
-          w.component->volume() * w.source->copies.value_or(w.source->multiple);
+  // Models whose number of copies is not given share the volume that the others leave.
+  void estimate_composition() {
+    const double fixed_volume = options_.fixed ? components_.back().volume() : 0;
+    double taken = fixed_volume, per_set = 0;
+    for (const Constituent& c : composition_) {
+      (c.source->copies ? taken : per_set) +=
+          c.component->volume() * c.source->copies.value_or(c.source->stoichiometry);
     }
-    const auto sets = [&](double filling) {
-      return std::clamp((filling * room_ - taken) / std::max(each, 1.0), 1.0, 1.0 * kMostCopies);
+    const auto sets = [&](double occupied) {
+      return std::clamp((occupied * asu_volume_ - taken) / std::max(per_set, 1.0), 1.0,
+                        1.0 * kMaxCopies);
     };
-    for (Wanted& w : wanted_) {
-      w.most = w.source->copies.value_or(static_cast<int>(sets(kMostFilling) * w.source->multiple));
-      w.likely = w.source->copies.value_or(std::min(
-          w.most, static_cast<int>(std::lround(sets(kUsualFilling) * w.source->multiple))));
-      contents_ += w.component->volume() * w.likely;
+    for (Constituent& c : composition_) {
+      const int each = c.source->stoichiometry;
+      c.max_copies = c.source->copies.value_or(static_cast<int>(sets(kMaxOccupied) * each));
+      c.expected_copies = c.source->copies.value_or(
+          std::min(c.max_copies, static_cast<int>(std::lround(sets(kUsualOccupied) * each))));
+      contents_volume_ += c.component->volume() * c.expected_copies;
     }
-    contents_ =
-        std::max(contents_ + (options_.fixed ? components_.back().volume() : 0), 0.4 * room_);
+    contents_volume_ = std::max(contents_volume_ + fixed_volume, kMinOccupied * asu_volume_);
   }
 
-  ModelQuality expected_quality(const Component& component) const {
-    return ModelQuality::of(0.9 * component.volume() / contents_, component.error());
+  SigmaACurve expected_sigma_a(const Component& component) const {
+    return SigmaACurve::of(kModelCompleteness * component.volume() / contents_volume_,
+                           component.rmsd());
   }
 
-  double filling(const State& state) const {
+  double occupied_fraction(const PartialSolution& state) const {
     double volume = 0;
-    for (const Part& part : state.parts) volume += part.component->volume();
-    return volume / room_;
+    for (const ModelCopy& copy : state.copies) volume += copy.component->volume();
+    return volume / asu_volume_;
   }
 
-  CopySearch search(const State& state, const Wanted& wanted, const Effort& effort) const {
-    CopyRequest request{state.groups, state.parts, {wanted.component}};
+  CopySearch search(const PartialSolution& state, const Constituent& wanted,
+                    const SearchDepth& depth) const {
+    CopyRequest request{state.groups, state.copies, {wanted.component}};
     request.accelerator = options_.scattering.accelerator;
-    // A placed copy has shown how good the model is.
-    const auto known = std::ranges::find(state.parts, wanted.component, &Part::component);
-    ModelQuality& quality = request.part.quality;
-    quality = known != state.parts.end() && state.summary.z >= kClearZ
-                  ? known->quality
-                  : expected_quality(*wanted.component);
-    quality.b += ModelQuality::of(1, effort.extra_error).b;
-    quality.amplitude =
-        std::min(quality.amplitude, std::sqrt(std::max(1 - state.summary.explained, 0.05)));
-    request.orientations = effort.orientations;
-    request.expected_gain = effort.expected_gain;
-    const auto& pseudotranslation = data_.pseudotranslation;
-    if (!pseudotranslation || wanted.most - state.count(wanted) < 2) {
+    // A placed copy of the same model has shown how good that model is.
+    const auto known = std::ranges::find(state.copies, wanted.component, &ModelCopy::component);
+    SigmaACurve& sigma_a = request.copy.sigma_a;
+    sigma_a = known != state.copies.end() && state.summary.z >= kClearZ
+                  ? known->sigma_a
+                  : expected_sigma_a(*wanted.component);
+    sigma_a.falloff += SigmaACurve::of(1, depth.extra_rmsd).falloff;
+    // The new copy cannot explain more of the scattering than is left, but always gets a little.
+    sigma_a.scale =
+        std::min(sigma_a.scale, std::sqrt(std::max(1 - state.summary.scattering_fraction, 0.05)));
+    request.orientations = depth.orientations;
+    request.target_ellg = depth.target_ellg;
+    if (!data_.tncs || wanted.max_copies - state.count(wanted) < 2) {
       return search_copy(data_, request);
     }
     CopyRequest pair = request;
-    pair.offsets.push_back(pseudotranslation->shift);
+    pair.offsets.push_back(data_.tncs->shift);
     CopySearch together = search_copy(data_, pair);
-    if (together.z() >= kClearZ) return together;
+    if (together.tfz() >= kClearZ) return together;
     CopySearch alone = search_copy(data_, request);
-    return alone.z() > together.z() ? alone : together;
+    return alone.tfz() > together.tfz() ? alone : together;
   }
 
-  void refine(State& state, double d_min, Refined what) const {
-    for (const Part& part : state.parts) part.component->prepare(d_min);
-    const Target target(data_, state.groups.front(), d_min);
-    const size_t held = what == Refined::qualities ? 0 : start_.parts.size();
-    const std::span<Part> parts(state.parts);
-    refine_parts(parts.subspan(held), target, target.background_of(parts.first(held)), what);
-    state.summary.explained = 0;
-
-    for (const Part& part : parts) state.summary.explained += square(part.quality.at(kTellingS2));
+  void refine(PartialSolution& state, double d_min, Refined what) const {
+    for (const ModelCopy& copy : state.copies) copy.component->prepare(d_min);
+    const LikelihoodTarget target(data_, state.groups.front(), d_min);
+    const size_t held = what == Refined::sigma_a ? 0 : start_.copies.size();
+    const std::span<ModelCopy> copies(state.copies);
+    refine_copies(copies.subspan(held), target, target.partial_structure(copies.first(held)), what);
+    state.summary.scattering_fraction = 0;
+    for (const ModelCopy& copy : copies) {
+      state.summary.scattering_fraction += square(copy.sigma_a.at(kFractionS2));
+    }
   }
 
-  State with(State state, const Wanted& wanted, const CopySearch& search,
-             const Candidate& found) const {
+  PartialSolution extended(PartialSolution state, const Constituent& wanted,
+                           const CopySearch& search, const CopyCandidate& found) const {
     Assembly& summary = state.summary;
-    // Beside a wrong copy, another at the pseudotranslation would stand out all the same.
-    const bool is_evidence =
-        summary.copies.empty() || !data_.pseudotranslation || found.parts.size() > 1;
-    if (is_evidence && found.z > summary.z) {
+    // With tNCS, a second copy at the tNCS vector has a high TFZ even beside a wrong first one.
+    const bool is_evidence = summary.copies.empty() || !data_.tncs || found.copies.size() > 1;
+    if (is_evidence && found.tfz > summary.z) {
       std::tie(summary.gain, summary.z, summary.null) =
-          std::tuple(found.gain, found.z, search.null);
+          std::tuple(found.llg, found.tfz, search.null);
     }
     state.groups = {found.group};
-    for (const Part& part : found.parts) {
-      state.parts.push_back(part);
-      summary.copies.push_back({wanted.source->name, {}, found.gain, found.z, found.clashing});
+    for (const ModelCopy& copy : found.copies) {
+      state.copies.push_back(copy);
+      summary.copies.push_back(
+          {wanted.source->name, {}, found.llg, found.tfz, found.clash_fraction});
     }
     summary.d_min = std::min(summary.d_min, search.d_min);
     refine(state, search.d_min, summary.z >= kClearZ ? Refined::both : Refined::poses);
     return state;
   }
 
-  // A false copy can stand out by lying where the rest of the crystal's contents are. Refinement
-  // then takes its share of the scattering away again.
-  bool has_faded(const State& state) const {
-    const Part& last = state.parts.back();
-    const Part& first = *std::ranges::find(state.parts, last.component, &Part::component);
-    const double expected = &first == &last ? 0.5 * expected_quality(*last.component).at(kTellingS2)
-                                            : first.quality.at(kTellingS2);
-    return last.quality.at(kTellingS2) < 0.3 * expected;
+  // A false copy can reach a high TFZ by lying where the crystal's other contents are. Refinement
+  // then takes its sigma-A towards zero, while a true copy keeps about that of the model's first.
+  bool last_copy_refined_away(const PartialSolution& state) const {
+    constexpr double kMinSigmaARatio = 0.3;
+    // A model's first copy has only the prior to compare with, which may be far too hopeful.
+    constexpr double kTrustInPrior = 0.5;
+    const ModelCopy& last = state.copies.back();
+    const ModelCopy& first =
+        *std::ranges::find(state.copies, last.component, &ModelCopy::component);
+    const double expected = &first == &last
+                                ? kTrustInPrior * expected_sigma_a(*last.component).at(kFractionS2)
+                                : first.sigma_a.at(kFractionS2);
+    return last.sigma_a.at(kFractionS2) < kMinSigmaARatio * expected;
   }
 
-  bool is_worth_seeking(const State& state, const Wanted& wanted, bool is_brief) const {
+  bool is_worth_seeking(const PartialSolution& state, const Constituent& wanted,
+                        bool is_quick) const {
+    // The asymmetric unit is full once half of one more copy would explain all of the scattering,
+    // with 2% to spare for the error of sigma-A.
+    constexpr double kAllScattering = 1.02;
+    // The slow searches are worth their time only while about half of the scattering is
+    // unexplained.
+    constexpr double kMaxFractionForSlowSearch = 0.55;
     const int count = state.count(wanted);
-    if (count >= wanted.most) return false;
+    if (count >= wanted.max_copies) return false;
     if (count == 0 || wanted.source->copies) return true;
-    // Full, once half of one more copy would explain over all of the scattering.
-    const double explained = state.summary.explained;
-    const bool is_full = explained * (1 + 0.5 / static_cast<double>(state.parts.size())) > 1.02 ||
-                         filling(state) + wanted.component->volume() / room_ > kMostFilling;
-    return !is_full && (is_brief || (count < wanted.likely && explained < 0.55));
+    const double fraction = state.summary.scattering_fraction;
+    const bool is_full =
+        fraction * (1 + 0.5 / static_cast<double>(state.copies.size())) > kAllScattering ||
+        occupied_fraction(state) + wanted.component->volume() / asu_volume_ > kMaxOccupied;
+    return !is_full &&
+           (is_quick || (count < wanted.expected_copies && fraction < kMaxFractionForSlowSearch));
   }
 
-  bool add_clear_copy(State& state) {
+  bool add_clear_copy(PartialSolution& state) {
     const bool is_first = state.summary.copies.empty();
-    for (const Effort* effort : {&kBrief, &kPoor, &kDeep}) {
-      for (const Wanted& wanted : wanted_) {
-        if (!is_worth_seeking(state, wanted, effort == &kBrief)) continue;
-        CopySearch found = search(state, wanted, *effort);
-        if (found.z() >= (is_first ? kClearZ : kLaterZ)) {
-          State next = with(state, wanted, found, found.candidates.front());
-          if (!is_first && has_faded(next)) continue;
+    for (const SearchDepth* depth : {&kQuick, &kPoorModel, &kThorough}) {
+      for (const Constituent& wanted : composition_) {
+        if (!is_worth_seeking(state, wanted, depth == &kQuick)) continue;
+        CopySearch found = search(state, wanted, *depth);
+        if (found.tfz() >= (is_first ? kClearZ : kFurtherCopyTfz)) {
+          PartialSolution next = extended(state, wanted, found, found.candidates.front());
+          if (!is_first && last_copy_refined_away(next)) continue;
           state = std::move(next);
           return true;
         }
-        if (is_first && found.z() > doubtful_.z()) {
-          std::tie(doubtful_, doubted_) = std::pair(std::move(found), &wanted);
+        if (is_first && found.tfz() > unclear_.tfz()) {
+          std::tie(unclear_, unclear_model_) = std::pair(std::move(found), &wanted);
         }
       }
     }
     return false;
   }
 
-  // A right copy that does not stand out alone lets the next one do so.
-  State follow_doubtful() {
-    if (doubted_ == nullptr) return start_;
-    for (size_t n = 0; n < std::min<size_t>(doubtful_.candidates.size(), 4); ++n) {
-      const State first = with(start_, *doubted_, doubtful_, doubtful_.candidates[n]);
-      const auto next =
-          std::ranges::find_if(wanted_, [&](const Wanted& w) { return first.count(w) < w.likely; });
-      if (next == wanted_.end()) break;
-      const CopySearch found = search(first, *next, n == 0 ? kDeep : kBrief);
-      if (found.z() < kClearZ) continue;
-      State state = with(first, *next, found, found.candidates.front());
+  // A right first copy with a low TFZ gives the second a high one, so the best few are followed up.
+  PartialSolution follow_best_unclear() {
+    constexpr size_t kMaxFollowed = 4;
+    if (unclear_model_ == nullptr) return start_;
+    const auto begun_with = [&](size_t n) {
+      return extended(start_, *unclear_model_, unclear_, unclear_.candidates[n]);
+    };
+    for (size_t n = 0; n < std::min(unclear_.candidates.size(), kMaxFollowed); ++n) {
+      const PartialSolution first = begun_with(n);
+      const auto next = std::ranges::find_if(
+          composition_, [&](const Constituent& c) { return first.count(c) < c.expected_copies; });
+      if (next == composition_.end()) break;
+      const CopySearch found = search(first, *next, n == 0 ? kThorough : kQuick);
+      if (found.tfz() < kClearZ) continue;
+      PartialSolution state = extended(first, *next, found, found.candidates.front());
       while (state.summary.z >= kClearZ && add_clear_copy(state)) {
       }
       if (state.summary.z >= kClearZ) return state;
     }
-    return with(start_, *doubted_, doubtful_, doubtful_.candidates.front());
+    return begun_with(0);
   }
 
-  // The user's word that a copy is there makes a lesser sign of it enough.
-  bool add_asked_copy(State& state) {
-    for (const Wanted& wanted : wanted_) {
+  bool add_requested_copy(PartialSolution& state) {
+    for (const Constituent& wanted : composition_) {
       if (state.count(wanted) >= wanted.source->copies.value_or(1)) continue;
-      const CopySearch found = search(state, wanted, kDeep);
-      if (found.z() < 5) continue;
-      state = with(std::move(state), wanted, found, found.candidates.front());
+      const CopySearch found = search(state, wanted, kThorough);
+      if (found.tfz() < kRequestedCopyTfz) continue;
+      state = extended(std::move(state), wanted, found, found.candidates.front());
       return true;
     }
     return false;
   }
 
-  void add_warnings(State& state) const {
+  void add_warnings(PartialSolution& state) const {
+    // Few crystals are over 70% solvent; with most of the scattering unexplained too, more is
+    // there.
+    constexpr double kSparseOccupied = 0.3, kSparseScattering = 0.4;
     Assembly& summary = state.summary;
-    for (const Wanted& wanted : wanted_) {
+    for (const Constituent& wanted : composition_) {
       const int count = state.count(wanted), asked = wanted.source->copies.value_or(1);
       if (count < asked) {
         summary.warnings.push_back(
             {"copies_missing", fmt::format("{} of {} copies of {} were found. Look for the rest in "
                                            "the maps, or refine and search again with --fixed.",
                                            count, asked, wanted.source->name)});
-      } else if (count < wanted.likely && summary.explained < 0.4 && filling(state) < 0.3) {
+      } else if (count < wanted.expected_copies &&
+                 summary.scattering_fraction < kSparseScattering &&
+                 occupied_fraction(state) < kSparseOccupied) {
         summary.warnings.push_back(
             {"copies_missing",
              fmt::format("With {} of {} the crystal would be {:.0f}% solvent, but no further copy "
                          "stands out. Look for more in the maps.",
-                         count, wanted.source->name, 100 * (1 - filling(state)))});
+                         count, wanted.source->name, 100 * (1 - occupied_fraction(state)))});
       }
     }
   }
 
-  Assembly finish(State state) const {
+  Assembly finish(PartialSolution state) const {
     if (state.summary.copies.empty()) return {};
     if (state.summary.z >= kClearZ) add_warnings(state);
     const UnitCell crystal(data_.crystal.cell(), state.groups.front());
-    gather_parts(state.parts, start_.parts.size(), crystal);
+    gather_oligomer(state.copies, start_.copies.size(), crystal);
     Assembly& assembly = state.summary;
     assembly.model = options_.fixed.value_or(Model());
     for (size_t n = 0; n < assembly.copies.size(); ++n) {
-      const Part& part = state.parts[start_.parts.size() + n];
-      assembly.model.append(part.component->model().moved(part.pose));
-      assembly.copies[n].motion = part.pose * part.component->given_pose().inverse();
+      const ModelCopy& copy = state.copies[start_.copies.size() + n];
+      assembly.model.append(copy.component->model().moved(copy.pose));
+      assembly.copies[n].motion = copy.pose * copy.component->given_pose().inverse();
     }
     assembly.model.cell = crystal.cell();
     assembly.model.group = crystal.group();
@@ -279,20 +322,20 @@ class Assembler {
   const SearchData& data_;
   const AssemblyOptions& options_;
   /// In cubic angstroms: the asymmetric unit, and all the molecules that it is taken to hold.
-  double room_, contents_ = 0;
+  double asu_volume_, contents_volume_ = 0;
   std::deque<Component> components_;
-  std::vector<Wanted> wanted_;
-  State start_;
-  /// The best of the searches for a first copy, while none is clear.
-  CopySearch doubtful_;
-  const Wanted* doubted_ = nullptr;
+  std::vector<Constituent> composition_;
+  PartialSolution start_;
+  /// The best search for a first copy, and its model, while no search has reached kClearZ.
+  CopySearch unclear_;
+  const Constituent* unclear_model_ = nullptr;
 };
 
 }  // namespace
 
-Assembly assemble(std::span<const SearchModel> models, const SearchData& data,
-                  const AssemblyOptions& options) {
-  return Assembler(models, data, options).run();
+Assembly fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
+                              const AssemblyOptions& options) {
+  return AsuSearch(models, data, options).run();
 }
 
 }  // namespace harker

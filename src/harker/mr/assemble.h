@@ -1,4 +1,4 @@
-// Fills the asymmetric unit, copy by copy.
+// Molecular replacement of a whole asymmetric unit, one copy after another.
 #pragma once
 
 #include "harker/core/progress.h"
@@ -9,43 +9,47 @@ namespace harker {
 struct SearchModel {
   std::string name;
   Model model;
+  /// The sequence identity with the crystal's molecule, from 0 to 1.
   double identity = 1;
-  /// By default as many as the solvent content suggests, and the data confirm.
+  /// If the number of copies is not given, the solvent content suggests it and the data decide.
   std::optional<int> copies;
-  /// Where their number is estimated: how many come together, as in a file with several alike.
-  int multiple = 1;
+  /// The copies of this model in one complex, such as 2 for the alpha chain of haemoglobin. It is
+  /// used only where `copies` is not given.
+  int stoichiometry = 1;
 };
 
 struct PlacedCopy {
   std::string name;
-  /// From the model as it came, before the refinement of single chains.
+  /// The rotation and translation from the input model, before single chains are refined.
   Operation motion;
-  /// What it added when it was found; a pair that was found together shares these.
+  /// The LLG that this copy added, and its TFZ. A tNCS pair is found together and shares them.
   double gain = 0, z = 0;
+  /// The fraction of its residues that clash with other copies or with symmetry mates.
   double clashing = 0;
 };
 
 struct Assembly {
-  /// With the data's cell, and the group that suits it.
+  /// The placed copies and any fixed model, in the data's cell and the space group that was found.
   Model model;
   std::vector<PlacedCopy> copies;
-  /// Of the copy that stood out most.
+  /// The LLG, TFZ and null scores of the copy with the highest TFZ.
   double gain = 0, z = -HUGE_VAL;
   NullScores null;
-  /// The resolution to which the copies were refined, and the share of the scattering they explain.
-  double d_min = HUGE_VAL, explained = 0;
+  /// The resolution to which the copies were refined, and the sum of their sigma-A squared at 6 A.
+  double d_min = HUGE_VAL, scattering_fraction = 0;
   std::vector<Warning> warnings;
 };
 
 struct AssemblyOptions {
   std::vector<SpaceGroup> groups;
-  /// In the data's cell and in the one group.
+  /// A model that is already placed, in the data's cell. `groups` then holds only its space group.
   std::optional<Model> fixed;
   Scattering scattering;
 };
 
-/// If no copy stands out, the best that there is; with no copies if none can be packed.
-Assembly assemble(std::span<const SearchModel> models, const SearchData& data,
-                  const AssemblyOptions& options);
+/// If no copy reaches kClearZ, returns the best placement all the same. The solution has no copies
+/// if none passes the packing test.
+Assembly fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
+                              const AssemblyOptions& options);
 
 }  // namespace harker

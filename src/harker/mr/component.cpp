@@ -13,16 +13,21 @@ bool is_main_chain(const Atom& atom) {
          atom.name == "CB";
 }
 
-// A relative differs most at its surface and in its side chains, so these count for less.
+// Homologues differ most at the surface and in the side chains, so those atoms get higher B
+// factors.
 std::vector<Atom> weighted_atoms(const Model& model, double identity) {
+  // In square angstroms: what a fully exposed atom gets at any identity, and what it and a
+  // side-chain atom get for each unit of 1 - identity.
+  constexpr double kSurfaceB = 40, kDivergentSurfaceB = 240, kDivergentSideChainB = 20;
   std::vector<Atom> atoms = model.atoms;
+  // An atom is buried if it has as many neighbours within 8 A as the most crowded fifth have.
   const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
   const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
   for (size_t a = 0; a < atoms.size(); ++a) {
     const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
-    atoms[a].b += (40 + 240 * (1 - identity)) * square(exposure);
+    atoms[a].b += (kSurfaceB + kDivergentSurfaceB * (1 - identity)) * square(exposure);
     if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a])) {
-      atoms[a].b += 20 * (1 - identity);
+      atoms[a].b += kDivergentSideChainB * (1 - identity);
     }
   }
   return atoms;
@@ -34,15 +39,16 @@ Component::Component(const Model& model, double identity, const Scattering& scat
     : identity_(identity),
       scattering_(scattering),
       volume_(molecular_volume(model)),
-      error_(expected_error(model, identity)) {
+      rmsd_(expected_rmsd(model, identity)) {
   const Vec3 centre = model.centre();
   Mat3 moments;
   for (const Atom& atom : model.atoms) {
     moments = moments + outer(atom.position - centre, atom.position - centre);
   }
-  const PrincipalAxes own = principal_axes(moments * (1 / static_cast<double>(model.atoms.size())));
-  spread_ = own.values;
-  given_pose_ = {nearest_rotation(own.axes.transposed()), centre};
+  const PrincipalAxes principal =
+      principal_axes(moments * (1 / static_cast<double>(model.atoms.size())));
+  spread_ = principal.values;
+  given_pose_ = {nearest_rotation(principal.axes.transposed()), centre};
   model_ = model.moved(given_pose_.inverse());
   finest_ = MolecularTransform::finest_resolution(model_.atoms);
   for (const Atom& atom : model_.atoms) {
@@ -52,6 +58,7 @@ Component::Component(const Model& model, double identity, const Scattering& scat
       trace_.push_back(atom.position);
     }
   }
+  // A ligand or a short peptide is packed atom by atom.
   if (trace_.size() < 10) trace_ = model_.positions();
 }
 

@@ -4,36 +4,39 @@
 
 namespace harker {
 
-/// How well a model stands for a share of the crystal: sigma-A is amplitude exp(-b s^2 / 4), less
-/// what the solvent takes at low resolution.
-struct ModelQuality {
-  double amplitude = 0, b = 0;
+/// sigma-A = scale exp(-falloff s^2 / 4), with s = 1/d and `falloff` in square angstroms (Read
+/// 1986, Acta Cryst. A42, 140). The factor for bulk solvent is in SearchReflection::d_factor.
+struct SigmaACurve {
+  double scale = 0, falloff = 0;
 
-  static ModelQuality of(double share, double error) {
-    return {std::sqrt(share), 8 * kPi * kPi / 3 * square(error)};
+  /// For a model of this fraction of the scattering, whose atoms are off by this r.m.s.d. in
+  /// angstroms.
+  static SigmaACurve of(double fraction, double rmsd) {
+    return {std::sqrt(fraction), 8 * kPi * kPi / 3 * square(rmsd)};
   }
-  double at(double s2) const { return amplitude * std::exp(-b * s2 / 4); }
+  double at(double s2) const { return scale * std::exp(-falloff * s2 / 4); }
 };
 
-/// A rigid model to be placed, in a frame of its own: about its centre, along its principal axes.
+/// A rigid search model in a frame of its own: centred on the origin, along its principal axes.
 class Component {
  public:
   Component(const Model& model, double identity, const Scattering& scattering);
 
   const Model& model() const { return model_; }
-  /// From its own frame to the one that it came in.
+  /// The operation from the component's own frame to that of the input model.
   const Operation& given_pose() const { return given_pose_; }
-  /// A point for each residue, for the packing.
+  /// The points of the packing test: CA of each amino acid, and P, C4' and C2 of each nucleotide.
   const std::vector<Vec3>& trace() const { return trace_; }
-  /// The mean squares of the coordinates.
+  /// <x^2>, <y^2> and <z^2> over the atoms, in square angstroms.
   const Vec3& spread() const { return spread_; }
-  /// Of a ball with the same radius of gyration.
+  /// The radius of a uniform sphere with the same radius of gyration.
   double radius() const { return std::sqrt((spread_.x + spread_.y + spread_.z + 1) * 5 / 3); }
   double volume() const { return volume_; }
-  double error() const { return error_; }
+  /// The r.m.s.d. from the crystal's molecule that the sequence identity predicts.
+  double rmsd() const { return rmsd_; }
   double finest_resolution() const { return finest_; }
 
-  /// Makes the transform reach this resolution.
+  /// Calculates the transform to this resolution, unless it reaches that already.
   void prepare(double d_min);
   const MolecularTransform& transform() const { return *transform_; }
 
@@ -44,15 +47,15 @@ class Component {
   Operation given_pose_;
   std::vector<Vec3> trace_;
   Vec3 spread_;
-  double volume_, error_, finest_ = 0;
+  double volume_, rmsd_, finest_ = 0;
   std::shared_ptr<const MolecularTransform> transform_;
 };
 
 /// One copy of a component in the crystal.
-struct Part {
+struct ModelCopy {
   Component* component = nullptr;
   Operation pose{Mat3::identity(), {}};
-  ModelQuality quality;
+  SigmaACurve sigma_a;
 };
 
 }  // namespace harker

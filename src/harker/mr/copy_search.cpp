@@ -4,7 +4,7 @@
 
 #include "harker/core/random.h"
 #include "harker/mr/packing.h"
-#include "harker/mr/refine_parts.h"
+#include "harker/mr/refine_copies.h"
 #include "harker/mr/rotation_function.h"
 #include "harker/mr/rotation_search.h"
 #include "harker/mr/translation_search.h"
@@ -12,74 +12,92 @@
 namespace harker {
 namespace {
 
-constexpr size_t kNullSize = 24, kPlacesPerTurn = 4, kRefinedPerBatch = 6, kPackedPerBatch = 60;
-// The share of residues that may clash: as a rule, and in a first copy that is right beyond doubt.
-constexpr double kMostClashing = 0.1, kMostClashingIfSure = 0.35, kSureZ = 12;
+// The random orientations behind the TFZ; they give its standard deviation to about 15%.
+constexpr size_t kNullSize = 24;
+// These bound the work: the translations kept for an orientation, and for each batch of
+// orientations the placements that are tested for packing and that are refined.
+constexpr size_t kPeaksPerOrientation = 4, kPackedPerBatch = 60, kRefinedPerBatch = 6;
+// At this TFZ a placement is right beyond doubt, and no more orientations are tried.
+constexpr double kCertainTfz = 12;
+// The fraction of residues that may clash, since a model's loops differ from the crystal's. Before
+// refinement more may, and so may more of a first copy that reaches kCertainTfz.
+constexpr double kMaxClashes = 0.1, kMaxClashesUnrefined = 1.5 * kMaxClashes,
+                 kMaxClashesIfCertain = 0.35;
 
-double resolution_for(const SearchData& data, const CopyRequest& request) {
-  constexpr size_t kLeastRows = 800, kMostMates = 400'000;
+double search_resolution(const SearchData& data, const CopyRequest& request) {
+  // Whatever the eLLG says, a search reaches this resolution and this many reflections, so that a
+  // good model is still located precisely.
+  constexpr double kCoarsestDMin = 6;
+  constexpr size_t kMinReflections = 800;
+  // The time grows with reflections times symmetry operations, and this bounds that product.
+  constexpr size_t kMaxMates = 400'000;
   const size_t operations = data.crystal.operations().size();
-  ModelQuality quality = request.part.quality;
-  quality.amplitude *= std::sqrt(static_cast<double>(request.offsets.size()));
-  // The rotation function sees one part in so many of the gain.
-  const double gain = request.expected_gain * std::max(1.0, static_cast<double>(operations) / 6);
-  const auto at_row = [&](size_t count) {
+  SigmaACurve sigma_a = request.copy.sigma_a;
+  sigma_a.scale *= std::sqrt(static_cast<double>(request.offsets.size()));
+  // The rotation function's LLG is about the full one over the number of symmetry operations, so
+  // high symmetry needs a higher eLLG.
+  const double ellg = request.target_ellg * std::max(1.0, static_cast<double>(operations) / 6);
+  const auto d_of_reflection = [&](size_t count) {
     return 1 / std::sqrt(data.rows[std::min(count, data.rows.size()) - 1].s2);
   };
-  double d_min = std::min({data.resolution_for(quality, gain), at_row(kLeastRows), 6.0});
-  d_min = std::max(
-      {d_min, at_row(kMostMates / operations), request.part.component->finest_resolution()});
-  for (const Part& part : request.placed) {
-    d_min = std::max(d_min, part.component->finest_resolution());
+  double d_min = std::min(
+      {data.d_min_for_ellg(sigma_a, ellg), d_of_reflection(kMinReflections), kCoarsestDMin});
+  d_min = std::max({d_min, d_of_reflection(kMaxMates / operations),
+                    request.copy.component->finest_resolution()});
+  for (const ModelCopy& copy : request.placed) {
+    d_min = std::max(d_min, copy.component->finest_resolution());
   }
-  if (d_min > at_row(30)) {
+  if (d_min > d_of_reflection(SearchData::kMinReflections)) {
     throw NoResult("model_too_large",
                    "The model is too large to search with at the resolution of these data.");
   }
   return d_min;
 }
 
-struct InGroup {
-  InGroup(const SearchData& data, const SpaceGroup& group, double d_min, const CopyRequest& request)
+// The likelihood and the translation function in one candidate space group.
+struct GroupSearch {
+  GroupSearch(const SearchData& data, const SpaceGroup& group, double d_min,
+              const CopyRequest& request)
       : target(data, group, d_min),
-        background(target.background_of(request.placed)),
-        base(target.gain_of(background)),
-        sought(target, background, request.part, request.offsets),
-        translations(sought) {}
+        fixed(target.partial_structure(request.placed)),
+        fixed_llg(target.llg_of(fixed)),
+        moving(target, fixed, request.copy, request.offsets),
+        translations(moving) {}
 
-  Candidate refined(const Operation& pose) const {
-    Candidate candidate{target.crystal().group(), sought.parts_at(pose)};
-    candidate.gain = refine_parts(candidate.parts, target, background, Refined::poses) - base;
+  CopyCandidate refined(const Operation& pose) const {
+    CopyCandidate candidate{target.crystal().group(), moving.copies_at(pose)};
+    candidate.llg = refine_copies(candidate.copies, target, fixed, Refined::poses) - fixed_llg;
     return candidate;
   }
 
-  Target target;
-  Background background;
-  double base;
-  Sought sought;
+  LikelihoodTarget target;
+  PartialStructure fixed;
+  double fixed_llg;
+  MovingModel moving;
   TranslationSearch translations;
 };
 
-class Searcher {
+class CopySearcher {
  public:
-  Searcher(const SearchData& data, const CopyRequest& request)
-      : request_(request), result_{.d_min = resolution_for(data, request)} {
-    request.part.component->prepare(result_.d_min);
-    for (const Part& part : request.placed) part.component->prepare(result_.d_min);
+  CopySearcher(const SearchData& data, const CopyRequest& request)
+      : request_(request), result_{.d_min = search_resolution(data, request)} {
+    request.copy.component->prepare(result_.d_min);
+    for (const ModelCopy& copy : request.placed) copy.component->prepare(result_.d_min);
     for (const SpaceGroup& group : request.groups) {
       groups_.emplace_back(data, group, result_.d_min, request);
     }
   }
 
   CopySearch run() {
-    const std::vector<Mat3> turns =
-        search_rotations(groups_.front().sought, request_.orientations, request_.accelerator);
+    const std::vector<Mat3> orientations =
+        search_rotations(groups_.front().moving, request_.orientations, request_.accelerator);
     const auto first = [&](size_t count) {
-      return std::span(turns).first(std::min(count, turns.size()));
+      return std::span(orientations).first(std::min(count, orientations.size()));
     };
-    for (size_t begin = 0, end = 4; begin < turns.size() && result_.z() < kSureZ;
+    // The batches grow fivefold, so that an easy case ends after the first four orientations.
+    for (size_t begin = 0, end = 4; begin < orientations.size() && result_.tfz() < kCertainTfz;
          begin = std::exchange(end, 5 * end)) {
-      try_turns(first(end).subspan(begin));
+      try_orientations(first(end).subspan(begin));
       if (begin == 0) score_null(first(8));
       rank();
     }
@@ -88,88 +106,92 @@ class Searcher {
 
  private:
   struct Trial {
-    ScoredPose place;
-    size_t group = 0, turn = 0;
+    ScoredPose peak;
+    size_t group = 0, orientation = 0;
   };
 
-  double clashing(const InGroup& in, std::span<const Part> parts) const {
-    return clashing_share(request_.placed, parts, in.target.crystal());
+  double clashes_of(const GroupSearch& in, std::span<const ModelCopy> copies) const {
+    return clash_fraction(request_.placed, copies, in.target.crystal());
   }
 
-  // The best that pack, one for each orientation and group; and the very best, if it nearly does.
+  // The best trials that pass the packing test, one for each orientation and group. For a first
+  // copy the very best stays too if it nearly passes, since it may yet reach kCertainTfz.
   std::vector<Trial> packed(std::vector<Trial> trials) const {
-    std::ranges::stable_sort(trials, std::greater(), [](const Trial& t) { return t.place.gain; });
+    std::ranges::stable_sort(trials, std::greater(), [](const Trial& t) { return t.peak.llg; });
     std::vector<Trial> kept;
     size_t checks = 0;
     for (const Trial& trial : trials) {
       if (std::ranges::any_of(kept, [&](const Trial& t) {
-            return t.group == trial.group && t.turn == trial.turn;
+            return t.group == trial.group && t.orientation == trial.orientation;
           })) {
         continue;
       }
-      const InGroup& in = groups_[trial.group];
-      const double share = clashing(in, in.sought.parts_at(trial.place.pose));
-      if (share <= 1.5 * kMostClashing) kept.push_back(trial);
-      if (share > 1.5 * kMostClashing && share <= kMostClashingIfSure && checks == 0 &&
+      const GroupSearch& in = groups_[trial.group];
+      const double clashes = clashes_of(in, in.moving.copies_at(trial.peak.pose));
+      if (clashes <= kMaxClashesUnrefined) kept.push_back(trial);
+      if (clashes > kMaxClashesUnrefined && clashes <= kMaxClashesIfCertain && checks == 0 &&
           request_.placed.empty()) {
-        kept.push_back({trial.place, trial.group, SIZE_MAX});
+        kept.push_back({trial.peak, trial.group, SIZE_MAX});
       }
       if (kept.size() == kRefinedPerBatch || ++checks == kPackedPerBatch) break;
     }
     return kept;
   }
 
-  void try_turns(std::span<const Mat3> turns) {
-    const std::vector<Trial> trials =
-        packed(ordered_collect<Trial>(turns.size() * groups_.size(), 1, [&](auto& found, size_t n) {
-          const size_t group = n / turns.size(), turn = n % turns.size();
-          for (const ScoredPose& place :
-               groups_[group].translations.best_places(turns[turn], kPlacesPerTurn)) {
-            found.push_back({place, group, turn});
+  void try_orientations(std::span<const Mat3> orientations) {
+    const std::vector<Trial> trials = packed(
+        ordered_collect<Trial>(orientations.size() * groups_.size(), 1, [&](auto& found, size_t n) {
+          const size_t group = n / orientations.size(), orientation = n % orientations.size();
+          for (const ScoredPose& peak : groups_[group].translations.best_positions(
+                   orientations[orientation], kPeaksPerOrientation)) {
+            found.push_back({peak, group, orientation});
           }
         }));
     const size_t first = all_.size();
     all_.resize(first + trials.size());
     parallel_for(trials.size(), [&](size_t n) {
-      const InGroup& in = groups_[trials[n].group];
-      Candidate& candidate = all_[first + n] = in.refined(trials[n].place.pose);
-      candidate.clashing = clashing(in, candidate.parts);
+      const GroupSearch& in = groups_[trials[n].group];
+      CopyCandidate& candidate = all_[first + n] = in.refined(trials[n].peak.pose);
+      candidate.clash_fraction = clashes_of(in, candidate.copies);
     });
   }
 
+  // The random orientations keep away from the likeliest ones, lest the solution enter its own
+  // null.
   void score_null(std::span<const Mat3> likely) {
     result_.null.scores.resize(kNullSize);
     parallel_for(kNullSize, [&](size_t n) {
-      const InGroup& in = groups_[n % groups_.size()];
+      const GroupSearch& in = groups_[n % groups_.size()];
       Random random(2, n);
-      Mat3 turn = random.orientation();
+      Mat3 orientation = random.orientation();
       const auto is_near = [&](const Mat3& other) {
-        return are_alike(turn, other, in.target.crystal().operations(),
-                         2.5 * angular_tolerance(in.sought));
+        return are_same_orientation(orientation, other, in.target.crystal().operations(),
+                                    2.5 * angular_tolerance(in.moving));
       };
       for (int attempt = 0; attempt < 20 && std::ranges::any_of(likely, is_near); ++attempt) {
-        turn = random.orientation();
+        orientation = random.orientation();
       }
       result_.null.scores[n] =
-          in.refined(in.translations.best_places(turn, kPlacesPerTurn).front().pose).gain;
+          in.refined(in.translations.best_positions(orientation, kPeaksPerOrientation).front().pose)
+              .llg;
     });
   }
 
   void rank() {
-    std::ranges::stable_sort(all_, std::greater(), &Candidate::gain);
+    std::ranges::stable_sort(all_, std::greater(), &CopyCandidate::llg);
     result_.candidates.clear();
-    for (Candidate& candidate : all_) {
-      candidate.z = result_.null.z_of(candidate.gain);
-      if (candidate.clashing > (candidate.z >= kSureZ && request_.placed.empty()
-                                    ? kMostClashingIfSure
-                                    : kMostClashing)) {
+    for (CopyCandidate& candidate : all_) {
+      candidate.tfz = result_.null.z_of(candidate.llg);
+      if (candidate.clash_fraction > (candidate.tfz >= kCertainTfz && request_.placed.empty()
+                                          ? kMaxClashesIfCertain
+                                          : kMaxClashes)) {
         continue;
       }
-      const auto is_alike = [&](const Candidate& other) {
+      const auto is_alike = [&](const CopyCandidate& other) {
         return other.group == candidate.group &&
-               are_alike(other.parts[0].pose.turn, candidate.parts[0].pose.turn,
-                         groups_.front().target.crystal().operations(),
-                         angular_tolerance(groups_.front().sought));
+               are_same_orientation(other.copies[0].pose.turn, candidate.copies[0].pose.turn,
+                                    groups_.front().target.crystal().operations(),
+                                    angular_tolerance(groups_.front().moving));
       };
       if (std::ranges::none_of(result_.candidates, is_alike)) {
         result_.candidates.push_back(candidate);
@@ -179,14 +201,14 @@ class Searcher {
 
   const CopyRequest& request_;
   CopySearch result_;
-  std::deque<InGroup> groups_;
-  std::vector<Candidate> all_;
+  std::deque<GroupSearch> groups_;
+  std::vector<CopyCandidate> all_;
 };
 
 }  // namespace
 
 CopySearch search_copy(const SearchData& data, const CopyRequest& request) {
-  return Searcher(data, request).run();
+  return CopySearcher(data, request).run();
 }
 
 }  // namespace harker

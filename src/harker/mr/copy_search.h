@@ -1,4 +1,9 @@
-// The search for one more copy, and the null that it must stand out from.
+// The search for one more copy: rotation function, translation function, packing test and
+// rigid-body refinement.
+// Placements are ranked by LLG and judged by TFZ = (LLG - mean) / standard deviation. The mean and
+// the deviation are those of random orientations, each translated and refined like a real
+// candidate. Phaser's TFZ has random translations as its null instead, so the two are alike in use
+// and not in value. No RFZ is calculated: the rotation function only proposes orientations.
 #pragma once
 
 #include "harker/model/in_place.h"
@@ -6,39 +11,40 @@
 
 namespace harker {
 
-/// The z score from which a placement is believed. Wrong ones reach about 5, since the search keeps
+/// A placement with this TFZ is taken as solved. Wrong ones reach about 5, since the search keeps
 /// the best of many orientations and the null takes them as they come.
 inline constexpr double kClearZ = 7.5;
 
 struct CopyRequest {
   std::span<const SpaceGroup> groups;
-  std::span<const Part> placed;
-  /// Its pose does not matter.
-  Part part;
-  /// One for each copy that is sought in the same orientation.
+  std::span<const ModelCopy> placed;
+  /// The component to search for, and its sigma-A. The pose is ignored.
+  ModelCopy copy;
+  /// The position of each copy that is sought, relative to the first: two entries for a tNCS pair.
   std::vector<Vec3> offsets{Vec3()};
-  /// How many orientations may be tried, and the gain for which the resolution is chosen.
+  /// The number of the rotation function's peaks that may go on to the translation function.
   size_t orientations = 100;
-  double expected_gain = 400;
+  /// The resolution is chosen so that a right placement has this eLLG.
+  double target_ellg = 400;
   Accelerator* accelerator = nullptr;
 };
 
-struct Candidate {
+struct CopyCandidate {
   SpaceGroup group;
-  std::vector<Part> parts;
-  /// The log-likelihood gain that they add, and its z score.
-  double gain = 0, z = 0;
-  double clashing = 0;
+  std::vector<ModelCopy> copies;
+  /// The LLG that the new copies add to that of the placed ones, and its TFZ.
+  double llg = 0, tfz = 0;
+  double clash_fraction = 0;
 };
 
 struct CopySearch {
-  /// The best first, in different orientations; empty if nothing can be packed.
-  std::vector<Candidate> candidates;
-  /// What random orientations gain, when they are placed and refined in the same way.
+  /// By descending LLG, one for each orientation and group; empty if none passes the packing test.
+  std::vector<CopyCandidate> candidates;
+  /// The LLGs of the random orientations.
   NullScores null;
   double d_min = 0;
 
-  double z() const { return candidates.empty() ? -HUGE_VAL : candidates.front().z; }
+  double tfz() const { return candidates.empty() ? -HUGE_VAL : candidates.front().tfz; }
 };
 
 CopySearch search_copy(const SearchData& data, const CopyRequest& request);

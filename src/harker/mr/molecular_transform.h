@@ -8,34 +8,35 @@ namespace harker {
 
 using Phasor = std::complex<float>;
 
-/// Without the standard product's care for infinities, which costs a call.
+/// The complex product, without std::complex's care for infinities, which costs a call.
 inline Phasor times(Phasor a, Phasor b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-/// The continuous transform of one molecule, sampled once so that any orientation is only looked
-/// up.
+/// The continuous Fourier transform of one molecule. It is sampled once on a fine grid, and the
+/// structure factors of any orientation are then interpolated.
 class MolecularTransform {
  public:
-  /// The atoms lie about the origin, best with their longest extents along the axes.
+  /// The atoms must be centred on the origin. The grid is smallest if their principal axes are x,
+  /// y, z.
   MolecularTransform(std::vector<Atom> atoms, double d_min, const Scattering& scattering);
 
-  /// The finest resolution at which these atoms' transform stays within a fair share of memory.
+  /// The finest resolution at which the transform of these atoms stays within its memory limit.
   static double finest_resolution(std::span<const Atom> atoms);
 
   double d_min() const { return d_min_; }
   /// The atoms' span along each axis.
   const Vec3& extent() const { return extent_; }
-  /// What brings the mean square at this resolution to 1.
+  /// 1 / sqrt(<|F|^2>) at s2 = 1/d^2, which turns F into E.
   double normaliser(double s2) const;
 
-  /// A point among the samples.
-  struct Place {
+  /// A grid cell's first sample, and a point's fractional position in that cell.
+  struct GridCell {
     const Phasor* first;
     float u, v, w;
   };
-  /// Also starts to fetch its samples: locate some dozens of points before looking any up.
-  Place locate(const Vec3& s) const {
+  /// Also prefetches the samples, so locate some dozens of points before reading any.
+  GridCell locate(const Vec3& s) const {
     const auto x = static_cast<float>(s.x * box_.x + half_[0]),
                y = static_cast<float>(s.y * box_.y + half_[1]),
                z = static_cast<float>(s.z * box_.z + half_[2]);
@@ -47,11 +48,12 @@ class MolecularTransform {
     return {first, x - static_cast<float>(i), y - static_cast<float>(j), z - static_cast<float>(k)};
   }
 
-  struct Slopes {
+  struct ValueAndGradient {
     Phasor value;
     std::array<Phasor, 3> by_s;
   };
-  Slopes slopes_at(const Place& p) const {
+  /// Trilinear interpolation of F(s) and of its gradient dF/ds.
+  ValueAndGradient gradient_at(const GridCell& p) const {
     const Pair first = pair_at(p.first), behind = pair_at(p.first + plane_);
     const Pair near_step = pair_at(p.first + row_) - first;
     const Pair far_step = pair_at(p.first + plane_ + row_) - behind;
@@ -67,7 +69,7 @@ class MolecularTransform {
              between(near_step + (far_step - near_step) * p.w) * static_cast<float>(box_.y),
              between(by_z) * static_cast<float>(box_.z)}};
   }
-  Phasor at(const Place& place) const { return slopes_at(place).value; }
+  Phasor at(const GridCell& cell) const { return gradient_at(cell).value; }
   Phasor at(const Vec3& s) const { return at(locate(s)); }
 
  private:
@@ -86,7 +88,7 @@ class MolecularTransform {
   GridPoint half_{};
   size_t row_ = 0, plane_ = 0;
   std::vector<Phasor> values_;
-  /// In even steps of s.
+  /// One for each shell; the shells are of equal width in 1/d.
   std::vector<double> normalisers_;
 };
 

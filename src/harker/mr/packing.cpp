@@ -7,30 +7,31 @@
 namespace harker {
 namespace {
 
-// In angstroms, between the points that stand for residues.
-constexpr double kClash = 3, kTouch = 9;
+// In angstroms, between trace atoms. CA atoms are never nearer than 3 A, and two within 9 A belong
+// to residues whose side chains can touch.
+constexpr double kClashDistance = 3, kContactDistance = 9;
 
 struct Traces {
-  void add(std::span<const Part> parts) {
-    for (const Part& part : parts) {
-      for (const Vec3& point : part.component->trace()) points.push_back(part.pose * point);
-      owners.resize(points.size(), &part);
+  void add(std::span<const ModelCopy> copies) {
+    for (const ModelCopy& copy : copies) {
+      for (const Vec3& point : copy.component->trace()) points.push_back(copy.pose * point);
+      owners.resize(points.size(), &copy);
     }
   }
 
   std::vector<Vec3> points;
-  std::vector<const Part*> owners;
+  std::vector<const ModelCopy*> owners;
 };
 
 }  // namespace
 
-double clashing_share(std::span<const Part> placed, std::span<const Part> added,
+double clash_fraction(std::span<const ModelCopy> placed, std::span<const ModelCopy> added,
                       const UnitCell& crystal) {
   Traces traces;
   traces.add(added);
   std::vector<bool> clashes(traces.points.size());
   traces.add(placed);
-  for (const MatePair& pair : mate_pairs(traces.points, crystal, kClash, true)) {
+  for (const MatePair& pair : mate_pairs(traces.points, crystal, kClashDistance, true)) {
     if (pair.first >= clashes.size()) break;
     if (traces.owners[pair.first] != traces.owners[pair.second] || !pair.operation.is_identity()) {
       clashes[pair.first] = true;
@@ -40,25 +41,26 @@ double clashing_share(std::span<const Part> placed, std::span<const Part> added,
          static_cast<double>(clashes.size());
 }
 
-void gather_parts(std::span<Part> parts, size_t first, const UnitCell& crystal) {
-  for (size_t p = first; p < parts.size(); ++p) {
+void gather_oligomer(std::span<ModelCopy> copies, size_t first, const UnitCell& crystal) {
+  for (size_t p = first; p < copies.size(); ++p) {
     Traces traces;
-    traces.add(parts.first(p));
+    traces.add(copies.first(p));
     const size_t before = traces.points.size();
-    traces.add(parts.subspan(p, 1));
+    traces.add(copies.subspan(p, 1));
     Operation best = crystal.towards(
-        parts[p].pose.shift, p == 0 ? crystal.axes() * Vec3{0.5, 0.5, 0.5} : parts[0].pose.shift);
-    std::map<std::string, int> touches;
-    int most = 0;
-    for (const MatePair& pair :
-         p == 0 ? std::vector<MatePair>() : mate_pairs(traces.points, crystal, kTouch, true)) {
+        copies[p].pose.shift, p == 0 ? crystal.axes() * Vec3{0.5, 0.5, 0.5} : copies[0].pose.shift);
+    std::map<std::string, int> contacts;
+    int max_contacts = 0;
+    for (const MatePair& pair : p == 0
+                                    ? std::vector<MatePair>()
+                                    : mate_pairs(traces.points, crystal, kContactDistance, true)) {
       if (pair.first >= before || pair.second < before) continue;
-      if (const int count = ++touches[crystal.text(pair.operation)]; count > most) {
-        most = count;
+      if (const int count = ++contacts[crystal.text(pair.operation)]; count > max_contacts) {
+        max_contacts = count;
         best = pair.operation;
       }
     }
-    parts[p].pose = best * parts[p].pose;
+    copies[p].pose = best * copies[p].pose;
   }
 }
 

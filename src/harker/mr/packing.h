@@ -5,12 +5,13 @@
 
 namespace harker {
 
-/// The share of the added parts' residues that run into any other part, or any symmetry mate.
-double clashing_share(std::span<const Part> placed, std::span<const Part> added,
+/// The packing test: the fraction of the added copies' trace atoms that clash with another copy or
+/// with any symmetry mate.
+double clash_fraction(std::span<const ModelCopy> placed, std::span<const ModelCopy> added,
                       const UnitCell& crystal);
 
-/// Swaps each part from `first` on for the symmetry mate that touches those before it most, so that
-/// an oligomer comes out whole. The very first goes near the middle of the cell.
-void gather_parts(std::span<Part> parts, size_t first, const UnitCell& crystal);
+/// Replaces each copy from `first` on by the symmetry mate that has most contacts with the copies
+/// before it, so that an oligomer comes out whole. Copy 0 goes near the middle of the cell.
+void gather_oligomer(std::span<ModelCopy> copies, size_t first, const UnitCell& crystal);
 
 }  // namespace harker

@@ -8,41 +8,51 @@
 namespace harker {
 namespace {
 
-// Of normalised amplitudes to 4 A: a model that reaches this leaves nothing to search for.
+// A model whose normalised amplitudes to 4 A correlate this well with the data's leaves nothing to
+// search for.
 constexpr double kFullCorrelation = 0.6;
 
-using Parts = std::vector<SearchModel>;
+// A later attempt must better the LLG by this factor, since the earlier keeps more of what the user
+// gave.
+constexpr double kMinLlgRatio = 1.05;
+// Models that would occupy more of the crystal's volume than this are not searched with whole. The
+// limit is near the densest packing if their single chains can be tried instead, and lenient if
+// not.
+constexpr double kMaxOccupiedIfDivisible = 0.8, kMaxOccupiedIfIndivisible = 1.5;
+
+using ModelSet = std::vector<SearchModel>;
 
 Observed in_own_group(const Observed& observed, const Model& model) {
   return observed.in_group(model.group.value_or(observed.crystal.group()));
 }
 
-// Rigid bodies cannot better a model that was refined against these data, and may spoil it.
+// Rigid-body refinement cannot better a model that was refined against these data, and may spoil
+// it. So the result is kept only if its LLG is higher.
 void refine_if_better(Assembly& assembly, const Observed& observed, const Scattering& scattering) {
   const Observed own = in_own_group(observed, assembly.model);
   Model moved = refine_rigid_bodies(assembly.model, own, scattering, assembly.d_min);
   ModelFit fit(own.to(2, 2000), scattering, ModelFit::Solvent::flat);
-  const auto gain_of = [&](const Model& model) {
+  const auto llg_of = [&](const Model& model) {
     fit.settle(model.atoms);
     return fit.agreement().llg;
   };
-  if (const double before = gain_of(assembly.model); gain_of(moved) > before) {
+  if (const double before = llg_of(assembly.model); llg_of(moved) > before) {
     assembly.model = std::move(moved);
   }
 }
 
-// The chains of each file on their own; empty if no file has several.
-Parts taken_apart(const Parts& models) {
-  Parts chains;
+// One search model for each distinct chain of each file; empty if no file has several chains.
+ModelSet split_into_chains(const ModelSet& models) {
+  ModelSet chains;
   bool is_split = false;
   for (const SearchModel& whole : models) {
-    const std::vector<ChainKind> kinds = chain_kinds(whole.model);
+    const std::vector<DistinctChain> kinds = distinct_chains(whole.model);
     if (kinds.size() == 1 && kinds[0].count == 1) {
       chains.push_back(whole);
       continue;
     }
     is_split = true;
-    for (const ChainKind& kind : kinds) {
+    for (const DistinctChain& kind : kinds) {
       const int copies = whole.copies.value_or(0) * kind.count;
       const auto first =
           std::ranges::find(kind.model.residues, Residue::Kind::polymer, &Residue::kind);
@@ -51,10 +61,10 @@ Parts taken_apart(const Parts& models) {
                         kinds.size() == 1 ? 1 : kind.count});
     }
   }
-  return is_split ? chains : Parts();
+  return is_split ? chains : ModelSet();
 }
 
-double filling(const Parts& models, const UnitCell& crystal) {
+double occupied_by(const ModelSet& models, const UnitCell& crystal) {
   double volume = 0;
   for (const SearchModel& model : models) {
     volume += molecular_volume(model.model) * model.copies.value_or(1);
@@ -62,13 +72,13 @@ double filling(const Parts& models, const UnitCell& crystal) {
   return volume / crystal.asymmetric_volume();
 }
 
-class Contest {
+class BestPlacement {
  public:
-  Contest(const Observed& observed, const Scattering& scattering)
+  BestPlacement(const Observed& observed, const Scattering& scattering)
       : observed_(observed), scattering_(scattering) {}
 
-  /// Returns whether it explains the data so well that nothing else need be tried.
-  bool enter(const std::string& name, Placement placement) {
+  /// Returns whether the placement explains the data so well that nothing else need be tried.
+  bool consider(const std::string& name, Placement placement) {
     const Assembly& assembly = placement.assembly;
     if (assembly.model.atoms.empty()) {
       attempts_.push_back({name});
@@ -79,15 +89,15 @@ class Contest {
     attempts_.push_back(
         {name, std::max<size_t>(assembly.copies.size(), 1), assembly.z, standing.llg});
     const bool is_clear = assembly.z >= kClearZ;
-    // Of two that are much alike, the earlier has more of what the user gave.
+    // A clear solution beats an unclear one. Clear ones are ranked by LLG, and unclear ones by TFZ.
     const std::pair rank(is_clear, is_clear ? standing.llg : assembly.z);
-    if (!best_ || rank > std::pair(rank_.first, rank_.second * (is_clear ? 1.05 : 1))) {
+    if (!best_ || rank > std::pair(rank_.first, rank_.second * (is_clear ? kMinLlgRatio : 1))) {
       std::tie(best_, rank_) = std::pair(std::move(placement), rank);
     }
     return is_clear && standing.correlation >= kFullCorrelation;
   }
 
-  Placement winner() {
+  Placement take() {
     if (!best_) {
       throw NoResult("model_does_not_pack",
                      "The model cannot be packed into this crystal. It may be too large for the "
@@ -105,7 +115,7 @@ class Contest {
   std::pair<bool, double> rank_;
 };
 
-Placement standing_in_place(InPlace place, const Observed& observed, const Scattering& scattering) {
+Placement score_in_place(InPlace place, const Observed& observed, const Scattering& scattering) {
   Placement placement{{std::move(place.model)}, place.reindexing};
   Assembly& assembly = placement.assembly;
   refine_if_better(assembly, observed, scattering);
@@ -116,8 +126,8 @@ Placement standing_in_place(InPlace place, const Observed& observed, const Scatt
   return placement;
 }
 
-void prepare(SearchModel& search, std::vector<std::string>& notes) {
-  if (const auto note = convert_confidences(search.model, true)) {
+void prepare_for_search(SearchModel& search, std::vector<std::string>& notes) {
+  if (const auto note = convert_plddt(search.model, true)) {
     notes.push_back(search.name + ": " + *note);
   }
   search.model = stripped(search.model, search.identity);
@@ -126,9 +136,9 @@ void prepare(SearchModel& search, std::vector<std::string>& notes) {
   }
 }
 
-std::string name_of(const Parts& parts) {
+std::string name_of(const ModelSet& set) {
   std::string name;
-  for (const SearchModel& part : parts) name += (name.empty() ? "" : " + ") + part.name;
+  for (const SearchModel& model : set) name += (name.empty() ? "" : " + ") + model.name;
   return name;
 }
 
@@ -137,10 +147,10 @@ std::string name_of(const Parts& parts) {
 Placement place_as_given(const SearchModel& model, const Observed& observed,
                          std::span<const SpaceGroup> groups, const Scattering& scattering) {
   Model own = model.model;
-  const auto note = convert_confidences(own, false);
+  const auto note = convert_plddt(own, false);
   InPlace place = fit_in_place(own, observed, groups, scattering);
   const bool cell_matches = place.cell_matches;
-  Placement placement = standing_in_place(std::move(place), observed, scattering);
+  Placement placement = score_in_place(std::move(place), observed, scattering);
   if (note) placement.notes.push_back(model.name + ": " + *note);
   if (!cell_matches) {
     placement.notes.push_back(fmt::format(
@@ -157,43 +167,44 @@ Placement place_by_search(PlacementRequest request, const Observed& observed) {
     options.fixed = fit_in_place(*request.fixed, observed, request.groups, scattering).model;
     options.groups = {options.fixed->group.value_or(request.groups.front())};
   }
-  std::vector<Parts> choices{request.models};
+  std::vector<ModelSet> choices{request.models};
   for (SearchModel& alternative : request.alternatives) {
     choices.emplace_back(request.models).front() = std::move(alternative);
   }
 
-  Contest contest(observed, scattering);
+  BestPlacement ranking(observed, scattering);
   std::optional<SearchData> data;
   std::vector<std::string> notes;
-  const auto search = [&](const Parts& parts) {
+  const auto search = [&](const ModelSet& set) {
     if (!data) data.emplace(observed, options.groups);
-    return contest.enter(name_of(parts), {assemble(parts, *data, options)});
+    return ranking.consider(name_of(set), {fill_asymmetric_unit(set, *data, options)});
   };
   for (size_t n = 0; n < choices.size(); ++n) {
     if (request.progress) {
       request.progress(static_cast<double>(n) / static_cast<double>(choices.size()));
     }
-    Parts& parts = choices[n];
-    const SearchModel& first = parts.front();
-    if (parts.size() == 1 && first.copies.value_or(1) == 1 && !request.fixed &&
+    ModelSet& set = choices[n];
+    const SearchModel& first = set.front();
+    if (set.size() == 1 && first.copies.value_or(1) == 1 && !request.fixed &&
         cells_match(observed.crystal, first.model)) {
       Placement given = place_as_given(first, observed, request.groups, scattering);
       if (given.assembly.z >= kClearZ &&
-          contest.enter(first.name + " where it stands", std::move(given))) {
+          ranking.consider(first.name + " where it stands", std::move(given))) {
         continue;
       }
     }
-    for (SearchModel& part : parts) prepare(part, notes);
-    const Parts chains = taken_apart(parts);
-    const bool has_room = filling(parts, observed.crystal) < (chains.empty() ? 1.5 : 0.8);
-    if (!(has_room && search(parts)) && !chains.empty()) search(chains);
+    for (SearchModel& model : set) prepare_for_search(model, notes);
+    const ModelSet chains = split_into_chains(set);
+    const bool has_room = occupied_by(set, observed.crystal) <
+                          (chains.empty() ? kMaxOccupiedIfIndivisible : kMaxOccupiedIfDivisible);
+    if (!(has_room && search(set)) && !chains.empty()) search(chains);
   }
-  Placement best = contest.winner();
+  Placement best = ranking.take();
   if (!best.reindexing) {
     refine_if_better(best.assembly, observed, scattering);
     best.notes = std::move(notes);
   }
-  if (data) best.pseudotranslation = data->pseudotranslation;
+  if (data) best.pseudotranslation = data->tncs;
   return best;
 }
 

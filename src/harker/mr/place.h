@@ -6,40 +6,43 @@
 namespace harker {
 
 struct PlacementRequest {
-  /// The parts of one crystal.
+  /// The models of the different molecules in the crystal.
   std::vector<SearchModel> models;
-  /// Each may stand in for the first of those.
+  /// Other candidates for the first of `models`; the one that does best is kept.
   std::vector<SearchModel> alternatives;
   std::optional<Model> fixed;
-  /// The data's own first.
+  /// The candidate space groups, with the data's own first.
   std::vector<SpaceGroup> groups;
   Scattering scattering;
   Progress progress;
 };
 
+/// One set of models that was tried, for the report.
 struct Attempt {
   std::string name;
   size_t copies = 0;
   double z = kNotMeasured;
-  /// At one resolution for all, so that they can be compared.
+  /// The LLG at a resolution that is common to all attempts, so that they can be compared.
   double llg = kNotMeasured;
 };
 
 struct Placement {
-  /// Refined as rigid bodies.
+  /// The placed model, after rigid-body refinement.
   Assembly assembly;
-  /// From the data's indices to those of the model's file, if it was not searched for.
+  /// The reindexing operator from the data's indices to those of the model's file. It is set only
+  /// for a model that was taken where it stood.
   std::optional<BasisChange> reindexing;
   std::optional<Pseudotranslation> pseudotranslation;
   std::vector<Attempt> attempts;
   std::vector<std::string> notes;
 };
 
-/// One model where it stands, in the indexing and the group that suit it.
+/// Takes one model where it stands, in the indexing and the space group that fit it best.
 Placement place_as_given(const SearchModel& model, const Observed& observed,
                          std::span<const SpaceGroup> groups, const Scattering& scattering);
 
-/// The same, and if that does not fit, molecular replacement. NoResult if nothing can be packed.
+/// Tries place_as_given where the cells match, and then molecular replacement unless that fits.
+/// Throws NoResult if nothing passes the packing test.
 Placement place_by_search(PlacementRequest request, const Observed& observed);
 
 }  // namespace harker

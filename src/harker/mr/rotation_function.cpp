@@ -7,32 +7,34 @@
 namespace harker {
 namespace {
 
-using Terms = std::vector<std::complex<float>>;
+using Coefficients = std::vector<std::complex<float>>;
 
-// Spherical harmonics of even degree on shells. Fejer's rule is exact for the polar integral, and
-// the centre of symmetry leaves only the upper rings to do.
-class Harmonics {
+// Expands a Patterson function in spherical harmonics on radial shells. Its centre of symmetry
+// leaves only even l, and only the upper hemisphere to sample. Fejer's rule is exact for the polar
+// integral.
+class HarmonicExpansion {
  public:
-  explicit Harmonics(const Ball& ball)
-      : ball_(ball),
-        degrees_(ball.degree / 2 + 1),
-        rings_(ball.degree + 1),
-        around_(fast_fft_size(2.25 * ball.degree + 2)),
+  explicit HarmonicExpansion(const IntegrationSphere& sphere)
+      : sphere_(sphere),
+        degrees_(sphere.degree / 2 + 1),
+        rings_(sphere.degree + 1),
+        around_(fast_fft_size(2.25 * sphere.degree + 2)),
         fft_(around_),
-        legendre_(size_t{1} * rings_ * (ball.degree + 1) * degrees_) {
+        legendre_(size_t{1} * rings_ * (sphere.degree + 1) * degrees_) {
     for (int ring = 0; ring < rings_; ++ring) tabulate(ring);
     for (int n = 0; n < around_; ++n) circle_.push_back(std::polar(1.0, 2 * kPi * n / around_));
   }
 
-  /// By order m from 0, then by l / 2, then by shell. Each is weighted with its shell's radius.
-  Terms of(const Grid3& map) const {
-    const size_t orders = ball_.degree + 1;
-    Terms all(orders * degrees_ * ball_.shells);
-    parallel_for(ball_.shells, [&](size_t shell) {
-      const double step = ball_.radius / ball_.shells,
+  /// The coefficients by order m from 0, then by l / 2, then by shell; each is weighted by its
+  /// shell's radius.
+  Coefficients of(const Grid3& map) const {
+    const size_t orders = sphere_.degree + 1;
+    Coefficients all(orders * degrees_ * sphere_.shells);
+    parallel_for(sphere_.shells, [&](size_t shell) {
+      const double step = sphere_.radius / sphere_.shells,
                    radius = (static_cast<double>(shell) + 0.5) * step;
       std::vector<float> values(around_);
-      Terms waves(around_ / 2 + 1), sums(orders * degrees_);
+      Coefficients waves(around_ / 2 + 1), sums(orders * degrees_);
       for (int ring = 0; ring < rings_; ++ring) {
         const Complex height = std::polar(radius, polar_angle(ring, 2 * rings_));
         for (int n = 0; n < around_; ++n) {
@@ -49,7 +51,7 @@ class Harmonics {
         }
       }
       for (size_t n = 0; n < sums.size(); ++n) {
-        all[n * ball_.shells + shell] = sums[n] * static_cast<float>(radius * std::sqrt(step));
+        all[n * sphere_.shells + shell] = sums[n] * static_cast<float>(radius * std::sqrt(step));
       }
     });
     return all;
@@ -61,12 +63,12 @@ class Harmonics {
     double weight = 1;
     for (int k = 1; k <= rings_; ++k) weight -= 2 * std::cos(2 * k * angle) / (4 * k * k - 1);
     weight *= 2.0 / rings_ * 2 * kPi / around_;
-    for (int m = 0; m <= ball_.degree; ++m) {
+    for (int m = 0; m <= sphere_.degree; ++m) {
       double before = 0, now = wigner_start(m, 0) * std::pow(std::sin(angle) / 2, m);
-      for (int l = m; l <= ball_.degree; ++l) {
+      for (int l = m; l <= sphere_.degree; ++l) {
         const double value = weight * now * std::sqrt((2 * l + 1) / (4 * kPi));
         if (l % 2 == 0 && std::abs(value) > 1e-20) {
-          legendre_[(ring * (ball_.degree + size_t{1}) + m) * degrees_ + l / 2] =
+          legendre_[(ring * (sphere_.degree + size_t{1}) + m) * degrees_ + l / 2] =
               static_cast<float>(value);
         }
         const WignerStep step = wigner_step(l, m, 0);
@@ -75,7 +77,7 @@ class Harmonics {
     }
   }
 
-  Ball ball_;
+  IntegrationSphere sphere_;
   size_t degrees_;
   int rings_, around_;
   RealFft fft_;
@@ -83,14 +85,15 @@ class Harmonics {
   std::vector<Complex> circle_;
 };
 
-// The sums over the shells of first(l, m) times the conjugate of second(l, n), but for l = 0.
-Terms products_of(const Terms& first, const Terms& second, const Ball& ball) {
-  const size_t degrees = ball.degree / 2 + 1, shells = ball.shells;
-  Terms products((2 * ball.degree + size_t{1}) * (ball.degree + 1) * degrees);
+// The radial integrals of first(l, m) conj(second(l, n)). Leaving out l = 0 removes the mean.
+Coefficients products_of(const Coefficients& first, const Coefficients& second,
+                         const IntegrationSphere& sphere) {
+  const size_t degrees = sphere.degree / 2 + 1, shells = sphere.shells;
+  Coefficients products((2 * sphere.degree + size_t{1}) * (sphere.degree + 1) * degrees);
   parallel_blocks(products.size() / degrees, 64, [&](size_t begin, size_t end) {
     for (size_t pair = begin; pair < end; ++pair) {
-      const int m = order_m(static_cast<int>(pair), ball.degree),
-                n = order_n(static_cast<int>(pair), ball.degree);
+      const int m = order_m(static_cast<int>(pair), sphere.degree),
+                n = order_n(static_cast<int>(pair), sphere.degree);
       // A real function's term of order -m is (-1)^m times the conjugate of that of m.
       const float mirror = m < 0 ? -1 : 1, sign = m < 0 && m % 2 != 0 ? -1 : 1;
       for (size_t half = std::max((first_degree(m, n) + 1) / 2, 1); half < degrees; ++half) {
@@ -110,20 +113,21 @@ Terms products_of(const Terms& first, const Terms& second, const Ball& ball) {
 
 }  // namespace
 
-RotationFunction::RotationFunction(const Grid3& first, const Grid3& second, const Ball& ball,
-                                   Accelerator* accelerator)
-    : angles_(fast_fft_size(2.4 * ball.degree + 2) / 2),
+RotationFunction::RotationFunction(const Grid3& first, const Grid3& second,
+                                   const IntegrationSphere& sphere, Accelerator* accelerator)
+    : angles_(fast_fft_size(2.4 * sphere.degree + 2) / 2),
       side_(2 * angles_),
       values_(size_t{1} * angles_ * side_ * side_) {
-  const Harmonics harmonics(ball);
-  const Terms sums = wigner_sums(products_of(harmonics.of(first), harmonics.of(second), ball),
-                                 ball.degree, angles_, accelerator);
+  const HarmonicExpansion harmonics(sphere);
+  const Coefficients sums =
+      wigner_sums(products_of(harmonics.of(first), harmonics.of(second), sphere), sphere.degree,
+                  angles_, accelerator);
   parallel_blocks(angles_, 8, [&](size_t begin, size_t end) {
     FftGrid<float> plane({side_, side_, 1});
     for (size_t angle = begin; angle < end; ++angle) {
       std::fill_n(plane.row(0, 0), plane.row_length() * side_, 0.0F);
       for (int pair = 0; pair < std::ssize(sums) / angles_; ++pair) {
-        plane.terms(wrapped(order_m(pair, ball.degree), side_), 0)[order_n(pair, ball.degree)] =
+        plane.terms(wrapped(order_m(pair, sphere.degree), side_), 0)[order_n(pair, sphere.degree)] =
             sums[size_t{1} * pair * angles_ + angle];
       }
       plane.backward();
@@ -134,7 +138,7 @@ RotationFunction::RotationFunction(const Grid3& first, const Grid3& second, cons
   });
 }
 
-Mat3 RotationFunction::turn(size_t sample) const {
+Mat3 RotationFunction::orientation(size_t sample) const {
   const auto n = static_cast<int>(sample);
   const int gamma = n % side_, alpha = n / side_ % side_, beta = n / (side_ * side_);
   return rotation(kUnitVectors[2], 2 * kPi * alpha / side_) *
@@ -143,38 +147,40 @@ Mat3 RotationFunction::turn(size_t sample) const {
 }
 
 std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operations,
-                                            double separation, size_t most) const {
+                                            double separation, size_t max_count) const {
+  // A sparse sample gives the height above which there are candidates enough.
   std::vector<double> some;
   for (size_t n = 0; n < values_.size(); n += 61) some.push_back(values_[n]);
-  const auto wanted = static_cast<double>(40 * most * operations.size());
-  const double least =
+  const auto wanted = static_cast<double>(40 * max_count * operations.size());
+  const double threshold =
       quantile(std::move(some), 1 - std::min(0.15, wanted / static_cast<double>(values_.size())));
-  // Of the turns that symmetry makes alike, only the smallest is looked at.
+  // Of the rotations that symmetry makes equivalent, only the one with the smallest angle is kept.
   auto samples = ordered_collect<uint32_t>(values_.size(), 1 << 16, [&](auto& found, size_t n) {
-    if (values_[n] < least) return;
-    const Mat3 own = turn(n);
-    const double trace = own.dot(Mat3::identity()) + separation;
+    if (values_[n] < threshold) return;
+    const Mat3 rotated = orientation(n);
+    const double trace = rotated.dot(Mat3::identity()) + separation;
     if (std::ranges::none_of(operations,
-                             [&](const Operation& op) { return own.dot(op.turn) > trace; })) {
+                             [&](const Operation& op) { return rotated.dot(op.turn) > trace; })) {
       found.push_back(static_cast<uint32_t>(n));
     }
   });
   std::ranges::stable_sort(samples, std::greater(), [&](uint32_t n) { return values_[n]; });
-  std::vector<Mat3> turns, images;
+  std::vector<Mat3> peaks, images;
+  // The trace of a rotation by theta is 1 + 2 cos(theta).
   const double near = 1 + 2 * std::cos(separation);
-  for (size_t i = 0; i < samples.size() && turns.size() < most; ++i) {
-    const Mat3 own = turn(samples[i]);
-    if (std::ranges::any_of(images, [&](const Mat3& image) { return own.dot(image) > near; })) {
+  for (size_t i = 0; i < samples.size() && peaks.size() < max_count; ++i) {
+    const Mat3 rotated = orientation(samples[i]);
+    if (std::ranges::any_of(images, [&](const Mat3& image) { return rotated.dot(image) > near; })) {
       continue;
     }
-    turns.push_back(own);
-    for (const Operation& op : operations) images.push_back(op.turn * own);
+    peaks.push_back(rotated);
+    for (const Operation& op : operations) images.push_back(op.turn * rotated);
   }
-  return turns;
+  return peaks;
 }
 
-bool are_alike(const Mat3& first, const Mat3& second, std::span<const Operation> operations,
-               double angle) {
+bool are_same_orientation(const Mat3& first, const Mat3& second,
+                          std::span<const Operation> operations, double angle) {
   return std::ranges::any_of(operations, [&](const Operation& op) {
     return first.dot(op.turn * second) > 1 + 2 * std::cos(angle);
   });

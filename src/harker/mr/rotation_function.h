@@ -1,5 +1,6 @@
-// The overlap of two centrosymmetric functions within a ball, for all turns of one of them at once
-// (Crowther 1972; Navaza 1987, Acta Cryst. A43, 645).
+// The fast rotation function: the overlap of two Patterson functions within a sphere, for all
+// rotations at once, from their expansions in spherical harmonics (Crowther 1972; Navaza 1987, Acta
+// Cryst. A43, 645).
 #pragma once
 
 #include "harker/device/accelerator.h"
@@ -7,34 +8,37 @@
 
 namespace harker {
 
-struct Ball {
+struct IntegrationSphere {
+  /// The integration radius in angstroms, and the number of radial shells that sample it.
   double radius = 0;
   int shells = 0;
-  /// The highest of the spherical harmonics; even.
+  /// The highest degree l of the spherical harmonics. It must be even.
   int degree = 0;
 };
 
 class RotationFunction {
  public:
-  /// For each turn R, the integral of first(u) second(R^-1 u), less its mean.
-  RotationFunction(const Grid3& first, const Grid3& second, const Ball& ball,
+  /// For each rotation R, the integral of first(u) second(R^-1 u), less its mean over all R.
+  RotationFunction(const Grid3& first, const Grid3& second, const IntegrationSphere& sphere,
                    Accelerator* accelerator);
 
-  /// The samples, on a grid of Euler's angles.
+  /// The samples, on a grid of the Euler angles (z, y, z): gamma runs fastest, then alpha, then
+  /// beta.
   std::span<const float> values() const { return values_; }
-  Mat3 turn(size_t sample) const;
+  Mat3 orientation(size_t sample) const;
 
-  /// The turns of the highest samples that lie this angle apart, also after any of the operations.
+  /// The orientations of the highest samples that are at least `separation` radians apart, symmetry
+  /// taken into account.
   std::vector<Mat3> highest(std::span<const Operation> operations, double separation,
-                            size_t most) const;
+                            size_t max_count) const;
 
  private:
   int angles_, side_;
   std::vector<float> values_;
 };
 
-/// Whether two orientations lie within the angle of each other, after one of the operations.
-bool are_alike(const Mat3& first, const Mat3& second, std::span<const Operation> operations,
-               double angle);
+/// Whether two orientations are within `angle` radians of each other, symmetry taken into account.
+bool are_same_orientation(const Mat3& first, const Mat3& second,
+                          std::span<const Operation> operations, double angle);
 
 }  // namespace harker

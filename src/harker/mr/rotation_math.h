@@ -1,5 +1,5 @@
-// Wigner's functions d(l, m, n) of an angle, by their recurrence in l (Kostelec and Rockmore 2008,
-// J. Fourier Anal. Appl. 14, 145).
+// Wigner's reduced rotation matrices d(l, m, n) of the Euler angle beta, by their recurrence in l
+// (Kostelec and Rockmore 2008, J. Fourier Anal. Appl. 14, 145).
 #pragma once
 
 #include "harker/device/dialect.h"
@@ -7,7 +7,7 @@
 // NOLINTBEGIN(modernize-*): this is also OpenCL C
 HK_BEGIN
 
-/// d(l + 1) = (slope cosine - offset) d(l) - back d(l - 1).
+/// d(l + 1) = (slope cos(beta) - offset) d(l) - back d(l - 1).
 HK_STRUCT(WignerStep) { double slope, offset, back; };
 
 HK_FUNCTION WignerStep wigner_step(int l, int m, int n) {
@@ -22,7 +22,8 @@ HK_FUNCTION WignerStep wigner_step(int l, int m, int n) {
 
 HK_FUNCTION int magnitude_of(int value) { return value < 0 ? -value : value; }
 
-/// The pairs of orders have m from -degree to degree, and n from 0 and running fastest.
+/// The pairs of orders have m from -degree to degree and n from 0 to degree, with n running
+/// fastest.
 HK_FUNCTION int order_m(int pair, int degree) { return pair / (degree + 1) - degree; }
 HK_FUNCTION int order_n(int pair, int degree) { return pair % (degree + 1); }
 HK_FUNCTION int first_degree(int m, int n) { return max(magnitude_of(m), n); }

@@ -7,10 +7,12 @@
 namespace harker {
 namespace {
 
-constexpr int kMostDegree = 96;
+// The fast rotation function's time grows as the fourth power of its highest degree, which this
+// bounds.
+constexpr int kMaxHarmonicDegree = 96;
 
-// Of the normalised transform and without its origin peak, in a box that keeps the ball clear of
-// the next cell's vectors.
+// The model's Patterson function with coefficients E^2 - 1, which removes the origin peak. Its box
+// keeps the integration sphere clear of the next cell's vectors.
 Grid3 model_patterson(const MolecularTransform& transform, double radius, double d_min) {
   const auto edge = [&](int i) {
     return kUnitVectors[i] * std::max(transform.extent()[i] + radius, 2 * radius);
@@ -38,40 +40,45 @@ Grid3 model_patterson(const MolecularTransform& transform, double radius, double
 
 }  // namespace
 
-double angular_tolerance(const Sought& sought) {
-  return std::min(0.45 * sought.target().d_min() / sought.component().radius(), radians(12));
+double angular_tolerance(const MovingModel& moving) {
+  // This rotation moves the molecule's surface by nearly half of d_min.
+  return std::min(0.45 * moving.target().d_min() / moving.component().radius(), radians(12));
 }
 
-std::vector<Mat3> search_rotations(const Sought& sought, size_t most, Accelerator* accelerator) {
-  const Target& target = sought.target();
-  // Few of a molecule's own vectors are longer. A large one keeps them and gives up resolution.
-  const double radius = 1.6 * sought.component().radius();
-  const double fine = std::max(target.d_min(), 2 * kPi * radius / (1.2 * kMostDegree));
+std::vector<Mat3> search_rotations(const MovingModel& moving, size_t max_count,
+                                   Accelerator* accelerator) {
+  const LikelihoodTarget& target = moving.target();
+  // The integration radius is 80% of the molecule's diameter: few intramolecular vectors are
+  // longer. The degree needed is about 2 pi radius / d_min, so a large molecule gives up
+  // resolution.
+  const double radius = 1.6 * moving.component().radius();
+  const double finest = std::max(target.d_min(), 2 * kPi * radius / (1.2 * kMaxHarmonicDegree));
   const size_t count = std::max<size_t>(
-      std::ranges::upper_bound(target.rows(), 1 / square(fine), {}, &SearchRow::s2) -
+      std::ranges::upper_bound(target.rows(), 1 / square(finest), {}, &SearchReflection::s2) -
           target.rows().begin(),
       20);
   const auto rows = target.rows().first(std::min(count, target.rows().size()));
   const double d_min = std::max(1 / std::sqrt(rows.back().s2), target.d_min());
-  const Ball ball{radius, static_cast<int>(std::ceil(2.2 * radius / d_min)),
-                  std::clamp(2 * static_cast<int>(0.9 * kPi * radius / d_min), 16, kMostDegree)};
+  const IntegrationSphere sphere{
+      radius, static_cast<int>(std::ceil(2.2 * radius / d_min)),
+      std::clamp(2 * static_cast<int>(0.9 * kPi * radius / d_min), 16, kMaxHarmonicDegree)};
   std::vector<Vec3> vectors(rows.size());
-  std::ranges::transform(rows, vectors.begin(), &SearchRow::s);
+  std::ranges::transform(rows, vectors.begin(), &SearchReflection::s);
   const RotationFunction function(
       patterson_of(target.crystal(), vectors,
-                   std::span<const double>(sought.rotation_weights()).first(rows.size())),
-      model_patterson(sought.component().transform(), radius, d_min), ball, accelerator);
-  const std::vector<Mat3> turns =
-      function.highest(target.crystal().operations(), angular_tolerance(sought), 2 * most);
+                   std::span<const double>(moving.rotation_weights()).first(rows.size())),
+      model_patterson(moving.component().transform(), radius, d_min), sphere, accelerator);
+  const std::vector<Mat3> orientations =
+      function.highest(target.crystal().operations(), angular_tolerance(moving), 2 * max_count);
 
-  std::vector<double> gains(turns.size());
-  parallel_for(turns.size(),
-               [&](size_t n) { gains[n] = sought.gain_anywhere(sought.terms(turns[n])); });
-  std::vector<size_t> order(turns.size());
+  std::vector<double> llgs(orientations.size());
+  parallel_for(orientations.size(),
+               [&](size_t n) { llgs[n] = moving.rotation_llg(moving.terms(orientations[n])); });
+  std::vector<size_t> order(orientations.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t n) { return gains[n]; });
-  std::vector<Mat3> best(std::min(most, turns.size()));
-  for (size_t n = 0; n < best.size(); ++n) best[n] = turns[order[n]];
+  std::ranges::stable_sort(order, std::greater(), [&](size_t n) { return llgs[n]; });
+  std::vector<Mat3> best(std::min(max_count, orientations.size()));
+  for (size_t n = 0; n < best.size(); ++n) best[n] = orientations[order[n]];
   return best;
 }
 

@@ -6,28 +6,38 @@
 namespace harker {
 namespace {
 
-// Bulk solvent, which a search model lacks, takes most of sigma-A at low resolution (Read 2001,
-// Acta Cryst. D57, 1373).
-double solvent_damping(double s2) { return std::sqrt(1 - 0.95 * std::exp(-300 * s2 / 4)); }
+// Bulk solvent, which a search model lacks, takes most of sigma-A at low resolution. The factor is
+// sqrt(1 - f_sol exp(-B_sol s^2 / 4)) (Read 2001, Acta Cryst. D57, 1373).
+double solvent_factor(double s2) {
+  constexpr double kFSol = 0.95, kBSol = 300;
+  return std::sqrt(1 - kFSol * std::exp(-kBSol * s2 / 4));
+}
 
-// From the posterior mean and variance of the normalised intensity.
-std::optional<SearchRow> row_of(const Amplitude& a, double expected) {
+// E_eff and D_obs are those for which the Rice distribution has the posterior mean and variance of
+// the normalised intensity. Returns nothing for an outlier, and for a reflection that is nearly all
+// noise.
+std::optional<SearchReflection> effective_reflection(const Amplitude& a, double expected) {
+  constexpr double kMaxNoiseFraction = 0.95;
+  // Wilson's distribution exceeds these values of E^2 once in a million reflections.
+  constexpr double kMaxCentricE2 = 24, kMaxAcentricE2 = 14;
   const double mean = (square(a.f) + square(a.sigma)) / expected;
   const double variance = (4 * square(a.f * a.sigma) + 2 * square(square(a.sigma))) /
                           square(expected * (a.is_centric ? std::numbers::sqrt2 : 1));
-  const double unknown = mean - std::sqrt(std::max(square(mean) - variance, 0.0));
-  if (!(unknown < 0.95)) return std::nullopt;
-  const double e2 = (mean - unknown) / (1 - unknown);
-  // Wilson's distribution gives one such in a million.
-  if (e2 > (a.is_centric ? 24 : 14)) return std::nullopt;
-  return SearchRow{a.s, a.s2,        std::sqrt(e2), std::sqrt(1 - unknown) * solvent_damping(a.s2),
-                   1,   a.is_centric};
+  // The noise fraction is 1 - D_obs^2.
+  const double noise = mean - std::sqrt(std::max(square(mean) - variance, 0.0));
+  if (!(noise < kMaxNoiseFraction)) return std::nullopt;
+  const double e2 = (mean - noise) / (1 - noise);
+  if (e2 > (a.is_centric ? kMaxCentricE2 : kMaxAcentricE2)) return std::nullopt;
+  return SearchReflection{
+      a.s, a.s2, std::sqrt(e2), std::sqrt(1 - noise) * solvent_factor(a.s2), 1, a.is_centric};
 }
 
-// The factors 1 + rho exp(-b s^2 / 4) <cos(2 pi s.shift)> that are likeliest by Wilson's
-// distribution (after Read, Adams and McCoy 2013, Acta Cryst. D69, 176).
-std::vector<double> modulation_by(const Vec3& shift, const Observed& observed,
-                                  std::span<const double> expected) {
+// The tNCS factors 1 + rho exp(-B s^2 / 4) <cos(2 pi s.shift)> on the expected intensities (after
+// Read, Adams and McCoy 2013, Acta Cryst. D69, 176). The rho and B with the highest Wilson
+// likelihood are taken from a coarse grid, which needs no start and cannot diverge: rho from 0.095
+// to 0.95, and B from 2 to 256 A^2.
+std::vector<double> tncs_factors(const Vec3& shift, const Observed& observed,
+                                 std::span<const double> expected) {
   const auto& rows = observed.rows;
   const auto& operations = observed.crystal.operations();
   std::vector<double> cosines(rows.size());
@@ -62,38 +72,38 @@ std::vector<double> modulation_by(const Vec3& shift, const Observed& observed,
 
 SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> groups)
     : crystal(observed.crystal) {
-  // No search gains from more, or from what is all solvent.
-  Observed working = observed.to(1.8, 5000).without_free();
+  // No search needs data beyond 1.8 A, and those below 25 A are nearly all bulk solvent.
+  constexpr double kDMin = 1.8, kDMax = 25;
+  Observed working = observed.to(kDMin, 5000).without_free();
   for (const SpaceGroup& group : groups) working.rows = working.in_group(group).rows;
   const std::vector<double> expected = expected_intensities(working);
-  pseudotranslation = find_pseudotranslation(working, expected);
+  tncs = find_pseudotranslation(working, expected);
   const std::vector<double> modulation =
-      pseudotranslation ? modulation_by(pseudotranslation->shift, working, expected)
-                        : std::vector<double>(expected.size(), 1);
+      tncs ? tncs_factors(tncs->shift, working, expected) : std::vector<double>(expected.size(), 1);
   for (size_t i = 0; i < expected.size(); ++i) {
     const Amplitude& a = working.rows[i];
-    auto row = row_of(a, expected[i] * modulation[i]);
-    if (!row || a.s2 < 1 / square(25.0)) continue;
+    auto row = effective_reflection(a, expected[i] * modulation[i]);
+    if (!row || a.s2 < 1 / square(kDMax)) continue;
     row->scale =
         1 / std::sqrt(a.epsilon * static_cast<double>(crystal.operations().size()) * modulation[i]);
     rows.push_back(*row);
   }
-  if (rows.size() < 30) {
+  if (rows.size() < kMinReflections) {
     throw NoResult("too_few_reflections",
                    "Too few reflections are measured well enough to search with. Check --d-min, "
                    "--d-max and --labels.");
   }
 }
 
-double SearchData::resolution_for(const ModelQuality& quality, double gain) const {
-  const auto gain_of = [&](const SearchRow& row) {
-    return square(square(row.damping * quality.at(row.s2))) / 2;
+double SearchData::d_min_for_ellg(const SigmaACurve& sigma_a, double ellg) const {
+  const auto ellg_of = [&](const SearchReflection& row) {
+    return square(square(row.d_factor * sigma_a.at(row.s2))) / 2;
   };
   double all = 0;
-  for (const SearchRow& row : rows) all += gain_of(row);
-  double left = std::min(gain, 0.9 * all);
-  for (const SearchRow& row : rows) {
-    left -= gain_of(row);
+  for (const SearchReflection& row : rows) all += ellg_of(row);
+  double left = std::min(ellg, 0.9 * all);
+  for (const SearchReflection& row : rows) {
+    left -= ellg_of(row);
     if (left <= 0) return 1 / std::sqrt(row.s2);
   }
   return 1 / std::sqrt(rows.back().s2);

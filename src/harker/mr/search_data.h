@@ -6,37 +6,44 @@
 
 namespace harker {
 
-/// A working reflection, normalised, with its error folded in so that the Rice likelihood of an
-/// amplitude holds for its intensity (Read and McCoy 2016, Acta Cryst. D72, 375).
-struct SearchRow {
+/// A reflection of the working set for the LLGI target. Its measurement error is folded into an
+/// effective amplitude and a factor D_obs, so that the Rice likelihood of amplitudes holds for the
+/// intensity (Read and McCoy 2016, Acta Cryst. D72, 375).
+struct SearchReflection {
   Vec3 s;
   double s2 = 0;
-  double e = 0;
-  /// The factor by which its error and the solvent lower sigma-A.
-  double damping = 1;
-  /// Normalises a sum over the group's operations.
+  double e_eff = 0;
+  /// The factor that multiplies sigma-A: D_obs times the factor for bulk solvent.
+  double d_factor = 1;
+  /// 1 / sqrt(epsilon, times the symmetry operations, times the tNCS factor): turns a sum over
+  /// symmetry mates into an E value.
   double scale = 1;
   bool is_centric = false;
 
-  /// `explained` is the sum of the squares of the parts' damped sigma-A.
-  Rice rice(double calculated, double explained) const {
-    return {e, calculated, std::max(1 - explained, kLeastVariance), is_centric};
+  /// `sigma_a2` is the sum over the copies of (d_factor sigma-A)^2.
+  Rice rice(double calculated, double sigma_a2) const {
+    return {e_eff, calculated, std::max(1 - sigma_a2, kMinVariance), is_centric};
   }
-  static constexpr double kLeastVariance = 0.1;
+  /// The floor on 1 - sigma_a2 keeps an overestimated sigma-A from making the likelihood too sharp.
+  static constexpr double kMinVariance = 0.1;
 };
 
 struct SearchData {
-  /// Corrected for anisotropy and any pseudotranslation; without what any of the groups forbids.
+  /// Normalises the working set, with corrections for anisotropy and translational NCS (tNCS). A
+  /// reflection that is absent in any of the groups is left out, so that their LLGs compare.
   SearchData(const Observed& observed, std::span<const SpaceGroup> groups);
 
-  /// The resolution at which a right placement is expected to reach this log-likelihood gain
-  /// (McCoy et al. 2017, PNAS 114, 3637), or beyond which it would gain no more.
-  double resolution_for(const ModelQuality& quality, double gain) const;
+  /// The resolution at which a right placement reaches this expected LLG, eLLG = sum of sigma-A^4 /
+  /// 2 (McCoy et al. 2017, PNAS 114, 3637), or else 90% of the eLLG of all the data.
+  double d_min_for_ellg(const SigmaACurve& sigma_a, double ellg) const;
+
+  /// With fewer reflections than this no search is tried: they could hardly fix six parameters.
+  static constexpr size_t kMinReflections = 30;
 
   UnitCell crystal;
-  /// By ascending resolution.
-  std::vector<SearchRow> rows;
-  std::optional<Pseudotranslation> pseudotranslation;
+  /// From low to high resolution.
+  std::vector<SearchReflection> rows;
+  std::optional<Pseudotranslation> tncs;
 };
 
 }  // namespace harker

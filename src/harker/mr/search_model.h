@@ -1,30 +1,32 @@
-// From a user's model to what is searched with.
+// Prepares a user's model for molecular replacement.
 #pragma once
 
 #include "harker/model/model.h"
 
 namespace harker {
 
-/// If the B factors are a prediction's confidences (pLDDT), turns them into B factors, drops the
-/// residues that are unsure if `trims`, and says what it did.
-std::optional<std::string> convert_confidences(Model& model, bool trims);
+/// If the B-factor column holds a prediction's pLDDT, converts it to B factors and returns a note
+/// that says so. With `trims`, residues of low pLDDT are removed.
+std::optional<std::string> convert_plddt(Model& model, bool trims);
 
-/// Without waters, hydrogens and atoms of no occupancy. Ligands stay only with the same protein.
+/// The model without waters, hydrogens and atoms of zero occupancy. Ligands stay only at 90%
+/// identity or more.
 Model stripped(const Model& model, double identity);
 
-struct ChainKind {
-  /// The longest of its kind, with the ligands that lie nearest to it.
+struct DistinctChain {
+  /// The longest chain with this sequence, with the ligands that lie nearest to it.
   Model model;
   int count = 0;
 };
 
-/// The model's chains, gathered by sequence.
-std::vector<ChainKind> chain_kinds(const Model& model);
+/// The model's chains, grouped by sequence.
+std::vector<DistinctChain> distinct_chains(const Model& model);
 
-/// In cubic angstroms, with the hydrogens that its atoms would carry.
+/// The volume in cubic angstroms, with the hydrogens that the atoms would carry.
 double molecular_volume(const Model& model);
 
-/// The r.m.s. error to expect of a model's atoms (Oeffner et al. 2013, Acta Cryst. D69, 2209).
-double expected_error(const Model& model, double identity);
+/// The r.m.s.d., in angstroms, to expect between a model and the crystal's molecule: 0.0569 (173 +
+/// residues)^(1/3) exp(1.52 (1 - identity)). Oeffner et al. 2013, Acta Cryst. D69, 2209.
+double expected_rmsd(const Model& model, double identity);
 
 }  // namespace harker

@@ -1,34 +1,38 @@
 #pragma once
 
-#include "harker/mr/target.h"
+#include "harker/mr/likelihood.h"
 
 namespace harker {
 
 struct ScoredPose {
   Operation pose;
-  double gain = 0;
+  double llg = 0;
 };
 
-/// Scores every place at once by the first order of the likelihood in the intensity (McCoy et al.
-/// 2005, Acta Cryst. D61, 458), and the peaks by the likelihood itself. Threads may share one.
+/// The fast translation function. One FFT scores every position by the LLG's first-order term in
+/// the intensity (McCoy et al. 2005, Acta Cryst. D61, 458), and the peaks are rescored by the full
+/// LLG. Threads may share one.
 class TranslationSearch {
  public:
-  explicit TranslationSearch(const Sought& sought);
+  explicit TranslationSearch(const MovingModel& moving);
 
-  /// The best first.
-  std::vector<ScoredPose> best_places(const Mat3& turn, size_t most) const;
+  /// The highest peaks for one orientation, by descending LLG.
+  std::vector<ScoredPose> best_positions(const Mat3& orientation, size_t max_count) const;
 
  private:
-  /// Takes the smallest part of the cell over which the function repeats along these axes.
-  void consider(const Mat3& axes);
+  /// Finds the smallest cell on these axes over which the function repeats (the Cheshire cell, for
+  /// a first copy), and adopts it if it needs fewer grid points than the present one.
+  void try_grid(const Mat3& axes);
   void fill(std::span<const Phasor> terms, Grid3& grid) const;
-  std::vector<Vec3> peaks(const Grid3& grid, size_t most) const;
+  std::vector<Vec3> peaks(const Grid3& grid, size_t max_count) const;
 
-  const Sought& sought_;
+  const MovingModel& moving_;
   GridLayout layout_;
-  /// Along a polar axis nothing changes.
+  /// Whether the function is constant along each axis, as it is along a polar axis for a first
+  /// copy.
   std::array<bool, 3> is_flat_{};
-  /// Each mate's frequency on the grid; with nothing fixed, less that of its row's first.
+  /// Each mate's index on the grid. With nothing fixed, it is relative to that of the reflection
+  /// itself.
   std::vector<GridPoint> indices_;
   mutable WorkspacePool<std::optional<Grid3>> grids_;
 };

@@ -4,22 +4,33 @@
 
 namespace harker {
 
-bool is_worth_refining(double z, const Agreement& placed) {
-  return z >= 4.5 || placed.overall.r_work < 0.45;
+bool is_worth_refining(double tfz, const Agreement& placed) {
+  // Either sign will do: a TFZ at the top of what wrong placements reach, or an R factor well under
+  // the 0.59 of a random acentric model.
+  constexpr double kMinTfz = 4.5, kMaxRWork = 0.45;
+  return tfz >= kMinTfz || placed.overall.r_work < kMaxRWork;
 }
 
-// The correlation, unlike R, is zero for a wrong model of a twin too.
-Verdict verdict_of(double z, const Agreement& refined) {
+// CC_free decides, since it is zero for any wrong model, while twinning lowers a wrong model's R.
+Verdict verdict_of(double tfz, const Agreement& refined) {
+  // The higher the TFZ, the lower the CC_free that confirms it: a small part of the crystal
+  // predicts little, however surely it is placed.
+  constexpr double kCcAlone = 0.6, kCcWithClearTfz = 0.35, kCcWithTwiceClearTfz = 0.2;
+  // A clear TFZ is also confirmed by the R factor of a nearly finished model.
+  constexpr double kRWorkWithClearTfz = 0.3;
+  // Without a clear TFZ, this CC_free is too high to dismiss and too low to trust.
+  constexpr double kDoubtfulCc = 0.3;
+  // A CC_free counts only if it is four standard errors above zero.
   const double error = 1 / std::sqrt(static_cast<double>(refined.overall.free));
   const auto predicts = [&](double correlation) {
     return refined.cc_free > correlation && refined.cc_free > 4 * error;
   };
-  // A small part of the crystal predicts little, however surely it is placed.
-  if (z >= 2 * kClearZ && predicts(0.2)) return Verdict::fits;
-  if (predicts(0.6) || (z >= kClearZ && (predicts(0.35) || refined.overall.r_work < 0.3))) {
+  if (tfz >= 2 * kClearZ && predicts(kCcWithTwiceClearTfz)) return Verdict::fits;
+  if (predicts(kCcAlone) || (tfz >= kClearZ && (predicts(kCcWithClearTfz) ||
+                                                refined.overall.r_work < kRWorkWithClearTfz))) {
     return Verdict::fits;
   }
-  return z >= kClearZ || predicts(0.3) ? Verdict::doubtful : Verdict::wrong;
+  return tfz >= kClearZ || predicts(kDoubtfulCc) ? Verdict::doubtful : Verdict::wrong;
 }
 
 }  // namespace harker

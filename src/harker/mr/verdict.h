@@ -9,10 +9,10 @@ inline constexpr std::array kVerdictNames{"fits", "doubtful", "wrong"};
 
 /// Whether refinement might show a placement to be right. It cannot rescue one that is like the
 /// null.
-bool is_worth_refining(double z, const Agreement& placed);
+bool is_worth_refining(double tfz, const Agreement& placed);
 
-/// From how far the placement stands out from its null, and what the refined model predicts of the
-/// free reflections.
-Verdict verdict_of(double z, const Agreement& refined);
+/// Judges a model by its TFZ and by CC_free, the correlation of the refined model's normalised
+/// amplitudes with those of the free reflections.
+Verdict verdict_of(double tfz, const Agreement& refined);
 
 }  // namespace harker

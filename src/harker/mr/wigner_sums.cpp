@@ -11,16 +11,14 @@ extern const Program rotation_program;
 
 namespace {
 
-using Terms = std::vector<std::complex<float>>;
-
-struct Tables {
-  Tables(int most, int count)
-      : degree(most), angles(count), powers((2 * most + size_t{1}) * count) {
+struct WignerTables {
+  WignerTables(int l_max, int count)
+      : degree(l_max), angles(count), powers((2 * l_max + size_t{1}) * count) {
     for (int a = 0; a < angles; ++a) {
       cosines.push_back(std::cos(polar_angle(a, angles)));
       double power = 1;
       for (size_t at = a; at < powers.size(); at += angles) {
-        // Whatever starts so low stays negligible, and would slow the sums with denormals.
+        // A term that starts so low stays negligible, and would slow the sums with denormals.
         powers[at] = power > 1e-140 ? power : 0;
         power = powers[at] * std::sin(polar_angle(a, angles) / 2);
       }
@@ -32,11 +30,12 @@ struct Tables {
 
   int degree, angles;
   std::vector<double> cosines, starts;
-  /// Of the half angles' sines, by exponent and then by angle. Backwards they are the cosines'.
+  /// Powers of sin(beta / 2), by exponent and then by beta. With beta backwards they are those of
+  /// the cosine.
   std::vector<double> powers;
 };
 
-void sum_pair(const Tables& tables, int pair, const std::complex<float>* products,
+void sum_pair(const WignerTables& tables, int pair, const std::complex<float>* products,
               std::complex<float>* sums) {
   const int m = order_m(pair, tables.degree), n = order_n(pair, tables.degree);
   const size_t angles = tables.angles;
@@ -62,8 +61,9 @@ void sum_pair(const Tables& tables, int pair, const std::complex<float>* product
   }
 }
 
-bool sum_on_device(const Device& device, const Tables& tables,
-                   std::span<const std::complex<float>> products, Terms& sums) {
+bool sum_on_device(const Device& device, const WignerTables& tables,
+                   std::span<const std::complex<float>> products,
+                   std::vector<std::complex<float>>& sums) {
   if (!device.can_run(rotation_program)) return false;
   const Queue queue(device);
   Buffer<double> cosines, powers, starts;
@@ -87,10 +87,10 @@ double wigner_start(int m, int n) {
 
 double polar_angle(int index, int angles) { return kPi * (index + 0.5) / angles; }
 
-Terms wigner_sums(std::span<const std::complex<float>> products, int degree, int angles,
-                  Accelerator* accelerator) {
-  const Tables tables(degree, angles);
-  Terms sums(tables.starts.size() * angles);
+std::vector<std::complex<float>> wigner_sums(std::span<const std::complex<float>> products,
+                                             int degree, int angles, Accelerator* accelerator) {
+  const WignerTables tables(degree, angles);
+  std::vector<std::complex<float>> sums(tables.starts.size() * angles);
   if (attempt(accelerator, "rotation", [&](const Device& device) {
         return sum_on_device(device, tables, products, sums);
       })) {
