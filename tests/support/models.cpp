@@ -36,11 +36,11 @@ Experiment make_experiment(const Geometry& geometry) {
   return experiment;
 }
 
-std::vector<Spot> make_spots(const Experiment& experiment, double noise, double share) {
+std::vector<Spot> make_spots(const Experiment& experiment, double noise, double fraction) {
   Random random(7);
   std::vector<Spot> spots;
   for (const Prediction& p : predict_reflections(experiment, {})) {
-    if (random.uniform() > share) continue;
+    if (random.uniform() > fraction) continue;
     const Vec3 error = random.normal_vector() * noise;
     const int frame = static_cast<int>(p.z);
     spots.push_back({.panel = p.impact.panel,

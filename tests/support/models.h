@@ -18,7 +18,7 @@ Cell cell_for(const SpaceGroup& group, double volume);
 struct Geometry {
   Cell cell{41, 53, 67, 90, 102, 90};
   std::string group = "P1";
-  /// At the edge of a detector of 1000 x 1000 pixels.
+  /// The resolution at the edge of a detector of 1000 x 1000 pixels.
   double d_min = 2.5;
   double wavelength = 1;
   int frames = 120;
@@ -27,10 +27,11 @@ struct Geometry {
 };
 Experiment make_experiment(const Geometry& geometry = {});
 
-/// Indexed spots at the predictions, with this much noise in pixels and frames.
-std::vector<Spot> make_spots(const Experiment& experiment, double noise, double share = 1);
+/// Indexed spots at this fraction of the predictions, with Gaussian noise in pixels and frames.
+std::vector<Spot> make_spots(const Experiment& experiment, double noise, double fraction = 1);
 
-/// Wilson-distributed, the same for all equivalents, zero where absent; the mean is 1.
+/// A Wilson-distributed intensity with a mean of epsilon: the same for all equivalents, and zero if
+/// absent.
 double wilson_intensity(const SpaceGroup& group, const Miller& hkl);
 
 /// Reflections at the predictions, whose counts are drawn around mean(prediction) over a background
@@ -39,13 +40,13 @@ Sweep make_integrated(const Experiment& experiment,
                       const std::function<double(const Prediction&)>& mean,
                       double background_variance = 25, uint64_t seed = 1);
 
-/// Rewrites a sweep in a primitive cell that is not even reduced, and hides its group.
+/// Reindexes a sweep to a primitive cell that is not even reduced, and sets its space group to P 1.
 void disguise(Sweep& sweep, uint64_t seed);
 
 /// Calls the test once for each instruction set that both the build and the processor have.
 void for_each_instruction_set(const std::function<void()>& test);
 
-/// Frames from a function of the frame number and the pixel's place.
+/// Frames from a function of the frame number and the pixel's position.
 class PaintedFrames : public FrameSource {
  public:
   using Painter = std::function<uint32_t(int number, int x, int y, Random& random)>;

@@ -7,20 +7,21 @@
 
 namespace harker::test {
 
-/// In and around the cell, of several elements; every fourth is anisotropic.
+/// Atoms of several elements, in and around the cell; every fourth is anisotropic.
 std::vector<Atom> random_atoms(const UnitCell& crystal, int count, uint64_t seed);
 
-/// Summed atom by atom over the group's operations.
+/// A structure factor by direct summation over the atoms and the group's operations.
 Complex direct_factor(std::span<const Atom> atoms, const UnitCell& crystal, const Miller& hkl,
                       Probe probe = Probe::x_ray);
 
 SimulatedStructure make_structure(const std::string& group_name, const StructureOptions& options,
                                   double d_min = 2.4);
 MergedData measure(const SimulatedStructure& structure);
-/// With no solvent and little noise.
+/// A model's intensities, with no bulk solvent and no noise, but with sigmas.
 MergedData data_of(const Model& model, double d_min);
 
-/// Of the amplitudes from 5 to 3 A, which no choice of origin changes: 1 for the same structure.
+/// The correlation of the amplitudes from 5 to 3 A, which no choice of origin changes: 1 for the
+/// same structure.
 double amplitude_correlation(const Model& model, const Model& truth);
 
 }  // namespace harker::test

@@ -10,9 +10,10 @@
 namespace harker {
 namespace {
 
-constexpr double kClash = 3;
+// In angstroms: atoms that are not bonded come no nearer than this.
+constexpr double kMinContact = 3;
 
-// The point that follows three others at this distance, angle and torsion (in degrees).
+// The atom that follows a, b and c at this bond length, bond angle and torsion angle (in degrees).
 Vec3 next_point(const Vec3& a, const Vec3& b, const Vec3& c, double length, double angle,
                 double torsion) {
   const Vec3 along = (c - b).unit(), normal = (b - a).cross(along).unit();
@@ -29,7 +30,7 @@ Atom atom_named(const std::string& name, const Vec3& position) {
 
 struct SideChain {
   const char* residue;
-  /// Unbranched, from the gamma atom on.
+  /// The atoms from the gamma position on; the chain has no branches.
   std::vector<std::string> atoms;
 };
 
@@ -40,7 +41,7 @@ const std::array<SideChain, 6> kSideChains{{{"ALA", {}},
                                             {"ORN", {"CG", "CD", "NE"}},
                                             {"MET", {"CG", "SD", "CE"}}}};
 
-// Finds whether a point is free, in a time that does not grow with the chain.
+// Counts the atoms that clash with a point, in a time that does not grow with the chain.
 class Occupied {
  public:
   void add(const Vec3& point) { bins_[bin_of(point).key()].push_back(point); }
@@ -51,14 +52,14 @@ class Occupied {
       const auto bin =
           bins_.find(Miller{own.h + n % 3 - 1, own.k + n / 3 % 3 - 1, own.l + n / 9 - 1}.key());
       if (bin == bins_.end()) continue;
-      for (const Vec3& other : bin->second) count += (other - point).length() < kClash ? 1 : 0;
+      for (const Vec3& other : bin->second) count += (other - point).length() < kMinContact ? 1 : 0;
     }
     return count;
   }
 
  private:
   static Miller bin_of(const Vec3& p) {
-    return Miller::nearest({p.x / kClash, p.y / kClash, p.z / kClash});
+    return Miller::nearest({p.x / kMinContact, p.y / kMinContact, p.z / kMinContact});
   }
 
   std::unordered_map<uint64_t, std::vector<Vec3>> bins_;
@@ -114,7 +115,8 @@ struct Segment {
   Model part;
 };
 
-// The lower the better: near the origin, clear of the rest, and with a way on from its end.
+// A segment costs less the nearer it is to the origin, and the less it and the way ahead of it
+// clash.
 double cost_of(const Segment& segment, const Occupied& occupied) {
   double distances = 0, clashes = 0;
   for (const Atom& atom : segment.part.atoms) {
@@ -129,11 +131,11 @@ double cost_of(const Segment& segment, const Occupied& occupied) {
   return distances / static_cast<double>(segment.part.atoms.size()) + 5 * clashes;
 }
 
-// A six-membered ring with three substituents, where it touches the protein most.
+// Adds a six-membered ring with three substituents, where it has most contacts with the protein.
 void add_ligand(Model& model, const Occupied& occupied, Random& random) {
   const std::vector<Vec3> protein = model.positions();
   std::vector<Atom> best;
-  for (long most = -1, trial = 0; trial < 2000 || best.empty(); ++trial) {
+  for (long max_contacts = -1, trial = 0; trial < 2000 || best.empty(); ++trial) {
     const Vec3 near = protein[random.bits() % protein.size()];
     const Operation pose{random.orientation(), near + random.normal_vector().unit() *
                                                           (5 + 1e-3 * static_cast<double>(trial))};
@@ -148,9 +150,9 @@ void add_ligand(Model& model, const Occupied& occupied, Random& random) {
             atoms, [&](const Atom& atom) { return occupied.count_near(atom.position) > 0; })) {
       continue;
     }
-    const auto touches = std::ranges::count_if(
+    const auto contacts = std::ranges::count_if(
         protein, [&](const Vec3& p) { return (p - pose.shift).length() < 8; });
-    if (touches > most) std::tie(most, best) = std::pair(touches, atoms);
+    if (contacts > max_contacts) std::tie(max_contacts, best) = std::pair(contacts, atoms);
   }
   for (Atom& atom : best) {
     model.atoms.emplace_back(atom).residue = static_cast<uint32_t>(model.residues.size());
@@ -161,18 +163,18 @@ void add_ligand(Model& model, const Occupied& occupied, Random& random) {
 
 }  // namespace
 
-Model invented_protein(int atoms, double b, uint64_t seed) {
+Model invented_protein(int atoms, double b_iso, uint64_t seed) {
   Random random(seed);
   Model model;
   Occupied occupied;
   for (std::array<Vec3, 3> end{{{-0.7, 1.13, 0}, {}, {1.46, 0, 0}}};
        std::ssize(model.atoms) < atoms;) {
     Segment best(end, random);
-    double least = HUGE_VAL;
+    double best_cost = HUGE_VAL;
     for (int trial = 0; trial < 150; ++trial) {
       Segment segment(end, random);
-      if (const double cost = cost_of(segment, occupied); cost < least) {
-        std::tie(least, best) = std::pair(cost, std::move(segment));
+      if (const double cost = cost_of(segment, occupied); cost < best_cost) {
+        std::tie(best_cost, best) = std::pair(cost, std::move(segment));
       }
     }
     end = best.end;
@@ -189,12 +191,13 @@ Model invented_protein(int atoms, double b, uint64_t seed) {
   }
   add_ligand(model, occupied, random);
   const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
-  const double most = std::ranges::max(neighbors) + 1;
-  for (size_t a = 0; a < neighbors.size(); ++a) model.atoms[a].b = b * (1.5 - neighbors[a] / most);
+  const double max_neighbors = std::ranges::max(neighbors) + 1;
+  for (size_t a = 0; a < neighbors.size(); ++a)
+    model.atoms[a].b = b_iso * (1.5 - neighbors[a] / max_neighbors);
   return model.moved({Mat3::identity(), -model.centre()});
 }
 
-Model bent(Model model, double distance, uint64_t seed) {
+Model bent(Model model, double rmsd, uint64_t seed) {
   constexpr int kWaves = 6;
   constexpr double kWavelength = 45;
   Random random(seed, 1);
@@ -202,8 +205,7 @@ Model bent(Model model, double distance, uint64_t seed) {
   for (int n = 0; n < kWaves; ++n) {
     const Vec3 wave = random.normal_vector().unit() * (2 * kPi / kWavelength);
     // A shift across the wave shears, and so changes bonds less than one along it would.
-    const Vec3 shift =
-        wave.cross(random.normal_vector()).unit() * (distance * std::sqrt(2.0 / kWaves));
+    const Vec3 shift = wave.cross(random.normal_vector()).unit() * (rmsd * std::sqrt(2.0 / kWaves));
     const double phase = random.uniform(0, 2 * kPi);
     for (size_t a = 0; a < start.size(); ++a) {
       model.atoms[a].position += shift * std::sin(wave.dot(start[a]) + phase);

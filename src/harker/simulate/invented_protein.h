@@ -4,11 +4,12 @@
 
 namespace harker {
 
-/// A compact chain of helices and strands with about so many atoms, about the origin. It has the
-/// bonds and angles of a protein, and no protein's fold. A ligand, LIG, lies on its surface.
-Model invented_protein(int atoms, double b, uint64_t seed);
+/// A compact chain of helices and strands with about this many atoms, centred on the origin. It has
+/// a protein's bond lengths and angles but no real fold. A ligand, LIG, lies on its surface. The B
+/// factors scatter about `b_iso`, and rise towards the surface.
+Model invented_protein(int atoms, double b_iso, uint64_t seed);
 
-/// The same molecule as another crystal might have it: bent smoothly by this r.m.s. distance.
-Model bent(Model model, double distance, uint64_t seed);
+/// The molecule as another crystal might have it: deformed smoothly, by this r.m.s.d. in angstroms.
+Model bent(Model model, double rmsd, uint64_t seed);
 
 }  // namespace harker

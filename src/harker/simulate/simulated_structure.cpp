@@ -13,8 +13,9 @@
 namespace harker {
 namespace {
 
-// Molecules that are dropped in at random cannot pack as tightly as real ones.
-constexpr double kMostFilling = 0.4;
+// The fraction of the cell that the molecules may occupy. Dropped in at random, they cannot pack as
+// tightly as real ones.
+constexpr double kMaxPackedFraction = 0.4;
 
 Cell scaled(const Cell& c, double factor) {
   const auto edge = [&](double length) { return std::ceil(length * factor * 10 - 1e-6) / 10; };
@@ -50,16 +51,17 @@ std::optional<Model> packed(const Model& molecule, int copies, const UnitCell& c
 }  // namespace
 
 SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Cell& cell,
-                                       const SpaceGroup& group, double d_min, double b,
+                                       const SpaceGroup& group, double d_min, double b_iso,
                                        Probe probe) {
-  const Model molecule = invented_protein(options.atoms, b, options.seed);
+  const Model molecule = invented_protein(options.atoms, b_iso, options.seed);
   Random random(options.seed, 2);
   search = bent(molecule.only(
                     [&](size_t a) { return molecule.residue_of(molecule.atoms[a]).name != "LIG"; }),
                 0.3, options.seed)
                .moved({random.orientation(), random.normal_vector() * 20});
-  const double room = options.copies * molecular_volume(molecule) / kMostFilling;
-  double factor = std::max(1.0, std::cbrt(room / UnitCell(cell, group).asymmetric_volume()));
+  const double min_asu_volume = options.copies * molecular_volume(molecule) / kMaxPackedFraction;
+  double factor =
+      std::max(1.0, std::cbrt(min_asu_volume / UnitCell(cell, group).asymmetric_volume()));
   for (; truth.atoms.empty(); factor *= 1.015) {
     truth = packed(molecule, options.copies, UnitCell(scaled(cell, factor), group), random)
                 .value_or(Model());
@@ -78,11 +80,12 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
                          [&](const Miller& hkl) { return crystal.reciprocal(hkl); });
   const std::vector<Complex> atoms = StructureFactors(crystal, vectors, {probe}).of(truth.atoms);
   const std::vector<Complex> solvent = solvent_factors(truth.atoms, crystal, vectors).factors;
-  const double water = probe == Probe::x_ray ? 0.33 : 0.1;
+  // Flat bulk solvent: k_sol exp(-B_sol s^2 / 4) F_mask, with B_sol = 50 A^2.
+  const double k_sol = probe == Probe::x_ray ? 0.33 : 0.1;
   std::vector<double> intensities(indices.size());
   for (size_t i = 0; i < indices.size(); ++i) {
     intensities[i] =
-        std::norm(atoms[i] + water * std::exp(-50 * vectors[i].length_squared() / 4) * solvent[i]);
+        std::norm(atoms[i] + k_sol * std::exp(-50 * vectors[i].length_squared() / 4) * solvent[i]);
   }
   const auto first = intensities.begin() + std::ssize(indices) / 60,
              last = first + std::ssize(indices) / 20 + 1;

@@ -7,25 +7,26 @@
 namespace harker {
 
 struct StructureOptions {
-  /// Of one molecule; with none, there is no structure.
+  /// The atoms in one molecule, and its copies in the asymmetric unit.
   int atoms = 0, copies = 1;
   uint64_t seed = 1;
 };
 
-/// A crystal of an invented protein, in flat solvent.
+/// A crystal of an invented protein, with flat bulk solvent.
 struct SimulatedStructure {
-  /// The cell grows, in its proportions, until the molecules fit. The intensities reach d_min, and
-  /// have a mean of 1 at a third of that resolution.
+  /// The cell is scaled up until the molecules pack. The intensities reach d_min, and have a mean
+  /// of 1 at about 3 d_min.
   SimulatedStructure(const StructureOptions& options, const Cell& cell, const SpaceGroup& group,
-                     double d_min, double b, Probe probe);
+                     double d_min, double b_iso, Probe probe);
 
-  /// Zero beyond d_min.
+  /// The true intensity, which is zero beyond d_min.
   double intensity(const Miller& hkl) const;
-  /// With the noise of so many photons to a unit of intensity over this background, and of 2%.
+  /// Noisy data with amplitudes and free-R flags. I = photons times the true intensity, and sigma^2
+  /// = I + background + (0.02 I)^2.
   MergedData measured(double photons, double background, uint64_t seed) const;
 
   Model truth;
-  /// One molecule without its ligand: bent, turned and with no cell.
+  /// A search model: one molecule without its ligand, deformed, rotated and with no cell.
   Model search;
   MergedData exact;
 };

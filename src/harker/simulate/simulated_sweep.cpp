@@ -11,8 +11,8 @@
 namespace harker {
 namespace {
 
-constexpr double kPixel = 0.15;
-constexpr int kGap = 8;
+constexpr double kPixelSize = 0.15;
+constexpr int kModuleGapRows = 8;
 constexpr uint16_t kSaturation = 60000;
 
 void check_cell(const SimulationOptions& o) {
@@ -30,11 +30,11 @@ Experiment true_experiment(const SimulationOptions& o) {
   }
   Experiment experiment{.identifier = "simulated"};
   experiment.beam.wavelength = o.wavelength;
-  const double half = o.pixels * kPixel / 2;
+  const double half = o.pixels * kPixelSize / 2;
   const double distance = half / std::tan(2 * std::asin(o.wavelength / (2 * o.d_min)));
   Panel& panel = experiment.detector.panels.emplace_back();
-  panel.origin = {-half - 3.3 * kPixel, half + 17.6 * kPixel, -distance};
-  panel.pixel_size = {kPixel, kPixel};
+  panel.origin = {-half - 3.3 * kPixelSize, half + 17.6 * kPixelSize, -distance};
+  panel.pixel_size = {kPixelSize, kPixelSize};
   panel.width = panel.height = o.pixels;
   panel.trusted_max = kSaturation;
   panel.gain = o.gain;
@@ -66,7 +66,7 @@ void SimulationOptions::add_structure(double reach) {
 SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
     : options_(options),
       experiment_(true_experiment(options)),
-      air_(medium_attenuation(experiment_.beam.medium, options.wavelength)),
+      air_mu_(medium_attenuation(experiment_.beam.medium, options.wavelength)),
       hits_(options.frames) {
   const Beam& beam = experiment_.beam;
   const double reach = experiment_.detector.resolution_reach(beam.s0());
@@ -83,7 +83,7 @@ SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
   const Panel& panel = experiment_.detector.panels.front();
   for (int y = 0; y < panel.height; ++y) {
     for (int x = 0; x < panel.width; ++x) {
-      const Vec3 ray = panel.position({(x + 0.5) * kPixel, (y + 0.5) * kPixel}).unit();
+      const Vec3 ray = panel.position({(x + 0.5) * kPixelSize, (y + 0.5) * kPixelSize}).unit();
       const double s = (ray + beam.direction).length() / beam.wavelength;
       const double water = 0.5 + 0.5 * std::exp(-square((s - 0.3) / 0.1));
       background_.push_back(static_cast<float>(options.background * water * std::pow(-ray.z, 3)));
@@ -97,11 +97,11 @@ Experiment SimulatedSweep::header() const {
   Panel& panel = header.detector.panels.front();
   panel.gain = 1;
   panel.gain_is_known = panel.parallax;
-  panel.origin += {0.7 * kPixel, -0.5 * kPixel, -0.002 * panel.distance()};
+  panel.origin += {0.7 * kPixelSize, -0.5 * kPixelSize, -0.002 * panel.distance()};
   return header;
 }
 
-// Wilson's distribution, with a B factor that leaves little at the detector's corners.
+// The Wilson distribution, with a B factor that leaves little at the detector's corners.
 double SimulatedSweep::true_intensity(const Miller& hkl) const {
   if (options_.structure) return options_.photons * options_.structure->intensity(hkl);
   const SpaceGroup& group = options_.group;
@@ -117,9 +117,9 @@ std::optional<uint32_t> SimulatedSweep::pixel_reached(const Vec3& ray, Random& r
   const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
   const double path = panel.distance() / -ray.z;
   const Vec3 offset = ray * (path + depth) - panel.origin;
-  const Pixels at{offset.dot(panel.fast) / kPixel, offset.dot(panel.slow) / kPixel};
+  const Pixels at{offset.dot(panel.fast) / kPixelSize, offset.dot(panel.slow) / kPixelSize};
   if (path > 0 && depth * -ray.z <= panel.thickness && panel.contains(at) &&
-      random.exponential() > air_ * path) {
+      random.exponential() > air_mu_ * path) {
     return static_cast<uint32_t>(at.y) * panel.width + static_cast<uint32_t>(at.x);
   }
   return std::nullopt;
@@ -166,7 +166,8 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
 
 PixelMask SimulatedSweep::mask() const {
   PixelMask mask(options_.pixels, options_.pixels);
-  mask.exclude(Rectangle{0, options_.pixels / 3, options_.pixels, options_.pixels / 3 + kGap});
+  mask.exclude(
+      Rectangle{0, options_.pixels / 3, options_.pixels, options_.pixels / 3 + kModuleGapRows});
   return mask;
 }
 

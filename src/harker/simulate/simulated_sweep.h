@@ -11,7 +11,7 @@
 namespace harker {
 
 struct SimulationOptions {
-  /// Seeds the intensities; sweeps with the same one are of the same structure.
+  /// Seeds the intensities; sweeps with the same seed are of the same structure.
   uint64_t structure_seed = 1;
   /// Seeds the orientation and the noise.
   uint64_t seed = 1;
@@ -23,37 +23,42 @@ struct SimulationOptions {
   /// The detector is a square of two modules with a gap between them.
   int pixels = 768;
   int frames = 120;
-  /// In degrees; the last three are standard deviations, and the whole drift over the scan.
+  /// In degrees: the oscillation width, the standard deviations of the mosaic spread and of the
+  /// beam's divergence, and the crystal's slippage over the whole scan.
   double width = 0.5, mosaicity = 0.06, divergence = 0.03, drift = 0.05;
-  /// The mean photons in a reflection before its fall with resolution, and in a background pixel.
+  /// The mean photons in a reflection at low resolution, and in a background pixel.
   double photons = 150, background = 0.5;
-  /// With a width of 0 the frames are stills: this share of them has so many crystals each.
+  /// With a width of 0 the frames are stills. This fraction of them are hits, of `crystals`
+  /// crystals each.
   double hit_rate = 0.7;
   int crystals = 1;
-  /// Stored units for each photon.
+  /// The detector's gain, in ADU for each photon.
   int gain = 1;
-  /// The molecules of a structure that add_structure is to invent.
+  /// The atoms of the molecule that add_structure invents, and its copies in the asymmetric unit.
   int atoms = 0, copies = 1;
-  /// Without one, the intensities are drawn from Wilson's distribution.
+  /// Without a structure, the intensities are drawn from the Wilson distribution.
   std::shared_ptr<const SimulatedStructure> structure;
 
-  /// Its cell, which may be larger, replaces the one here.
+  /// Invents a structure with intensities to `reach` angstroms. Its cell, which may be larger,
+  /// replaces `cell`.
   void add_structure(double reach);
 };
 
-/// A sweep whose intensities are known. Every photon is traced from its own mosaic block and ray to
-/// its own depth in the sensor, and the crystal drifts, decays and absorbs.
+/// A sweep whose intensities are known. Every photon is traced from its own mosaic block and
+/// incident ray to its own depth in the sensor. The crystal slips, suffers radiation damage and
+/// absorbs.
 class SimulatedSweep : public FrameSource {
  public:
   explicit SimulatedSweep(const SimulationOptions& options);
 
-  /// The truth, with the crystal.
+  /// The true experiment, with its crystal.
   const Experiment& experiment() const { return experiment_; }
   /// What a header would say: no crystal, and the beam centre and the distance a little off.
   Experiment header() const;
   double true_intensity(const Miller& hkl) const;
 
-  /// In the laboratory; none if the still is blank.
+  /// The orientation matrices of a still's crystals, in the laboratory frame; none if the still is
+  /// blank.
   std::vector<ReciprocalBasis> crystals_of_still(int number) const;
 
   PixelMask mask() const override;
@@ -64,15 +69,16 @@ class SimulatedSweep : public FrameSource {
     uint32_t frame = 0, pixel = 0;
   };
   void trace(const Miller& hkl, std::vector<Photon>& photons) const;
-  /// The pixels that photons reach.
+  /// The pixel that each diffracted photon of a still reaches.
   std::vector<uint32_t> trace_still(int number) const;
   std::optional<uint32_t> pixel_reached(const Vec3& ray, Random& random) const;
 
   SimulationOptions options_;
   Experiment experiment_;
-  /// One of each Friedel pair that can reach the detector, and the attenuation on the way there.
+  /// One reflection of each Friedel pair that can reach the detector.
   std::vector<Miller> half_sphere_;
-  double air_;
+  /// The attenuation coefficient between the crystal and the detector, in 1/mm.
+  double air_mu_;
   /// For each frame, the pixels that photons reached.
   std::vector<std::vector<uint32_t>> hits_;
   /// For each pixel, the mean background.
