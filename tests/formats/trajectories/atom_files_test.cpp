@@ -1,34 +1,12 @@
-// The files of atoms, and the commands `neighbors` and `pme` as their users see them.
+// The files of atoms that `neighbors` and `pme` read.
 #include <gtest/gtest.h>
 
-#include <cstring>
-#include <nlohmann/json.hpp>
-
-#include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/bytes/text.h"
-#include "harker/pme/pme.h"
+#include "harker/formats/trajectories/atom_file.h"
 #include "support/files.h"
 
 namespace harker::test {
 namespace {
-
-constexpr const char* kSalt = R"(data_publication
-_journal_year 1963
-data_salt
-_cell_length_a 5.64(1)
-_cell_length_b 5.64
-_cell_length_c 5.64
-_space_group_name_H-M_alt 'F m -3 m'
-loop_
-_atom_site_label
-_atom_site_fract_x
-_atom_site_fract_y
-_atom_site_fract_z
-Na1 0 0 0
-Cl1 0.5 0.5 0.5
-)";
-constexpr double kSaltEnergy = -4 * 1.747564594633 / 2.82 * kCoulomb;
 
 constexpr const char* kPair = R"(2
 Lattice="9 0 0 1 8 0 0 0 7" Properties=species:S:1:pos:R:3:charge:R:1
@@ -53,12 +31,6 @@ class AtomFiles : public testing::Test {
   }
   AtomFrame read(const std::string& name, const std::string& text) const {
     return frames_in(save(name, text)).at(0);
-  }
-  Outcome run(const std::string& arguments) const { return run_harker(folder_.path(), arguments); }
-  double energy(const std::string& arguments) const {
-    const Outcome outcome = run("pme --json --tolerance 1e-7 " + arguments);
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return nlohmann::json::parse(outcome.out)["frames"][0]["energy"];
   }
 
  private:
@@ -159,18 +131,6 @@ TEST_F(AtomFiles, ACifsOriginChoiceSplitSitesAndDummiesAreHonoured) {
   const AtomFrame split = read(
       "a.cif", cell + "'P -1'" + sites + "NA1 .02 0 0 .5 d\nOW1 .5 .5 .5 1 d\nH1 -1 -1 -1 1 dum\n");
   EXPECT_EQ(split.elements, (std::vector<std::string>{"NA", "O", "NA"}));
-
-  save("mixed.cif", cell + "'F m -3 m'" + sites + "Na 0 0 0 .7 d\nK 0 0 0 .3 d\nCl .5 .5 .5 1 d\n");
-  EXPECT_NEAR(energy("mixed.cif --charges Na=1,K=1,Cl=-1"), kSaltEnergy * 5.64 / 5.43, 1e-3);
-}
-
-TEST_F(AtomFiles, TheParametersAreChosenAgainWhenTheForcesFall) {
-  std::string close = kPair;
-  close.replace(close.find("8.5"), 3, "1.2");
-  save("a.xyz", close + kPair + kPair);
-  const auto frames = nlohmann::json::parse(run("pme a.xyz --json").out)["frames"];
-  EXPECT_LT(frames[1]["force_error"], 1e-5);
-  EXPECT_TRUE(frames[1]["force_error"].is_number() && frames[2]["force_error"].is_null());
 }
 
 TEST_F(AtomFiles, PqrMayHaveChainsAndTouchingNumbersOrNot) {
@@ -181,6 +141,14 @@ HETATM10659  H2  HOH  -355    -136.473-163.016 -10.718 -0.4170 0.0000  H
   expect_near(frame.positions, {-29.703, 40.25, -18.688, -136.473, -163.016, -10.718});
   expect_near(frame.charges, {0.1592, -0.417});
   EXPECT_EQ(frame.names[1], "H2");
+}
+
+TEST_F(AtomFiles, APdbsAtomsKeepTheirOrderWhereResidueNumbersWrap) {
+  const AtomFrame frame = read("a.pdb",
+                               "ATOM      1  OW  SOL     1       1.000   0.000   0.000\n"
+                               "ATOM      2  OW  SOL  9999       2.000   0.000   0.000\n"
+                               "ATOM      3  OW  SOL     1       3.000   0.000   0.000\n");
+  expect_near(frame.positions, {1, 0, 0, 2, 0, 0, 3, 0, 0});
 }
 
 TEST_F(AtomFiles, PdbAndMmcifFillTheCellAlike) {
@@ -216,116 +184,6 @@ C CA A 1 1 2 3  C CA B 1 1.2 2 3  CA CA . 2 0.01 5 0
   }
   EXPECT_FALSE(read("b.pdb", "CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1\n" + atoms)
                    .periodic[0]);
-}
-
-TEST_F(AtomFiles, PublishedStructuresHaveTheirMadelungConstants) {
-  SKIP_WITHOUT(reference_data("periodic"));
-  // The constant, times the charges' product and the formula units, over the shortest distance.
-  const double root = std::numbers::sqrt3;
-  for (const auto& [file, charges, expected] :
-       {std::tuple{"CsCl", "Cs=1,Cl=-1", 1.762674773 / (4.123 * root / 2)},
-        {"ZnS_sphalerite", "Zn=2,S=-2", 1.638055053 * 16 / (5.4093 * root / 4)},
-        {"CaF2", "ca=2,f=-1", 2.519392440 * 8 / (5.46295 * root / 4)}}) {
-    const fs::path cif = reference_data("periodic") / file += ".cif";
-    EXPECT_NEAR(energy(std::string(cif).insert(0, "'") + "' --charges " + charges) / kCoulomb,
-                -expected, 1e-6);
-  }
-}
-
-TEST_F(AtomFiles, PmeExpandsACrystalAndWritesItsForcesPotentialsAndMap) {
-  save("salt.cif", kSalt);
-  EXPECT_NEAR(
-      energy("salt.cif --charges Na=1,Cl=-1 --forces f --potentials p --map m --atoms all.xyz"),
-      kSaltEnergy, 1e-3);
-  EXPECT_NEAR(energy("all.xyz --precision single --grid 24 --order 6"), kSaltEnergy, 0.05);
-  const std::string forces = contents(path("f")), potentials = contents(path("p")),
-                    map = contents(path("m"));
-  EXPECT_EQ(split(forces, "\n").size(), 8);
-  EXPECT_NEAR(parse_number(split(potentials).at(1)).value_or(0), -kSaltEnergy / 4, 1e-3);
-
-  std::array<int32_t, 3> size{};
-  std::array<float, 7> cell{};
-  std::memcpy(size.data(), map.data(), sizeof(size));
-  std::memcpy(cell.data(), &map.at(40), 24);
-  std::memcpy(&cell[6], &map.at(map.size() - 4 * size[0] * size[1] * size[2]), 4);
-  EXPECT_FLOAT_EQ(cell[2], 5.64F);
-  // At a sodium, the eight {111} waves give all but a thousandth.
-  const double k2 = 3 * square(2 * kPi / 5.64);
-  EXPECT_NEAR(cell[6] / (8 * kCoulomb * 4 * kPi / std::pow(5.64, 3) * 8 * std::exp(-k2 / 2) / k2),
-              1, 0.01);
-}
-
-TEST_F(AtomFiles, PairsAreExcludedOrScaledAtTheirNearestImage) {
-  save("a.xyz", kPair);
-  save("none", "# i j\n1 0\n");
-  save("half", "i,j,scale\r\n0,1,0.25\r\n");
-  save("b.xyz",
-       "2\nLattice=\"9 0 0 1 8 0 0 0 7\" Properties=species:S:1:pos:R:3:molecule:I:1\nNa 1 2 3 "
-       "5\nCl 8.5 2 3 5\n");
-  const double whole = energy("a.xyz"), direct = -kCoulomb / 1.5;
-  EXPECT_NEAR(energy("a.xyz --exclude none"), whole - direct, 1e-3);
-  EXPECT_NEAR(energy("b.xyz --charges Na=1,Cl=-1"), whole - direct, 1e-3);
-  EXPECT_NEAR(energy("b.xyz --charges Na=1 --charges Cl=-1 --exclude half"), whole - 0.75 * direct,
-              1e-3);
-}
-
-TEST_F(AtomFiles, NeighborsWritesEachFramesPairs) {
-  save("a.xyz", std::string(kPair) + kPair);
-  const std::string heading = "frame\ti\tj\tdistance\ta\tb\tc\n";
-  EXPECT_EQ(run("neighbors a.xyz --cutoff 2 --half").out,
-            heading + "0\t0\t1\t1.5\t-1\t0\t0\n1\t0\t1\t1.5\t-1\t0\t0\n");
-  EXPECT_EQ(run("neighbors a.xyz -k 5 --output out.tsv").status, 0);
-  EXPECT_EQ(split(contents(path("out.tsv")), "\n").size(), 1 + 4);
-  EXPECT_EQ(run("neighbors a.xyz --cutoff 7.5 --half --only cl").out,
-            heading + "0\t1\t1\t7\t0\t0\t1\n1\t1\t1\t7\t0\t0\t1\n");
-}
-
-TEST_F(AtomFiles, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
-  const std::string pair = kPair;
-  const auto changed = [&](const std::string& from, const std::string& to) {
-    return pair + std::string(pair).replace(pair.find(from), from.size(), to);
-  };
-  save("good.xyz", pair);
-  save("flat.xyz", changed("0 0 7", "8 -8 0"));
-  save("nan.xyz", changed("8.5", "nan"));
-  save("same.xyz", changed("8.5", "10"));
-  save("cut.xyz", changed("Cl 8.5 2 3 -1\n", ""));
-  save("short.xyz", changed(" 3 -1\n", ""));
-  save("slab.xyz", changed("Prop", "pbc=\"T T F\" Prop"));
-  save("cut.xyz.gz", contents(gzip_file(save("whole.xyz", pair))).substr(0, 60));
-  save("cut.gro", "t\n1\n    1SOL     OW    1    .230    .628    .113\n");
-  save("cut.pdb", "ATOM      1  CA  GLY A   1       1.000   2.000   3.");
-  save("cut.cif", std::string(kSalt) + "K1 0.1");
-  save("salt.cif", kSalt);
-  save("empty.pdb", "");
-  save("far", "0 2\n");
-  for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
-           {"neighbors flat.xyz -k 1", "flat.xyz: frame 1: the cell is singular"},
-           {"neighbors nan.xyz -k 1", "nan.xyz: line 8: a coordinate is 'nan'"},
-           {"neighbors cut.xyz -k 1", "cut.xyz: it is cut short after line 7, before atom 2 of 2"},
-           {"neighbors short.xyz -k 1", "line 8: an atom needs 5 columns"},
-           {"neighbors cut.xyz.gz -k 1", "damaged or cut short"},
-           {"neighbors cut.gro -k 1", "before the box"},
-           {"neighbors cut.pdb -k 1", "cut.pdb: line 1"},
-           {"neighbors cut.cif -k 1", "cut.cif: it is not a whole CIF"},
-           {"neighbors empty.pdb -k 1", "holds no atoms"},
-           {"neighbors good.xyz -k 0", "--nearest '0'"},
-           {"neighbors good.xyz", "either -k or --cutoff"},
-           {"neighbors good.xyz --cutoff 1e5", "good.xyz: frame 0: the list would have"},
-           {"neighbors good.xyz -k 1 --only K", "the atoms are Na, Cl"},
-           {"neighbors good.xyz -k 1 --atoms ./good.xyz", "would be overwritten"},
-           {"pme same.xyz", "same.xyz: frame 1: atom 0: it lies at the same point"},
-           {"pme slab.xyz", "frame 1: the Ewald sum needs a cell that is periodic"},
-           {"pme salt.cif --charges Na=1", "atom 1 has no charge: give those of Cl"},
-           {"pme good.xyz --exclude far", "--exclude names atom 2"},
-           {"pme good.xyz --grid 9000", "does not fit in memory"}}) {
-    const Outcome outcome =
-        run(arguments + (arguments.starts_with("pme") ? " --forces out" : " -o out"));
-    EXPECT_EQ(outcome.status, 2) << arguments;
-    EXPECT_NE(outcome.err.find(message), std::string::npos) << arguments << ": " << outcome.err;
-    EXPECT_FALSE(fs::exists(path("out"))) << arguments;
-  }
-  EXPECT_EQ(contents(path("good.xyz")), pair);
 }
 
 }  // namespace

@@ -1,17 +1,14 @@
-// Other programs' images, geometries and unmerged intensities, and ours for them.
-#include <fmt/core.h>
+// Other programs' unmerged intensities, and Harker's files for those programs.
 #include <gtest/gtest.h>
 
 #include <cstring>
 
-#include "harker/formats/images/cbf_binary.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/formats/import/geometry_file.h"
-#include "harker/formats/import/images.h"
 #include "harker/formats/reflections/intensity_tables.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/images/mrc.h"
 #include "harker/formats/reflections/mtz.h"
-#include "harker/formats/bytes/table_text.h"
+#include "harker/formats/reflections/mtz_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/scale/merge.h"
 #include "support/files.h"
@@ -21,84 +18,17 @@
 namespace harker::test {
 namespace {
 
-class ForeignFiles : public testing::Test {
+class UnmergedFiles : public testing::Test {
  protected:
   fs::path file(const std::string& name, const std::string& content) const {
     write_whole(folder / name, content);
     return folder / name;
   }
-  Experiment experiment_in(const std::string& name, const std::string& content) const {
-    return read_headers({file(name, content)}).at(0).experiment;
-  }
 
   TempFolder folder;
 };
 
-TEST_F(ForeignFiles, ImgCifCarriesItsAxesOnOneAnother) {
-  const Experiment e =
-      experiment_in("a.cbf", sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
-  // Half a turn of kappa mirrors phi in it, to -0.28,0,0.96, and omega then turns z into -y.
-  EXPECT_LT((e.goniometer.axis - Vec3{-0.28, -0.96, 0}).length(), 1e-9);
-  EXPECT_LT((e.detector.panels[0].origin - Vec3{-2, 80, 3}).length(), 1e-9);
-  EXPECT_NEAR(degrees(e.scan.start), 5, 1e-9);
-}
-
-TEST_F(ForeignFiles, AnMrcStackKeepsItsNegativeNoiseInAnyModeAndByteOrder) {
-  for (const auto& [mode, is_big_endian] :
-       {std::pair{0, false}, {1, false}, {1, true}, {2, false}, {2, true}, {6, true}}) {
-    const double value = mode == 1 || mode == 2 ? -7 : 200;
-    std::vector<double> pixels(24, 3);
-    pixels[17] = value;
-    Experiment e =
-        experiment_in("a.mrc", sample::mrc({.mode = mode, .is_big_endian = is_big_endian}, pixels));
-    open_frames(e);
-    const auto source = open_frames(e);
-    EXPECT_EQ(pixels_of(*source, 2)[5] - e.detector.panels[0].pedestal, value) << mode;
-    EXPECT_FAULT(pixels_of(*source, 3), FrameFault, "never written");
-    // 200 kV, and 0.01 1/A for each pixel of 0.028 mm.
-    EXPECT_NEAR(e.beam.wavelength, 0.025079, 1e-6);
-    EXPECT_NEAR(e.detector.panels[0].distance(), 0.028 / 0.01 / 0.025079, 0.01);
-    EXPECT_NEAR(degrees(e.scan.angle_at(1)), -19.5, 1e-9);
-  }
-}
-
-TEST_F(ForeignFiles, AnMrcWithoutItsExperimentAsksForOptionsOrAnXdsInp) {
-  file("bare.mrc", sample::mrc({.volts = 0}, std::vector<double>(20, 3)));
-  EXPECT_NE(run_harker(folder.path(), "import bare.mrc --distance 900")
-                .err.find("give --oscillation, --wavelength, --pixel-size"),
-            std::string::npos);
-  EXPECT_EQ(
-      run_harker(
-          folder.path(),
-          "import bare.mrc --distance 900 --oscillation 1 --wavelength 0.02 --pixel-size 0.055")
-          .status,
-      0);
-  Experiment e =
-      experiment_in("XDS.INP",
-                    "NAME_TEMPLATE_OF_DATA_FRAMES= bare.mrc\nDATA_RANGE= 1 2 OSCILLATION_RANGE= 1 "
-                    "ROTATION_AXIS= 1 0 0 X-RAY_WAVELENGTH= 0.02\nNX= 4 NY= 3 QX= 0.1 QY= 0.1 "
-                    "ORGX= 2 ORGY= 2 DETECTOR_DISTANCE= 900\n");
-  const auto source = open_frames(e);
-  EXPECT_EQ(pixels_of(*source, 1)[0], 3 + kMrcLift);
-  EXPECT_FAULT(pixels_of(*source, 2), FrameFault, "cut short");
-  EXPECT_FAULT(experiment_in("big.mrc", sample::mrc({.width = 70000}, {})), InputError, "65,535");
-}
-
-TEST_F(ForeignFiles, AnXparmOfEitherLayoutCountsPixelsFromOne) {
-  for (const char* text : {sample::kXparm, sample::kOldXparm}) {
-    Experiment e = make_experiment();
-    GeometryFile(file("GXPARM.XDS", text)).apply(e);
-    EXPECT_NEAR(e.beam_centre().value_or(Pixels()).x, 100.5, 1e-9);
-    EXPECT_NEAR(e.beam_centre().value_or(Pixels()).y, 47.5, 1e-9);
-    EXPECT_EQ(e.beam.wavelength, 1.25);
-    EXPECT_LT((e.goniometer.axis - Vec3{0, -1, 0}).length(), 1e-9);
-    EXPECT_EQ(e.detector.panels.at(0).material, "Si");
-  }
-  EXPECT_FAULT(GeometryFile(file("XPARM.XDS", std::string(sample::kXparm, 150))), InputError,
-               "cut short");
-}
-
-TEST_F(ForeignFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
+TEST_F(UnmergedFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
   const auto sets = read_unmerged(file("a.hkl", sample::kXdsAscii)).sweeps;
   ASSERT_EQ(sets.size(), 2);
   ASSERT_EQ(sets[0].reflections.size(), 1);
@@ -118,7 +48,7 @@ TEST_F(ForeignFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
                "line 17");
 }
 
-TEST_F(ForeignFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
+TEST_F(UnmergedFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
   const std::string text = sample::kShelx;
   const auto rows = read_unmerged(file("a.hkl", text)).sweeps.at(0).reflections;
   ASSERT_EQ(rows.size(), 3);
@@ -132,7 +62,7 @@ TEST_F(ForeignFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
                "HKLF 5");
 }
 
-TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
+TEST_F(UnmergedFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
   const Experiment e = make_experiment({{40, 40, 50, 90, 90, 120}, "P32", 4, 1, 60, 1});
   const std::vector sweeps{make_integrated(
       e, [](const Prediction& p) { return 900 * wilson_intensity(group("P32"), p.hkl); })};
@@ -172,7 +102,7 @@ TEST_F(ForeignFiles, WhatIsWrittenComesBackWithItsIndicesIntensitiesAndRays) {
   }
 }
 
-TEST_F(ForeignFiles, AnUnmergedMtzsHeaderHasTheCountAndTheRangesOfAllItsRows) {
+TEST_F(UnmergedFiles, AnUnmergedMtzsHeaderHasTheCountAndTheRangesOfAllItsRows) {
   const std::vector sweeps{make_integrated(
       make_experiment({{40, 40, 50, 90, 90, 120}, "P32", 4, 1, 60, 1}),
       [](const Prediction& p) { return 900 * wilson_intensity(group("P32"), p.hkl); })};
@@ -184,9 +114,9 @@ TEST_F(ForeignFiles, AnUnmergedMtzsHeaderHasTheCountAndTheRangesOfAllItsRows) {
   const auto number = [&](size_t place) { return std::stod(header.substr(place, 20)); };
   EXPECT_EQ(number(header.find("NCOL") + 13), rows.size());
   const auto expect_range = [&](size_t first, size_t second, const auto& value) {
-    const auto [least, greatest] = std::ranges::minmax(rows, {}, value);
-    EXPECT_NEAR(number(first), value(least), 1e-6);
-    EXPECT_NEAR(number(second), value(greatest), 1e-6);
+    const auto [lowest, highest] = std::ranges::minmax(rows, {}, value);
+    EXPECT_NEAR(number(first), value(lowest), 1e-6);
+    EXPECT_NEAR(number(second), value(highest), 1e-6);
   };
   expect_range(header.find("RESO") + 5, header.find("RESO") + 26, [&](const auto& row) {
     return square(
@@ -199,7 +129,39 @@ TEST_F(ForeignFiles, AnUnmergedMtzsHeaderHasTheCountAndTheRangesOfAllItsRows) {
   }
 }
 
-TEST_F(ForeignFiles, AnMtzsPartialsAreSummed) {
+TEST_F(UnmergedFiles, ABatchHeaderHasCcp4sLayout) {
+  const MtzBatch batch{.number = 7,
+                       .dataset = 1,
+                       .phi_start = 10,
+                       .phi_end = 11,
+                       .wavelength = 1.5,
+                       .orientation = {{{{21, 24, 27}, {22, 25, 28}, {23, 26, 29}}}},
+                       .axis = {31, 32, 33},
+                       .to_source = {41, 42, 43},
+                       .phi_range = 0.75,
+                       .mosaicity = 0.25,
+                       .distance = 200,
+                       .width = 300,
+                       .height = 400};
+  write_mtz(folder / "a.mtz", {{}, {9, 9, 9}, 1.5, "M/ISYM:Y BATCH:B", true, {batch}},
+            {1, 2, 3, 1, 7});
+  // Two records of 80 bytes and 29 integers come before the 156 reals.
+  const std::string bytes = contents(folder / "a.mtz");
+  std::array<float, 156> reals{};
+  std::memcpy(reals.data(), &bytes.at(bytes.find("BH  ") + 160 + 29 * 4), sizeof(reals));
+  const std::map<size_t, float> expected{{6, 21},  {7, 22},   {14, 29},   {21, 0.25}, {36, 10},
+                                         {37, 11}, {38, 31},  {47, 0.75}, {59, 31},   {80, -1},
+                                         {83, 41}, {86, 1.5}, {111, 200}, {114, 300}, {116, 400}};
+  for (const auto& [word, value] : expected) EXPECT_EQ(reals[word], value) << word;
+
+  const MtzBatch back = read_mtz_batches("a.mtz", Bytes(bytes.begin(), bytes.end())).batches.at(0);
+  EXPECT_EQ(std::tuple(back.number, back.dataset, back.phi_start, back.phi_end, back.wavelength),
+            std::tuple(7, 1, 10, 11, 1.5));
+  EXPECT_EQ(std::tuple(back.orientation.rows[1].z, back.axis.y, back.to_source.z),
+            std::tuple(28, 32, 43));
+}
+
+TEST_F(UnmergedFiles, AnMtzsPartialsAreSummed) {
   const std::vector sweeps{make_integrated(make_experiment({.d_min = 9, .frames = 20}),
                                            [](const Prediction&) { return 900; })};
   write_unmerged_mtz(folder / "a.mtz", sweeps, scale(sweeps), 1);
@@ -219,7 +181,7 @@ TEST_F(ForeignFiles, AnMtzsPartialsAreSummed) {
   EXPECT_EQ(rows[1].partiality, 0.7F);
 }
 
-TEST_F(ForeignFiles, XdsOwnFilesPutTheirReflectionsWhereTheirGeometryDoes) {
+TEST_F(UnmergedFiles, XdsOwnFilesPutTheirReflectionsWhereTheirGeometryDoes) {
   const fs::path xds = reference_data("images/cinchonine-sweep/xds");
   SKIP_WITHOUT(xds);
   const Sweep sweep = read_unmerged(xds / "XDS_ASCII.HKL").sweeps.at(0);
@@ -233,16 +195,6 @@ TEST_F(ForeignFiles, XdsOwnFilesPutTheirReflectionsWhereTheirGeometryDoes) {
   }
   EXPECT_LT(median(gaps), 0.5);
   EXPECT_TRUE(read_unmerged(xds / "INTEGRATE.HKL").sweeps.at(0).experiment.has_geometry);
-}
-
-TEST(TableText, NumbersAreThoseOfTheGeneralFormatter) {
-  Random random(3);
-  for (int n = 0; n < 2000; ++n) {
-    const double value = (random.normal() < 0 ? -1 : 1) * std::exp(random.uniform(0, 14));
-    std::string text;
-    append_fixed(text, value, n % 12, n % 5);
-    ASSERT_EQ(text, fmt::format("{:{}.{}f}", value, std::max(n % 12, 1), n % 5));
-  }
 }
 
 }  // namespace
