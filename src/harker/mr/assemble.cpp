@@ -55,9 +55,8 @@ struct SearchDepth {
   /// The eLLG that sets the resolution.
   double target_ellg;
 };
-// Tried in this order. A model may be far worse than its sequence suggests, and one copy may be
-// bent or loose where another is not. Then only low resolution shows it, which is also quick to
-// search.
+// These are tried in order. A model may be far worse than its sequence suggests, or one copy bent
+// where another is not. Then only low resolution shows it, which is also quick to search.
 constexpr SearchDepth kQuick{20, 0, 400}, kPoorModel{100, 1.3, 400}, kThorough{100, 0.6, 1000};
 
 class AsuSearch {
@@ -211,8 +210,7 @@ class AsuSearch {
     // The asymmetric unit is full once half of one more copy would explain all of the scattering,
     // with 2% to spare for the error of sigma-A.
     constexpr double kAllScattering = 1.02;
-    // The slow searches are worth their time only while about half of the scattering is
-    // unexplained.
+    // The slow searches are worth their time only while about half the scattering is unexplained.
     constexpr double kMaxFractionForSlowSearch = 0.55;
     const int count = state.count(wanted);
     if (count >= wanted.max_copies) return false;
@@ -279,8 +277,7 @@ class AsuSearch {
   }
 
   void add_warnings(PartialSolution& state) const {
-    // Few crystals are over 70% solvent; with most of the scattering unexplained too, more is
-    // there.
+    // Few crystals are over 70% solvent; if most scattering is unexplained too, more is there.
     constexpr double kSparseOccupied = 0.3, kSparseScattering = 0.4;
     Assembly& summary = state.summary;
     for (const Constituent& wanted : composition_) {

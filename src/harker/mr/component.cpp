@@ -13,8 +13,7 @@ bool is_main_chain(const Atom& atom) {
          atom.name == "CB";
 }
 
-// Homologues differ most at the surface and in the side chains, so those atoms get higher B
-// factors.
+// Homologues differ most at the surface and in the side chains, so those get higher B factors.
 std::vector<Atom> weighted_atoms(const Model& model, double identity) {
   // In square angstroms: what a fully exposed atom gets at any identity, and what it and a
   // side-chain atom get for each unit of 1 - identity.

@@ -9,8 +9,7 @@ namespace harker {
 struct SigmaACurve {
   double scale = 0, falloff = 0;
 
-  /// For a model of this fraction of the scattering, whose atoms are off by this r.m.s.d. in
-  /// angstroms.
+  /// The curve for a model with this fraction of the scattering and this r.m.s.d. in angstroms.
   static SigmaACurve of(double fraction, double rmsd) {
     return {std::sqrt(fraction), 8 * kPi * kPi / 3 * square(rmsd)};
   }

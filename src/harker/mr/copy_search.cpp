@@ -156,8 +156,7 @@ class CopySearcher {
     });
   }
 
-  // The random orientations keep away from the likeliest ones, lest the solution enter its own
-  // null.
+  // The random orientations avoid the likeliest ones, to keep the solution out of its own null.
   void score_null(std::span<const Mat3> likely) {
     result_.null.scores.resize(kNullSize);
     parallel_for(kNullSize, [&](size_t n) {

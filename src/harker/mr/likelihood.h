@@ -22,8 +22,7 @@ class UnitCircle {
   std::array<Phasor, kSteps> points_;
 };
 
-/// What the placed copies give each reflection: the sum of sigma-A E_calc, and the sum of
-/// sigma-A^2.
+/// For each reflection, the sums over the placed copies of sigma-A E_calc and of sigma-A^2.
 struct PartialStructure {
   std::vector<Phasor> factors;
   std::vector<double> sigma_a2;
@@ -63,8 +62,7 @@ class LikelihoodTarget {
   UnitCircle circle_;
 };
 
-/// The model that is being searched for: one copy of a component, or a tNCS pair in one
-/// orientation.
+/// The model being searched for: one copy of a component, or a tNCS pair in one orientation.
 class MovingModel {
  public:
   MovingModel(const LikelihoodTarget& target, const PartialStructure& fixed, const ModelCopy& copy,

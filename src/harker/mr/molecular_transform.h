@@ -17,8 +17,7 @@ inline Phasor times(Phasor a, Phasor b) {
 /// structure factors of any orientation are then interpolated.
 class MolecularTransform {
  public:
-  /// The atoms must be centred on the origin. The grid is smallest if their principal axes are x,
-  /// y, z.
+  /// The atoms must be centred on the origin, and should have x, y and z as their principal axes.
   MolecularTransform(std::vector<Atom> atoms, double d_min, const Scattering& scattering);
 
   /// The finest resolution at which the transform of these atoms stays within its memory limit.

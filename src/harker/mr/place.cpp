@@ -12,12 +12,10 @@ namespace {
 // search for.
 constexpr double kFullCorrelation = 0.6;
 
-// A later attempt must better the LLG by this factor, since the earlier keeps more of what the user
-// gave.
+// A later attempt must raise the LLG by this factor: an earlier keeps more of what the user gave.
 constexpr double kMinLlgRatio = 1.05;
-// Models that would occupy more of the crystal's volume than this are not searched with whole. The
-// limit is near the densest packing if their single chains can be tried instead, and lenient if
-// not.
+// Models that would occupy more of the crystal than this are not searched with whole. The limit is
+// near the densest packing if their single chains can be tried instead, and lenient if not.
 constexpr double kMaxOccupiedIfDivisible = 0.8, kMaxOccupiedIfIndivisible = 1.5;
 
 using ModelSet = std::vector<SearchModel>;

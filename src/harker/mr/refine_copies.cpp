@@ -91,8 +91,7 @@ class RigidBodyLlg {
 
  private:
   static constexpr size_t kReflectionsPerBlock = 512;
-  // The standard deviations of Gaussian priors on the shifts of ln sigma-A and of its falloff (in
-  // A^2).
+  // The widths of Gaussian priors on the shifts of ln sigma-A and of its falloff (in A^2).
   static constexpr std::array kPriorSigmas{1.0, 40.0};
 
   // One symmetry mate's term of a reflection; q is the scattering vector in the component's frame.
@@ -212,8 +211,7 @@ double refine_copies(std::span<ModelCopy> copies, const LikelihoodTarget& target
                      const PartialStructure& fixed, Refined what) {
   const RigidBodyLlg fit(copies, target, fixed, what);
   std::vector<double> x(kPerCopy * copies.size());
-  // Poses alone are refined for every candidate and every null orientation, so they get fewer
-  // evaluations.
+  // Poses alone are refined for every candidate and null orientation, so that must be quick.
   const int max_evaluations = what == Refined::poses ? 14 : 30;
   constexpr double kNegligibleLlg = 0.1;
   const double loss = minimise(

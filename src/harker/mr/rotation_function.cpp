@@ -25,8 +25,7 @@ class HarmonicExpansion {
     for (int n = 0; n < around_; ++n) circle_.push_back(std::polar(1.0, 2 * kPi * n / around_));
   }
 
-  /// The coefficients by order m from 0, then by l / 2, then by shell; each is weighted by its
-  /// shell's radius.
+  /// The coefficients, by m from 0, then l / 2, then shell; each is weighted by its shell's radius.
   Coefficients of(const Grid3& map) const {
     const size_t orders = sphere_.degree + 1;
     Coefficients all(orders * degrees_ * sphere_.shells);

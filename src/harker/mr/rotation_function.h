@@ -22,8 +22,7 @@ class RotationFunction {
   RotationFunction(const Grid3& first, const Grid3& second, const IntegrationSphere& sphere,
                    Accelerator* accelerator);
 
-  /// The samples, on a grid of the Euler angles (z, y, z): gamma runs fastest, then alpha, then
-  /// beta.
+  /// The samples, on a grid of Euler angles (z, y, z): gamma runs fastest, then alpha, then beta.
   std::span<const float> values() const { return values_; }
   Mat3 orientation(size_t sample) const;
 

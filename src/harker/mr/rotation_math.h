@@ -22,8 +22,7 @@ HK_FUNCTION WignerStep wigner_step(int l, int m, int n) {
 
 HK_FUNCTION int magnitude_of(int value) { return value < 0 ? -value : value; }
 
-/// The pairs of orders have m from -degree to degree and n from 0 to degree, with n running
-/// fastest.
+/// In the pairs of orders, m runs from -degree to degree, and n, the faster, from 0 to degree.
 HK_FUNCTION int order_m(int pair, int degree) { return pair / (degree + 1) - degree; }
 HK_FUNCTION int order_n(int pair, int degree) { return pair % (degree + 1); }
 HK_FUNCTION int first_degree(int m, int n) { return max(magnitude_of(m), n); }

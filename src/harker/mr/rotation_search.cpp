@@ -7,8 +7,7 @@
 namespace harker {
 namespace {
 
-// The fast rotation function's time grows as the fourth power of its highest degree, which this
-// bounds.
+// This bounds the fast rotation function's time, which grows as the degree's fourth power.
 constexpr int kMaxHarmonicDegree = 96;
 
 // The model's Patterson function with coefficients E^2 - 1, which removes the origin peak. Its box

@@ -13,9 +13,8 @@ double solvent_factor(double s2) {
   return std::sqrt(1 - kFSol * std::exp(-kBSol * s2 / 4));
 }
 
-// E_eff and D_obs are those for which the Rice distribution has the posterior mean and variance of
-// the normalised intensity. Returns nothing for an outlier, and for a reflection that is nearly all
-// noise.
+// E_eff and D_obs give the Rice distribution the posterior mean and variance of the normalised
+// intensity. Returns nothing for an outlier, or for a reflection that is nearly all noise.
 std::optional<SearchReflection> effective_reflection(const Amplitude& a, double expected) {
   constexpr double kMaxNoiseFraction = 0.95;
   // Wilson's distribution exceeds these values of E^2 once in a million reflections.
@@ -72,7 +71,7 @@ std::vector<double> tncs_factors(const Vec3& shift, const Observed& observed,
 
 SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> groups)
     : crystal(observed.crystal) {
-  // No search needs data beyond 1.8 A, and those below 25 A are nearly all bulk solvent.
+  // No search needs data beyond 1.8 A, and at d over 25 A bulk solvent leaves almost no signal.
   constexpr double kDMin = 1.8, kDMax = 25;
   Observed working = observed.to(kDMin, 5000).without_free();
   for (const SpaceGroup& group : groups) working.rows = working.in_group(group).rows;

@@ -15,8 +15,7 @@ struct SearchReflection {
   double e_eff = 0;
   /// The factor that multiplies sigma-A: D_obs times the factor for bulk solvent.
   double d_factor = 1;
-  /// 1 / sqrt(epsilon, times the symmetry operations, times the tNCS factor): turns a sum over
-  /// symmetry mates into an E value.
+  /// 1 / sqrt(epsilon * operations * tNCS factor), which makes an E of a sum over symmetry mates.
   double scale = 1;
   bool is_centric = false;
 
@@ -33,8 +32,8 @@ struct SearchData {
   /// reflection that is absent in any of the groups is left out, so that their LLGs compare.
   SearchData(const Observed& observed, std::span<const SpaceGroup> groups);
 
-  /// The resolution at which a right placement reaches this expected LLG, eLLG = sum of sigma-A^4 /
-  /// 2 (McCoy et al. 2017, PNAS 114, 3637), or else 90% of the eLLG of all the data.
+  /// The resolution at which a right placement reaches this expected LLG, or else 90% of that of
+  /// all the data. eLLG = sum of sigma-A^4 / 2 (McCoy et al. 2017, PNAS 114, 3637).
   double d_min_for_ellg(const SigmaACurve& sigma_a, double ellg) const;
 
   /// With fewer reflections than this no search is tried: they could hardly fix six parameters.

@@ -9,8 +9,7 @@ namespace harker {
 /// that says so. With `trims`, residues of low pLDDT are removed.
 std::optional<std::string> convert_plddt(Model& model, bool trims);
 
-/// The model without waters, hydrogens and atoms of zero occupancy. Ligands stay only at 90%
-/// identity or more.
+/// Removes waters, hydrogens and atoms of zero occupancy, and ligands if the identity is under 90%.
 Model stripped(const Model& model, double identity);
 
 struct DistinctChain {

@@ -28,11 +28,9 @@ class TranslationSearch {
 
   const MovingModel& moving_;
   GridLayout layout_;
-  /// Whether the function is constant along each axis, as it is along a polar axis for a first
-  /// copy.
+  /// Whether the function is constant along each axis, as along a polar axis for a first copy.
   std::array<bool, 3> is_flat_{};
-  /// Each mate's index on the grid. With nothing fixed, it is relative to that of the reflection
-  /// itself.
+  /// Each mate's index on the grid; with nothing fixed, it is relative to the reflection's own.
   std::vector<GridPoint> indices_;
   mutable WorkspacePool<std::optional<Grid3>> grids_;
 };

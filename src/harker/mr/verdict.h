@@ -7,8 +7,7 @@ namespace harker {
 enum class Verdict : uint8_t { fits, doubtful, wrong };
 inline constexpr std::array kVerdictNames{"fits", "doubtful", "wrong"};
 
-/// Whether refinement might show a placement to be right. It cannot rescue one that is like the
-/// null.
+/// Whether refinement might prove a placement right. It cannot rescue one that is like the null.
 bool is_worth_refining(double tfz, const Agreement& placed);
 
 /// Judges a model by its TFZ and by CC_free, the correlation of the refined model's normalised

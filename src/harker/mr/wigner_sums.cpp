@@ -30,11 +30,11 @@ struct WignerTables {
 
   int degree, angles;
   std::vector<double> cosines, starts;
-  /// Powers of sin(beta / 2), by exponent and then by beta. With beta backwards they are those of
-  /// the cosine.
+  /// Powers of sin(beta / 2), by exponent and then beta. Reversing beta gives those of the cosine.
   std::vector<double> powers;
 };
 
+// The same sums as rotation.cl, but with beta as the inner loop, so that it vectorises.
 void sum_pair(const WignerTables& tables, int pair, const std::complex<float>* products,
               std::complex<float>* sums) {
   const int m = order_m(pair, tables.degree), n = order_n(pair, tables.degree);

@@ -115,8 +115,7 @@ struct Segment {
   Model part;
 };
 
-// A segment costs less the nearer it is to the origin, and the less it and the way ahead of it
-// clash.
+// A segment is cheap if it is near the origin, and neither it nor the way ahead of it clashes.
 double cost_of(const Segment& segment, const Occupied& occupied) {
   double distances = 0, clashes = 0;
   for (const Atom& atom : segment.part.atoms) {

@@ -5,8 +5,7 @@
 namespace harker {
 namespace {
 
-// A reflection further from the Ewald sphere than this many standard deviations of the mosaic
-// spread is skipped.
+// A reflection is skipped if it misses the Ewald sphere by more than this many mosaic sigmas.
 constexpr double kMaxTiltSigmas = 5;
 
 }  // namespace

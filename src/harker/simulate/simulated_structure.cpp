@@ -13,8 +13,7 @@
 namespace harker {
 namespace {
 
-// The fraction of the cell that the molecules may occupy. Dropped in at random, they cannot pack as
-// tightly as real ones.
+// Molecules dropped in at random cannot occupy as much of the cell as real ones do.
 constexpr double kMaxPackedFraction = 0.4;
 
 Cell scaled(const Cell& c, double factor) {

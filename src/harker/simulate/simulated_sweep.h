@@ -28,8 +28,7 @@ struct SimulationOptions {
   double width = 0.5, mosaicity = 0.06, divergence = 0.03, drift = 0.05;
   /// The mean photons in a reflection at low resolution, and in a background pixel.
   double photons = 150, background = 0.5;
-  /// With a width of 0 the frames are stills. This fraction of them are hits, of `crystals`
-  /// crystals each.
+  /// With a width of 0 the frames are stills, of which this fraction have `crystals` crystals.
   double hit_rate = 0.7;
   int crystals = 1;
   /// The detector's gain, in ADU for each photon.
@@ -39,8 +38,7 @@ struct SimulationOptions {
   /// Without a structure, the intensities are drawn from the Wilson distribution.
   std::shared_ptr<const SimulatedStructure> structure;
 
-  /// Invents a structure with intensities to `reach` angstroms. Its cell, which may be larger,
-  /// replaces `cell`.
+  /// Invents a structure with intensities to `reach` angstroms, and enlarges `cell` if need be.
   void add_structure(double reach);
 };
 
@@ -57,8 +55,7 @@ class SimulatedSweep : public FrameSource {
   Experiment header() const;
   double true_intensity(const Miller& hkl) const;
 
-  /// The orientation matrices of a still's crystals, in the laboratory frame; none if the still is
-  /// blank.
+  /// The orientation matrices of a still's crystals, in the laboratory; none if it is blank.
   std::vector<ReciprocalBasis> crystals_of_still(int number) const;
 
   PixelMask mask() const override;

@@ -17,8 +17,7 @@ void write_ccp4_map(const std::filesystem::path& path, const Cell& cell,
   map.grid.set_size(size[0], size[1], size[2]);
   map.grid.data = std::move(values);
   map.update_ccp4_header(2, true);
-  // gemmi's own writer is passed over, because write_whole notices a full disk and leaves no
-  // partial file.
+  // Unlike gemmi's writer, write_whole leaves no partial file when the disk is full.
   write_whole(path, [&](std::ostream& out) {
     for (const auto bytes :
          {std::as_bytes(std::span(map.ccp4_header)), std::as_bytes(std::span(map.grid.data))}) {

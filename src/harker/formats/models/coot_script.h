@@ -4,8 +4,7 @@
 
 namespace harker {
 
-/// A Python script for Coot. It opens refined.pdb and maps.mtz from its own folder, centred on the
-/// first blob.
+/// A Coot script that opens refined.pdb and maps.mtz from its own folder, at the first blob.
 std::string coot_script(std::span<const Blob> blobs, const Model& model);
 
 }  // namespace harker

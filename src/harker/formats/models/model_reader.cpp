@@ -170,8 +170,7 @@ void read_cell_and_frame(const gemmi::Structure& structure, ModelFile& file) {
       model.group->laue_group().symmetrized(cell).distance_to(cell) > kMaxCellAsymmetry) {
     model.group.reset();
   }
-  // SCALEn has fewer digits than CRYST1, so it counts only where it rotates the cell or moves its
-  // origin.
+  // SCALEn has few digits, so it counts only where it rotates the cell or moves its origin.
   const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
   if (change.is_identity() || !is_nearly_orthogonal(change.turn) || change.turn.determinant() < 0) {
     return;

@@ -25,8 +25,7 @@ GemmiModel model_number_one() {
 }
 
 gemmi::Atom gemmi_atom(const Atom& own) {
-  // Rounding to the PDB format's digits makes the PDB and mmCIF files agree. Adding 0.0 avoids
-  // "-0".
+  // Rounding to PDB's digits makes the PDB and mmCIF files agree. Adding 0.0 avoids "-0".
   const auto to_digits = [](double value, double scale) {
     return std::rint(value * scale) / scale + 0.0;
   };

@@ -18,8 +18,7 @@ bool is_one_of(char type, std::string_view types) {
 }
 bool is_sigma(const ReflectionColumn* column) { return is_one_of(column->type, "QLM"); }
 
-// Without a sigma, only the label tells an observed amplitude from a calculated one or a map
-// coefficient.
+// Without a sigma, only the label tells an observed amplitude from a model's or a map's.
 bool is_measurement(const MeasuredColumns& pair) {
   if (!is_one_of(pair.value->type, "FJGK")) return false;
   if (std::ranges::none_of(pair.value->values, [](float value) { return value > 0; })) return false;

@@ -17,8 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A cell further than this from its Laue symmetry, by Cell::distance_to, is more than rounded: the
-// cell or the group is wrong.
+// A cell that misses its Laue symmetry by more than 2% is wrong, and not merely rounded.
 constexpr double kMaxCellAsymmetry = 0.02;
 
 ReflectionColumns read_columns(const fs::path& path) {

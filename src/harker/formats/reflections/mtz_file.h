@@ -1,5 +1,4 @@
-// The MTZ container as plain values, read and written by gemmi. The choice of columns lies
-// elsewhere.
+// The MTZ container as plain values, read and written by gemmi.
 #pragma once
 
 #include "harker/formats/reflections/reflection_columns.h"

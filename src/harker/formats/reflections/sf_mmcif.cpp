@@ -54,8 +54,7 @@ void read_cell_and_group(const fs::path& path, const CifColumns& block, Reflecti
   if (!table.group) throw InputError(path, "the space group '" + *name + "' is not known");
 }
 
-// _refln.status is "f" for the test set, and "x" or "-" for a reflection with no usable
-// measurement.
+// _refln.status is "f" for the test set, and "x" or "-" where there is no usable measurement.
 void apply_status(const std::vector<std::string>& status, ReflectionColumns& table) {
   ReflectionColumn flags{"status", 'I'};
   for (size_t i = 0; i < status.size(); ++i) {

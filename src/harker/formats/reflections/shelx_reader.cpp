@@ -1,5 +1,4 @@
-// SHELX's HKLF 4: three indices in 4 columns each, an intensity and its sigma in 8, and a batch
-// in 4.
+// SHELX's HKLF 4: h, k, l, intensity, sigma and batch, in Fortran's format (3I4, 2F8, I4).
 #include <fmt/core.h>
 
 #include "harker/core/error.h"
@@ -57,8 +56,7 @@ std::vector<std::string_view> hklf4_fields(std::string_view line) {
 // HKLF 4 names no lattice. Returns a group with the centring whose absences are missing or at noise
 // level, or else P 1.
 SpaceGroup centring_of(const std::vector<Reflection>& reflections) {
-  // The absences' mean I/sigma must be noise, both outright and beside that of the other
-  // reflections.
+  // The absences' mean I/sigma must be noise, both outright and beside the other reflections'.
   constexpr double kMaxAbsentIOverSigma = 0.5, kMaxAbsentRatio = 0.05;
   // Fewer reflections than this cannot show that any are missing.
   constexpr double kMinPresent = 20;

@@ -12,8 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In angstroms. No diffraction reaches so far, so a smaller d spacing means a wrong cell or wrong
-// indices.
+// In angstroms. No data reach so far, so a smaller d spacing means a wrong cell or wrong indices.
 constexpr double kMinPlausibleD = 0.1;
 
 Vec3 s1_of(const Experiment& experiment, const Prediction& p) {

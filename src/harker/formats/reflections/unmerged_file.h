@@ -25,11 +25,9 @@ UnmergedFile read_xds_reflections(const std::filesystem::path& path);
 UnmergedFile read_unmerged_mtz(const std::filesystem::path& path);
 UnmergedFile read_shelx_hkl(const std::filesystem::path& path, const KnownCrystal& known);
 
-/// A stand-in experiment for intensities that come without a geometry. A wavelength of 0 means
-/// unknown.
+/// A stand-in for intensities that come without a geometry. A wavelength of 0 means unknown.
 Experiment bare_experiment(const Cell& cell, const SpaceGroup& group, double wavelength);
-/// Returns an empty estimate unless the sigma is positive and both numbers fit in floats when
-/// squared.
+/// Returns an empty estimate unless the sigma is positive and both squares fit in floats.
 Estimate estimate_of(double intensity, double sigma);
 
 }  // namespace harker

@@ -11,13 +11,11 @@
 namespace harker {
 namespace {
 
-// Partials whose FRACTIONCALC adds up to this count as a full reflection, since the fractions are
-// rough.
+// Partials whose FRACTIONCALC adds up to this count as full, since the fractions are rough.
 constexpr double kMinFullFraction = 0.95;
 constexpr size_t kMaxMtzSweeps = 5000;
 
-// A sweep goes on while the batches follow one another in phi, over any short run of missing
-// frames.
+// A sweep goes on while its batches follow one another in phi, even if a few are missing.
 bool continues_sweep(const MtzBatch& before, const MtzBatch& next) {
   constexpr int kMaxBatchGap = 20;
   // As a fraction of the oscillation range, for the rounding of the headers' angles.
@@ -75,8 +73,7 @@ class MtzRows {
            batch(row) == batch(before) + 1;
   }
 
-  // Sums the partials of one observation. ROT gives its z, unless that lies over a frame from their
-  // centroid.
+  // Sums one observation's partials. ROT gives its z, if within a frame of their centroid.
   Reflection sum(std::span<const size_t> rows, const Scan& scan) const {
     double fraction = 0, z = 0;
     for (const size_t row : rows) {

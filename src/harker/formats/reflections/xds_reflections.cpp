@@ -128,8 +128,7 @@ class XdsReflections {
     if (!has("UNIT_CELL_A-AXIS") || !has("ORGX") || !has("ROTATION_AXIS")) {
       Experiment bare = bare_experiment(
           *known.cell, *known.group, std::max(keys_.number("X-RAY_WAVELENGTH").value_or(0), 0.0));
-      // The oscillation width is unknown, and a nominal one lets the scale vary from frame to
-      // frame.
+      // The oscillation width is unknown; a nominal one lets the scale follow the frames.
       bare.scan = {frames, 0, std::min(radians(0.25), 2 * kPi / frames.count())};
       return bare;
     }

@@ -130,8 +130,7 @@ bool read_dump_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& i
   }
 }
 
-// LAMMPS writes each frame's atoms in any order, so later frames are put into the order of the
-// first.
+// LAMMPS writes each frame's atoms in any order, so they are put into that of the first frame.
 class DumpReader {
  public:
   explicit DumpReader(std::shared_ptr<LineReader> lines) : lines_(std::move(lines)) {}

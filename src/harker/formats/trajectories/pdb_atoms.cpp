@@ -118,8 +118,7 @@ class PdbReader {
     }
   }
 
-  // SCALEn has fewer digits than CRYST1, so it counts only where it rotates the cell or moves its
-  // origin.
+  // SCALEn has few digits, so it counts only where it rotates the cell or moves its origin.
   void adopt_scale(Mat3& cell) {
     const Mat3 turn = cell.transposed() * matrix_;
     if (!is_nearly_orthogonal(turn)) return;

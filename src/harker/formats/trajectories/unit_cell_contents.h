@@ -18,12 +18,10 @@ struct CrystalSymmetry {
   /// A note for the user, set where a group has two origin choices and its name gives neither.
   std::string origin_note;
 
-  /// Returns false for a singular cell. A cell of 1 x 1 x 1 or less stands for none, and is
-  /// ignored.
+  /// Returns false for a singular cell. One of 1 x 1 x 1 or less stands for none, and is ignored.
   bool set_cell(const Cell& parameters);
 
-  /// Returns false if the name is unknown. Call it after set_cell, which tells the axes of an R
-  /// group.
+  /// Returns false if the name is unknown. Call it after set_cell, which tells an R group's axes.
   bool set_group(std::string name);
 };
 
