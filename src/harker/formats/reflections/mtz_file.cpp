@@ -242,11 +242,10 @@ std::string mtz_bytes(gemmi::Mtz& mtz) {
 std::vector<float> extreme_rows(const gemmi::Mtz& mtz, std::span<const float> rows) {
   if (rows.empty()) return {};
   const size_t width = mtz.columns.size();
-  std::vector<double> minima(2 * (width + 1), INFINITY);
-  std::vector<const float*> holders(minima.size(), rows.data());
+  std::vector<std::pair<double, const float*>> minima(2 * (width + 1), {INFINITY, rows.data()});
   for (const float* row = rows.data(); row < rows.data() + rows.size(); row += width) {
     const auto offer = [&](size_t slot, double value) {
-      if (value < minima[slot]) std::tie(minima[slot], holders[slot]) = std::pair(value, row);
+      if (value < minima[slot].first) minima[slot] = {value, row};
     };
     for (size_t i = 0; i <= width; ++i) {
       const double value =
@@ -256,7 +255,7 @@ std::vector<float> extreme_rows(const gemmi::Mtz& mtz, std::span<const float> ro
     }
   }
   std::vector<float> extremes;
-  for (const float* row : holders) extremes.insert(extremes.end(), row, row + width);
+  for (const auto& [value, row] : minima) extremes.insert(extremes.end(), row, row + width);
   return extremes;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harker/core/statistics.h"
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/table_text.h"
