@@ -10,7 +10,8 @@ include(${root}/cmake/Dependencies.cmake)
 include(${root}/cmake/FormatDependencies.cmake)
 
 file(GLOB_RECURSE sources ${root}/src/harker/formats/*.cpp ${root}/src/harker/crystal/*.cpp)
-list(FILTER sources EXCLUDE REGEX "(_writer|hdf5_[a-z]*|nxmx_[a-z]*|_stream|event_frames)\\.cpp$")
+# Writers and the readers of HDF5 are not fuzzed.
+list(FILTER sources EXCLUDE REGEX "(_writer|/hdf5/[a-z]*|/nxmx_[a-z]*|/stream|/event_[a-z]*)\\.cpp$")
 add_executable(harker_fuzz fuzz_parser.cpp ${sources}
   ${root}/src/harker/core/cell.cpp ${root}/src/harker/experiment/experiment.cpp
   ${root}/src/harker/experiment/detector.cpp ${root}/src/harker/scale/merged_data.cpp
@@ -24,7 +25,8 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefin
 set_source_files_properties(${root}/src/harker/formats/reflections/mtz_reader.cpp ${root}/src/harker/formats/models/model_reader.cpp
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=nonnull-attribute,shift-base)
 target_compile_options(harker_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
-target_link_options(harker_fuzz PRIVATE ${sanitizers})
+# The libraries have these sources too, a folder to an object. The instrumented copies come first.
+target_link_options(harker_fuzz PRIVATE ${sanitizers} -Wl,--allow-multiple-definition)
 target_link_libraries(harker_fuzz PRIVATE
   ${root}/build/src/libharker.a ${root}/build/src/libharker_base.a fmt::fmt BZip2::BZip2 harker_hdf5
   PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi hwy::hwy

@@ -3,23 +3,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/batches/batch_file.h"
-#include "harker/formats/images/cbf.h"
-#include "harker/formats/images/cbf_binary.h"
 #include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/crystfel/image_list.h"
 #include "harker/formats/dials/dials_expt.h"
 #include "harker/formats/dials/dials_refl.h"
-#include "harker/formats/import/geometry_file.h"
-#include "harker/formats/images/image_list.h"
-#include "harker/formats/import/images.h"
+#include "harker/formats/images/cbf.h"
+#include "harker/formats/images/cbf_binary.h"
 #include "harker/formats/images/mask_file.h"
-#include "harker/formats/reflections/merged_file.h"
+#include "harker/formats/import/geometry_file.h"
+#include "harker/formats/import/images.h"
 #include "harker/formats/models/model_file.h"
+#include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/reflections/mtz.h"
-#include "harker/formats/trajectories/pair_tables.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/reflections/vector_list.h"
+#include "harker/formats/trajectories/atom_file.h"
+#include "harker/formats/trajectories/pair_tables.h"
 #include "harker/formats/xds/xds_inp.h"
 #include "support/samples.h"
 
@@ -226,7 +226,7 @@ std::vector<Parser> all_parsers(const fs::path& folder) {
           return fmt::format("{} {}", list.cell.text(), list.points.size());
         },
         "30 0 0 0 40 0 0 0 50\n0.1 0.2 -3e-2 # strong\n0.2 0 0.1\n", Text::free},
-       {"images.lst", [](const fs::path& path) { return expand_lists({path}).back().event; },
+       {"images.lst", [](const fs::path& path) { return read_image_list(path).back().event; },
         "a.cxi //1\nb c.cxi //22\n", Text::free_with_case},
        {"pairs.txt",
         [](const fs::path& path) { return std::to_string(read_scaled_pairs(path).size()); },

@@ -9,12 +9,12 @@
 namespace harker::test {
 
 struct Parser {
-  /// A file of this name is read so. Its part before the dot names the parser.
+  /// The name to give a file for this parser. The part before the dot is the parser's name.
   std::string file;
   /// Returns some of what it read, as text. A bad file is an InputError.
   std::function<std::string(const std::filesystem::path&)> read;
   std::string sample;
-  /// The changes that leave a file's meaning alone.
+  /// Which retypings (spacing, case) must leave a file's meaning unchanged.
   enum class Text : uint8_t { binary, in_columns, free_with_case, free };
   Text text = Text::binary;
 

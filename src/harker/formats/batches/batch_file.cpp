@@ -11,8 +11,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kSignature = "HARKERST";
 constexpr size_t kHeaderBytes = 8 + 4 + 8, kChecksumBytes = 8;
 
-// The layout is stated once, in the functions `transfer`, for both of these.
-class Writer {
+// The layout is stated once, by the overloads of transfer(), which serve both writing and reading.
+class BatchWriter {
  public:
   static constexpr bool kReads = false;
 
@@ -28,11 +28,11 @@ class Writer {
   Bytes bytes;
 };
 
-class Reader {
+class BatchReader {
  public:
   static constexpr bool kReads = true;
 
-  explicit Reader(ByteSpan bytes) : rest_(bytes) {}
+  explicit BatchReader(ByteSpan bytes) : rest_(bytes) {}
   void raw(void* data, size_t size) {
     require(size <= rest_.size());
     std::memcpy(data, rest_.data(), size);
@@ -103,7 +103,7 @@ void transfer(auto& archive, LatticeModel& l) {
   l.laue = LaueGroup::generated_by(rotations).value_or(LaueGroup());
 }
 
-// As the places where usable pixels give way to masked ones, and back.
+// A mask is stored as the indices at which usable pixels give way to masked ones, and back.
 template <class Archive>
 void transfer(Archive& archive, PixelMask& mask) {
   int32_t width = mask.width(), height = mask.height();
@@ -115,7 +115,8 @@ void transfer(Archive& archive, PixelMask& mask) {
   each(archive, width, height, changes);
   if constexpr (Archive::kReads) {
     mask = {width, height};
-    Reader::require(std::ranges::all_of(changes, [&](uint32_t at) { return at <= mask.size(); }));
+    BatchReader::require(
+        std::ranges::all_of(changes, [&](uint32_t at) { return at <= mask.size(); }));
     for (size_t i = 0; i + 1 < changes.size(); i += 2) {
       for (size_t at = changes[i]; at < changes[i + 1]; ++at) mask.exclude(at);
     }
@@ -140,8 +141,8 @@ void each(Archive& archive, Values&... values) {
   (transfer(archive, values), ...);
 }
 
-Bytes sealed(uint64_t origin, const std::function<void(Writer&)>& write) {
-  Writer writer;
+Bytes with_header_and_checksum(uint64_t origin, const std::function<void(BatchWriter&)>& write) {
+  BatchWriter writer;
   writer.raw(kSignature.data(), kSignature.size());
   writer.raw(&kBatchVersion, sizeof(kBatchVersion));
   writer.count(origin);
@@ -157,13 +158,13 @@ uint64_t checksum_of(ByteSpan bytes) {
 }
 
 Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t origin) {
-  return sealed(origin, [&](Writer& writer) {
+  return with_header_and_checksum(origin, [&](BatchWriter& writer) {
     for (Calibration& calibration : calibrations) transfer(writer, calibration);
   });
 }
 
 Bytes encode_harvest(Harvest harvest, uint64_t origin) {
-  return sealed(origin, [&](Writer& writer) { transfer(writer, harvest); });
+  return with_header_and_checksum(origin, [&](BatchWriter& writer) { transfer(writer, harvest); });
 }
 
 std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan bytes) {
@@ -172,7 +173,7 @@ std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan by
   }
   uint32_t version = 0;
   uint64_t origin = 0, checksum = 0;
-  Reader header(bytes.subspan(kSignature.size())), end(bytes.last(kChecksumBytes));
+  BatchReader header(bytes.subspan(kSignature.size())), end(bytes.last(kChecksumBytes));
   each(header, version, origin);
   each(end, checksum);
   if (checksum != checksum_of(bytes.first(bytes.size() - kChecksumBytes))) return std::nullopt;
@@ -183,14 +184,14 @@ std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan by
 }
 
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors) {
-  Reader reader(bytes.subspan(kHeaderBytes));
+  BatchReader reader(bytes.subspan(kHeaderBytes));
   std::vector<Calibration> calibrations;
   for (const Detector& detector : detectors) transfer(reader, calibrations.emplace_back(detector));
   return calibrations;
 }
 
 Harvest decode_harvest(ByteSpan bytes) {
-  Reader reader(bytes.subspan(kHeaderBytes));
+  BatchReader reader(bytes.subspan(kHeaderBytes));
   Harvest harvest;
   transfer(reader, harvest);
   return harvest;

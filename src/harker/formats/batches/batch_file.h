@@ -9,18 +9,19 @@ namespace harker {
 
 inline constexpr uint32_t kBatchVersion = 1;
 
+/// CRC-32 in the high half, and Adler-32 in the low.
 uint64_t checksum_of(ByteSpan bytes);
 
-/// The origin ties the bytes to what they were made from.
+/// The origin is a checksum of the inputs and options, by which a resumed run knows its own files.
 Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t origin);
 Bytes encode_harvest(Harvest harvest, uint64_t origin);
 
-/// Empty if the bytes are damaged. An InputError that names the path, if they are of a later
-/// version.
+/// Checks the bytes and returns their origin; nothing if they are damaged. Throws an InputError
+/// that names the path if they are of a later version.
 std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan bytes);
 
-/// The bytes must have an origin. The detectors are those that were calibrated, of which only what
-/// calibration changes is stored.
+/// The decoders take only bytes that origin_of has accepted. The file stores just what calibration
+/// changes, so the uncalibrated detectors must be given.
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors);
 Harvest decode_harvest(ByteSpan bytes);
 

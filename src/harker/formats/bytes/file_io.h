@@ -1,3 +1,4 @@
+// Reading files that may be compressed, and writing files whole or not at all.
 #pragma once
 
 #include <cstdint>
@@ -20,31 +21,37 @@ inline std::string_view as_text(ByteSpan bytes) {
 }
 
 /// Reads a file, or about its first `enough` bytes, undoing gzip or bzip2 compression. Returns
-/// whether it was compressed. An InputError if it cannot.
+/// whether it was compressed. Throws an InputError if it cannot be read.
 bool read_file(const std::filesystem::path& path, Bytes& content,
                size_t enough = std::numeric_limits<size_t>::max());
-/// Without a byte-order mark.
+/// About the first `count` bytes of a file, decompressed.
+inline Bytes read_start(const std::filesystem::path& path, size_t count) {
+  Bytes start;
+  read_file(path, start, count);
+  return start;
+}
+/// A UTF-8 file's text, decompressed and without a byte-order mark.
 std::string read_text(const std::filesystem::path& path);
 
 /// The path itself, or with ".gz" or ".bz2" added if only that exists.
 std::filesystem::path maybe_compressed(const std::filesystem::path& path);
-/// A file that another one names: as it stands if that exists, and else beside the other.
+/// Finds a file that `other` names: from the working folder, or else beside `other`.
 std::filesystem::path here_or_beside(const std::filesystem::path& named,
                                      const std::filesystem::path& other);
 /// The path without ".gz" or ".bz2".
 std::filesystem::path without_compression(std::filesystem::path path);
-/// In lower case, and without ".gz" or ".bz2".
+/// The file name in lower case, without its folder and without ".gz" or ".bz2".
 std::string plain_name(const std::filesystem::path& path);
 
-/// Has `make` write a file under a temporary name, which becomes the real one only when the file
-/// is whole. An InputError if that fails, and then an earlier file of the name is untouched.
+/// Has `make` write a file under a temporary name, which is renamed only when the file is complete.
+/// A failure is an InputError, and leaves any earlier file of the name untouched.
 void create_whole(const std::filesystem::path& path,
                   const std::function<void(const std::filesystem::path&)>& make);
 void write_whole(const std::filesystem::path& path,
                  const std::function<void(std::ostream&)>& write);
 void write_whole(const std::filesystem::path& path, std::string_view content);
 
-/// Removes the temporary files that are being written. A signal's handler may call it.
+/// Removes the temporary files that are being written. It is safe to call from a signal handler.
 void remove_unfinished_files();
 
 /// Makes the folder if need be, checks that it can be written to, and removes the temporary files

@@ -2,43 +2,50 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace harker {
 
-/// A text file of any size, perhaps in gzip or bzip2, one line at a time.
+class InputStream;
+
+/// Reads a text file of any size one line at a time. It may be gzip or bzip2, or a pipe, and have
+/// any kind of line end. No-break spaces become plain ones.
 class LineReader {
  public:
-  /// An InputError if it cannot be opened.
+  /// Throws an InputError if the file cannot be opened.
   explicit LineReader(const std::filesystem::path& path);
 
-  /// False at the end.
+  /// Moves to the next line. Returns false at the end of the file.
   bool next();
-  /// Passes over blank lines.
+  /// Moves to the next line that is not blank. Returns false at the end of the file.
   bool next_with_text();
-  /// An InputError that the file is cut short, if there is no next line.
+  /// Moves to the next line, or throws an InputError that the file is cut short before `what`.
   void require(const std::string& what);
   /// Makes next() give this line again.
   void put_back() { is_put_back_ = true; }
 
-  /// Without its line end or a byte-order mark. It lasts until the next call.
+  /// The current line, without its line end or a byte-order mark. The view lasts until the next
+  /// move.
   std::string_view line() const { return line_; }
   /// Whether this line is the last, has no line end, and might be the start of a longer number.
   bool may_end_in_cut_number() const;
   const std::filesystem::path& path() const { return path_; }
 
-  /// An InputError that names the file and the line.
+  /// Throws an InputError that names the file and the line.
   [[noreturn]] void fail(const std::string& cause) const;
-  /// Or else fails.
+  /// Parses a finite number, or fails with a message about `what`.
   double number(std::string_view text, const char* what) const;
+  /// Parses a whole number from 0 to 10^9, or fails with a message about `what`.
   size_t count(std::string_view text, const char* what) const;
 
  private:
+  void read_more();
+
   std::filesystem::path path_;
-  /// Fills the front of the span, and returns how much; 0 at the end.
-  std::function<size_t(std::span<char>)> source_;
+  std::shared_ptr<InputStream> stream_;
   std::string buffer_;
   size_t begin_ = 0, number_ = 0;
   std::string_view line_;

@@ -7,14 +7,15 @@
 
 namespace harker {
 
-/// Right-aligned; it takes more than the width if it must. A value that is not finite is "?".
+/// Appends the value as printf's "%*.*f" would: right-aligned, and wider than the width if it must
+/// be. A value that is not finite is written as "?".
 void append_fixed(std::string& text, double value, int width, int decimals = 0);
 
 /// Writes what add(text, row) appends for each row, in order. The rows are made on all threads.
 void write_rows(std::ostream& out, size_t count,
                 const std::function<void(std::string&, size_t)>& add);
 
-/// The decimals that show a typical sigma to three digits or more.
+/// The number of decimals that shows a typical sigma to at least three significant digits.
 int decimals_for(double sigma);
 
 }  // namespace harker

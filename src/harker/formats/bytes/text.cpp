@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace harker {
 
@@ -32,10 +33,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  const std::string digits(text.substr(text.starts_with('+') ? 1 : 0));
-  const char* const last = digits.data() + digits.size();
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const char* const last = std::to_address(text.end());
   double value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), last, value);
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);
   if (error != std::errc() || end != last || !std::isfinite(value)) return std::nullopt;
   return value;
 }

@@ -11,7 +11,7 @@ std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 /// The non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\r\n");
-/// A finite number that is the whole of the text, in any locale.
+/// Parses a finite number that is the whole of the text. The locale has no effect.
 std::optional<double> parse_number(std::string_view text);
 
 }  // namespace harker

@@ -9,7 +9,8 @@ HK_FUNCTION uint64_t swap_bits(uint64_t bits, int distance, uint64_t mask) {
   return bits ^ differing ^ (differing << distance);
 }
 
-/// Of eight bytes seen as a square of bits, by swapping ever larger blocks across the diagonal.
+/// Transposes eight bytes as an 8 x 8 matrix of bits, by swapping ever larger blocks across the
+/// diagonal.
 HK_FUNCTION uint64_t transposed_bits(uint64_t bits) {
   bits = swap_bits(bits, 7, 0x00aa00aa00aa00aaUL);
   bits = swap_bits(bits, 14, 0x0000cccc0000ccccUL);

@@ -27,7 +27,7 @@ constexpr size_t kLanes = HWY_MAX_BYTES;
 #else
 constexpr size_t kLanes = 16;
 #endif
-// The elements whose bits fill one vector of each plane.
+// A stretch is the run of elements whose bits fill one vector of each plane.
 constexpr size_t kStretch = 8 * kLanes;
 using ByteLanes = hn::CappedTag<uint8_t, kLanes>;
 using Vector = hn::Vec<ByteLanes>;
@@ -59,7 +59,7 @@ HWY_INLINE void gather_bits(const uint8_t* at, size_t plane, uint8_t* bytes) {
   }
 }
 
-// One byte of each of a stretch's elements, from eight planes.
+// Gathers one byte of each element of a stretch from eight planes. Most counts are under 16.
 HWY_INLINE void gather_bytes(const uint8_t* at, size_t plane, uint8_t* bytes) {
   are_empty(at, plane, 4, 8) ? gather_bits<4>(at, plane, bytes) : gather_bits<8>(at, plane, bytes);
 }
@@ -138,7 +138,7 @@ HWY_INLINE void unshuffle_stretch(const uint8_t* at, size_t plane, uint8_t* elem
 
 }  // namespace
 
-// Returns how many elements it did, which is a multiple of 8.
+// Unshuffles as many whole stretches as fit, and returns the number of elements done.
 static size_t unshuffle_vectors(const uint8_t* HWY_RESTRICT planes, size_t count, size_t size,
                                 uint8_t* HWY_RESTRICT elements) {
   if (size == 3 || size > 4) return 0;
@@ -166,7 +166,7 @@ HWY_AFTER_NAMESPACE();
 namespace harker {
 namespace {
 
-void transpose(const uint8_t* from, size_t from_step, uint8_t* to, size_t to_step) {
+void transpose_8_bytes(const uint8_t* from, size_t from_step, uint8_t* to, size_t to_step) {
   uint64_t bits = 0;
   for (size_t i = 0; i < 8; ++i) bits |= uint64_t{from[i * from_step]} << (8 * i);
   bits = transposed_bits(bits);
@@ -182,8 +182,8 @@ void unshuffle_bits(const uint8_t* planes, size_t count, size_t element_size, ui
       HWY_DYNAMIC_DISPATCH(unshuffle_vectors)(planes, count, element_size, elements);
   for (size_t i = done; i < count; i += 8) {
     for (size_t byte = 0; byte < element_size; ++byte) {
-      transpose(planes + byte * count + i / 8, count / 8, elements + i * element_size + byte,
-                element_size);
+      transpose_8_bytes(planes + byte * count + i / 8, count / 8,
+                        elements + i * element_size + byte, element_size);
     }
   }
 }
@@ -191,8 +191,8 @@ void unshuffle_bits(const uint8_t* planes, size_t count, size_t element_size, ui
 void shuffle_bits(const uint8_t* elements, size_t count, size_t element_size, uint8_t* planes) {
   for (size_t i = 0; i < count; i += 8) {
     for (size_t byte = 0; byte < element_size; ++byte) {
-      transpose(elements + i * element_size + byte, element_size, planes + byte * count + i / 8,
-                count / 8);
+      transpose_8_bytes(elements + i * element_size + byte, element_size,
+                        planes + byte * count + i / 8, count / 8);
     }
   }
 }

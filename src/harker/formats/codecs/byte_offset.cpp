@@ -12,8 +12,9 @@ namespace harker::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Goes on, eight at a time, while the differences take one byte. Returns how many it did.
-static size_t add_up_bytes([[maybe_unused]] const int8_t* in, [[maybe_unused]] size_t most,
+// Forms the running sum of one-byte differences, eight at a time, up to the first group of eight
+// that has a wider one. Returns the number of pixels written.
+static size_t add_up_bytes([[maybe_unused]] const int8_t* in, [[maybe_unused]] size_t max_count,
                            [[maybe_unused]] uint32_t value, [[maybe_unused]] uint32_t* out) {
   size_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -21,7 +22,7 @@ static size_t add_up_bytes([[maybe_unused]] const int8_t* in, [[maybe_unused]] s
   const hn::Full128<int32_t> ints;
   const hn::Half<decltype(d)> half;
   auto last = hn::Set(ints, static_cast<int32_t>(value));
-  for (; done + 8 <= most; done += 8) {
+  for (; done + 8 <= max_count; done += 8) {
     auto sums = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int8_t, decltype(d)>(), in + done));
     if (!hn::AllFalse(d, hn::Eq(sums, hn::Set(d, INT8_MIN)))) break;
     const auto in_fours = hn::BitCast(hn::Full128<uint64_t>(), sums);

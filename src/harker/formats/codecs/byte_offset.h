@@ -4,13 +4,13 @@
 
 namespace harker {
 
-/// CBF's compression. Each pixel is a difference from the one before, in 1, 2, 4 or 8 bytes; the
-/// lowest value of one width announces the next.
+/// Decodes CBF's byte-offset compression. Each pixel is stored as its difference from the one
+/// before, in 1, 2, 4 or 8 bytes; the lowest value of one width means that the next width follows.
 struct ByteOffsetReader {
   ByteSpan rest;
   uint32_t value = 0;
 
-  /// The next pixels; false if the bytes run out.
+  /// Decodes the next pixels. Returns false if the bytes run out.
   bool read(std::span<uint32_t> pixels);
 };
 

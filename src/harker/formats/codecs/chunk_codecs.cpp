@@ -7,36 +7,34 @@
 #include <algorithm>
 #include <utility>
 
+#include "harker/formats/bytes/byte_order.h"
 #include "harker/formats/codecs/bitshuffle.h"
 #include "harker/formats/codecs/lz4_block.h"
 
 namespace harker {
 namespace {
 
-// Such a chunk starts with its size in 8 bytes and its blocks' size in 4; each block starts with
-// its compressed size in 4. All are big-endian.
-constexpr size_t kHeader = 12;
-constexpr size_t kUsualBlock = 8192;
+// An LZ4 or compressed bitshuffle chunk starts with its decompressed size (8 bytes) and its block
+// size (4 bytes). Each block starts with its compressed size (4 bytes). All are big-endian.
+constexpr size_t kChunkHeaderBytes = 12;
+// The bitshuffle library's default, which a block size of 0 stands for.
+constexpr size_t kDefaultBlockBytes = 8192;
 
-uint64_t big_endian(ByteSpan bytes) {
-  uint64_t value = 0;
-  for (const uint8_t byte : bytes) value = value << 8 | byte;
-  return value;
+// The bitshuffle block size in bytes, from a chunk's header.
+size_t declared_block_size(ByteSpan chunk) {
+  const size_t declared = read_big_endian(chunk.subspan(8, 4));
+  return declared > 0 ? declared : kDefaultBlockBytes;
 }
 
-void append_big_endian(uint64_t value, int size, Bytes& out) {
-  while (size-- > 0) out.push_back(static_cast<uint8_t>(value >> (8 * size)));
-}
-
-// Empty if the chunk ends too soon.
+// Removes the next compressed block from `rest` and returns it; empty if the chunk ends too soon.
 ByteSpan take_block(ByteSpan& rest) {
-  if (rest.size() < 4 || big_endian(rest.first(4)) > rest.size() - 4) return {};
-  const ByteSpan block = rest.subspan(4, big_endian(rest.first(4)));
+  if (rest.size() < 4 || read_big_endian(rest.first(4)) > rest.size() - 4) return {};
+  const ByteSpan block = rest.subspan(4, read_big_endian(rest.first(4)));
   rest = rest.subspan(4 + block.size());
   return block;
 }
 
-bool lz4_block(ByteSpan block, std::span<uint8_t> out) {
+bool expand_with_liblz4(ByteSpan block, std::span<uint8_t> out) {
   return !block.empty() &&
          LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
                              reinterpret_cast<char*>(out.data()), static_cast<int>(block.size()),
@@ -45,15 +43,15 @@ bool lz4_block(ByteSpan block, std::span<uint8_t> out) {
 
 bool decode_lz4(ByteSpan chunk, std::span<uint8_t> out) {
   if (declared_size(chunk) != out.size()) return false;
-  const size_t block_size = big_endian(chunk.subspan(8, 4));
-  for (ByteSpan rest = chunk.subspan(kHeader); !out.empty();) {
+  const size_t block_size = read_big_endian(chunk.subspan(8, 4));
+  for (ByteSpan rest = chunk.subspan(kChunkHeaderBytes); !out.empty();) {
     const auto part = out.first(std::min(block_size, out.size()));
     const ByteSpan block = take_block(rest);
     if (block.empty()) return false;
     // A block that would not shrink is stored as it is.
     if (block.size() == part.size()) {
       std::ranges::copy(block, part.begin());
-    } else if (!lz4_block(block, part)) {
+    } else if (!expand_with_liblz4(block, part)) {
       return false;
     }
     out = out.subspan(part.size());
@@ -92,16 +90,14 @@ bool decode_shuffle_gzip(ByteSpan chunk, size_t element_size, std::span<uint8_t>
 BitshuffleReader::BitshuffleReader(ChunkCodec codec, ByteSpan chunk, size_t element_size,
                                    size_t size)
     : codec_(codec), rest_(chunk), element_size_(element_size), left_(size) {
-  size_t block_size = kUsualBlock;
+  size_t block_size = kDefaultBlockBytes;
   if (size == 0 ||
       (codec == ChunkCodec::bitshuffle ? chunk.size() : declared_size(chunk)) != size) {
     return;
   }
   if (codec != ChunkCodec::bitshuffle) {
-    if (const size_t declared = big_endian(chunk.subspan(8, 4)); declared > 0) {
-      block_size = declared;
-    }
-    rest_ = chunk.subspan(kHeader);
+    block_size = declared_block_size(chunk);
+    rest_ = chunk.subspan(kChunkHeaderBytes);
   }
   if (block_size % (8 * element_size) != 0) return;
   block_size_ = std::min(block_size, size);
@@ -120,7 +116,8 @@ bool BitshuffleReader::expand(std::span<uint8_t> planes) {
     return ZSTD_decompressDCtx(static_cast<ZSTD_DCtx*>(zstd_.get()), planes.data(), planes.size(),
                                block.data(), block.size()) == planes.size();
   }
-  return rest_.size() >= kLz4Padding ? expand_lz4(block, planes) : lz4_block(block, planes);
+  return rest_.size() >= kLz4Padding ? expand_lz4(block, planes)
+                                     : expand_with_liblz4(block, planes);
 }
 
 size_t BitshuffleReader::next(uint8_t* out) {
@@ -140,7 +137,7 @@ size_t BitshuffleReader::next(uint8_t* out) {
 }
 
 uint64_t declared_size(ByteSpan chunk) {
-  return chunk.size() < kHeader ? 0 : big_endian(chunk.first(8));
+  return chunk.size() < kChunkHeaderBytes ? 0 : read_big_endian(chunk.first(8));
 }
 
 bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::span<uint8_t> out) {
@@ -162,10 +159,9 @@ bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::sp
 
 std::optional<ChunkBlocks> find_blocks(ByteSpan chunk, size_t element_size, size_t elements) {
   if (declared_size(chunk) != elements * element_size || chunk.size() > UINT32_MAX) return {};
-  const size_t declared = big_endian(chunk.subspan(8, 4));
-  ChunkBlocks blocks{declared > 0 ? declared : kUsualBlock, {kHeader}};
+  ChunkBlocks blocks{declared_block_size(chunk), {kChunkHeaderBytes}};
   if (blocks.size % (8 * element_size) != 0) return {};
-  ByteSpan rest = chunk.subspan(kHeader);
+  ByteSpan rest = chunk.subspan(kChunkHeaderBytes);
   for (size_t done = 0; done < elements / 8 * 8 * element_size; done += blocks.size) {
     if (take_block(rest).empty()) return {};
     blocks.starts.push_back(static_cast<uint32_t>(chunk.size() - rest.size()));
@@ -177,11 +173,11 @@ std::optional<ChunkBlocks> find_blocks(ByteSpan chunk, size_t element_size, size
 Bytes encode_bitshuffle_lz4(ByteSpan elements, size_t element_size) {
   Bytes chunk;
   append_big_endian(elements.size(), 8, chunk);
-  append_big_endian(kUsualBlock, 4, chunk);
-  Bytes planes(kUsualBlock);
-  std::vector<char> packed(LZ4_COMPRESSBOUND(kUsualBlock));
+  append_big_endian(kDefaultBlockBytes, 4, chunk);
+  Bytes planes(kDefaultBlockBytes);
+  std::vector<char> packed(LZ4_COMPRESSBOUND(kDefaultBlockBytes));
   for (const size_t group = 8 * element_size; elements.size() >= group;) {
-    const size_t size = std::min(kUsualBlock, elements.size() / group * group);
+    const size_t size = std::min(kDefaultBlockBytes, elements.size() / group * group);
     shuffle_bits(elements.data(), size / element_size, element_size, planes.data());
     const int length =
         LZ4_compress_default(reinterpret_cast<const char*>(planes.data()), packed.data(),

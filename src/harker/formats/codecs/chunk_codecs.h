@@ -26,10 +26,10 @@ bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::sp
 /// Unpacks a chunk of bitshuffle, with or without compression, one block at a time.
 class BitshuffleReader {
  public:
-  /// The chunk must outlive it. The size is that of the elements, in bytes.
+  /// The chunk must outlive the reader. `size` is the decompressed size in bytes.
   BitshuffleReader(ChunkCodec codec, ByteSpan chunk, size_t element_size, size_t size);
 
-  /// In bytes; 0 if the chunk is damaged or of another size.
+  /// The block size in bytes; 0 if the chunk is damaged or of another size.
   size_t longest_block() const { return block_size_; }
   /// Writes the next block, and returns its size: 0 if it is damaged, or there is none.
   size_t next(uint8_t* out);
@@ -49,17 +49,20 @@ inline bool is_bitshuffle(ChunkCodec codec) {
          codec == ChunkCodec::bitshuffle_zstd;
 }
 
-/// The size that a chunk with a header (LZ4 or zstd inside) says it has; 0 if it is too short.
+/// The decompressed size in the header of an LZ4 or compressed bitshuffle chunk; 0 if it is too
+/// short.
 uint64_t declared_size(ByteSpan chunk);
 
 /// The blocks of a bitshuffle chunk with a header.
 struct ChunkBlocks {
-  /// In bytes, unpacked.
+  /// The decompressed size of one block, in bytes.
   size_t size = 0;
-  /// Each block's place in the chunk, and then that of the last few elements, which are in none.
+  /// Each block's offset in the chunk, and then that of the last few elements, which are in no
+  /// block.
   std::vector<uint32_t> starts;
 };
-/// Empty if the chunk is cut short or of another size.
+/// Finds the blocks without decompressing them; nothing if the chunk is cut short or of another
+/// size.
 std::optional<ChunkBlocks> find_blocks(ByteSpan chunk, size_t element_size, size_t elements);
 
 Bytes encode_bitshuffle_lz4(ByteSpan elements, size_t element_size);

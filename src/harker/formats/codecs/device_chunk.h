@@ -5,9 +5,9 @@
 
 namespace harker {
 
-/// Starts to unpack, on the device, the bitshuffle-LZ4 chunk that was just written to
-/// `frame.stored`. That spares the host the unpacking, and the bus most of the bytes.
-/// False if the kernel cannot take the chunk, or its framing is damaged.
+/// Starts to decode, on the device, the bitshuffle-LZ4 chunk that was just written to
+/// `frame.stored`. That spares the host the decoding, and the bus most of the bytes. Returns false
+/// if the kernel cannot take the chunk, or its block lengths are damaged.
 bool unpack_on_device(ByteSpan chunk, const PixelStorage& storage, int width, int height,
                       DeviceFrame& frame);
 

@@ -26,8 +26,8 @@ HWY_INLINE void copy_at_least(const uint8_t* from, uint8_t* to, size_t length) {
   for (size_t i = 32; i < length; i += kLz4Padding) copy<kLz4Padding>(from + i, to + i);
 }
 
-// A match that overlaps itself is mostly of one value. Else its pattern doubles until it is as long
-// as a step.
+// Copies a match that overlaps itself. Most are runs of one value; in the others the pattern is
+// doubled until it is as long as one vector copy.
 HWY_INLINE void repeat(size_t period, uint8_t* out, size_t length) {
   size_t done = 0;
   const hn::CappedTag<uint8_t, 32> d;
@@ -44,7 +44,7 @@ HWY_INLINE void repeat(size_t period, uint8_t* out, size_t length) {
   for (; done < length; done += kLz4Padding) copy<kLz4Padding>(out + done - period, out + done);
 }
 
-// Too long for any block if the bytes run out.
+// Reads the bytes that extend a length. If they run out, the result is too long for any block.
 HWY_INLINE size_t more_length(const uint8_t*& in, const uint8_t* end) {
   for (size_t length = 0; in < end;) {
     length += *in;

@@ -5,9 +5,10 @@
 namespace harker {
 namespace {
 
-// From the back, since the new pixels may be wider than those that they overwrite.
+// Converts in place, from the back, since the new pixels may be wider than those that they
+// overwrite.
 template <class From, class To, class Convert>
-void convert(std::span<uint8_t> stored, const Convert& to_pixel) {
+void convert_pixels(std::span<uint8_t> stored, const Convert& to_pixel) {
   uint8_t* const bytes = stored.data();
   for (size_t i = stored.size() / sizeof(From); i-- > 0;) {
     From value{};
@@ -29,12 +30,12 @@ void PixelStorage::finish(std::span<uint8_t> stored) const {
   const auto mark = [first = first_marker()](uint32_t v) { return v >= first ? 0xffff : v; };
   if (is_float) {
     // Noise takes a corrected pixel a little under zero; a marker is -1 or less.
-    convert<float, int32_t>(
+    convert_pixels<float, int32_t>(
         stored, [](float v) { return v > -1 && v < 2e9F ? std::lround(std::fmax(v, 0)) : -1; });
   } else if (size == 1) {
-    convert<uint8_t, uint16_t>(stored, mark);
+    convert_pixels<uint8_t, uint16_t>(stored, mark);
   } else if (size == 2 && is_signed) {
-    convert<uint16_t, uint16_t>(stored, mark);
+    convert_pixels<uint16_t, uint16_t>(stored, mark);
   }
 }
 

@@ -16,11 +16,12 @@ struct PixelStorage {
   bool is_float = false;
 
   bool is_supported() const { return is_float ? size == 4 : size == 1 || size == 2 || size == 4; }
-  /// Of integers of 8 or 16 bits: the least bit pattern that becomes an untrusted 0xffff.
+  /// The lowest bit pattern of an 8- or 16-bit pixel that is a marker or negative, and becomes
+  /// 0xffff.
   uint32_t first_marker() const {
     return size == 1 ? (is_signed ? 0x7f : 0xfe) : (is_signed ? 0x7fff : 0xffff);
   }
-  /// Sizes the frame, and gives the place for its pixels as stored. Call finish() once they are in.
+  /// Sizes the frame, and returns the memory into which to copy the stored pixels before finish().
   std::span<uint8_t> prepare(Frame& frame, int width, int height) const;
   /// Widens 8 bits to 16, rounds floats, and turns markers and negative values into untrusted ones.
   void finish(std::span<uint8_t> stored) const;

@@ -5,28 +5,26 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/formats/bytes/byte_order.h"
 
 namespace harker {
 namespace {
 
-void append_number(size_t value, Bytes& out) {
-  for (int shift = 24; shift >= 0; shift -= 8) out.push_back(static_cast<uint8_t>(value >> shift));
-}
-
-void append_chunk(std::string_view type, const Bytes& data, Bytes& out) {
-  append_number(data.size(), out);
+void append_png_chunk(std::string_view type, const Bytes& data, Bytes& out) {
+  append_big_endian(data.size(), 4, out);
   const size_t first = out.size();
   std::ranges::copy(type, std::back_inserter(out));
   out.insert(out.end(), data.begin(), data.end());
-  append_number(crc32(0, &out[first], out.size() - first), out);
+  append_big_endian(crc32(0, &out[first], out.size() - first), 4, out);
 }
 
-// A zlib stream of pieces that are packed apart, each ending on a whole byte.
+// One zlib stream, whose pieces are compressed in parallel. Z_SYNC_FLUSH ends each on a whole byte,
+// so that they can be joined.
 Bytes deflated(Bytes& plain) {
   constexpr size_t kPiece = 1 << 16;
   Bytes packed =
       ordered_collect<uint8_t>((plain.size() + kPiece - 1) / kPiece, 1, [&](Bytes& out, size_t n) {
-        // Noise has no repeats to look for.
+        // Run-length coding only, since a noisy image has no repeats to search for.
         z_stream stream{};
         if (deflateInit2(&stream, 1, Z_DEFLATED, n == 0 ? MAX_WBITS : -MAX_WBITS, 8, Z_RLE) !=
             Z_OK) {
@@ -42,7 +40,7 @@ Bytes deflated(Bytes& plain) {
         deflateEnd(&stream);
       });
   packed.insert(packed.end(), {3, 0});  // an empty last block
-  append_number(adler32(1, plain.data(), plain.size()), packed);
+  append_big_endian(adler32(1, plain.data(), plain.size()), 4, packed);
   return packed;
 }
 
@@ -50,8 +48,8 @@ Bytes deflated(Bytes& plain) {
 
 Bytes encode_png(ByteSpan pixels, int width, std::span<const std::array<uint8_t, 3>> palette) {
   Bytes header, colours, rows;
-  append_number(width, header);
-  append_number(pixels.size() / width, header);
+  append_big_endian(width, 4, header);
+  append_big_endian(pixels.size() / width, 4, header);
   header.insert(header.end(), {8, 3, 0, 0, 0});  // 8 bits into a palette
   for (const auto& colour : palette) colours.insert(colours.end(), colour.begin(), colour.end());
   for (size_t at = 0; at < pixels.size(); at += width) {
@@ -61,10 +59,10 @@ Bytes encode_png(ByteSpan pixels, int width, std::span<const std::array<uint8_t,
   const Bytes packed = deflated(rows);
 
   Bytes file{0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
-  append_chunk("IHDR", header, file);
-  append_chunk("PLTE", colours, file);
-  append_chunk("IDAT", packed, file);
-  append_chunk("IEND", {}, file);
+  append_png_chunk("IHDR", header, file);
+  append_png_chunk("PLTE", colours, file);
+  append_png_chunk("IDAT", packed, file);
+  append_png_chunk("IEND", {}, file);
   return file;
 }
 

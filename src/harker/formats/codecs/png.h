@@ -6,7 +6,7 @@
 
 namespace harker {
 
-/// A PNG file's bytes. Each pixel is a place in the palette of red, green and blue.
+/// Encodes a PNG file. Each pixel is an index into the palette of red, green and blue.
 Bytes encode_png(ByteSpan pixels, int width, std::span<const std::array<uint8_t, 3>> palette);
 
 }  // namespace harker

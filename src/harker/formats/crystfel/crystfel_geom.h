@@ -9,13 +9,14 @@
 
 namespace harker {
 
-/// A photon's energy in electronvolts, times its wavelength in angstroms.
-inline constexpr double kPlanckLight = 12398.41984;
+/// h c: a photon's energy in electronvolts times its wavelength in angstroms.
+inline constexpr double kHcEvAngstrom = 12398.41984;
 
-/// CrystFEL's z runs along the beam; this turns its vectors into imgCIF's, and back.
+/// Converts a vector either way between CrystFEL's frame, whose z runs along the beam, and
+/// imgCIF's.
 inline Vec3 swap_crystfel_and_imgcif(const Vec3& v) { return {-v.x, v.y, -v.z}; }
 
-/// A number, or the place in each data file where one is. Either is to be multiplied by the unit.
+/// A number, or the HDF5 path at which each data file has one. Either is multiplied by `unit`.
 struct GeomValue {
   std::optional<double> number;
   std::string location;
@@ -24,6 +25,7 @@ struct GeomValue {
   bool is_given() const { return number || !location.empty(); }
 };
 
+/// A dataset of flags: in a file of its own or, if `file` is empty, in each data file.
 struct GeomMask {
   std::string data, file;
   uint32_t good_bits = 0, bad_bits = 0;
@@ -33,7 +35,8 @@ struct GeomMask {
   }
 };
 
-/// A two-dimensional part of a dataset. Each dimension is a fixed index, or one of these.
+/// A two-dimensional part of a dataset, in which panels lie. Each of the dataset's dimensions is a
+/// fixed index, or kEvent, kSlow or kFast ('%', ss and fs).
 struct GeomSlab {
   static constexpr int kEvent = -1, kSlow = -2, kFast = -3;
 
@@ -46,53 +49,56 @@ struct GeomSlab {
 struct GeomPanel {
   std::string name;
   GeomSlab slab;
-  /// In its slab.
+  /// The panel's pixels in its slab.
   Rectangle area{-1, -1, -1, -1};
-  /// In pixels, in CrystFEL's frame.
+  /// The corner in pixels, and the directions fs and ss, in CrystFEL's frame.
   std::optional<double> corner_x, corner_y;
   std::optional<Vec3> fast, slow;
-  /// In millimetres.
-  double pixel = 0, offset = 0;
-  GeomValue length;
-  std::optional<double> per_photon, per_ev, most;
-  /// The values that mark a pixel as bad.
+  /// The pixel size, and the offset that is added to the camera length, in millimetres.
+  double pixel = 0, coffset = 0;
+  GeomValue clen;
+  std::optional<double> adu_per_photon, adu_per_ev, max_adu;
+  /// A pixel is bad if its value is below, above or equal to these.
   double flag_below = -HUGE_VAL, flag_above = HUGE_VAL;
   std::vector<double> flag_equal;
   std::map<int, GeomMask> masks;
-  int edge = 0;
-  bool is_ignored = false;
+  int mask_edge_pixels = 0;
+  bool no_index = false;
 };
 
-/// In a panel's slab; or, if it names no panel, in pixels of the laboratory's x and y.
+/// A bad region, from `low` to `high` inclusive: in fs and ss of a slab, or in the laboratory's x
+/// and y. Both are in pixels.
 struct GeomRegion {
   std::string panel;
   bool is_in_laboratory = false;
-  std::array<double, 2> least{-1e9, -1e9}, most{1e9, 1e9};
+  std::array<double, 2> low{-1e9, -1e9}, high{1e9, 1e9};
 };
 
 struct CrystfelGeom {
-  /// An InputError names the line, or the panel, that is at fault.
+  /// Reads the file. An InputError names the line or the panel that is at fault.
   explicit CrystfelGeom(std::filesystem::path file);
 
-  /// With the user's values in place of the file's.
+  /// A copy with the user's gain and wavelength, where given, in place of the file's.
   CrystfelGeom overridden(std::optional<double> gain, std::optional<double> wavelength) const;
-  /// In angstroms, from what `beam` gives.
+  /// The wavelength in angstroms, from a value of the kind and unit of `beam`.
   double wavelength_of(double value) const;
-  /// A frame is its slabs, one under another in this order, each of the size of `extent`.
+  /// The distinct slabs. A frame has them one under another, each of the size of extent().
   std::vector<GeomSlab> slabs() const;
   Rectangle extent() const;
-  /// With the bad regions and edges masked. Takes each panel's camera length in millimetres.
+  /// The detector, with bad regions and edges masked. `length_of` gives each panel's camera length
+  /// in millimetres.
   Detector detector(const std::function<double(const GeomPanel&)>& length_of,
                     double wavelength) const;
 
   std::filesystem::path path;
+  /// The file as it was read, for the header of a stream.
   std::string text;
   enum class BeamKind : uint8_t { wavelength, photon_energy, electron_voltage };
   BeamKind beam_kind = BeamKind::wavelength;
-  /// In angstroms, electronvolts or volts.
+  /// The wavelength, photon energy or voltage; in angstroms, electronvolts or volts after its unit.
   GeomValue beam;
   std::optional<double> bandwidth;
-  /// In millimetres, in CrystFEL's frame.
+  /// detector_shift_x and detector_shift_y, in millimetres in CrystFEL's frame.
   Vec3 shift;
   std::vector<GeomPanel> panels;
   std::map<std::string, GeomRegion> regions;

@@ -11,7 +11,11 @@
 namespace harker {
 namespace {
 
-// The three lines that name a lattice.
+// A crystal's diffraction_resolution_limit is that of its last reflection above this I/sigma, which
+// noise alone does not reach among a still's few thousand.
+constexpr double kMinIOverSigma = 5;
+
+// The lines lattice_type, centering and unique_axis.
 std::string lattice_text(const SpaceGroup& group) {
   static const std::map<char, const char*> kSystems{{'a', "triclinic"},    {'m', "monoclinic"},
                                                     {'o', "orthorhombic"}, {'t', "tetragonal"},
@@ -60,7 +64,7 @@ class StreamWriter {
     print(
         "photon_energy_eV = {:.3f}\nbeam_divergence = 0.00e+00 rad\nbeam_bandwidth = {:.2e} "
         "(fraction)\n",
-        kPlanckLight / hit.wavelength, std::max(experiment.beam.bandwidth, 1e-8));
+        kHcEvAngstrom / hit.wavelength, std::max(experiment.beam.bandwidth, 1e-8));
     print("average_camera_length = {:.6f} m\nnum_peaks = {}\n",
           -experiment.detector.centre().z / 1000, hit.spots.size());
     print("Peaks from peak search\n  fs/px   ss/px (1/d)/nm^-1   Intensity  Panel\n");
@@ -80,7 +84,7 @@ class StreamWriter {
   void write_geometry(const Experiment& e) {
     const double length = -e.detector.centre().z;
     if (geom_ != nullptr) {
-      // CrystFEL takes one camera length only, so the file's own goes.
+      // CrystFEL takes one camera length only, so the file's own clen and shifts are left out.
       for (size_t begin = 0, end = 0; begin < geom_->text.size(); begin = end) {
         end = geom_->text.find('\n', begin) + 1;
         const std::string line = geom_->text.substr(begin, end - begin);
@@ -124,6 +128,7 @@ class StreamWriter {
   std::string name_of(size_t p) const {
     return geom_ != nullptr ? geom_->panels[p].name : fmt::format("p{}", p);
   }
+  // Converts a position on a panel to the fs and ss of its slab.
   Pixels in_file(const std::vector<Panel>& panels, size_t p, const Pixels& at) const {
     const Rectangle area = geom_ != nullptr ? geom_->panels[p].area : panels[p].in_frame();
     return {at.x + area.x0, at.y + area.y0};
@@ -137,18 +142,20 @@ class StreamWriter {
       const Vec3 v = swap_crystfel_and_imgcif(crystal.basis.column(i)) * 10;
       print("{}star = {:+.7f} {:+.7f} {:+.7f} nm^-1\n", "abc"[i], v.x, v.y, v.z);
     }
-    double reach = 0.01;
+    double s_max = 0.01;
     for (const StillObservation& o : crystal.observations) {
-      if (o.counts > 5 * std::sqrt(o.variance())) {
-        reach = std::max(reach, (crystal.basis * o.hkl().real()).length());
+      if (o.counts > kMinIOverSigma * std::sqrt(o.variance())) {
+        s_max = std::max(s_max, (crystal.basis * o.hkl().real()).length());
       }
     }
+    // CrystFEL has one profile radius for a crystal: here, two sigmas of the rocking curve at half
+    // of the resolution limit in 1/d.
     const double radius =
-        2 * std::sqrt(crystal.rocking.variance(square(reach / 2), crystal.s0.length()));
+        2 * std::sqrt(crystal.rocking.variance(square(s_max / 2), crystal.s0.length()));
     print(
         "{}profile_radius = {:.5f} nm^-1\ndiffraction_resolution_limit = {:.2f} nm^-1 or {:.2f} "
         "A\n",
-        lattice_, 10 * radius, 10 * reach, 1 / reach);
+        lattice_, 10 * radius, 10 * s_max, 1 / s_max);
     print("num_reflections = {}\nnum_saturated_reflections = 0\nnum_implausible_reflections = 0\n",
           crystal.observations.size());
     print("Reflections measured after indexing\n");

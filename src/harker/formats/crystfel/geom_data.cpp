@@ -5,8 +5,8 @@
 
 #include "harker/core/error.h"
 #include "harker/core/statistics.h"
-#include "harker/formats/images/mask_file.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 
@@ -63,10 +63,7 @@ void read_slab(const Hdf5Node& root, const std::string& path, const GeomSlab& sl
     fail(fmt::format("has the shape {}, which does not fit the geometry file or the event",
                      fmt::join(shape, " x ")));
   }
-  const Hdf5Id in_file(H5Dget_space(dataset.id()));
-  const Hdf5Id in_memory(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), nullptr));
-  H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start.data(), nullptr, sides.data(), nullptr);
-  if (H5Dread(dataset.id(), type, *in_memory, *in_file, H5P_DEFAULT, out) < 0) {
+  if (!dataset.read_hyperslab(start, sides, type, out)) {
     fail(fmt::format("is damaged at event {}, or compressed in an unknown way", event));
   }
 }
@@ -80,7 +77,7 @@ std::vector<double> values_at(const Hdf5Node& root, const std::string& location)
   return values;
 }
 
-double usual_value(const Hdf5Node& root, const GeomValue& value, const std::string& groups) {
+double median_value(const Hdf5Node& root, const GeomValue& value, const std::string& groups) {
   if (value.number) return *value.number;
   std::vector<double> values = values_at(root, filled_path(value.location, groups));
   std::erase_if(values, [](double v) { return !std::isfinite(v) || v == 0; });
@@ -90,20 +87,30 @@ double usual_value(const Hdf5Node& root, const GeomValue& value, const std::stri
   return median(std::move(values));
 }
 
+std::vector<uint8_t> read_bad_pixels(const Hdf5Node& root, const std::string& groups, size_t event,
+                                     const GeomPanel& panel, const GeomMask& mask) {
+  std::vector<int64_t> bits(size_t{1} * panel.area.width() * panel.area.height());
+  {
+    const auto lock = hdf5_lock();
+    read_slab(root, filled_path(mask.data, groups), panel.slab, event, panel.area, H5T_NATIVE_INT64,
+              bits.data());
+  }
+  std::vector<uint8_t> is_bad(bits.size());
+  std::ranges::transform(bits, is_bad.begin(),
+                         [&](int64_t value) { return mask.is_bad(static_cast<uint32_t>(value)); });
+  return is_bad;
+}
+
 void apply_mask_files(const CrystfelGeom& geom, Detector& detector) {
   const auto lock = hdf5_lock();
-  std::vector<int64_t> bits;
   for (size_t p = 0; p < geom.panels.size(); ++p) {
-    const GeomPanel& own = geom.panels[p];
-    for (const auto& entry : own.masks) {
-      const GeomMask& mask = entry.second;
+    const GeomPanel& panel = geom.panels[p];
+    for (const auto& [number, mask] : panel.masks) {
       if (mask.file.empty()) continue;
-      const Hdf5Node root(here_or_beside(mask.file, geom.path));
-      bits.resize(size_t{1} * own.area.width() * own.area.height());
-      read_slab(root, mask.data, own.slab, 0, own.area, H5T_NATIVE_INT64, bits.data());
-      mask_where(detector.panels[p], [&](int x, int y) {
-        return mask.is_bad(static_cast<uint32_t>(bits[size_t{1} * y * own.area.width() + x]));
-      });
+      const std::vector<uint8_t> is_bad =
+          read_bad_pixels(Hdf5Node(here_or_beside(mask.file, geom.path)), "", 0, panel, mask);
+      mask_where(detector.panels[p],
+                 [&](int x, int y) { return is_bad[size_t{1} * y * panel.area.width() + x] != 0; });
     }
   }
 }

@@ -8,7 +8,7 @@
 
 namespace harker {
 
-/// Of the "harker" member, which holds what DIALS has no place for.
+/// The format_version of each experiment's "harker" member, which holds what DIALS has no key for.
 inline constexpr int kExptExtensionVersion = 1;
 
 std::vector<Experiment> read_expt(const std::filesystem::path& path);

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "harker/core/error.h"
-#include "harker/formats/dials/dials_expt.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/dials/dials_expt.h"
 
 namespace harker {
 namespace {
@@ -96,11 +96,11 @@ Goniometer read_goniometer(const Json& json) {
     }
     return stack_of_axes(axes, json.at("scan_axis").get<size_t>());
   }
-  const auto turn = [&](const char* key) {
+  const auto rotation_at = [&](const char* key) {
     return json.contains(key) ? matrix_of(json[key]) : Mat3::identity();
   };
-  return {turn("setting_rotation") * vector_at(json.at("rotation_axis")).unit(),
-          turn("setting_rotation") * turn("fixed_rotation")};
+  return {rotation_at("setting_rotation") * vector_at(json.at("rotation_axis")).unit(),
+          rotation_at("setting_rotation") * rotation_at("fixed_rotation")};
 }
 
 Scan read_scan(const Json& json, const std::string& identifier) {
@@ -151,7 +151,8 @@ Crystal read_crystal(const std::filesystem::path& path, const Json& json, const 
   return crystal;
 }
 
-void read_extension(const std::filesystem::path& path, const Json& json, Experiment& experiment) {
+void read_harker_member(const std::filesystem::path& path, const Json& json,
+                        Experiment& experiment) {
   if (json.at("format_version").get<int>() > kExptExtensionVersion) {
     throw InputError(path, "it was written by a later version of Harker");
   }
@@ -204,7 +205,7 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
   }
   experiment.make_scan_forward();
   experiment.infer_probe();
-  if (entry.contains("harker")) read_extension(path, entry["harker"], experiment);
+  if (entry.contains("harker")) read_harker_member(path, entry["harker"], experiment);
   experiment.check(path);
   return experiment;
 }

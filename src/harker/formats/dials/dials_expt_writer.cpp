@@ -1,42 +1,43 @@
 #include <nlohmann/json.hpp>
 
-#include "harker/formats/dials/dials_expt.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/dials/dials_expt.h"
 
 namespace harker {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// Keys are written in DIALS's order.
+using OrderedJson = nlohmann::ordered_json;
 
-// Adding zero turns -0 into 0.
-Json numbers(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
+// Adding zero turns -0 into 0, so that no "-0.0" is written.
+OrderedJson flat_json(const Vec3& v) { return {v.x + 0.0, v.y + 0.0, v.z + 0.0}; }
 
 template <class From>
-Json numbers(const Matrix<Cartesian, From>& matrix) {
-  Json values = Json::array();
+OrderedJson flat_json(const Matrix<Cartesian, From>& matrix) {
+  OrderedJson values = OrderedJson::array();
   for (const auto& row : matrix.rows) values.insert(values.end(), {row.x, row.y, row.z});
   return values;
 }
 
-Json imageset_json(const Experiment& experiment) {
-  Json json{{"__id__", "ImageSequence"}, {"template", experiment.images.path.string()}};
+OrderedJson imageset_json(const Experiment& experiment) {
+  OrderedJson json{{"__id__", "ImageSequence"}, {"template", experiment.images.path.string()}};
   const FrameRange& frames = experiment.scan.frames;
   for (int n = frames.first; experiment.images.is_stack && n <= frames.last; ++n) {
     json["single_file_indices"].push_back(n - 1);
   }
   for (const char* key : {"mask", "gain", "pedestal", "dx", "dy"}) json[key] = nullptr;
   if (!experiment.images.mask.empty()) json["mask"] = experiment.images.mask.string();
-  json["params"] = Json::object();
+  json["params"] = OrderedJson::object();
   return json;
 }
 
-Json beam_json(const Beam& beam) {
+OrderedJson beam_json(const Beam& beam) {
   return {{"__id__", "monochromatic"},
-          {"direction", numbers(beam.direction)},
+          {"direction", flat_json(beam.direction)},
           {"wavelength", beam.wavelength},
           {"divergence", 0.0},
           {"sigma_divergence", 0.0},
-          {"polarization_normal", numbers(beam.polarization_normal)},
+          {"polarization_normal", flat_json(beam.polarization_normal)},
           {"polarization_fraction", beam.polarization_fraction},
           {"flux", 0.0},
           {"transmission", 1.0},
@@ -44,8 +45,8 @@ Json beam_json(const Beam& beam) {
           {"sample_to_source_distance", 0.0}};
 }
 
-Json panel_json(const Panel& panel) {
-  Json masked = Json::array();
+OrderedJson panel_json(const Panel& panel) {
+  OrderedJson masked = OrderedJson::array();
   for (const Rectangle& any : panel.masked) {
     if (const Rectangle r = any.within(panel.bounds()); !r.empty()) {
       masked.push_back({r.x0, r.y0, r.x1, r.y1});
@@ -53,9 +54,9 @@ Json panel_json(const Panel& panel) {
   }
   return {{"name", panel.name},
           {"type", "SENSOR_PAD"},
-          {"fast_axis", numbers(panel.fast)},
-          {"slow_axis", numbers(panel.slow)},
-          {"origin", numbers(panel.origin)},
+          {"fast_axis", flat_json(panel.fast)},
+          {"slow_axis", flat_json(panel.slow)},
+          {"origin", flat_json(panel.origin)},
           {"raw_image_offset", {panel.frame_x, panel.frame_y}},
           {"image_size", {panel.width, panel.height}},
           {"pixel_size", {panel.pixel_size.x, panel.pixel_size.y}},
@@ -71,19 +72,20 @@ Json panel_json(const Panel& panel) {
            {{"type", panel.parallax ? "ParallaxCorrectedPxMmStrategy" : "SimplePxMmStrategy"}}}};
 }
 
-Json detector_json(const Detector& detector) {
-  Json json{{"panels", Json::array()},
-            {"hierarchy",
-             panel_json({.name = "", .slow = {0, 1, 0}, .pixel_size = {}, .trusted_max = 0})}};
+OrderedJson detector_json(const Detector& detector) {
+  OrderedJson json{
+      {"panels", OrderedJson::array()},
+      {"hierarchy",
+       panel_json({.name = "", .slow = {0, 1, 0}, .pixel_size = {}, .trusted_max = 0})}};
   for (size_t i = 0; i < detector.panels.size(); ++i) {
     json["panels"].push_back(panel_json(detector.panels[i]));
-    json["hierarchy"]["children"].push_back(Json{{"panel", i}});
+    json["hierarchy"]["children"].push_back(OrderedJson{{"panel", i}});
   }
   return json;
 }
 
-Json scan_json(const Scan& scan, const std::string& identifier) {
-  Json properties, valid = Json::array();
+OrderedJson scan_json(const Scan& scan, const std::string& identifier) {
+  OrderedJson properties, valid = OrderedJson::array();
   for (int n = scan.frames.first; n <= scan.frames.last; ++n) {
     properties["epochs"].push_back(0.0);
     properties["exposure_time"].push_back(0.0);
@@ -93,22 +95,22 @@ Json scan_json(const Scan& scan, const std::string& identifier) {
     valid.back()[1] = n;
   }
   if (scan.frames.count() == 1) properties["oscillation_width"].push_back(degrees(scan.width));
-  return {
-      {"image_range", {scan.frames.first, scan.frames.last}},
-      {"batch_offset", 0},
-      {"properties", properties},
-      {"valid_image_ranges", scan.excluded.empty() ? Json::object() : Json{{identifier, valid}}}};
+  return {{"image_range", {scan.frames.first, scan.frames.last}},
+          {"batch_offset", 0},
+          {"properties", properties},
+          {"valid_image_ranges",
+           scan.excluded.empty() ? OrderedJson::object() : OrderedJson{{identifier, valid}}}};
 }
 
-Json crystal_json(const Crystal& crystal) {
+OrderedJson crystal_json(const Crystal& crystal) {
   const RealBasis basis = crystal.basis.inverse();
-  Json json{{"__id__", "crystal"},
-            {"real_space_a", numbers(basis.rows[0])},
-            {"real_space_b", numbers(basis.rows[1])},
-            {"real_space_c", numbers(basis.rows[2])},
-            {"space_group_hall_symbol", crystal.group.hall_symbol()}};
+  OrderedJson json{{"__id__", "crystal"},
+                   {"real_space_a", flat_json(basis.rows[0])},
+                   {"real_space_b", flat_json(basis.rows[1])},
+                   {"real_space_c", flat_json(basis.rows[2])},
+                   {"space_group_hall_symbol", crystal.group.hall_symbol()}};
   for (const ReciprocalBasis& point : crystal.scan_points) {
-    json["A_at_scan_points"].push_back(numbers(point));
+    json["A_at_scan_points"].push_back(flat_json(point));
   }
   return json;
 }
@@ -117,22 +119,22 @@ Json crystal_json(const Crystal& crystal) {
 
 void write_expt(const std::filesystem::path& path,
                 const std::vector<const Experiment*>& experiments) {
-  Json list{{"__id__", "ExperimentList"}};
+  OrderedJson list{{"__id__", "ExperimentList"}};
   for (const char* kind : {"experiment", "imageset", "beam", "detector", "goniometer", "scan",
                            "crystal", "profile", "scaling_model"}) {
-    list[kind] = Json::array();
+    list[kind] = OrderedJson::array();
   }
   for (const Experiment* e : experiments) {
-    Json entry{{"__id__", "Experiment"}, {"identifier", e->identifier}};
-    const auto add = [&](const char* kind, Json model) {
+    OrderedJson entry{{"__id__", "Experiment"}, {"identifier", e->identifier}};
+    const auto add = [&](const char* kind, OrderedJson model) {
       entry[kind] = list[kind].size();
       list[kind].push_back(std::move(model));
     };
     add("beam", beam_json(e->beam));
     add("detector", detector_json(e->detector));
-    add("goniometer", {{"rotation_axis", numbers(e->goniometer.axis)},
-                       {"fixed_rotation", numbers(e->goniometer.datum)},
-                       {"setting_rotation", numbers(Mat3::identity())}});
+    add("goniometer", {{"rotation_axis", flat_json(e->goniometer.axis)},
+                       {"fixed_rotation", flat_json(e->goniometer.datum)},
+                       {"setting_rotation", flat_json(Mat3::identity())}});
     add("scan", scan_json(e->scan, e->identifier));
     add("imageset", imageset_json(*e));
     if (e->crystal) add("crystal", crystal_json(*e->crystal));
@@ -147,13 +149,13 @@ void write_expt(const std::filesystem::path& path,
                        {"medium", kMediumNames[static_cast<size_t>(e->beam.medium)]},
                        {"gain_is_known", e->detector.panels.front().gain_is_known}};
     for (const OtherLattice& other : e->other_lattices) {
-      Json json = crystal_json(other.crystal);
+      OrderedJson json = crystal_json(other.crystal);
       json["strength"] = other.strength;
       entry["harker"]["other_lattices"].push_back(std::move(json));
     }
     list["experiment"].push_back(entry);
   }
-  write_whole(path, list.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+  write_whole(path, list.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n");
 }
 
 }  // namespace harker

@@ -10,18 +10,19 @@
 
 namespace harker {
 
-/// These give each row to its sweep, which is one of those of the table's experiment list.
+/// The readers append each row to its sweep. The sweeps must be those of the table's .expt file.
 void read_spots(const std::filesystem::path& path, std::span<Sweep> sweeps);
 void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps);
 
-/// With shoeboxes, and with indices and predictions for the sweeps that have a crystal.
+/// Writes strong spots with their shoeboxes, and with indices and predictions if a sweep is
+/// indexed.
 void write_spots(const std::filesystem::path& path, const std::vector<Sweep>& sweeps);
-/// The reflections' predictions alone.
+/// Writes only the predictions of the reflections.
 void write_predictions(const std::filesystem::path& path, const std::vector<Sweep>& sweeps);
-/// A row for each of each sweep's partials, which point into its reflections.
+/// Writes a row for each frame's part of each reflection. `partials` has one list for each sweep.
 void write_partials(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                     const std::vector<std::vector<Partial>>& partials);
-/// With the scales too, if they are given.
+/// Writes summation and profile-fitted intensities, and the scale factors if `scaled` is given.
 void write_integrated(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                       const ScaleResult* scaled = nullptr);
 

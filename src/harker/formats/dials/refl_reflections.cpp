@@ -7,7 +7,7 @@ namespace {
 
 using namespace refl_flag;
 
-struct Row {
+struct ReflectionRow {
   const Experiment* experiment;
   const Reflection* reflection;
   int32_t sweep;
@@ -38,8 +38,8 @@ struct Row {
   }
 };
 
-std::vector<Row> rows_of(const std::vector<Sweep>& sweeps) {
-  std::vector<Row> rows;
+std::vector<ReflectionRow> rows_of(const std::vector<Sweep>& sweeps) {
+  std::vector<ReflectionRow> rows;
   for (int32_t n = 0; n < std::ssize(sweeps); ++n) {
     for (const Reflection& reflection : sweeps[n].reflections) {
       rows.push_back({&sweeps[n].experiment, &reflection, n});
@@ -48,7 +48,8 @@ std::vector<Row> rows_of(const std::vector<Sweep>& sweeps) {
   return rows;
 }
 
-ReflWriter prediction_table(const std::vector<Sweep>& sweeps, const std::vector<Row>& rows) {
+ReflWriter prediction_table(const std::vector<Sweep>& sweeps,
+                            const std::vector<ReflectionRow>& rows) {
   ReflWriter table(rows.size(), identifiers_of(sweeps));
   for (const char* name : {"id", "imageset_id"}) {
     table.add<int32_t>(name, [&](size_t i) { return rows[i].sweep; });
@@ -76,7 +77,7 @@ ReflWriter prediction_table(const std::vector<Sweep>& sweeps, const std::vector<
   return table;
 }
 
-void add_scales(const std::vector<Row>& rows, ReflWriter& table) {
+void add_scaling_columns(const std::vector<ReflectionRow>& rows, ReflWriter& table) {
   const auto add = [&](const char* name, double if_unscaled, double (*value)(const Observation&)) {
     table.add<double>(name, [&rows, if_unscaled, value](size_t i) {
       return rows[i].scaled != nullptr ? value(*rows[i].scaled) : if_unscaled;
@@ -96,7 +97,7 @@ struct EstimateColumns {
       : values(table.optional<double>("intensity." + kind + ".value")),
         variances(table.optional<double>("intensity." + kind + ".variance")) {}
 
-  // DIALS gives a reflection without a single count no variance.
+  // DIALS gives a reflection without a single count a variance of 0, which is read as 1.
   Estimate at(size_t row) const {
     const double variance = variances.at(row, -1);
     return {static_cast<float>(values.at(row)), static_cast<float>(variance == 0 ? 1 : variance)};
@@ -112,7 +113,7 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
   const RowOwners owners(table, sweeps);
   const auto indices = table.required<Miller>("miller_index");
   const auto flags = table.required<uint64_t>("flags");
-  const auto places = table.required<Triple>("xyzcal.px");
+  const auto positions = table.required<Triple>("xyzcal.px");
   const auto partialities = table.required<double>("partiality");
   const auto lp = table.required<double>("lp");
   const EstimateColumns summed(table, "sum"), fitted(table, "prf");
@@ -133,7 +134,7 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
     }
     Sweep& sweep = owners.sweep(row);
     const Experiment& experiment = sweep.experiment;
-    const Triple place = owners.checked(places.at(row), row);
+    const Triple position = owners.checked(positions.at(row), row);
     Reflection r{.box = box_of(boxes.at(row)),
                  .summed = (bits & kSummed) != 0 ? summed.at(row) : Estimate(),
                  .fitted = (bits & kFitted) != 0 ? fitted.at(row) : Estimate(),
@@ -143,14 +144,14 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
                  .background_pixels = background_pixels.at(row),
                  .foreground_pixels = foreground_pixels.at(row)};
     for (int k = 0; k < 3; ++k) {
-      r.offset[k] = static_cast<float>(observed.at(row, place)[k] - place[k]);
+      r.offset[k] = static_cast<float>(observed.at(row, position)[k] - position[k]);
     }
     Prediction& p = r.predicted;
     p.hkl = owners.checked(indices.at(row), row);
-    p.impact = {owners.panel(row), {place[0], place[1]}};
+    p.impact = {owners.panel(row), {position[0], position[1]}};
     const Panel& panel = experiment.detector.panels[p.impact.panel];
     p.impact.millimetres = panel.to_millimetres(p.impact.pixels);
-    p.z = place[2];
+    p.z = position[2];
     p.s1 = panel.position(p.impact.millimetres).unit() / experiment.beam.wavelength;
     p.zeta = static_cast<float>(zeta_of(p.s1, experiment.goniometer.axis, experiment.beam.s0()));
     p.entering = p.zeta < 0;
@@ -164,13 +165,13 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
 }
 
 void write_predictions(const std::filesystem::path& path, const std::vector<Sweep>& sweeps) {
-  const std::vector<Row> rows = rows_of(sweeps);
+  const std::vector<ReflectionRow> rows = rows_of(sweeps);
   prediction_table(sweeps, rows).write(path);
 }
 
 void write_partials(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                     const std::vector<std::vector<Partial>>& partials) {
-  std::vector<Row> rows;
+  std::vector<ReflectionRow> rows;
   std::vector<uint64_t> whole_reflections;
   uint64_t earlier = 0;
   for (int32_t n = 0; n < std::ssize(sweeps); ++n) {
@@ -189,7 +190,7 @@ void write_partials(const std::filesystem::path& path, const std::vector<Sweep>&
 
 void write_integrated(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                       const ScaleResult* scaled) {
-  std::vector<Row> rows = rows_of(sweeps);
+  std::vector<ReflectionRow> rows = rows_of(sweeps);
   ReflWriter table = prediction_table(sweeps, rows);
   const auto r = [&](size_t i) -> const Reflection& { return *rows[i].reflection; };
   table.add<uint64_t>("flags", [&](size_t i) { return rows[i].integration_flags(); });
@@ -201,10 +202,12 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
   table.add<double>("intensity.prf.variance", [&](size_t i) { return r(i).fitted.variance; });
   table.add<double>("measured_share", [&](size_t i) { return r(i).measured_share; });
   table.add<double>("background.mean", [&](size_t i) { return r(i).background; });
-  const auto under_peak = [&](size_t i) { return 1.0 * r(i).background * r(i).foreground_pixels; };
-  table.add<double>("background.sum.value", under_peak);
+  const auto background_under_peak = [&](size_t i) {
+    return 1.0 * r(i).background * r(i).foreground_pixels;
+  };
+  table.add<double>("background.sum.value", background_under_peak);
   table.add<double>("background.sum.variance", [&](size_t i) {
-    return under_peak(i) *
+    return background_under_peak(i) *
            (1 + r(i).foreground_pixels / std::max(1.0 * r(i).background_pixels, 1.0));
   });
   table.add<int32_t>("num_pixels.foreground", [&](size_t i) { return r(i).foreground_pixels; });
@@ -216,8 +219,8 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
   table.add<Triple>("xyzobs.px.value", [&](size_t i) { return rows[i].observed(); });
   table.add<Triple>("xyzobs.mm.value",
                     [&](size_t i) { return rows[i].millimetres(rows[i].observed()); });
-  // Of a uniform spread over one pixel or frame; the counting errors of a centroid are not worked
-  // out.
+  // The centroids' counting errors are not computed: 1/12 is the variance of a uniform distribution
+  // over one pixel or frame.
   table.add<Triple>("xyzobs.px.variance",
                     [](size_t) { return Triple{1.0 / 12, 1.0 / 12, 1.0 / 12}; });
   table.add<Triple>("xyzobs.mm.variance", [&](size_t i) {
@@ -234,7 +237,7 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
     for (const Observation& o : scaled->equivalents.observations()) {
       rows[first_row[o.sweep] + o.row].scaled = &o;
     }
-    add_scales(rows, table);
+    add_scaling_columns(rows, table);
   }
   table.write(path);
 }

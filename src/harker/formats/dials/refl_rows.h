@@ -28,7 +28,7 @@ inline Bounds bounds_of(const Box& b) {
 }
 inline Box box_of(const Bounds& b) { return {{b[0], b[2], b[1], b[3]}, b[4], b[5]}; }
 
-/// A place in pixels and frames, as millimetres and radians.
+/// Converts pixels and frames to millimetres and radians, as in DIALS's xyz*.mm columns.
 inline Triple in_millimetres(const Experiment& experiment, int panel, const Pixels& at, double z) {
   const Millimetres mm = experiment.detector.panels[panel].to_millimetres(at);
   return {mm.x, mm.y, experiment.scan.angle_at(z)};
@@ -59,7 +59,7 @@ class RowOwners {
     }
   }
 
-  /// A row that is not indexed has the id -1, and goes by its images.
+  /// The sweep of a row. An unindexed row has the id -1, and is placed by its imageset_id.
   Sweep& sweep(size_t row) const {
     const int id = ids_.at(row);
     const auto named = by_id_.find(id);
@@ -80,10 +80,10 @@ class RowOwners {
     require(fits(hkl.h) && fits(hkl.k) && fits(hkl.l), row, "has an index of more than 1023");
     return hkl;
   }
-  Triple checked(const Triple& place, size_t row) const {
-    require(std::abs(place[0]) + std::abs(place[1]) + std::abs(place[2]) < 1e8, row,
+  Triple checked(const Triple& position, size_t row) const {
+    require(std::abs(position[0]) + std::abs(position[1]) + std::abs(position[2]) < 1e8, row,
             "has an impossible position");
-    return place;
+    return position;
   }
   void require(bool holds, size_t row, const char* cause) const {
     if (!holds) throw InputError(table_.path(), fmt::format("row {} {}", row + 1, cause));

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "harker/formats/bytes/byte_order.h"
 #include "harker/formats/dials/dials_refl.h"
 #include "harker/formats/dials/refl_rows.h"
 #include "harker/predict/diffraction.h"
@@ -11,9 +12,10 @@ namespace {
 
 using namespace refl_flag;
 
-// A shoebox's mask code for a valid pixel of the foreground.
+// DIALS's mask code for a shoebox pixel that is valid (1) and in the foreground (4).
 constexpr int32_t kStrongPixel = 1 | 4;
-constexpr size_t kLargestShoebox = 20'000'000;
+// A larger shoebox is written without its pixels, each of which takes 12 of a column's 4 GB.
+constexpr size_t kMaxShoeboxPixels = 20'000'000;
 
 size_t volume_of(const Box& box) {
   return box.area.empty()
@@ -21,8 +23,8 @@ size_t volume_of(const Box& box) {
              : size_t{1} * box.area.width() * box.area.height() * std::max(box.z1 - box.z0, 0);
 }
 
-// The panel, the bounds and a kind: 0 for nothing more; 1 or 2 for the values, the mask (in 32 or
-// 8 bits) and the background.
+// A stored shoebox has its panel, its bounds and a kind. Kind 0 has nothing more. Kinds 1 and 2 go
+// on with the values, the mask (in 32 or 8 bits) and the background.
 void read_shoebox(ByteSpan& rest, const RowOwners& owners, size_t row, Spot& spot) {
   const auto take = [&](size_t count) {
     owners.require(count <= rest.size(), row, "has a shoebox that is cut short");
@@ -56,7 +58,7 @@ void read_shoebox(ByteSpan& rest, const RowOwners& owners, size_t row, Spot& spo
 void append_shoebox(const Spot& spot, Bytes& out) {
   const Box& box = spot.box;
   const size_t volume =
-      spot.pixels.empty() || volume_of(box) > kLargestShoebox ? 0 : volume_of(box);
+      spot.pixels.empty() || volume_of(box) > kMaxShoeboxPixels ? 0 : volume_of(box);
   append_bytes(static_cast<uint32_t>(spot.panel), out);
   append_bytes(bounds_of(box), out);
   out.push_back(volume > 0 ? 1 : 0);
@@ -72,7 +74,8 @@ void append_shoebox(const Spot& spot, Bytes& out) {
   }
 }
 
-std::optional<SpotPrediction> predict_any(const Experiment& experiment, const Spot& spot) {
+std::optional<SpotPrediction> predict_on_sweep_or_still(const Experiment& experiment,
+                                                        const Spot& spot) {
   if (!experiment.crystal || !spot.is_indexed()) return std::nullopt;
   if (experiment.scan.width > 0) return predict_spot(experiment, spot);
   const Vec3 r = experiment.goniometer.at(experiment.scan.start) *
@@ -82,7 +85,7 @@ std::optional<SpotPrediction> predict_any(const Experiment& experiment, const Sp
   return at ? std::optional(SpotPrediction{*at, experiment.scan.start, r}) : std::nullopt;
 }
 
-struct Row {
+struct SpotRow {
   const Experiment* experiment;
   const Spot* spot;
   int32_t sweep;
@@ -97,7 +100,7 @@ struct Row {
   }
 };
 
-void add_indexing(const std::vector<Row>& rows, ReflWriter& table) {
+void add_indexing_columns(const std::vector<SpotRow>& rows, ReflWriter& table) {
   table.add<Miller>("miller_index", [&](size_t i) { return rows[i].spot->hkl; });
   table.add<int32_t>("id",
                      [&](size_t i) { return rows[i].spot->is_indexed() ? rows[i].sweep : -1; });
@@ -174,11 +177,11 @@ void read_spots(const std::filesystem::path& path, std::span<Sweep> sweeps) {
 }
 
 void write_spots(const std::filesystem::path& path, const std::vector<Sweep>& sweeps) {
-  std::vector<Row> rows;
+  std::vector<SpotRow> rows;
   for (int32_t n = 0; n < std::ssize(sweeps); ++n) {
     const Experiment& experiment = sweeps[n].experiment;
     for (const Spot& spot : sweeps[n].spots) {
-      rows.push_back({&experiment, &spot, n, predict_any(experiment, spot)});
+      rows.push_back({&experiment, &spot, n, predict_on_sweep_or_still(experiment, spot)});
     }
   }
   ReflWriter table(rows.size(), identifiers_of(sweeps));
@@ -193,16 +196,16 @@ void write_spots(const std::filesystem::path& path, const std::vector<Sweep>& sw
   table.add<Triple>("xyzobs.px.value", [&](size_t i) {
     return Triple{rows[i].spot->centroid.x, rows[i].spot->centroid.y, rows[i].spot->z};
   });
-  if (std::ranges::any_of(rows, [](const Row& row) { return !row.spot->pixels.empty(); })) {
+  if (std::ranges::any_of(rows, [](const SpotRow& row) { return !row.spot->pixels.empty(); })) {
     table.add<int32_t>("n_signal",
                        [&](size_t i) { return static_cast<int32_t>(rows[i].spot->pixels.size()); });
     table.add_bytes("shoebox", kShoeboxType, [&](Bytes& out) {
-      for (const Row& row : rows) append_shoebox(*row.spot, out);
+      for (const SpotRow& row : rows) append_shoebox(*row.spot, out);
     });
   }
   if (std::ranges::any_of(sweeps,
                           [](const Sweep& s) { return s.experiment.crystal.has_value(); })) {
-    add_indexing(rows, table);
+    add_indexing_columns(rows, table);
   }
   table.write(path);
 }

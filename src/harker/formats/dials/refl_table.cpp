@@ -5,43 +5,42 @@
 #include <algorithm>
 
 #include "harker/core/error.h"
+#include "harker/formats/bytes/byte_order.h"
 
 namespace harker {
 namespace {
 
-constexpr std::string_view kSignature = "dials::af::reflection_table";
+constexpr std::string_view kReflSignature = "dials::af::reflection_table";
 
 // A MessagePack family: small sizes lie in the first byte, and larger ones follow it in 1, 2, 4 or
 // 8 bytes, each width with a first byte of its own (0 if the family lacks that width).
-struct Family {
+struct MsgpackFamily {
   uint8_t fixed_first, fixed_count;
   std::array<uint8_t, 4> sized;
 };
-constexpr Family kUnsigned{0x00, 128, {0xcc, 0xcd, 0xce, 0xcf}};
-constexpr Family kString{0xa0, 32, {0xd9, 0xda, 0xdb, 0}};
-constexpr Family kBinary{0, 0, {0xc4, 0xc5, 0xc6, 0}};
-constexpr Family kArray{0x90, 16, {0, 0xdc, 0xdd, 0}};
-constexpr Family kMap{0x80, 16, {0, 0xde, 0xdf, 0}};
+constexpr MsgpackFamily kUnsigned{0x00, 128, {0xcc, 0xcd, 0xce, 0xcf}};
+constexpr MsgpackFamily kString{0xa0, 32, {0xd9, 0xda, 0xdb, 0}};
+constexpr MsgpackFamily kBinary{0, 0, {0xc4, 0xc5, 0xc6, 0}};
+constexpr MsgpackFamily kArray{0x90, 16, {0, 0xdc, 0xdd, 0}};
+constexpr MsgpackFamily kMap{0x80, 16, {0, 0xde, 0xdf, 0}};
 
-class Unpacker {
+class MsgpackReader {
  public:
-  Unpacker(const std::filesystem::path& path, ByteSpan bytes) : path_(path), rest_(bytes) {}
+  MsgpackReader(const std::filesystem::path& path, ByteSpan bytes) : path_(path), rest_(bytes) {}
 
   void expect(bool holds) const {
     if (!holds) {
       throw InputError(path_, "it is not a DIALS reflection table in MessagePack, or is cut short");
     }
   }
-  uint64_t size(const Family& family) {
+  uint64_t size(const MsgpackFamily& family) {
     const uint8_t first = take(1)[0];
     if (first >= family.fixed_first && first - family.fixed_first < family.fixed_count) {
       return first - family.fixed_first;
     }
     const auto width = std::ranges::find(family.sized, first) - family.sized.begin();
     expect(first != 0 && width < 4);
-    uint64_t value = 0;
-    for (const uint8_t byte : take(size_t{1} << width)) value = value << 8 | byte;
-    return value;
+    return read_big_endian(take(size_t{1} << width));
   }
   std::string text() { return std::string(as_text(take(size(kString)))); }
   ByteSpan binary() { return take(size(kBinary)); }
@@ -58,7 +57,7 @@ class Unpacker {
   ByteSpan rest_;
 };
 
-void pack(std::ostream& out, const Family& family, uint64_t size) {
+void pack(std::ostream& out, const MsgpackFamily& family, uint64_t size) {
   if (size < family.fixed_count) {
     out.put(static_cast<char>(family.fixed_first + size));
     return;
@@ -67,7 +66,7 @@ void pack(std::ostream& out, const Family& family, uint64_t size) {
   for (int shift = 24; shift >= 0; shift -= 8) out.put(static_cast<char>(size >> shift));
 }
 
-void pack(std::ostream& out, std::string_view text, const Family& family = kString) {
+void pack(std::ostream& out, std::string_view text, const MsgpackFamily& family = kString) {
   pack(out, family, text.size());
   out << text;
 }
@@ -76,8 +75,8 @@ void pack(std::ostream& out, std::string_view text, const Family& family = kStri
 
 ReflReader::ReflReader(std::filesystem::path path) : path_(std::move(path)) {
   read_file(path_, content_);
-  Unpacker in(path_, content_);
-  in.expect(in.size(kArray) == 3 && in.text() == kSignature);
+  MsgpackReader in(path_, content_);
+  in.expect(in.size(kArray) == 3 && in.text() == kReflSignature);
   in.size(kUnsigned);  // the version, which changes only how shoeboxes are stored; each says how
   for (uint64_t keys = in.size(kMap); keys > 0; --keys) {
     const std::string key = in.text();
@@ -125,7 +124,7 @@ ByteSpan ReflReader::bytes(const std::string& name, const char* type, size_t row
 void ReflWriter::write(const std::filesystem::path& path) const {
   write_whole(path, [&](std::ostream& out) {
     pack(out, kArray, 3);
-    pack(out, kSignature);
+    pack(out, kReflSignature);
     pack(out, kUnsigned, 1);
     pack(out, kMap, 3);
     pack(out, "identifiers");

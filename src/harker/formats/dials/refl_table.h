@@ -37,12 +37,6 @@ template <>
 inline constexpr const char* kReflType<Miller> = "cctbx::miller::index<>";
 inline constexpr const char* kShoeboxType = "Shoebox<>";
 
-template <class T>
-void append_bytes(const T& value, Bytes& out) {
-  out.resize(out.size() + sizeof(T));
-  std::memcpy(&out[out.size() - sizeof(T)], &value, sizeof(T));
-}
-
 /// A view of one column, which may be absent.
 template <class T>
 class ReflColumn {
@@ -58,7 +52,7 @@ class ReflColumn {
   ByteSpan bytes_;
 };
 
-/// Faults are InputErrors.
+/// Holds a whole .refl file, and gives views of its columns. Faults are InputErrors.
 class ReflReader {
  public:
   explicit ReflReader(std::filesystem::path path);
@@ -67,7 +61,8 @@ class ReflReader {
   size_t rows() const { return rows_; }
   /// The experiments' identifiers, by the column `id`.
   const std::map<int, std::string>& identifiers() const { return identifiers_; }
-  /// Empty if absent. A row size of 0 means that the rows differ in size.
+  /// A column's raw bytes; empty if it is absent. A row size of 0 means that the rows differ in
+  /// size.
   ByteSpan bytes(const std::string& name, const char* type, size_t row_size, bool required) const;
 
   template <class T>
@@ -87,7 +82,8 @@ class ReflReader {
   std::map<std::string, std::pair<std::string, ByteSpan>> columns_;
 };
 
-/// Columns are made one at a time as the file is written, so that only one is ever in memory.
+/// Writes a .refl file. Each column is a function, which is called only as the file is written, so
+/// that one column at a time is in memory.
 class ReflWriter {
  public:
   using Fill = std::function<void(Bytes&)>;

@@ -10,14 +10,16 @@
 
 namespace harker {
 
-/// The start of the file is enough. The scan is of this one frame.
+inline bool is_cbf(ByteSpan start) { return as_text(start).starts_with("###CBF"); }
+
+/// Needs only the start of the file. The scan is of this one frame.
 SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content);
 
 void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);
-/// Null unless they are compressed. The content must outlive it.
+/// A stream of rows; null unless they are byte-offset compressed. The content must outlive it.
 std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path, ByteSpan content);
 
-/// The header has room only for one panel that is square to the beam, and an axis along x.
+/// A miniCBF header can describe only one panel, normal to the beam, and a rotation axis along x.
 void write_minicbf(const std::filesystem::path& path, const Experiment& experiment, int number,
                    const Frame& frame);
 

@@ -4,16 +4,16 @@
 
 #include <cstring>
 
-#include "harker/formats/codecs/byte_offset.h"
-#include "harker/formats/images/cbf.h"
-#include "harker/formats/codecs/pixel_storage.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/codecs/byte_offset.h"
+#include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/images/cbf.h"
 
 namespace harker {
 namespace {
 
-constexpr const char* kCutShort = "its image is cut short";
-constexpr std::string_view kBoundary = "--CIF-BINARY-FORMAT-SECTION--";
+constexpr const char* kCbfCutShort = "its image is cut short";
+constexpr std::string_view kMimeBoundary = "--CIF-BINARY-FORMAT-SECTION--";
 constexpr std::string_view kDataMark = "\x0c\x1a\x04\xd5";
 
 class CbfStream : public PixelStream {
@@ -26,7 +26,7 @@ class CbfStream : public PixelStream {
   Shape shape() const override { return shape_; }
   size_t next(uint8_t* pixels) override {
     if (!reader_.read({reinterpret_cast<uint32_t*>(pixels), shape_.longest_piece})) {
-      throw FrameFault(FrameFault::Kind::unreadable, InputError(path_, kCutShort).what());
+      throw FrameFault(FrameFault::Kind::unreadable, InputError(path_, kCbfCutShort).what());
     }
     return shape_.longest_piece * sizeof(uint32_t);
   }
@@ -40,7 +40,7 @@ class CbfStream : public PixelStream {
 }  // namespace
 
 CbfBinary::CbfBinary(const std::filesystem::path& path, ByteSpan content)
-    : section(as_text(content).find(kBoundary)) {
+    : section(as_text(content).find(kMimeBoundary)) {
   const size_t mark = as_text(content).find(kDataMark, section);
   if (mark == std::string_view::npos) throw InputError(path, "this CBF file has no binary image");
   data = mark + kDataMark.size();
@@ -79,12 +79,12 @@ CbfBinary::CbfBinary(const std::filesystem::path& path, ByteSpan content)
 void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
   const CbfBinary binary(path, content);
   const ByteSpan bytes = content.subspan(binary.data);
-  const size_t least =
+  const size_t min_bytes =
       size_t{1} * binary.width * binary.height * (binary.is_byte_offset ? 1 : binary.element_size);
-  if (bytes.size() < least ||
+  if (bytes.size() < min_bytes ||
       (binary.is_byte_offset &&
        !ByteOffsetReader{bytes}.read(frame.reset<uint32_t>(binary.width, binary.height)))) {
-    throw InputError(path, kCutShort);
+    throw InputError(path, kCbfCutShort);
   }
   if (binary.is_byte_offset) return;
   const PixelStorage storage{binary.element_size, binary.is_signed};
@@ -119,7 +119,7 @@ std::string cbf_binary_section(std::span<const int32_t> pixels, int width, int h
       "LITTLE_ENDIAN\r\n"
       "X-Binary-Number-of-Elements: {2}\r\nX-Binary-Size-Fastest-Dimension: {3}\r\n"
       "X-Binary-Size-Second-Dimension: {4}\r\nX-Binary-Size-Padding: 0\r\n\r\n{5}{6}\r\n{0}--\r\n",
-      kBoundary, packed.size(), pixels.size(), width, height, kDataMark, packed);
+      kMimeBoundary, packed.size(), pixels.size(), width, height, kDataMark, packed);
 }
 
 }  // namespace harker

@@ -12,7 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kDigits = "0123456789";
-constexpr size_t kMostDigits = 8;
+// Frame numbers end at ten million. Any earlier digits of a longer run belong to the name.
+constexpr size_t kMaxDigits = 8;
 
 // The last run of these characters in a path's file name, as a start and a length.
 std::pair<size_t, size_t> last_run(const fs::path& path, const char* characters) {
@@ -39,7 +40,7 @@ std::pair<FrameTemplate, int> FrameTemplate::of_frame(const fs::path& any_frame)
   const std::string text = frame.string();
   const auto [start, length] = last_run(frame, kDigits);
   if (length == 0) return {{text, 0, ""}, 1};
-  const size_t count = std::min(length, kMostDigits);
+  const size_t count = std::min(length, kMaxDigits);
   const size_t first = start + length - count;
   return {{text.substr(0, first), count, text.substr(first + count)},
           std::stoi(text.substr(first, count))};
@@ -65,7 +66,7 @@ std::vector<int> FrameTemplate::numbers_on_disk() const {
     if (!name.starts_with(prefix)) continue;
     const std::string digits =
         name.substr(prefix.size(), name.find_first_not_of(kDigits, prefix.size()) - prefix.size());
-    if (digits.empty() || digits.size() > kMostDigits) continue;
+    if (digits.empty() || digits.size() > kMaxDigits) continue;
     if (file(std::stoi(digits)).filename() == name) numbers.insert(std::stoi(digits));
   }
   return {numbers.begin(), numbers.end()};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,17 +12,17 @@ class FrameTemplate {
   /// The last run of '#' or '?' in the file's name stands for the number. A name without one is
   /// the only frame, number 1.
   explicit FrameTemplate(const std::filesystem::path& pattern);
-  /// From one frame's name, whose last run of digits is its number.
+  /// The template and the number of a frame. The last run of digits in its name is the number.
   static std::pair<FrameTemplate, int> of_frame(const std::filesystem::path& frame);
 
   bool has_number() const { return digits_ > 0; }
-  /// With '#', and the ending of the compression that this frame has.
+  /// The template with '#', followed by ".gz" or ".bz2" if this frame's file has that.
   std::filesystem::path pattern_like(int number) const;
-  /// With '#', and no ending of a compression.
+  /// The template with '#', and without ".gz" or ".bz2".
   std::filesystem::path pattern() const { return before_ + std::string(digits_, '#') + after_; }
-  /// The file as named, or a compressed one if only that exists.
+  /// The frame's file, or a compressed one if only that exists.
   std::filesystem::path file(int number) const;
-  /// Of the frames that exist, ascending.
+  /// The numbers of the frames that exist, in ascending order.
   std::vector<int> numbers_on_disk() const;
 
  private:

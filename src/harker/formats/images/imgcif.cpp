@@ -5,20 +5,20 @@
 #include "harker/core/error.h"
 #include "harker/formats/bytes/cif_columns.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 namespace {
 
-struct Axis {
-  bool is_rotation = false, is_goniometer = false;
-  std::string carrier;
-  Vec3 direction, offset;
-  /// In radians or millimetres: the setting, and its change over the frame.
-  double value = 0, step = 0;
+struct ImgCifAxis : ChainAxis {
+  bool is_goniometer = false;
+  std::string depends_on;
+  // The rotation during one frame, in radians.
+  double increment = 0;
 };
 
-// One row of a category. What is absent is empty, or zero.
-struct Row {
+// One row of a CIF category. An absent item reads as empty, or zero.
+struct CifRow {
   const CifColumns* columns;
   std::string category;
   size_t index;
@@ -35,55 +35,56 @@ struct Row {
   }
 };
 
-std::vector<Row> rows_of(const CifColumns& columns, const std::string& category,
-                         const std::string& key) {
-  std::vector<Row> rows;
-  for (Row row{&columns, category, 0}; !row.text(key).empty(); ++row.index) rows.push_back(row);
+std::vector<CifRow> rows_of(const CifColumns& columns, const std::string& category,
+                            const std::string& key) {
+  std::vector<CifRow> rows;
+  for (CifRow row{&columns, category, 0}; !row.text(key).empty(); ++row.index) rows.push_back(row);
   return rows;
 }
 
 class AxisTable {
  public:
   explicit AxisTable(const CifColumns& columns) {
-    for (const Row& row : rows_of(columns, "_axis", "id")) {
-      axes_[row.text("id")] = {row.text("type") == "rotation",
-                               row.text("equipment") == "goniometer", row.text("depends_on"),
-                               row.vector("vector").unit(), row.vector("offset")};
+    for (const CifRow& row : rows_of(columns, "_axis", "id")) {
+      axes_[row.text("id")] = {
+          {row.text("type") == "rotation", row.vector("vector").unit(), row.vector("offset")},
+          row.text("equipment") == "goniometer",
+          row.text("depends_on")};
     }
-    for (const Row& row : rows_of(columns, "_diffrn_scan_axis", "axis_id")) {
-      Axis& axis = axes_.at(row.text("axis_id"));
-      axis.value =
+    for (const CifRow& row : rows_of(columns, "_diffrn_scan_axis", "axis_id")) {
+      ImgCifAxis& axis = axes_.at(row.text("axis_id"));
+      axis.setting =
           axis.is_rotation ? radians(row.number("angle_start")) : row.number("displacement_start");
-      axis.step = radians(row.number("angle_increment"));
+      axis.increment = radians(row.number("angle_increment"));
     }
-    for (const Row& row : rows_of(columns, "_diffrn_scan_frame_axis", "axis_id")) {
-      Axis& axis = axes_.at(row.text("axis_id"));
-      axis.value = axis.is_rotation ? radians(row.number("angle")) : row.number("displacement");
+    for (const CifRow& row : rows_of(columns, "_diffrn_scan_frame_axis", "axis_id")) {
+      ImgCifAxis& axis = axes_.at(row.text("axis_id"));
+      axis.setting = axis.is_rotation ? radians(row.number("angle")) : row.number("displacement");
     }
   }
 
-  /// From the axis itself down to the base.
-  std::vector<Axis> chain(std::string id) const {
-    std::vector<Axis> links;
-    for (; !id.empty(); id = links.back().carrier) {
+  // The axis and all that it depends on, down to the base.
+  std::vector<ImgCifAxis> chain(std::string id) const {
+    std::vector<ImgCifAxis> links;
+    for (; !id.empty(); id = links.back().depends_on) {
       if (links.size() > axes_.size()) throw std::runtime_error("an axis depends on itself");
       links.push_back(axes_.at(id));
     }
     return links;
   }
 
-  /// The turning axes under the crystal.
-  std::vector<Axis> goniometer() const {
-    std::vector<Axis> longest;
+  // The goniometer's rotation axes, from the crystal to the base.
+  std::vector<ImgCifAxis> goniometer() const {
+    std::vector<ImgCifAxis> longest;
     for (const auto& [id, axis] : axes_) {
       if (axis.is_goniometer && chain(id).size() > longest.size()) longest = chain(id);
     }
-    std::erase_if(longest, [](const Axis& axis) { return !axis.is_rotation; });
+    std::erase_if(longest, [](const ImgCifAxis& axis) { return !axis.is_rotation; });
     return longest;
   }
 
  private:
-  std::map<std::string, Axis> axes_;
+  std::map<std::string, ImgCifAxis> axes_;
 };
 
 void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel) {
@@ -94,15 +95,14 @@ void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel)
   }
   size_t deepest = 0;
   Vec3 shift;
-  for (const Row& dimension : dimensions) {
-    const Row& row = steps[steps[0].text("axis_set_id") == dimension.text("axis_set_id") ? 0 : 1];
-    const std::vector<Axis> links = axes.chain(row.text("axis_id"));
+  for (const CifRow& dimension : dimensions) {
+    const CifRow& row =
+        steps[steps[0].text("axis_set_id") == dimension.text("axis_set_id") ? 0 : 1];
+    const std::vector<ImgCifAxis> links = axes.chain(row.text("axis_id"));
     Vec3 direction = links.at(0).direction, origin;
-    for (const Axis& link : links) {
-      const Mat3 turn = link.is_rotation ? rotation(link.direction, link.value) : Mat3::identity();
-      direction = turn * direction;
-      origin =
-          turn * origin + link.offset + (link.is_rotation ? Vec3() : link.direction * link.value);
+    for (const ImgCifAxis& link : links) {
+      direction = link.turn(direction);
+      origin = link.move(origin);
     }
     // One pixel axis carries the other, whose chain therefore has all the offsets.
     if (links.size() > deepest) panel.origin = origin;
@@ -116,25 +116,17 @@ void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel)
   panel.origin += shift;
 }
 
-void read_block(const CifColumns& columns, Experiment& experiment) {
+void read_imgcif_block(const CifColumns& columns, Experiment& experiment) {
   Panel& panel = experiment.detector.panels.front();
   double& wavelength = experiment.beam.wavelength;
-  wavelength = Row{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
+  wavelength = CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
   panel.trusted_max =
-      Row{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
+      CifRow{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
   const AxisTable axes(columns);
   place_panel(columns, axes, panel);
 
-  const std::vector<Axis> links = axes.goniometer();
-  if (links.empty()) return;
-  const auto scanned =
-      std::ranges::max_element(links, {}, [](const Axis& axis) { return std::abs(axis.step); });
-  std::vector<GoniometerAxis> stack;
-  stack.reserve(links.size());
-  for (const Axis& link : links) stack.push_back({link.direction, link.value});
-  experiment.goniometer = stack_of_axes(stack, scanned - links.begin());
-  experiment.scan.start = scanned->value;
-  experiment.scan.width = scanned->step;
+  const std::vector<ImgCifAxis> links = axes.goniometer();
+  if (!links.empty()) set_goniometer(links, std::mem_fn(&ImgCifAxis::increment), experiment);
 }
 
 }  // namespace
@@ -144,7 +136,7 @@ void read_imgcif_geometry(const std::filesystem::path& path, std::string_view te
   // The text ends inside the field that holds the image.
   const std::string closed = std::string(text) + "\n;\n";
   try {
-    read_block(read_cif_columns(closed), experiment);
+    read_imgcif_block(read_cif_columns(closed), experiment);
   } catch (const std::out_of_range&) {
     throw InputError(path, "its imgCIF header uses an axis that it does not define");
   } catch (const std::runtime_error& error) {

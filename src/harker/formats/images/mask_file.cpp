@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "harker/core/error.h"
-#include "harker/formats/images/frame_series.h"
+#include "harker/formats/images/header_geometry.h"
+#include "harker/formats/import/image_formats.h"
 
 namespace harker {
 namespace {
 
-// A Python pickle of one array for each panel, whose pixels stand as the characters '1' (usable)
-// and '0'. Those runs are all that is looked at: nothing is unpickled.
-void apply_pickle(const std::filesystem::path& path, std::string_view rest, Detector& detector) {
+// A DIALS mask is a Python pickle with one array for each panel, whose pixels are stored as the
+// characters '1' (usable) and '0'. Only those runs of characters are read: nothing is unpickled.
+void apply_dials_mask(const std::filesystem::path& path, std::string_view rest,
+                      Detector& detector) {
   // The count before a run takes a few bytes, which may themselves be such characters.
   constexpr size_t kCountBytes = 4;
   for (Panel& panel : detector.panels) {
@@ -35,30 +35,11 @@ void apply_pickle(const std::filesystem::path& path, std::string_view rest, Dete
 
 }  // namespace
 
-// A run of masked pixels that lies right under an equal one makes that rectangle taller.
-void mask_where(Panel& panel, const std::function<bool(int, int)>& is_masked) {
-  std::map<std::pair<int, int>, size_t> latest;
-  for (int y = 0; y < panel.height; ++y) {
-    for (int x = 0; x < panel.width; ++x) {
-      const int start = x;
-      while (x < panel.width && is_masked(x, y)) ++x;
-      if (x == start) continue;
-      const auto above = latest.find({start, x});
-      if (above != latest.end() && panel.masked[above->second].y1 == y) {
-        ++panel.masked[above->second].y1;
-      } else {
-        latest[{start, x}] = panel.masked.size();
-        panel.masked.push_back({start, y, x, y + 1});
-      }
-    }
-  }
-}
-
 void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
   Bytes content;
   read_file(path, content);
   if (as_text(content).substr(0, 100).find("scitbx_array_family") != std::string_view::npos) {
-    apply_pickle(path, as_text(content), detector);
+    apply_dials_mask(path, as_text(content), detector);
     return;
   }
   Frame frame;

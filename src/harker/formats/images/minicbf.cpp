@@ -1,19 +1,21 @@
+// The DECTRIS miniCBF header: lines of comment in a CBF's header_contents.
 #include <fmt/core.h>
 
 #include <map>
 
+#include "harker/formats/bytes/text.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/cbf_binary.h"
+#include "harker/formats/images/header_geometry.h"
 #include "harker/formats/images/imgcif.h"
-#include "harker/formats/bytes/text.h"
 
 namespace harker {
 namespace {
 
-// The lines "# Key values units", by their first word in lower case.
-class MiniHeader {
+// The lines "# Key values units", looked up by their first word in any case.
+class MiniCbfHeader {
  public:
-  MiniHeader(std::filesystem::path path, std::string_view text) : path_(std::move(path)) {
+  MiniCbfHeader(std::filesystem::path path, std::string_view text) : path_(std::move(path)) {
     for (const std::string_view line : split(text, "\r\n")) {
       if (!line.starts_with("# ")) continue;
       const std::string lower = lower_case(line.substr(2));
@@ -33,6 +35,7 @@ class MiniHeader {
            });
   }
 
+  // The first number on a line, or the one with this index.
   std::optional<double> number(const std::string& key, int which = 0) const {
     const auto line = lines_.find(lower_case(key));
     if (line == lines_.end()) return std::nullopt;
@@ -49,6 +52,7 @@ class MiniHeader {
         fmt::format("its miniCBF header has no {}; describe the experiment in an XDS.INP", key));
   }
 
+  // A length, which is in metres unless its line says mm.
   double millimetres(const std::string& key, int which = 0) const {
     return required(key, which) * (mentions(key, "mm") ? 1 : 1000);
   }
@@ -59,17 +63,15 @@ class MiniHeader {
   std::string sensor_;
 };
 
-void read_geometry(const MiniHeader& mini, SweepHeader& header) {
+void read_minicbf_geometry(const MiniCbfHeader& mini, SweepHeader& header) {
   Experiment& experiment = header.experiment;
   Panel& panel = experiment.detector.panels.front();
   experiment.beam.wavelength = mini.required("Wavelength");
   panel.pixel_size = {mini.millimetres("Pixel_size"), mini.millimetres("Pixel_size", 1)};
   face_the_beam(panel, {mini.required("Beam_xy"), mini.required("Beam_xy", 1)},
                 mini.millimetres("Detector_distance"));
-  if (const double swing = mini.number("Detector_2theta").value_or(0); swing != 0) {
-    experiment.detector.move(rotation({1, 0, 0}, radians(swing)), {}, {});
-    header.notes.push_back(
-        fmt::format("The detector is taken to be swung by {} degrees about 1,0,0.", swing));
+  if (const double two_theta = mini.number("Detector_2theta").value_or(0); two_theta != 0) {
+    swing_detector(two_theta, header);
   }
   experiment.scan.start = radians(mini.number("Start_angle").value_or(0));
   experiment.scan.width = radians(mini.number("Angle_increment").value_or(0));
@@ -89,24 +91,25 @@ void read_geometry(const MiniHeader& mini, SweepHeader& header) {
 SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content) {
   const CbfBinary binary(path, content);
   const std::string_view text = as_text(content).substr(0, binary.section);
-  const MiniHeader mini(path, text);
+  const MiniCbfHeader mini(path, text);
   SweepHeader header;
   Experiment& experiment = header.experiment;
   experiment.scan.frames = {1, 1};
-  if (const double share = mini.number("Polarization").value_or(0); share > 0 && share <= 1) {
-    experiment.beam.polarization_fraction = share;
+  if (const double fraction = mini.number("Polarization").value_or(0);
+      fraction > 0 && fraction <= 1) {
+    experiment.beam.polarization_fraction = fraction;
   }
 
   Panel& panel = experiment.detector.panels.emplace_back();
   panel.width = binary.width;
   panel.height = binary.height;
   // A saturated pixel holds the cut-off itself.
-  panel.trusted_max = mini.number("Count_cutoff").value_or(2147483646) - 1;
+  panel.trusted_max = mini.number("Count_cutoff").value_or(kNoSaturationLimit + 1) - 1;
   if (has_imgcif_axes(text)) {
     experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
     read_imgcif_geometry(path, text, experiment);
   } else {
-    read_geometry(mini, header);
+    read_minicbf_geometry(mini, header);
   }
   if (mini.number(mini.sensor())) {
     panel.set_sensor(mini.sensor(), mini.millimetres(mini.sensor()), experiment.beam.wavelength);

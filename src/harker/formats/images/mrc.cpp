@@ -2,42 +2,38 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <fstream>
 
 #include "harker/core/error.h"
 #include "harker/core/limits.h"
+#include "harker/formats/bytes/byte_order.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kHeaderSize = 1024, kMapMark = 208, kMachineStamp = 212;
-// Places in each frame's record of Thermo Fisher's extended header, which is in SI units and
-// degrees.
+// The main header's size, and byte offsets in it.
+constexpr size_t kMrcHeaderBytes = 1024, kExtendedSize = 92, kExtendedType = 104, kMapMark = 208,
+                 kMachineStamp = 212;
+// Byte offsets in each frame's record of Thermo Fisher's extended header, which is in SI units and
+// degrees. A shorter record than the minimum is of another layout.
 constexpr size_t kVoltage = 84, kTilt = 100, kPixelSpacing = 156, kBinning = 427,
-                 kLeastRecord = 768, kTiltPerImage = 836;
-// In millimetres: of the Ceta and Falcon cameras. An error changes the distance alike, and no
-// angle.
-constexpr double kUsualPixel = 0.014;
+                 kTiltPerImage = 836, kMinRecordBytes = 768;
+// The pixel size of the Ceta and Falcon cameras, in millimetres. The distance is derived from it,
+// so an error in it changes no angle.
+constexpr double kAssumedPixelSize = 0.014;
 
-template <class T>
-T load(ByteSpan bytes, size_t at, bool is_big_endian = false) {
-  std::array<uint8_t, sizeof(T)> own{};
-  if (at + sizeof(T) <= bytes.size()) std::memcpy(own.data(), &bytes[at], sizeof(T));
-  if (is_big_endian != (std::endian::native == std::endian::big)) std::ranges::reverse(own);
-  return std::bit_cast<T>(own);
-}
-
-struct Layout {
-  Layout(const fs::path& path, ByteSpan start)
-      : is_big_endian(load<uint8_t>(start, kMachineStamp) == 0x11),
-        width(load<int32_t>(start, 0, is_big_endian)),
-        height(load<int32_t>(start, 4, is_big_endian)),
-        count(load<int32_t>(start, 8, is_big_endian)),
-        mode(load<int32_t>(start, 12, is_big_endian)),
-        first(kHeaderSize + load<uint32_t>(start, 92, is_big_endian)) {
+// The shape and pixel type of the images. Modes 0, 1, 2 and 6 are bytes, int16, float and uint16.
+struct MrcLayout {
+  MrcLayout(const fs::path& path, ByteSpan start)
+      : is_big_endian(number_at<uint8_t>(start, kMachineStamp) == 0x11),
+        width(number_at<int32_t>(start, 0, is_big_endian)),
+        height(number_at<int32_t>(start, 4, is_big_endian)),
+        count(number_at<int32_t>(start, 8, is_big_endian)),
+        mode(number_at<int32_t>(start, 12, is_big_endian)),
+        data_offset(kMrcHeaderBytes + number_at<uint32_t>(start, kExtendedSize, is_big_endian)) {
     if (!is_possible_frame_size(width, height) || count < 1 || count > kMostFrames) {
       throw InputError(path, fmt::format("its MRC header gives {} images of {} x {} pixels; there "
                                          "are at most ten million, and {}",
@@ -57,8 +53,8 @@ struct Layout {
     const auto fill = [&]<class Stored, class Pixel>(Stored, Pixel, const auto& convert) {
       const std::span<Pixel> pixels = frame.reset<Pixel>(width, height);
       for (size_t i = 0; i < pixels.size(); ++i) {
-        pixels[i] =
-            static_cast<Pixel>(convert(load<Stored>(stored, i * sizeof(Stored), is_big_endian)));
+        pixels[i] = static_cast<Pixel>(
+            convert(number_at<Stored>(stored, i * sizeof(Stored), is_big_endian)));
       }
     };
     if (mode == 0) fill(uint8_t{}, uint16_t{}, [](uint8_t v) { return v == 0xff ? 0xffff : v; });
@@ -75,21 +71,15 @@ struct Layout {
 
   bool is_big_endian;
   int width, height, count, mode;
-  size_t first;
+  size_t data_offset;
 };
-
-Bytes first_bytes(const fs::path& path, size_t count) {
-  Bytes start;
-  read_file(path, start, count);
-  return start;
-}
 
 class MrcStack : public FrameSource {
  public:
   explicit MrcStack(fs::path path)
-      : path_(std::move(path)), layout_(path_, first_bytes(path_, kHeaderSize)) {
-    if (Bytes start; read_file(path_, start, kHeaderSize)) read_file(path_, unpacked_);
-    if (layout_.first + layout_.frame_bytes() > size()) {
+      : path_(std::move(path)), layout_(path_, read_start(path_, kMrcHeaderBytes)) {
+    if (Bytes start; read_file(path_, start, kMrcHeaderBytes)) read_file(path_, unpacked_);
+    if (layout_.data_offset + layout_.frame_bytes() > size()) {
       throw InputError(path_, "it is cut short within its first image");
     }
   }
@@ -97,7 +87,7 @@ class MrcStack : public FrameSource {
   PixelMask mask() const override { return {layout_.width, layout_.height}; }
 
   void read(int number, Frame& frame) const override {
-    const size_t bytes = layout_.frame_bytes(), at = layout_.first + bytes * (number - 1);
+    const size_t bytes = layout_.frame_bytes(), at = layout_.data_offset + bytes * (number - 1);
     const auto fault = [&](FrameFault::Kind kind, const char* cause) {
       return FrameFault(kind, fmt::format("{}: image {} {}", path_.string(), number, cause));
     };
@@ -127,11 +117,11 @@ class MrcStack : public FrameSource {
   }
 
   fs::path path_;
-  Layout layout_;
+  MrcLayout layout_;
   Bytes unpacked_;
 };
 
-// In angstroms, with relativity.
+// The relativistic wavelength h / sqrt(2 m e V (1 + e V / (2 m c^2))), in angstroms.
 double electron_wavelength(double volts) {
   return 12.264259 / std::sqrt(volts * (1 + 0.978476e-6 * volts));
 }
@@ -142,22 +132,23 @@ bool is_mrc(ByteSpan start) {
   return start.size() > kMapMark && as_text(start).substr(kMapMark).starts_with("MAP");
 }
 
-bool has_signed_mrc_pixels(const fs::path& path, ByteSpan start) {
-  const Layout layout(path, start);
-  return layout.mode == 1 || layout.mode == 2;
+bool is_mrc_stack(const fs::path& path, ByteSpan start) { return MrcLayout(path, start).count > 1; }
+
+int mrc_pedestal(const fs::path& path, ByteSpan start) {
+  const MrcLayout layout(path, start);
+  return layout.mode == 1 || layout.mode == 2 ? kMrcLift : 0;
 }
 
-int mrc_frame_count(const fs::path& path, ByteSpan start) { return Layout(path, start).count; }
-
 SweepHeader read_mrc_header(const fs::path& path) {
-  const Layout layout(path, first_bytes(path, kHeaderSize));
-  const Bytes start = first_bytes(path, layout.first);
-  const size_t record =
-      as_text(start).substr(104).starts_with("FEI") ? load<uint32_t>(start, kHeaderSize) : 0;
-  const auto field = [&](size_t place, int frame = 0) {
-    const size_t at = kHeaderSize + frame * record + place;
-    return record >= kLeastRecord && place < record && at < layout.first ? load<double>(start, at)
-                                                                         : 0;
+  const MrcLayout layout(path, read_start(path, kMrcHeaderBytes));
+  const Bytes start = read_start(path, layout.data_offset);
+  const size_t record = as_text(start).substr(kExtendedType).starts_with("FEI")
+                            ? number_at<uint32_t>(start, kMrcHeaderBytes)
+                            : 0;
+  const auto field = [&](size_t offset, int frame = 0) {
+    const size_t at = kMrcHeaderBytes + frame * record + offset;
+    const bool exists = record >= kMinRecordBytes && offset < record && at < layout.data_offset;
+    return exists ? number_at<double>(start, at) : 0;
   };
   SweepHeader header;
   Experiment& experiment = header.experiment;
@@ -165,27 +156,27 @@ SweepHeader read_mrc_header(const fs::path& path) {
   if (layout.count > 1) header.planned_last = layout.count;
   experiment.beam.probe = Probe::electron;
   experiment.goniometer.axis = {0, -1, 0};
-  const double by_tilts =
+  const double tilt_step =
       layout.count > 1 ? (field(kTilt, layout.count - 1) - field(kTilt)) / (layout.count - 1) : 0;
+  const double stated = field(kTiltPerImage);
   const double width =
-      field(kTiltPerImage) != 0
-          ? std::copysign(field(kTiltPerImage), by_tilts != 0 ? by_tilts : field(kTiltPerImage))
-          : by_tilts;
+      stated != 0 ? std::copysign(stated, tilt_step != 0 ? tilt_step : stated) : tilt_step;
   experiment.scan = {{1, layout.count}, radians(field(kTilt)), radians(width)};
   if (width == 0) header.lacks.emplace_back("--oscillation");
 
   Panel& panel =
       experiment.detector.panels.emplace_back(Panel{.width = layout.width,
                                                     .height = layout.height,
-                                                    .trusted_max = 2147483645.0 - kMrcLift,
+                                                    .trusted_max = kNoSaturationLimit - kMrcLift,
                                                     .gain_is_known = false});
-  const double pixel =
-      kUsualPixel *
-      (record >= kLeastRecord ? std::max(load<int32_t>(start, kHeaderSize + kBinning), 1) : 1);
+  const int binning =
+      record >= kMinRecordBytes ? number_at<int32_t>(start, kMrcHeaderBytes + kBinning) : 1;
+  const double pixel = kAssumedPixelSize * std::max(binning, 1);
   panel.pixel_size = {pixel, pixel};
   experiment.beam.wavelength =
       field(kVoltage) > 0 ? electron_wavelength(field(kVoltage)) : kLongestElectronWavelength / 2;
-  // In a diffraction pattern the spacing is in 1/m; in an image it is in m.
+  // In a diffraction pattern the spacing is in 1/m, and in an image in m. The distance follows from
+  // spacing = pixel / (distance * wavelength). Without it, the user must give the distance.
   const bool is_calibrated = field(kVoltage) > 0 && field(kPixelSpacing) > 1;
   face_the_beam(
       panel, {layout.width / 2.0, layout.height / 2.0},
@@ -199,11 +190,11 @@ SweepHeader read_mrc_header(const fs::path& path) {
 }
 
 void read_mrc_pixels(const fs::path& path, ByteSpan content, Frame& frame) {
-  const Layout layout(path, content);
-  if (layout.first + layout.frame_bytes() > content.size()) {
+  const MrcLayout layout(path, content);
+  if (layout.data_offset + layout.frame_bytes() > content.size()) {
     throw InputError(path, "its image is cut short");
   }
-  layout.decode(content.subspan(layout.first, layout.frame_bytes()), frame);
+  layout.decode(content.subspan(layout.data_offset, layout.frame_bytes()), frame);
 }
 
 std::unique_ptr<FrameSource> open_mrc_stack(const fs::path& path) {

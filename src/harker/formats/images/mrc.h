@@ -1,5 +1,5 @@
 // MRC images and stacks from electron microscopes (Cheng et al. 2015, J. Struct. Biol. 192, 146).
-// The path is for messages; faults are InputErrors.
+// Faults are InputErrors.
 #pragma once
 
 #include <memory>
@@ -9,16 +9,17 @@
 
 namespace harker {
 
-/// Signed pixels are corrected ones, whose noise goes below zero. They are raised by this much.
+/// Signed pixels are dark-corrected, and their noise goes below zero. The reader adds this pedestal
+/// to keep that noise, since a Frame takes negative values as untrusted.
 inline constexpr int kMrcLift = 4096;
 
-/// For these the start of the file is enough.
 bool is_mrc(ByteSpan start);
-bool has_signed_mrc_pixels(const std::filesystem::path& path, ByteSpan start);
-int mrc_frame_count(const std::filesystem::path& path, ByteSpan start);
+bool is_mrc_stack(const std::filesystem::path& path, ByteSpan start);
+/// The pedestal that is added to this file's pixels: none if they are unsigned.
+int mrc_pedestal(const std::filesystem::path& path, ByteSpan start);
 
 SweepHeader read_mrc_header(const std::filesystem::path& path);
-/// The first image.
+/// Decodes the first image of the file.
 void read_mrc_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);
 std::unique_ptr<FrameSource> open_mrc_stack(const std::filesystem::path& path);
 

@@ -11,9 +11,10 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLongestChain = 64;
+// A longer chain is taken to be circular.
+constexpr size_t kMaxChainLength = 64;
 
-// To millimetres or radians.
+// The factor from a NeXus unit to millimetres or radians; nothing if the unit is unknown.
 std::optional<double> unit_factor(const std::string& written) {
   static const std::map<std::string, double> kFactors{
       {"m", 1e3},           {"meter", 1e3},      {"metre", 1e3},
@@ -64,7 +65,7 @@ std::vector<double> NexusReader::angles(const Hdf5Node& field) const {
   return values;
 }
 
-Hdf5Node NexusReader::carrier_of(const Hdf5Node& node) {
+Hdf5Node NexusReader::depends_on(const Hdf5Node& node) {
   const std::string name =
       node.is_dataset() ? node.text("depends_on") : (node / "depends_on").text();
   if (name.empty() || name == ".") return {};
@@ -79,18 +80,19 @@ Hdf5Node NexusReader::carrier_of(const Hdf5Node& node) {
 
 std::vector<NexusAxis> NexusReader::chain(Hdf5Node axis) const {
   std::vector<NexusAxis> axes;
-  for (; axis; axis = carrier_of(axis)) {
-    if (axes.size() == kLongestChain || axis.numbers().empty()) {
+  for (; axis; axis = depends_on(axis)) {
+    if (axes.size() == kMaxChainLength || axis.numbers().empty()) {
       throw InputError(axis.file()->path(), axis.path() + " has no value, or depends on itself");
     }
     const std::string type = lower_case(axis.text("transformation_type"));
     const std::string units = lower_case(axis.text("units"));
+    const bool is_rotation =
+        type.empty() ? units.starts_with("deg") || units.starts_with("rad") : type == "rotation";
     NexusAxis link{
-        axis,
-        type.empty() ? units.starts_with("deg") || units.starts_with("rad") : type == "rotation",
-        vector_attribute(axis, "vector"), vector_attribute(axis, "offset")};
+        {is_rotation, vector_attribute(axis, "vector"), vector_attribute(axis, "offset")}, axis};
     if (link.direction.length() > 0) link.direction = link.direction.unit();
     link.values = link.is_rotation ? angles(axis) : std::vector{length(axis).value_or(0)};
+    link.setting = link.values[0];
     if (link.offset.length() > 0) {
       const bool has_own_units = link.is_rotation || !axis.text("offset_units").empty();
       link.offset = link.offset * factor(axis, has_own_units ? "offset_units" : "units", "m");

@@ -1,37 +1,28 @@
-// NeXus fields with units, and chains of NXtransformations. Hold the HDF5 lock.
+// NeXus fields with units, and chains of NXtransformations. Hold hdf5_lock().
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "harker/core/vector.h"
-#include "harker/formats/hdf5/hdf5_node.h"
+#include "harker/formats/hdf5/node.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 
-/// NeXus has z along the beam; imgCIF has it towards the source. Each is its own inverse.
+/// Converts a vector either way between NeXus's McStas frame, whose z runs along the beam, and the
+/// imgCIF frame, whose z points to the source.
 inline Vec3 swap_nexus_and_imgcif(const Vec3& v) { return {-v.x, v.y, -v.z}; }
 
-/// One link of a chain, in the imgCIF frame, millimetres and radians.
-struct NexusAxis {
+struct NexusAxis : ChainAxis {
   Hdf5Node node;
-  bool is_rotation = false;
-  /// Of unit length, or zero.
-  Vec3 direction;
-  Vec3 offset;
-  /// One for each frame, or just one.
+  /// The setting at each frame, or just one.
   std::vector<double> values;
-
-  Vec3 turn(const Vec3& v) const { return is_rotation ? rotation(direction, values[0]) * v : v; }
-  Vec3 move(const Vec3& point) const {
-    return turn(point) + offset + (is_rotation ? Vec3() : direction * values[0]);
-  }
 };
 
 class NexusReader {
  public:
-  /// Assumed units are told in the notes.
+  /// Each unit that has to be assumed adds a sentence to the notes.
   explicit NexusReader(std::vector<std::string>& notes) : notes_(notes) {}
 
   /// A field's first value in millimetres; empty if it is absent.
@@ -41,7 +32,7 @@ class NexusReader {
   /// The axis and all that it depends on, from the innermost to the base.
   std::vector<NexusAxis> chain(Hdf5Node axis) const;
   /// The axis that a group's or an axis's `depends_on` names; nothing at the end of a chain.
-  static Hdf5Node carrier_of(const Hdf5Node& node);
+  static Hdf5Node depends_on(const Hdf5Node& node);
 
  private:
   double factor(const Hdf5Node& field, const char* attribute, const char* assumed) const;

@@ -6,15 +6,15 @@
 #include <map>
 
 #include "harker/core/error.h"
-
-#include "harker/formats/hdf5/hdf5_mask.h"
+#include "harker/formats/hdf5/mask.h"
 
 namespace harker {
 namespace {
 
-// The bits of an NXmx mask that say that a pixel is unusable; the higher ones only tag it.
+// The low 16 bits of an NXmx pixel_mask make a pixel unusable; the higher ones only tag it.
 constexpr uint32_t kBadPixelBits = 0xffff;
 
+// The child with the usual name, or else the first of the NeXus class.
 Hdf5Node group_in(const Hdf5Node& parent, const std::string& nx_class,
                   const std::string& usual_name) {
   if (Hdf5Node usual = parent / usual_name) return usual;
@@ -22,7 +22,7 @@ Hdf5Node group_in(const Hdf5Node& parent, const std::string& nx_class,
   return found.empty() ? Hdf5Node() : found.front();
 }
 
-// The frames that a selection takes from a stack of this shape; empty unless it takes them whole.
+// The frames that a selection takes from a stack of this shape; nothing unless it takes them whole.
 std::optional<std::vector<size_t>> whole_frames(hid_t space, const std::vector<hsize_t>& shape) {
   std::array<hsize_t, H5S_MAX_RANK> start{}, stride{}, count{}, block{};
   if (H5Sget_select_type(space) == H5S_SEL_ALL) {
@@ -36,8 +36,8 @@ std::optional<std::vector<size_t>> whole_frames(hid_t space, const std::vector<h
   for (size_t i = 1; i < shape.size(); ++i) {
     if (start[i] != 0 || count[i] * block[i] != shape[i]) return std::nullopt;
   }
-  const hsize_t most = std::max<hsize_t>(shape[0], 1'000'000);
-  if (count[0] > most || block[0] > most || count[0] * block[0] > most) return std::nullopt;
+  const hsize_t limit = std::max<hsize_t>(shape[0], 1'000'000);
+  if (count[0] > limit || block[0] > limit || count[0] * block[0] > limit) return std::nullopt;
   std::vector<size_t> frames(count[0] * block[0]);
   for (size_t i = 0; i < frames.size(); ++i) {
     frames[i] = start[0] + i / block[0] * stride[0] + i % block[0];
@@ -55,34 +55,34 @@ std::string mapping_name(Getter get, hid_t creation, size_t mapping) {
 }  // namespace
 
 NxmxEntry::NxmxEntry(const std::filesystem::path& master)
-    : entry(group_in(Hdf5Node(master), "NXentry", "entry")),
+    : root(master),
+      entry(group_in(root, "NXentry", "entry")),
       instrument(group_in(entry, "NXinstrument", "instrument")),
       detector(group_in(instrument, "NXdetector", "detector")),
-      sample(group_in(entry, "NXsample", "sample")) {
-  if (!detector) {
-    throw InputError(master,
+      sample(group_in(entry, "NXsample", "sample")) {}
+
+NxmxFrames::NxmxFrames(const NxmxEntry& nxmx) : detector_(nxmx.detector) {
+  if (!detector_) {
+    throw InputError(nxmx.root.file()->path(),
                      "this HDF5 file describes no detector: give the NXmx master file, not a data "
                      "file; or a CrystFEL geometry file (--geometry)");
   }
-}
-
-NxmxFrames::NxmxFrames(const NxmxEntry& nxmx) : detector_(nxmx.detector) {
   const Hdf5Node data = group_in(nxmx.entry, "NXdata", "data");
   const std::string signal = data.text("signal").empty() ? "data" : data.text("signal");
   Hdf5Node dataset = signal.starts_with("data_0") ? Hdf5Node() : data / signal;
   if (!dataset.is_dataset()) map_links(data);
-  if (!parts_.empty()) return;
+  if (!files_.empty()) return;
   if (!dataset.is_dataset()) dataset = detector_ / "data";
   if (!dataset.is_dataset() || map_virtual(dataset)) return;
-  parts_.clear();
-  places_.clear();
-  const int part = add_part(dataset, dataset.path());
-  if (!parts_[part].stack) throw InputError(parts_[part].fault);
-  add_whole(part, parts_[part].stack->count());
+  files_.clear();
+  addresses_.clear();
+  const int file_index = add_data_file(dataset, dataset.path());
+  if (!files_[file_index].stack) throw InputError(files_[file_index].fault);
+  append_frames(file_index, files_[file_index].stack->count());
 }
 
-int NxmxFrames::add_part(const Hdf5Node& dataset, const std::string& name) {
-  Part& part = parts_.emplace_back();
+int NxmxFrames::add_data_file(const Hdf5Node& dataset, const std::string& name) {
+  DataFile& data_file = files_.emplace_back();
   try {
     if (!dataset) throw InputError(name, "this data file is absent or damaged");
     const auto stack = std::make_shared<const Hdf5Stack>(dataset);
@@ -93,18 +93,19 @@ int NxmxFrames::add_part(const Hdf5Node& dataset, const std::string& name) {
     if (stack->width() != width_ || stack->height() != height_) {
       throw InputError(name, "its images are of another size than the rest");
     }
-    part.stack = stack;
+    data_file.stack = stack;
   } catch (const InputError& error) {
-    part.fault = error.what();
+    data_file.fault = error.what();
   }
-  return static_cast<int>(parts_.size()) - 1;
+  return static_cast<int>(files_.size()) - 1;
 }
 
-void NxmxFrames::add_whole(int part, size_t frames) {
-  for (size_t i = 0; i < frames; ++i) places_.push_back({part, i});
+void NxmxFrames::append_frames(int file_index, size_t frames) {
+  for (size_t i = 0; i < frames; ++i) addresses_.push_back({file_index, i});
 }
 
-// False unless it is a virtual dataset of whole frames; the library must read any other.
+// Follows a virtual dataset to its source files, so that their chunks can be read directly. Returns
+// false unless it maps whole frames: the library must read any other dataset.
 bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
   const Hdf5Id creation(H5Dget_create_plist(dataset.id()));
   size_t mappings = 0;
@@ -114,8 +115,8 @@ bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
   const Hdf5Stack whole(dataset);
   width_ = whole.width();
   height_ = whole.height();
-  places_.resize(whole.count());
-  std::map<std::pair<std::string, std::string>, int> part_by_name;
+  addresses_.resize(whole.count());
+  std::map<std::pair<std::string, std::string>, int> file_by_name;
   for (size_t m = 0; m < mappings; ++m) {
     const std::string file = mapping_name(H5Pget_virtual_filename, *creation, m);
     const std::string path = mapping_name(H5Pget_virtual_dsetname, *creation, m);
@@ -127,41 +128,45 @@ bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
     const auto sources = whole_frames(*Hdf5Id(H5Pget_virtual_srcspace(*creation, m)), source_shape);
     if (!sources || sources->size() != targets->size()) return false;
 
-    const auto [entry, is_new] = part_by_name.try_emplace({file, path});
+    const auto [entry, is_new] = file_by_name.try_emplace({file, path});
     if (is_new) {
       const Hdf5Node root = dataset.linked_file(file);
       entry->second =
-          add_part(root / path, file == "." ? root.link_target(path).value_or(path) : file);
+          add_data_file(root / path, file == "." ? root.link_target(path).value_or(path) : file);
     }
     for (size_t i = 0; i < targets->size(); ++i) {
-      if ((*targets)[i] < places_.size()) places_[(*targets)[i]] = {entry->second, (*sources)[i]};
+      if ((*targets)[i] < addresses_.size()) {
+        addresses_[(*targets)[i]] = {entry->second, (*sources)[i]};
+      }
     }
   }
   return true;
 }
 
+// Follows DECTRIS's links data_000001, data_000002 and so on.
 void NxmxFrames::map_links(const Hdf5Node& data) {
-  size_t usual_count = 0;
+  size_t frames_per_file = 0;
   for (const std::string& name : data.child_names()) {
     if (!name.starts_with("data_") ||
         name.find_first_not_of("0123456789", 5) != std::string::npos) {
       continue;
     }
-    const Part& part = parts_[add_part(data / name, data.link_target(name).value_or(name))];
-    if (part.stack) usual_count = std::max(usual_count, part.stack->count());
+    const DataFile& data_file =
+        files_[add_data_file(data / name, data.link_target(name).value_or(name))];
+    if (data_file.stack) frames_per_file = std::max(frames_per_file, data_file.stack->count());
   }
   // Every file but the last is full, so an absent one held as many frames as the others.
-  for (int i = 0; i < std::ssize(parts_); ++i) {
-    add_whole(i, parts_[i].stack ? parts_[i].stack->count() : usual_count);
+  for (int i = 0; i < std::ssize(files_); ++i) {
+    append_frames(i, files_[i].stack ? files_[i].stack->count() : frames_per_file);
   }
 }
 
 PixelMask NxmxFrames::mask() const {
   const auto lock = hdf5_lock();
   if (width_ == 0) {
-    throw InputError(detector_.file()->path(), parts_.empty()
+    throw InputError(detector_.file()->path(), files_.empty()
                                                    ? "it holds no frames"
-                                                   : "no frame can be read: " + parts_[0].fault);
+                                                   : "no frame can be read: " + files_[0].fault);
   }
   PixelMask mask(width_, height_);
   Hdf5Node stored = detector_ / "pixel_mask";
@@ -170,30 +175,30 @@ PixelMask NxmxFrames::mask() const {
   return mask;
 }
 
-const NxmxFrames::Place& NxmxFrames::place_of(int number) const {
-  if (number < 1 || number > std::ssize(places_) || places_[number - 1].part < 0) {
+const NxmxFrames::FrameAddress& NxmxFrames::address_of(int number) const {
+  if (number < 1 || number > std::ssize(addresses_) || addresses_[number - 1].file_index < 0) {
     throw FrameFault(
         FrameFault::Kind::missing,
         fmt::format("{}: no data file holds frame {}", detector_.file()->path().string(), number));
   }
-  const Part& part = parts_[places_[number - 1].part];
-  if (!part.stack) throw FrameFault(FrameFault::Kind::missing, part.fault);
-  return places_[number - 1];
+  const DataFile& data_file = files_[addresses_[number - 1].file_index];
+  if (!data_file.stack) throw FrameFault(FrameFault::Kind::missing, data_file.fault);
+  return addresses_[number - 1];
 }
 
 void NxmxFrames::read(int number, Frame& frame) const {
-  const auto [part, index] = place_of(number);
-  parts_[part].stack->read(index, frame);
+  const auto [file_index, index] = address_of(number);
+  files_[file_index].stack->read(index, frame);
 }
 
 std::unique_ptr<PixelStream> NxmxFrames::stream(int number, Bytes& scratch) const {
-  const auto [part, index] = place_of(number);
-  return parts_[part].stack->stream(index, scratch);
+  const auto [file_index, index] = address_of(number);
+  return files_[file_index].stack->stream(index, scratch);
 }
 
 void NxmxFrames::send(int number, DeviceFrame& frame) const {
-  const auto [part, index] = place_of(number);
-  if (!parts_[part].stack->send_packed(index, frame)) FrameSource::send(number, frame);
+  const auto [file_index, index] = address_of(number);
+  if (!files_[file_index].stack->send_packed(index, frame)) FrameSource::send(number, frame);
 }
 
 }  // namespace harker

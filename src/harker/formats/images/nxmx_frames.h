@@ -4,25 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "harker/formats/hdf5/hdf5_stack.h"
+#include "harker/formats/hdf5/stack.h"
 
 namespace harker {
 
-/// The main groups of an NXmx file. Hold the lock. An InputError if it has no entry or detector.
+/// The main groups of an NXmx file, any of which may be absent. Hold hdf5_lock().
 struct NxmxEntry {
   explicit NxmxEntry(const std::filesystem::path& master);
 
-  Hdf5Node entry, instrument, detector, sample;
+  Hdf5Node root, entry, instrument, detector, sample;
 };
 
 /// The frames of a master file: in it, behind a virtual dataset, or in linked data files.
 class NxmxFrames : public FrameSource {
  public:
-  /// Hold the lock while constructing.
+  /// Hold hdf5_lock() while constructing. Throws an InputError if there is no detector group.
   explicit NxmxFrames(const NxmxEntry& nxmx);
 
-  /// All are 0 if the data files are absent and the master does not say.
-  size_t count() const { return places_.size(); }
+  /// The count and the size are 0 if the data files are absent and the master does not give them.
+  size_t count() const { return addresses_.size(); }
   int width() const { return width_; }
   int height() const { return height_; }
 
@@ -33,25 +33,25 @@ class NxmxFrames : public FrameSource {
 
  private:
   /// One data file: its frames, or why there are none.
-  struct Part {
+  struct DataFile {
     std::shared_ptr<const Hdf5Stack> stack;
     std::string fault;
   };
-  struct Place {
-    int part = -1;
+  struct FrameAddress {
+    int file_index = -1;
     size_t index = 0;
   };
 
-  /// Of a frame whose file is there; a FrameFault otherwise.
-  const Place& place_of(int number) const;
-  int add_part(const Hdf5Node& dataset, const std::string& name);
-  void add_whole(int part, size_t frames);
+  /// Throws a FrameFault if no data file that could be opened holds the frame.
+  const FrameAddress& address_of(int number) const;
+  int add_data_file(const Hdf5Node& dataset, const std::string& name);
+  void append_frames(int file_index, size_t frames);
   bool map_virtual(const Hdf5Node& dataset);
   void map_links(const Hdf5Node& data);
 
   Hdf5Node detector_;
-  std::vector<Part> parts_;
-  std::vector<Place> places_;
+  std::vector<DataFile> files_;
+  std::vector<FrameAddress> addresses_;
   int width_ = 0, height_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harker/formats/bytes/text.h"
 #include "harker/formats/images/nexus_axes.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/images/nxmx_frames.h"
@@ -9,16 +10,31 @@
 namespace harker {
 namespace {
 
-std::optional<double> number(const Hdf5Node& field) {
+// An axis that turns by less than this over all frames, in radians, stands still.
+constexpr double kMinRotation = 1e-5;
+// A step between frames may miss the mean by this fraction of it. More is a skipped frame or a new
+// sweep, and no longer the encoder's jitter.
+constexpr double kMaxStepError = 0.5;
+
+std::optional<double> first_number(const Hdf5Node& field) {
   const std::vector<double> values = field.numbers();
   return values.empty() ? std::nullopt : std::optional(values[0]);
 }
 
 int pixel_count(double value) { return static_cast<int>(std::fmin(std::fmax(value, 0), 1e6)); }
 
-class HeaderReader {
+// Where the NXbeam may stand, which has changed between versions of NXmx.
+std::vector<Hdf5Node> beam_groups(const NxmxEntry& nxmx) {
+  std::vector<Hdf5Node> groups{nxmx.instrument / "beam", nxmx.sample / "beam"};
+  for (const Hdf5Node& parent : {nxmx.instrument, nxmx.sample}) {
+    std::ranges::copy(parent.children_of_class("NXbeam"), std::back_inserter(groups));
+  }
+  return groups;
+}
+
+class NxmxHeaderReader {
  public:
-  explicit HeaderReader(const std::filesystem::path& master)
+  explicit NxmxHeaderReader(const std::filesystem::path& master)
       : master_(master), nxmx_(master), frames_(nxmx_), nexus_(header_.notes) {}
 
   SweepHeader read() {
@@ -31,15 +47,12 @@ class HeaderReader {
 
  private:
   void read_beam() {
-    std::vector<Hdf5Node> groups{nxmx_.instrument / "beam", nxmx_.sample / "beam"};
-    for (const Hdf5Node& parent : {nxmx_.instrument, nxmx_.sample}) {
-      std::ranges::copy(parent.children_of_class("NXbeam"), std::back_inserter(groups));
-    }
     Beam& beam = header_.experiment.beam;
-    for (const Hdf5Node& group : groups) {
+    for (const Hdf5Node& group : beam_groups(nxmx_)) {
       const auto millimetres = nexus_.length(group / "incident_wavelength", "angstrom");
       if (!millimetres) continue;
       beam.wavelength = *millimetres * 1e7;
+      // The fraction polarized in the horizontal plane is (1 + Q / I) / 2.
       const auto stokes = (group / "incident_polarisation_stokes").numbers();
       if (stokes.size() >= 4 && stokes[0] > 0 && std::abs(stokes[1]) <= stokes[0]) {
         beam.polarization_fraction = (1 + stokes[1] / stokes[0]) / 2;
@@ -49,6 +62,7 @@ class HeaderReader {
     throw InputError(master_, "it gives no incident_wavelength");
   }
 
+  // What all modules share: the frame size, the saturation limit and the sensor.
   Panel common_panel() {
     const Hdf5Node& detector = nxmx_.detector;
     Panel panel;
@@ -56,19 +70,19 @@ class HeaderReader {
     panel.height = frames_.height();
     if (panel.width == 0) {
       panel.width =
-          pixel_count(number(detector / "detectorSpecific/x_pixels_in_detector").value_or(0));
+          pixel_count(first_number(detector / "detectorSpecific/x_pixels_in_detector").value_or(0));
       panel.height =
-          pixel_count(number(detector / "detectorSpecific/y_pixels_in_detector").value_or(0));
+          pixel_count(first_number(detector / "detectorSpecific/y_pixels_in_detector").value_or(0));
     }
-    auto saturation = number(detector / "saturation_value");
+    auto saturation = first_number(detector / "saturation_value");
     if (!saturation || *saturation <= 0) {
-      saturation = number(detector / "detectorSpecific/countrate_correction_count_cutoff");
+      saturation = first_number(detector / "detectorSpecific/countrate_correction_count_cutoff");
       header_.notes.push_back(
           saturation
               ? fmt::format("The saturation limit is the count-rate cut-off, {}.", *saturation)
               : "There is no saturation limit; only the two highest values count as overloads.");
     }
-    panel.trusted_max = saturation.value_or(0) > 0 ? saturation.value_or(0) : 2147483645;
+    panel.trusted_max = saturation.value_or(0) > 0 ? saturation.value_or(0) : kNoSaturationLimit;
     const std::string material = (detector / "sensor_material").text();
     panel.set_sensor(material, nexus_.length(detector / "sensor_thickness").value_or(0),
                      header_.experiment.beam.wavelength);
@@ -77,7 +91,7 @@ class HeaderReader {
           "The sensor ('{}') is unknown, so there is no parallax or efficiency correction.",
           material));
     }
-    // Counting detectors are of silicon or CdTe.
+    // A silicon or CdTe sensor is taken to count photons, with a gain of 1.
     panel.gain_is_known = panel.parallax;
     return panel;
   }
@@ -89,7 +103,7 @@ class HeaderReader {
       throw InputError(master_, module.path() + " has no pixel directions");
     }
     panel.name = module.path();
-    panel.pixel_size = {fast[0].values[0], slow[0].values[0]};
+    panel.pixel_size = {fast[0].setting, slow[0].setting};
     panel.origin = fast[0].offset;
     panel.fast = fast[0].direction;
     panel.slow = slow[0].direction;
@@ -98,7 +112,7 @@ class HeaderReader {
       panel.fast = carrier.turn(panel.fast);
       panel.slow = carrier.turn(panel.slow);
     }
-    // Writers disagree on the order of data_size, so the data's own shape comes first.
+    // Writers disagree on the order of data_size, so the shape of the data is preferred to it.
     if (is_only_one && panel.width > 0) return panel;
     const std::vector<double> size = (module / "data_size").numbers();
     const std::vector<double> corner = (module / "data_origin").numbers();
@@ -134,7 +148,7 @@ class HeaderReader {
     const auto centre = [&](const char* name, double pixel) {
       const Hdf5Node field = detector / name;
       const std::string units = field.text("units");
-      return units.empty() || units.starts_with("pix") ? number(field).value_or(NAN)
+      return units.empty() || units.starts_with("pix") ? first_number(field).value_or(NAN)
                                                        : nexus_.length(field).value_or(NAN) / pixel;
     };
     if (!size_x || !size_y || !distance || !(detector / "beam_center_x")) {
@@ -153,7 +167,8 @@ class HeaderReader {
         "No module says where the detector is; it is placed by its beam centre and distance.");
   }
 
-  // From the angles of the frames, or if there is only one, from what is stored beside the axis.
+  // The rotation per frame in radians: the mean step between the frames' angles or, if there is
+  // only one angle, the increment that is stored beside the axis.
   double width_of(const NexusAxis& axis) const {
     const std::vector<double>& values = axis.values;
     if (values.size() > 1) {
@@ -161,7 +176,7 @@ class HeaderReader {
       for (size_t i = 1; i < values.size(); ++i) {
         sum += std::remainder(values[i] - values[i - 1], 2 * kPi);
       }
-      return std::abs(sum) > 1e-5 ? sum / static_cast<double>(values.size() - 1) : 0;
+      return std::abs(sum) > kMinRotation ? sum / static_cast<double>(values.size() - 1) : 0;
     }
     for (const std::string suffix : {"_end", "_increment_set", "_range_average", "_increment"}) {
       const std::vector<double> beside = nexus_.angles(axis.node / (axis.node.path() + suffix));
@@ -170,10 +185,10 @@ class HeaderReader {
     return 0;
   }
 
-  void check_even(const NexusAxis& axis, double width) const {
+  void require_even_steps(const NexusAxis& axis, double width) const {
     for (size_t i = 1; i < axis.values.size(); ++i) {
       const double step = std::remainder(axis.values[i] - axis.values[i - 1], 2 * kPi);
-      if (step == 0 || std::abs(step - width) < 0.5 * std::abs(width)) continue;
+      if (step == 0 || std::abs(step - width) < kMaxStepError * std::abs(width)) continue;
       throw InputError(
           master_, fmt::format("{} jumps by {:.3f} degrees at frame {}, so this is not one sweep",
                                axis.node.path(), degrees(step), i + 1));
@@ -181,32 +196,27 @@ class HeaderReader {
   }
 
   void read_scan() {
-    std::vector<NexusAxis> axes = nexus_.chain(NexusReader::carrier_of(nxmx_.sample));
+    std::vector<NexusAxis> axes = nexus_.chain(NexusReader::depends_on(nxmx_.sample));
     std::erase_if(axes, [](const NexusAxis& axis) {
       return !axis.is_rotation || axis.direction.length() == 0;
     });
     if (const Hdf5Node omega = nxmx_.sample / "goniometer/omega";
         axes.empty() && !omega.numbers().empty()) {
-      axes.push_back({omega, true, {1, 0, 0}, {}, nexus_.angles(omega)});
+      const std::vector<double> angles = nexus_.angles(omega);
+      axes.push_back({{true, {1, 0, 0}, {}, angles[0]}, omega, angles});
       header_.notes.emplace_back("The rotation axis is not given; 1,0,0 is assumed.");
     }
     Experiment& experiment = header_.experiment;
     size_t count = frames_.count();
     if (!axes.empty()) {
-      const auto scanned = std::ranges::max_element(
-          axes, {}, [&](const NexusAxis& a) { return std::abs(width_of(a)); });
-      std::vector<GoniometerAxis> stack;
-      stack.reserve(axes.size());
-      for (const NexusAxis& axis : axes) stack.push_back({axis.direction, axis.values[0]});
-      experiment.goniometer = stack_of_axes(stack, scanned - axes.begin());
-      experiment.scan.start = scanned->values[0];
-      experiment.scan.width = width_of(*scanned);
-      if (experiment.scan.width != 0) check_even(*scanned, experiment.scan.width);
-      if (scanned->values.size() > 1) {
-        header_.planned_last = static_cast<int>(scanned->values.size());
+      const NexusAxis& scanned =
+          set_goniometer(axes, [&](const NexusAxis& axis) { return width_of(axis); }, experiment);
+      if (experiment.scan.width != 0) require_even_steps(scanned, experiment.scan.width);
+      if (scanned.values.size() > 1) {
+        header_.planned_last = static_cast<int>(scanned.values.size());
       }
-      if (count == 0 || (scanned->values.size() > 1 && scanned->values.size() < count)) {
-        count = scanned->values.size();
+      if (count == 0 || (scanned.values.size() > 1 && scanned.values.size() < count)) {
+        count = scanned.values.size();
       }
     }
     experiment.scan.frames = {1, static_cast<int>(std::max<size_t>(count, 1))};
@@ -221,9 +231,25 @@ class HeaderReader {
 
 }  // namespace
 
+bool is_nxmx(const std::filesystem::path& file) {
+  const auto lock = hdf5_lock();
+  const NxmxEntry nxmx(file);
+  if (lower_case((nxmx.entry / "definition").text()) == "nxmx") return true;
+  const auto has_wavelength = [](const Hdf5Node& beam) {
+    return first_number(beam / "incident_wavelength").has_value();
+  };
+  const auto has = [&](const char* field) {
+    return first_number(nxmx.detector / field).has_value();
+  };
+  return std::ranges::any_of(beam_groups(nxmx), has_wavelength) &&
+         (!nxmx.detector.children_of_class("NXdetector_module").empty() ||
+          ((nxmx.detector / "beam_center_x") && has("x_pixel_size") && has("y_pixel_size") &&
+           (has("distance") || has("detector_distance"))));
+}
+
 SweepHeader read_nxmx_header(const std::filesystem::path& master) {
   const auto lock = hdf5_lock();
-  return HeaderReader(master).read();
+  return NxmxHeaderReader(master).read();
 }
 
 std::unique_ptr<FrameSource> open_nxmx_frames(const std::filesystem::path& master) {

@@ -3,7 +3,8 @@
 #include <array>
 
 #include "harker/core/parallel.h"
-#include "harker/formats/hdf5/hdf5_writer.h"
+#include "harker/formats/hdf5/filters.h"
+#include "harker/formats/hdf5/writer.h"
 #include "harker/formats/images/nexus_axes.h"
 #include "harker/formats/images/nxmx.h"
 
@@ -13,11 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 void describe_axis(const Hdf5Writer& axis, const char* type, const Vec3& direction,
-                   const std::string& carrier) {
+                   const std::string& depends_on) {
   const Vec3 v = swap_nexus_and_imgcif(direction);
   axis.attribute("transformation_type", type);
   axis.attribute("vector", std::array{v.x, v.y, v.z});
-  axis.attribute("depends_on", carrier);
+  axis.attribute("depends_on", depends_on);
 }
 
 void write_detector(const Hdf5Writer& group, const Detector& detector, const PixelMask& mask) {

@@ -4,14 +4,15 @@
 
 #include <map>
 
-#include "harker/formats/codecs/pixel_storage.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 namespace {
 
-// In degrees: less is the encoder's noise.
-constexpr double kLeastSwing = 0.05;
+// A smaller TWOTHETA, in degrees, is taken for the encoder's noise.
+constexpr double kMinTwoTheta = 0.05;
 
 // The fields "KEY=value;" between braces, in lower case.
 class SmvHeader {
@@ -79,13 +80,14 @@ SweepHeader read_smv_header(const std::filesystem::path& path, ByteSpan content)
   panel.pixel_size = {pixel, pixel};
   panel.width = smv.width();
   panel.height = smv.height();
-  panel.trusted_max = smv.number("CCD_IMAGE_SATURATION")
-                          .value_or(smv.number("SATURATED_VALUE").value_or(2147483646)) -
-                      1;
+  const double saturated = smv.number("SATURATED_VALUE").value_or(kNoSaturationLimit + 1);
+  panel.trusted_max = smv.number("CCD_IMAGE_SATURATION").value_or(saturated) - 1;
   panel.pedestal = smv.number("IMAGE_PEDESTAL").value_or(0);
   panel.gain = smv.number("GAIN").value_or(1);
   panel.gain_is_known = panel.gain != 1;
 
+  // ADSC wrote millimetres, with X along the slow axis. Values that would then both lie outside
+  // the detector must be pixels.
   const double x = smv.required("BEAM_CENTER_X"), y = smv.required("BEAM_CENTER_Y");
   const bool is_in_pixels = x > panel.height * pixel && y > panel.width * pixel;
   face_the_beam(panel, is_in_pixels ? Pixels{x, y} : Pixels{y / pixel, x / pixel},
@@ -93,11 +95,8 @@ SweepHeader read_smv_header(const std::filesystem::path& path, ByteSpan content)
   header.notes.push_back(
       fmt::format("SMV headers differ in their beam centres; X is taken as {} (--beam).",
                   is_in_pixels ? "pixels along the fast axis" : "millimetres along the slow axis"));
-  if (const double swing = smv.number("TWOTHETA").value_or(0); std::abs(swing) > kLeastSwing) {
-    experiment.detector.move(rotation({1, 0, 0}, radians(swing)), {}, {});
-    header.notes.push_back(
-        fmt::format("The detector is taken to be swung by {} degrees about 1,0,0.", swing));
-  }
+  const double two_theta = smv.number("TWOTHETA").value_or(0);
+  if (std::abs(two_theta) > kMinTwoTheta) swing_detector(two_theta, header);
   if (experiment.scan.width != 0) {
     header.notes.emplace_back(
         "An SMV header does not fix the rotation axis; 1,0,0 is assumed (--axis).");

@@ -10,7 +10,7 @@ namespace harker {
 
 bool is_smv(ByteSpan start);
 
-/// The start of the file is enough. The scan is of this one frame.
+/// Needs only the start of the file. The scan is of this one frame.
 SweepHeader read_smv_header(const std::filesystem::path& path, ByteSpan content);
 
 void read_smv_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);

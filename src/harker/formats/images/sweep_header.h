@@ -10,25 +10,27 @@
 
 namespace harker {
 
-/// What the headers say of one sweep.
+/// What the headers say of one sweep, or of one run of stills.
 struct SweepHeader {
   Experiment experiment;
-  /// Whatever had to be assumed, in sentences.
+  /// A sentence for each thing that the reader had to assume.
   std::vector<std::string> notes;
-  /// The options that must stand in for what the header does not say.
+  /// The options, such as "--distance", that the user must give because the header has no value.
   std::vector<std::string> lacks;
-  /// The last frame that was to be written, where the header says.
+  /// The number of the last frame that was to be collected, if the header gives it.
   std::optional<int> planned_last;
-  /// Why other files, given together with these stills, could not be read.
+  /// The errors of the files that were given together with these stills and could not be read.
   std::vector<std::string> faults;
-  /// Only an XDS.INP has these.
+  /// The cell and space group, which only an XDS.INP gives.
   KnownCrystal known;
+  /// The resolution range in angstroms, which only an XDS.INP gives.
   std::optional<double> d_min, d_max;
-  /// The frames, where a geometry file had to say what they are.
+  /// The frames of events, which open_frames cannot open without their geometry file; else null.
   std::shared_ptr<const StillSource> stills;
 };
 
-/// A panel square to the beam, with its fast axis along x, which the beam hits at this pixel.
+/// Places a panel normal to the beam, with its fast axis along x, so that the beam meets it at this
+/// pixel. The pixel size must be set, and the distance is in millimetres.
 inline void face_the_beam(Panel& panel, const Pixels& beam_centre, double distance) {
   panel.fast = {1, 0, 0};
   panel.slow = {0, -1, 0};

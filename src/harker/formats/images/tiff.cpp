@@ -12,6 +12,7 @@
 namespace harker {
 namespace {
 
+// libtiff reads from memory through callbacks, since the file may have been gzip or bzip2.
 struct MemoryFile {
   ByteSpan bytes;
   toff_t position = 0;
@@ -49,7 +50,7 @@ Tiff open_in_memory(MemoryFile& memory) {
 }
 
 template <class T>
-T tag(const Tiff& tiff, ttag_t name) {
+T tiff_tag(const Tiff& tiff, ttag_t name) {
   T value = 0;
   TIFFGetFieldDefaulted(tiff.get(), name, &value);
   return value;
@@ -66,8 +67,8 @@ bool read_strips(const Tiff& tiff, std::span<uint8_t> out) {
 
 bool read_tiles(const Tiff& tiff, uint32_t width, uint32_t height, size_t size,
                 std::span<uint8_t> out) {
-  const auto tile_width = tag<uint32_t>(tiff, TIFFTAG_TILEWIDTH);
-  const auto tile_height = tag<uint32_t>(tiff, TIFFTAG_TILELENGTH);
+  const auto tile_width = tiff_tag<uint32_t>(tiff, TIFFTAG_TILEWIDTH);
+  const auto tile_height = tiff_tag<uint32_t>(tiff, TIFFTAG_TILELENGTH);
   if (!is_possible_frame_size(tile_width, tile_height)) return false;
   Bytes tile(size * tile_width * tile_height);
   for (uint32_t y = 0; y < height; y += tile_height) {
@@ -87,17 +88,25 @@ bool read_tiles(const Tiff& tiff, uint32_t width, uint32_t height, size_t size,
 
 }  // namespace
 
+bool is_tiff(ByteSpan start) {
+  using namespace std::string_view_literals;
+  // TIFF and BigTIFF, each in both byte orders.
+  const std::string_view magic = as_text(start).substr(0, 4);
+  return magic == "II*\0"sv || magic == "MM\0*"sv || magic == "II+\0"sv || magic == "MM\0+"sv;
+}
+
 void read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
   MemoryFile memory{content};
   const Tiff tiff = open_in_memory(memory);
   if (!tiff) throw InputError(path, "it is a damaged TIFF file");
-  const auto width = tag<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH);
-  const auto height = tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH);
-  const auto bits = tag<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
-  const auto format = tag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
+  const auto width = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH);
+  const auto height = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH);
+  const auto bits = tiff_tag<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
+  const auto format = tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
   const PixelStorage storage{bits / 8U, format == SAMPLEFORMAT_INT, format == SAMPLEFORMAT_IEEEFP};
   if (bits % 8 != 0 || !storage.is_supported() ||
-      tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) != 1 || !is_possible_frame_size(width, height)) {
+      tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) != 1 ||
+      !is_possible_frame_size(width, height)) {
     throw InputError(path, "this TIFF is not a greyscale image of 8, 16 or 32 bits");
   }
   const auto out = storage.prepare(frame, static_cast<int>(width), static_cast<int>(height));

@@ -7,8 +7,10 @@
 
 namespace harker {
 
-/// The first image of a greyscale TIFF, in strips or tiles, with its rows in the order stored. The
-/// path is only for messages; faults are InputErrors.
+bool is_tiff(ByteSpan start);
+
+/// Decodes the first image of a greyscale TIFF, in strips or tiles, with its rows in the order
+/// stored. The path is only for messages; faults are InputErrors.
 void read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame);
 
 }  // namespace harker

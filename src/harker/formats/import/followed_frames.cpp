@@ -10,18 +10,20 @@
 namespace harker {
 namespace {
 
-constexpr auto kPause = std::chrono::milliseconds(50);
-// In seconds, and as a multiple of the longest pause so far.
-constexpr double kLeastPatience = 5, kPauseFactor = 4;
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
+// A sweep of unknown length has ended after a pause of this many seconds that is also this many
+// times its longest pause so far. Detectors write in bursts, so a fixed limit would not suit all.
+constexpr double kMinEndPause = 5, kEndPauseFactor = 4;
 
+// Repeats the attempt until it throws no InputError, or the time is up.
 template <class Try>
-auto when_ready(double patience, const Try& attempt) {
-  for (const Stopwatch waited;; std::this_thread::sleep_for(kPause)) {
+auto when_ready(double timeout, const Try& attempt) {
+  for (const Stopwatch waited;; std::this_thread::sleep_for(kPollInterval)) {
     try {
       return attempt();
     } catch (const InputError& error) {
-      if (waited.seconds() > patience) {
-        throw InputError(fmt::format("{} (after waiting {:g} s)", error.what(), patience));
+      if (waited.seconds() > timeout) {
+        throw InputError(fmt::format("{} (after waiting {:g} s)", error.what(), timeout));
       }
     }
   }
@@ -29,17 +31,17 @@ auto when_ready(double patience, const Try& attempt) {
 
 }  // namespace
 
-SweepHeader await_header(const std::vector<std::filesystem::path>& inputs, double patience) {
-  std::vector<SweepHeader> headers = when_ready(patience, [&] { return read_headers(inputs); });
+SweepHeader await_header(const std::vector<std::filesystem::path>& inputs, double timeout) {
+  std::vector<SweepHeader> headers = when_ready(timeout, [&] { return read_headers(inputs); });
   if (headers.size() > 1) {
     throw InputError(inputs.front(), "--follow takes one sweep, and these are several");
   }
   return std::move(headers.front());
 }
 
-FollowedFrames::FollowedFrames(Experiment& experiment, std::optional<int> last, double patience)
-    : last_(last), patience_(patience), newest_(experiment.scan.frames.first - 1) {
-  mask_ = when_ready(patience, [&] {
+FollowedFrames::FollowedFrames(Experiment& experiment, std::optional<int> last, double timeout)
+    : last_(last), timeout_(timeout), newest_(experiment.scan.frames.first - 1) {
+  mask_ = when_ready(timeout, [&] {
     source_.reset();
     source_ = open_frames(experiment);
     return source_->mask();
@@ -56,11 +58,15 @@ int FollowedFrames::newest() const {
 bool FollowedFrames::try_to_read(int number, Frame& frame) const {
   try {
     const std::shared_lock lock(source_mutex_);
-    if (!source_) return false;
-    source_->read(number, frame);
+    if (source_) source_->read(number, frame);
+    return source_ != nullptr;
   } catch (const FrameFault&) {
     return false;
   }
+}
+
+bool FollowedFrames::try_to_take(int number, Frame& frame) const {
+  if (!try_to_read(number, frame)) return false;
   const std::scoped_lock lock(mutex_);
   if (number <= newest_) return true;
   newest_ = number;
@@ -68,36 +74,30 @@ bool FollowedFrames::try_to_read(int number, Frame& frame) const {
   return true;
 }
 
-// Whether frames well after it have come, so that it never will. Writers may share the work.
-bool FollowedFrames::is_passed_over(int number) const {
+// Whether a later frame has come, so that this one is lost. Several writers may share the frames,
+// so frames further ahead are tried too.
+bool FollowedFrames::was_skipped(int number) const {
   Frame later;
-  const std::shared_lock lock(source_mutex_);
-  return source_ && std::ranges::any_of(std::array{1, 4, 16, 64}, [&](int ahead) {
-           try {
-             source_->read(number + ahead, later);
-             return true;
-           } catch (const FrameFault&) {
-             return false;
-           }
-         });
+  return std::ranges::any_of(std::array{1, 4, 16, 64},
+                             [&](int ahead) { return try_to_read(number + ahead, later); });
 }
 
 void FollowedFrames::read(int number, Frame& frame) const {
-  for (const Stopwatch waited; !try_to_read(number, frame);) {
+  for (const Stopwatch waited; !try_to_take(number, frame);) {
     {
       const std::scoped_lock lock(mutex_);
-      const double patience =
-          last_ ? patience_
-                : std::min(patience_, std::max(kLeastPatience, kPauseFactor * longest_pause_));
-      has_ended_ = has_ended_ || since_newest_.seconds() > patience;
+      const double timeout =
+          last_ ? timeout_
+                : std::min(timeout_, std::max(kMinEndPause, kEndPauseFactor * longest_pause_));
+      has_ended_ = has_ended_ || since_newest_.seconds() > timeout;
       if (has_ended_) throw FrameFault(FrameFault::Kind::missing, "it never came");
     }
-    if (waited.seconds() > 1 && is_passed_over(number)) {
-      // It may have come in the meantime.
-      if (try_to_read(number, frame)) return;
+    if (waited.seconds() > 1 && was_skipped(number)) {
+      // The frame may have come while the later ones were tried.
+      if (try_to_take(number, frame)) return;
       throw FrameFault(FrameFault::Kind::missing, "it was passed over");
     }
-    std::this_thread::sleep_for(kPause);
+    std::this_thread::sleep_for(kPollInterval);
     if (!experiment_.images.is_stack) continue;
     // HDF5 sees what has been added to a file only if all of it was closed first.
     const std::unique_lock lock(source_mutex_);

@@ -2,20 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/crystfel/geom_data.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/crystfel/geom_data.h"
+#include "harker/formats/dials/dials_expt.h"
 #include "harker/formats/xds/xds_geometry.h"
 
 namespace harker {
 namespace {
 
-// Where the file names a place that the images do not have, their own header stands in.
+// Applies a CrystFEL geometry to frames with headers of their own. Where it gives an HDF5 path for
+// the camera length or the beam, and the frames are single files, the header's value is kept.
 void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   const auto value_of = [&](const GeomValue& v) -> std::optional<double> {
     if (v.number || v.location.empty() || !experiment.images.is_stack) return v.number;
     const auto lock = hdf5_lock();
-    return usual_value(Hdf5Node(experiment.images.path), v);
+    return median_value(Hdf5Node(experiment.images.path), v);
   };
   Beam& beam = experiment.beam;
   if (const auto value = value_of(geom.beam)) beam.wavelength = geom.wavelength_of(*value);
@@ -23,7 +24,7 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   beam.direction = Beam().direction;
   const double distance = experiment.detector.panels.front().distance();
   const auto length_of = [&](const GeomPanel& p) {
-    return value_of(p.length).value_or(distance / p.length.unit) * p.length.unit;
+    return value_of(p.clen).value_or(distance / p.clen.unit) * p.clen.unit;
   };
   experiment.detector = geom.detector(length_of, beam.wavelength);
   apply_mask_files(geom, experiment.detector);
@@ -49,7 +50,7 @@ GeometryFile::GeometryFile(const std::filesystem::path& path) : path_(path) {
 }
 
 std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
-  const Panel own = experiment.detector.panels.front();
+  const Panel from_header = experiment.detector.panels.front();
   std::vector<std::string> notes = geom_ ? geom_->notes : std::vector<std::string>();
   if (geom_) {
     place_by_geom(*geom_, experiment);
@@ -59,7 +60,7 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
           "masks that lie with the data, are not used. They are with a list of events.");
     }
   } else if (is_xparm_) {
-    // Its laboratory frame is its own, and so the axis must come with it.
+    // XPARM.XDS has a laboratory frame of its own, so its rotation axis must be taken too.
     experiment.beam.wavelength = given_.beam.wavelength;
     experiment.beam.direction = given_.beam.direction;
     experiment.goniometer.axis = given_.goniometer.axis;
@@ -70,13 +71,14 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
     experiment.images.mask = given_.images.mask;
   }
   for (Panel& panel : experiment.detector.panels) {
-    panel.trusted_max = std::min(panel.trusted_max, own.trusted_max);
-    if (panel.pedestal == 0) panel.pedestal = own.pedestal;
+    panel.trusted_max = std::min(panel.trusted_max, from_header.trusted_max);
+    if (panel.pedestal == 0) panel.pedestal = from_header.pedestal;
     if (!panel.gain_is_known) {
-      std::tie(panel.gain, panel.gain_is_known) = std::pair(own.gain, own.gain_is_known);
+      std::tie(panel.gain, panel.gain_is_known) =
+          std::pair(from_header.gain, from_header.gain_is_known);
     }
-    if ((geom_ || is_xparm_) && own.parallax) {
-      panel.set_sensor(own.material, own.thickness, experiment.beam.wavelength);
+    if ((geom_ || is_xparm_) && from_header.parallax) {
+      panel.set_sensor(from_header.material, from_header.thickness, experiment.beam.wavelength);
     }
   }
   experiment.infer_probe();

@@ -9,13 +9,13 @@ namespace harker {
 /// .geom.
 class GeometryFile {
  public:
-  /// Known by its content. Faults are InputErrors.
+  /// Reads the file, whose format is known by its content. Faults are InputErrors.
   explicit GeometryFile(const std::filesystem::path& path);
 
-  /// Null for the others.
+  /// The CrystFEL geometry; null if the file is of another format.
   const CrystfelGeom* crystfel() const { return geom_ ? &*geom_ : nullptr; }
-  /// What the file does not say of the sensor stays as the header has it. Returns sentences on what
-  /// was assumed.
+  /// Replaces the experiment's detector and beam. The saturation limit, pedestal, gain and sensor
+  /// stay as the header has them where the file gives none. Returns notes for the report.
   std::vector<std::string> apply(Experiment& experiment) const;
 
  private:

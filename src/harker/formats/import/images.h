@@ -1,4 +1,4 @@
-// The way in for images of any format.
+// The way in for images of any format in image_formats.h.
 #pragma once
 
 #include <filesystem>
@@ -12,14 +12,15 @@ namespace harker {
 
 struct CrystfelGeom;
 
-/// The sweeps and runs of stills among NXmx masters, frames, folders, templates, lists and XDS.INP
-/// files, in the order given; with a geometry file, also among plain HDF5 files. Only headers are
-/// read. An InputError names whatever is no image.
+/// Finds the sweeps and runs of stills among files, folders, templates and lists, in the order
+/// given, and reads only their headers. With a CrystFEL geometry, the first input of a known format
+/// decides whether all are read as events. An InputError names any file that cannot be used.
 std::vector<SweepHeader> read_headers(const std::vector<std::filesystem::path>& inputs,
                                       const CrystfelGeom* geom = nullptr);
 
-/// Also gives the panels their places in the frame, where a step file had none, and the
-/// pixels of a mask that it names.
+/// Opens a sweep's frames, and completes its detector: with the panels' positions in a frame, if a
+/// step file had none; with any mask file that it names; and with any pedestal that the reader
+/// adds.
 std::unique_ptr<FrameSource> open_frames(Experiment& experiment);
 
 }  // namespace harker

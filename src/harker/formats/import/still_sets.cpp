@@ -2,13 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "harker/formats/images/frame_template.h"
-#include "harker/formats/import/images.h"
 #include "harker/formats/bytes/recently_opened.h"
+#include "harker/formats/images/frame_template.h"
+#include "harker/formats/images/header_geometry.h"
+#include "harker/formats/import/images.h"
 
 namespace harker {
 namespace {
 
+// Runs of stills share one calibration if their panels agree to a fraction of a pixel: the origins
+// to this many millimetres in the panel's plane, and the axes and the beam to this many radians.
+constexpr double kOriginTolerance = 0.02, kDirectionTolerance = 1e-4;
+// Their wavelengths may differ by this fraction, since each frame is still given its own.
+constexpr double kWavelengthTolerance = 0.01;
+
+// Runs of stills from many files, numbered as one source.
 class JoinedStills : public StillSource {
  public:
   void add(StillSet part) {
@@ -34,7 +42,8 @@ class JoinedStills : public StillSource {
     }
   }
 
-  /// Opens the first part, which says where the panels lie in a frame and how large that is.
+  // The experiment of the whole set. It opens the first part, which gives the frame size and where
+  // the panels lie in a frame.
   Experiment finish() {
     Experiment& first = parts_.front().experiment;
     if (count_ == 0) throw InputError(first.images.path, "every frame is excluded");
@@ -49,23 +58,25 @@ class JoinedStills : public StillSource {
   PixelMask mask() const override { return mask_; }
 
   StillName name(int number) const override {
-    const auto [run, own] = locate(number);
+    const auto [run, number_in_part] = locate(number);
     const auto& [experiment, source] = parts_[run->part];
-    if (source) return source->name(own);
-    if (experiment.images.is_stack) return {experiment.images.path, fmt::format("//{}", own - 1)};
-    return {FrameTemplate(experiment.images.path).file(own)};
+    if (source) return source->name(number_in_part);
+    if (experiment.images.is_stack) {
+      return {experiment.images.path, fmt::format("//{}", number_in_part - 1)};
+    }
+    return {FrameTemplate(experiment.images.path).file(number_in_part)};
   }
 
   std::optional<double> wavelength(int number) const override {
-    const auto [run, own] = locate(number);
+    const auto [run, number_in_part] = locate(number);
     const auto& source = parts_[run->part].source;
-    return (source ? source->wavelength(own) : std::nullopt).value_or(run->wavelength);
+    return (source ? source->wavelength(number_in_part) : std::nullopt).value_or(run->wavelength);
   }
 
   void read(int number, Frame& frame) const override {
-    const auto [run, own] = locate(number);
+    const auto [run, number_in_part] = locate(number);
     try {
-      open(run->part)->read(own, frame);
+      open(run->part)->read(number_in_part, frame);
       if (frame.width() != mask_.width() || frame.height() != mask_.height()) {
         throw InputError(name(number).file, "its frames are of another size than the rest");
       }
@@ -75,24 +86,25 @@ class JoinedStills : public StillSource {
   }
 
  private:
-  // Frames that follow each other both here and in their part.
-  struct Run {
-    int first = 0, first_own = 0;
+  // Frames that are consecutive both in the joined numbering and in their own part.
+  struct FrameRun {
+    int first = 0, first_in_part = 0;
     size_t part = 0;
     double wavelength = 0;
   };
 
-  void add_frame(int own, double wavelength) {
+  void add_frame(int number_in_part, double wavelength) {
     if (++count_ > kMostStills) throw InputError("there are more than a billion frames");
-    const bool goes_on = !runs_.empty() && runs_.back().part == parts_.size() - 1 &&
-                         runs_.back().wavelength == wavelength &&
-                         own - runs_.back().first_own == count_ - runs_.back().first;
-    if (!goes_on) runs_.push_back({count_, own, parts_.size() - 1, wavelength});
+    const bool continues_run =
+        !runs_.empty() && runs_.back().part == parts_.size() - 1 &&
+        runs_.back().wavelength == wavelength &&
+        number_in_part - runs_.back().first_in_part == count_ - runs_.back().first;
+    if (!continues_run) runs_.push_back({count_, number_in_part, parts_.size() - 1, wavelength});
   }
 
-  std::pair<const Run*, int> locate(int number) const {
-    const Run& run = *(std::ranges::upper_bound(runs_, number, {}, &Run::first) - 1);
-    return {&run, run.first_own + number - run.first};
+  std::pair<const FrameRun*, int> locate(int number) const {
+    const FrameRun& run = *(std::ranges::upper_bound(runs_, number, {}, &FrameRun::first) - 1);
+    return {&run, run.first_in_part + number - run.first};
   }
 
   std::shared_ptr<const FrameSource> open(size_t part) const {
@@ -100,9 +112,9 @@ class JoinedStills : public StillSource {
     return sources_.get(part, [&] { return open_frames(parts_[part].experiment); });
   }
 
-  /// Opening a part completes its panels, under the lock of `sources_`.
+  // Opening a part completes its panels, under the lock of `sources_`.
   mutable std::vector<StillSet> parts_;
-  std::vector<Run> runs_;
+  std::vector<FrameRun> runs_;
   std::vector<int> on_disk_;
   int count_ = 0;
   PixelMask mask_;
@@ -114,12 +126,12 @@ class JoinedStills : public StillSource {
 bool have_same_geometry(const Experiment& a, const Experiment& b) {
   const auto are_alike = [](const Panel& p, const Panel& q) {
     return p.width == q.width && p.height == q.height && p.gain == q.gain &&
-           (p.origin - q.origin).cross(p.normal()).length() < 0.02 &&
-           std::abs(p.distance() / q.distance() - 1) < kSameDistance / 2 &&
-           (p.fast - q.fast).length() + (p.slow - q.slow).length() < 1e-4;
+           (p.origin - q.origin).cross(p.normal()).length() < kOriginTolerance &&
+           std::abs(p.distance() / q.distance() - 1) < kStillDistanceTolerance / 2 &&
+           (p.fast - q.fast).length() + (p.slow - q.slow).length() < kDirectionTolerance;
   };
-  return std::abs(a.beam.wavelength / b.beam.wavelength - 1) < 0.01 &&
-         (a.beam.direction - b.beam.direction).length() < 1e-4 &&
+  return std::abs(a.beam.wavelength / b.beam.wavelength - 1) < kWavelengthTolerance &&
+         (a.beam.direction - b.beam.direction).length() < kDirectionTolerance &&
          std::ranges::equal(a.detector.panels, b.detector.panels, are_alike);
 }
 
@@ -127,12 +139,10 @@ std::vector<StillSet> join_stills(std::vector<StillSet> runs) {
   std::vector<StillSet> sets;
   std::vector<std::shared_ptr<JoinedStills>> sources;
   for (StillSet& run : runs) {
-    const size_t n =
-        std::ranges::find_if(sets,
-                             [&](const StillSet& set) {
-                               return have_same_geometry(set.experiment, run.experiment);
-                             }) -
-        sets.begin();
+    const auto fits = [&](const StillSet& set) {
+      return have_same_geometry(set.experiment, run.experiment);
+    };
+    const size_t n = std::ranges::find_if(sets, fits) - sets.begin();
     if (n == sets.size()) {
       sets.push_back({run.experiment, sources.emplace_back(std::make_shared<JoinedStills>())});
     }

@@ -4,19 +4,21 @@
 
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/header_geometry.h"
 
 namespace harker {
 namespace {
 
 using Entry = XdsKeywords::Entry;
 
-int whole(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
+int nearest_int(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
 
-class GeometryReader {
+class XdsGeometryReader {
  public:
-  explicit GeometryReader(const XdsKeywords& keys) : keys_(keys) {
+  explicit XdsGeometryReader(const XdsKeywords& keys) : keys_(keys) {
     const Vec3 z = -direction("INCIDENT_BEAM_DIRECTION", {0, 0, 1});
     const Vec3 row = direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
+    // Rows that run nearly along the beam cannot define x.
     const Vec3 y = z.cross(row).length() > 0.1 ? z.cross(row).unit() : perpendicular(z);
     to_imgcif_ = {{y.cross(z), y, z}};
   }
@@ -34,38 +36,39 @@ class GeometryReader {
     if (Vec3{v[0], v[1], v[2]}.length() == 0) throw keys_.error(entry, "is no direction");
     return Vec3{v[0], v[1], v[2]}.unit();
   }
-  Vec3 direction(const std::string& keyword, const Vec3& usual) const {
+  Vec3 direction(const std::string& keyword, const Vec3& fallback) const {
     const Entry* entry = keys_.find(keyword);
-    return entry != nullptr ? direction(*entry) : usual;
+    return entry != nullptr ? direction(*entry) : fallback;
   }
   void read_beam() {
     Beam& beam = experiment_.beam;
     beam.wavelength = keys_.required_number("X-RAY_WAVELENGTH");
     beam.polarization_fraction = keys_.number("FRACTION_OF_POLARIZATION").value_or(0.5);
-    // Unpolarized beams are often given no plane.
+    // An unpolarized beam often has a null POLARIZATION_PLANE_NORMAL, which is not read.
     if (beam.polarization_fraction != 0.5) {
       beam.polarization_normal = to_imgcif_ * direction("POLARIZATION_PLANE_NORMAL", {0, 1, 0});
     }
     if (keys_.number("AIR") == 0) beam.medium = Medium::vacuum;
   }
 
-  // XDS counts pixels from 1, with whole numbers at their centres, and gives the foot of the
-  // normal.
-  static Vec3 corner(const Panel& panel, const Pixels& foot, double distance) {
-    return panel.fast * ((0.5 - foot.x) * panel.pixel_size.x) +
-           panel.slow * ((0.5 - foot.y) * panel.pixel_size.y) + panel.normal() * distance;
+  // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal
+  // meets the panel, in pixels that count from 1 and have whole numbers at their centres.
+  static Vec3 panel_origin(const Panel& panel, const Pixels& org, double distance) {
+    return panel.fast * ((0.5 - org.x) * panel.pixel_size.x) +
+           panel.slow * ((0.5 - org.y) * panel.pixel_size.y) + panel.normal() * distance;
   }
 
   void read_detector() {
     Panel panel;
-    panel.width = whole(keys_.required_number("NX"));
-    panel.height = whole(keys_.required_number("NY"));
+    panel.width = nearest_int(keys_.required_number("NX"));
+    panel.height = nearest_int(keys_.required_number("NY"));
     panel.pixel_size = {keys_.required_number("QX"), keys_.required_number("QY")};
     panel.fast = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
     panel.slow = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
-    panel.origin = corner(panel, {keys_.required_number("ORGX"), keys_.required_number("ORGY")},
-                          keys_.required_number("DETECTOR_DISTANCE"));
-    panel.trusted_max = keys_.number("OVERLOAD").value_or(2147483645);
+    panel.origin =
+        panel_origin(panel, {keys_.required_number("ORGX"), keys_.required_number("ORGY")},
+                     keys_.required_number("DETECTOR_DISTANCE"));
+    panel.trusted_max = keys_.number("OVERLOAD").value_or(kNoSaturationLimit);
     panel.pedestal = keys_.number("OFFSET").value_or(0);
     const Entry* material = keys_.find("SENSOR_MATERIAL");
     panel.set_sensor(material != nullptr ? material->value : "Si",
@@ -81,18 +84,20 @@ class GeometryReader {
 
   void read_untrusted(const Entry& entry, Panel& panel) {
     if (entry.keyword == "UNTRUSTED_RECTANGLE") {
-      // The bounds themselves are trusted.
+      // XDS masks only the pixels strictly between the bounds.
       const auto r = keys_.numbers(entry, 4);
-      panel.masked.push_back({whole(r[0]), whole(r[2]), whole(r[1]) - 1, whole(r[3]) - 1});
+      panel.masked.push_back(
+          {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
     } else if (entry.keyword == "UNTRUSTED_ELLIPSE") {
       const auto r = keys_.numbers(entry, 4);
-      for (int y = std::max(whole(r[2]), 1); y < std::min({whole(r[3]), panel.height + 1, 65536});
-           ++y) {
+      for (int y = std::max(nearest_int(r[2]), 1);
+           y < std::min({nearest_int(r[3]), panel.height + 1, 65536}); ++y) {
         const double half =
             (r[1] - r[0]) / 2 *
             std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
         const double middle = (r[0] + r[1]) / 2;
-        panel.masked.push_back({whole(middle - half) - 1, y - 1, whole(middle + half), y});
+        panel.masked.push_back(
+            {nearest_int(middle - half) - 1, y - 1, nearest_int(middle + half), y});
       }
     } else if (entry.keyword == "UNTRUSTED_QUADRILATERAL" || entry.keyword.ends_with("-GEO_CORR")) {
       notes_.push_back(fmt::format("{}= on line {} is not applied.", entry.keyword, entry.line));
@@ -103,7 +108,7 @@ class GeometryReader {
   void read_segments(const Panel& whole_detector) {
     struct Segment {
       Panel panel;
-      Pixels foot;
+      Pixels org;
       double distance = 0;
     };
     const Mat3 axes =
@@ -113,10 +118,10 @@ class GeometryReader {
       if (entry.keyword == "SEGMENT") {
         const auto r = keys_.numbers(entry, 4);
         Panel& panel = segments.emplace_back(Segment{whole_detector}).panel;
-        panel.frame_x = whole(r[0]) - 1;
-        panel.frame_y = whole(r[2]) - 1;
-        panel.width = whole(r[1]) - panel.frame_x;
-        panel.height = whole(r[3]) - panel.frame_y;
+        panel.frame_x = nearest_int(r[0]) - 1;
+        panel.frame_y = nearest_int(r[2]) - 1;
+        panel.width = nearest_int(r[1]) - panel.frame_x;
+        panel.height = nearest_int(r[3]) - panel.frame_y;
         for (Rectangle& masked : panel.masked) {
           masked = masked.moved(-panel.frame_x, -panel.frame_y);
         }
@@ -125,15 +130,15 @@ class GeometryReader {
       Segment& last = segments.back();
       if (entry.keyword == "DIRECTION_OF_SEGMENT_X-AXIS") last.panel.fast = axes * direction(entry);
       if (entry.keyword == "DIRECTION_OF_SEGMENT_Y-AXIS") last.panel.slow = axes * direction(entry);
-      if (entry.keyword == "SEGMENT_ORGX") last.foot.x = keys_.numbers(entry, 1)[0];
-      if (entry.keyword == "SEGMENT_ORGY") last.foot.y = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_ORGX") last.org.x = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_ORGY") last.org.y = keys_.numbers(entry, 1)[0];
       if (entry.keyword == "SEGMENT_DISTANCE") last.distance = keys_.numbers(entry, 1)[0];
     }
     std::vector<Panel>& panels = experiment_.detector.panels;
     if (segments.empty()) panels.push_back(whole_detector);
-    for (auto& [panel, foot, distance] : segments) {
-      panel.origin = whole_detector.origin - corner(whole_detector, {0, 0}, 0) +
-                     corner(panel, {foot.x - panel.frame_x, foot.y - panel.frame_y}, distance);
+    for (auto& [panel, org, distance] : segments) {
+      panel.origin = whole_detector.origin - panel_origin(whole_detector, {0, 0}, 0) +
+                     panel_origin(panel, {org.x - panel.frame_x, org.y - panel.frame_y}, distance);
       panels.push_back(panel);
     }
   }
@@ -146,7 +151,7 @@ class GeometryReader {
 
 }  // namespace
 
-XdsGeometry read_xds_geometry(const XdsKeywords& keys) { return GeometryReader(keys).read(); }
+XdsGeometry read_xds_geometry(const XdsKeywords& keys) { return XdsGeometryReader(keys).read(); }
 
 Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
   const double width = radians(keys.required_number("OSCILLATION_RANGE"));
@@ -155,7 +160,7 @@ Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
 }
 
 KnownCrystal read_xds_crystal(const XdsKeywords& keys) {
-  const int number = whole(keys.number("SPACE_GROUP_NUMBER").value_or(0));
+  const int number = nearest_int(keys.number("SPACE_GROUP_NUMBER").value_or(0));
   if (number == 0) return {};
   KnownCrystal known{.group = SpaceGroup::named(std::to_string(number))};
   if (!known.group) throw keys.error(keys.required("SPACE_GROUP_NUMBER"), "is no space group");

@@ -8,20 +8,20 @@
 namespace harker {
 
 struct XdsGeometry {
-  /// With its beam, detector and axis.
+  /// The beam, the detector and the rotation axis; nothing else is set.
   Experiment experiment;
-  /// XDS leaves the laboratory frame to the user. Ours has the beam along -z, and the detector's
-  /// rows along x.
+  /// The rotation from the file's laboratory frame, which XDS leaves to the user, to the imgCIF
+  /// frame with the beam along -z and the detector's rows along x.
   Mat3 to_imgcif;
   std::vector<std::string> notes;
 };
 
 XdsGeometry read_xds_geometry(const XdsKeywords& keys);
 Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames);
-/// Number 0 means that nothing is known, whatever the cell says.
+/// The space group and cell. SPACE_GROUP_NUMBER=0 means that neither is known, as in XDS.
 KnownCrystal read_xds_crystal(const XdsKeywords& keys);
 
-/// Whether the text is of an XPARM.XDS or a GXPARM.XDS, with its title line or in the older layout.
+/// Whether the text is that of an XPARM.XDS or GXPARM.XDS, in the current or the older layout.
 bool is_xparm(std::string_view text);
 XdsGeometry read_xparm(const std::filesystem::path& path);
 

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "harker/core/limits.h"
-#include "harker/formats/images/frame_series.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/frame_template.h"
 #include "harker/formats/xds/xds_geometry.h"
 
 namespace harker {
@@ -21,7 +22,8 @@ FrameRange range_of(const XdsKeywords& keys, const Entry& entry) {
   return {static_cast<int>(std::lround(ends[0])), static_cast<int>(std::lround(ends[1]))};
 }
 
-// The name may be followed by a format and an access mode, and may itself hold spaces.
+// The path in NAME_TEMPLATE_OF_DATA_FRAMES, which may have spaces, and may be followed by a format
+// and an access mode.
 fs::path template_path(const fs::path& file, const Entry& entry) {
   const size_t last = entry.value.rfind(entry.value.find('?') != std::string::npos ? '?' : '.');
   std::string name = entry.value.substr(0, entry.value.find_first_of(" \t", last));
@@ -30,13 +32,15 @@ fs::path template_path(const fs::path& file, const Entry& entry) {
   return fs::absolute(file).parent_path() / name;
 }
 
-void read_frames(const fs::path& path, const XdsKeywords& keys, Experiment& experiment) {
+void read_frame_names_and_scan(const fs::path& path, const XdsKeywords& keys,
+                               Experiment& experiment) {
   const Entry& entry = keys.required("NAME_TEMPLATE_OF_DATA_FRAMES");
   const fs::path named = template_path(path, entry);
   const FrameTemplate names(named);
   const Entry* data_range = keys.find("DATA_RANGE");
   if (std::string text = named.string();
       plain_name(named).ends_with(".h5") || !names.has_number()) {
+    // For an Eiger, XDS takes name_??????.h5 to mean name_master.h5.
     if (const size_t marks = text.rfind("??????"); marks != std::string::npos) {
       text.replace(marks, 6, "master");
     }
@@ -67,7 +71,7 @@ SweepHeader read_xds_inp(const fs::path& path) {
   SweepHeader header{.experiment = std::move(geometry.experiment),
                      .notes = std::move(geometry.notes),
                      .known = read_xds_crystal(keys)};
-  read_frames(path, keys, header.experiment);
+  read_frame_names_and_scan(path, keys, header.experiment);
   if (keys.find("DATA_RANGE") != nullptr) header.planned_last = header.experiment.scan.frames.last;
   if (const Entry* limits = keys.find("INCLUDE_RESOLUTION_RANGE")) {
     const auto d = keys.numbers(*limits, 2);

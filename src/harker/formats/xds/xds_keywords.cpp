@@ -13,7 +13,7 @@ namespace harker {
 XdsKeywords::XdsKeywords(std::filesystem::path path, std::string text, bool has_own_lines)
     : path_(std::move(path)), has_own_lines_(has_own_lines) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  // No-break spaces, from a web page.
+  // Text that is copied from a web page has no-break spaces.
   for (size_t at = 0; (at = text.find("\xc2\xa0", at)) != std::string::npos;) {
     text[at] = text[at + 1] = ' ';
   }

@@ -17,14 +17,15 @@ class XdsKeywords {
     int line = 0;
   };
 
-  /// The path is for messages, which name the line only if the text's lines are the file's.
+  /// The path is for messages. They give line numbers only if the text has the lines of that file.
   XdsKeywords(std::filesystem::path path, std::string text, bool has_own_lines = true);
 
   const std::vector<Entry>& entries() const { return entries_; }
-  /// The last one, as in XDS. Keywords are in capitals.
+  /// The last entry with this keyword, which is the one that XDS uses; null if there is none. Give
+  /// the keyword in capitals.
   const Entry* find(const std::string& keyword) const;
   const Entry& required(const std::string& keyword) const;
-  /// Exactly so many.
+  /// The entry's values, of which there must be exactly `count`.
   std::vector<double> numbers(const Entry& entry, size_t count) const;
   std::optional<double> number(const std::string& keyword) const;
   double required_number(const std::string& keyword) const {

@@ -9,7 +9,7 @@
 namespace harker {
 namespace {
 
-// Each keyword, and its count of numbers. Those that start with '!' are passed over.
+// The layouts list each keyword with its count of numbers. Numbers under '!' are skipped.
 constexpr std::string_view kLayout =
     "! 3 ROTATION_AXIS 3 X-RAY_WAVELENGTH 1 INCIDENT_BEAM_DIRECTION 3 ! 17 NX 1 NY 1 QX 1 QY 1 "
     "ORGX 1 ORGY 1 "
@@ -17,7 +17,7 @@ constexpr std::string_view kLayout =
 constexpr std::string_view kSegment =
     "! 1 SEGMENT 4 SEGMENT_ORGX 1 SEGMENT_ORGY 1 SEGMENT_DISTANCE 1 DIRECTION_OF_SEGMENT_X-AXIS 3 "
     "DIRECTION_OF_SEGMENT_Y-AXIS 3";
-// Before 2013.
+// The layout from before 2013, which has no title line and no segments.
 constexpr std::string_view kOldLayout =
     "! 3 ROTATION_AXIS 3 X-RAY_WAVELENGTH 1 INCIDENT_BEAM_DIRECTION 3 NX 1 NY 1 QX 1 QY 1 "
     "DETECTOR_DISTANCE 1 ORGX 1 ORGY 1 "

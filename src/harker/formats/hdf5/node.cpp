@@ -1,4 +1,4 @@
-#include "harker/formats/hdf5/hdf5_node.h"
+#include "harker/formats/hdf5/node.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,49 +7,18 @@
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/hdf5/filters.h"
 
 namespace harker {
 namespace {
 
-constexpr hssize_t kMostSmallValues = 10'000'000;
-
-size_t decode_for_library(ChunkCodec codec, size_t element_size, unsigned flags, size_t size,
-                          size_t* capacity, void** buffer) {
-  const ByteSpan chunk(static_cast<const uint8_t*>(*buffer), size);
-  const size_t decoded = codec == ChunkCodec::bitshuffle ? size : declared_size(chunk);
-  if ((flags & H5Z_FLAG_REVERSE) == 0 || decoded > size_t{1} << 32) return 0;
-  auto* out = static_cast<uint8_t*>(H5allocate_memory(decoded, false));
-  if (out == nullptr || !decode_chunk(codec, chunk, element_size, {out, decoded})) {
-    H5free_memory(out);
-    return 0;
-  }
-  H5free_memory(*buffer);
-  *buffer = out;
-  return *capacity = decoded;
-}
-
-void register_decoders() {
-  const H5Z_func_t bitshuffle = [](unsigned flags, size_t count, const unsigned* values,
-                                   size_t size, size_t* capacity, void** buffer) {
-    return decode_for_library(bitshuffle_codec({values, count}), count > 2 ? values[2] : 0, flags,
-                              size, capacity, buffer);
-  };
-  const H5Z_func_t lz4 = [](unsigned flags, size_t, const unsigned*, size_t size, size_t* capacity,
-                            void** buffer) {
-    return decode_for_library(ChunkCodec::lz4, 1, flags, size, capacity, buffer);
-  };
-  for (const H5Z_class2_t& filter :
-       {H5Z_class2_t{H5Z_CLASS_T_VERS, kBitshuffleFilter, 1, 1, "bitshuffle", nullptr, nullptr,
-                     bitshuffle},
-        H5Z_class2_t{H5Z_CLASS_T_VERS, kLz4Filter, 1, 1, "lz4", nullptr, nullptr, lz4}}) {
-    H5Zregister(&filter);
-  }
-}
+// A field with more values is not metadata, and is read as absent.
+constexpr hssize_t kMaxMetadataValues = 10'000'000;
 
 // A dataset's own values or an attribute's, which the library reads through different calls.
-class Values {
+class StoredValues {
  public:
-  Values(const Hdf5Node& node, const char* attribute) : dataset_(node.id()) {
+  StoredValues(const Hdf5Node& node, const char* attribute) : dataset_(node.id()) {
     if (attribute != nullptr) {
       if (!node || H5Aexists(node.id(), attribute) <= 0) return;
       attribute_ = Hdf5Id(H5Aopen(node.id(), attribute, H5P_DEFAULT));
@@ -59,7 +28,7 @@ class Values {
     type = Hdf5Id(attribute_ ? H5Aget_type(*attribute_) : H5Dget_type(dataset_));
     const Hdf5Id space(attribute_ ? H5Aget_space(*attribute_) : H5Dget_space(dataset_));
     const hssize_t points = H5Sget_simple_extent_npoints(*space);
-    count = points > 0 && points <= kMostSmallValues ? points : 0;
+    count = points > 0 && points <= kMaxMetadataValues ? points : 0;
   }
   bool read(hid_t as, void* out) const {
     return (attribute_ ? H5Aread(*attribute_, as, out)
@@ -101,35 +70,16 @@ std::unique_lock<std::recursive_mutex> hdf5_lock() {
   // A thread-safe build of the library keeps this setting for each thread.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   static std::once_flag once;
-  std::call_once(once, register_decoders);
+  std::call_once(once, register_hdf5_filters);
   return lock;
 }
 
-ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters) {
-  const unsigned compression = parameters.size() > 4 ? parameters[4] : 0;
-  if (compression == 0) return ChunkCodec::bitshuffle;
-  return compression == 3 ? ChunkCodec::bitshuffle_zstd : ChunkCodec::bitshuffle_lz4;
-}
-
-std::optional<ChunkCodec> codec_of(hid_t creation) {
-  std::vector<H5Z_filter_t> filters;
-  std::array<unsigned, 16> values{};
-  size_t count = 0;
-  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
-    count = values.size();
-    unsigned flags = 0;
-    filters.push_back(
-        H5Pget_filter2(creation, i, &flags, &count, values.data(), 0, nullptr, nullptr));
+bool is_hdf5(ByteSpan start) {
+  // The signature may follow a user block of 512 bytes, or of any greater power of two.
+  for (size_t at = 0; at < start.size(); at = std::max<size_t>(512, 2 * at)) {
+    if (as_text(start).substr(at).starts_with("\x89HDF\r\n\x1a\n")) return true;
   }
-  using Filters = std::vector<H5Z_filter_t>;
-  if (filters.empty()) return ChunkCodec::none;
-  if (filters == Filters{kBitshuffleFilter}) {
-    return bitshuffle_codec(std::span(values).first(std::min(count, values.size())));
-  }
-  if (filters == Filters{kLz4Filter}) return ChunkCodec::lz4;
-  if (filters == Filters{H5Z_FILTER_DEFLATE}) return ChunkCodec::gzip;
-  if (filters == Filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE}) return ChunkCodec::shuffle_gzip;
-  return std::nullopt;
+  return false;
 }
 
 Hdf5Id::Hdf5Id(hid_t id) {
@@ -264,15 +214,23 @@ std::vector<hsize_t> Hdf5Node::shape() const {
   return sides;
 }
 
+bool Hdf5Node::read_hyperslab(std::span<const hsize_t> start, std::span<const hsize_t> sides,
+                              hid_t type, void* out) const {
+  const Hdf5Id in_file(H5Dget_space(*id_));
+  const Hdf5Id in_memory(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), nullptr));
+  H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start.data(), nullptr, sides.data(), nullptr);
+  return H5Dread(*id_, type, *in_memory, *in_file, H5P_DEFAULT, out) >= 0;
+}
+
 std::vector<double> Hdf5Node::numbers(const char* attribute) const {
-  const Values values(*this, attribute);
+  const StoredValues values(*this, attribute);
   std::vector<double> out(values.count);
   if (out.empty() || !values.read(H5T_NATIVE_DOUBLE, out.data())) return {};
   return out;
 }
 
 std::string Hdf5Node::text(const char* attribute) const {
-  const Values values(*this, attribute);
+  const StoredValues values(*this, attribute);
   if (values.count != 1 || H5Tget_class(*values.type) != H5T_STRING) return {};
   std::string text;
   if (H5Tis_variable_str(*values.type) > 0) {
@@ -282,8 +240,8 @@ std::string Hdf5Node::text(const char* attribute) const {
     }
     H5free_memory(letters);
   } else {
-    text.resize(std::min<size_t>(H5Tget_size(*values.type), kMostSmallValues));
-    if (text.size() == kMostSmallValues || !values.read(*values.type, text.data())) return {};
+    text.resize(std::min<size_t>(H5Tget_size(*values.type), kMaxMetadataValues));
+    if (text.size() == kMaxMetadataValues || !values.read(*values.type, text.data())) return {};
   }
   return std::string(trimmed(text.substr(0, text.find('\0'))));
 }

@@ -11,24 +11,17 @@
 #include <string>
 #include <vector>
 
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/bytes/file_io.h"
 
 namespace harker {
 
-inline constexpr H5Z_filter_t kBitshuffleFilter = 32008;
-inline constexpr H5Z_filter_t kLz4Filter = 32004;
-
-/// The first call also silences the library's own messages, and gives it our decoders in place of
-/// plug-ins.
+/// Takes the lock on the library, silences the library's own messages, and registers our filters.
 std::unique_lock<std::recursive_mutex> hdf5_lock();
 
-/// What the bitshuffle filter's parameters say follows the shuffle.
-ChunkCodec bitshuffle_codec(std::span<const unsigned> parameters);
+/// Tests the first bytes of a file for the HDF5 signature. Needs no lock.
+bool is_hdf5(ByteSpan start);
 
-/// From a dataset's creation properties; nothing if only the library can undo its filters.
-std::optional<ChunkCodec> codec_of(hid_t creation);
-
-/// Owns any kind of identifier. It converts to false if the call that gave it failed.
+/// Owns an HDF5 identifier of any kind. It converts to false if the call that gave it failed.
 class Hdf5Id {
  public:
   Hdf5Id() = default;
@@ -42,7 +35,7 @@ class Hdf5Id {
 
 class Hdf5File {
  public:
-  /// A compressed file is unpacked into memory. An InputError if it cannot be opened.
+  /// A gzip or bzip2 file is decompressed into memory. Throws an InputError if it cannot be opened.
   explicit Hdf5File(std::filesystem::path path);
   Hdf5File(const Hdf5File&) = delete;
   Hdf5File& operator=(const Hdf5File&) = delete;
@@ -50,9 +43,9 @@ class Hdf5File {
 
   const std::filesystem::path& path() const { return path_; }
   hid_t id() const { return *id_; }
-  /// Whether the addresses that the library gives are places in the file.
+  /// Whether the library's chunk addresses are offsets for read_bytes(); not so after a user block.
   bool has_plain_addresses() const { return has_plain_addresses_; }
-  /// Needs no lock. False if the file is too short.
+  /// Reads raw bytes, without the lock. Returns false if the file is too short.
   bool read_bytes(uint64_t address, std::span<uint8_t> out) const;
 
  private:
@@ -67,7 +60,7 @@ class Hdf5File {
 class Hdf5Node {
  public:
   Hdf5Node() = default;
-  /// The file's root.
+  /// Opens the file, and stands for its root group.
   explicit Hdf5Node(const std::filesystem::path& file);
 
   explicit operator bool() const { return static_cast<bool>(id_); }
@@ -75,22 +68,26 @@ class Hdf5Node {
   const std::shared_ptr<const Hdf5File>& file() const { return file_; }
   const std::string& path() const { return path_; }
 
-  /// By a relative or absolute path. A link to another file is followed to where it points, or
-  /// else to a file of that name beside this one.
+  /// The node at a relative or absolute path. An external link is followed to the file that it
+  /// names, or else to a file of that name beside this one.
   Hdf5Node operator/(const std::string& name) const;
   Hdf5Node parent() const;
   /// The root of a file that this one names; nothing if it cannot be opened.
   Hdf5Node linked_file(const std::filesystem::path& name) const;
-  /// The file that a child is a link to, if it is one.
+  /// The file that a child links to, if the child is an external link.
   std::optional<std::string> link_target(const std::string& name) const;
-  /// In alphabetical order.
+  /// The names of a group's members, in alphabetical order.
   std::vector<std::string> child_names() const;
   std::vector<Hdf5Node> children_of_class(const std::string& nx_class) const;
 
   bool is_dataset() const { return id_ && H5Iget_type(*id_) == H5I_DATASET; }
   std::vector<hsize_t> shape() const;
-  /// Of the dataset, or of one of its attributes; empty if absent or of another kind.
+  /// Reads a box of the dataset, converted to the type. Returns false if the library cannot.
+  bool read_hyperslab(std::span<const hsize_t> start, std::span<const hsize_t> sides, hid_t type,
+                      void* out) const;
+  /// The dataset's values, or the named attribute's; empty if absent or not numeric.
   std::vector<double> numbers(const char* attribute = nullptr) const;
+  /// The dataset's string, or the named attribute's, trimmed; empty if there is none.
   std::string text(const char* attribute = nullptr) const;
 
  private:

@@ -3,8 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "harker/formats/hdf5/hdf5_node.h"
 #include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/hdf5/filters.h"
+#include "harker/formats/hdf5/node.h"
 
 namespace harker {
 
@@ -12,20 +13,22 @@ namespace harker {
 /// laid one under another.
 class Hdf5Stack {
  public:
-  /// Hold the lock. An InputError if the dataset is of another shape or type.
+  /// Hold hdf5_lock() to construct it; the methods take the lock themselves if they need it. Throws
+  /// an InputError if the dataset is of another shape or type.
   explicit Hdf5Stack(Hdf5Node dataset);
 
   size_t count() const { return shape_[0]; }
   int width() const { return static_cast<int>(shape_.back()); }
   int height() const { return height_; }
 
-  /// Needs no lock. Where each frame is one chunk, the library is not even entered.
+  /// Reads a frame, counted from 0, or throws a FrameFault. Where each frame is one chunk, the
+  /// chunk is read and decoded outside the library, so that all threads can work at once.
   void read(size_t index, Frame& frame) const;
-  /// Likewise, but as plain numbers with no markers. The frame is only scratch space.
+  /// Reads a frame as plain numbers, with no value taken as a marker. `frame` is scratch space.
   void read_values(size_t index, Frame& frame, std::span<float> values) const;
-  /// As FrameSource::stream.
+  /// A stream of the pixels, as in FrameSource::stream; null unless the chunk is bitshuffled.
   std::unique_ptr<PixelStream> stream(size_t index, Bytes& scratch) const;
-  /// Sends the frame's chunk as it is stored, if the device can unpack it.
+  /// Sends the frame's chunk still compressed. Returns false if the device cannot decode it.
   bool send_packed(size_t index, DeviceFrame& frame) const;
 
  private:
@@ -37,10 +40,11 @@ class Hdf5Stack {
 
   void locate_chunks();
   std::string fault_text(size_t index, const char* cause) const;
-  /// As stored, in the frame's memory.
+  /// Decompresses the pixels into the frame's memory, still in their stored type.
   std::span<uint8_t> read_stored(size_t index, Frame& frame) const;
-  /// Its bytes go into the buffer.
+  /// Reads a chunk's compressed bytes into the buffer. The size is 0 if that fails.
   Chunk fetch_chunk(size_t index, Bytes& buffer) const;
+  /// No codec doubles its input, so a larger chunk means a damaged index.
   bool is_plausible(const Chunk& chunk) const {
     return chunk.size < 2 * storage_.size * width() * height() + 4096;
   }
@@ -52,7 +56,7 @@ class Hdf5Stack {
   PixelStorage storage_;
   Hdf5Id memory_type_;
   std::optional<ChunkCodec> codec_;
-  /// Empty if they are too many to locate beforehand.
+  /// Where each frame lies in the file; empty if the frames were not located beforehand.
   std::vector<Chunk> chunks_;
 };
 

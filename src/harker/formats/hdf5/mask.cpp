@@ -1,10 +1,11 @@
-#include "harker/formats/hdf5/hdf5_mask.h"
+#include "harker/formats/hdf5/mask.h"
 
 #include <array>
 #include <atomic>
 
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
+#include "harker/formats/hdf5/filters.h"
 
 namespace harker {
 namespace {
@@ -15,7 +16,8 @@ void exclude_in_row(std::span<const uint32_t> flags, uint32_t bits, size_t first
   }
 }
 
-// The library would unpack the chunks on one thread. False if they are not ours to unpack.
+// Decodes the mask's chunks on all threads, where the library would use one. Returns false if the
+// layout, type or filters need the library.
 bool exclude_by_chunks(const Hdf5Node& dataset, uint32_t bits, PixelMask& mask) {
   const Hdf5Id creation(H5Dget_create_plist(dataset.id())), type(H5Dget_type(dataset.id()));
   const hsize_t width = mask.width(), height = mask.height();
@@ -66,7 +68,7 @@ void exclude_flagged(const Hdf5Node& dataset, uint32_t bits, PixelMask& mask) {
   const Hdf5Id space(H5Dget_space(dataset.id()));
   Scratch<uint32_t> flags;
   flags.resize(mask.size());
-  // Read as signed where it is, since the library would turn a negative value into zero.
+  // A signed mask is read as signed, since the library would convert negative values to zero.
   const bool is_signed = H5Tget_sign(*Hdf5Id(H5Dget_type(dataset.id()))) == H5T_SGN_2;
   if (H5Sget_simple_extent_npoints(*space) != std::ssize(flags.span()) ||
       H5Dread(dataset.id(), is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32, H5S_ALL, H5S_ALL,

@@ -1,4 +1,4 @@
-#include "harker/formats/hdf5/hdf5_stack.h"
+#include "harker/formats/hdf5/stack.h"
 
 #include <fmt/core.h>
 
@@ -11,9 +11,10 @@
 namespace harker {
 namespace {
 
-// HDF5 walks through all earlier chunks to tell where one lies, though not to read it.
-constexpr hsize_t kMostLocated = 5000;
-constexpr const char* kDamaged = "is damaged or cut short";
+// To give a chunk's address HDF5 walks through all earlier chunks, so locating n chunks costs n^2.
+// Longer stacks are read with H5Dread_chunk, under the lock.
+constexpr hsize_t kMaxLocatedChunks = 5000;
+constexpr const char* kDamagedChunk = "is damaged or cut short";
 
 template <class Stored>
 void to_floats(std::span<const uint8_t> stored, std::span<float> values) {
@@ -78,7 +79,7 @@ void Hdf5Stack::locate_chunks() {
   H5Pget_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
   if (chunk[0] != 1 || !std::equal(chunk.begin() + 1, chunk.end(), shape_.begin() + 1)) return;
   codec_ = codec_of(*creation);
-  if (count() > kMostLocated) return;
+  if (count() > kMaxLocatedChunks) return;
   chunks_.resize(count());
   for (std::array<hsize_t, 4> corner{}; corner[0] < count(); ++corner[0]) {
     Chunk& c = chunks_[corner[0]];
@@ -92,10 +93,7 @@ bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const
   const std::array<hsize_t, 4> start{index};
   std::vector<hsize_t> sides = shape_;
   sides[0] = 1;
-  const Hdf5Id in_file(H5Dget_space(dataset_.id()));
-  const Hdf5Id in_memory(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), nullptr));
-  H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start.data(), nullptr, sides.data(), nullptr);
-  return H5Dread(dataset_.id(), *memory_type_, *in_memory, *in_file, H5P_DEFAULT, out.data()) >= 0;
+  return dataset_.read_hyperslab(start, sides, *memory_type_, out.data());
 }
 
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
@@ -141,7 +139,7 @@ std::unique_ptr<PixelStream> Hdf5Stack::stream(size_t index, Bytes& scratch) con
   return std::make_unique<ChunkStream>(
       BitshuffleReader(*codec_, std::span(scratch).first(chunk.size), storage_.size,
                        storage_.size * width() * height()),
-      storage_, width(), height(), fault_text(index, kDamaged));
+      storage_, width(), height(), fault_text(index, kDamagedChunk));
 }
 
 std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
@@ -156,7 +154,7 @@ std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
   const std::span<uint8_t> out = storage_.prepare(frame, width(), height());
   if (codec_ && chunk.skipped_filters == 0) {
     if (!decode_chunk(*codec_, std::span(frame.scratch()).first(chunk.size), storage_.size, out)) {
-      throw fault(FrameFault::Kind::unreadable, kDamaged);
+      throw fault(FrameFault::Kind::unreadable, kDamagedChunk);
     }
   } else if (!read_through_library(index, out)) {
     throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");
@@ -169,7 +167,7 @@ void Hdf5Stack::read(size_t index, Frame& frame) const {
 }
 
 void Hdf5Stack::read_values(size_t index, Frame& frame, std::span<float> values) const {
-  // By size, and then unsigned before signed.
+  // The converters are ordered by size, with unsigned before signed.
   constexpr std::array kIntegers{to_floats<uint8_t>, to_floats<int8_t>,   to_floats<uint16_t>,
                                  to_floats<int16_t>, to_floats<uint32_t>, to_floats<int32_t>};
   const auto convert = storage_.is_float

@@ -1,4 +1,4 @@
-#include "harker/formats/hdf5/hdf5_writer.h"
+#include "harker/formats/hdf5/writer.h"
 
 #include "harker/core/error.h"
 

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "harker/formats/hdf5/hdf5_node.h"
+#include "harker/formats/hdf5/node.h"
 
 namespace harker {
 
 /// A group or dataset being written. Hold the HDF5 lock. Any failure is an InputError.
 class Hdf5Writer {
  public:
-  /// The root of a new file.
+  /// Creates the file, and stands for its root group.
   explicit Hdf5Writer(const std::filesystem::path& file);
 
   hid_t id() const { return *id_; }

@@ -1,0 +1,191 @@
+#include <fmt/core.h>
+
+#include "harker/formats/import/image_formats.h"
+#include "harker/formats/import/images.h"
+#include "harker/formats/import/series_sweeps.h"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> images_in(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with('.')) files.insert(entry.path());
+  }
+  if (error) throw InputError(folder, error.message());
+  std::string endings;
+  for (const ImageFormat& format : image_formats()) {
+    for (const std::string_view ending : format.folder_endings) {
+      std::vector<fs::path> found;
+      std::ranges::copy_if(files, std::back_inserter(found), [&](const fs::path& file) {
+        return plain_name(file).ends_with(ending);
+      });
+      if (!found.empty()) return found;
+      endings += fmt::format(" *{}", ending);
+    }
+  }
+  throw InputError(folder, "this folder has no images; looked for" + endings);
+}
+
+// The inputs, with each folder and each list replaced by the files that it stands for.
+std::vector<ListedImage> expand_inputs(const std::vector<fs::path>& inputs) {
+  std::vector<ListedImage> images;
+  for (const fs::path& input : inputs) {
+    std::error_code error;
+    for (const fs::path& file :
+         fs::is_directory(input, error) ? images_in(input) : std::vector{input}) {
+      const ImageFormat* format = format_by_name(file);
+      if (format != nullptr && format->read_list != nullptr) {
+        std::ranges::move(format->read_list(file), std::back_inserter(images));
+      } else {
+        images.push_back({std::make_shared<fs::path>(file)});
+      }
+    }
+  }
+  return images;
+}
+
+// The format of events, if an input's name or its event shows that it is one; otherwise null.
+const ImageFormat* named_as_events(const ListedImage& image) {
+  const auto has_events = [](const ImageFormat& row) { return row.read_events != nullptr; };
+  if (!image.event.empty()) return &*std::ranges::find_if(image_formats(), has_events);
+  const ImageFormat* format = format_by_name(*image.file);
+  return format != nullptr && has_events(*format) ? format : nullptr;
+}
+
+// The format of the first input that has a known one; null if none has.
+const ImageFormat* first_known_format(const std::vector<ListedImage>& images) {
+  for (const ListedImage& image : images) {
+    if (const ImageFormat* format = named_as_events(image)) return format;
+    try {
+      if (const ImageFormat* format = IdentifiedFile(*image.file).format) return format;
+    } catch (const InputError&) {
+      continue;  // whichever reader is chosen reports this file
+    }
+  }
+  return nullptr;
+}
+
+// The format of a file that describes a whole sweep; null for anything that may be one frame.
+const ImageFormat* sweep_format_of(const fs::path& path) {
+  const ImageFormat* named = format_by_name(path);
+  if (named != nullptr && named->read_list == nullptr) {
+    return named->read_sweep_header != nullptr ? named : nullptr;
+  }
+  const auto [start, format] = IdentifiedFile(path);
+  const bool is_sweep = format != nullptr && format->read_sweep_header != nullptr &&
+                        (format->is_stack == nullptr || format->is_stack(path, start));
+  return is_sweep ? format : nullptr;
+}
+
+// Sorts files into whole sweeps and series of numbered frames, in the order given.
+class SweepCollector {
+ public:
+  void add(const fs::path& input) {
+    recording_faults([&] { add_input(input); });
+  }
+
+  // An unreadable input is an error, unless all the others are stills, which can do without it.
+  std::vector<SweepHeader> sweeps() {
+    std::vector<SweepHeader> all;
+    for (const Item& item : items_) {
+      recording_faults([&] {
+        if (item.sweep_format != nullptr) {
+          all.push_back(item.sweep_format->read_sweep_header(item.key));
+        } else {
+          std::ranges::move(split_into_sweeps(item.names, item.numbers), std::back_inserter(all));
+        }
+      });
+    }
+    if (faults_.empty()) return all;
+    const auto rotates = [](const SweepHeader& h) { return h.experiment.scan.width != 0; };
+    if (all.empty() || std::ranges::any_of(all, rotates)) throw InputError(faults_.front());
+    all.front().faults = std::move(faults_);
+    return all;
+  }
+
+ private:
+  // The file of a whole sweep, with its format; or the template of a series, with its frames.
+  struct Item {
+    fs::path key;
+    const ImageFormat* sweep_format;
+    FrameTemplate names;
+    std::set<int> numbers;
+  };
+
+  void recording_faults(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const InputError& error) {
+      faults_.emplace_back(error.what());
+    }
+  }
+
+  void add_input(const fs::path& input) {
+    const fs::path path = maybe_compressed(input);
+    if (std::error_code error; fs::exists(path, error)) {
+      add_file(path);
+    } else if (const FrameTemplate names(input); names.has_number()) {
+      const std::vector<int> numbers = names.numbers_on_disk();
+      if (numbers.empty()) throw InputError(input, "no file matches this template");
+      for (const int number : numbers) recording_faults([&] { add_file(names.file(number)); });
+    } else {
+      throw InputError(input, "there is no such file");
+    }
+  }
+
+  void add_file(const fs::path& path) {
+    const ImageFormat* sweep_format = sweep_format_of(path);
+    const auto [names, number] = FrameTemplate::of_frame(path);
+    const fs::path key = sweep_format != nullptr ? path : names.pattern();
+    auto item = std::ranges::find(items_, key, &Item::key);
+    if (item == items_.end()) item = items_.insert(item, {key, sweep_format, names});
+    item->numbers.insert(number);
+  }
+
+  std::vector<Item> items_;
+  std::vector<std::string> faults_;
+};
+
+// An absolute path, without ".." unless a symbolic link gives that another meaning.
+fs::path absolute_path(const fs::path& path) {
+  const fs::path full = fs::absolute(path), normal = full.lexically_normal();
+  std::error_code error;
+  return fs::equivalent(normal.parent_path(), full.parent_path(), error) ? normal : full;
+}
+
+}  // namespace
+
+std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs,
+                                      const CrystfelGeom* geom) {
+  const std::vector<ListedImage> images = expand_inputs(inputs);
+  if (geom != nullptr) {
+    const ImageFormat* format = first_known_format(images);
+    if (format != nullptr && format->read_events != nullptr) {
+      return format->read_events(images, *geom);
+    }
+  }
+  SweepCollector collector;
+  for (const ListedImage& image : images) {
+    if (named_as_events(image) != nullptr) {
+      throw InputError(*image.file,
+                       "events and CXI files need a CrystFEL geometry file (--geometry)");
+    }
+    collector.add(*image.file);
+  }
+  std::vector<SweepHeader> headers = collector.sweeps();
+  for (SweepHeader& header : headers) {
+    Experiment& experiment = header.experiment;
+    experiment.images.path = absolute_path(experiment.images.path);
+    experiment.identifier =
+        fmt::format("{}:{}", experiment.images.path.string(), experiment.scan.frames.first);
+    experiment.make_scan_forward();
+    experiment.infer_probe();
+  }
+  return headers;
+}
+
+}  // namespace harker
