@@ -149,11 +149,11 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       "{\nHEADER_BYTES=256;SIZE1=4;SIZE2=3;PIXEL_SIZE=0.1;DISTANCE=100;WAVELENGTH=1;OSC_RANGE=1;"
       "BEAM_CENTER_X=0.1;BEAM_CENTER_Y=0.2;TYPE=unsigned_short;\n}";
   smv.resize(256 + 24, ' ');
-  Harvest harvest{2,
-                  {{0, 1, 1.0, {StillSpot()}, "fft1d"}},
-                  {StillCrystal{.observations = {{1, 2, 3}}}},
-                  1,
-                  {"cut"}};
+  Harvest integrated{2,
+                     {{0, 1, 1.0, {StillSpot()}, "fft1d"}},
+                     {StillCrystal{.observations = {{1, 2, 3}}}},
+                     1,
+                     {"cut"}};
   return {
       {"minicbf.cbf", read_images,
        written([&](const auto& path) { write_minicbf(path, experiment, 1, frame); })},
@@ -193,7 +193,7 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
            throw InputError(path, error.what());
          }
        },
-       std::string(as_text(encode_harvest(std::move(harvest), 5)))}};
+       std::string(as_text(encode_harvest(std::move(integrated), 5)))}};
 }
 
 }  // namespace

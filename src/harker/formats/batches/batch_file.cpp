@@ -141,11 +141,12 @@ void each(Archive& archive, Values&... values) {
   (transfer(archive, values), ...);
 }
 
-Bytes with_header_and_checksum(uint64_t origin, const std::function<void(BatchWriter&)>& write) {
+Bytes with_header_and_checksum(uint64_t fingerprint,
+                               const std::function<void(BatchWriter&)>& write) {
   BatchWriter writer;
   writer.raw(kSignature.data(), kSignature.size());
   writer.raw(&kBatchVersion, sizeof(kBatchVersion));
-  writer.count(origin);
+  writer.count(fingerprint);
   write(writer);
   writer.count(checksum_of(writer.bytes));
   return std::move(writer.bytes);
@@ -157,14 +158,15 @@ uint64_t checksum_of(ByteSpan bytes) {
   return crc32_z(0, bytes.data(), bytes.size()) << 32 | adler32_z(1, bytes.data(), bytes.size());
 }
 
-Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t origin) {
-  return with_header_and_checksum(origin, [&](BatchWriter& writer) {
+Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t fingerprint) {
+  return with_header_and_checksum(fingerprint, [&](BatchWriter& writer) {
     for (Calibration& calibration : calibrations) transfer(writer, calibration);
   });
 }
 
-Bytes encode_harvest(Harvest harvest, uint64_t origin) {
-  return with_header_and_checksum(origin, [&](BatchWriter& writer) { transfer(writer, harvest); });
+Bytes encode_harvest(Harvest integrated, uint64_t fingerprint) {
+  return with_header_and_checksum(fingerprint,
+                                  [&](BatchWriter& writer) { transfer(writer, integrated); });
 }
 
 std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan bytes) {
@@ -172,15 +174,15 @@ std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan by
     return std::nullopt;
   }
   uint32_t version = 0;
-  uint64_t origin = 0, checksum = 0;
+  uint64_t fingerprint = 0, checksum = 0;
   BatchReader header(bytes.subspan(kSignature.size())), end(bytes.last(kChecksumBytes));
-  each(header, version, origin);
+  each(header, version, fingerprint);
   each(end, checksum);
   if (checksum != checksum_of(bytes.first(bytes.size() - kChecksumBytes))) return std::nullopt;
   if (version > kBatchVersion) {
     throw InputError(path, "it was written by a later version of Harker");
   }
-  return origin;
+  return fingerprint;
 }
 
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors) {
@@ -192,9 +194,9 @@ std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Det
 
 Harvest decode_harvest(ByteSpan bytes) {
   BatchReader reader(bytes.subspan(kHeaderBytes));
-  Harvest harvest;
-  transfer(reader, harvest);
-  return harvest;
+  Harvest integrated;
+  transfer(reader, integrated);
+  return integrated;
 }
 
 }  // namespace harker

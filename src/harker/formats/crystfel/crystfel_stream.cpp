@@ -184,15 +184,16 @@ std::string geom_text(const Experiment& experiment, const CrystfelGeom* geom) {
 }
 
 void write_stream(const std::filesystem::path& path, std::span<const StillSet> sets,
-                  const Harvest& harvest, const SpaceGroup& group, const Cell& cell,
+                  const Harvest& integrated, const SpaceGroup& group, const Cell& cell,
                   const CrystfelGeom* geom) {
   write_whole(path, [&](std::ostream& out) {
     StreamWriter writer(out, geom, group);
     writer.write_header(sets.front(), cell);
-    auto next = harvest.crystals.begin();
-    for (const Hit& hit : harvest.hits) {
+    auto next = integrated.crystals.begin();
+    for (const Hit& hit : integrated.hits) {
       const auto first = next;
-      while (next != harvest.crystals.end() && next->set == hit.set && next->frame == hit.frame) {
+      while (next != integrated.crystals.end() && next->set == hit.set &&
+             next->frame == hit.frame) {
         ++next;
       }
       writer.write_chunk(sets[hit.set], hit, {first, next});

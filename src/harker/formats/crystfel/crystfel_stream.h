@@ -14,7 +14,7 @@ std::string geom_text(const Experiment& experiment, const CrystfelGeom* geom);
 /// uncorrected, since CrystFEL's merging programs correct them. The header has the first set's
 /// geometry.
 void write_stream(const std::filesystem::path& path, std::span<const StillSet> sets,
-                  const Harvest& harvest, const SpaceGroup& group, const Cell& cell,
+                  const Harvest& integrated, const SpaceGroup& group, const Cell& cell,
                   const CrystfelGeom* geom);
 
 }  // namespace harker

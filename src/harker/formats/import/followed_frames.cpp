@@ -14,6 +14,8 @@ constexpr auto kPollInterval = std::chrono::milliseconds(50);
 // A sweep of unknown length has ended after a pause of this many seconds that is also this many
 // times its longest pause so far. Detectors write in bursts, so a fixed limit would not suit all.
 constexpr double kMinEndPause = 5, kEndPauseFactor = 4;
+// Later frames are tried only after this many seconds, since writers may finish out of order.
+constexpr double kSkipCheckDelay = 1;
 
 // Repeats the attempt until it throws no InputError, or the time is up.
 template <class Try>
@@ -92,7 +94,7 @@ void FollowedFrames::read(int number, Frame& frame) const {
       has_ended_ = has_ended_ || since_newest_.seconds() > timeout;
       if (has_ended_) throw FrameFault(FrameFault::Kind::missing, "it never came");
     }
-    if (waited.seconds() > 1 && was_skipped(number)) {
+    if (waited.seconds() > kSkipCheckDelay && was_skipped(number)) {
       // The frame may have come while the later ones were tried.
       if (try_to_take(number, frame)) return;
       throw FrameFault(FrameFault::Kind::missing, "it was passed over");

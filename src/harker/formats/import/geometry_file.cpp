@@ -24,7 +24,7 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   beam.direction = Beam().direction;
   const double distance = experiment.detector.panels.front().distance();
   const auto length_of = [&](const GeomPanel& p) {
-    return value_of(p.clen).value_or(distance / p.clen.unit) * p.clen.unit;
+    return value_of(p.length).value_or(distance / p.length.unit) * p.length.unit;
   };
   experiment.detector = geom.detector(length_of, beam.wavelength);
   apply_mask_files(geom, experiment.detector);
