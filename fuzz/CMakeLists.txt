@@ -22,7 +22,8 @@ set_source_files_properties(
 target_include_directories(harker_fuzz PRIVATE ${root}/src ${root}/tests)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined)
 # gemmi copies nothing from null, and shifts negative characters; neither does harm.
-set_source_files_properties(${root}/src/harker/formats/reflections/mtz_reader.cpp ${root}/src/harker/formats/models/model_reader.cpp
+set_source_files_properties(${root}/src/harker/formats/reflections/mtz_file.cpp
+  ${root}/src/harker/formats/models/model_reader.cpp
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=nonnull-attribute,shift-base)
 target_compile_options(harker_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
 # The libraries have these sources too, a folder to an object. The instrumented copies come first.
