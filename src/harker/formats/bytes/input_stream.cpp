@@ -34,13 +34,13 @@ void InputStream::refill() {
 
 void InputStream::begin_stream() {
   if (compression_ == Compression::gzip) {
-    stream_.reset(new z_stream{}, [](z_stream* stream) {
+    stream_ = std::shared_ptr<z_stream>(new z_stream{}, [](z_stream* stream) {
       inflateEnd(stream);
       delete stream;
     });
     inflateInit2(static_cast<z_stream*>(stream_.get()), MAX_WBITS + 16);  // 16: a gzip header
   } else {
-    stream_.reset(new bz_stream{}, [](bz_stream* stream) {
+    stream_ = std::shared_ptr<bz_stream>(new bz_stream{}, [](bz_stream* stream) {
       BZ2_bzDecompressEnd(stream);
       delete stream;
     });
