@@ -1,29 +1,22 @@
-#!/usr/bin/env python3
-"""Times Harker and DIALS on one sweep, one after the other on the same cores, step by step.
+"""Times Harker and DIALS step by step on one sweep, one after the other on the same cores.
 
-    bench/against_dials.py ../shared/sweeps/standard.json
-    bench/against_dials.py /data/lysozyme_master.h5 --dials /opt/dials/bin
+    bench/run against_dials --install-dials
+    bench/run against_dials /data/lysozyme_master.h5 --dials /opt/dials/bin --all-frames
 
-A .json file describes a sweep for the simulator in the folder check/ beside its own, which also
-scores both results against the truth. Without --dials, DIALS is installed from conda-forge.
+Both results are scored if there are true intensities. Without DIALS, Harker runs alone.
 """
 
-import argparse
-import json
-import os
-import platform
-import shutil
-import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from common import Bench, make_parser, print_header, print_row, read_json, set_up
+from inputs import LONG_SWEEP, Dataset, add_image_options, one_dataset_from
 from measure import Cost, measure
+from peer_dials import add_dials_options, find_dials, run_dials
+from score import score
 
-ROOT = Path(__file__).resolve().parent.parent
-WORK = Path.home() / ".cache/harker-bench"
-DIALS_PACKAGES = ["dials=3.26", "pandas<3", "numpy<2.4"]
-# Each of DIALS's steps, with the steps of Harker's report that do the same work.
+# Each of DIALS's steps, with the steps in Harker's report that do the same work.
 STEPS = {
     "import": ["import"],
     "find_spots": ["spots"],
@@ -34,134 +27,86 @@ STEPS = {
     "scale": ["scale"],
     "merge": ["merge", "diagnose", "write"],
 }
+FIGURES = ["completeness", "R", "inner CC", "outer CC", "error/sigma"]
 
 
-@dataclass
-class Sweep:
-    images: list[Path]
-    scorer: list[str] | None = None
-
-
-def install_dials(prefix: Path) -> Path:
-    if not (prefix / "bin/dials.import").exists():
-        conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-        if conda is None:
-            sys.exit("Give --dials, or install micromamba so that DIALS can be fetched.")
-        subprocess.run(
-            [conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", *DIALS_PACKAGES], check=True
-        )
-    return prefix / "bin"
-
-
-def simulate(
-    description: Path, work: Path, variant: str = "", changes: dict[str, object] | None = None
-) -> Sweep:
-    check = description.parent.parent / "check"
-    subprocess.run([ROOT / "scripts/python-tools", "-r", check / "requirements.txt"], check=True)
-    python = [str(ROOT / "build/python/bin/python"), "-B"]
-    folder = work / description.stem
-    if changes:
-        case = json.loads(description.read_text()) | changes
-        for key in {"model", "observed"} & set(case):
-            case[key] = str(description.parent / case[key])
-        folder = work / f"{description.stem}-{variant}"
-        folder.mkdir(parents=True, exist_ok=True)
-        description = folder / "case.json"
-        description.write_text(json.dumps(case))
-    if not (folder / "truth.json").exists():
-        subprocess.run([*python, check / "simulate_sweep.py", description, folder], check=True)
-    d_min = json.loads((folder / "truth.json").read_text())["score_d_min"]
-    return Sweep(
-        sorted(folder.glob("*.cbf")) or [folder / "sweep_master.h5"],
-        [*python, str(check / "score.py"), "merged", "{}", str(folder / "truth.mtz"), str(d_min)],
-    )
-
-
-def warm_page_cache(sweep: Sweep) -> None:
-    """So that whichever program runs first does not pay for the disk."""
-    for path in {*sweep.images, *sweep.images[0].parent.glob("*.h5")}:
-        with path.open("rb") as file:
-            while file.read(1 << 24):
-                pass
-
-
-def run_dials(programs: Path, sweep: Sweep, cores: int, folder: Path) -> dict[str, Cost]:
-    def pair(name: str) -> list[str]:
-        return [f"{name}.expt", f"{name}.refl"]
-
-    arguments = {
-        "import": [str(path) for path in sweep.images],
+def dials_steps(sweep: Dataset, cores: int) -> dict[str, list[object]]:
+    return {
+        "import": [*sweep.images],
         "find_spots": ["imported.expt", f"nproc={cores}"],
         "index": ["imported.expt", "strong.refl", f"indexing.nproc={cores}"],
-        "refine": pair("indexed"),
-        "integrate": [*pair("refined"), f"nproc={cores}"],
-        "symmetry": pair("integrated"),
-        "scale": pair("symmetrized"),
-        "merge": pair("scaled"),
-    }
-    return {
-        step: measure([str(programs / f"dials.{step}"), *arguments[step]], folder) for step in STEPS
+        "refine": ["indexed.expt", "indexed.refl"],
+        "integrate": ["refined.expt", "refined.refl", f"nproc={cores}"],
+        "symmetry": ["integrated.expt", "integrated.refl"],
+        "scale": ["symmetrized.expt", "symmetrized.refl"],
+        "merge": ["scaled.expt", "scaled.refl"],
     }
 
 
-def run_harker(program: Path, sweep: Sweep, cores: int, folder: Path) -> tuple[Cost, list[float]]:
-    images = map(str, sweep.images)
-    cost = measure([str(program), "process", *images, "-j", str(cores), "-o", "."], folder)
-    timing = json.loads((folder / "report.json").read_text())["timing"]
-    return cost, [sum(timing[name] for name in names) for names in STEPS.values()]
+def spot_finding_label(sweeps: list[dict[str, Any]]) -> str:
+    """Says so in the table when Harker searched fewer frames than DIALS does."""
+
+    def frames_in(ranges: list[list[int]]) -> int:
+        return sum(last - first + 1 for first, last in ranges)
+
+    total = frames_in([sweep["frames"] for sweep in sweeps])
+    searched = sum(frames_in(sweep.get("wedges", [sweep["frames"]])) for sweep in sweeps)
+    if searched == total:
+        return "find_spots"
+    return f"find_spots (DIALS on {total} frames, Harker on {searched})"
 
 
-def print_accuracy(scorer: list[str], work: Path) -> None:
-    print("\n| against the truth | completeness | R | inner CC | outer CC | error/sigma |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
-    for name in ("DIALS", "Harker"):
-        command = [word.replace("{}", str(work / name / "merged.mtz")) for word in scorer]
-        score = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        overall, shells = score["overall"], score["shells"]
-        ratios = [shell["error_over_sigma"] for shell in shells]
-        print(
-            f"| {name} | {overall['completeness']} | {overall['r']} | {shells[0]['cc']} "
-            f"| {shells[-1]['cc']} | {min(ratios)} to {max(ratios)} |"
+def print_tables(bench: Bench, sweep: Dataset, dials: Path | None, all_frames: bool) -> None:
+    def run_harker() -> tuple[Cost, Any]:
+        options = ["-j", bench.cores, "-o", ".", *(["--all-frames"] if all_frames else [])]
+        cost = measure([bench.harker, "process", *sweep.images, *options], bench.work / "Harker")
+        return cost, read_json(bench.work / "Harker/report.json")
+
+    sweep.warm_page_cache()
+    runs, peer = [run_harker()], {}
+    if "stills" in runs[0][1]:
+        sys.exit("These images are stills. Use the benchmark `stills` for them.")
+    if dials:
+        peer = run_dials(dials, dials_steps(sweep, bench.cores), bench.work / "DIALS")
+        # A machine's speed drifts, so Harker runs before and after, and its slower run counts.
+        runs.append(run_harker())
+    cost, report = max(runs, key=lambda run: run[0].seconds)
+
+    def print_costs(
+        name: str, theirs: float, ours: float, digits: tuple[int, int] = (1, 2)
+    ) -> None:
+        peer_text, ratio = (f"{theirs:.{digits[0]}f}", f"{theirs / ours:.0f}") if peer else ("", "")
+        print_row(name, peer_text, f"{ours:.{digits[1]}f}", ratio)
+
+    print_header("step", "DIALS, s", "Harker, s", "ratio")
+    for step, own_steps in STEPS.items():
+        print_costs(
+            spot_finding_label(report["sweeps"]) if step == "find_spots" else step,
+            peer[step].seconds if peer else 0,
+            sum(report["timing"][name] for name in own_steps),
         )
+    print_costs("start to end", sum(step.seconds for step in peer.values()), cost.seconds)
+    peer_memory = max((step.megabytes for step in peer.values()), default=0)
+    print_costs("peak memory, MB", peer_memory, cost.megabytes, (0, 0))
+
+    if sweep.truth:
+        print_header("against the truth", *FIGURES)
+        for program in ["DIALS", "Harker"] if peer else ["Harker"]:
+            figures = score(bench.work / program / "merged.mtz", sweep)
+            print_row(program, *(figures[name] for name in FIGURES))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    parser = make_parser(__doc__)
+    add_image_options(parser)
+    add_dials_options(parser)
+    parser.add_argument(
+        "--all-frames", action="store_true", help="Harker finds spots on every frame, as DIALS does"
     )
-    parser.add_argument("sweep", nargs="+", type=Path, help="images, or a .json description")
-    parser.add_argument("--harker", type=Path, default=ROOT / "build/harker")
-    parser.add_argument("--dials", type=Path, help="the folder with dials.import")
-    parser.add_argument("--work", type=Path, default=WORK)
-    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-
-    work, inputs = options.work.resolve(), [path.resolve() for path in options.sweep]
-    programs = options.dials.resolve() if options.dials else install_dials(work / "dials-3.26")
-    sweep = simulate(inputs[0], work) if inputs[0].suffix == ".json" else Sweep(inputs)
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
-    warm_page_cache(sweep)
-
-    def harker() -> tuple[Cost, list[float]]:
-        return run_harker(options.harker.resolve(), sweep, options.cores, work / "Harker")
-
-    # Harker runs before and after, and its slower run counts: a machine's speed drifts.
-    before = harker()
-    dials = run_dials(programs, sweep, options.cores, work / "DIALS")
-    ours, our_steps = max(before, harker(), key=lambda result: result[0].seconds)
-
-    print(f"{options.cores} cores, {platform.machine()}\n")
-    print("| step | DIALS, s | Harker, s | ratio |\n| --- | ---: | ---: | ---: |")
-    rows = [(step, dials[step].seconds, own) for step, own in zip(STEPS, our_steps, strict=True)]
-    rows.append(("start to end", sum(cost.seconds for cost in dials.values()), ours.seconds))
-    for step, theirs, own in rows:
-        print(f"| {step} | {theirs:.1f} | {own:.2f} | {theirs / own:.0f} |")
-    memory = max(cost.megabytes for cost in dials.values())
-    print(
-        f"| peak memory, MB | {memory:.0f} | {ours.megabytes:.0f} | {memory / ours.megabytes:.0f} |"
-    )
-    if sweep.scorer:
-        print_accuracy(sweep.scorer, work)
+    bench = set_up(options)
+    dials = find_dials(bench, options)
+    print_tables(bench, one_dataset_from(bench, options, LONG_SWEEP), dials, options.all_frames)
 
 
 if __name__ == "__main__":

@@ -1,64 +1,49 @@
-"""Looks for bias in single observations, by kind, against a simulated sweep's true intensities."""
+"""Looks for bias in unmerged observations, by class, against a sweep's true intensities."""
 
-import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 
-import gemmi  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
-from numpy.typing import NDArray
+from common import read_json
+from inputs import Dataset
+from score import Merged, Truth, scale_onto
 
-Floats = NDArray[np.float64]
-Choice = NDArray[np.bool_]
-
-
-class Observations:
-    """Those of XDS_ASCII.HKL that Harker kept, on the scale of the truth."""
-
-    def __init__(self, result: Path, sweep: Path, score: ModuleType) -> None:
-        self.facts = json.loads((sweep / "truth.json").read_text())
-        truth = gemmi.read_mtz_file(str(sweep / "truth.mtz"))
-        cell = gemmi.read_mtz_file(str(result / "merged.mtz")).cell
-        table = np.loadtxt(result / "XDS_ASCII.HKL", comments="!")
-        table = table[table[:, 4] > 0]
-        find, s2 = score.sphere_lookup(truth), truth.make_1_d2_array()
-
-        def matched(change: Floats) -> tuple[Floats, Floats, Floats]:
-            row, sign = find(table[:, :3].astype(int) @ change.T)
-            used = (row >= 0) & (s2[row] <= self.facts["score_d_min"] ** -2)
-            true = np.where(sign > 0, *(score.column(truth, c)[row] for c in ("I(+)", "I(-)")))
-            return table[used], true[used], s2[row][used]
-
-        self.table, self.true, self.s2 = max(
-            map(matched, score.basis_changes(cell, truth.cell)),
-            key=lambda match: np.corrcoef(match[0][:, 3], match[1])[0, 1],
-        )
-        scale = score.smooth_scale(self.s2, self.true, self.table[:, 3])
-        self.measured, self.sigma = self.table[:, 3] * scale, self.table[:, 4] * scale
-
-    def kinds(self) -> Iterator[tuple[str, Choice]]:
-        z, lp, share = self.table[:, 7], self.table[:, 8], self.table[:, 9]
-        zeta = lp / np.sin(2 * np.arcsin(np.sqrt(self.s2) * self.facts["wavelength"] / 2))
-        from_end = np.minimum(z, self.facts["frames"] - z) * self.facts["width_deg"]
-        is_at_end = from_end * zeta < 3 * self.facts["mosaicity_deg"]
-        yield "weak", self.true < np.median(self.sigma)
-        yield "strong", self.true > 30 * np.median(self.sigma)
-        yield "cut or overlapped", (share < 90) & ~is_at_end
-        yield "at the scan's end", (share < 90) & is_at_end
-        yield "near the axis", zeta < 0.2
-
-    def figures(self, chosen: Choice) -> str:
-        """The mean and the spread of (measured - true) / sigma, and the relative bias."""
-        errors = ((self.measured - self.true) / self.sigma)[chosen]
-        bias = self.measured[chosen].sum() / self.true[chosen].sum() - 1
-        return f"{chosen.sum()} | {100 * bias:+.1f} | {errors.mean():+.2f} | {errors.std():.2f}"
+COLUMNS = ["observations", "number", "bias, %", "mean error/sigma", "its s.d."]
+# The mean of fewer observations than this says nothing about a bias of a few per cent.
+MIN_OBSERVATIONS = 30
 
 
-def rows(name: str, result: Path, sweep: Path, check: Path) -> Iterator[str]:
-    sys.path.insert(0, str(check))
-    observations = Observations(result, sweep, __import__("score"))
-    for kind, chosen in observations.kinds():
-        if chosen.sum() >= 30:
-            yield f"| `{name}` | {kind} | {observations.figures(chosen)} |"
+def bias_rows(result: Path, dataset: Dataset) -> Iterator[list[object]]:
+    """One row for each class of the observations in XDS_ASCII.HKL that are not outliers."""
+    (sweep,) = read_json(result / "report.json")["sweeps"]
+    truth = Truth(dataset)
+    table = np.loadtxt(result / "XDS_ASCII.HKL", comments="!")
+    table = table[table[:, 4] > 0]
+    match = truth.match(table[:, :3].astype(int), table[:, 3], Merged(result / "merged.mtz").metric)
+    measured, sigma, z, rlp, peak_percent = table[match.used][:, [3, 4, 7, 8, 9]].T
+
+    true, s2 = truth.intensity[match.rows], truth.s2[match.rows]
+    if truth.has("I(+)"):
+        mates = np.where(match.is_plus, *(truth.column(c)[match.rows] for c in ("I(+)", "I(-)")))
+        true = np.where(np.isfinite(mates), mates, true)
+    scale = scale_onto(true, measured, s2)
+    measured, sigma = measured * scale, sigma * scale
+
+    # The reciprocal Lorentz factor is zeta sin(2 theta).
+    zeta = rlp / np.sin(2 * np.arcsin(np.sqrt(s2) * sweep["wavelength"] / 2))
+    first, last = sweep["frames"]
+    degrees_from_end = np.minimum(z - (first - 1), last - z) * sweep["width"]
+    mosaicity = dataset.facts.get("mosaicity_deg", sweep["integration"]["mosaicity"])
+    is_at_end = degrees_from_end * zeta < 3 * mosaicity
+    classes = {
+        "weak": true < np.median(sigma),
+        "strong": true > 30 * np.median(sigma),
+        "masked or overlapped": (peak_percent < 90) & ~is_at_end,
+        "at the scan's end": (peak_percent < 90) & is_at_end,
+        "near the axis": zeta < 0.2,
+    }
+    for name, rows in classes.items():
+        if rows.sum() >= MIN_OBSERVATIONS:
+            errors = ((measured - true) / sigma)[rows]
+            bias = 100 * (measured[rows].sum() / true[rows].sum() - 1)
+            yield [name, rows.sum(), f"{bias:+.1f}", f"{errors.mean():+.2f}", f"{errors.std():.2f}"]

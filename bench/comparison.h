@@ -8,18 +8,19 @@
 
 namespace harker::bench {
 
-/// The least of several runs, which leaves out set-up and other programs' noise.
+/// The shortest time of several runs, which leaves out set-up and other programs' noise.
 double best_seconds(int runs, const std::function<void()>& work);
 
-/// Prints a table, row by row.
+/// Prints a table of times on the CPU and on a device, row by row.
 class Comparison {
  public:
   explicit Comparison(const Device& device);
 
-  /// Sets the work up, for a device or with null for the CPU. The work throws if the device failed.
+  /// Sets up the work for a device, or for the CPU if given null, and returns what is to be timed.
+  /// The work must throw if the device failed.
   using Prepare = std::function<std::function<void()>(const Device*)>;
   void row(const std::string& name, const Prepare& prepare);
-  /// For a step that needs no set-up.
+  /// Adds the row of a step that needs no set-up.
   void step_row(const std::string& name, const std::function<void(Accelerator*)>& step);
   void print_kernels() const;
 
@@ -27,7 +28,8 @@ class Comparison {
   Device plain_, timed_;
 };
 
-/// A program whose argument is a device, by default the GPU that `auto` takes.
+/// Runs a benchmark on the device that argv[1] names, by default the GPU that `auto` takes.
+/// Returns the exit status.
 int run_on_device(int argc, char** argv, const std::function<void(const Device&)>& benchmark);
 
 }  // namespace harker::bench

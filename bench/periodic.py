@@ -1,34 +1,105 @@
-"""Times the neighbour search and PME against their peers, in turn on the same cores.
+"""Times the neighbour search and PME, in turn with their peers on the same cores.
 
-Run it through bench/against_periodic_peers, which installs them. Arguments choose parts: nearest,
-pairs, mesh, growth, uneven.
+    bench/run periodic
+    bench/run periodic nearest pairs mesh --atoms solvated.gro
+    bench/against_periodic_peers
+
+The peers are linkcell, SciPy, vesin, OpenMM and GROMACS. One that is not installed is left out;
+the last command installs them all.
 """
 
+import importlib
 import multiprocessing
+import os
+import re
+import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import linkcell  # type: ignore[import-not-found]
 import numpy as np
-import periodic_peers as peers
-import vesin  # type: ignore[import-not-found]
+from common import (
+    Bench,
+    count,
+    existing_path,
+    make_parser,
+    note,
+    output_of,
+    print_header,
+    print_row,
+    set_up,
+)
 from numpy.typing import NDArray
 from periodic_binding import Pme, Search
-from scipy.spatial import cKDTree  # type: ignore[import-not-found, import-untyped, unused-ignore]
+from periodic_peers import ALPHA, CUTOFF, EDGE, GRID, SPCE_CHARGES, Gromacs, OpenMm
 
+PARTS = ["nearest", "pairs", "mesh", "growth", "uneven"]
 DENSITY = 0.1  # atoms in a cubic angstrom, as in water
 SHEAR = np.array([[1, 0, 0], [0.4, 1, 0], [-0.3, 0.35, 1]])
+Array = NDArray[Any]
 Timer = Callable[[], float]
 
 
-def liquid(atoms: int, sheared: bool = False) -> tuple[NDArray[Any], NDArray[Any]]:
+@dataclass
+class Box:
+    positions: Array
+    # The rows are the cell's edges.
+    cell: Array
+
+    def is_orthorhombic(self) -> bool:
+        return bool((self.cell == np.diag(abs(self.cell.diagonal()))).all())
+
+
+def liquid(atoms: int, sheared: bool = False) -> Box:
     cell = (atoms / DENSITY) ** (1 / 3) * (SHEAR if sheared else np.eye(3))
-    return np.random.default_rng(1).random((atoms, 3)) @ cell, cell
+    return Box(np.random.default_rng(1).random((atoms, 3)) @ cell, cell)
+
+
+def water() -> Box:
+    """8000 SPC/E molecules on a cubic grid, in random orientations."""
+    half_angle = np.radians(109.47 / 2)
+    x, y = np.sin(half_angle), np.cos(half_angle)
+    molecule = np.array([[0, 0, 0], [x, y, 0], [-x, y, 0]])
+    oxygens = (np.indices((20, 20, 20)).reshape(3, -1).T + 0.5) * EDGE / 20
+    rotations = np.linalg.qr(np.random.default_rng(1).normal(size=(len(oxygens), 3, 3)))[0]
+    return Box((oxygens[:, None] + molecule @ rotations).reshape(-1, 3), EDGE * np.eye(3))
+
+
+def read_box(bench: Bench, path: Path) -> Box:
+    """The first frame of any file that Harker reads, which Harker converts to extended XYZ."""
+    xyz, table = bench.work / "atoms.xyz", bench.work / "atoms.tsv"
+    output_of(bench.harker, "neighbors", path, "-k", 1, "--atoms", xyz, "-o", table, "-q")
+    with xyz.open() as file:
+        atoms, comment = int(file.readline()), file.readline()
+        positions = np.loadtxt(file, usecols=(1, 2, 3), max_rows=atoms, ndmin=2)
+    lattice = re.search(r'Lattice="(.*?)"', comment)
+    if not lattice or re.search(r'pbc="[^"]*F', comment) or atoms <= 12:
+        sys.exit(f"{path} needs a cell that is periodic on all three axes, and over 12 atoms.")
+    return Box(positions, np.array(lattice[1].split(), float).reshape(3, 3))
+
+
+def optional(module: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        note(f"{module} is not installed, and is left out.")
+        return None
+
+
+def number_text(number: int) -> str:
+    exponent = len(str(number)) - 1
+    return f"10^{exponent}" if number == 10**exponent else str(number)
+
+
+def fft_size(wanted: float) -> int:
+    """The nearest even size with no prime factor over 7, which FFTW transforms quickly."""
+    sizes = (n for n in range(8, 4097, 2) if pow(210, 12, n) == 0)
+    return min(sizes, key=lambda n: abs(n - wanted))
 
 
 def timer(work: Callable[[], object], calls: int = 1) -> Timer:
@@ -41,140 +112,192 @@ def timer(work: Callable[[], object], calls: int = 1) -> Timer:
     return seconds
 
 
-def compare(work: str, ours: Timer, peer: str, theirs: Timer, rounds: int = 7) -> None:
-    """The two take turns, and each one's median counts."""
-    own, other = np.median([(ours(), theirs()) for _ in range(rounds)], axis=0)
-    times = " | ".join(f"{float(f'{1e3 * seconds:.4g}'):g}" for seconds in (other, own))
-    print(f"| {work} | {peer} | {times} | {other / own:.2f} |", flush=True)
+def compare(work: str, ours: Timer, peer: str, theirs: Timer | None, rounds: int = 7) -> None:
+    """Harker and its peer take turns, and each one's median counts."""
+    own, other = np.median([(ours(), theirs() if theirs else 0) for _ in range(rounds)], axis=0)
+    own_ms, other_ms = (f"{float(f'{1e3 * seconds:.4g}'):g}" for seconds in (own, other))
+    if theirs:
+        print_row(work, peer, other_ms, own_ms, f"{other / own:.2f}")
+    else:
+        print_row(work, "none", "", own_ms, "")
 
 
-def nearest() -> None:
-    def afresh(positions: NDArray[Any], cell: NDArray[Any]) -> None:
-        Search().find(positions, cell, k=12)
-
-    for sheared in (False, True):
-        positions, cell = liquid(10**6, sheared)
-        search = Search()
-        squares = np.from_dlpack(linkcell.knearest(positions, cell, 12)[1])
-        assert np.allclose(search.find(positions, cell, k=12)["distance"] ** 2, squares.ravel())
-        work = f"12 nearest of 10^6, {'sheared' if sheared else 'cubic'}"
-        ours = timer(partial(afresh, positions, cell))
-        compare(work, ours, "linkcell", timer(partial(linkcell.knearest, positions, cell, 12)))
-    positions, cell = liquid(10**6)
-    by_scipy = timer(
-        lambda: cKDTree(positions, boxsize=cell[0, 0]).query(positions, 13, workers=peers.CORES)
-    )
-    compare(
-        "12 nearest of 10^6, cubic", timer(partial(afresh, positions, cell)), "cKDTree", by_scipy, 3
-    )
+def require_agreement(agrees: bool, peer: str) -> None:
+    if not agrees:
+        sys.exit(f"Harker and {peer} give different results, so their times cannot be compared.")
 
 
-def pairs() -> None:
-    positions, cell = liquid(10**5)
+def nearest(library: Path, boxes: dict[str, Box], cores: int) -> None:
+    def allocating_afresh(box: Box) -> Timer:
+        return timer(lambda: Search(library).find(box.positions, box.cell, k=12))
+
+    linkcell = optional("linkcell")
+    for name, box in boxes.items():
+        theirs = None
+        if linkcell:
+            find = partial(linkcell.knearest, box.positions, box.cell, 12)
+            search = Search(library)
+            distances = search.find(box.positions, box.cell, k=12)["distance"]
+            squares = np.from_dlpack(find()[1]).ravel()
+            require_agreement(np.allclose(distances**2, squares), "linkcell")
+            theirs = timer(find)
+        compare(f"12 nearest of {name}", allocating_afresh(box), "linkcell", theirs)
+
+    name, box = next(iter(boxes.items()))
+    if box.is_orthorhombic() and (scipy := optional("scipy.spatial")):
+        edges = box.cell.diagonal()
+        # A tiny negative coordinate wraps to the edge itself, which SciPy refuses.
+        inside = box.positions % edges % edges
+        theirs = timer(
+            lambda: scipy.cKDTree(inside, boxsize=edges).query(inside, 13, workers=cores)
+        )
+        compare(f"12 nearest of {name}", allocating_afresh(box), "cKDTree", theirs, 3)
+
+
+def pairs(library: Path, box: Box) -> None:
+    vesin = optional("vesin")
     for half in (False, True):
-        ours = partial(Search().find, positions, cell, cutoff=6, half=half)
-        theirs = partial(
-            vesin.NeighborList(cutoff=6, full_list=not half).compute,
-            positions,
-            cell,
-            True,
-            "ijSd",
-            copy=False,
-        )
-        assert len(ours()) == len(theirs()[0])
-        compare(
-            f"pairs within 6 A of 10^5, {'half' if half else 'full'}",
-            timer(ours),
-            "vesin",
-            timer(theirs),
-        )
+        ours = partial(Search(library).find, box.positions, box.cell, cutoff=6, half=half)
+        pair_count, theirs = len(ours()), None
+        if vesin:
+            search = vesin.NeighborList(cutoff=6, full_list=not half)
+            find = partial(search.compute, box.positions, box.cell, True, "ijSd", copy=False)
+            # Pairs at exactly the cut-off may fall on either side of it.
+            require_agreement(abs(pair_count - len(find()[0])) <= 1e-4 * pair_count, "vesin")
+            theirs = timer(find)
+        work = f"pairs within 6 A of {number_text(len(box.positions))}"
+        compare(f"{work}, {'half' if half else 'full'}", timer(ours), "vesin", theirs)
 
 
-def mesh() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        gromacs = peers.Gromacs(Path(sys.executable).parent / "gmx", Path(folder))
-        openmm = peers.OpenMm(gromacs.positions, gromacs.charges)
-        positions, charges = gromacs.positions.astype("f4"), gromacs.charges.astype("f4")
-        cell = np.diag([peers.EDGE] * 3).astype("f4")
-        forces, expected = np.zeros_like(positions), openmm.mesh_forces()
-        for order, peer, theirs in (
-            (4, "GROMACS", gromacs.mesh_seconds),
-            (5, "OpenMM", openmm.mesh_seconds),
-        ):
-            pme = Pme(peers.ALPHA, peers.GRID, order)
-            ours = timer(partial(pme.compute, positions, cell, charges, forces), 200)
-            compare(f"mesh of {len(forces)} atoms, order {order}", ours, peer, theirs, 11)
-            assert np.linalg.norm(forces - expected) < 0.02 * np.linalg.norm(expected)
-            print(
-                "   ",
-                ", ".join(f"{name} {1e3 * time:.2f}" for name, time in pme.seconds().items()),
-                file=sys.stderr,
-            )
+def mesh(bench: Bench, library: Path, given: Box | None) -> None:
+    box, gromacs, openmm = given or water(), None, None
+    if not given:
+        path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        if gmx := shutil.which("gmx", path=path):
+            gromacs = Gromacs(gmx, bench.work / "gromacs", bench.cores)
+            box.positions = gromacs.positions
+        else:
+            note("GROMACS is not installed, and is left out.")
+    # The time does not depend on the charges, so a given file needs none.
+    charges = np.resize(SPCE_CHARGES, len(box.positions))
+    grid = [fft_size(edge * GRID / EDGE) for edge in np.linalg.norm(box.cell, axis=1)]
+    fits_openmm = box.is_orthorhombic() and box.cell.diagonal().min() > 2 * CUTOFF
+    if fits_openmm and (module := optional("openmm")):
+        openmm = OpenMm(module, box.positions, box.cell, charges, grid, bench.cores)
+
+    positions, cell = box.positions.astype("f4"), box.cell.astype("f4")
+    forces = np.zeros_like(positions)
+    for order, name, peer in ((4, "GROMACS", gromacs), (5, "OpenMM", openmm)):
+        pme = Pme(library, ALPHA, grid, order)
+        ours = timer(partial(pme.compute, positions, cell, charges.astype("f4"), forces), 200)
+        theirs = peer.mesh_seconds if peer else None
+        compare(f"mesh of {len(forces)} atoms, order {order}", ours, name, theirs, 11)
+        if openmm:
+            expected = openmm.mesh_forces()
+            error = float(np.linalg.norm(forces - expected) / np.linalg.norm(expected))
+            require_agreement(error < 0.02, "OpenMM")
+        note(", ".join(f"{stage} {1e3 * s:.2f} ms" for stage, s in pme.seconds().items()))
 
 
 def kilobytes(field: str) -> int:
     return int(Path("/proc/self/status").read_text().split(field + ":")[1].split()[0])
 
 
-def cost(kind: str, atoms: int) -> tuple[float, float]:
-    """The seconds of a call, and the megabytes that all calls take beyond their input."""
-    positions, cell = liquid(atoms)
-    arrays = [a.astype("f4") for a in (positions, cell, np.resize([1, -1], atoms), positions)]
+def cost(library: Path, kind: str, atoms: int) -> tuple[float, float]:
+    """The seconds of one call, and the megabytes that the calls take beyond their input."""
+    box = liquid(atoms)
+    charges = np.resize([1, -1], atoms)
+    arrays = [array.astype("f4") for array in (box.positions, box.cell, charges, box.positions)]
+    # This resets the peak memory that the kernel records.
     Path("/proc/self/clear_refs").write_text("5")
     before = kilobytes("VmRSS")
-    # The same points to an atom, at sizes that FFTW likes alike.
-    grid = {10**5: 90, 10**6: 196}[atoms]
     work: Callable[[], object]
     if kind.startswith("PME"):
+        # 196^3 points for a million atoms, and as many to an atom at other sizes.
+        grid = [fft_size(1.96 * atoms ** (1 / 3))] * 3
         work = partial(
-            Pme(peers.ALPHA, grid, 4, peers.CUTOFF if "whole" in kind else 0).compute, *arrays
+            Pme(library, ALPHA, grid, 4, CUTOFF if "whole" in kind else 0).compute, *arrays
         )
     else:
-        work = partial(
-            Search().find, positions, cell, **({"k": 12} if "nearest" in kind else {"cutoff": 6})
-        )
+        query = {"k": 12} if "nearest" in kind else {"cutoff": 6}
+        work = partial(Search(library).find, box.positions, box.cell, **query)
     seconds = float(np.median([timer(work)() for _ in range(7)]))
     return seconds, (kilobytes("VmHWM") - before) / 1024
 
 
-def growth() -> None:
-    print("\n| work | ms at 10^5 | at 10^6 | growth | MB at 10^5 | at 10^6 | growth |")
-    print("| --- |" + " ---: |" * 6)
+def growth(library: Path, atoms: int) -> None:
+    sizes = atoms // 10, atoms
+    few, many = map(number_text, sizes)
+    print_header(
+        "work", f"ms at {few}", f"at {many}", "growth", f"MB at {few}", f"at {many}", "growth"
+    )
     for kind in ("12 nearest", "pairs within 6 A", "PME, mesh", "PME, whole sum"):
+        # Each run has a new process, so that its peak memory is its own.
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            runs = [[pool.apply(cost, (kind, atoms)) for atoms in (10**5, 10**6)] for _ in range(3)]
+            runs = [[pool.apply(cost, (library, kind, size)) for size in sizes] for _ in range(3)]
         (short, small), (long, large) = np.median(runs, axis=0)
-        print(
-            f"| {kind} | {1e3 * short:.3g} | {1e3 * long:.4g} | {long / short:.1f} "
-            f"| {small:.0f} | {large:.0f} | {large / small:.1f} |",
-            flush=True,
-        )
+        times = f"{1e3 * short:.3g}", f"{1e3 * long:.4g}", f"{long / short:.1f}"
+        print_row(kind, *times, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}")
 
 
-def uneven() -> None:
-    positions, cell = liquid(10**6)
-    random = np.random.default_rng(2)
-    gas = np.concatenate([positions[10**4 :], random.random((10**4, 3)) @ (20 * cell)])
+def uneven(library: Path, atoms: int) -> None:
+    box = liquid(atoms)
+    gas = np.random.default_rng(2).random((atoms // 100, 3)) @ (20 * box.cell)
     cases = {
-        "even": (positions, cell),
-        "a slab, with 3 times its volume empty": (positions, cell * [1, 1, 4]),
-        "a droplet, in a cell 1000 times as wide": (positions, 1000 * cell),
-        "a droplet and 1% of gas, in a cell 20 times as wide": (gas, 20 * cell),
+        "even": box,
+        "a slab, with 3 times its volume empty": Box(box.positions, box.cell * [1, 1, 4]),
+        "a droplet, in a cell 1000 times as wide": Box(box.positions, 1000 * box.cell),
+        "a droplet and 1% of gas, in a cell 20 times as wide": Box(
+            np.concatenate([box.positions[len(gas) :], gas]), 20 * box.cell
+        ),
     }
-    print("\n| 10^6 atoms | 12 nearest, ms | pairs within 3 A, ms |\n| --- | ---: | ---: |")
-    for name, (atoms, box) in cases.items():
-        search = Search()
-        queries: list[dict[str, float]] = [{"k": 12}, {"cutoff": 3}]
-        times = [
-            min(timer(partial(search.find, atoms, box, **query))() for _ in range(3))
-            for query in queries
-        ]
-        print(f"| {name} | {1e3 * times[0]:.0f} | {1e3 * times[1]:.0f} |", flush=True)
+    queries: list[dict[str, float]] = [{"k": 12}, {"cutoff": 3}]
+    print_header(f"{number_text(atoms)} atoms", "12 nearest, ms", "pairs within 3 A, ms")
+    for name, case in cases.items():
+        search = Search(library)
+        timers = [timer(partial(search.find, case.positions, case.cell, **q)) for q in queries]
+        print_row(name, *(f"{1e3 * min(run() for _ in range(3)):.0f}" for run in timers))
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument(
+        "--atoms",
+        type=existing_path,
+        metavar="FILE",
+        help="your atoms, for nearest, pairs and mesh; default: random atoms and a water box",
+    )
+    parser.add_argument(
+        "--count", type=count, default=10**6, help="the number of random atoms; default: 1000000"
+    )
+    options = parser.parse_args()
+    parts, atoms = options.parts or PARTS, options.count
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(unknown)}: give any of {', '.join(PARTS)}")
+    if atoms < 1000:
+        parser.error("--count must be 1000 or more")
+    bench = set_up(options)
+    library = bench.built("libharker_periodic.so", "harker_periodic")
+    given = read_box(bench, options.atoms) if options.atoms else None
+
+    if {"nearest", "pairs", "mesh"} & set(parts):
+        print_header("work", "peer", "peer, ms", "Harker, ms", "times faster", text_columns=2)
+    if "nearest" in parts and given:
+        nearest(library, {number_text(len(given.positions)): given}, bench.cores)
+    elif "nearest" in parts:
+        name = number_text(atoms)
+        boxes = {f"{name}, cubic": liquid(atoms), f"{name}, sheared": liquid(atoms, sheared=True)}
+        nearest(library, boxes, bench.cores)
+    if "pairs" in parts:
+        pairs(library, given or liquid(atoms // 10))
+    if "mesh" in parts:
+        mesh(bench, library, given)
+    if "growth" in parts:
+        growth(library, atoms)
+    if "uneven" in parts:
+        uneven(library, atoms)
 
 
 if __name__ == "__main__":
-    print(f"On {peers.CORES} cores\n\n| work | peer | peer, ms | Harker, ms | times faster |")
-    print("| --- | --- | ---: | ---: | ---: |")
-    for part in (nearest, pairs, mesh, growth, uneven):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    main()

@@ -1,6 +1,7 @@
 """As much of harker/c/harker_periodic.h as the benchmarks need, through ctypes."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from ctypes import Structure, byref, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
@@ -9,8 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-LIBRARY = ctypes.CDLL(str(Path(__file__).resolve().parent.parent / "build/libharker_periodic.so"))
-LIBRARY.harker_last_error.restype = c_char_p
 NEIGHBOR = np.dtype([("distance", "f8"), ("index", "i4"), ("shift", "i4", 3)])
 STAGES = ["spread", "transform", "solve", "transform back", "gather", "direct"]
 
@@ -45,9 +44,23 @@ Request = structure(
 )
 
 
-def call(name: str, *arguments: object) -> None:
-    if getattr(LIBRARY, "harker_" + name)(*arguments) != 0:
-        raise RuntimeError(LIBRARY.harker_last_error().decode())
+class Handle:
+    """An object of the C interface, whose functions are named harker_KIND_..."""
+
+    def __init__(self, library: Path, kind: str, *arguments: object) -> None:
+        self.library, self.kind, self.handle = ctypes.CDLL(str(library)), kind, c_void_p()
+        self.library.harker_last_error.restype = c_char_p
+        self.check(self.library[f"harker_{kind}_create"](*arguments, byref(self.handle)))
+
+    def __del__(self) -> None:
+        self.library[f"harker_{self.kind}_destroy"](self.handle)
+
+    def check(self, status: int) -> None:
+        if status != 0:
+            sys.exit(f"Harker failed: {self.library.harker_last_error().decode()}")
+
+    def call(self, name: str, *arguments: object) -> None:
+        self.check(getattr(self.library, f"harker_{self.kind}_{name}")(self.handle, *arguments))
 
 
 def array(values: NDArray[Any]) -> Structure:
@@ -59,42 +72,27 @@ def frames(positions: NDArray[Any], cell: NDArray[Any]) -> Structure:
     return Frames(array(positions), array(cell), 1, positions.dtype == np.float32)
 
 
-class Search:
-    def __init__(self) -> None:
-        self.handle = c_void_p()
-        call("search_create", None, byref(self.handle))
-
-    def __del__(self) -> None:
-        LIBRARY.harker_search_destroy(self.handle)
+class Search(Handle):
+    def __init__(self, library: Path) -> None:
+        super().__init__(library, "search", None)
 
     def find(self, positions: NDArray[Any], cell: NDArray[Any], **query: float) -> NDArray[Any]:
-        """The entries, which last as long as this object and until its next call."""
+        """Returns the neighbours, which last until this object's next call or its end."""
         rows = Rows()
-        call(
-            "search_start", self.handle, byref(frames(positions, cell)), byref(Query(**query)), None
-        )
-        call("search_finish", self.handle, byref(rows))
-        memory = (ctypes.c_char * (rows.entries.size * NEIGHBOR.itemsize)).from_address(
-            rows.entries.data
-        )
-        return np.frombuffer(memory, NEIGHBOR)
+        self.call("start", byref(frames(positions, cell)), byref(Query(**query)), None)
+        self.call("finish", byref(rows))
+        memory = ctypes.c_char * (rows.entries.size * NEIGHBOR.itemsize)
+        return np.frombuffer(memory.from_address(rows.entries.data or 0), NEIGHBOR)
 
 
-class Pme:
-    """In single precision, with measured plans."""
+class Pme(Handle):
+    """PME in single precision with measured FFT plans. Without a cut-off it is the mesh alone."""
 
-    def __init__(self, alpha: float, grid: int, order: int, cutoff: float = 0) -> None:
-        self.handle = c_void_p()
-        parameters = Parameters(alpha, cutoff, (grid,) * 3, order)
-        call(
-            "pme_create",
-            byref(parameters),
-            byref(Options(1, cutoff == 0, 0, 1)),
-            byref(self.handle),
-        )
-
-    def __del__(self) -> None:
-        LIBRARY.harker_pme_destroy(self.handle)
+    def __init__(
+        self, library: Path, alpha: float, grid: list[int], order: int, cutoff: float = 0
+    ) -> None:
+        parameters = Parameters(alpha, cutoff, tuple(grid), order)
+        super().__init__(library, "pme", byref(parameters), byref(Options(1, cutoff == 0, 0, 1)))
 
     def compute(
         self,
@@ -103,17 +101,13 @@ class Pme:
         charges: NDArray[Any],
         forces: NDArray[Any],
     ) -> None:
-        call(
-            "pme_load",
-            self.handle,
-            byref(Request(frames(positions, cell), array(charges), array(forces))),
-        )
-        call("pme_finish", self.handle, None)
+        self.call("load", byref(Request(frames(positions, cell), array(charges), array(forces))))
+        self.call("finish", None)
 
     def seconds(self) -> dict[str, float]:
         times = {}
         for stage, name in enumerate(STAGES):
             value = c_double()
-            call("pme_seconds", self.handle, stage, byref(value))
+            self.call("seconds", stage, byref(value))
             times[name] = value.value
         return times

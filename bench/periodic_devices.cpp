@@ -11,7 +11,7 @@
 namespace harker::bench {
 namespace {
 
-// At the density of water.
+// Atoms at random positions, at the number density of water (0.1 per cubic angstrom).
 struct Liquid {
   explicit Liquid(size_t atoms) : forces(3 * atoms) {
     const auto edge = static_cast<float>(std::cbrt(10.0 * static_cast<double>(atoms)));

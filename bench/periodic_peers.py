@@ -1,20 +1,21 @@
-"""A box of water, and the mesh part of its PME in GROMACS and in OpenMM."""
+"""The reciprocal-space part of PME in GROMACS and in OpenMM."""
 
-import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-import openmm  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 
+# The water box: its edge in angstroms, the mesh points along it, and the cut-off.
 EDGE, GRID, CUTOFF = 62.3, 56, 9.0
 # What GROMACS derives from that cut-off and its default ewald-rtol of 1e-5.
 ALPHA = 0.347046
-CORES = len(os.sched_getaffinity(0))
+SPCE_CHARGES = [-0.8476, 0.4238, 0.4238]
 
 TOPOLOGY = """#include "oplsaa.ff/forcefield.itp"
 #include "oplsaa.ff/spce.itp"
@@ -38,35 +39,28 @@ pme-order = 4
 
 
 class Gromacs:
-    def __init__(self, program: Path, folder: Path) -> None:
-        self.program, self.folder = program, folder
+    """Needs a topology, so it runs only on the water box that it makes itself."""
+
+    def __init__(self, program: str, folder: Path, cores: int) -> None:
+        self.program, self.folder, self.cores = program, folder, cores
+        folder.mkdir(exist_ok=True)
         self.run("solvate", "-cs", "spc216.gro", "-box", *[str(EDGE / 10)] * 3, "-o", "water.gro")
         atoms = (folder / "water.gro").read_text().splitlines()[2:-1]
         self.positions = 10 * np.array([[a[20:28], a[28:36], a[36:44]] for a in atoms], float)
-        self.charges = np.tile([-0.8476, 0.4238, 0.4238], len(atoms) // 3)
         (folder / "topol.top").write_text(TOPOLOGY.format(molecules=len(atoms) // 3))
         (folder / "grompp.mdp").write_text(SETTINGS)
         self.run("grompp", "-c", "water.gro")
 
     def run(self, *arguments: str) -> None:
-        command = [str(self.program), "-nobackup", *arguments]
-        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        command = [self.program, "-nobackup", *arguments]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        if done.returncode != 0:
+            sys.exit(f"{done.stderr}gmx {arguments[0]} failed.")
 
     def mesh_seconds(self) -> float:
         """The wall time of a step's "PME mesh" row, on all cores."""
-        self.run(
-            "mdrun",
-            "-ntmpi",
-            "1",
-            "-ntomp",
-            str(CORES),
-            "-nb",
-            "cpu",
-            "-notunepme",
-            "-resetstep",
-            "100",
-            "-noconfout",
-        )
+        options = f"-ntmpi 1 -ntomp {self.cores} -nb cpu -notunepme -resetstep 100 -noconfout"
+        self.run("mdrun", *options.split())
         row = re.search(
             r"^ PME mesh +\d+ +\d+ +(\d+) +([\d.]+)",
             (self.folder / "md.log").read_text(),
@@ -77,22 +71,30 @@ class Gromacs:
 
 
 class OpenMm:
-    """Its CPU platform, whose splines are always of order 5."""
+    """OpenMM's CPU platform, whose splines are always of order 5."""
 
-    def __init__(self, positions: NDArray[Any], charges: NDArray[Any]) -> None:
+    def __init__(
+        self,
+        openmm: ModuleType,
+        positions: NDArray[Any],
+        cell: NDArray[Any],
+        charges: NDArray[Any],
+        grid: list[int],
+        cores: int,
+    ) -> None:
         system, force = openmm.System(), openmm.NonbondedForce()
-        system.setDefaultPeriodicBoxVectors(*np.eye(3) * EDGE / 10)
+        system.setDefaultPeriodicBoxVectors(*cell / 10)
         for charge in charges:
             system.addParticle(1e9)
             force.addParticle(charge, 0.1, 0)
         force.setNonbondedMethod(force.PME)
         force.setCutoffDistance(CUTOFF / 10)
-        force.setPMEParameters(10 * ALPHA, GRID, GRID, GRID)
+        force.setPMEParameters(10 * ALPHA, *grid)
         force.setReciprocalSpaceForceGroup(1)
         system.addForce(force)
         self.integrator = openmm.VerletIntegrator(1e-6)
         platform = openmm.Platform.getPlatformByName("CPU")
-        self.context = openmm.Context(system, self.integrator, platform, {"Threads": str(CORES)})
+        self.context = openmm.Context(system, self.integrator, platform, {"Threads": str(cores)})
         self.context.setPositions(positions / 10)
 
     def mesh_forces(self) -> NDArray[Any]:

@@ -64,7 +64,7 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
   });
 }
 
-// As a user runs it, so that starting the driver counts.
+// Runs the program as a user would, so that the time includes starting the driver.
 void compare_whole_runs(const fs::path& master, const std::vector<std::string>& devices) {
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "harker";
   const auto seconds_on = [&](const std::string& device) {

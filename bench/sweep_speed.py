@@ -1,119 +1,142 @@
 """Times Harker's steps against the floor, and the whole run by threads and by instruction set.
 
-bench/sweep_speed.py ../shared/sweeps/standard.json ../shared/sweeps/large.json
+    bench/run sweep_speed
+    bench/run sweep_speed /data/lysozyme /data/thaumatin
+
+The floor is the time to read and decompress every frame once.
 """
 
-import json
-import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-import h5py  # type: ignore[import-not-found, import-untyped, unused-ignore]
-from against_dials import ROOT, WORK, Sweep, simulate, warm_page_cache
+from common import Bench, count, make_parser, output_of, print_header, print_row, read_json, set_up
+from inputs import LONG_SWEEP, Dataset, add_image_options, datasets_from
 from measure import Cost, measure
 
-CORES = len(os.sched_getaffinity(0))
 ROUNDS = 5
-# A ratio of two runs is the noisier.
-VARIANT_ROUNDS = 15
 
 
 @dataclass
 class Trial:
     floor: float
     cost: Cost
-    report: Any
+    # The wall time and the serial time of each row of the table, in seconds.
+    times: dict[str, tuple[float, float]]
+    # The steps' serial time over their CPU time.
+    serial_fraction: float
 
 
-def process(sweep: Sweep, threads: int = CORES, simd: str = "", name: str = "speed") -> Cost:
+def process(
+    bench: Bench, sweep: Dataset, threads: int, simd: str = "", name: str = "speed"
+) -> Cost:
     # Replacing an earlier run's files would add the file system's time for freeing them.
-    shutil.rmtree(WORK / name, ignore_errors=True)
-    command = [ROOT / "build/harker", "process", *sweep.images, "-j", threads, "--no-gpu"]
-    return measure(["env", f"HARKER_SIMD={simd}", *map(str, command), "-o", "."], WORK / name)
+    shutil.rmtree(bench.work / name, ignore_errors=True)
+    command = [bench.harker, "process", *sweep.images, "-j", threads, "--no-gpu", "-o", "."]
+    return measure(command, bench.work / name, variables={"HARKER_SIMD": simd})
 
 
-def trial(sweep: Sweep) -> Trial:
-    warm_page_cache(sweep)
-    floor = subprocess.check_output([ROOT / "build/harker_time_floor", str(CORES), *sweep.images])
-    cost = process(sweep)
-    return Trial(float(floor), cost, json.loads((WORK / "speed/report.json").read_text()))
+def pixels_in(bench: Bench, sweep: Dataset) -> int:
+    output_of(bench.harker, "import", *sweep.images, "-q", "-o", bench.work / "speed")
+    imported = read_json(bench.work / "speed/imported.expt")
+    if len(imported["experiment"]) != 1 or not imported.get("goniometer"):
+        sys.exit(f"The images in {sweep.images[0].parent} are not one rotation sweep.")
+    first, last = imported["scan"][0]["image_range"]
+    sizes = [panel["image_size"] for panel in imported["detector"][0]["panels"]]
+    return int((last - first + 1) * sum(width * height for width, height in sizes))
 
 
-def print_steps(sweeps: dict[str, Sweep]) -> None:
-    rounds = [[trial(sweep) for sweep in sweeps.values()] for _ in range(ROUNDS)]
-    by_sweep = list(zip(*rounds, strict=True))
-
-    def row(name: str, seconds: Callable[[Trial], float], serial: Callable[[Trial], float]) -> None:
-        cells = [
-            f"{median(map(seconds, trials)):.2f} "
-            f"| {median(seconds(t) / t.floor for t in trials):.2f} "
-            f"| {1e3 * median(map(serial, trials)):.0f}"
-            for trials in by_sweep
-        ]
-        print(f"| {name} | {' | '.join(cells)} |")
-
-    def total(key: str) -> Callable[[Trial], float]:
-        return lambda t: float(sum(t.report[key].values()))
-
-    def of_step(key: str, step: str) -> Callable[[Trial], float]:
-        return lambda t: float(t.report[key][step])
-
-    print("| step |" + "".join(f" `{name}`, s | floors | serial, ms |" for name in sweeps))
-    print("| --- |" + " ---: |" * 3 * len(sweeps))
-    row("the floor", lambda t: t.floor, lambda _: 0)
-    for step in rounds[0][0].report["timing"]:
-        row(step, of_step("timing", step), of_step("serial_timing", step))
-
-    def outside(t: Trial) -> float:
-        return t.cost.seconds - total("timing")(t)
-
-    row("loading and ending", outside, outside)
-    row("start to end", lambda t: t.cost.seconds, lambda t: total("serial_timing")(t) + outside(t))
-
-    print(
-        "\n| sweep | ns a pixel | peak memory, MB | the steps' serial time, % of their CPU time |"
-    )
-    print("| --- | ---: | ---: | ---: |")
-    for (name, sweep), trials in zip(sweeps.items(), by_sweep, strict=True):
-        with h5py.File(sweep.images[0]) as master:
-            pixels = master["entry/data/data"].size
-        share = median(total("serial_timing")(t) / total("cpu_timing")(t) for t in trials)
-        print(
-            f"| `{name}` | {1e9 * median(t.cost.seconds for t in trials) / pixels:.2f} "
-            f"| {max(t.cost.megabytes for t in trials):.0f} | {100 * share:.1f} |"
-        )
-
-
-def print_variants(sweep: Sweep) -> None:
-    def two_at_once() -> float:
-        with ThreadPoolExecutor() as pool:
-            return max(pool.map(lambda name: process(sweep, 1, name=name).seconds, ["a", "b"])) / 2
-
-    variants: dict[str, Callable[[], float]] = {
-        "two threads": lambda: process(sweep, 2).seconds,
-        "one thread": lambda: process(sweep, 1).seconds,
-        "two runs of one thread at once, halved": two_at_once,
+def run_trial(bench: Bench, sweep: Dataset) -> Trial:
+    sweep.warm_page_cache()
+    floor = float(output_of(bench.built("harker_time_floor"), bench.cores, *sweep.images))
+    cost = process(bench, sweep, bench.cores)
+    report = read_json(bench.work / "speed/report.json")
+    wall, serial = report["timing"], report["serial_timing"]
+    outside = cost.seconds - sum(wall.values())
+    times = {
+        "the floor": (floor, 0.0),
+        **{step: (wall[step], serial[step]) for step in wall},
+        "loading and ending": (outside, outside),
+        "start to end": (cost.seconds, sum(serial.values()) + outside),
     }
-    if "avx512bw" in Path("/proc/cpuinfo").read_text():
-        variants["two threads, AVX2 for AVX-512"] = lambda: process(sweep, 2, "avx2").seconds
-    rounds = [[run() for run in variants.values()] for _ in range(VARIANT_ROUNDS)]
-    print("\n| run | s | against the first | its range |\n| --- | ---: | ---: | ---: |")
-    for n, name in enumerate(variants):
-        ratios = [times[n] / times[0] for times in rounds]
-        print(
-            f"| {name} | {median(times[n] for times in rounds):.2f} | {median(ratios):.2f} "
-            f"| {min(ratios):.2f} to {max(ratios):.2f} |"
+    return Trial(floor, cost, times, sum(serial.values()) / sum(report["cpu_timing"].values()))
+
+
+def print_steps(bench: Bench, sweeps: list[Dataset], rounds: int) -> None:
+    pixels = [pixels_in(bench, sweep) for sweep in sweeps]
+    by_round = [[run_trial(bench, sweep) for sweep in sweeps] for _ in range(rounds)]
+    by_sweep = list(zip(*by_round, strict=True))
+
+    print_header("step", *(c for s in sweeps for c in (f"`{s.name}`, s", "floors", "serial, ms")))
+    for step in by_round[0][0].times:
+        cells = []
+        for trials in by_sweep:
+            cells += [
+                f"{median(trial.times[step][0] for trial in trials):.2f}",
+                f"{median(trial.times[step][0] / trial.floor for trial in trials):.2f}",
+                f"{1e3 * median(trial.times[step][1] for trial in trials):.0f}",
+            ]
+        print_row(step, *cells)
+
+    print_header("sweep", "ns a pixel", "peak memory, MB", "serial time, % of CPU time")
+    for sweep, pixel_count, trials in zip(sweeps, pixels, by_sweep, strict=True):
+        print_row(
+            f"`{sweep.name}`",
+            f"{1e9 * median(trial.cost.seconds for trial in trials) / pixel_count:.2f}",
+            f"{max(trial.cost.megabytes for trial in trials):.0f}",
+            f"{100 * median(trial.serial_fraction for trial in trials):.1f}",
         )
+
+
+def print_variants(bench: Bench, sweep: Dataset, rounds: int) -> None:
+    cores = bench.cores
+
+    def one_run_a_core() -> float:
+        with ThreadPoolExecutor(cores) as pool:
+            runs = pool.map(lambda n: process(bench, sweep, 1, name=f"speed-{n}"), range(cores))
+            return max(cost.seconds for cost in runs) / cores
+
+    variants: dict[str, Callable[[], float]] = {}
+    if cores > 1:
+        variants[f"{cores} threads"] = lambda: process(bench, sweep, cores).seconds
+    variants["1 thread"] = lambda: process(bench, sweep, 1).seconds
+    if cores > 1:
+        variants[f"{cores} runs of 1 thread at once, divided by {cores}"] = one_run_a_core
+    if "avx512bw" in Path("/proc/cpuinfo").read_text():
+        variants["all threads, AVX2 for AVX-512"] = lambda: (
+            process(bench, sweep, cores, "avx2").seconds
+        )
+    by_round = [[run() for run in variants.values()] for _ in range(rounds)]
+    print_header("run", "s", "ratio to the first", "its range")
+    for n, name in enumerate(variants):
+        ratios = [times[n] / times[0] for times in by_round]
+        print_row(
+            name,
+            f"{median(times[n] for times in by_round):.2f}",
+            f"{median(ratios):.2f}",
+            f"{min(ratios):.2f} to {max(ratios):.2f}",
+        )
+
+
+def print_tables(bench: Bench, sweeps: list[Dataset], rounds: int = ROUNDS) -> None:
+    print_steps(bench, sweeps, rounds)
+    # A ratio of two runs is noisier than one run, so it gets more rounds.
+    print_variants(bench, sweeps[0], 3 * rounds)
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    add_image_options(parser, scores=False)
+    parser.add_argument("--rounds", type=count, default=ROUNDS, help=f"default: {ROUNDS}")
+    options = parser.parse_args()
+    bench = set_up(options)
+    bench.built("harker_time_floor")
+    print_tables(bench, datasets_from(bench, options, {"simulated": LONG_SWEEP}), options.rounds)
 
 
 if __name__ == "__main__":
-    simulated = {path.stem: simulate(path.resolve(), WORK) for path in map(Path, sys.argv[1:])}
-    print_steps(simulated)
-    print_variants(next(iter(simulated.values())))
+    main()

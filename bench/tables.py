@@ -1,36 +1,154 @@
-"""Runs the benchmarks, and puts what each prints between its marks in docs/performance.md."""
+"""Measures the published tables again, and puts each between its marks in docs/performance.md.
 
+Most of them come from a second simulator and from public data, which are not in this repository.
+Without those, run the other benchmarks: each makes its own input, or takes yours.
+"""
+
+import contextlib
+import io
+import json
 import re
-import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-BENCH = Path(__file__).resolve().parent
-PAGE = BENCH.parent / "docs/performance.md"
-SWEEPS = BENCH.parent.parent / "shared/sweeps"
-PARTS: dict[str, list[object]] = {
-    "dials": ["against_dials.py", SWEEPS / "standard.json"],
-    "steps": ["sweep_speed.py", SWEEPS / "standard.json", SWEEPS / "large.json"],
-    "accuracy": ["accuracy.py", SWEEPS],
-    "density": ["models.py", "--only", "density"],
-    "mr": ["models.py", "--only", "mr"],
-    "stills": ["against_dials_stills.py", SWEEPS / "stills.json"],
-    "periodic": ["against_periodic_peers"],
+import accuracy
+import against_dials
+import density
+import gemmi  # type: ignore[import-not-found, unused-ignore]
+import mr
+import stills
+import sweep_speed
+from common import ROOT, Bench, make_parser, output_of, print_header, print_row, read_json, set_up
+from inputs import Dataset, dataset_in
+from peer_dials import install_dials
+
+PAGE = ROOT / "docs/performance.md"
+PARTS = ["dials", "steps", "accuracy", "density", "mr", "stills", "periodic"]
+# Harder versions of the sweep `small`.
+HARDER: dict[str, dict[str, object]] = {
+    "wide": {"mosaicity_deg": 0.45},
+    "crowded": {
+        "model": "../data/structures/thaumatin/model.pdb.gz",
+        **{"d_min": 1.8, "score_d_min": 2.2, "distance_mm": 75, "crystal_mm": 0.06},
+        **{"width_deg": 1.0, "frames": 90, "mosaicity_deg": 0.2},
+    },
+}
+REAL_CASES = ["sweep/cinchonine", "scale/", "index/", "stills/nuclease", "rough/cysteine"]
+DISPLACED = ["1cbs", "1g8a", "7rin", "2uui", "1l2h", "4byh", "3t5o"]
+# The data's folder and the search model, both under data/mr, and the model's sequence identity.
+SEARCHES = {
+    **{name: (name, f"{name}/search.pdb.gz", 1.0) for name in DISPLACED},
+    "hewl-other-form": ("hewl", "hewl/search_1lys.pdb.gz", 1.0),
+    "dhfr-other-form": ("dhfr", "dhfr/search_4dfr.pdb.gz", 1.0),
+    "dhfr-tuberculosis": ("dhfr", "dhfr/search_1df7.pdb.gz", 0.35),
+    "toxd": ("toxd", "toxd/search_1bik.pdb.gz", 0.37),
+    "wrong-protein-1": ("1cbs", "hewl/search_1lys.pdb.gz", 1.0),
+    "wrong-protein-2": ("dhfr", "1l2h/search.pdb.gz", 1.0),
 }
 
 
-def regenerate(part: str) -> None:
-    script, *arguments = map(str, PARTS[part])
-    python = [sys.executable, "-B"] if script.endswith(".py") else []
-    output = subprocess.check_output([*python, BENCH / script, *arguments], text=True)
-    tables = "\n".join(re.findall(r"(?:^\|.*\n)+", output, re.MULTILINE))
-    before, mark, rest = PAGE.read_text().partition(f"<!-- {part} -->\n")
-    PAGE.write_text(before + mark + tables + "\n" + rest[rest.index("<!-- end -->") :])
-    print(tables, flush=True)
+@dataclass
+class Published:
+    """Has a method for each part, which prints that part's tables."""
+
+    bench: Bench
+    # The folder with the simulator in check/, its inputs in sweeps/, and the public data in data/.
+    reference: Path
+
+    def check(self, script: str, *arguments: object) -> str:
+        output_of(ROOT / "scripts/python-tools", "-r", self.reference / "check/requirements.txt")
+        python = ROOT / "build/python/bin/python"
+        return output_of(python, "-B", self.reference / "check" / script, *arguments)
+
+    def simulated(self, case: str, name: str = "", **changes: object) -> Dataset:
+        folder, sweeps = self.bench.work / (name or case), self.reference / "sweeps"
+        if not (folder / "truth.json").exists():
+            description = read_json(sweeps / f"{case}.json") | changes
+            for key in {"model", "observed"} & set(description):
+                description[key] = str(sweeps / description[key])
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "case.json").write_text(json.dumps(description))
+            self.check("simulate_sweep.py", folder / "case.json", folder)
+        return dataset_in(folder)
+
+    def dials(self) -> None:
+        dials = install_dials(self.bench)
+        against_dials.print_tables(self.bench, self.simulated("standard"), dials, all_frames=False)
+
+    def steps(self) -> None:
+        sweep_speed.print_tables(self.bench, [self.simulated("standard"), self.simulated("large")])
+
+    def accuracy(self) -> None:
+        sweeps = [self.simulated(case) for case in ("small", "standard", "weak-cbf")]
+        sweeps += [self.simulated("small", name, **changes) for name, changes in HARDER.items()]
+        accuracy.print_tables(self.bench, sweeps)
+        print_header("real data", "figure", "Harker", text_columns=2)
+        case = ""
+        for line in self.check("accept.py", self.bench.harker, *REAL_CASES).splitlines():
+            if heading := re.match(r"ok +(\S+)", line):
+                case = heading[1]
+            elif found := re.match(r" +ok +((?:CC|R|Rmeas|spots indexed) .*) ([\d.]+) \(at", line):
+                print_row(f"`{case}`", found[1], f"{float(found[2]):.4g}")
+
+    def density(self) -> None:
+        models = []
+        for name in ("3t5o", "7rin"):
+            folder = self.reference / "data/structures" / name
+            d_min = gemmi.read_mtz_file(str(folder / "data.mtz.gz")).resolution_high()
+            models.append((name, next(folder.glob("model.*")), d_min))
+        density.print_table(self.bench, models)
+
+    def mr(self) -> None:
+        folder = self.reference / "data/mr"
+        cases: dict[str, list[object]] = {
+            name: ["mr", folder / data / "data.mtz.gz", folder / model, "--identity", identity]
+            for name, (data, model, identity) in SEARCHES.items()
+        }
+        images, lysozyme = self.simulated("small").images, folder / "hewl/search_1lys.pdb.gz"
+        cases["from-images"] = ["process", *images, "--model", lysozyme]
+        cases["invented"] = mr.invented_case(self.bench)
+        mr.print_table(self.bench, cases)
+
+    def stills(self) -> None:
+        few, many = self.simulated("stills", "stills-200", frames=200), self.simulated("stills")
+        crystal = stills.true_crystal(many)
+        stills.print_comparison(self.bench, few, crystal, install_dials(self.bench))
+        stills.print_merging(self.bench, many, crystal)
+        lists = self.reference.glob("data/spots/lysozyme-vectors/*.txt")
+        stills.print_indexer(self.bench, sorted(lists))
+
+    def periodic(self) -> None:
+        print(output_of(ROOT / "bench/against_periodic_peers", "--harker", self.bench.harker))
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument(
+        "--reference",
+        type=Path,
+        default=ROOT.parent / "shared",
+        metavar="DIR",
+        help="the folder with check/, sweeps/ and data/; default: ../shared",
+    )
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(unknown)}: give any of {', '.join(PARTS)}")
+    if options.parts != ["periodic"] and not (options.reference / "check").is_dir():
+        sys.exit(
+            f"The published tables need a simulator and data that are not in this repository, and "
+            f"{options.reference} does not hold them. bench/run runs each benchmark without them."
+        )
+    published = Published(set_up(options), options.reference.absolute())
+    for part in options.parts or PARTS:
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            getattr(published, part)()
+        tables = "\n".join(re.findall(r"(?:^\|.*\n)+", output.getvalue(), re.MULTILINE))
+        before, mark, rest = PAGE.read_text().partition(f"<!-- {part} -->\n")
+        PAGE.write_text(before + mark + tables + "\n" + rest[rest.index("<!-- end -->") :])
+        print(tables, flush=True)
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"There is no part {', '.join(unknown)}: give some of {', '.join(PARTS)}")
-    for name in sys.argv[1:] or PARTS:
-        regenerate(name)
+    main()

@@ -1,5 +1,5 @@
-// For bench/models.py: time_density MODEL NX NY NZ BLUR CUTOFF OUTPUT prints the seconds that one
-// density takes, from the atoms on, and writes its floats.
+// harker_time_density MODEL NX NY NZ BLUR CUTOFF OUTPUT prints the seconds that it takes to go from
+// atoms to a density grid, and writes the grid as floats. bench/density.py calls it.
 #include <fmt/core.h>
 
 #include "harker/core/progress.h"

@@ -3,14 +3,16 @@
 
 #include <algorithm>
 
+#include "harker/core/error.h"
 #include "harker/core/progress.h"
 #include "harker/core/statistics.h"
 #include "harker/formats/reflections/vector_list.h"
 #include "harker/index/cell_search.h"
 #include "harker/index/lattice_fit.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace harker;
+  if (argc < 2) throw InputError("name one or more lists of reciprocal vectors");
   const SampleScorer scorer(nullptr);
   fmt::print(
       "| spots | median, ms | slowest, ms | lists indexed |\n| ---: | ---: | ---: | ---: |\n");
@@ -20,7 +22,7 @@ int main(int argc, char** argv) {
     for (const char* path : std::span(argv, argc).subspan(1)) {
       auto [cell, all] = read_vector_list(path);
       std::ranges::sort(all, {}, &Vec3::length_squared);
-      // From every resolution, which asks for the most samples.
+      // Spots from all resolutions are the slowest case, since the outer ones need finer sampling.
       std::vector<Vec3> points;
       for (const size_t i : spread_indices(all.size(), count)) points.push_back(all[i]);
       std::vector<double> repeats;
@@ -32,10 +34,14 @@ int main(int argc, char** argv) {
       }
       times.push_back(median(repeats));
       const auto whole = search_known_cell(all, cell, scorer);
-      right +=
-          static_cast<int>(!cells.empty() && is_same_lattice(cells[0].basis, whole.at(0).basis));
+      right += static_cast<int>(!cells.empty() && !whole.empty() &&
+                                is_same_lattice(cells[0].basis, whole[0].basis));
     }
     fmt::print("| {} | {:.1f} | {:.1f} | {} of {} |\n", count, median(times), quantile(times, 1),
                right, argc - 1);
   }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
 }
