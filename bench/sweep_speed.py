@@ -43,9 +43,10 @@ def process(
 def pixels_in(bench: Bench, sweep: Dataset) -> int:
     output_of(bench.harker, "import", *sweep.images, "-q", "-o", bench.work / "speed")
     imported = read_json(bench.work / "speed/imported.expt")
-    if len(imported["experiment"]) != 1 or not imported.get("goniometer"):
+    sweeps = read_json(bench.work / "speed/report.json")["sweeps"]
+    if len(sweeps) != 1 or not sweeps[0]["width"]:
         sys.exit(f"The images in {sweep.images[0].parent} are not one rotation sweep.")
-    first, last = imported["scan"][0]["image_range"]
+    first, last = sweeps[0]["frames"]
     sizes = [panel["image_size"] for panel in imported["detector"][0]["panels"]]
     return int((last - first + 1) * sum(width * height for width, height in sizes))
 
