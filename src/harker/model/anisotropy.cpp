@@ -1,5 +1,6 @@
 #include "harker/model/anisotropy.h"
 
+#include "harker/core/gauss_newton.h"
 #include "harker/core/least_squares.h"
 #include "harker/core/parallel.h"
 
@@ -27,32 +28,34 @@ WilsonFit fit_wilson(const Observed& observed) {
   const std::vector<Mat3> basis = anisotropy_basis(observed.crystal);
   const auto size = static_cast<int>(basis.size());
   const auto power = [&](size_t i) { return square(rows[i].f) + square(rows[i].sigma); };
-  std::vector<double> factors(rows.size(), 1);
-  Mat3 tensor;
-  for (int cycle = 0;; ++cycle) {
-    std::vector<double> expected =
-        expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
-    for (size_t i = 0; i < rows.size(); ++i) expected[i] *= factors[i];
-    if (cycle == 4 || basis.empty()) return {std::move(expected), tensor};
+  WilsonFit fit{expected_power(rows, power)};
+  const auto linearise = [&] {
     // Fisher's scoring, with the far tail cut so that an outlier cannot steer it.
     NormalEquations equations =
         ordered_sum(rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
           if (rows[i].is_free) return;
           std::array<double, 5> row{};
           for (int n = 0; n < size; ++n) row[n] = -rows[i].s.dot(basis[n] * rows[i].s) / 2;
-          sum.add(std::span(row).first(size), std::min(power(i) / expected[i], 9.0) - 1,
+          sum.add(std::span(row).first(size), std::min(power(i) / fit.expected[i], 9.0) - 1,
                   rows[i].is_centric ? 0.5 : 1);
         });
-    for (int n = 0; n < size; ++n) equations.restrain(n, -tensor.dot(basis[n]), 50);
-    const auto step = equations.solve();
-    if (!step) return {std::move(expected), tensor};
-    for (int n = 0; n < size; ++n) tensor = tensor + basis[n] * (*step)[n];
+    for (int n = 0; n < size; ++n) equations.restrain(n, -fit.tensor.dot(basis[n]), 50);
+    return equations;
+  };
+  const auto apply = [&](const std::vector<double>& shifts) {
+    for (int n = 0; n < size; ++n) fit.tensor = fit.tensor + basis[n] * shifts[n];
+    std::vector<double> factors(rows.size());
     parallel_blocks(rows.size(), 4096, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
-        factors[i] = std::exp(-rows[i].s.dot(tensor * rows[i].s) / 2);
+        factors[i] = std::exp(-rows[i].s.dot(fit.tensor * rows[i].s) / 2);
       }
     });
-  }
+    fit.expected = expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
+    for (size_t i = 0; i < rows.size(); ++i) fit.expected[i] *= factors[i];
+    return false;
+  };
+  if (!basis.empty()) gauss_newton(4, 0, linearise, apply);
+  return fit;
 }
 
 }  // namespace harker

@@ -1,6 +1,6 @@
 #include "harker/model/model_scale.h"
 
-#include "harker/core/least_squares.h"
+#include "harker/core/gauss_newton.h"
 #include "harker/model/anisotropy.h"
 
 namespace harker {
@@ -64,7 +64,7 @@ void ModelScale::start(const Data& data) {
   for (int n = 0; n < spline_.size(); ++n) x_[n] = std::log(observed[n] / calculated[n]);
 }
 
-double ModelScale::misfit(const Data& data) const {
+double ModelScale::cost(const Data& data) const {
   return ordered_sum(data.rows.size(), 4096, 0.0, [&](double& sum, size_t i) {
     const Amplitude& a = data.rows[i];
     if (a.is_free) return;
@@ -73,7 +73,7 @@ double ModelScale::misfit(const Data& data) const {
   });
 }
 
-std::optional<std::vector<double>> ModelScale::step(const Data& data) const {
+NormalEquations ModelScale::linearise(const Data& data) const {
   const auto size = static_cast<int>(x_.size());
   NormalEquations equations = ordered_sum(
       data.rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
@@ -99,7 +99,7 @@ std::optional<std::vector<double>> ModelScale::step(const Data& data) const {
   for (int n = 0; n < size - 2; ++n) equations.restrain(n, 0, n < spline_.size() ? 3 : 100);
   equations.restrain(size - 2, kUsualSolvent - k_solvent(), 0.2);
   equations.restrain(size - 1, kUsualSolventB - b_solvent(), 50);
-  return equations.solve();
+  return equations;
 }
 
 void ModelScale::fit(std::span<const Amplitude> rows, std::span<const Complex> atoms,
@@ -108,30 +108,23 @@ void ModelScale::fit(std::span<const Amplitude> rows, std::span<const Complex> a
   // Amplitudes are taken to be wrong by a fifth at the middle resolution.
   const double middle = data.weights[rows.size() / 2];
   for (double& weight : data.weights) weight = 25 / std::sqrt(weight * middle);
-  double least = is_started_ ? misfit(data) : HUGE_VAL;
-  const std::vector<double> last = x_;
+  struct Trial {
+    ModelScale scale;
+    double cost;
+  } best{*this, is_started_ ? cost(data) : HUGE_VAL};
   start(data);
-  if (const double anew = misfit(data); anew < least) {
-    least = anew;
-  } else {
-    set(last);
-  }
+  if (const double anew = cost(data); anew < best.cost) best = {*this, anew};
+  const auto shifted = [&](Trial trial, std::vector<double> shifts) {
+    for (size_t n = 0; n < shifts.size(); ++n) shifts[n] += trial.scale.x_[n];
+    trial.scale.set(std::move(shifts));
+    trial.cost = trial.scale.cost(data);
+    return trial;
+  };
+  levenberg_marquardt(
+      best, {.max_cycles = 12, .min_gain = 2e-4, .trials = kHalvedSteps},
+      [&](const Trial& trial) { return trial.scale.linearise(data); }, shifted);
+  *this = std::move(best.scale);
   is_started_ = true;
-  for (int cycle = 0; cycle < 12; ++cycle) {
-    const auto change = step(data);
-    if (!change) return;
-    const std::vector<double> before = x_;
-    double now = HUGE_VAL;
-    for (int halvings = 0; halvings < 4 && !(now < least); ++halvings) {
-      std::vector<double> x = before;
-      for (size_t n = 0; n < x.size(); ++n) x[n] += std::ldexp((*change)[n], -halvings);
-      set(std::move(x));
-      now = misfit(data);
-    }
-    if (!(now < least)) set(before);
-    if (!(now < least * (1 - 2e-4))) return;
-    least = now;
-  }
 }
 
 double ModelScale::missing_b(std::span<const Amplitude> rows) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harker/core/least_squares.h"
 #include "harker/core/spline.h"
 #include "harker/model/grid.h"
 #include "harker/model/observed.h"
@@ -33,8 +34,8 @@ class ModelScale {
   struct Data;
   void start(const Data& data);
   void set(std::vector<double> x);
-  double misfit(const Data& data) const;
-  std::optional<std::vector<double>> step(const Data& data) const;
+  double cost(const Data& data) const;
+  NormalEquations linearise(const Data& data) const;
   double log_scale(double s2) const;
 
   SplineBasis spline_;

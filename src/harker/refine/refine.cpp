@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harker/core/error.h"
+#include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 #include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
@@ -17,7 +18,8 @@ namespace {
 
 constexpr size_t kLeastSpots = 10;
 constexpr size_t kSpotsPerKnot = 40;
-constexpr int kMostSteps = 30;
+// A gain of 0.2% in chi-squared changes the r.m.s.d. by only 0.1%.
+constexpr FitSchedule kSchedule{.max_cycles = 30, .min_gain = 2e-3};
 // Chi-squared with three degrees of freedom passes this once in 10^4.
 constexpr double kOutlierChiSquared = 21;
 // The angles of reflections that graze the sphere change too fast with the model.
@@ -35,7 +37,6 @@ struct Target {
   std::array<double, 3> weight{};
   bool is_outlier = false;
 };
-using Predictions = std::vector<std::optional<SpotPrediction>>;
 
 // The threshold may cut a reflection's tail off as a spot of its own, which is not where it is
 // predicted.
@@ -115,26 +116,26 @@ class Refinement {
  public:
   Refinement(Experiment experiment, std::vector<Target> targets, int intervals,
              GeometryParameters::Free free)
-      : experiment_(std::move(experiment)),
-        targets_(std::move(targets)),
+      : targets_(std::move(targets)),
         classes_(error_classes(targets_)),
-        parameters_(experiment_, intervals, free),
-        made_(parameters_.size()),
-        predictions_(predict(experiment_)) {}
+        parameters_(experiment, intervals, free),
+        model_(evaluate(std::move(experiment), std::vector<double>(parameters_.size()))) {}
 
   RefineResult run() {
-    bool converged = false;
-    for (int i = 0; i < kMostSteps && !converged; ++i) {
-      reweigh();
-      converged = step() < 2e-3;
-    }
-    reweigh();
-    constrain_cell(experiment_.indexed_crystal());
-    RefineResult result{.experiment = experiment_, .converged = converged};
+    const auto reweighted_equations = [&](State& model) {
+      reweight();
+      model.cost = cost_of(model);
+      return linearise();
+    };
+    const bool converged = levenberg_marquardt(model_, kSchedule, reweighted_equations,
+                                               std::bind_front(&Refinement::shifted, this));
+    reweight();
+    constrain_cell(model_.experiment.indexed_crystal());
+    RefineResult result{.experiment = model_.experiment, .converged = converged};
     std::array<double, 3> counts{};
     for (size_t i = 0; i < targets_.size(); ++i) {
       (targets_[i].is_outlier ? result.outliers : result.used).push_back(targets_[i].index);
-      const auto& predicted = predictions_[i];
+      const auto& predicted = model_.predictions[i];
       if (targets_[i].is_outlier || !predicted) continue;
       for (int k = 0; k < (targets_[i].has_angle ? 3 : 2); ++k) {
         result.rmsd[k] += square(predicted->residual[k]);
@@ -146,21 +147,38 @@ class Refinement {
   }
 
  private:
-  Predictions predict(const Experiment& experiment) const {
-    Predictions predictions(targets_.size());
+  struct State {
+    Experiment experiment;
+    // The sum of all shifts so far, on which the restraints act.
+    std::vector<double> total_shifts;
+    std::vector<std::optional<SpotPrediction>> predictions;
+    double cost = 0;
+  };
+
+  State evaluate(Experiment experiment, std::vector<double> total_shifts) const {
+    State state{std::move(experiment), std::move(total_shifts)};
+    state.predictions.resize(targets_.size());
     parallel_blocks(targets_.size(), 64, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
-        predictions[i] = predict_spot(experiment, *targets_[i].spot);
+        state.predictions[i] = predict_spot(state.experiment, *targets_[i].spot);
       }
     });
-    return predictions;
+    state.cost = cost_of(state);
+    return state;
+  }
+
+  State shifted(const State& from, std::vector<double> shifts) const {
+    Experiment experiment = from.experiment;
+    parameters_.apply(shifts, experiment);
+    for (size_t i = 0; i < shifts.size(); ++i) shifts[i] += from.total_shifts[i];
+    return evaluate(std::move(experiment), std::move(shifts));
   }
 
   // From the median residual, which outliers do not move. An angle's error grows as 1 / zeta.
   double sigma_of(const std::vector<size_t>& members, int axis) const {
     std::vector<double> sizes;
     for (const size_t i : members) {
-      const auto& predicted = predictions_[i];
+      const auto& predicted = model_.predictions[i];
       if (predicted && (axis < 2 || targets_[i].is_whole)) {
         sizes.push_back(std::abs(predicted->residual[axis]) * (axis < 2 ? 1 : targets_[i].zeta));
       }
@@ -168,7 +186,7 @@ class Refinement {
     return sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
   }
 
-  void reweigh() {
+  void reweight() {
     parallel_for(classes_.size(), [&](size_t c) {
       const std::array sigma{sigma_of(classes_[c], 0), sigma_of(classes_[c], 1),
                              sigma_of(classes_[c], 2)};
@@ -179,15 +197,15 @@ class Refinement {
         target.weight = {
             1 / square(sigma[0]), 1 / square(sigma[1]),
             target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(doubt)) : 0};
-        target.is_outlier = chi_squared(target, predictions_[i]) > kOutlierChiSquared;
+        target.is_outlier = chi_squared(target, model_.predictions[i]) > kOutlierChiSquared;
       }
     });
   }
 
-  double cost(const Predictions& predictions, const std::vector<double>& made) const {
-    double sum = parameters_.restraints().penalty(made);
+  double cost_of(const State& state) const {
+    double sum = parameters_.restraints().penalty(state.total_shifts);
     for (size_t i = 0; i < targets_.size(); ++i) {
-      if (!targets_[i].is_outlier) sum += chi_squared(targets_[i], predictions[i]);
+      if (!targets_[i].is_outlier) sum += chi_squared(targets_[i], state.predictions[i]);
     }
     return sum;
   }
@@ -200,47 +218,23 @@ class Refinement {
     };
     const auto add = [&](Sum& sum, size_t i) {
       const Target& target = targets_[i];
-      const auto& predicted = predictions_[i];
+      const auto& predicted = model_.predictions[i];
       if (target.is_outlier || !predicted) return;
-      parameters_.derivatives(experiment_, *target.spot, *predicted, sum.rows);
+      parameters_.derivatives(model_.experiment, *target.spot, *predicted, sum.rows);
       for (int k = 0; k < 3; ++k) {
         sum.equations.add(sum.rows[k], predicted->residual[k], target.weight[k]);
       }
     };
     Sum total = ordered_sum(targets_.size(), 100 + square<size_t>(parameters_.size()) / 100,
                             Sum{NormalEquations(parameters_.size()), {}}, add);
-    parameters_.restraints().apply(made_, total.equations);
+    parameters_.restraints().apply(model_.total_shifts, total.equations);
     return total.equations;
   }
 
-  // One Levenberg-Marquardt step. Returns the share of the cost that it removed.
-  double step() {
-    const NormalEquations equations = linearise();
-    const double before = cost(predictions_, made_);
-    for (const double damping : {1e-12, 1e-6, 1e-4, 1e-2, 1.0}) {
-      const auto moves = equations.solve(damping);
-      if (!moves) continue;
-      Experiment trial = experiment_;
-      parameters_.apply(*moves, trial);
-      std::vector<double> made = made_;
-      for (size_t i = 0; i < made.size(); ++i) made[i] += (*moves)[i];
-      Predictions predictions = predict(trial);
-      const double after = cost(predictions, made);
-      if (!(after < before)) continue;
-      experiment_ = std::move(trial);
-      made_ = std::move(made);
-      predictions_ = std::move(predictions);
-      return 1 - after / before;
-    }
-    return 0;
-  }
-
-  Experiment experiment_;
   std::vector<Target> targets_;
   std::vector<std::vector<size_t>> classes_;
   GeometryParameters parameters_;
-  std::vector<double> made_;
-  Predictions predictions_;
+  State model_;
 };
 
 void require_enough(size_t count) {

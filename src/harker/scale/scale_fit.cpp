@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 
 namespace harker {
@@ -82,26 +83,24 @@ NormalEquations ScaleFit::linearise(const ErrorModel& errors) const {
 
 bool ScaleFit::refine(const ErrorModel& errors) {
   std::vector<Term> terms;
-  for (int step = 0; step < kMostSteps; ++step) {
-    const auto moves = linearise(errors).solve(1e-9);
-    if (!moves) return false;
+  const auto take_step = [&](const std::vector<double>& shifts) {
     // Only changes within a set count: the rest are left open by the data, and do nothing.
     double squares = 0, count = 1, largest = 0;
     for (size_t i = 0; i < sets_.size(); i += 1 + sets_.size() / 1000, ++count) {
       model_.terms_of(sets_[i].front(), terms);
-      const double first = dot(terms, *moves);
+      const double first = dot(terms, shifts);
       model_.terms_of(sets_[i].back(), terms);
-      const double change = std::abs(dot(terms, *moves) - first);
+      const double change = std::abs(dot(terms, shifts) - first);
       squares += square(change);
       largest = std::max(largest, change);
     }
     // The linear model of a scale holds for changes up to about a factor of two.
     const double part = 0.7 / std::max(largest, 0.7);
-    for (size_t i = 0; i < parameters_.size(); ++i) parameters_[i] += part * (*moves)[i];
+    for (size_t i = 0; i < parameters_.size(); ++i) parameters_[i] += part * shifts[i];
     apply(sets_);
-    if (std::sqrt(squares / count) < kConverged) return true;
-  }
-  return false;
+    return std::sqrt(squares / count) < kConverged;
+  };
+  return gauss_newton(kMostSteps, 1e-9, [&] { return linearise(errors); }, take_step);
 }
 
 }  // namespace harker
