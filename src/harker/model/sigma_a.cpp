@@ -1,6 +1,7 @@
 #include "harker/model/sigma_a.h"
 
 #include "harker/core/parallel.h"
+#include "harker/core/scalar_search.h"
 
 namespace harker {
 namespace {
@@ -16,9 +17,8 @@ LikelihoodWeights with_sigma_a(const LikelihoodWeights& plain, double sigma_a) {
 double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double> calculated,
                          std::span<const LikelihoodWeights> plain) {
   const auto sigma_a_of = [](double log_variance) { return std::sqrt(1 - std::exp(log_variance)); };
-  double low = std::log(1 - square(kMostSigmaA)), high = std::log(1 - square(kLeastSigmaA));
-  for (int halving = 0; halving < 8; ++halving) {
-    const double middle = (low + high) / 2, sigma_a = sigma_a_of(middle);
+  const auto gains_with_sigma_a = [&](double log_variance) {
+    const double sigma_a = sigma_a_of(log_variance);
     double slope = 0;
     for (size_t i = 0; i < rows.size(); ++i) {
       if (rows[i].is_free) continue;
@@ -26,9 +26,10 @@ double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double
       slope +=
           rice.by_calculated * calculated[i] * plain[i].calculated - 2 * sigma_a * rice.by_variance;
     }
-    (slope > 0 ? high : low) = middle;
-  }
-  return sigma_a_of((low + high) / 2);
+    return slope > 0;
+  };
+  const Bracket range{std::log(1 - square(kMostSigmaA)), std::log(1 - square(kLeastSigmaA))};
+  return sigma_a_of(bisect(range, 8, gains_with_sigma_a).middle());
 }
 
 // The inner shells are the smaller, since sigma-A changes fastest there.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/scalar_search.h"
 
 namespace harker {
 namespace {
@@ -43,6 +44,8 @@ struct Trial {
   double a = 1;
   double unevenness = 0;
   double count = 0;
+
+  bool operator<(const Trial& other) const { return unevenness < other.unevenness; }
 };
 
 Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough_a) {
@@ -94,23 +97,10 @@ Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
 std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
                                           const ErrorModel& start) {
   if (try_b(sets, start.b, start.a).count < 30) return std::nullopt;
-  // A golden-section search on the logarithm of b.
-  constexpr double kGolden = std::numbers::phi - 1;
-  double low = std::log(0.003), high = std::log(0.8);
-  double inner = low + kGolden * (high - low);
-  Trial best = try_b(sets, std::exp(inner), start.a);
-  for (int step = 0; step < 11; ++step) {
-    const double other = low + high - inner;
-    const Trial trial = try_b(sets, std::exp(other), start.a);
-    if (trial.unevenness < best.unevenness) {
-      (other < inner ? high : low) = inner;
-      inner = other;
-      best = trial;
-    } else {
-      (other < inner ? low : high) = other;
-    }
-  }
-  return ErrorModel{best.a, std::exp(inner)};
+  const auto [log_b, best] = golden_section({std::log(0.003), std::log(0.8)}, 11, [&](double x) {
+    return try_b(sets, std::exp(x), start.a);
+  });
+  return ErrorModel{best.a, std::exp(log_b)};
 }
 
 void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors) {
