@@ -14,9 +14,8 @@ PrincipalAxes principal_axes(const Mat3& symmetric) {
   return {vector(solver.eigenvalues()), {{x, y, x.cross(y)}}};
 }
 
-// Newton's iteration for the polar decomposition (Higham 1986).
-Mat3 nearest_rotation(Mat3 matrix) {
-  for (int i = 0; i < 8; ++i) matrix = (matrix + matrix.inverse().transposed()) * 0.5;
+Mat3 nearest_rotation(Mat3 matrix, int iterations) {
+  for (int i = 0; i < iterations; ++i) matrix = (matrix + matrix.inverse().transposed()) * 0.5;
   return matrix;
 }
 

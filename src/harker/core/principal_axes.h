@@ -14,7 +14,8 @@ struct PrincipalAxes {
 /// The eigenvalues and eigenvectors of a symmetric matrix.
 PrincipalAxes principal_axes(const Mat3& symmetric);
 
-/// The rotation nearest to a matrix that is almost one.
-Mat3 nearest_rotation(Mat3 matrix);
+/// The rotation nearest to a matrix that is almost one: Newton's iteration for the polar
+/// decomposition, R <- (R + R^-T) / 2 (Higham 1986). Each iteration squares the error.
+Mat3 nearest_rotation(Mat3 matrix, int iterations = 8);
 
 }  // namespace harker

@@ -1,14 +1,13 @@
 #include "harker/refine/constraints.h"
 
+#include "harker/core/principal_axes.h"
+
 namespace harker {
 namespace {
 
 ReciprocalBasis constrained(const ReciprocalBasis& basis, const LaueGroup& laue) {
   const ReciprocalBasis ideal = laue.symmetrized(Cell::of(basis)).reciprocal_basis();
-  // Newton's iteration for the rotation in the polar decomposition.
-  Mat3 turn = basis * ideal.inverse();
-  for (int pass = 0; pass < 6; ++pass) turn = (turn + turn.inverse().transposed()) * 0.5;
-  return turn * ideal;
+  return nearest_rotation(basis * ideal.inverse(), 6) * ideal;
 }
 
 }  // namespace
