@@ -39,6 +39,15 @@ void parallel_for(size_t count, const IndexTask& task);
 /// Calls task(begin, end) on consecutive blocks of the given size.
 void parallel_blocks(size_t count, size_t block, const std::function<void(size_t, size_t)>& task);
 
+/// Calls task(index) for every index, in blocks of the given size: for tasks too short to schedule
+/// one by one.
+template <class Task>
+void parallel_each(size_t count, size_t block, const Task& task) {
+  parallel_blocks(count, block, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) task(i);
+  });
+}
+
 /// Calls task(begin, end) with one even share for each thread, and as a rule the same one from call
 /// to call, which keeps short stages' data in that thread's cache. The result must not depend on
 /// the cuts.

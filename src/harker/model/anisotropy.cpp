@@ -45,10 +45,8 @@ WilsonFit fit_wilson(const Observed& observed) {
   const auto apply = [&](const std::vector<double>& shifts) {
     for (int n = 0; n < size; ++n) fit.tensor = fit.tensor + basis[n] * shifts[n];
     std::vector<double> factors(rows.size());
-    parallel_blocks(rows.size(), 4096, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        factors[i] = std::exp(-rows[i].s.dot(fit.tensor * rows[i].s) / 2);
-      }
+    parallel_each(rows.size(), 4096, [&](size_t i) {
+      factors[i] = std::exp(-rows[i].s.dot(fit.tensor * rows[i].s) / 2);
     });
     fit.expected = expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
     for (size_t i = 0; i < rows.size(); ++i) fit.expected[i] *= factors[i];

@@ -9,8 +9,6 @@ constexpr double kLeastVolume = 1;
 // A region whose middle and summit are both nearer to an atom is that atom's own misfit.
 constexpr double kCovered = 1.2;
 
-Vec3 real(const GridPoint& p) { return {1.0 * p[0], 1.0 * p[1], 1.0 * p[2]}; }
-
 class RegionFinder {
  public:
   RegionFinder(const Grid3& map, const UnitCell& crystal, double level)
@@ -44,7 +42,7 @@ class RegionFinder {
   bool take(const GridPoint& p) {
     if (is_taken_[index_of(p)]) return false;
     for (const Operation& op : operations_) {
-      const Vec3 mate = rounded(op * real(p));
+      const Vec3 mate = rounded(op * Vec3{1.0 * p[0], 1.0 * p[1], 1.0 * p[2]});
       is_taken_[index_of(
           {static_cast<int>(mate.x), static_cast<int>(mate.y), static_cast<int>(mate.z)})] = true;
     }
@@ -69,25 +67,28 @@ class RegionFinder {
   }
 
   Blob measured(const std::vector<GridPoint>& points) const {
-    const Mat3 steps = map_.layout().steps();
-    Vec3 centroid;
+    const auto steps = map_.layout().steps();
+    GridVector centroid;
     double total = 0;
     for (const GridPoint& p : points) {
       total += map_.at(p);
-      centroid += real(p) * map_.at(p);
+      centroid += coordinates_of(p) * map_.at(p);
     }
     centroid = centroid / total;
     // A bent region's centroid may lie outside it.
-    const auto gap = [&](const GridPoint& p) { return (steps * (real(p) - centroid)).length(); };
+    const auto gap = [&](const GridPoint& p) {
+      return (steps * (coordinates_of(p) - centroid)).length();
+    };
     const GridPoint middle = std::ranges::min(points, {}, gap);
     const GridPoint top =
         std::ranges::max(points, {}, [&](const GridPoint& p) { return map_.at(p); });
     const double volume = map_.layout().point_volume();
-    return {.position = steps * (gap(middle) < std::cbrt(volume) ? centroid : real(middle)),
-            .summit = steps * (map_.is_peak(top) ? map_.summit_near(top) : real(top)),
-            .volume = volume * static_cast<double>(points.size()),
-            .height = map_.at(top) / sigma_,
-            .score = volume * total / sigma_};
+    return {
+        .position = steps * (gap(middle) < std::cbrt(volume) ? centroid : coordinates_of(middle)),
+        .summit = steps * (map_.is_peak(top) ? map_.summit_near(top) : coordinates_of(top)),
+        .volume = volume * static_cast<double>(points.size()),
+        .height = map_.at(top) / sigma_,
+        .score = volume * total / sigma_};
   }
 
   const Grid3& map_;

@@ -49,10 +49,10 @@ DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
   return shape;
 }
 
-double half_diagonal(const Mat3& steps, const Vec3& lengths) {
+double half_diagonal(const Matrix<Cartesian, OnGrid>& steps, const GridVector& lengths) {
   double most = 0;
   for (const Vec3& sign : {Vec3{1, 1, 1}, Vec3{-1, 1, 1}, Vec3{1, -1, 1}, Vec3{1, 1, -1}}) {
-    const Vec3 diagonal{sign.x * lengths.x, sign.y * lengths.y, sign.z * lengths.z};
+    const GridVector diagonal{sign.x * lengths.x, sign.y * lengths.y, sign.z * lengths.z};
     most = std::max(most, (steps * diagonal).length() / 2);
   }
   return most;
@@ -82,22 +82,24 @@ struct Listed {
 
 std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& layout,
                                const Bricks& bricks) {
-  const Mat3 steps = layout.steps(), to_points = steps.inverse();
-  const Vec3 edges = Vec3{1, 1, 1} * (kBrickEdge - 1), middle = steps * edges / 2;
+  const auto steps = layout.steps();
+  const auto to_grid = steps.inverse();
+  const GridVector edges = GridVector{1, 1, 1} * (kBrickEdge - 1);
+  const Vec3 middle = steps * edges / 2;
   const double brick_radius = half_diagonal(steps, edges);
   return ordered_collect<Listed>(model.size(), 256, [&](std::vector<Listed>& listed, size_t n) {
     if (bricks.atoms[n].reach2 == 0) return;
     // The margin covers the rounding of single precision.
     const double reach = std::sqrt(bricks.atoms[n].reach2) + 1e-3;
-    const Vec3 centre = to_points * model[n].position;
+    const GridVector centre = to_grid * model[n].position;
     thread_local std::array<std::vector<Crossing>, 3> along;
     for (int i = 0; i < 3; ++i) {
-      cross_bricks(centre[i], reach * to_points.rows[i].length(), layout.size[i], along[i]);
+      cross_bricks(centre[i], reach * to_grid.rows[i].length(), layout.size[i], along[i]);
     }
     for (const Crossing& z : along[2]) {
       for (const Crossing& y : along[1]) {
         for (const Crossing& x : along[0]) {
-          const Vec3 way = steps * Vec3{x.first, y.first, z.first};
+          const Vec3 way = steps * GridVector{x.first, y.first, z.first};
           if ((way + middle).length_squared() > square(reach + brick_radius)) continue;
           const int brick = (z.brick * bricks.counts[1] + y.brick) * bricks.counts[0] + x.brick;
           listed.push_back({static_cast<uint32_t>(brick),
@@ -121,11 +123,11 @@ double least_b(const Atom& atom) {
 
 Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const DensityOptions& options)
     : atoms(model.size()) {
-  const Mat3 steps = layout.steps();
-  const Vec3 tile_edges{3, 1, 1};
+  const auto steps = layout.steps();
+  const GridVector tile_edges{3, 1, 1};
   tile_radius = static_cast<float>(half_diagonal(steps, tile_edges) + 1e-3);
   for (int p = 0; p < kBrickPoints; ++p) {
-    const Vec3 point = steps * Vec3{1.0 * brick_x(p), 1.0 * brick_y(p), 1.0 * brick_z(p)};
+    const Vec3 point = steps * coordinates_of({brick_x(p), brick_y(p), brick_z(p)});
     const Vec3 centre = point + steps * tile_edges / 2;
     for (int i = 0; i < 3; ++i) {
       points[i * kBrickPoints + p] = static_cast<float>(point[i]);
@@ -134,9 +136,7 @@ Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const Dens
   }
   for (int i = 0; i < 3; ++i) counts[i] = (layout.size[i] + kBrickEdge - 1) / kBrickEdge;
 
-  parallel_blocks(model.size(), 256, [&](size_t begin, size_t end) {
-    for (size_t n = begin; n < end; ++n) atoms[n] = shaped(model[n], options);
-  });
+  parallel_each(model.size(), 256, [&](size_t n) { atoms[n] = shaped(model[n], options); });
   const std::vector<Listed> listed = list_atoms(model, layout, *this);
   starts.assign(size_t{1} * counts[0] * counts[1] * counts[2] + 1, 0);
   for (const Listed& item : listed) ++starts[item.brick + 1];

@@ -11,11 +11,11 @@ namespace {
 
 // The frequency that the grid first mistakes for zero.
 double shortest_alias(const GridLayout& layout) {
-  const Mat3 aliases = layout.steps().inverse().transposed();
+  const auto aliases = layout.steps().inverse().transposed();
   double least = HUGE_VAL;
   for (int n = 0; n < 13; ++n) {
     const GridPoint k{n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1};
-    least = std::min(least, (aliases * Vec3{1.0 * k[0], 1.0 * k[1], 1.0 * k[2]}).length());
+    least = std::min(least, (aliases * coordinates_of(k)).length());
   }
   return least;
 }
@@ -66,14 +66,14 @@ GridLayout GridLayout::symmetric(const UnitCell& crystal, double spacing) {
   return layout;
 }
 
-Mat3 GridLayout::steps() const {
-  return Mat3::from_columns(axes.column(0) / size[0], axes.column(1) / size[1],
-                            axes.column(2) / size[2]);
+Matrix<Cartesian, OnGrid> GridLayout::steps() const {
+  return Matrix<Cartesian, OnGrid>::from_columns(axes.column(0) / size[0], axes.column(1) / size[1],
+                                                 axes.column(2) / size[2]);
 }
 
 double Grid3::interpolated(const Vec3& position) const {
-  const Vec3 p = in_steps(position);
-  const Vec3 low{std::floor(p.x), std::floor(p.y), std::floor(p.z)}, t = p - low;
+  const GridVector p = to_grid_ * position;
+  const GridVector low{std::floor(p.x), std::floor(p.y), std::floor(p.z)}, t = p - low;
   const GridPoint& n = layout_.size;
   const int x0 = wrapped(static_cast<int>(low.x), n[0]), x1 = wrapped(x0 + 1, n[0]);
   const int y0 = wrapped(static_cast<int>(low.y), n[1]), y1 = wrapped(y0 + 1, n[1]);
@@ -94,7 +94,7 @@ bool Grid3::is_peak(const GridPoint& p) const {
   return true;
 }
 
-Vec3 Grid3::summit_near(const GridPoint& p) const {
+GridVector Grid3::summit_near(const GridPoint& p) const {
   const auto along = [&](int axis) {
     GridPoint below = p, above = p;
     --below[axis];
@@ -139,14 +139,12 @@ ReflectionWaves::ReflectionWaves(const GridLayout& layout, std::span<const Opera
   const auto whole = [](double x, int size) {
     return wrapped(static_cast<int>(std::lrint(x)), size);
   };
-  parallel_blocks(reflections.size(), 2048, [&](size_t begin, size_t end) {
-    for (size_t h = begin; h < end; ++h) {
-      for (size_t n = 0; n < operations_; ++n) {
-        const Vec3 k = to_indices[n] * reflections[h];
-        waves_[h * operations_ + n] = {
-            {whole(k.x, layout.size[0]), whole(k.y, layout.size[1]), whole(k.z, layout.size[2])},
-            phases[whole(24 * reflections[h].dot(operations[n].shift), 24)]};
-      }
+  parallel_each(reflections.size(), 2048, [&](size_t h) {
+    for (size_t n = 0; n < operations_; ++n) {
+      const Vec3 k = to_indices[n] * reflections[h];
+      waves_[h * operations_ + n] = {
+          {whole(k.x, layout.size[0]), whole(k.y, layout.size[1]), whole(k.z, layout.size[2])},
+          phases[whole(24 * reflections[h].dot(operations[n].shift), 24)]};
     }
   });
 }
@@ -155,14 +153,12 @@ std::vector<Complex> ReflectionWaves::analyse(Grid3& grid) const {
   grid.fft().forward();
   const double volume = grid.layout().point_volume();
   std::vector<Complex> factors(waves_.size() / operations_);
-  parallel_blocks(factors.size(), 2048, [&](size_t begin, size_t end) {
-    for (size_t h = begin; h < end; ++h) {
-      Complex sum;
-      for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
-        sum += Complex(grid.wave(wave.index) * wave.phase);
-      }
-      factors[h] = sum * volume;
+  parallel_each(factors.size(), 2048, [&](size_t h) {
+    Complex sum;
+    for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
+      sum += Complex(grid.wave(wave.index) * wave.phase);
     }
+    factors[h] = sum * volume;
   });
   return factors;
 }
@@ -170,12 +166,10 @@ std::vector<Complex> ReflectionWaves::analyse(Grid3& grid) const {
 void ReflectionWaves::synthesise(std::span<const Complex> coefficients, Grid3& grid) const {
   grid.clear();
   // Unique reflections have no term in common.
-  parallel_blocks(coefficients.size(), 2048, [&](size_t begin, size_t end) {
-    for (size_t h = begin; h < end; ++h) {
-      const std::complex<float> coefficient(std::conj(coefficients[h]));
-      for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
-        grid.add_wave(wave.index, coefficient * wave.phase);
-      }
+  parallel_each(coefficients.size(), 2048, [&](size_t h) {
+    const std::complex<float> coefficient(std::conj(coefficients[h]));
+    for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
+      grid.add_wave(wave.index, coefficient * wave.phase);
     }
   });
   grid.fft().backward();

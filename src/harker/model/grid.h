@@ -13,6 +13,21 @@ namespace harker {
 using Complex = std::complex<double>;
 using GridPoint = std::array<int, 3>;
 
+struct OnGrid;  // the frame of grid coordinates, in which the grid points are whole numbers
+using GridVector = Vector<OnGrid>;
+
+inline GridVector coordinates_of(const GridPoint& p) {
+  return {1.0 * p[0], 1.0 * p[1], 1.0 * p[2]};
+}
+
+/// The first and last planes of points that a sphere cuts along one axis, given that axis's row of
+/// the matrix from Cartesian to grid coordinates.
+inline std::pair<int, int> planes_cut(const Vec3& row, const Vec3& centre, double radius) {
+  const double middle = row.dot(centre), reach = radius * row.length();
+  return {static_cast<int>(std::ceil(middle - reach)),
+          static_cast<int>(std::floor(middle + reach))};
+}
+
 inline int wrapped(int i, int size) {
   if (i >= 0 && i < size) return i;
   return (i %= size) < 0 ? i + size : i;
@@ -29,18 +44,34 @@ struct GridLayout {
   /// Over the group's own cell, and such that its operations take points to points.
   static GridLayout symmetric(const UnitCell& crystal, double spacing);
 
-  /// The columns are the steps from point to point.
-  Mat3 steps() const;
+  /// Takes grid coordinates to Cartesian ones: the columns are the steps from point to point.
+  Matrix<Cartesian, OnGrid> steps() const;
   size_t count() const { return size_t{1} * size[0] * size[1] * size[2]; }
   double point_volume() const { return std::abs(steps().determinant()); }
   FftShape shape() const { return {size[0], size[1], size[2]}; }
+  /// Calls visit(point, its squared distance) for the points of a box around a sphere, unwrapped.
+  template <class Visit>
+  void for_each_near(const Vec3& centre, double radius, const Visit& visit) const {
+    const auto to_cartesian = steps();
+    const auto to_grid = to_cartesian.inverse();
+    const auto [x0, x1] = planes_cut(to_grid.rows[0], centre, radius);
+    const auto [y0, y1] = planes_cut(to_grid.rows[1], centre, radius);
+    const auto [z0, z1] = planes_cut(to_grid.rows[2], centre, radius);
+    for (GridPoint p{x0, y0, z0}; p[2] <= z1; ++p[2]) {
+      for (p[1] = y0; p[1] <= y1; ++p[1]) {
+        for (p[0] = x0; p[0] <= x1; ++p[0]) {
+          visit(p, (to_cartesian * coordinates_of(p) - centre).length_squared());
+        }
+      }
+    }
+  }
 };
 
 /// Real values over a cell, or in the same memory their transform.
 class Grid3 {
  public:
   explicit Grid3(const GridLayout& layout)
-      : layout_(layout), to_points_(layout.steps().inverse()), fft_(layout.shape()) {}
+      : layout_(layout), to_grid_(layout.steps().inverse()), fft_(layout.shape()) {}
 
   const GridLayout& layout() const { return layout_; }
   FftGrid<float>& fft() { return fft_; }
@@ -50,13 +81,12 @@ class Grid3 {
     const GridPoint& n = layout_.size;
     return row(wrapped(p[1], n[1]), wrapped(p[2], n[2]))[wrapped(p[0], n[0])];
   }
-  Vec3 in_steps(const Vec3& position) const { return to_points_ * position; }
   /// Trilinear.
   double interpolated(const Vec3& position) const;
   /// Whether none of the 26 neighbours is higher.
   bool is_peak(const GridPoint& p) const;
   /// The top of a parabola along each axis, in steps.
-  Vec3 summit_near(const GridPoint& p) const;
+  GridVector summit_near(const GridPoint& p) const;
   double root_mean_square() const;
   /// With no gaps between the rows.
   std::vector<float> values() const;
@@ -79,7 +109,7 @@ class Grid3 {
 
  private:
   GridLayout layout_;
-  Mat3 to_points_;
+  Matrix<OnGrid, Cartesian> to_grid_;
   FftGrid<float> fft_;
 };
 

@@ -21,26 +21,6 @@ std::vector<Complex> anomalous_terms(const ModelFit& fit, std::span<const double
   return terms;
 }
 
-void add_points_near(const Grid3& grid, const Vec3& position, double radius,
-                     std::vector<GridPoint>& points) {
-  const Mat3 steps = grid.layout().steps(), to_points = steps.inverse();
-  GridPoint first, last;
-  for (int i = 0; i < 3; ++i) {
-    const double centre = to_points.rows[i].dot(position),
-                 reach = radius * to_points.rows[i].length();
-    first[i] = static_cast<int>(std::ceil(centre - reach));
-    last[i] = static_cast<int>(std::floor(centre + reach));
-  }
-  for (int z = first[2]; z <= last[2]; ++z) {
-    for (int y = first[1]; y <= last[1]; ++y) {
-      for (int x = first[0]; x <= last[0]; ++x) {
-        const Vec3 gap = steps * Vec3{1.0 * x, 1.0 * y, 1.0 * z} - position;
-        if (gap.length_squared() < square(radius)) points.push_back({x, y, z});
-      }
-    }
-  }
-}
-
 }  // namespace
 
 MapCoefficients map_coefficients(const ModelFit& fit) {
@@ -84,9 +64,10 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
   parallel_for(correlations.size(), [&](size_t r) {
     std::vector<GridPoint> points;
     for (const Atom& atom : std::ranges::equal_range(model.atoms, r, {}, &Atom::residue)) {
-      if (!atom.is_hydrogen() && atom.occupancy > 0) {
-        add_points_near(first, atom.position, radius, points);
-      }
+      if (atom.is_hydrogen() || !(atom.occupancy > 0)) continue;
+      first.layout().for_each_near(atom.position, radius, [&](const GridPoint& p, double r2) {
+        if (r2 < square(radius)) points.push_back(p);
+      });
     }
     std::ranges::sort(points);
     points.erase(std::ranges::unique(points).begin(), points.end());

@@ -26,16 +26,14 @@ void ModelFit::settle(std::span<const Atom> atoms) {
   }
   scale_.fit(rows, factors_, mask.factors);
   std::vector<double> amplitudes(rows.size()), anisotropy(rows.size());
-  parallel_blocks(rows.size(), 4096, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      scales_[i] = scale_.overall(rows[i]);
-      if (!mask.factors.empty()) {
-        solvent_factors_[i] = scales_[i] * scale_.solvent(rows[i]) * mask.factors[i];
-      }
-      factors_[i] = scales_[i] * factors_[i] + solvent_factors_[i];
-      amplitudes[i] = std::sqrt(std::norm(factors_[i]));
-      anisotropy[i] = scale_.anisotropic(rows[i]);
+  parallel_each(rows.size(), 4096, [&](size_t i) {
+    scales_[i] = scale_.overall(rows[i]);
+    if (!mask.factors.empty()) {
+      solvent_factors_[i] = scales_[i] * scale_.solvent(rows[i]) * mask.factors[i];
     }
+    factors_[i] = scales_[i] * factors_[i] + solvent_factors_[i];
+    amplitudes[i] = std::sqrt(std::norm(factors_[i]));
+    anisotropy[i] = scale_.anisotropic(rows[i]);
   });
   weights_ = likelihood_weights(rows, amplitudes, anisotropy);
 }

@@ -81,9 +81,8 @@ std::vector<double> expected_power(std::span<const Amplitude> rows,
   }
   const ResolutionTrend trend(std::move(points));
   std::vector<double> expected(rows.size());
-  parallel_blocks(rows.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) expected[i] = trend.at(rows[i].s2) * rows[i].epsilon;
-  });
+  parallel_each(rows.size(), 8192,
+                [&](size_t i) { expected[i] = trend.at(rows[i].s2) * rows[i].epsilon; });
   return expected;
 }
 

@@ -38,13 +38,12 @@ std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed
   if (vectors.size() < 200) return std::nullopt;
   const Grid3 map = patterson_of(observed.crystal, vectors, weights);
   const GridPoint& size = map.layout().size;
-  const Mat3 steps = map.layout().steps();
   std::optional<Pseudotranslation> best;
   double least = std::max(kLeastHeight * map.at({}), 6 * map.root_mean_square());
   for (int n = 0; n < size[1] * size[2]; ++n) {
     for (GridPoint p{0, n % size[1], n / size[1]}; p[0] < size[0]; ++p[0]) {
       if (map.at(p) <= least || !map.is_peak(p)) continue;
-      const Vec3 shift = steps * map.summit_near(p);
+      const Vec3 shift = map.layout().steps() * map.summit_near(p);
       const Vec3 lattice = map.layout().axes * rounded(map.layout().axes.inverse() * shift);
 
       if ((shift - lattice).length() < kLeastLength) continue;

@@ -14,7 +14,7 @@ class ProbeMask {
   explicit ProbeMask(const GridLayout& layout)
       : size_(layout.size),
         steps_(layout.steps()),
-        to_points_(steps_.inverse()),
+        to_grid_(steps_.inverse()),
         open_(layout.count(), 1) {}
 
   struct Sphere {
@@ -43,7 +43,10 @@ class ProbeMask {
 
   /// Sets the grid to 1 near any open point, and to 0 elsewhere. Returns the share that is 1.
   double spread(double radius, Grid3& grid) const {
-    const std::vector<GridPoint> offsets = offsets_within(radius);
+    std::vector<GridPoint> offsets;
+    grid.layout().for_each_near({}, radius, [&](const GridPoint& p, double r2) {
+      if (std::sqrt(r2) <= radius) offsets.push_back(p);
+    });
     const int width = size_[0];
     const double total = ordered_sum(size_[2], 1, 0.0, [&](double& sum, size_t plane) {
       const auto z = static_cast<int>(plane);
@@ -73,10 +76,7 @@ class ProbeMask {
   }
 
   std::pair<int, int> extent(const Sphere& sphere, int axis) const {
-    const double centre = to_points_.rows[axis].dot(sphere.centre);
-    const double reach = sphere.radius * to_points_.rows[axis].length();
-    return {static_cast<int>(std::ceil(centre - reach)),
-            static_cast<int>(std::floor(centre + reach))};
+    return planes_cut(to_grid_.rows[axis], sphere.centre, sphere.radius);
   }
 
   void exclude_section(const Sphere& sphere, int z) {
@@ -84,7 +84,7 @@ class ProbeMask {
     const double inverse = 1 / step.length_squared();
     const auto [first, last] = extent(sphere, 1);
     for (int y = first; y <= last; ++y) {
-      const Vec3 start = steps_ * Vec3{0, 1.0 * y, 1.0 * z} - sphere.centre;
+      const Vec3 start = steps_ * GridVector{0, 1.0 * y, 1.0 * z} - sphere.centre;
       const double middle = -start.dot(step) * inverse;
       const double half2 =
           square(middle) + (square(sphere.radius) - start.length_squared()) * inverse;
@@ -99,25 +99,9 @@ class ProbeMask {
     }
   }
 
-  std::vector<GridPoint> offsets_within(double radius) const {
-    std::vector<GridPoint> offsets;
-    const Sphere sphere{{}, radius};
-    const int nx = extent(sphere, 0).second, ny = extent(sphere, 1).second,
-              nz = extent(sphere, 2).second;
-    for (int z = -nz; z <= nz; ++z) {
-      for (int y = -ny; y <= ny; ++y) {
-        for (int x = -nx; x <= nx; ++x) {
-          if ((steps_ * Vec3{1.0 * x, 1.0 * y, 1.0 * z}).length() <= radius) {
-            offsets.push_back({x, y, z});
-          }
-        }
-      }
-    }
-    return offsets;
-  }
-
   GridPoint size_;
-  Mat3 steps_, to_points_;
+  Matrix<Cartesian, OnGrid> steps_;
+  Matrix<OnGrid, Cartesian> to_grid_;
   std::vector<uint8_t> open_;
 };
 

@@ -44,11 +44,8 @@ StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3
 }
 
 void StructureFactors::sharpen(std::span<Complex> factors) const {
-  parallel_blocks(factors.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t h = begin; h < end; ++h) {
-      factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4);
-    }
-  });
+  parallel_each(factors.size(), 8192,
+                [&](size_t h) { factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4); });
 }
 
 std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {

@@ -158,10 +158,8 @@ class Refinement {
   State evaluate(Experiment experiment, std::vector<double> total_shifts) const {
     State state{std::move(experiment), std::move(total_shifts)};
     state.predictions.resize(targets_.size());
-    parallel_blocks(targets_.size(), 64, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        state.predictions[i] = predict_spot(state.experiment, *targets_[i].spot);
-      }
+    parallel_each(targets_.size(), 64, [&](size_t i) {
+      state.predictions[i] = predict_spot(state.experiment, *targets_[i].spot);
     });
     state.cost = cost_of(state);
     return state;

@@ -53,19 +53,16 @@ void level_estimates(std::span<Observation> observations, size_t sweeps) {
       factors[n] = static_cast<float>(std::clamp(median(ratios[n]), 0.5, 2.0));
     }
   }
-  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
-    for (Observation& o : observations.subspan(begin, end - begin)) {
-      if (!o.fitted.exists()) continue;
-      o.fitted = {o.fitted.value * factors[o.sweep], o.fitted.variance * square(factors[o.sweep])};
-      o.raw = o.fitted;
-    }
+  parallel_each(observations.size(), 8192, [&](size_t i) {
+    Observation& o = observations[i];
+    if (!o.fitted.exists()) return;
+    o.fitted = {o.fitted.value * factors[o.sweep], o.fitted.variance * square(factors[o.sweep])};
+    o.raw = o.fitted;
   });
 }
 
 void blend_estimates(std::span<Observation> observations, double crossover) {
-  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
-    for (Observation& o : observations.subspan(begin, end - begin)) blend(o, crossover);
-  });
+  parallel_each(observations.size(), 8192, [&](size_t i) { blend(observations[i], crossover); });
 }
 
 double best_crossover(ScaleFit& fit, ScaleFit::Sets sets, const ErrorModel& errors) {

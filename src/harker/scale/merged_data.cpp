@@ -6,16 +6,6 @@
 #include "harker/scale/resolution_trend.h"
 
 namespace harker {
-namespace {
-
-template <class Change>
-void change_each(MergedData& data, const Change& change) {
-  parallel_blocks(data.reflections.size(), 2048, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) change(data.reflections[i]);
-  });
-}
-
-}  // namespace
 
 void add_amplitudes(MergedData& data) {
   const SpaceGroup& group = data.group;
@@ -29,7 +19,8 @@ void add_amplitudes(MergedData& data) {
         const double epsilon = group.epsilon(r.hkl);
         points.push_back({s2_of(r), r.intensity.value / epsilon, r.intensity.sigma / epsilon});
       }));
-  change_each(data, [&](MergedReflection& r) {
+  parallel_each(data.reflections.size(), 2048, [&](size_t i) {
+    MergedReflection& r = data.reflections[i];
     const double expected = wilson.at(s2_of(r)) * group.epsilon(r.hkl);
     const bool centric = group.is_centric(r.hkl);
     r.amplitude = posterior_amplitude(r.intensity, expected, centric);
@@ -49,7 +40,8 @@ void adopt_free_flags(const MergedData& reference, MergedData& data) {
 void add_free_flags(MergedData& data, int sets) {
   const BasisChange reduce = to_reduced(data.cell, data.group);
   const LaueGroup lattice = lattice_symmetry(reduce.apply(data.cell), kObliquityTolerance);
-  change_each(data, [&](MergedReflection& r) {
+  parallel_each(data.reflections.size(), 2048, [&](size_t i) {
+    MergedReflection& r = data.reflections[i];
     if (r.free_flag >= 0) return;
     const uint64_t family = lattice.representative(reduce.apply(r.hkl).value_or(r.hkl)).key();
     r.free_flag = static_cast<int>(Random(0, family).bits() % sets);

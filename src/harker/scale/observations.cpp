@@ -70,13 +70,11 @@ UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
   }
   auto all = unset_vector<Observation>(total);
   for (size_t n = 0, first = 0; n < sweeps.size(); first += rows[n++].size()) {
-    parallel_blocks(rows[n].size(), 4096, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        Observation& o = all[first + i] =
-            observe(sweeps[n].experiment, sweeps[n].reflections[rows[n][i]]);
-        o.sweep = static_cast<uint32_t>(n);
-        o.row = rows[n][i];
-      }
+    parallel_each(rows[n].size(), 4096, [&](size_t i) {
+      Observation& o = all[first + i] =
+          observe(sweeps[n].experiment, sweeps[n].reflections[rows[n][i]]);
+      o.sweep = static_cast<uint32_t>(n);
+      o.row = rows[n][i];
     });
   }
   return all;
@@ -90,26 +88,22 @@ Equivalents::Equivalents(std::span<const Observation> observations, const SpaceG
   // Sorting keys that end in the observation's place leaves no ties, and so only one order.
   std::vector<uint64_t> keys(observations.size());
   std::vector<uint8_t> isym(keys.size());
-  parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const AsuIndex asu = group.to_asu(observations[i].hkl);
-      const bool is_minus = asu.isym % 2 == 0 && !group.is_centric(asu.hkl);
-      isym[i] = static_cast<uint8_t>(asu.isym);
-      keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(is_minus)) << kPlaceBits | i;
-    }
+  parallel_each(keys.size(), 4096, [&](size_t i) {
+    const AsuIndex asu = group.to_asu(observations[i].hkl);
+    const bool is_minus = asu.isym % 2 == 0 && !group.is_centric(asu.hkl);
+    isym[i] = static_cast<uint8_t>(asu.isym);
+    keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(is_minus)) << kPlaceBits | i;
   });
   parallel_sort(keys);
   all_ = unset_vector<Observation>(keys.size());
   const ReciprocalBasis basis = cell.reciprocal_basis();
-  parallel_blocks(keys.size(), 4096, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const size_t place = keys[i] % (size_t{1} << kPlaceBits);
-      const Miller hkl = Miller::from_key(keys[i] >> (kPlaceBits + 1));
-      Observation& o = all_[i] = observations[place];
-      o.isym = isym[place];
-      o.is_minus = (keys[i] >> kPlaceBits & 1) != 0;
-      o.s2 = static_cast<float>((basis * hkl.real()).length_squared());
-    }
+  parallel_each(keys.size(), 4096, [&](size_t i) {
+    const size_t place = keys[i] % (size_t{1} << kPlaceBits);
+    const Miller hkl = Miller::from_key(keys[i] >> (kPlaceBits + 1));
+    Observation& o = all_[i] = observations[place];
+    o.isym = isym[place];
+    o.is_minus = (keys[i] >> kPlaceBits & 1) != 0;
+    o.s2 = static_cast<float>((basis * hkl.real()).length_squared());
   });
   for (size_t i = 0; i < keys.size(); ++i) {
     const uint64_t key = keys[i] >> (kPlaceBits + 1);

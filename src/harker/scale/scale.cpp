@@ -48,9 +48,7 @@ Sets sets_to_fit(Equivalents& equivalents, bool anomalous, size_t wanted) {
 }
 
 void reject_in(const Sets& sets, const ErrorModel& errors) {
-  parallel_blocks(sets.size(), 512, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) reject_outliers(sets[i], errors);
-  });
+  parallel_each(sets.size(), 512, [&](size_t i) { reject_outliers(sets[i], errors); });
 }
 
 UnsetVector<Observation> levelled_observations(const std::vector<Sweep>& sweeps,
