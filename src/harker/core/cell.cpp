@@ -9,7 +9,7 @@
 namespace harker {
 namespace {
 
-// Exactly zero at 90 degrees, so that right angles survive a round trip.
+// This cosine is exactly zero at 90 degrees, so that right angles survive a round trip.
 double cos_degrees(double angle) { return std::sin(radians(90 - angle)); }
 
 }  // namespace

@@ -16,14 +16,14 @@ struct Cell {
   static Cell of(const ReciprocalBasis& basis) { return of(basis.inverse()); }
   static Cell of(const Matrix<Indices, Indices>& metric);
 
-  /// Of each parameter; there must be some cells.
+  /// The median of each parameter; there must be at least one cell.
   static Cell median_of(std::span<const Cell> cells);
 
-  /// With a along x and b in the x-y plane.
+  /// The axes in the PDB's orientation: a along x, and b in the x-y plane.
   RealBasis real_basis() const;
-  /// With a* along x and b* in the x-y plane: the B of Busing and Levy.
+  /// The B matrix of Busing and Levy (1967): a* along x, and b* in the x-y plane.
   ReciprocalBasis reciprocal_basis() const;
-  /// The dot products of a, b and c.
+  /// The metric tensor: the dot products of a, b and c.
   Matrix<Indices, Indices> metric() const;
   double volume() const;
   /// Whether the edges are positive and the angles can close a cell.

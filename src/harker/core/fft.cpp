@@ -52,7 +52,7 @@ template <class Real, class MakePlan>
 std::shared_ptr<void> locked_plan(bool measure, const MakePlan& make) {
   const std::scoped_lock lock(planner_mutex());
   const auto made = make(measure ? FFTW_MEASURE : FFTW_ESTIMATE);
-  // Or else later estimated plans would be measured ones.
+  // FFTW would otherwise reuse this measured plan where an estimated one is asked for.
   if (measure) Fftw<Real>::forget();
   return {made, [](Fftw<Real>::Plan plan) {
             const std::scoped_lock relock(planner_mutex());
@@ -67,8 +67,8 @@ auto* as_complex(Real* data) {
 
 }  // namespace
 
-int fast_fft_size(double least) {
-  for (auto size = static_cast<int>(std::ceil(std::min(least, 1e6)));; ++size) {
+int fast_fft_size(double min_size) {
+  for (auto size = static_cast<int>(std::ceil(std::min(min_size, 1e6)));; ++size) {
     int rest = size;
     for (const int prime : {2, 3, 5, 7}) {
       while (rest % prime == 0) rest /= prime;
@@ -97,7 +97,7 @@ FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
     : shape_(shape), scratch_(std::make_shared<WorkspacePool<Scratch<Real>>>()) {
   using F = Fftw<Real>;
   constexpr size_t kStep = kAlignment / sizeof(Real);
-  // Whole vectors of columns, with some of the padding.
+  // The x / 2 + 1 complex columns are rounded up to a multiple of 4, for vector instructions.
   const int columns = (shape.x / 2 + 4) / 4 * 4;
   row_length_ = (2 * columns + kStep - 1) / kStep * kStep;
   const size_t plane = row_length_ * shape.y;

@@ -12,8 +12,8 @@
 
 namespace harker {
 
-/// The least even size from here on that has no prime factor above 7.
-int fast_fft_size(double least);
+/// The smallest even size, of at least `min_size`, that has no prime factor above 7.
+int fast_fft_size(double min_size);
 
 /// The forward transform of real sequences of one length. Threads may share one.
 class RealFft {
@@ -41,11 +41,12 @@ struct FftShape {
 template <class Real>
 class FftGrid {
  public:
-  /// All zero. Measured plans are faster, take seconds to find, and may differ from run to run.
+  /// The grid starts at zero. FFTW's measured plans are faster, but take seconds to find and may
+  /// differ from run to run.
   explicit FftGrid(const FftShape& shape, bool measure = false);
 
   const FftShape& shape() const { return shape_; }
-  /// In reals, padded so that all rows are aligned alike.
+  /// The number of reals from one row to the next, padded so that all rows are aligned alike.
   size_t row_length() const { return row_length_; }
   Real* row(int y, int z) const {
     return data_.get() + (static_cast<size_t>(z) * shape_.y + y) * row_length_;
@@ -57,12 +58,12 @@ class FftGrid {
   void forward();
   void backward();
 
-  /// From and to rows of 2 (x / 2 + 1) reals with no gaps.
+  /// These copy from and to an array whose rows have no padding.
   void unpack(std::span<const Real> packed);
   void pack(std::span<Real> packed) const;
 
  private:
-  /// A plane's worth of room for one thread, whose rows' padding stays zero.
+  /// A scratch plane for one thread. The padding of its rows stays zero.
   std::shared_ptr<Real> borrow_scratch();
   void transform_planes(bool is_forward);
   void transform_slabs(bool is_forward);
@@ -71,7 +72,7 @@ class FftGrid {
   size_t row_length_;
   std::shared_ptr<Real> data_;
   std::shared_ptr<WorkspacePool<Scratch<Real>>> scratch_;
-  /// Along each axis; backward, then forward.
+  /// The plans for each axis: backward, then forward.
   std::array<std::array<std::shared_ptr<void>, 2>, 3> plans_;
 };
 

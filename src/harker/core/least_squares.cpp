@@ -48,7 +48,7 @@ NormalEquations& NormalEquations::operator+=(const NormalEquations& other) {
 }
 
 std::optional<std::vector<double>> NormalEquations::solve(double damping) const {
-  // Unit diagonal: parameters in millimetres and in radians then round alike.
+  // Scaling to a unit diagonal makes parameters in millimetres and in radians round alike.
   std::vector<double> scale(size_);
   for (int i = 0; i < size_; ++i) {
     const double diagonal = matrix_[static_cast<size_t>(i) * (size_ + 1)];

@@ -21,7 +21,7 @@ class NormalEquations {
   /// out again, which is how a nuisance parameter is eliminated.
   void add(std::span<const Term> row, double target, double weight);
   void add(std::span<const double> dense_row, double target, double weight);
-  /// A prior belief that x[parameter] is target, give or take sigma.
+  /// Restrains x[parameter] to the target, with this standard deviation.
   void restrain(int parameter, double target, double sigma);
   NormalEquations& operator+=(const NormalEquations& other);
 
@@ -35,15 +35,15 @@ class NormalEquations {
   std::vector<double> right_;
 };
 
-/// What is believed of the parameters beforehand: that some sums of them are near targets.
+/// Gaussian restraints: each holds a linear combination of the parameters near a target.
 class Restraints {
  public:
   void add(std::vector<Term> row, double sigma, double target = 0) {
     rows_.push_back({std::move(row), sigma, target});
   }
-  /// Adds them to the equations for a step from x.
+  /// Adds the restraints to the normal equations for a shift from x.
   void apply(std::span<const double> x, NormalEquations& equations) const;
-  /// What they add to chi-squared at x.
+  /// The restraints' contribution to chi-squared at x.
   double penalty(std::span<const double> x) const;
 
  private:

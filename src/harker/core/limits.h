@@ -10,10 +10,9 @@ namespace harker {
 
 inline constexpr int kMostFrames = 10'000'000;
 inline constexpr size_t kMostModelAtoms = 20'000'000;
-/// Of a compressed file that must be held whole.
+/// The size, once unpacked, of a compressed file that must be held in memory whole.
 inline constexpr size_t kLargestUnpacked = size_t{4} << 30;
-/// In angstroms.
-inline constexpr double kLongestCellEdge = 5000;
+inline constexpr double kLongestCellEdge = 5000;  // angstroms
 
 inline constexpr const char* kFrameSizeLimit =
     "a frame has 1 to 65,535 pixels on a side, and at most 10^9 in all";

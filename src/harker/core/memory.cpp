@@ -17,7 +17,7 @@ namespace harker {
 
 namespace {
 
-// From a table of lines such as "MemAvailable: 1234 kB".
+// Reads a size from a file of lines such as "MemAvailable: 1234 kB".
 std::optional<size_t> bytes_listed(const char* path, std::string_view key) {
   std::ifstream table(path);
   for (std::string word; table >> word;) {

@@ -15,7 +15,7 @@ size_t available_memory();
 /// memory past this. Returns what is in use already, and sets no limit if that is more.
 size_t limit_memory(size_t bytes);
 
-/// Aligned for vector code and, if it is large, in huge pages. Never null.
+/// Uninitialised memory, aligned for vector code and, if it is large, in huge pages. Never null.
 std::shared_ptr<void> allocate_untouched(size_t bytes);
 
 /// A workspace of plain values that only grows. Unlike a vector it leaves them unset, so that the
@@ -23,7 +23,7 @@ std::shared_ptr<void> allocate_untouched(size_t bytes);
 template <class T>
 class Scratch {
  public:
-  /// The first `keep` values stay.
+  /// Only the first `keep` values survive the resize.
   std::span<T> resize(size_t count, size_t keep = 0) {
     if (count > capacity_ || !memory_) {
       const size_t room = memory_ ? count + count / 4 : count;

@@ -9,7 +9,11 @@ namespace harker {
 namespace {
 
 using Values = std::vector<double>;
+// The number of past steps from which the inverse Hessian is estimated.
 constexpr size_t kMemory = 8;
+// Armijo's condition, with its customary value: a step must gain this much of what the slope
+// promises.
+constexpr double kSufficientGain = 1e-4;
 
 double inner(const Values& a, const Values& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -20,19 +24,20 @@ Values plus(Values a, double factor, const Values& b) {
   return a;
 }
 
-// A place, or the change from one to the next. Keeping the preconditioned gradient lets each step
-// call the preconditioner once.
+// A point of the search, or the difference between two. Keeping the preconditioned gradient lets
+// each step call the preconditioner once.
 struct State {
   Values x, gradient, preconditioned;
 };
 
-Values uphill(const State& here, const std::deque<State>& changes) {
-  Values rest = here.gradient, step = here.preconditioned, shares(changes.size());
+// The two-loop recursion: the estimated inverse Hessian times the gradient.
+Values newton_step(const State& here, const std::deque<State>& changes) {
+  Values rest = here.gradient, step = here.preconditioned, alphas(changes.size());
   for (size_t n = changes.size(); n-- > 0;) {
     const State& c = changes[n];
-    shares[n] = inner(c.x, rest) / inner(c.x, c.gradient);
-    rest = plus(std::move(rest), -shares[n], c.gradient);
-    step = plus(std::move(step), -shares[n], c.preconditioned);
+    alphas[n] = inner(c.x, rest) / inner(c.x, c.gradient);
+    rest = plus(std::move(rest), -alphas[n], c.gradient);
+    step = plus(std::move(step), -alphas[n], c.preconditioned);
   }
   if (!changes.empty()) {
     const State& c = changes.back();
@@ -41,8 +46,8 @@ Values uphill(const State& here, const std::deque<State>& changes) {
   }
   for (size_t n = 0; n < changes.size(); ++n) {
     const State& c = changes[n];
-    const double share = shares[n] - inner(c.gradient, step) / inner(c.x, c.gradient);
-    step = plus(std::move(step), share, c.x);
+    const double factor = alphas[n] - inner(c.gradient, step) / inner(c.x, c.gradient);
+    step = plus(std::move(step), factor, c.x);
   }
   return step;
 }
@@ -64,24 +69,24 @@ double minimise(const Minimisation& problem, std::vector<double>& x) {
   double value = evaluate(here);
   precondition(here);
   std::deque<State> changes;
-  Values step = uphill(here, changes);
+  Values step = newton_step(here, changes);
   double length = 1;
-  while (evaluations < problem.most_evaluations) {
+  while (evaluations < problem.max_evaluations) {
     const double slope = inner(step, here.gradient) * length;
     if (!(slope > 0)) break;
     State next{plus(here.x, -length, step)};
     const double gain = value - evaluate(next);
-    if (!(gain > 1e-4 * slope)) {
-      // Back to the bottom of the parabola through both ends.
+    if (!(gain > kSufficientGain * slope)) {
+      // Backtracks to the minimum of the parabola through both ends.
       length *= std::isfinite(gain) ? std::clamp(slope / (2 * (slope - gain)), 0.1, 0.5) : 0.1;
-      if (slope < problem.least_gain) break;
+      if (slope < problem.min_gain) break;
       continue;
     }
     value -= gain;
     x = next.x;
     // A first step may be short only because the curvature was overrated.
-    const bool has_settled = gain < problem.least_gain && (!changes.empty() || gain < 0.8 * slope);
-    if (has_settled || evaluations == problem.most_evaluations) break;
+    const bool has_converged = gain < problem.min_gain && (!changes.empty() || gain < 0.8 * slope);
+    if (has_converged || evaluations == problem.max_evaluations) break;
     precondition(next);
     State change{plus(next.x, -1, here.x), plus(next.gradient, -1, here.gradient),
                  plus(next.preconditioned, -1, here.preconditioned)};
@@ -90,7 +95,7 @@ double minimise(const Minimisation& problem, std::vector<double>& x) {
     if (curves_up) changes.push_back(std::move(change));
     if (changes.size() > kMemory) changes.pop_front();
     here = std::move(next);
-    step = uphill(here, changes);
+    step = newton_step(here, changes);
     length = curves_up ? 1 : 2 * length;
   }
   return value;

@@ -9,14 +9,15 @@ namespace harker {
 struct Minimisation {
   /// Returns the value at x and fills the gradient, which comes zeroed.
   std::function<double(std::span<const double> x, std::span<double> gradient)> evaluate;
-  /// Divides a gradient by an estimate of the curvature, which makes a step of it.
+  /// Multiplies a gradient by an estimate of the inverse Hessian, which turns it into a step.
   std::function<void(std::span<double>)> precondition;
-  int most_evaluations = 20;
-  /// It ends when a step gains less.
-  double least_gain = 0;
+  int max_evaluations = 20;
+  /// The search ends when a step lowers the value by less than this.
+  double min_gain = 0;
 };
 
-/// Limited-memory BFGS (Nocedal 1980) from x, which it moves. Returns the value there.
+/// Minimises by limited-memory BFGS (Nocedal 1980), starting from x. Leaves x at the minimum and
+/// returns the value there.
 double minimise(const Minimisation& problem, std::vector<double>& x);
 
 }  // namespace harker

@@ -15,7 +15,7 @@ namespace {
 
 thread_local double shared_seconds = 0;
 
-// Adds its life to the thread's time in parallel, in place of what the loops within it add.
+// Adds its lifetime to the thread's seconds_in_parallel(), in place of what nested loops add.
 class SharedTime {
  public:
   explicit SharedTime(size_t tasks) : counts_(tasks > 1) {}
@@ -89,12 +89,12 @@ void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& ta
   const SharedTime shared(count);
   tbb::parallel_for(
       tbb::blocked_range<size_t>(0, count),
-      [&](const tbb::blocked_range<size_t>& share) { task(share.begin(), share.end()); },
+      [&](const tbb::blocked_range<size_t>& range) { task(range.begin(), range.end()); },
       tbb::static_partitioner());
 }
 
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
-                     const IndexTask& finish, size_t most_open) {
+                     const IndexTask& finish, size_t max_open) {
   SharedTime shared(count);
   double starting = 0, finishing = 0;
   const auto timed = [](const IndexTask& stage, size_t i, double& seconds) {
@@ -117,7 +117,7 @@ void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work
   };
   const auto last = [&](size_t i) { timed(finish, i, finishing); };
   tbb::parallel_pipeline(
-      std::min(3 * static_cast<size_t>(thread_count()), most_open),
+      std::min(3 * static_cast<size_t>(thread_count()), max_open),
       tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, first) &
           tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, middle) &
           tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, last));

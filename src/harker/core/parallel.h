@@ -24,7 +24,7 @@ double seconds_in_parallel();
 /// A number of threads for many short jobs, which with_threads would set up anew each time.
 class ThreadTeam {
  public:
-  /// With 0, a job has the threads of its caller.
+  /// With a count of 0, a job has the threads of its caller.
   explicit ThreadTeam(int count);
   void run(const std::function<void()>& job) const;
 
@@ -48,15 +48,15 @@ void parallel_each(size_t count, size_t block, const Task& task) {
   });
 }
 
-/// Calls task(begin, end) with one even share for each thread, and as a rule the same one from call
-/// to call, which keeps short stages' data in that thread's cache. The result must not depend on
-/// the cuts.
+/// Static scheduling: calls task(begin, end) with one equal range for each thread, as a rule the
+/// same from call to call, which keeps short stages' data in that thread's cache. The result must
+/// not depend on where the ranges are cut.
 void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& task);
 
 /// For each index: `start`, `work`, `finish`. The calls to `work` overlap; the calls to `start`
 /// come one at a time and in order, and so do those to `finish`. Few indices are open at once.
 void parallel_stream(size_t count, const IndexTask& start, const IndexTask& work,
-                     const IndexTask& finish, size_t most_open = SIZE_MAX);
+                     const IndexTask& finish, size_t max_open = SIZE_MAX);
 
 void parallel_sort(std::vector<uint64_t>& keys);
 void parallel_sort(std::vector<std::pair<uint64_t, uint32_t>>& keyed);
@@ -96,8 +96,8 @@ std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const Bucket
 
 /// Sums add(sum, index) over all indices, in up to 32 blocks that are joined with += in order.
 template <class Sum, class Add>
-Sum ordered_sum(size_t count, size_t least_block, const Sum& zero, const Add& add) {
-  const size_t block = std::max(least_block, count / 32 + 1);
+Sum ordered_sum(size_t count, size_t min_block, const Sum& zero, const Add& add) {
+  const size_t block = std::max(min_block, count / 32 + 1);
   std::vector<Sum> sums((count + block - 1) / block, zero);
   parallel_blocks(count, block, [&](size_t begin, size_t end) {
     Sum sum = std::move(sums[begin / block]);
@@ -109,7 +109,7 @@ Sum ordered_sum(size_t count, size_t least_block, const Sum& zero, const Add& ad
   return total;
 }
 
-/// Has all threads bring in the pages of fresh memory, which would else hold up the first writer.
+/// Faults in the pages of fresh memory on all threads, which the first writer would do alone.
 void bring_in_pages(void* memory, size_t bytes);
 
 template <class Item>

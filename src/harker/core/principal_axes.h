@@ -5,9 +5,9 @@
 namespace harker {
 
 struct PrincipalAxes {
-  /// Ascending.
+  /// The eigenvalues, in ascending order.
   Vec3 values;
-  /// A rotation, whose rows are the axes.
+  /// A rotation matrix whose rows are the eigenvectors.
   Mat3 axes;
 };
 

@@ -5,7 +5,8 @@
 
 namespace harker {
 
-/// Told the share of a step that is done, from 0 to 1, by one thread at a time. May be empty.
+/// A callback for the fraction of a step that is done, called by one thread at a time. May be
+/// empty.
 using Progress = std::function<void(double)>;
 
 /// The part of a step's progress that one of its stages covers.

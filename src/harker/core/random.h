@@ -14,14 +14,15 @@ class Random {
   explicit Random(uint64_t seed, uint64_t stream = 0) : state_(mix(mix(seed) + stream)) {}
 
   uint64_t bits() { return mix(state_ += 0x9e3779b97f4a7c15); }
-  /// Between 0 and 1, both excluded.
+  /// A uniform deviate between 0 and 1, both excluded.
   double uniform() { return (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-52; }
   double uniform(double low, double high) { return low + (high - low) * uniform(); }
   double normal();
   double exponential() { return -std::log(uniform()); }
-  /// Exact up to a mean of 500, and by the normal approximation above.
+  /// A Poisson deviate: exact up to a mean of 500, and by the normal approximation above.
   int poisson(double mean);
   Vec3 normal_vector() { return {normal(), normal(), normal()}; }
+  /// A rotation drawn uniformly from all rotations.
   Mat3 orientation();
 
  private:

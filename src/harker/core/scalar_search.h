@@ -1,5 +1,5 @@
 // Searches in one variable. Each takes a fixed number of steps, so that its cost is known and its
-// result does not hang on a tolerance.
+// result does not depend on a tolerance.
 #pragma once
 
 #include <numbers>
@@ -13,7 +13,8 @@ struct Bracket {
   double middle() const { return (low + high) / 2; }
 };
 
-/// Halves the bracket `steps` times about the point at which `is_above(x)` turns from false to true.
+/// Halves the bracket `steps` times about the point at which `is_above(x)` turns from false to
+/// true.
 template <class Predicate>
 Bracket bisect(Bracket bracket, int steps, const Predicate& is_above) {
   for (int step = 0; step < steps; ++step) {

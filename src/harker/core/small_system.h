@@ -7,8 +7,8 @@
 
 namespace harker {
 
-/// Finds the x that minimises the sum of weight * (row . x - target)^2. A prior on every parameter
-/// keeps it determined.
+/// Finds the x that minimises the sum of weight * (row . x - target)^2. The caller keeps it
+/// determined, as a rule by a restraint on every parameter.
 template <size_t N>
 class SmallSystem {
  public:
@@ -21,7 +21,7 @@ class SmallSystem {
       right_[i] += weighted * target;
     }
   }
-  /// A prior belief that x[i] is target, give or take sigma.
+  /// Restrains x[i] to the target, with this standard deviation.
   void restrain(size_t i, double target, double sigma) {
     matrix_[i][i] += 1 / (sigma * sigma);
     right_[i] += target / (sigma * sigma);
@@ -34,7 +34,7 @@ class SmallSystem {
     return *this;
   }
 
-  /// The equations for the later parameters, when the first K take their best values.
+  /// Eliminates the first K parameters: the equations for the rest (the Schur complement).
   template <size_t K>
   SmallSystem<N - K> without_first() const {
     const SmallSystem reduced = eliminated(K);
@@ -46,7 +46,7 @@ class SmallSystem {
     return rest;
   }
 
-  /// All zero if rounding has left the parameters undetermined.
+  /// The solution; all zero if rounding has left the parameters undetermined.
   Row solve() const {
     const SmallSystem triangle = eliminated(N);
     Row x = triangle.right_;

@@ -11,6 +11,7 @@ namespace harker {
 /// neighbouring coefficients. With no intervals it is a constant.
 class SplineBasis {
  public:
+  /// The function's value is the sum over k < count of value[k] * coefficient[first + k].
   struct Weights {
     int first = 0;
     int count = 1;

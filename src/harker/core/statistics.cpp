@@ -4,9 +4,9 @@
 
 namespace harker {
 
-double quantile(std::vector<double> values, double share) {
+double quantile(std::vector<double> values, double fraction) {
   if (values.empty()) return kNotMeasured;
-  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
+  const auto at = values.begin() + std::lround(fraction * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, at);
   return *at;
 }
@@ -15,6 +15,7 @@ double median(std::vector<double> values) { return quantile(std::move(values), 0
 
 std::vector<double> fit_decreasing(const std::vector<double>& values,
                                    const std::vector<double>& weights) {
+  // Pools adjacent violators: a run of values that rises is replaced by its weighted mean.
   struct Run {
     double mean, weight;
     size_t length;
@@ -35,8 +36,8 @@ std::vector<double> fit_decreasing(const std::vector<double>& values,
   return fitted;
 }
 
-std::vector<size_t> spread_indices(size_t count, size_t most) {
-  std::vector<size_t> indices(std::min(count, most));
+std::vector<size_t> spread_indices(size_t count, size_t max_size) {
+  std::vector<size_t> indices(std::min(count, max_size));
   for (size_t i = 0; i < indices.size(); ++i) {
     indices[i] = (2 * i + 1) * count / (2 * indices.size());
   }

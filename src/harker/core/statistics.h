@@ -17,18 +17,19 @@ inline double ratio_or_unmeasured(double top, double bottom) {
   return bottom > 0 ? top / bottom : kNotMeasured;
 }
 
-/// The value below which this share lies; kNotMeasured if there are no values.
-double quantile(std::vector<double> values, double share);
+/// The value below which this fraction of the values lies; kNotMeasured if there are none.
+double quantile(std::vector<double> values, double fraction);
 double median(std::vector<double> values);
 
 inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::sqrt2); }
 
-/// The never-rising sequence nearest to the values in weighted least squares.
+/// Isotonic regression: the non-increasing sequence nearest to the values in weighted least
+/// squares.
 std::vector<double> fit_decreasing(const std::vector<double>& values,
                                    const std::vector<double>& weights);
 
-/// Up to `most` of the indices below `count`, evenly spread and ascending.
-std::vector<size_t> spread_indices(size_t count, size_t most);
+/// An even sample: up to `max_size` of the indices below `count`, in ascending order.
+std::vector<size_t> spread_indices(size_t count, size_t max_size);
 
 /// Pearson's correlation of weighted pairs.
 class Correlation {
@@ -44,7 +45,7 @@ class Correlation {
   }
   Correlation& operator+=(const Correlation& other);
   size_t count() const { return count_; }
-  /// kNotMeasured with fewer than three pairs, or no spread.
+  /// The coefficient; kNotMeasured with fewer than three pairs, or with no variance.
   double value() const;
 
  private:

@@ -18,7 +18,7 @@ struct LeaveUnset : std::allocator<Item> {
   void construct(Item* /*place*/) {}
 };
 
-/// Items that it gains by a resize have no value until they are assigned.
+/// A vector whose new items, after a resize, are uninitialised.
 template <class Item>
 using UnsetVector = std::vector<Item, LeaveUnset<Item>>;
 

@@ -1,5 +1,6 @@
-// Three-dimensional vectors and matrices that carry their frame in the type, so that Miller
-// indices cannot be added to a laboratory vector by mistake.
+// Three-dimensional vectors and matrices, tagged with their frame. The tags keep Miller indices,
+// positions on a panel and Cartesian vectors apart. They do not tell one Cartesian frame from
+// another, real space from reciprocal, or fractional coordinates from Cartesian ones.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ constexpr T square(T value) {
   return value * value;
 }
 
-struct Cartesian;  // orthonormal axes: the laboratory's (imgCIF), or the crystal mount's
+struct Cartesian;  // orthonormal axes: the laboratory's (imgCIF), the crystal mount's or a model's
 struct Indices;    // multiples of the reciprocal axes
 struct OnPanel;    // homogeneous millimetres along a panel's fast and slow axes
 
@@ -95,17 +96,17 @@ constexpr Matrix<To, From> outer(const Vector<To>& a, const Vector<From>& b) {
   return {{b * a.x, b * a.y, b * a.z}};
 }
 
-/// A right-handed turn about a unit axis.
+/// A right-handed rotation about a unit axis, by an angle in radians (Rodrigues's formula).
 inline Mat3 rotation(const Vec3& axis, double angle) {
   const Mat3 cross{{{{0, -axis.z, axis.y}, {axis.z, 0, -axis.x}, {-axis.y, axis.x, 0}}}};
   const double cosine = std::cos(angle);
   return Mat3::identity() * cosine + cross * std::sin(angle) + outer(axis, axis) * (1 - cosine);
 }
 
-/// A turn about the vector, by its length in radians.
-inline Mat3 rotation(const Vec3& turn) {
-  const double angle = turn.length();
-  return angle > 0 ? rotation(turn / angle, angle) : Mat3::identity();
+/// A rotation about the vector, by its length in radians.
+inline Mat3 rotation(const Vec3& vector) {
+  const double angle = vector.length();
+  return angle > 0 ? rotation(vector / angle, angle) : Mat3::identity();
 }
 
 /// Some unit vector at right angles to v.

@@ -19,6 +19,7 @@ void constrain_cell(Crystal& crystal) {
   for (ReciprocalBasis& point : crystal.scan_points) point = constrained(point, laue);
 }
 
+// Averages each elementary strain over the group, and orthogonalises the results (Gram-Schmidt).
 std::vector<Mat3> allowed_strains(const ReciprocalBasis& any_basis, const LaueGroup& laue) {
   const ReciprocalBasis basis = constrained(any_basis, laue);
   std::vector<Mat3> strains;
@@ -28,8 +29,8 @@ std::vector<Mat3> allowed_strains(const ReciprocalBasis& any_basis, const LaueGr
           outer(kUnitVectors[i], kUnitVectors[j]) + outer(kUnitVectors[j], kUnitVectors[i]);
       Mat3 strain;
       for (const IntMatrix& operation : laue.rotations()) {
-        const Mat3 turn = basis * operation.real() * basis.inverse();
-        strain = strain + turn * any * turn.transposed() * (1.0 / laue.order());
+        const Mat3 symmetry = basis * operation.real() * basis.inverse();
+        strain = strain + symmetry * any * symmetry.transposed() * (1.0 / laue.order());
       }
       for (const Mat3& earlier : strains) strain = strain - earlier * strain.dot(earlier);
       const double size = std::sqrt(strain.dot(strain));

@@ -5,6 +5,9 @@
 namespace harker {
 namespace {
 
+// Below this lambda / d_min (2 theta under 11.5 degrees) the Ewald sphere counts as flat.
+constexpr double kFlatSphere = 0.2;
+
 std::array<Vec3, 2> across(const Vec3& direction) {
   const Vec3 first = perpendicular(direction);
   return {first, direction.cross(first)};
@@ -27,16 +30,16 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
   const Panel& panel = experiment.detector.panels.front();
   detector_axes_ = {panel.fast, panel.normal().cross(panel.fast), panel.normal()};
 
-  // Spots cannot tell a turn of the whole experiment from none, and at the small angles of electron
-  // diffraction they cannot tell the distance from the cell, or a tilt from a lens's distortion.
-  // These beliefs settle such moves, and give way wherever the spots do speak.
+  // Spots cannot detect a rotation of the whole experiment. Nor, at the small angles of electron
+  // diffraction, can they tell the distance from the cell, or a tilt from a lens's distortion. Weak
+  // restraints to the starting geometry settle these, and give way wherever the data decide.
   const Vec3 s0 = experiment.beam.s0();
-  const bool flat_sphere = experiment.detector.resolution_reach(s0) < 0.2 * s0.length();
-  const double hold = flat_sphere || free != Free::distance ? 1e-5 : 1;
-  const double cell_step = free == Free::cell_along_scan ? 3e-4 : 1e-7;
+  const bool flat_sphere = experiment.detector.resolution_reach(s0) < kFlatSphere * s0.length();
+  const double tightening = flat_sphere || free != Free::distance ? 1e-5 : 1;
+  const double cell_step_sigma = free == Free::cell_along_scan ? 3e-4 : 1e-7;
   const double distance = panel.distance();
-  // A narrow wedge cuts its spots, whose angles then all lie near its middle and would drag the
-  // axis.
+  // A wedge of under 10 degrees cuts its spots, whose angles then all lie near its middle and would
+  // drag the rotation axis. So the axis is restrained the more tightly, the narrower the wedge.
   const double axis = radians(std::min(square(degrees(experiment.scan.span()) / 10), 1.0));
   const std::array<double, kCrystal> sigmas{radians(0.1),
                                             radians(0.1),
@@ -44,18 +47,18 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
                                             axis,
                                             0.02 * distance,
                                             0.02 * distance,
-                                            0.005 * distance * hold,
-                                            radians(0.3) * hold,
-                                            radians(0.3) * hold,
+                                            0.005 * distance * tightening,
+                                            radians(0.3) * tightening,
+                                            radians(0.3) * tightening,
                                             radians(0.1)};
   for (int i = 0; i < kCrystal; ++i) {
     restraints_.add({{i, 1}}, free == Free::only_crystal ? 1e-9 : sigmas[i]);
   }
   for (int i = kCrystal; i < size(); ++i) {
-    const bool is_turn = (i - kCrystal) % per_knot() < 3;
-    restraints_.add({{i, 1}}, is_turn ? radians(5) : 0.05);
+    const bool is_rotation = (i - kCrystal) % per_knot() < 3;
+    restraints_.add({{i, 1}}, is_rotation ? radians(5) : 0.05);
     if (i + per_knot() >= size()) continue;
-    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_turn ? radians(0.1) : cell_step);
+    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_rotation ? radians(0.1) : cell_step_sigma);
   }
 }
 
@@ -75,7 +78,8 @@ void GeometryParameters::derivatives(const Experiment& experiment, const Spot& s
   const Vec3 by_x = (along_x - depth * predicted.position.x) / (w * panel.pixel_size.x);
   const Vec3 by_y = (along_y - depth * predicted.position.y) / (w * panel.pixel_size.y);
 
-  // A change of the lattice point or the beam moves the angle so as to stay on the sphere.
+  // When the reciprocal-lattice point or the beam changes, the angle changes so that the point
+  // stays on the Ewald sphere: d(phi) = -(s1 . dr + r . ds0) / ((axis x r) . s0).
   using Change = std::array<double, 3>;
   const auto effect = [&](const Vec3& dr, const Vec3& ds0) {
     const double dangle = -(s1.dot(dr) + r.dot(ds0)) * per_speed;
@@ -95,7 +99,7 @@ void GeometryParameters::derivatives(const Experiment& experiment, const Spot& s
   const Vec3 lever = panel.position(predicted.position) - pivot_;
   for (int i = 0; i < 6; ++i) {
     const Vec3 move = i < 3 ? detector_axes_[i] : detector_axes_[i - 3].cross(lever);
-    put(kShift + i, {by_x.dot(move), by_y.dot(move), 0}, -w);
+    put(kTranslation + i, {by_x.dot(move), by_y.dot(move), 0}, -w);
   }
 
   const Mat3 to_lab = spin * experiment.goniometer.datum;
@@ -113,35 +117,35 @@ void GeometryParameters::derivatives(const Experiment& experiment, const Spot& s
   }
 }
 
-Mat3 GeometryParameters::crystal_move(std::span<const double> moves, double z) const {
+Mat3 GeometryParameters::crystal_shift(std::span<const double> shifts, double z) const {
   const SplineBasis::Weights weights = spline_.at(z);
-  Vec3 turn;
+  Vec3 angles;
   Mat3 strain = Mat3::identity();
   for (int k = 0; k < weights.count; ++k) {
-    const auto knot = moves.subspan(kCrystal + (weights.first + k) * per_knot());
-    turn += combined(kUnitVectors, knot) * weights.value[k];
+    const auto knot = shifts.subspan(kCrystal + (weights.first + k) * per_knot());
+    angles += combined(kUnitVectors, knot) * weights.value[k];
     for (size_t i = 0; i < strains_.size(); ++i) {
       strain = strain + strains_[i] * (knot[3 + i] * weights.value[k]);
     }
   }
-  return rotation(turn) * strain;
+  return rotation(angles) * strain;
 }
 
-void GeometryParameters::apply(std::span<const double> moves, Experiment& experiment) const {
+void GeometryParameters::apply(std::span<const double> shifts, Experiment& experiment) const {
   Vec3& beam = experiment.beam.direction;
-  beam = rotation(combined(beam_tilts_, moves.subspan(kBeam))) * beam;
+  beam = rotation(combined(beam_tilts_, shifts.subspan(kBeam))) * beam;
   Vec3& axis = experiment.goniometer.axis;
-  axis = rotation(combined(axis_tilts_, moves.subspan(kAxis))) * axis;
-  experiment.detector.move(rotation(combined(detector_axes_, moves.subspan(kTurn))), pivot_,
-                           combined(detector_axes_, moves.subspan(kShift)));
+  axis = rotation(combined(axis_tilts_, shifts.subspan(kAxis))) * axis;
+  experiment.detector.move(rotation(combined(detector_axes_, shifts.subspan(kRotation))), pivot_,
+                           combined(detector_axes_, shifts.subspan(kTranslation)));
 
   Crystal& crystal = experiment.indexed_crystal();
-  crystal.basis = crystal_move(moves, 0) * crystal.basis;
+  crystal.basis = crystal_shift(shifts, 0) * crystal.basis;
   if (crystal.scan_points.empty()) return;
   ReciprocalBasis sum;
   for (size_t i = 0; i < crystal.scan_points.size(); ++i) {
     ReciprocalBasis& point = crystal.scan_points[i];
-    point = crystal_move(moves, experiment.scan.z_begin() + static_cast<double>(i)) * point;
+    point = crystal_shift(shifts, experiment.scan.z_begin() + static_cast<double>(i)) * point;
     sum = sum + point;
   }
   crystal.basis = sum * (1 / static_cast<double>(crystal.scan_points.size()));

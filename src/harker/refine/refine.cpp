@@ -16,77 +16,83 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastSpots = 10;
+// Ten spots give 30 residuals, for the up to 19 parameters of a static model.
+constexpr size_t kMinSpots = 10;
+// A knot has up to 9 parameters, and needs spots to fix them. The cap bounds the normal matrix.
 constexpr size_t kSpotsPerKnot = 40;
+constexpr int kMaxIntervals = 72;
 // A gain of 0.2% in chi-squared changes the r.m.s.d. by only 0.1%.
 constexpr FitSchedule kSchedule{.max_cycles = 30, .min_gain = 2e-3};
 // Chi-squared with three degrees of freedom passes this once in 10^4.
 constexpr double kOutlierChiSquared = 21;
-// The angles of reflections that graze the sphere change too fast with the model.
-constexpr double kLeastZeta = 0.1;
-// No centroid is better than this, in pixels or frames.
-constexpr double kLeastSigma = 0.005;
+// Near the rotation axis, where zeta is small, a reflection's angle changes too fast with the
+// model.
+constexpr double kMinZeta = 0.1;
+// A floor on a centroid's error, in pixels or frames, which keeps the weights of exact data finite.
+constexpr double kMinSigma = 0.005;
 
 struct Target {
   size_t index = 0;
   const Spot* spot = nullptr;
   double zeta = 0;
-  /// A spot that the scan's end cuts has a false angle.
-  bool is_whole = true;
+  /// False for a spot that an end of the scan cuts, which biases its angle.
+  bool is_full = true;
   bool has_angle = true;
   std::array<double, 3> weight{};
   bool is_outlier = false;
 };
 
-// The threshold may cut a reflection's tail off as a spot of its own, which is not where it is
-// predicted.
+// Spot finding may split a reflection's tail off as a spot of its own, away from the centroid.
 void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
-  constexpr double kSamePassage = radians(5);
+  // A fragment has a far stronger spot of the same index, too near in angle to be another passage
+  // through the Ewald sphere.
+  constexpr double kSamePassage = radians(5), kFragmentRatio = 3;
   std::vector<std::pair<uint64_t, uint32_t>> by_index(targets.size());
   for (uint32_t i = 0; i < targets.size(); ++i) by_index[i] = {targets[i].spot->hkl.key(), i};
   parallel_sort(by_index);
   targets = ordered_collect<Target>(targets.size(), 1024, [&](auto& kept, size_t i) {
     const Spot& own = *targets[i].spot;
-    const auto outshines = [&](const auto& entry) {
+    const auto is_parent = [&](const auto& entry) {
       const Spot& other = *targets[entry.second].spot;
-      return other.intensity > 3 * own.intensity &&
+      return other.intensity > kFragmentRatio * own.intensity &&
              std::abs(other.z - own.z) * scan.width < kSamePassage;
     };
     if (std::ranges::none_of(std::ranges::equal_range(by_index, own.hkl.key(), {},
                                                       &std::pair<uint64_t, uint32_t>::first),
-                             outshines)) {
+                             is_parent)) {
       kept.push_back(targets[i]);
     }
   });
 }
 
 std::vector<Target> choose_targets(const Experiment& experiment, const std::vector<Spot>& spots,
-                                   size_t most) {
+                                   size_t max_count) {
   std::vector<size_t> indexed;
   for (size_t i = 0; i < spots.size(); ++i) {
     if (spots[i].is_indexed()) indexed.push_back(i);
   }
-  const std::vector<size_t> chosen = spread_indices(indexed.size(), most);
+  const std::vector<size_t> chosen = spread_indices(indexed.size(), max_count);
   auto targets = ordered_collect<Target>(chosen.size(), 1024, [&](auto& found, size_t i) {
     const size_t n = chosen[i];
     const Spot& spot = spots[indexed[n]];
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
-    const bool whole =
+    const bool full =
         spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
-    if (zeta >= kLeastZeta) found.push_back({indexed[n], &spot, zeta, whole, whole});
+    if (zeta >= kMinZeta) found.push_back({indexed[n], &spot, zeta, full, full});
   });
   drop_fragments(experiment.scan, targets);
   // On a narrow wedge a rough angle is better than none.
-  const auto whole = std::ranges::count(targets, true, &Target::is_whole);
-  if (whole < std::max<ptrdiff_t>(std::ssize(targets) / 2, 100)) {
+  const auto full = std::ranges::count(targets, true, &Target::is_full);
+  if (full < std::max<ptrdiff_t>(std::ssize(targets) / 2, 100)) {
     for (Target& target : targets) target.has_angle = true;
   }
   return targets;
 }
 
-// Spots of like strength and like zeta, whose errors are then alike too.
-std::vector<std::vector<size_t>> error_classes(const std::vector<Target>& targets) {
+// Bins the spots by intensity and by zeta, on which their errors depend: up to 4 x 4 bins, of at
+// least 100 spots each.
+std::vector<std::vector<size_t>> error_bins(const std::vector<Target>& targets) {
   const auto split = [](std::vector<size_t> members, size_t parts, const auto& key) {
     members = sorted_by(members, key);
     std::vector<std::vector<size_t>> pieces(parts);
@@ -96,13 +102,13 @@ std::vector<std::vector<size_t>> error_classes(const std::vector<Target>& target
     return pieces;
   };
   const auto parts = std::clamp<size_t>(static_cast<size_t>(std::sqrt(targets.size() / 100)), 1, 4);
-  std::vector<std::vector<size_t>> classes;
+  std::vector<std::vector<size_t>> bins;
   for (const auto& alike : split(spread_indices(targets.size(), targets.size()), parts,
                                  [&](size_t i) { return targets[i].spot->intensity; })) {
     std::ranges::move(split(alike, parts, [&](size_t i) { return targets[i].zeta; }),
-                      std::back_inserter(classes));
+                      std::back_inserter(bins));
   }
-  return classes;
+  return bins;
 }
 
 double chi_squared(const Target& target, const std::optional<SpotPrediction>& predicted) {
@@ -112,12 +118,12 @@ double chi_squared(const Target& target, const std::optional<SpotPrediction>& pr
   return sum;
 }
 
-class Refinement {
+class GeometryRefinement {
  public:
-  Refinement(Experiment experiment, std::vector<Target> targets, int intervals,
-             GeometryParameters::Free free)
+  GeometryRefinement(Experiment experiment, std::vector<Target> targets, int intervals,
+                     GeometryParameters::Free free)
       : targets_(std::move(targets)),
-        classes_(error_classes(targets_)),
+        bins_(error_bins(targets_)),
         parameters_(experiment, intervals, free),
         model_(evaluate(std::move(experiment), std::vector<double>(parameters_.size()))) {}
 
@@ -128,7 +134,7 @@ class Refinement {
       return linearise();
     };
     const bool converged = levenberg_marquardt(model_, kSchedule, reweighted_equations,
-                                               std::bind_front(&Refinement::shifted, this));
+                                               std::bind_front(&GeometryRefinement::shifted, this));
     reweight();
     constrain_cell(model_.experiment.indexed_crystal());
     RefineResult result{.experiment = model_.experiment, .converged = converged};
@@ -172,29 +178,29 @@ class Refinement {
     return evaluate(std::move(experiment), std::move(shifts));
   }
 
-  // From the median residual, which outliers do not move. An angle's error grows as 1 / zeta.
+  // A bin's standard deviation, from the median residual, which outliers do not move. An angle's
+  // error grows as 1 / zeta, so its residuals are multiplied by zeta.
   double sigma_of(const std::vector<size_t>& members, int axis) const {
     std::vector<double> sizes;
     for (const size_t i : members) {
       const auto& predicted = model_.predictions[i];
-      if (predicted && (axis < 2 || targets_[i].is_whole)) {
+      if (predicted && (axis < 2 || targets_[i].is_full)) {
         sizes.push_back(std::abs(predicted->residual[axis]) * (axis < 2 ? 1 : targets_[i].zeta));
       }
     }
-    return sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kLeastSigma);
+    return sizes.size() < 5 ? 1 : std::max(kSigmaPerMad * median(sizes), kMinSigma);
   }
 
   void reweight() {
-    parallel_for(classes_.size(), [&](size_t c) {
-      const std::array sigma{sigma_of(classes_[c], 0), sigma_of(classes_[c], 1),
-                             sigma_of(classes_[c], 2)};
-      for (const size_t i : classes_[c]) {
+    parallel_for(bins_.size(), [&](size_t c) {
+      const std::array sigma{sigma_of(bins_[c], 0), sigma_of(bins_[c], 1), sigma_of(bins_[c], 2)};
+      for (const size_t i : bins_[c]) {
         Target& target = targets_[i];
         const Box& box = target.spot->box;
-        const double doubt = target.is_whole ? 0 : (box.z1 - box.z0) / 2.0;
+        const double cut_sigma = target.is_full ? 0 : (box.z1 - box.z0) / 2.0;
         target.weight = {
             1 / square(sigma[0]), 1 / square(sigma[1]),
-            target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(doubt)) : 0};
+            target.has_angle ? 1 / (square(sigma[2] / target.zeta) + square(cut_sigma)) : 0};
         target.is_outlier = chi_squared(target, model_.predictions[i]) > kOutlierChiSquared;
       }
     });
@@ -230,17 +236,17 @@ class Refinement {
   }
 
   std::vector<Target> targets_;
-  std::vector<std::vector<size_t>> classes_;
+  std::vector<std::vector<size_t>> bins_;
   GeometryParameters parameters_;
   State model_;
 };
 
 void require_enough(size_t count) {
-  if (count >= kLeastSpots) return;
+  if (count >= kMinSpots) return;
   throw NoResult("refinement_failed",
                  fmt::format("Only {} indexed spots agree with the model, and refinement needs {}. "
                              "Try more frames, or check the beam centre and the distance.",
-                             count, kLeastSpots));
+                             count, kMinSpots));
 }
 
 }  // namespace
@@ -260,7 +266,7 @@ RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots
       options.scan_varying
           ? std::min({static_cast<int>(std::lround(degrees(scan.span()) / options.knot_spacing)),
                       static_cast<int>(targets.size() / kSpotsPerKnot), scan.frames.count() / 2,
-                      72})
+                      kMaxIntervals})
           : 0;
   Experiment start = experiment;
   Crystal& crystal = start.indexed_crystal();
@@ -268,12 +274,14 @@ RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots
   crystal.scan_points.assign(intervals > 0 ? scan.frames.count() + 1 : 0, crystal.basis);
   constrain_cell(crystal);
   using Free = GeometryParameters::Free;
-  RefineResult result = Refinement(std::move(start), targets, intervals,
-                                   options.holds_instrument ? Free::only_crystal : Free::distance)
-                            .run();
+  RefineResult result =
+      GeometryRefinement(std::move(start), targets, intervals,
+                         options.holds_instrument ? Free::only_crystal : Free::distance)
+          .run();
   if (intervals > 0 && !options.holds_instrument) {
     result =
-        Refinement(result.experiment, std::move(targets), intervals, Free::cell_along_scan).run();
+        GeometryRefinement(result.experiment, std::move(targets), intervals, Free::cell_along_scan)
+            .run();
   }
   require_enough(result.used.size());
   return result;

@@ -10,27 +10,29 @@ namespace harker {
 struct RefineOptions {
   /// Whether the crystal's orientation and cell may change along the scan.
   bool scan_varying = true;
-  /// The least distance between the knots of that change, in degrees.
+  /// The spacing to aim at for the knots of that change, in degrees. With few spots it is wider.
   double knot_spacing = 10;
-  /// An even sample of the indexed spots is refined against; more add little but time.
+  /// The size of the even sample of indexed spots that is used; more add little but time.
   size_t most_spots = 12000;
-  /// Whether only the crystal moves.
+  /// Whether the beam, the rotation axis and the detector stay fixed.
   bool holds_instrument = false;
 };
 
 struct RefineResult {
   Experiment experiment;
-  /// Of the spots used: in pixels along fast and slow, and in frames.
+  /// The unweighted r.m.s.d. of the spots used: in pixels along fast and slow, and in frames.
   std::array<double, 3> rmsd{};
-  /// Places in the list of spots.
+  /// Indices into the list of spots.
   std::vector<size_t> used, outliers;
   bool converged = false;
 
+  /// Sets `used_in_refinement` and `is_outlier` on the spots that were given to refine().
   void mark(std::vector<Spot>& spots) const;
 };
 
-/// Refines the beam, detector, axis and crystal against the indexed spots, with the cell held to
-/// the symmetry of the crystal's group. NoResult if too few spots agree with the model.
+/// Refines the beam, detector, rotation axis and crystal against the centroids of the indexed spots
+/// (Waterman et al. 2016, Acta Cryst. D72, 558), with the cell constrained by the crystal's Laue
+/// group. NoResult if too few spots agree with the model.
 RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots,
                     const RefineOptions& options = {});
 

@@ -9,11 +9,12 @@ std::optional<SpotPrediction> predict_spot(const Experiment& experiment, const S
   const Scan& scan = experiment.scan;
   const Vec3 s0 = experiment.beam.s0();
   const Vec3& axis = experiment.goniometer.axis;
-  const Millimetres seen = panel.to_millimetres(spot.centroid);
+  const Millimetres observed = panel.to_millimetres(spot.centroid);
   const Crystal& crystal = experiment.indexed_crystal();
-  const bool entering = is_entering(panel.position(seen), axis, s0);
-  // The crystal is taken where the spot is predicted. Taken where it was seen, a crystal that turns
-  // along the scan would follow the noise in the angle, and refinement would favour one.
+  const bool entering = is_entering(panel.position(observed), axis, s0);
+  // A scan-varying crystal is evaluated at the predicted angle, which takes two passes. At the
+  // observed angle it would follow the noise in that angle, and refinement would favour a crystal
+  // that turns.
   double angle = scan.angle_at(spot.z);
   Crossing crossing{};
   for (int pass = crystal.scan_points.empty() ? 1 : 0; pass < 2; ++pass) {
@@ -28,8 +29,8 @@ std::optional<SpotPrediction> predict_spot(const Experiment& experiment, const S
   return SpotPrediction{*at,
                         angle,
                         crossing.r,
-                        {(seen.x - at->x) / panel.pixel_size.x,
-                         (seen.y - at->y) / panel.pixel_size.y, spot.z - scan.z_at(angle)}};
+                        {(observed.x - at->x) / panel.pixel_size.x,
+                         (observed.y - at->y) / panel.pixel_size.y, spot.z - scan.z_at(angle)}};
 }
 
 }  // namespace harker

@@ -7,13 +7,13 @@
 
 namespace harker {
 
-/// Where the model puts an indexed spot.
+/// The predicted centroid of an indexed spot.
 struct SpotPrediction {
   Millimetres position;
   double angle = 0;
-  /// The lattice point in the laboratory, at that angle.
+  /// The reciprocal-lattice point in the laboratory frame at that rotation angle, in 1/A.
   Vec3 r;
-  /// Observed less predicted: in pixels along fast and slow, and in frames.
+  /// Observed minus predicted: in pixels along the fast and slow axes, and in frames.
   std::array<double, 3> residual{};
 };
 

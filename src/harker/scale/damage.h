@@ -1,22 +1,23 @@
-// What the beam has done to a crystal by the end of its sweep.
+// Radiation damage: how a crystal's intensities have changed by the end of its sweep.
 #pragma once
 
 #include "harker/scale/scale.h"
 
 namespace harker {
 
-/// In square angstroms: by how much the B factor of the last frames exceeds that of the first.
+/// How much the relative B factor of the last tenth of the frames exceeds that of the first, in
+/// A^2.
 double b_rise(const FrameScales& frames);
 
 struct SpoiltFrames {
   size_t sweep = 0;
   FrameRange frames;
-  /// Their intensities' chi-squared against the early frames', over that of the early frames.
-  double misfit = 1;
+  /// These frames' chi-squared against the early frames, over that of the early frames themselves.
+  double chi2_ratio = 1;
 };
 
-/// Scales and weights make up for a crystal that only fades. These are the last frames of sweeps
-/// whose intensities have changed as well, as far as the data stay complete without them.
+/// Finds the last frames of each sweep whose intensities have changed, and not merely faded, which
+/// scales and weights allow for. It names only frames that the data are complete without.
 std::vector<SpoiltFrames> find_spoilt_frames(const std::vector<Sweep>& sweeps,
                                              const ScaleResult& scaled);
 

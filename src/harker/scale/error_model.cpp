@@ -8,26 +8,35 @@
 namespace harker {
 namespace {
 
+// A normal error passes this twice in 10^9, so that even the largest data sets lose nothing by
+// chance.
 constexpr double kOutlierSigmas = 6;
-// A sum's variance grows by 1 for each further photon, and a weak profile fit's by this much more.
+// Fewer deviations than this give their spread to no better than 13%.
+constexpr double kMinDeviations = 30;
+// The range of b that is searched: an ISa from 1.25 to 333, if a is 1.
+constexpr double kMinB = 0.003, kMaxB = 0.8;
+// Each further photon adds 1 to the variance of summation, and this much more to a weak profile
+// fit's.
 constexpr double kFitExcess = 0.4;
 constexpr int kBins = 12;
 
-// The counting variance that the observation would have had, had it come out at this intensity.
-// With s the signal's own variance, the background's is (variance - s) (1 - excess s / variance).
+// The counting variance that the observation would have had, had it come out at this intensity. The
+// variance v, its part s from the signal and its part B from the background obey B = (v - s) (1 -
+// excess s / v), which is solved first for B, and then for v at the new s.
 double counting_variance(const Observation& o, double intensity) {
   const double excess = o.fitted.exists() ? kFitExcess : 0;
-  const double own = std::max(o.raw.value, 0.0F) * o.quantum;
-  const double share = std::min(own / o.raw.variance, 1.0);
+  const double own = std::max(o.raw.value, 0.0F) * o.variance_per_count;
+  const double signal_fraction = std::min(own / o.raw.variance, 1.0);
   const double background =
-      std::max(o.raw.variance * (1 - share) * (1 - excess * share), square(0.5 * o.quantum));
-  const double signal =
-      std::max(intensity, 0.0) * o.quantum * (share < 1 ? 1 : o.raw.variance / own);
+      std::max(o.raw.variance * (1 - signal_fraction) * (1 - excess * signal_fraction),
+               square(0.5 * o.variance_per_count));
+  const double signal = std::max(intensity, 0.0) * o.variance_per_count *
+                        (signal_fraction < 1 ? 1 : o.raw.variance / own);
   const double middle = (background + (1 + excess) * signal) / 2;
   return middle + std::sqrt(square(middle) - excess * square(signal));
 }
 
-// Mean absolute deviations, by the logarithm of the signal-to-noise ratio.
+// Sums for the mean absolute deviation, in bins of log(1 + I/sigma).
 struct Spreads {
   std::array<double, kBins> sum{}, count{};
 
@@ -40,9 +49,10 @@ struct Spreads {
   }
 };
 
+// How a trial value of b fares: the a that goes with it, and the variance of ln(spread) over the
+// bins.
 struct Trial {
-  double a = 1;
-  double unevenness = 0;
+  double a = 1, unevenness = 0;
   double count = 0;
 
   bool operator<(const Trial& other) const { return unevenness < other.unevenness; }
@@ -50,17 +60,19 @@ struct Trial {
 
 Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough_a) {
   const Spreads spreads = ordered_sum(sets.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
-    const Mean mean = ErrorModel{1, b}.weigh(sets[i]);
+    const Mean mean = ErrorModel{1, b}.set_variances(sets[i]);
     for (const Observation& o : sets[i]) {
       if (o.is_outlier || mean.count < 2) continue;
       const double expected = std::max(mean.value, 0.0) * o.scale;
-      const double strength = expected / std::sqrt(counting_variance(o, expected));
-      const int bin = std::min(static_cast<int>(1.3 * std::log2(1 + strength)), kBins - 1);
+      const double i_over_sigma = expected / std::sqrt(counting_variance(o, expected));
+      const int bin = std::min(static_cast<int>(1.3 * std::log2(1 + i_over_sigma)), kBins - 1);
       s.sum[bin] += std::min(std::abs(mean.deviation_of(o)), 4 * rough_a);
       ++s.count[bin];
     }
   });
-  // The weak bins hold most of the data, but only the strong ones know b.
+  // The weak bins hold most of the data, but only the strong ones determine b, so a bin's weight
+  // grows more slowly than its count. A normal sigma is sqrt(pi / 2) times the mean absolute
+  // deviation.
   double weights = 0, logs = 0, squares = 0, count = 0;
   for (int i = 0; i < kBins; ++i) {
     if (spreads.count[i] < 4 || spreads.sum[i] <= 0) continue;
@@ -78,7 +90,7 @@ Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough
 
 }  // namespace
 
-Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
+Mean ErrorModel::set_variances(std::span<Observation> equivalents) const {
   for (Observation& o : equivalents) {
     o.variance = static_cast<float>((o.raw.variance + square(b * o.raw.value)) / square(o.scale));
   }
@@ -96,8 +108,8 @@ Mean ErrorModel::weigh(std::span<Observation> equivalents) const {
 
 std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
                                           const ErrorModel& start) {
-  if (try_b(sets, start.b, start.a).count < 30) return std::nullopt;
-  const auto [log_b, best] = golden_section({std::log(0.003), std::log(0.8)}, 11, [&](double x) {
+  if (try_b(sets, start.b, start.a).count < kMinDeviations) return std::nullopt;
+  const auto [log_b, best] = golden_section({std::log(kMinB), std::log(kMaxB)}, 11, [&](double x) {
     return try_b(sets, std::exp(x), start.a);
   });
   return ErrorModel{best.a, std::exp(log_b)};
@@ -105,7 +117,8 @@ std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>
 
 void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors) {
   for (Observation& o : equivalents) o.is_outlier = false;
-  for (Mean mean = errors.weigh(equivalents); mean.count >= 2; mean = errors.weigh(equivalents)) {
+  for (Mean mean = errors.set_variances(equivalents); mean.count >= 2;
+       mean = errors.set_variances(equivalents)) {
     const auto distance = [&](const Observation& o) {
       return o.is_outlier ? 0 : std::abs(mean.deviation_of(o));
     };

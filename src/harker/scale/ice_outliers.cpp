@@ -7,12 +7,18 @@
 namespace harker {
 namespace {
 
-// In 1/A. A small molecule has too few reflections this near a ring to say what is usual.
+// A ring is judged against its flanks: the reflections within this of it, in 1/A, and on no ring.
 constexpr double kFlank = 0.015;
-constexpr size_t kLeastInFlank = 100;
+// A small molecule has fewer reflections than this in the flanks, too few to say what is usual.
+constexpr size_t kMinInFlanks = 100;
+// An outlier exceeds the flanks' 99th percentile by this factor. In Wilson's distribution that is
+// 16 times the mean, which one acentric reflection in 10^7 reaches.
+constexpr double kOutlierFactor = 3.5;
+// The 99.9th percentile of centric intensities is roughly this many times that of acentric ones.
+constexpr double kCentricTail = 1.7;
 
-struct Unique {
-  size_t place = 0;
+struct NearIce {
+  size_t index = 0;
   double s = 0, value = 0;
   int ring = -1;
 };
@@ -23,33 +29,35 @@ double mean_of(const std::vector<double>& values) {
   return sum / static_cast<double>(values.size());
 }
 
-std::vector<size_t> spoilt_on(int ring, const std::vector<Unique>& uniques) {
+std::vector<size_t> outliers_on_ring(int ring, const std::vector<NearIce>& uniques) {
   std::array<std::vector<double>, 2> flanks;
   std::vector<double> on_ring, sizes;
-  for (const Unique& u : uniques) {
+  for (const NearIce& u : uniques) {
     if (u.ring == ring) on_ring.push_back(u.value);
     if (u.ring >= 0 || std::abs(u.s - ice_rings()[ring]) > kFlank) continue;
     flanks[u.s > ice_rings()[ring] ? 1 : 0].push_back(u.value);
     sizes.push_back(std::abs(u.value));
   }
-  if (on_ring.empty() || sizes.size() < kLeastInFlank ||
-      std::min(flanks[0].size(), flanks[1].size()) < kLeastInFlank / 4) {
+  if (on_ring.empty() || sizes.size() < kMinInFlanks ||
+      std::min(flanks[0].size(), flanks[1].size()) < kMinInFlanks / 4) {
     return {};
   }
-  const double greatest = 3.5 * quantile(sizes, 0.99), usual_size = mean_of(sizes);
+  const double limit = kOutlierFactor * quantile(sizes, 0.99), usual_size = mean_of(sizes);
   std::vector<double> rest = on_ring;
-  const size_t huge = std::erase_if(rest, [&](double value) { return std::abs(value) > greatest; });
+  const size_t over_limit =
+      std::erase_if(rest, [&](double value) { return std::abs(value) > limit; });
   const auto [low, high] = std::minmax({mean_of(flanks[0]), mean_of(flanks[1])});
+  // The ring's mean may differ from the flanks' by 30%, and by six standard errors.
   const double allowed = usual_size * (0.3 + 6 / std::sqrt(static_cast<double>(on_ring.size())));
-  const bool is_all_spoilt = huge > 5 + on_ring.size() / 20 || mean_of(rest) > high + allowed ||
-                             mean_of(rest) < low - allowed;
-  std::vector<size_t> spoilt;
-  for (const Unique& u : uniques) {
-    if (u.ring == ring && (is_all_spoilt || std::abs(u.value) > greatest)) {
-      spoilt.push_back(u.place);
+  const bool is_whole_ring_bad = over_limit > 5 + on_ring.size() / 20 ||
+                                 mean_of(rest) > high + allowed || mean_of(rest) < low - allowed;
+  std::vector<size_t> rejected;
+  for (const NearIce& u : uniques) {
+    if (u.ring == ring && (is_whole_ring_bad || std::abs(u.value) > limit)) {
+      rejected.push_back(u.index);
     }
   }
-  return spoilt;
+  return rejected;
 }
 
 }  // namespace
@@ -57,25 +65,25 @@ std::vector<size_t> spoilt_on(int ring, const std::vector<Unique>& uniques) {
 IceOutliers reject_ice(ScaleResult& scaled) {
   Equivalents& equivalents = scaled.equivalents;
   const auto uniques =
-      ordered_collect<Unique>(equivalents.size(), 4096, [&](auto& found, size_t i) {
+      ordered_collect<NearIce>(equivalents.size(), 4096, [&](auto& found, size_t i) {
         const Miller& hkl = equivalents.hkl(i);
         const Mean mean = Mean::of(equivalents[i]);
         if (mean.count == 0 || scaled.group.is_absent(hkl)) return;
         const double s = std::sqrt(equivalents[i].front().s2);
-        // Centric reflections reach twice as far up.
-        found.push_back(
-            {i, s,
-             mean.value / (scaled.group.epsilon(hkl) * (scaled.group.is_centric(hkl) ? 1.7 : 1)),
-             ice_ring_at(s)});
+        found.push_back({i, s,
+                         mean.value / (scaled.group.epsilon(hkl) *
+                                       (scaled.group.is_centric(hkl) ? kCentricTail : 1)),
+                         ice_ring_at(s)});
       });
-  std::vector<std::vector<size_t>> spoilt(ice_rings().size());
-  parallel_for(spoilt.size(),
-               [&](size_t ring) { spoilt[ring] = spoilt_on(static_cast<int>(ring), uniques); });
+  std::vector<std::vector<size_t>> rejected(ice_rings().size());
+  parallel_for(rejected.size(), [&](size_t ring) {
+    rejected[ring] = outliers_on_ring(static_cast<int>(ring), uniques);
+  });
   IceOutliers outliers;
-  for (size_t ring = 0; ring < spoilt.size(); ++ring) {
-    if (!spoilt[ring].empty()) outliers.spacings.push_back(1 / ice_rings()[ring]);
-    outliers.reflections += spoilt[ring].size();
-    for (const size_t i : spoilt[ring]) {
+  for (size_t ring = 0; ring < rejected.size(); ++ring) {
+    if (!rejected[ring].empty()) outliers.spacings.push_back(1 / ice_rings()[ring]);
+    outliers.reflections += rejected[ring].size();
+    for (const size_t i : rejected[ring]) {
       for (Observation& o : equivalents[i]) o.is_outlier = true;
     }
   }

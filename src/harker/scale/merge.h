@@ -5,7 +5,8 @@
 
 namespace harker {
 
-/// The unique reflections to d_min, in order and without systematic absences.
+/// The merged reflections to d_min, sorted and without systematic absences, with French-Wilson
+/// amplitudes and free flags.
 std::vector<MergedReflection> merge(const Uniques& uniques, double d_min);
 
 }  // namespace harker

@@ -12,27 +12,26 @@ struct MergedReflection {
   /// For a centric reflection, I(+) and I(-) are both the mean.
   Measured intensity, intensity_plus, intensity_minus;
   Measured amplitude, amplitude_plus, amplitude_minus;
-  /// 0 marks the test set. Flags of our own run from 0 to 19.
+  /// The R-free flag: 0 marks the test set. Harker's own flags run from 0 to 19.
   int free_flag = 0;
 };
 
-/// Unique reflections of the asymmetric unit, in order.
+/// The unique reflections of the asymmetric unit, sorted by index.
 struct MergedData {
   SpaceGroup group;
   Cell cell;
-  /// 0 if it is not known.
-  double wavelength = 0;
+  double wavelength = 0;  // in angstroms; 0 if unknown
   std::vector<MergedReflection> reflections;
 };
 
-/// From the intensities, by French and Wilson's method.
+/// Sets the amplitudes from the intensities, by French and Wilson's method with an isotropic prior.
 void add_amplitudes(MergedData& data);
 
-/// Flags the reflections whose flag is negative with a number below `sets`. It follows from the
-/// indices alone, and is shared with every possible twin mate.
+/// Gives each reflection whose flag is negative a free flag below `sets`. The flag is a hash of the
+/// indices, and is shared by all reflections that the lattice's symmetry relates, so by twin mates.
 void add_free_flags(MergedData& data, int sets = 20);
 
-/// Takes the flags of the reflections that the reference has, which is in the same setting.
+/// Copies the free flags of the reflections that the reference has. Both must be in one setting.
 void adopt_free_flags(const MergedData& reference, MergedData& data);
 
 }  // namespace harker

@@ -3,21 +3,22 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
-
 #include "harker/core/statistics.h"
 
 namespace harker {
 namespace {
 
-constexpr double kLeastCcHalf = 0.3;
-constexpr double kLeastSignalToNoise = 1;
+// The customary cut-offs. CC1/2 = 0.3 is a CC* of 0.68, and three standard errors from zero in a
+// shell of 100 reflections.
+constexpr double kMinCcHalf = 0.3, kMinIOverSigma = 1;
 
 bool has_halves(const SetSummary& set) {
   return set.halves[0].count > 0 && set.halves[1].count > 0;
 }
 
+// The sums from which a shell's statistics follow.
 struct Tally {
-  double observations = 0, unique = 0, possible = 0, strength = 0;
+  double observations = 0, unique = 0, possible = 0, i_over_sigma = 0;
   double pairs = 0, possible_pairs = 0;
   double merge = 0, meas = 0, pim = 0, intensity = 0;
   double split = 0, split_intensity = 0, outliers = 0;
@@ -25,9 +26,9 @@ struct Tally {
 
   Tally& operator+=(const Tally& t) {
     for (const auto member :
-         {&Tally::observations, &Tally::unique, &Tally::possible, &Tally::strength, &Tally::pairs,
-          &Tally::possible_pairs, &Tally::merge, &Tally::meas, &Tally::pim, &Tally::intensity,
-          &Tally::split, &Tally::split_intensity, &Tally::outliers}) {
+         {&Tally::observations, &Tally::unique, &Tally::possible, &Tally::i_over_sigma,
+          &Tally::pairs, &Tally::possible_pairs, &Tally::merge, &Tally::meas, &Tally::pim,
+          &Tally::intensity, &Tally::split, &Tally::split_intensity, &Tally::outliers}) {
       this->*member += t.*member;
     }
     half += t.half;
@@ -40,7 +41,7 @@ struct Tally {
     if (mean.count == 0) return;
     observations += mean.count;
     ++unique;
-    strength += mean.value / mean.sigma();
+    i_over_sigma += mean.value / mean.sigma();
     if (!has_halves(set)) return;
     intensity += set.intensity;
     merge += set.spread;
@@ -59,14 +60,14 @@ struct Tally {
                   plus.halves[1].value - minus.halves[1].value);
   }
 
-  ShellStatistics figures(double s2_low, double s2_high) const {
+  ShellStatistics statistics(double s2_low, double s2_high) const {
     return {1 / std::sqrt(s2_low),
             1 / std::sqrt(s2_high),
             static_cast<size_t>(observations),
             static_cast<size_t>(unique),
             ratio_or_unmeasured(unique, possible),
             ratio_or_unmeasured(observations, unique),
-            ratio_or_unmeasured(strength, unique),
+            ratio_or_unmeasured(i_over_sigma, unique),
             ratio_or_unmeasured(merge, intensity),
             ratio_or_unmeasured(meas, intensity),
             ratio_or_unmeasured(pim, intensity),
@@ -77,7 +78,7 @@ struct Tally {
   }
 };
 
-// Shells of equal volume.
+// Resolution shells of equal reciprocal volume.
 class Shells {
  public:
   Shells(const Uniques& uniques, double s2_limit, size_t count) : tallies(count) {
@@ -123,7 +124,7 @@ Shells tally(const Uniques& uniques, double s2_limit, size_t count, bool anomalo
   return ordered_sum(uniques.s2.size(), 2048, Shells(uniques, s2_limit, count), add);
 }
 
-// Where a figure, smoothed so that it never rises, falls through the threshold.
+// The 1/d^2 at which a statistic, smoothed so that it never rises, falls through the threshold.
 std::optional<double> fall_through(const std::vector<double>& s2, const std::vector<double>& values,
                                    const std::vector<double>& weights, double threshold) {
   const std::vector<double> smooth = fit_decreasing(values, weights);
@@ -153,32 +154,32 @@ MergingStatistics merging_statistics(const Uniques& uniques, double d_min, bool 
   for (size_t i = 0; i < count; ++i) {
     const auto place = static_cast<double>(i);
     statistics.shells.push_back(
-        shells.tallies[i].figures(shells.edge(place), shells.edge(place + 1)));
+        shells.tallies[i].statistics(shells.edge(place), shells.edge(place + 1)));
     all += shells.tallies[i];
   }
-  statistics.overall = all.figures(low, high);
+  statistics.overall = all.statistics(low, high);
   statistics.outliers = static_cast<size_t>(all.outliers);
   return statistics;
 }
 
-ResolutionLimit resolution_limit(const Uniques& uniques, size_t least_in_shell) {
-  const size_t count = std::clamp<size_t>(uniques.s2.size() / least_in_shell, 1, 50);
+ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
+  const size_t count = std::clamp<size_t>(uniques.s2.size() / min_per_shell, 1, 50);
   const Shells shells = tally(uniques, 1e30, count, false);
   Tally all;
   for (const Tally& shell : shells.tallies) all += shell;
-  const bool repeated = all.half.count() >= least_in_shell / 5 * count;
+  // CC1/2 decides if a fifth of the smallest allowed shell, on average, was measured twice.
+  const bool repeated = all.half.count() >= min_per_shell / 5 * count;
 
   std::vector<double> s2, values, weights;
   for (size_t i = 0; i < count; ++i) {
     const Tally& shell = shells.tallies[i];
-    const double value = repeated ? shell.half.value() : shell.strength / shell.unique;
+    const double value = repeated ? shell.half.value() : shell.i_over_sigma / shell.unique;
     if (!std::isfinite(value)) continue;
     s2.push_back(shells.edge(static_cast<double>(i) + 0.5));
     values.push_back(value);
     weights.push_back(repeated ? static_cast<double>(shell.half.count()) : shell.unique);
   }
-  const auto limit =
-      fall_through(s2, values, weights, repeated ? kLeastCcHalf : kLeastSignalToNoise);
+  const auto limit = fall_through(s2, values, weights, repeated ? kMinCcHalf : kMinIOverSigma);
   if (!limit) return {1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"};
   return {1 / std::sqrt(*limit), repeated ? "cc_half" : "i_over_sigma"};
 }

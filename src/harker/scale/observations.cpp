@@ -6,10 +6,12 @@
 namespace harker {
 namespace {
 
-constexpr double kLeastPartiality = 0.5;
-// How wrong the rocking curve may be about the part that lies beyond the frames.
+// Below this, more of an intensity would come from the rocking curve than from the frames.
+constexpr double kMinPartiality = 0.5;
+// The relative error that is assumed for the unrecorded part of a partial reflection.
 constexpr double kPartialityError = 0.2;
-constexpr int kPlaceBits = 27;
+// The low bits of a sorting key hold the observation's index.
+constexpr int kIndexBits = 27;
 
 double correction_of(const Reflection& reflection) {
   return reflection.predicted.correction() / reflection.partiality;
@@ -17,10 +19,10 @@ double correction_of(const Reflection& reflection) {
 
 Estimate corrected(const Reflection& reflection, const Estimate& e, double factor) {
   if (!e.exists()) return {};
-  const double doubt =
+  const double partiality_error =
       kPartialityError * std::max(0.98 - reflection.partiality, 0.0) / reflection.partiality;
   return {static_cast<float>(e.value * factor),
-          static_cast<float>((e.variance + square(doubt * e.value)) * square(factor))};
+          static_cast<float>((e.variance + square(partiality_error * e.value)) * square(factor))};
 }
 
 Estimate best_estimate(const Reflection& reflection, double factor) {
@@ -29,7 +31,7 @@ Estimate best_estimate(const Reflection& reflection, double factor) {
 }
 
 bool is_usable(const Reflection& reflection, const Scan& scan, const ResolutionRange& range) {
-  if (reflection.failure != Failure::none || reflection.partiality < kLeastPartiality ||
+  if (reflection.failure != Failure::none || reflection.partiality < kMinPartiality ||
       !range.contains(reflection.predicted.d) || scan.is_excluded(reflection.frame())) {
     return false;
   }
@@ -47,7 +49,7 @@ Observation observe(const Experiment& experiment, const Reflection& reflection) 
           .z = static_cast<float>(p.z),
           .s2 = 1 / square(p.d),
           .ray = {static_cast<float>(ray.x), static_cast<float>(ray.y), static_cast<float>(ray.z)},
-          .quantum = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
+          .variance_per_count = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
           .fitted = corrected(reflection, reflection.fitted, factor),
           .summed = corrected(reflection, reflection.summed, factor),
           .raw = best_estimate(reflection, factor)};
@@ -82,32 +84,32 @@ UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
 
 Equivalents::Equivalents(std::span<const Observation> observations, const SpaceGroup& group,
                          const Cell& cell) {
-  if (observations.size() >= size_t{1} << kPlaceBits) {
+  if (observations.size() >= size_t{1} << kIndexBits) {
     throw InputError("there are more than 134 million observations: give --d-min, or fewer sweeps");
   }
-  // Sorting keys that end in the observation's place leaves no ties, and so only one order.
+  // Keys that end in the observation's index have no ties, and so sort into only one order.
   std::vector<uint64_t> keys(observations.size());
   std::vector<uint8_t> isym(keys.size());
   parallel_each(keys.size(), 4096, [&](size_t i) {
     const AsuIndex asu = group.to_asu(observations[i].hkl);
     const bool is_minus = asu.isym % 2 == 0 && !group.is_centric(asu.hkl);
     isym[i] = static_cast<uint8_t>(asu.isym);
-    keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(is_minus)) << kPlaceBits | i;
+    keys[i] = (asu.hkl.key() << 1 | static_cast<uint64_t>(is_minus)) << kIndexBits | i;
   });
   parallel_sort(keys);
   all_ = unset_vector<Observation>(keys.size());
   const ReciprocalBasis basis = cell.reciprocal_basis();
   parallel_each(keys.size(), 4096, [&](size_t i) {
-    const size_t place = keys[i] % (size_t{1} << kPlaceBits);
-    const Miller hkl = Miller::from_key(keys[i] >> (kPlaceBits + 1));
-    Observation& o = all_[i] = observations[place];
-    o.isym = isym[place];
-    o.is_minus = (keys[i] >> kPlaceBits & 1) != 0;
+    const size_t index = keys[i] % (size_t{1} << kIndexBits);
+    const Miller hkl = Miller::from_key(keys[i] >> (kIndexBits + 1));
+    Observation& o = all_[i] = observations[index];
+    o.isym = isym[index];
+    o.is_minus = (keys[i] >> kIndexBits & 1) != 0;
     o.s2 = static_cast<float>((basis * hkl.real()).length_squared());
   });
   for (size_t i = 0; i < keys.size(); ++i) {
-    const uint64_t key = keys[i] >> (kPlaceBits + 1);
-    if (i > 0 && key == keys[i - 1] >> (kPlaceBits + 1)) continue;
+    const uint64_t key = keys[i] >> (kIndexBits + 1);
+    if (i > 0 && key == keys[i - 1] >> (kIndexBits + 1)) continue;
     unique_.push_back(Miller::from_key(key));
     start_.push_back(i);
   }

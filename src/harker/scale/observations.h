@@ -13,22 +13,24 @@ namespace harker {
 /// One measurement of an intensity, corrected for geometry and partiality.
 struct Observation {
   Miller hkl;
-  /// Where it came from.
+  /// The index of its sweep, its row among that sweep's reflections, and its centroid in frames.
   uint32_t sweep = 0, row = 0;
   float z = 0;
   /// 1/d^2, the same for all equivalents once they are grouped.
   float s2 = 0;
-  /// The diffracted ray's direction in the crystal's mount.
+  /// The diffracted beam's direction in the frame of the crystal's mount, for absorption.
   std::array<float, 3> ray{};
-  /// The intensity that one photon or electron stands for; 0 if that is not known.
-  float quantum = 0;
+  /// The corrected intensity of one photon or electron, which is the counting variance per unit of
+  /// intensity; 0 if the gain is not known.
+  float variance_per_count = 0;
+  /// The intensity by profile fitting, and by summation integration.
   Estimate fitted, summed;
 
-  /// One of those two, or a blend.
+  /// The unscaled intensity in use: profile-fitted, summed, or a combination.
   Estimate raw;
-  /// Scaling divides by this.
+  /// The inverse scale factor g: the scaled intensity is I / g.
   float scale = 1;
-  /// Of the scaled intensity, with the error model.
+  /// The variance of the scaled intensity, with the error model applied.
   float variance = 0;
   /// Set by grouping: MTZ's ISYM, and whether it is the I(-) of an acentric reflection.
   uint8_t isym = 1;
@@ -44,7 +46,8 @@ struct ResolutionRange {
   bool contains(double d) const { return d >= d_min.value_or(d) && d <= d_max.value_or(d); }
 };
 
-/// The reflections that have an intensity and of which at least half was on the frames.
+/// The observations for scaling: the reflections with an intensity and a partiality of at least
+/// 0.5.
 UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
                                              const ResolutionRange& range);
 
@@ -74,16 +77,16 @@ class Equivalents {
 
 /// The I(+) and the I(-) of one unique reflection; either may be empty.
 template <class T>
-std::array<std::span<T>, 2> friedel_halves(std::span<T> group) {
+std::array<std::span<T>, 2> friedel_mates(std::span<T> group) {
   size_t plus = 0;
   while (plus < group.size() && !group[plus].is_minus) ++plus;
   return {group.first(plus), group.subspan(plus)};
 }
 
-/// The observations that should agree: the two halves, or the whole and nothing.
+/// The sets that should have one intensity: I(+) and I(-) if anomalous, or else all and nothing.
 template <class T>
-std::array<std::span<T>, 2> agreeing_sets(std::span<T> group, bool anomalous) {
-  return anomalous ? friedel_halves(group) : std::array{group, std::span<T>()};
+std::array<std::span<T>, 2> sets_to_compare(std::span<T> group, bool anomalous) {
+  return anomalous ? friedel_mates(group) : std::array{group, std::span<T>()};
 }
 
 /// A weighted mean of scaled intensities that are not outliers.
@@ -103,7 +106,8 @@ struct Mean {
     return mean;
   }
   double sigma() const { return 1 / std::sqrt(weight); }
-  /// How far a member lies from the mean of the others, in standard deviations.
+  /// The normalised deviation of a member from the mean of the others: (I - <I>) / sqrt(var(I) -
+  /// var(<I>)).
   double deviation_of(const Observation& o) const {
     return (o.scaled() - value) / std::sqrt(std::max(o.variance - 1 / weight, 1e-6 * o.variance));
   }

@@ -8,38 +8,44 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastPairs = 50;
-// In normalised intensity: a noisier mean says too little.
-constexpr double kGreatestSigma = 0.5;
+// A correlation of fewer pairs has a standard error that may exceed 0.14.
+constexpr size_t kMinPairs = 50;
+// A mean with a larger sigma, in normalised intensity, is mostly noise and is left out.
+constexpr double kMaxSigma = 0.5;
+// A sweep is an outlier if its 1 - CC, less three standard errors, exceeds a margin plus a multiple
+// of the other sweeps' 1 - CC. Two sweeps have no others to compare with, and get a wider margin.
+constexpr double kMargin = 0.1, kTimesOthers = 3, kMarginOfTwo = 0.4;
 
-// A plain mean, since weights and rejections have already taken sides.
-struct Sum {
+// Sums for an unweighted mean: the weights and outlier flags of scaling already favour the
+// majority.
+struct IntensitySum {
   double value = 0, variance = 0, count = 0;
-  void add(const Sum& s, double sign = 1) {
+  void add(const IntensitySum& s, double sign = 1) {
     *this = {value + sign * s.value, variance + sign * s.variance, count + sign * s.count};
   }
 };
 
-struct Agreement {
+// The correlation of asinh(normalised intensity), which a few strong reflections cannot dominate,
+// divided by the fraction of the variance that is not counting noise.
+struct SweepCorrelation {
   Correlation correlation;
   double noise = 0, sum = 0, squares = 0;
 
-  void add(const Sum& a, const Sum& b) {
+  void add(const IntensitySum& a, const IntensitySum& b) {
     if (std::min(a.count, b.count) < 0.5 ||
-        std::max(a.variance / square(a.count), b.variance / square(b.count)) >
-            square(kGreatestSigma)) {
+        std::max(a.variance / square(a.count), b.variance / square(b.count)) > square(kMaxSigma)) {
       return;
     }
-    const auto tamed = [&](const Sum& s) {
+    const auto compressed = [&](const IntensitySum& s) {
       const double value = std::asinh(s.value / s.count);
       noise += s.variance / (square(s.count) + square(s.value));
       sum += value;
       squares += square(value);
       return value;
     };
-    correlation.add(tamed(a), tamed(b));
+    correlation.add(compressed(a), compressed(b));
   }
-  Agreement& operator+=(const Agreement& other) {
+  SweepCorrelation& operator+=(const SweepCorrelation& other) {
     correlation += other.correlation;
     noise += other.noise;
     sum += other.sum;
@@ -47,30 +53,30 @@ struct Agreement {
     return *this;
   }
   double value() const {
-    if (correlation.count() < kLeastPairs) return kNotMeasured;
+    if (correlation.count() < kMinPairs) return kNotMeasured;
     const double spread = squares - square(sum) / (2 * static_cast<double>(correlation.count()));
     return std::min(correlation.value() / std::max(1 - noise / spread, 0.3), 1.0);
   }
 };
 
-// Of each sweep with the mean of the others, one sweep aside.
-std::vector<Agreement> agreements(const ScaleResult& scaled, const ResolutionTrend& trend,
-                                  size_t aside) {
-  std::vector<Agreement> all(scaled.frames.size());
-  std::vector<Sum> sums(all.size());
+// The correlation of each sweep with the mean of the others, leaving out the sweep `aside`.
+std::vector<SweepCorrelation> sweep_correlations(const ScaleResult& scaled,
+                                                 const ResolutionTrend& trend, size_t aside) {
+  std::vector<SweepCorrelation> all(scaled.frames.size());
+  std::vector<IntensitySum> sums(all.size());
   for (const size_t i : spread_indices(scaled.equivalents.size(), 20000)) {
     const auto set = scaled.equivalents[i];
     const double mean = trend.at(set.front().s2);
-    Sum total;
+    IntensitySum total;
     for (const Observation& o : set) {
       if (o.sweep == aside) continue;
-      const Sum one{o.scaled() / mean, o.raw.variance / square(o.scale * mean), 1};
+      const IntensitySum one{o.scaled() / mean, o.raw.variance / square(o.scale * mean), 1};
       sums[o.sweep].add(one);
       total.add(one);
     }
     for (const Observation& o : set) {
-      const Sum own = std::exchange(sums[o.sweep], {});
-      Sum others = total;
+      const IntensitySum own = std::exchange(sums[o.sweep], {});
+      IntensitySum others = total;
       others.add(own, -1);
       all[o.sweep].add(own, others);
     }
@@ -90,17 +96,19 @@ std::optional<OddSweep> find_odd_sweep(const ScaleResult& scaled) {
         {observations[i].s2, observations[i].scaled(), std::sqrt(observations[i].variance)});
   }
   const ResolutionTrend trend(std::move(points));
-  const std::vector<Agreement> all = agreements(scaled, trend, count);
-  const size_t worst = std::ranges::min_element(
-                           all, {}, [](const Agreement& a) { return std::fmin(a.value(), 2); }) -
-                       all.begin();
-  Agreement rest;
-  for (const Agreement& a : agreements(scaled, trend, worst)) rest += a;
-  const OddSweep odd{worst, all[worst].value(), rest.value()};
+  const std::vector<SweepCorrelation> all = sweep_correlations(scaled, trend, count);
+  const size_t worst =
+      std::ranges::min_element(all, {},
+                               [](const SweepCorrelation& a) { return std::fmin(a.value(), 2); }) -
+      all.begin();
+  SweepCorrelation rest;
+  for (const SweepCorrelation& a : sweep_correlations(scaled, trend, worst)) rest += a;
+  const OddSweep outlier{worst, all[worst].value(), rest.value()};
   const double error =
-      (1 - square(odd.cc)) / std::sqrt(static_cast<double>(all[worst].correlation.count()));
-  const double allowed = count == 2 ? 0.4 : 0.1 + 3 * (1 - odd.others_cc);
-  return 1 - odd.cc - 3 * error > allowed ? std::optional(odd) : std::nullopt;
+      (1 - square(outlier.cc)) / std::sqrt(static_cast<double>(all[worst].correlation.count()));
+  const double allowed =
+      count == 2 ? kMarginOfTwo : kMargin + kTimesOthers * (1 - outlier.others_cc);
+  return 1 - outlier.cc - 3 * error > allowed ? std::optional(outlier) : std::nullopt;
 }
 
 }  // namespace harker

@@ -6,12 +6,12 @@ namespace harker {
 
 struct OddSweep {
   size_t sweep = 0;
-  /// Correlations of normalised intensities, with the noise of counting allowed for: the sweep's
-  /// with the others', and theirs among themselves. Of two sweeps the second is not measured.
+  /// Correlations of normalised intensities, corrected for counting noise: of this sweep with the
+  /// others, and of the others among themselves. With only two sweeps, others_cc is kNotMeasured.
   double cc = 0, others_cc = 0;
 };
 
-/// The sweep that agrees least with the rest, if it clearly is of another structure.
+/// The sweep that correlates worst with the rest, if it is clearly not isomorphous with them.
 std::optional<OddSweep> find_odd_sweep(const ScaleResult& scaled);
 
 }  // namespace harker

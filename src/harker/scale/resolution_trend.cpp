@@ -10,8 +10,9 @@ namespace harker {
 ResolutionTrend::ResolutionTrend(std::vector<Point> points) {
   points = sorted_by(points, &Point::s2);
   // The inner bins are the smaller, since the mean changes fastest there.
-  const size_t largest_bin = std::max<size_t>(60, points.size() / 40);
-  size_t bin = 60;
+  constexpr size_t kMinPerBin = 60;  // gives the mean of acentric intensities to 13%
+  const size_t largest_bin = std::max(kMinPerBin, points.size() / 40);
+  size_t bin = kMinPerBin;
   for (size_t begin = 0, end = 0; begin < points.size(); begin = end) {
     end = points.size() - begin < 2 * bin ? points.size() : begin + bin;
     bin = std::min(bin * 3 / 2, largest_bin);

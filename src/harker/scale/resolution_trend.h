@@ -4,7 +4,8 @@
 
 namespace harker {
 
-/// A quantity's mean as a smooth, positive function of resolution.
+/// The mean of a quantity, such as I / epsilon, as a positive function of s2 = 1/d^2. Its logarithm
+/// is interpolated linearly between the means of resolution bins.
 class ResolutionTrend {
  public:
   struct Point {

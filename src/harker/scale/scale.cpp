@@ -5,7 +5,7 @@
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
-#include "harker/scale/blend.h"
+#include "harker/scale/combine_estimates.h"
 #include "harker/scale/scale_fit.h"
 
 namespace harker {
@@ -13,15 +13,26 @@ namespace {
 
 using Sets = std::vector<std::span<Observation>>;
 
-// An even sample of the sets that have something to compare, up to so many observations.
-Sets sample_sets(Equivalents& equivalents, bool anomalous, double least_strength, size_t most) {
+// Samples keep the time of a fit from growing with the data. The scale model's sample has this many
+// observations and more for each parameter; the error model has only two parameters.
+constexpr size_t kScaleSample = 30000, kSamplePerParameter = 50, kErrorSample = 40000;
+// A real difference between Friedel mates is no error, so the error model keeps them apart as long
+// as that leaves this many sets.
+constexpr size_t kMinAnomalousSets = 2000;
+constexpr double kAnyIOverSigma = -1e9;
+
+// An even sample, of about `max_count` observations, from the sets with two or more and with at
+// least this mean I/sigma.
+Sets sample_sets(Equivalents& equivalents, bool anomalous, double min_i_over_sigma,
+                 size_t max_count) {
   const Sets all =
       ordered_collect<std::span<Observation>>(equivalents.size(), 2048, [&](Sets& found, size_t i) {
-        for (const auto set : agreeing_sets(equivalents[i], anomalous)) {
-          // The strength of the whole set, since a choice by each one's own would favour the lucky.
-          double strength = 0;
-          for (const Observation& o : set) strength += o.raw.value / std::sqrt(o.raw.variance);
-          if (set.size() > 1 && strength >= least_strength * static_cast<double>(set.size())) {
+        for (const auto set : sets_to_compare(equivalents[i], anomalous)) {
+          // Whole sets are chosen, since choosing observations by I/sigma would favour the lucky.
+          double i_over_sigma = 0;
+          for (const Observation& o : set) i_over_sigma += o.raw.value / std::sqrt(o.raw.variance);
+          if (set.size() > 1 &&
+              i_over_sigma >= min_i_over_sigma * static_cast<double>(set.size())) {
             found.push_back(set);
           }
         }
@@ -29,7 +40,7 @@ Sets sample_sets(Equivalents& equivalents, bool anomalous, double least_strength
   size_t observations = 1;
   for (const auto& set : all) observations += set.size();
   Sets sample;
-  for (const size_t i : spread_indices(all.size(), all.size() * most / observations)) {
+  for (const size_t i : spread_indices(all.size(), all.size() * max_count / observations)) {
     sample.push_back(all[i]);
   }
   return sample;
@@ -38,8 +49,8 @@ Sets sample_sets(Equivalents& equivalents, bool anomalous, double least_strength
 // The strongest sets that still give enough observations.
 Sets sets_to_fit(Equivalents& equivalents, bool anomalous, size_t wanted) {
   Sets sets;
-  for (const double least_strength : {8.0, 4.0, 2.0, 1.0}) {
-    sets = sample_sets(equivalents, anomalous, least_strength, wanted);
+  for (const double min_i_over_sigma : {8.0, 4.0, 2.0, 1.0}) {
+    sets = sample_sets(equivalents, anomalous, min_i_over_sigma, wanted);
     size_t observations = 0;
     for (const auto& set : sets) observations += set.size();
     if (10 * observations >= 8 * wanted) break;
@@ -51,10 +62,10 @@ void reject_in(const Sets& sets, const ErrorModel& errors) {
   parallel_each(sets.size(), 512, [&](size_t i) { reject_outliers(sets[i], errors); });
 }
 
-UnsetVector<Observation> levelled_observations(const std::vector<Sweep>& sweeps,
+UnsetVector<Observation> observations_to_scale(const std::vector<Sweep>& sweeps,
                                                const ResolutionRange& range) {
   UnsetVector<Observation> observations = gather_observations(sweeps, range);
-  level_estimates(observations, sweeps.size());
+  scale_profile_fits_to_sums(observations, sweeps.size());
   return observations;
 }
 
@@ -70,7 +81,7 @@ Cell mean_cell(const std::vector<Sweep>& sweeps) {
 ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options) {
   ScaleResult result{sweeps.at(0).experiment.indexed_crystal().group, mean_cell(sweeps)};
   result.equivalents =
-      Equivalents(levelled_observations(sweeps, options.range), result.group, result.cell);
+      Equivalents(observations_to_scale(sweeps, options.range), result.group, result.cell);
   Equivalents& equivalents = result.equivalents;
   if (equivalents.size() == 0) {
     throw NoResult("no_intensities",
@@ -79,16 +90,16 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
   }
   const ScaleModel model(sweeps, equivalents.observations());
   const Sets strong =
-      sets_to_fit(equivalents, options.anomalous, 30000 + 50 * static_cast<size_t>(model.size()));
-  // A real difference between Friedel mates is no error, so they stay apart if there are enough.
-  Sets typical = sample_sets(equivalents, true, -1e9, 40000);
-  if (!options.anomalous && typical.size() < 2000) {
-    typical = sample_sets(equivalents, false, -1e9, 40000);
+      sets_to_fit(equivalents, options.anomalous,
+                  kScaleSample + kSamplePerParameter * static_cast<size_t>(model.size()));
+  Sets typical = sample_sets(equivalents, true, kAnyIOverSigma, kErrorSample);
+  if (!options.anomalous && typical.size() < kMinAnomalousSets) {
+    typical = sample_sets(equivalents, false, kAnyIOverSigma, kErrorSample);
   }
 
   ScaleFit fit(model, strong);
   ErrorModel errors{1, 0.1};
-
+  // Scales, the error model and outliers depend on one another, and are found in turn.
   for (int round = 0; round < 3; ++round) {
     result.converged = fit.refine(errors);
     fit.apply(typical);
@@ -99,7 +110,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     errors = fitted.value_or(errors);
     reject_in(strong, errors);
     if (round > 0) continue;
-    blend_estimates(equivalents.observations(), best_crossover(fit, strong, errors));
+    combine_estimates(equivalents.observations(), best_crossover(fit, strong, errors));
   }
 
   result.errors = result.errors_are_fitted ? errors : ErrorModel();
@@ -107,7 +118,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
   fit.normalise();
   Sets all;
   for (size_t i = 0; i < equivalents.size(); ++i) {
-    for (const auto set : agreeing_sets(equivalents[i], options.anomalous)) {
+    for (const auto set : sets_to_compare(equivalents[i], options.anomalous)) {
       if (!set.empty()) all.push_back(set);
     }
   }

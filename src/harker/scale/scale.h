@@ -8,7 +8,7 @@ namespace harker {
 
 struct ScaleOptions {
   ResolutionRange range;
-  /// Keeps Friedel mates apart.
+  /// Whether Friedel mates are scaled and tested for outliers apart.
   bool anomalous = false;
 };
 
@@ -20,7 +20,7 @@ struct FrameScales {
 struct ScaleResult {
   SpaceGroup group;
   Cell cell;
-  /// Scaled and weighed, with outliers flagged.
+  /// The observations, with their scales, their variances and their outlier flags set.
   Equivalents equivalents;
   ErrorModel errors;
   /// Whether the error model could be fitted, which takes repeated measurements.

@@ -9,11 +9,14 @@
 namespace harker {
 namespace {
 
-constexpr int kMostSteps = 25;
-// Deviations beyond this many sigmas lose weight, until they are rejected outright.
+constexpr int kMaxCycles = 25;
+// Huber's weights: beyond this many sigmas, a deviation's weight falls as its inverse.
 constexpr double kRobustSigmas = 3;
-// In the root-mean-square change of ln(scale).
+// The fit has converged when the r.m.s. shift of ln(scale) is below this, far under a usual 1 /
+// ISa.
 constexpr double kConverged = 3e-3;
+// The largest shift of ln(scale) in a cycle: the linearisation holds to about a factor of two.
+constexpr double kMaxShift = 0.7;
 
 struct Accumulator {
   NormalEquations equations;
@@ -23,7 +26,7 @@ struct Accumulator {
   void operator+=(const Accumulator& other) { equations += other.equations; }
 
   void add(const ScaleModel& model, std::span<Observation> set, const ErrorModel& errors) {
-    const Mean plain = errors.weigh(set);
+    const Mean plain = errors.set_variances(set);
     if (plain.count < 2) return;
     const auto weight_of = [&](const Observation& o) {
       if (o.is_outlier) return 0.0;
@@ -38,11 +41,12 @@ struct Accumulator {
     if (mean <= 0) return;
     for (const Observation& o : set) {
       const double weight = weight_of(o) * square(mean);
-      model.terms_of(o, terms);
+      model.derivatives(o, terms);
       equations.add(terms, o.scaled() / mean - 1, weight);
       for (const Term& term : terms) common[term.parameter] += weight * term.value;
     }
-    // What all the observations have in common changes only their mean.
+    // Eliminates the set's true intensity: a shift that all its observations share changes only
+    // their mean.
     terms.clear();
     for (int i = 0; i < std::ssize(common); ++i) {
       if (common[i] != 0) terms.push_back({i, std::exchange(common[i], 0)});
@@ -63,7 +67,7 @@ void ScaleFit::apply(Sets sets) const {
     std::vector<Term> terms;
     for (const auto& set : sets.subspan(begin, end - begin)) {
       for (Observation& o : set) {
-        model_.terms_of(o, terms);
+        model_.derivatives(o, terms);
         o.scale = static_cast<float>(std::exp(std::clamp(dot(terms, parameters_), -20.0, 20.0)));
       }
     }
@@ -84,23 +88,22 @@ NormalEquations ScaleFit::linearise(const ErrorModel& errors) const {
 bool ScaleFit::refine(const ErrorModel& errors) {
   std::vector<Term> terms;
   const auto take_step = [&](const std::vector<double>& shifts) {
-    // Only changes within a set count: the rest are left open by the data, and do nothing.
+    // A step is measured by the differences that it makes within sets, since no others matter.
     double squares = 0, count = 1, largest = 0;
     for (size_t i = 0; i < sets_.size(); i += 1 + sets_.size() / 1000, ++count) {
-      model_.terms_of(sets_[i].front(), terms);
+      model_.derivatives(sets_[i].front(), terms);
       const double first = dot(terms, shifts);
-      model_.terms_of(sets_[i].back(), terms);
+      model_.derivatives(sets_[i].back(), terms);
       const double change = std::abs(dot(terms, shifts) - first);
       squares += square(change);
       largest = std::max(largest, change);
     }
-    // The linear model of a scale holds for changes up to about a factor of two.
-    const double part = 0.7 / std::max(largest, 0.7);
-    for (size_t i = 0; i < parameters_.size(); ++i) parameters_[i] += part * shifts[i];
+    const double fraction = kMaxShift / std::max(largest, kMaxShift);
+    for (size_t i = 0; i < parameters_.size(); ++i) parameters_[i] += fraction * shifts[i];
     apply(sets_);
     return std::sqrt(squares / count) < kConverged;
   };
-  return gauss_newton(kMostSteps, 1e-9, [&] { return linearise(errors); }, take_step);
+  return gauss_newton(kMaxCycles, 1e-9, [&] { return linearise(errors); }, take_step);
 }
 
 }  // namespace harker

@@ -14,12 +14,13 @@ class ScaleFit {
  public:
   using Sets = std::span<const std::span<Observation>>;
 
-  /// The model and the sets must outlive it.
+  /// The model and the sets must outlive the fit.
   ScaleFit(const ScaleModel& model, Sets sets);
 
-  /// Returns whether it converged. It leaves the scales set on its own sets.
+  /// Refines the parameters, sets the scales of the fit's own sets, and returns whether it
+  /// converged.
   bool refine(const ErrorModel& errors);
-  /// Sets the observations' scales.
+  /// Sets the scale of each observation in these sets.
   void apply(Sets sets) const;
   void normalise() { model_.normalise(parameters_); }
   std::span<const double> parameters() const { return parameters_; }

@@ -11,16 +11,21 @@ namespace harker {
 namespace {
 
 constexpr int kHighestDegree = 6;
-constexpr double kScaleKnotDegrees = 5;
-constexpr double kDecayKnotDegrees = 20;
+// The scale follows the illuminated volume and the beam; the B factor follows the dose, more
+// slowly.
+constexpr double kScaleKnotDegrees = 5, kDecayKnotDegrees = 20;
+// Sparse data get fewer knots, so that the splines cannot follow the noise.
 constexpr double kObservationsPerKnot = 100;
-// Over all sweeps; it bounds the size of the normal equations.
-constexpr double kMostKnots = 600;
+// The number of scale knots over all sweeps is capped, to bound the size of the normal equations.
+constexpr double kMaxKnots = 600;
+// A sweep with fewer degrees or observations cannot tell absorption from its scale, and gets no
+// surface.
+constexpr double kMinAbsorptionDegrees = 20, kMinAbsorptionObservations = 500;
 
 int harmonic_count(int degree) { return degree * (degree + 2); }
 
-void append(const SplineBasis& spline, int first, double z, double factor,
-            std::vector<Term>& terms) {
+void append_spline(const SplineBasis& spline, int first, double z, double factor,
+                   std::vector<Term>& terms) {
   const SplineBasis::Weights weights = spline.at(z);
   for (int k = 0; k < weights.count; ++k) {
     terms.push_back({first + weights.first + k, weights.value[k] * factor});
@@ -40,8 +45,9 @@ std::vector<double> wilson_levels(size_t sweeps, std::span<const Observation> ob
     for (const Observation& o : observations) {
       const double mean = trend.at(o.s2);
       const double weight =
-          square(mean) / (square(mean) + o.raw.variance -
-                          std::min(o.raw.variance, std::max(o.raw.value, 0.0F) * o.quantum));
+          square(mean) /
+          (square(mean) + o.raw.variance -
+           std::min(o.raw.variance, std::max(o.raw.value, 0.0F) * o.variance_per_count));
       sums[o.sweep] += weight * o.raw.value / mean;
       counts[o.sweep] += weight;
     }
@@ -50,14 +56,14 @@ std::vector<double> wilson_levels(size_t sweeps, std::span<const Observation> ob
   return sums;
 }
 
-// Standard deviations: of a spline's mean from a target, of its steps, and of its bends.
-struct Stiffness {
+// The sigmas of a spline's restraints: on its mean, and on its first and second differences.
+struct SplineSigmas {
   double level, step, bend;
 };
 
-void restrain_spline(int first, int count, double target, const Stiffness& stiffness,
+void restrain_spline(int first, int count, double target, const SplineSigmas& sigmas,
                      Restraints& restraints) {
-  const auto [level, step, bend] = stiffness;
+  const auto [level, step, bend] = sigmas;
   for (int i = first; i < first + count; ++i) {
     restraints.add({{i, 1}}, level * std::sqrt(count), target);
     if (i >= first + 1) restraints.add({{i - 1, -1}, {i, 1}}, step);
@@ -67,14 +73,14 @@ void restrain_spline(int first, int count, double target, const Stiffness& stiff
 
 // Each sweep's number of observations, and their greatest 1/d^2.
 struct Extents {
-  std::vector<double> counts, reach;
+  std::vector<double> counts, max_s2;
 
   void add(size_t sweep, double count, double s2) {
     counts[sweep] += count;
-    reach[sweep] = std::max(reach[sweep], s2);
+    max_s2[sweep] = std::max(max_s2[sweep], s2);
   }
   void operator+=(const Extents& other) {
-    for (size_t n = 0; n < counts.size(); ++n) add(n, other.counts[n], other.reach[n]);
+    for (size_t n = 0; n < counts.size(); ++n) add(n, other.counts[n], other.max_s2[n]);
   }
 };
 
@@ -101,7 +107,7 @@ std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
   std::array<double, 48> values{};
   // (x + iy)^m holds sin^m(theta), so the Legendre recurrence runs without it.
   double cosine = 1, sine = 0, diagonal = 1;
-  // Unrolled, the recurrence's factors are constants.
+  // Unrolling makes the recurrence's factors constants.
 #pragma GCC unroll 7
   for (int m = 0; m <= kHighestDegree; ++m) {
     double before = 0, legendre = diagonal;
@@ -122,79 +128,81 @@ std::array<double, 48> spherical_harmonics(const Vec3& direction, int degree) {
 
 ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
                        std::span<const Observation> observations) {
-  const auto [counts, reach] = extents_of(sweeps.size(), observations);
+  const auto [counts, max_s2] = extents_of(sweeps.size(), observations);
   const std::vector<double> levels = wilson_levels(sweeps.size(), observations);
   for (size_t n = 0; n < sweeps.size(); ++n) {
     const Scan& scan = sweeps[n].experiment.scan;
     const double span = degrees(scan.span());
-    const double most = std::min({counts[n] / kObservationsPerKnot, scan.frames.count() / 2.0,
-                                  kMostKnots / static_cast<double>(sweeps.size())});
-    const auto spline = [&](double spacing, double share) {
-      return SplineBasis(scan.z_begin(), scan.z_end(),
-                         static_cast<int>(std::min(std::ceil(span / spacing), most * share)));
+    const double max_intervals =
+        std::min({counts[n] / kObservationsPerKnot, scan.frames.count() / 2.0,
+                  kMaxKnots / static_cast<double>(sweeps.size())});
+    const auto spline = [&](double spacing, double fraction) {
+      return SplineBasis(
+          scan.z_begin(), scan.z_end(),
+          static_cast<int>(std::min(std::ceil(span / spacing), max_intervals * fraction)));
     };
-    Part part{spline(kScaleKnotDegrees, 1), spline(kDecayKnotDegrees, 0.25)};
-    // A narrow wedge sees too little of the crystal to tell absorption from the rest.
-    if (span >= 20 && counts[n] >= 500) part.degree = sweeps.size() <= 20 ? 4 : 2;
-    part.first_scale = size_;
-    part.first_decay = part.first_scale + part.scale.size();
-    part.first_harmonic = part.first_decay + part.decay.size();
-    size_ = part.first_harmonic + harmonic_count(part.degree);
-    parts_.push_back(part);
+    SweepModel own{spline(kScaleKnotDegrees, 1), spline(kDecayKnotDegrees, 0.25)};
+    if (span >= kMinAbsorptionDegrees && counts[n] >= kMinAbsorptionObservations) {
+      own.degree = sweeps.size() <= 20 ? 4 : 2;
+    }
+    own.first_scale = size_;
+    own.first_decay = own.first_scale + own.scale.size();
+    own.first_harmonic = own.first_decay + own.decay.size();
+    size_ = own.first_harmonic + harmonic_count(own.degree);
+    sweeps_.push_back(own);
 
-    start_.resize(part.first_decay, levels[n]);
+    start_.resize(own.first_decay, levels[n]);
     start_.resize(size_);
-    restrain_spline(part.first_scale, part.scale.size(), levels[n], {0.2, 0.2, 0.05}, restraints_);
+    restrain_spline(own.first_scale, own.scale.size(), levels[n], {0.2, 0.2, 0.05}, restraints_);
     // B is restrained on the scale at which it matters for data of this resolution.
-    const double b = 1 / reach[n];
-    restrain_spline(part.first_decay, part.decay.size(), 0, {0.5 * b, 0.5 * b, 0.2 * b},
-                    restraints_);
-    for (int i = 0; i < harmonic_count(part.degree); ++i) {
-      restraints_.add({{part.first_harmonic + i, 1}}, 0.04 / std::floor(std::sqrt(i + 1)));
+    const double b = 1 / max_s2[n];
+    restrain_spline(own.first_decay, own.decay.size(), 0, {0.5 * b, 0.5 * b, 0.2 * b}, restraints_);
+    for (int i = 0; i < harmonic_count(own.degree); ++i) {
+      restraints_.add({{own.first_harmonic + i, 1}}, 0.04 / std::floor(std::sqrt(i + 1)));
     }
   }
 }
 
-void ScaleModel::terms_of(const Observation& o, std::vector<Term>& terms) const {
-  const Part& part = parts_[o.sweep];
+void ScaleModel::derivatives(const Observation& o, std::vector<Term>& terms) const {
+  const SweepModel& own = sweeps_[o.sweep];
   terms.clear();
-  append(part.scale, part.first_scale, o.z, 1, terms);
-  append(part.decay, part.first_decay, o.z, -o.s2 / 2, terms);
-  const auto harmonics = spherical_harmonics({o.ray[0], o.ray[1], o.ray[2]}, part.degree);
+  append_spline(own.scale, own.first_scale, o.z, 1, terms);
+  append_spline(own.decay, own.first_decay, o.z, -o.s2 / 2, terms);
+  const auto harmonics = spherical_harmonics({o.ray[0], o.ray[1], o.ray[2]}, own.degree);
   const size_t first = terms.size();
-  terms.resize(first + harmonic_count(part.degree));
-  for (int i = 0; i < harmonic_count(part.degree); ++i) {
-    terms[first + i] = {part.first_harmonic + i, harmonics[i]};
+  terms.resize(first + harmonic_count(own.degree));
+  for (int i = 0; i < harmonic_count(own.degree); ++i) {
+    terms[first + i] = {own.first_harmonic + i, harmonics[i]};
   }
 }
 
 void ScaleModel::normalise(std::span<double> parameters) const {
-  double sum = 0, count = 0, least_b = 1e9;
-  for (const Part& part : parts_) {
-    for (int i = part.first_scale; i < part.first_decay; ++i, ++count) sum += parameters[i];
+  double sum = 0, count = 0, min_b = 1e9;
+  for (const SweepModel& own : sweeps_) {
+    for (int i = own.first_scale; i < own.first_decay; ++i, ++count) sum += parameters[i];
     // A quadratic spline passes through the means of neighbouring coefficients.
-    for (int i = part.first_decay; i < part.first_harmonic; ++i) {
-      const int next = part.decay.size() == 1 ? i : i + 1;
-      if (next < part.first_harmonic) {
-        least_b = std::min(least_b, (parameters[i] + parameters[next]) / 2);
+    for (int i = own.first_decay; i < own.first_harmonic; ++i) {
+      const int next = own.decay.size() == 1 ? i : i + 1;
+      if (next < own.first_harmonic) {
+        min_b = std::min(min_b, (parameters[i] + parameters[next]) / 2);
       }
     }
   }
-  for (const Part& part : parts_) {
-    for (int i = part.first_scale; i < part.first_decay; ++i) parameters[i] -= sum / count;
-    for (int i = part.first_decay; i < part.first_harmonic; ++i) parameters[i] -= least_b;
+  for (const SweepModel& own : sweeps_) {
+    for (int i = own.first_scale; i < own.first_decay; ++i) parameters[i] -= sum / count;
+    for (int i = own.first_decay; i < own.first_harmonic; ++i) parameters[i] -= min_b;
   }
 }
 
 double ScaleModel::log_scale_at(std::span<const double> parameters, size_t sweep, double z) const {
   std::vector<Term> terms;
-  append(parts_[sweep].scale, parts_[sweep].first_scale, z, 1, terms);
+  append_spline(sweeps_[sweep].scale, sweeps_[sweep].first_scale, z, 1, terms);
   return dot(terms, parameters);
 }
 
 double ScaleModel::b_at(std::span<const double> parameters, size_t sweep, double z) const {
   std::vector<Term> terms;
-  append(parts_[sweep].decay, parts_[sweep].first_decay, z, 1, terms);
+  append_spline(sweeps_[sweep].decay, sweeps_[sweep].first_decay, z, 1, terms);
   return dot(terms, parameters);
 }
 

@@ -20,23 +20,23 @@ class ScaleModel {
   int size() const { return size_; }
   const Restraints& restraints() const { return restraints_; }
   /// The derivatives of the observation's ln(scale).
-  void terms_of(const Observation& observation, std::vector<Term>& terms) const;
+  void derivatives(const Observation& observation, std::vector<Term>& terms) const;
 
-  /// Parameters that give every sweep the same mean intensity. Sweeps with few reflections in
-  /// common with the others stay near these.
+  /// The starting parameters, which give every sweep the same mean intensity. A sweep with few
+  /// reflections in common with the others is restrained to stay near them.
   const std::vector<double>& start() const { return start_; }
-  /// Only differences of scale and B are determined: makes the mean C and the least B zero.
+  /// Makes the mean C and the lowest B zero, since only their differences are determined.
   void normalise(std::span<double> parameters) const;
   double log_scale_at(std::span<const double> parameters, size_t sweep, double z) const;
   double b_at(std::span<const double> parameters, size_t sweep, double z) const;
 
  private:
-  struct Part {
+  struct SweepModel {
     SplineBasis scale, decay;
     int first_scale = 0, first_decay = 0, first_harmonic = 0, degree = 0;
   };
 
-  std::vector<Part> parts_;
+  std::vector<SweepModel> sweeps_;
   int size_ = 0;
   std::vector<double> start_;
   Restraints restraints_;

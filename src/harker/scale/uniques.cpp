@@ -9,7 +9,7 @@ SetSummary summary_of(std::span<const Observation> set) {
   SetSummary summary{Mean::of(set)};
   int left = summary.mean.count;
   if (left < 2) return summary;
-  // At random, into two halves of equal size.
+  // Deals the observations at random into two halves of equal size.
   Random random(set.front().hkl.key());
   int wanted = (left + static_cast<int>(random.bits() % 2)) / 2;
   for (const Observation& o : set) {
@@ -33,7 +33,7 @@ Uniques uniques_of(const ScaleResult& scaled) {
     uniques.s2.push_back(equivalents[i].front().s2);
   }
   uniques.summary = [&equivalents](size_t i) {
-    const auto [plus, minus] = friedel_halves(equivalents[i]);
+    const auto [plus, minus] = friedel_mates(equivalents[i]);
     const SetSummary both = summary_of(equivalents[i]);
     return UniqueSummary{both,
                          {summary_of(plus), summary_of(minus)},

@@ -7,16 +7,17 @@
 
 namespace harker {
 
-/// Of observations that should agree.
+/// What merging needs of one set of equivalent observations.
 struct SetSummary {
   Mean mean;
-  /// Dealt the same way in every run.
+  /// The means of two random half data sets, which are the same in every run.
   std::array<Mean, 2> halves;
-  /// The sums that R factors compare: of the observations' distances from the mean, and of them.
+  /// The numerator and denominator of R_merge: sum |I - <I>|, and sum I.
   double spread = 0, intensity = 0;
 };
 
 struct UniqueSummary {
+  /// I(+) and I(-) together.
   SetSummary both;
   /// The I(+) and the I(-); a centric reflection has only the first.
   std::array<SetSummary, 2> mates;
@@ -26,14 +27,14 @@ struct UniqueSummary {
 struct Uniques {
   SpaceGroup group;
   Cell cell;
-  /// In the asymmetric unit and in order, with systematic absences; and their 1/d^2.
+  /// The sorted indices in the asymmetric unit, systematic absences included, and their 1/d^2.
   std::vector<Miller> indices;
   std::vector<float> s2;
-  /// Many threads may call it at once.
+  /// Summarises the reflection at an index. Many threads may call it at once.
   std::function<UniqueSummary(size_t)> summary;
 };
 
-/// The result refers to its argument.
+/// The result refers to `scaled`, which must outlive it.
 Uniques uniques_of(const ScaleResult& scaled);
 
 }  // namespace harker
