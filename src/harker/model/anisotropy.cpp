@@ -27,16 +27,18 @@ WilsonFit fit_wilson(const Observed& observed) {
   const auto& rows = observed.rows;
   const std::vector<Mat3> basis = anisotropy_basis(observed.crystal);
   const auto size = static_cast<int>(basis.size());
-  const auto power = [&](size_t i) { return square(rows[i].f) + square(rows[i].sigma); };
-  WilsonFit fit{expected_power(rows, power)};
+  const auto intensity = [&](size_t i) { return square(rows[i].f) + square(rows[i].sigma); };
+  // E^2 is capped so that an outlier cannot steer the fit; 1 acentric reflection in 8000 is higher.
+  constexpr double kMaxE2 = 9;
+  WilsonFit fit{smoothed_means(rows, intensity)};
   const auto linearise = [&] {
-    // Fisher's scoring, with the far tail cut so that an outlier cannot steer it.
+    // Fisher scoring. The restraint, of 50 A^2, matters only where the data say nothing.
     NormalEquations equations =
         ordered_sum(rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
           if (rows[i].is_free) return;
           std::array<double, 5> row{};
           for (int n = 0; n < size; ++n) row[n] = -rows[i].s.dot(basis[n] * rows[i].s) / 2;
-          sum.add(std::span(row).first(size), std::min(power(i) / fit.expected[i], 9.0) - 1,
+          sum.add(std::span(row).first(size), std::min(intensity(i) / fit.expected[i], kMaxE2) - 1,
                   rows[i].is_centric ? 0.5 : 1);
         });
     for (int n = 0; n < size; ++n) equations.restrain(n, -fit.tensor.dot(basis[n]), 50);
@@ -48,7 +50,7 @@ WilsonFit fit_wilson(const Observed& observed) {
     parallel_each(rows.size(), 4096, [&](size_t i) {
       factors[i] = std::exp(-rows[i].s.dot(fit.tensor * rows[i].s) / 2);
     });
-    fit.expected = expected_power(rows, [&](size_t i) { return power(i) / factors[i]; });
+    fit.expected = smoothed_means(rows, [&](size_t i) { return intensity(i) / factors[i]; });
     for (size_t i = 0; i < rows.size(); ++i) fit.expected[i] *= factors[i];
     return false;
   };

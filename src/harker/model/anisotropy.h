@@ -4,15 +4,15 @@
 
 namespace harker {
 
-/// An orthonormal basis of the symmetric tensors that have no trace and obey the group.
+/// An orthonormal basis of the traceless symmetric tensors that the point group allows.
 std::vector<Mat3> anisotropy_basis(const UnitCell& crystal);
 
-/// Wilson's distribution, with the anisotropy that is likeliest for the working reflections (Popov
-/// and Bourenkov 2003, Acta Cryst. D59, 1145).
+/// Wilson's distribution with the maximum-likelihood anisotropy of the working set (Popov and
+/// Bourenkov 2003, Acta Cryst. D59, 1145): <I> = epsilon Sigma(|s|) exp(-s.B s / 2).
 struct WilsonFit {
-  /// The mean intensity, for each row.
+  /// <I> for each of the observed rows.
   std::vector<double> expected;
-  /// The B factors' differences from their mean, in square angstroms.
+  /// The traceless anisotropic B tensor, in A^2.
   Mat3 tensor;
 };
 WilsonFit fit_wilson(const Observed& observed);

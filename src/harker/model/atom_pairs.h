@@ -10,19 +10,20 @@ struct ClosePair {
   double distance = 0;
 };
 
-/// Each pair once, with the lower index first and ascending.
+/// Lists each pair once, with the lower index first, in ascending order. There is no periodicity.
 std::vector<ClosePair> close_pairs(std::span<const Vec3> points, double cutoff);
 
 /// How many others lie within the cut-off of each point.
 std::vector<int> neighbor_counts(std::span<const Vec3> points, double cutoff);
 
 struct MatePair : ClosePair {
-  /// What brings the second point beside the first.
+  /// The symmetry operation, with its lattice translation, that brings the second point to the
+  /// first.
   Operation operation;
 };
 
-/// The pairs of a point and another's image in the crystal, by ascending first point. With
-/// `includes_own`, also those of two points as they are given. Each pair comes from both ends.
+/// The pairs of a point and a symmetry mate of another, sorted by the first point. `includes_own`
+/// adds the pairs within the given copy. Each pair is listed from both ends.
 std::vector<MatePair> mate_pairs(std::span<const Vec3> points, const UnitCell& crystal,
                                  double cutoff, bool includes_own = false);
 

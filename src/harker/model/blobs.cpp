@@ -3,11 +3,13 @@
 namespace harker {
 namespace {
 
+// The level at which difference maps are customarily contoured, in units of their r.m.s.
 constexpr double kBlobLevel = 3;
-// In cubic angstroms: a weak water's.
-constexpr double kLeastVolume = 1;
-// A region whose middle and summit are both nearer to an atom is that atom's own misfit.
-constexpr double kCovered = 1.2;
+// The smallest volume that is listed, in A^3: about that of a weak water.
+constexpr double kMinVolume = 1;
+// A small region with its centroid and peak this near to atoms, in angstroms, is an error of those
+// atoms. One larger than an atom, in A^3, may be a ligand that has been modelled as waters.
+constexpr double kCovered = 1.2, kAtomVolume = 10;
 
 class RegionFinder {
  public:
@@ -17,10 +19,9 @@ class RegionFinder {
         sigma_(map.root_mean_square()),
         level_(static_cast<float>(level * sigma_)),
         is_taken_(map.layout().count()) {
-    const Mat3 to_points{
-        {{{1.0 * size_[0], 0, 0}, {0, 1.0 * size_[1], 0}, {0, 0, 1.0 * size_[2]}}}};
+    const Mat3 to_grid{{{{1.0 * size_[0], 0, 0}, {0, 1.0 * size_[1], 0}, {0, 0, 1.0 * size_[2]}}}};
     for (const Operation& op : crystal.group().operations()) {
-      operations_.push_back({to_points * op.turn * to_points.inverse(), to_points * op.shift});
+      operations_.push_back({to_grid * op.turn * to_grid.inverse(), to_grid * op.shift});
     }
   }
 
@@ -38,7 +39,7 @@ class RegionFinder {
   }
 
  private:
-  // Takes its symmetry mates too, so that a region across an axis counts only its unique part.
+  // Claims a point and its symmetry mates, so that a region on an axis counts only its unique part.
   bool take(const GridPoint& p) {
     if (is_taken_[index_of(p)]) return false;
     for (const Operation& op : operations_) {
@@ -85,7 +86,7 @@ class RegionFinder {
     const double volume = map_.layout().point_volume();
     return {
         .position = steps * (gap(middle) < std::cbrt(volume) ? centroid : coordinates_of(middle)),
-        .summit = steps * (map_.is_peak(top) ? map_.summit_near(top) : coordinates_of(top)),
+        .peak = steps * (map_.is_peak(top) ? map_.summit_near(top) : coordinates_of(top)),
         .volume = volume * static_cast<double>(points.size()),
         .height = map_.at(top) / sigma_,
         .score = volume * total / sigma_};
@@ -96,7 +97,7 @@ class RegionFinder {
   double sigma_;
   float level_;
   std::vector<bool> is_taken_;
-  /// On points.
+  /// The space group's operations on grid coordinates.
   std::vector<Operation> operations_;
 };
 
@@ -126,42 +127,42 @@ bool is_present(const Atom& atom) { return atom.occupancy > 0; }
 }  // namespace
 
 std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Model& model,
-                             size_t most) {
+                             size_t max_count) {
   std::vector<Blob> blobs = RegionFinder(map, crystal, kBlobLevel).find();
-  std::erase_if(blobs, [](const Blob& blob) { return blob.volume < kLeastVolume; });
+  std::erase_if(blobs, [](const Blob& blob) { return blob.volume < kMinVolume; });
   std::ranges::stable_sort(blobs, std::greater(), &Blob::score);
-  blobs.resize(std::min(blobs.size(), 3 * most));
-  // A water names no place that a user would know.
-  const bool has_more = std::ranges::any_of(
+  blobs.resize(std::min(blobs.size(), 3 * max_count));
+  // A blob is located by the nearest atom that is not a water, which a user can find.
+  const bool has_non_water = std::ranges::any_of(
       model.residues, [](const Residue& r) { return r.kind != Residue::Kind::water; });
   parallel_for(blobs.size(), [&](size_t n) {
     Blob& blob = blobs[n];
     const auto is_covered = [&](const Vec3& point) {
       return nearest_atom(point, crystal, model, is_present).distance < kCovered;
     };
-    // A ligand may have been modelled as waters, but then the region is larger than an atom.
-    if (blob.volume < 10 && is_covered(blob.position) && is_covered(blob.summit)) blob.score = 0;
+    if (blob.volume < kAtomVolume && is_covered(blob.position) && is_covered(blob.peak))
+      blob.score = 0;
     const Nearest nearest = nearest_atom(blob.position, crystal, model, [&](const Atom& atom) {
-      return !has_more || model.residue_of(atom).kind != Residue::Kind::water;
+      return !has_non_water || model.residue_of(atom).kind != Residue::Kind::water;
     });
     blob.position = nearest.image;
-    blob.summit = crystal.towards(blob.summit, blob.position) * blob.summit;
+    blob.peak = crystal.towards(blob.peak, blob.position) * blob.peak;
     blob.atom = nearest.atom;
     blob.distance = nearest.distance;
   });
   std::erase_if(blobs, [](const Blob& blob) { return blob.score == 0; });
-  blobs.resize(std::min(blobs.size(), most));
+  blobs.resize(std::min(blobs.size(), max_count));
   return blobs;
 }
 
 std::vector<Blob> find_peaks(const Grid3& map, const UnitCell& crystal, const Model& model,
-                             double level, size_t most) {
+                             double level, size_t max_count) {
   std::vector<Blob> peaks = RegionFinder(map, crystal, level).find();
   std::ranges::stable_sort(peaks, std::greater(), &Blob::height);
-  peaks.resize(std::min(peaks.size(), most));
+  peaks.resize(std::min(peaks.size(), max_count));
   parallel_for(peaks.size(), [&](size_t n) {
-    const Nearest nearest = nearest_atom(peaks[n].summit, crystal, model, is_present);
-    peaks[n].position = peaks[n].summit = nearest.image;
+    const Nearest nearest = nearest_atom(peaks[n].peak, crystal, model, is_present);
+    peaks[n].position = peaks[n].peak = nearest.image;
     peaks[n].atom = nearest.atom;
     peaks[n].distance = nearest.distance;
   });

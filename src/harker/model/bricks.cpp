@@ -7,10 +7,11 @@
 namespace harker {
 namespace {
 
-// In any direction, after the blur: a narrower Gaussian is a fault of the model.
-constexpr double kLeastWidth = 0.1;
+// A floor on the blurred B in any direction, in A^2, for tensors that are not positive definite.
+constexpr double kMinBlurredB = 0.1;
 
-// Newton's method on the logarithm of the sum, which is convex in r^2, from just below the root.
+// The r^2 at which a sum of Gaussians falls to the cut-off: one Newton step on the logarithm of the
+// sum, which is convex in r^2, from just below the root.
 double reach_squared(const std::array<double, kGaussians>& heights,
                      const std::array<double, kGaussians>& decays, double cutoff) {
   double r2 = 0;
@@ -26,7 +27,9 @@ double reach_squared(const std::array<double, kGaussians>& heights,
   return sum > cutoff && slope > 0 ? r2 + std::log(sum / cutoff) * sum / slope : r2;
 }
 
-DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
+// Each term a exp(-b s^2 / 4) of the form factor gives the density a (k / pi)^(3/2) exp(-k r^2),
+// with k = 4 pi^2 / (b + B). An anisotropic atom has a k for each principal axis.
+DensityAtom density_atom(const Atom& atom, const DensityOptions& options) {
   DensityAtom shape{.is_anisotropic = atom.anisotropy ? 1 : 0};
   const PrincipalAxes own = atom.anisotropy ? principal_axes(*atom.anisotropy) : PrincipalAxes();
   for (int n = 0; n < 9; ++n) {
@@ -37,7 +40,7 @@ DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
   for (int j = 0; j < kGaussians; ++j) {
     double product = 1;
     for (int i = 0; i < 3; ++i) {
-      const double b = std::max(atom.b + own.values[i] + options.blur, kLeastWidth) + form.b[j];
+      const double b = std::max(atom.b + own.values[i] + options.blur, kMinBlurredB) + form.b[j];
       slowest[j] = 4 * kPi * kPi / b;
       product *= slowest[j] / kPi;
       shape.decays[j][i] = static_cast<float>(-slowest[j] * std::numbers::log2e);
@@ -50,15 +53,15 @@ DensityAtom shaped(const Atom& atom, const DensityOptions& options) {
 }
 
 double half_diagonal(const Matrix<Cartesian, OnGrid>& steps, const GridVector& lengths) {
-  double most = 0;
+  double longest = 0;
   for (const Vec3& sign : {Vec3{1, 1, 1}, Vec3{-1, 1, 1}, Vec3{1, -1, 1}, Vec3{1, 1, -1}}) {
     const GridVector diagonal{sign.x * lengths.x, sign.y * lengths.y, sign.z * lengths.z};
-    most = std::max(most, (steps * diagonal).length() / 2);
+    longest = std::max(longest, (steps * diagonal).length() / 2);
   }
-  return most;
+  return longest;
 }
 
-// A brick along one axis, and its first point counted on from the atom.
+// A brick's index along one axis, and the offset of its first point from the atom, in grid steps.
 struct Crossing {
   int brick;
   double first;
@@ -99,12 +102,12 @@ std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& la
     for (const Crossing& z : along[2]) {
       for (const Crossing& y : along[1]) {
         for (const Crossing& x : along[0]) {
-          const Vec3 way = steps * GridVector{x.first, y.first, z.first};
-          if ((way + middle).length_squared() > square(reach + brick_radius)) continue;
+          const Vec3 offset = steps * GridVector{x.first, y.first, z.first};
+          if ((offset + middle).length_squared() > square(reach + brick_radius)) continue;
           const int brick = (z.brick * bricks.counts[1] + y.brick) * bricks.counts[0] + x.brick;
           listed.push_back({static_cast<uint32_t>(brick),
-                            {static_cast<float>(way.x), static_cast<float>(way.y),
-                             static_cast<float>(way.z), static_cast<uint32_t>(n)}});
+                            {static_cast<float>(offset.x), static_cast<float>(offset.y),
+                             static_cast<float>(offset.z), static_cast<uint32_t>(n)}});
         }
       }
     }
@@ -117,7 +120,7 @@ FormFactor form_factor(int element, Probe probe) {
   return probe == Probe::electron ? electron_form_factor(element) : xray_form_factor(element);
 }
 
-double least_b(const Atom& atom) {
+double min_principal_b(const Atom& atom) {
   return atom.b + (atom.anisotropy ? principal_axes(*atom.anisotropy).values.x : 0);
 }
 
@@ -136,7 +139,7 @@ Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const Dens
   }
   for (int i = 0; i < 3; ++i) counts[i] = (layout.size[i] + kBrickEdge - 1) / kBrickEdge;
 
-  parallel_each(model.size(), 256, [&](size_t n) { atoms[n] = shaped(model[n], options); });
+  parallel_each(model.size(), 256, [&](size_t n) { atoms[n] = density_atom(model[n], options); });
   const std::vector<Listed> listed = list_atoms(model, layout, *this);
   starts.assign(size_t{1} * counts[0] * counts[1] * counts[2] + 1, 0);
   for (const Listed& item : listed) ++starts[item.brick + 1];

@@ -11,16 +11,16 @@ namespace harker {
 
 struct DensityOptions {
   Probe probe = Probe::x_ray;
-  /// Added to every B factor, so that a coarse grid can hold the atoms.
+  /// A B factor that is added to every atom's, so that a coarse grid can sample the atoms.
   double blur = 0;
-  /// An atom ends where its density falls to this.
+  /// An atom is cut off where its density falls to this; in e/A^3 for X-rays.
   double cutoff = 1e-5;
 };
 
 FormFactor form_factor(int element, Probe probe);
 
-/// An atom's least B factor in any direction.
-double least_b(const Atom& atom);
+/// The smallest eigenvalue of an atom's B tensor; b_iso if it is isotropic.
+double min_principal_b(const Atom& atom);
 
 struct Bricks {
   static constexpr int kTiles = kBrickPoints / kTilePoints;
@@ -37,7 +37,8 @@ struct Bricks {
   std::vector<DensityAtom> atoms;
   std::vector<uint32_t> starts;
   std::vector<BrickEntry> entries;
-  /// From a brick's first point to each of its points, and to its tiles' centres: all x, y and z.
+  /// The Cartesian offsets of a brick's points, and of its tiles' centres, from its first point:
+  /// all the x, then all the y, then all the z.
   std::array<float, 3 * kBrickPoints> points{};
   std::array<float, 3 * kTiles> tiles{};
   float tile_radius = 0;

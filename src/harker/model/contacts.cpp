@@ -8,13 +8,18 @@
 namespace harker {
 namespace {
 
-constexpr double kContact = 4, kClash = 2.2;
+// In angstroms: the reach of a van der Waals contact; a distance below the shortest hydrogen bonds;
+// and one below the shortest disulphide and metal bonds, which may join symmetry mates.
+constexpr double kContact = 4, kClash = 2.2, kBondedClash = 1.6;
+// An atom this near to its own mate, in angstroms, is on a special position.
+constexpr double kSpecialPosition = 1;
 
 bool is_clash(const Atom& a, const Atom& b, const MatePair& pair) {
-  const bool is_on_axis = pair.first == pair.second && pair.distance < 1;
+  const bool is_on_axis = pair.first == pair.second && pair.distance < kSpecialPosition;
   const bool is_bond = is_metal(a.element) || is_metal(b.element) ||
                        (a.element == kSulphur && b.element == kSulphur);
-  return pair.distance < (is_bond ? 1.6 : kClash) && !is_on_axis &&
+  // Atoms whose occupancies add up to 1 or less may be alternatives.
+  return pair.distance < (is_bond ? kBondedClash : kClash) && !is_on_axis &&
          a.occupancy + b.occupancy > 1.01;
 }
 

@@ -5,26 +5,26 @@
 
 namespace harker {
 
-/// Where the model touches one of its symmetry mates, waters and hydrogens aside.
+/// A crystal contact between the model and one symmetry mate, leaving out waters and hydrogens.
 struct CrystalContact {
   std::string operation;
-  /// Of atoms within 4 A.
+  /// The number of atom pairs within 4 A.
   size_t pairs = 0;
   double closest = HUGE_VAL;
-  /// The model's own.
+  /// The labels of the model's own residues in the contact.
   std::vector<std::string> residues;
 };
 
-/// Two atoms nearer than any hydrogen bond, which cannot both be there.
+/// An atom and a symmetry mate's atom that are closer than any hydrogen bond, and both present.
 struct Clash {
   std::string atom, mate, operation;
   double distance = 0;
 };
 
 struct Packing {
-  /// The largest first.
+  /// The contacts with the most atom pairs come first.
   std::vector<CrystalContact> contacts;
-  /// The worst first, each once.
+  /// The shortest clashes come first, and each is listed once.
   std::vector<Clash> clashes;
 };
 

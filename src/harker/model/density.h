@@ -23,7 +23,7 @@ struct AtomGradient {
   double b = 0;
 };
 
-/// The derivatives of the integral of the weights times that density.
+/// For each atom, the derivatives of the integral of weights times density, by its position and B.
 std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid3& weights);
 
 }  // namespace harker

@@ -25,7 +25,7 @@ HWY_INLINE V squared_length(V x, V y, V z) {
 
 HWY_INLINE V powers_of_two(V power) {
   const hn::RebindToUnsigned<Floats> words;
-  const V x = hn::Max(power, all(kLeastPower));
+  const V x = hn::Max(power, all(kMinPower));
   const V shifted = hn::Add(x, all(kRounder));
   const V f = hn::Sub(x, hn::Sub(shifted, all(kRounder)));
   V near_one = times_plus(all(kPower4), f, all(kPower3));
@@ -45,8 +45,8 @@ class ReachedVectors {
     const auto lanes = static_cast<int>(hn::Lanes(Floats()));
     std::array<float, kTiles> distances;
     for (int t = 0; t < kTiles; t += lanes) {
-      const auto along = [&](int axis, float way) HWY_ATTR {
-        return hn::Add(hn::LoadU(Floats(), &bricks.tiles[axis * kTiles + t]), all(way));
+      const auto along = [&](int axis, float offset) HWY_ATTR {
+        return hn::Add(hn::LoadU(Floats(), &bricks.tiles[axis * kTiles + t]), all(offset));
       };
       hn::StoreU(squared_length(along(0, entry.x), along(1, entry.y), along(2, entry.z)), Floats(),
                  &distances[t]);

@@ -9,8 +9,8 @@ using BrickValues = std::array<float, kBrickPoints>;
 
 void gather_brick(const Bricks& bricks, size_t brick, BrickValues& density);
 
-/// For each of the brick's entries: the sum of the weights times the derivative of its density, by
-/// the atom's x, y, z and B.
+/// For each atom of a brick, the sum over its points of weight times the derivative of the atom's
+/// density by x, y, z and B.
 void differentiate_brick(const Bricks& bricks, size_t brick, const BrickValues& weights,
                          std::array<float, 4>* gradients);
 

@@ -1,5 +1,5 @@
 // An atom's density at a point. density_loops.cpp does the same operations in the same order in
-// vector lanes, and tests/density_test.cpp holds the two to the same bits.
+// vector lanes, and tests/model holds the two to the same bits.
 #pragma once
 
 #include "harker/device/dialect.h"
@@ -10,21 +10,22 @@ HK_BEGIN
 HK_INTEGER(kGaussians, 5);
 HK_INTEGER(kBrickEdge, 8);
 HK_INTEGER(kBrickPoints, 512);
-/// A brick's points go by tiles of 4 x 2 x 2, which are near enough to round to skip many.
+/// A brick's points are ordered in tiles of 4 x 2 x 2, so that tiles out of an atom's reach are
+/// skipped.
 HK_INTEGER(kTilePoints, 16);
 
 HK_STRUCT(DensityAtom) {
-  /// The square of the radius at which it is cut off.
+  /// The square of the atom's cut-off radius, in A^2.
   float reach2;
   int32_t is_anisotropic;
   float heights[kGaussians];
-  /// Each Gaussian is its height times 2 to the sum of these times the squared coordinates along
-  /// the axes. An isotropic atom has only the first of each three.
+  /// Gaussian j is heights[j] 2^(sum of decays[j][i] x_i^2), with x_i along the principal axes. An
+  /// isotropic atom uses only decays[j][0].
   float decays[kGaussians][3];
   float axes[3][3];
 };
 
-/// One image of an atom that reaches into a brick, with the way from it to the brick's first point.
+/// A lattice copy of an atom that reaches into a brick, with the vector from it to the first point.
 HK_STRUCT(BrickEntry) {
   float x, y, z;
   uint32_t atom;
@@ -36,7 +37,7 @@ HK_FUNCTION int brick_z(int point) { return (point >> 6 & 6) | (point >> 3 & 1);
 
 // 2^x is 2^n times a polynomial in x - n, good to 4e-6. Adding kRounder leaves n in the low bits.
 // The floor keeps denormals away, which some devices flush.
-#define kLeastPower (-60.0F)
+#define kMinPower (-60.0F)
 #define kRounder 12582912.0F
 #define kPower1 0.69312102F
 #define kPower2 0.24022349F
@@ -44,7 +45,7 @@ HK_FUNCTION int brick_z(int point) { return (point >> 6 & 6) | (point >> 3 & 1);
 #define kPower4 0.00966637F
 
 HK_FUNCTION float power_of_two(float power) {
-  const float x = power < kLeastPower ? kLeastPower : power;
+  const float x = power < kMinPower ? kMinPower : power;
   const float shifted = x + kRounder;
   const float f = x - (shifted - kRounder);
   const float near_one = (((kPower4 * f + kPower3) * f + kPower2) * f + kPower1) * f + 1.0F;

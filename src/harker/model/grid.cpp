@@ -9,15 +9,15 @@
 namespace harker {
 namespace {
 
-// The frequency that the grid first mistakes for zero.
+// The length of the shortest reciprocal vector that the grid aliases to zero.
 double shortest_alias(const GridLayout& layout) {
   const auto aliases = layout.steps().inverse().transposed();
-  double least = HUGE_VAL;
+  double shortest = HUGE_VAL;
   for (int n = 0; n < 13; ++n) {
     const GridPoint k{n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1};
-    least = std::min(least, (aliases * coordinates_of(k)).length());
+    shortest = std::min(shortest, (aliases * coordinates_of(k)).length());
   }
-  return least;
+  return shortest;
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ double Grid3::interpolated(const Vec3& position) const {
   const int x0 = wrapped(static_cast<int>(low.x), n[0]), x1 = wrapped(x0 + 1, n[0]);
   const int y0 = wrapped(static_cast<int>(low.y), n[1]), y1 = wrapped(y0 + 1, n[1]);
   const int z0 = wrapped(static_cast<int>(low.z), n[2]), z1 = wrapped(z0 + 1, n[2]);
-  const auto between = [](double a, double b, double share) { return a + (b - a) * share; };
+  const auto between = [](double a, double b, double fraction) { return a + (b - a) * fraction; };
   const auto along_x = [&](int y, int z) { return between(row(y, z)[x0], row(y, z)[x1], t.x); };
   const auto along_y = [&](int z) { return between(along_x(y0, z), along_x(y1, z), t.y); };
   return between(along_y(z0), along_y(z1), t.z);
@@ -128,8 +128,9 @@ void Grid3::clear() {
   });
 }
 
-ReflectionWaves::ReflectionWaves(const GridLayout& layout, std::span<const Operation> operations,
-                                 std::span<const Vec3> reflections)
+ReflectionTransform::ReflectionTransform(const GridLayout& layout,
+                                         std::span<const Operation> operations,
+                                         std::span<const Vec3> reflections)
     : operations_(operations.size()), waves_(operations.size() * reflections.size()) {
   std::vector<Mat3> to_indices;
   for (const Operation& op : operations) to_indices.push_back((op.turn * layout.axes).transposed());
@@ -149,7 +150,7 @@ ReflectionWaves::ReflectionWaves(const GridLayout& layout, std::span<const Opera
   });
 }
 
-std::vector<Complex> ReflectionWaves::analyse(Grid3& grid) const {
+std::vector<Complex> ReflectionTransform::analyse(Grid3& grid) const {
   grid.fft().forward();
   const double volume = grid.layout().point_volume();
   std::vector<Complex> factors(waves_.size() / operations_);
@@ -163,7 +164,7 @@ std::vector<Complex> ReflectionWaves::analyse(Grid3& grid) const {
   return factors;
 }
 
-void ReflectionWaves::synthesise(std::span<const Complex> coefficients, Grid3& grid) const {
+void ReflectionTransform::synthesise(std::span<const Complex> coefficients, Grid3& grid) const {
   grid.clear();
   // Unique reflections have no term in common.
   parallel_each(coefficients.size(), 2048, [&](size_t h) {

@@ -38,10 +38,10 @@ struct GridLayout {
   Mat3 axes;
   GridPoint size{1, 1, 1};
 
-  /// The least that aliases no worse than a cubic grid of this spacing. An InputError if it would
-  /// not fit into memory.
+  /// The smallest grid that aliases no worse than a cubic one of this spacing, in angstroms. An
+  /// InputError if it would not fit into memory.
   static GridLayout with_spacing(const Mat3& axes, double spacing);
-  /// Over the group's own cell, and such that its operations take points to points.
+  /// A grid over the conventional cell, whose points the space group maps onto one another.
   static GridLayout symmetric(const UnitCell& crystal, double spacing);
 
   /// Takes grid coordinates to Cartesian ones: the columns are the steps from point to point.
@@ -67,7 +67,7 @@ struct GridLayout {
   }
 };
 
-/// Real values over a cell, or in the same memory their transform.
+/// A map over one cell, or in the same memory its Fourier transform.
 class Grid3 {
  public:
   explicit Grid3(const GridLayout& layout)
@@ -76,30 +76,32 @@ class Grid3 {
   const GridLayout& layout() const { return layout_; }
   FftGrid<float>& fft() { return fft_; }
   float* row(int y, int z) const { return fft_.row(y, z); }
-  /// Any point, in or out of the cell.
+  /// The value at any grid point, inside the cell or not.
   float& at(const GridPoint& p) const {
     const GridPoint& n = layout_.size;
     return row(wrapped(p[1], n[1]), wrapped(p[2], n[2]))[wrapped(p[0], n[0])];
   }
-  /// Trilinear.
+  /// The value at a Cartesian position, by trilinear interpolation.
   double interpolated(const Vec3& position) const;
   /// Whether none of the 26 neighbours is higher.
   bool is_peak(const GridPoint& p) const;
-  /// The top of a parabola along each axis, in steps.
+  /// The position of the maximum near a grid point, from a parabola along each axis.
   GridVector summit_near(const GridPoint& p) const;
   double root_mean_square() const;
-  /// With no gaps between the rows.
+  /// A copy of the values with no padding between the rows, and x running fastest.
   std::vector<float> values() const;
 
   void clear();
-  /// Makes the backward transform have Re(z exp(2 pi i k.x)) too. Each index is from 0 to its size.
+  /// Adds the Fourier term Re(z exp(2 pi i k.x)) to what the backward transform will give. Each
+  /// index of k is wrapped into the grid's size.
   void add_wave(const GridPoint& k, std::complex<float> z) {
     const GridPoint& n = layout_.size;
     const auto minus = [&](int i) { return k[i] == 0 ? 0 : n[i] - k[i]; };
     if (2 * k[0] <= n[0]) fft_.terms(k[1], k[2])[k[0]] += z * 0.5F;
     if (2 * minus(0) <= n[0]) fft_.terms(minus(1), minus(2))[minus(0)] += std::conj(z) * 0.5F;
   }
-  /// After the forward transform: the sum of value exp(2 pi i k.x), with k as above.
+  /// After the forward transform, the sum over the points of value exp(2 pi i k.x), for a wrapped
+  /// k.
   std::complex<float> wave(const GridPoint& k) const {
     const GridPoint& n = layout_.size;
     const auto minus = [&](int i) { return k[i] == 0 ? 0 : n[i] - k[i]; };
@@ -113,17 +115,18 @@ class Grid3 {
   FftGrid<float> fft_;
 };
 
-/// Goes between a grid and a list of reflections. Symmetry is applied to the terms, so the grid
-/// need hold only one copy of a model.
-class ReflectionWaves {
+/// Fourier analysis and synthesis between a grid and a list of unique reflections. Symmetry is
+/// applied to the Fourier terms, so the grid need hold only one copy of a model.
+class ReflectionTransform {
  public:
-  ReflectionWaves(const GridLayout& layout, std::span<const Operation> operations,
-                  std::span<const Vec3> reflections);
+  ReflectionTransform(const GridLayout& layout, std::span<const Operation> operations,
+                      std::span<const Vec3> reflections);
 
-  /// For each s, the integral of the values times the sum of exp(2 pi i s.(op x)). The grid is left
-  /// holding its transform.
+  /// Structure factors: for each s, the integral of the map times the sum over the operations of
+  /// exp(2 pi i s.(op x)). The grid is left holding its transform.
   std::vector<Complex> analyse(Grid3& grid) const;
-  /// The adjoint: at each x, the sum of Re(conj(coefficient) exp(2 pi i s.(op x))).
+  /// The adjoint of analyse(): sets each x to the sum of Re(conj(coefficient) exp(2 pi i s.(op
+  /// x))).
   void synthesise(std::span<const Complex> coefficients, Grid3& grid) const;
 
  private:

@@ -9,28 +9,38 @@
 namespace harker {
 namespace {
 
+// Placements are compared at low resolution, where a model that is a little off still scores; but a
+// small cell goes further, to have enough reflections.
+constexpr double kCoarseResolution = 4;
+constexpr size_t kMinCoarseReflections = 1500;
+// Only a clear gain in LLG is a reason to leave the indexing and group that the files give.
+constexpr double kClearGain = 10;
+
 ModelFit coarse_fit(const Observed& observed, const Scattering& scattering) {
-  return {observed.to(4, 1500), scattering, ModelFit::Solvent::none};
+  return {observed.to(kCoarseResolution, kMinCoarseReflections), scattering,
+          ModelFit::Solvent::none};
 }
 
-// The shift that makes these operations, on fractional coordinates, the group's.
+// The origin shift, in 24ths of the cell edges, that turns these operations into the group's. All
+// coordinates here are fractional.
 std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
                                  const SpaceGroup& group) {
   const std::vector<Operation> own = group.operations();
+  const auto same_rotation = [](const Operation& op, const Operation& other) {
+    const Mat3 gap = other.turn - op.turn;
+    return gap.dot(gap) < 1e-6;
+  };
+  const auto has_rotation = [&](const Operation& op) {
+    return std::ranges::any_of(own, std::bind_front(same_rotation, op));
+  };
   const auto is_in_group = [&](const Operation& op, const Vec3& origin) {
     return std::ranges::any_of(own, [&](const Operation& other) {
-      const Mat3 gap = other.turn - op.turn;
-      if (gap.dot(gap) > 1e-6) return false;
+      if (!same_rotation(op, other)) return false;
       const Vec3 offset = op.shift + origin - op.turn * origin - other.shift;
       return (offset - rounded(offset)).length_squared() < 1e-6;
     });
   };
-  if (operations.size() / own.size() > 4 ||
-      !std::ranges::all_of(operations, [&](const Operation& op) {
-        return std::ranges::any_of(own, [&](const Operation& other) {
-          return (other.turn - op.turn).dot(other.turn - op.turn) < 1e-6;
-        });
-      })) {
+  if (operations.size() / own.size() > 4 || !std::ranges::all_of(operations, has_rotation)) {
     return std::nullopt;
   }
   for (int n = 0; n < 24 * 24 * 24; ++n) {
@@ -44,7 +54,8 @@ std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
   return std::nullopt;
 }
 
-// The changes from the data's basis to the model's, one of each set that symmetry makes alike.
+// The reindexing operators from the data's basis to the model's, one for each coset of the Laue
+// group.
 std::vector<BasisChange> indexings(const UnitCell& data, const UnitCell& model) {
   const BasisChange reduce = to_reduced(data.cell(), data.group());
   std::vector<BasisChange> changes;
@@ -65,7 +76,8 @@ std::vector<BasisChange> indexings(const UnitCell& data, const UnitCell& model) 
   return distinct;
 }
 
-// The model's centre keeps its fractional position, and the model turns but is not strained.
+// The rigid motion of a model into the data's cell: its centre keeps its fractional position, and
+// it is rotated but not strained.
 Operation motion_into(const UnitCell& data, const SpaceGroup& group, const UnitCell& own,
                       const BasisChange& change, const Vec3& centre) {
   const auto on_indices = change.real();
@@ -89,7 +101,7 @@ double NullScores::z_of(double score) const {
   const double mean = std::accumulate(scores.begin(), scores.end(), 0.0) / count;
   double sum = 0;
   for (const double value : scores) sum += square(value - mean);
-  // A unit of log-likelihood is no evidence, however alike the null's scores are.
+  // The added 1 keeps a unit of LLG from counting as evidence, however alike the null's scores are.
   return (score - mean) / std::sqrt(sum / (count - 1) + 1);
 }
 
@@ -110,16 +122,15 @@ InPlace fit_in_place(const Model& model, const Observed& observed,
     changes = {BasisChange()};
   }
   InPlace best{model, groups.front(), {}, cell_matches};
-  double most = -HUGE_VAL;
+  double best_llg = -HUGE_VAL;
   for (const SpaceGroup& group : groups) {
     ModelFit fit = coarse_fit(observed.in_group(group), scattering);
     for (const BasisChange& change : changes) {
       Model moved = model.moved(motion_into(data, group, own, change, model.centre()));
       fit.settle(moved.atoms);
-      // Only a clear gain is a reason to leave what the files say.
       const double llg = fit.agreement().llg;
-      if (llg < most + 10) continue;
-      most = llg;
+      if (llg < best_llg + kClearGain) continue;
+      best_llg = llg;
       best = {std::move(moved), group, change, cell_matches};
     }
   }
@@ -133,16 +144,16 @@ Standing standing_of(const Model& model, const Observed& observed, const Scatter
   ModelFit fit = coarse_fit(observed, scattering);
   fit.settle(model.atoms);
   const Agreement own = fit.agreement();
-  Standing standing{own.llg, own.cc_work};
+  Standing score{own.llg, own.cc_work};
   const UnitCell& crystal = observed.crystal;
   for (int n = 0; n < null_size; ++n) {
     Random random(1, n);
     const Vec3 shift = crystal.axes() * Vec3{random.uniform(), random.uniform(), random.uniform()};
     const Mat3 turn = crystal.operations().size() == 1 ? random.orientation() : Mat3::identity();
     fit.settle(model.moved({turn, shift}).atoms);
-    standing.null.scores.push_back(fit.agreement().llg);
+    score.null.scores.push_back(fit.agreement().llg);
   }
-  return standing;
+  return score;
 }
 
 }  // namespace harker

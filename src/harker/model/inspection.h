@@ -6,19 +6,19 @@
 
 namespace harker {
 
-/// What the maps and the packing say of a model.
+/// What the maps and the crystal packing say about a model.
 struct Inspection {
-  /// For each residue: of the 2mFo-DFc map with the model's.
+  /// The real-space correlation (RSCC) of each residue, between the 2mFo-DFc and DFc maps.
   std::vector<double> correlations;
   std::vector<Blob> blobs;
-  /// Empty without Bijvoet pairs.
+  /// The peaks of the anomalous difference map; absent if the data have too few Bijvoet pairs.
   std::optional<std::vector<Blob>> anomalous_peaks;
   Packing packing;
 };
 
 struct Maps {
   MapCoefficients coefficients;
-  Grid3 best, difference;
+  Grid3 best, difference;  // 2mFo-DFc and mFo-DFc
 };
 
 struct Inspected {
@@ -26,7 +26,7 @@ struct Inspected {
   Inspection findings;
 };
 
-/// The fit is settled on the model.
+/// Calculates the maps and searches them. The fit's scales must be up to date for this model.
 Inspected inspect(const Model& model, const ModelFit& fit);
 
 }  // namespace harker

@@ -9,9 +9,11 @@ std::vector<Complex> anomalous_terms(const ModelFit& fit, std::span<const double
   for (const Amplitude& a : rows) {
     if (std::abs(a.bijvoet_difference) > 0) sizes.push_back(std::abs(a.bijvoet_difference));
   }
+  // A map from under a tenth of the reflections would be mostly ripple, and so would one with a
+  // wild difference in it.
+  constexpr double kMaxSigmas = 6;
   if (sizes.size() < rows.size() / 10) return {};
-  // One wild difference would lay a ripple over the whole map.
-  const double limit = 6 * kSigmaPerMad * median(std::move(sizes));
+  const double limit = kMaxSigmas * kSigmaPerMad * median(std::move(sizes));
   std::vector<Complex> terms(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     if (!(std::abs(rows[i].bijvoet_difference) < limit)) continue;
@@ -28,13 +30,13 @@ MapCoefficients map_coefficients(const ModelFit& fit) {
   const auto& rows = fit.observed().rows;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Complex& factor = fit.factors()[i];
-    const double merit = fit.weights()[i].rice(rows[i], std::abs(factor)).merit;
-    const Complex observed = std::polar(merit * rows[i].f, std::arg(factor));
+    const double fom = fit.weights()[i].rice(rows[i], std::abs(factor)).fom;
+    const Complex observed = std::polar(fom * rows[i].f, std::arg(factor));
     const Complex model = factor * fit.weights()[i].d();
     terms.best.push_back(rows[i].is_centric ? observed : 2.0 * observed - model);
     terms.difference.push_back(observed - model);
     terms.model.push_back(model);
-    terms.merits.push_back(merit);
+    terms.merits.push_back(fom);
   }
   terms.anomalous = anomalous_terms(fit, terms.merits);
   return terms;
@@ -43,7 +45,7 @@ MapCoefficients map_coefficients(const ModelFit& fit) {
 MapMaker::MapMaker(const Observed& observed)
     : observed_(observed),
       layout_(GridLayout::symmetric(observed.crystal, observed.d_min() / 3)),
-      waves_(layout_, observed.crystal.operations(), observed.vectors()) {}
+      transform_(layout_, observed.crystal.operations(), observed.vectors()) {}
 
 Grid3 MapMaker::map_of(std::span<const Complex> coefficients) const {
   // The sum over the operations meets a term epsilon times, and an acentric one's mate not at all.
@@ -53,12 +55,13 @@ Grid3 MapMaker::map_of(std::span<const Complex> coefficients) const {
     terms[i] *= (a.is_centric ? 1 : 2) / (a.epsilon * observed_.crystal.cell().volume());
   }
   Grid3 map(layout_);
-  waves_.synthesise(terms, map);
+  transform_.synthesise(terms, map);
   return map;
 }
 
 std::vector<double> residue_correlations(const Model& model, const Grid3& first,
                                          const Grid3& second, double d_min) {
+  // An atom's density widens with the resolution.
   const double radius = std::clamp(0.7 * d_min, 1.2, 2.5);
   std::vector<double> correlations(model.residues.size());
   parallel_for(correlations.size(), [&](size_t r) {

@@ -4,13 +4,14 @@
 
 namespace harker {
 
-/// One term for each of the fit's reflections, on the data's scale (Read 1986, Acta Cryst. A42,
-/// 140).
+/// Sigma-A weighted map coefficients (Read 1986, Acta Cryst. A42, 140), for each of the fit's
+/// reflections and on the data's scale.
 struct MapCoefficients {
   /// 2mFo - DFc, or mFo if centric; mFo - DFc; DFc; and Fc.
   std::vector<Complex> best, difference, model, calculated;
-  /// m (F(+) - F(-)), a quarter turn behind the model; empty without enough Bijvoet pairs.
+  /// m (F(+) - F(-)), with the model's phase less 90 degrees; empty without enough Bijvoet pairs.
   std::vector<Complex> anomalous;
+  /// The figures of merit, m.
   std::vector<double> merits;
 };
 
@@ -25,10 +26,10 @@ class MapMaker {
  private:
   const Observed& observed_;
   GridLayout layout_;
-  ReflectionWaves waves_;
+  ReflectionTransform transform_;
 };
 
-/// For each residue, the correlation of two maps at the points near its atoms.
+/// The real-space correlation (RSCC) of two maps at the grid points near each residue's atoms.
 std::vector<double> residue_correlations(const Model& model, const Grid3& first,
                                          const Grid3& second, double d_min);
 

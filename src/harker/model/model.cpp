@@ -11,11 +11,12 @@
 namespace harker {
 namespace {
 
-// A to Z, a to z, 0 to 9, and then pairs of them.
+// The nth chain name: A to Z, a to z, 0 to 9, and then pairs of them.
 std::string chain_name(size_t n) {
-  constexpr std::string_view kSigns =
+  constexpr std::string_view kCharacters =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-  return (n < kSigns.size() ? "" : chain_name(n / kSigns.size() - 1)) + kSigns[n % kSigns.size()];
+  return (n < kCharacters.size() ? "" : chain_name(n / kCharacters.size() - 1)) +
+         kCharacters[n % kCharacters.size()];
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ void Model::append(const Model& other) {
   for (const Atom& atom : other.atoms) atoms.emplace_back(atom).residue += first;
 }
 
-std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
+std::vector<int> chain_bodies(const Model& model, size_t min_residues) {
   std::map<std::string, size_t> lengths;
   for (const Residue& r : model.residues) {
     lengths[r.chain] += r.kind == Residue::Kind::polymer ? 1 : 0;
@@ -73,7 +74,7 @@ std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
   std::vector<int> bodies(model.residues.size(), -1);
   for (size_t i = 0; i < bodies.size(); ++i) {
     const Residue& r = model.residues[i];
-    if (r.kind != Residue::Kind::polymer || lengths[r.chain] < least_residues) continue;
+    if (r.kind != Residue::Kind::polymer || lengths[r.chain] < min_residues) continue;
     bodies[i] = numbers.try_emplace(r.chain, static_cast<int>(numbers.size())).first->second;
   }
   std::vector<int> of_atoms(model.atoms.size());
@@ -84,11 +85,11 @@ std::vector<int> chain_bodies(const Model& model, size_t least_residues) {
   for (const Atom& atom : model.atoms) places[atom.residue] = atom.position;
   std::vector<int> joined = bodies;
   parallel_for(bodies.size(), [&](size_t i) {
-    double least = HUGE_VAL;
+    double nearest = HUGE_VAL;
     for (size_t j = 0; bodies[i] < 0 && j < bodies.size(); ++j) {
       const double distance = (places[j] - places[i]).length_squared();
-      if (bodies[j] < 0 || distance >= least) continue;
-      least = distance;
+      if (bodies[j] < 0 || distance >= nearest) continue;
+      nearest = distance;
       joined[i] = bodies[j];
     }
   });

@@ -11,20 +11,21 @@
 namespace harker {
 
 struct Atom {
-  Vec3 position;
+  Vec3 position;  // Cartesian, in angstroms
   int element = kCarbon;
   double occupancy = 1;
   double b = 20;
-  /// What its tensor of B factors, 8 pi^2 U, has beyond b. The trace is zero.
+  /// The anisotropic part of the B tensor, 8 pi^2 U - b_iso I, in A^2. Its trace is zero.
   std::optional<Mat3> anisotropy;
   std::string name;
-  /// 0 if it belongs to every conformation.
+  /// The label of its alternative conformation; 0 if it belongs to all.
   char conformation = 0;
   int charge = 0;
-  /// Its place among the model's residues.
+  /// The index of its residue in the model.
   uint32_t residue = 0;
 
   bool is_hydrogen() const { return element == kHydrogen; }
+  /// False for atoms of different alternative conformations.
   bool coexists_with(const Atom& other) const {
     return conformation == 0 || other.conformation == 0 || conformation == other.conformation;
   }
@@ -39,7 +40,7 @@ struct Residue {
   char insertion = ' ';
   Kind kind = Kind::polymer;
 
-  /// Such as "A/GLY 12".
+  /// A label such as "A/GLY 12".
   std::string label() const;
 };
 
@@ -51,7 +52,7 @@ struct Model {
   std::optional<SpaceGroup> group;
 
   const Residue& residue_of(const Atom& atom) const { return residues[atom.residue]; }
-  /// Such as "A/GLY 12/CA".
+  /// A label such as "A/GLY 12/CA".
   std::string label(const Atom& atom) const { return residue_of(atom).label() + "/" + atom.name; }
   std::vector<Vec3> positions() const;
   Vec3 centre() const;
@@ -70,23 +71,18 @@ struct Model {
     }
     return part;
   }
-  /// Chains whose names are taken get new ones.
+  /// Adds another model's atoms. Its chains are renamed where their names are taken.
   void append(const Model& other);
 };
 
-/// For each atom, a number from 0 that it shares with its chain. Waters, ligands and chains of
-/// under `least_residues` go with the nearest longer chain; if there is none, all are one.
-std::vector<int> chain_bodies(const Model& model, size_t least_residues);
+/// The rigid body of each atom, counted from 0: one for each chain. Waters, ligands and chains of
+/// under `min_residues` go with the nearest longer chain; if there is none, all are one body.
+std::vector<int> chain_bodies(const Model& model, size_t min_residues);
 
-/// A turn about a centre, by the vector's length in radians, and then a shift.
-inline Operation motion_about(const Vec3& centre, const Vec3& turn, const Vec3& shift) {
-  const Mat3 matrix = rotation(turn);
-  return {matrix, centre - matrix * centre + shift};
-}
-
-/// The gradient by such a turn, from the torque that acts after it; to first order in the turn.
-inline Vec3 gradient_by_turn(const Vec3& turn, const Vec3& torque) {
-  return torque - turn.cross(torque) * 0.5;
+/// The gradient by a rotation vector, from the torque on the rotated body, to first order in the
+/// angle.
+inline Vec3 gradient_by_turn(const Vec3& angles, const Vec3& torque) {
+  return torque - angles.cross(torque) * 0.5;
 }
 
 }  // namespace harker

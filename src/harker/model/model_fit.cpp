@@ -58,29 +58,30 @@ std::vector<ModelFit::Curvature> ModelFit::curvatures(std::span<const Atom> atom
   const auto& rows = observed_.rows;
   const double width = rows.back().s2 / kShells;
   const auto middle = [&](size_t n) { return (static_cast<double>(n) + 0.5) * width; };
-  // Each copy of an atom adds in its own phase, and only the part along the factor is felt.
+  // Symmetry copies of an atom add with unrelated phases, and only the component along F_model
+  // changes the amplitude.
   const double copies = static_cast<double>(observed_.crystal.operations().size()) *
                         square(observed_.crystal.centring());
-  std::array<double, kShells> stiffness{};
+  std::array<double, kShells> information{};
   for (size_t i = 0; i < rows.size(); ++i) {
     if (rows[i].is_free) continue;
-    const double merit = weights_[i].rice(rows[i], std::sqrt(std::norm(factors_[i]))).merit;
-    stiffness[std::min(static_cast<size_t>(rows[i].s2 / width), kShells - 1)] +=
-        copies * rows[i].epsilon * merit * square(scales_[i] * weights_[i].calculated) /
+    const double fom = weights_[i].rice(rows[i], std::sqrt(std::norm(factors_[i]))).fom;
+    information[std::min(static_cast<size_t>(rows[i].s2 / width), kShells - 1)] +=
+        copies * rows[i].epsilon * fom * square(scales_[i] * weights_[i].calculated) /
         weights_[i].variance;
   }
   std::map<int, std::array<double, kShells>> by_element;
   std::vector<Curvature> curvatures(atoms.size());
   for (size_t a = 0; a < atoms.size(); ++a) {
-    const auto [entry, is_new] = by_element.try_emplace(atoms[a].element, stiffness);
+    const auto [entry, is_new] = by_element.try_emplace(atoms[a].element, information);
     for (size_t n = 0; is_new && n < kShells; ++n) {
       entry->second[n] *= square(form_factor(atoms[a].element, probe_).at(middle(n)));
     }
     const double fall = std::exp(-atoms[a].b * width / 2);
-    double power = square(atoms[a].occupancy) * std::sqrt(fall);
-    for (size_t n = 0; n < kShells; ++n, power *= fall) {
-      curvatures[a].position += entry->second[n] * power * 4 * kPi * kPi * middle(n) / 3;
-      curvatures[a].b += entry->second[n] * power * square(middle(n) / 4);
+    double weight = square(atoms[a].occupancy) * std::sqrt(fall);
+    for (size_t n = 0; n < kShells; ++n, weight *= fall) {
+      curvatures[a].position += entry->second[n] * weight * 4 * kPi * kPi * middle(n) / 3;
+      curvatures[a].b += entry->second[n] * weight * square(middle(n) / 4);
     }
   }
   return curvatures;
@@ -108,16 +109,16 @@ Agreement ModelFit::agreement() const {
   for (size_t n = 0; n < shells; ++n) {
     result.shells.push_back(r_factors(n * rows.size() / shells, (n + 1) * rows.size() / shells));
   }
-  std::vector<double> power(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) power[i] = std::norm(factors_[i]);
-  const auto model_power = expected_power(
-      rows, [&](size_t i) { return power[i] / square(scale_.anisotropic(rows[i])); });
+  std::vector<double> intensities(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) intensities[i] = std::norm(factors_[i]);
+  const auto mean_intensities = smoothed_means(
+      rows, [&](size_t i) { return intensities[i] / square(scale_.anisotropic(rows[i])); });
   std::array<Correlation, 2> correlations;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].is_free) result.llg += weights_[i].rice(rows[i], std::sqrt(power[i])).gain;
+    if (!rows[i].is_free) result.llg += weights_[i].rice(rows[i], std::sqrt(intensities[i])).gain;
     correlations[rows[i].is_free ? 1 : 0].add(
         rows[i].f * weights_[i].observed,
-        std::sqrt(power[i] / model_power[i]) / scale_.anisotropic(rows[i]));
+        std::sqrt(intensities[i] / mean_intensities[i]) / scale_.anisotropic(rows[i]));
   }
   result.cc_work = correlations[0].value();
   result.cc_free = correlations[1].value();

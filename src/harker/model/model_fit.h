@@ -15,33 +15,34 @@ struct RFactors {
 struct Agreement {
   RFactors overall;
   std::vector<RFactors> shells;
-  /// The working reflections' log-likelihood gain.
+  /// The log-likelihood gain of the working set.
   double llg = 0;
-  /// Of the normalised amplitudes.
+  /// The correlations of the observed and calculated normalised amplitudes.
   double cc_work = kNotMeasured, cc_free = kNotMeasured;
   double k_solvent = kNotMeasured, b_solvent = kNotMeasured, solvent_fraction = kNotMeasured;
 };
 
-/// A model against data. Free reflections get structure factors, and take part in nothing else.
+/// Compares a model with data: F_model = k (F_atoms + F_solvent), and its likelihood. The test set
+/// gets structure factors, and takes part in no fit.
 class ModelFit {
  public:
   enum class Solvent : uint8_t { none, flat };
   ModelFit(Observed observed, const Scattering& scattering, Solvent solvent);
 
-  /// Fits the solvent, the scale and sigma-A to these atoms.
+  /// Calculates these atoms' structure factors, and fits the bulk solvent, the scale and sigma-A.
   void settle(std::span<const Atom> atoms);
-  /// Minus the log-likelihood gain of other atoms, with those three as they were settled.
+  /// The refinement target, -LLG, of moved atoms, with the solvent, scale and sigma-A held.
   double loss(std::span<const Atom> atoms, std::vector<AtomGradient>& gradients);
-  /// The loss's mean second derivatives by one coordinate of each atom, and by its B.
+  /// The target's expected second derivatives by one coordinate of an atom, and by its B.
   struct Curvature {
     double position = 0, b = 0;
   };
   std::vector<Curvature> curvatures(std::span<const Atom> atoms) const;
 
-  /// These are of the settled atoms.
+  /// R factors, correlations and the LLG, for the atoms of the last update_scales().
   Agreement agreement() const;
   const Observed& observed() const { return observed_; }
-  /// With the solvent, on the data's scale.
+  /// F_model for those atoms, with the bulk solvent and on the data's scale.
   const std::vector<Complex>& factors() const { return factors_; }
   const std::vector<LikelihoodWeights>& weights() const { return weights_; }
   const ModelScale& scale() const { return scale_; }
@@ -56,7 +57,7 @@ class ModelFit {
   StructureFactors calculator_;
   ModelScale scale_;
   double solvent_fraction_ = kNotMeasured;
-  /// A factor is the atoms' times the first, plus the second.
+  /// F_model = scales_ F_atoms + solvent_factors_.
   std::vector<double> scales_;
   std::vector<Complex> solvent_factors_, factors_;
   std::vector<LikelihoodWeights> weights_;

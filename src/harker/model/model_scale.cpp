@@ -6,7 +6,8 @@
 namespace harker {
 namespace {
 
-// Typical of protein crystals (Fokine and Urzhumtsev 2002, Acta Cryst. D58, 1387).
+// The k_sol, in e/A^3, and B_sol, in A^2, that are typical of protein crystals (Fokine and
+// Urzhumtsev 2002, Acta Cryst. D58, 1387).
 constexpr double kUsualSolvent = 0.35, kUsualSolventB = 46;
 
 }  // namespace
@@ -14,7 +15,8 @@ constexpr double kUsualSolvent = 0.35, kUsualSolventB = 46;
 struct ModelScale::Data {
   std::span<const Amplitude> rows;
   std::span<const Complex> atoms, mask;
-  /// Between equal weights, which would see only the lowest resolution, and equal relative errors.
+  /// The weights go as 1 / sqrt(<F^2>): between equal weights, which would see only the lowest
+  /// resolution, and equal relative errors.
   std::vector<double> weights;
 
   Complex mask_at(size_t i) const { return mask.empty() ? Complex() : mask[i]; }
@@ -47,7 +49,7 @@ void ModelScale::set(std::vector<double> x) {
   }
 }
 
-// Each coefficient from the ratio of the amplitudes that it bears on.
+// Starts each spline coefficient at ln(sum Fo / sum Fc) over the reflections that it bears on.
 void ModelScale::start(const Data& data) {
   std::vector<double> observed(spline_.size(), 1e-20), calculated = observed;
   for (size_t i = 0; i < data.rows.size(); ++i) {
@@ -95,7 +97,7 @@ NormalEquations ModelScale::linearise(const Data& data) const {
         row[count++] = {size - 1, -by_solvent * k_solvent() * a.s2 / 4};
         sum.add(std::span(row).first(count), a.f - f, data.weights[i]);
       });
-  // These matter only where the data say nothing.
+  // These restraints matter only where the data say nothing.
   for (int n = 0; n < size - 2; ++n) equations.restrain(n, 0, n < spline_.size() ? 3 : 100);
   equations.restrain(size - 2, kUsualSolvent - k_solvent(), 0.2);
   equations.restrain(size - 1, kUsualSolventB - b_solvent(), 50);
@@ -104,7 +106,7 @@ NormalEquations ModelScale::linearise(const Data& data) const {
 
 void ModelScale::fit(std::span<const Amplitude> rows, std::span<const Complex> atoms,
                      std::span<const Complex> mask) {
-  Data data{rows, atoms, mask, expected_power(rows, [&](size_t i) { return square(rows[i].f); })};
+  Data data{rows, atoms, mask, smoothed_means(rows, [&](size_t i) { return square(rows[i].f); })};
   // Amplitudes are taken to be wrong by a fifth at the middle resolution.
   const double middle = data.weights[rows.size() / 2];
   for (double& weight : data.weights) weight = 25 / std::sqrt(weight * middle);
@@ -128,7 +130,8 @@ void ModelScale::fit(std::span<const Amplitude> rows, std::span<const Complex> a
 }
 
 double ModelScale::missing_b(std::span<const Amplitude> rows) const {
-  // Between the quartiles: at the ends k follows the solvent's and the model's faults.
+  // The slope is taken between the quartiles: at the ends, k follows the faults of solvent and
+  // model.
   const double low = rows[rows.size() / 4].s2, high = rows[3 * rows.size() / 4].s2;
   return high > low ? -4 * (log_scale(high) - log_scale(low)) / (high - low) : 0;
 }

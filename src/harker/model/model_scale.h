@@ -7,14 +7,15 @@
 
 namespace harker {
 
-/// Brings a model's amplitudes to the data's: k(s) exp(-s.B s / 4) (F_atoms + k_sol exp(-B_sol s^2
-/// / 4) F_mask), where ln k is a spline in s^2 and B has no trace.
+/// Scales a model's structure factors to the data, with flat bulk solvent:
+/// F_model = k(s) exp(-s.B s / 4) (F_atoms + k_sol exp(-B_sol s^2 / 4) F_mask),
+/// where s = 1/d, ln k is a spline in s^2, and the anisotropic B has no trace.
 class ModelScale {
  public:
   explicit ModelScale(const Observed& observed);
 
-  /// Least squares on the working amplitudes, from the last fit on. The mask's factors may be
-  /// empty.
+  /// Fits the parameters by least squares on the working set's amplitudes, starting from the last
+  /// fit. `mask` is empty if there is no bulk solvent.
   void fit(std::span<const Amplitude> rows, std::span<const Complex> atoms,
            std::span<const Complex> mask);
 
@@ -27,7 +28,7 @@ class ModelScale {
   double k_solvent() const { return x_[x_.size() - 2]; }
   double b_solvent() const { return x_.back(); }
   const Mat3& anisotropy() const { return anisotropy_; }
-  /// What the atoms' B factors lack, from the slope of ln k.
+  /// The overall B, in A^2, that the atoms' B factors lack; from the slope of ln k against s^2.
   double missing_b(std::span<const Amplitude> rows) const;
 
  private:
@@ -40,7 +41,7 @@ class ModelScale {
 
   SplineBasis spline_;
   std::vector<Mat3> basis_;
-  /// The spline's coefficients, the tensor's, k_sol and B_sol.
+  /// The parameters: the spline's coefficients, the tensor's, k_sol and B_sol.
   std::vector<double> x_;
   Mat3 anisotropy_;
   bool is_started_ = false;

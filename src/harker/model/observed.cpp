@@ -11,7 +11,11 @@
 namespace harker {
 namespace {
 
-constexpr size_t kLeastReflections = 40;
+// The scale alone has up to ten parameters for few data; fewer reflections could not judge a model.
+constexpr size_t kMinReflections = 40;
+// Noise and multiple scattering leave a little in absent reflections. So one counts as present only
+// above this fraction of the expected intensity, and above this I/sigma.
+constexpr double kPresentFraction = 0.1, kPresentSigmas = 5;
 
 }  // namespace
 
@@ -37,7 +41,7 @@ Observed Observed::of(const MergedData& data, const ResolutionRange& range) {
   observed.rows = sorted_by(observed.rows, &Amplitude::s2);
   const auto usable = static_cast<size_t>(std::ranges::count_if(
       observed.rows, [](const Amplitude& a) { return !a.is_free && a.f > 0; }));
-  if (usable < kLeastReflections) {
+  if (usable < kMinReflections) {
     throw NoResult("too_few_reflections",
                    fmt::format("Only {} reflections can be used, too few to judge a model. Check "
                                "--d-min, --d-max and --labels.",
@@ -46,10 +50,10 @@ Observed Observed::of(const MergedData& data, const ResolutionRange& range) {
   return observed;
 }
 
-Observed Observed::to(double d_min, size_t least) const {
+Observed Observed::to(double d_min, size_t min_count) const {
   const auto inside = static_cast<size_t>(
       std::ranges::upper_bound(rows, 1 / square(d_min), {}, &Amplitude::s2) - rows.begin());
-  const size_t count = std::min(std::max({inside, least, 2 * kLeastReflections}), rows.size());
+  const size_t count = std::min(std::max({inside, min_count, 2 * kMinReflections}), rows.size());
   return {crystal, {rows.begin(), rows.begin() + static_cast<ptrdiff_t>(count)}};
 }
 
@@ -72,12 +76,12 @@ std::vector<Vec3> Observed::vectors() const {
   return all;
 }
 
-std::vector<double> expected_power(std::span<const Amplitude> rows,
-                                   const std::function<double(size_t)>& power) {
+std::vector<double> smoothed_means(std::span<const Amplitude> rows,
+                                   const std::function<double(size_t)>& intensity) {
   std::vector<ResolutionTrend::Point> points;
   points.reserve(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].is_free) points.push_back({rows[i].s2, power(i) / rows[i].epsilon, 0});
+    if (!rows[i].is_free) points.push_back({rows[i].s2, intensity(i) / rows[i].epsilon, 0});
   }
   const ResolutionTrend trend(std::move(points));
   std::vector<double> expected(rows.size());
@@ -89,7 +93,7 @@ std::vector<double> expected_power(std::span<const Amplitude> rows,
 std::vector<SpaceGroup> possible_groups(const Observed& observed) {
   const auto& rows = observed.rows;
   const std::vector<double> expected =
-      expected_power(rows, [&](size_t i) { return square(rows[i].f); });
+      smoothed_means(rows, [&](size_t i) { return square(rows[i].f); });
   std::vector<SpaceGroup> groups = observed.crystal.group().screw_variants();
   std::erase_if(groups, [&](const SpaceGroup& group) {
     int forbidden = 0, present = 0;
@@ -97,9 +101,11 @@ std::vector<SpaceGroup> possible_groups(const Observed& observed) {
       const Amplitude& a = rows[i];
       if (a.epsilon == 1 || a.is_free || !group.is_absent(a.hkl)) continue;
       ++forbidden;
-      // Noise and multiple scattering leave a little in absent reflections.
-      present += a.intensity.value > std::max(0.1 * expected[i], 5 * a.intensity.sigma) ? 1 : 0;
+      const double limit =
+          std::max(kPresentFraction * expected[i], kPresentSigmas * a.intensity.sigma);
+      present += a.intensity.value > limit ? 1 : 0;
     }
+    // One reflection may be an outlier; two, and over a fifth of the absences, refute the group.
     return present >= 2 && 5 * present > forbidden;
   });
   return groups;

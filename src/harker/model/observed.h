@@ -10,43 +10,44 @@ namespace harker {
 
 struct Amplitude {
   Miller hkl;
+  /// The reciprocal-lattice vector in the model's Cartesian frame, in 1/A, and its square, 1/d^2.
   Vec3 s;
   double s2 = 0;
   double f = 0, sigma = 0;
-  /// As measured if it was, or else the amplitude's square.
+  /// The measured intensity, or F^2 if the data have only amplitudes.
   Measured intensity;
-  /// F(+) - F(-); not measured unless both were and the reflection is acentric.
+  /// F(+) - F(-); kNotMeasured if a mate is missing or the reflection is centric.
   double bijvoet_difference = kNotMeasured;
-  /// Its place among the merged reflections.
+  /// Its index among the merged reflections.
   uint32_t row = 0;
   uint8_t epsilon = 1;
   bool is_centric = false, is_free = false;
 };
 
-/// Amplitudes by ascending resolution, without those that the group forbids.
+/// The observed amplitudes from low resolution to high, without systematic absences.
 struct Observed {
   UnitCell crystal;
   std::vector<Amplitude> rows;
 
   /// NoResult if too few lie in the range to fit anything.
   static Observed of(const MergedData& data, const ResolutionRange& range = {});
-  /// To this resolution, or to a higher one if that leaves fewer than `least`.
-  Observed to(double d_min, size_t least = 0) const;
+  /// The data to d_min, or to a higher resolution if that would leave fewer than `min_count` rows.
+  Observed to(double d_min, size_t min_count = 0) const;
   Observed without_free() const;
-  /// For a screw variant of the group.
+  /// The same data in a space group that differs only in its screw axes.
   Observed in_group(const SpaceGroup& group) const;
 
   double d_min() const { return 1 / std::sqrt(rows.back().s2); }
   std::vector<Vec3> vectors() const;
 };
 
-/// For each row, the mean of power(index) / epsilon over the working reflections near its
-/// resolution, times its own epsilon.
-std::vector<double> expected_power(std::span<const Amplitude> rows,
-                                   const std::function<double(size_t)>& power);
+/// For each row, epsilon times the mean of intensity(index) / epsilon over the working reflections
+/// near its resolution.
+std::vector<double> smoothed_means(std::span<const Amplitude> rows,
+                                   const std::function<double(size_t)>& intensity);
 
-/// The screw variants of the data's group that forbid no clearly present reflections, its own
-/// first.
+/// The space groups that differ from the data's only in screw axes, and whose systematic absences
+/// are not clearly present. The data's own comes first.
 std::vector<SpaceGroup> possible_groups(const Observed& observed);
 
 }  // namespace harker

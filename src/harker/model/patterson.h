@@ -6,21 +6,22 @@
 
 namespace harker {
 
-/// The sum, over the vectors and their symmetry mates, of weight cos(2 pi s.u). The last is the
-/// longest.
+/// A Patterson map: the sum of weight cos(2 pi s.u) over the reflections and their symmetry mates.
+/// The last reflection must have the highest resolution.
 Grid3 patterson_of(const UnitCell& crystal, std::span<const Vec3> vectors,
                    std::span<const double> weights);
 
-/// Two copies that differ by a shift alone, which shows as a high peak of the Patterson function.
+/// Translational NCS (tNCS): two copies in nearly one orientation, which show as a high off-origin
+/// peak of the Patterson function.
 struct Pseudotranslation {
-  Vec3 shift;
-  /// Over the origin's.
+  Vec3 shift;  // Cartesian, in angstroms
+  /// The peak's height, as a fraction of the origin peak's.
   double height = 0;
 
   Warning warning() const;
 };
 
-/// Takes each row's expected intensity.
+/// Looks for tNCS. `expected` has each row's expected intensity.
 std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed,
                                                         std::span<const double> expected);
 

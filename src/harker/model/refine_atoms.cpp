@@ -9,16 +9,26 @@
 namespace harker {
 namespace {
 
-constexpr size_t kPerSite = ShapeRestraints::kPerSite;
-constexpr int kMostCycles = 15, kEvaluationsPerCycle = 6;
-constexpr double kLeastB = 0.5, kMostB = 999;
+// The bulk solvent, scale and sigma-A are updated between cycles.
+constexpr int kMaxCycles = 15, kEvaluationsPerCycle = 6;
+// The gains in LLG per reflection below which a cycle, and the whole refinement, end.
+constexpr double kMinStepGain = 2e-4, kMinCycleGain = 2e-3;
+// In A^2: B stays positive in every direction, and within what the PDB format's columns hold.
+constexpr double kMinB = 0.5, kMaxB = 999;
+// In angstroms: longer than any bond of hydrogen to C, N, O or S.
+constexpr double kMaxRidingDistance = 1.4;
+
+// An atom that starts below the limit may stay there.
+double lowest_b_iso(const Atom& atom) {
+  return std::min(atom.b, atom.b - min_principal_b(atom) + kMinB);
+}
 
 // Every atom moves with a site: its own, or for a hydrogen that of the atom which carries it.
 struct Sites {
   explicit Sites(const Model& model) : of_atom(model.atoms.size()) {
     std::vector<size_t> carrier(model.atoms.size());
     std::iota(carrier.begin(), carrier.end(), 0);
-    for (const ClosePair& pair : close_pairs(model.positions(), 1.4)) {
+    for (const ClosePair& pair : close_pairs(model.positions(), kMaxRidingDistance)) {
       const Atom &a = model.atoms[pair.first], &b = model.atoms[pair.second];
       if (a.is_hydrogen() == b.is_hydrogen() || !a.coexists_with(b)) continue;
       a.is_hydrogen() ? carrier[pair.first] = pair.second : carrier[pair.second] = pair.first;
@@ -35,26 +45,24 @@ struct Sites {
   std::vector<size_t> of_atom;
 };
 
-class Refinement {
+class AtomRefinement {
  public:
-  Refinement(const Model& model, ModelFit& fit)
+  AtomRefinement(const Model& model, ModelFit& fit)
       : start_(model.atoms),
         sites_(model),
         restraints_(sites_.atoms),
         fit_(fit),
         x_(restraints_.start()),
         atoms_(start_) {
-    for (const Atom& atom : start_) {
-      least_b_.push_back(std::min(atom.b, atom.b - least_b(atom) + kLeastB));
-    }
+    for (const Atom& atom : start_) min_b_.push_back(lowest_b_iso(atom));
   }
 
-  /// Returns the gain, in the log-likelihood of each reflection.
+  /// Returns the gain in LLG per reflection, less the change in the restraints.
   double cycle() {
     const auto curvatures = fit_.curvatures(atoms_);
     std::vector<double> diagonal(x_.size());
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      double* own = &diagonal[kPerSite * sites_.of_atom[a]];
+      double* own = &diagonal[ShapeRestraints::kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += curvatures[a].position;
       own[3] += curvatures[a].b * square(atoms_[a].b + ShapeRestraints::kBOffset);
     }
@@ -69,7 +77,8 @@ class Refinement {
       restraints_.solve(before, diagonal, gradient);
     };
     const auto count = static_cast<double>(fit_.observed().rows.size());
-    const double last = minimise({evaluate, precondition, kEvaluationsPerCycle, 2e-4 * count}, x_);
+    const double last =
+        minimise({evaluate, precondition, kEvaluationsPerCycle, kMinStepGain * count}, x_);
     place(x_);
     fit_.settle(atoms_);
     return (first.value_or(last) - last) / count;
@@ -88,12 +97,12 @@ class Refinement {
  private:
   void place(std::span<const double> x) {
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      const size_t first = kPerSite * sites_.of_atom[a];
+      const size_t first = ShapeRestraints::kPerSite * sites_.of_atom[a];
       const auto change = [&](size_t i) { return x[first + i] - restraints_.start()[first + i]; };
       atoms_[a].position = start_[a].position + Vec3{change(0), change(1), change(2)};
       const double b = (start_[a].b + ShapeRestraints::kBOffset) * std::exp(change(3)) -
                        ShapeRestraints::kBOffset;
-      atoms_[a].b = std::max(std::min(b, kMostB), least_b_[a]);
+      atoms_[a].b = std::max(std::min(b, kMaxB), min_b_[a]);
     }
   }
 
@@ -102,9 +111,9 @@ class Refinement {
     std::vector<AtomGradient> gradients;
     const double data = fit_.loss(atoms_, gradients);
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      double* own = &gradient[kPerSite * sites_.of_atom[a]];
+      double* own = &gradient[ShapeRestraints::kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += gradients[a].position[i];
-      const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= least_b_[a] : atoms_[a].b >= kMostB;
+      const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= min_b_[a] : atoms_[a].b >= kMaxB;
       if (!is_held) own[3] += gradients[a].b * (atoms_[a].b + ShapeRestraints::kBOffset);
     }
     return data + restraints_.loss(x, gradient);
@@ -114,7 +123,7 @@ class Refinement {
   Sites sites_;
   ShapeRestraints restraints_;
   ModelFit& fit_;
-  std::vector<double> x_, least_b_;
+  std::vector<double> x_, min_b_;
   std::vector<Atom> atoms_;
 };
 
@@ -125,16 +134,15 @@ RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) 
   const double missing = fit.scale().missing_b(fit.observed().rows);
   if (std::abs(missing) > 1) {
     for (Atom& atom : model.atoms) {
-      atom.b = std::max(atom.b + missing, std::min(atom.b, atom.b - least_b(atom) + kLeastB));
+      atom.b = std::max(atom.b + missing, lowest_b_iso(atom));
     }
     fit.settle(model.atoms);
   }
-  Refinement refinement(model, fit);
-  for (int cycle = 1; cycle <= kMostCycles; ++cycle) {
+  AtomRefinement refinement(model, fit);
+  for (int cycle = 1; cycle <= kMaxCycles; ++cycle) {
     const double gain = refinement.cycle();
-
-    if (progress) progress(1.0 * cycle / kMostCycles);
-    if (gain < 2e-3) break;
+    if (progress) progress(1.0 * cycle / kMaxCycles);
+    if (gain < kMinCycleGain) break;
   }
   return refinement.result(std::move(model));
 }

@@ -8,14 +8,15 @@
 namespace harker {
 namespace {
 
-constexpr int kReach = 32, kStepsPerUnit = 16;
+constexpr int kTableEnd = 32, kStepsPerUnit = 16;
 
 struct Curve {
   double value, slope;
 };
 
-// ln I0(x), and ln cosh(x / 2) times 2, with their slopes.
-using Table = std::array<std::array<Curve, kReach * kStepsPerUnit + 1>, 2>;
+// Tables of ln I0(x) for acentric reflections and 2 ln cosh(x / 2) for centric ones, with their
+// slopes.
+using Table = std::array<std::array<Curve, kTableEnd * kStepsPerUnit + 1>, 2>;
 
 Table make_table() {
   Table table;
@@ -29,7 +30,7 @@ Table make_table() {
 
 Curve phase_integral(double x, bool is_centric) {
   static const Table kTable = make_table();
-  if (!(x < kReach)) {
+  if (!(x < kTableEnd)) {
     if (is_centric) return {x - 2 * std::numbers::ln2, 1};
     return {x - std::log(2 * kPi * x) / 2 + 1 / (8 * x), 1 - 1 / (2 * x) - 1 / (8 * x * x)};
   }
@@ -45,12 +46,12 @@ Curve phase_integral(double x, bool is_centric) {
 Rice::Rice(double observed, double calculated, double variance, bool is_centric) {
   const double weight = is_centric ? 0.5 : 1, inverse = 1 / variance;
   const double x = 2 * observed * calculated * inverse;
-  const double misfit = (square(observed) + square(calculated)) * inverse;
+  const double exponent = (square(observed) + square(calculated)) * inverse;
   const Curve integral = phase_integral(x, is_centric);
-  gain = weight * (integral.value - misfit - std::log(variance) + square(observed));
-  merit = integral.slope;
-  by_calculated = weight * 2 * (merit * observed - calculated) * inverse;
-  by_variance = weight * (misfit - merit * x - 1) * inverse;
+  gain = weight * (integral.value - exponent - std::log(variance) + square(observed));
+  fom = integral.slope;
+  by_calculated = weight * 2 * (fom * observed - calculated) * inverse;
+  by_variance = weight * (exponent - fom * x - 1) * inverse;
 }
 
 }  // namespace harker

@@ -6,7 +6,8 @@ namespace harker {
 namespace {
 
 // A shorter chain would wander off at low resolution.
-constexpr size_t kLeastResidues = 20;
+constexpr size_t kMinResidues = 20;
+// A stage goes beyond its resolution if that is what it takes to determine its parameters.
 constexpr size_t kReflectionsPerParameter = 50;
 
 Vec3 vector_at(std::span<const double> x, size_t first) {
@@ -17,7 +18,7 @@ void put(std::span<double> x, size_t first, const Vec3& v) {
   for (int i = 0; i < 3; ++i) x[first + i] = v[i];
 }
 
-// Six parameters each: a turn about its centre, and a shift.
+// Each body has six parameters: a rotation vector about its centre, and a translation.
 class Bodies {
  public:
   Bodies(const std::vector<Atom>& atoms, std::span<const int> numbers, ModelFit& fit)
@@ -32,7 +33,7 @@ class Bodies {
     for (size_t a = 0; a < atoms.size(); ++a) {
       Body& body = bodies_[numbers[a]];
       const Vec3 arm = atoms[a].position - body.centre;
-      // As if each atom were an angstrom wide, so that one alone can be inverted.
+      // The added 1 A^2 keeps the tensor invertible for a body of one atom.
       body.inertia =
           body.inertia +
           (Mat3::identity() * (arm.length_squared() + 1) - outer(arm, arm)) * stiffness(a);
@@ -41,8 +42,10 @@ class Bodies {
 
   std::vector<Atom> refined() const {
     std::vector<double> x(6 * bodies_.size());
-    minimise({std::bind_front(&Bodies::evaluate, this),
-              std::bind_front(&Bodies::precondition, this), 12, 0.5},
+    minimise({.evaluate = std::bind_front(&Bodies::evaluate, this),
+              .precondition = std::bind_front(&Bodies::precondition, this),
+              .max_evaluations = 12,
+              .min_gain = 0.5},
              x);
     return moved(x);
   }
@@ -57,7 +60,9 @@ class Bodies {
   std::vector<Atom> moved(std::span<const double> x) const {
     std::vector<Operation> motions(bodies_.size());
     for (size_t n = 0; n < bodies_.size(); ++n) {
-      motions[n] = motion_about(bodies_[n].centre, vector_at(x, 6 * n), vector_at(x, 6 * n + 3));
+      const Mat3 matrix = rotation(vector_at(x, 6 * n));
+      motions[n] = {matrix,
+                    bodies_[n].centre - matrix * bodies_[n].centre + vector_at(x, 6 * n + 3)};
     }
     std::vector<Atom> atoms = start_;
     for (size_t a = 0; a < atoms.size(); ++a) atoms[a].move(motions[numbers_[a]]);
@@ -99,14 +104,14 @@ class Bodies {
 
 Model refine_rigid_bodies(Model model, const Observed& observed, const Scattering& scattering,
                           double fitted_to) {
-  const std::vector<int> whole(model.atoms.size()), chains = chain_bodies(model, kLeastResidues);
+  const std::vector<int> whole(model.atoms.size()), chains = chain_bodies(model, kMinResidues);
   const auto stage = [&](double d_min, const std::vector<int>& bodies, ModelFit::Solvent solvent) {
     const size_t parameters = 6 * (std::ranges::max(bodies) + size_t{1});
     ModelFit fit(observed.to(d_min, parameters * kReflectionsPerParameter), scattering, solvent);
     fit.settle(model.atoms);
     model.atoms = Bodies(model.atoms, bodies, fit).refined();
   };
-  // The solvent's mask would hold the model where it starts.
+  // The early stages have no bulk solvent, whose mask would hold the model where it starts.
   if (fitted_to > 6) stage(6, whole, ModelFit::Solvent::none);
   if (fitted_to > 4) stage(4, chains, ModelFit::Solvent::none);
   stage(2.5, chains, ModelFit::Solvent::flat);

@@ -11,21 +11,21 @@ namespace harker {
 namespace {
 
 constexpr size_t kPerSite = ShapeRestraints::kPerSite;
-// In angstroms: the longest bond, the longest distance across an angle, and the longest of all.
+// In angstroms: the longest bond, the longest 1-3 distance, and the longest that is restrained.
 constexpr double kBond = 1.9, kAngle = 2.7, kReach = 4.2;
-// Standard deviations: of those three distances, of a volume, and of a site from where it starts.
+// The sigmas of those distances (A), of a chiral volume (A^3), and of a site from its start (A).
 constexpr double kBondSigma = 0.02, kAngleSigma = 0.035, kFarSigma = 0.15, kVolumeSigma = 0.15,
                  kTetherSigma = 3;
-// Of the change in the difference of ln(B + offset), along a bond and further.
+// The sigmas of changes in ln(B + offset): between bonded sites, between others, and of one site.
 constexpr double kBondBSigma = 0.1, kFarBSigma = 0.3, kTetherBSigma = 2;
-// A distance that yields does so from about this change on.
-constexpr double kYield = 0.3;
+// A robust restraint has half its weight at this change of length, in angstroms.
+constexpr double kRobustScale = 0.3;
 
 Vec3 site(std::span<const double> x, size_t n) {
   return {x[kPerSite * n], x[kPerSite * n + 1], x[kPerSite * n + 2]};
 }
 size_t b_of(size_t n) { return kPerSite * n + 3; }
-void add(std::span<double> x, size_t n, const Vec3& v) {
+void add_to_site(std::span<double> x, size_t n, const Vec3& v) {
   x[kPerSite * n] += v.x;
   x[kPerSite * n + 1] += v.y;
   x[kPerSite * n + 2] += v.z;
@@ -53,9 +53,9 @@ double inner(std::span<const double> a, std::span<const double> b) {
 
 }  // namespace
 
-// Cauchy's distribution, for those that yield.
+// Robust restraints follow Cauchy's distribution.
 double ShapeRestraints::Pair::weight_at(double change) const {
-  return yields ? weight / (1 + square(change / kYield)) : weight;
+  return is_robust ? weight / (1 + square(change / kRobustScale)) : weight;
 }
 
 ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
@@ -68,10 +68,11 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
   for (const ClosePair& pair : close_pairs(points, kReach)) {
     const Atom &a = sites[pair.first], &b = sites[pair.second];
     if (!a.coexists_with(b) || pair.distance < 0.5) continue;
-    const bool is_bond = pair.distance<kBond, yields = pair.distance> kAngle;
-    const double sigma = is_bond ? kBondSigma : (yields ? kFarSigma : kAngleSigma);
+    const bool is_bond = pair.distance < kBond;
+    const bool is_robust = pair.distance > kAngle;
+    const double sigma = is_bond ? kBondSigma : (is_robust ? kFarSigma : kAngleSigma);
     pairs_.push_back({pair.first, pair.second, pair.distance, 1 / square(sigma),
-                      1 / square(is_bond ? kBondBSigma : kFarBSigma), yields});
+                      1 / square(is_bond ? kBondBSigma : kFarBSigma), is_robust});
     if (!is_bond) continue;
     bonded[pair.first].push_back(pair.second);
     bonded[pair.second].push_back(pair.first);
@@ -93,13 +94,14 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
 double ShapeRestraints::loss(std::span<const double> x, std::span<double> gradient) const {
   double twice = 0;
   for (const Pair& pair : pairs_) {
-    const Vec3 way = site(x, pair.first) - site(x, pair.second);
-    const double length = way.length(), change = length - pair.length;
-    twice += pair.weight *
-             (pair.yields ? square(kYield) * std::log1p(square(change / kYield)) : square(change));
-    const Vec3 pull = way * (pair.weight_at(change) * change / length);
-    add(gradient, pair.first, pull);
-    add(gradient, pair.second, -pull);
+    const Vec3 bond = site(x, pair.first) - site(x, pair.second);
+    const double length = bond.length(), change = length - pair.length;
+    twice += pair.weight * (pair.is_robust
+                                ? square(kRobustScale) * std::log1p(square(change / kRobustScale))
+                                : square(change));
+    const Vec3 pull = bond * (pair.weight_at(change) * change / length);
+    add_to_site(gradient, pair.first, pull);
+    add_to_site(gradient, pair.second, -pull);
     const size_t p = b_of(pair.first), q = b_of(pair.second);
     const double b_change = x[p] - x[q] - (start_[p] - start_[q]);
     twice += pair.b_weight * square(b_change);
@@ -108,10 +110,10 @@ double ShapeRestraints::loss(std::span<const double> x, std::span<double> gradie
   }
   for (const Volume& volume : volumes_) {
     const VolumeSlopes now = volume_of(x, volume.sites);
-    const double misfit = (now.value - volume.value) / kVolumeSigma;
-    twice += square(misfit);
+    const double residual = (now.value - volume.value) / kVolumeSigma;
+    twice += square(residual);
     for (int i = 0; i < 4; ++i) {
-      add(gradient, volume.sites[i], now.by_site[i] * (misfit / kVolumeSigma));
+      add_to_site(gradient, volume.sites[i], now.by_site[i] * (residual / kVolumeSigma));
     }
   }
   for (size_t i = 0; i < x.size(); ++i) {
@@ -129,13 +131,13 @@ struct ShapeRestraints::Linearised {
     for (size_t i = 0; i < own.size(); ++i) own[i] += tether(i);
     diagonal = own;
     const auto add_squares = [&](size_t n, const Vec3& v) {
-      add(diagonal, n, {v.x * v.x, v.y * v.y, v.z * v.z});
+      add_to_site(diagonal, n, {v.x * v.x, v.y * v.y, v.z * v.z});
     };
     for (const Pair& pair : of.pairs_) {
-      const Vec3 way = site(x, pair.first) - site(x, pair.second);
-      const double length = way.length();
+      const Vec3 bond = site(x, pair.first) - site(x, pair.second);
+      const double length = bond.length();
       const Vec3& slope = pair_slopes.emplace_back(
-          way * (std::sqrt(pair.weight_at(length - pair.length)) / length));
+          bond * (std::sqrt(pair.weight_at(length - pair.length)) / length));
       for (const uint32_t n : {pair.first, pair.second}) {
         add_squares(n, slope);
         diagonal[b_of(n)] += pair.b_weight;
@@ -155,8 +157,8 @@ struct ShapeRestraints::Linearised {
       const Pair& pair = of.pairs_[n];
       const Vec3 pull =
           pair_slopes[n] * pair_slopes[n].dot(site(v, pair.first) - site(v, pair.second));
-      add(product, pair.first, pull);
-      add(product, pair.second, -pull);
+      add_to_site(product, pair.first, pull);
+      add_to_site(product, pair.second, -pull);
       const double b_pull = pair.b_weight * (v[b_of(pair.first)] - v[b_of(pair.second)]);
       product[b_of(pair.first)] += b_pull;
       product[b_of(pair.second)] -= b_pull;
@@ -165,7 +167,7 @@ struct ShapeRestraints::Linearised {
       const auto& sites = of.volumes_[n].sites;
       double change = 0;
       for (int i = 0; i < 4; ++i) change += volume_slopes[n][i].dot(site(v, sites[i]));
-      for (int i = 0; i < 4; ++i) add(product, sites[i], volume_slopes[n][i] * change);
+      for (int i = 0; i < 4; ++i) add_to_site(product, sites[i], volume_slopes[n][i] * change);
     }
   }
 
@@ -179,13 +181,13 @@ void ShapeRestraints::solve(std::span<const double> x, std::span<const double> d
                             std::span<double> gradient) const {
   const Linearised matrix(*this, x, diagonal);
   const size_t size = x.size();
-  std::vector<double> rest(gradient.begin(), gradient.end()), direction(size), scaled(size),
+  std::vector<double> residual(gradient.begin(), gradient.end()), direction(size), scaled(size),
       product(size);
   std::ranges::fill(gradient, 0);
   double first = 0, last = 1;
   for (int cycle = 0; cycle < 60; ++cycle) {
-    for (size_t i = 0; i < size; ++i) scaled[i] = rest[i] / matrix.diagonal[i];
-    const double now = inner(rest, scaled);
+    for (size_t i = 0; i < size; ++i) scaled[i] = residual[i] / matrix.diagonal[i];
+    const double now = inner(residual, scaled);
     if (cycle == 0) first = now;
     if (!(now > 1e-4 * first)) return;
     for (size_t i = 0; i < size; ++i) direction[i] = scaled[i] + direction[i] * (now / last);
@@ -193,7 +195,7 @@ void ShapeRestraints::solve(std::span<const double> x, std::span<const double> d
     const double length = now / inner(direction, product);
     for (size_t i = 0; i < size; ++i) {
       gradient[i] += length * direction[i];
-      rest[i] -= length * product[i];
+      residual[i] -= length * product[i];
     }
     last = now;
   }

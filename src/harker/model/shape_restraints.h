@@ -1,5 +1,5 @@
-// Keeps a model's local shape near its starting one, so that no dictionary is needed (Nicholls,
-// Long and Murshudov 2012, Acta Cryst. D68, 404).
+// Restrains a model's local geometry to that of the starting model, so that no dictionary is needed
+// (Nicholls, Long and Murshudov 2012, Acta Cryst. D68, 404).
 #pragma once
 
 #include "harker/model/model.h"
@@ -10,17 +10,17 @@ namespace harker {
 class ShapeRestraints {
  public:
   static constexpr size_t kPerSite = 4;
-  /// So that low B factors may differ by more than their ratio would allow.
+  /// The offset, in A^2, lets low B factors differ by more than their ratio alone would allow.
   static constexpr double kBOffset = 10;
 
   explicit ShapeRestraints(std::span<const Atom> sites);
 
   const std::vector<double>& start() const { return start_; }
-  /// Minus the logarithm of the prior; its gradient is added.
+  /// Returns minus the logarithm of the prior, and adds its gradient to `gradient`.
   double loss(std::span<const double> x, std::span<double> gradient) const;
 
-  /// Divides the gradient by the restraints' curvature at x plus a diagonal, by conjugate
-  /// gradients.
+  /// Replaces the gradient g by the solution of (H + diagonal) y = g, where H is the restraints'
+  /// Gauss-Newton matrix at x. H is large and sparse, so this is by conjugate gradients.
   void solve(std::span<const double> x, std::span<const double> diagonal,
              std::span<double> gradient) const;
 
@@ -31,12 +31,13 @@ class ShapeRestraints {
   struct Pair {
     uint32_t first, second;
     double length, weight, b_weight;
-    /// Whether it gives way to a large change, as a torsion or a contact may.
-    bool yields;
-    /// Its weight, lessened as it gives way.
+    /// Whether the restraint is robust: it gives way to a large change, as a torsion or a contact
+    /// may.
+    bool is_robust;
+    /// The weight at this change of length, which falls as a robust restraint gives way.
     double weight_at(double change) const;
   };
-  /// The volume between three bonds from one site, which holds a plane flat and a hand as it is.
+  /// A chiral volume: that of three bonds from one site. It keeps planes flat and centres' hands.
   struct Volume {
     std::array<uint32_t, 4> sites;
     double value;

@@ -6,14 +6,15 @@
 namespace harker {
 namespace {
 
-constexpr double kLeastSigmaA = 0.01, kMostSigmaA = 0.995;
+// The limits keep a gradient for a useless model, and a variance of 0.01 for a perfect one.
+constexpr double kMinSigmaA = 0.01, kMaxSigmaA = 0.995;
 
 // `plain` has a sigma-A of 1, and only the measurement's variance.
 LikelihoodWeights with_sigma_a(const LikelihoodWeights& plain, double sigma_a) {
   return {plain.observed, plain.calculated * sigma_a, plain.variance + 1 - square(sigma_a)};
 }
 
-// By bisection on the derivative, in the logarithm of the variance.
+// Finds the zero of d(LLG) / d(sigma-A), by bisection in ln(1 - sigma-A^2).
 double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double> calculated,
                          std::span<const LikelihoodWeights> plain) {
   const auto sigma_a_of = [](double log_variance) { return std::sqrt(1 - std::exp(log_variance)); };
@@ -28,16 +29,16 @@ double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double
     }
     return slope > 0;
   };
-  const Bracket range{std::log(1 - square(kMostSigmaA)), std::log(1 - square(kLeastSigmaA))};
+  const Bracket range{std::log(1 - square(kMaxSigmaA)), std::log(1 - square(kMinSigmaA))};
   return sigma_a_of(bisect(range, 8, gains_with_sigma_a).middle());
 }
 
 // The inner shells are the smaller, since sigma-A changes fastest there.
 std::vector<size_t> shell_starts(size_t count) {
-  constexpr size_t kLeast = 200;
+  constexpr size_t kMinPerShell = 200;
   std::vector<size_t> starts{0};
-  for (size_t size = kLeast; starts.back() + 2 * size <= count;
-       size = std::min(size * 3 / 2, std::max(2 * kLeast, count / 16))) {
+  for (size_t size = kMinPerShell; starts.back() + 2 * size <= count;
+       size = std::min(size * 3 / 2, std::max(2 * kMinPerShell, count / 16))) {
     starts.push_back(starts.back() + size);
   }
   starts.push_back(count);
@@ -49,10 +50,10 @@ std::vector<size_t> shell_starts(size_t count) {
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
                                                   std::span<const double> calculated,
                                                   std::span<const double> anisotropy) {
-  const auto observed_power =
-      expected_power(rows, [&](size_t i) { return square(rows[i].f / anisotropy[i]); });
-  const auto model_power =
-      expected_power(rows, [&](size_t i) { return square(calculated[i] / anisotropy[i]); });
+  const auto mean_fo2 =
+      smoothed_means(rows, [&](size_t i) { return square(rows[i].f / anisotropy[i]); });
+  const auto mean_fc2 =
+      smoothed_means(rows, [&](size_t i) { return square(calculated[i] / anisotropy[i]); });
   std::vector<LikelihoodWeights> weights(rows.size());
   const std::vector<size_t> starts = shell_starts(rows.size());
   const size_t shells = starts.size() - 1;
@@ -60,8 +61,8 @@ std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> row
   parallel_for(shells, [&](size_t n) {
     const size_t first = starts[n], count = starts[n + 1] - first;
     for (size_t i = first; i < first + count; ++i) {
-      const double observed = 1 / (std::sqrt(observed_power[i]) * anisotropy[i]);
-      weights[i] = {observed, 1 / (std::sqrt(model_power[i]) * anisotropy[i]),
+      const double observed = 1 / (std::sqrt(mean_fo2[i]) * anisotropy[i]);
+      weights[i] = {observed, 1 / (std::sqrt(mean_fc2[i]) * anisotropy[i]),
                     (rows[i].is_centric ? 1 : 2) * square(rows[i].sigma * observed)};
     }
     sigma_a[n] = likeliest_sigma_a(rows.subspan(first, count), calculated.subspan(first, count),

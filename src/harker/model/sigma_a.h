@@ -7,19 +7,21 @@ namespace harker {
 
 /// What the likelihood of one reflection needs beside the two amplitudes.
 struct LikelihoodWeights {
-  /// These normalise the observed amplitude, and the calculated one with sigma-A.
+  /// Eo = observed Fo, and sigma-A Ec = calculated Fc.
   double observed = 0, calculated = 0;
+  /// 1 - sigma-A^2, plus the measurement's variance in Eo (twice over if acentric).
   double variance = 1;
 
   Rice rice(const Amplitude& a, double f_calculated) const {
     return {a.f * observed, f_calculated * calculated, variance, a.is_centric};
   }
-  /// Read's D: the share of the calculated amplitude that is right.
+  /// Luzzati's D, as in 2mFo - DFc: the fraction of Fc that is correlated with the true F.
   double d() const { return calculated / observed; }
 };
 
-/// With the sigma-A that is likeliest for the working reflections, shell by shell. Both amplitudes
-/// carry the factors of `anisotropy`.
+/// Estimates sigma-A in resolution shells, by maximum likelihood on the working set, and
+/// interpolates it. `anisotropy` has the factor exp(-s.B s / 4) that both amplitudes of each row
+/// carry.
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
                                                   std::span<const double> calculated,
                                                   std::span<const double> anisotropy);

@@ -5,10 +5,10 @@
 namespace harker {
 namespace {
 
-// In angstroms: the probe's radius, and how far the solvent then spreads from its centres.
-constexpr double kProbe = 1.1, kSpread = 0.9;
+// The probe radius and the shrink radius of Jiang and Brunger's mask, in angstroms.
+constexpr double kProbeRadius = 1.1, kShrinkRadius = 0.9;
 
-// 1 where the probe's centre can be.
+// The solvent-accessible region: 1 where the probe's centre can be.
 class ProbeMask {
  public:
   explicit ProbeMask(const GridLayout& layout)
@@ -41,7 +41,7 @@ class ProbeMask {
     });
   }
 
-  /// Sets the grid to 1 near any open point, and to 0 elsewhere. Returns the share that is 1.
+  /// Sets the grid to 1 within `radius` of an accessible point, and else to 0. Returns its mean.
   double spread(double radius, Grid3& grid) const {
     std::vector<GridPoint> offsets;
     grid.layout().for_each_near({}, radius, [&](const GridPoint& p, double r2) {
@@ -110,24 +110,25 @@ class ProbeMask {
 SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crystal,
                                std::span<const Vec3> reflections) {
   const double d_min = 1 / reflections.back().length();
-  const double spacing = std::clamp(d_min / 4, 0.6, kSpread * 0.95);
+  // The spacing stays below the shrink radius, which would otherwise reach no neighbour.
+  const double spacing = std::clamp(d_min / 4, 0.6, kShrinkRadius * 0.95);
   Grid3 grid(GridLayout::with_spacing(crystal.primitive_axes(), spacing));
   std::vector<ProbeMask::Sphere> spheres;
   for (const Atom& atom : atoms) {
     if (atom.is_hydrogen() || atom.occupancy <= 0) continue;
-    const double radius = van_der_waals_radius(atom.element) + kProbe;
+    const double radius = van_der_waals_radius(atom.element) + kProbeRadius;
     for (const Operation& op : crystal.operations()) {
       spheres.push_back({op * atom.position, radius});
     }
   }
   ProbeMask mask(grid.layout());
   mask.exclude(spheres);
-  SolventFactors solvent{.fraction = mask.spread(kSpread, grid)};
+  SolventFactors solvent{.fraction = mask.spread(kShrinkRadius, grid)};
 
   const auto resolved = std::ranges::partition_point(
       reflections, [&](const Vec3& s) { return s.length() * spacing < 1 / 3.0; });
   solvent.factors =
-      ReflectionWaves(grid.layout(), crystal.operations(), {reflections.begin(), resolved})
+      ReflectionTransform(grid.layout(), crystal.operations(), {reflections.begin(), resolved})
           .analyse(grid);
   // The mask has every copy already, so the sum over the operations is to be a mean.
   const double scale = crystal.centring() / static_cast<double>(crystal.operations().size());

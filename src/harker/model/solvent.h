@@ -6,14 +6,14 @@
 namespace harker {
 
 struct SolventFactors {
-  /// Of a density of 1 in the solvent; zero where the mask's grid is too coarse.
+  /// F_mask, for a density of 1 in the solvent; zero where the mask's grid is too coarse.
   std::vector<Complex> factors;
-  /// The solvent's share of the crystal.
+  /// The fraction of the crystal's volume that the mask calls solvent.
   double fraction = 0;
 };
 
-/// Flat bulk solvent (Jiang and Brunger 1994, J. Mol. Biol. 243, 100): all that a probe can reach
-/// between the atoms of the crystal. The reflections come by ascending length.
+/// The flat bulk-solvent mask (Jiang and Brunger 1994, J. Mol. Biol. 243, 100): all that a probe
+/// can reach between the atoms of the crystal. The reflections run from low resolution to high.
 SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crystal,
                                std::span<const Vec3> reflections);
 

@@ -20,13 +20,14 @@ double resolution_of(const std::vector<double>& s2) {
 }  // namespace
 
 double blur_for(std::span<const Atom> atoms, double spacing) {
-  double least = HUGE_VAL;
+  double min_b = HUGE_VAL;
   for (const Atom& atom : atoms) {
-    // No direction is lower than the mean by more than the anisotropy's norm.
+    // No eigenvalue lies further below b_iso than the anisotropy's norm, which saves finding most.
     const double spread = atom.anisotropy ? std::sqrt(atom.anisotropy->dot(*atom.anisotropy)) : 0;
-    if (atom.occupancy > 0 && atom.b - spread < least) least = std::min(least, least_b(atom));
+    if (atom.occupancy > 0 && atom.b - spread < min_b)
+      min_b = std::min(min_b, min_principal_b(atom));
   }
-  return atoms.empty() || least == HUGE_VAL ? 0 : 72 * square(spacing) - least;
+  return atoms.empty() || min_b == HUGE_VAL ? 0 : 72 * square(spacing) - min_b;
 }
 
 StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3> reflections,
@@ -38,7 +39,7 @@ StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3
       options_{scattering.probe, 0, 1e-5 / std::max(1.0, std::pow(spacing_ / 0.8, 3))},
       painter_(scattering.accelerator),
       grid_(GridLayout::with_spacing(crystal.primitive_axes(), spacing_)),
-      waves_(grid_.layout(), crystal.operations(), reflections) {
+      transform_(grid_.layout(), crystal.operations(), reflections) {
   // Electrons' form factors are about a third of X-rays', in their units.
   if (scattering.probe == Probe::electron) options_.cutoff /= 3;
 }
@@ -51,7 +52,7 @@ void StructureFactors::sharpen(std::span<Complex> factors) const {
 std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {
   options_.blur = blur_for(atoms, spacing_);
   painter_.paint(bricks_.emplace(atoms, grid_.layout(), options_), grid_);
-  std::vector<Complex> factors = waves_.analyse(grid_);
+  std::vector<Complex> factors = transform_.analyse(grid_);
   sharpen(factors);
   return factors;
 }
@@ -59,7 +60,7 @@ std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {
 std::vector<AtomGradient> StructureFactors::gradient(std::vector<Complex> by_factor) {
   if (!bricks_) return {};
   sharpen(by_factor);
-  waves_.synthesise(by_factor, grid_);
+  transform_.synthesise(by_factor, grid_);
   return differentiate_density(*bricks_, grid_);
 }
 

@@ -6,13 +6,13 @@
 
 namespace harker {
 
-/// How a model's scattering is worked out.
+/// The form factors to use, and the device, if any, that calculates the density.
 struct Scattering {
   Probe probe = Probe::x_ray;
   Accelerator* accelerator = nullptr;
 };
 
-/// The grid's spacing for a resolution, and the blur that then keeps the sharpest atom's aliases
+/// The grid spacing for a resolution, and the added B that then keeps the sharpest atom's aliases
 /// below 0.3% at that resolution.
 inline double density_spacing(double d_min) { return d_min / 3; }
 double blur_for(std::span<const Atom> atoms, double spacing);
@@ -24,8 +24,8 @@ class StructureFactors {
                    const Scattering& scattering);
 
   std::vector<Complex> of(std::span<const Atom> atoms);
-  /// For the atoms of the last call, from a function's derivatives by each factor's real and
-  /// imaginary part.
+  /// The gradient of a target by the atoms of the last call to of(), from its derivatives by the
+  /// real and imaginary parts of each structure factor.
   std::vector<AtomGradient> gradient(std::vector<Complex> by_factor);
 
  private:
@@ -36,7 +36,7 @@ class StructureFactors {
   DensityOptions options_;
   DensityPainter painter_;
   Grid3 grid_;
-  ReflectionWaves waves_;
+  ReflectionTransform transform_;
   std::optional<Bricks> bricks_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 // A crossover that no reflection reaches, which leaves profile fitting alone.
 constexpr double kNever = 1e9;
-// Above this I/sigma, counting noise is under 7% of the ratio of the two estimates.
+// Above this I/sigma, counting noise is under 7% of the intensity.
 constexpr double kStrong = 15;
 // A sweep with fewer strong reflections has too uncertain a median, and keeps a factor of 1.
 constexpr size_t kMinStrong = 20;

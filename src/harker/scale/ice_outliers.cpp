@@ -14,7 +14,7 @@ constexpr size_t kMinInFlanks = 100;
 // An outlier exceeds the flanks' 99th percentile by this factor. In Wilson's distribution that is
 // 16 times the mean, which one acentric reflection in 10^7 reaches.
 constexpr double kOutlierFactor = 3.5;
-// The 99.9th percentile of centric intensities is roughly this many times that of acentric ones.
+// Centric intensities are divided by this, since their distribution reaches nearly twice as far up.
 constexpr double kCentricTail = 1.7;
 
 struct NearIce {

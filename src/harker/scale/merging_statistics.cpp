@@ -167,7 +167,7 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
   const Shells shells = tally(uniques, 1e30, count, false);
   Tally all;
   for (const Tally& shell : shells.tallies) all += shell;
-  // CC1/2 decides if a fifth of the smallest allowed shell, on average, was measured twice.
+  // CC1/2 decides if the shells average at least min_per_shell / 5 reflections measured twice.
   const bool repeated = all.half.count() >= min_per_shell / 5 * count;
 
   std::vector<double> s2, values, weights;
