@@ -5,14 +5,15 @@
 #include <cstdlib>
 
 #include "comparison.h"
-#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/expt.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/index/cell_search.h"
 #include "harker/index/fft_search.h"
 #include "harker/index/index.h"
 #include "harker/integrate/integrate.h"
 #include "harker/integrate/learn_profile.h"
-#include "harker/pipeline/commands.h"
+#include "harker/pipeline/jobs.h"
+#include "harker/pipeline/simulate_command.h"
 #include "harker/spots/find_spots.h"
 
 namespace harker::bench {
@@ -25,7 +26,7 @@ void compare_steps(Comparison& comparison, const fs::path& master) {
   run_process({.inputs = {master},
                .output = folder,
                .device = {DeviceRequest::Kind::cpu},
-               .step_files = true});
+               .integration = {.step_files = true}});
   Sweep sweep{read_expt(folder / "refined.expt").front()};
   const Experiment& experiment = sweep.experiment;
   const auto source = open_nxmx_frames(master);
@@ -95,7 +96,7 @@ void compare_devices(const Device& device, const fs::path& scratch) {
                                   .frames = is_gpu ? 900 : 60,
                                   .width = is_gpu ? 0.2 : 0.5};
   fmt::print("{0} frames of {1} x {1} pixels\n\n", options.frames, options.pixels);
-  const fs::path master = run_simulate(options, ImageFormat::nxmx, scratch);
+  const fs::path master = run_simulate(options, SimulatedFormat::nxmx, scratch);
   Comparison comparison(device);
   compare_steps(comparison, master);
   std::vector<std::string> requests{device.info().label()};

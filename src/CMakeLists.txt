@@ -53,11 +53,11 @@ harker_kernels(harker_steps slices integrate/slices.cl)
 harker_kernels(harker_steps chunk formats/codecs/chunk.cl)
 harker_kernels(harker_steps density model/density.cl)
 harker_kernels(harker_steps rotation mr/rotation.cl DOUBLE)
+# The CIF header of gemmi 0.5 is not valid C++20 under Clang.
 set_source_files_properties(harker/formats/bytes/cif_columns.cpp harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 # gemmi cuts PDB lines to length on purpose.
-set_source_files_properties(harker/formats/models/model_writer.cpp
-  PROPERTIES COMPILE_OPTIONS -Wno-format-truncation)
+target_compile_options(harker_steps PRIVATE -Wno-format-truncation)
 # GCC 12 sees an overflow that is not there, in std::string as gemmi uses it.
 set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 

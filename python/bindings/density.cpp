@@ -41,7 +41,7 @@ std::vector<Atom> cell_contents(const std::vector<Atom>& unique, const UnitCell&
   const Mat3& axes = crystal.axes();
   std::vector<Atom> atoms;
   for (const Operation& op : crystal.group().operations()) {
-    const Operation motion{axes * op.turn * axes.inverse(), axes * op.shift};
+    const Operation motion{axes * op.rotation * axes.inverse(), axes * op.translation};
     for (const Atom& atom : unique) atoms.emplace_back(atom).move(motion);
   }
   return atoms;

@@ -44,7 +44,7 @@ class Sweep:
         return self._open.read(number)
 
     def usable_pixels(self) -> NDArray[np.bool_]:
-        """False for the pixels that are masked, never trusted, or in the backstop's shadow."""
+        """False for the pixels that are masked, never trusted, or in the beamstop's shadow."""
         return self._open.usable_pixels()
 
 

@@ -35,26 +35,26 @@ TEST(DeviceSearch, FindsTheCpusPeriods) {
       EXPECT_TRUE(std::ranges::equal(found, search(points, 40, &accelerator),
                                      [](Vec3 a, Vec3 b) { return (a - b).length() == 0; }));
     }
-    for (const char* kernel : {"mark_cells", "find_summits", "project_points", "find_periods"}) {
+    for (const char* kernel : {"mark_cells", "find_peaks", "project_points", "find_periods"}) {
       EXPECT_GE(launches(device, kernel), 2) << kernel;
     }
   });
 }
 
-TEST(DeviceSearch, AnOverflowOfSummitsLosesNone) {
+TEST(DeviceSearch, AnOverflowOfPeaksLosesNone) {
   CubeProblem cube{96, {}, 100};
   Random random(5);
   for (uint32_t cell = 0; cell < 96 * 96 * 96; ++cell) {
     if (random.uniform() < 2e-5) cube.cells.push_back(cell);
   }
-  const std::vector<Summit> expected = summits_on_cpu(cube);
+  const std::vector<FftPeak> expected = peaks_on_cpu(cube);
   ASSERT_GT(expected.size(), 10);
   for_each_device([&](const Device& device) {
     EXPECT_TRUE(
-        std::ranges::equal(summits_on_device(device, cube, 2), expected, [](Summit a, Summit b) {
+        std::ranges::equal(peaks_on_device(device, cube, 2), expected, [](FftPeak a, FftPeak b) {
           return a.x == b.x && a.y == b.y && a.z == b.z && std::abs(a.height / b.height - 1) < 1e-5;
         }));
-    EXPECT_EQ(launches(device, "find_summits"), 2);
+    EXPECT_EQ(launches(device, "find_peaks"), 2);
   });
 }
 

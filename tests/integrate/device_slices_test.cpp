@@ -12,13 +12,13 @@ namespace harker::test {
 namespace {
 
 // A root or a quotient may be a few units of the last place off where a device's are not exact.
-void expect_same_slice(const Slice& found, const Slice& expected) {
+void expect_same_slice(const ShoeboxSlice& found, const ShoeboxSlice& expected) {
   EXPECT_EQ(found.is_overloaded, expected.is_overloaded);
   EXPECT_EQ(found.background.count, expected.background.count);
   EXPECT_EQ(found.background.sum, expected.background.sum);
   for (int n = 0; n < expected.size(); ++n) {
-    EXPECT_EQ(found.quanta()[n], expected.quanta()[n]);
-    EXPECT_NEAR(found.expected()[n], expected.expected()[n], 1e-6 * expected.expected()[n]);
+    EXPECT_EQ(found.counts()[n], expected.counts()[n]);
+    EXPECT_NEAR(found.profile()[n], expected.profile()[n], 1e-6 * expected.profile()[n]);
   }
 }
 
@@ -30,16 +30,16 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
   ProfileModel model{RockingCurve(radians(0.3))};
   const auto predictions = predict_reflections(experiment, {model.curve});
   const std::vector rays{predictions.front().s1, predictions.back().s1, predictions[99].s1};
-  model.shapes = ShapeField(experiment, rays, 1.3);
-  const PartialCutter cutter(experiment, model.curve);
+  model.shapes = SpotShapeModel(experiment, rays, 1.3);
+  const PartialPredictor cutter(experiment, model.curve);
   std::deque<std::vector<float>> values;
-  const auto place_into = [&](std::vector<Slice>& slices) {
+  const auto place_into = [&](std::vector<ShoeboxSlice>& slices) {
     std::vector<PlacedSlice> placed;
     for (size_t i = 0; i < slices.size(); ++i) {
-      const Footprint footprint = model.footprint(predictions[i], {0, 0});
-      slices[i] = {.room = footprint.room(),
-                   .values = values.emplace_back(2 * footprint.room()).data()};
-      const auto one = place_slice(experiment.detector, footprint,
+      const PeakRegion peak_region = model.peak_region(predictions[i], {0, 0});
+      slices[i] = {.capacity = peak_region.capacity(),
+                   .values = values.emplace_back(2 * peak_region.capacity()).data()};
+      const auto one = place_slice(experiment.detector, peak_region,
                                    cutter.on_frame(predictions[i], 2), predictions[i], slices[i]);
       if (one) placed.push_back(*one);
     }
@@ -49,16 +49,16 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
   const SweepFrames frames(source, experiment.scan);
   PixelMask mask = source.mask();
   mask.exclude(Rectangle{300, 0, 320, 1000});
-  std::vector<Slice> expected(predictions.size());
+  std::vector<ShoeboxSlice> expected(predictions.size());
   const std::vector<PlacedSlice> on_cpu = place_into(expected);
   SliceReader reader;
   FrameBand band;
   band.open(source, 2, reader.arrange(on_cpu));
   reader.read(experiment.detector, MaskRuns(mask), {}, band);
-  EXPECT_GT(std::ranges::count_if(expected, &Slice::is_overloaded), 20);
+  EXPECT_GT(std::ranges::count_if(expected, &ShoeboxSlice::is_overloaded), 20);
 
   for_each_device([&](const Device& device) {
-    std::vector<Slice> found(predictions.size());
+    std::vector<ShoeboxSlice> found(predictions.size());
     const std::vector<PlacedSlice> placed = place_into(found);
     DeviceSlices slices(device, experiment.detector, model, mask, 100);
     for (int repeat = 0; repeat < 2; ++repeat) {

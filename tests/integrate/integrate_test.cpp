@@ -79,7 +79,7 @@ TEST(Background, BoxScanMatchesALoopOnEveryInstructionSet) {
 TEST(Profile, IsLaidAsTheKernelsLayItOnEveryInstructionSet) {
   const ReferenceProfile table = ReferenceProfile::gaussian();
   const PeakEllipse e =
-      Footprint{&table, {20.3, 31.8}, {0.5F, 0.1F, 0.1F, 0.9F}, 4, 9, 5}.ellipse();
+      PeakRegion{&table, {20.3, 31.8}, {0.5F, 0.1F, 0.1F, 0.9F}, 4, 9, 5}.ellipse();
   for_each_instruction_set([&] {
     std::vector<float> densities(e.width * e.height + kPeakLanes);
     int32_t total = sample_profile(e, table.density.data(), densities.data());
@@ -94,23 +94,23 @@ TEST(Profile, IsLaidAsTheKernelsLayItOnEveryInstructionSet) {
 
 using SliceValues = std::array<float, 128>;
 
-Slice gaussian_slice(double intensity, double level, Random& random, SliceValues& values) {
-  const Slice slice{.partiality = 1,
-                    .peak = {0, 0, 7, 7},
-                    .background = {1.0 * random.poisson(200 * level), 200},
-                    .room = 64,
-                    .values = values.data()};
+ShoeboxSlice gaussian_slice(double intensity, double level, Random& random, SliceValues& values) {
+  const ShoeboxSlice slice{.partiality = 1,
+                           .peak = {0, 0, 7, 7},
+                           .background = {1.0 * random.poisson(200 * level), 200},
+                           .capacity = 64,
+                           .values = values.data()};
   for (int n = 0; n < 49; ++n) {
     const double expected = std::exp(-(square(n % 7 - 3) + square(n / 7 - 3)) / 2.0) / 6.2798;
-    slice.expected()[n] = static_cast<float>(expected);
-    slice.quanta()[n] = static_cast<float>(random.poisson(level + intensity * expected));
+    slice.profile()[n] = static_cast<float>(expected);
+    slice.counts()[n] = static_cast<float>(random.poisson(level + intensity * expected));
   }
   return slice;
 }
 
-void keep_first(int count, const Slice& slice) {
-  std::fill(slice.expected() + count, slice.quanta(), 0.0F);
-  std::fill(slice.quanta() + count, slice.ring_background(), 0.0F);
+void keep_first(int count, const ShoeboxSlice& slice) {
+  std::fill(slice.profile() + count, slice.counts(), 0.0F);
+  std::fill(slice.counts() + count, slice.ring_background(), 0.0F);
 }
 
 TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
@@ -124,7 +124,7 @@ TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
       Reflection r;
       estimate_intensity(slices, 1, r);
       for (int k = 0; k < 2; ++k) {
-        const Estimate& estimate = k == 0 ? r.summed : r.fitted;
+        const Estimate& estimate = k == 0 ? r.summed : r.profile_fitted;
         bias[k] += (estimate.value - intensity) / kTrials;
         squares[k] += square(estimate.value - intensity) / kTrials;
         claimed[k] += estimate.variance / kTrials;
@@ -140,7 +140,7 @@ TEST(Intensity, BothEstimatesAreUnbiasedWithHonestErrorsAndTheFitIsTheBetter) {
 
 TEST(Intensity, DropsAZingerAndGivesReasonsForFailing) {
   Random random(3);
-  const auto outcome = [&](const std::function<void(Slice&)>& spoil) {
+  const auto outcome = [&](const std::function<void(ShoeboxSlice&)>& spoil) {
     SliceValues values{};
     std::array slices{gaussian_slice(500, 2, random, values)};
     spoil(slices[0]);
@@ -148,14 +148,15 @@ TEST(Intensity, DropsAZingerAndGivesReasonsForFailing) {
     estimate_intensity(slices, 1, reflection);
     return reflection;
   };
-  EXPECT_NEAR(outcome([](Slice& s) { s.quanta()[9] = 3000; }).fitted.value, 500, 80);
-  const Reflection cut = outcome([](Slice& s) { keep_first(28, s); });
-  EXPECT_NEAR(cut.measured_share, 0.7, 0.01);
-  EXPECT_NEAR(cut.fitted.value, 500, 90);
+  EXPECT_NEAR(outcome([](ShoeboxSlice& s) { s.counts()[9] = 3000; }).profile_fitted.value, 500, 80);
+  const Reflection cut = outcome([](ShoeboxSlice& s) { keep_first(28, s); });
+  EXPECT_NEAR(cut.measured_fraction, 0.7, 0.01);
+  EXPECT_NEAR(cut.profile_fitted.value, 500, 90);
   EXPECT_FALSE(cut.summed.exists());
-  EXPECT_EQ(outcome([](Slice& s) { keep_first(21, s); }).failure, Failure::too_little_measured);
-  EXPECT_EQ(outcome([](Slice& s) { s.is_overloaded = true; }).failure, Failure::overloaded);
-  EXPECT_EQ(outcome([](Slice& s) { s.background = {}; }).failure, Failure::no_background);
+  EXPECT_EQ(outcome([](ShoeboxSlice& s) { keep_first(21, s); }).failure,
+            Failure::too_little_measured);
+  EXPECT_EQ(outcome([](ShoeboxSlice& s) { s.is_overloaded = true; }).failure, Failure::overloaded);
+  EXPECT_EQ(outcome([](ShoeboxSlice& s) { s.background = {}; }).failure, Failure::no_background);
 }
 
 // Slanted spots with a halo, painted on two panels with a formula of their own.
@@ -215,7 +216,7 @@ class PlantedSpots : public FrameSource {
       if (!p.frames.contains(number)) continue;
       const double fraction =
           normal_cdf((number - p.z) / p.sigma_z) - normal_cdf((number - 1 - p.z) / p.sigma_z);
-      const Pixels at = PartialCutter(experiment, RockingCurve()).on_frame(p, number).position;
+      const Pixels at = PartialPredictor(experiment, RockingCurve()).on_frame(p, number).position;
       for (int n = 0; n < 225; ++n) {
         const int x = static_cast<int>(at.x) + n % 15 - 7, y = static_cast<int>(at.y) + n / 15 - 7;
         const double dx = x + 0.5 - at.x, dy = y + 0.5 - at.y;
@@ -257,10 +258,11 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
     if (r.failure != Failure::none || r.partiality < 0.5) continue;
     const double truth = PlantedSpots::counts(r.predicted.hkl) * r.partiality;
     const int kind = r.partiality < 0.95 ? 2 : (truth < 60 ? 0 : 1);
-    got[kind] += r.fitted.value;
+    got[kind] += r.profile_fitted.value;
     planted[kind] += truth;
     if (kind == 0) {
-      deviations.push_back(std::abs(r.fitted.value - truth) / std::sqrt(r.fitted.variance));
+      deviations.push_back(std::abs(r.profile_fitted.value - truth) /
+                           std::sqrt(r.profile_fitted.variance));
     }
   }
   // The peak's edge cuts the same small share from all, which scaling takes up.
@@ -289,7 +291,7 @@ std::vector<double> deviations_of(const std::vector<Reflection>& reflections, do
         r.predicted.d > d_max) {
       continue;
     }
-    deviations.push_back((r.fitted.value - truth) / std::sqrt(r.fitted.variance));
+    deviations.push_back((r.profile_fitted.value - truth) / std::sqrt(r.profile_fitted.variance));
   }
   return deviations;
 }
@@ -308,12 +310,13 @@ TEST(Integrate, MeasuresAgainstAnIceRingsShape) {
   ASSERT_EQ(found.rings.size(), 1);
   EXPECT_NEAR(1 / found.rings[0].s, 3.67, 0.02);
   EXPECT_NEAR(found.rings[0].height, 6, 0.7);
-  const auto bias = [&](std::span<const float> relief) {
+  const auto bias = [&](std::span<const float> ring_background) {
     return median(deviations_of(
-        integrate(experiment, model, frames, source.mask(), {.relief = relief}), 3.63, 3.71));
+        integrate(experiment, model, frames, source.mask(), {.ring_background = ring_background}),
+        3.63, 3.71));
   };
   EXPECT_GT(bias({}), 2);
-  EXPECT_NEAR(bias(found.relief), 0, 0.6);
+  EXPECT_NEAR(bias(found.ring_background), 0, 0.6);
 }
 
 TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {

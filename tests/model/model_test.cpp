@@ -126,7 +126,7 @@ TEST_F(ModelInCrystal, TheFirstBlobIsTheLeftOutLigand) {
   const Inspection findings = inspect(apo, settled(data, apo)).findings;
   ASSERT_FALSE(findings.blobs.empty());
   const Blob& blob = findings.blobs.front();
-  EXPECT_LT((crystal.towards(blob.position, ligand) * blob.position - ligand).length(), 2);
+  EXPECT_LT((crystal.to_nearest_image(blob.position, ligand) * blob.position - ligand).length(), 2);
   EXPECT_NEAR(blob.distance, (apo.atoms[blob.atom].position - blob.position).length(), 1e-6);
   EXPECT_LT(blob.distance, 6);
   EXPECT_FALSE(findings.anomalous_peaks);
@@ -169,7 +169,7 @@ TEST_F(ModelInCrystal, MatesAreThoseOfBruteForce) {
       const std::array steps{n % 5 - 2, n / 5 % 5 - 2, n / 25 - 2};
       const Vec3 shift =
           rounded(middle - op * middle) + Vec3{1.0 * steps[0], 1.0 * steps[1], 1.0 * steps[2]};
-      if (Operation{op.turn, op.shift + shift}.is_identity()) continue;
+      if (Operation{op.rotation, op.translation + shift}.is_identity()) continue;
       for (const Vec3& other : points) {
         const Vec3 image = crystal.axes() * (op * crystal.fractional(other) + shift);
         expected += std::ranges::count_if(

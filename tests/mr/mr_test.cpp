@@ -101,18 +101,18 @@ TEST(MolecularTransform, AgreesWithDirectSummation) {
   EXPECT_LT(differences / total, 0.04);
 }
 
-Placement search(const MergedData& data, PlacementRequest request) {
+ModelPlacement search(const MergedData& data, PlacementRequest request) {
   const Observed observed = Observed::of(data);
   request.groups = possible_groups(observed);
   return place_by_search(std::move(request), observed);
 }
 
-void expect_solved(const Placement& placement, const Model& truth, size_t copies) {
-  const Assembly& assembly = placement.assembly;
-  EXPECT_EQ(assembly.model.group, truth.group);
-  EXPECT_EQ(assembly.copies.size(), copies);
-  EXPECT_GT(assembly.z, kClearZ);
-  EXPECT_GT(amplitude_correlation(assembly.model, truth), 0.8);
+void expect_solved(const ModelPlacement& placement, const Model& truth, size_t copies) {
+  const MrSolution& solution = placement.solution;
+  EXPECT_EQ(solution.model.group, truth.group);
+  EXPECT_EQ(solution.copies.size(), copies);
+  EXPECT_GT(solution.tfz, kClearTfz);
+  EXPECT_GT(amplitude_correlation(solution.model, truth), 0.8);
 }
 
 TEST(Replacement, SolvesEachLatticeAndFindsTheHand) {
@@ -120,7 +120,7 @@ TEST(Replacement, SolvesEachLatticeAndFindsTheHand) {
     SCOPED_TRACE(name);
     const SimulatedStructure structure = make_structure(name, {400}, 2.6);
     MergedData data = measure(structure);
-    data.group = data.group.other_hand();
+    data.group = data.group.enantiomorph();
     expect_solved(search(data, {{{"model", structure.search}}}), structure.truth, 1);
   }
 }
@@ -139,12 +139,13 @@ TEST(Replacement, TakesOneChainOfSeveralAlike) {
 
 TEST(Replacement, KeepsTheBestAlternativeAndFindsNothingInAWrongOne) {
   const SimulatedStructure structure = make_structure("P212121", {400});
-  const Placement placement = search(measure(structure), {{{"wrong", invented_protein(400, 20, 9)}},
-                                                          {{"right", structure.search}}});
+  const ModelPlacement placement =
+      search(measure(structure),
+             {{{"wrong", invented_protein(400, 20, 9)}}, {{"right", structure.search}}});
   expect_solved(placement, structure.truth, 1);
   ASSERT_EQ(placement.attempts.size(), 2);
-  EXPECT_LT(placement.attempts[0].z, kClearZ);
-  EXPECT_EQ(placement.assembly.copies.at(0).name, "right");
+  EXPECT_LT(placement.attempts[0].tfz, kClearTfz);
+  EXPECT_EQ(placement.solution.copies.at(0).name, "right");
 }
 
 class TwoParts : public testing::Test {
@@ -168,17 +169,17 @@ TEST_F(TwoParts, AComplexIsPlacedWholeOrBesideAFixedPart) {
   const Model truth = crystal_with(small.moved({Random(2).orientation(), {}}), {30, 3, -2});
   const MergedData data = data_of(truth, 2.5);
   expect_solved(search(data, {{{"small", small}, {"large", large}}}), truth, 2);
-  const Placement beside = search(data, {{{"small", small}}, {}, first});
+  const ModelPlacement beside = search(data, {{{"small", small}}, {}, first});
   expect_solved(beside, truth, 1);
-  EXPECT_LT((beside.assembly.model.atoms[0].position - first.atoms[0].position).length(), 0.3);
+  EXPECT_LT((beside.solution.model.atoms[0].position - first.atoms[0].position).length(), 0.3);
 }
 
 TEST_F(TwoParts, CopiesThatDifferByAShiftAreFoundTogether) {
   const Model truth = crystal_with(
       large.moved({rotation({0.03, 0, 0.02}) * Random(1).orientation(), {}}), {35, 7, 1});
-  const Placement placement = search(data_of(truth, 2.5), {{{"large", large}}});
+  const ModelPlacement placement = search(data_of(truth, 2.5), {{{"large", large}}});
   expect_solved(placement, truth, 2);
-  EXPECT_TRUE(placement.pseudotranslation);
+  EXPECT_TRUE(placement.tncs);
 }
 
 TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {

@@ -114,7 +114,7 @@ TEST_F(DeviceModel, TheDensityOnADeviceLeavesEveryByteAsItIs) {
     DeviceInfo info = device.info();
     // That leaves the rotation function to the CPU.
     info.has_double = false;
-    without_double.describe_as(info);
+    without_double.override_info(info);
     const Report report = solve("device", without_double);
     EXPECT_GT(launches(without_double, "gather_density"), 10);
     EXPECT_EQ(report.devices.at("rotation"), "cpu");

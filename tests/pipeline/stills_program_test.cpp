@@ -6,8 +6,8 @@
 
 #include "harker/core/statistics.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/crystfel/crystfel_geom.h"
-#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/crystfel/geom.h"
+#include "harker/formats/dials/expt.h"
 #include "support/files.h"
 
 namespace harker::test {
@@ -134,7 +134,7 @@ TEST_F(StillsProgram, AStreamsReflectionsLieWhereItsGeometryAndAxesPutThem) {
     for (double& value : std::span(v).subspan(1)) lines >> value;
     lines >> word;
     const Vec3 corner{panel.corner_x.value_or(0), panel.corner_y.value_or(0),
-                      (1000 * panel.length.number.value_or(0) + panel.offset) / panel.pixel};
+                      (1000 * panel.clen.number.value_or(0) + panel.coffset) / panel.pixel};
     const Vec3 place =
         corner + panel.fast.value_or(Vec3()) * v[7] + panel.slow.value_or(Vec3()) * v[8];
     const Vec3 ray = axes[0] * v[0] + axes[1] * v[1] + axes[2] * v[2] + Vec3{0, 0, 10};

@@ -122,7 +122,7 @@ TEST(DevicePrediction, GoesToTheCpuWithoutDoublePrecision) {
   for_each_device([](const Device& device) {
     DeviceInfo info = device.info();
     info.has_double = false;
-    device.describe_as(info);
+    device.override_info(info);
     Accelerator accelerator(device);
     EXPECT_FALSE(
         predict_reflections(make_experiment({.frames = 2}), {.accelerator = &accelerator}).empty());

@@ -51,7 +51,7 @@ std::vector<TracedCrossing> by_brute_force(const Experiment& e, const PredictOpt
       const double half = options.cutoff *
                           std::hypot(options.curve.mosaicity(), e.beam.bandwidth * tan_theta) /
                           zeta / e.scan.width;
-      if (zeta >= options.least_zeta && 1 / r.length() >= options.d_min.value_or(0) &&
+      if (zeta >= options.min_zeta && 1 / r.length() >= options.d_min.value_or(0) &&
           low + half > 0 && low - half < e.scan.z_end() && e.detector.impact(e.beam.s0() + r)) {
         found.push_back({hkl, low, entering});
       }
@@ -157,7 +157,7 @@ TEST(Predict, PartialsMatchMosaicBlocksTracedOneByOne) {
   double furthest = 0;
   for (const auto& [frame, traced] : frames) {
     if (traced.first < 800) continue;
-    const Partial partial = PartialCutter(e, curve).on_frame(p, frame);
+    const Partial partial = PartialPredictor(e, curve).on_frame(p, frame);
     EXPECT_NEAR(partial.partiality, traced.first / kBlocks, 0.012);
     EXPECT_LT(
         (traced.second / traced.first - Vec3{partial.position.x, partial.position.y, partial.z})

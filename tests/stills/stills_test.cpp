@@ -28,7 +28,7 @@ TEST(StillPrediction, AgreesWithBruteForce) {
     const Vec3 r = basis * hkl.real(), s1 = e.beam.s0() + r;
     const double width = std::sqrt(kRocking.variance(r.length_squared(), 1));
     if (!hkl.is_origin() && r.length() <= 0.4 && std::abs(s1.length() - 1) < 2.7 * width &&
-        e.detector.impact(Passage(r, e.beam.s0(), kRocking).s1)) {
+        e.detector.impact(Excitation(r, e.beam.s0(), kRocking).s1)) {
       expected.insert(hkl);
     }
   }
@@ -42,7 +42,7 @@ TEST(StillPrediction, AgreesWithBruteForce) {
 
 TEST(StillPrediction, TheExcitationIsThatOfRandomBlocksAndWavelengths) {
   const Vec3 s0{0, 0, -1}, r = (s0 + Vec3{0.3, 0.2, 0}).unit() * 1.0007 - s0;
-  const Passage excitation(r, s0, kRocking);
+  const Excitation excitation(r, s0, kRocking);
   Random random(1);
   double squares = 0, near = 0;
   Vec3 mean;
@@ -86,7 +86,7 @@ TEST(Partiality, DerivativesAreThoseOfFiniteDifferences) {
 std::vector<StillSpot> spots_of(const Experiment& e, const ReciprocalBasis& basis, Random& random) {
   std::vector<StillSpot> spots;
   for (const StillPrediction& p : predictor_for(e).predict(basis, e.beam.s0(), kRocking)) {
-    const Passage excitation(basis * p.hkl.real(), e.beam.s0(), kRocking);
+    const Excitation excitation(basis * p.hkl.real(), e.beam.s0(), kRocking);
     if (random.uniform() > std::exp(-square(excitation.error / excitation.sigma) / 2)) continue;
     spots.push_back({p.panel, static_cast<float>(p.at.x + 0.2 * random.normal()),
                      static_cast<float>(p.at.y + 0.2 * random.normal()), 400, 20});
@@ -98,18 +98,18 @@ TEST(CrystalFit, DerivativesAreThoseOfFiniteDifferences) {
   const Experiment e = make_experiment();
   Random random(1);
   const ReciprocalBasis& basis = e.indexed_crystal().basis;
-  const auto spots = see_spots(spots_of(e, basis, random), e.detector, e.beam.s0());
+  const auto spots = map_spots(spots_of(e, basis, random), e.detector, e.beam.s0());
   const StrainModes modes({Cell::of(basis), {}, kRocking});
   const CrystalFitter fitter(modes, spots, e.beam.s0());
   const CrystalFit fit = fitter.fit(basis);
   ASSERT_GT(fit.indexed(), 50);
-  const Match& match = fit.matches[fit.matches.size() / 2];
+  const SpotMatch& match = fit.matches[fit.matches.size() / 2];
   const MappedSpot& spot = spots[match.spot];
   for (size_t p = 0; p < kCrystalParameters; ++p) {
     CrystalFit moved = fit;
     if (p < 3) moved.orientation = rotation(kUnitVectors[p], 1e-6) * fit.orientation;
     if (p >= 3) moved.strain[p - 3] += 1e-6;
-    const Passage excitation(fitter.basis_of(moved) * match.hkl.real(), e.beam.s0(), kRocking);
+    const Excitation excitation(fitter.basis_of(moved) * match.hkl.real(), e.beam.s0(), kRocking);
     const double depth = spot.plane.dot(excitation.s1);
     const SpotResiduals residuals{spot.pixel_axes[0].dot(excitation.s1) / depth,
                                   spot.pixel_axes[1].dot(excitation.s1) / depth, excitation.error};
@@ -181,7 +181,8 @@ struct Processed {
     const Calibration calibration = calibrate(set, options, std::nullopt);
     cell = calibration.lattice.value_or(LatticeModel()).cell;
     const StillProcessor processor(set, 0, calibration, options);
-    for (Harvest& one : ordered_collect<Harvest>(source->count(), 1, [&](auto& all, size_t i) {
+    for (IntegratedStills& one :
+         ordered_collect<IntegratedStills>(source->count(), 1, [&](auto& all, size_t i) {
            all.push_back(processor.process(static_cast<int>(i) + 1));
          })) {
       stills.append(std::move(one));
@@ -206,7 +207,7 @@ struct Processed {
   StillOptions options;
   std::shared_ptr<SimulatedStills> source;
   Cell cell;
-  Harvest stills;
+  IntegratedStills stills;
 };
 
 TEST(Stills, FindsEachCrystalOfAFrameAndDropsBlanks) {

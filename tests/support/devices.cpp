@@ -6,7 +6,7 @@ namespace harker::test {
 
 Device reopened(const Device& device) {
   Device other = Device::open(device.info().backend, device.info().index);
-  other.describe_as(device.info());
+  other.override_info(device.info());
   return other;
 }
 
@@ -22,9 +22,9 @@ void for_each_device(const std::function<void(const Device&)>& test) {
       SCOPED_TRACE("as a GPU");
       DeviceInfo like_gpu = info;
       like_gpu.shares_memory = false;
-      like_gpu.team_size = 32;
+      like_gpu.subgroup_size = 32;
       const Device disguised = Device::open(backend, info.index);
-      disguised.describe_as(like_gpu);
+      disguised.override_info(like_gpu);
       test(disguised);
     }
   }

@@ -71,7 +71,7 @@ Sweep make_integrated(const Experiment& experiment,
     const Estimate estimate{static_cast<float>(counts - background_variance),
                             static_cast<float>(std::max(counts, 1))};
     sweep.reflections.push_back(
-        {.predicted = p, .summed = estimate, .partiality = 1, .measured_share = 1});
+        {.predicted = p, .summed = estimate, .partiality = 1, .measured_fraction = 1});
   }
   return sweep;
 }

@@ -4,18 +4,18 @@
 #include <fmt/ranges.h>
 
 #include "harker/formats/batches/batch_file.h"
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 #include "harker/formats/crystfel/image_list.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/dials/expt.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/cbf_binary.h"
-#include "harker/formats/images/mask_file.h"
 #include "harker/formats/import/geometry_file.h"
 #include "harker/formats/import/images.h"
+#include "harker/formats/import/mask_file.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/reflections/mtz_writer.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/reflections/vector_list.h"
 #include "harker/formats/trajectories/atom_file.h"
@@ -85,7 +85,7 @@ std::string read_intensities(const fs::path& path) {
   for (const Sweep& sweep : read_unmerged(path).sweeps) {
     for (const Reflection& r : sweep.reflections) {
       text += fmt::format("{} {} {} {} {};", r.predicted.hkl.k, r.predicted.z, r.predicted.d,
-                          r.fitted.variance, r.summed.value);
+                          r.profile_fitted.variance, r.summed.value);
     }
   }
   return text;
@@ -149,11 +149,11 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       "{\nHEADER_BYTES=256;SIZE1=4;SIZE2=3;PIXEL_SIZE=0.1;DISTANCE=100;WAVELENGTH=1;OSC_RANGE=1;"
       "BEAM_CENTER_X=0.1;BEAM_CENTER_Y=0.2;TYPE=unsigned_short;\n}";
   smv.resize(256 + 24, ' ');
-  Harvest integrated{2,
-                     {{0, 1, 1.0, {StillSpot()}, "fft1d"}},
-                     {StillCrystal{.observations = {{1, 2, 3}}}},
-                     1,
-                     {"cut"}};
+  IntegratedStills integrated{2,
+                              {{0, 1, 1.0, {StillSpot()}, "fft1d"}},
+                              {StillCrystal{.observations = {{1, 2, 3}}}},
+                              1,
+                              {"cut"}};
   return {
       {"minicbf.cbf", read_images,
        written([&](const auto& path) { write_minicbf(path, experiment, 1, frame); })},
@@ -186,14 +186,14 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
          if (bytes.size() < 8) throw InputError(path, "damaged");
          const uint64_t checksum = checksum_of(ByteSpan(bytes).first(bytes.size() - 8));
          std::memcpy(&bytes[bytes.size() - 8], &checksum, 8);
-         if (!origin_of(path, bytes)) throw InputError(path, "damaged");
+         if (!batch_fingerprint(path, bytes)) throw InputError(path, "damaged");
          try {
-           return std::to_string(decode_harvest(bytes).hits.size());
+           return std::to_string(decode_batch(bytes).hits.size());
          } catch (const InputError& error) {
            throw InputError(path, error.what());
          }
        },
-       std::string(as_text(encode_harvest(std::move(integrated), 5)))}};
+       std::string(as_text(encode_batch(std::move(integrated), 5)))}};
 }
 
 }  // namespace

@@ -35,13 +35,13 @@ Complex direct_factor(std::span<const Atom> atoms, const UnitCell& crystal, cons
   const Vec3 h{1.0 * hkl.h, 1.0 * hkl.k, 1.0 * hkl.l};
   Complex sum;
   for (const Operation& op : crystal.group().operations()) {
-    const Vec3 s = crystal.axes().inverse().transposed() * (op.turn.transposed() * h);
+    const Vec3 s = crystal.axes().inverse().transposed() * (op.rotation.transposed() * h);
     for (const Atom& atom : atoms) {
       const FormFactor form = probe == Probe::x_ray ? xray_form_factor(atom.element)
                                                     : electron_form_factor(atom.element);
       const double exponent = atom.b * s.dot(s) + s.dot(atom.anisotropy.value_or(Mat3()) * s);
       sum += std::polar(atom.occupancy * form.at(s.dot(s)) * std::exp(-exponent / 4),
-                        2 * kPi * (s.dot(atom.position) + h.dot(op.shift)));
+                        2 * kPi * (s.dot(atom.position) + h.dot(op.translation)));
     }
   }
   return sum;

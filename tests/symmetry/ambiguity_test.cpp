@@ -39,26 +39,26 @@ TEST(IndexingSolver, UndoesThePlantedIndexingsOfAThousandSparseCrystals) {
   Random random(1);
   const auto draw = [&](int count) { return static_cast<int>(random.bits() % count); };
   std::vector<IntMatrix> planted(1000);
-  std::vector<std::vector<Telling>> crystals;
+  std::vector<std::vector<NormalisedIntensity>> crystals;
   for (IntMatrix& rotation : planted) {
     rotation = lattice.rotations()[draw(lattice.order())];
-    std::vector<Telling> own(80);
-    for (Telling& t : own) {
+    std::vector<NormalisedIntensity> own(80);
+    for (NormalisedIntensity& t : own) {
       const Miller hkl{draw(21) - 10, draw(21) - 10, draw(10) + 1};
       t = {rotation * hkl, static_cast<float>(wilson_intensity(truth, hkl) + 0.3 * random.normal()),
            3};
     }
     crystals.push_back(standardised(own));
   }
-  const Ambiguity ambiguity(lattice, crystals);
+  const IndexingAmbiguity ambiguity(lattice, crystals);
   const std::vector<IntMatrix> found = ambiguity.resolve(truth.laue_group()).rotations;
   std::set<Miller> images;
   for (size_t n = 0; n < planted.size(); ++n) {
     images.insert(truth.to_asu(found[n] * planted[n] * Miller{1, 6, 7}).hkl);
   }
   EXPECT_EQ(images.size(), 1);
-  EXPECT_TRUE(ambiguity.contrast(truth.laue_group()).is_clear());
-  EXPECT_FALSE(ambiguity.contrast(LaueGroup()).is_clear());
+  EXPECT_TRUE(ambiguity.cross_validate(truth.laue_group()).is_clear());
+  EXPECT_FALSE(ambiguity.cross_validate(LaueGroup()).is_clear());
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ std::vector<Option> crystal_options(Options& options) {
 }
 
 std::vector<Option> mask_options(Options& options) {
-  return {{"--no-shadow-mask", "", "Do not look for the backstop's shadow",
+  return {{"--no-shadow-mask", "", "Do not look for the beamstop's shadow",
            [&](Text) { options.integration.spots.find_shadows = false; }}};
 }
 

@@ -8,8 +8,8 @@
 
 namespace harker {
 
-inline constexpr int kMostFrames = 10'000'000;
-inline constexpr size_t kMostModelAtoms = 20'000'000;
+inline constexpr int kMaxFrames = 10'000'000;
+inline constexpr size_t kMaxModelAtoms = 20'000'000;
 /// The size, once unpacked, of a compressed file that must be held in memory whole.
 inline constexpr size_t kLargestUnpacked = size_t{4} << 30;
 inline constexpr double kLongestCellEdge = 5000;  // angstroms

@@ -80,7 +80,7 @@ LaueGroup lattice_symmetry(const Cell& reduced, double tolerance) {
 std::vector<BasisChange> reindexing_operators(const LaueGroup& lattice, const LaueGroup& laue,
                                               const BasisChange& to_setting) {
   std::vector<BasisChange> operators;
-  for (const IntMatrix& rotation : lattice.ways_beside(laue)) {
+  for (const IntMatrix& rotation : lattice.coset_representatives(laue)) {
     if (rotation == IntMatrix()) continue;
     operators.push_back(to_setting * BasisChange(rotation) * to_setting.inverse());
   }

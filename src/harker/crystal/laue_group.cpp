@@ -57,7 +57,7 @@ std::vector<LaueGroup> LaueGroup::subgroups() const {
   return found;
 }
 
-std::vector<IntMatrix> LaueGroup::ways_beside(const LaueGroup& subgroup) const {
+std::vector<IntMatrix> LaueGroup::coset_representatives(const LaueGroup& subgroup) const {
   std::vector<IntMatrix> sorted = rotations_, representatives, covered;
   std::ranges::stable_sort(sorted, {}, rotation_order);
   for (const IntMatrix& rotation : sorted) {

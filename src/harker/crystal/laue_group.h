@@ -31,7 +31,7 @@ class LaueGroup {
   std::vector<LaueGroup> subgroups() const;
   /// Decomposes this group into the cosets H g of a subgroup H, and returns a g of the lowest order
   /// from each. The identity comes first.
-  std::vector<IntMatrix> ways_beside(const LaueGroup& subgroup) const;
+  std::vector<IntMatrix> coset_representatives(const LaueGroup& subgroup) const;
   /// One index that stands for all equivalents of a reflection, Friedel mates included.
   Miller representative(const Miller& hkl) const;
 

@@ -119,8 +119,8 @@ gemmi::Op to_gemmi(const Operation& operation) {
   gemmi::Op op = gemmi::Op::identity();
   const auto whole = [](double x) { return static_cast<int>(std::lround(x * kDenominator)); };
   for (int i = 0; i < 3; ++i) {
-    for (int j = 0; j < 3; ++j) op.rot[i][j] = whole(operation.turn.rows[i][j]);
-    op.tran[i] = whole(operation.shift[i]);
+    for (int j = 0; j < 3; ++j) op.rot[i][j] = whole(operation.rotation.rows[i][j]);
+    op.tran[i] = whole(operation.translation[i]);
   }
   return op;
 }
@@ -162,10 +162,10 @@ std::vector<SpaceGroup> SpaceGroup::screw_variants() const {
   return variants;
 }
 
-SpaceGroup SpaceGroup::other_hand() const {
+SpaceGroup SpaceGroup::enantiomorph() const {
   if (!tables_->group.is_enantiomorphic()) return *this;
   std::vector<Operation> inverted = operations();
-  for (Operation& operation : inverted) operation.shift = -operation.shift;
+  for (Operation& operation : inverted) operation.translation = -operation.translation;
   return from_operations(inverted).value_or(*this);
 }
 

@@ -19,22 +19,22 @@ struct AsuIndex {
 
 /// A symmetry operation or rigid-body motion: x' = R x + t.
 struct Operation {
-  Mat3 turn;
-  Vec3 shift;
+  Mat3 rotation;
+  Vec3 translation;
 
   /// Reads a triplet such as "-x, y+1/2, -z".
   static std::optional<Operation> parse(const std::string& text);
   std::string text() const;
-  Vec3 operator*(const Vec3& v) const { return turn * v + shift; }
+  Vec3 operator*(const Vec3& v) const { return rotation * v + translation; }
   /// The operation that applies `first`, and then this one.
   Operation operator*(const Operation& first) const {
-    return {turn * first.turn, *this * first.shift};
+    return {rotation * first.rotation, *this * first.translation};
   }
-  Operation inverse() const { return {turn.inverse(), -(turn.inverse() * shift)}; }
+  Operation inverse() const { return {rotation.inverse(), -(rotation.inverse() * translation)}; }
   /// Whether this is the identity, to the few digits that files give.
   bool is_identity() const {
-    const Mat3 change = turn - Mat3::identity();
-    return change.dot(change) < 1e-5 && shift.length() < 1e-2;
+    const Mat3 change = rotation - Mat3::identity();
+    return change.dot(change) < 1e-5 && translation.length() < 1e-2;
   }
 };
 
@@ -74,7 +74,7 @@ class SpaceGroup {
   /// This group, then those on the same axes that differ from it only in screw axes or hand.
   std::vector<SpaceGroup> screw_variants() const;
   /// The other group of an enantiomorphic pair, or else this group.
-  SpaceGroup other_hand() const;
+  SpaceGroup enantiomorph() const;
   /// The change of basis to a primitive cell of the same lattice.
   const BasisChange& to_primitive() const;
 

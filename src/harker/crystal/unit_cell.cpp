@@ -21,7 +21,7 @@ UnitCell::UnitCell(const Cell& cell, SpaceGroup group)
           static_cast<int>(std::lround(cell_.volume() / std::abs(primitive_.determinant())))) {
   // The centred copies come last.
   operations_.resize(operations_.size() / centring_);
-  for (Operation& op : operations_) op = {axes_ * op.turn * inverse_, axes_ * op.shift};
+  for (Operation& op : operations_) op = {axes_ * op.rotation * inverse_, axes_ * op.translation};
 }
 
 Vec3 UnitCell::reciprocal(const Miller& hkl) const {
@@ -32,7 +32,7 @@ double UnitCell::asymmetric_volume() const {
   return cell_.volume() / (centring_ * static_cast<double>(operations_.size()));
 }
 
-Operation UnitCell::towards(const Vec3& point, const Vec3& target) const {
+Operation UnitCell::to_nearest_image(const Vec3& point, const Vec3& target) const {
   Operation best = operations_.front();
   double min_distance = HUGE_VAL;
   for (const Operation& op : operations_) {
@@ -40,14 +40,14 @@ Operation UnitCell::towards(const Vec3& point, const Vec3& target) const {
     const Vec3 shift = primitive_ * rounded(primitive_inverse_ * gap);
     if (const double distance = (gap - shift).length_squared(); distance < min_distance) {
       min_distance = distance;
-      best = {op.turn, op.shift + shift};
+      best = {op.rotation, op.translation + shift};
     }
   }
   return best;
 }
 
 std::string UnitCell::text(const Operation& operation) const {
-  return Operation{inverse_ * operation.turn * axes_, inverse_ * operation.shift}.text();
+  return Operation{inverse_ * operation.rotation * axes_, inverse_ * operation.translation}.text();
 }
 
 }  // namespace harker

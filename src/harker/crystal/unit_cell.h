@@ -30,7 +30,7 @@ class UnitCell {
   double asymmetric_volume() const;
 
   /// The symmetry operation, with its lattice translation, that brings a point nearest to a target.
-  Operation towards(const Vec3& point, const Vec3& target) const;
+  Operation to_nearest_image(const Vec3& point, const Vec3& target) const;
   /// Writes a Cartesian operation in fractional coordinates, such as "-x+1,y+1/2,-z".
   std::string text(const Operation& operation) const;
 

@@ -60,7 +60,7 @@ Accelerator::Accelerator(const DeviceRequest& request) {
   if (request.kind == DeviceRequest::Kind::cpu) return;
   if (request.kind == DeviceRequest::Kind::named) {
     device_ = open_named(request);
-    was_named_ = true;
+    is_explicit_ = true;
     return;
   }
   for (const Backend backend : {Backend::cuda, Backend::opencl}) {

@@ -33,13 +33,13 @@ class Accelerator {
  public:
   Accelerator() = default;
   /// Uses this device as though --device had named it.
-  explicit Accelerator(Device device) : device_(std::move(device)), was_named_(true) {}
+  explicit Accelerator(Device device) : device_(std::move(device)), is_explicit_(true) {}
   /// Throws InputError if a named device cannot be opened.
   explicit Accelerator(const DeviceRequest& request);
 
   /// The device stays set after it has failed.
   const std::optional<Device>& device() const { return device_; }
-  bool was_named() const { return was_named_; }
+  bool is_explicit() const { return is_explicit_; }
 
   /// Work that cannot take its input returns false, before it has changed anything.
   using Work = std::function<bool(const Device&)>;
@@ -57,7 +57,7 @@ class Accelerator {
   void record_failure(const std::string& label, const std::string& when, const DeviceFault& fault);
 
   std::optional<Device> device_;
-  bool was_named_ = false;
+  bool is_explicit_ = false;
   std::atomic<bool> has_failed_ = false;
   mutable std::mutex mutex_;
   std::map<std::string, std::string> places_;

@@ -12,17 +12,17 @@
 #define HK_LOCAL
 #define HK_SHARED __shared__
 
-#define HK_THREAD (blockIdx.x * blockDim.x + threadIdx.x)
-#define HK_GROUP (blockIdx.x)
-#define HK_LANE ((int)threadIdx.x)
-#define HK_LANES ((int)blockDim.x)
+#define HK_GLOBAL_ID (blockIdx.x * blockDim.x + threadIdx.x)
+#define HK_GROUP_ID (blockIdx.x)
+#define HK_LOCAL_ID ((int)threadIdx.x)
+#define HK_LOCAL_SIZE ((int)blockDim.x)
 #define HK_BARRIER() __syncthreads()
 
 #define float_bits __float_as_uint
 #define bits_float __uint_as_float
 #define double_bits(value) ((uint64_t)__double_as_longlong(value))
 
-HK_FUNCTION uint32_t add_atomically(uint32_t* sum, uint32_t value) { return atomicAdd(sum, value); }
+HK_FUNCTION uint32_t atomic_add_u32(uint32_t* sum, uint32_t value) { return atomicAdd(sum, value); }
 
 HK_FUNCTION void atomic_max_u32(uint32_t* maximum, uint32_t value) { atomicMax(maximum, value); }
 

@@ -36,7 +36,7 @@ DeviceInfo describe(int index, int driver_version) {
                   .shares_memory = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0 &&
                                    attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING) != 0,
                   .group_size = 128,
-                  .team_size = 32,
+                  .subgroup_size = 32,
                   .fft_library = "cuFFT, if it is installed"};
   cu.cuDeviceTotalMem(&info.memory, device);
   const int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);

@@ -21,7 +21,7 @@ Device Device::open(Backend backend, int index) {
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }
-void Device::describe_as(const DeviceInfo& other) const { state_->info = other; }
+void Device::override_info(const DeviceInfo& other) const { state_->info = other; }
 void Device::start_timing() const { state_->is_timing = true; }
 std::map<std::string, KernelUsage> Device::usage() const { return state_->usage(); }
 void Device::limit_memory(size_t bytes) const { state_->memory_limit = bytes; }

@@ -21,7 +21,7 @@ struct DeviceInfo {
   bool is_gpu = false, has_double = false, shares_memory = false;
   size_t memory = 0;
   /// The threads in an ordinary work group, and in a warp-sized one that cooperates on one item.
-  int group_size = 1, team_size = 1;
+  int group_size = 1, subgroup_size = 1;
   /// Empty if FFTs fall back to the host.
   std::string fft_library;
   /// Every reason why the device cannot be used; empty if it can.
@@ -73,7 +73,7 @@ class Device {
   /// Makes any allocation fail that would take the total past `bytes`.
   void limit_memory(size_t bytes) const;
   /// For tests, before any use: imitates another device's group sizes, memory and precision.
-  void describe_as(const DeviceInfo& other) const;
+  void override_info(const DeviceInfo& other) const;
   /// For tests: lets this many more launches and copies succeed, and fails all later ones.
   void fail_after(int64_t operations) const;
 

@@ -28,17 +28,17 @@
 #define HK_LOCAL __local
 #define HK_SHARED __local
 
-#define HK_THREAD ((uint32_t)get_global_id(0))
-#define HK_GROUP ((uint32_t)get_group_id(0))
-#define HK_LANE ((int)get_local_id(0))
-#define HK_LANES ((int)get_local_size(0))
+#define HK_GLOBAL_ID ((uint32_t)get_global_id(0))
+#define HK_GROUP_ID ((uint32_t)get_group_id(0))
+#define HK_LOCAL_ID ((int)get_local_id(0))
+#define HK_LOCAL_SIZE ((int)get_local_size(0))
 #define HK_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define float_bits as_uint
 #define bits_float as_float
 #define double_bits as_ulong
 
-HK_FUNCTION uint32_t add_atomically(HK_GLOBAL uint32_t* sum, uint32_t value) {
+HK_FUNCTION uint32_t atomic_add_u32(HK_GLOBAL uint32_t* sum, uint32_t value) {
   return atomic_add(sum, value);
 }
 

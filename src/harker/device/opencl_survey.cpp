@@ -62,7 +62,7 @@ DeviceInfo describe_opencl(cl_device_id device) {
       .memory = opencl_property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .group_size = has_large_groups && !is_cpu ? 128 : 64,
       // A CPU runs a group's threads in turn, and so repeats all the work that they have in common.
-      .team_size = is_cpu ? 4 : 32,
+      .subgroup_size = is_cpu ? 4 : 32,
       .fft_library = has_vkfft() ? "VkFFT" : "",
       .obstacles = obstacles_of(device)};
 }

@@ -33,7 +33,7 @@ std::string direction_text(const UnitCell& crystal, const Vec3& axis) {
 
 ResolutionLimit limit_along(const Uniques& uniques, const UnitCell& crystal, const Vec3& axis) {
   std::vector<Vec3> images;
-  for (const Operation& op : crystal.operations()) images.push_back(op.turn * axis);
+  for (const Operation& op : crystal.operations()) images.push_back(op.rotation * axis);
   const auto places =
       ordered_collect<size_t>(uniques.indices.size(), 4096, [&](auto& found, size_t i) {
         const Vec3 s = crystal.reciprocal(uniques.indices[i]).unit();

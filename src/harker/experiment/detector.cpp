@@ -72,7 +72,7 @@ std::optional<Impact> Detector::impact(const Vec3& ray) const {
   return Impact{panel, {hit.x, hit.y}, {hit.mm_x, hit.mm_y}};
 }
 
-double Detector::resolution_reach(const Vec3& s0) const {
+double Detector::max_inverse_d(const Vec3& s0) const {
   // Beyond 90 degrees the furthest point need not be a corner.
   constexpr int kSteps = 16;
   double largest = 0;

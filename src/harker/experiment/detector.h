@@ -100,7 +100,7 @@ struct Detector {
   /// Where a ray meets the nearest panel in its way.
   std::optional<Impact> impact(const Vec3& ray) const;
   /// The largest 1/d, in 1/A, that any pixel can record.
-  double resolution_reach(const Vec3& s0) const;
+  double max_inverse_d(const Vec3& s0) const;
   Vec3 centre() const;
   /// Rotates all panels about the pivot, then shifts them.
   void move(const Mat3& turn, const Vec3& pivot, const Vec3& shift);

@@ -101,7 +101,7 @@ void Experiment::check(const std::filesystem::path& source) const {
   require(scan.frames.count() > 0 && std::isfinite(scan.start) && scan.width >= 0 &&
               scan.width <= 2 * kPi,
           "the scan has no frames, or impossible angles");
-  require(scan.frames.count() <= kMostFrames, "it spans more than ten million frames");
+  require(scan.frames.count() <= kMaxFrames, "it spans more than ten million frames");
   require(is_unit(goniometer.axis) && std::abs(goniometer.datum.determinant() - 1) < 1e-2 &&
               (scan.width == 0 || goniometer.axis.cross(beam.direction).length() > 0.02),
           "the rotation axis is absent or lies along the beam (--axis)");

@@ -83,10 +83,10 @@ struct Reflection {
   Box box;
   /// The intensities from summation integration and from profile fitting. Both are of the part on
   /// the frames that were read: divide by the partiality.
-  Estimate summed, fitted;
+  Estimate summed, profile_fitted;
   float partiality = 0;
   /// The fraction of that part that fell on usable pixels.
-  float measured_share = 0;
+  float measured_fraction = 0;
   /// The mean background for each pixel, in ADU.
   float background = 0;
   int background_pixels = 0, foreground_pixels = 0;

@@ -9,7 +9,7 @@
 
 namespace harker {
 
-inline constexpr int kMostStills = 1'000'000'000;
+inline constexpr int kMaxStills = 1'000'000'000;
 
 /// Where a still is stored.
 struct StillName {

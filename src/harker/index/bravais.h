@@ -12,7 +12,7 @@ struct BravaisCandidate {
   /// The cell as refined under the lattice's constraints.
   Cell cell;
   /// The spots' median residual with the constraints, over that without them.
-  double misfit_ratio = 1;
+  double residual_ratio = 1;
   bool fits = false;
 };
 

@@ -6,7 +6,7 @@
 namespace harker {
 
 /// A lattice with less evidence may be just the best of a search's many wrong ones.
-inline constexpr double kLeastEvidence = 24;
+inline constexpr double kMinEvidence = 24;
 
 /// The evidence for a lattice, -ln P. `chances` has, for some of `total` spots, the probability p
 /// that a random spot lies as near to a lattice point. P is the binomial probability that k spots

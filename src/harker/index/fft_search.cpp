@@ -46,8 +46,8 @@ auto on_either(Accelerator* accelerator, const OnDevice& on_device, const OnCpu&
   decltype(on_cpu()) result;
   const bool is_done = attempt(accelerator, "index", [&](const Device& device) {
     // Loading an FFT library and planning outlast the CPU's whole search of one sweep.
-    if (accelerator->was_named()) result = on_device(device);
-    return accelerator->was_named();
+    if (accelerator->is_explicit()) result = on_device(device);
+    return accelerator->is_explicit();
   });
   return is_done ? result : on_cpu();
 }
@@ -92,12 +92,12 @@ std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cel
   std::ranges::sort(cube.cells);
   cube.cells.erase(std::ranges::unique(cube.cells).begin(), cube.cells.end());
 
-  const std::vector<Summit> maxima = on_either(
-      accelerator, [&](const Device& device) { return summits_on_device(device, cube); },
-      [&] { return summits_on_cpu(cube); });
+  const std::vector<FftPeak> maxima = on_either(
+      accelerator, [&](const Device& device) { return peaks_on_device(device, cube); },
+      [&] { return peaks_on_cpu(cube); });
   std::vector<Scored<Vec3>> peaks;
   peaks.reserve(maxima.size());
-  for (const Summit& s : maxima) {
+  for (const FftPeak& s : maxima) {
     const Vec3 top{top_of(s.x, edge, s.before_x, s.height, s.after_x),
                    top_of(s.y, edge, s.before_y, s.height, s.after_y),
                    top_of(s.z, edge, s.before_z, s.height, s.after_z)};

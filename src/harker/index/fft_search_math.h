@@ -9,7 +9,7 @@ HK_BEGIN
 HK_STRUCT(CubeLayout) { int32_t edge, row_length; };
 
 /// A local maximum of the power, with its neighbours' along each axis.
-HK_STRUCT(Summit) {
+HK_STRUCT(FftPeak) {
   int32_t x, y, z;
   float height, before_x, after_x, before_y, after_y, before_z, after_z;
 };
@@ -24,7 +24,7 @@ HK_FUNCTION float power_at(HK_GLOBAL const float* cube, CubeLayout layout, int x
 }
 
 /// Whether the grid point s->x, y, z is a local maximum. If it is, this fills in the rest of s.
-HK_FUNCTION bool find_peak(HK_GLOBAL const float* cube, CubeLayout layout, Summit* s) {
+HK_FUNCTION bool find_peak(HK_GLOBAL const float* cube, CubeLayout layout, FftPeak* s) {
   // This plane holds every peak twice, and rounding alone would rank the two.
   if (s->x == 0 && (s->z == 0 ? s->y : s->z) > layout.edge / 2) return false;
   s->height = power_at(cube, layout, s->x, s->y, s->z);

@@ -10,7 +10,7 @@ namespace harker {
 
 extern const Program fft_search_program;
 
-std::vector<Summit> summits_on_cpu(const CubeProblem& problem) {
+std::vector<FftPeak> peaks_on_cpu(const CubeProblem& problem) {
   const int edge = problem.edge;
   FftGrid<float> cube({edge, edge, edge});
   const CubeLayout layout{edge, static_cast<int>(cube.row_length())};
@@ -19,7 +19,7 @@ std::vector<Summit> summits_on_cpu(const CubeProblem& problem) {
     values[cell / edge * cube.row_length() + cell % edge] = 1;
   }
   cube.forward();
-  return ordered_collect<Summit>(edge, 1, [&](std::vector<Summit>& found, size_t plane) {
+  return ordered_collect<FftPeak>(edge, 1, [&](std::vector<FftPeak>& found, size_t plane) {
     const int z = static_cast<int>(plane);
     for (int y = 0; y < edge; ++y) {
       const float* row = cube.row(y, z);
@@ -27,34 +27,34 @@ std::vector<Summit> summits_on_cpu(const CubeProblem& problem) {
         if (row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1] <= problem.min_power) {
           continue;
         }
-        if (Summit peak{x, y, z}; find_peak(values, layout, &peak)) found.push_back(peak);
+        if (FftPeak peak{x, y, z}; find_peak(values, layout, &peak)) found.push_back(peak);
       }
     }
   });
 }
 
-std::vector<Summit> summits_on_device(const Device& device, const CubeProblem& problem,
-                                      size_t first_capacity) {
+std::vector<FftPeak> peaks_on_device(const Device& device, const CubeProblem& problem,
+                                     size_t first_capacity) {
   const int edge = problem.edge;
   const Queue queue(device);
   DeviceFft<float> fft(queue, {edge, edge, edge});
   const CubeLayout layout{edge, static_cast<int>(fft.row_length())};
   Buffer<float> cube;
   Buffer<uint32_t> cells, counter;
-  Buffer<Summit> found;
+  Buffer<FftPeak> found;
   queue.for_each({fft_search_program, "mark_cells"}, problem.cells.size(), layout,
                  cells.assign(queue, problem.cells), cube.zeros(queue, fft.size()));
   fft.forward(cube.span());
   const auto search = [&](size_t capacity) -> size_t {
-    queue.for_each({fft_search_program, "find_summits"}, size_t{1} * edge * edge * edge / 2, layout,
+    queue.for_each({fft_search_program, "find_peaks"}, size_t{1} * edge * edge * edge / 2, layout,
                    problem.min_power, cube.span(), static_cast<uint32_t>(capacity),
                    counter.zeros(queue, 1), found.resize(queue, capacity));
     return queue.download(counter.span())[0];
   };
   const size_t count = search(first_capacity);
   if (count > first_capacity) search(count);
-  std::vector<Summit> peaks = queue.download(found.span().first(count));
-  std::ranges::sort(peaks, {}, [](const Summit& s) { return std::tuple(s.z, s.y, s.x); });
+  std::vector<FftPeak> peaks = queue.download(found.span().first(count));
+  std::ranges::sort(peaks, {}, [](const FftPeak& s) { return std::tuple(s.z, s.y, s.x); });
   return peaks;
 }
 

@@ -17,9 +17,9 @@ struct CubeProblem {
 };
 
 /// The peaks above min_power, sorted by z, y and x.
-std::vector<Summit> summits_on_cpu(const CubeProblem& problem);
-std::vector<Summit> summits_on_device(const Device& device, const CubeProblem& problem,
-                                      size_t first_capacity = 4096);
+std::vector<FftPeak> peaks_on_cpu(const CubeProblem& problem);
+std::vector<FftPeak> peaks_on_device(const Device& device, const CubeProblem& problem,
+                                     size_t first_capacity = 4096);
 
 struct LineProblem {
   int bins = 0, last_term = 0;

@@ -144,7 +144,7 @@ class GeometrySearch {
                                     const LatticeSearch& search) const {
     IndexingSolution best;
     for (const auto& indexer : choice_.indexers) {
-      if (vectors.size() < kLeastStillSpots || best.score >= kFlawless) break;
+      if (vectors.size() < kMinStillSpots || best.score >= kFlawless) break;
       const std::vector<RealBasis> bases = indexer->propose(vectors, search);
       for (const RealBasis& basis : std::span(bases).first(std::min<size_t>(bases.size(), 2))) {
         for (const Pixels& shift : likely_beam_shifts(start, basis, spots_)) {
@@ -163,7 +163,7 @@ class GeometrySearch {
                                   spots_.begin() + std::min<ptrdiff_t>(std::ssize(spots_), 1000));
     const auto [azimuth, gain] = best_azimuth([&](double turn) {
       const Experiment turned = with_axis_turned(current.experiment, turn);
-      const std::vector<Vec3> points = points_of(turned, inner);
+      const std::vector<Vec3> points = reciprocal_points(turned, inner);
       return evidence_for(refine_basis(turned.indexed_crystal().basis.inverse(), points), points);
     });
     if (gain < 1 + kClearGain / 2 || std::cos(azimuth) > std::cos(kMinWedgeTurn)) return current;

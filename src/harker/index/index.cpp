@@ -22,7 +22,7 @@ constexpr size_t kMinSweepSpots = 20;
 
 // Weak spots between the strong ones mean a larger cell; the search saw only the strong.
 void admit_superlattice(Sweep& sweep) {
-  const std::vector<Vec3> points = points_of(sweep.experiment, sweep.spots);
+  const std::vector<Vec3> points = reciprocal_points(sweep.experiment, sweep.spots);
   ReciprocalBasis& basis = sweep.experiment.indexed_crystal().basis;
   for (int pass = 0; pass < 3; ++pass) {
     const auto larger = larger_cell(basis.inverse(), points);
@@ -34,7 +34,7 @@ void admit_superlattice(Sweep& sweep) {
 std::array<double, 3> index_and_refine(Sweep& sweep) {
   assign_indices(sweep.experiment, sweep.spots);
   RefineResult refined =
-      refine(sweep.experiment, sweep.spots, {.scan_varying = false, .most_spots = 4000});
+      refine(sweep.experiment, sweep.spots, {.scan_varying = false, .max_spots = 4000});
   refined.mark(sweep.spots);
   sweep.experiment = std::move(refined.experiment);
   return refined.rmsd;
@@ -65,7 +65,7 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
 // The unindexed spots on ice rings. It is 0 unless the unindexed fraction on the rings exceeds that
 // elsewhere by a fifth, since a small cell's own spacings may have been taken for those of ice.
 size_t count_ice(const Sweep& sweep) {
-  const std::vector<Vec3> points = points_of(sweep.experiment, sweep.spots);
+  const std::vector<Vec3> points = reciprocal_points(sweep.experiment, sweep.spots);
   const std::vector<Assignment> assigned = assign_spots(sweep.experiment, sweep.spots);
   std::array<size_t, 2> unindexed{}, all{};
   for (size_t i = 0; i < points.size(); ++i) {

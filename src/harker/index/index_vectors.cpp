@@ -16,7 +16,7 @@ std::optional<RealBasis> find_lattice(const Indexer& indexer, std::span<const Ve
     const auto changes = matching_bases(Cell::of(rough), reduced, {}, kKnownCellTolerance);
     if (changes.empty()) continue;
     // The best of the known cell's orientations decides.
-    if (evidence_for(rough, points) < kLeastEvidence) break;
+    if (evidence_for(rough, points) < kMinEvidence) break;
     const RealBasis basis = changes.front().apply(rough), free = refine_basis(basis, points);
     return lattice_score(free, points) > lattice_score(basis, points) &&
                    Cell::of(free).distance_to(reduced) < kKnownCellTolerance
@@ -37,7 +37,7 @@ std::vector<VectorLattice> index_vectors(std::vector<Vec3> points, const Cell& c
   std::vector<VectorLattice> lattices;
   std::vector<RealBasis> earlier;
   for (const auto& indexer : choice.indexers) {
-    while (lattices.size() < max_lattices && points.size() >= kLeastStillSpots) {
+    while (lattices.size() < max_lattices && points.size() >= kMinStillSpots) {
       const auto basis = find_lattice(*indexer, points, reduce.apply(cell));
       if (!basis) break;
       const auto is_repeat = [&](const RealBasis& other) { return is_same_lattice(*basis, other); };

@@ -14,7 +14,7 @@ class Accelerator;
 
 inline constexpr const char* kKnownCellIndexer = "known-cell";
 /// Fewer spots cannot show a still's lattice.
-inline constexpr size_t kLeastStillSpots = 8;
+inline constexpr size_t kMinStillSpots = 8;
 
 struct LatticeSearch {
   /// The longest edge to look for, in angstroms.

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxSearchSpots = 8000;
 // The lowest score that counts as a lattice: over three times that of random points.
 constexpr double kMinLatticeScore = 0.17;
-constexpr RefineOptions kQuickRefinement{.scan_varying = false, .most_spots = 2000};
+constexpr RefineOptions kQuickRefinement{.scan_varying = false, .max_spots = 2000};
 
 // Whether two ice rings, one of them among the three innermost, hold far more spots than shells as
 // thick on both sides. A small cell's spacings are few too, but seldom those of ice.
@@ -42,7 +42,7 @@ bool is_iced(const std::vector<Vec3>& points) {
 }  // namespace
 
 SearchSpots search_spots(const Sweep& sweep) {
-  const std::vector<Vec3> points = points_of(sweep.experiment, sweep.spots);
+  const std::vector<Vec3> points = reciprocal_points(sweep.experiment, sweep.spots);
   const bool skips_ice = is_iced(points);
   SearchSpots search;
   std::vector<std::pair<double, const Spot*>> chosen;
@@ -68,7 +68,7 @@ SearchSpots search_spots(const Sweep& sweep) {
   return search;
 }
 
-std::vector<Vec3> points_of(const Experiment& experiment, const std::vector<Spot>& spots) {
+std::vector<Vec3> reciprocal_points(const Experiment& experiment, const std::vector<Spot>& spots) {
   std::vector<Vec3> points(spots.size());
   parallel_blocks(spots.size(), 512, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
@@ -79,7 +79,7 @@ std::vector<Vec3> points_of(const Experiment& experiment, const std::vector<Spot
 }
 
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots) {
-  const std::vector<Vec3> points = points_of(experiment, spots);
+  const std::vector<Vec3> points = reciprocal_points(experiment, spots);
   std::vector<size_t> order = spread_indices(spots.size(), spots.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return points[i].length_squared(); });
   std::vector<Spot> sorted(spots.size());
@@ -102,7 +102,7 @@ LatticeFinder::LatticeFinder(Experiment start, const std::vector<Spot>& spots,
     : start_(std::move(start)),
       options_(options),
       spots_(by_resolution(start_, spots)),
-      points_(points_of(start_, spots_)) {
+      points_(reciprocal_points(start_, spots_)) {
   start_.other_lattices.clear();
 }
 
@@ -166,7 +166,7 @@ IndexingSolution LatticeFinder::grow(const RealBasis& basis) {
       spots_[i].hkl = i < inner.size() ? index_of(current, points[i] - origin) : Miller{};
     }
     experiment = refine(experiment, spots_, kQuickRefinement).experiment;
-    points = points_of(experiment, spots_);
+    points = reciprocal_points(experiment, spots_);
     ReciprocalBasis& found = experiment.indexed_crystal().basis;
     if (!Cell::of(found).is_valid()) return {};
     RealBasis real = reduced_basis(found.inverse());

@@ -18,7 +18,7 @@ struct SearchSpots {
 };
 SearchSpots search_spots(const Sweep& sweep);
 
-std::vector<Vec3> points_of(const Experiment& experiment, const std::vector<Spot>& spots);
+std::vector<Vec3> reciprocal_points(const Experiment& experiment, const std::vector<Spot>& spots);
 /// Sorts the spots from low resolution to high.
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots);
 

@@ -180,7 +180,7 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
       return;
     }
     origins[n].evidence +=
-        evidence_for(moved.indexed_crystal().basis.inverse(), points_of(moved, own));
+        evidence_for(moved.indexed_crystal().basis.inverse(), reciprocal_points(moved, own));
     origins[n].friedel_z = friedel_z(
         moved, {spots.begin(), spots.begin() + std::min<ptrdiff_t>(std::ssize(spots), 2000)});
   });

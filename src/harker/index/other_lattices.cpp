@@ -86,7 +86,7 @@ class NextLattice {
   NextLattice(const Experiment& experiment, std::vector<Spot> rest)
       : experiment_(experiment),
         spots_(std::move(rest)),
-        points_(points_of(experiment, spots_)),
+        points_(reciprocal_points(experiment, spots_)),
         cell_(experiment.indexed_crystal().cell()) {}
 
   std::optional<RealBasis> find(const IndexOptions& options, bool may_differ) {
@@ -149,7 +149,7 @@ class NextLattice {
   std::optional<RealBasis> best_;
   // The first lattice's tails are not random, so the bar rises with the number of spots.
   static constexpr double kEvidencePerSpot = 0.02;
-  double best_evidence_ = kLeastEvidence + kEvidencePerSpot * static_cast<double>(points_.size());
+  double best_evidence_ = kMinEvidence + kEvidencePerSpot * static_cast<double>(points_.size());
 };
 
 // Whether the last lattice is only an earlier one after it has slipped. A second crystal so near
@@ -208,7 +208,7 @@ void refit(Experiment& experiment, std::vector<Spot>& spots, int lattice, bool s
   try {
     crystal =
         refine(own, spots,
-               {.scan_varying = scan_varying, .most_spots = kMaxLeftOver, .holds_instrument = true})
+               {.scan_varying = scan_varying, .max_spots = kMaxLeftOver, .holds_instrument = true})
             .experiment.indexed_crystal();
   } catch (const NoResult&) {
     return;  // it stays as the search left it

@@ -5,7 +5,7 @@
 HK_KERNEL void score_directions(uint32_t count, HK_GLOBAL const uint16_t* samples,
                                 uint32_t term_count, HK_GLOBAL const DirectionTerms* terms,
                                 HK_GLOBAL uint16_t* scores) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const uint32_t x = samples[i], y = samples[count + i], z = samples[2 * count + i];
   uint32_t score = 0;
@@ -17,7 +17,7 @@ HK_KERNEL void score_directions(uint32_t count, HK_GLOBAL const uint16_t* sample
 HK_KERNEL void score_turns(uint32_t count, uint32_t turns, HK_GLOBAL const uint16_t* samples,
                            HK_GLOBAL const uint32_t* firsts, HK_GLOBAL const TurnTerms* terms,
                            HK_GLOBAL uint16_t* scores) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const uint32_t axis = i / turns, cosine = samples[i % turns], sine = samples[turns + i % turns];
   uint32_t score = 0;

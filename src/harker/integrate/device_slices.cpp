@@ -40,7 +40,7 @@ void DeviceSlices::take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> request
   const auto listed = lane.listed.reserve(lane.capacity);
   frame.queue.zero(listed.first(1));
   frame.queue.launch({slices_program, "take_backgrounds"},
-                     {requests.size, queue_.device().info().team_size}, frame.layout, requests,
+                     {requests.size, queue_.device().info().subgroup_size}, frame.layout, requests,
                      on_device_.panels.span(), on_device_.usable.span(), frame.pixels,
                      lane.claims.span(), static_cast<uint32_t>(listed.size), listed,
                      lane.slice_totals.reserve(requests.size));
@@ -56,11 +56,11 @@ void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> pl
   for (size_t i = 0; i < placed.size(); ++i) {
     const SliceTotals& totals = slice_totals[i];
     const Panel& panel = detector_.panels[placed[i].panel];
-    Slice& slice = *placed[i].slice;
+    ShoeboxSlice& slice = *placed[i].slice;
     if (slice.values == nullptr) continue;
     const float* const values = &peaks[lane.first_values[i]];
-    std::fill(std::copy_n(values, slice.size(), slice.expected()), slice.quanta(), 0.0F);
-    std::fill(std::copy_n(values + slice.size(), slice.size(), slice.quanta()),
+    std::fill(std::copy_n(values, slice.size(), slice.profile()), slice.counts(), 0.0F);
+    std::fill(std::copy_n(values + slice.size(), slice.size(), slice.counts()),
               slice.ring_background(), 0.0F);
     slice.is_overloaded = totals.is_overloaded != 0;
     if (const auto plain = outlier_free_background(

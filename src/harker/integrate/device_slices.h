@@ -24,7 +24,7 @@ class DeviceSlices {
   bool read(const SweepFrames& frames, int number,
             const std::function<std::span<const PlacedSlice>()>& place);
   /// How many calls at once the device has the memory for.
-  size_t most_calls() const { return on_device_.room_for(12); }
+  size_t max_calls() const { return on_device_.room_for(12); }
 
  private:
   /// One thread's queue and buffers.

@@ -23,7 +23,7 @@ FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model
       max_straight_sigma_z_(kStraightAngle / experiment.scan.width / model.cutoff),
       frames_(frames),
       mask_(mask),
-      ring_background_(options.relief),
+      ring_background_(options.ring_background),
       // The kernels take only an even background.
       accelerator_(ring_background_.empty() ? options.accelerator : nullptr) {
   attempt(accelerator_, "integrate", [&](const Device& device) {
@@ -62,11 +62,11 @@ std::span<const PlacedSlice> FrameSlicer::place(int number, const ShoeboxGroups&
     unmeasured += group->members().size() - group->slices_on(number).size();
   }
   space.unmeasured.resize(unmeasured);
-  Slice* spare = space.unmeasured.data();
+  ShoeboxSlice* spare = space.unmeasured.data();
   for (const auto& group : present) {
-    Slice* own = group->slices_on(number).data();
+    ShoeboxSlice* own = group->slices_on(number).data();
     for (const OpenReflection& r : group->members()) {
-      Slice& slice = r.reflection != nullptr ? *own++ : *spare++;
+      ShoeboxSlice& slice = r.reflection != nullptr ? *own++ : *spare++;
       const auto placed =
           place_slice(detector_, r.region, partial_of(r, number), r.predicted, slice);
       slice.partiality *= r.strength;
@@ -89,7 +89,7 @@ void FrameSlicer::slice(int number, const ShoeboxGroups& present) {
                    [&] { space->reader.read(detector_, mask_, ring_background_, space->band); })) {
     return;
   }
-  for (const auto& group : present) std::ranges::fill(group->slices_on(number), Slice());
+  for (const auto& group : present) std::ranges::fill(group->slices_on(number), ShoeboxSlice());
 }
 
 }  // namespace harker

@@ -17,7 +17,7 @@ class FrameSlicer {
   FrameSlicer(const Experiment& experiment, const ProfileModel& model, const SweepFrames& frames,
               const PixelMask& mask, const IntegrateOptions& options);
 
-  size_t max_open_frames() const { return on_device_ ? on_device_->most_calls() : SIZE_MAX; }
+  size_t max_open_frames() const { return on_device_ ? on_device_->max_calls() : SIZE_MAX; }
   /// Gives OpenReflection::drift.
   std::optional<Pixels> drift_of(const Prediction& predicted) const;
   /// Many threads may call it at once.
@@ -28,7 +28,7 @@ class FrameSlicer {
     FrameBand band;
     SliceReader reader;
     std::vector<PlacedSlice> placed;
-    std::vector<Slice> unmeasured;
+    std::vector<ShoeboxSlice> unmeasured;
   };
   Partial partial_of(const OpenReflection& r, int number) const;
   std::span<const PlacedSlice> place(int number, const ShoeboxGroups& present,
@@ -36,7 +36,7 @@ class FrameSlicer {
 
   const Detector& detector_;
   const RockingCurve& curve_;
-  PartialCutter partials_;
+  PartialPredictor partials_;
   /// The greatest sigma_z of a reflection that has a drift.
   double max_straight_sigma_z_;
   const SweepFrames& frames_;

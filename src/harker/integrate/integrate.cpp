@@ -93,9 +93,9 @@ class Integration {
     double area = 0;
     const std::vector<size_t> sample = spread_indices(reflections_.size(), 200);
     for (const size_t i : sample) {
-      const Footprint region =
-          model_.footprint(reflections_[i].predicted, reflections_[i].predicted.impact.pixels);
-      area += region.room() / static_cast<double>(sample.size());
+      const PeakRegion region =
+          model_.peak_region(reflections_[i].predicted, reflections_[i].predicted.impact.pixels);
+      area += region.capacity() / static_cast<double>(sample.size());
     }
     const int in_flight = 3 * thread_count();
     std::vector<double> held(range_.count() + in_flight + 1), present(held.size());
@@ -116,7 +116,7 @@ class Integration {
     }
     const double for_slices =
         std::ranges::max(held) *
-        (sizeof(Slice) + area * sizeof(float) * (options_.relief.empty() ? 2 : 3));
+        (sizeof(ShoeboxSlice) + area * sizeof(float) * (options_.ring_background.empty() ? 2 : 3));
     // A frame in flight takes about 5 bytes for each pixel, and 500 for each slice on it.
     const double for_a_frame =
         5.0 * static_cast<double>(mask_.size()) + 500 * std::ranges::max(present);
@@ -128,7 +128,7 @@ class Integration {
   }
 
   Rectangle box_in_frame(const Prediction& p, bool with_background) const {
-    const Footprint region = model_.footprint(p, p.impact.pixels);
+    const PeakRegion region = model_.peak_region(p, p.impact.pixels);
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
     return (with_background ? region.background_box() : region.box(region.half_x, region.half_y))
         .moved(panel.frame_x, panel.frame_y);
@@ -152,15 +152,15 @@ class Integration {
     for (size_t i = 0; i < members.size(); ++i) {
       OpenReflection& r = opened[i];
       const size_t n = members[i].second;
-      r.region = model_.footprint(r.predicted, {0, 0});
+      r.region = model_.peak_region(r.predicted, {0, 0});
       r.drift = slicer_.drift_of(r.predicted);
       if (n >= reflections_.size()) {
         r.strength = other_lattices_[n - reflections_.size()].second;
       } else if (n % passes_ == pass) {
         r.reflection = &reflections_[n];
-        r.is_on_ring = !options_.relief.empty() &&
+        r.is_on_ring = !options_.ring_background.empty() &&
                        has_pixel(r.predicted, box_in_frame(r.predicted, true),
-                                 [&](size_t at) { return options_.relief[at] > 1; });
+                                 [&](size_t at) { return options_.ring_background[at] > 1; });
       }
     }
     return opened;
@@ -179,13 +179,13 @@ class Integration {
            !has_pixel(r.predicted, box, [&](size_t at) { return !mask_.usable(at); });
   }
 
-  void close(const OpenReflection& r, std::span<const Slice> slices) const {
+  void close(const OpenReflection& r, std::span<const ShoeboxSlice> slices) const {
     const Prediction& p = r.predicted;
     const Panel& panel = experiment_.detector.panels[p.impact.panel];
     const auto x = static_cast<int>(p.impact.pixels.x);
     const auto y = static_cast<int>(p.impact.pixels.y);
     Rectangle all{x, y, x + 1, y + 1};
-    for (const Slice& slice : slices) {
+    for (const ShoeboxSlice& slice : slices) {
       if (!slice.area.empty()) all = all.joined(slice.area);
     }
     r.reflection->box = {all, p.frames.first - 1, p.frames.last};
@@ -195,9 +195,9 @@ class Integration {
 
   void close(ShoeboxGroup& group) const {
     const FrameRange& frames = group.frames();
-    std::vector<Slice> slices(frames.count());
+    std::vector<ShoeboxSlice> slices(frames.count());
     for (size_t i = 0; i < group.slices_on(frames.first).size(); ++i) {
-      __builtin_prefetch(&group.members()[i].reflection->fitted, 1);
+      __builtin_prefetch(&group.members()[i].reflection->profile_fitted, 1);
       for (int k = 0; k < frames.count(); ++k) slices[k] = group.slices_on(frames.first + k)[i];
       close(group.members()[i], slices);
     }

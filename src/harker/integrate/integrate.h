@@ -14,7 +14,7 @@ struct IntegrateOptions {
   Accelerator* accelerator = nullptr;
   /// For each pixel, its background as a multiple of the level beside any ring (see PowderRings);
   /// empty if there are no rings.
-  std::span<const float> relief;
+  std::span<const float> ring_background;
   /// The memory to use, in bytes; by default all that there is. The result does not depend on it.
   std::optional<size_t> memory;
 };

@@ -21,7 +21,7 @@ constexpr double kMinIOverSigmaForCentroid = 3;
 // The fit has converged when its shift is under sqrt(0.05) = 0.22 standard deviations.
 constexpr ProfileFitRule kSweepFit{.max_cycles = 6, .tolerance = 0.05};
 
-CountsEstimate fit_shoebox(std::span<const Slice> slices, const BackgroundSum& background,
+CountsEstimate fit_shoebox(std::span<const ShoeboxSlice> slices, const BackgroundSum& background,
                            double start) {
   // Where no background pixel counted, the level is still not known to be zero.
   const auto floor = static_cast<float>(std::max(background.mean(), 0.5 / background.count));
@@ -30,17 +30,17 @@ CountsEstimate fit_shoebox(std::span<const Slice> slices, const BackgroundSum& b
 }
 
 // The observed centroid's offset from the prediction, in pixels and frames.
-std::array<float, 3> centroid_offset(std::span<const Slice> slices, double level,
+std::array<float, 3> centroid_offset(std::span<const ShoeboxSlice> slices, double level,
                                      const Pixels& centre) {
   double total = 0;
   std::array<double, 3> moment{};
-  for (const Slice& slice : slices) {
+  for (const ShoeboxSlice& slice : slices) {
     double sum = 0;
     for (int y = slice.peak.y0, i = 0; i < slice.size(); ++y) {
       double in_row = 0;
       for (int x = slice.peak.x0; x < slice.peak.x1; ++x, ++i) {
         const double under = level * (slice.is_on_ring ? slice.ring_background()[i] : 1);
-        const double signal = slice.expected()[i] > 0 ? slice.quanta()[i] - under : 0;
+        const double signal = slice.profile()[i] > 0 ? slice.counts()[i] - under : 0;
         in_row += signal;
         moment[0] += signal * x;
       }
@@ -57,10 +57,10 @@ std::array<float, 3> centroid_offset(std::span<const Slice> slices, double level
 
 }  // namespace
 
-void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& reflection) {
+void estimate_intensity(std::span<const ShoeboxSlice> slices, double gain, Reflection& reflection) {
   BackgroundSum background;
   double partiality = 0;
-  for (const Slice& slice : slices) {
+  for (const ShoeboxSlice& slice : slices) {
     background += slice.background;
     partiality += slice.partiality;
   }
@@ -74,10 +74,11 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
   CountsEstimate fit;
   for (int pass = 0; pass <= kMaxRejections; ++pass) {
     sums = sum_peak(slices);
-    reflection.measured_share = partiality > 0 ? static_cast<float>(sums.profile / partiality) : 0;
-    if (std::ranges::any_of(slices, &Slice::is_overloaded)) {
+    reflection.measured_fraction =
+        partiality > 0 ? static_cast<float>(sums.profile / partiality) : 0;
+    if (std::ranges::any_of(slices, &ShoeboxSlice::is_overloaded)) {
       reflection.failure = Failure::overloaded;
-    } else if (reflection.measured_share < kMinFractionToFit) {
+    } else if (reflection.measured_fraction < kMinFractionToFit) {
       reflection.failure = Failure::too_little_measured;
     } else if (background.count < kMinBackgroundPixels) {
       reflection.failure = Failure::no_background;
@@ -94,10 +95,10 @@ void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& 
   const auto in_adu = [&](double counts, double variance) {
     return Estimate{static_cast<float>(gain * counts), static_cast<float>(square(gain) * variance)};
   };
-  const double fraction = reflection.measured_share;
+  const double fraction = reflection.measured_fraction;
   const double unmeasured_sigma = kUnmeasuredError * std::max(1 - fraction, 0.0) * fit.value;
-  reflection.fitted = in_adu(fit.value * partiality,
-                             (fit.variance + square(unmeasured_sigma)) * square(partiality));
+  reflection.profile_fitted = in_adu(
+      fit.value * partiality, (fit.variance + square(unmeasured_sigma)) * square(partiality));
   // Summation's variance: the peak's counts, the error of the background under it, and a ring's.
   const double variance = std::max(sums.counts, 1.0F) +
                           square<double>(sums.ring_background) * background.variance() +

@@ -10,6 +10,6 @@ namespace harker {
 
 /// Integrates a shoebox by summation and by profile fitting, or sets the reflection's failure.
 /// Outlying pixels are taken out of the slices. The gain brings the intensities back to ADU.
-void estimate_intensity(std::span<const Slice> slices, double gain, Reflection& reflection);
+void estimate_intensity(std::span<const ShoeboxSlice> slices, double gain, Reflection& reflection);
 
 }  // namespace harker

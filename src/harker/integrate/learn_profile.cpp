@@ -42,7 +42,7 @@ void measure(ReferenceSpot& reference, const ProfileModel& model) {
   for (size_t k = 0; k < counts.size(); ++k) {
     const ReferenceSlice& slice = reference.slices[k];
     outside = slice.counts;
-    const Footprint region = model.footprint(reference.predicted, slice.position);
+    const PeakRegion region = model.peak_region(reference.predicted, slice.position);
     region.for_each_pixel([&](int x, int y, float u, float v) {
       const float value = slice.at(x, y);
       if (std::isnan(value)) {
@@ -75,7 +75,7 @@ void measure(ReferenceSpot& reference, const ProfileModel& model) {
 // Moments under a Gaussian window of the present shape, which keeps the background's noise out.
 // The window halves a matching spot's offset and variance, so twice these is the next estimate.
 void add_moments(const ReferenceSpot& reference, const ProfileModel& model,
-                 std::vector<ShapeField::Sample>& samples) {
+                 std::vector<SpotShapeModel::Sample>& samples) {
   if (reference.weight <= 0) return;
   const Prediction& p = reference.predicted;
   SpotShape sum{0, 0, 0, 0, 0};
@@ -83,7 +83,7 @@ void add_moments(const ReferenceSpot& reference, const ProfileModel& model,
   for (size_t k = 0; k < reference.slices.size(); ++k) {
     if (reference.fractions[k] < kMinFractionForMoments) continue;
     const ReferenceSlice& slice = reference.slices[k];
-    const Footprint region = model.footprint(p, slice.position);
+    const PeakRegion region = model.peak_region(p, slice.position);
     region.for_each_pixel([&](int x, int y, float u, float v) {
       const double signal =
           (slice.at(x, y) - reference.background) * std::exp(-(u * u + v * v) / 2);
@@ -124,10 +124,10 @@ ProfileModel learn_from(const Experiment& experiment, std::vector<ReferenceSpot>
   std::vector<Vec3> rays;
   rays.reserve(references.size());
   for (const ReferenceSpot& reference : references) rays.push_back(reference.predicted.s1);
-  ProfileModel model{.shapes = ShapeField(experiment, rays, widths.pixels), .radius = 4};
+  ProfileModel model{.shapes = SpotShapeModel(experiment, rays, widths.pixels), .radius = 4};
   for (int pass = 0; pass < 6; ++pass) {
     if (pass % 3 == 0) measure_all(references, model);
-    model.shapes.fit(ordered_collect<ShapeField::Sample>(
+    model.shapes.fit(ordered_collect<SpotShapeModel::Sample>(
         references.size(), 64,
         [&](auto& samples, size_t i) { add_moments(references[i], model, samples); }));
   }
@@ -179,7 +179,7 @@ ProfileModel learn_profile(const Sweep& sweep, const SweepFrames& frames, const 
 SpotWidths gaussian_widths(const Experiment& experiment, const ProfileModel& model) {
   const Panel& panel = experiment.detector.panels.front();
   const SpotShape shape = model.shapes.at(0, {0, 0});
-  const double d = 2 / experiment.detector.resolution_reach(experiment.beam.s0());
+  const double d = 2 / experiment.detector.max_inverse_d(experiment.beam.s0());
   const double millimetres = std::sqrt((shape.xx + shape.yy) / 2) * panel.pixel_size.x;
   // Three of these widths reach as far as the learnt peak does.
   return {millimetres / panel.distance() * model.radius / 3,

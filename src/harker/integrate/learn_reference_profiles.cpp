@@ -41,7 +41,7 @@ struct ProfileResiduals {
       const double fraction = reference.fractions[k];
       if (fraction < kMinSliceFraction) continue;
       const ReferenceSlice& slice = reference.slices[k];
-      Footprint region = model.footprint(reference.predicted, slice.position);
+      PeakRegion region = model.peak_region(reference.predicted, slice.position);
       const double widening = (ReferenceProfile::kReach - 1e-3) / region.radius;
       region.radius = static_cast<float>(region.radius * widening);
       region.half_x *= widening;

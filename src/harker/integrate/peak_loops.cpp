@@ -45,7 +45,7 @@ HWY_INLINE void pack_rows(const RowRing<From>& rows, const Rectangle& box, T* pa
 
 template <class Pixel>
 void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, Slice& slice) {
+               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
   const size_t size = padded_size(box.width(), box.height());
   auto* const stored = reinterpret_cast<Pixel*>(scratch);
   auto* const claimed = reinterpret_cast<uint16_t*>(scratch + size + kPeakLanes);
@@ -54,8 +54,8 @@ void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, cons
 
   const Floats d;
   const Ints ints;
-  float* const expected = slice.expected();
-  float* const counts = slice.quanta();
+  float* const expected = slice.profile();
+  float* const counts = slice.counts();
   auto on_overloads = hn::Zero(d);
   for (size_t i = 0; i < size; i += hn::Lanes(d)) {
     auto fraction = hn::LoadU(d, expected + i);
@@ -177,7 +177,7 @@ static void release_vectors(const Rectangle& box, const ClaimRows& claims) {
 }
 
 static void take_vectors(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-                         const CountScale& scale, uint32_t* scratch, Slice& slice) {
+                         const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
   pixels.index() == 0 ? take_from(std::get<0>(pixels), claims, box, scale, scratch, slice)
                       : take_from(std::get<1>(pixels), claims, box, scale, scratch, slice);
 }
@@ -214,7 +214,7 @@ void release_peak(const Rectangle& box, const ClaimRows& claims) {
 }
 
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, Slice& slice) {
+               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
   HWY_DYNAMIC_DISPATCH(take_vectors)(pixels, claims, box, scale, scratch, slice);
 }
 

@@ -36,7 +36,7 @@ struct CountScale {
 /// contaminated by a neighbour, or overloaded. The scratch space has room for twice the box and 2
 /// kPeakLanes more.
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, Slice& slice);
+               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice);
 
 struct BoxTotals {
   /// The sum is in ADU, and is exact unless `largest` times `count` passes 32 bits.

@@ -118,7 +118,7 @@ HK_STRUCT(SliceRequest) {
   int32_t panel, table, x0, y0, x1, y1;
   float partiality;
   /// The index at which its profile goes, and then its counts, each with this capacity.
-  uint32_t first_value, room;
+  uint32_t first_value, capacity;
 };
 
 /// The totals of a slice's usable background pixels, in ADU. Where some may be outliers, all their

@@ -14,14 +14,15 @@ struct PeakSums {
   /// The profile's greatest value.
   float highest = 0;
 };
-PeakSums sum_peak(std::span<const Slice> slices);
+PeakSums sum_peak(std::span<const ShoeboxSlice> slices);
 
 /// The sums for fit_profile(), with a pixel's variance of level * ring_background + intensity *
 /// profile.
-WeightedSums<float> weigh_peak(std::span<const Slice> slices, float level, float intensity);
+WeightedSums<float> weigh_peak(std::span<const ShoeboxSlice> slices, float level, float intensity);
 
 /// Takes out zingers and other crystals' spots: pixels with far more than noise and a poor profile
 /// together can explain. Returns whether there were any.
-bool drop_outliers(std::span<const Slice> slices, float level, float intensity, float highest);
+bool drop_outliers(std::span<const ShoeboxSlice> slices, float level, float intensity,
+                   float highest);
 
 }  // namespace harker

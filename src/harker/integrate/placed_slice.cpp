@@ -2,9 +2,9 @@
 
 namespace harker {
 
-std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint region,
+std::optional<PlacedSlice> place_slice(const Detector& detector, PeakRegion region,
                                        const Partial& partial, const Prediction& predicted,
-                                       Slice& slice) {
+                                       ShoeboxSlice& slice) {
   const Panel& panel = detector.panels[predicted.impact.panel];
   region.centre = {region.centre.x + partial.position.x, region.centre.y + partial.position.y};
   slice.partiality = partial.partiality;

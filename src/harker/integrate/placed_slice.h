@@ -12,7 +12,7 @@ namespace harker {
 struct PlacedSlice {
   int panel = 0;
   /// A slice with no values is not measured, and only claims its pixels.
-  Slice* slice = nullptr;
+  ShoeboxSlice* slice = nullptr;
   const ReferenceProfile* table = nullptr;
   /// The whole peak, which may overhang the panel.
   PeakEllipse ellipse{};
@@ -22,9 +22,9 @@ struct PlacedSlice {
 
 /// Places a partial, and sets the slice's partiality, dz and boxes. The region is the reflection's
 /// for a position of (0, 0). Empty if the peak lies off its panel.
-std::optional<PlacedSlice> place_slice(const Detector& detector, Footprint region,
+std::optional<PlacedSlice> place_slice(const Detector& detector, PeakRegion region,
                                        const Partial& partial, const Prediction& predicted,
-                                       Slice& slice);
+                                       ShoeboxSlice& slice);
 
 /// A box's background, if its totals show that it has no outlier.
 std::optional<BackgroundSum> outlier_free_background(const BoxTotals& totals, const Panel& panel);

@@ -41,7 +41,7 @@ class ReferenceProfile {
 
 /// A partial's peak (or foreground) region: an ellipse of pixels, with the reference profile over
 /// it.
-struct Footprint {
+struct PeakRegion {
   const ReferenceProfile* table = nullptr;
   Pixels centre;
   Whitening whitening;
@@ -60,7 +60,7 @@ struct Footprint {
   Rectangle background_box() const { return box(1.4 * half_x + 2, 1.4 * half_y + 2); }
 
   /// The capacity that a ShoeboxSlice needs, wherever the centre lies.
-  int room() const {
+  int capacity() const {
     const auto side = [](double half) { return static_cast<int>(2 * half + 1.001); };
     return (side(half_x) * side(half_y) + kPeakLanes - 1) / kPeakLanes * kPeakLanes;
   }
@@ -99,7 +99,7 @@ struct ProfileModel {
   RockingCurve curve;
   /// A shoebox spans this many of the curve's widths on each side of its centre.
   double cutoff = 3;
-  ShapeField shapes;
+  SpotShapeModel shapes;
   /// The peak region's radius, in standard deviations.
   double radius = 3.5;
   /// The detector is divided into zones x zones parts, each with a reference profile.
@@ -108,15 +108,15 @@ struct ProfileModel {
   /// The number of reference spots that the model was learnt from.
   size_t references = 0;
 
-  int zone_of(const ShapeField::Position& where) const {
+  int zone_of(const SpotShapeModel::Position& where) const {
     const auto along = [&](double x) {
       return std::clamp(static_cast<int>((x + 1) * zones / 2), 0, zones - 1);
     };
     return along(where[1]) * zones + along(where[0]);
   }
 
-  Footprint footprint(const Prediction& prediction, const Pixels& position) const {
-    const ShapeField::Position where = shapes.position_of(prediction.s1);
+  PeakRegion peak_region(const Prediction& prediction, const Pixels& position) const {
+    const SpotShapeModel::Position where = shapes.position_of(prediction.s1);
     const SpotShape shape = shapes.at(prediction.impact.panel, where);
     return {&tables[zone_of(where)],
             {position.x + shape.x, position.y + shape.y},

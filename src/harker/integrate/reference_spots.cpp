@@ -205,7 +205,7 @@ class WedgeReader {
   Experiment experiment_;
   int half_side_;
   RockingCurve curve_;
-  PartialCutter partials_;
+  PartialPredictor partials_;
   std::vector<Prediction> predictions_;
 };
 

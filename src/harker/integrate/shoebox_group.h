@@ -14,7 +14,7 @@ namespace harker {
 struct OpenReflection {
   Prediction predicted;
   /// The peak region for a position of (0, 0), to which each partial's own is added.
-  Footprint region;
+  PeakRegion region;
   /// Null for a reflection that is not to be measured, and only keeps the others off its pixels.
   Reflection* reflection = nullptr;
   /// The weight of its claims on those pixels: under 1 for a weaker lattice's reflections.
@@ -40,7 +40,7 @@ class ShoeboxGroup {
   /// The reflections that are to be measured come first.
   std::span<const OpenReflection> members() const { return members_; }
   /// The slices on one frame, one for each reflection that is to be measured.
-  std::span<Slice> slices_on(int number) {
+  std::span<ShoeboxSlice> slices_on(int number) {
     return std::span(slices_).subspan((number - frames_.first) * measured_count_, measured_count_);
   }
   /// Counts a frame as read, and tells whether it was the last.
@@ -54,7 +54,7 @@ class ShoeboxGroup {
   std::mutex mutex_;
   std::vector<OpenReflection> members_;
   size_t measured_count_ = 0;
-  std::vector<Slice> slices_;
+  std::vector<ShoeboxSlice> slices_;
   Scratch<float> values_;
 };
 

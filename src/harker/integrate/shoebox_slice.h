@@ -10,7 +10,7 @@ inline constexpr int kPeakLanes = 16;
 
 /// One frame of a reflection's shoebox. The peak's pixels are kept, but of the background only
 /// sums.
-struct Slice {
+struct ShoeboxSlice {
   /// The fraction of the reflection that is on this frame; zero if the frame could not be read.
   double partiality = 0;
   /// The frame's middle less the reflection's predicted centre, in frames.
@@ -24,16 +24,16 @@ struct Slice {
   /// Each of the arrays below has this capacity. They go through the peak's box by rows. The
   /// profile and the counts are zero after it, and wherever a pixel is outside the peak, masked, or
   /// a neighbour's.
-  int room = 0;
+  int capacity = 0;
   float* values = nullptr;
 
   int size() const { return peak.empty() ? 0 : peak.width() * peak.height(); }
   /// The fraction of the whole reflection that is expected in each pixel.
-  float* expected() const { return values; }
+  float* profile() const { return values; }
   /// Each pixel in photons or electrons: (ADU - pedestal) / gain.
-  float* quanta() const { return values + room; }
+  float* counts() const { return values + capacity; }
   /// The background, as multiples of its level beside any ring.
-  float* ring_background() const { return values + 2 * static_cast<ptrdiff_t>(room); }
+  float* ring_background() const { return values + 2 * static_cast<ptrdiff_t>(capacity); }
 };
 
 }  // namespace harker

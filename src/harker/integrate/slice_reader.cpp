@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kPrefetchAhead = 2;
 
-void prefetch(const Slice& slice) {
-  for (int i = 0; i < 2 * slice.room; i += 16) __builtin_prefetch(slice.values + i, 1);
+void prefetch(const ShoeboxSlice& slice) {
+  for (int i = 0; i < 2 * slice.capacity; i += 16) __builtin_prefetch(slice.values + i, 1);
 }
 
 uint32_t limit_of(const PixelRows& pixels, const Panel& panel) {
@@ -48,8 +48,8 @@ void SliceReader::admit_rows(int first, int end, const MaskRuns& mask) {
 }
 
 void SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
-  const Slice& slice = *placed.slice;
-  float* const expected = slice.values != nullptr ? slice.expected() : densities_.data();
+  const ShoeboxSlice& slice = *placed.slice;
+  float* const expected = slice.values != nullptr ? slice.profile() : densities_.data();
   const float* const table = placed.table->density.data();
   const int32_t total = sample_profile(placed.ellipse, table, expected);
   if (slice.size() != placed.ellipse.width * placed.ellipse.height) {
@@ -80,7 +80,7 @@ BackgroundSum SliceReader::clip_background(const PlacedSlice& placed, const Pane
 }
 
 void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels) {
-  Slice& slice = *placed.slice;
+  ShoeboxSlice& slice = *placed.slice;
   const uint32_t limit = limit_of(pixels, panel);
   const Rectangle box = slice.peak.moved(panel.frame_x, panel.frame_y);
   take_peak(pixels, claims_, box,
@@ -92,7 +92,7 @@ void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const Pixe
     for (int y = box.y0; y < box.y1; ++y) {
       next = std::copy_n(&ring_background_[y * claims_.stride + box.x0], box.width(), next);
     }
-    std::fill(next, slice.ring_background() + slice.room, 0.0F);
+    std::fill(next, slice.ring_background() + slice.capacity, 0.0F);
   } else {
     plain = outlier_free_background(scan_box(pixels, claims_, placed.area, limit), panel);
   }
@@ -102,8 +102,8 @@ void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const Pixe
 // One pass from the top, so that the rows stay in cache from being unpacked and claimed to being
 // read. A box is read once all that start above its last row have claimed.
 void SliceReader::read(const Detector& detector, const MaskRuns& mask,
-                       std::span<const float> relief, FrameBand& band) {
-  ring_background_ = relief;
+                       std::span<const float> ring_background, FrameBand& band) {
+  ring_background_ = ring_background;
   const size_t rows = std::bit_ceil(size_t{3} * tallest_);
   claimed_.assign(rows * mask.width() + Frame::kPadding, 0);
   rows_held_.assign(rows, -1);

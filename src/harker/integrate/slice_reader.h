@@ -15,7 +15,7 @@ class SliceReader {
   /// and background. Returns how many rows the frame's band must hold.
   int arrange(std::span<const PlacedSlice> slices);
   /// Reads the slices that were arranged. For ring_background see IntegrateOptions.
-  void read(const Detector& detector, const MaskRuns& mask, std::span<const float> relief,
+  void read(const Detector& detector, const MaskRuns& mask, std::span<const float> ring_background,
             FrameBand& band);
 
  private:

@@ -10,7 +10,7 @@ HK_KERNEL void claim_peaks(uint32_t count, FrameLayout layout,
                            HK_GLOBAL const SliceRequest* requests,
                            HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const float* tables,
                            HK_GLOBAL uint32_t* claims, HK_GLOBAL float* peaks) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const SliceRequest r = requests[i];
   const PanelPixels panel = panels[r.panel];
@@ -28,7 +28,7 @@ HK_KERNEL void claim_peaks(uint32_t count, FrameLayout layout,
     for (int column = 0; column < e.width; ++column) {
       const float expected = density_in(e, table, column, row) * scale;
       peaks[r.first_value + row * e.width + column] = expected;
-      if (expected > 0) add_atomically(claims + corner + row * layout.width + column, claim_of(expected));
+      if (expected > 0) atomic_add_u32(claims + corner + row * layout.width + column, claim_of(expected));
     }
   }
 }
@@ -38,7 +38,7 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
                           HK_GLOBAL const PanelPixels* panels, HK_GLOBAL const uint8_t* usable,
                           HK_GLOBAL const uint8_t* pixels, HK_GLOBAL const uint32_t* claims,
                           HK_GLOBAL float* peaks, HK_GLOBAL SliceTotals* slice_totals) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const SliceRequest r = requests[i];
   const PanelPixels panel = panels[r.panel];
@@ -57,7 +57,7 @@ HK_KERNEL void take_peaks(uint32_t count, FrameLayout layout,
       fraction = 0;
     }
     expected[n] = fraction;
-    expected[r.room + n] = fraction > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
+    expected[r.capacity + n] = fraction > 0 ? ((float)raw - panel.pedestal) * panel.per_unit : 0;
   }
   slice_totals[i].is_overloaded = is_overloaded;
 }
@@ -71,7 +71,7 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
   HK_SHARED uint64_t sums[kMaxTeam];
   HK_SHARED uint32_t counts[kMaxTeam];
   HK_SHARED uint32_t largests[kMaxTeam];
-  HK_GLOBAL const SliceRequest* r = requests + HK_GROUP;
+  HK_GLOBAL const SliceRequest* r = requests + HK_GROUP_ID;
   const PanelPixels panel = panels[r->panel];
   const uint32_t limit = limit_of(panel, layout);
   const int width = r->x1 - r->x0;
@@ -80,7 +80,7 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
   uint64_t sum = 0;
   uint32_t count = 0;
   uint32_t largest = 0;
-  for (int n = HK_LANE; n < area; n += HK_LANES) {
+  for (int n = HK_LOCAL_ID; n < area; n += HK_LOCAL_SIZE) {
     const uint32_t at = corner + n / width * layout.width + n % width;
     const uint32_t raw = pixel_at(pixels, layout, at);
     if (usable[at] == 0 || claims[at] != 0 || raw > limit) continue;
@@ -88,18 +88,18 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
     ++count;
     largest = max(largest, raw);
   }
-  sums[HK_LANE] = sum;
-  counts[HK_LANE] = count;
-  largests[HK_LANE] = largest;
+  sums[HK_LOCAL_ID] = sum;
+  counts[HK_LOCAL_ID] = count;
+  largests[HK_LOCAL_ID] = largest;
   HK_BARRIER();
-  if (HK_LANE != 0) return;
+  if (HK_LOCAL_ID != 0) return;
 
-  for (int lane = 1; lane < HK_LANES; ++lane) {
+  for (int lane = 1; lane < HK_LOCAL_SIZE; ++lane) {
     sum += sums[lane];
     count += counts[lane];
     largest = max(largest, largests[lane]);
   }
-  HK_GLOBAL SliceTotals* totals = slice_totals + HK_GROUP;
+  HK_GLOBAL SliceTotals* totals = slice_totals + HK_GROUP_ID;
   totals->sum = sum;
   totals->count = count;
   totals->largest = largest;
@@ -110,7 +110,7 @@ HK_KERNEL void take_backgrounds(FrameLayout layout, HK_GLOBAL const SliceRequest
   totals->is_listed = highest > HK_BACKGROUND_CUT(level, sqrt(max(level, 0.0F))) ||
                       (uint64_t)largest * count > 0xffffffffU;
   if (totals->is_listed == 0) return;
-  uint32_t next = totals->first_listed = add_atomically(listed, count) + 1;
+  uint32_t next = totals->first_listed = atomic_add_u32(listed, count) + 1;
   if (next + count > capacity) return;
   for (int n = 0; n < area; ++n) {
     const uint32_t at = corner + n / width * layout.width + n % width;

@@ -17,26 +17,27 @@ constexpr double kMaxExtrapolation = 1.3;
 // axis has, and the greatest correlation between the axes.
 constexpr double kMinAxisFraction = 0.05, kMaxCorrelation = 0.9;
 
-std::array<double, 6> terms_at(const ShapeField::Position& position) {
+std::array<double, 6> terms_at(const SpotShapeModel::Position& position) {
   const auto [a, b] = position;
   return {1, a, b, a * a, a * b, b * b};
 }
 
 }  // namespace
 
-SpotShape ShapeField::Axes::apply(const SpotShape& s) const {
+SpotShape SpotShapeModel::Axes::apply(const SpotShape& s) const {
   return {ux * s.x + uy * s.y, vx * s.x + vy * s.y,
           ux * ux * s.xx + 2 * ux * uy * s.xy + uy * uy * s.yy,
           ux * vx * s.xx + (ux * vy + uy * vx) * s.xy + uy * vy * s.yy,
           vx * vx * s.xx + 2 * vx * vy * s.xy + vy * vy * s.yy};
 }
 
-ShapeField::Axes ShapeField::Axes::inverse() const {
+SpotShapeModel::Axes SpotShapeModel::Axes::inverse() const {
   const double determinant = ux * vy - uy * vx;
   return {vy / determinant, -uy / determinant, -vx / determinant, ux / determinant};
 }
 
-ShapeField::ShapeField(const Experiment& experiment, std::span<const Vec3> rays, double sigma)
+SpotShapeModel::SpotShapeModel(const Experiment& experiment, std::span<const Vec3> rays,
+                               double sigma)
     : forward_(-experiment.beam.direction),
       across_(perpendicular(forward_)),
       up_(forward_.cross(across_)),
@@ -64,12 +65,12 @@ ShapeField::ShapeField(const Experiment& experiment, std::span<const Vec3> rays,
 }
 
 // A stereographic projection, which stays finite at any scattering angle.
-ShapeField::Position ShapeField::projected(const Vec3& ray) const {
+SpotShapeModel::Position SpotShapeModel::projected(const Vec3& ray) const {
   const double scale = 1 / (ray.length() + ray.dot(forward_));
   return {ray.dot(across_) * scale, ray.dot(up_) * scale};
 }
 
-ShapeField::Position ShapeField::position_of(const Vec3& ray) const {
+SpotShapeModel::Position SpotShapeModel::position_of(const Vec3& ray) const {
   const Position point = projected(ray);
   const double a = point[0] - centre_[0];
   const double b = point[1] - centre_[1];
@@ -77,7 +78,7 @@ ShapeField::Position ShapeField::position_of(const Vec3& ray) const {
   return {a * scale, b * scale};
 }
 
-void ShapeField::fit(std::span<const Sample> samples) {
+void SpotShapeModel::fit(std::span<const Sample> samples) {
   struct Sums {
     std::vector<NormalEquations> equations;
     double weight = 0;
@@ -109,7 +110,7 @@ void ShapeField::fit(std::span<const Sample> samples) {
   }
 }
 
-SpotShape ShapeField::at(int panel, const Position& position) const {
+SpotShape SpotShapeModel::at(int panel, const Position& position) const {
   const auto terms = terms_at(position);
   Components c{};
   for (size_t k = 0; k < c.size(); ++k) {
@@ -124,7 +125,7 @@ SpotShape ShapeField::at(int panel, const Position& position) const {
   return shape;
 }
 
-Whitening ShapeField::whitening(int panel, const SpotShape& shape) const {
+Whitening SpotShapeModel::whitening(int panel, const SpotShape& shape) const {
   // The symmetric inverse square root of the covariance, which does not rotate the spot.
   const Axes& axes = to_common_[panel];
   const SpotShape s = axes.apply(shape);

@@ -20,7 +20,7 @@ struct Whitening {
   float ux = 1, uy = 0, vx = 0, vy = 1;
 };
 
-class ShapeField {
+class SpotShapeModel {
  public:
   struct Sample {
     int panel = 0;
@@ -31,10 +31,10 @@ class ShapeField {
   /// Where a ray lies among those that the model was made for: about -1 to 1 on each axis.
   using Position = std::array<double, 2>;
 
-  ShapeField() = default;
+  SpotShapeModel() = default;
   /// Starts with round spots of one size, in pixels. The rays are those of the spots that will be
   /// fitted.
-  ShapeField(const Experiment& experiment, std::span<const Vec3> rays, double sigma);
+  SpotShapeModel(const Experiment& experiment, std::span<const Vec3> rays, double sigma);
 
   /// Fits a quadratic in the ray's direction, which is how parallax, bandwidth and mosaic spread
   /// stretch a spot. It also takes up the detector's smooth distortions.

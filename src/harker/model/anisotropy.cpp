@@ -14,7 +14,7 @@ std::vector<Mat3> anisotropy_basis(const UnitCell& crystal) {
           outer(kUnitVectors[i], kUnitVectors[j]) + outer(kUnitVectors[j], kUnitVectors[i]);
       Mat3 tensor;
       for (const Operation& op : crystal.operations()) {
-        tensor = tensor + op.turn * seed * op.turn.transposed();
+        tensor = tensor + op.rotation * seed * op.rotation.transposed();
       }
       for (const Mat3& earlier : basis) tensor = tensor - earlier * earlier.dot(tensor);
       if (tensor.dot(tensor) > 1e-6) basis.push_back(tensor * (1 / std::sqrt(tensor.dot(tensor))));

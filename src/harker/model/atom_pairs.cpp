@@ -63,7 +63,8 @@ std::vector<MatePair> mate_pairs(std::span<const Vec3> points, const UnitCell& c
     const Vec3 shift =
         axes * Vec3{1.0 * other.shift[0], 1.0 * other.shift[1], 1.0 * other.shift[2]};
     if (copy == 0 && shift.length_squared() == 0 && !includes_own) return;
-    const Operation op{crystal.operations()[copy].turn, crystal.operations()[copy].shift + shift};
+    const Operation op{crystal.operations()[copy].rotation,
+                       crystal.operations()[copy].translation + shift};
     pairs.push_back({{i, j, other.distance}, op});
     // The half list has a pair within the first copy only once.
     if (copy == 0) pairs.push_back({{j, i, other.distance}, op.inverse()});

@@ -21,7 +21,7 @@ class RegionFinder {
         is_taken_(map.layout().count()) {
     const Mat3 to_grid{{{{1.0 * size_[0], 0, 0}, {0, 1.0 * size_[1], 0}, {0, 0, 1.0 * size_[2]}}}};
     for (const Operation& op : crystal.group().operations()) {
-      operations_.push_back({to_grid * op.turn * to_grid.inverse(), to_grid * op.shift});
+      operations_.push_back({to_grid * op.rotation * to_grid.inverse(), to_grid * op.translation});
     }
   }
 
@@ -114,7 +114,7 @@ Nearest nearest_atom(const Vec3& point, const UnitCell& crystal, const Model& mo
   for (size_t a = 0; a < model.atoms.size(); ++a) {
     const Atom& atom = model.atoms[a];
     if (atom.is_hydrogen() || !counts(atom)) continue;
-    const Vec3 image = crystal.towards(point, atom.position) * point;
+    const Vec3 image = crystal.to_nearest_image(point, atom.position) * point;
     if (const double distance = (image - atom.position).length(); distance < best.distance) {
       best = {a, distance, image};
     }
@@ -146,7 +146,7 @@ std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Mo
       return !has_non_water || model.residue_of(atom).kind != Residue::Kind::water;
     });
     blob.position = nearest.image;
-    blob.peak = crystal.towards(blob.peak, blob.position) * blob.peak;
+    blob.peak = crystal.to_nearest_image(blob.peak, blob.position) * blob.peak;
     blob.atom = nearest.atom;
     blob.distance = nearest.distance;
   });

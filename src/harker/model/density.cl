@@ -5,10 +5,10 @@ HK_KERNEL void gather_density(int32_t size_x, int32_t size_y, int32_t size_z, ui
                               HK_GLOBAL const float* points, HK_GLOBAL const DensityAtom* atoms,
                               HK_GLOBAL const uint32_t* starts, HK_GLOBAL const BrickEntry* entries,
                               HK_GLOBAL float* grid) {
-  const int brick = (int)HK_GROUP;
+  const int brick = (int)HK_GROUP_ID;
   const int across = (size_x + kBrickEdge - 1) / kBrickEdge;
   const int down = (size_y + kBrickEdge - 1) / kBrickEdge;
-  for (int p = HK_LANE; p < kBrickPoints; p += HK_LANES) {
+  for (int p = HK_LOCAL_ID; p < kBrickPoints; p += HK_LOCAL_SIZE) {
     const int x = brick % across * kBrickEdge + brick_x(p);
     const int y = brick / across % down * kBrickEdge + brick_y(p);
     const int z = brick / (across * down) * kBrickEdge + brick_z(p);

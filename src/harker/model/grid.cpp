@@ -49,13 +49,13 @@ GridLayout GridLayout::symmetric(const UnitCell& crystal, double spacing) {
   const std::vector<Operation> operations = crystal.group().operations();
   for (const Operation& op : operations) {
     for (int i = 0; i < 3; ++i) {
-      const auto parts = static_cast<int>(std::lround(24 * op.shift[i]));
+      const auto parts = static_cast<int>(std::lround(24 * op.translation[i]));
       factors[i] = std::lcm(factors[i], 24 / std::gcd(24, parts));
     }
   }
   for (const Operation& op : operations) {
     for (int n = 0; n < 9; ++n) {
-      if (op.turn.rows[n / 3][n % 3] == 0) continue;
+      if (op.rotation.rows[n / 3][n % 3] == 0) continue;
       layout.size[n / 3] = std::max(layout.size[n / 3], layout.size[n % 3]);
       factors[n / 3] = std::lcm(factors[n / 3], factors[n % 3]);
     }
@@ -133,7 +133,8 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
                                          std::span<const Vec3> reflections)
     : operations_(operations.size()), waves_(operations.size() * reflections.size()) {
   std::vector<Mat3> to_indices;
-  for (const Operation& op : operations) to_indices.push_back((op.turn * layout.axes).transposed());
+  for (const Operation& op : operations)
+    to_indices.push_back((op.rotation * layout.axes).transposed());
   // Symmetry shifts phases by whole 24ths of a turn.
   std::array<std::complex<float>, 24> phases;
   for (int i = 0; i < 24; ++i) phases[i] = std::polar(1.0, 2 * kPi * i / 24);
@@ -145,7 +146,7 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
       const Vec3 k = to_indices[n] * reflections[h];
       waves_[h * operations_ + n] = {
           {whole(k.x, layout.size[0]), whole(k.y, layout.size[1]), whole(k.z, layout.size[2])},
-          phases[whole(24 * reflections[h].dot(operations[n].shift), 24)]};
+          phases[whole(24 * reflections[h].dot(operations[n].translation), 24)]};
     }
   });
 }

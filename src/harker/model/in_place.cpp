@@ -27,7 +27,7 @@ std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
                                  const SpaceGroup& group) {
   const std::vector<Operation> own = group.operations();
   const auto same_rotation = [](const Operation& op, const Operation& other) {
-    const Mat3 gap = other.turn - op.turn;
+    const Mat3 gap = other.rotation - op.rotation;
     return gap.dot(gap) < 1e-6;
   };
   const auto has_rotation = [&](const Operation& op) {
@@ -36,7 +36,7 @@ std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
   const auto is_in_group = [&](const Operation& op, const Vec3& origin) {
     return std::ranges::any_of(own, [&](const Operation& other) {
       if (!same_rotation(op, other)) return false;
-      const Vec3 offset = op.shift + origin - op.turn * origin - other.shift;
+      const Vec3 offset = op.translation + origin - op.rotation * origin - other.translation;
       return (offset - rounded(offset)).length_squared() < 1e-6;
     });
   };
@@ -67,9 +67,7 @@ std::vector<BasisChange> indexings(const UnitCell& data, const UnitCell& model) 
   std::vector<BasisChange> distinct;
   for (const BasisChange& change : changes) {
     const bool is_known = std::ranges::any_of(distinct, [&](const BasisChange& earlier) {
-      return std::ranges::any_of(
-          data.group().laue_group().rotations(),
-          [&](const IntMatrix& rotation) { return earlier * BasisChange(rotation) == change; });
+      return data.group().laue_group().contains(earlier.inverse() * change);
     });
     if (!is_known) distinct.push_back(change);
   }
@@ -87,7 +85,8 @@ Operation motion_into(const UnitCell& data, const SpaceGroup& group, const UnitC
     to_data.rows[i] = {column.x, column.y, column.z};
   }
   std::vector<Operation> operations = own.group().operations();
-  for (Operation& op : operations) op = {to_data * op.turn * to_data.inverse(), to_data * op.shift};
+  for (Operation& op : operations)
+    op = {to_data * op.rotation * to_data.inverse(), to_data * op.translation};
   const Vec3 origin = origin_shift(operations, group).value_or(Vec3());
   const Mat3 linear = data.axes() * to_data * own.axes().inverse(), turn = nearest_rotation(linear);
   return {turn, linear * centre + data.axes() * origin - turn * centre};

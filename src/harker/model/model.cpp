@@ -23,7 +23,7 @@ std::string chain_name(size_t n) {
 
 void Atom::move(const Operation& motion) {
   position = motion * position;
-  if (anisotropy) anisotropy = motion.turn * *anisotropy * motion.turn.transposed();
+  if (anisotropy) anisotropy = motion.rotation * *anisotropy * motion.rotation.transposed();
 }
 
 std::string Residue::label() const {

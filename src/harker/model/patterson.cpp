@@ -7,7 +7,7 @@ namespace harker {
 Grid3 patterson_of(const UnitCell& crystal, std::span<const Vec3> vectors,
                    std::span<const double> weights) {
   std::vector<Operation> rotations = crystal.operations();
-  for (Operation& op : rotations) op.shift = {};
+  for (Operation& op : rotations) op.translation = {};
   Grid3 map(GridLayout::with_spacing(crystal.primitive_axes(),
                                      0.25 / std::sqrt(vectors.back().length_squared())));
   ReflectionTransform(map.layout(), rotations, vectors)

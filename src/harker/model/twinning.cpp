@@ -109,7 +109,7 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
 
   Intensities normalised;
   const size_t count = count_of_strong(rows);
-  constexpr double kMinS2 = 0.01;  // below 10 A, solvent and the backstop upset the statistics
+  constexpr double kMinS2 = 0.01;  // below 10 A, solvent and the beamstop upset the statistics
   const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > kMinS2; };
   for (size_t i = 0; i < count; ++i) {
     if (is_used(rows[i])) {

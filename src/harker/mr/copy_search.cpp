@@ -188,7 +188,8 @@ class CopySearcher {
       }
       const auto is_alike = [&](const CopyCandidate& other) {
         return other.group == candidate.group &&
-               are_same_orientation(other.copies[0].pose.turn, candidate.copies[0].pose.turn,
+               are_same_orientation(other.copies[0].pose.rotation,
+                                    candidate.copies[0].pose.rotation,
                                     groups_.front().target.crystal().operations(),
                                     angular_tolerance(groups_.front().moving));
       };

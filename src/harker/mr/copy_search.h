@@ -13,7 +13,7 @@ namespace harker {
 
 /// A placement with this TFZ is taken as solved. Wrong ones reach about 5, since the search keeps
 /// the best of many orientations and the null takes them as they come.
-inline constexpr double kClearZ = 7.5;
+inline constexpr double kClearTfz = 7.5;
 
 struct CopyRequest {
   std::span<const SpaceGroup> groups;

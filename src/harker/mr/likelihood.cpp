@@ -14,7 +14,7 @@ LikelihoodTarget::LikelihoodTarget(const SearchData& data, const SpaceGroup& gro
   mates_.reserve(rows_.size() * operations());
   for (const SearchReflection& row : rows_) {
     for (const Operation& op : crystal_.operations()) {
-      mates_.push_back({op.turn.transposed() * row.s, row.s.dot(op.shift)});
+      mates_.push_back({op.rotation.transposed() * row.s, row.s.dot(op.translation)});
     }
   }
 }
@@ -23,12 +23,12 @@ PartialStructure LikelihoodTarget::partial_structure(std::span<const ModelCopy> 
   PartialStructure fixed{std::vector<Phasor>(rows_.size()), std::vector<double>(rows_.size())};
   for (const ModelCopy& copy : copies) {
     const MolecularTransform& transform = copy.component->transform();
-    const Mat3 back = copy.pose.turn.transposed();
+    const Mat3 back = copy.pose.rotation.transposed();
     parallel_blocks(rows_.size(), 1024, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
         Phasor sum;
         for (const Mate& mate : mates(i)) {
-          sum += times(transform.at(back * mate.s), phase(mate, copy.pose.shift));
+          sum += times(transform.at(back * mate.s), phase(mate, copy.pose.translation));
         }
         const double sigma_a = rows_[i].d_factor * copy.sigma_a.at(rows_[i].s2);
         fixed.factors[i] +=
@@ -73,7 +73,7 @@ std::vector<ModelCopy> MovingModel::copies_at(const Operation& pose) const {
   std::vector<ModelCopy> copies;
   copies.reserve(offsets_.size());
   for (const Vec3& offset : offsets_) {
-    copies.push_back({copy_.component, {pose.turn, pose.shift + offset}, copy_.sigma_a});
+    copies.push_back({copy_.component, {pose.rotation, pose.translation + offset}, copy_.sigma_a});
   }
   return copies;
 }

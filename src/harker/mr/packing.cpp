@@ -47,8 +47,9 @@ void gather_oligomer(std::span<ModelCopy> copies, size_t first, const UnitCell& 
     traces.add(copies.first(p));
     const size_t before = traces.points.size();
     traces.add(copies.subspan(p, 1));
-    Operation best = crystal.towards(
-        copies[p].pose.shift, p == 0 ? crystal.axes() * Vec3{0.5, 0.5, 0.5} : copies[0].pose.shift);
+    Operation best = crystal.to_nearest_image(
+        copies[p].pose.translation,
+        p == 0 ? crystal.axes() * Vec3{0.5, 0.5, 0.5} : copies[0].pose.translation);
     std::map<std::string, int> contacts;
     int max_contacts = 0;
     for (const MatePair& pair : p == 0

@@ -26,16 +26,17 @@ Observed in_own_group(const Observed& observed, const Model& model) {
 
 // Rigid-body refinement cannot better a model that was refined against these data, and may spoil
 // it. So the result is kept only if its LLG is higher.
-void refine_if_better(Assembly& assembly, const Observed& observed, const Scattering& scattering) {
-  const Observed own = in_own_group(observed, assembly.model);
-  Model moved = refine_rigid_bodies(assembly.model, own, scattering, assembly.d_min);
+void refine_if_better(MrSolution& solution, const Observed& observed,
+                      const Scattering& scattering) {
+  const Observed own = in_own_group(observed, solution.model);
+  Model moved = refine_rigid_bodies(solution.model, own, scattering, solution.d_min);
   ModelFit fit(own.to(2, 2000), scattering, ModelFit::Solvent::flat);
   const auto llg_of = [&](const Model& model) {
     fit.settle(model.atoms);
     return fit.agreement().llg;
   };
-  if (const double before = llg_of(assembly.model); llg_of(moved) > before) {
-    assembly.model = std::move(moved);
+  if (const double before = llg_of(solution.model); llg_of(moved) > before) {
+    solution.model = std::move(moved);
   }
 }
 
@@ -76,26 +77,26 @@ class BestPlacement {
       : observed_(observed), scattering_(scattering) {}
 
   /// Returns whether the placement explains the data so well that nothing else need be tried.
-  bool consider(const std::string& name, Placement placement) {
-    const Assembly& assembly = placement.assembly;
-    if (assembly.model.atoms.empty()) {
+  bool consider(const std::string& name, ModelPlacement placement) {
+    const MrSolution& solution = placement.solution;
+    if (solution.model.atoms.empty()) {
       attempts_.push_back({name});
       return false;
     }
     const Standing standing =
-        standing_of(assembly.model, in_own_group(observed_, assembly.model), scattering_, 0);
+        standing_of(solution.model, in_own_group(observed_, solution.model), scattering_, 0);
     attempts_.push_back(
-        {name, std::max<size_t>(assembly.copies.size(), 1), assembly.z, standing.llg});
-    const bool is_clear = assembly.z >= kClearZ;
+        {name, std::max<size_t>(solution.copies.size(), 1), solution.tfz, standing.llg});
+    const bool is_clear = solution.tfz >= kClearTfz;
     // A clear solution beats an unclear one. Clear ones are ranked by LLG, and unclear ones by TFZ.
-    const std::pair rank(is_clear, is_clear ? standing.llg : assembly.z);
+    const std::pair rank(is_clear, is_clear ? standing.llg : solution.tfz);
     if (!best_ || rank > std::pair(rank_.first, rank_.second * (is_clear ? kMinLlgRatio : 1))) {
       std::tie(best_, rank_) = std::pair(std::move(placement), rank);
     }
     return is_clear && standing.correlation >= kFullCorrelation;
   }
 
-  Placement take() {
+  ModelPlacement take() {
     if (!best_) {
       throw NoResult("model_does_not_pack",
                      "The model cannot be packed into this crystal. It may be too large for the "
@@ -108,18 +109,19 @@ class BestPlacement {
  private:
   const Observed& observed_;
   const Scattering& scattering_;
-  std::vector<Attempt> attempts_;
-  std::optional<Placement> best_;
+  std::vector<ModelAttempt> attempts_;
+  std::optional<ModelPlacement> best_;
   std::pair<bool, double> rank_;
 };
 
-Placement score_in_place(InPlace place, const Observed& observed, const Scattering& scattering) {
-  Placement placement{{std::move(place.model)}, place.reindexing};
-  Assembly& assembly = placement.assembly;
-  refine_if_better(assembly, observed, scattering);
+ModelPlacement score_in_place(InPlace place, const Observed& observed,
+                              const Scattering& scattering) {
+  ModelPlacement placement{{std::move(place.model)}, place.reindexing};
+  MrSolution& solution = placement.solution;
+  refine_if_better(solution, observed, scattering);
   const Standing standing =
-      standing_of(assembly.model, in_own_group(observed, assembly.model), scattering);
-  std::tie(assembly.gain, assembly.z, assembly.null) =
+      standing_of(solution.model, in_own_group(observed, solution.model), scattering);
+  std::tie(solution.llg, solution.tfz, solution.null) =
       std::tuple(standing.llg, standing.null.z_of(standing.llg), standing.null);
   return placement;
 }
@@ -128,7 +130,7 @@ void prepare_for_search(SearchModel& search, std::vector<std::string>& notes) {
   if (const auto note = convert_plddt(search.model, true)) {
     notes.push_back(search.name + ": " + *note);
   }
-  search.model = stripped(search.model, search.identity);
+  search.model = trimmed_for_search(search.model, search.identity);
   if (search.model.atoms.empty()) {
     throw InputError(search.name, "it has no atoms but waters and hydrogens");
   }
@@ -142,13 +144,13 @@ std::string name_of(const ModelSet& set) {
 
 }  // namespace
 
-Placement place_as_given(const SearchModel& model, const Observed& observed,
-                         std::span<const SpaceGroup> groups, const Scattering& scattering) {
+ModelPlacement place_as_given(const SearchModel& model, const Observed& observed,
+                              std::span<const SpaceGroup> groups, const Scattering& scattering) {
   Model own = model.model;
   const auto note = convert_plddt(own, false);
   InPlace place = fit_in_place(own, observed, groups, scattering);
   const bool cell_matches = place.cell_matches;
-  Placement placement = score_in_place(std::move(place), observed, scattering);
+  ModelPlacement placement = score_in_place(std::move(place), observed, scattering);
   if (note) placement.notes.push_back(model.name + ": " + *note);
   if (!cell_matches) {
     placement.notes.push_back(fmt::format(
@@ -158,9 +160,9 @@ Placement place_as_given(const SearchModel& model, const Observed& observed,
   return placement;
 }
 
-Placement place_by_search(PlacementRequest request, const Observed& observed) {
+ModelPlacement place_by_search(PlacementRequest request, const Observed& observed) {
   const Scattering& scattering = request.scattering;
-  AssemblyOptions options{request.groups, {}, scattering};
+  AsuSearchOptions options{request.groups, {}, scattering};
   if (request.fixed) {
     options.fixed = fit_in_place(*request.fixed, observed, request.groups, scattering).model;
     options.groups = {options.fixed->group.value_or(request.groups.front())};
@@ -185,8 +187,8 @@ Placement place_by_search(PlacementRequest request, const Observed& observed) {
     const SearchModel& first = set.front();
     if (set.size() == 1 && first.copies.value_or(1) == 1 && !request.fixed &&
         cells_match(observed.crystal, first.model)) {
-      Placement given = place_as_given(first, observed, request.groups, scattering);
-      if (given.assembly.z >= kClearZ &&
+      ModelPlacement given = place_as_given(first, observed, request.groups, scattering);
+      if (given.solution.tfz >= kClearTfz &&
           ranking.consider(first.name + " where it stands", std::move(given))) {
         continue;
       }
@@ -197,12 +199,12 @@ Placement place_by_search(PlacementRequest request, const Observed& observed) {
                           (chains.empty() ? kMaxOccupiedIfIndivisible : kMaxOccupiedIfDivisible);
     if (!(has_room && search(set)) && !chains.empty()) search(chains);
   }
-  Placement best = ranking.take();
+  ModelPlacement best = ranking.take();
   if (!best.reindexing) {
-    refine_if_better(best.assembly, observed, scattering);
+    refine_if_better(best.solution, observed, scattering);
     best.notes = std::move(notes);
   }
-  if (data) best.pseudotranslation = data->tncs;
+  if (data) best.tncs = data->tncs;
   return best;
 }
 

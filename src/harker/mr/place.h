@@ -1,7 +1,7 @@
 // Puts the user's models into the crystal: where they stand if they fit there, and else by search.
 #pragma once
 
-#include "harker/mr/assemble.h"
+#include "harker/mr/asu_search.h"
 
 namespace harker {
 
@@ -18,31 +18,31 @@ struct PlacementRequest {
 };
 
 /// One set of models that was tried, for the report.
-struct Attempt {
+struct ModelAttempt {
   std::string name;
   size_t copies = 0;
-  double z = kNotMeasured;
+  double tfz = kNotMeasured;
   /// The LLG at a resolution that is common to all attempts, so that they can be compared.
   double llg = kNotMeasured;
 };
 
-struct Placement {
+struct ModelPlacement {
   /// The placed model, after rigid-body refinement.
-  Assembly assembly;
+  MrSolution solution;
   /// The reindexing operator from the data's indices to those of the model's file. It is set only
   /// for a model that was taken where it stood.
   std::optional<BasisChange> reindexing;
-  std::optional<Pseudotranslation> pseudotranslation;
-  std::vector<Attempt> attempts;
+  std::optional<Pseudotranslation> tncs;
+  std::vector<ModelAttempt> attempts;
   std::vector<std::string> notes;
 };
 
 /// Takes one model where it stands, in the indexing and the space group that fit it best.
-Placement place_as_given(const SearchModel& model, const Observed& observed,
-                         std::span<const SpaceGroup> groups, const Scattering& scattering);
+ModelPlacement place_as_given(const SearchModel& model, const Observed& observed,
+                              std::span<const SpaceGroup> groups, const Scattering& scattering);
 
 /// Tries place_as_given where the cells match, and then molecular replacement unless that fits.
 /// Throws NoResult if nothing passes the packing test.
-Placement place_by_search(PlacementRequest request, const Observed& observed);
+ModelPlacement place_by_search(PlacementRequest request, const Observed& observed);
 
 }  // namespace harker

@@ -41,8 +41,8 @@ class RigidBodyLlg {
     for (size_t p = 0; p < copies.size(); ++p) {
       const auto own = x.subspan(kPerCopy * p);
       ModelCopy& copy = copies[p];
-      copy.pose = {copy.pose.turn * rotation(vector_at(own, kRotation)),
-                   copy.pose.shift + vector_at(own, kTranslation)};
+      copy.pose = {copy.pose.rotation * rotation(vector_at(own, kRotation)),
+                   copy.pose.translation + vector_at(own, kTranslation)};
       copy.sigma_a = {
           copy.sigma_a.scale * std::exp(own[kLogSigmaA] + own[kFalloff] * median_s2_ / 4),
           copy.sigma_a.falloff + own[kFalloff]};
@@ -128,12 +128,12 @@ class RigidBodyLlg {
   void locate(size_t i, std::span<const ModelCopy> copies, std::span<CopyTerm> terms) const {
     for (size_t p = 0; p < copies.size(); ++p) {
       const MolecularTransform& transform = copies[p].component->transform();
-      const Mat3 back = copies[p].pose.turn.transposed();
+      const Mat3 back = copies[p].pose.rotation.transposed();
       MateTerm* mate_term = terms[p].mates.data();
       for (const LikelihoodTarget::Mate& mate : target_.mates(i)) {
         mate_term->q = back * mate.s;
         mate_term->cell = transform.locate(mate_term->q);
-        mate_term++->phase = target_.phase(mate, copies[p].pose.shift);
+        mate_term++->phase = target_.phase(mate, copies[p].pose.translation);
       }
     }
   }

@@ -5,7 +5,7 @@ HK_KERNEL void sum_degrees(uint32_t count, int32_t degree, int32_t angles,
                            HK_GLOBAL const double* cosines, HK_GLOBAL const double* powers,
                            HK_GLOBAL const double* starts, HK_GLOBAL const float* products,
                            HK_GLOBAL float* sums) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const int pair = (int)i / angles, angle = (int)i % angles;
   const int m = order_m(pair, degree), n = order_n(pair, degree);

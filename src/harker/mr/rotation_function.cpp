@@ -158,8 +158,8 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
     if (values_[n] < threshold) return;
     const Mat3 rotated = orientation(n);
     const double trace = rotated.dot(Mat3::identity()) + separation;
-    if (std::ranges::none_of(operations,
-                             [&](const Operation& op) { return rotated.dot(op.turn) > trace; })) {
+    if (std::ranges::none_of(
+            operations, [&](const Operation& op) { return rotated.dot(op.rotation) > trace; })) {
       found.push_back(static_cast<uint32_t>(n));
     }
   });
@@ -173,7 +173,7 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
       continue;
     }
     peaks.push_back(rotated);
-    for (const Operation& op : operations) images.push_back(op.turn * rotated);
+    for (const Operation& op : operations) images.push_back(op.rotation * rotated);
   }
   return peaks;
 }
@@ -181,7 +181,7 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
 bool are_same_orientation(const Mat3& first, const Mat3& second,
                           std::span<const Operation> operations, double angle) {
   return std::ranges::any_of(operations, [&](const Operation& op) {
-    return first.dot(op.turn * second) > 1 + 2 * std::cos(angle);
+    return first.dot(op.rotation * second) > 1 + 2 * std::cos(angle);
   });
 }
 

@@ -42,7 +42,7 @@ std::vector<double> tncs_factors(const Vec3& shift, const Observed& observed,
   std::vector<double> cosines(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     for (const Operation& op : operations) {
-      cosines[i] += std::cos(2 * kPi * rows[i].s.dot(op.turn * shift)) /
+      cosines[i] += std::cos(2 * kPi * rows[i].s.dot(op.rotation * shift)) /
                     static_cast<double>(operations.size());
     }
   }

@@ -83,7 +83,7 @@ std::optional<std::string> convert_plddt(Model& model, bool trims) {
   return note + ".";
 }
 
-Model stripped(const Model& model, double identity) {
+Model trimmed_for_search(const Model& model, double identity) {
   // Only much the same protein can be expected to bind the same ligands.
   constexpr double kMinIdentityForLigands = 0.9;
   const bool has_polymer = std::ranges::any_of(

@@ -10,7 +10,7 @@ namespace harker {
 std::optional<std::string> convert_plddt(Model& model, bool trims);
 
 /// Removes waters, hydrogens and atoms of zero occupancy, and ligands if the identity is under 90%.
-Model stripped(const Model& model, double identity);
+Model trimmed_for_search(const Model& model, double identity);
 
 struct DistinctChain {
   /// The longest chain with this sequence, with the ligands that lie nearest to it.

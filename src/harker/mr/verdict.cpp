@@ -25,12 +25,12 @@ Verdict verdict_of(double tfz, const Agreement& refined) {
   const auto predicts = [&](double correlation) {
     return refined.cc_free > correlation && refined.cc_free > 4 * error;
   };
-  if (tfz >= 2 * kClearZ && predicts(kCcWithTwiceClearTfz)) return Verdict::fits;
-  if (predicts(kCcAlone) || (tfz >= kClearZ && (predicts(kCcWithClearTfz) ||
-                                                refined.overall.r_work < kRWorkWithClearTfz))) {
+  if (tfz >= 2 * kClearTfz && predicts(kCcWithTwiceClearTfz)) return Verdict::fits;
+  if (predicts(kCcAlone) || (tfz >= kClearTfz && (predicts(kCcWithClearTfz) ||
+                                                  refined.overall.r_work < kRWorkWithClearTfz))) {
     return Verdict::fits;
   }
-  return tfz >= kClearZ || predicts(kDoubtfulCc) ? Verdict::doubtful : Verdict::wrong;
+  return tfz >= kClearTfz || predicts(kDoubtfulCc) ? Verdict::doubtful : Verdict::wrong;
 }
 
 }  // namespace harker

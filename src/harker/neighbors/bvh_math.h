@@ -39,9 +39,9 @@ HK_FUNCTION double squared_gap(Aabb from, Aabb to, Vec3 offset) {
 
 /// A point's index along a Hilbert curve through the box, with `bits` bits per axis (Skilling 2004,
 /// AIP Conf. Proc. 707, 381).
-HK_FUNCTION uint64_t hilbert_key(Vec3 at, Aabb bounds, int bits) {
+HK_FUNCTION uint64_t hilbert_key(Vec3 pos, Aabb bounds, int bits) {
   const double last = (double)((1U << bits) - 1);
-  const Vec3 f = times(minus(at, bounds.low), last / extent_of(bounds));
+  const Vec3 f = times(minus(pos, bounds.low), last / extent_of(bounds));
   uint32_t v[3] = {(uint32_t)min(max(f.x, 0.0), last), (uint32_t)min(max(f.y, 0.0), last),
                    (uint32_t)min(max(f.z, 0.0), last)};
   uint64_t key = 0;
@@ -62,7 +62,7 @@ HK_FUNCTION uint64_t hilbert_key(Vec3 at, Aabb bounds, int bits) {
 /// One frame's BVH. `atoms` starts with the `count` selected ones; `boxes` has 2 `leaves` nodes.
 HK_STRUCT(Bvh) {
   HK_GLOBAL const PeriodicCell* cell;
-  HK_GLOBAL const PlacedAtom* atoms;
+  HK_GLOBAL const WrappedAtom* atoms;
   HK_GLOBAL const Aabb* boxes;
   uint32_t count, leaves;
 };
@@ -76,7 +76,7 @@ HK_STRUCT(BvhLayout) { uint32_t atoms, leaves; };
 /// The last parameters of a kernel that searches the BVHs; OpenCL 1.2 cannot pass them in a struct.
 #define HK_BVH_PARAMETERS                                                                      \
   BvhLayout layout, HK_GLOBAL const PeriodicCell *cells, HK_GLOBAL const FrameExtent *extents, \
-      HK_GLOBAL const PlacedAtom *atoms, HK_GLOBAL const Aabb *boxes
+      HK_GLOBAL const WrappedAtom *atoms, HK_GLOBAL const Aabb *boxes
 
 HK_FUNCTION Bvh bvh_of_frame(uint32_t frame, HK_BVH_PARAMETERS) {
   const Bvh bvh = {cells + frame, atoms + (uint64_t)frame * layout.atoms,
@@ -91,7 +91,7 @@ HK_FUNCTION Aabb node_aabb(Bvh bvh, uint32_t node) {
   Aabb bounds = empty_aabb();
   const uint32_t first = (node - bvh.leaves) * kLeafAtoms;
   for (uint32_t i = first; i < min(first + kLeafAtoms, bvh.count); ++i) {
-    bounds = aabb_union(bounds, make_aabb(bvh.atoms[i].at, bvh.atoms[i].at));
+    bounds = aabb_union(bounds, make_aabb(bvh.atoms[i].pos, bvh.atoms[i].pos));
   }
   return bounds;
 }
@@ -103,7 +103,7 @@ HK_STRUCT(Traversal) {
   int32_t low[3], high[3];
   uint32_t node, next, end;
   /// The atom last found, and the vector to it.
-  HK_GLOBAL const PlacedAtom* atom;
+  HK_GLOBAL const WrappedAtom* atom;
   Vec3 vector;
 };
 
@@ -145,7 +145,7 @@ HK_FUNCTION bool next_atom(Bvh bvh, Traversal* walk, double radius) {
   for (;;) {
     while (walk->next < walk->end) {
       walk->atom = bvh.atoms + walk->next++;
-      walk->vector = separation(walk->from, walk->atom->at, walk->image.offset);
+      walk->vector = separation(walk->from, walk->atom->pos, walk->image.offset);
       if (inner(walk->vector, walk->vector) <= radius * radius) return true;
     }
     if (walk->node == 0 && !next_image(bvh, walk)) return false;
@@ -168,10 +168,10 @@ HK_FUNCTION bool next_atom(Bvh bvh, Traversal* walk, double radius) {
 /// Counts an atom's pairs and, unless `row` is null, writes and sorts them.
 HK_FUNCTION uint32_t bvh_pairs(Bvh bvh, uint32_t slot, NeighborQuery query,
                                HK_GLOBAL NeighborEntry* row) {
-  HK_GLOBAL const PlacedAtom* self = bvh.atoms + slot;
+  HK_GLOBAL const WrappedAtom* self = bvh.atoms + slot;
   const double radius = padded_length(query.cutoff);
   uint32_t count = 0;
-  for (Traversal walk = start_traversal(bvh, self->at, radius, kUnlimitedRange);
+  for (Traversal walk = start_traversal(bvh, self->pos, radius, kUnlimitedRange);
        next_atom(bvh, &walk, radius);) {
     const NeighborEntry entry = make_entry(self, walk.atom, walk.image, distance_of(walk.vector));
     if (!is_listed_pair(query, self->index, entry)) continue;
@@ -184,11 +184,11 @@ HK_FUNCTION uint32_t bvh_pairs(Bvh bvh, uint32_t slot, NeighborQuery query,
 
 /// An upper bound on the distance to the `wanted`th neighbour, from the atoms next along the curve.
 HK_FUNCTION double knn_radius_bound(Bvh bvh, uint32_t slot, uint32_t wanted) {
-  const Vec3 from = bvh.atoms[slot].at;
+  const Vec3 from = bvh.atoms[slot].pos;
   double furthest = 0;
   for (uint32_t low = slot, high = slot; high - low < wanted;) {
-    const Vec3 before = minus(bvh.atoms[low > 0 ? low - 1 : 0].at, from);
-    const Vec3 after = minus(bvh.atoms[min(high + 1, bvh.count - 1)].at, from);
+    const Vec3 before = minus(bvh.atoms[low > 0 ? low - 1 : 0].pos, from);
+    const Vec3 after = minus(bvh.atoms[min(high + 1, bvh.count - 1)].pos, from);
     const bool goes_back =
         high + 1 == bvh.count || (low > 0 && inner(before, before) < inner(after, after));
     furthest = max(furthest, goes_back ? inner(before, before) : inner(after, after));
@@ -200,16 +200,16 @@ HK_FUNCTION double knn_radius_bound(Bvh bvh, uint32_t slot, uint32_t wanted) {
 
 /// The row is a max-heap during the traversal, and its top bounds the search radius.
 HK_FUNCTION void bvh_nearest(Bvh bvh, uint32_t slot, uint32_t k, HK_GLOBAL NeighborEntry* row) {
-  HK_GLOBAL const PlacedAtom* self = bvh.atoms + slot;
+  HK_GLOBAL const WrappedAtom* self = bvh.atoms + slot;
   const uint32_t wanted = min(k, bvh.count - 1);
   for (uint32_t i = 0; i < k; ++i) row[i] = padding_entry();
   if (wanted == 0) return;
   double radius = knn_radius_bound(bvh, slot, wanted);
-  for (Traversal walk = start_traversal(bvh, self->at, radius, kMinimumImageRange);
+  for (Traversal walk = start_traversal(bvh, self->pos, radius, kMinimumImageRange);
        next_atom(bvh, &walk, radius);) {
     const NeighborEntry entry = make_entry(self, walk.atom, walk.image, distance_of(walk.vector));
     if (walk.atom == self || !comes_before(entry, row[0]) ||
-        !is_minimum_image(bvh.cell, self->at, walk.atom->at, walk.image, entry.distance)) {
+        !is_minimum_image(bvh.cell, self->pos, walk.atom->pos, walk.image, entry.distance)) {
       continue;
     }
     sift_down(row, wanted, 0, entry);

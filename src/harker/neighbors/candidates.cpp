@@ -38,7 +38,7 @@ void Candidates::add_leaves(const Bvh& bvh, uint32_t node, const Aabb& group_box
 bool Candidates::find_bvh_runs(const Bvh& bvh, const AtomGroup& group, bool nearest_only) {
   Aabb group_box = empty_aabb();
   for (size_t i = group.begin; i < group.end; ++i) {
-    group_box = aabb_union(group_box, make_aabb(atoms_[i].at, atoms_[i].at));
+    group_box = aabb_union(group_box, make_aabb(atoms_[i].pos, atoms_[i].pos));
   }
   const double spread = (group_box.high - group_box.low).length() / 2;
   if (spread >= 4 * radius_) return false;
@@ -97,7 +97,7 @@ void Candidates::find_runs(const SpatialIndex& index, size_t bin, bool nearest_o
 bool Candidates::gather(const SpatialIndex& index, const AtomGroup& group, double radius,
                         bool nearest_only) {
   atoms_ = index.sorted().data();
-  centre_ = atoms_[group.begin].at;
+  centre_ = atoms_[group.begin].pos;
   radius_ = padded_length(radius);
   runs_.clear();
   images_.assign(1, CellImage{});
@@ -125,7 +125,7 @@ bool Candidates::gather(const SpatialIndex& index, const AtomGroup& group, doubl
   // Floats have 24 bits, and the points that matter are within the radius of an atom of the group.
   double furthest = 0;
   for (size_t i = group.begin; i < group.end; ++i) {
-    furthest = std::max(furthest, (atoms_[i].at - centre_).length_squared());
+    furthest = std::max(furthest, (atoms_[i].pos - centre_).length_squared());
   }
   error_ = 4e-7 * std::sqrt(furthest) + 1e-6 * radius_ + 1e-15 * centre_.length() + 1e-12;
   id_bits_ = static_cast<int>(std::bit_width(padded));
@@ -136,24 +136,24 @@ bool Candidates::gather(const SpatialIndex& index, const AtomGroup& group, doubl
   return true;
 }
 
-PrefilterQuery Candidates::query_for(const PlacedAtom& self, int32_t min_index) const {
-  const Vec3 at = self.at - centre_;
-  return {static_cast<float>(at.x), static_cast<float>(at.y), static_cast<float>(at.z),
+PrefilterQuery Candidates::query_for(const WrappedAtom& self, int32_t min_index) const {
+  const Vec3 pos = self.pos - centre_;
+  return {static_cast<float>(pos.x), static_cast<float>(pos.y), static_cast<float>(pos.z),
           static_cast<float>(square(radius_ + error_)), min_index};
 }
 
-std::span<const int32_t> Candidates::prefilter(const PlacedAtom& self, int32_t min_index) {
+std::span<const int32_t> Candidates::prefilter(const WrappedAtom& self, int32_t min_index) {
   return keys_.span().first(
       prefilter_points(points(), query_for(self, min_index), bias_, id_bits_, keys_.data()));
 }
 
-std::span<const int32_t> Candidates::prefilter_sorted(const PlacedAtom& self, int32_t min_index) {
+std::span<const int32_t> Candidates::prefilter_sorted(const WrappedAtom& self, int32_t min_index) {
   const size_t count = prefilter(self, min_index).size();
   sort_keys(keys_.data(), count, sort_scratch_.data());
   return keys_.span().first(count);
 }
 
-size_t Candidates::count_within(const PlacedAtom& self, int32_t min_index) const {
+size_t Candidates::count_within(const WrappedAtom& self, int32_t min_index) const {
   if (radius_ <= 2 * error_) return SIZE_MAX;
   return count_points_within(points(), query_for(self, min_index),
                              static_cast<float>(5 * error_ * (radius_ + error_)));

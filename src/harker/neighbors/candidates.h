@@ -21,11 +21,11 @@ class Candidates {
   bool gather(const SpatialIndex& index, const AtomGroup& group, double radius, bool nearest_only);
 
   /// A key (see prefilter.h) for each candidate that may be within the radius of `self`.
-  std::span<const int32_t> prefilter(const PlacedAtom& self, int32_t min_index = 0);
+  std::span<const int32_t> prefilter(const WrappedAtom& self, int32_t min_index = 0);
   /// The same keys, sorted: their order is that of the distances, but for near ties.
-  std::span<const int32_t> prefilter_sorted(const PlacedAtom& self, int32_t min_index = 0);
+  std::span<const int32_t> prefilter_sorted(const WrappedAtom& self, int32_t min_index = 0);
   /// The number of candidates within the radius, or SIZE_MAX if floats cannot decide for some.
-  size_t count_within(const PlacedAtom& self, int32_t min_index) const;
+  size_t count_within(const WrappedAtom& self, int32_t min_index) const;
 
   KeyLookup lookup() const {
     return {atoms_,
@@ -47,9 +47,9 @@ class Candidates {
   CandidatePoints points() const {
     return {x_.data(), y_.data(), z_.data(), indices_.data(), count_};
   }
-  PrefilterQuery query_for(const PlacedAtom& self, int32_t min_index) const;
+  PrefilterQuery query_for(const WrappedAtom& self, int32_t min_index) const;
 
-  const PlacedAtom* atoms_ = nullptr;
+  const WrappedAtom* atoms_ = nullptr;
   Vec3 centre_;
   /// error_ bounds the error of a distance that is computed in floats.
   double radius_ = 0, error_ = 0;

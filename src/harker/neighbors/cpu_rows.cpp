@@ -11,7 +11,7 @@ constexpr size_t kBvhGroupAtoms = 2 * kLeafAtoms;
 // Longer rows can have long runs of tied keys, on which insertion sort is quadratic.
 constexpr size_t kMaxInsertionSort = 1024;
 
-size_t next_slot(size_t slot, std::span<const PlacedAtom> atoms) {
+size_t next_slot(size_t slot, std::span<const WrappedAtom> atoms) {
   return std::min(slot + 1, atoms.size() - 1);
 }
 
@@ -29,13 +29,13 @@ void finish_sort(std::span<NeighborEntry> row) {
 }
 
 // True if the first key is the atom itself, as it is unless another atom coincides with it.
-bool starts_with_self(const Candidates& candidates, const PlacedAtom& self,
+bool starts_with_self(const Candidates& candidates, const WrappedAtom& self,
                       std::span<const int32_t> keys) {
   return &candidates.lookup().atom_of(keys[0]) == &self &&
          is_central(candidates.lookup().image_of(keys[0]));
 }
 
-std::span<NeighborEntry> entries_for(const Candidates& candidates, const PlacedAtom& self,
+std::span<NeighborEntry> entries_for(const Candidates& candidates, const WrappedAtom& self,
                                      std::span<const int32_t> keys,
                                      Scratch<NeighborEntry>& scratch) {
   scratch.resize(keys.size());
@@ -53,7 +53,7 @@ double group_radius(const Bvh& bvh, const AtomGroup& group, size_t wanted) {
 }
 
 // Fills the row with the nearest neighbours. Returns false if not all are within the radius.
-bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const PlacedAtom& self,
+bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const WrappedAtom& self,
                     double radius, std::span<NeighborEntry> row, const NeighborEntry* next_row,
                     Scratch<NeighborEntry>& scratch) {
   auto keys = candidates.prefilter_sorted(self);
@@ -75,9 +75,9 @@ bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const Plac
   const std::span<NeighborEntry> all = entries_for(candidates, self, keys, scratch);
   size_t size = 0;
   for (size_t n = 0; n < keys.size(); ++n) {
-    const PlacedAtom& other = lookup.atom_of(keys[n]);
+    const WrappedAtom& other = lookup.atom_of(keys[n]);
     if (&other != &self &&
-        is_minimum_image(&cell, self.at, other.at, lookup.image_of(keys[n]), all[n].distance)) {
+        is_minimum_image(&cell, self.pos, other.pos, lookup.image_of(keys[n]), all[n].distance)) {
       all[size++] = all[n];
     }
   }
@@ -87,7 +87,7 @@ bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const Plac
   return row.back().distance < radius;
 }
 
-void pairs_from_candidates(Candidates& candidates, const PlacedAtom& self,
+void pairs_from_candidates(Candidates& candidates, const WrappedAtom& self,
                            const NeighborQuery& query, std::span<NeighborEntry> row,
                            const NeighborEntry* next_row, Scratch<NeighborEntry>& scratch) {
   const auto keys = candidates.prefilter_sorted(self, query.is_half != 0 ? self.index : 0);
@@ -118,24 +118,24 @@ size_t put_vector(const PairVectors& pairs, size_t n, const Vec3& v, int32_t ind
   return inner(v, v) < cutoff * cutoff && !is_self ? 1 : 0;
 }
 
-void vectors_from_candidates(Candidates& candidates, const PlacedAtom& self, double cutoff,
+void vectors_from_candidates(Candidates& candidates, const WrappedAtom& self, double cutoff,
                              PairVectors& pairs) {
   const auto keys = candidates.prefilter(self);
   reserve_vectors(pairs, keys.size());
   const KeyLookup lookup = candidates.lookup();
-  const Vec3 from = self.at;
+  const Vec3 from = self.pos;
   size_t count = 0;
   for (const int32_t key : keys) {
-    const PlacedAtom& other = lookup.atom_of(key);
+    const WrappedAtom& other = lookup.atom_of(key);
     const CellImage& image = lookup.image_of(key);
-    count += put_vector(pairs, count, separation(from, other.at, image.offset), other.index,
+    count += put_vector(pairs, count, separation(from, other.pos, image.offset), other.index,
                         &other == &self && is_central(image), cutoff);
   }
   pairs.count = count;
 }
 
-void vectors_from_bvh(const Bvh& bvh, const PlacedAtom& self, double cutoff, PairVectors& pairs) {
-  for (Traversal walk = start_traversal(bvh, self.at, cutoff, kUnlimitedRange);
+void vectors_from_bvh(const Bvh& bvh, const WrappedAtom& self, double cutoff, PairVectors& pairs) {
+  for (Traversal walk = start_traversal(bvh, self.pos, cutoff, kUnlimitedRange);
        next_atom(bvh, &walk, cutoff);) {
     reserve_vectors(pairs, pairs.count);
     pairs.count += put_vector(pairs, pairs.count, walk.vector, walk.atom->index,
@@ -199,7 +199,7 @@ size_t CpuRows::count_pairs(const SpatialIndex& index, const NeighborQuery& quer
                             int64_t* sizes) {
   const auto atoms = index.sorted();
   const bool sees_self_images = query.cutoff >= 2 * index.cell().min_image_radius;
-  const auto count_gathered = [&](Workspace& space, const PlacedAtom& self) -> size_t {
+  const auto count_gathered = [&](Workspace& space, const WrappedAtom& self) -> size_t {
     Candidates& candidates = space.candidates;
     const int32_t min_index = query.is_half != 0 ? self.index : 0;
     const size_t certain = sees_self_images ? SIZE_MAX : candidates.count_within(self, min_index);
@@ -230,7 +230,7 @@ void CpuRows::list_pairs(const SpatialIndex& index, const NeighborQuery& query,
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     const bool is_gathered = space.candidates.gather(index, group, query.cutoff, false);
     for (size_t slot = group.begin; slot < group.end; ++slot) {
-      const PlacedAtom& self = atoms[slot];
+      const WrappedAtom& self = atoms[slot];
       __builtin_prefetch(starts + atoms[std::min(slot + 4, atoms.size() - 1)].index);
       const std::span row(entries + starts[self.index], entries + starts[self.index + 1]);
       if (is_gathered) {
@@ -249,7 +249,7 @@ void CpuRows::visit_pairs(const SpatialIndex& index, double cutoff,
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     PairVectors& pairs = space.vectors;
     const bool is_gathered = space.candidates.gather(index, group, cutoff, false);
-    for (const PlacedAtom& self : atoms.subspan(group.begin, group.end - group.begin)) {
+    for (const WrappedAtom& self : atoms.subspan(group.begin, group.end - group.begin)) {
       pairs.count = 0;
       if (is_gathered) {
         vectors_from_candidates(space.candidates, self, cutoff, pairs);

@@ -38,7 +38,7 @@ class DeviceBvh {
 
   DeviceSpan<PeriodicCell> cells() const { return cells_.span(); }
   /// All atoms, in the caller's order.
-  DeviceSpan<PlacedAtom> wrapped() const { return wrapped_.span(); }
+  DeviceSpan<WrappedAtom> wrapped() const { return wrapped_.span(); }
   /// For each slot, the atom's index in the caller's batch.
   DeviceSpan<uint32_t> rows() const { return order_.items(); }
 
@@ -46,7 +46,7 @@ class DeviceBvh {
   BvhLayout layout_{};
   Buffer<PeriodicCell> cells_;
   Buffer<FrameExtent> extents_;
-  Buffer<PlacedAtom> wrapped_, sorted_;
+  Buffer<WrappedAtom> wrapped_, sorted_;
   Buffer<Aabb> boxes_;
   KeySort order_;
 };

@@ -69,8 +69,8 @@ static void copy_all_runs(const AtomColumns& atoms, std::span<const AtomRun> run
   for (const AtomRun run : runs) {
     for (size_t i = run.begin, n = filled; i < run.end; i += hn::Lanes(d), n += hn::Lanes(d)) {
       for (int axis = 0; axis < 3; ++axis) {
-        const auto at = hn::Sub(hn::LoadU(d, from.at[axis] + i), hn::Set(d, run.origin[axis]));
-        hn::StoreU(hn::DemoteTo(floats, at), floats, to.at[axis] + n);
+        const auto pos = hn::Sub(hn::LoadU(d, from.pos[axis] + i), hn::Set(d, run.origin[axis]));
+        hn::StoreU(hn::DemoteTo(floats, pos), floats, to.pos[axis] + n);
       }
       hn::StoreU(hn::LoadU(ints, from.index + i), ints, to.index + n);
       hn::StoreU(hn::Add(hn::Iota(ints, 0), hn::Set(ints, static_cast<int32_t>(i))), ints,
@@ -172,23 +172,24 @@ static void sort_all(int32_t* keys, size_t count, int32_t* scratch) {
 }
 
 // An index and its shift are loaded as one vector of four integers.
-static_assert(offsetof(PlacedAtom, shift) == offsetof(PlacedAtom, index) + 4 &&
+static_assert(offsetof(WrappedAtom, shift) == offsetof(WrappedAtom, index) + 4 &&
               offsetof(CellImage, given) == offsetof(CellImage, reduced) + 12);
 
 template <bool kIsAllCentral>
-static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const PlacedAtom& self,
+static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const WrappedAtom& self,
                                                std::span<const int32_t> keys,
                                                NeighborEntry* HWY_RESTRICT row,
                                                const NeighborEntry* next_row,
                                                double* HWY_RESTRICT squares) {
   const hn::CappedTag<int32_t, 4> di;
-  const Vec3 from = self.at;
+  const Vec3 from = self.pos;
   const std::array back{0, -self.shift[0], -self.shift[1], -self.shift[2]};
   constexpr std::array kOnlyShift{0, -1, -1, -1};
   for (size_t n = 0; n < keys.size(); ++n) {
-    const PlacedAtom& other = lookup.atom_of(keys[n]);
+    const WrappedAtom& other = lookup.atom_of(keys[n]);
     const CellImage& image = lookup.image_of(keys[n]);
-    const Vec3 v = kIsAllCentral ? minus(other.at, from) : separation(from, other.at, image.offset);
+    const Vec3 v =
+        kIsAllCentral ? minus(other.pos, from) : separation(from, other.pos, image.offset);
     squares[n] = inner(v, v);
     __builtin_prefetch(next_row + n, 1);
     for (size_t i = 0; i < 4; i += hn::Lanes(di)) {
@@ -203,8 +204,9 @@ static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const Pla
 }
 
 // This is make_entry and distance_of in SIMD, operation for operation, so the bits are the same.
-static bool fill_all(const KeyLookup& lookup, const PlacedAtom& self, std::span<const int32_t> keys,
-                     NeighborEntry* row, const NeighborEntry* next_row) {
+static bool fill_all(const KeyLookup& lookup, const WrappedAtom& self,
+                     std::span<const int32_t> keys, NeighborEntry* row,
+                     const NeighborEntry* next_row) {
   const hn::CappedTag<double, 4> d;
   std::array<double, kPiece + 4> lengths;
   double last = 0;
@@ -270,7 +272,7 @@ void sort_keys(int32_t* keys, size_t count, int32_t* scratch) {
   HWY_DYNAMIC_DISPATCH(sort_all)(keys, count, scratch);
 }
 
-bool fill_entries(const KeyLookup& lookup, const PlacedAtom& self, std::span<const int32_t> keys,
+bool fill_entries(const KeyLookup& lookup, const WrappedAtom& self, std::span<const int32_t> keys,
                   NeighborEntry* row, const NeighborEntry* next_row) {
   return HWY_DYNAMIC_DISPATCH(fill_all)(lookup, self, keys, row, next_row);
 }

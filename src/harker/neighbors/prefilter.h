@@ -15,7 +15,7 @@ inline constexpr size_t kSimdPadding = 32;
 
 /// The atoms in slot order, as a structure of arrays.
 struct AtomColumns {
-  std::array<const double*, 3> at;
+  std::array<const double*, 3> pos;
   const int32_t* index;
 };
 
@@ -28,7 +28,7 @@ struct AtomRun {
 
 /// Each candidate's position, atom index, slot and image number.
 struct PointColumns {
-  std::array<float*, 3> at;
+  std::array<float*, 3> pos;
   int32_t *index, *slot, *image;
 };
 
@@ -65,20 +65,20 @@ void sort_keys(int32_t* keys, size_t count, int32_t* scratch);
 
 /// Maps a key to its atom and image. A loop copies it, so that its fields stay in registers.
 struct KeyLookup {
-  const PlacedAtom* atoms;
+  const WrappedAtom* atoms;
   const CellImage* images;
   const int32_t *slots, *image_numbers;
   int32_t id_mask;
   /// True if every candidate is in the central cell.
   bool is_all_central;
 
-  const PlacedAtom& atom_of(int32_t key) const { return atoms[slots[key & id_mask]]; }
+  const WrappedAtom& atom_of(int32_t key) const { return atoms[slots[key & id_mask]]; }
   const CellImage& image_of(int32_t key) const { return images[image_numbers[key & id_mask]]; }
 };
 
 /// Writes each key's exact entry, and returns true if the distances increase strictly, so that no
 /// sort is needed. Rows are scattered in the output, so it also prefetches `next_row`.
-bool fill_entries(const KeyLookup& lookup, const PlacedAtom& self, std::span<const int32_t> keys,
+bool fill_entries(const KeyLookup& lookup, const WrappedAtom& self, std::span<const int32_t> keys,
                   NeighborEntry* row, const NeighborEntry* next_row);
 
 }  // namespace harker

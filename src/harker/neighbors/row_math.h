@@ -18,8 +18,8 @@ HK_STRUCT(NeighborQuery) {
   int32_t k, is_half;
 };
 
-HK_FUNCTION NeighborEntry make_entry(HK_GLOBAL const PlacedAtom* from,
-                                     HK_GLOBAL const PlacedAtom* to, CellImage image,
+HK_FUNCTION NeighborEntry make_entry(HK_GLOBAL const WrappedAtom* from,
+                                     HK_GLOBAL const WrappedAtom* to, CellImage image,
                                      double distance) {
   const NeighborEntry entry = {distance, to->index, image.given[0] - from->shift[0] + to->shift[0],
                                image.given[1] - from->shift[1] + to->shift[1],

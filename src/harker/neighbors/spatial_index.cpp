@@ -30,11 +30,11 @@ void SpatialIndex::wrap_atoms(const AnyFrames& frames, size_t frame) {
   const size_t atoms = frames.layout.atoms;
   wrapped_.resize(atoms);
   const auto wrap = [&](WrapSummary& sum, size_t i) {
-    PlacedAtom& atom = wrapped_[i];
+    WrappedAtom& atom = wrapped_[i];
     atom.index = kMaskedAtom;
     if (!frames.is_selected(i)) return;
-    atom = place_atom(&cell_, frames.position(frame * atoms + i), static_cast<int32_t>(i));
-    const Vec3 f = applied(cell_.reciprocal, atom.at);
+    atom = wrap_atom(&cell_, frames.position(frame * atoms + i), static_cast<int32_t>(i));
+    const Vec3 f = applied(cell_.reciprocal, atom.pos);
     sum += {make_aabb(f, f), 1, atom.index == kBadAtom ? i : SIZE_MAX};
   };
   const WrapSummary summary = ordered_sum(atoms, kIndexBlock, WrapSummary(), wrap);
@@ -98,7 +98,7 @@ double SpatialIndex::fill_bins() {
   const auto locate = [&](size_t i) {
     bins_[i] = UINT32_MAX;
     if (wrapped_[i].index < 0) return blocks;
-    const Vec3 f = applied(cell_.reciprocal, wrapped_[i].at);
+    const Vec3 f = applied(cell_.reciprocal, wrapped_[i].pos);
     uint32_t bin = 0;
     for (int a = 0; a < 3; ++a) {
       const auto along = static_cast<int>((f[a] - grid_.low[a]) * grid_.per_unit[a]);
@@ -153,14 +153,14 @@ void SpatialIndex::sort_by_hilbert_key() {
   Aabb bounds = empty_aabb();
   std::vector<std::pair<uint64_t, uint32_t>> keys;
   keys.reserve(count_);
-  for (const PlacedAtom& atom : wrapped()) {
+  for (const WrappedAtom& atom : wrapped()) {
     if (atom.index < 0) continue;
-    bounds = aabb_union(bounds, make_aabb(atom.at, atom.at));
+    bounds = aabb_union(bounds, make_aabb(atom.pos, atom.pos));
     keys.emplace_back(0, atom.index);
   }
   parallel_blocks(count_, kIndexBlock, [&](size_t begin, size_t end) {
     for (auto& [key, atom] : std::span(keys).subspan(begin, end - begin)) {
-      key = hilbert_key(wrapped_[atom].at, bounds, 21);
+      key = hilbert_key(wrapped_[atom].pos, bounds, 21);
     }
   });
   parallel_sort(keys);
@@ -193,8 +193,8 @@ void SpatialIndex::build(const AnyFrames& frames, size_t frame, const NeighborQu
   parallel_blocks(count_, kIndexBlock, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       __builtin_prefetch(&wrapped_[order_[std::min(i + 16, end - 1)]]);
-      const PlacedAtom& atom = sorted_[i] = wrapped_[order_[i]];
-      for (int axis = 0; axis < 3; ++axis) columns_[axis][i] = atom.at[axis];
+      const WrappedAtom& atom = sorted_[i] = wrapped_[order_[i]];
+      for (int axis = 0; axis < 3; ++axis) columns_[axis][i] = atom.pos[axis];
       indices_[i] = atom.index;
     }
   });

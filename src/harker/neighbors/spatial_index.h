@@ -25,9 +25,9 @@ class SpatialIndex {
 
   const PeriodicCell& cell() const { return cell_; }
   /// All atoms, in the caller's order.
-  std::span<const PlacedAtom> wrapped() const { return wrapped_.span(); }
+  std::span<const WrappedAtom> wrapped() const { return wrapped_.span(); }
   /// The selected atoms, in bin or Hilbert order. An index into this array is called a slot.
-  std::span<const PlacedAtom> sorted() const { return sorted_.span(); }
+  std::span<const WrappedAtom> sorted() const { return sorted_.span(); }
   double extent() const;
 
   bool has_cell_list() const { return has_cell_list_; }
@@ -55,7 +55,7 @@ class SpatialIndex {
   void build_bvh();
 
   PeriodicCell cell_{};
-  Scratch<PlacedAtom> wrapped_, sorted_;
+  Scratch<WrappedAtom> wrapped_, sorted_;
   size_t count_ = 0;
   Aabb fractional_bounds_{};
 

@@ -138,8 +138,8 @@ HK_FUNCTION PeriodicCell cell_of_frame(HK_GLOBAL const uint8_t* cells, FramesLay
 }
 
 /// An atom wrapped into the reduced cell: pos = r + shift . (a, b, c), in the given vectors.
-HK_STRUCT(PlacedAtom) {
-  Vec3 at;
+HK_STRUCT(WrappedAtom) {
+  Vec3 pos;
   /// The atom's index in its frame, or kMaskedAtom or kBadAtom.
   int32_t index;
   int32_t shift[3];
@@ -148,15 +148,15 @@ HK_INTEGER(kMaskedAtom, -1);
 HK_INTEGER(kBadAtom, -2);
 
 /// Gives kBadAtom if r is not finite, or so far away that a shift could overflow 32 bits.
-HK_FUNCTION PlacedAtom place_atom(HK_GLOBAL const PeriodicCell* cell, Vec3 r, int32_t index) {
-  PlacedAtom atom = {{0, 0, 0}, kBadAtom, {0, 0, 0}};
+HK_FUNCTION WrappedAtom wrap_atom(HK_GLOBAL const PeriodicCell* cell, Vec3 r, int32_t index) {
+  WrappedAtom atom = {{0, 0, 0}, kBadAtom, {0, 0, 0}};
   if (!(inner(r, r) < 1e24)) return atom;
   const Vec3 f = applied(cell->reciprocal, r);
   const Vec3 n = vec(floor(f.x) * cell->periodic[0], floor(f.y) * cell->periodic[1],
                      floor(f.z) * cell->periodic[2]);
   const Vec3 wrap = combine_rows(cell->to_given, n.x, n.y, n.z);
   if (!(inner(wrap, wrap) < 1e18)) return atom;
-  atom.at = minus(r, combine_rows(cell->reduced, n.x, n.y, n.z));
+  atom.pos = minus(r, combine_rows(cell->reduced, n.x, n.y, n.z));
   atom.shift[0] = -(int32_t)wrap.x;
   atom.shift[1] = -(int32_t)wrap.y;
   atom.shift[2] = -(int32_t)wrap.z;

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/dials/dials_refl.h"
-#include "harker/formats/images/mask_file.h"
+#include "harker/formats/dials/expt.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/import/images.h"
+#include "harker/formats/import/mask_file.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/index/lattice_fit.h"
@@ -130,7 +130,7 @@ PriorKnowledge read_prior(const ImportOptions& options, Context& context) {
 SweepHeader corrected(SweepHeader header, const ImportOptions& options,
                       const GeometryFile* geometry) {
   const fs::path source = header.experiment.images.path;
-  std::vector<std::string> absent = options.overrides.absent_of(header.lacks);
+  std::vector<std::string> absent = options.overrides.absent_of(header.missing_options);
   if (options.as_stills) std::erase(absent, "--oscillation");
   if (geometry == nullptr && !absent.empty()) {
     throw InputError(source, fmt::format("its header does not describe the experiment: give {}, "

@@ -51,7 +51,7 @@ struct SpotSet {
                                                size_t max_crystals) const {
     std::vector<std::vector<FrameCrystal>> found(hits.size());
     parallel_for(found.size(), [&](size_t n) {
-      found[n] = indexer.index(see_spots(hits[n].spots, experiment.detector, hits[n].s0),
+      found[n] = indexer.index(map_spots(hits[n].spots, experiment.detector, hits[n].s0),
                                hits[n].s0, max_crystals);
     });
     return found;
@@ -70,8 +70,8 @@ struct SpotSet {
       e.scan = {{hits[n].number, hits[n].number}};
       e.goniometer.datum = Mat3::identity();
       e.crystal = Crystal{crystal.basis};
-      for (const Match& match : crystal.fit.matches) {
-        if (!match.is_near) continue;
+      for (const SpotMatch& match : crystal.fit.matches) {
+        if (!match.is_indexed) continue;
         const size_t row = crystal.spots[match.spot].row;
         is_taken[row] = true;
         Spot& spot = sweep.spots.emplace_back(*spots[n][row]);
@@ -130,14 +130,14 @@ void index_hits(const Dataset& dataset, const StillOptions& options, IndexedStil
   std::vector<Sweep> indexed;
   std::optional<LatticeModel> lattice;
   const IndexerChoice choice = still_indexers(options);
-  for (SpotSet& set : sets_of(dataset.sweeps, options.least_spots)) {
+  for (SpotSet& set : sets_of(dataset.sweeps, options.min_spots)) {
     const Calibration calibration = calibrate_on(set.sample(), set.experiment, options, lattice);
     set.experiment = calibrated(set.experiment, calibration, options.refines_geometry, context.log);
     result.geometries.push_back(set.experiment);
     counts.hits += set.hits.size();
     if (!calibration.lattice) continue;
     if (!lattice && calibration.indexed > 0) lattice = calibration.lattice;
-    const auto found = set.index({*calibration.lattice, choice.indexers}, options.most_crystals);
+    const auto found = set.index({*calibration.lattice, choice.indexers}, options.max_crystals);
     for (size_t n = 0; n < found.size(); ++n) {
       if (found[n].empty()) continue;
       count_crystals(found[n], set.hits[n].number, counts, result.lattices);
@@ -145,7 +145,7 @@ void index_hits(const Dataset& dataset, const StillOptions& options, IndexedStil
     }
   }
   counts.crystals = indexed.size();
-  require_crystals(counts, options.known, options.least_spots, context.log);
+  require_crystals(counts, options.known, options.min_spots, context.log);
   const Cell reduced =
       lattice ? lattice->cell : indexed.front().experiment.indexed_crystal().cell();
   const auto [group, change] = setting_for(options.known, reduced);

@@ -42,9 +42,9 @@ class FrameSums {
     std::vector<Real> positions;
     positions.reserve(frame.positions.size());
     for (size_t i = 0; i < frame.size(); ++i) {
-      const PlacedAtom placed = place_atom(&geometry, frame.position(i), 0);
+      const WrappedAtom placed = wrap_atom(&geometry, frame.position(i), 0);
       if (placed.index < 0) refuse_atom(i, frame.size(), kBadPosition);
-      for (int axis = 0; axis < 3; ++axis) positions.push_back(static_cast<Real>(placed.at[axis]));
+      for (int axis = 0; axis < 3; ++axis) positions.push_back(static_cast<Real>(placed.pos[axis]));
     }
     const std::vector<Real> cell(basis.begin(), basis.end()),
         charges(frame.charges.begin(), frame.charges.end());

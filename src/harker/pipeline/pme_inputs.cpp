@@ -8,7 +8,7 @@ namespace harker {
 namespace {
 
 // The gap between a molecule without a cell and its periodic images, in angstroms.
-constexpr double kLeastGap = 30;
+constexpr double kMinGap = 30;
 constexpr size_t kLargestMolecule = 1000;
 
 // Atoms that share a site by partial occupancy are never there together, and do not interact.
@@ -83,7 +83,7 @@ void settle_cell(AtomFrame& frame, AtomStream& stream) {
       low = std::min(low, frame.position(i)[axis]);
       high = std::max(high, frame.position(i)[axis]);
     }
-    box[axis] = kUnitVectors[axis] * (10 * std::ceil((std::max(high - low, 0.0) + kLeastGap) / 10));
+    box[axis] = kUnitVectors[axis] * (10 * std::ceil((std::max(high - low, 0.0) + kMinGap) / 10));
   }
   frame.set_cell(box);
   stream.note(fmt::format(

@@ -26,7 +26,7 @@ void coarsen(std::vector<StillsReport::Stretch>& stretches) {
   stretches = std::move(joined);
 }
 
-void count_batch(const Harvest& batch, StillsReport& counts) {
+void count_batch(const IntegratedStills& batch, StillsReport& counts) {
   const size_t first = counts.stretches.size();
   for (size_t done = 0; done < batch.frames; done += kStretchFrames) {
     counts.stretches.push_back({std::min<size_t>(kStretchFrames, batch.frames - done)});
@@ -54,8 +54,8 @@ std::vector<StillSet> still_sets_of(Dataset& dataset, Context& context) {
   return join_stills(std::move(runs));
 }
 
-void add_batch(ProcessedStills& stills, Harvest&& batch, std::span<const Calibration> calibrations,
-               bool keeps_hits) {
+void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
+               std::span<const Calibration> calibrations, bool keeps_hits) {
   count_batch(batch, stills.statistics);
   const auto hit =
       std::ranges::find_if(batch.hits, [](const Hit& h) { return !h.indexer.empty(); });
@@ -73,13 +73,13 @@ StillOptions still_options(const IntegrationOptions& options, const PriorKnowled
                            Accelerator* accelerator) {
   return {.known = prior.crystal,
           .spots = {.sigma_strong = options.spots.sigma_strong,
-                    .least_pixels = options.spots.min_pixels.value_or(kLeastStillPixels),
+                    .min_pixels = options.spots.min_pixels.value_or(kMinStillPixels),
                     .d_min = prior.range.d_min,
                     .d_max = prior.range.d_max,
                     .accelerator = accelerator},
           .find_shadows = options.spots.find_shadows,
-          .least_spots = options.stills.min_spots,
-          .most_crystals = options.stills.max_crystals,
+          .min_spots = options.stills.min_spots,
+          .max_crystals = options.stills.max_crystals,
           .indexer = options.indexer,
           .max_cell = options.max_cell,
           .refines_geometry = options.stills.refines_geometry,
@@ -98,7 +98,7 @@ Experiment calibrated(Experiment experiment, const Calibration& calibration, boo
       "On {} crystals, the beam centre was refined from {:.2f},{:.2f} to {:.2f},{:.2f} and the "
       "distance from {:.3f} to {:.3f} mm; the spots' r.m.s.d. went from {:.2f} to {:.2f} pixels.",
       calibration.indexed, from.x, from.y, to.x, to.y, distance,
-      experiment.detector.panels.front().distance(), calibration.first_rmsd, calibration.rmsd));
+      experiment.detector.panels.front().distance(), calibration.initial_rmsd, calibration.rmsd));
   return experiment;
 }
 
@@ -159,7 +159,7 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
   } else {
     const TimedStep step(context, "frames");
     batches.process(step.progress());
-    batches.gather([&](Harvest&& batch) {
+    batches.gather([&](IntegratedStills&& batch) {
       add_batch(stills, std::move(batch), calibrations, options.stills.writes_stream);
     });
   }

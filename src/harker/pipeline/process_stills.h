@@ -12,7 +12,7 @@ struct ProcessedStills {
   /// The stills by geometry, each set with its refined detector.
   std::vector<StillSet> sets;
   /// It keeps the hits and their spots only if a stream is to be written.
-  Harvest integrated;
+  IntegratedStills integrated;
   /// The reduced cell in which the crystals are indexed.
   std::optional<Cell> reduced_cell;
   StillsReport statistics;

@@ -1,14 +1,16 @@
 #include "harker/pipeline/result_files.h"
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/crystfel/crystfel_stream.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/crystfel/stream.h"
+#include "harker/formats/dials/expt.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/models/ccp4_map.h"
 #include "harker/formats/models/coot_script.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/formats/reflections/intensity_tables.h"
-#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/reflections/merged_cif.h"
+#include "harker/formats/reflections/mtz_writer.h"
+#include "harker/formats/reflections/shelx_writer.h"
+#include "harker/formats/reflections/xds_ascii_writer.h"
 
 namespace harker {
 namespace {
@@ -152,7 +154,7 @@ void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_file
 void write_structure(OutputFolder& folder, const Structure& structure, Context& context) {
   const auto& model = structure.model;
   if (!model || !model->placed) return;
-  write_model_files(folder, "placed", model->placement.assembly.model, context);
+  write_model_files(folder, "placed", model->placement.solution.model, context);
   if (!structure.maps || !model->findings) {
     for (const char* name : {"refined.cif", "refined.pdb", "maps.mtz", "2fofc.ccp4", "fofc.ccp4"}) {
       if (!std::filesystem::exists(folder / name)) continue;

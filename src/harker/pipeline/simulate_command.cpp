@@ -2,12 +2,12 @@
 
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/expt.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/frame_template.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/reflections/mtz_writer.h"
 
 namespace harker {
 namespace {
@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
                  const fs::path& path) {
   const Experiment& experiment = sweep.experiment();
-  const double reach = experiment.detector.resolution_reach(experiment.beam.s0());
+  const double reach = experiment.detector.max_inverse_d(experiment.beam.s0());
   std::vector<MergedReflection> truth;
   for (const Miller& hkl : options.group.unique_reflections(options.cell, 0, square(reach))) {
     const Measured intensity{sweep.true_intensity(hkl), 0};

@@ -35,8 +35,8 @@ uint64_t fingerprint_of(std::span<const StillSet> sets, const StillOptions& o) {
     }
   }
   if (o.known.cell) add(o.known.cell->text(), o.known.group.value_or(SpaceGroup()).centring());
-  add(o.spots.sigma_strong, o.spots.least_pixels, o.spots.d_min.value_or(0),
-      o.spots.d_max.value_or(0), o.find_shadows, o.least_spots, o.most_crystals, o.indexer,
+  add(o.spots.sigma_strong, o.spots.min_pixels, o.spots.d_min.value_or(0),
+      o.spots.d_max.value_or(0), o.find_shadows, o.min_spots, o.max_crystals, o.indexer,
       o.max_cell.value_or(0), o.refines_geometry);
   return checksum_of({reinterpret_cast<const uint8_t*>(text.data()), text.size()});
 }
@@ -66,7 +66,7 @@ fs::path StillBatches::file_of(size_t batch) const {
 
 Bytes StillBatches::saved(size_t batch) const {
   Bytes bytes = content_or_nothing(file_of(batch));
-  return origin_of(file_of(batch), bytes) == origin_ + batch ? bytes : Bytes();
+  return batch_fingerprint(file_of(batch), bytes) == origin_ + batch ? bytes : Bytes();
 }
 
 Bytes StillBatches::leaders_calibration(const Progress& progress) const {
@@ -74,7 +74,7 @@ Bytes StillBatches::leaders_calibration(const Progress& progress) const {
   const uint64_t fingerprint = fingerprint_of(sets_, options_);
   if (resumes_) {
     Bytes bytes = content_or_nothing(path);
-    const auto origin = origin_of(path, bytes);
+    const auto origin = batch_fingerprint(path, bytes);
     if (origin == fingerprint) return bytes;
     if (origin) {
       throw InputError(folder_,
@@ -136,8 +136,8 @@ void StillBatches::process(const Progress& progress) {
 
   // One stream of frames through all batches, so that no thread waits at a batch's end.
   const size_t total = open.size() * kFramesPerBatch;
-  std::vector<Harvest> in_flight(3 * static_cast<size_t>(thread_count()));
-  Harvest growing;
+  std::vector<IntegratedStills> in_flight(3 * static_cast<size_t>(thread_count()));
+  IntegratedStills growing;
   const auto work = [&](size_t i) {
     const auto& [set, frames] = batches_[open[i / kFramesPerBatch]];
     const int number = frames.first + static_cast<int>(i % kFramesPerBatch);
@@ -148,20 +148,19 @@ void StillBatches::process(const Progress& progress) {
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(total));
     if ((i + 1) % kFramesPerBatch != 0) return;
     const size_t batch = open[i / kFramesPerBatch];
-    write_whole(file_of(batch),
-                as_text(encode_harvest(std::exchange(growing, {}), origin_ + batch)));
+    write_whole(file_of(batch), as_text(encode_batch(std::exchange(growing, {}), origin_ + batch)));
   };
   parallel_stream(total, {}, work, finish, in_flight.size());
 }
 
-void StillBatches::gather(const std::function<void(Harvest&&)>& take) {
+void StillBatches::gather(const std::function<void(IntegratedStills&&)>& take) {
   for (size_t batch = 0; batch < batches_.size(); ++batch) {
     const int owner = owner_of(batch);
     if (rank() != 0 && owner != rank()) continue;
     const Bytes bytes = owner == rank() ? saved(batch) : ranks_->receive_from(owner);
     if (bytes.empty()) throw InputError(file_of(batch), "it was changed or removed during the run");
     if (rank() == 0) {
-      take(decode_harvest(bytes));
+      take(decode_batch(bytes));
     } else {
       ranks_->send_to_leader(bytes);
     }

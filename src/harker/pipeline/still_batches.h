@@ -22,7 +22,7 @@ class StillBatches {
   /// Processes and saves this rank's batches, except those that are saved already.
   void process(const Progress& progress);
   /// Hands every batch, in order, to the leader's `take`. The other ranks send theirs.
-  void gather(const std::function<void(Harvest&&)>& take);
+  void gather(const std::function<void(IntegratedStills&&)>& take);
 
   /// How many of this rank's frames came from saved batches.
   size_t resumed_frames() const { return resumed_frames_; }

@@ -35,7 +35,7 @@ std::vector<SpaceGroup> candidate_groups(const Observed& observed, const ModelDa
   const SpaceGroup& own = observed.crystal.group();
   // Absences cannot tell enantiomorphic groups apart, so not even the user can know the hand.
   if (data.group_is_given) {
-    return own.other_hand() == own ? std::vector{own} : std::vector{own, own.other_hand()};
+    return own.enantiomorph() == own ? std::vector{own} : std::vector{own, own.enantiomorph()};
   }
   if (!data.candidates) return possible_groups(observed);
   const std::vector<SpaceGroup>& allowed = *data.candidates;
@@ -57,34 +57,35 @@ DataReport statistics_of(const Observed& observed, const ModelData& data) {
           .wilson = wilson_plot(observed)};
 }
 
-std::string why_wrong(const Placement& placement) {
+std::string why_wrong(const ModelPlacement& placement) {
   const bool was_searched = !placement.attempts.empty();
   return fmt::format(
       "The model does not fit these data: its z score is {:.1f}, where a solution has {} or more. "
       "{}",
-      placement.assembly.z, kClearZ,
+      placement.solution.tfz, kClearTfz,
       was_searched ? "Try a closer relative or a single domain, a lower --identity, or a lower "
                      "symmetry; or the crystal may be of something else."
                    : "If it comes from another crystal form, place it with `harker mr`.");
 }
 
 void log_doubts(const ModelReport& model, Log& log) {
-  const Assembly& assembly = model.placement.assembly;
-  log.warn(assembly.warnings);
+  const MrSolution& solution = model.placement.solution;
+  log.warn(solution.warnings);
   if (model.verdict == Verdict::doubtful) {
     log.warn(Warning{
         "model_doubtful",
         fmt::format("The placement has a z score of {:.1f}, but the refined model explains little "
                     "of the data. It may be right and poor, or partly wrong: look at the maps.",
-                    assembly.z)});
+                    solution.tfz)});
   }
-  if (std::ranges::any_of(assembly.copies,
-                          [](const PlacedCopy& c) { return c.clashing > kNotableClashing; })) {
+  if (std::ranges::any_of(solution.copies, [](const PlacedCopy& c) {
+        return c.clash_fraction > kNotableClashing;
+      })) {
     log.warn(Warning{"model_clashes",
                      "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
                      "domains that the report lists under clashes."});
   }
-  if (const auto& tncs = model.placement.pseudotranslation) log.warn(tncs->warning());
+  if (const auto& tncs = model.placement.tncs) log.warn(tncs->warning());
 }
 
 // Returns structure.model. Whatever NoResult interrupts, the structure keeps what was found so far.
@@ -114,14 +115,14 @@ ModelReport& place(const ModelData& data, PlacementRequest request, Placing plac
 std::unique_ptr<ModelFit> refine_model(ModelReport& model, const MergedData& merged,
                                        const ModelData& data, Context& context) {
   const TimedStep step(context, "refine_model");
-  const Assembly& placed = model.placement.assembly;
+  const MrSolution& placed = model.placement.solution;
   auto fit = std::make_unique<ModelFit>(
       Observed::of(merged, data.range).in_group(placed.model.group.value_or(merged.group)),
       Scattering{data.probe, context.accelerator()}, ModelFit::Solvent::flat);
   fit->settle(placed.model.atoms);
-  if (is_worth_refining(placed.z, model.placed.emplace(fit->agreement()))) {
+  if (is_worth_refining(placed.tfz, model.placed.emplace(fit->agreement()))) {
     model.atoms = refine_atoms(placed.model, *fit, step.progress());
-    model.verdict = verdict_of(placed.z, model.refined.emplace(fit->agreement()));
+    model.verdict = verdict_of(placed.tfz, model.refined.emplace(fit->agreement()));
   }
   if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
   return fit;
@@ -183,7 +184,7 @@ PlacementRequest read_models(const ModelOptions& options, Context& context) {
     list.push_back({paths[n].filename().string(), read(paths[n]),
                     value_for(options.identities, n, options, "--identity").value_or(1),
                     value_for(options.copies, n, options, "--copies")});
-    if (stripped(list.back().model, 1).atoms.empty()) {
+    if (trimmed_for_search(list.back().model, 1).atoms.empty()) {
       throw InputError(paths[n], "it has no atoms but waters and hydrogens");
     }
   }

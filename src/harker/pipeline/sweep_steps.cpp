@@ -102,10 +102,9 @@ void count_failures(const std::vector<Reflection>& reflections, IntegrationRepor
 
 SpotOptions spot_options(const SpotFindingOptions& options, const Experiment& experiment,
                          const ResolutionRange& range, Accelerator* accelerator) {
-  const int usual_pixels =
-      experiment.scan.width > 0 ? SpotOptions().least_pixels : kLeastStillPixels;
+  const int usual_pixels = experiment.scan.width > 0 ? SpotOptions().min_pixels : kMinStillPixels;
   return {.sigma_strong = options.sigma_strong,
-          .least_pixels = options.min_pixels.value_or(usual_pixels),
+          .min_pixels = options.min_pixels.value_or(usual_pixels),
           .d_min = range.d_min,
           .d_max = range.d_max,
           .accelerator = accelerator};
@@ -219,9 +218,10 @@ Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Con
                                  .rings = rings.rings,
                                  .mosaicities = mosaicity_by_frame(sweep, widths.mosaicity)};
     sweep.spots = std::vector<Spot>();
-    sweep.reflections = integrate(sweep.experiment, model, images.frames, mask,
-                                  {range.d_min, range.d_max, context.accelerator(), rings.relief},
-                                  stage_of(progress, kProfileProgress, 1));
+    sweep.reflections =
+        integrate(sweep.experiment, model, images.frames, mask,
+                  {range.d_min, range.d_max, context.accelerator(), rings.ring_background},
+                  stage_of(progress, kProfileProgress, 1));
     sweep.experiment.widths = widths;
     images.survey.mask = {};
     count_failures(sweep.reflections, statistics);
@@ -253,7 +253,7 @@ PredictedSweeps predict_sweeps(Dataset dataset, const PredictionOptions& options
       const auto recorded =
           curve.slice((p.frames.first - 1 - p.z) / p.sigma_z, (p.frames.last - p.z) / p.sigma_z);
       sweep.reflections.push_back(
-          {.predicted = p, .partiality = static_cast<float>(recorded.share)});
+          {.predicted = p, .partiality = static_cast<float>(recorded.partiality)});
     }
     record.statistics.predictions = predictions.size();
     if (!options.write_partials && !options.max_per_frame) return;

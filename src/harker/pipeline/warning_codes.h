@@ -60,6 +60,7 @@ inline constexpr auto kWarningCodes = [] {
       {"model_does_not_pack"},
       {"model_too_large"},
       {"model_wrong"},
+      {"no_calibration"},
       {"no_hits"},
       {"no_intensities"},
       {"no_lattice"},

@@ -34,9 +34,9 @@ std::vector<double> sample_distances(const AnyFrames& frame) {
   Random random(1);
   std::vector<double> distances;
   for (size_t n = 0; n < std::min<size_t>(20 * atoms, 100'000); ++n) {
-    const PlacedAtom a = place_atom(&cell, frame.position(random.bits() % atoms), 0);
-    const PlacedAtom b = place_atom(&cell, frame.position(random.bits() % atoms), 0);
-    const Vec3 f = cell.reciprocal * (b.at - a.at);
+    const WrappedAtom a = wrap_atom(&cell, frame.position(random.bits() % atoms), 0);
+    const WrappedAtom b = wrap_atom(&cell, frame.position(random.bits() % atoms), 0);
+    const Vec3 f = cell.reciprocal * (b.pos - a.pos);
     distances.push_back(
         combine_rows(cell.reduced, f.x - std::rint(f.x), f.y - std::rint(f.y), f.z - std::rint(f.z))
             .length());

@@ -17,7 +17,7 @@ bool CpuDirect::sum_at(int32_t atom, PairVectors& pairs, std::span<const Exclusi
   }
   const auto wrapped = index_.wrapped();
   for (const Exclusion& exclusion : exclusions) {
-    add_exclusion(&sums, &index_.cell(), wrapped[atom].at, wrapped[exclusion.index].at,
+    add_exclusion(&sums, &index_.cell(), wrapped[atom].pos, wrapped[exclusion.index].pos,
                   charges_[exclusion.index], exclusion.scale);
   }
   sums.potential -= self_potential(setup_.alpha) * charges_[atom];

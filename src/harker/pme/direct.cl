@@ -21,18 +21,18 @@ HK_FUNCTION void add_number(HK_GLOBAL uint8_t* numbers, uint32_t is_single, uint
 HK_KERNEL void sum_directly(DirectSetup setup, OutputModes modes, uint32_t is_single, uint32_t groups,
                             uint32_t charge_step, uint32_t paired, HK_GLOBAL const uint8_t* charges,
                             HK_GLOBAL const uint32_t* starts, HK_GLOBAL const Exclusion* exclusions,
-                            HK_GLOBAL const PlacedAtom* wrapped, HK_GLOBAL uint8_t* forces,
+                            HK_GLOBAL const WrappedAtom* wrapped, HK_GLOBAL uint8_t* forces,
                             HK_GLOBAL uint8_t* potentials, HK_GLOBAL double* totals, HK_GLOBAL KernelStatus* status,
                             HK_BVH_PARAMETERS) {
   HK_SHARED double shared[kMaxGroupSize * kTotals];
-  const uint32_t frame = HK_GROUP / groups;
-  const uint32_t slot = HK_GROUP % groups * HK_LANES + HK_LANE;
+  const uint32_t frame = HK_GROUP_ID / groups;
+  const uint32_t slot = HK_GROUP_ID % groups * HK_LOCAL_SIZE + HK_LOCAL_ID;
   const Bvh bvh = bvh_of_frame(frame, layout, cells, extents, atoms, boxes);
   double own_totals[kTotals] = {0, 0, 0, 0, 0, 0, 0};
   if (slot < bvh.count && has_too_many_pairs(bvh.cell, bvh.count, setup.cutoff)) {
     atomic_max_u32(&status->too_many_pairs, ~frame);
   } else if (slot < bvh.count) {
-    HK_GLOBAL const PlacedAtom* self = bvh.atoms + slot;
+    HK_GLOBAL const WrappedAtom* self = bvh.atoms + slot;
     const uint32_t i = self->index;
     const uint32_t row = frame * layout.atoms + i;
     const uint32_t first_charge = frame * charge_step;
@@ -42,7 +42,7 @@ HK_KERNEL void sum_directly(DirectSetup setup, OutputModes modes, uint32_t is_si
     const double central = self_potential(setup.alpha);
 
     AtomSums sums = {0, {0, 0, 0}, {0, 0, 0, 0, 0, 0}};
-    for (Traversal walk = start_traversal(bvh, self->at, setup.cutoff, kUnlimitedRange);
+    for (Traversal walk = start_traversal(bvh, self->pos, setup.cutoff, kUnlimitedRange);
          next_atom(bvh, &walk, setup.cutoff);) {
       const double other = number_at(charges, is_single, first_charge + walk.atom->index);
       const double squared = inner(walk.vector, walk.vector);
@@ -60,7 +60,7 @@ HK_KERNEL void sum_directly(DirectSetup setup, OutputModes modes, uint32_t is_si
     }
     for (uint32_t n = 0; n < exclusion_count; ++n) {
       const Exclusion exclusion = own_exclusions[n];
-      add_exclusion(&sums, bvh.cell, self->at, wrapped[frame * layout.atoms + exclusion.index].at,
+      add_exclusion(&sums, bvh.cell, self->pos, wrapped[frame * layout.atoms + exclusion.index].pos,
                     number_at(charges, is_single, first_charge + exclusion.index), exclusion.scale);
     }
 
@@ -72,5 +72,5 @@ HK_KERNEL void sum_directly(DirectSetup setup, OutputModes modes, uint32_t is_si
     if (modes.potentials != kOutputSkip) add_number(potentials, is_single, row, setup.coulomb * sums.potential);
     for (int n = 0; n < kTotals; ++n) own_totals[n] = atom_total(&sums, charge, setup.coulomb, n);
   }
-  write_group_totals(own_totals, shared, HK_LANE, HK_LANES, totals + (uint64_t)HK_GROUP * kTotals);
+  write_group_totals(own_totals, shared, HK_LOCAL_ID, HK_LOCAL_SIZE, totals + (uint64_t)HK_GROUP_ID * kTotals);
 }

@@ -51,10 +51,10 @@ HK_FUNCTION int wrap_point(int point, int points) { return point < points ? poin
 HK_KERNEL void spread_charges(uint32_t count, MeshLayout mesh, FrameOffsets frame, HK_GLOBAL const Real* cells,
                               HK_GLOBAL const Real* positions, HK_GLOBAL const Real* charges,
                               HK_GLOBAL const Real* splines, HK_GLOBAL int64_t* sums, HK_GLOBAL KernelStatus* status) {
-  if (HK_THREAD >= count) return;
-  const uint32_t i = HK_THREAD / (mesh.order * mesh.order);
-  const int n = (int)(HK_THREAD % mesh.order);
-  const int m = (int)(HK_THREAD / mesh.order % mesh.order);
+  if (HK_GLOBAL_ID >= count) return;
+  const uint32_t i = HK_GLOBAL_ID / (mesh.order * mesh.order);
+  const int n = (int)(HK_GLOBAL_ID % mesh.order);
+  const int m = (int)(HK_GLOBAL_ID / mesh.order % mesh.order);
   const ReciprocalCell recip = reciprocal_at(cells + frame.cell);
   const GridPosition atom = locate(mesh, &recip, positions + 3 * (uint64_t)(frame.atom + i));
   const Real charge = charges[frame.charge + i];
@@ -73,7 +73,7 @@ HK_KERNEL void spread_charges(uint32_t count, MeshLayout mesh, FrameOffsets fram
 // Converts the fixed-point sums to Real and clears them. Thread 0 also checks the cell.
 HK_KERNEL void convert_sums(uint32_t count, FrameOffsets frame, HK_GLOBAL const Real* cells, HK_GLOBAL int64_t* sums,
                             HK_GLOBAL Real* grid, HK_GLOBAL KernelStatus* status) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   grid[i] = (Real)sums[i] * (1 / HK_FIXED_UNIT);
   sums[i] = 0;
@@ -94,7 +94,7 @@ HK_KERNEL void solve_terms(MeshLayout mesh, FrameOffsets frame, Real prefactor, 
   const ReciprocalCell recip = reciprocal_at(cells + frame.cell);
   const uint32_t across = mesh.row_length / 2;
   Real own[kTotals] = {0, 0, 0, 0, 0, 0, 0};
-  for (uint32_t i = HK_THREAD; i < across * mesh.y * mesh.z; i += stride) {
+  for (uint32_t i = HK_GLOBAL_ID; i < across * mesh.y * mesh.z; i += stride) {
     const int x = (int)(i % across);
     const int y = (int)(i / across % mesh.y);
     const int z = (int)(i / across / mesh.y);
@@ -123,7 +123,7 @@ HK_KERNEL void solve_terms(MeshLayout mesh, FrameOffsets frame, Real prefactor, 
     own[5] -= strain * k[0] * k[2];
     own[6] -= strain * k[1] * k[2];
   }
-  write_group_totals(own, shared, HK_LANE, HK_LANES, totals + first_total + HK_GROUP * kTotals);
+  write_group_totals(own, shared, HK_LOCAL_ID, HK_LOCAL_SIZE, totals + first_total + HK_GROUP_ID * kTotals);
 }
 
 // One thread per atom. The force comes from the analytical derivatives of the B-splines.
@@ -131,7 +131,7 @@ HK_KERNEL void gather_fields(uint32_t count, MeshLayout mesh, FrameOffsets frame
                              HK_GLOBAL const Real* cells, HK_GLOBAL const Real* positions,
                              HK_GLOBAL const Real* charges, HK_GLOBAL const Real* splines, HK_GLOBAL const Real* grid,
                              HK_GLOBAL Real* forces, HK_GLOBAL Real* potentials) {
-  const uint32_t i = HK_THREAD;
+  const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const uint64_t index = frame.atom + i;
   const ReciprocalCell recip = reciprocal_at(cells + frame.cell);

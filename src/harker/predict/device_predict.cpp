@@ -24,10 +24,10 @@ std::vector<Prediction> predict_on_device(const Device& device, const Prediction
   KeySort order;
   const auto predict = [&](size_t capacity) -> size_t {
     order.resize(queue, capacity);
-    queue.launch({predict_program, "predict_columns"}, {problem.columns(), device.info().team_size},
-                 setup.span(), bases.span(), panels.span(), static_cast<uint32_t>(capacity),
-                 counter.zeros(queue, 1), found.resize(queue, capacity), order.keys(),
-                 order.items());
+    queue.launch({predict_program, "predict_columns"},
+                 {problem.columns(), device.info().subgroup_size}, setup.span(), bases.span(),
+                 panels.span(), static_cast<uint32_t>(capacity), counter.zeros(queue, 1),
+                 found.resize(queue, capacity), order.keys(), order.items());
     return queue.download(counter.span())[0];
   };
   const size_t count = predict(problem.expected_count);

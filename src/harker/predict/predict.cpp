@@ -78,14 +78,14 @@ std::vector<Reflection> predict_unmeasured(const Experiment& experiment,
   return predict_rows<Reflection>(experiment, options);
 }
 
-PartialCutter::PartialCutter(const Experiment& experiment, const RockingCurve& curve)
+PartialPredictor::PartialPredictor(const Experiment& experiment, const RockingCurve& curve)
     : curve_(curve),
       panels_(experiment.detector.optics()),
       s0_(experiment.beam.s0()),
       axis_(experiment.goniometer.axis),
       frame_width_(experiment.scan.width) {}
 
-Partial PartialCutter::on_frame(const Prediction& prediction, int frame) const {
+Partial PartialPredictor::on_frame(const Prediction& prediction, int frame) const {
   const Pixels& centre = prediction.impact.pixels;
   const PredictionRow row{.hit = {centre.x, centre.y},
                           .z = prediction.z,
@@ -113,7 +113,7 @@ std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment
       frames[frame - range.first].push_back({.reflection = i, .frame = frame});
     }
   }
-  const PartialCutter cutter(experiment, curve);
+  const PartialPredictor cutter(experiment, curve);
   parallel_for(frames.size(), [&](size_t n) {
     std::vector<Partial>& partials = frames[n];
     for (Partial& partial : partials) {

@@ -17,7 +17,7 @@ struct PredictOptions {
   double cutoff = 3;
   /// Reflections with a smaller |zeta| graze the sphere near the axis, where the Lorentz factor and
   /// the rocking width grow without bound. They are left out. Must be positive.
-  double least_zeta = 0.05;
+  double min_zeta = 0.05;
   /// The resolution limits, in angstroms; by default all that the detector reaches.
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
@@ -44,10 +44,10 @@ std::vector<Reflection> predict_unmeasured(const Experiment& experiment,
                                            const PredictOptions& options);
 
 /// Gives a reflection's partiality and position on any one frame.
-class PartialCutter {
+class PartialPredictor {
  public:
   /// The curve must outlive it.
-  PartialCutter(const Experiment& experiment, const RockingCurve& curve);
+  PartialPredictor(const Experiment& experiment, const RockingCurve& curve);
   /// Any frame may be asked for; the field `reflection` is left at zero.
   Partial on_frame(const Prediction& prediction, int frame) const;
 

@@ -24,7 +24,7 @@ HK_STRUCT(PredictionSetup) {
   double middle_cosine, middle_sine, min_cosine;
   /// How far the crystal's change along the scan can move a ray, in millimetres on a panel.
   double slack;
-  double mosaicity, point_size, cutoff, least_zeta, d_min, d_max;
+  double mosaicity, point_size, cutoff, min_zeta, d_min, d_max;
   int32_t z_begin, z_end, max_h, max_k, scan_points, panels, is_x_ray;
   /// A bit for each class_of() the indices, modulo 2 and modulo 3, that the centring forbids.
   uint32_t absent_mod_2, absent_mod_3, unused;
@@ -121,7 +121,7 @@ HK_FUNCTION bool describe_crossing(HK_GLOBAL const PredictionSetup* s,
   const Vec3 s1 = plus(s->s0, r);
   const double d = 1 / length_of(r);
   const double zeta = zeta_of(s1, s->axis, s->s0);
-  if (fabs(zeta) < s->least_zeta || d < s->d_min || d > s->d_max) return false;
+  if (fabs(zeta) < s->min_zeta || d < s->d_min || d > s->d_max) return false;
   const double z = s->z_begin + (angle - s->start) / s->width;
   const double width = rocking_width(s->mosaicity, s->point_size, d, s->wavelength, s->bandwidth);
   const double sigma_z = max(width / fabs(zeta) / s->width, 1e-6);

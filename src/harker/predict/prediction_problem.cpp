@@ -54,12 +54,12 @@ PredictionProblem::PredictionProblem(const Experiment& experiment, const Predict
   const Scan& scan = experiment.scan;
   const Beam& beam = experiment.beam;
   const Cell cell = crystal.cell();
-  const double s_max = std::min(1.002 * experiment.detector.resolution_reach(beam.s0()),
+  const double s_max = std::min(1.002 * experiment.detector.max_inverse_d(beam.s0()),
                                 1 / options.d_min.value_or(1e-3));
   const double drift = max_drift(crystal);
   const double widest = std::hypot(options.curve.width(std::max({cell.a, cell.b, cell.c}), beam),
                                    options.curve.width(1 / s_max, beam));
-  const double margin = std::min(kPi, (options.cutoff * widest + 2 * drift) / options.least_zeta);
+  const double margin = std::min(kPi, (options.cutoff * widest + 2 * drift) / options.min_zeta);
   const ReciprocalBasis middle =
       experiment.goniometer.at(scan.start + scan.span() / 2) * crystal.basis;
   const auto max_index = [&](int axis) {
@@ -100,11 +100,11 @@ PredictionProblem::PredictionProblem(const Experiment& experiment, const Predict
            .middle_cosine = std::cos(scan.start + scan.span() / 2),
            .middle_sine = std::sin(scan.start + scan.span() / 2),
            .min_cosine = std::cos(std::min(scan.span() / 2 + margin, kPi)) - 1e-9,
-           .slack = 1 + 3 * drift / options.least_zeta * max_lever_arm(experiment.detector),
+           .slack = 1 + 3 * drift / options.min_zeta * max_lever_arm(experiment.detector),
            .mosaicity = options.curve.mosaicity(),
            .point_size = options.curve.point_size(),
            .cutoff = options.cutoff,
-           .least_zeta = options.least_zeta,
+           .min_zeta = options.min_zeta,
            .d_min = options.d_min.value_or(0),
            .d_max = options.d_max.value_or(HUGE_VAL),
            .z_begin = scan.frames.first - 1,

@@ -34,7 +34,7 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
   // diffraction, can they tell the distance from the cell, or a tilt from a lens's distortion. Weak
   // restraints to the starting geometry settle these, and give way wherever the data decide.
   const Vec3 s0 = experiment.beam.s0();
-  const bool flat_sphere = experiment.detector.resolution_reach(s0) < kFlatSphere * s0.length();
+  const bool flat_sphere = experiment.detector.max_inverse_d(s0) < kFlatSphere * s0.length();
   const double tightening = flat_sphere || free != Free::distance ? 1e-5 : 1;
   const double cell_step_sigma = free == Free::cell_along_scan ? 3e-4 : 1e-7;
   const double distance = panel.distance();

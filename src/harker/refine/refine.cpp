@@ -259,7 +259,7 @@ void RefineResult::mark(std::vector<Spot>& spots) const {
 
 RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots,
                     const RefineOptions& options) {
-  std::vector<Target> targets = choose_targets(experiment, spots, options.most_spots);
+  std::vector<Target> targets = choose_targets(experiment, spots, options.max_spots);
   require_enough(targets.size());
   const Scan& scan = experiment.scan;
   const int intervals =

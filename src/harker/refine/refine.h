@@ -13,7 +13,7 @@ struct RefineOptions {
   /// The spacing to aim at for the knots of that change, in degrees. With few spots it is wider.
   double knot_spacing = 10;
   /// The size of the even sample of indexed spots that is used; more add little but time.
-  size_t most_spots = 12000;
+  size_t max_spots = 12000;
   /// Whether the beam, the rotation axis and the detector stay fixed.
   bool holds_instrument = false;
 };

@@ -37,29 +37,30 @@ Json pseudotranslation_json(const std::optional<Pseudotranslation>& found) {
   return found ? Json{{"shift", vector_json(found->shift)}, {"height", found->height}} : Json();
 }
 
-Json placement_json(const Placement& placement) {
-  const Assembly& assembly = placement.assembly;
+Json placement_json(const ModelPlacement& placement) {
+  const MrSolution& solution = placement.solution;
 
-  return {{"method", placement.reindexing ? "in_place" : "search"},
-          {"reindex", placement.reindexing ? Json(placement.reindexing->text()) : Json()},
-          {"score", assembly.gain},
-          {"null", assembly.null.scores},
-          {"copies", list_of(assembly.copies,
-                             [](const PlacedCopy& c) {
-                               return Json{{"model", c.name},
-                                           {"rotation", list_of(c.motion.turn.rows, vector_json)},
-                                           {"translation", vector_json(c.motion.shift)},
-                                           {"llg", c.gain},
-                                           {"z_score", c.z},
-                                           {"clashing", c.clashing}};
-                             })},
-          {"attempts",
-           list_of(placement.attempts,
-                   [](const Attempt& a) {
-                     return Json{
-                         {"model", a.name}, {"copies", a.copies}, {"llg", a.llg}, {"z_score", a.z}};
-                   })},
-          {"pseudotranslation", pseudotranslation_json(placement.pseudotranslation)}};
+  return {
+      {"method", placement.reindexing ? "in_place" : "search"},
+      {"reindex", placement.reindexing ? Json(placement.reindexing->text()) : Json()},
+      {"score", solution.llg},
+      {"null", solution.null.scores},
+      {"copies", list_of(solution.copies,
+                         [](const PlacedCopy& c) {
+                           return Json{{"model", c.name},
+                                       {"rotation", list_of(c.motion.rotation.rows, vector_json)},
+                                       {"translation", vector_json(c.motion.translation)},
+                                       {"llg", c.llg},
+                                       {"z_score", c.tfz},
+                                       {"clashing", c.clash_fraction}};
+                         })},
+      {"attempts",
+       list_of(placement.attempts,
+               [](const ModelAttempt& a) {
+                 return Json{
+                     {"model", a.name}, {"copies", a.copies}, {"llg", a.llg}, {"z_score", a.tfz}};
+               })},
+      {"pseudotranslation", pseudotranslation_json(placement.tncs)}};
 }
 
 void add_findings(const Inspection& findings, const Model& model, Json& json) {
@@ -127,7 +128,7 @@ Json data_json(const DataReport& data) {
 
 Json model_json(const ModelReport& report) {
   Json json{{"verdict", kVerdictNames[static_cast<size_t>(report.verdict)]},
-            {"z_score", report.placement.assembly.z}};
+            {"z_score", report.placement.solution.tfz}};
   json.update(agreement_json(report.placed.value_or(Agreement{.llg = kNotMeasured})));
   json["refined"] = agreement_json(report.refined.value_or(Agreement{.llg = kNotMeasured}));
   json["refined"]["shift"] = report.refined ? report.atoms.shift : kNotMeasured;

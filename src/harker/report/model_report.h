@@ -21,7 +21,7 @@ struct DataReport {
 
 struct ModelReport {
   Verdict verdict = Verdict::wrong;
-  Placement placement;
+  ModelPlacement placement;
   std::optional<Agreement> placed, refined;
   /// The refined model. It has no atoms if the placement was not worth refining.
   RefinedAtoms atoms;

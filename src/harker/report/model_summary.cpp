@@ -17,14 +17,14 @@ std::string r_text(const Agreement& a) {
                      figure(a.overall.r_free, 1, 3));
 }
 
-std::string placement_text(const Placement& placement) {
+std::string placement_text(const ModelPlacement& placement) {
   if (const auto& change = placement.reindexing) {
     return *change == BasisChange()
                ? "where it stood"
                : fmt::format("where it stood, but for the indexing ({})", change->text());
   }
   std::map<std::string, int> counts;
-  for (const PlacedCopy& copy : placement.assembly.copies) ++counts[copy.name];
+  for (const PlacedCopy& copy : placement.solution.copies) ++counts[copy.name];
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} x {}", count, name));
@@ -87,7 +87,7 @@ void describe_data(const DataReport& data, Summary& summary) {
 void describe_model(const ModelReport& report, bool with_shells, Summary& summary) {
   summary.line("Verdict",
                fmt::format("{}: z score {}", kVerdictNames[static_cast<size_t>(report.verdict)],
-                           figure(report.placement.assembly.z, 1, 1)));
+                           figure(report.placement.solution.tfz, 1, 1)));
   if (!report.placed) return;
   summary.line("Placed",
                fmt::format("{}: {}", placement_text(report.placement), r_text(*report.placed)));

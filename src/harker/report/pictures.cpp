@@ -10,7 +10,7 @@ namespace {
 constexpr int kLongestSide = 1400;
 // The palette has greys for counts, and then a colour each for masked and overloaded pixels.
 constexpr uint8_t kGreys = 24, kMasked = kGreys, kOverloaded = kGreys + 1;
-constexpr size_t kMostMarks = 20000, kBlobs = 3;
+constexpr size_t kMaxMarks = 20000, kBlobs = 3;
 
 Pixels in_frame(const Detector& detector, int panel, const Pixels& at) {
   const Panel& own = detector.panels[panel];
@@ -93,7 +93,7 @@ std::optional<FramePicture> FramePicture::of(const Sweep& sweep, size_t position
   picture.sweep = position;
   picture.number = number;
   for (const Spot& spot : sweep.spots) {
-    if (spot.box.z0 < number && spot.box.z1 >= number && picture.spots.size() < kMostMarks) {
+    if (spot.box.z0 < number && spot.box.z1 >= number && picture.spots.size() < kMaxMarks) {
       picture.spots.push_back(in_frame(sweep.experiment.detector, spot.panel, spot.centroid));
     }
   }
@@ -123,7 +123,7 @@ std::optional<FramePicture> FramePicture::of(const StillSet& set, const PixelMas
     }
   }
   for (auto* marks : {&picture.spots, &picture.predictions}) {
-    marks->resize(std::min(marks->size(), kMostMarks));
+    marks->resize(std::min(marks->size(), kMaxMarks));
   }
   return picture;
 }
@@ -136,7 +136,7 @@ void FramePicture::add_predictions(const Sweep& own) {
       found.push_back(in_frame(own.experiment.detector, p.impact.panel, p.impact.pixels));
     }
   });
-  predictions.resize(std::min(predictions.size(), kMostMarks));
+  predictions.resize(std::min(predictions.size(), kMaxMarks));
 }
 
 std::vector<BlobPicture> BlobPicture::of(std::span<const Blob> blobs, const Grid3& difference,

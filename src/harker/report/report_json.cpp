@@ -27,7 +27,7 @@ Json lattice_json(const IndexingReport& indexing) {
     if (candidate.fits) json["bravais_lattice"] = symbol;
     json["bravais_candidates"].push_back({{"lattice", symbol},
                                           {"cell", candidate.cell.parameters()},
-                                          {"misfit_ratio", candidate.misfit_ratio}});
+                                          {"misfit_ratio", candidate.residual_ratio}});
   }
   return json;
 }

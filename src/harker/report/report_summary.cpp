@@ -7,7 +7,7 @@
 namespace harker {
 namespace {
 
-constexpr size_t kMostSweeps = 4;
+constexpr size_t kMaxSweeps = 4;
 
 std::string rmsd_text(const std::array<double, 3>& rmsd) {
   return fmt::format("r.m.s. {:.2f}, {:.2f} pixels, {:.2f} frames", rmsd[0], rmsd[1], rmsd[2]);
@@ -61,7 +61,7 @@ void describe_steps(const SweepReport& sweep, Summary& summary) {
 
 void describe_sweeps(const Report& report, Summary& summary) {
   const bool only_imported = report.steps.size() <= 2 && report.devices.empty();
-  for (size_t n = 0; n < report.sweeps.size() && (n < kMostSweeps || only_imported); ++n) {
+  for (size_t n = 0; n < report.sweeps.size() && (n < kMaxSweeps || only_imported); ++n) {
     const SweepReport& sweep = report.sweeps[n];
     const Scan& scan = sweep.experiment.scan;
     std::string text = fmt::format("{}, frames {}-{} of {:g} degrees",
@@ -76,9 +76,8 @@ void describe_sweeps(const Report& report, Summary& summary) {
     if (only_imported) describe_geometry(sweep.experiment, summary);
     if (!is_brief) describe_steps(sweep, summary);
   }
-  if (report.sweeps.size() > kMostSweeps && !only_imported) {
-    summary.line("",
-                 fmt::format("and {} more, in report.json", report.sweeps.size() - kMostSweeps));
+  if (report.sweeps.size() > kMaxSweeps && !only_imported) {
+    summary.line("", fmt::format("and {} more, in report.json", report.sweeps.size() - kMaxSweeps));
   }
 }
 

@@ -26,7 +26,7 @@ std::string in_words(const std::set<std::string>& codes) {
 std::string model_clause(const ModelReport& model) {
   const char* fits = model.verdict == Verdict::fits ? "fits" : "is doubtful";
   const double r_free = model.refined.value_or(Agreement()).overall.r_free;
-  return fmt::format("model {}, with a z score of {:.1f}{}", fits, model.placement.assembly.z,
+  return fmt::format("model {}, with a z score of {:.1f}{}", fits, model.placement.solution.tfz,
                      model.refined && std::isfinite(r_free)
                          ? fmt::format(" and an R-free of {:.3f}", r_free)
                          : "");

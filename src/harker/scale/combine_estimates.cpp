@@ -15,16 +15,16 @@ constexpr double kStrong = 15;
 // A sweep with fewer strong reflections has too uncertain a median, and keeps a factor of 1.
 constexpr size_t kMinStrong = 20;
 
-bool has_both(const Observation& o) { return o.fitted.exists() && o.summed.exists(); }
+bool has_both(const Observation& o) { return o.profile_fitted.exists() && o.summed.exists(); }
 double i_over_sigma(const Observation& o) {
-  return std::max(o.fitted.value, 0.0F) / std::sqrt(o.fitted.variance);
+  return std::max(o.profile_fitted.value, 0.0F) / std::sqrt(o.profile_fitted.variance);
 }
 
 void combine(Observation& o, double crossover) {
   if (!has_both(o)) return;
   const auto w = static_cast<float>(1 / (1 + square(square(i_over_sigma(o) / crossover))));
-  o.raw = {w * o.fitted.value + (1 - w) * o.summed.value,
-           w * o.fitted.variance + (1 - w) * o.summed.variance};
+  o.raw = {w * o.profile_fitted.value + (1 - w) * o.summed.value,
+           w * o.profile_fitted.variance + (1 - w) * o.summed.variance};
 }
 
 // The sum of |I - mean of the others| / sigma over all observations.
@@ -33,7 +33,8 @@ double disagreement(ScaleFit::Sets sets, const ErrorModel& errors) {
     const Mean mean = errors.set_variances(sets[i]);
     for (const Observation& o : sets[i]) {
       // Deviations count in the profile fit's sigmas, or summation's larger ones would hide them.
-      const double rescale = o.fitted.exists() ? std::sqrt(o.raw.variance / o.fitted.variance) : 1;
+      const double rescale =
+          o.profile_fitted.exists() ? std::sqrt(o.raw.variance / o.profile_fitted.variance) : 1;
       if (!o.is_outlier && mean.count > 1) sum += std::abs(mean.deviation_of(o)) * rescale;
     }
   });
@@ -47,7 +48,7 @@ void scale_profile_fits_to_sums(std::span<Observation> observations, size_t swee
       observations.size(), 8192, [&](auto& found, size_t i) {
         const Observation& o = observations[i];
         if (has_both(o) && i_over_sigma(o) > kStrong) {
-          found.emplace_back(o.sweep, o.summed.value / o.fitted.value);
+          found.emplace_back(o.sweep, o.summed.value / o.profile_fitted.value);
         }
       });
   for (const auto& [sweep, ratio] : strong) ratios[sweep].push_back(ratio);
@@ -59,9 +60,10 @@ void scale_profile_fits_to_sums(std::span<Observation> observations, size_t swee
   }
   parallel_each(observations.size(), 8192, [&](size_t i) {
     Observation& o = observations[i];
-    if (!o.fitted.exists()) return;
-    o.fitted = {o.fitted.value * factors[o.sweep], o.fitted.variance * square(factors[o.sweep])};
-    o.raw = o.fitted;
+    if (!o.profile_fitted.exists()) return;
+    o.profile_fitted = {o.profile_fitted.value * factors[o.sweep],
+                        o.profile_fitted.variance * square(factors[o.sweep])};
+    o.raw = o.profile_fitted;
   });
 }
 

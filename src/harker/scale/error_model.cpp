@@ -24,7 +24,7 @@ constexpr int kBins = 12;
 // variance v, its part s from the signal and its part B from the background obey B = (v - s) (1 -
 // excess s / v), which is solved first for B, and then for v at the new s.
 double counting_variance(const Observation& o, double intensity) {
-  const double excess = o.fitted.exists() ? kFitExcess : 0;
+  const double excess = o.profile_fitted.exists() ? kFitExcess : 0;
   const double own = std::max(o.raw.value, 0.0F) * o.variance_per_count;
   const double signal_fraction = std::min(own / o.raw.variance, 1.0);
   const double background =

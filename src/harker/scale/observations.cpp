@@ -26,8 +26,9 @@ Estimate corrected(const Reflection& reflection, const Estimate& e, double facto
 }
 
 Estimate best_estimate(const Reflection& reflection, double factor) {
-  return corrected(reflection, reflection.fitted.exists() ? reflection.fitted : reflection.summed,
-                   factor);
+  return corrected(
+      reflection,
+      reflection.profile_fitted.exists() ? reflection.profile_fitted : reflection.summed, factor);
 }
 
 bool is_usable(const Reflection& reflection, const Scan& scan, const ResolutionRange& range) {
@@ -50,7 +51,7 @@ Observation observe(const Experiment& experiment, const Reflection& reflection) 
           .s2 = 1 / square(p.d),
           .ray = {static_cast<float>(ray.x), static_cast<float>(ray.y), static_cast<float>(ray.z)},
           .variance_per_count = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
-          .fitted = corrected(reflection, reflection.fitted, factor),
+          .profile_fitted = corrected(reflection, reflection.profile_fitted, factor),
           .summed = corrected(reflection, reflection.summed, factor),
           .raw = best_estimate(reflection, factor)};
 }

@@ -24,7 +24,7 @@ struct Observation {
   /// intensity; 0 if the gain is not known.
   float variance_per_count = 0;
   /// The intensity by profile fitting, and by summation integration.
-  Estimate fitted, summed;
+  Estimate profile_fitted, summed;
 
   /// The unscaled intensity in use: profile-fitted, summed, or a combination.
   Estimate raw;

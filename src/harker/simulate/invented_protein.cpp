@@ -150,7 +150,7 @@ void add_ligand(Model& model, const Occupied& occupied, Random& random) {
       continue;
     }
     const auto contacts = std::ranges::count_if(
-        protein, [&](const Vec3& p) { return (p - pose.shift).length() < 8; });
+        protein, [&](const Vec3& p) { return (p - pose.translation).length() < 8; });
     if (contacts > max_contacts) std::tie(max_contacts, best) = std::pair(contacts, atoms);
   }
   for (Atom& atom : best) {

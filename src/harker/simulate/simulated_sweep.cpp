@@ -69,7 +69,7 @@ SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
       air_mu_(medium_attenuation(experiment_.beam.medium, options.wavelength)),
       hits_(options.frames) {
   const Beam& beam = experiment_.beam;
-  const double reach = experiment_.detector.resolution_reach(beam.s0());
+  const double reach = experiment_.detector.max_inverse_d(beam.s0());
   const std::vector<Miller>& half = half_sphere_ =
       SpaceGroup().unique_reflections(options.cell, 0, square(reach));
   for (const Photon& photon : ordered_collect<Photon>(options.width > 0 ? half.size() : 0, 256,

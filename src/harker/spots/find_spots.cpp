@@ -92,7 +92,7 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
   std::vector<SpotJoiner> joiners;
   joiners.reserve(experiment.detector.panels.size());
   for (int i = 0; i < std::ssize(experiment.detector.panels); ++i) {
-    joiners.emplace_back(i, options.least_pixels, options.most_pixels);
+    joiners.emplace_back(i, options.min_pixels, options.max_pixels);
   }
 
   PatchFinder finder(experiment, frames, mask, options);

@@ -15,7 +15,7 @@ struct SpotOptions {
   /// The thresholds of the dispersion test; see ThresholdRule.
   double sigma_strong = 3, sigma_background = 6;
   /// The limits on a spot's size, over all its frames. What is larger is a ring or the direct beam.
-  int least_pixels = 3, most_pixels = 10000;
+  int min_pixels = 3, max_pixels = 10000;
   std::optional<double> d_min, d_max;
   Accelerator* accelerator = nullptr;
   /// The frames to search, in order and not overlapping; by default the whole scan.

@@ -9,7 +9,7 @@ namespace harker {
 namespace {
 
 constexpr size_t kMaxSamples = 600'000;
-// Below this 1/d, in 1/A, the backstop's edge would pass for a ring.
+// Below this 1/d, in 1/A, the beamstop's edge would pass for a ring.
 constexpr double kInnermost = 0.1;
 // A ring is this fraction above the background, and this many sigmas, in a bin of this many pixels.
 constexpr double kMinExcess = 0.15, kMinRingSigmas = 7, kMinBinPixels = 30;
@@ -28,7 +28,7 @@ class RingFinder {
  public:
   RingFinder(const Experiment& experiment, const PixelMask& mask)
       : experiment_(experiment), mask_(mask), first_(experiment.detector.panels.front()) {
-    const double reach = experiment.detector.resolution_reach(experiment.beam.s0());
+    const double reach = experiment.detector.max_inverse_d(experiment.beam.s0());
     step_ = std::max(0.5 * first_.pixel_size.x / (first_.distance() * experiment.beam.wavelength),
                      reach / 20000);
     bins_.resize(static_cast<size_t>(reach / step_) + 4);
@@ -76,13 +76,14 @@ class RingFinder {
       i = last;
     }
     if (found.rings.empty()) return found;
-    found.relief.assign(mask_.size(), 1);
+    found.ring_background.assign(mask_.size(), 1);
     for_each_pixel(1, [&](size_t at, double position) {
       const double from_middle =
           std::clamp(position - 0.5, 0.0, static_cast<double>(profile.size() - 2));
       const auto below = static_cast<size_t>(from_middle);
-      found.relief[at] = std::lerp(profile[below], profile[below + 1],
-                                   static_cast<float>(from_middle - std::floor(from_middle)));
+      found.ring_background[at] =
+          std::lerp(profile[below], profile[below + 1],
+                    static_cast<float>(from_middle - std::floor(from_middle)));
     });
     return found;
   }

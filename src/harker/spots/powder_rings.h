@@ -26,7 +26,7 @@ struct PowderRings {
   std::vector<PowderRing> rings;
   /// Each pixel's background over what it would be without the rings; empty if there are none.
   /// After Parkhurst et al. (2017), IUCrJ 4, 626.
-  std::vector<float> relief;
+  std::vector<float> ring_background;
 
   bool contains(double s) const {
     return std::ranges::any_of(rings,

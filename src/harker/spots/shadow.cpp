@@ -16,7 +16,7 @@ constexpr double kDimTile = 0.8;
 // Poisson noise leaves a window with this many expected photons under kShadowLevel once in 10^5.
 constexpr double kDecisivePhotons = 40;
 constexpr int kWidestReach = 8;
-// Out to this 1/d, in 1/A, a backstop may hide whole rings.
+// Out to this 1/d, in 1/A, a beamstop may hide whole rings.
 constexpr double kBackstopZone = 0.1;
 
 struct Tile {

@@ -17,12 +17,12 @@ HK_KERNEL void threshold_tiles(FrameLayout layout, float sigma_strong, float sig
                                HK_GLOBAL FoundPixel* found) {
   HK_SHARED uint32_t values[kHaloHeight * kHaloWidth];
   HK_SHARED uint32_t row_sums[kHaloHeight * kTileWidth];
-  const PanelTile tile = tiles[HK_GROUP];
+  const PanelTile tile = tiles[HK_GROUP_ID];
   const PanelPixels panel = panels[tile.panel];
   const uint32_t limit = limit_of(panel, layout);
   const ThresholdRule rule = {sigma_strong, sigma_background, panel.gain};
 
-  for (int i = HK_LANE; i < kHaloHeight * kHaloWidth; i += HK_LANES) {
+  for (int i = HK_LOCAL_ID; i < kHaloHeight * kHaloWidth; i += HK_LOCAL_SIZE) {
     const int x = tile.x + i % kHaloWidth - kWindowReach;
     const int y = tile.y + i / kHaloWidth - kWindowReach;
     uint32_t held = 0;
@@ -38,14 +38,14 @@ HK_KERNEL void threshold_tiles(FrameLayout layout, float sigma_strong, float sig
   }
   HK_BARRIER();
 
-  for (int i = HK_LANE; i < kHaloHeight * kTileWidth; i += HK_LANES) {
+  for (int i = HK_LOCAL_ID; i < kHaloHeight * kTileWidth; i += HK_LOCAL_SIZE) {
     uint32_t sum = 0;
     for (int u = 0; u < kWindow; ++u) sum += values[i / kTileWidth * kHaloWidth + i % kTileWidth + u];
     row_sums[i] = sum;
   }
   HK_BARRIER();
 
-  for (int i = HK_LANE; i < kTileHeight * kTileWidth; i += HK_LANES) {
+  for (int i = HK_LOCAL_ID; i < kTileHeight * kTileWidth; i += HK_LOCAL_SIZE) {
     const int corner = i / kTileWidth * kHaloWidth + i % kTileWidth;
     const uint32_t held = values[corner + kWindowReach * (kHaloWidth + 1)];
     const int32_t value = held & kValueMask;
@@ -65,7 +65,7 @@ HK_KERNEL void threshold_tiles(FrameLayout layout, float sigma_strong, float sig
       }
     }
     if (!is_dispersed(rule, count, sum, squares)) continue;
-    const uint32_t slot = add_atomically(&found->place, 1);
+    const uint32_t slot = atomic_add_u32(&found->place, 1);
     const uint32_t place = (uint32_t)(tile.y + i / kTileWidth) << 16 | (tile.x + i % kTileWidth);
     const FoundPixel pixel = {(uint32_t)tile.panel, place, (uint32_t)value};
     if (slot < capacity) found[slot + 1] = pixel;

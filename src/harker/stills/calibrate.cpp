@@ -93,10 +93,10 @@ class Calibrator {
     for (int round = 0; round < 3 && !crystals.empty(); ++round) {
       fit_ =
           fit_jointly(std::move(fit_), crystals, experiment_.beam.probe, options_.refines_geometry);
-      if (round == 0) result_.first_rmsd = fit_.first_rmsd;
+      if (round == 0) result_.initial_rmsd = fit_.initial_rmsd;
       const size_t before = std::exchange(crystals, index(false)).size();
       // Another round is worth while if 5% more hits are indexed, or the r.m.s.d. fell by 40%.
-      if (20 * crystals.size() <= 21 * before && fit_.rmsd > 0.6 * fit_.first_rmsd) break;
+      if (20 * crystals.size() <= 21 * before && fit_.rmsd > 0.6 * fit_.initial_rmsd) break;
     }
     result_.detector = fit_.detector;
     result_.lattice = fit_.lattice;
@@ -159,8 +159,8 @@ class Calibrator {
   bool remove_centring(const std::vector<SampleCrystal>& crystals) {
     std::vector<Cell> smaller;
     for (const auto& [frame, basis, indexed] : crystals) {
-      const auto found = smaller_cell(basis.inverse(),
-                                      points_of(see_spots(frame->spots, fit_.detector, frame->s0)));
+      const auto found = smaller_cell(
+          basis.inverse(), reciprocal_points(map_spots(frame->spots, fit_.detector, frame->s0)));
       if (found) smaller.push_back(Cell::of(*found));
     }
     if (has_low_rate(crystals) || 2 * smaller.size() <= crystals.size()) return false;
@@ -180,7 +180,7 @@ class Calibrator {
     return ordered_collect<SampleCrystal>(hits_.size(), 1, [&](auto& found, size_t n) {
       const SampleFrame& hit = hits_[n];
       for (const FrameCrystal& c :
-           indexer.index(see_spots(hit.spots, fit_.detector, hit.s0), hit.s0, 1)) {
+           indexer.index(map_spots(hit.spots, fit_.detector, hit.s0), hit.s0, 1)) {
         found.push_back({&hit, c.basis, c.fit.indexed()});
       }
     });
@@ -205,7 +205,7 @@ class Calibrator {
       Detector detector = fit_.detector;
       detector.move(Mat3::identity(), {}, shift_of(n));
       for (const SampleFrame* hit : with_most_spots(hits_, kFramesForCentre)) {
-        for (const auto& c : indexer.index(see_spots(hit->spots, detector, hit->s0), hit->s0, 1)) {
+        for (const auto& c : indexer.index(map_spots(hit->spots, detector, hit->s0), hit->s0, 1)) {
           evidence[n] += c.fit.evidence;
         }
       }
@@ -288,7 +288,7 @@ Calibration calibrate(const StillSet& set, const StillOptions& options,
       const auto frame = pool.borrow();
       if (!frames.read(number, *frame)) return;
       auto spots = find_still_spots(*frame, survey.mask, experiment.detector, experiment.beam,
-                                    options.spots, options.least_spots);
+                                    options.spots, options.min_spots);
       if (!spots.empty()) found.push_back({number, set.s0(number), std::move(spots)});
     };
     std::ranges::move(ordered_collect<SampleFrame>(count, 1, find), std::back_inserter(hits));

@@ -21,7 +21,7 @@ struct Calibration {
   /// The numbers of frames read, of hits among them and of hits indexed; and the spots' r.m.s.d. in
   /// pixels before and after the detector was refined.
   uint64_t frames = 0, hits = 0, indexed = 0;
-  double first_rmsd = 0, rmsd = 0;
+  double initial_rmsd = 0, rmsd = 0;
   /// What was found out or changed, in sentences.
   std::vector<std::string> notes;
 };

@@ -29,7 +29,7 @@ struct Vote {
 // A multiple of the true cell explains the same spots, and so has less evidence.
 Vote best_cell(const SampleFrame& frame, const Detector& detector, const Indexer& indexer,
                double max_cell) {
-  const std::vector<Vec3> points = points_of(see_spots(frame.spots, detector, frame.s0));
+  const std::vector<Vec3> points = reciprocal_points(map_spots(frame.spots, detector, frame.s0));
   const std::vector<RealBasis> bases = indexer.propose(points, {max_cell});
   const auto inner = std::span(points).first(std::min<size_t>(points.size(), 100));
   const Vec3 beam = frame.s0.unit();
@@ -41,7 +41,7 @@ Vote best_cell(const SampleFrame& frame, const Detector& detector, const Indexer
         (beam * beam.dot(origin) - origin) * (detector.centre().length() / frame.s0.length());
     Detector moved = detector;
     moved.move(Mat3::identity(), {}, shift);
-    const std::vector<MappedSpot> spots = see_spots(frame.spots, moved, frame.s0);
+    const std::vector<MappedSpot> spots = map_spots(frame.spots, moved, frame.s0);
     const StrainModes modes({.cell = Cell::of(basis), .spread = 0.02});
     const CrystalFitter fitter(modes, spots, frame.s0);
     const CrystalFit fit = fitter.fit(basis.inverse());
@@ -75,7 +75,7 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
   const auto votes = ordered_collect<Vote>(frames.size(), 1, [&](auto& found, size_t n) {
     const Vote vote = best_cell(*frames[n], detector, indexer, max_cell);
     const auto spots = static_cast<double>(frames[n]->spots.size());
-    if (vote.evidence > kVoteEvidenceFactor * kLeastEvidence + kVoteEvidencePerSpot * spots) {
+    if (vote.evidence > kVoteEvidenceFactor * kMinEvidence + kVoteEvidencePerSpot * spots) {
       found.push_back(vote);
     }
   });
@@ -110,7 +110,7 @@ std::optional<Consensus> consensus_cell(std::span<const SampleFrame* const> fram
   // Only some stills show a row of the longest edge's spots.
   std::vector<double> estimates(frames.size());
   std::ranges::transform(frames, estimates.begin(), [&](const SampleFrame* frame) {
-    return estimate_max_cell(points_of(see_spots(frame->spots, detector, frame->s0)));
+    return estimate_max_cell(reciprocal_points(map_spots(frame->spots, detector, frame->s0)));
   });
   const double estimate = quantile(estimates, 0.75);
   std::optional<Consensus> best;

@@ -22,7 +22,7 @@ constexpr size_t kMinMatches = 6;
 
 }  // namespace
 
-std::vector<MappedSpot> see_spots(std::span<const StillSpot> spots, const Detector& detector,
+std::vector<MappedSpot> map_spots(std::span<const StillSpot> spots, const Detector& detector,
                                   const Vec3& s0) {
   std::vector<MappedSpot> mapped;
   mapped.reserve(spots.size());
@@ -51,12 +51,14 @@ std::vector<MappedSpot> see_spots(std::span<const StillSpot> spots, const Detect
   return mapped;
 }
 
-size_t CrystalFit::indexed() const { return std::ranges::count(matches, true, &Match::is_near); }
+size_t CrystalFit::indexed() const {
+  return std::ranges::count(matches, true, &SpotMatch::is_indexed);
+}
 
 double CrystalFit::rmsd() const {
   double sum = 0;
-  for (const Match& m : matches) {
-    if (m.is_near) sum += square(m.residuals[0]) + square(m.residuals[1]);
+  for (const SpotMatch& m : matches) {
+    if (m.is_indexed) sum += square(m.residuals[0]) + square(m.residuals[1]);
   }
   return std::sqrt(ratio_or_unmeasured(sum, static_cast<double>(indexed())));
 }
@@ -70,7 +72,7 @@ void CrystalFitter::match(CrystalFit& fit, double tolerance) const {
     const MappedSpot& spot = spots_[n];
     const Miller hkl = index_of(real, spot.point, tolerance);
     if (hkl.is_origin()) continue;
-    const Passage excitation(basis * hkl.real(), s0_, modes_.lattice().rocking);
+    const Excitation excitation(basis * hkl.real(), s0_, modes_.lattice().rocking);
     const double depth = spot.plane.dot(excitation.s1);
     if (!(depth > 0)) continue;
     fit.matches.push_back({n,
@@ -88,20 +90,20 @@ void CrystalFitter::weigh(CrystalFit& fit) const {
   const double freedom = std::sqrt(count / (count - 2));
   const auto robust_sigma = [&](const auto& value) {
     return kSigmaPerMad * freedom *
-           median_of(fit.matches, [&](const Match& m) { return std::abs(value(m)); });
+           median_of(fit.matches, [&](const SpotMatch& m) { return std::abs(value(m)); });
   };
   for (int i = 0; i < 2; ++i) {
-    fit.sigma_xy[i] =
-        std::max(0.8 * robust_sigma([&](const Match& m) { return m.residuals[i]; }), kMinSigmaXy);
+    fit.sigma_xy[i] = std::max(
+        0.8 * robust_sigma([&](const SpotMatch& m) { return m.residuals[i]; }), kMinSigmaXy);
   }
   // The rocking width is drawn towards the model's, which counts as six spots.
   const double own =
-      robust_sigma([](const Match& m) { return m.residuals[2] * std::sqrt(m.weights[2]); });
+      robust_sigma([](const SpotMatch& m) { return m.residuals[2] * std::sqrt(m.weights[2]); });
   fit.rocking_factor = std::pow(std::max(own, 0.05), count / (count + 6));
 
   const double cell_volume = modes_.lattice().cell.volume();
   std::vector<double> chances;
-  for (Match& m : fit.matches) {
+  for (SpotMatch& m : fit.matches) {
     const MappedSpot& spot = spots_[m.spot];
     m.weights = {1 / (square(fit.sigma_xy[0]) + spot.variance),
                  1 / (square(fit.sigma_xy[1]) + spot.variance),
@@ -111,18 +113,18 @@ void CrystalFitter::weigh(CrystalFit& fit) const {
     // The chance that a stray spot is as near: the ellipsoid's volume over the reciprocal cell's.
     chances.push_back(4 * kPi / 3 * chi_squared * cell_volume * spot.pixel_area *
                       std::sqrt(chi_squared / (m.weights[0] * m.weights[1] * m.weights[2])));
-    m.is_near = chi_squared < kOutlierChiSquared;
-    const double cauchy = m.is_near ? 1 / (1 + chi_squared / kHalfWeightChiSquared) : 0;
+    m.is_indexed = chi_squared < kOutlierChiSquared;
+    const double cauchy = m.is_indexed ? 1 / (1 + chi_squared / kHalfWeightChiSquared) : 0;
     for (double& weight : m.weights) weight *= cauchy;
   }
   fit.evidence = lattice_evidence(std::move(chances), spots_.size());
 }
 
 CrystalFitter::Derivatives CrystalFitter::derivatives(const CrystalFit& fit,
-                                                      const Match& match) const {
+                                                      const SpotMatch& match) const {
   const MappedSpot& spot = spots_[match.spot];
   const Vec3 r = basis_of(fit) * match.hkl.real();
-  const Passage excitation(r, s0_, modes_.lattice().rocking);
+  const Excitation excitation(r, s0_, modes_.lattice().rocking);
   std::array<Vec3, 3> by_point{{{}, {}, excitation.normal}};
   Derivatives derivatives{};
   for (int i = 0; i < 2; ++i) {
@@ -145,8 +147,8 @@ CrystalFitter::Derivatives CrystalFitter::derivatives(const CrystalFit& fit,
 
 CrystalFitter::System CrystalFitter::equations(const CrystalFit& fit) const {
   System system;
-  for (const Match& m : fit.matches) {
-    if (!m.is_near) continue;
+  for (const SpotMatch& m : fit.matches) {
+    if (!m.is_indexed) continue;
     const Derivatives own = derivatives(fit, m);
     for (int i = 0; i < 3; ++i) system.add(own.by_crystal[i], -m.residuals[i], m.weights[i]);
   }

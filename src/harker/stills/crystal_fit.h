@@ -28,18 +28,18 @@ struct MappedSpot {
 };
 
 /// The spots come out by ascending 1/d.
-std::vector<MappedSpot> see_spots(std::span<const StillSpot> spots, const Detector& detector,
+std::vector<MappedSpot> map_spots(std::span<const StillSpot> spots, const Detector& detector,
                                   const Vec3& s0);
 
 /// A spot's radial and tangential residuals in pixels, and its excitation error in 1/A.
 using SpotResiduals = std::array<double, 3>;
 
-struct Match {
+struct SpotMatch {
   uint32_t spot = 0;
   Miller hkl;
   SpotResiduals residuals{}, weights{};
   /// False for an outlier, which is too far from its prediction to count as indexed.
-  bool is_near = false;
+  bool is_indexed = false;
 };
 
 struct CrystalFit {
@@ -49,7 +49,7 @@ struct CrystalFit {
   double rocking_factor = 1;
   /// The spots' positional errors beyond counting, radial and tangential, in pixels.
   std::array<double, 2> sigma_xy{};
-  std::vector<Match> matches;
+  std::vector<SpotMatch> matches;
   /// How improbable it is that stray spots would fit as well; see lattice_evidence.
   double evidence = 0;
 
@@ -83,7 +83,7 @@ class CrystalFitter {
     std::array<System::Row, 3> by_crystal;
     std::array<Vec3, 2> by_panel;
   };
-  Derivatives derivatives(const CrystalFit& fit, const Match& match) const;
+  Derivatives derivatives(const CrystalFit& fit, const SpotMatch& match) const;
   /// The normal equations for a step from the fit, with the priors.
   System equations(const CrystalFit& fit) const;
   /// Adds the priors on the crystal's parameters, which are the system's first. The one on the

@@ -22,7 +22,7 @@ constexpr double kLeftoverTolerance = 0.2;
 
 }  // namespace
 
-std::vector<Vec3> points_of(std::span<const MappedSpot> spots) {
+std::vector<Vec3> reciprocal_points(std::span<const MappedSpot> spots) {
   std::vector<Vec3> points(spots.size());
   std::ranges::transform(spots, points.begin(), &MappedSpot::point);
   return points;
@@ -36,7 +36,8 @@ std::optional<FrameCrystal> FrameIndexer::best_crystal(const Indexer& indexer,
   const auto total = static_cast<double>(spots.size());
   std::vector<RealBasis> tried;
   CrystalFit best;
-  for (const RealBasis& basis : indexer.propose(points_of(spots), {1.3 * cell.c, cell})) {
+  for (const RealBasis& basis :
+       indexer.propose(reciprocal_points(spots), LatticeSearch::for_cell(cell))) {
     const auto is_alike = [&](const RealBasis& other) {
       return is_same_lattice(basis, other, kSameSolution);
     };
@@ -47,18 +48,18 @@ std::optional<FrameCrystal> FrameIndexer::best_crystal(const Indexer& indexer,
     CrystalFit fit = fitter.fit(changes.front().apply(basis).inverse());
     if (fit.evidence > best.evidence) best = std::move(fit);
     if (tried.size() == kMaxCandidates ||
-        best.evidence > kLeastEvidence + kAmpleEvidencePerSpot * total) {
+        best.evidence > kMinEvidence + kAmpleEvidencePerSpot * total) {
       break;
     }
   }
-  if (best.evidence < kLeastEvidence + kMinEvidencePerSpot * total) return std::nullopt;
+  if (best.evidence < kMinEvidence + kMinEvidencePerSpot * total) return std::nullopt;
   return FrameCrystal{spots, best, fitter.basis_of(best), fitter.rocking_of(best), &indexer};
 }
 
 std::vector<FrameCrystal> FrameIndexer::index(std::vector<MappedSpot> spots, const Vec3& s0,
                                               size_t max_crystals) const {
   std::vector<FrameCrystal> crystals;
-  while (crystals.size() < max_crystals && spots.size() >= kLeastStillSpots) {
+  while (crystals.size() < max_crystals && spots.size() >= kMinStillSpots) {
     std::optional<FrameCrystal> found = best_crystal(*indexers_.front(), spots, s0);
     for (const auto& fallback : indexers_.subspan(1)) {
       if (found || !crystals.empty() || spots.size() < kMinSpotsForFallback) break;
@@ -72,7 +73,7 @@ std::vector<FrameCrystal> FrameIndexer::index(std::vector<MappedSpot> spots, con
       break;
     }
     std::vector<bool> is_taken(spots.size());
-    for (const Match& match : found->fit.matches) is_taken[match.spot] = match.is_near;
+    for (const SpotMatch& match : found->fit.matches) is_taken[match.spot] = match.is_indexed;
     spots.clear();
     for (size_t n = 0; n < is_taken.size(); ++n) {
       const MappedSpot& spot = found->spots[n];

@@ -36,6 +36,6 @@ class FrameIndexer {
 };
 
 /// The spots as reciprocal vectors.
-std::vector<Vec3> points_of(std::span<const MappedSpot> spots);
+std::vector<Vec3> reciprocal_points(std::span<const MappedSpot> spots);
 
 }  // namespace harker

@@ -108,7 +108,7 @@ class JointRefiner {
       JointSums sums = gather();
       if (sums.spots == 0) break;
       const double before = std::exchange(state_.rmsd, std::sqrt(sums.squares / sums.spots));
-      if (cycle == 0) state_.first_rmsd = state_.rmsd;
+      if (cycle == 0) state_.initial_rmsd = state_.rmsd;
       converged = cycle > 0 && state_.rmsd > kStalledRatio * before ? converged + 1 : 0;
       if (converged == (has_panels ? 3 : 2)) break;
       if (has_panels && cycle >= 2 && cycle % 2 == 0) {
@@ -136,15 +136,15 @@ class JointRefiner {
 
   void add_crystal(const StrainModes& modes, SampleCrystal& crystal, JointSums& sums) const {
     const Vec3& s0 = crystal.frame->s0;
-    const std::vector<MappedSpot> spots = see_spots(crystal.frame->spots, state_.detector, s0);
+    const std::vector<MappedSpot> spots = map_spots(crystal.frame->spots, state_.detector, s0);
     const CrystalFitter fitter(modes, spots, s0);
     const CrystalFit fit = fitter.fit(crystal.basis);
     if (fit.matches.empty()) return;
     crystal.basis = fitter.basis_of(fit);
 
     SmallSystem<kCrystalParameters + kShared> system;
-    for (const Match& m : fit.matches) {
-      if (!m.is_near) continue;
+    for (const SpotMatch& m : fit.matches) {
+      if (!m.is_indexed) continue;
       const MappedSpot& spot = spots[m.spot];
       const CrystalFitter::Derivatives derivatives = fitter.derivatives(fit, m);
       for (int i = 0; i < 3; ++i) {

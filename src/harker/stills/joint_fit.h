@@ -18,7 +18,7 @@ struct JointFit {
   Detector detector;
   LatticeModel lattice;
   /// The r.m.s.d. of the indexed spots in pixels, before and after.
-  double first_rmsd = 0, rmsd = 0;
+  double initial_rmsd = 0, rmsd = 0;
 };
 
 /// Refines the detector as one body, then each of several panels in its plane; and the mean cell,

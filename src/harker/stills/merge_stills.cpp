@@ -5,9 +5,9 @@
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/scale/resolution_trend.h"
-#include "harker/stills/ambiguity.h"
 #include "harker/stills/post_refine.h"
 #include "harker/stills/still_uniques.h"
+#include "harker/symmetry/ambiguity.h"
 #include "harker/symmetry/symmetry.h"
 
 namespace harker {
@@ -26,10 +26,10 @@ constexpr double kMinAgreementSigmas = 8;
 // be known, and its counting variance is not far above the intensities' own variance of about 1.
 constexpr double kMinPartialityForAmbiguity = 0.25, kMaxVarianceForAmbiguity = 1.5;
 
-std::vector<Telling> normalised_of(const StillCrystal& crystal,
-                                   std::span<const PartialIntensity> rows,
-                                   const Partials& partials) {
-  std::vector<Telling> normalised;
+std::vector<NormalisedIntensity> normalised_of(const StillCrystal& crystal,
+                                               std::span<const PartialIntensity> rows,
+                                               const Partials& partials) {
+  std::vector<NormalisedIntensity> normalised;
   for (size_t i = 0; i < rows.size(); ++i) {
     const PartialIntensity& row = rows[i];
     const double expected = partials.uniques()[row.unique].expected;
@@ -46,10 +46,11 @@ std::vector<Telling> normalised_of(const StillCrystal& crystal,
   return standardised(std::move(normalised));
 }
 
-std::vector<Telling> normalised_of(const MergedData& reference, const BasisChange& to_reduced) {
+std::vector<NormalisedIntensity> normalised_of(const MergedData& reference,
+                                               const BasisChange& to_reduced) {
   const ReciprocalBasis basis = reference.cell.reciprocal_basis();
   std::vector<ResolutionTrend::Point> points;
-  std::vector<Telling> normalised;
+  std::vector<NormalisedIntensity> normalised;
   for (const MergedReflection& r : reference.reflections) {
     const double value =
         std::isfinite(r.intensity.value) ? r.intensity.value : square(r.amplitude.value);
@@ -105,8 +106,9 @@ class StillMerger {
     std::vector<IntMatrix> rotations(crystals_.size());
     // The second round has partialities that were refined against consistently indexed intensities.
     for (int round = 0; round < 2 && laue.order() < lattice_.order(); ++round) {
-      const auto more =
-          Ambiguity(lattice_, normalised_by_crystal(SIZE_MAX), reference_).resolve(laue).rotations;
+      const auto more = IndexingAmbiguity(lattice_, normalised_by_crystal(SIZE_MAX), reference_)
+                            .resolve(laue)
+                            .rotations;
       parallel_for(crystals_.size(), [&](size_t n) {
         crystals_[n].change_basis(BasisChange(more[n]));
         rotations[n] = more[n] * rotations[n];
@@ -132,10 +134,10 @@ class StillMerger {
                                [&](const IntMatrix& m) { return lattice_.contains(m); });
   }
 
-  std::vector<std::vector<Telling>> normalised_by_crystal(size_t max_crystals) const {
+  std::vector<std::vector<NormalisedIntensity>> normalised_by_crystal(size_t max_crystals) const {
     const std::vector<size_t> chosen =
         spread_indices(crystals_.size(), std::min(max_crystals, crystals_.size()));
-    std::vector<std::vector<Telling>> all(chosen.size());
+    std::vector<std::vector<NormalisedIntensity>> all(chosen.size());
     const Partials& partials = refinement_.partials();
     parallel_for(chosen.size(), [&](size_t i) {
       all[i] = normalised_of(crystals_[chosen[i]], partials.of_crystal(chosen[i]), partials);
@@ -152,7 +154,7 @@ class StillMerger {
     }
     LaueGroup best = ways.front();
     if (ways.size() > 1) {
-      const Ambiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
+      const IndexingAmbiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
       std::vector<double> gains(ways.size());
       parallel_for(ways.size(), [&](size_t i) { gains[i] = ambiguity.resolve(ways[i]).gain; });
       // Ways that the lattice's symmetry relates gain alike, and the first is the user's.
@@ -170,18 +172,19 @@ class StillMerger {
   // group merges intensities that differ. So the true one has the widest gap.
   LaueGroup found_laue_group() {
     if (lattice_.order() == 1) return lattice_;
-    const Ambiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
+    const IndexingAmbiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
     std::vector<LaueGroup> groups = lattice_.subgroups();
     groups.pop_back();
-    std::vector<Ambiguity::Contrast> contrasts(groups.size());
-    parallel_for(groups.size(), [&](size_t i) { contrasts[i] = ambiguity.contrast(groups[i]); });
+    std::vector<IndexingAmbiguity::CrossValidation> validations(groups.size());
+    parallel_for(groups.size(),
+                 [&](size_t i) { validations[i] = ambiguity.cross_validate(groups[i]); });
     std::optional<size_t> best;
     for (size_t i = 0; i < groups.size(); ++i) {
-      const auto gap = [&](size_t n) { return contrasts[n].own - contrasts[n].rival; };
-      if (contrasts[i].is_clear() && (!best || gap(i) > gap(*best))) best = i;
+      const auto gap = [&](size_t n) { return validations[n].own - validations[n].rival; };
+      if (validations[i].is_clear() && (!best || gap(i) > gap(*best))) best = i;
     }
     if (best) return groups[*best];
-    if (!(contrasts.back().own > kMinAgreementSigmas * contrasts.back().error)) {
+    if (!(validations.back().own > kMinAgreementSigmas * validations.back().error)) {
       result_.warnings.push_back(
           {"laue_group_uncertain",
            "Too few reflections were measured twice to show whether the crystals have all the "
@@ -190,8 +193,8 @@ class StillMerger {
     return lattice_;
   }
 
-  std::vector<Normalised> merged_normalised() const {
-    std::vector<Normalised> intensities;
+  std::vector<ESquared> merged_normalised() const {
+    std::vector<ESquared> intensities;
     for (const Partials::Unique& u : refinement_.partials().uniques()) {
       if (!(u.weight > 0)) continue;
       const double sigma = 1 / (std::sqrt(u.weight) * u.expected);
@@ -207,9 +210,8 @@ class StillMerger {
         choose_space_group(laue, cell_, merged_normalised(), options_.probe, settings_);
     const auto& [group, change] = choice.setting;
     result_.candidates = choice.candidates;
-    for (const IntMatrix& way : lattice_.ways_beside(laue)) {
-      if (way == IntMatrix()) continue;
-      result_.other_indexings.push_back((change * BasisChange(way) * change.inverse()).text());
+    for (const BasisChange& op : reindexing_operators(lattice_, laue, change)) {
+      result_.other_indexings.push_back(op.text());
     }
     parallel_for(crystals_.size(),
                  [&](size_t n) { crystals_[n].change_basis(choice.setting.change); });
@@ -225,7 +227,7 @@ class StillMerger {
   LaueGroup lattice_;
   /// The ways in which the known group may lie.
   std::vector<Setting> settings_;
-  std::vector<Telling> reference_;
+  std::vector<NormalisedIntensity> reference_;
   PostRefinement refinement_;
   MergedStills result_;
 };

@@ -265,7 +265,7 @@ void PostRefinement::update_partialities() {
       row.scaled_partiality = is_used ? static_cast<float>(scale * partiality) : 0;
       row.partiality = static_cast<float>(partiality);
       row.background_variance =
-          static_cast<float>(background_factor_ * o->noise * square(o->correction));
+          static_cast<float>(background_factor_ * o->background_variance * square(o->correction));
       row.partiality_variance =
           static_cast<float>(state.variance_factor * square(scale) *
                              partiality_variances_[bin_of(geometry.s2, distance)]);

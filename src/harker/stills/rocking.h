@@ -29,7 +29,7 @@ struct Rocking {
 };
 
 /// How a reciprocal lattice point r lies to the Ewald sphere, and the ray that it gives.
-struct Passage {
+struct Excitation {
   /// The excitation error |s0 + r| - |s0|, and its standard deviation, in 1/A.
   double error = 0, sigma = 0;
   /// The sphere's normal at the point.
@@ -39,7 +39,7 @@ struct Passage {
   /// The mean diffracted wave vector.
   Vec3 s1;
 
-  Passage(const Vec3& r, const Vec3& s0, const Rocking& rocking) {
+  Excitation(const Vec3& r, const Vec3& s0, const Rocking& rocking) {
     const Vec3 end = s0 + r, variances = rocking.squares();
     const double length = end.length();
     normal = end / length;

@@ -41,7 +41,7 @@ struct StillObservation {
   float counts = 0;
   /// The variance that `counts` would have without the reflection, and the background for each
   /// pixel.
-  float noise = 0, background = 0;
+  float background_variance = 0, background = 0;
   /// The factor that corrects for polarization, the sensor's efficiency and the gas in the path.
   float correction = 1;
 
@@ -51,7 +51,7 @@ struct StillObservation {
     k = static_cast<int16_t>(m.k);
     l = static_cast<int16_t>(m.l);
   }
-  double variance() const { return noise + std::max(counts, 0.0F); }
+  double variance() const { return background_variance + std::max(counts, 0.0F); }
 };
 
 struct StillCrystal {
@@ -84,22 +84,22 @@ struct Hit {
 };
 
 /// The hits and crystals of some frames, in their order. Blank frames are only counted.
-struct Harvest {
+struct IntegratedStills {
   uint64_t frames = 0;
   std::vector<Hit> hits;
   std::vector<StillCrystal> crystals;
   /// How many frames could not be read, and the causes of the first kMaxFaults.
   uint64_t unreadable = 0;
   std::vector<std::string> faults;
-  static constexpr size_t kMostFaults = 1000;
+  static constexpr size_t kMaxFaults = 1000;
 
-  void append(Harvest&& later) {
+  void append(IntegratedStills&& later) {
     frames += later.frames;
     unreadable += later.unreadable;
     std::ranges::move(later.hits, std::back_inserter(hits));
     std::ranges::move(later.crystals, std::back_inserter(crystals));
     std::ranges::move(later.faults, std::back_inserter(faults));
-    faults.resize(std::min(faults.size(), kMostFaults));
+    faults.resize(std::min(faults.size(), kMaxFaults));
   }
 };
 

@@ -85,7 +85,7 @@ class PeakIntegrator {
     double background_information = 0;
     for (const auto& pixel : peak_pixels_) background_information += square(pixel.profile) / floor;
     o.counts = static_cast<float>(counts);
-    o.noise =
+    o.background_variance =
         static_cast<float>(std::max(variance - std::max(counts, 0.0), 1 / background_information));
     o.background = static_cast<float>(background->mean);
     return true;

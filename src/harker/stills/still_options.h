@@ -6,15 +6,15 @@
 namespace harker {
 
 /// A still's spot lies on one frame, and so has fewer strong pixels than a sweep's.
-inline constexpr int kLeastStillPixels = 2;
+inline constexpr int kMinStillPixels = 2;
 
 struct StillOptions {
   KnownCrystal known;
   /// Its resolution limits hold for integration too, and its device for indexing.
-  SpotOptions spots{.least_pixels = kLeastStillPixels};
+  SpotOptions spots{.min_pixels = kMinStillPixels};
   bool find_shadows = true;
   /// The fewest spots that make a hit, and the most crystals that are sought on one.
-  size_t least_spots = 12, most_crystals = 4;
+  size_t min_spots = 12, max_crystals = 4;
   /// One of indexer_names(), or "auto".
   std::string indexer = "auto";
   std::optional<double> max_cell;

@@ -14,7 +14,7 @@ StillPredictor::StillPredictor(const Detector& detector, const Beam& beam, doubl
     : optics_(detector.optics()),
       beam_(beam),
       s_min_(s_min),
-      s_max_(std::min(s_max, detector.resolution_reach(beam.s0()))),
+      s_max_(std::min(s_max, detector.max_inverse_d(beam.s0()))),
       medium_mu_(beam.probe == Probe::electron ? 0
                                                : medium_attenuation(beam.medium, beam.wavelength)) {
 }
@@ -23,7 +23,7 @@ void StillPredictor::add(const Miller& hkl, const Vec3& r, const Vec3& s0, const
                          std::vector<StillPrediction>& found) const {
   const double s2 = r.length_squared();
   if (s2 > square(s_max_) || s2 <= square(s_min_)) return;
-  const Passage excitation(r, s0, rocking);
+  const Excitation excitation(r, s0, rocking);
   if (std::abs(excitation.error) > kCutoff * excitation.sigma) return;
   const Vec3 ray = excitation.s1.unit();
   PanelHit hit{};

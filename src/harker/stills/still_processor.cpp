@@ -26,10 +26,10 @@ SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const St
   // Three ratios of 1 steady the median of a few spots, and the limits keep out the absurd.
   constexpr double kMinRatio = 0.7, kMaxRatio = 4;
   std::array<std::vector<double>, 2> ratios{{{1, 1, 1}, {1, 1, 1}}};
-  for (const Match& match : crystal.fit.matches) {
+  for (const SpotMatch& match : crystal.fit.matches) {
     const StillSpot& spot = spots[crystal.spots[match.spot].row];
     const auto sample = SizeSample::of(spot, calibration_.detector.panels[spot.panel], s0);
-    if (!match.is_near || !sample) continue;
+    if (!match.is_indexed || !sample) continue;
     const auto usual = size.at(sample->tan_squared);
     for (size_t i = 0; i < 2; ++i) ratios[i].push_back(sample->variances[i] / usual[i]);
   }
@@ -41,10 +41,10 @@ SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const St
   return size;
 }
 
-Harvest StillProcessor::process(int number) const {
+IntegratedStills StillProcessor::process(int number) const {
   const Detector& detector = calibration_.detector;
   const auto workspace = pool_.borrow();
-  Harvest stills{.frames = 1};
+  IntegratedStills stills{.frames = 1};
   try {
     set_.source->read(number, workspace->frame);
   } catch (const FrameFault& fault) {
@@ -54,12 +54,12 @@ Harvest StillProcessor::process(int number) const {
   }
   std::vector<StillSpot> spots =
       find_still_spots(workspace->frame, calibration_.mask, detector, set_.experiment.beam,
-                       options_.spots, options_.least_spots);
+                       options_.spots, options_.min_spots);
   if (spots.empty()) return stills;
   const Vec3 s0 = set_.s0(number);
   Hit& hit = stills.hits.emplace_back(set_number_, number, 1 / s0.length());
   const std::vector<FrameCrystal> crystals =
-      indexer_ ? indexer_->index(see_spots(spots, detector, s0), s0, options_.most_crystals)
+      indexer_ ? indexer_->index(map_spots(spots, detector, s0), s0, options_.max_crystals)
                : std::vector<FrameCrystal>();
   if (!crystals.empty()) {
     hit.indexer = crystals.front().found_by->name();

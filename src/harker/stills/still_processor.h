@@ -16,7 +16,7 @@ class StillProcessor {
                  const StillOptions& options);
 
   /// Many threads may call it at once. The indices are those of the calibration's reduced cell.
-  Harvest process(int number) const;
+  IntegratedStills process(int number) const;
 
  private:
   struct Workspace {

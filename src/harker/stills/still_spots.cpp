@@ -98,7 +98,7 @@ std::vector<StillSpot> find_still_spots(const Frame& frame, const PixelMask& mas
     const ThresholdRule rule{static_cast<float>(options.sigma_strong),
                              static_cast<float>(options.sigma_background),
                              static_cast<float>(panel.gain)};
-    SpotJoiner joiner(p, options.least_pixels, std::max(kMaxSpotPixels, 4 * options.least_pixels));
+    SpotJoiner joiner(p, options.min_pixels, std::max(kMaxSpotPixels, 4 * options.min_pixels));
     joiner.add_frame(0, Patches(find_strong_pixels(frame, mask, panel, rule)), rough[p]);
     joiner.add_frame(1, {}, rough[p]);
     count += rough[p].size();

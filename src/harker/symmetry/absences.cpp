@@ -17,7 +17,7 @@ double normal_density(double x, double centre, double variance) {
 
 // Wilson's centric distribution, which allows for weak reflections more than the acentric does,
 // convolved with the error of measurement by a sum over |E| from 0 to 4.
-double density_if_present(const Normalised& n) {
+double density_if_present(const ESquared& n) {
   constexpr double kMean = 1.5;  // of E^2: axes and zones are stronger than general reflections
   constexpr int kPoints = 24;
   constexpr double kStep = 4.0 / kPoints;
@@ -33,7 +33,7 @@ double density_if_present(const Normalised& n) {
 
 // A mixture about the leakage, since counting errors are too small: a core with 1.2 times the
 // sigma, a tail three times as wide, and 1% of outliers that look as if they were present.
-double density_if_absent(const Normalised& n, double leak, double if_present) {
+double density_if_absent(const ESquared& n, double leak, double if_present) {
   const double variance = square(1.2 * n.sigma) + square(leak);
   return 0.91 * normal_density(n.value, leak, variance) +
          0.08 * normal_density(n.value, leak, 9 * variance) + 0.01 * if_present;
@@ -58,17 +58,17 @@ bool is_special(const LaueGroup& laue, const Miller& hkl) {
 
 }  // namespace
 
-AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalised> intensities,
+AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const ESquared> intensities,
                                  Probe probe) {
   const bool electrons = probe == Probe::electron;
   // These are the levels of leakage as a mean E^2, and minus the logarithm of each one's prior.
   const auto leaks = electrons ? std::array{0.002, 0.02, 0.08} : std::array{0.001, 0.004, 0.012};
   leak_penalties_ = electrons ? std::array{0.0, 0.0, 1.0} : std::array{0.0, 1.0, 3.0};
   const auto special =
-      ordered_collect<Normalised>(intensities.size(), 8192, [&](auto& found, size_t i) {
+      ordered_collect<ESquared>(intensities.size(), 8192, [&](auto& found, size_t i) {
         if (is_special(laue, intensities[i].hkl)) found.push_back(intensities[i]);
       });
-  const std::vector<Normalised> merged = merge_equivalents(laue, special);
+  const std::vector<ESquared> merged = merge_equivalents(laue, special);
   const auto all = ordered_collect<Special>(merged.size(), 256, [&](auto& found, size_t i) {
     Special& entry = found.emplace_back(Special{merged[i].hkl});
     const double present = density_if_present(merged[i]);
@@ -85,7 +85,7 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const Normalis
   }
 
   const auto add_excess = [&](double& excess, size_t i) {
-    const Normalised& n = intensities[i];
+    const ESquared& n = intensities[i];
     if (n.has_signal && !is_special(laue, n.hkl)) {
       excess += std::abs(n.value - 1) - kCentricThreshold;
     }

@@ -7,25 +7,26 @@
 
 namespace harker {
 
-std::vector<Telling> standardised(std::vector<Telling> intensities) {
+std::vector<NormalisedIntensity> standardised(std::vector<NormalisedIntensity> intensities) {
   constexpr double kSigma = 0.55;  // of asinh(E^2), under Wilson's distribution
   double sum = 0, weights = 0;
-  for (Telling& t : intensities) {
+  for (NormalisedIntensity& t : intensities) {
     t.value = std::asinh(t.value);
     sum += t.value / (1 + 1 / t.weight);
     weights += 1 / (1 + 1 / t.weight);
   }
-  for (Telling& t : intensities) t.value = static_cast<float>((t.value - sum / weights) / kSigma);
+  for (NormalisedIntensity& t : intensities)
+    t.value = static_cast<float>((t.value - sum / weights) / kSigma);
   return intensities;
 }
 
 // The crystals' intensities merged in one Laue group. An indexing is a coset of that group in the
 // lattice's, and each orbit splits into one unique reflection for each coset.
-class Ambiguity::Merge {
+class IndexingAmbiguity::Merge {
  public:
-  Merge(const Ambiguity& data, const LaueGroup& laue, bool has_free_set)
+  Merge(const IndexingAmbiguity& data, const LaueGroup& laue, bool has_free_set)
       : data_(data),
-        operators_(data.lattice_.ways_beside(laue)),
+        operators_(data.lattice_.coset_representatives(laue)),
         is_free_(data.orbits_),
         uniques_(data.orbits_ * operators_.size()) {
     const LaueGroup& lattice = data.lattice_;
@@ -67,7 +68,7 @@ class Ambiguity::Merge {
   }
 
   /// Tests the solved indexing on the free set.
-  Contrast cross_validate() {
+  CrossValidation cross_validate() {
     // These are by the operator that is applied on top of each crystal's chosen one.
     std::vector<double> products(operators_.size()), squares(operators_.size());
     for (size_t n = 0; n < indexings_.size(); ++n) {
@@ -85,7 +86,7 @@ class Ambiguity::Merge {
       }
       add(data_.crystals_[n], indexings_[n], 1);
     }
-    Contrast slopes{products[0] / squares[0], -HUGE_VAL, HUGE_VAL};
+    CrossValidation slopes{products[0] / squares[0], -HUGE_VAL, HUGE_VAL};
     for (size_t k = 1; k < operators_.size(); ++k) {
       if (!(products[k] / squares[k] > slopes.rival)) continue;
       slopes.rival = products[k] / squares[k];
@@ -137,7 +138,7 @@ class Ambiguity::Merge {
     return gains;
   }
 
-  const Ambiguity& data_;
+  const IndexingAmbiguity& data_;
   std::vector<IntMatrix> operators_;  // one for each indexing, the identity first
   std::vector<uint32_t> cosets_;      // of each operator times each of the lattice's rotations
   std::vector<uint8_t> is_free_;      // by orbit
@@ -145,19 +146,21 @@ class Ambiguity::Merge {
   std::vector<size_t> indexings_;  // by crystal
 };
 
-Ambiguity::Ambiguity(LaueGroup lattice, std::span<const std::vector<Telling>> crystals,
-                     std::span<const Telling> reference)
+IndexingAmbiguity::IndexingAmbiguity(LaueGroup lattice,
+                                     std::span<const std::vector<NormalisedIntensity>> crystals,
+                                     std::span<const NormalisedIntensity> reference)
     : lattice_(std::move(lattice)), crystals_(crystals.size()) {
   auto keys = ordered_collect<uint64_t>(crystals.size(), 16, [&](auto& found, size_t n) {
-    for (const Telling& t : crystals[n]) found.push_back(lattice_.representative(t.hkl).key());
+    for (const NormalisedIntensity& t : crystals[n])
+      found.push_back(lattice_.representative(t.hkl).key());
   });
   parallel_sort(keys);
   keys.erase(std::ranges::unique(keys).begin(), keys.end());
   orbits_ = keys.size();
   // Special reflections are the same in several indexings and say less, so they are left out.
-  const auto members_of = [&](std::span<const Telling> intensities) {
+  const auto members_of = [&](std::span<const NormalisedIntensity> intensities) {
     std::vector<Member> members;
-    for (const Telling& t : intensities) {
+    for (const NormalisedIntensity& t : intensities) {
       const auto [representative, rotation] = lattice_.place_in_orbit(t.hkl);
       const auto orbit = std::ranges::lower_bound(keys, representative.key());
       if (rotation < 0 || orbit == keys.end() || *orbit != representative.key()) continue;
@@ -170,20 +173,20 @@ Ambiguity::Ambiguity(LaueGroup lattice, std::span<const std::vector<Telling>> cr
   reference_ = members_of(reference);
 }
 
-size_t Ambiguity::start_count() const {
+size_t IndexingAmbiguity::start_count() const {
   // Few crystals can settle into two clusters that hardly overlap, so they get several starts.
   constexpr size_t kFewCrystals = 400, kStarts = 4;
   return crystals_.size() < kFewCrystals ? kStarts : 1;
 }
 
-Ambiguity::Reindexing Ambiguity::resolve(const LaueGroup& laue) const {
+IndexingAmbiguity::Reindexing IndexingAmbiguity::resolve(const LaueGroup& laue) const {
   std::vector<Reindexing> starts(start_count());
   parallel_for(starts.size(),
                [&](size_t seed) { starts[seed] = Merge(*this, laue, false).solve(seed); });
   return std::ranges::max(starts, {}, &Reindexing::gain);
 }
 
-Ambiguity::Contrast Ambiguity::contrast(const LaueGroup& laue) const {
+IndexingAmbiguity::CrossValidation IndexingAmbiguity::cross_validate(const LaueGroup& laue) const {
   std::optional<Merge> best;
   double best_gain = -HUGE_VAL;
   for (size_t seed = 0; seed < start_count(); ++seed) {
@@ -193,7 +196,7 @@ Ambiguity::Contrast Ambiguity::contrast(const LaueGroup& laue) const {
     best_gain = gain;
     best.emplace(std::move(merge));
   }
-  return best ? best->cross_validate() : Contrast();
+  return best ? best->cross_validate() : CrossValidation();
 }
 
 }  // namespace harker

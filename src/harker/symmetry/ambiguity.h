@@ -10,7 +10,7 @@
 namespace harker {
 
 /// An intensity on a scale where the true values have a mean of 0 and a variance of 1.
-struct Telling {
+struct NormalisedIntensity {
   Miller hkl;
   /// The weight is 1 / sigma^2 on that scale.
   float value = 0, weight = 0;
@@ -18,13 +18,13 @@ struct Telling {
 
 /// Takes one crystal's values from E^2 = I / <I> to that scale, by way of asinh(E^2), which is
 /// closer to normal. The weights must be on the new scale already.
-std::vector<Telling> standardised(std::vector<Telling> intensities);
+std::vector<NormalisedIntensity> standardised(std::vector<NormalisedIntensity> intensities);
 
-class Ambiguity {
+class IndexingAmbiguity {
  public:
   /// All indices are in the lattice's basis. A reference, if there is one, keeps its indexing.
-  Ambiguity(LaueGroup lattice, std::span<const std::vector<Telling>> crystals,
-            std::span<const Telling> reference = {});
+  IndexingAmbiguity(LaueGroup lattice, std::span<const std::vector<NormalisedIntensity>> crystals,
+                    std::span<const NormalisedIntensity> reference = {});
 
   struct Reindexing {
     /// The reindexing operator for each crystal.
@@ -37,7 +37,7 @@ class Ambiguity {
 
   /// The regression of each crystal's intensities on the mean of the others, over reflections that
   /// took no part in choosing the indexing.
-  struct Contrast {
+  struct CrossValidation {
     /// The slope in the chosen indexing, that in the best other one, and their difference's sigma.
     double own = 0, rival = 0, error = 0;
 
@@ -49,7 +49,7 @@ class Ambiguity {
     }
   };
   /// Resolves the ambiguity on half of the reflections, and tests the result on the other half.
-  Contrast contrast(const LaueGroup& laue) const;
+  CrossValidation cross_validate(const LaueGroup& laue) const;
 
  private:
   /// A general reflection, by the number of its orbit under the lattice's symmetry and its

@@ -20,7 +20,7 @@ constexpr double kSameCell = 0.05;
 constexpr double kOrientationWeight = 0.01;
 
 // The subgroup for which there is evidence. The penalty keeps out rotations that were not measured.
-LaueGroup proven_symmetry(const LaueGroup& lattice, std::span<const Normalised> intensities) {
+LaueGroup proven_symmetry(const LaueGroup& lattice, std::span<const ESquared> intensities) {
   constexpr double kPenaltyPerRotation = 0.1;
   const std::vector<ElementScore> elements = score_elements(lattice, intensities);
   return std::ranges::max(lattice.subgroups(), {}, [&](const LaueGroup& laue) {
@@ -38,18 +38,18 @@ double lower_bound_of_z(const Correlation& cc) {
 struct ReducedSweep {
   BasisChange to_reduced;
   RealBasis basis;
-  std::vector<Normalised> intensities;
+  std::vector<ESquared> intensities;
   // The changes of basis that make the reduced cell look like the leading sweep's.
   std::vector<BasisChange> indexings{BasisChange()};
 };
 
 // The Laue group in which to compare is found afresh from the sweeps that are merged so far.
 std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& leader,
-                                    std::span<const Normalised> so_far) {
+                                    std::span<const ESquared> so_far) {
   if (sweep.indexings.size() == 1) return {0};
   const LaueGroup laue =
       proven_symmetry(lattice_symmetry(Cell::of(leader), kObliquityTolerance), so_far);
-  const std::vector<Normalised> merged = merge_equivalents(laue, so_far);
+  const std::vector<ESquared> merged = merge_equivalents(laue, so_far);
   std::vector<double> scores(sweep.indexings.size());
   std::ranges::transform(sweep.indexings, scores.begin(), [&](const BasisChange& change) {
     const double trace = (leader.inverse() * change.apply(sweep.basis)).dot(Mat3::identity());
@@ -61,13 +61,13 @@ std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& 
 
 }  // namespace
 
-Correlation correlation_with(const std::vector<Normalised>& merged, const LaueGroup& laue,
-                             std::span<const Normalised> intensities, const BasisChange& change) {
+Correlation correlation_with(const std::vector<ESquared>& merged, const LaueGroup& laue,
+                             std::span<const ESquared> intensities, const BasisChange& change) {
   Correlation correlation;
-  for (const Normalised& n : intensities) {
+  for (const ESquared& n : intensities) {
     if (!n.has_signal) continue;
     const Miller hkl = laue.representative(change.apply(n.hkl).value_or(Miller{}));
-    const auto match = std::ranges::lower_bound(merged, hkl, {}, &Normalised::hkl);
+    const auto match = std::ranges::lower_bound(merged, hkl, {}, &ESquared::hkl);
     if (match != merged.end() && match->hkl == hkl) {
       correlation.add(compressed(n), compressed(*match));
     }
@@ -128,7 +128,7 @@ CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const Resolu
   };
   const auto add = [&](size_t n, size_t indexing) {
     const BasisChange& change = reduced[n].indexings[indexing];
-    std::vector<Normalised> intensities = std::move(reduced[n].intensities);
+    std::vector<ESquared> intensities = std::move(reduced[n].intensities);
     if (change != BasisChange()) reindex(intensities, change);
     common.changes[n] = change * reduced[n].to_reduced;
     metrics =

@@ -14,12 +14,12 @@ struct CommonIndexing {
   Cell cell;
   /// The change from each sweep's own basis to the common one.
   std::vector<BasisChange> changes;
-  std::vector<Normalised> intensities;
+  std::vector<ESquared> intensities;
 };
 
 /// The correlation of reindexed intensities with the result of merge_equivalents.
-Correlation correlation_with(const std::vector<Normalised>& merged, const LaueGroup& laue,
-                             std::span<const Normalised> intensities, const BasisChange& change);
+Correlation correlation_with(const std::vector<ESquared>& merged, const LaueGroup& laue,
+                             std::span<const ESquared> intensities, const BasisChange& change);
 
 /// The numbers of the sweeps whose lattice is not the one that over half of them have.
 std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps);

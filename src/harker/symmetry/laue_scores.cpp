@@ -30,9 +30,9 @@ struct Member {
 };
 
 std::vector<Member> sort_into_orbits(const LaueGroup& lattice,
-                                     std::span<const Normalised> intensities) {
+                                     std::span<const ESquared> intensities) {
   auto members = ordered_collect<Member>(intensities.size(), 8192, [&](auto& found, size_t i) {
-    const Normalised& n = intensities[i];
+    const ESquared& n = intensities[i];
     if (!n.has_signal) return;
     const auto [representative, rotation] = lattice.place_in_orbit(n.hkl);
     found.push_back({representative.key(), std::max(n.hkl, -n.hkl), rotation, compressed(n)});
@@ -74,7 +74,7 @@ std::vector<Correlation> correlate(const LaueGroup& lattice, const std::vector<M
 }
 
 // The 1 - CC that counting errors alone would give: the noise's variance over the total variance.
-double noise_disagreement(std::span<const Normalised> intensities) {
+double noise_disagreement(std::span<const ESquared> intensities) {
   struct Sums {
     double count = 0, sum = 0, squares = 0, noise = 0;
     void operator+=(const Sums& other) {
@@ -83,7 +83,7 @@ double noise_disagreement(std::span<const Normalised> intensities) {
   };
   const auto [count, sum, squares,
               noise] = ordered_sum(intensities.size(), 8192, Sums(), [&](Sums& sums, size_t i) {
-    const Normalised& n = intensities[i];
+    const ESquared& n = intensities[i];
     if (!n.has_signal) return;
     const double value = compressed(n);
     sums += {1, value, square(value), square(n.sigma) / (1 + square(n.value) + square(n.sigma))};
@@ -115,7 +115,7 @@ double log_odds(double disagreement, double expected, size_t pairs) {
 }  // namespace
 
 std::vector<ElementScore> score_elements(const LaueGroup& lattice,
-                                         std::span<const Normalised> intensities) {
+                                         std::span<const ESquared> intensities) {
   std::vector<Correlation> correlations;
   double repeats = 0;
   side_by_side({[&] { correlations = correlate(lattice, sort_into_orbits(lattice, intensities)); },

@@ -22,7 +22,7 @@ struct ElementScore {
 
 /// Scores every rotation of the lattice but the identity.
 std::vector<ElementScore> score_elements(const LaueGroup& lattice,
-                                         std::span<const Normalised> intensities);
+                                         std::span<const ESquared> intensities);
 
 /// The log-likelihood gain of a subgroup of the lattice over -1: the sum of its elements' log odds.
 double score_laue_group(const LaueGroup& laue, std::span<const ElementScore> elements);

@@ -33,7 +33,7 @@ double signal_limit(std::span<const Observation> observations, const std::vector
 
 }  // namespace
 
-std::vector<Normalised> normalise(std::span<const Observation> observations, const Scan& scan) {
+std::vector<ESquared> normalise(std::span<const Observation> observations, const Scan& scan) {
   if (observations.empty()) return {};
   const std::vector<size_t> sample = spread_indices(observations.size(), 40000);
   const ResolutionTrend trend(
@@ -42,7 +42,7 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
         found.push_back({o.s2, o.raw.value, std::sqrt(o.raw.variance)});
       }));
   const double limit = signal_limit(observations, sample);
-  std::vector<Normalised> intensities;
+  std::vector<ESquared> intensities;
   reserve_in_parallel(intensities, observations.size());
   intensities.resize(observations.size());
   parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
@@ -85,7 +85,7 @@ std::vector<Normalised> normalise(std::span<const Observation> observations, con
   return intensities;
 }
 
-std::vector<Normalised> normalise(const MergedData& data) {
+std::vector<ESquared> normalise(const MergedData& data) {
   const ReciprocalBasis basis = data.cell.reciprocal_basis();
   std::vector<Observation> observations;
   for (const MergedReflection& r : data.reflections) {
@@ -103,29 +103,29 @@ std::vector<Normalised> normalise(const MergedData& data) {
   return normalise(observations, {{1, 1}});
 }
 
-void reindex(std::vector<Normalised>& intensities, const BasisChange& change) {
+void reindex(std::vector<ESquared>& intensities, const BasisChange& change) {
   parallel_blocks(intensities.size(), 8192, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       intensities[i].hkl = change.apply(intensities[i].hkl).value_or(Miller{});
     }
   });
-  std::erase_if(intensities, [](const Normalised& n) { return n.hkl.is_origin(); });
+  std::erase_if(intensities, [](const ESquared& n) { return n.hkl.is_origin(); });
 }
 
-std::vector<Normalised> merge_equivalents(const LaueGroup& laue,
-                                          std::span<const Normalised> intensities) {
+std::vector<ESquared> merge_equivalents(const LaueGroup& laue,
+                                        std::span<const ESquared> intensities) {
   constexpr int kPlaceBits = 28;
   auto keys = ordered_collect<uint64_t>(intensities.size(), 8192, [&](auto& found, size_t i) {
     found.push_back(laue.representative(intensities[i].hkl).key() << kPlaceBits | i);
   });
   parallel_sort(keys);
-  std::vector<Normalised> merged;
+  std::vector<ESquared> merged;
   for (size_t i = 0; i < keys.size();) {
     const uint64_t key = keys[i] >> kPlaceBits;
     double weights = 0, sum = 0;
     bool has_signal = false;
     for (; i < keys.size() && keys[i] >> kPlaceBits == key; ++i) {
-      const Normalised& n = intensities[keys[i] % (uint64_t{1} << kPlaceBits)];
+      const ESquared& n = intensities[keys[i] % (uint64_t{1} << kPlaceBits)];
       weights += 1 / square(n.sigma);
       sum += n.value / square(n.sigma);
       has_signal = has_signal || n.has_signal;

@@ -71,7 +71,7 @@ double group_prior(const SpaceGroup& group, bool is_small_molecule, bool looks_c
 class SpaceGroupSearch {
  public:
   SpaceGroupSearch(const LaueGroup& laue, const Cell& reduced,
-                   std::span<const Normalised> intensities, Probe probe)
+                   std::span<const ESquared> intensities, Probe probe)
       : evidence_(laue, intensities, probe),
         is_small_molecule_(reduced.volume() / laue.order() < kMacromolecularVolume) {
     const std::vector<Setting> settings = settings_of(laue, reduced);
@@ -153,9 +153,9 @@ std::vector<Setting> settings_like_reference(const MergedData& reference,
                                              const std::vector<Setting>& settings,
                                              const CommonIndexing& common, SymmetryResult& result) {
   const LaueGroup& laue = reference.group.laue_group();
-  const std::vector<Normalised> merged = merge_equivalents(laue, normalise(reference));
-  std::vector<Normalised> sample;
-  std::ranges::copy_if(common.intensities, std::back_inserter(sample), &Normalised::has_signal);
+  const std::vector<ESquared> merged = merge_equivalents(laue, normalise(reference));
+  std::vector<ESquared> sample;
+  std::ranges::copy_if(common.intensities, std::back_inserter(sample), &ESquared::has_signal);
   std::vector<Correlation> fits(settings.size());
   parallel_for(fits.size(), [&](size_t n) {
     fits[n] = correlation_with(merged, laue, sample, settings[n].change);
@@ -215,7 +215,7 @@ void SymmetryResult::apply(std::vector<Sweep>& sweeps) const {
 }
 
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
-                               const std::vector<Normalised>& intensities, Probe probe,
+                               const std::vector<ESquared>& intensities, Probe probe,
                                const std::vector<Setting>& known) {
   const SpaceGroupSearch search(laue, reduced, intensities, probe);
   if (known.empty()) return {search.best(SpaceGroup()), search.candidates()};

@@ -53,7 +53,7 @@ struct GroupChoice {
 /// The space group from the absences, for intensities in a reduced cell whose Laue group is
 /// settled. If there are settings of a known group, the absences only choose among them.
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
-                               const std::vector<Normalised>& intensities, Probe probe,
+                               const std::vector<ESquared>& intensities, Probe probe,
                                const std::vector<Setting>& known);
 
 /// Finds the Laue group from the correlations of the intensities, and then the space group from the

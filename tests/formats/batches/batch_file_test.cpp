@@ -28,19 +28,19 @@ Bytes batch_of_version(uint32_t version) {
 
 TEST(BatchFile, Version1IsReadWholeAndDamageIsSeen) {
   Bytes bytes = batch_of_version(1);
-  EXPECT_EQ(origin_of("b", bytes), 77);
-  const Harvest integrated = decode_harvest(bytes);
+  EXPECT_EQ(batch_fingerprint("b", bytes), 77);
+  const IntegratedStills integrated = decode_batch(bytes);
   EXPECT_EQ(integrated.frames, 200);
   EXPECT_EQ(integrated.hits.at(0).spots.at(0).intensity, 300);
   EXPECT_EQ(integrated.crystals.at(0).basis.rows[1].y, 0.2);
   EXPECT_EQ(integrated.crystals[0].observations.at(0).hkl(), (Miller{1, -2, 3}));
   EXPECT_EQ(integrated.crystals[0].observations[0].counts, 60);
   EXPECT_EQ(integrated.faults.at(0), "?");
-  EXPECT_EQ(encode_harvest(integrated, 77), bytes);
+  EXPECT_EQ(encode_batch(integrated, 77), bytes);
   bytes[40] ^= 1;
-  EXPECT_FALSE(origin_of("b", bytes));
-  EXPECT_FALSE(origin_of("b", std::span(bytes).first(10)));
-  EXPECT_FAULT(origin_of("b", batch_of_version(2)), InputError, "later version");
+  EXPECT_FALSE(batch_fingerprint("b", bytes));
+  EXPECT_FALSE(batch_fingerprint("b", std::span(bytes).first(10)));
+  EXPECT_FAULT(batch_fingerprint("b", batch_of_version(2)), InputError, "later version");
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "harker/formats/codecs/bitshuffle.h"
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 #include "harker/formats/codecs/lz4_block.h"
 #include "harker/formats/codecs/pixel_storage.h"
 #include "support/models.h"

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "harker/experiment/device_frame.h"
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 #include "support/devices.h"
 #include "support/models.h"
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "harker/core/error.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/dials/expt.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/dials/refl_table.h"
 #include "harker/spots/spot_joiner.h"
 #include "support/files.h"

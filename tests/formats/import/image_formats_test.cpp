@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 #include "harker/formats/hdf5/writer.h"
 #include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/images.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "harker/formats/images/cbf.h"
-#include "harker/formats/images/mask_file.h"
+#include "harker/formats/import/mask_file.h"
 #include "support/files.h"
 #include "support/models.h"
 

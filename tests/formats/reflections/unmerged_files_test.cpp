@@ -5,11 +5,13 @@
 
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/import/geometry_file.h"
-#include "harker/formats/reflections/intensity_tables.h"
+#include "harker/formats/reflections/merged_cif.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/reflections/mtz.h"
 #include "harker/formats/reflections/mtz_file.h"
+#include "harker/formats/reflections/mtz_writer.h"
+#include "harker/formats/reflections/shelx_writer.h"
 #include "harker/formats/reflections/unmerged_file.h"
+#include "harker/formats/reflections/xds_ascii_writer.h"
 #include "harker/scale/merge.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -33,14 +35,14 @@ TEST_F(UnmergedFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
   ASSERT_EQ(sets.size(), 2);
   ASSERT_EQ(sets[0].reflections.size(), 1);
   EXPECT_EQ(sets[0].reflections[0].predicted.z, 4.5);
-  EXPECT_EQ(sets[1].reflections.at(0).fitted.value, -5);
+  EXPECT_EQ(sets[1].reflections.at(0).profile_fitted.value, -5);
   EXPECT_NEAR(sets[1].experiment.indexed_crystal().cell().a, 30, 1e-9);
   EXPECT_EQ(sets[1].experiment.beam.wavelength, 0.98);
 
   const Sweep sweep = read_unmerged(file("b.hkl", sample::kIntegrateHkl)).sweeps.at(0);
   ASSERT_EQ(sweep.reflections.size(), 1);
   EXPECT_TRUE(sweep.experiment.has_geometry);
-  EXPECT_NEAR(sweep.reflections[0].fitted.variance, 25 * 25 - 4e-4 * 1e6, 1e-3);
+  EXPECT_NEAR(sweep.reflections[0].profile_fitted.variance, 25 * 25 - 4e-4 * 1e6, 1e-3);
   const std::string whole = sample::kXdsAscii;
   EXPECT_FAULT(read_unmerged(file("c.hkl", whole.substr(0, whole.size() - 13))), InputError,
                "cut short");

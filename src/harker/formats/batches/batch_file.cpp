@@ -80,7 +80,8 @@ void transfer(auto& archive, Rocking& r) { each(archive, r.size, r.mosaicity, r.
 void transfer(auto& archive, StillSpot& s) { each(archive, s.panel, s.x, s.y, s.intensity); }
 
 void transfer(auto& archive, StillObservation& o) {
-  each(archive, o.h, o.k, o.l, o.panel, o.x, o.y, o.counts, o.noise, o.background, o.correction);
+  each(archive, o.h, o.k, o.l, o.panel, o.x, o.y, o.counts, o.background_variance, o.background,
+       o.correction);
 }
 
 void transfer(auto& archive, StillCrystal& c) {
@@ -92,7 +93,7 @@ void transfer(auto& archive, Hit& h) {
   each(archive, h.set, h.frame, h.wavelength, h.spots, h.indexer);
 }
 
-void transfer(auto& archive, Harvest& h) {
+void transfer(auto& archive, IntegratedStills& h) {
   each(archive, h.frames, h.hits, h.crystals, h.unreadable, h.faults);
 }
 
@@ -132,7 +133,7 @@ void transfer(auto& archive, Calibration& c) {
   if (c.lattice) lattices.push_back(*c.lattice);
   SpotSize& size = c.spot_size;
   each(archive, c.mask, lattices, size.constants[0], size.constants[1], size.slopes[0],
-       size.slopes[1], c.frames, c.hits, c.indexed, c.first_rmsd, c.rmsd, c.notes);
+       size.slopes[1], c.frames, c.hits, c.indexed, c.initial_rmsd, c.rmsd, c.notes);
   if (!lattices.empty()) c.lattice = lattices.front();
 }
 
@@ -164,12 +165,12 @@ Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t finger
   });
 }
 
-Bytes encode_harvest(Harvest integrated, uint64_t fingerprint) {
+Bytes encode_batch(IntegratedStills integrated, uint64_t fingerprint) {
   return with_header_and_checksum(fingerprint,
                                   [&](BatchWriter& writer) { transfer(writer, integrated); });
 }
 
-std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan bytes) {
+std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, ByteSpan bytes) {
   if (bytes.size() < kHeaderBytes + kChecksumBytes || !as_text(bytes).starts_with(kSignature)) {
     return std::nullopt;
   }
@@ -192,9 +193,9 @@ std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Det
   return calibrations;
 }
 
-Harvest decode_harvest(ByteSpan bytes) {
+IntegratedStills decode_batch(ByteSpan bytes) {
   BatchReader reader(bytes.subspan(kHeaderBytes));
-  Harvest integrated;
+  IntegratedStills integrated;
   transfer(reader, integrated);
   return integrated;
 }

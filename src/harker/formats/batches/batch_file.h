@@ -14,15 +14,15 @@ uint64_t checksum_of(ByteSpan bytes);
 
 /// The fingerprint is a checksum of the inputs and options, by which a resumed run knows its files.
 Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t fingerprint);
-Bytes encode_harvest(Harvest integrated, uint64_t fingerprint);
+Bytes encode_batch(IntegratedStills integrated, uint64_t fingerprint);
 
 /// Checks the bytes and returns their fingerprint; nothing if they are damaged. Throws an
 /// InputError that names the path if they are of a later version.
-std::optional<uint64_t> origin_of(const std::filesystem::path& path, ByteSpan bytes);
+std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, ByteSpan bytes);
 
 /// The decoders take only bytes whose fingerprint could be read. The file stores just what
 /// calibration changes, so the uncalibrated detectors must be given.
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors);
-Harvest decode_harvest(ByteSpan bytes);
+IntegratedStills decode_batch(ByteSpan bytes);
 
 }  // namespace harker

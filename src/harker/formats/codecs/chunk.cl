@@ -28,13 +28,13 @@ HK_KERNEL void unpack_blocks(ChunkLayout layout, HK_GLOBAL const uint8_t* chunk,
                              HK_GLOBAL const uint32_t* starts, HK_GLOBAL uint8_t* pixels,
                              HK_GLOBAL uint32_t* damage) {
   HK_SHARED uint8_t planes[kLargestDeviceBlock];
-  const uint32_t lane = HK_LANE;
-  const uint32_t lanes = HK_LANES;
-  const uint32_t first = HK_GROUP * layout.per_block;
+  const uint32_t lane = HK_LOCAL_ID;
+  const uint32_t lanes = HK_LOCAL_SIZE;
+  const uint32_t first = HK_GROUP_ID * layout.per_block;
   const uint32_t count = min(layout.per_block, layout.shuffled - first);
   const uint32_t size = count * layout.stored_size;
-  const uint32_t end = starts[HK_GROUP + 1];
-  uint32_t at = starts[HK_GROUP] + 4;
+  const uint32_t end = starts[HK_GROUP_ID + 1];
+  uint32_t at = starts[HK_GROUP_ID] + 4;
   uint32_t filled = 0;
   bool is_sound = true;
   do {
@@ -67,7 +67,7 @@ HK_KERNEL void unpack_blocks(ChunkLayout layout, HK_GLOBAL const uint8_t* chunk,
   HK_BARRIER();
 
   is_sound = is_sound && filled == size;
-  if (!is_sound && lane == 0) add_atomically(damage, 1);
+  if (!is_sound && lane == 0) atomic_add_u32(damage, 1);
   const uint32_t plane = count / 8;
   for (uint32_t column = lane; column < plane; column += lanes) {
     uint32_t values[8] = {0, 0, 0, 0, 0, 0, 0, 0};

@@ -1,7 +1,7 @@
 #include "harker/formats/codecs/device_chunk.h"
 
 #include "harker/experiment/device_frame.h"
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 #include "harker/formats/codecs/chunk_math.h"
 
 namespace harker {
@@ -24,8 +24,9 @@ bool unpack_on_device(ByteSpan chunk, const PixelStorage& storage, int width, in
   const auto starts = frame.block_starts.send(blocks->starts);
   const auto damage = frame.damage.reserve(1);
   queue.zero(damage);
-  queue.launch({chunk_program, "unpack_blocks"}, {starts.size - 1, queue.device().info().team_size},
-               layout, frame.stored.send(), starts, unpacked, damage);
+  queue.launch({chunk_program, "unpack_blocks"},
+               {starts.size - 1, queue.device().info().subgroup_size}, layout, frame.stored.send(),
+               starts, unpacked, damage);
   frame.damage.fetch();
   frame.layout = {width, storage.size == 4 ? 1 : 0};
   frame.pixels = unpacked;

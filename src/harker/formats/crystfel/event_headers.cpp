@@ -96,15 +96,15 @@ class EventLister {
             file, fmt::format("{} has {} dimensions, and {} describes {}", slab_.data, shape.size(),
                               geom_.path.string(), slab_.dimensions.size()));
       }
-      const hsize_t count = axis < shape.size() ? std::min<hsize_t>(shape[axis], kMostFrames) : 1;
+      const hsize_t count = axis < shape.size() ? std::min<hsize_t>(shape[axis], kMaxFrames) : 1;
       add_run({name, groups, 0, static_cast<int>(count)}, groups == all.front());
     }
   }
 
   void add_run(EventRun run, bool is_new_file) {
-    if (sets_.empty() || (is_new_file && !geom_.panels.front().length.number)) choose_set(run);
+    if (sets_.empty() || (is_new_file && !geom_.panels.front().clen.number)) choose_set(run);
     total_ += run.count;
-    if (total_ > kMostStills) {
+    if (total_ > kMaxStills) {
       throw InputError(*run.file, "it is past a billion frames");
     }
     std::vector<EventRun>& runs = sets_[current_].runs;
@@ -134,7 +134,7 @@ class EventLister {
   }
 
   void note_varying_length(const Hdf5Node& root, const std::string& groups) {
-    const GeomValue& length = geom_.panels.front().length;
+    const GeomValue& length = geom_.panels.front().clen;
     if (length.number || !length_note_.empty()) return;
     const std::vector<double> values = values_at(root, filled_path(length.location, groups));
     const auto [shortest, longest] = std::ranges::minmax(values);
@@ -149,7 +149,7 @@ class EventLister {
     const auto lock = hdf5_lock();
     const Hdf5Node root(*run.file);
     const auto value_of = [&](const GeomValue& v) { return median_value(root, v, run.groups); };
-    const auto length_of = [&](const GeomPanel& p) { return value_of(p.length) * p.length.unit; };
+    const auto length_of = [&](const GeomPanel& p) { return value_of(p.clen) * p.clen.unit; };
     const double length = length_of(geom_.panels.front());
     const auto has_this_length = [&](const Set& set) {
       return std::abs(set.length - length) <= kStillDistanceTolerance * std::abs(length);

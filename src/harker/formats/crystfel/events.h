@@ -1,7 +1,7 @@
 // Events: stills in HDF5 and CXI files that a CrystFEL geometry file describes.
 #pragma once
 
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 #include "harker/formats/crystfel/image_list.h"
 #include "harker/formats/images/sweep_header.h"
 

@@ -1,7 +1,7 @@
 // The data that a CrystFEL geometry file points to, in HDF5 files. Hold hdf5_lock().
 #pragma once
 
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 #include "harker/formats/hdf5/node.h"
 
 namespace harker {

@@ -8,7 +8,7 @@
 #include "harker/core/error.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 
 namespace harker {
 namespace {
@@ -210,8 +210,8 @@ class GeomReader {
         {"fs", [&] { p.fast = direction(); }},
         {"ss", [&] { p.slow = direction(); }},
         {"res", [&] { p.pixel = 1000 / number(); }},
-        {"clen", [&] { p.length = length(); }},
-        {"coffset", [&] { p.offset = 1000 * number(); }},
+        {"clen", [&] { p.clen = length(); }},
+        {"coffset", [&] { p.coffset = 1000 * number(); }},
         {"adu_per_photon", [&] { p.adu_per_photon = number(); }},
         {"adu_per_ev", [&] { p.adu_per_ev = number(); }},
         {"max_adu", [&] { p.max_adu = lower_case(value_).starts_with("inf") ? 2e9 : number(); }},
@@ -228,7 +228,7 @@ class GeomReader {
 
   void complete(GeomPanel& panel) const {
     // Older files may give the defaults for clen, res and the mask bits after the panels.
-    if (!panel.length.is_given()) panel.length = defaults_.length;
+    if (!panel.clen.is_given()) panel.clen = defaults_.clen;
     if (panel.pixel == 0) panel.pixel = defaults_.pixel;
     for (auto& [n, mask] : panel.masks) {
       if (mask.good_bits != 0 || mask.bad_bits != 0 || !defaults_.masks.contains(n)) continue;
@@ -246,7 +246,7 @@ class GeomReader {
     require(panel.corner_x && panel.corner_y, "corner_x and corner_y");
     require(panel.fast && panel.slow, "the directions fs and ss");
     require(panel.pixel > 0 && std::isfinite(panel.pixel), "res, its pixels to a metre");
-    require(panel.length.is_given(), "clen, the camera length");
+    require(panel.clen.is_given(), "clen, the camera length");
     const std::vector<int>& d = panel.slab.dimensions;
     const auto slow = std::ranges::find(d, GeomSlab::kSlow);
     require(std::ranges::count(d, GeomSlab::kSlow) == 1 &&

@@ -1,4 +1,4 @@
-#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/dials/refl_rows.h"
 #include "harker/predict/diffraction.h"
 
@@ -28,7 +28,7 @@ struct ReflectionRow {
   }
   uint64_t integration_flags() const {
     return kPredicted | (reflection->summed.exists() ? kSummed : kSumFailed) |
-           (reflection->fitted.exists() ? kFitted : kFitFailed) |
+           (reflection->profile_fitted.exists() ? kFitted : kFitFailed) |
            (reflection->failure == Failure::overloaded ? kOverloaded : 0) |
            (reflection->failure == Failure::no_background ? kBackgroundFailed : 0);
   }
@@ -137,9 +137,9 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
     const Triple position = owners.checked(positions.at(row), row);
     Reflection r{.box = box_of(boxes.at(row)),
                  .summed = (bits & kSummed) != 0 ? summed.at(row) : Estimate(),
-                 .fitted = (bits & kFitted) != 0 ? fitted.at(row) : Estimate(),
+                 .profile_fitted = (bits & kFitted) != 0 ? fitted.at(row) : Estimate(),
                  .partiality = static_cast<float>(partialities.at(row)),
-                 .measured_share = 1,
+                 .measured_fraction = 1,
                  .background = static_cast<float>(backgrounds.at(row)),
                  .background_pixels = background_pixels.at(row),
                  .foreground_pixels = foreground_pixels.at(row)};
@@ -198,9 +198,10 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
   table.add<Bounds>("bbox", [&](size_t i) { return bounds_of(r(i).box); });
   table.add<double>("intensity.sum.value", [&](size_t i) { return r(i).summed.value; });
   table.add<double>("intensity.sum.variance", [&](size_t i) { return r(i).summed.variance; });
-  table.add<double>("intensity.prf.value", [&](size_t i) { return r(i).fitted.value; });
-  table.add<double>("intensity.prf.variance", [&](size_t i) { return r(i).fitted.variance; });
-  table.add<double>("measured_share", [&](size_t i) { return r(i).measured_share; });
+  table.add<double>("intensity.prf.value", [&](size_t i) { return r(i).profile_fitted.value; });
+  table.add<double>("intensity.prf.variance",
+                    [&](size_t i) { return r(i).profile_fitted.variance; });
+  table.add<double>("measured_share", [&](size_t i) { return r(i).measured_fraction; });
   table.add<double>("background.mean", [&](size_t i) { return r(i).background; });
   const auto background_under_peak = [&](size_t i) {
     return 1.0 * r(i).background * r(i).foreground_pixels;

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "harker/formats/bytes/byte_order.h"
-#include "harker/formats/dials/dials_refl.h"
+#include "harker/formats/dials/refl.h"
 #include "harker/formats/dials/refl_rows.h"
 #include "harker/predict/diffraction.h"
 #include "harker/refine/residual.h"
@@ -81,7 +81,7 @@ std::optional<SpotPrediction> predict_on_sweep_or_still(const Experiment& experi
   const Vec3 r = experiment.goniometer.at(experiment.scan.start) *
                  (experiment.crystal->basis * spot.hkl.real());
   const auto at =
-      experiment.detector.panels[spot.panel].impact(Passage(r, experiment.beam.s0(), {}).s1);
+      experiment.detector.panels[spot.panel].impact(Excitation(r, experiment.beam.s0(), {}).s1);
   return at ? std::optional(SpotPrediction{*at, experiment.scan.start, r}) : std::nullopt;
 }
 

@@ -3,7 +3,7 @@
 
 #include <hdf5.h>
 
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 
 namespace harker {
 

@@ -58,7 +58,7 @@ Hdf5Stack::Hdf5Stack(Hdf5Node dataset) : dataset_(std::move(dataset)), shape_(da
   const double rows = is_stack ? static_cast<double>(shape_[1]) *
                                      static_cast<double>(shape_.size() == 4 ? shape_[2] : 1)
                                : 0;
-  if (!is_stack || (kind != H5T_INTEGER && kind != H5T_FLOAT) || count() > kMostFrames ||
+  if (!is_stack || (kind != H5T_INTEGER && kind != H5T_FLOAT) || count() > kMaxFrames ||
       !is_possible_frame_size(static_cast<double>(shape_.back()), rows)) {
     throw InputError(dataset_.file()->path(), dataset_.path() + " is not a stack of images");
   }

@@ -34,7 +34,7 @@ struct MrcLayout {
         count(number_at<int32_t>(start, 8, is_big_endian)),
         mode(number_at<int32_t>(start, 12, is_big_endian)),
         data_offset(kMrcHeaderBytes + number_at<uint32_t>(start, kExtendedSize, is_big_endian)) {
-    if (!is_possible_frame_size(width, height) || count < 1 || count > kMostFrames) {
+    if (!is_possible_frame_size(width, height) || count < 1 || count > kMaxFrames) {
       throw InputError(path, fmt::format("its MRC header gives {} images of {} x {} pixels; there "
                                          "are at most ten million, and {}",
                                          count, width, height, kFrameSizeLimit));
@@ -60,12 +60,14 @@ struct MrcLayout {
     if (mode == 0) fill(uint8_t{}, uint16_t{}, [](uint8_t v) { return v == 0xff ? 0xffff : v; });
     if (mode == 6) fill(uint16_t{}, uint16_t{}, std::identity());
     if (mode == 1) {
-      fill(int16_t{}, uint16_t{},
-           [](int16_t v) { return v < -kMrcLift || v == INT16_MAX ? 0xffff : v + kMrcLift; });
+      fill(int16_t{}, uint16_t{}, [](int16_t v) {
+        return v < -kMrcPedestal || v == INT16_MAX ? 0xffff : v + kMrcPedestal;
+      });
     }
     if (mode == 2) {
-      fill(float{}, uint32_t{},
-           [](float v) { return v >= -kMrcLift && v < 2e9F ? std::lround(v) + kMrcLift : -1; });
+      fill(float{}, uint32_t{}, [](float v) {
+        return v >= -kMrcPedestal && v < 2e9F ? std::lround(v) + kMrcPedestal : -1;
+      });
     }
   }
 
@@ -136,7 +138,7 @@ bool is_mrc_stack(const fs::path& path, ByteSpan start) { return MrcLayout(path,
 
 int mrc_pedestal(const fs::path& path, ByteSpan start) {
   const MrcLayout layout(path, start);
-  return layout.mode == 1 || layout.mode == 2 ? kMrcLift : 0;
+  return layout.mode == 1 || layout.mode == 2 ? kMrcPedestal : 0;
 }
 
 SweepHeader read_mrc_header(const fs::path& path) {
@@ -162,13 +164,13 @@ SweepHeader read_mrc_header(const fs::path& path) {
   const double width =
       stated != 0 ? std::copysign(stated, tilt_step != 0 ? tilt_step : stated) : tilt_step;
   experiment.scan = {{1, layout.count}, radians(field(kTilt)), radians(width)};
-  if (width == 0) header.lacks.emplace_back("--oscillation");
+  if (width == 0) header.missing_options.emplace_back("--oscillation");
 
-  Panel& panel =
-      experiment.detector.panels.emplace_back(Panel{.width = layout.width,
-                                                    .height = layout.height,
-                                                    .trusted_max = kNoSaturationLimit - kMrcLift,
-                                                    .gain_is_known = false});
+  Panel& panel = experiment.detector.panels.emplace_back(
+      Panel{.width = layout.width,
+            .height = layout.height,
+            .trusted_max = kNoSaturationLimit - kMrcPedestal,
+            .gain_is_known = false});
   const int binning =
       record >= kMinRecordBytes ? number_at<int32_t>(start, kMrcHeaderBytes + kBinning) : 1;
   const double pixel = kAssumedPixelSize * std::max(binning, 1);
@@ -181,8 +183,9 @@ SweepHeader read_mrc_header(const fs::path& path) {
   face_the_beam(
       panel, {layout.width / 2.0, layout.height / 2.0},
       is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 1000);
-  if (!(field(kVoltage) > 0)) header.lacks.emplace_back("--wavelength");
-  if (!is_calibrated) header.lacks.insert(header.lacks.end(), {"--distance", "--pixel-size"});
+  if (!(field(kVoltage) > 0)) header.missing_options.emplace_back("--wavelength");
+  if (!is_calibrated)
+    header.missing_options.insert(header.missing_options.end(), {"--distance", "--pixel-size"});
   header.notes.emplace_back(
       "An MRC header has no beam centre or rotation axis; the search for them starts at the "
       "frame's middle and at 0,-1,0 (--beam, --axis).");

@@ -11,7 +11,7 @@ namespace harker {
 
 /// Signed pixels are dark-corrected, and their noise goes below zero. The reader adds this pedestal
 /// to keep that noise, since a Frame takes negative values as untrusted.
-inline constexpr int kMrcLift = 4096;
+inline constexpr int kMrcPedestal = 4096;
 
 bool is_mrc(ByteSpan start);
 bool is_mrc_stack(const std::filesystem::path& path, ByteSpan start);

@@ -16,7 +16,7 @@ struct SweepHeader {
   /// A sentence for each thing that the reader had to assume.
   std::vector<std::string> notes;
   /// The options, such as "--distance", that the user must give because the header has no value.
-  std::vector<std::string> lacks;
+  std::vector<std::string> missing_options;
   /// The number of the last frame that was to be collected, if the header gives it.
   std::optional<int> planned_last;
   /// The errors of the files that were given together with these stills and could not be read.

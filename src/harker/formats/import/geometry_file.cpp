@@ -4,8 +4,8 @@
 
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/crystfel/geom_data.h"
-#include "harker/formats/dials/dials_expt.h"
-#include "harker/formats/xds/xds_geometry.h"
+#include "harker/formats/dials/expt.h"
+#include "harker/formats/xds/geometry.h"
 
 namespace harker {
 namespace {
@@ -24,7 +24,7 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   beam.direction = Beam().direction;
   const double distance = experiment.detector.panels.front().distance();
   const auto length_of = [&](const GeomPanel& p) {
-    return value_of(p.length).value_or(distance / p.length.unit) * p.length.unit;
+    return value_of(p.clen).value_or(distance / p.clen.unit) * p.clen.unit;
   };
   experiment.detector = geom.detector(length_of, beam.wavelength);
   apply_mask_files(geom, experiment.detector);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 #include "harker/formats/images/sweep_header.h"
 
 namespace harker {

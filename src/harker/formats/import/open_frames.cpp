@@ -1,6 +1,6 @@
-#include "harker/formats/images/mask_file.h"
 #include "harker/formats/import/frame_series.h"
 #include "harker/formats/import/images.h"
+#include "harker/formats/import/mask_file.h"
 
 namespace harker {
 namespace {

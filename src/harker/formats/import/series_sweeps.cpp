@@ -81,7 +81,7 @@ class SeriesSplitter {
   void finish(Experiment& experiment) const {
     experiment.images.path = names_.pattern_like(experiment.scan.frames.first);
     Scan& scan = experiment.scan;
-    if (scan.frames.count() > kMostFrames) {
+    if (scan.frames.count() > kMaxFrames) {
       throw InputError(experiment.images.path, "it spans more than ten million frames");
     }
     for (const int number : names_.numbers_on_disk()) {

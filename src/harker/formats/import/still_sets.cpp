@@ -94,7 +94,7 @@ class JoinedStills : public StillSource {
   };
 
   void add_frame(int number_in_part, double wavelength) {
-    if (++count_ > kMostStills) throw InputError("there are more than a billion frames");
+    if (++count_ > kMaxStills) throw InputError("there are more than a billion frames");
     const bool continues_run =
         !runs_.empty() && runs_.back().part == parts_.size() - 1 &&
         runs_.back().wavelength == wavelength &&

@@ -133,7 +133,7 @@ void check_atoms(const fs::path& path, ModelFile& file) {
 void expand_ncs(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
   constexpr double kBondLength = 1.5, kMinNcsShift = 3;
   const Model listed = file.model;
-  if (listed.atoms.size() * (structure.ncs.size() + 1) > kMostModelAtoms) {
+  if (listed.atoms.size() * (structure.ncs.size() + 1) > kMaxModelAtoms) {
     throw InputError(path, "with its copies it has more than 20 million atoms");
   }
   for (const gemmi::NcsOp& op : structure.ncs) {
@@ -172,10 +172,11 @@ void read_cell_and_frame(const gemmi::Structure& structure, ModelFile& file) {
   }
   // SCALEn has few digits, so it counts only where it rotates the cell or moves its origin.
   const Operation change = Operation{UnitCell(cell).axes(), {}} * operation_of(c.frac);
-  if (change.is_identity() || !is_nearly_orthogonal(change.turn) || change.turn.determinant() < 0) {
+  if (change.is_identity() || !is_nearly_orthogonal(change.rotation) ||
+      change.rotation.determinant() < 0) {
     return;
   }
-  model = model.moved({nearest_rotation(change.turn), change.shift});
+  model = model.moved({nearest_rotation(change.rotation), change.translation});
   file.notes.emplace_back(
       "Its SCALE records turn or move the cell, so the atoms were brought into the standard "
       "frame.");

@@ -71,7 +71,7 @@ void complete_sweep(const fs::path& path, Sweep& sweep, std::vector<std::string>
         static_cast<int>(std::clamp<double>(std::floor(p.z) + 1, frames.first, frames.last));
     r.box.z0 = p.frames.first - 1;
     r.box.z1 = p.frames.last;
-    r.measured_share = 1;
+    r.measured_fraction = 1;
   }
 }
 
@@ -105,7 +105,7 @@ UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
   }
   for (Sweep& sweep : file.sweeps) {
     std::erase_if(sweep.reflections, [](const Reflection& r) {
-      return r.predicted.hkl.is_origin() || (!r.fitted.exists() && !r.summed.exists());
+      return r.predicted.hkl.is_origin() || (!r.profile_fitted.exists() && !r.summed.exists());
     });
   }
   std::erase_if(file.sweeps, [](const Sweep& sweep) { return sweep.reflections.empty(); });

@@ -102,7 +102,7 @@ class MtzRows {
                           .impact = {0, {at(x_, middle), at(y_, middle)}},
                           .z = z},
             .summed = total(summed_),
-            .fitted = total(fitted_),
+            .profile_fitted = total(fitted_),
             .partiality = is_whole ? 1 : static_cast<float>(fraction)};
   }
 
@@ -141,8 +141,7 @@ UnmergedFile read_unmerged_mtz(const std::filesystem::path& path) {
                                   .wavelength = table.columns.back().wavelength};
   }
   for (const MtzBatch& batch : mtz.batches) by_number[batch.number] = batch;
-  if (by_number.empty() || by_number.begin()->first < 0 ||
-      by_number.rbegin()->first > kMostFrames) {
+  if (by_number.empty() || by_number.begin()->first < 0 || by_number.rbegin()->first > kMaxFrames) {
     throw InputError(path, "it has no batches, or their numbers are not from 0 to ten million");
   }
   UnmergedFile file;

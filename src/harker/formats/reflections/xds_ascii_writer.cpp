@@ -106,7 +106,7 @@ void write_xds_ascii(const std::filesystem::path& path, const std::vector<Sweep>
     put(r.predicted.impact.pixels.y + panel.frame_y + 0.5, 6, 1);
     put(o.z, 6, 1);
     if (!has_sets) put(r.predicted.lp, 7, 5);
-    put(has_sets ? o.sweep + 1.0 : 100 * std::min(r.partiality * r.measured_share, 1.0F), 3, 0);
+    put(has_sets ? o.sweep + 1.0 : 100 * std::min(r.partiality * r.measured_fraction, 1.0F), 3, 0);
     text += '\n';
   };
   write_whole(path, [&](std::ostream& out) {

@@ -8,7 +8,7 @@
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/reflections/reflection_columns.h"
 #include "harker/formats/reflections/unmerged_file.h"
-#include "harker/formats/xds/xds_geometry.h"
+#include "harker/formats/xds/geometry.h"
 
 namespace harker {
 namespace {
@@ -100,7 +100,7 @@ class XdsReflections {
     // in I^2 is taken out. A negative sigma marks an outlier (a MISFIT).
     const double value = item(intensity), stated = item(sigma);
     if (stated <= 0 || (!is_corrected_ && item(peak) < kMinPeakPercent)) return;
-    if (!(std::abs(item(z)) < kMostFrames)) lines_.fail("it lies past ten million frames");
+    if (!(std::abs(item(z)) < kMaxFrames)) lines_.fail("it lies past ten million frames");
     const double counting_sigma = std::sqrt(
         std::max(square(stated) - error_model_ab_ * square(value), 1e-3 * square(stated)));
     const size_t number =
@@ -109,7 +109,7 @@ class XdsReflections {
         {.predicted = {.hkl = checked_indices(lines_.path(), {item(h), item(k), item(l)}),
                        .impact = {0, {item(x) - 0.5, item(y) - 0.5}},
                        .z = item(z, 0.5)},
-         .fitted = estimate_of(value, counting_sigma),
+         .profile_fitted = estimate_of(value, counting_sigma),
          .partiality = 1});
     if (sets.size() > kMaxXdsSets) lines_.fail("there are more than 5000 sets");
   }

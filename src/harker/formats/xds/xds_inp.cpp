@@ -6,7 +6,7 @@
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/frame_template.h"
-#include "harker/formats/xds/xds_geometry.h"
+#include "harker/formats/xds/geometry.h"
 
 namespace harker {
 namespace {
@@ -16,7 +16,7 @@ using Entry = XdsKeywords::Entry;
 
 FrameRange range_of(const XdsKeywords& keys, const Entry& entry) {
   const auto ends = keys.numbers(entry, 2);
-  if (ends[0] < 0 || ends[1] < ends[0] || ends[1] > kMostFrames) {
+  if (ends[0] < 0 || ends[1] < ends[0] || ends[1] > kMaxFrames) {
     throw keys.error(entry, "is no range of frames, which end by ten million");
   }
   return {static_cast<int>(std::lround(ends[0])), static_cast<int>(std::lround(ends[1]))};

@@ -4,7 +4,7 @@
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
-#include "harker/formats/xds/xds_geometry.h"
+#include "harker/formats/xds/geometry.h"
 
 namespace harker {
 namespace {

@@ -1,4 +1,4 @@
-#include "harker/mr/assemble.h"
+#include "harker/mr/asu_search.h"
 
 #include <fmt/core.h>
 
@@ -19,8 +19,8 @@ constexpr double kMinOccupied = 0.4;
 constexpr double kModelCompleteness = 0.9;
 // This bounds the time spent on a small model in a large cell.
 constexpr int kMaxCopies = 60;
-// The TFZ that accepts a further copy. It is under kClearZ because one space group is left by then,
-// so fewer placements compete by chance.
+// The TFZ that accepts a further copy. It is under kClearTfz because one space group is left by
+// then, so fewer placements compete by chance.
 constexpr double kFurtherCopyTfz = 6.5;
 // The TFZ that accepts a copy which the user says is there: the top of what wrong placements reach.
 constexpr double kRequestedCopyTfz = 5;
@@ -41,7 +41,7 @@ struct PartialSolution {
   /// The fixed model, if there is one, and then the placed copies.
   std::vector<ModelCopy> copies;
   /// Its model stays empty until the search is over.
-  Assembly summary;
+  MrSolution summary;
 
   int count(const Constituent& wanted) const {
     return static_cast<int>(std::ranges::count(copies, wanted.component, &ModelCopy::component));
@@ -62,7 +62,7 @@ constexpr SearchDepth kQuick{20, 0, 400}, kPoorModel{100, 1.3, 400}, kThorough{1
 class AsuSearch {
  public:
   AsuSearch(std::span<const SearchModel> models, const SearchData& data,
-            const AssemblyOptions& options)
+            const AsuSearchOptions& options)
       : data_(data), options_(options), asu_volume_(data.crystal.asymmetric_volume()) {
     start_.groups = options.groups;
     for (const SearchModel& model : models) {
@@ -87,12 +87,12 @@ class AsuSearch {
            Refined::sigma_a);
   }
 
-  Assembly run() {
+  MrSolution run() {
     PartialSolution state = start_;
     while (add_clear_copy(state)) {
     }
     if (state.summary.copies.empty()) state = follow_best_unclear();
-    while (state.summary.z >= kClearZ && add_requested_copy(state)) {
+    while (state.summary.tfz >= kClearTfz && add_requested_copy(state)) {
     }
     return finish(std::move(state));
   }
@@ -138,7 +138,7 @@ class AsuSearch {
     // A placed copy of the same model has shown how good that model is.
     const auto known = std::ranges::find(state.copies, wanted.component, &ModelCopy::component);
     SigmaACurve& sigma_a = request.copy.sigma_a;
-    sigma_a = known != state.copies.end() && state.summary.z >= kClearZ
+    sigma_a = known != state.copies.end() && state.summary.tfz >= kClearTfz
                   ? known->sigma_a
                   : expected_sigma_a(*wanted.component);
     sigma_a.falloff += SigmaACurve::of(1, depth.extra_rmsd).falloff;
@@ -153,7 +153,7 @@ class AsuSearch {
     CopyRequest pair = request;
     pair.offsets.push_back(data_.tncs->shift);
     CopySearch together = search_copy(data_, pair);
-    if (together.tfz() >= kClearZ) return together;
+    if (together.tfz() >= kClearTfz) return together;
     CopySearch alone = search_copy(data_, request);
     return alone.tfz() > together.tfz() ? alone : together;
   }
@@ -172,11 +172,11 @@ class AsuSearch {
 
   PartialSolution extended(PartialSolution state, const Constituent& wanted,
                            const CopySearch& search, const CopyCandidate& found) const {
-    Assembly& summary = state.summary;
+    MrSolution& summary = state.summary;
     // With tNCS, a second copy at the tNCS vector has a high TFZ even beside a wrong first one.
     const bool is_evidence = summary.copies.empty() || !data_.tncs || found.copies.size() > 1;
-    if (is_evidence && found.tfz > summary.z) {
-      std::tie(summary.gain, summary.z, summary.null) =
+    if (is_evidence && found.tfz > summary.tfz) {
+      std::tie(summary.llg, summary.tfz, summary.null) =
           std::tuple(found.llg, found.tfz, search.null);
     }
     state.groups = {found.group};
@@ -186,7 +186,7 @@ class AsuSearch {
           {wanted.source->name, {}, found.llg, found.tfz, found.clash_fraction});
     }
     summary.d_min = std::min(summary.d_min, search.d_min);
-    refine(state, search.d_min, summary.z >= kClearZ ? Refined::both : Refined::poses);
+    refine(state, search.d_min, summary.tfz >= kClearTfz ? Refined::both : Refined::poses);
     return state;
   }
 
@@ -229,7 +229,7 @@ class AsuSearch {
       for (const Constituent& wanted : composition_) {
         if (!is_worth_seeking(state, wanted, depth == &kQuick)) continue;
         CopySearch found = search(state, wanted, *depth);
-        if (found.tfz() >= (is_first ? kClearZ : kFurtherCopyTfz)) {
+        if (found.tfz() >= (is_first ? kClearTfz : kFurtherCopyTfz)) {
           PartialSolution next = extended(state, wanted, found, found.candidates.front());
           if (!is_first && last_copy_refined_away(next)) continue;
           state = std::move(next);
@@ -256,11 +256,11 @@ class AsuSearch {
           composition_, [&](const Constituent& c) { return first.count(c) < c.expected_copies; });
       if (next == composition_.end()) break;
       const CopySearch found = search(first, *next, n == 0 ? kThorough : kQuick);
-      if (found.tfz() < kClearZ) continue;
+      if (found.tfz() < kClearTfz) continue;
       PartialSolution state = extended(first, *next, found, found.candidates.front());
-      while (state.summary.z >= kClearZ && add_clear_copy(state)) {
+      while (state.summary.tfz >= kClearTfz && add_clear_copy(state)) {
       }
-      if (state.summary.z >= kClearZ) return state;
+      if (state.summary.tfz >= kClearTfz) return state;
     }
     return begun_with(0);
   }
@@ -279,7 +279,7 @@ class AsuSearch {
   void add_warnings(PartialSolution& state) const {
     // Few crystals are over 70% solvent; if most scattering is unexplained too, more is there.
     constexpr double kSparseOccupied = 0.3, kSparseScattering = 0.4;
-    Assembly& summary = state.summary;
+    MrSolution& summary = state.summary;
     for (const Constituent& wanted : composition_) {
       const int count = state.count(wanted), asked = wanted.source->copies.value_or(1);
       if (count < asked) {
@@ -299,39 +299,39 @@ class AsuSearch {
     }
   }
 
-  Assembly finish(PartialSolution state) const {
+  MrSolution finish(PartialSolution state) const {
     if (state.summary.copies.empty()) return {};
-    if (state.summary.z >= kClearZ) add_warnings(state);
+    if (state.summary.tfz >= kClearTfz) add_warnings(state);
     const UnitCell crystal(data_.crystal.cell(), state.groups.front());
     gather_oligomer(state.copies, start_.copies.size(), crystal);
-    Assembly& assembly = state.summary;
-    assembly.model = options_.fixed.value_or(Model());
-    for (size_t n = 0; n < assembly.copies.size(); ++n) {
+    MrSolution& solution = state.summary;
+    solution.model = options_.fixed.value_or(Model());
+    for (size_t n = 0; n < solution.copies.size(); ++n) {
       const ModelCopy& copy = state.copies[start_.copies.size() + n];
-      assembly.model.append(copy.component->model().moved(copy.pose));
-      assembly.copies[n].motion = copy.pose * copy.component->given_pose().inverse();
+      solution.model.append(copy.component->model().moved(copy.pose));
+      solution.copies[n].motion = copy.pose * copy.component->given_pose().inverse();
     }
-    assembly.model.cell = crystal.cell();
-    assembly.model.group = crystal.group();
-    return std::move(assembly);
+    solution.model.cell = crystal.cell();
+    solution.model.group = crystal.group();
+    return std::move(solution);
   }
 
   const SearchData& data_;
-  const AssemblyOptions& options_;
+  const AsuSearchOptions& options_;
   /// In cubic angstroms: the asymmetric unit, and all the molecules that it is taken to hold.
   double asu_volume_, contents_volume_ = 0;
   std::deque<Component> components_;
   std::vector<Constituent> composition_;
   PartialSolution start_;
-  /// The best search for a first copy, and its model, while no search has reached kClearZ.
+  /// The best search for a first copy, and its model, while no search has reached kClearTfz.
   CopySearch unclear_;
   const Constituent* unclear_model_ = nullptr;
 };
 
 }  // namespace
 
-Assembly fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
-                              const AssemblyOptions& options) {
+MrSolution fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
+                                const AsuSearchOptions& options) {
   return AsuSearch(models, data, options).run();
 }
 

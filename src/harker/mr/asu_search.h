@@ -23,33 +23,33 @@ struct PlacedCopy {
   /// The rotation and translation from the input model, before single chains are refined.
   Operation motion;
   /// The LLG that this copy added, and its TFZ. A tNCS pair is found together and shares them.
-  double gain = 0, z = 0;
+  double llg = 0, tfz = 0;
   /// The fraction of its residues that clash with other copies or with symmetry mates.
-  double clashing = 0;
+  double clash_fraction = 0;
 };
 
-struct Assembly {
+struct MrSolution {
   /// The placed copies and any fixed model, in the data's cell and the space group that was found.
   Model model;
   std::vector<PlacedCopy> copies;
   /// The LLG, TFZ and null scores of the copy with the highest TFZ.
-  double gain = 0, z = -HUGE_VAL;
+  double llg = 0, tfz = -HUGE_VAL;
   NullScores null;
   /// The resolution to which the copies were refined, and the sum of their sigma-A squared at 6 A.
   double d_min = HUGE_VAL, scattering_fraction = 0;
   std::vector<Warning> warnings;
 };
 
-struct AssemblyOptions {
+struct AsuSearchOptions {
   std::vector<SpaceGroup> groups;
   /// A model that is already placed, in the data's cell. `groups` then holds only its space group.
   std::optional<Model> fixed;
   Scattering scattering;
 };
 
-/// If no copy reaches kClearZ, returns the best placement all the same. The solution has no copies
-/// if none passes the packing test.
-Assembly fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
-                              const AssemblyOptions& options);
+/// If no copy reaches kClearTfz, returns the best placement all the same. The solution has no
+/// copies if none passes the packing test.
+MrSolution fill_asymmetric_unit(std::span<const SearchModel> models, const SearchData& data,
+                                const AsuSearchOptions& options);
 
 }  // namespace harker

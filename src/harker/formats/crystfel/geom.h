@@ -55,8 +55,8 @@ struct GeomPanel {
   std::optional<double> corner_x, corner_y;
   std::optional<Vec3> fast, slow;
   /// The pixel size, and the offset that is added to the camera length, in millimetres.
-  double pixel = 0, offset = 0;
-  GeomValue length;
+  double pixel = 0, coffset = 0;
+  GeomValue clen;
   std::optional<double> adu_per_photon, adu_per_ev, max_adu;
   /// A pixel is bad if its value is below, above or equal to these.
   double flag_below = -HUGE_VAL, flag_above = HUGE_VAL;

@@ -1,4 +1,4 @@
-#include "harker/formats/codecs/chunk_codecs.h"
+#include "harker/formats/codecs/chunk.h"
 
 #include <lz4.h>
 #include <zlib.h>

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/expt.h"
 
 namespace harker {
 namespace {

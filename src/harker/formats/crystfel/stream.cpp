@@ -1,4 +1,4 @@
-#include "harker/formats/crystfel/crystfel_stream.h"
+#include "harker/formats/crystfel/stream.h"
 
 #include <fmt/format.h>
 
@@ -184,7 +184,7 @@ std::string geom_text(const Experiment& experiment, const CrystfelGeom* geom) {
 }
 
 void write_stream(const std::filesystem::path& path, std::span<const StillSet> sets,
-                  const Harvest& integrated, const SpaceGroup& group, const Cell& cell,
+                  const IntegratedStills& integrated, const SpaceGroup& group, const Cell& cell,
                   const CrystfelGeom* geom) {
   write_whole(path, [&](std::ostream& out) {
     StreamWriter writer(out, geom, group);

@@ -1,4 +1,4 @@
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 
 #include <set>
 
@@ -79,7 +79,7 @@ Detector CrystfelGeom::detector(const std::function<double(const GeomPanel&)>& l
   for (const GeomPanel& p : panels) {
     const Vec3 fast = p.fast.value_or(Vec3()), slow = p.slow.value_or(Vec3());
     const Vec3 corner{p.corner_x.value_or(0) * p.pixel, p.corner_y.value_or(0) * p.pixel,
-                      length_of(p) + p.offset};
+                      length_of(p) + p.coffset};
     const auto slab = static_cast<int>(std::ranges::find(all, p.slab) - all.begin());
     Panel& panel = detector.panels.emplace_back(Panel{
         .name = p.name,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harker/experiment/still_source.h"
-#include "harker/formats/crystfel/crystfel_geom.h"
+#include "harker/formats/crystfel/geom.h"
 #include "harker/stills/still.h"
 
 namespace harker {
@@ -14,7 +14,7 @@ std::string geom_text(const Experiment& experiment, const CrystfelGeom* geom);
 /// uncorrected, since CrystFEL's merging programs correct them. The header has the first set's
 /// geometry.
 void write_stream(const std::filesystem::path& path, std::span<const StillSet> sets,
-                  const Harvest& integrated, const SpaceGroup& group, const Cell& cell,
+                  const IntegratedStills& integrated, const SpaceGroup& group, const Cell& cell,
                   const CrystfelGeom* geom);
 
 }  // namespace harker

@@ -3,7 +3,7 @@
 
 #include "harker/crystal/known_crystal.h"
 #include "harker/experiment/experiment.h"
-#include "harker/formats/xds/xds_keywords.h"
+#include "harker/formats/xds/keywords.h"
 
 namespace harker {
 

@@ -4,7 +4,7 @@
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/dials/dials_expt.h"
+#include "harker/formats/dials/expt.h"
 
 namespace harker {
 namespace {

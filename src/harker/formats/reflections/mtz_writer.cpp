@@ -1,4 +1,4 @@
-#include "harker/formats/reflections/mtz.h"
+#include "harker/formats/reflections/mtz_writer.h"
 
 #include "harker/formats/reflections/mtz_file.h"
 

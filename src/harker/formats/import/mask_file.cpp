@@ -1,4 +1,4 @@
-#include "harker/formats/images/mask_file.h"
+#include "harker/formats/import/mask_file.h"
 
 #include <fmt/core.h>
 

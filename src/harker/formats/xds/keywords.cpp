@@ -1,4 +1,4 @@
-#include "harker/formats/xds/xds_keywords.h"
+#include "harker/formats/xds/keywords.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "harker/formats/xds/xds_geometry.h"
+#include "harker/formats/xds/geometry.h"
 
 #include <fmt/core.h>
 
