@@ -66,6 +66,7 @@ set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECO
 harker_library(harker report pipeline commands)
 target_link_libraries(harker PUBLIC harker_steps PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(harker PRIVATE -O1)
-set_source_files_properties(harker/report/pictures.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(harker/report/pictures.cpp
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
 harker_report_page(harker)

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harker/commands/option_values.h"
 #include "harker/core/error.h"
-#include "values.h"
 
 namespace harker::python {
 
@@ -19,11 +19,11 @@ Value parsed(const char* name, const std::string& text, Value (*parse)(const std
 }
 
 inline Cell checked_cell(const std::vector<double>& parameters) {
-  return parsed("the cell", fmt::to_string(fmt::join(parameters, ",")), cli::cell_from);
+  return parsed("the cell", fmt::to_string(fmt::join(parameters, ",")), cell_from);
 }
 
 inline SpaceGroup checked_group(const std::string& name) {
-  return parsed("the space group", name, cli::group_from);
+  return parsed("the space group", name, group_from);
 }
 
 }  // namespace harker::python
