@@ -27,12 +27,12 @@ Dataset empty_sweeps(size_t count) {
 
 TEST(Log, RepeatsAreJoinedListedOrDroppedByTheirCode) {
   Log log;
-  log.warn(Warning{"ice_rings", "Spots."}, 1);
-  log.warn(Warning{"ice_rings", "Others."}, 0);
-  log.warn(Warning{"ice_rings", "Background."}, 1);
+  log.warn("ice_rings", "Spots.", 1);
+  log.warn("ice_rings", "Others.", 0);
+  log.warn("ice_rings", "Background.", 1);
   for (const char* text : {"First.", "Second."}) {
-    log.warn(Warning{"copies_missing", text});
-    log.warn(Warning{"pseudotranslation", text});
+    log.warn("copies_missing", text);
+    log.warn("pseudotranslation", text);
     log.note("Said once.");
   }
   Report report{.sweeps = std::vector<SweepReport>(2)};

@@ -1,5 +1,3 @@
-#include "harker/pipeline/follow.h"
-
 #include <fmt/core.h>
 
 #include "harker/formats/import/followed_frames.h"
@@ -18,9 +16,9 @@ void log_early_end(int newest, std::optional<int> last, double patience, Log& lo
   const std::string text =
       fmt::format("No frame came after number {}, so the sweep ends there.", newest);
   if (!last) return log.note(text);
-  log.warn(Warning{"frames_missing",
-                   fmt::format("{} {} were expected; --wait gives the writer more than {:g} s.",
-                               text, *last, patience)});
+  log.warn("frames_missing",
+           fmt::format("{} {} were expected; --wait gives the writer more than {:g} s.", text,
+                       *last, patience));
 }
 
 }  // namespace

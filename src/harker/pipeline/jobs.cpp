@@ -1,7 +1,6 @@
 #include "harker/pipeline/jobs.h"
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/pipeline/follow.h"
 #include "harker/pipeline/process_sweeps.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/results.h"

@@ -29,16 +29,12 @@ void Log::note(const std::vector<std::string>& texts) {
   notes_.insert(notes_.end(), texts.begin(), texts.end());
 }
 
-void Log::warn(Warning warning, std::optional<size_t> sweep) {
-  warnings_.push_back({std::move(warning), sweep});
-}
-
 void Log::warn(const std::vector<Warning>& warnings, std::optional<size_t> sweep) {
-  for (const Warning& warning : warnings) warn(warning, sweep);
+  for (const auto& [code, message] : warnings) warn(code, message, sweep);
 }
 
 void Log::repaired(Repair repair, std::string message) {
-  if (!message.empty()) warn(Warning{repair.code, std::move(message)}, repair.sweep);
+  if (!message.empty()) warn(repair.code, std::move(message), repair.sweep);
   repairs_.push_back(std::move(repair));
 }
 

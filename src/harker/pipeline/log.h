@@ -16,7 +16,10 @@ class Log {
   /// Records something that was assumed or overridden.
   void note(std::string text) { notes_.push_back(std::move(text)); }
   void note(const std::vector<std::string>& texts);
-  void warn(Warning warning, std::optional<size_t> sweep = std::nullopt);
+  void warn(std::string code, std::string message, std::optional<size_t> sweep = std::nullopt) {
+    warnings_.push_back({{std::move(code), std::move(message)}, sweep});
+  }
+  void warn(const Warning& warning) { warn(warning.code, warning.message); }
   void warn(const std::vector<Warning>& warnings, std::optional<size_t> sweep = std::nullopt);
   /// Records a repair, and warns of it under the same code unless the message is empty.
   void repaired(Repair repair, std::string message = {});

@@ -15,6 +15,8 @@ namespace {
 // the error is relative, fall below this fraction.
 constexpr double kSameCell = 0.01;
 constexpr double kSameForces = 0.85;
+// They are also chosen again when the sum of the squared charges changes by this fraction.
+constexpr double kSameCharges = 0.1;
 
 // Sums one frame after another, keeping the parameters for as long as they suit.
 template <class Real>
@@ -77,7 +79,7 @@ class FrameSums {
   static Cell shape_of(const std::array<double, 9>& cell) {
     return Cell::of(std::bit_cast<RealBasis>(cell));
   }
-  static double strength_of(const AtomFrame& frame) {
+  static double sum_of_squared_charges(const AtomFrame& frame) {
     return std::inner_product(frame.charges.begin(), frame.charges.end(), frame.charges.begin(),
                               0.0);
   }
@@ -85,14 +87,15 @@ class FrameSums {
   bool suits(const AtomFrame& frame, const std::array<double, 9>& cell) const {
     return pme_ && frame.size() == atoms_ && frame.molecules == molecules_ &&
            shape_of(cell).distance_to(shape_) < kSameCell &&
-           std::abs(strength_of(frame) - strength_) <= 0.1 * strength_;
+           std::abs(sum_of_squared_charges(frame) - squared_charges_) <=
+               kSameCharges * squared_charges_;
   }
 
   void choose(const AtomFrame& frame, const std::array<double, 9>& cell) {
     atoms_ = frame.size();
     molecules_ = frame.molecules;
     shape_ = shape_of(cell);
-    strength_ = strength_of(frame);
+    squared_charges_ = sum_of_squared_charges(frame);
     const std::vector<ScaledPair> pairs = pairs_of(frame, listed_);
     pme_.reset();
     choice_ = choose_pme_parameters({frame.positions, cell}, frame.charges, pairs,
@@ -116,7 +119,7 @@ class FrameSums {
   size_t atoms_ = 0;
   std::vector<int64_t> molecules_;
   Cell shape_;
-  double strength_ = 0, force_size_ = 0;
+  double squared_charges_ = 0, force_size_ = 0;
 };
 
 // The file's own cell, unless it is so oblique that a grid along its axes would be mostly waste.
@@ -155,8 +158,8 @@ std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand&
     });
   });
   if (!command.map) return reports;
-  const RealBasis turn = map_cell - Cell::of(map_cell).real_basis();
-  if (turn.dot(turn) > 1e-4) {
+  const RealBasis difference = map_cell - Cell::of(map_cell).real_basis();
+  if (difference.dot(difference) > 1e-4) {
     stream.note(
         "A map's cell has a along x and b in the x-y plane, and this cell does not: the map is "
         "turned against the atoms.");

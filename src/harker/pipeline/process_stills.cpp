@@ -124,11 +124,10 @@ void require_crystals(const StillsReport& stills, const KnownCrystal& known, siz
                                known.cell ? "without --cell" : "--cell with --space-group"));
   }
   if (kFewIndexedOneIn * stills.indexed < stills.hits) {
-    log.warn(
-        Warning{"few_hits_indexed",
-                fmt::format("Only {} of {} hits were indexed. The rest may be noise or ice "
-                            "(--min-spots), or of another cell; or the geometry is still wrong.",
-                            stills.indexed, stills.hits)});
+    log.warn("few_hits_indexed",
+             fmt::format("Only {} of {} hits were indexed. The rest may be noise or ice "
+                         "(--min-spots), or of another cell; or the geometry is still wrong.",
+                         stills.indexed, stills.hits));
   }
 }
 
@@ -176,10 +175,9 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
   counts.unreadable = stills.integrated.unreadable;
   counts.faults = stills.integrated.faults;
   if (counts.unreadable > 0) {
-    log.warn(
-        Warning{"frames_unreadable",
-                fmt::format("{} of {} frames could not be read and were left out; the first: {}",
-                            counts.unreadable, counts.frames, counts.faults.front())});
+    log.warn("frames_unreadable",
+             fmt::format("{} of {} frames could not be read and were left out; the first: {}",
+                         counts.unreadable, counts.frames, counts.faults.front()));
   }
   try {
     require_crystals(counts, stills.prior.crystal, options.stills.min_spots, log);

@@ -53,10 +53,10 @@ ScaledSweeps without_outlier_sweeps(ScaledSweeps scaled, const MergeOptions& opt
     if (!outlier) break;
     if (scaled.dataset.sweeps.size() == 2) {
       context.log.warn(
-          Warning{"sweeps_disagree",
-                  fmt::format("The two sweeps' intensities correlate at only {:.2f}, noise aside. "
-                              "They may be of different structures: process them apart.",
-                              outlier->cc)});
+          "sweeps_disagree",
+          fmt::format("The two sweeps' intensities correlate at only {:.2f}, noise aside. "
+                      "They may be of different structures: process them apart.",
+                      outlier->cc));
       break;
     }
     scaled.scales.reset();
@@ -114,15 +114,15 @@ ScaledSweeps without_ice(ScaledSweeps scaled, Context& context) {
 
 void log_poor_fit(const ScaleResult& scales, Log& log) {
   if (!scales.errors_are_fitted) {
-    log.warn(Warning{"too_few_repeats",
-                     "Too few reflections were measured twice to fit scales and errors well. The "
-                     "sigmas are from counting, with 3% added. Add more frames or sweeps."});
+    log.warn("too_few_repeats",
+             "Too few reflections were measured twice to fit scales and errors well. The "
+             "sigmas are from counting, with 3% added. Add more frames or sweeps.");
   } else if (!scales.converged) {
-    log.warn(Warning{
+    log.warn(
         "scaling_not_converged",
         fmt::format("Scaling had not converged when it stopped, with an ISa of {:.1f}. Look at the "
                     "scales by frame, and leave out those that jump (--exclude-frames).",
-                    scales.errors.isa())});
+                    scales.errors.isa()));
   }
 }
 

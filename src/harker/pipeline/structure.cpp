@@ -72,18 +72,18 @@ void log_doubts(const ModelReport& model, Log& log) {
   const MrSolution& solution = model.placement.solution;
   log.warn(solution.warnings);
   if (model.verdict == Verdict::doubtful) {
-    log.warn(Warning{
+    log.warn(
         "model_doubtful",
         fmt::format("The placement has a z score of {:.1f}, but the refined model explains little "
                     "of the data. It may be right and poor, or partly wrong: look at the maps.",
-                    solution.tfz)});
+                    solution.tfz));
   }
   if (std::ranges::any_of(solution.copies, [](const PlacedCopy& c) {
         return c.clash_fraction > kNotableClashing;
       })) {
-    log.warn(Warning{"model_clashes",
-                     "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
-                     "domains that the report lists under clashes."});
+    log.warn("model_clashes",
+             "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
+             "domains that the report lists under clashes.");
   }
   if (const auto& tncs = model.placement.tncs) log.warn(tncs->warning());
 }

@@ -175,11 +175,10 @@ Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context) {
                                     !sweep.experiment.indexed_crystal().scan_points.empty()};
     if (result.converged) return;
     context.log.warn(
-        Warning{
-            "refinement_not_converged",
-            fmt::format("Refinement had not converged when it stopped, at an r.m.s.d. of {:.2f} "
-                        "pixels; the model may be poor. Try --static-crystal, or fewer --frames.",
-                        std::hypot(result.rmsd[0], result.rmsd[1]))},
+        "refinement_not_converged",
+        fmt::format("Refinement had not converged when it stopped, at an r.m.s.d. of {:.2f} "
+                    "pixels; the model may be poor. Try --static-crystal, or fewer --frames.",
+                    std::hypot(result.rmsd[0], result.rmsd[1])),
         record.position);
   };
   return for_each_sweep(std::move(dataset), "refine", step, context);

@@ -80,12 +80,11 @@ void log_lattices(const IndexResult& result, size_t sweep, Log& log) {
                     others.size() + 1, result.indexed, fmt::join(others, ", ")));
   }
   if (const auto& found = result.satellites) {
-    log.warn(Warning{"possible_supercell",
-                     fmt::format(
-                         "{} spots lie at {:.2f},{:.2f},{:.2f} between the points of the reduced "
+    log.warn("possible_supercell",
+             fmt::format("{} spots lie at {:.2f},{:.2f},{:.2f} between the points of the reduced "
                          "lattice, and are not integrated. The true cell may be larger, or the "
                          "structure modulated: look at a frame, and try that cell as --cell.",
-                         found->count, found->offset.x, found->offset.y, found->offset.z)},
+                         found->count, found->offset.x, found->offset.y, found->offset.z),
              sweep);
   }
 }
@@ -110,40 +109,44 @@ void log_rings(const std::vector<PowderRing>& rings, size_t sweep, Log& log) {
 }
 
 void log_losses(const IntegrationReport& integration, const Scan& scan, size_t sweep, Log& log) {
-  const auto warn = [&](const Warning& warning) { log.warn(warning, sweep); };
   const auto count = [&](Failure failure) {
     return static_cast<double>(integration.failures[static_cast<size_t>(failure)]);
   };
   const auto total = static_cast<double>(integration.predicted);
   if (const double lost = count(Failure::overloaded);
       lost >= kMinOverloads && lost > kManyOverloads * total) {
-    warn({"overloads", fmt::format("{} reflections ({:.1f}%) saturate the detector, and were left "
-                                   "out. They are the strongest: add a sweep with a weaker beam.",
-                                   lost, 100 * lost / total)});
+    log.warn("overloads",
+             fmt::format("{} reflections ({:.1f}%) saturate the detector, and were left "
+                         "out. They are the strongest: add a sweep with a weaker beam.",
+                         lost, 100 * lost / total),
+             sweep);
   }
   if (const double lost = count(Failure::overlapped); lost > kManyOverlaps * total) {
-    warn({"overlaps", fmt::format("{} reflections ({:.0f}%) overlap their neighbours too much to "
-                                  "be measured, and were left out. Use narrower frames or a longer "
-                                  "distance, or turn the longest edge towards the axis.",
-                                  lost, 100 * lost / total)});
+    log.warn("overlaps",
+             fmt::format("{} reflections ({:.0f}%) overlap their neighbours too much to "
+                         "be measured, and were left out. Use narrower frames or a longer "
+                         "distance, or turn the longest edge towards the axis.",
+                         lost, 100 * lost / total),
+             sweep);
   }
   if (scan.frames.count() < kMinRockingFrames ||
       scan.span() < kRockingWidths * integration.widths.mosaicity) {
-    warn({"scan_too_short",
-          fmt::format("Few reflections lie whole within these {:.3g} degrees, so their "
-                      "partialities and intensities are rough. Use more frames.",
-                      degrees(scan.span()))});
+    log.warn("scan_too_short",
+             fmt::format("Few reflections lie whole within these {:.3g} degrees, so their "
+                         "partialities and intensities are rough. Use more frames.",
+                         degrees(scan.span())),
+             sweep);
   }
 }
 
 void log_damage(const FrameScales& scales, double d_min, size_t sweep, Log& log) {
   const double rise = b_rise(scales), fading = rise / (2 * square(d_min));
   if (fading < kNotableFading) return;
-  log.warn(Warning{"radiation_damage",
-                   fmt::format("The B factor rises by {:.1f} A^2 over the sweep, which leaves "
-                               "{:.0f}% of the intensity at {:.2f} A; the scales allow for that. "
-                               "Lower the dose, or compare with the first part alone (--frames).",
-                               rise, 100 * std::exp(-fading), d_min)},
+  log.warn("radiation_damage",
+           fmt::format("The B factor rises by {:.1f} A^2 over the sweep, which leaves "
+                       "{:.0f}% of the intensity at {:.2f} A; the scales allow for that. "
+                       "Lower the dose, or compare with the first part alone (--frames).",
+                       rise, 100 * std::exp(-fading), d_min),
            sweep);
 }
 

@@ -83,6 +83,12 @@ struct Report {
   std::vector<std::string> files;
   Pictures pictures;
 
+  const char* status() const { return failure ? "failed" : (warnings.empty() ? "ok" : "warnings"); }
+  std::vector<Warning> failure_and_warnings() const {
+    std::vector<Warning> all = warnings;
+    if (failure) all.insert(all.begin(), *failure);
+    return all;
+  }
   double seconds() const {
     double sum = 0;
     for (const StepTime& step : steps) sum += step.seconds;

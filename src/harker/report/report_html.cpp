@@ -92,8 +92,7 @@ Json pictures_json(const Report& report) {
 }
 
 std::string warnings_html(const Report& report) {
-  std::vector<Warning> all = report.warnings;
-  if (report.failure) all.insert(all.begin(), *report.failure);
+  const std::vector<Warning> all = report.failure_and_warnings();
   if (all.empty()) return "<p id=\"warnings\">There are no warnings.</p>\n";
   std::string html = "<dl id=\"warnings\">\n";
   for (const auto& [code, message] : all) {
@@ -133,7 +132,6 @@ std::string report_html(const Report& report) {
   std::string figures, pictures;
   side_by_side({[&] { figures = data_element("report", report_json(report)); },
                 [&] { pictures = data_element("pictures", dumped(pictures_json(report))); }});
-  const char* status = report.warnings.empty() ? "ok" : "warnings";
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
@@ -141,7 +139,7 @@ std::string report_html(const Report& report) {
 <header><p class="small">Harker report</p><h1 id="verdict" class="{}">{}</h1>
 {}</header><main>{}</main>{}{}{}<script>{}</script></body></html>
 )",
-                     kPageStyle, report.failure ? "failed" : status, escaped(verdict_of(report)),
+                     kPageStyle, report.status(), escaped(verdict_of(report)),
                      warnings_html(report), table_html(report), notes_html(report), figures,
                      pictures, kPageScript);
 }

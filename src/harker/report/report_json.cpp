@@ -77,10 +77,9 @@ Json stills_json(const StillsReport& stills) {
             {"indexers", stills.indexers}, {"unreadable", stills.unreadable},
             {"faults", stills.faults},     {"resumed", stills.resumed},
             {"ranks", stills.ranks}};
-  json["stretches"] = Json::array();
-  for (const auto& [frames, hits, indexed] : stills.stretches) {
-    json["stretches"].push_back({{"frames", frames}, {"hits", hits}, {"indexed", indexed}});
-  }
+  json["stretches"] = list_of(stills.stretches, [](const StillsReport::Stretch& s) {
+    return Json{{"frames", s.frames}, {"hits", s.hits}, {"indexed", s.indexed}};
+  });
   if (const auto& m = stills.merging) {
     json.update(Json{{"observations", m->observations},
                      {"rejected", m->rejected},
@@ -117,15 +116,13 @@ Json integration_json(const IntegrationReport& r) {
 }
 
 Json repairs_json(const std::vector<Repair>& repairs) {
-  Json json = Json::array();
-  for (const Repair& r : repairs) {
-    json.push_back({{"code", r.code},
-                    {"sweep", r.sweep ? Json(*r.sweep) : Json()},
-                    {"quantity", r.quantity},
-                    {"old", r.before},
-                    {"new", r.after}});
-  }
-  return json;
+  return list_of(repairs, [](const Repair& r) {
+    return Json{{"code", r.code},
+                {"sweep", r.sweep ? Json(*r.sweep) : Json()},
+                {"quantity", r.quantity},
+                {"old", r.before},
+                {"new", r.after}};
+  });
 }
 
 Json sweep_json(const SweepReport& sweep) {
@@ -148,13 +145,11 @@ Json sweep_json(const SweepReport& sweep) {
     }
     if (experiment.beam.wavelength == 0) json["wavelength"] = nullptr;
   }
-  json["excluded_frames"] = Json::array();
-  for (const auto& [first, last] : experiment.scan.excluded) {
-    json["excluded_frames"].push_back({first, last});
-  }
+  const auto range_json = [](const FrameRange& range) { return Json{range.first, range.last}; };
+  json["excluded_frames"] = list_of(experiment.scan.excluded, range_json);
   if (sweep.hot_pixels) json["hot_pixels"] = *sweep.hot_pixels;
   if (!sweep.spots_by_frame.empty()) json["spots_by_frame"] = sweep.spots_by_frame;
-  for (const FrameRange& wedge : sweep.wedges) json["wedges"].push_back({wedge.first, wedge.last});
+  if (!sweep.wedges.empty()) json["wedges"] = list_of(sweep.wedges, range_json);
   if (sweep.shadowed_pixels) json["shadowed_pixels"] = *sweep.shadowed_pixels;
   if (sweep.spots) json["spots"] = *sweep.spots;
   if (const auto& r = sweep.refinement) {
@@ -230,10 +225,9 @@ Json merging_json(const MergingReport& merging) {
 }  // namespace
 
 std::string report_json(const Report& report) {
-  const char* status = report.warnings.empty() ? "ok" : "warnings";
   Json json{{"format_version", kReportVersion},
             {"program", {{"version", version()}, {"command", report.command}}},
-            {"status", report.failure ? "failed" : status},
+            {"status", report.status()},
             {"verdict", verdict_of(report)},
             {"devices", report.devices},
             {"warnings", Json::array()},
@@ -243,9 +237,7 @@ std::string report_json(const Report& report) {
     json["device"] = {
         {"label", device->label()}, {"name", device->name}, {"driver", device->driver}};
   }
-  std::vector<Warning> warnings = report.warnings;
-  if (report.failure) warnings.insert(warnings.begin(), *report.failure);
-  for (const auto& [code, message] : warnings) {
+  for (const auto& [code, message] : report.failure_and_warnings()) {
     json["warnings"].push_back({{"code", code}, {"message", message}});
   }
   if (const auto& crystal = report.crystal) {
@@ -271,8 +263,7 @@ std::string report_json(const Report& report) {
     json["cpu_timing"][step.name] = step.cpu_seconds;
     json["serial_timing"][step.name] = step.serial_seconds;
   }
-  json["sweeps"] = Json::array();
-  for (const SweepReport& sweep : report.sweeps) json["sweeps"].push_back(sweep_json(sweep));
+  json["sweeps"] = list_of(report.sweeps, sweep_json);
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
