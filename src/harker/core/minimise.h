@@ -17,7 +17,7 @@ struct Minimisation {
 };
 
 /// Minimises by limited-memory BFGS (Nocedal 1980), starting from x. Leaves x at the minimum and
-/// returns the value there.
+/// returns the value there. Least-squares fits with a normal matrix use core/gauss_newton.h.
 double minimise(const Minimisation& problem, std::vector<double>& x);
 
 }  // namespace harker

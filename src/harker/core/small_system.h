@@ -1,4 +1,6 @@
-// Normal equations of a size known at compile time, for fits that are made by the million.
+// Normal equations of a size known at compile time, for fits that are made by the million. They are
+// solved here and not by Eigen: one elimination gives both the solution and the Schur complement,
+// and a template would bring Eigen's slow headers into every file that uses it.
 #pragma once
 
 #include <array>

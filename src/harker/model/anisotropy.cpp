@@ -6,6 +6,8 @@
 
 namespace harker {
 
+// Averages each elementary tensor over the group, and orthogonalises the results (Gram-Schmidt).
+// The identity goes first and is then dropped, which leaves the rest without a trace.
 std::vector<Mat3> anisotropy_basis(const UnitCell& crystal) {
   std::vector<Mat3> basis{Mat3::identity() * std::sqrt(1 / 3.0)};
   for (int i = 0; i < 3; ++i) {
