@@ -96,6 +96,16 @@ TEST_F(FormatChoice, OtherNexusFilesAreEventsOrTheFramesOfAnXdsInp) {
   }
 }
 
+TEST_F(FormatChoice, AFaultyMastersErrorGivesAListThatReadsItByTheGeometryFile) {
+  const fs::path master = write_nexus({.has_wavelength = false});
+  const std::string line = master.string() + " //0";
+  EXPECT_FAULT(with_geom({master}), InputError,
+               "a .lst file of its events, with lines such as '" + line + "'");
+  write_whole(folder / "events.lst", line + "\n");
+  const auto stills = with_geom({folder / "events.lst"}).at(0).stills;
+  EXPECT_EQ(pixels_of(*stills, 1), std::vector<uint32_t>(6, 7));
+}
+
 TEST_F(FormatChoice, AListOfEventsTakesEvenAFaultyMasterByTheGeometryFile) {
   write_nexus({.has_wavelength = false});
   write_whole(folder / "events.lst", "run.h5 //1\n");

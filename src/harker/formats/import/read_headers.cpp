@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "harker/formats/images/nxmx.h"
 #include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/series_sweeps.h"
@@ -84,6 +85,8 @@ const ImageFormat* sweep_format_of(const fs::path& path) {
 // Sorts files into whole sweeps and series of numbered frames, in the order given.
 class SweepCollector {
  public:
+  explicit SweepCollector(bool has_geom) : has_geom_(has_geom) {}
+
   void add(const fs::path& input) {
     recording_faults([&] { add_input(input); });
   }
@@ -94,7 +97,7 @@ class SweepCollector {
     for (const Item& item : items_) {
       recording_faults([&] {
         if (item.sweep_format != nullptr) {
-          all.push_back(item.sweep_format->read_sweep_header(item.key));
+          all.push_back(read_sweep_header(*item.sweep_format, item.key));
         } else {
           std::ranges::move(split_into_sweeps(item.names, item.numbers), std::back_inserter(all));
         }
@@ -115,6 +118,19 @@ class SweepCollector {
     FrameTemplate names;
     std::set<int> numbers;
   };
+
+  // A CrystFEL geometry does not stand in for a faulty NXmx header, unless events are listed.
+  SweepHeader read_sweep_header(const ImageFormat& format, const fs::path& file) const {
+    try {
+      return format.read_sweep_header(file);
+    } catch (const InputError& error) {
+      if (!has_geom_ || format.has_structure != is_nxmx) throw;
+      throw InputError(
+          fmt::format("{}. To read the file through the CrystFEL geometry instead, give a .lst "
+                      "file of its events, with lines such as '{} //0'",
+                      error.what(), file.string()));
+    }
+  }
 
   void recording_faults(const std::function<void()>& work) {
     try {
@@ -146,6 +162,7 @@ class SweepCollector {
     item->numbers.insert(number);
   }
 
+  bool has_geom_;
   std::vector<Item> items_;
   std::vector<std::string> faults_;
 };
@@ -168,7 +185,7 @@ std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs,
       return format->read_events(images, *geom);
     }
   }
-  SweepCollector collector;
+  SweepCollector collector(geom != nullptr);
   for (const ListedImage& image : images) {
     if (named_as_events(image) != nullptr) {
       throw InputError(*image.file,
