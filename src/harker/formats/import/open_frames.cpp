@@ -1,9 +1,104 @@
-#include "harker/formats/import/frame_series.h"
+#include <fmt/core.h>
+
+#include <map>
+#include <mutex>
+
+#include "harker/core/memory.h"
+#include "harker/formats/images/frame_template.h"
+#include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"
 
 namespace harker {
 namespace {
+
+// Decompressing gzip or bzip2 costs more than all else, and many frames are read twice. So
+// decompressed files are cached, up to this size and to an eighth of the available memory.
+constexpr size_t kMaxCacheBytes = size_t{384} << 20;
+
+// The frames of a sweep that has one file for each.
+class FrameSeries : public FrameSource {
+ public:
+  // The first readable frame in the range gives the size and the format.
+  FrameSeries(FrameTemplate names, const FrameRange& range)
+      : names_(std::move(names)), cache_limit_(std::min(kMaxCacheBytes, available_memory() / 8)) {
+    std::string first_fault;
+    Frame frame;
+    for (int number = range.first; number <= range.last; ++number) {
+      try {
+        const ByteSpan content = content_of(number, frame.scratch());
+        format_ = &decode_image(names_.file(number), content, frame);
+        if (format_->added_pedestal != nullptr) {
+          added_pedestal_ = format_->added_pedestal(names_.file(number), content);
+        }
+        width_ = frame.width();
+        height_ = frame.height();
+        return;
+      } catch (const InputError& error) {
+        if (first_fault.empty()) first_fault = error.what();
+      }
+    }
+    throw InputError(names_.pattern(), "no frame can be read: " + first_fault);
+  }
+
+  // What the format's reader adds to every pixel.
+  int added_pedestal() const { return added_pedestal_; }
+  PixelMask mask() const override { return {width_, height_}; }
+
+  void read(int number, Frame& frame) const override {
+    try {
+      decode_image(names_.file(number), content_of(number, frame.scratch()), frame);
+      if (frame.width() != width_ || frame.height() != height_) {
+        throw InputError(names_.file(number),
+                         fmt::format("it has {} x {} pixels, and the other frames {} x {}",
+                                     frame.width(), frame.height(), width_, height_));
+      }
+    } catch (const InputError& error) {
+      std::error_code ignored;
+      const bool exists = std::filesystem::exists(names_.file(number), ignored);
+      throw FrameFault(exists ? FrameFault::Kind::unreadable : FrameFault::Kind::missing,
+                       error.what());
+    }
+  }
+
+  std::unique_ptr<PixelStream> stream(int number, Bytes& scratch) const override {
+    if (format_->stream_pixels == nullptr) return nullptr;
+    try {
+      auto stream = format_->stream_pixels(names_.file(number), content_of(number, scratch));
+      if (stream && stream->shape().width == width_ && stream->shape().height == height_) {
+        return stream;
+      }
+      return nullptr;
+    } catch (const InputError&) {
+      return nullptr;  // read() tells what is wrong
+    }
+  }
+
+ private:
+  // The frame's file, decompressed: from the cache, or in the scratch space.
+  ByteSpan content_of(int number, Bytes& scratch) const {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (const auto kept = cache_.find(number); kept != cache_.end()) return kept->second;
+    }
+    const bool was_compressed = read_file(names_.file(number), scratch);
+    const std::scoped_lock lock(mutex_);
+    if (was_compressed && !scratch.empty() && cache_size_ + scratch.size() <= cache_limit_) {
+      cache_.try_emplace(number, scratch);
+      cache_size_ += scratch.size();
+    }
+    return scratch;
+  }
+
+  FrameTemplate names_;
+  const ImageFormat* format_ = nullptr;
+  int width_ = 0, height_ = 0, added_pedestal_ = 0;
+
+  mutable std::mutex mutex_;
+  mutable std::map<int, Bytes> cache_;
+  mutable size_t cache_size_ = 0;
+  size_t cache_limit_;
+};
 
 // DIALS may leave out where the panels lie in a frame, which the images' own header then gives.
 void place_panels_in_frame(Experiment& experiment, const ImageFormat* stack_format) {
