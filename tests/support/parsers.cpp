@@ -9,7 +9,6 @@
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl.h"
 #include "harker/formats/images/cbf.h"
-#include "harker/formats/images/cbf_binary.h"
 #include "harker/formats/import/geometry_file.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"

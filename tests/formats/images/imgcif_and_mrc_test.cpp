@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/images/cbf_binary.h"
+#include "harker/formats/images/cbf.h"
 #include "harker/formats/images/mrc.h"
 #include "harker/formats/import/images.h"
 #include "support/files.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "harker/formats/codecs/bit_transpose.h"
+#include "harker/formats/codecs/chunk_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "harker/formats/codecs/bitshuffle.cpp"

@@ -1,6 +1,5 @@
 // Unpacks a bitshuffle-LZ4 chunk, with a team to each block. All of a team read the tokens alike,
 // and share the copying.
-#include "harker/formats/codecs/bit_transpose.h"
 #include "harker/formats/codecs/chunk_math.h"
 
 // A length of 15 goes on in the following bytes, for as long as they are 255.

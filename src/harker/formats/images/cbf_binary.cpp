@@ -1,5 +1,4 @@
-#include "harker/formats/images/cbf_binary.h"
-
+// A CBF's binary section: its MIME header and its pixels.
 #include <fmt/core.h>
 
 #include <cstring>

@@ -1,10 +1,10 @@
-#include "harker/formats/images/imgcif.h"
-
+// The geometry in a CBF's full imgCIF header.
 #include <algorithm>
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/cif_columns.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/cbf.h"
 #include "harker/formats/images/header_geometry.h"
 
 namespace harker {

@@ -5,9 +5,7 @@
 
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/cbf.h"
-#include "harker/formats/images/cbf_binary.h"
 #include "harker/formats/images/header_geometry.h"
-#include "harker/formats/images/imgcif.h"
 
 namespace harker {
 namespace {
@@ -105,7 +103,7 @@ SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content)
   panel.height = binary.height;
   // A saturated pixel holds the cut-off itself.
   panel.trusted_max = mini.number("Count_cutoff").value_or(kNoSaturationLimit + 1) - 1;
-  if (has_imgcif_axes(text)) {
+  if (text.find("_axis.vector") != std::string_view::npos) {
     experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
     read_imgcif_geometry(path, text, experiment);
   } else {
