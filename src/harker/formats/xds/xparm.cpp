@@ -1,7 +1,6 @@
 // XPARM.XDS is a fixed sequence of numbers, which are given their keywords here.
 #include <fmt/core.h>
 
-#include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/xds/geometry.h"
@@ -12,8 +11,8 @@ namespace {
 // The layouts list each keyword with its count of numbers. Numbers under '!' are skipped.
 constexpr std::string_view kLayout =
     "! 3 ROTATION_AXIS 3 X-RAY_WAVELENGTH 1 INCIDENT_BEAM_DIRECTION 3 ! 17 NX 1 NY 1 QX 1 QY 1 "
-    "ORGX 1 ORGY 1 "
-    "DETECTOR_DISTANCE 1 DIRECTION_OF_DETECTOR_X-AXIS 3 DIRECTION_OF_DETECTOR_Y-AXIS 3 ! 3";
+    "ORGX 1 ORGY 1 DETECTOR_DISTANCE 1 "
+    "DIRECTION_OF_DETECTOR_X-AXIS 3 DIRECTION_OF_DETECTOR_Y-AXIS 3 ! 3";
 constexpr std::string_view kSegment =
     "! 1 SEGMENT 4 SEGMENT_ORGX 1 SEGMENT_ORGY 1 SEGMENT_DISTANCE 1 DIRECTION_OF_SEGMENT_X-AXIS 3 "
     "DIRECTION_OF_SEGMENT_Y-AXIS 3";
