@@ -25,9 +25,8 @@ class Unfinished {
  public:
   explicit Unfinished(const fs::path& path) {
     for (auto& place : unfinished) {
-      if (const char* vacant = nullptr; !place.compare_exchange_strong(vacant, path.c_str())) {
-        continue;
-      }
+      const char* vacant = nullptr;
+      if (!place.compare_exchange_strong(vacant, path.c_str())) continue;
       place_ = &place;
       break;
     }

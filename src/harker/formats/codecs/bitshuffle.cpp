@@ -146,8 +146,8 @@ static size_t unshuffle_vectors(const uint8_t* HWY_RESTRICT planes, size_t count
   for (; i + kStretch <= count; i += kStretch) {
     if (size == 1) {
       gather_bytes(planes + i / 8, count / 8, elements + i);
-    } else if (size == 2 &&
-               count == 4096) {  // the usual block, where constant strides save registers
+    } else if (size == 2 && count == 4096) {
+      // In the usual block, constant strides save registers.
       unshuffle_stretch<uint16_t>(planes + i / 8, 512, elements + 2 * i);
     } else if (size == 2) {
       unshuffle_stretch<uint16_t>(planes + i / 8, count / 8, elements + 2 * i);

@@ -88,14 +88,6 @@ void Hdf5Stack::locate_chunks() {
   }
 }
 
-bool Hdf5Stack::read_through_library(size_t index, std::span<uint8_t> out) const {
-  const auto lock = hdf5_lock();
-  const std::array<hsize_t, 4> start{index};
-  std::vector<hsize_t> sides = shape_;
-  sides[0] = 1;
-  return dataset_.read_hyperslab(start, sides, *memory_type_, out.data());
-}
-
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
   if (codec_ != ChunkCodec::bitshuffle_lz4 || index >= chunks_.size()) return false;
   const Chunk& chunk = chunks_[index];
@@ -156,14 +148,15 @@ std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
     if (!decode_chunk(*codec_, std::span(frame.scratch()).first(chunk.size), storage_.size, out)) {
       throw fault(FrameFault::Kind::unreadable, kDamagedChunk);
     }
-  } else if (!read_through_library(index, out)) {
+    return out;
+  }
+  const auto lock = hdf5_lock();
+  std::vector<hsize_t> sides = shape_;
+  sides[0] = 1;
+  if (!dataset_.read_hyperslab(std::array<hsize_t, 4>{index}, sides, *memory_type_, out.data())) {
     throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");
   }
   return out;
-}
-
-void Hdf5Stack::read(size_t index, Frame& frame) const {
-  storage_.finish(read_stored(index, frame));
 }
 
 void Hdf5Stack::read_values(size_t index, Frame& frame, std::span<float> values) const {

@@ -23,7 +23,7 @@ class Hdf5Stack {
 
   /// Reads a frame, counted from 0, or throws a FrameFault. Where each frame is one chunk, the
   /// chunk is read and decoded outside the library, so that all threads can work at once.
-  void read(size_t index, Frame& frame) const;
+  void read(size_t index, Frame& frame) const { storage_.finish(read_stored(index, frame)); }
   /// Reads a frame as plain numbers, with no value taken as a marker. `frame` is scratch space.
   void read_values(size_t index, Frame& frame, std::span<float> values) const;
   /// A stream of the pixels, as in FrameSource::stream; null unless the chunk is bitshuffled.
@@ -48,7 +48,6 @@ class Hdf5Stack {
   bool is_plausible(const Chunk& chunk) const {
     return chunk.size < 2 * storage_.size * width() * height() + 4096;
   }
-  bool read_through_library(size_t index, std::span<uint8_t> out) const;
 
   Hdf5Node dataset_;
   std::vector<hsize_t> shape_;

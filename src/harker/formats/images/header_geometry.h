@@ -24,9 +24,9 @@ struct ChainAxis {
   double setting = 0;
 
   /// Carries a direction, or a point, from this axis's frame to that of the axis it depends on.
-  Vec3 turn(const Vec3& v) const { return is_rotation ? rotation(direction, setting) * v : v; }
+  Vec3 rotate(const Vec3& v) const { return is_rotation ? rotation(direction, setting) * v : v; }
   Vec3 move(const Vec3& point) const {
-    return turn(point) + offset + (is_rotation ? Vec3() : direction * setting);
+    return rotate(point) + offset + (is_rotation ? Vec3() : direction * setting);
   }
 };
 

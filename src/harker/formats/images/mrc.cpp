@@ -184,8 +184,9 @@ SweepHeader read_mrc_header(const fs::path& path) {
       panel, {layout.width / 2.0, layout.height / 2.0},
       is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 1000);
   if (!(field(kVoltage) > 0)) header.missing_options.emplace_back("--wavelength");
-  if (!is_calibrated)
+  if (!is_calibrated) {
     header.missing_options.insert(header.missing_options.end(), {"--distance", "--pixel-size"});
+  }
   header.notes.emplace_back(
       "An MRC header has no beam centre or rotation axis; the search for them starts at the "
       "frame's middle and at 0,-1,0 (--beam, --axis).");

@@ -10,7 +10,7 @@
 namespace harker {
 namespace {
 
-// An axis that turns by less than this over all frames, in radians, stands still.
+// An axis that rotates by less than this over all frames, in radians, stands still.
 constexpr double kMinRotation = 1e-5;
 // A step between frames may miss the mean by this fraction of it. More is a skipped frame or a new
 // sweep, and no longer the encoder's jitter.
@@ -82,7 +82,7 @@ class NxmxHeaderReader {
               ? fmt::format("The saturation limit is the count-rate cut-off, {}.", *saturation)
               : "There is no saturation limit; only the two highest values count as overloads.");
     }
-    panel.trusted_max = saturation.value_or(0) > 0 ? saturation.value_or(0) : kNoSaturationLimit;
+    panel.trusted_max = saturation && *saturation > 0 ? *saturation : kNoSaturationLimit;
     const std::string material = (detector / "sensor_material").text();
     panel.set_sensor(material, nexus_.length(detector / "sensor_thickness").value_or(0),
                      header_.experiment.beam.wavelength);
@@ -109,8 +109,8 @@ class NxmxHeaderReader {
     panel.slow = slow[0].direction;
     for (const NexusAxis& carrier : std::span(fast).subspan(1)) {
       panel.origin = carrier.move(panel.origin);
-      panel.fast = carrier.turn(panel.fast);
-      panel.slow = carrier.turn(panel.slow);
+      panel.fast = carrier.rotate(panel.fast);
+      panel.slow = carrier.rotate(panel.slow);
     }
     // Writers disagree on the order of data_size, so the shape of the data is preferred to it.
     if (is_only_one && panel.width > 0) return panel;

@@ -74,8 +74,8 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
     panel.trusted_max = std::min(panel.trusted_max, from_header.trusted_max);
     if (panel.pedestal == 0) panel.pedestal = from_header.pedestal;
     if (!panel.gain_is_known) {
-      std::tie(panel.gain, panel.gain_is_known) =
-          std::pair(from_header.gain, from_header.gain_is_known);
+      panel.gain = from_header.gain;
+      panel.gain_is_known = from_header.gain_is_known;
     }
     if ((geom_ || is_xparm_) && from_header.parallax) {
       panel.set_sensor(from_header.material, from_header.thickness, experiment.beam.wavelength);
