@@ -2,6 +2,7 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include "harker/formats/bytes/byte_order.h"
 #include "harker/formats/codecs/bitshuffle.h"
 #include "harker/formats/codecs/chunk.h"
 #include "harker/formats/codecs/lz4_block.h"
@@ -32,7 +33,7 @@ Bytes noise(size_t size) {
 TEST(Bitshuffle, MatchesTheDefinitionOnEveryInstructionSet) {
   for (const size_t size : {1, 2, 4, 8}) {
     for (const size_t count : {1736, 4096}) {
-      // Stretches of large, of small and of very small values go different ways.
+      // Stretches of large, of small and of very small values take different branches.
       Bytes elements = noise(count * size);
       for (size_t i = 512 * size; i < 1536 * size; ++i) {
         elements[i] &= i % size > 0 ? 0 : (i < 1024 * size ? 255 : 15);
@@ -84,11 +85,8 @@ TEST(Lz4, ExpandsWhatTheLibraryDoesAndStaysWithinItsPadding) {
 // Blocks of 64 bytes and a tail, compressed by the libraries themselves.
 Bytes chunk_of(ChunkCodec codec, const Bytes& elements, size_t size) {
   Bytes chunk;
-  const auto put = [&](uint64_t value, int bytes) {
-    while (bytes-- > 0) chunk.push_back(value >> (8 * bytes));
-  };
-  put(elements.size(), 8);
-  put(64, 4);
+  append_big_endian(elements.size(), 8, chunk);
+  append_big_endian(64, 4, chunk);
   const size_t group = codec == ChunkCodec::lz4 ? 1 : 8 * size;
   ByteSpan rest = elements;
   while (rest.size() >= group) {
@@ -101,7 +99,7 @@ Bytes chunk_of(ChunkCodec codec, const Bytes& elements, size_t size) {
                       : LZ4_compress_default(reinterpret_cast<const char*>(plain.data()),
                                              packed.data(), static_cast<int>(plain.size()), 200));
     if (codec == ChunkCodec::lz4 && packed.size() >= plain.size()) packed = as_text(plain);
-    put(packed.size(), 4);
+    append_big_endian(packed.size(), 4, chunk);
     chunk.insert(chunk.end(), packed.begin(), packed.end());
     rest = rest.subspan(block.size());
   }

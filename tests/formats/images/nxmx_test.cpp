@@ -79,10 +79,6 @@ Hdf5Writer write_master(const fs::path& path, int frames) {
   return entry.group("data", "NXdata");
 }
 
-void expect_missing(const FrameSource& source, int number, const std::string& cause) {
-  EXPECT_FAULT(pixels_of(source, number), FrameFault, cause);
-}
-
 TEST(Nxmx, ReadsGeometryThroughChainsAndUnits) {
   const TempFolder folder;
   write_stack(write_master(folder / "a.nxs", 3), {});
@@ -185,8 +181,8 @@ TEST(Nxmx, LinkedFilesMayBeAbsentOrUnfinished) {
   const auto source = open_nxmx_frames(folder / "x_master.h5");
   EXPECT_EQ(pixels_of(*source, 3), frame_values(3));
   EXPECT_EQ(pixels_of(*source, 8), frame_values(8));
-  expect_missing(*source, 5, "2.h5");
-  expect_missing(*source, 9, "never written");
+  EXPECT_FAULT(pixels_of(*source, 5), FrameFault, "2.h5");
+  EXPECT_FAULT(pixels_of(*source, 9), FrameFault, "never written");
   EXPECT_FAULT(read_headers({folder / "1.h5"}), InputError, "not a data file");
 }
 
@@ -211,7 +207,7 @@ TEST(Nxmx, AVirtualDatasetMayBeWiderInterleavedAndStartPartWay) {
   for (const auto& [number, first_value] : {std::pair{1, 11}, {2, 20}, {3, 12}, {4, 21}}) {
     EXPECT_EQ(pixels_of(*source, number), frame_values(first_value));
   }
-  expect_missing(*source, 5, "no data file");
+  EXPECT_FAULT(pixels_of(*source, 5), FrameFault, "no data file");
 }
 
 TEST(Nxmx, WhatIsWrittenComesBackWithItsPanels) {
