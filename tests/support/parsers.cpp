@@ -108,14 +108,8 @@ std::string read_atoms(const fs::path& path) {
   return text;
 }
 
-Bytes bytes_of(const fs::path& path) {
-  Bytes bytes;
-  read_file(path, bytes);
-  return bytes;
-}
-
 std::string read_chunk(const fs::path& path) {
-  const Bytes chunk = bytes_of(path);
+  const Bytes chunk = read_bytes(path);
   std::string text;
   for (const size_t size : {1, 2, 4}) {
     for (int codec = 0; codec <= static_cast<int>(ChunkCodec::shuffle_gzip); ++codec) {
@@ -137,7 +131,7 @@ std::string read_rows(const fs::path& path) {
 std::vector<Parser> binary_parsers(const fs::path& folder) {
   const auto written = [&](const std::function<void(const fs::path&)>& write) {
     write(folder / "sample");
-    return std::string(as_text(bytes_of(folder / "sample")));
+    return std::string(as_text(read_bytes(folder / "sample")));
   };
   const std::vector<Sweep> sweeps{small_sweep()};
   const Experiment& experiment = sweeps[0].experiment;
@@ -181,7 +175,7 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       {"batch.bin",
        [](const fs::path& path) {
          // Past the checksum, which a fuzzer would never meet.
-         Bytes bytes = bytes_of(path);
+         Bytes bytes = read_bytes(path);
          if (bytes.size() < 8) throw InputError(path, "damaged");
          const uint64_t checksum = checksum_of(ByteSpan(bytes).first(bytes.size() - 8));
          std::memcpy(&bytes[bytes.size() - 8], &checksum, 8);

@@ -104,10 +104,6 @@ TEST_F(FormatChoice, AFaultyMastersErrorGivesAListThatReadsItByTheGeometryFile) 
   write_whole(folder / "events.lst", line + "\n");
   const auto stills = with_geom({folder / "events.lst"}).at(0).stills;
   EXPECT_EQ(pixels_of(*stills, 1), std::vector<uint32_t>(6, 7));
-}
-
-TEST_F(FormatChoice, AListOfEventsTakesEvenAFaultyMasterByTheGeometryFile) {
-  write_nexus({.has_wavelength = false});
   write_whole(folder / "events.lst", "run.h5 //1\n");
   EXPECT_EQ(with_geom({folder / "events.lst"}).at(0).stills->count(), 1);
 }

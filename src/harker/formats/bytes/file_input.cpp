@@ -38,8 +38,7 @@ bool read_file(const fs::path& path, Bytes& content, size_t enough) {
 }
 
 std::string read_text(const fs::path& path) {
-  Bytes bytes;
-  read_file(path, bytes);
+  const Bytes bytes = read_bytes(path);
   const std::string_view text = as_text(bytes);
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw InputError(path, "it is UTF-16 text: save it as UTF-8");

@@ -24,11 +24,12 @@ inline std::string_view as_text(ByteSpan bytes) {
 /// whether it was compressed. Throws an InputError if it cannot be read.
 bool read_file(const std::filesystem::path& path, Bytes& content,
                size_t enough = std::numeric_limits<size_t>::max());
-/// About the first `count` bytes of a file, decompressed.
-inline Bytes read_start(const std::filesystem::path& path, size_t count) {
-  Bytes start;
-  read_file(path, start, count);
-  return start;
+/// As read_file, for a caller that has no buffer to reuse.
+inline Bytes read_bytes(const std::filesystem::path& path,
+                        size_t enough = std::numeric_limits<size_t>::max()) {
+  Bytes content;
+  read_file(path, content, enough);
+  return content;
 }
 /// A UTF-8 file's text, decompressed and without a byte-order mark.
 std::string read_text(const std::filesystem::path& path);

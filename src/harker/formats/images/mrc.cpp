@@ -79,7 +79,7 @@ struct MrcLayout {
 class MrcStack : public FrameSource {
  public:
   explicit MrcStack(fs::path path)
-      : path_(std::move(path)), layout_(path_, read_start(path_, kMrcHeaderBytes)) {
+      : path_(std::move(path)), layout_(path_, read_bytes(path_, kMrcHeaderBytes)) {
     if (Bytes start; read_file(path_, start, kMrcHeaderBytes)) read_file(path_, unpacked_);
     if (layout_.data_offset + layout_.frame_bytes() > size()) {
       throw InputError(path_, "it is cut short within its first image");
@@ -142,8 +142,8 @@ int mrc_pedestal(const fs::path& path, ByteSpan start) {
 }
 
 SweepHeader read_mrc_header(const fs::path& path) {
-  const MrcLayout layout(path, read_start(path, kMrcHeaderBytes));
-  const Bytes start = read_start(path, layout.data_offset);
+  const MrcLayout layout(path, read_bytes(path, kMrcHeaderBytes));
+  const Bytes start = read_bytes(path, layout.data_offset);
   const size_t record = as_text(start).substr(kExtendedType).starts_with("FEI")
                             ? number_at<uint32_t>(start, kMrcHeaderBytes)
                             : 0;

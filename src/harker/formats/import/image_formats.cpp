@@ -91,7 +91,7 @@ const ImageFormat* format_by_name(const std::filesystem::path& path) {
 }
 
 IdentifiedFile::IdentifiedFile(const std::filesystem::path& path)
-    : start(read_start(path, size_t{1} << 16)) {
+    : start(read_bytes(path, size_t{1} << 16)) {
   const auto found = std::ranges::find_if(image_formats(), [&](const ImageFormat& row) {
     return row.has_signature != nullptr && row.has_signature(start) &&
            (row.has_structure == nullptr || row.has_structure(path));

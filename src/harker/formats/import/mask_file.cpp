@@ -36,8 +36,7 @@ void apply_dials_mask(const std::filesystem::path& path, std::string_view rest,
 }  // namespace
 
 void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
-  Bytes content;
-  read_file(path, content);
+  const Bytes content = read_bytes(path);
   if (as_text(content).substr(0, 100).find("scitbx_array_family") != std::string_view::npos) {
     apply_dials_mask(path, as_text(content), detector);
     return;
