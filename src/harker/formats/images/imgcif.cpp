@@ -116,6 +116,19 @@ void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel)
   panel.origin += shift;
 }
 
+void read_imgcif_block(const CifColumns& columns, Experiment& experiment) {
+  Panel& panel = experiment.detector.panels.front();
+  double& wavelength = experiment.beam.wavelength;
+  wavelength = CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
+  panel.trusted_max =
+      CifRow{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
+  const AxisTable axes(columns);
+  place_panel(columns, axes, panel);
+
+  const std::vector<ImgCifAxis> links = axes.goniometer();
+  if (!links.empty()) set_goniometer(links, std::mem_fn(&ImgCifAxis::increment), experiment);
+}
+
 }  // namespace
 
 void read_imgcif_geometry(const std::filesystem::path& path, std::string_view text,
@@ -123,17 +136,7 @@ void read_imgcif_geometry(const std::filesystem::path& path, std::string_view te
   // The text ends inside the field that holds the image.
   const std::string closed = std::string(text) + "\n;\n";
   try {
-    const CifColumns columns = read_cif_columns(closed);
-    Panel& panel = experiment.detector.panels.front();
-    double& wavelength = experiment.beam.wavelength;
-    wavelength =
-        CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
-    panel.trusted_max =
-        CifRow{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
-    const AxisTable axes(columns);
-    place_panel(columns, axes, panel);
-    const std::vector<ImgCifAxis> links = axes.goniometer();
-    if (!links.empty()) set_goniometer(links, std::mem_fn(&ImgCifAxis::increment), experiment);
+    read_imgcif_block(read_cif_columns(closed), experiment);
   } catch (const std::out_of_range&) {
     throw InputError(path, "its imgCIF header uses an axis that it does not define");
   } catch (const std::runtime_error& error) {

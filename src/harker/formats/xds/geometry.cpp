@@ -13,139 +13,145 @@ using Entry = XdsKeywords::Entry;
 
 int nearest_int(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
 
-Vec3 read_direction(const XdsKeywords& keys, const Entry& entry) {
-  const auto v = keys.numbers(entry, 3);
-  if (Vec3{v[0], v[1], v[2]}.length() == 0) throw keys.error(entry, "is no direction");
-  return Vec3{v[0], v[1], v[2]}.unit();
-}
-
-Vec3 read_direction(const XdsKeywords& keys, const std::string& keyword, const Vec3& fallback) {
-  const Entry* entry = keys.find(keyword);
-  return entry != nullptr ? read_direction(keys, *entry) : fallback;
-}
-
-void read_beam(const XdsKeywords& keys, const Mat3& to_imgcif, Beam& beam) {
-  beam.wavelength = keys.required_number("X-RAY_WAVELENGTH");
-  beam.polarization_fraction = keys.number("FRACTION_OF_POLARIZATION").value_or(0.5);
-  // An unpolarized beam often has a null POLARIZATION_PLANE_NORMAL, which is not read.
-  if (beam.polarization_fraction != 0.5) {
-    beam.polarization_normal =
-        to_imgcif * read_direction(keys, "POLARIZATION_PLANE_NORMAL", {0, 1, 0});
+class XdsGeometryReader {
+ public:
+  explicit XdsGeometryReader(const XdsKeywords& keys) : keys_(keys) {
+    const Vec3 z = -direction("INCIDENT_BEAM_DIRECTION", {0, 0, 1});
+    const Vec3 row = direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
+    // Rows that run nearly along the beam cannot define x.
+    const Vec3 y = z.cross(row).length() > 0.1 ? z.cross(row).unit() : perpendicular(z);
+    to_imgcif_ = {{y.cross(z), y, z}};
   }
-  if (keys.number("AIR") == 0) beam.medium = Medium::vacuum;
-}
 
-// The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal
-// meets the panel, in pixels that count from 1 and have whole numbers at their centres.
-Vec3 panel_origin(const Panel& panel, const Pixels& org, double distance) {
-  return panel.fast * ((0.5 - org.x) * panel.pixel_size.x) +
-         panel.slow * ((0.5 - org.y) * panel.pixel_size.y) + panel.normal() * distance;
-}
+  XdsGeometry read() {
+    experiment_.goniometer.axis = to_imgcif_ * direction(keys_.required("ROTATION_AXIS"));
+    read_beam();
+    read_detector();
+    return {experiment_, to_imgcif_, notes_};
+  }
 
-Panel read_whole_detector(const XdsKeywords& keys, const Mat3& to_imgcif, double wavelength) {
-  Panel panel;
-  panel.width = nearest_int(keys.required_number("NX"));
-  panel.height = nearest_int(keys.required_number("NY"));
-  panel.pixel_size = {keys.required_number("QX"), keys.required_number("QY")};
-  panel.fast = to_imgcif * read_direction(keys, "DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
-  panel.slow = to_imgcif * read_direction(keys, "DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
-  panel.origin = panel_origin(panel, {keys.required_number("ORGX"), keys.required_number("ORGY")},
-                              keys.required_number("DETECTOR_DISTANCE"));
-  panel.trusted_max = keys.number("OVERLOAD").value_or(kNoSaturationLimit);
-  panel.pedestal = keys.number("OFFSET").value_or(0);
-  const Entry* material = keys.find("SENSOR_MATERIAL");
-  panel.set_sensor(material != nullptr ? material->value : "Si",
-                   keys.number("SENSOR_THICKNESS").value_or(0), wavelength);
-  if (panel.parallax) panel.mu = keys.number("SILICON").value_or(panel.mu);
-  const Entry* detector = keys.find("DETECTOR");
-  const std::string model = detector != nullptr ? lower_case(detector->value) : "";
-  panel.gain = keys.number("GAIN").value_or(1);
-  panel.gain_is_known = keys.find("GAIN") != nullptr || model == "pilatus" || model == "eiger";
-  return panel;
-}
-
-void read_untrusted(const XdsKeywords& keys, const Entry& entry, Panel& panel,
-                    std::vector<std::string>& notes) {
-  if (entry.keyword == "UNTRUSTED_RECTANGLE") {
-    // XDS masks only the pixels strictly between the bounds.
-    const auto r = keys.numbers(entry, 4);
-    panel.masked.push_back(
-        {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
-  } else if (entry.keyword == "UNTRUSTED_ELLIPSE") {
-    const auto r = keys.numbers(entry, 4);
-    for (int y = std::max(nearest_int(r[2]), 1);
-         y < std::min({nearest_int(r[3]), panel.height + 1, 65536}); ++y) {
-      const double half =
-          (r[1] - r[0]) / 2 *
-          std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
-      const double middle = (r[0] + r[1]) / 2;
-      panel.masked.push_back(
-          {nearest_int(middle - half) - 1, y - 1, nearest_int(middle + half), y});
+ private:
+  Vec3 direction(const Entry& entry) const {
+    const auto v = keys_.numbers(entry, 3);
+    if (Vec3{v[0], v[1], v[2]}.length() == 0) throw keys_.error(entry, "is no direction");
+    return Vec3{v[0], v[1], v[2]}.unit();
+  }
+  Vec3 direction(const std::string& keyword, const Vec3& fallback) const {
+    const Entry* entry = keys_.find(keyword);
+    return entry != nullptr ? direction(*entry) : fallback;
+  }
+  void read_beam() {
+    Beam& beam = experiment_.beam;
+    beam.wavelength = keys_.required_number("X-RAY_WAVELENGTH");
+    beam.polarization_fraction = keys_.number("FRACTION_OF_POLARIZATION").value_or(0.5);
+    // An unpolarized beam often has a null POLARIZATION_PLANE_NORMAL, which is not read.
+    if (beam.polarization_fraction != 0.5) {
+      beam.polarization_normal = to_imgcif_ * direction("POLARIZATION_PLANE_NORMAL", {0, 1, 0});
     }
-  } else if (entry.keyword == "UNTRUSTED_QUADRILATERAL" || entry.keyword.ends_with("-GEO_CORR")) {
-    notes.push_back(fmt::format("{}= on line {} is not applied.", entry.keyword, entry.line));
+    if (keys_.number("AIR") == 0) beam.medium = Medium::vacuum;
   }
-}
 
-// Each SEGMENT= opens a panel, which is placed in the frame of the whole detector.
-std::vector<Panel> read_segments(const XdsKeywords& keys, const Panel& whole_detector) {
-  struct Segment {
+  // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal
+  // meets the panel, in pixels that count from 1 and have whole numbers at their centres.
+  static Vec3 panel_origin(const Panel& panel, const Pixels& org, double distance) {
+    return panel.fast * ((0.5 - org.x) * panel.pixel_size.x) +
+           panel.slow * ((0.5 - org.y) * panel.pixel_size.y) + panel.normal() * distance;
+  }
+
+  void read_detector() {
     Panel panel;
-    Pixels org;
-    double distance = 0;
-  };
-  const Mat3 axes =
-      Mat3::from_columns(whole_detector.fast, whole_detector.slow, whole_detector.normal());
-  std::vector<Segment> segments;
-  for (const Entry& entry : keys.entries()) {
-    if (entry.keyword == "SEGMENT") {
-      const auto r = keys.numbers(entry, 4);
-      Panel& panel = segments.emplace_back(Segment{whole_detector}).panel;
-      panel.frame_x = nearest_int(r[0]) - 1;
-      panel.frame_y = nearest_int(r[2]) - 1;
-      panel.width = nearest_int(r[1]) - panel.frame_x;
-      panel.height = nearest_int(r[3]) - panel.frame_y;
-      for (Rectangle& masked : panel.masked) {
-        masked = masked.moved(-panel.frame_x, -panel.frame_y);
+    panel.width = nearest_int(keys_.required_number("NX"));
+    panel.height = nearest_int(keys_.required_number("NY"));
+    panel.pixel_size = {keys_.required_number("QX"), keys_.required_number("QY")};
+    panel.fast = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
+    panel.slow = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
+    panel.origin =
+        panel_origin(panel, {keys_.required_number("ORGX"), keys_.required_number("ORGY")},
+                     keys_.required_number("DETECTOR_DISTANCE"));
+    panel.trusted_max = keys_.number("OVERLOAD").value_or(kNoSaturationLimit);
+    panel.pedestal = keys_.number("OFFSET").value_or(0);
+    const Entry* material = keys_.find("SENSOR_MATERIAL");
+    panel.set_sensor(material != nullptr ? material->value : "Si",
+                     keys_.number("SENSOR_THICKNESS").value_or(0), experiment_.beam.wavelength);
+    if (panel.parallax) panel.mu = keys_.number("SILICON").value_or(panel.mu);
+    const Entry* detector = keys_.find("DETECTOR");
+    const std::string model = detector != nullptr ? lower_case(detector->value) : "";
+    panel.gain = keys_.number("GAIN").value_or(1);
+    panel.gain_is_known = keys_.find("GAIN") != nullptr || model == "pilatus" || model == "eiger";
+    for (const Entry& entry : keys_.entries()) read_untrusted(entry, panel);
+    read_segments(panel);
+  }
+
+  void read_untrusted(const Entry& entry, Panel& panel) {
+    if (entry.keyword == "UNTRUSTED_RECTANGLE") {
+      // XDS masks only the pixels strictly between the bounds.
+      const auto r = keys_.numbers(entry, 4);
+      panel.masked.push_back(
+          {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
+    } else if (entry.keyword == "UNTRUSTED_ELLIPSE") {
+      const auto r = keys_.numbers(entry, 4);
+      for (int y = std::max(nearest_int(r[2]), 1);
+           y < std::min({nearest_int(r[3]), panel.height + 1, 65536}); ++y) {
+        const double half =
+            (r[1] - r[0]) / 2 *
+            std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
+        const double middle = (r[0] + r[1]) / 2;
+        panel.masked.push_back(
+            {nearest_int(middle - half) - 1, y - 1, nearest_int(middle + half), y});
       }
+    } else if (entry.keyword == "UNTRUSTED_QUADRILATERAL" || entry.keyword.ends_with("-GEO_CORR")) {
+      notes_.push_back(fmt::format("{}= on line {} is not applied.", entry.keyword, entry.line));
     }
-    if (segments.empty()) continue;
-    Segment& last = segments.back();
-    if (entry.keyword == "DIRECTION_OF_SEGMENT_X-AXIS")
-      last.panel.fast = axes * read_direction(keys, entry);
-    if (entry.keyword == "DIRECTION_OF_SEGMENT_Y-AXIS")
-      last.panel.slow = axes * read_direction(keys, entry);
-    if (entry.keyword == "SEGMENT_ORGX") last.org.x = keys.numbers(entry, 1)[0];
-    if (entry.keyword == "SEGMENT_ORGY") last.org.y = keys.numbers(entry, 1)[0];
-    if (entry.keyword == "SEGMENT_DISTANCE") last.distance = keys.numbers(entry, 1)[0];
   }
-  if (segments.empty()) return {whole_detector};
-  std::vector<Panel> panels;
-  for (auto& [panel, org, distance] : segments) {
-    panel.origin = whole_detector.origin - panel_origin(whole_detector, {0, 0}, 0) +
-                   panel_origin(panel, {org.x - panel.frame_x, org.y - panel.frame_y}, distance);
-    panels.push_back(panel);
+
+  // Each SEGMENT= opens a panel, which is placed in the frame of the whole detector.
+  void read_segments(const Panel& whole_detector) {
+    struct Segment {
+      Panel panel;
+      Pixels org;
+      double distance = 0;
+    };
+    const Mat3 axes =
+        Mat3::from_columns(whole_detector.fast, whole_detector.slow, whole_detector.normal());
+    std::vector<Segment> segments;
+    for (const Entry& entry : keys_.entries()) {
+      if (entry.keyword == "SEGMENT") {
+        const auto r = keys_.numbers(entry, 4);
+        Panel& panel = segments.emplace_back(Segment{whole_detector}).panel;
+        panel.frame_x = nearest_int(r[0]) - 1;
+        panel.frame_y = nearest_int(r[2]) - 1;
+        panel.width = nearest_int(r[1]) - panel.frame_x;
+        panel.height = nearest_int(r[3]) - panel.frame_y;
+        for (Rectangle& masked : panel.masked) {
+          masked = masked.moved(-panel.frame_x, -panel.frame_y);
+        }
+      }
+      if (segments.empty()) continue;
+      Segment& last = segments.back();
+      if (entry.keyword == "DIRECTION_OF_SEGMENT_X-AXIS") last.panel.fast = axes * direction(entry);
+      if (entry.keyword == "DIRECTION_OF_SEGMENT_Y-AXIS") last.panel.slow = axes * direction(entry);
+      if (entry.keyword == "SEGMENT_ORGX") last.org.x = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_ORGY") last.org.y = keys_.numbers(entry, 1)[0];
+      if (entry.keyword == "SEGMENT_DISTANCE") last.distance = keys_.numbers(entry, 1)[0];
+    }
+    std::vector<Panel>& panels = experiment_.detector.panels;
+    if (segments.empty()) panels.push_back(whole_detector);
+    for (auto& [panel, org, distance] : segments) {
+      panel.origin = whole_detector.origin - panel_origin(whole_detector, {0, 0}, 0) +
+                     panel_origin(panel, {org.x - panel.frame_x, org.y - panel.frame_y}, distance);
+      panels.push_back(panel);
+    }
   }
-  return panels;
-}
+
+  const XdsKeywords& keys_;
+  Mat3 to_imgcif_;
+  Experiment experiment_;
+  std::vector<std::string> notes_;
+};
 
 }  // namespace
 
-XdsGeometry read_xds_geometry(const XdsKeywords& keys) {
-  const Vec3 z = -read_direction(keys, "INCIDENT_BEAM_DIRECTION", {0, 0, 1});
-  const Vec3 row = read_direction(keys, "DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
-  // Rows that run nearly along the beam cannot define x.
-  const Vec3 y = z.cross(row).length() > 0.1 ? z.cross(row).unit() : perpendicular(z);
-  XdsGeometry geometry;
-  auto& [experiment, to_imgcif, notes] = geometry;
-  to_imgcif = {{y.cross(z), y, z}};
-  experiment.goniometer.axis = to_imgcif * read_direction(keys, keys.required("ROTATION_AXIS"));
-  read_beam(keys, to_imgcif, experiment.beam);
-  Panel whole = read_whole_detector(keys, to_imgcif, experiment.beam.wavelength);
-  for (const Entry& entry : keys.entries()) read_untrusted(keys, entry, whole, notes);
-  experiment.detector.panels = read_segments(keys, whole);
-  return geometry;
-}
+XdsGeometry read_xds_geometry(const XdsKeywords& keys) { return XdsGeometryReader(keys).read(); }
 
 Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
   const double width = radians(keys.required_number("OSCILLATION_RANGE"));
