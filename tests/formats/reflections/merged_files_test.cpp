@@ -5,7 +5,7 @@
 #include "harker/core/error.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/reflections/mtz_writer.h"
+#include "harker/formats/reflections/writers.h"
 #include "support/files.h"
 #include "support/models.h"
 #include "support/structures.h"

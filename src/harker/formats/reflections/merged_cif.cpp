@@ -1,11 +1,10 @@
-#include "harker/formats/reflections/merged_cif.h"
-
 #include <fmt/format.h>
 
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/table_text.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

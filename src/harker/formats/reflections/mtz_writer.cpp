@@ -1,6 +1,5 @@
-#include "harker/formats/reflections/mtz_writer.h"
-
 #include "harker/formats/reflections/mtz_file.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

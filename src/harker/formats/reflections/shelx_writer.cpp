@@ -1,8 +1,7 @@
-#include "harker/formats/reflections/shelx_writer.h"
-
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/table_text.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

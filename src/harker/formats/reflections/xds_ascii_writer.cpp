@@ -1,5 +1,3 @@
-#include "harker/formats/reflections/xds_ascii_writer.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +5,7 @@
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/table_text.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

@@ -1,4 +1,4 @@
-// The MTZ files that Harker writes: which columns each has, and what fills them.
+// The reflection files that Harker writes: MTZ, mmCIF, XDS_ASCII and SHELX HKLF 4.
 #pragma once
 
 #include <filesystem>
@@ -8,6 +8,9 @@
 #include "harker/experiment/still_source.h"
 #include "harker/model/maps.h"
 #include "harker/scale/merge.h"
+#include "harker/scale/merged_data.h"
+#include "harker/scale/merging_statistics.h"
+#include "harker/scale/scale.h"
 #include "harker/stills/merge_stills.h"
 
 namespace harker {
@@ -30,5 +33,22 @@ void write_partials_mtz(const std::filesystem::path& path, std::span<const Still
                         std::span<const StillCrystal> crystals,
                         std::span<const ScaledPartial> partials, const Uniques& uniques,
                         double d_min);
+
+/// Writes merged data and their statistics as PDBx/mmCIF, for deposition.
+void write_merged_cif(const std::filesystem::path& path, const MergedData& data,
+                      const MergingStatistics& statistics);
+
+/// Writes XDS_ASCII.HKL: as CORRECT does for one sweep with a geometry, and otherwise as XSCALE
+/// does. An outlier has a negative sigma.
+void write_xds_ascii(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
+                     const ScaleResult& scaled, double d_min);
+/// Whether the path holds another program's file, which must not be overwritten.
+bool is_foreign_xds_ascii(const std::filesystem::path& path);
+
+/// Writes the scaled observations to d_min in SHELX's HKLF 4 format, with systematic absences and
+/// without outliers. They are rescaled to fit the columns, and the batch number is the sweep's.
+void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scaled, double d_min);
+/// Writes merged I(+) and I(-) as HKLF 4. This is for stills, whose observations are all partials.
+void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data);
 
 }  // namespace harker
