@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "harker/formats/bytes/byte_order.h"
+
 namespace harker {
 namespace {
 
@@ -142,13 +144,13 @@ void each(Archive& archive, Values&... values) {
   (transfer(archive, values), ...);
 }
 
-Bytes with_header_and_checksum(uint64_t fingerprint,
-                               const std::function<void(BatchWriter&)>& write) {
+template <class Item>
+Bytes with_header_and_checksum(std::span<Item> items, uint64_t fingerprint) {
   BatchWriter writer;
   writer.raw(kSignature.data(), kSignature.size());
   writer.raw(&kBatchVersion, sizeof(kBatchVersion));
   writer.count(fingerprint);
-  write(writer);
+  for (Item& item : items) transfer(writer, item);
   writer.count(checksum_of(writer.bytes));
   return std::move(writer.bytes);
 }
@@ -160,30 +162,24 @@ uint64_t checksum_of(ByteSpan bytes) {
 }
 
 Bytes encode_calibrations(std::vector<Calibration> calibrations, uint64_t fingerprint) {
-  return with_header_and_checksum(fingerprint, [&](BatchWriter& writer) {
-    for (Calibration& calibration : calibrations) transfer(writer, calibration);
-  });
+  return with_header_and_checksum(std::span(calibrations), fingerprint);
 }
 
 Bytes encode_batch(IntegratedStills integrated, uint64_t fingerprint) {
-  return with_header_and_checksum(fingerprint,
-                                  [&](BatchWriter& writer) { transfer(writer, integrated); });
+  return with_header_and_checksum(std::span(&integrated, 1), fingerprint);
 }
 
 std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, ByteSpan bytes) {
   if (bytes.size() < kHeaderBytes + kChecksumBytes || !as_text(bytes).starts_with(kSignature)) {
     return std::nullopt;
   }
-  uint32_t version = 0;
-  uint64_t fingerprint = 0, checksum = 0;
-  BatchReader header(bytes.subspan(kSignature.size())), end(bytes.last(kChecksumBytes));
-  each(header, version, fingerprint);
-  each(end, checksum);
+  const auto version = number_at<uint32_t>(bytes, kSignature.size());
+  const auto checksum = number_at<uint64_t>(bytes, bytes.size() - kChecksumBytes);
   if (checksum != checksum_of(bytes.first(bytes.size() - kChecksumBytes))) return std::nullopt;
   if (version > kBatchVersion) {
     throw InputError(path, "it was written by a later version of Harker");
   }
-  return fingerprint;
+  return number_at<uint64_t>(bytes, kSignature.size() + sizeof(version));
 }
 
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors) {

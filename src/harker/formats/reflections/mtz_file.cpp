@@ -11,6 +11,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
+#include "harker/formats/bytes/byte_order.h"
 #include "harker/formats/bytes/library_faults.h"
 #include "harker/formats/bytes/text.h"
 
@@ -96,29 +97,20 @@ std::optional<Cell> cell_of(const gemmi::UnitCell& c) {
 }
 
 // gemmi trusts the header's position and its count of batches, so they are checked first.
-void check_header(std::string_view content) {
-  const bool is_big_endian = static_cast<uint8_t>(content.at(9)) >> 4 == 1;
-  const auto number = [&](size_t at, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; ++i) {
-      value =
-          value << 8 | static_cast<uint8_t>(content.at(at + (is_big_endian ? i : size - 1 - i)));
-    }
-    return value;
-  };
-  const uint64_t word = number(4, 4) == UINT32_MAX ? number(12, 8) : number(4, 4);
+void check_header(ByteSpan content) {
+  const bool is_big_endian = number_at<uint8_t>(content, 9) >> 4 == 1;
+  uint64_t word = number_at<uint32_t>(content, 4, is_big_endian);
+  if (word == UINT32_MAX) word = number_at<uint64_t>(content, 12, is_big_endian);
   if (word <= kRecord / 4 || word > content.size() / 4) {
     throw std::runtime_error("its header is not where it says");
   }
   for (size_t at = 4 * (word - 1); at < content.size(); at += kRecord) {
-    const std::string record = lower_case(content.substr(at, kRecord));
+    const std::string record = lower_case(as_text(content).substr(at, kRecord));
     if (!record.starts_with("ncol")) continue;
     const auto words = split(record);
-    const double batches =
-        words.size() == 3
-            ? 0
-            : (words.size() == 4 ? parse_number(words[3]).value_or(HUGE_VAL) : HUGE_VAL);
-    if (batches * kRecord > static_cast<double>(content.size())) {
+    if (words.size() == 3) continue;
+    const auto batches = words.size() == 4 ? parse_number(words[3]) : std::nullopt;
+    if (!batches || *batches * kRecord > static_cast<double>(content.size())) {
       throw std::runtime_error("its counts are damaged");
     }
   }
@@ -136,7 +128,7 @@ gemmi::Mtz parse_mtz(ByteSpan content) {
       as_text(content).rfind("END" + std::string(kRecord - 3, ' ')) == std::string_view::npos) {
     throw std::runtime_error("it is cut short, and has lost its header");
   }
-  check_header(as_text(content));
+  check_header(content);
   const gemmi::Mtz header = read(false);
   if (header.nreflections < 0 ||
       kRecord + 4 * header.columns.size() * header.nreflections > content.size()) {

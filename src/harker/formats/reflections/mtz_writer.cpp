@@ -116,11 +116,10 @@ void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Swe
   };
   constexpr size_t kBlock = 256;
   const size_t count = scaled.equivalents.size();
-  write_mtz_in_blocks(path, header, (count + kBlock - 1) / kBlock,
-                      [&](std::vector<float>& rows, size_t n) {
-                        for (size_t i = n * kBlock; i < std::min(count, (n + 1) * kBlock); ++i)
-                          add(rows, i);
-                      });
+  const auto add_block = [&](std::vector<float>& rows, size_t n) {
+    for (size_t i = n * kBlock; i < std::min(count, (n + 1) * kBlock); ++i) add(rows, i);
+  };
+  write_mtz_in_blocks(path, header, (count + kBlock - 1) / kBlock, add_block);
 }
 
 void write_partials_mtz(const std::filesystem::path& path, std::span<const StillSet> sets,

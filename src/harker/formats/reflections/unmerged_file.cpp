@@ -92,8 +92,7 @@ Estimate estimate_of(double intensity, double sigma) {
 }
 
 UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
-  Bytes bytes;
-  read_file(path, bytes, 4096);
+  const Bytes bytes = read_start(path, 4096);
   std::string_view start = as_text(bytes);
   if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
   UnmergedFile file;

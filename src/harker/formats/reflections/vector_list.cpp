@@ -48,8 +48,9 @@ VectorList read_vector_list(const std::filesystem::path& path) {
   }
   for (std::vector<Vec3> one; !(one = next_vectors(lines, 1, "a reciprocal vector")).empty();) {
     if (one[0].length() > kLongestVector) lines.fail("this vector is too long to be in 1/A");
-    if (list.points.size() == kMaxListedVectors)
+    if (list.points.size() == kMaxListedVectors) {
       lines.fail("there are more than a million vectors");
+    }
     list.points.push_back(one[0]);
   }
   return list;

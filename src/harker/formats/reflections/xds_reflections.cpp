@@ -22,17 +22,17 @@ std::string read_xds_header(LineReader& lines) {
   std::string text;
   for (;;) {
     lines.require("!END_OF_HEADER");
-    const std::string lower = lower_case(trimmed(lines.line()));
-    const std::string_view line = lower;
+    const std::string line = lower_case(trimmed(lines.line()));
     if (line.starts_with("!end_of_header")) return text;
     if (!line.empty() && line[0] != '!') lines.fail("the header ends without !END_OF_HEADER");
     // XSCALE lists each set's own cell, which is not the one that they share.
-    const bool is_of_a_set = line.find("iset=") != std::string_view::npos &&
-                             line.find("item_") == std::string_view::npos;
-    const std::string_view kept =
-        is_of_a_set ? line.substr(std::min(line.find("x-ray_wavelength="), line.size()))
-                    : line.substr(line.empty() ? 0 : 1);
-    text.append(kept.substr(0, is_of_a_set ? kept.find('(') : kept.size())).push_back('\n');
+    if (line.find("iset=") != std::string::npos && line.find("item_") == std::string::npos) {
+      const std::string kept = line.substr(std::min(line.find("x-ray_wavelength="), line.size()));
+      text += kept.substr(0, kept.find('('));
+    } else if (!line.empty()) {
+      text += line.substr(1);
+    }
+    text += '\n';
   }
 }
 
