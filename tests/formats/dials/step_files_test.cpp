@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "harker/core/error.h"
+#include "harker/formats/bytes/file_io.h"
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl.h"
-#include "harker/formats/dials/refl_table.h"
 #include "harker/spots/spot_joiner.h"
 #include "support/files.h"
 #include "support/models.h"

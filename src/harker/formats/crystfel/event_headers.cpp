@@ -57,6 +57,7 @@ class EventLister {
       header.stills =
           open_events(geom_, std::move(set.runs), set.counts_photons, experiment.detector);
       experiment.scan.frames = {1, header.stills->count()};
+      apply_mask_files(geom_, experiment.detector);
     }
     return all;
   }
@@ -104,9 +105,7 @@ class EventLister {
   void add_run(EventRun run, bool is_new_file) {
     if (sets_.empty() || (is_new_file && !geom_.panels.front().clen.number)) choose_set(run);
     total_ += run.count;
-    if (total_ > kMaxStills) {
-      throw InputError(*run.file, "it is past a billion frames");
-    }
+    if (total_ > kMaxStills) throw InputError(*run.file, "it is past a billion frames");
     std::vector<EventRun>& runs = sets_[current_].runs;
     if (!runs.empty() && runs.back().file == run.file && runs.back().groups == run.groups &&
         runs.back().first + runs.back().count == run.first) {
@@ -189,9 +188,7 @@ std::vector<SweepHeader> read_event_headers(const std::vector<ListedImage>& imag
                                             const CrystfelGeom& geom) {
   EventLister lister(geom);
   for (const ListedImage& image : images) lister.add(image);
-  std::vector<SweepHeader> headers = lister.headers();
-  for (SweepHeader& header : headers) apply_mask_files(geom, header.experiment.detector);
-  return headers;
+  return lister.headers();
 }
 
 }  // namespace harker

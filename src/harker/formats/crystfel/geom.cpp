@@ -28,10 +28,9 @@ void mask_regions(const CrystfelGeom& geom, const GeomPanel& own, Panel& panel) 
                at.y <= region.high[1];
       });
     } else if (r.panel.empty() || lower_case(r.panel) == lower_case(own.name)) {
-      const auto whole_number = [](double at) { return static_cast<int>(at); };
-      panel.masked.push_back(Rectangle{whole_number(r.low[0]), whole_number(r.low[1]),
-                                       whole_number(r.high[0] + 1), whole_number(r.high[1] + 1)}
-                                 .moved(-own.area.x0, -own.area.y0));
+      const Rectangle in_slab{static_cast<int>(r.low[0]), static_cast<int>(r.low[1]),
+                              static_cast<int>(r.high[0] + 1), static_cast<int>(r.high[1] + 1)};
+      panel.masked.push_back(in_slab.moved(-own.area.x0, -own.area.y0));
     }
   }
 }
@@ -50,8 +49,8 @@ CrystfelGeom CrystfelGeom::overridden(std::optional<double> gain,
   return geom;
 }
 
-// A photon has lambda = h c / E, and an electron of kinetic energy E has h c / sqrt(E (E + 2 m
-// c^2)).
+// A photon has lambda = h c / E. An electron of kinetic energy E has
+// lambda = h c / sqrt(E (E + 2 m c^2)).
 double CrystfelGeom::wavelength_of(double value) const {
   const double amount = value * beam.unit;
   if (beam_kind == BeamKind::wavelength) return amount;

@@ -188,10 +188,9 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
   }
   experiment.images.path = path;
   if (has("imageset") && model("imageset").contains("template")) {
-    experiment.images = {path.parent_path() / model("imageset")["template"].get<std::string>(),
+    const auto images = path.parent_path() / model("imageset")["template"].get<std::string>();
+    experiment.images = {std::filesystem::absolute(images.empty() ? path : images),
                          model("imageset").contains("single_file_indices")};
-    if (experiment.images.path.empty()) experiment.images.path = path;
-    experiment.images.path = std::filesystem::absolute(experiment.images.path);
     if (const Json mask = model("imageset").value("mask", Json());
         mask.is_string() && !mask.get<std::string>().empty()) {
       experiment.images.mask =

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/byte_order.h"
@@ -48,9 +49,7 @@ class MsgpackReader {
  private:
   ByteSpan take(uint64_t count) {
     expect(count <= rest_.size());
-    const ByteSpan taken = rest_.first(count);
-    rest_ = rest_.subspan(count);
-    return taken;
+    return std::exchange(rest_, rest_.subspan(count)).first(count);
   }
 
   const std::filesystem::path& path_;

@@ -19,22 +19,14 @@ using Triple = std::array<double, 3>;
 using Bounds = std::array<int32_t, 6>;
 
 /// A column's type, as the file names it.
-template <class T>
-inline constexpr const char* kReflType = nullptr;
-template <>
-inline constexpr const char* kReflType<double> = "double";
-template <>
-inline constexpr const char* kReflType<int32_t> = "int";
-template <>
-inline constexpr const char* kReflType<uint64_t> = "std::size_t";
-template <>
-inline constexpr const char* kReflType<uint8_t> = "bool";
-template <>
-inline constexpr const char* kReflType<Triple> = "vec3<double>";
-template <>
-inline constexpr const char* kReflType<Bounds> = "int6";
-template <>
-inline constexpr const char* kReflType<Miller> = "cctbx::miller::index<>";
+const char* refl_type(auto) = delete;
+inline const char* refl_type(double) { return "double"; }
+inline const char* refl_type(int32_t) { return "int"; }
+inline const char* refl_type(uint64_t) { return "std::size_t"; }
+inline const char* refl_type(uint8_t) { return "bool"; }
+inline const char* refl_type(Triple) { return "vec3<double>"; }
+inline const char* refl_type(Bounds) { return "int6"; }
+inline const char* refl_type(Miller) { return "cctbx::miller::index<>"; }
 inline constexpr const char* kShoeboxType = "Shoebox<>";
 
 /// A view of one column, which may be absent.
@@ -67,11 +59,11 @@ class ReflReader {
 
   template <class T>
   ReflColumn<T> optional(const std::string& name) const {
-    return ReflColumn<T>(bytes(name, kReflType<T>, sizeof(T), false));
+    return ReflColumn<T>(bytes(name, refl_type(T()), sizeof(T), false));
   }
   template <class T>
   ReflColumn<T> required(const std::string& name) const {
-    return ReflColumn<T>(bytes(name, kReflType<T>, sizeof(T), true));
+    return ReflColumn<T>(bytes(name, refl_type(T()), sizeof(T), true));
   }
 
  private:
@@ -96,7 +88,7 @@ class ReflWriter {
   }
   template <class T>
   void add(const std::string& name, const std::function<T(size_t)>& value_of_row) {
-    add_bytes(name, kReflType<T>, [value_of_row, rows = rows_](Bytes& out) {
+    add_bytes(name, refl_type(T()), [value_of_row, rows = rows_](Bytes& out) {
       out.resize(rows * sizeof(T));
       for (size_t row = 0; row < rows; ++row) {
         const T value = value_of_row(row);
