@@ -45,8 +45,8 @@ int element_of(const gemmi::Atom& atom, bool is_standard) {
   const size_t first = atom.name.find_first_not_of("0123456789");
   const int from_name =
       first == std::string::npos ? 0 : gemmi::Element(atom.name.substr(first, 1)).atomic_number();
-  const bool is_doubtful = given == 0 || is_metal(given) || given == 2 || given == 10;
-  return is_doubtful && from_name != 0 ? from_name : given;
+  const bool is_suspect = given == 0 || is_metal(given) || given == 2 || given == 10;
+  return is_suspect && from_name != 0 ? from_name : given;
 }
 
 Atom atom_of(const gemmi::Atom& atom, bool is_standard) {

@@ -44,10 +44,6 @@ std::string_view PdbRecord::columns(size_t first, size_t last) const {
   return first <= line.size() ? trimmed(line.substr(first - 1, last - first + 1)) : "";
 }
 
-double PdbRecord::number(size_t first, size_t last, const char* what) const {
-  return lines_.number(columns(first, last), what);
-}
-
 void PdbRecord::require_coordinates() const {
   if (lines_.line().size() < kEndOfZ) {
     lines_.fail("an atom needs its coordinates in columns 31 to 54");

@@ -18,7 +18,9 @@ class PdbRecord {
   bool is_atom() const { return name_.starts_with("atom") || name_ == "hetatm"; }
   /// The text is trimmed, and is empty beyond the line's end.
   std::string_view columns(size_t first, size_t last) const;
-  double number(size_t first, size_t last, const char* what) const;
+  double number(size_t first, size_t last, const char* what) const {
+    return lines_.number(columns(first, last), what);
+  }
 
   /// Fails if an ATOM or HETATM record ends before its coordinates do.
   void require_coordinates() const;

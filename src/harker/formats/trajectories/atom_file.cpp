@@ -33,8 +33,8 @@ AtomSource open_atom_file(const std::filesystem::path& path) {
   if (kind == ".cif") return cif_source(*lines);
   AtomSource source = [lines, read = kind == ".xyz" ? read_xyz_frame : read_gro_frame](
                           AtomFrame& frame) { return read(*lines, frame); };
-  if (kind == ".pdb" || kind == ".pqr") source = pdb_source(lines, kind == ".pqr");
-  if (kind == ".dump") source = lammps_source(lines);
+  if (kind == ".pdb" || kind == ".pqr") source = pdb_source(*lines, kind == ".pqr");
+  if (kind == ".dump") source = lammps_source(*lines);
   return [lines, source](AtomFrame& frame) {
     const bool has_frame = source(frame);
     if (lines->may_end_in_cut_number()) {

@@ -49,8 +49,9 @@ AtomSource open_atom_file(const std::filesystem::path& path);
 
 bool read_xyz_frame(LineReader& lines, AtomFrame& frame);
 bool read_gro_frame(LineReader& lines, AtomFrame& frame);
-AtomSource lammps_source(const std::shared_ptr<LineReader>& lines);
-AtomSource pdb_source(const std::shared_ptr<LineReader>& lines, bool is_pqr);
+/// The reader must outlive each of these sources.
+AtomSource lammps_source(LineReader& lines);
+AtomSource pdb_source(LineReader& lines, bool is_pqr);
 AtomSource cif_source(LineReader& lines);
 
 void write_xyz_frame(std::ostream& out, const AtomFrame& frame);

@@ -130,54 +130,50 @@ bool read_dump_frame(LineReader& lines, AtomFrame& frame, std::vector<double>& i
   }
 }
 
+std::vector<size_t> order_of(const std::vector<double>& ids) {
+  std::vector<size_t> order(ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return ids[i]; });
+  return order;
+}
+
 // LAMMPS writes each frame's atoms in any order, so they are put into that of the first frame.
-class DumpReader {
- public:
-  explicit DumpReader(std::shared_ptr<LineReader> lines) : lines_(std::move(lines)) {}
-
-  bool operator()(AtomFrame& frame) {
-    std::vector<double> ids;
-    if (!read_dump_frame(*lines_, frame, ids)) return false;
-    if (ids == first_ids_) return true;
-    const std::vector<size_t> by_id = order_of(ids), first_by_id = order_of(first_ids_);
-    if (!std::ranges::equal(by_id, first_by_id,
-                            [&](size_t a, size_t b) { return ids[a] == first_ids_[b]; })) {
-      if (!first_ids_.empty()) {
-        frame.notes.emplace_back(
-            "The frames hold different atoms, so an atom's number changes between them.");
-      }
-      first_ids_ = ids;
-      return true;
+void restore_order(const std::vector<double>& ids, std::vector<double>& first_ids,
+                   AtomFrame& frame) {
+  if (ids == first_ids) return;
+  const std::vector<size_t> by_id = order_of(ids), first_by_id = order_of(first_ids);
+  if (!std::ranges::equal(by_id, first_by_id,
+                          [&](size_t a, size_t b) { return ids[a] == first_ids[b]; })) {
+    if (!first_ids.empty()) {
+      frame.notes.emplace_back(
+          "The frames hold different atoms, so an atom's number changes between them.");
     }
-    const auto rearrange = [&](auto& column, size_t each) {
-      const auto given = column;
-      for (size_t n = 0; n < given.size(); ++n) {
-        column[first_by_id[n / each] * each + n % each] = given[by_id[n / each] * each + n % each];
-      }
-    };
-    rearrange(frame.positions, 3);
-    rearrange(frame.names, 1);
-    rearrange(frame.elements, 1);
-    rearrange(frame.charges, 1);
-    frame.notes.emplace_back(
-        "Later frames' atoms are put, by their ids, into the first frame's order.");
-    return true;
+    first_ids = ids;
+    return;
   }
-
- private:
-  static std::vector<size_t> order_of(const std::vector<double>& ids) {
-    std::vector<size_t> order(ids.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](size_t i) { return ids[i]; });
-    return order;
-  }
-
-  std::shared_ptr<LineReader> lines_;
-  std::vector<double> first_ids_;
-};
+  const auto rearrange = [&](auto& column, size_t each) {
+    const auto given = column;
+    for (size_t n = 0; n < given.size(); ++n) {
+      column[first_by_id[n / each] * each + n % each] = given[by_id[n / each] * each + n % each];
+    }
+  };
+  rearrange(frame.positions, 3);
+  rearrange(frame.names, 1);
+  rearrange(frame.elements, 1);
+  rearrange(frame.charges, 1);
+  frame.notes.emplace_back(
+      "Later frames' atoms are put, by their ids, into the first frame's order.");
+}
 
 }  // namespace
 
-AtomSource lammps_source(const std::shared_ptr<LineReader>& lines) { return DumpReader(lines); }
+AtomSource lammps_source(LineReader& lines) {
+  return [&lines, first_ids = std::vector<double>()](AtomFrame& frame) mutable {
+    std::vector<double> ids;
+    if (!read_dump_frame(lines, frame, ids)) return false;
+    restore_order(ids, first_ids, frame);
+    return true;
+  };
+}
 
 }  // namespace harker

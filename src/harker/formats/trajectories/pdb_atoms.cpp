@@ -37,14 +37,13 @@ std::vector<std::string_view> pqr_words(std::string_view line) {
 
 class PdbReader {
  public:
-  PdbReader(std::shared_ptr<LineReader> lines, bool is_pqr)
-      : lines_(std::move(lines)), is_pqr_(is_pqr) {}
+  PdbReader(LineReader& lines, bool is_pqr) : lines_(lines), is_pqr_(is_pqr) {}
 
   bool operator()(AtomFrame& frame) {
     AltlocFilter altloc_filter;
     bool is_in_model = false, has_ended = false;
-    while (!has_ended && lines_->next()) {
-      const PdbRecord record(*lines_);
+    while (!has_ended && lines_.next()) {
+      const PdbRecord record(lines_);
       const std::string& name = record.name();
       if (record.is_atom()) {
         is_pqr_ ? read_pqr_atom(frame) : read_atom(record, altloc_filter, frame);
@@ -58,7 +57,7 @@ class PdbReader {
       }
     }
     if (frame.size() == 0) return false;
-    if (is_in_model && !has_ended && !is_first_) lines_->require("ENDMDL");
+    if (is_in_model && !has_ended && !is_first_) lines_.require("ENDMDL");
     is_first_ = false;
     altloc_filter.add_note(frame);
     fill_unit_cell(symmetry_, frame);
@@ -68,21 +67,21 @@ class PdbReader {
  private:
   void read_atom(const PdbRecord& record, AltlocFilter& altloc_filter, AtomFrame& frame) const {
     record.require_coordinates();
-    const std::string_view line = lines_->line();
+    const std::string_view line = lines_.line();
     if (!altloc_filter.keeps(line.substr(21, 6), record.columns(17, 17))) return;
     frame.add(record.columns(13, 16), record.position());
     frame.elements.push_back(element_of(record, line));
   }
 
   void read_pqr_atom(AtomFrame& frame) const {
-    auto words = pqr_words(lines_->line());
+    auto words = pqr_words(lines_.line());
     if (words.back().size() <= 2 && is_letter(words.back()[0])) words.pop_back();  // an element
     // A residue number has no decimal point, so one in x's place shows that a field is missing.
     if (words.size() < 8 || words[words.size() - 5].find('.') == std::string_view::npos) {
-      lines_->fail("an atom needs to end in x, y, z, charge and radius");
+      lines_.fail("an atom needs to end in x, y, z, charge and radius");
     }
     const auto from_end = [&](size_t n, const char* what) {
-      return lines_->number(words[words.size() - n], what);
+      return lines_.number(words[words.size() - n], what);
     };
     frame.add(words[words[0].size() > 6 ? 1 : 2],
               {from_end(5, "x"), from_end(4, "y"), from_end(3, "z")});
@@ -104,29 +103,30 @@ class PdbReader {
     const std::string& name = record.name();
     if (name == "cryst1") {
       const Cell cell = record.cell();
-      if (!symmetry_.set_cell(cell)) lines_->fail("the cell " + cell.text() + " is singular");
+      if (!symmetry_.set_cell(cell)) lines_.fail("the cell " + cell.text() + " is singular");
       const std::string group(record.columns(56, 66));
       if (symmetry_.cell && !group.empty() && !symmetry_.set_group(group)) {
-        lines_->fail("the space group '" + group + "' is not known");
+        lines_.fail("the space group '" + group + "' is not known");
       }
     } else if (name.starts_with("scale") && symmetry_.cell && read_row(record)) {
       adopt_scale(*symmetry_.cell);
     } else if (name.starts_with("mtrix") && read_row(record)) {
       const Operation copy{matrix_, {shift_[0], shift_[1], shift_[2]}};
-      if (record.columns(60, 60).empty() && !copy.is_identity())
+      if (record.columns(60, 60).empty() && !copy.is_identity()) {
         symmetry_.ncs_operators.push_back(copy);
+      }
     }
   }
 
   // SCALEn has few digits, so it counts only where it rotates the cell or moves its origin.
   void adopt_scale(Mat3& cell) {
-    const Mat3 turn = cell.transposed() * matrix_;
-    if (!is_nearly_orthogonal(turn)) return;
-    if (!Operation{turn}.is_identity()) cell = cell * turn;
+    const Mat3 change = cell.transposed() * matrix_;
+    if (!is_nearly_orthogonal(change)) return;
+    if (!Operation{change}.is_identity()) cell = cell * change;
     symmetry_.origin = -(cell.transposed() * Vec3{shift_[0], shift_[1], shift_[2]});
   }
 
-  std::shared_ptr<LineReader> lines_;
+  LineReader& lines_;
   bool is_pqr_, is_first_ = true;
   CrystalSymmetry symmetry_;
   Mat3 matrix_;
@@ -135,8 +135,6 @@ class PdbReader {
 
 }  // namespace
 
-AtomSource pdb_source(const std::shared_ptr<LineReader>& lines, bool is_pqr) {
-  return PdbReader(lines, is_pqr);
-}
+AtomSource pdb_source(LineReader& lines, bool is_pqr) { return PdbReader(lines, is_pqr); }
 
 }  // namespace harker

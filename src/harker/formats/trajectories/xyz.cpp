@@ -11,7 +11,6 @@
 namespace harker {
 namespace {
 
-constexpr std::string_view kSpaces = " \t";
 constexpr std::string_view kInLists = " \t,[]{}";
 
 // Takes a word, or what lies in quotes or brackets, off the front.
@@ -121,7 +120,7 @@ bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
 
   for (size_t atom = 0; atom < count; ++atom) {
     if (!lines.next_with_text()) lines.require(fmt::format("atom {} of {}", atom + 1, count));
-    const auto words = split(lines.line(), kSpaces);
+    const auto words = split(lines.line(), " \t");
     if (words.size() < columns.count || (is_declared && words.size() > columns.count)) {
       lines.fail(
           fmt::format("an atom needs {} columns, and this has {}", columns.count, words.size()));
