@@ -93,11 +93,11 @@ Vec3 Detector::centre() const {
   return sum / static_cast<double>(panels.size());
 }
 
-void Detector::move(const Mat3& turn, const Vec3& pivot, const Vec3& shift) {
+void Detector::move(const Mat3& rotate, const Vec3& pivot, const Vec3& shift) {
   for (Panel& panel : panels) {
-    panel.origin = pivot + turn * (panel.origin - pivot) + shift;
-    panel.fast = turn * panel.fast;
-    panel.slow = turn * panel.slow;
+    panel.origin = pivot + rotate * (panel.origin - pivot) + shift;
+    panel.fast = rotate * panel.fast;
+    panel.slow = rotate * panel.slow;
   }
 }
 

@@ -103,7 +103,7 @@ struct Detector {
   double max_inverse_d(const Vec3& s0) const;
   Vec3 centre() const;
   /// Rotates all panels about the pivot, then shifts them.
-  void move(const Mat3& turn, const Vec3& pivot, const Vec3& shift);
+  void move(const Mat3& rotate, const Vec3& pivot, const Vec3& shift);
 };
 
 }  // namespace harker

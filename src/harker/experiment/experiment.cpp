@@ -17,9 +17,9 @@ Goniometer stack_of_axes(const std::vector<GoniometerAxis>& axes, size_t scanned
       goniometer.axis = axes[i].direction.unit();
       continue;
     }
-    const Mat3 turn = rotation(axes[i].direction.unit(), axes[i].angle);
-    goniometer.datum = turn * goniometer.datum;
-    if (i > scanned) goniometer.axis = turn * goniometer.axis;
+    const Mat3 rotate = rotation(axes[i].direction.unit(), axes[i].angle);
+    goniometer.datum = rotate * goniometer.datum;
+    if (i > scanned) goniometer.axis = rotate * goniometer.axis;
   }
   return goniometer;
 }

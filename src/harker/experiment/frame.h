@@ -5,6 +5,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,7 @@ class Frame {
     width_ = width;
     height_ = height;
     is_wide_ = sizeof(Pixel) == 4;
-    auto& store = storage<Pixel>();
+    auto& store = std::get<std::vector<Pixel>&>(std::tie(narrow_, wide_));
     store.resize(size() + kPadding);
     return {store.data(), size()};
   }
@@ -44,15 +45,6 @@ class Frame {
   static constexpr size_t kPadding = 128;
 
  private:
-  template <class Pixel>
-  std::vector<Pixel>& storage() {
-    if constexpr (sizeof(Pixel) == 4) {
-      return wide_;
-    } else {
-      return narrow_;
-    }
-  }
-
   int width_ = 0, height_ = 0;
   bool is_wide_ = false;
   std::vector<uint16_t> narrow_;
@@ -110,14 +102,11 @@ class PixelMask {
 };
 
 /// A frame is missing or unreadable. The sweep goes on without it.
-class FrameFault : public std::runtime_error {
- public:
+struct FrameFault : std::runtime_error {
   enum class Kind : uint8_t { missing, unreadable };
-  FrameFault(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
-  Kind kind() const { return kind_; }
+  FrameFault(Kind cause, const std::string& message) : std::runtime_error(message), kind(cause) {}
 
- private:
-  Kind kind_;
+  Kind kind;
 };
 
 /// A frame's pixels, as a Frame holds them, unpacked in order a piece at a time.

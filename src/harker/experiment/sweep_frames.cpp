@@ -61,7 +61,7 @@ std::vector<Warning> SweepFrames::warnings() const {
   for (const auto kind : {FrameFault::Kind::missing, FrameFault::Kind::unreadable}) {
     std::vector<int> numbers;
     for (const auto& [number, fault] : faults_) {
-      if (fault.kind() == kind) numbers.push_back(number);
+      if (fault.kind == kind) numbers.push_back(number);
     }
     if (numbers.empty()) continue;
     const char* word = kind == FrameFault::Kind::missing ? "missing" : "unreadable";

@@ -113,12 +113,12 @@ std::vector<std::vector<Partial>> partials_by_frame(const Experiment& experiment
       frames[frame - range.first].push_back({.reflection = i, .frame = frame});
     }
   }
-  const PartialPredictor cutter(experiment, curve);
+  const PartialPredictor predictor(experiment, curve);
   parallel_for(frames.size(), [&](size_t n) {
     std::vector<Partial>& partials = frames[n];
     for (Partial& partial : partials) {
       const size_t i = partial.reflection;
-      partial = cutter.on_frame(predictions[i], partial.frame);
+      partial = predictor.on_frame(predictions[i], partial.frame);
       partial.reflection = i;
     }
     if (!cap || partials.size() <= *cap) return;

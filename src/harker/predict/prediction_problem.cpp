@@ -22,7 +22,7 @@ double max_drift(const Crystal& crystal) {
   return drift;
 }
 
-// The most that a ray's impact moves as the ray turns, in millimetres for each radian.
+// The greatest shift of a ray's impact as the ray rotates, in millimetres for each radian.
 double max_lever_arm(const Detector& detector) {
   double lever = 0;
   for (const Panel& panel : detector.panels) {

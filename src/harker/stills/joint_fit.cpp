@@ -239,11 +239,11 @@ class JointRefiner {
       for (size_t i = 0; i < 3; ++i) sums.panels[p].restrain(i, -panels_moved_[p][i], sigmas[i]);
       const auto step = sums.panels[p].solve();
       for (size_t i = 0; i < 3; ++i) panels_moved_[p][i] += step[i];
-      const Mat3 turn = rotation(panel.normal(), step[2]);
+      const Mat3 rotate = rotation(panel.normal(), step[2]);
       panel.origin =
-          centre + turn * (panel.origin - centre) + panel.fast * step[0] + panel.slow * step[1];
-      panel.fast = turn * panel.fast;
-      panel.slow = turn * panel.slow;
+          centre + rotate * (panel.origin - centre) + panel.fast * step[0] + panel.slow * step[1];
+      panel.fast = rotate * panel.fast;
+      panel.slow = rotate * panel.slow;
     }
   }
 
