@@ -44,11 +44,9 @@ class Integration {
   std::vector<Reflection> run(const Progress& progress) {
     form_groups();
     plan_memory();
+    const auto passes = static_cast<double>(passes_);
     for (size_t pass = 0; pass < passes_; ++pass) {
-      const auto fraction = [&](size_t n) {
-        return static_cast<double>(n) / static_cast<double>(passes_);
-      };
-      read_frames(pass, stage_of(progress, fraction(pass), fraction(pass + 1)));
+      read_frames(pass, stage_of(progress, pass / passes, (pass + 1) / passes));
     }
     return std::move(reflections_);
   }

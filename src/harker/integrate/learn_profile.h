@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "harker/core/progress.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/integrate/profile.h"

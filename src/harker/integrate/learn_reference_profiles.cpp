@@ -8,7 +8,6 @@ namespace harker {
 namespace {
 
 constexpr int kNodes = ReferenceProfile::kNodes;
-constexpr int kSide = ReferenceProfile::kSide;
 // The weight at which a node's own data count as much as the prior profile.
 constexpr double kPriorProfileWeight = 150;
 // The peak's radius holds this fraction of the profile, but stays between 3 and 5 standard
@@ -61,7 +60,7 @@ struct ProfileResiduals {
   void spread(float u, float v, double value, double w) {
     const ProfileCell c = profile_cell(u, v);
     for (int corner = 0; corner < 4; ++corner) {
-      const int node = c.node + corner % 2 + corner / 2 * kSide;
+      const int node = c.node + corner % 2 + corner / 2 * kProfileSide;
       const double part = w * (corner % 2 == 1 ? c.u : 1 - c.u) * (corner >= 2 ? c.v : 1 - c.v);
       sum[node] += part * value;
       weight[node] += part;

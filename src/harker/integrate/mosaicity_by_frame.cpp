@@ -63,7 +63,7 @@ std::vector<MosaicityPoint> mosaicity_by_frame(const Sweep& sweep, double typica
   parallel_for(count, [&](size_t n) {
     const auto part = std::span(spots).subspan(n * spots.size() / count, spots.size() / count);
     points[n].z = part[part.size() / 2]->z;
-    // The threshold cuts least from the strongest.
+    // The strongest spots lose the smallest fraction to the spot finder's threshold.
     std::ranges::stable_sort(part, std::greater(), &Spot::intensity);
     Likelihoods sums{};
     for (const Spot* spot : part.first(std::max(kSpotsPerPoint, part.size() / 10))) {

@@ -17,12 +17,11 @@ namespace harker {
 class ReferenceProfile {
  public:
   static constexpr float kReach = kProfileReach;
-  static constexpr int kSide = kProfileSide;
-  static constexpr int kNodes = kSide * kSide;
+  static constexpr int kNodes = kProfileSide * kProfileSide;
 
   static double radius_squared_of(int node) {
-    const int i = node % kSide;
-    const int j = node / kSide;
+    const int i = node % kProfileSide;
+    const int j = node / kProfileSide;
     return square(1.0 * i / kProfileSteps - kReach) + square(1.0 * j / kProfileSteps - kReach);
   }
   static ReferenceProfile gaussian() {

@@ -3,10 +3,25 @@
 #include <span>
 #include <vector>
 
-#include "harker/experiment/mask_runs.h"
 #include "harker/integrate/placed_slice.h"
 
 namespace harker {
+
+/// A run-length form of a mask, which is quicker to go through than its pixels.
+class MaskRuns {
+ public:
+  explicit MaskRuns(const PixelMask& mask);
+
+  int width() const { return width_; }
+  /// Writes the mark into the row's masked pixels.
+  void paint_row(int y, uint16_t mark, uint16_t* row) const {
+    for (const auto& [first, end] : rows_[y]) std::fill(row + first, row + end, mark);
+  }
+
+ private:
+  int width_;
+  std::vector<std::vector<std::pair<int, int>>> rows_;
+};
 
 /// Fills the shoeboxes' slices from one frame at a time, on the CPU. One thread's workspace.
 class SliceReader {

@@ -40,8 +40,7 @@ SpotShapeModel::SpotShapeModel(const Experiment& experiment, std::span<const Vec
                                double sigma)
     : forward_(-experiment.beam.direction),
       across_(perpendicular(forward_)),
-      up_(forward_.cross(across_)),
-      min_variance_(square(kMinSpotSigma)) {
+      up_(forward_.cross(across_)) {
   const Panel& first = experiment.detector.panels.front();
   for (const Panel& panel : experiment.detector.panels) {
     const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
@@ -117,7 +116,8 @@ SpotShape SpotShapeModel::at(int panel, const Position& position) const {
     for (int i = 0; i < kTerms; ++i) c[k] += coefficients_[k][i] * terms[i];
   }
   SpotShape shape = to_panel_[panel].apply({c[0], c[1], c[2], c[3], c[4]});
-  const double min_variance = std::max(min_variance_, kMinAxisFraction * (shape.xx + shape.yy));
+  const double min_variance =
+      std::max(square(kMinSpotSigma), kMinAxisFraction * (shape.xx + shape.yy));
   shape.xx = std::max(shape.xx, min_variance);
   shape.yy = std::max(shape.yy, min_variance);
   const double max_xy = kMaxCorrelation * std::sqrt(shape.xx * shape.yy);

@@ -60,7 +60,6 @@ class SpotShapeModel {
   Vec3 forward_, across_, up_;
   Position centre_{};
   double radius_ = 1;
-  double min_variance_ = 0;
   std::vector<Axes> to_common_, to_panel_;
   std::array<std::array<double, kTerms>, 5> coefficients_{};
 };
