@@ -31,7 +31,7 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
   const auto predictions = predict_reflections(experiment, {model.curve});
   const std::vector rays{predictions.front().s1, predictions.back().s1, predictions[99].s1};
   model.shapes = SpotShapeModel(experiment, rays, 1.3);
-  const PartialPredictor cutter(experiment, model.curve);
+  const PartialPredictor predictor(experiment, model.curve);
   std::deque<std::vector<float>> values;
   const auto place_into = [&](std::vector<ShoeboxSlice>& slices) {
     std::vector<PlacedSlice> placed;
@@ -39,8 +39,9 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
       const PeakRegion peak_region = model.peak_region(predictions[i], {0, 0});
       slices[i] = {.capacity = peak_region.capacity(),
                    .values = values.emplace_back(2 * peak_region.capacity()).data()};
-      const auto one = place_slice(experiment.detector, peak_region,
-                                   cutter.on_frame(predictions[i], 2), predictions[i], slices[i]);
+      const auto one =
+          place_slice(experiment.detector, peak_region, predictor.on_frame(predictions[i], 2),
+                      predictions[i], slices[i]);
       if (one) placed.push_back(*one);
     }
     return placed;

@@ -19,18 +19,18 @@ namespace {
 TEST(Background, IsUnbiasedAtAnyLevelAndIgnoresOutliers) {
   Random random(1);
   for (const double level : {0.05, 1.0, 200.0}) {
-    BackgroundSum clean, spoilt;
+    BackgroundSum clean, contaminated;
     for (int box = 0; box < 2000; ++box) {
       std::vector<float> pixels(120);
       for (float& value : pixels) value = static_cast<float>(random.poisson(level));
       clean += robust_background(pixels);
       std::ranges::generate(pixels, [&] { return static_cast<float>(random.poisson(level)); });
       std::fill_n(pixels.begin(), 9, static_cast<float>(20 + 3 * level));
-      spoilt += robust_background(pixels);
+      contaminated += robust_background(pixels);
     }
     const double error = 4 * std::sqrt(level / clean.count);
     EXPECT_NEAR(clean.mean(), level, error);
-    EXPECT_NEAR(spoilt.mean(), level, error);
+    EXPECT_NEAR(contaminated.mean(), level, error);
   }
 }
 
@@ -265,7 +265,7 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
                            std::sqrt(r.profile_fitted.variance));
     }
   }
-  // The peak's edge cuts the same small share from all, which scaling takes up.
+  // The peak's edge cuts the same small fraction from all, which scaling takes up.
   const double strong = got[1] / planted[1];
   EXPECT_NEAR(strong, 0.985, 0.015);
   EXPECT_NEAR(got[0] / planted[0], strong, 0.03);
@@ -329,11 +329,12 @@ TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {
     source.add_lattice(experiment.other_lattices.back().crystal);
   }
   const SweepFrames frames(source, experiment.scan);
-  const auto spoilt = [](const std::vector<Reflection>& all) {
+  const auto count_outliers = [](const std::vector<Reflection>& all) {
     return std::ranges::count_if(deviations_of(all), [](double sigmas) { return sigmas > 4; });
   };
   const std::vector<Reflection> apart = integrate(experiment, model, frames, source.mask());
-  EXPECT_LT(4 * spoilt(apart), spoilt(integrate(source.experiment, model, frames, source.mask())));
+  EXPECT_LT(4 * count_outliers(apart),
+            count_outliers(integrate(source.experiment, model, frames, source.mask())));
   EXPECT_GT(std::ranges::count(apart, Failure::overlapped, &Reflection::failure), 0);
   source.reads = 0;
   EXPECT_EQ(

@@ -176,8 +176,8 @@ TEST(Predict, ACapKeepsTheBestRecordedInOrder) {
   const auto all = partials_by_frame(experiment, curve, predictions)[1];
   const auto capped = partials_by_frame(experiment, curve, predictions, 20)[1];
   ASSERT_EQ(capped.size(), 20);
-  const double least = std::ranges::min(capped, {}, &Partial::partiality).partiality;
-  EXPECT_EQ(std::ranges::count_if(all, [&](const Partial& p) { return p.partiality >= least; }),
+  const double smallest = std::ranges::min(capped, {}, &Partial::partiality).partiality;
+  EXPECT_EQ(std::ranges::count_if(all, [&](const Partial& p) { return p.partiality >= smallest; }),
             20);
   EXPECT_TRUE(std::ranges::is_sorted(
       capped, {}, [&](const Partial& p) { return predictions[p.reflection].hkl; }));

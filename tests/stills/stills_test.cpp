@@ -147,7 +147,7 @@ TEST(Calibration, FindsTheCellAndMisplacedPanels) {
   EXPECT_EQ(found.indexed, hits.size());
   EXPECT_LT(found.lattice.value_or(LatticeModel()).cell.distance_to({41, 53, 67}), 0.002);
   EXPECT_LT(found.rmsd, 0.33);
-  // A turn about the beam cannot be seen, but each corner's distance from it can.
+  // A rotation about the beam cannot be seen, but each corner's distance from it can.
   for (size_t n = 0; n < 4; ++n) {
     const auto radius = [&](const Detector& d) {
       return d.panels[n].ray({250, 250}).angle_to(truth.beam.s0());
@@ -190,11 +190,11 @@ struct Processed {
   }
 
   // Within a shell, so that the fall with resolution does not count.
-  double correlation(const MergedStills& merged, const IntMatrix& turn = {}) const {
+  double correlation(const MergedStills& merged, const IntMatrix& reindex = {}) const {
     Correlation cc;
     for (const MergedReflection& r : merge(merged.uniques, 3)) {
       if ((merged.uniques.cell.reciprocal_basis() * r.hkl.real()).length() < 0.15) continue;
-      cc.add(r.intensity.value, source->sweep.true_intensity(turn * r.hkl));
+      cc.add(r.intensity.value, source->sweep.true_intensity(reindex * r.hkl));
     }
     EXPECT_GT(cc.count(), 500);
     return cc.value();
@@ -247,12 +247,12 @@ TEST(Stills, ResolveTheirAmbiguityAndPostRefinementBeatsAveraging) {
   EXPECT_GT(best(refined), 0.97);
   EXPECT_LT(best(run.merged({.known = known, .post_refines = false})), 0.9);
 
-  for (const IntMatrix& turn : {IntMatrix(), twin}) {
+  for (const IntMatrix& reindex : {IntMatrix(), twin}) {
     MergedData reference{group("P41"), cell};
     for (const Miller& hkl : reference.group.unique_reflections(cell, 0, 0.1)) {
-      reference.reflections.push_back({hkl, {run.source->sweep.true_intensity(turn * hkl), 1}});
+      reference.reflections.push_back({hkl, {run.source->sweep.true_intensity(reindex * hkl), 1}});
     }
-    EXPECT_GT(run.correlation(run.merged({known, &reference}), turn), 0.97);
+    EXPECT_GT(run.correlation(run.merged({known, &reference}), reindex), 0.97);
   }
 
   // As if three crystals were of something else.

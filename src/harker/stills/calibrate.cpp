@@ -46,7 +46,10 @@ std::vector<const SampleFrame*> with_most_spots(std::span<const SampleFrame> hit
   return chosen;
 }
 
-LatticeModel model_of(const Cell& reduced, const LaueGroup& laue, const Beam& beam) {
+// With no Laue group given, the model has all the symmetry that the cell's metric shows.
+LatticeModel model_of(const Cell& reduced, const Beam& beam,
+                      const std::optional<LaueGroup>& known = std::nullopt) {
+  const LaueGroup laue = known ? *known : lattice_symmetry(reduced, kSymmetricCell);
   return {laue.symmetrized(reduced), laue, {.bandwidth = beam.bandwidth}};
 }
 
@@ -54,12 +57,12 @@ LatticeModel known_model(const Cell& cell, const std::optional<SpaceGroup>& grou
                          const Beam& beam) {
   const BasisChange reduce = to_reduced(cell, group.value_or(SpaceGroup()));
   const Cell reduced = reduce.apply(cell);
-  if (!group) return model_of(reduced, lattice_symmetry(reduced, kSymmetricCell), beam);
+  if (!group) return model_of(reduced, beam);
   if (group->laue_group().symmetrized(cell).distance_to(cell) > kKnownCellTolerance) {
     throw InputError(
         fmt::format("the cell {} does not have the symmetry of {}", cell.text(), group->name()));
   }
-  return model_of(reduced, group->laue_group().in_basis(reduce).value_or(LaueGroup()), beam);
+  return model_of(reduced, beam, group->laue_group().in_basis(reduce).value_or(LaueGroup()));
 }
 
 class Calibrator {
@@ -123,9 +126,7 @@ class Calibrator {
     result_.notes.push_back(
         fmt::format("By FFT, {} of {} hits gave a cell, and {} of them the reduced cell {}.",
                     found->indexed, frames.size(), found->agreeing, found->cell.text()));
-    JointFit fit{
-        result_.detector,
-        model_of(found->cell, lattice_symmetry(found->cell, kSymmetricCell), experiment_.beam)};
+    JointFit fit{result_.detector, model_of(found->cell, experiment_.beam)};
     if (options_.refines_geometry) fit.detector.move(Mat3::identity(), {}, found->shift);
     return fit;
   }
@@ -166,7 +167,7 @@ class Calibrator {
     if (has_low_rate(crystals) || 2 * smaller.size() <= crystals.size()) return false;
     std::ranges::sort(smaller, {}, &Cell::volume);
     const Cell& middle = smaller[smaller.size() / 2];
-    fit_.lattice = model_of(middle, lattice_symmetry(middle, kSymmetricCell), experiment_.beam);
+    fit_.lattice = model_of(middle, experiment_.beam);
     result_.notes.push_back(fmt::format("The given cell is centred; its reduced cell is {}.",
                                         fit_.lattice.cell.text()));
     return true;

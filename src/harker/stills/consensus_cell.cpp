@@ -63,12 +63,6 @@ std::vector<Vote> cluster_about(const Cell& centre, std::span<const Vote> votes)
   return members;
 }
 
-Cell median_cell(std::span<const Vote> votes) {
-  std::vector<Cell> cells(votes.size());
-  std::ranges::transform(votes, cells.begin(), &Vote::cell);
-  return Cell::median_of(cells);
-}
-
 std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> frames,
                                           const Detector& detector, const Indexer& indexer,
                                           double max_cell) {
@@ -90,7 +84,9 @@ std::optional<Consensus> consensus_within(std::span<const SampleFrame* const> fr
     largest = std::move(members);
   }
   if (largest.empty() || (largest.size() == 1 && votes.size() > 3)) return std::nullopt;
-  const Cell cell = median_cell(largest);
+  std::vector<Cell> cells(largest.size());
+  std::ranges::transform(largest, cells.begin(), &Vote::cell);
+  const Cell cell = Cell::median_of(cells);
   const auto median_shift = [&](int axis) {
     return median_of(largest, [&](const Vote& vote) { return vote.shift[axis]; });
   };

@@ -21,7 +21,6 @@ class FrameIndexer {
   FrameIndexer(const LatticeModel& lattice, std::span<const std::unique_ptr<Indexer>> indexers)
       : modes_(lattice), indexers_(indexers) {}
 
-  const StrainModes& modes() const { return modes_; }
   /// The frame's crystals, with the strongest first.
   std::vector<FrameCrystal> index(std::vector<MappedSpot> spots, const Vec3& s0,
                                   size_t max_crystals) const;

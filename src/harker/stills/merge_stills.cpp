@@ -18,7 +18,7 @@ namespace {
 constexpr double kAmbiguousCell = 1.5;
 // Every subgroup is tried on a sample of so many crystals, which bounds the time.
 constexpr size_t kCrystalsForSymmetry = 1500;
-// Ways to lay a group on the lattice count as equal within this fraction of the best gain.
+// Settings of a group on the lattice count as equal within this fraction of the best gain.
 constexpr double kEqualGain = 0.05;
 // Unless the repeats agree by so many standard deviations, a missing symmetry could not have shown.
 constexpr double kMinAgreementSigmas = 8;
@@ -66,6 +66,12 @@ std::vector<NormalisedIntensity> normalised_of(const MergedData& reference,
   return standardised(std::move(normalised));
 }
 
+Cell median_cell(std::span<const StillCrystal> crystals) {
+  std::vector<Cell> cells(crystals.size());
+  std::ranges::transform(crystals, cells.begin(), [](const auto& c) { return Cell::of(c.basis); });
+  return Cell::median_of(cells);
+}
+
 class StillMerger {
  public:
   StillMerger(std::span<StillCrystal> crystals, const Cell& reduced,
@@ -96,12 +102,9 @@ class StillMerger {
   }
 
   MergedStills run(const Progress& progress) {
-    const auto tell = [&](double done) {
-      if (progress) progress(done);
-    };
     refinement_.regroup(lattice_, cell_);
     refinement_.refine(3);
-    tell(0.3);
+    if (progress) progress(0.3);
     const LaueGroup laue = options_.known.group ? known_laue_group() : found_laue_group();
     std::vector<IntMatrix> rotations(crystals_.size());
     // The second round has partialities that were refined against consistently indexed intensities.
@@ -117,11 +120,11 @@ class StillMerger {
       refinement_.regroup(laue, cell_);
       refinement_.refine(2);
     }
-    tell(0.5);
+    if (progress) progress(0.5);
     refinement_.refine(4);
     result_.rejected = refinement_.reject_crystals();
     refinement_.refine(8);
-    tell(0.9);
+    if (progress) progress(0.9);
     result_.reindexed =
         std::ranges::count_if(rotations, [&](auto& m) { return !laue.contains(m); });
     finish(laue);
@@ -145,24 +148,24 @@ class StillMerger {
     return all;
   }
 
-  // Where the group can lie on the lattice in several ways, the intensities decide.
+  // Where the group has several settings on the lattice, the intensities decide.
   LaueGroup known_laue_group() {
-    std::vector<LaueGroup> ways;
+    std::vector<LaueGroup> groups;
     for (const Setting& setting : settings_) {
       const LaueGroup laue = reduced_laue_group(setting);
-      if (std::ranges::find(ways, laue) == ways.end()) ways.push_back(laue);
+      if (std::ranges::find(groups, laue) == groups.end()) groups.push_back(laue);
     }
-    LaueGroup best = ways.front();
-    if (ways.size() > 1) {
+    LaueGroup best = groups.front();
+    if (groups.size() > 1) {
       const IndexingAmbiguity ambiguity(lattice_, normalised_by_crystal(kCrystalsForSymmetry));
-      std::vector<double> gains(ways.size());
-      parallel_for(ways.size(), [&](size_t i) { gains[i] = ambiguity.resolve(ways[i]).gain; });
-      // Ways that the lattice's symmetry relates gain alike, and the first is the user's.
+      std::vector<double> gains(groups.size());
+      parallel_for(groups.size(), [&](size_t i) { gains[i] = ambiguity.resolve(groups[i]).gain; });
+      // Groups that the lattice's symmetry relates gain alike, and the first is the user's.
       const double best_gain = std::ranges::max(gains);
-      best = ways[std::ranges::find_if(
-                      gains,
-                      [&](double g) { return g >= best_gain - kEqualGain * std::abs(best_gain); }) -
-                  gains.begin()];
+      const auto is_as_good = [&](double g) {
+        return g >= best_gain - kEqualGain * std::abs(best_gain);
+      };
+      best = groups[std::ranges::find_if(gains, is_as_good) - gains.begin()];
     }
     std::erase_if(settings_, [&](const Setting& s) { return reduced_laue_group(s) != best; });
     return best;
@@ -225,7 +228,7 @@ class StillMerger {
   Cell cell_;
   const StillMergeOptions& options_;
   LaueGroup lattice_;
-  /// The ways in which the known group may lie.
+  /// The known group's possible settings.
   std::vector<Setting> settings_;
   std::vector<NormalisedIntensity> reference_;
   PostRefinement refinement_;
@@ -233,12 +236,6 @@ class StillMerger {
 };
 
 }  // namespace
-
-Cell median_cell(std::span<const StillCrystal> crystals) {
-  std::vector<Cell> cells(crystals.size());
-  std::ranges::transform(crystals, cells.begin(), [](const auto& c) { return Cell::of(c.basis); });
-  return Cell::median_of(cells);
-}
 
 MergedStills merge_stills(std::span<StillCrystal> crystals, const Cell& reduced,
                           const StillMergeOptions& options, const Progress& progress) {

@@ -49,7 +49,4 @@ struct MergedStills {
 MergedStills merge_stills(std::span<StillCrystal> crystals, const Cell& reduced,
                           const StillMergeOptions& options, const Progress& progress = {});
 
-/// The median of each of the six cell parameters.
-Cell median_cell(std::span<const StillCrystal> crystals);
-
 }  // namespace harker

@@ -44,11 +44,9 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
   parallel_sort(distinct);
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   distinct.shrink_to_fit();
-  parallel_blocks(rows_.size(), 4096, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      rows_[i].unique =
-          static_cast<uint32_t>(std::ranges::lower_bound(distinct, keys[i]) - distinct.begin());
-    }
+  parallel_each(rows_.size(), 4096, [&](size_t i) {
+    rows_[i].unique =
+        static_cast<uint32_t>(std::ranges::lower_bound(distinct, keys[i]) - distinct.begin());
   });
 
   const ReciprocalBasis basis = cell.reciprocal_basis();
@@ -67,18 +65,16 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
 // The mean intensity is a ratio of two sums, which the noise of small partials does not bias.
 void Partials::fit_trend() {
   std::vector<ResolutionTrend::Point> recorded(uniques_.size()), partialities(uniques_.size());
-  parallel_blocks(uniques_.size(), 256, [&](size_t begin, size_t end) {
-    for (size_t u = begin; u < end; ++u) {
-      recorded[u].s2 = partialities[u].s2 = uniques_[u].s2;
-      for (const uint32_t index : of_unique(u)) {
-        const PartialIntensity& row = rows_[index];
-        const double weight = row.scaled_partiality > 0 ? row.partiality : 0;
-        recorded[u].value += weight * row.value;
-        recorded[u].sigma += square(weight) * row.background_variance;
-        partialities[u].value += weight * row.scaled_partiality;
-      }
-      recorded[u].sigma = std::sqrt(recorded[u].sigma);
+  parallel_each(uniques_.size(), 256, [&](size_t u) {
+    recorded[u].s2 = partialities[u].s2 = uniques_[u].s2;
+    for (const uint32_t index : of_unique(u)) {
+      const PartialIntensity& row = rows_[index];
+      const double weight = row.scaled_partiality > 0 ? row.partiality : 0;
+      recorded[u].value += weight * row.value;
+      recorded[u].sigma += square(weight) * row.background_variance;
+      partialities[u].value += weight * row.scaled_partiality;
     }
+    recorded[u].sigma = std::sqrt(recorded[u].sigma);
   });
   const ResolutionTrend above(std::move(recorded)), below(std::move(partialities));
   for (Unique& u : uniques_) u = {u.hkl, u.s2, above.at(u.s2) / below.at(u.s2)};
@@ -125,9 +121,7 @@ void Partials::merge_one(Unique& unique, std::span<const uint32_t> indices) {
 }
 
 void Partials::merge() {
-  parallel_blocks(uniques_.size(), 128, [&](size_t begin, size_t end) {
-    for (size_t u = begin; u < end; ++u) merge_one(uniques_[u], of_unique(u));
-  });
+  parallel_each(uniques_.size(), 128, [&](size_t u) { merge_one(uniques_[u], of_unique(u)); });
 }
 
 IntensityPrior Partials::prior_without(const PartialIntensity& row) const {

@@ -333,22 +333,21 @@ void PostRefinement::update_shared(const Sums& sums) {
   for (State& state : states_) state.variance_factor /= variance_factor;
 }
 
-bool PostRefinement::cycle() {
-  const Rocking before = rocking_of(mean_);
-  const Sums sums = ordered_sum(crystals_.size(), 1, Sums(), [&](Sums& own, size_t n) {
-    if (!states_[n].is_rejected) Crystal(*this, n).refine(own);
-  });
-  update_shared(sums);
-  update_partialities();
-  partials_.merge();
-  const double inner = median_s2_ / 64, k = crystals_.front().s0.length();
-  return sums.changes < square(kConvergedPartiality) * sums.count &&
-         std::abs(rocking_of(mean_).variance(inner, k) / before.variance(inner, k) - 1) <
-             kConvergedWidth;
-}
-
 void PostRefinement::refine(int max_cycles) {
-  for (int n = 0; n < max_cycles && !cycle(); ++n) {
+  for (int cycle = 0; cycle < max_cycles; ++cycle) {
+    const Rocking before = rocking_of(mean_);
+    const Sums sums = ordered_sum(crystals_.size(), 1, Sums(), [&](Sums& own, size_t n) {
+      if (!states_[n].is_rejected) Crystal(*this, n).refine(own);
+    });
+    update_shared(sums);
+    update_partialities();
+    partials_.merge();
+    const double inner = median_s2_ / 64, k = crystals_.front().s0.length();
+    const double ratio = rocking_of(mean_).variance(inner, k) / before.variance(inner, k);
+    if (sums.changes < square(kConvergedPartiality) * sums.count &&
+        std::abs(ratio - 1) < kConvergedWidth) {
+      return;
+    }
   }
 }
 

@@ -41,8 +41,6 @@ class PostRefinement {
   size_t bin_of(double s2, double distance) const;
   void update_partialities();
   void scale_to_trend();
-  /// Returns whether the fit has converged.
-  bool cycle();
   void update_shared(const Sums& sums);
 
   std::span<const StillCrystal> crystals_;

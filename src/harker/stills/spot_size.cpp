@@ -1,5 +1,7 @@
 #include "harker/stills/spot_size.h"
 
+#include <span>
+
 #include "harker/stills/median_of.h"
 
 namespace harker {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "harker/stills/still.h"
 
 namespace harker {

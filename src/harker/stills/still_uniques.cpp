@@ -29,11 +29,11 @@ template <class Wanted>
 SetSummary summary_of(std::span<const MergeEntry> entries, uint64_t key, const Wanted& is_wanted) {
   SetSummary set;
   Random random(key);
-  std::array<size_t, 2> turns{random.bits(), random.bits()};
+  std::array<size_t, 2> next_half{random.bits(), random.bits()};
   for (const MergeEntry& e : entries) {
     if (!is_wanted(e)) continue;
     add(set.mean, e);
-    add(set.halves[turns[e.is_counted ? 1 : 0]++ % 2], e);
+    add(set.halves[next_half[e.is_counted ? 1 : 0]++ % 2], e);
   }
   for (const MergeEntry& e : entries) {
     if (!is_wanted(e) || !e.is_counted) continue;
@@ -56,62 +56,50 @@ void weigh_alike(std::span<MergeEntry> entries, double counting_variance) {
   for (MergeEntry& e : entries) e.weight = 1 / std::max(variance, counting_variance / count);
 }
 
-class Summariser {
- public:
-  Summariser(const Partials& partials, const PartialScale& scale, std::vector<uint8_t> is_minus,
-             std::vector<ScaledPartial>& scaled)
-      : partials_(partials), scale_(scale), is_minus_(std::move(is_minus)), scaled_(scaled) {}
+bool is_outlying(const PartialIntensity& row, const IntensityPrior& others) {
+  return square(row.full_intensity() - others.mean) >
+         square(kOutlierSigmas) * (row.variance_at(others) + kUpperTailFactor * others.variance);
+}
 
-  UniqueSummary operator()(size_t u) const {
-    const Partials::Unique& unique = partials_.uniques()[u];
-    // The constant leaves the intensities at 4 A on the scale of the counts.
-    const double lorentz = std::sqrt(scale_.rocking.variance(unique.s2, scale_.k) /
-                                     scale_.rocking.variance(1 / 16.0, scale_.k));
-    UniqueSummary summary;
-    std::vector<MergeEntry> entries;
-    double counting_variance = 0;
-    for (const uint32_t index : partials_.of_unique(u)) {
-      const PartialIntensity& row = partials_.row(index);
-      const double variance =
-          row.background_variance + row.variance_per_count * std::max(row.value, 0.0F);
-      if (!scale_.is_applied) {
-        entries.push_back({.value = lorentz * row.value, .is_minus = is_minus_[index] != 0});
-        counting_variance += square(lorentz) * variance;
-        scaled_[index] = {1, static_cast<float>(lorentz),
-                          static_cast<float>(lorentz * std::sqrt(variance))};
-        continue;
-      }
-      if (!(row.weight > 0)) continue;
-      const bool is_counted = row.partiality >= kMinPartiality ||
-                              row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
-      const bool is_outlier = is_counted && is_outlying(row);
-      summary.outliers += static_cast<size_t>(is_outlier);
-      entries.push_back({lorentz * row.full_intensity(), row.weight / square(lorentz),
-                         row.scaled_partiality, is_counted && !is_outlier, is_minus_[index] != 0});
-      if (!entries.back().is_counted) continue;
-      scaled_[index] = {row.partiality, static_cast<float>(lorentz / row.scaled_partiality),
-                        static_cast<float>(lorentz / std::sqrt(row.weight))};
+// Merges one unique reflection, and fills in its observations' rows of `scaled`.
+UniqueSummary summarise_unique(const Partials& partials, size_t u, const PartialScale& scale,
+                               std::span<const uint8_t> is_minus, std::span<ScaledPartial> scaled) {
+  const Partials::Unique& unique = partials.uniques()[u];
+  // The constant leaves the intensities at 4 A on the scale of the counts.
+  const double lorentz = std::sqrt(scale.rocking.variance(unique.s2, scale.k) /
+                                   scale.rocking.variance(1 / 16.0, scale.k));
+  UniqueSummary summary;
+  std::vector<MergeEntry> entries;
+  double counting_variance = 0;
+  for (const uint32_t index : partials.of_unique(u)) {
+    const PartialIntensity& row = partials.row(index);
+    const double variance =
+        row.background_variance + row.variance_per_count * std::max(row.value, 0.0F);
+    if (!scale.is_applied) {
+      entries.push_back({.value = lorentz * row.value, .is_minus = is_minus[index] != 0});
+      counting_variance += square(lorentz) * variance;
+      scaled[index] = {1, static_cast<float>(lorentz),
+                       static_cast<float>(lorentz * std::sqrt(variance))};
+      continue;
     }
-    if (!scale_.is_applied) weigh_alike(entries, counting_variance);
-    const uint64_t key = unique.hkl.key();
-    summary.both = summary_of(entries, key, [](const MergeEntry&) { return true; });
-    summary.mates = {summary_of(entries, key, [](const MergeEntry& e) { return !e.is_minus; }),
-                     summary_of(entries, key, [](const MergeEntry& e) { return e.is_minus; })};
-    return summary;
+    if (!(row.weight > 0)) continue;
+    const bool is_counted = row.partiality >= kMinPartiality ||
+                            row.variance_at({unique.expected}) < 0.5 * square(unique.expected);
+    const bool is_outlier = is_counted && is_outlying(row, partials.prior_without(row));
+    summary.outliers += static_cast<size_t>(is_outlier);
+    entries.push_back({lorentz * row.full_intensity(), row.weight / square(lorentz),
+                       row.scaled_partiality, is_counted && !is_outlier, is_minus[index] != 0});
+    if (!entries.back().is_counted) continue;
+    scaled[index] = {row.partiality, static_cast<float>(lorentz / row.scaled_partiality),
+                     static_cast<float>(lorentz / std::sqrt(row.weight))};
   }
-
- private:
-  bool is_outlying(const PartialIntensity& row) const {
-    const IntensityPrior others = partials_.prior_without(row);
-    return square(row.full_intensity() - others.mean) >
-           square(kOutlierSigmas) * (row.variance_at(others) + kUpperTailFactor * others.variance);
-  }
-
-  const Partials& partials_;
-  const PartialScale& scale_;
-  std::vector<uint8_t> is_minus_;
-  std::vector<ScaledPartial>& scaled_;
-};
+  if (!scale.is_applied) weigh_alike(entries, counting_variance);
+  const uint64_t key = unique.hkl.key();
+  summary.both = summary_of(entries, key, [](const MergeEntry&) { return true; });
+  summary.mates = {summary_of(entries, key, [](const MergeEntry& e) { return !e.is_minus; }),
+                   summary_of(entries, key, [](const MergeEntry& e) { return e.is_minus; })};
+  return summary;
+}
 
 std::vector<uint8_t> minus_flags(std::span<const StillCrystal> crystals, const SpaceGroup& group) {
   return ordered_collect<uint8_t>(crystals.size(), 16, [&](auto& flags, size_t n) {
@@ -134,10 +122,10 @@ void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
   }
   parallel_sort(order);
   result.partials.resize(partials.size());
-  const Summariser summariser(partials, scale, minus_flags(crystals, group), result.partials);
+  const std::vector<uint8_t> is_minus = minus_flags(crystals, group);
   auto summaries = std::make_shared<std::vector<UniqueSummary>>(order.size());
-  parallel_blocks(order.size(), 128, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) (*summaries)[i] = summariser(order[i].second);
+  parallel_each(order.size(), 128, [&](size_t i) {
+    (*summaries)[i] = summarise_unique(partials, order[i].second, scale, is_minus, result.partials);
   });
 
   Uniques& uniques = result.uniques = {group, cell};
