@@ -18,19 +18,17 @@ std::vector<Assignment> assign_spots(const Experiment& experiment, const std::ve
   for (const OtherLattice& other : experiment.other_lattices) lattices.emplace_back(other.crystal);
 
   std::vector<Assignment> assigned(spots.size());
-  parallel_blocks(spots.size(), 512, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const Spot& spot = spots[i];
-      const Vec3 point = reciprocal_point(experiment, spot);
-      for (int n = 0; n < std::ssize(lattices); ++n) {
-        const Lattice& l = lattices[n];
-        const RealBasis basis =
-            l.reduce.apply(l.crystal->basis_at(experiment.scan, spot.z).inverse());
-        const Miller hkl = index_of(basis, point);
-        const double residual = (basis * point - hkl.real()).length();
-        if (!hkl.is_origin() && residual < assigned[i].residual) {
-          assigned[i] = {n, l.restore.apply(hkl).value_or(Miller{}), residual};
-        }
+  parallel_each(spots.size(), 512, [&](size_t i) {
+    const Spot& spot = spots[i];
+    const Vec3 point = reciprocal_point(experiment, spot);
+    for (int n = 0; n < std::ssize(lattices); ++n) {
+      const Lattice& l = lattices[n];
+      const RealBasis basis =
+          l.reduce.apply(l.crystal->basis_at(experiment.scan, spot.z).inverse());
+      const Miller hkl = index_of(basis, point);
+      const double residual = (basis * point - hkl.real()).length();
+      if (!hkl.is_origin() && residual < assigned[i].residual) {
+        assigned[i] = {n, l.restore.apply(hkl).value_or(Miller{}), residual};
       }
     }
   });

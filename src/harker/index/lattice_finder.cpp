@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 #include "harker/experiment/ice.h"
 #include "harker/index/lattice_fit.h"
@@ -70,21 +71,14 @@ SearchSpots search_spots(const Sweep& sweep) {
 
 std::vector<Vec3> reciprocal_points(const Experiment& experiment, const std::vector<Spot>& spots) {
   std::vector<Vec3> points(spots.size());
-  parallel_blocks(spots.size(), 512, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      points[i] = reciprocal_point(experiment, spots[i]);
-    }
-  });
+  parallel_each(spots.size(), 512,
+                [&](size_t i) { points[i] = reciprocal_point(experiment, spots[i]); });
   return points;
 }
 
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots) {
-  const std::vector<Vec3> points = reciprocal_points(experiment, spots);
-  std::vector<size_t> order = spread_indices(spots.size(), spots.size());
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return points[i].length_squared(); });
-  std::vector<Spot> sorted(spots.size());
-  std::ranges::transform(order, sorted.begin(), [&](size_t i) { return spots[i]; });
-  return sorted;
+  return sorted_by(
+      spots, [&](const Spot& spot) { return reciprocal_point(experiment, spot).length_squared(); });
 }
 
 bool IndexingSolution::is_better_than(const IndexingSolution& other) const {

@@ -153,9 +153,7 @@ BackgroundSample::BackgroundSample(std::span<const uint32_t> summed, int width)
   // A stride with no factor in common with the width keeps the samples from lining up in columns.
   while (std::gcd(stride, width) > 1) ++stride;
   values.resize((summed.size() + stride - 1) / stride);
-  parallel_blocks(values.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) values[i] = summed[i * stride];
-  });
+  parallel_each(values.size(), 8192, [&](size_t i) { values[i] = summed[i * stride]; });
 }
 
 PowderRings find_powder_rings(const Experiment& experiment, const BackgroundSample& sample,

@@ -104,13 +104,12 @@ class ShadowFinder {
       level[i] = std::max(level[i], median(further_out));
     }
     // The lowest of three adjacent rings is taken, so that the flank of an ice ring is no shadow.
-    parallel_blocks(tiles_.size(), 4096, [&](size_t begin, size_t end) {
-      for (Tile& tile : std::span(tiles_).subspan(begin, end - begin)) {
-        const size_t i = ring_of(tile.s);
-        const double outer = i + 1 < rings ? level[i + 1] : level[i];
-        tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
-                        tile.solid_angle * tile.polarization;
-      }
+    parallel_each(tiles_.size(), 4096, [&](size_t n) {
+      Tile& tile = tiles_[n];
+      const size_t i = ring_of(tile.s);
+      const double outer = i + 1 < rings ? level[i + 1] : level[i];
+      tile.expected = std::min({level[i], level[i - std::min<size_t>(i, 1)], outer}) *
+                      tile.solid_angle * tile.polarization;
     });
   }
 

@@ -20,12 +20,10 @@ constexpr size_t kCrystalsPerChange = 500;
 size_t choose_and_add(const IndexingProblem& problem, std::span<const size_t> batch,
                       IndexingChoices& choices) {
   std::vector<std::pair<double, size_t>> best(batch.size(), {-HUGE_VAL, 0});
-  parallel_blocks(batch.size(), 4, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const std::vector<double> scores = problem.scores(batch[i]);
-      for (size_t k = 0; k < scores.size(); ++k) {
-        if (scores[k] > best[i].first + problem.tie) best[i] = {scores[k], k};
-      }
+  parallel_each(batch.size(), 4, [&](size_t i) {
+    const std::vector<double> scores = problem.scores(batch[i]);
+    for (size_t k = 0; k < scores.size(); ++k) {
+      if (scores[k] > best[i].first + problem.tie) best[i] = {scores[k], k};
     }
   });
   size_t changes = 0;

@@ -4,6 +4,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/side_by_side.h"
+#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 
 namespace harker {
@@ -37,12 +38,7 @@ std::vector<Member> sort_into_orbits(const LaueGroup& lattice,
     const auto [representative, rotation] = lattice.place_in_orbit(n.hkl);
     found.push_back({representative.key(), std::max(n.hkl, -n.hkl), rotation, compressed(n)});
   });
-  std::vector<std::pair<uint64_t, uint32_t>> order(members.size());
-  for (uint32_t i = 0; i < order.size(); ++i) order[i] = {members[i].orbit, i};
-  parallel_sort(order);
-  return ordered_collect<Member>(order.size(), 8192, [&](auto& sorted, size_t i) {
-    sorted.push_back(members[order[i].second]);
-  });
+  return sorted_by(members, &Member::orbit);
 }
 
 // One correlation for each lattice rotation. A rotation and its inverse both use the earlier one.
@@ -122,7 +118,6 @@ std::vector<ElementScore> score_elements(const LaueGroup& lattice,
                 [&] { repeats = noise_disagreement(intensities); }});
   const auto disagreement = [](double correlation) { return std::max(1 - correlation, 1e-4); };
   std::vector<ElementScore> elements;
-
   for (int r = 0; r < lattice.order(); ++r) {
     const IntMatrix& rotation = lattice.rotations()[r];
     const ElementScore score{rotation, correlations[r].count() / 2, correlations[r].value()};

@@ -45,12 +45,10 @@ std::vector<ESquared> normalise(std::span<const Observation> observations, const
   std::vector<ESquared> intensities;
   reserve_in_parallel(intensities, observations.size());
   intensities.resize(observations.size());
-  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const Observation& o = observations[i];
-      const auto mean = static_cast<float>(trend.at(o.s2));
-      intensities[i] = {o.hkl, o.raw.value / mean, std::sqrt(o.raw.variance) / mean, o.s2 <= limit};
-    }
+  parallel_each(observations.size(), 8192, [&](size_t i) {
+    const Observation& o = observations[i];
+    const auto mean = static_cast<float>(trend.at(o.s2));
+    intensities[i] = {o.hkl, o.raw.value / mean, std::sqrt(o.raw.variance) / mean, o.s2 <= limit};
   });
 
   // A rough scale along the scan, from blocks large enough for their means to be good to 5%.
@@ -74,13 +72,11 @@ std::vector<ESquared> normalise(std::span<const Observation> observations, const
     sums[block] += std::clamp(value, -1.0F, 15.0F);
     ++counts[block];
   }
-  parallel_blocks(observations.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      const int block = block_of(observations[i]);
-      const auto scale = static_cast<float>(std::max(sums[block] / counts[block], 0.05));
-      intensities[i].value /= scale;
-      intensities[i].sigma /= scale;
-    }
+  parallel_each(observations.size(), 8192, [&](size_t i) {
+    const int block = block_of(observations[i]);
+    const auto scale = static_cast<float>(std::max(sums[block] / counts[block], 0.05));
+    intensities[i].value /= scale;
+    intensities[i].sigma /= scale;
   });
   return intensities;
 }
@@ -104,10 +100,8 @@ std::vector<ESquared> normalise(const MergedData& data) {
 }
 
 void reindex(std::vector<ESquared>& intensities, const BasisChange& change) {
-  parallel_blocks(intensities.size(), 8192, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      intensities[i].hkl = change.apply(intensities[i].hkl).value_or(Miller{});
-    }
+  parallel_each(intensities.size(), 8192, [&](size_t i) {
+    intensities[i].hkl = change.apply(intensities[i].hkl).value_or(Miller{});
   });
   std::erase_if(intensities, [](const ESquared& n) { return n.hkl.is_origin(); });
 }
