@@ -4,10 +4,11 @@
 #include <fmt/ranges.h>
 
 #include "harker/core/least_squares.h"
+#include "harker/core/parallel.h"
+#include "harker/core/principal_axes.h"
 #include "harker/core/side_by_side.h"
 #include "harker/crystal/elements.h"
 #include "harker/crystal/lattice.h"
-#include "harker/diagnose/axis_limits.h"
 #include "harker/model/anisotropy.h"
 
 namespace harker {
@@ -22,6 +23,10 @@ constexpr double kMacromolecule = 5000;
 constexpr size_t kMinReflections = 200;
 // The cells of two crystals differ by about this many degrees, so less cannot settle the indexing.
 constexpr double kAmbiguousObliquity = 0.7;
+// An axis's resolution limit is from the reflections this close to it, and needs this many to fill
+// its shells.
+constexpr double kCone = radians(20);
+constexpr size_t kMinInCone = 300;
 
 // The outer shells of sound data lie in the detector's corners, so the inner half decides.
 void check_completeness(const MergingStatistics& statistics, std::vector<Warning>& warnings) {
@@ -36,6 +41,63 @@ void check_completeness(const MergingStatistics& statistics, std::vector<Warning
        fmt::format("The data are only {:.0f}% complete to {:.2f} A. Collect more rotation, best "
                    "about another axis or from another crystal, and process all the data together.",
                    100 * completeness, inner.back().d_min)});
+}
+
+std::string direction_text(const UnitCell& crystal, const Vec3& axis) {
+  const Mat3 reciprocal =
+      Mat3::from_columns(crystal.reciprocal({1, 0, 0}).unit(), crystal.reciprocal({0, 1, 0}).unit(),
+                         crystal.reciprocal({0, 0, 1}).unit());
+  const Vec3 parts = reciprocal.inverse() * axis;
+  std::string text;
+  double sign = 0;
+  for (int i = 0; i < 3; ++i) {
+    if (std::abs(parts[i]) < 0.05) continue;
+    if (sign == 0) sign = std::copysign(1, parts[i]);
+    if (!text.empty()) text += parts[i] * sign < 0 ? " - " : " + ";
+    if (std::abs(parts[i]) < 0.998 * parts.length()) {
+      text += fmt::format("{:.2f} ", std::abs(parts[i]));
+    }
+    text += fmt::format("{}*", "abc"[i]);
+  }
+  return text;
+}
+
+ResolutionLimit limit_along(const Uniques& uniques, const UnitCell& crystal, const Vec3& axis) {
+  std::vector<Vec3> images;
+  for (const Operation& op : crystal.operations()) images.push_back(op.rotation * axis);
+  const auto places =
+      ordered_collect<size_t>(uniques.indices.size(), 4096, [&](auto& found, size_t i) {
+        const Vec3 s = crystal.reciprocal(uniques.indices[i]).unit();
+        if (std::ranges::any_of(images, [&](const Vec3& image) {
+              return std::abs(image.dot(s)) > std::cos(kCone);
+            })) {
+          found.push_back(i);
+        }
+      });
+  if (places.size() < kMinInCone) return {kNotMeasured, ""};
+  Uniques cone{
+      uniques.group, uniques.cell, {}, {}, [&](size_t i) { return uniques.summary(places[i]); }};
+  for (const size_t i : places) {
+    cone.indices.push_back(uniques.indices[i]);
+    cone.s2.push_back(uniques.s2[i]);
+  }
+  return resolution_limit(cone, 35);
+}
+
+// The anisotropic resolution limits: one along each principal axis of the overall B tensor, after
+// Evans and Murshudov (2013), Acta Cryst. D69, 1204.
+std::vector<AxisLimit> axis_limits(const Uniques& uniques, const Mat3& tensor) {
+  const UnitCell crystal(uniques.cell, uniques.group);
+  // Where symmetry makes eigenvalues equal, a tiny perturbation lays the axes along a* and c*.
+  const Vec3 a = crystal.reciprocal({1, 0, 0}).unit(), c = crystal.reciprocal({0, 0, 1}).unit();
+  const PrincipalAxes principal = principal_axes(tensor + (outer(c, c) - outer(a, a)) * 1e-5);
+  std::vector<AxisLimit> limits;
+  for (int i = 0; i < 3; ++i) {
+    const Vec3& axis = principal.axes.rows[i];
+    limits.push_back(
+        {direction_text(crystal, axis), principal.values[i], limit_along(uniques, crystal, axis)});
+  }
+  return limits;
 }
 
 void check_anisotropy(const std::vector<AxisLimit>& axes, std::vector<Warning>& warnings) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harker/crystal/lattice.h"
-#include "harker/index/evidence.h"
 #include "harker/index/lattice_fit.h"
 
 namespace harker {

@@ -1,11 +1,10 @@
 #include "harker/index/lattice_fit.h"
 
 #include <algorithm>
-#include <vector>
+#include <cmath>
 
 #include "harker/core/parallel.h"
 #include "harker/crystal/lattice.h"
-#include "harker/index/evidence.h"
 
 namespace harker {
 namespace {
@@ -59,6 +58,22 @@ double lattice_score(const RealBasis& basis, std::span<const Vec3> points) {
     if (!hkl.is_origin()) sum += square(std::max(closeness, 0.0));
   }
   return sum / static_cast<double>(points.size());
+}
+
+double lattice_evidence(std::vector<double> chances, size_t total) {
+  constexpr double kFitted = 3;  // a fit can bring this many spots onto any lattice
+  std::ranges::sort(chances);
+  double best = 0, log_binomial = 0;
+  for (size_t i = 0; i < chances.size(); ++i) {
+    const auto count = static_cast<double>(i + 1), rest = static_cast<double>(total) - count;
+    log_binomial += std::log((rest + 1) / count);
+    const double chance = std::clamp(chances[i], 1e-6, 0.5);
+    // Fewer spots than chance would give are improbable too, but are no evidence.
+    if (count <= kFitted || count < chance * static_cast<double>(total)) continue;
+    best = std::max(
+        best, -log_binomial - (count - kFitted) * std::log(chance) - rest * std::log1p(-chance));
+  }
+  return best;
 }
 
 double evidence_for(const RealBasis& basis, std::span<const Vec3> points) {

@@ -4,6 +4,7 @@
 #include <complex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "harker/crystal/miller.h"
 
@@ -21,6 +22,15 @@ Miller index_of(const RealBasis& basis, const Vec3& point, double tolerance = kI
 /// The mean of (1 - (r / 0.38)^2)^2 over the points, where r is the index residual and larger ones
 /// count as 0. A perfect lattice scores 1, and random points 0.05.
 double lattice_score(const RealBasis& basis, std::span<const Vec3> points);
+
+/// A lattice with less evidence may be just the best of a search's many wrong ones.
+inline constexpr double kMinEvidence = 24;
+
+/// The evidence for a lattice, -ln P. `chances` has, for some of `total` spots, the probability p
+/// that a random spot lies as near to a lattice point. P is the binomial probability that k spots
+/// lie within the k-th smallest p, at the k that makes it least. Moisan and Stival (2004), Int. J.
+/// Comput. Vis. 57, 201.
+double lattice_evidence(std::vector<double> chances, size_t total);
 
 /// The lattice_evidence of the points. Unlike the score, it goes on growing as the fit gets closer.
 double evidence_for(const RealBasis& basis, std::span<const Vec3> points);

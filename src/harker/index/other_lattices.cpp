@@ -5,7 +5,6 @@
 
 #include "harker/core/statistics.h"
 #include "harker/experiment/ice.h"
-#include "harker/index/evidence.h"
 #include "harker/index/lattice_finder.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/refine/refine.h"

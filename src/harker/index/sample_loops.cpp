@@ -1,4 +1,4 @@
-#include "harker/index/sample_loops.h"
+#include "harker/index/samples.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "harker/index/sample_loops.cpp"

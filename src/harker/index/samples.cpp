@@ -6,7 +6,6 @@
 #include "harker/device/accelerator.h"
 #include "harker/device/buffer.h"
 #include "harker/index/hemisphere.h"
-#include "harker/index/sample_loops.h"
 
 namespace harker {
 

@@ -38,6 +38,11 @@ struct TurnProblem {
 
 using Scores = std::vector<uint16_t>;
 
+/// The scores of sample_math.h on the CPU, with one SIMD lane for each sample (sample_loops.cpp).
+void score_directions(const Samples& samples, std::span<const DirectionTerms> terms,
+                      uint16_t* scores);
+void score_turns(const Samples& samples, std::span<const TurnTerms> terms, uint16_t* scores);
+
 /// The scores are the same with any device and instruction set (tests/index/cell_search_test.cpp).
 /// Many threads may share one scorer.
 class SampleScorer {
