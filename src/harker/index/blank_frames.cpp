@@ -29,60 +29,47 @@ struct Tally {
   double rate() const { return seen / std::max(predicted, 1.0); }
 };
 
-class FrameTallies {
- public:
-  FrameTallies(const Sweep& sweep, const SweepFrames& frames)
-      : range_(sweep.experiment.scan.frames), tallies_(range_.count()) {
-    sweep.wedges.empty() ? count_spots(sweep) : count_reflections(sweep.reflections);
-    for (int number = range_.first; number <= range_.last; ++number) {
-      if (frames.is_lost(number)) tallies_[number - range_.first] = {};
-    }
-  }
-  std::vector<Tally> take() { return std::move(tallies_); }
+// Adds one to the tally of the frame that holds z, if the scan has it.
+void count_at(double z, double Tally::* member, const Scan& scan, std::vector<Tally>& tallies) {
+  const int number = static_cast<int>(std::floor(z)) + 1;
+  if (scan.frames.contains(number)) ++(tallies[number - scan.frames.first].*member);
+}
 
- private:
-  void count(double z, double Tally::* member) {
-    const int number = static_cast<int>(std::floor(z)) + 1;
-    if (range_.contains(number)) ++(tallies_[number - range_.first].*member);
+std::vector<Tally> tally_spots(const Experiment& experiment, const std::vector<Spot>& spots) {
+  const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  std::vector<Tally> tallies(experiment.scan.frames.count());
+  std::vector<double> spacings;
+  for (size_t i = 0; i < assigned.size(); ++i) {
+    if (assigned[i].lattice != 0 || assigned[i].residual > kOwnSpot) continue;
+    count_at(spots[i].z, &Tally::seen, experiment.scan, tallies);
+    spacings.push_back(1 / (experiment.indexed_crystal().basis * assigned[i].hkl.real()).length());
   }
-
-  void count_spots(const Sweep& sweep) {
-    const Experiment& experiment = sweep.experiment;
-    const std::vector<Assignment> assigned = assign_spots(experiment, sweep.spots);
-    std::vector<double> spacings;
-    for (size_t i = 0; i < assigned.size(); ++i) {
-      if (assigned[i].lattice != 0 || assigned[i].residual > kOwnSpot) continue;
-      count(sweep.spots[i].z, &Tally::seen);
-      spacings.push_back(1 /
-                         (experiment.indexed_crystal().basis * assigned[i].hkl.real()).length());
-    }
-    if (spacings.empty()) return;
-    for (const Prediction& p :
-         predict_reflections(experiment, {.d_min = quantile(spacings, kDMinQuantile)})) {
-      count(p.z, &Tally::predicted);
-    }
+  if (spacings.empty()) return tallies;
+  const double d_min = quantile(spacings, kDMinQuantile);
+  for (const Prediction& p : predict_reflections(experiment, {.d_min = d_min})) {
+    count_at(p.z, &Tally::predicted, experiment.scan, tallies);
   }
+  return tallies;
+}
 
-  void count_reflections(const std::vector<Reflection>& reflections) {
-    std::vector<double> spacings;
-    for (const size_t i : spread_indices(reflections.size(), 10000)) {
-      if (reflections[i].is_stronger_than(kSeenSigmas)) {
-        spacings.push_back(reflections[i].predicted.d);
-      }
-    }
-    const double d_min = quantile(spacings, kDMinQuantile);
-    for (const Reflection* r :
-         ordered_collect<const Reflection*>(reflections.size(), 8192, [&](auto& found, size_t i) {
-           if (reflections[i].predicted.d >= d_min) found.push_back(&reflections[i]);
-         })) {
-      count(r->predicted.z, &Tally::predicted);
-      if (r->is_stronger_than(kSeenSigmas)) count(r->predicted.z + r->offset[2], &Tally::seen);
-    }
+std::vector<Tally> tally_reflections(const Scan& scan, const std::vector<Reflection>& reflections) {
+  std::vector<double> spacings;
+  for (const size_t i : spread_indices(reflections.size(), 10000)) {
+    const Reflection& r = reflections[i];
+    if (r.is_stronger_than(kSeenSigmas)) spacings.push_back(r.predicted.d);
   }
-
-  FrameRange range_;
-  std::vector<Tally> tallies_;
-};
+  const double d_min = quantile(spacings, kDMinQuantile);
+  std::vector<Tally> tallies(scan.frames.count());
+  for (const Reflection* r :
+       ordered_collect<const Reflection*>(reflections.size(), 8192, [&](auto& found, size_t i) {
+         if (reflections[i].predicted.d >= d_min) found.push_back(&reflections[i]);
+       })) {
+    count_at(r->predicted.z, &Tally::predicted, scan, tallies);
+    if (!r->is_stronger_than(kSeenSigmas)) continue;
+    count_at(r->predicted.z + r->offset[2], &Tally::seen, scan, tallies);
+  }
+  return tallies;
+}
 
 // Sums the frames from `from` on, in the direction of `step`, until enough spots are predicted.
 Tally beside(const std::vector<Tally>& tallies, int from, int step, double enough) {
@@ -107,10 +94,14 @@ double usual_rate(const std::vector<Tally>& tallies) {
 }  // namespace
 
 std::vector<FrameRange> find_blank_frames(const Sweep& sweep, const SweepFrames& frames) {
-  const std::vector<Tally> tallies = FrameTallies(sweep, frames).take();
+  const Scan& scan = sweep.experiment.scan;
+  std::vector<Tally> tallies = sweep.wedges.empty() ? tally_spots(sweep.experiment, sweep.spots)
+                                                    : tally_reflections(scan, sweep.reflections);
+  const int count = scan.frames.count(), first_number = scan.frames.first;
+  for (int i = 0; i < count; ++i) {
+    if (frames.is_lost(first_number + i)) tallies[i] = {};
+  }
   const double usual = usual_rate(tallies);
-  const int count = static_cast<int>(tallies.size()),
-            first_number = sweep.experiment.scan.frames.first;
   const auto shortfall = [&](int i) {
     return kBlankRate * usual * tallies[i].predicted - tallies[i].seen;
   };

@@ -14,15 +14,6 @@ namespace {
 
 constexpr size_t kMaxPeaks = 400;
 
-std::vector<Vec3> strongest(std::vector<Scored<Vec3>> peaks) {
-  sort_best_first(peaks);
-  std::vector<Vec3> vectors;
-  for (size_t i = 0; i < std::min(peaks.size(), kMaxPeaks); ++i) {
-    vectors.push_back(peaks[i].value);
-  }
-  return vectors;
-}
-
 // The length of point number `count`, but not beyond the 80th percentile.
 double reach_of(std::span<const Vec3> points, size_t count) {
   return points[std::min(count, points.size() * 4 / 5)].length();
@@ -52,23 +43,14 @@ auto on_either(Accelerator* accelerator, const OnDevice& on_device, const OnCpu&
   return is_done ? result : on_cpu();
 }
 
-// Along any direction, vectors under a certain length lie in the transform's origin peak, whose
-// width is the inverse of the points' spread.
-class OriginPeak {
- public:
-  explicit OriginPeak(std::span<const Vec3> points) {
-    const double weight = 1 / static_cast<double>(points.size());
-    Vec3 mean;
-    for (const Vec3& point : points) mean += point * weight;
-    for (const Vec3& point : points) spread_ = spread_ + outer(point - mean, point - mean) * weight;
-  }
-  double shortest(const Vec3& along) const {
-    return 0.7 / std::sqrt(std::max(along.dot(spread_ * along), 1e-12));
-  }
-
- private:
-  Mat3 spread_;
-};
+Mat3 covariance_of(std::span<const Vec3> points) {
+  const double weight = 1 / static_cast<double>(points.size());
+  Vec3 mean;
+  for (const Vec3& point : points) mean += point * weight;
+  Mat3 sum;
+  for (const Vec3& point : points) sum = sum + outer(point - mean, point - mean) * weight;
+  return sum;
+}
 
 }  // namespace
 
@@ -103,7 +85,10 @@ std::vector<Vec3> periods_by_3d_fft(std::span<const Vec3> points, double max_cel
                    top_of(s.z, edge, s.before_z, s.height, s.after_z)};
     peaks.push_back({top * (box / edge), s.height});
   }
-  return strongest(std::move(peaks));
+  sort_best_first(peaks);
+  std::vector<Vec3> vectors(std::min(peaks.size(), kMaxPeaks));
+  for (size_t i = 0; i < vectors.size(); ++i) vectors[i] = peaks[i].value;
+  return vectors;
 }
 
 std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cell,
@@ -128,11 +113,13 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   for (const Vec3& p : used) {
     lines.points.push_back({single(p.x * per_bin), single(p.y * per_bin), single(p.z * per_bin)});
   }
-  const OriginPeak origin_peak(used);
+  const Mat3 covariance = covariance_of(used);
   for (size_t i = 0; i < directions; ++i) {
     const Vec3 along =
         hemisphere_direction(static_cast<double>(i), static_cast<double>(directions));
-    const double first = std::min(origin_peak.shortest(along) / length_step + 1, 1e6);
+    // Shorter vectors lie in the origin peak, whose width is the inverse of the points' spread.
+    const double shortest = 0.7 / std::sqrt(std::max(along.dot(covariance * along), 1e-12));
+    const double first = std::min(shortest / length_step + 1, 1e6);
     lines.directions.push_back(
         {single(along.x), single(along.y), single(along.z), static_cast<int>(first)});
   }
@@ -148,17 +135,15 @@ std::vector<Vec3> periods_by_1d_fft(std::span<const Vec3> points, double max_cel
   // One strong vector shows in many neighbouring directions.
   constexpr double kPeakWidth = 0.7;  // in periods over the points
   sort_best_first(peaks);
-  std::vector<Scored<Vec3>> distinct;
+  std::vector<Vec3> distinct;
   for (size_t i = 0; i < peaks.size() && distinct.size() < kMaxPeaks; ++i) {
     const Vec3& v = peaks[i].value;
-    if (std::ranges::none_of(distinct, [&](const Scored<Vec3>& other) {
-          return std::min((v - other.value).length(), (v + other.value).length()) * reach <
-                 kPeakWidth;
-        })) {
-      distinct.push_back(peaks[i]);
-    }
+    const auto is_near = [&](const Vec3& other) {
+      return std::min((v - other).length(), (v + other).length()) * reach < kPeakWidth;
+    };
+    if (std::ranges::none_of(distinct, is_near)) distinct.push_back(v);
   }
-  return strongest(std::move(distinct));
+  return distinct;
 }
 
 }  // namespace harker

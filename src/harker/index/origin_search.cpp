@@ -72,9 +72,15 @@ double friedel_z(const Experiment& experiment, const std::vector<Spot>& spots) {
   return std::atanh(std::clamp(mates.value(), -0.99, 0.99)) * std::sqrt(mates.count() - 3);
 }
 
-// The lattice points that could pass for the origin, each with the shift of the beam centre onto
-// it. The origin itself comes first.
-std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experiment) {
+// A lattice point that could pass for the origin, and the shift of the beam centre onto it.
+struct OriginStep {
+  Miller hkl;
+  Pixels shift;
+  double deviation = 0;
+};
+
+// The origin itself comes first.
+std::vector<OriginStep> steps_near_beam(const Experiment& experiment) {
   constexpr double kMaxDeviation = 0.7;  // of the smallest spacing: beyond it, spots do not index
   const Scan& scan = experiment.scan;
   const Panel& panel = experiment.detector.panels.front();
@@ -88,7 +94,7 @@ std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experim
   const ReciprocalBasis basis =
       experiment.goniometer.at(scan.start + scan.span() / 2) * experiment.indexed_crystal().basis;
   const int limit = std::min(static_cast<int>(reach / spacing), 15), side = 2 * limit + 1;
-  std::vector<std::tuple<double, Miller, Pixels>> found;
+  std::vector<OriginStep> steps;
   for (int n = 0; n < side * side * side; ++n) {
     const Miller step{n % side - limit, n / side % side - limit, n / (side * side) - limit};
     const Vec3 g = basis * step.real();
@@ -97,17 +103,13 @@ std::vector<std::pair<Miller, Pixels>> steps_near_beam(const Experiment& experim
         std::abs(g.dot(s0.unit())) + g.cross(experiment.goniometer.axis).length() * scan.span() / 4;
     const auto at = panel.impact(s0 + g);
     if (g.length() > reach || deviation > kMaxDeviation * spacing || !at) continue;
-    found.emplace_back(
-        deviation, step,
-        Pixels{(at->x - centre->x) / panel.pixel_size.x, (at->y - centre->y) / panel.pixel_size.y});
+    const Pixels shift{(at->x - centre->x) / panel.pixel_size.x,
+                       (at->y - centre->y) / panel.pixel_size.y};
+    steps.push_back({step, shift, deviation});
   }
-  std::ranges::stable_sort(found, {}, [](const auto& entry) {
-    return std::pair(!std::get<Miller>(entry).is_origin(), std::get<double>(entry));
-  });
-  std::vector<std::pair<Miller, Pixels>> steps;
-  for (const auto& [deviation, step, shift] : found) {
-    if (steps.size() < kMaxOrigins) steps.emplace_back(step, shift);
-  }
+  std::ranges::stable_sort(
+      steps, {}, [](const OriginStep& s) { return std::pair(!s.hkl.is_origin(), s.deviation); });
+  steps.resize(std::min(steps.size(), kMaxOrigins));
   return steps;
 }
 
@@ -158,7 +160,7 @@ std::vector<Pixels> likely_beam_shifts(const Experiment& experiment, const RealB
 }
 
 std::vector<Origin> other_origins(const Experiment& experiment, const std::vector<Spot>& spots) {
-  const std::vector<std::pair<Miller, Pixels>> steps = steps_near_beam(experiment);
+  const std::vector<OriginStep> steps = steps_near_beam(experiment);
   if (steps.size() < 2) return {};
   std::vector<Spot> sample;
   for (const size_t i : spread_indices(spots.size(), 2 * kMaxOriginSpots)) {
@@ -167,13 +169,12 @@ std::vector<Origin> other_origins(const Experiment& experiment, const std::vecto
   assign_indices(experiment, sample);
   std::vector<Origin> origins(steps.size(), {experiment, 1});
   parallel_for(steps.size(), [&](size_t n) {
-    const auto& [step, shift] = steps[n];
     std::vector<Spot> own = sample;
     for (Spot& spot : own) {
-      if (spot.is_indexed()) spot.hkl = spot.hkl - step;
+      if (spot.is_indexed()) spot.hkl = spot.hkl - steps[n].hkl;
     }
     Experiment& moved = origins[n].experiment;
-    moved.shift_beam_centre(shift);
+    moved.shift_beam_centre(steps[n].shift);
     try {
       moved = refine(moved, own, {.scan_varying = false}).experiment;
     } catch (const NoResult&) {

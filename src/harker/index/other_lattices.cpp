@@ -12,6 +12,7 @@
 namespace harker {
 namespace {
 
+constexpr size_t kMaxLattices = 5;
 constexpr size_t kMinLeftOver = 15, kMaxLeftOver = 4000;
 // A lattice with a smaller fraction of the spots does no harm, and the search would only take time.
 constexpr double kMinLatticeFraction = 0.02;
@@ -54,9 +55,9 @@ bool covers_lattice_point(const Experiment& experiment, const Spot& spot) {
   return cover < kLargestCover;
 }
 
-// The spots that no lattice explains. A tenth of any spots fall within kIndexTolerance of a
+// The points that no lattice explains. A tenth of any spots fall within kIndexTolerance of a
 // lattice, so a spot is explained only up to four times the first lattice's median residual.
-std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot>& spots,
+std::vector<Vec3> left_over(const Experiment& experiment, const std::vector<Spot>& spots,
                             bool skips_ice) {
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   std::vector<double> residuals;
@@ -73,89 +74,65 @@ std::vector<Spot> left_over(const Experiment& experiment, const std::vector<Spot
   }
   std::ranges::stable_sort(rest, std::greater(), &Spot::intensity);
   rest.resize(std::min(rest.size(), kMaxLeftOver));
-  return by_resolution(experiment, rest);
+  return reciprocal_points(experiment, by_resolution(experiment, rest));
 }
 
 bool is_like(const Cell& cell, const Cell& other) {
   return !matching_bases(cell, other, {}, kLikeCell).empty();
 }
 
-class NextLattice {
- public:
-  NextLattice(const Experiment& experiment, std::vector<Spot> rest)
-      : experiment_(experiment),
-        spots_(std::move(rest)),
-        points_(reciprocal_points(experiment, spots_)),
-        cell_(experiment.indexed_crystal().cell()) {}
+// Whether a basis is that of a lattice already found, or a sublattice or superlattice of one.
+bool is_duplicate(const Experiment& experiment, const RealBasis& basis) {
+  const auto is_within = [](const RealBasis& a, const RealBasis& b) {
+    return std::ranges::all_of((a * b.inverse()).rows, [](const FractionalIndex& row) {
+      return index_residual(row).length() < kSameLattice * row.length();
+    });
+  };
+  const auto repeats = [&](const Crystal& crystal) {
+    return is_within(basis, crystal.basis.inverse()) || is_within(crystal.basis.inverse(), basis);
+  };
+  return repeats(experiment.indexed_crystal()) ||
+         std::ranges::any_of(experiment.other_lattices, repeats, &OtherLattice::crystal);
+}
 
-  std::optional<RealBasis> find(const IndexOptions& options, bool may_differ) {
-    try_indexer({0, kKnownCellIndexer, options.accelerator, true});
-    if (!best_ && may_differ) {
-      try_indexer({degrees(experiment_.scan.span()), "auto", options.accelerator});
-    }
-    return best_;
-  }
-
- private:
-  void try_indexer(const IndexerNeeds& needs) {
-    // Nine free parameters would bend fewer than kMinToRefine spots onto any lattice.
-    constexpr size_t kMaxTried = 4, kMinToRefine = 200, kMinForOtherCell = 100;
-    const IndexerChoice choice = choose_indexers(needs);
-    const LatticeSearch search = LatticeSearch::for_cell(cell_);
-    std::vector<RealBasis> tried;
-    for (const RealBasis& rough : choice.indexers.front()->propose(points_, search)) {
-      if (tried.size() == kMaxTried) break;
-      if (std::ranges::any_of(
-              tried, [&](const RealBasis& other) { return is_same_lattice(rough, other); })) {
-        continue;
-      }
-      tried.push_back(rough);
-
-      RealBasis basis = rough;
-      if (points_.size() > kMinToRefine) basis = refine_basis(basis, points_);
-      const bool is_alike = is_like(Cell::of(basis), cell_);
-      // A different cell is the best of far more candidates, and may owe much to the first
-      // lattice's tails, so it must index most of many spots.
-      if (!is_alike &&
-          (points_.size() < kMinForOtherCell || lattice_score(basis, points_) < kConvincing)) {
-        continue;
-      }
-      const double evidence = evidence_for(basis, points_);
-      if (evidence <= best_evidence_ || is_duplicate(basis)) continue;
-      best_evidence_ = evidence;
-      best_ = reduced_basis(basis);
-    }
-  }
-
-  // Whether a basis is that of a lattice already found, or a sublattice or superlattice of one.
-  bool is_duplicate(const RealBasis& basis) const {
-    const auto is_within = [](const RealBasis& a, const RealBasis& b) {
-      return std::ranges::all_of((a * b.inverse()).rows, [](const FractionalIndex& row) {
-        return index_residual(row).length() < kSameLattice * row.length();
-      });
-    };
-    const auto repeats = [&](const Crystal& crystal) {
-      return is_within(basis, crystal.basis.inverse()) || is_within(crystal.basis.inverse(), basis);
-    };
-    return repeats(experiment_.indexed_crystal()) ||
-           std::ranges::any_of(experiment_.other_lattices, repeats, &OtherLattice::crystal);
-  }
-
-  const Experiment& experiment_;
-  std::vector<Spot> spots_;
-  std::vector<Vec3> points_;
-  Cell cell_;
-  std::optional<RealBasis> best_;
+// The new lattice with the most evidence among one indexer's first few, if any has enough.
+std::optional<RealBasis> next_lattice(const Experiment& experiment, std::span<const Vec3> points,
+                                      const IndexerNeeds& needs) {
+  // Nine free parameters would bend fewer than kMinToRefine spots onto any lattice.
+  constexpr size_t kMaxTried = 4, kMinToRefine = 200, kMinForOtherCell = 100;
   // The first lattice's tails are not random, so the bar rises with the number of spots.
-  static constexpr double kEvidencePerSpot = 0.02;
-  double best_evidence_ = kMinEvidence + kEvidencePerSpot * static_cast<double>(points_.size());
-};
+  constexpr double kEvidencePerSpot = 0.02;
+  double best_evidence = kMinEvidence + kEvidencePerSpot * static_cast<double>(points.size());
+  std::optional<RealBasis> best;
+  const Cell cell = experiment.indexed_crystal().cell();
+  const IndexerChoice choice = choose_indexers(needs);
+  const LatticeSearch search = LatticeSearch::for_cell(cell);
+  std::vector<RealBasis> tried;
+  for (const RealBasis& rough : choice.indexers.front()->propose(points, search)) {
+    if (tried.size() == kMaxTried) break;
+    const auto is_repeat = [&](const RealBasis& other) { return is_same_lattice(rough, other); };
+    if (std::ranges::any_of(tried, is_repeat)) continue;
+    tried.push_back(rough);
+
+    const RealBasis basis = points.size() > kMinToRefine ? refine_basis(rough, points) : rough;
+    // A different cell is the best of far more candidates, and may owe much to the first
+    // lattice's tails, so it must index most of many spots.
+    if (!is_like(Cell::of(basis), cell) &&
+        (points.size() < kMinForOtherCell || lattice_score(basis, points) < kConvincing)) {
+      continue;
+    }
+    const double evidence = evidence_for(basis, points);
+    if (evidence <= best_evidence || is_duplicate(experiment, basis)) continue;
+    best_evidence = evidence;
+    best = reduced_basis(basis);
+  }
+  return best;
+}
 
 // Whether the last lattice is only an earlier one after it has slipped. A second crystal so near
 // would show most of its reflections a second time, and at least a tenth as many as the first.
 bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
   if (experiment.scan.span() < kLongScan) return false;
-
   const RealBasis last = experiment.other_lattices.back().crystal.basis.inverse();
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   const auto count = static_cast<int>(experiment.other_lattices.size());
@@ -214,6 +191,20 @@ void refit(Experiment& experiment, std::vector<Spot>& spots, int lattice, bool s
   }
 }
 
+void promote_strongest(Experiment& experiment, const std::vector<Spot>& spots,
+                       const KnownCrystal& known) {
+  const std::vector<double> sums = strengths(experiment, spots);
+  const auto strongest = std::ranges::max_element(sums) - sums.begin();
+  if (strongest == 0) return;
+  Crystal& rival = experiment.other_lattices[strongest - 1].crystal;
+  // Salt is often the stronger and never what is wanted, so a smaller cell does not take over.
+  constexpr double kMinVolumeRatio = 0.9;
+  if (rival.cell().volume() > kMinVolumeRatio * experiment.indexed_crystal().cell().volume() &&
+      (!known.cell || !known.matches(rival.cell()).empty())) {
+    std::swap(experiment.indexed_crystal(), rival);
+  }
+}
+
 }  // namespace
 
 bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_ice) {
@@ -221,12 +212,15 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
   std::vector<Spot> spots = without_pixels(sweep.spots);
   const auto total = static_cast<double>(spots.size());
   while (experiment.other_lattices.size() + 1 < kMaxLattices) {
-    std::vector<Spot> rest = left_over(experiment, spots, skips_ice);
+    const std::vector<Vec3> rest = left_over(experiment, spots, skips_ice);
     const double fraction =
         rest.size() == kMaxLeftOver ? 1 : static_cast<double>(rest.size()) / total;
     if (rest.size() < kMinLeftOver || fraction < kMinLatticeFraction) break;
-    const auto basis =
-        NextLattice(experiment, std::move(rest)).find(options, fraction > 5 * kMinLatticeFraction);
+    auto basis = next_lattice(experiment, rest, {0, kKnownCellIndexer, options.accelerator, true});
+    if (!basis && fraction > 5 * kMinLatticeFraction) {
+      basis = next_lattice(experiment, rest,
+                           {degrees(experiment.scan.span()), "auto", options.accelerator});
+    }
     if (!basis) break;
     experiment.other_lattices.push_back({{basis->inverse()}});
     const auto last = static_cast<int>(experiment.other_lattices.size());
@@ -241,18 +235,7 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
     for (int n = 0; n <= last; ++n) refit(experiment, spots, n, false);
   }
   if (experiment.other_lattices.empty()) return false;
-
-  const std::vector<double> sums = strengths(experiment, spots);
-  const auto strongest = std::ranges::max_element(sums) - sums.begin();
-  if (strongest > 0) {
-    Crystal& rival = experiment.other_lattices[strongest - 1].crystal;
-    // Salt is often the stronger and never what is wanted, so a smaller cell does not take over.
-    constexpr double kMinVolumeRatio = 0.9;
-    if (rival.cell().volume() > kMinVolumeRatio * experiment.indexed_crystal().cell().volume() &&
-        (!options.known.cell || !options.known.matches(rival.cell()).empty())) {
-      std::swap(experiment.indexed_crystal(), rival);
-    }
-  }
+  promote_strongest(experiment, spots, options.known);
   return true;
 }
 

@@ -6,8 +6,6 @@
 
 namespace harker {
 
-inline constexpr size_t kMaxLattices = 5;
-
 /// Gives the experiment its other lattices, and makes the strongest of all its crystal, which is in
 /// a reduced basis before and after. Returns whether there are any.
 bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_ice);
