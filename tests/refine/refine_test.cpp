@@ -114,10 +114,8 @@ TEST(Refine, HoldsTheDistanceForElectrons) {
 TEST(Refine, EachLatticeHasItsNumberOfStrains) {
   for (const auto& [name, count] :
        {std::pair{"P1", 6}, {"C2", 4}, {"I222", 3}, {"P4", 2}, {"R3", 2}, {"P23", 1}}) {
-    EXPECT_EQ(allowed_strains(make_experiment({cell_for(group(name), 1e5), name}).indexed_crystal())
-                  .size(),
-              count)
-        << name;
+    const Crystal crystal = make_experiment({cell_for(group(name), 1e5), name}).indexed_crystal();
+    EXPECT_EQ(allowed_strains(crystal.basis, crystal.group.laue_group()).size(), count) << name;
   }
 }
 

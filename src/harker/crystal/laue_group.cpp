@@ -20,10 +20,6 @@ std::optional<LaueGroup> LaueGroup::generated_by(std::span<const IntMatrix> rota
   return group;
 }
 
-bool LaueGroup::contains(const IntMatrix& rotation) const {
-  return position_of(rotation) < order();
-}
-
 bool LaueGroup::contains(const BasisChange& change) const {
   return std::ranges::any_of(rotations_,
                              [&](const IntMatrix& m) { return BasisChange(m) == change; });

@@ -20,7 +20,7 @@ class LaueGroup {
   /// The rotations are sorted, so equal groups list them alike.
   const std::vector<IntMatrix>& rotations() const { return rotations_; }
   int order() const { return static_cast<int>(rotations_.size()); }
-  bool contains(const IntMatrix& rotation) const;
+  bool contains(const IntMatrix& rotation) const { return position_of(rotation) < order(); }
   /// Whether a change of basis is one of the rotations, and so leaves merged data as they are.
   bool contains(const BasisChange& change) const;
   /// The place of a rotation in rotations(); order() if it is not among them.

@@ -22,6 +22,23 @@ IntMatrix on_indices(const gemmi::Op::Rot& rot, int divisor) {
   return matrix;
 }
 
+Operation operation_of(const gemmi::Op& op) {
+  const auto real = [](const auto& v) {
+    return Vec3{1.0 * v[0] / kDenominator, 1.0 * v[1] / kDenominator, 1.0 * v[2] / kDenominator};
+  };
+  return {{{real(op.rot[0]), real(op.rot[1]), real(op.rot[2])}}, real(op.tran)};
+}
+
+gemmi::Op to_gemmi(const Operation& operation) {
+  gemmi::Op op = gemmi::Op::identity();
+  const auto whole = [](double x) { return static_cast<int>(std::lround(x * kDenominator)); };
+  for (int i = 0; i < 3; ++i) {
+    for (int j = 0; j < 3; ++j) op.rot[i][j] = whole(operation.rotation.rows[i][j]);
+    op.tran[i] = whole(operation.translation[i]);
+  }
+  return op;
+}
+
 }  // namespace
 
 struct SpaceGroup::Tables {
@@ -105,27 +122,6 @@ bool SpaceGroup::is_centrosymmetric() const { return tables_->group.is_centrosym
 bool SpaceGroup::is_symmorphic() const { return tables_->group.is_symmorphic(); }
 const LaueGroup& SpaceGroup::laue_group() const { return tables_->laue_group; }
 const BasisChange& SpaceGroup::to_primitive() const { return tables_->to_primitive; }
-
-namespace {
-
-Operation operation_of(const gemmi::Op& op) {
-  const auto real = [](const auto& v) {
-    return Vec3{1.0 * v[0] / kDenominator, 1.0 * v[1] / kDenominator, 1.0 * v[2] / kDenominator};
-  };
-  return {{{real(op.rot[0]), real(op.rot[1]), real(op.rot[2])}}, real(op.tran)};
-}
-
-gemmi::Op to_gemmi(const Operation& operation) {
-  gemmi::Op op = gemmi::Op::identity();
-  const auto whole = [](double x) { return static_cast<int>(std::lround(x * kDenominator)); };
-  for (int i = 0; i < 3; ++i) {
-    for (int j = 0; j < 3; ++j) op.rot[i][j] = whole(operation.rotation.rows[i][j]);
-    op.tran[i] = whole(operation.translation[i]);
-  }
-  return op;
-}
-
-}  // namespace
 
 std::optional<Operation> Operation::parse(const std::string& text) {
   try {

@@ -5,7 +5,6 @@
 #include "harker/core/parallel.h"
 #include "harker/core/scored.h"
 #include "harker/core/statistics.h"
-#include "harker/crystal/lattice.h"
 #include "harker/index/lattice_fit.h"
 
 namespace harker {
@@ -131,7 +130,7 @@ Mat3 frame_of(const Vec3& a, const Vec3& b) {
   return {{a.unit(), normal.cross(a.unit()), normal}};
 }
 
-// Turns the known cell so that two of its short vectors lie on two of those found.
+// Rotates the known cell so that two of its short vectors lie on two of those found.
 std::vector<RealBasis> orientations_of(const Cell& known, std::span<const Vec3> vectors) {
   // Two pairs match if their lengths and angles do. A nearly parallel pair fixes no orientation.
   constexpr double kLengthTolerance = 0.04, kAngleTolerance = radians(2), kMinSine = 0.2;

@@ -1,6 +1,6 @@
 // Finds the orientations of a known cell among a still's reciprocal points, by the fast-feedback
 // method of Gasparotto et al. (2024), J. Appl. Cryst. 57, 931. One edge is sought among sampled
-// directions, the cell is then turned about it, and the best cells are refined.
+// directions, the cell is then rotated about it, and the best cells are refined.
 #pragma once
 
 #include "harker/core/cell.h"

@@ -13,8 +13,8 @@ namespace {
 
 // A wedge this narrow may index well about a wrong axis.
 constexpr double kNarrowWedge = radians(15);
-// The ends of such a wedge cut its spots, which can make a smaller turn of the axis look better.
-constexpr double kMinWedgeTurn = radians(25);
+// The ends of such a wedge cut its spots, which can falsely favour a smaller change of azimuth.
+constexpr double kMinWedgeAzimuth = radians(25);
 constexpr int kAzimuths = 240;
 // The evidence must grow by these fractions: for another lattice or axis, and for another origin of
 // the same lattice, which changes only the residuals.
@@ -31,8 +31,8 @@ bool has_flat_ewald_sphere(const Experiment& experiment) {
   return experiment.beam.probe == Probe::electron;
 }
 
-// Turns the rotation axis about the beam. The crystal keeps its orientation at mid-scan.
-Experiment with_axis_turned(Experiment experiment, double azimuth) {
+// Rotates the rotation axis about the beam. The crystal keeps its orientation at mid-scan.
+Experiment with_axis_rotated(Experiment experiment, double azimuth) {
   Goniometer& goniometer = experiment.goniometer;
   const double middle = experiment.scan.start + experiment.scan.span() / 2;
   const Mat3 before = goniometer.at(middle);
@@ -44,7 +44,7 @@ Experiment with_axis_turned(Experiment experiment, double azimuth) {
   return experiment;
 }
 
-// The turn of the axis with the highest score, and that score over the present axis's. The score
+// The azimuth of the axis with the highest score, and that score over the present axis's. The score
 // has many maxima, so all azimuths are tried.
 std::pair<double, double> best_azimuth(const std::function<double(double)>& score) {
   const auto azimuth = [](size_t n) { return 2 * kPi * static_cast<double>(n) / kAzimuths; };
@@ -93,24 +93,24 @@ class GeometrySearch {
                          (panel.distance() * header_.beam.wavelength);
     const DifferenceVectors differences(
         header_, spots_, std::max(0.3 / (search.max_cell * error), 1.5 * header_.scan.width));
-    const auto [azimuth, gain] = best_azimuth([&](double turn) {
-      return differences.recurrence(with_axis_turned(header_, turn).goniometer);
+    const auto [azimuth, gain] = best_azimuth([&](double angle) {
+      return differences.recurrence(with_axis_rotated(header_, angle).goniometer);
     });
 
     constexpr double kMinRecurrenceGain = 1.1;  // less is noise, and the header's axis stays
-    std::vector<double> turns{gain > kMinRecurrenceGain ? azimuth : 0};
-    if (has_flat_ewald_sphere(header_)) turns.push_back(turns[0] + kPi);
-    if (turns[0] != 0) turns.push_back(0);
+    std::vector<double> angles{gain > kMinRecurrenceGain ? azimuth : 0};
+    if (has_flat_ewald_sphere(header_)) angles.push_back(angles[0] + kPi);
+    if (angles[0] != 0) angles.push_back(0);
     if (header_.scan.span() < kNarrowWedge && current.score == 0) {
-      turns.insert(turns.end(), {kPi, kPi / 2, -kPi / 2});
+      angles.insert(angles.end(), {kPi, kPi / 2, -kPi / 2});
     }
     const auto consider = [&](IndexingSolution rival) {
       if (is_clearly_better(rival, current, kClearGain)) current = std::move(rival);
     };
-    for (const double turn : turns) {
-      const Experiment start = with_axis_turned(header_, turn);
+    for (const double angle : angles) {
+      const Experiment start = with_axis_rotated(header_, angle);
       LatticeFinder finder(start, spots_, options_);
-      if (turn != 0) consider(finder.best(choice_, false));
+      if (angle != 0) consider(finder.best(choice_, false));
       if (current.score < kFlawless) {
         consider(index_off_centre(start, middle_wedge(finder), search));
       }
@@ -123,7 +123,7 @@ class GeometrySearch {
   }
 
   // The points of a thin wedge, which a wrong beam centre moves all alike. Empty if they are few.
-  static std::vector<Vec3> middle_wedge(const LatticeFinder& finder) {
+  std::vector<Vec3> middle_wedge(const LatticeFinder& finder) const {
     constexpr double kHalfWidth = radians(2);
     constexpr size_t kMinWedgePoints = 150;
     std::vector<double> places(finder.spots().size());
@@ -131,7 +131,7 @@ class GeometrySearch {
     const double middle = median(places);
     std::vector<Vec3> points;
     for (size_t i = 0; i < places.size(); ++i) {
-      if (std::abs(places[i] - middle) * finder.scan().width <= kHalfWidth) {
+      if (std::abs(places[i] - middle) * header_.scan.width <= kHalfWidth) {
         points.push_back(finder.points()[i]);
       }
     }
@@ -161,15 +161,15 @@ class GeometrySearch {
   IndexingSolution with_best_axis(IndexingSolution current) const {
     const std::vector<Spot> inner(spots_.begin(),
                                   spots_.begin() + std::min<ptrdiff_t>(std::ssize(spots_), 1000));
-    const auto [azimuth, gain] = best_azimuth([&](double turn) {
-      const Experiment turned = with_axis_turned(current.experiment, turn);
-      const std::vector<Vec3> points = reciprocal_points(turned, inner);
-      return evidence_for(refine_basis(turned.indexed_crystal().basis.inverse(), points), points);
+    const auto [azimuth, gain] = best_azimuth([&](double angle) {
+      const Experiment rotated = with_axis_rotated(current.experiment, angle);
+      const std::vector<Vec3> points = reciprocal_points(rotated, inner);
+      return evidence_for(refine_basis(rotated.indexed_crystal().basis.inverse(), points), points);
     });
-    if (gain < 1 + kClearGain / 2 || std::cos(azimuth) > std::cos(kMinWedgeTurn)) return current;
-    const Experiment turned = with_axis_turned(current.experiment, azimuth);
+    if (gain < 1 + kClearGain / 2 || std::cos(azimuth) > std::cos(kMinWedgeAzimuth)) return current;
+    const Experiment rotated = with_axis_rotated(current.experiment, azimuth);
     IndexingSolution rival =
-        refine_solution(turned, turned.indexed_crystal().basis.inverse(), current.indexer);
+        refine_solution(rotated, rotated.indexed_crystal().basis.inverse(), current.indexer);
     return is_clearly_better(rival, current, kClearGain / 2) ? rival : current;
   }
 

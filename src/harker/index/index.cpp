@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harker/core/parallel.h"
-#include "harker/core/statistics.h"
 #include "harker/experiment/ice.h"
 #include "harker/index/geometry_search.h"
 #include "harker/index/lattice_finder.h"
@@ -52,12 +50,12 @@ void adopt_known_group(const SpaceGroup& group, const std::optional<Cell>& cell,
   }
   // Among settings that constrain the cell differently, only the intensities can choose.
   const Cell ideal = reduced_laue_group(settings[0]).symmetrized(reduced);
-  const bool in_doubt = std::ranges::any_of(settings, [&](const Setting& other) {
+  const bool is_ambiguous = std::ranges::any_of(settings, [&](const Setting& other) {
     const Cell rival = reduced_laue_group(other).symmetrized(reduced);
     return rival.distance_to(ideal) > 1e-6 &&
            rival.distance_to(reduced) < radians(kObliquityTolerance);
   });
-  if (in_doubt) return;
+  if (is_ambiguous) return;
   result.sweep.change_basis(settings[0].change, group);
   result.rmsd = index_and_refine(result.sweep);
 }
@@ -82,9 +80,8 @@ NoResult no_lattice(const std::string& finding) {
           finding +
               " Likely reasons: the crystal does not diffract or is out of the beam; the header's "
               "distance or wavelength is wrong, or its beam centre is more than 30 pixels off; or "
-              "the sample is a powder or many "
-              "crystals. Look at a frame, then try --beam or --distance, and --cell with "
-              "--space-group if you know them."};
+              "the sample is a powder or many crystals. Look at a frame, then try --beam or "
+              "--distance, and --cell with --space-group if you know them."};
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
-#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 #include "harker/experiment/ice.h"
 #include "harker/index/lattice_fit.h"
@@ -77,8 +76,12 @@ std::vector<Vec3> reciprocal_points(const Experiment& experiment, const std::vec
 }
 
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots) {
-  return sorted_by(
-      spots, [&](const Spot& spot) { return reciprocal_point(experiment, spot).length_squared(); });
+  const std::vector<Vec3> points = reciprocal_points(experiment, spots);
+  std::vector<size_t> order = spread_indices(spots.size(), spots.size());
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return points[i].length_squared(); });
+  std::vector<Spot> sorted(spots.size());
+  std::ranges::transform(order, sorted.begin(), [&](size_t i) { return spots[i]; });
+  return sorted;
 }
 
 bool IndexingSolution::is_better_than(const IndexingSolution& other) const {

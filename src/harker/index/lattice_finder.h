@@ -45,7 +45,6 @@ class LatticeFinder {
   IndexingSolution refine_solution(const RealBasis& basis);
 
   LatticeSearch search() const;
-  const Scan& scan() const { return start_.scan; }
   /// The points, and so the spots, are sorted by resolution.
   const std::vector<Vec3>& points() const { return points_; }
   const std::vector<Spot>& spots() const { return spots_; }

@@ -12,8 +12,5 @@ void constrain_cell(Crystal& crystal);
 /// An orthonormal basis of the strain tensors, in the mount's frame, that keep the Laue symmetry:
 /// from one for a cubic crystal to six for a triclinic one.
 std::vector<Mat3> allowed_strains(const ReciprocalBasis& any_basis, const LaueGroup& laue);
-inline std::vector<Mat3> allowed_strains(const Crystal& crystal) {
-  return allowed_strains(crystal.basis, crystal.group.laue_group());
-}
 
 }  // namespace harker

@@ -25,7 +25,8 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
     : beam_tilts_(across(experiment.beam.direction)),
       axis_tilts_(across(experiment.goniometer.axis)),
       pivot_(experiment.detector.centre()),
-      strains_(allowed_strains(experiment.indexed_crystal())),
+      strains_(allowed_strains(experiment.indexed_crystal().basis,
+                               experiment.indexed_crystal().group.laue_group())),
       spline_(experiment.scan.z_begin(), experiment.scan.z_end(), intervals) {
   const Panel& panel = experiment.detector.panels.front();
   detector_axes_ = {panel.fast, panel.normal().cross(panel.fast), panel.normal()};

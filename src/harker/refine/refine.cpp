@@ -25,8 +25,7 @@ constexpr int kMaxIntervals = 72;
 constexpr FitSchedule kSchedule{.max_cycles = 30, .min_gain = 2e-3};
 // Chi-squared with three degrees of freedom passes this once in 10^4.
 constexpr double kOutlierChiSquared = 21;
-// Near the rotation axis, where zeta is small, a reflection's angle changes too fast with the
-// model.
+// Near the rotation axis, where zeta is small, a spot's angle changes too fast with the model.
 constexpr double kMinZeta = 0.1;
 // A floor on a centroid's error, in pixels or frames, which keeps the weights of exact data finite.
 constexpr double kMinSigma = 0.005;
@@ -73,13 +72,13 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
   }
   const std::vector<size_t> chosen = spread_indices(indexed.size(), max_count);
   auto targets = ordered_collect<Target>(chosen.size(), 1024, [&](auto& found, size_t i) {
-    const size_t n = chosen[i];
-    const Spot& spot = spots[indexed[n]];
+    const size_t n = indexed[chosen[i]];
+    const Spot& spot = spots[n];
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
     const bool full =
         spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
-    if (zeta >= kMinZeta) found.push_back({indexed[n], &spot, zeta, full, full});
+    if (zeta >= kMinZeta) found.push_back({n, &spot, zeta, full, full});
   });
   drop_fragments(experiment.scan, targets);
   // On a narrow wedge a rough angle is better than none.

@@ -15,8 +15,9 @@ std::vector<NormalisedIntensity> standardised(std::vector<NormalisedIntensity> i
     sum += t.value / (1 + 1 / t.weight);
     weights += 1 / (1 + 1 / t.weight);
   }
-  for (NormalisedIntensity& t : intensities)
+  for (NormalisedIntensity& t : intensities) {
     t.value = static_cast<float>((t.value - sum / weights) / kSigma);
+  }
   return intensities;
 }
 
@@ -69,7 +70,7 @@ class IndexingAmbiguity::Merge {
 
   /// Tests the solved indexing on the free set.
   CrossValidation cross_validate() {
-    // These are by the operator that is applied on top of each crystal's chosen one.
+    // The sums are indexed by the operator that is applied on top of each crystal's chosen one.
     std::vector<double> products(operators_.size()), squares(operators_.size());
     for (size_t n = 0; n < indexings_.size(); ++n) {
       add(data_.crystals_[n], indexings_[n], -1);
@@ -151,8 +152,7 @@ IndexingAmbiguity::IndexingAmbiguity(LaueGroup lattice,
                                      std::span<const NormalisedIntensity> reference)
     : lattice_(std::move(lattice)), crystals_(crystals.size()) {
   auto keys = ordered_collect<uint64_t>(crystals.size(), 16, [&](auto& found, size_t n) {
-    for (const NormalisedIntensity& t : crystals[n])
-      found.push_back(lattice_.representative(t.hkl).key());
+    for (const auto& t : crystals[n]) found.push_back(lattice_.representative(t.hkl).key());
   });
   parallel_sort(keys);
   keys.erase(std::ranges::unique(keys).begin(), keys.end());
