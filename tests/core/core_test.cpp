@@ -5,8 +5,6 @@
 #include "harker/core/least_squares.h"
 #include "harker/core/parallel.h"
 #include "harker/core/random.h"
-#include "harker/core/side_by_side.h"
-#include "harker/core/sorted_by.h"
 #include "harker/core/spline.h"
 #include "harker/core/statistics.h"
 

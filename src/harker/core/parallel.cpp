@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 #include "harker/core/progress.h"
-#include "harker/core/side_by_side.h"
 
 namespace harker {
 namespace {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,11 @@ class ThreadTeam {
 using IndexTask = std::function<void(size_t)>;
 
 void parallel_for(size_t count, const IndexTask& task);
+
+/// Runs different jobs at once, so that one's serial parts overlap the others' work. Only the
+/// longest serial part is left out of seconds_in_parallel(). If several throw, the earliest in the
+/// list wins.
+void side_by_side(const std::vector<std::function<void()>>& jobs);
 
 /// Calls task(begin, end) on consecutive blocks of the given size.
 void parallel_blocks(size_t count, size_t block, const std::function<void(size_t, size_t)>& task);
@@ -118,6 +124,28 @@ void reserve_in_parallel(std::vector<Item>& items, size_t count) {
   bring_in_pages(static_cast<void*>(items.data()), count * sizeof(Item));
 }
 
+template <class Item>
+struct LeaveUnset : std::allocator<Item> {
+  static_assert(std::is_trivially_copyable_v<Item>);
+
+  LeaveUnset() = default;
+  template <class Other>
+  explicit LeaveUnset(const LeaveUnset<Other>& /*other*/) {}
+
+  void construct(Item* /*place*/) {}
+};
+
+/// A vector that leaves new items uninitialised, for long arrays that all threads fill.
+template <class Item>
+using UnsetVector = std::vector<Item, LeaveUnset<Item>>;
+
+template <class Item>
+UnsetVector<Item> unset_vector(size_t count) {
+  UnsetVector<Item> items(count);
+  bring_in_pages(static_cast<void*>(items.data()), count * sizeof(Item));
+  return items;
+}
+
 /// Collects what fill(items, index) appends, in the order of the indices.
 template <class Item, class Fill>
 std::vector<Item> ordered_collect(size_t count, size_t block, const Fill& fill) {
@@ -137,6 +165,21 @@ std::vector<Item> ordered_collect(size_t count, size_t block, const Fill& fill) 
     part = std::vector<Item>();
   }
   return items;
+}
+
+/// A stable sort on all threads, by a number that each item has.
+template <class Item, class Key>
+std::vector<Item> sorted_by(const std::vector<Item>& items, const Key& key) {
+  std::vector<std::pair<uint64_t, uint32_t>> order(items.size());
+  for (uint32_t i = 0; i < order.size(); ++i) {
+    // Positive numbers sort as their bits do, and negative ones the other way.
+    const auto bits = std::bit_cast<uint64_t>(std::invoke(key, items[i]) + 0.0);
+    order[i] = {bits >> 63 != 0 ? ~bits : bits | uint64_t{1} << 63, i};
+  }
+  parallel_sort(order);
+  return ordered_collect<Item>(order.size(), 4096, [&](std::vector<Item>& sorted, size_t i) {
+    sorted.push_back(items[order[i].second]);
+  });
 }
 
 /// Lends large scratch objects to tasks, and makes only as many as are in use at once.

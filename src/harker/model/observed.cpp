@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harker/core/error.h"
-#include "harker/core/sorted_by.h"
+#include "harker/core/parallel.h"
 #include "harker/scale/resolution_trend.h"
 
 namespace harker {

@@ -1,7 +1,6 @@
 #include "harker/scale/observations.h"
 
 #include "harker/core/error.h"
-#include "harker/core/parallel.h"
 
 namespace harker {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "harker/core/unset_vector.h"
+#include "harker/core/parallel.h"
 #include "harker/experiment/reflections.h"
 
 namespace harker {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harker/core/sorted_by.h"
+#include "harker/core/parallel.h"
 
 namespace harker {
 
