@@ -1,15 +1,51 @@
 #include "harker/scale/merge.h"
 
 #include "harker/core/parallel.h"
+#include "harker/core/random.h"
 
 namespace harker {
 namespace {
+
+SetSummary summary_of(std::span<const Observation> set) {
+  SetSummary summary{Mean::of(set)};
+  int left = summary.mean.count;
+  if (left < 2) return summary;
+  // Deals the observations at random into two halves of equal size.
+  Random random(set.front().hkl.key());
+  int wanted = (left + static_cast<int>(random.bits() % 2)) / 2;
+  for (const Observation& o : set) {
+    if (o.is_outlier) continue;
+    const bool first = random.uniform() * left-- < wanted;
+    wanted -= static_cast<int>(first);
+    summary.halves[first ? 0 : 1].add(o);
+    summary.spread += std::abs(o.scaled() - summary.mean.value);
+    summary.intensity += o.scaled();
+  }
+  return summary;
+}
 
 Measured measured(const Mean& mean) {
   return mean.count > 0 ? Measured{mean.value, mean.sigma()} : Measured();
 }
 
 }  // namespace
+
+Uniques uniques_of(const ScaleResult& scaled) {
+  const Equivalents& equivalents = scaled.equivalents;
+  Uniques uniques{scaled.group, scaled.cell};
+  for (size_t i = 0; i < equivalents.size(); ++i) {
+    uniques.indices.push_back(equivalents.hkl(i));
+    uniques.s2.push_back(equivalents[i].front().s2);
+  }
+  uniques.summary = [&equivalents](size_t i) {
+    const auto [plus, minus] = friedel_mates(equivalents[i]);
+    const SetSummary both = summary_of(equivalents[i]);
+    return UniqueSummary{both,
+                         {summary_of(plus), summary_of(minus)},
+                         equivalents[i].size() - static_cast<size_t>(both.mean.count)};
+  };
+  return uniques;
+}
 
 std::vector<MergedReflection> merge(const Uniques& uniques, double d_min) {
   const SpaceGroup& group = uniques.group;

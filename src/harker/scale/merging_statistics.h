@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harker/scale/uniques.h"
+#include "harker/scale/merge.h"
 
 namespace harker {
 

@@ -4,7 +4,6 @@
 
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
-#include "harker/core/random.h"
 #include "harker/experiment/attenuation.h"
 #include "harker/predict/diffraction.h"
 
@@ -14,6 +13,8 @@ namespace {
 constexpr double kPixelSize = 0.15;
 constexpr int kModuleGapRows = 8;
 constexpr uint16_t kSaturation = 60000;
+// A still skips the reflections that miss the Ewald sphere by more than this many mosaic sigmas.
+constexpr double kMaxTiltSigmas = 5;
 
 void check_cell(const SimulationOptions& o) {
   if (o.group.laue_group().symmetrized(o.cell).distance_to(o.cell) > 1e-4) {
@@ -70,15 +71,13 @@ SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
       hits_(options.frames) {
   const Beam& beam = experiment_.beam;
   const double reach = experiment_.detector.max_inverse_d(beam.s0());
-  const std::vector<Miller>& half = half_sphere_ =
-      SpaceGroup().unique_reflections(options.cell, 0, square(reach));
-  for (const Photon& photon : ordered_collect<Photon>(options.width > 0 ? half.size() : 0, 256,
-                                                      [&](auto& photons, size_t i) {
-                                                        trace(half[i], photons);
-                                                        trace(-half[i], photons);
-                                                      })) {
-    hits_[photon.frame].push_back(photon.pixel);
-  }
+  half_sphere_ = SpaceGroup().unique_reflections(options.cell, 0, square(reach));
+  const size_t count = options.width > 0 ? half_sphere_.size() : 0;
+  const auto photons = ordered_collect<Photon>(count, 256, [&](auto& found, size_t i) {
+    trace(half_sphere_[i], found);
+    trace(-half_sphere_[i], found);
+  });
+  for (const Photon& photon : photons) hits_[photon.frame].push_back(photon.pixel);
 
   const Panel& panel = experiment_.detector.panels.front();
   for (int y = 0; y < panel.height; ++y) {
@@ -162,6 +161,49 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
       }
     }
   }
+}
+
+std::vector<ReciprocalBasis> SimulatedSweep::crystals_of_still(int number) const {
+  Random random(options_.seed + 3, number);
+  std::vector<ReciprocalBasis> crystals(random.uniform() < options_.hit_rate ? options_.crystals
+                                                                             : 0);
+  for (ReciprocalBasis& basis : crystals) {
+    basis = random.orientation() * options_.cell.reciprocal_basis();
+  }
+  return crystals;
+}
+
+std::vector<uint32_t> SimulatedSweep::trace_still(int number) const {
+  const Beam& beam = experiment_.beam;
+  const Vec3 s0 = beam.s0();
+  Random random(options_.seed + 4, number);
+  std::vector<uint32_t> pixels;
+  for (const ReciprocalBasis& basis : crystals_of_still(number)) {
+    // Each crystal has its own scale, relative B factor and mosaic spread.
+    const double size = std::exp(0.4 * random.normal()), fall = random.uniform(0, 0.8);
+    const double spread = radians(options_.mosaicity) * std::exp(0.15 * random.normal());
+    for (size_t n = 0; n < 2 * half_sphere_.size(); ++n) {
+      const Miller hkl = n % 2 == 0 ? half_sphere_[n / 2] : -half_sphere_[n / 2];
+      const Vec3 r = basis * hkl.real();
+      const double s = r.length(), sin_theta = s * beam.wavelength / 2;
+      const double ewald_offset = r.dot(s0) * beam.wavelength / s + sin_theta;
+      if (sin_theta >= 1 || std::abs(ewald_offset) > kMaxTiltSigmas * spread) continue;
+      // Only the mosaic blocks with this tilt about this axis are in the diffracting condition.
+      const Vec3 axis = s0.cross(r).unit();
+      const double tilt = std::acos(-sin_theta) - r.angle_to(s0);
+      const Vec3 reflecting = rotation(axis, tilt) * r, ray = (s0 + reflecting).unit();
+      const double mean = true_intensity(hkl) * size * beam.polarization_factor(ray) *
+                          std::exp(-square(tilt / spread) / 2 - fall * square(s * options_.d_min)) /
+                          (2 * options_.d_min * s * std::sqrt(1 - sin_theta * sin_theta));
+      for (int left = random.poisson(mean); left > 0; --left) {
+        const Vec3 sideways = axis * (s * spread * random.normal());
+        const Mat3 divergence = rotation(random.normal_vector() * radians(options_.divergence));
+        const auto pixel = pixel_reached(divergence * (s0 + reflecting + sideways).unit(), random);
+        if (pixel) pixels.push_back(*pixel);
+      }
+    }
+  }
+  return pixels;
 }
 
 PixelMask SimulatedSweep::mask() const {
