@@ -62,12 +62,7 @@ TEST(NormalEquations, RecoversALineAndLeavesAnUntouchedParameterAtZero) {
 TEST(Spline, ReproducesAStraightLine) {
   const SplineBasis spline(10, 30, 4);
   for (const double x : {10.0, 13.7, 25.0, 30.0}) {
-    const auto weights = spline.at(x);
-    double value = 0;
-    for (int k = 0; k < weights.count; ++k) {
-      value += weights.value[k] * (7.5 + 5 * (weights.first + k));
-    }
-    EXPECT_NEAR(value, x, 1e-12);
+    EXPECT_NEAR(spline.value_at(x, std::array{7.5, 12.5, 17.5, 22.5, 27.5, 32.5}), x, 1e-12);
   }
 }
 

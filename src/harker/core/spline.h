@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "harker/core/vector.h"
 
@@ -31,6 +32,13 @@ class SplineBasis {
     const int first = std::min(static_cast<int>(position), intervals_ - 1);
     const double t = position - first;
     return {first, 3, {square(1 - t) / 2, 0.5 + t * (1 - t), t * t / 2}};
+  }
+
+  double value_at(double x, std::span<const double> coefficients) const {
+    const Weights w = at(x);
+    double sum = 0;
+    for (int k = 0; k < w.count; ++k) sum += w.value[k] * coefficients[w.first + k];
+    return sum;
   }
 
  private:

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <limits>
 #include <numbers>
+#include <numeric>
+#include <span>
 #include <vector>
 
 namespace harker {
@@ -15,6 +17,11 @@ inline constexpr double kSigmaPerMad = 1.4826;
 
 inline double ratio_or_unmeasured(double top, double bottom) {
   return bottom > 0 ? top / bottom : kNotMeasured;
+}
+
+/// The arithmetic mean, summed in order.
+inline double mean_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
 /// The value below which this fraction of the values lies; kNotMeasured if there are none.

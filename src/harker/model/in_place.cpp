@@ -1,7 +1,5 @@
 #include "harker/model/in_place.h"
 
-#include <numeric>
-
 #include "harker/core/principal_axes.h"
 #include "harker/core/random.h"
 #include "harker/crystal/lattice.h"
@@ -96,12 +94,11 @@ Operation motion_into(const UnitCell& data, const SpaceGroup& group, const UnitC
 
 double NullScores::z_of(double score) const {
   if (scores.size() < 2) return kNotMeasured;
-  const auto count = static_cast<double>(scores.size());
-  const double mean = std::accumulate(scores.begin(), scores.end(), 0.0) / count;
+  const double mean = mean_of(scores);
   double sum = 0;
   for (const double value : scores) sum += square(value - mean);
   // The added 1 keeps a unit of LLG from counting as evidence, however alike the null's scores are.
-  return (score - mean) / std::sqrt(sum / (count - 1) + 1);
+  return (score - mean) / std::sqrt(sum / static_cast<double>(scores.size() - 1) + 1);
 }
 
 bool cells_match(const UnitCell& data, const Model& model) {

@@ -30,11 +30,6 @@ ModelScale::ModelScale(const Observed& observed)
   x_.insert(x_.end(), {kUsualSolvent, kUsualSolventB});
 }
 
-double ModelScale::log_scale(double s2) const {
-  const SplineBasis::Weights w = spline_.at(s2);
-  return w.value[0] * x_[w.first] + w.value[1] * x_[w.first + 1] + w.value[2] * x_[w.first + 2];
-}
-
 double ModelScale::overall(const Amplitude& a) const {
   return std::exp(log_scale(a.s2) - a.s.dot(anisotropy_ * a.s) / 4);
 }
@@ -130,8 +125,7 @@ void ModelScale::fit(std::span<const Amplitude> rows, std::span<const Complex> a
 }
 
 double ModelScale::missing_b(std::span<const Amplitude> rows) const {
-  // The slope is taken between the quartiles: at the ends, k follows the faults of solvent and
-  // model.
+  // The slope is taken between the quartiles: at the ends, k follows errors of solvent and model.
   const double low = rows[rows.size() / 4].s2, high = rows[3 * rows.size() / 4].s2;
   return high > low ? -4 * (log_scale(high) - log_scale(low)) / (high - low) : 0;
 }

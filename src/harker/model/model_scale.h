@@ -37,7 +37,7 @@ class ModelScale {
   void set(std::vector<double> x);
   double cost(const Data& data) const;
   NormalEquations linearise(const Data& data) const;
-  double log_scale(double s2) const;
+  double log_scale(double s2) const { return spline_.value_at(s2, x_); }
 
   SplineBasis spline_;
   std::vector<Mat3> basis_;

@@ -49,27 +49,22 @@ size_t count_of_strong(const std::vector<Amplitude>& rows) {
 
 using Intensities = std::unordered_map<uint64_t, double>;
 
-// Appends |I1 - I2| / (I1 + I2), which is |L| or H, for each reflection and its partner.
+// |I1 - I2| / (I1 + I2), which is |L| or H, for each reflection and its partner.
 template <class Partner>
-void add_differences(std::span<const Amplitude> rows, const Intensities& normalised,
-                     const SpaceGroup& group, const Partner& partner_of,
-                     std::vector<double>& differences) {
-  const auto more = ordered_collect<double>(rows.size(), 4096, [&](auto& found, size_t i) {
+std::vector<double> pair_differences(std::span<const Amplitude> rows, const Intensities& normalised,
+                                     const SpaceGroup& group, const Partner& partner_of) {
+  return ordered_collect<double>(rows.size(), 4096, [&](auto& found, size_t i) {
     const auto own = normalised.find(rows[i].hkl.key());
     if (own == normalised.end()) return;
     const auto other = normalised.find(group.to_asu(partner_of(rows[i].hkl)).hkl.key());
     if (other == own || other == normalised.end() || own->second + other->second == 0) return;
     found.push_back(std::abs(own->second - other->second) / (own->second + other->second));
   });
-  differences.insert(differences.end(), more.begin(), more.end());
 }
 
-double mean_of(const std::vector<double>& differences) {
+double mean_difference(const std::vector<double>& differences) {
   constexpr size_t kMinPairs = 100;  // with fewer, the mean's sigma is over 0.03
-  return differences.size() < kMinPairs
-             ? kNotMeasured
-             : std::accumulate(differences.begin(), differences.end(), 0.0) /
-                   static_cast<double>(differences.size());
+  return differences.size() < kMinPairs ? kNotMeasured : mean_of(differences);
 }
 
 }  // namespace
@@ -108,34 +103,31 @@ TwinTest test_twinning(const Observed& observed, std::span<const double> expecte
   const SpaceGroup& group = observed.crystal.group();
 
   Intensities normalised;
-  const size_t count = count_of_strong(rows);
+  const auto strong = std::span(rows).first(count_of_strong(rows));
   constexpr double kMinS2 = 0.01;  // below 10 A, solvent and the beamstop upset the statistics
-  const auto is_used = [&](const Amplitude& a) { return !a.is_centric && a.s2 > kMinS2; };
-  for (size_t i = 0; i < count; ++i) {
-    if (is_used(rows[i])) {
+  for (size_t i = 0; i < strong.size(); ++i) {
+    if (!rows[i].is_centric && rows[i].s2 > kMinS2) {
       normalised[rows[i].hkl.key()] = std::max(rows[i].intensity.value, 0.0) / expected[i];
     }
   }
-  const auto strong = std::span(rows).first(count);
   TwinTest test;
   for (const BasisChange& law :
        reindexing_operators(observed.crystal.cell(), group, kObliquityTolerance)) {
-    std::vector<double> h;
-    add_differences(
-        strong, normalised, group, [&](const Miller& hkl) { return law.apply(hkl).value_or(hkl); },
-        h);
+    const auto twin_mate = [&](const Miller& hkl) { return law.apply(hkl).value_or(hkl); };
+    const auto h = pair_differences(strong, normalised, group, twin_mate);
     test.laws.push_back(law.text());
-    test.law_fractions.push_back(std::max(0.5 - mean_of(h), 0.0));
+    test.law_fractions.push_back(std::max(0.5 - mean_difference(h), 0.0));
   }
   const BasisChange from_reduced = to_reduced(observed.crystal.cell(), group).inverse();
   std::vector<double> l;
   // Partners are an even number of indices apart, so that a pseudo-centring affects both alike.
   for (const Miller& even : {Miller{2, 0, 0}, Miller{0, 2, 0}, Miller{0, 0, 2}}) {
     const Miller step = from_reduced.apply(even).value_or(even);
-    add_differences(strong, normalised, group, [&](const Miller& m) { return m + step; }, l);
+    const auto neighbor = [&](const Miller& hkl) { return hkl + step; };
+    std::ranges::copy(pair_differences(strong, normalised, group, neighbor), std::back_inserter(l));
   }
   test.pairs = l.size();
-  test.mean_l = mean_of(l);
+  test.mean_l = mean_difference(l);
   if (std::isnan(test.mean_l)) return test;
   test.cumulative.resize(20);
   for (const double value : l) {

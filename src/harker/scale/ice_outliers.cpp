@@ -23,12 +23,6 @@ struct NearIce {
   int ring = -1;
 };
 
-double mean_of(const std::vector<double>& values) {
-  double sum = 0;
-  for (const double value : values) sum += value;
-  return sum / static_cast<double>(values.size());
-}
-
 std::vector<size_t> outliers_on_ring(int ring, const std::vector<NearIce>& uniques) {
   std::array<std::vector<double>, 2> flanks;
   std::vector<double> on_ring, sizes;

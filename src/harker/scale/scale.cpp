@@ -129,8 +129,9 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     FrameScales& frames = result.frames.emplace_back();
     const FrameRange& range = sweeps[n].experiment.scan.frames;
     for (int number = range.first; number <= range.last; ++number) {
-      frames.scale.push_back(std::exp(model.log_scale_at(fit.parameters(), n, number - 0.5)));
-      frames.b.push_back(model.b_at(fit.parameters(), n, number - 0.5));
+      const auto [factor, b_factor] = model.scale_and_b(fit.parameters(), n, number - 0.5);
+      frames.scale.push_back(factor);
+      frames.b.push_back(b_factor);
     }
   }
   return result;

@@ -145,14 +145,13 @@ ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
     if (span >= kMinAbsorptionDegrees && counts[n] >= kMinAbsorptionObservations) {
       own.degree = sweeps.size() <= 20 ? 4 : 2;
     }
-    own.first_scale = size_;
+    own.first_scale = size();
     own.first_decay = own.first_scale + own.scale.size();
     own.first_harmonic = own.first_decay + own.decay.size();
-    size_ = own.first_harmonic + harmonic_count(own.degree);
     sweeps_.push_back(own);
 
     start_.resize(own.first_decay, levels[n]);
-    start_.resize(size_);
+    start_.resize(own.first_harmonic + harmonic_count(own.degree));
     restrain_spline(own.first_scale, own.scale.size(), levels[n], {0.2, 0.2, 0.05}, restraints_);
     // B is restrained on the scale at which it matters for data of this resolution.
     const double b = 1 / max_s2[n];
@@ -194,16 +193,11 @@ void ScaleModel::normalise(std::span<double> parameters) const {
   }
 }
 
-double ScaleModel::log_scale_at(std::span<const double> parameters, size_t sweep, double z) const {
-  std::vector<Term> terms;
-  append_spline(sweeps_[sweep].scale, sweeps_[sweep].first_scale, z, 1, terms);
-  return dot(terms, parameters);
-}
-
-double ScaleModel::b_at(std::span<const double> parameters, size_t sweep, double z) const {
-  std::vector<Term> terms;
-  append_spline(sweeps_[sweep].decay, sweeps_[sweep].first_decay, z, 1, terms);
-  return dot(terms, parameters);
+std::pair<double, double> ScaleModel::scale_and_b(std::span<const double> parameters, size_t sweep,
+                                                  double z) const {
+  const SweepModel& own = sweeps_[sweep];
+  return {std::exp(own.scale.value_at(z, parameters.subspan(own.first_scale))),
+          own.decay.value_at(z, parameters.subspan(own.first_decay))};
 }
 
 }  // namespace harker

@@ -17,7 +17,7 @@ class ScaleModel {
   /// The splines have fewer knots where observations are few.
   ScaleModel(const std::vector<Sweep>& sweeps, std::span<const Observation> observations);
 
-  int size() const { return size_; }
+  int size() const { return static_cast<int>(start_.size()); }
   const Restraints& restraints() const { return restraints_; }
   /// The derivatives of the observation's ln(scale).
   void derivatives(const Observation& observation, std::vector<Term>& terms) const;
@@ -27,8 +27,9 @@ class ScaleModel {
   const std::vector<double>& start() const { return start_; }
   /// Makes the mean C and the lowest B zero, since only their differences are determined.
   void normalise(std::span<double> parameters) const;
-  double log_scale_at(std::span<const double> parameters, size_t sweep, double z) const;
-  double b_at(std::span<const double> parameters, size_t sweep, double z) const;
+  /// exp(C(z)) and B(z) of a sweep.
+  std::pair<double, double> scale_and_b(std::span<const double> parameters, size_t sweep,
+                                        double z) const;
 
  private:
   struct SweepModel {
@@ -37,7 +38,6 @@ class ScaleModel {
   };
 
   std::vector<SweepModel> sweeps_;
-  int size_ = 0;
   std::vector<double> start_;
   Restraints restraints_;
 };

@@ -1,7 +1,5 @@
 #include "harker/simulate/simulated_structure.h"
 
-#include <numeric>
-
 #include "harker/core/error.h"
 #include "harker/core/random.h"
 #include "harker/model/atom_pairs.h"
@@ -86,9 +84,8 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
     intensities[i] =
         std::norm(atoms[i] + k_sol * std::exp(-50 * vectors[i].length_squared() / 4) * solvent[i]);
   }
-  const auto first = intensities.begin() + std::ssize(indices) / 60,
-             last = first + std::ssize(indices) / 20 + 1;
-  const double mean = std::accumulate(first, last, 0.0) / static_cast<double>(last - first);
+  const double mean =
+      mean_of(std::span(intensities).subspan(indices.size() / 60, indices.size() / 20 + 1));
   exact = {group, crystal.cell()};
   for (size_t i = 0; i < indices.size(); ++i) {
     exact.reflections.push_back({.hkl = indices[i], .intensity = {intensities[i] / mean, 0}});
