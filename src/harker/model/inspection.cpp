@@ -1,23 +1,59 @@
 #include "harker/model/inspection.h"
 
 namespace harker {
+namespace {
+
+// The real-space correlation (RSCC) of two maps at the grid points near each residue's atoms.
+std::vector<double> residue_correlations(const Model& model, const Grid3& first,
+                                         const Grid3& second, double d_min) {
+  // An atom's density widens with the resolution.
+  const double radius = std::clamp(0.7 * d_min, 1.2, 2.5);
+  std::vector<double> correlations(model.residues.size());
+  parallel_for(correlations.size(), [&](size_t r) {
+    std::vector<GridPoint> points;
+    for (const Atom& atom : std::ranges::equal_range(model.atoms, r, {}, &Atom::residue)) {
+      if (atom.is_hydrogen() || !(atom.occupancy > 0)) continue;
+      first.layout().for_each_near(atom.position, radius, [&](const GridPoint& p, double r2) {
+        if (r2 < square(radius)) points.push_back(p);
+      });
+    }
+    std::ranges::sort(points);
+    points.erase(std::ranges::unique(points).begin(), points.end());
+    Correlation correlation;
+    for (const GridPoint& point : points) correlation.add(first.at(point), second.at(point));
+    correlations[r] = correlation.value();
+  });
+  return correlations;
+}
+
+}  // namespace
 
 Inspected inspect(const Model& model, const ModelFit& fit) {
   constexpr size_t kMaxBlobs = 20, kMaxPeaks = 40;
   // Gaussian noise passes 4.5 r.m.s. at about three independent points in a million.
   constexpr double kPeakLevel = 4.5;
   const Observed& observed = fit.observed();
-  const MapMaker maker(observed);
+  const GridLayout layout = GridLayout::symmetric(observed.crystal, observed.d_min() / 3);
+  const ReflectionTransform transform(layout, observed.crystal.operations(), observed.vectors());
+  const auto map_of = [&](std::vector<Complex> coefficients) {
+    // The sum over the operations meets a term epsilon times, and an acentric one's mate never.
+    for (size_t i = 0; i < coefficients.size(); ++i) {
+      const Amplitude& a = observed.rows[i];
+      coefficients[i] *= (a.is_centric ? 1 : 2) / (a.epsilon * observed.crystal.cell().volume());
+    }
+    Grid3 map(layout);
+    transform.synthesise(coefficients, map);
+    return map;
+  };
   MapCoefficients terms = map_coefficients(fit);
   Inspection findings{.packing = packing_of(model, observed.crystal)};
   if (!terms.anomalous.empty()) {
     findings.anomalous_peaks =
-        find_peaks(maker.map_of(terms.anomalous), observed.crystal, model, kPeakLevel, kMaxPeaks);
+        find_peaks(map_of(terms.anomalous), observed.crystal, model, kPeakLevel, kMaxPeaks);
   }
-  Grid3 best = maker.map_of(terms.best);
-  findings.correlations =
-      residue_correlations(model, best, maker.map_of(terms.model), observed.d_min());
-  Grid3 difference = maker.map_of(terms.difference);
+  Grid3 best = map_of(terms.best);
+  findings.correlations = residue_correlations(model, best, map_of(terms.model), observed.d_min());
+  Grid3 difference = map_of(terms.difference);
   findings.blobs = find_blobs(difference, observed.crystal, model, kMaxBlobs);
   return {{std::move(terms), std::move(best), std::move(difference)}, std::move(findings)};
 }

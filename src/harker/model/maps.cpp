@@ -42,43 +42,4 @@ MapCoefficients map_coefficients(const ModelFit& fit) {
   return terms;
 }
 
-MapMaker::MapMaker(const Observed& observed)
-    : observed_(observed),
-      layout_(GridLayout::symmetric(observed.crystal, observed.d_min() / 3)),
-      transform_(layout_, observed.crystal.operations(), observed.vectors()) {}
-
-Grid3 MapMaker::map_of(std::span<const Complex> coefficients) const {
-  // The sum over the operations meets a term epsilon times, and an acentric one's mate not at all.
-  std::vector<Complex> terms(coefficients.begin(), coefficients.end());
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const Amplitude& a = observed_.rows[i];
-    terms[i] *= (a.is_centric ? 1 : 2) / (a.epsilon * observed_.crystal.cell().volume());
-  }
-  Grid3 map(layout_);
-  transform_.synthesise(terms, map);
-  return map;
-}
-
-std::vector<double> residue_correlations(const Model& model, const Grid3& first,
-                                         const Grid3& second, double d_min) {
-  // An atom's density widens with the resolution.
-  const double radius = std::clamp(0.7 * d_min, 1.2, 2.5);
-  std::vector<double> correlations(model.residues.size());
-  parallel_for(correlations.size(), [&](size_t r) {
-    std::vector<GridPoint> points;
-    for (const Atom& atom : std::ranges::equal_range(model.atoms, r, {}, &Atom::residue)) {
-      if (atom.is_hydrogen() || !(atom.occupancy > 0)) continue;
-      first.layout().for_each_near(atom.position, radius, [&](const GridPoint& p, double r2) {
-        if (r2 < square(radius)) points.push_back(p);
-      });
-    }
-    std::ranges::sort(points);
-    points.erase(std::ranges::unique(points).begin(), points.end());
-    Correlation correlation;
-    for (const GridPoint& point : points) correlation.add(first.at(point), second.at(point));
-    correlations[r] = correlation.value();
-  });
-  return correlations;
-}
-
 }  // namespace harker

@@ -17,20 +17,4 @@ struct MapCoefficients {
 
 MapCoefficients map_coefficients(const ModelFit& fit);
 
-/// Makes maps of the whole cell, on a grid that obeys the group.
-class MapMaker {
- public:
-  explicit MapMaker(const Observed& observed);
-  Grid3 map_of(std::span<const Complex> coefficients) const;
-
- private:
-  const Observed& observed_;
-  GridLayout layout_;
-  ReflectionTransform transform_;
-};
-
-/// The real-space correlation (RSCC) of two maps at the grid points near each residue's atoms.
-std::vector<double> residue_correlations(const Model& model, const Grid3& first,
-                                         const Grid3& second, double d_min);
-
 }  // namespace harker

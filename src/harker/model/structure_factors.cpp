@@ -17,18 +17,20 @@ double resolution_of(const std::vector<double>& s2) {
                     : std::min(kCoarsestResolution, 1 / std::sqrt(std::ranges::max(s2)));
 }
 
-}  // namespace
-
+// The added B that keeps the sharpest atom's aliases below 0.3% at the grid's resolution.
 double blur_for(std::span<const Atom> atoms, double spacing) {
   double min_b = HUGE_VAL;
   for (const Atom& atom : atoms) {
     // No eigenvalue lies further below b_iso than the anisotropy's norm, which saves finding most.
     const double spread = atom.anisotropy ? std::sqrt(atom.anisotropy->dot(*atom.anisotropy)) : 0;
-    if (atom.occupancy > 0 && atom.b - spread < min_b)
+    if (atom.occupancy > 0 && atom.b - spread < min_b) {
       min_b = std::min(min_b, min_principal_b(atom));
+    }
   }
-  return atoms.empty() || min_b == HUGE_VAL ? 0 : 72 * square(spacing) - min_b;
+  return min_b == HUGE_VAL ? 0 : 72 * square(spacing) - min_b;
 }
+
+}  // namespace
 
 StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3> reflections,
                                    const Scattering& scattering)

@@ -12,10 +12,8 @@ struct Scattering {
   Accelerator* accelerator = nullptr;
 };
 
-/// The grid spacing for a resolution, and the added B that then keeps the sharpest atom's aliases
-/// below 0.3% at that resolution.
+/// The spacing of the grid that samples atoms for structure factors to this resolution.
 inline double density_spacing(double d_min) { return d_min / 3; }
-double blur_for(std::span<const Atom> atoms, double spacing);
 
 class StructureFactors {
  public:
