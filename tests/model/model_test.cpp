@@ -92,9 +92,9 @@ TEST_F(ModelInCrystal, FindsThePlantedSolventAndAnisotropy) {
 }
 
 TEST_F(ModelInCrystal, RigidBodiesComeBack) {
-  const Mat3 turn = rotation({0.03, -0.04, 0.02});
+  const Mat3 matrix = rotation({0.03, -0.04, 0.02});
   const Model moved =
-      truth.moved({turn, truth.centre() + Vec3{0.7, -0.5, 0.6} - turn * truth.centre()});
+      truth.moved({matrix, truth.centre() + Vec3{0.7, -0.5, 0.6} - matrix * truth.centre()});
   EXPECT_LT(distance_between(refine_rigid_bodies(moved, Observed::of(data), {}), truth), 0.03);
 }
 

@@ -87,8 +87,9 @@ TEST(Scale, WeakCountsMergeWithoutBias) {
   const Sweep sweep = make_integrated(crystal(), [](const Prediction&) { return 3; }, 1);
   Equivalents equivalents(gather_observations({sweep}, {}), tetragonal(), mean_cell({sweep}));
   double sum = 0;
-  for (size_t i = 0; i < equivalents.size(); ++i)
+  for (size_t i = 0; i < equivalents.size(); ++i) {
     sum += ErrorModel().set_variances(equivalents[i]).value;
+  }
   // Weights from each one's own counts would give about 2.1.
   EXPECT_NEAR(sum / static_cast<double>(equivalents.size()), 3, 0.08);
 }

@@ -43,19 +43,16 @@ struct Fftw<double> {
 constexpr size_t kAlignment = 64;
 
 // FFTW's planner is not thread-safe, and destroying a plan is part of it.
-std::mutex& planner_mutex() {
-  static std::mutex mutex;
-  return mutex;
-}
+std::mutex planner_mutex;
 
 template <class Real, class MakePlan>
 std::shared_ptr<void> locked_plan(bool measure, const MakePlan& make) {
-  const std::scoped_lock lock(planner_mutex());
+  const std::scoped_lock lock(planner_mutex);
   const auto made = make(measure ? FFTW_MEASURE : FFTW_ESTIMATE);
   // FFTW would otherwise reuse this measured plan where an estimated one is asked for.
   if (measure) Fftw<Real>::forget();
   return {made, [](Fftw<Real>::Plan plan) {
-            const std::scoped_lock relock(planner_mutex());
+            const std::scoped_lock relock(planner_mutex);
             Fftw<Real>::destroy(plan);
           }};
 }

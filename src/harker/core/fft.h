@@ -45,7 +45,6 @@ class FftGrid {
   /// differ from run to run.
   explicit FftGrid(const FftShape& shape, bool measure = false);
 
-  const FftShape& shape() const { return shape_; }
   /// The number of reals from one row to the next, padded so that all rows are aligned alike.
   size_t row_length() const { return row_length_; }
   Real* row(int y, int z) const {

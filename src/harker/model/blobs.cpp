@@ -140,8 +140,9 @@ std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Mo
     const auto is_covered = [&](const Vec3& point) {
       return nearest_atom(point, crystal, model, is_present).distance < kCovered;
     };
-    if (blob.volume < kAtomVolume && is_covered(blob.position) && is_covered(blob.peak))
+    if (blob.volume < kAtomVolume && is_covered(blob.position) && is_covered(blob.peak)) {
       blob.score = 0;
+    }
     const Nearest nearest = nearest_atom(blob.position, crystal, model, [&](const Atom& atom) {
       return !has_non_water || model.residue_of(atom).kind != Residue::Kind::water;
     });

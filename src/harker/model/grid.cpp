@@ -133,8 +133,9 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
                                          std::span<const Vec3> reflections)
     : operations_(operations.size()), waves_(operations.size() * reflections.size()) {
   std::vector<Mat3> to_indices;
-  for (const Operation& op : operations)
+  for (const Operation& op : operations) {
     to_indices.push_back((op.rotation * layout.axes).transposed());
+  }
   // Symmetry shifts phases by whole 24ths of a turn.
   std::array<std::complex<float>, 24> phases;
   for (int i = 0; i < 24; ++i) phases[i] = std::polar(1.0, 2 * kPi * i / 24);

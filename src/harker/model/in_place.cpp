@@ -83,11 +83,13 @@ Operation motion_into(const UnitCell& data, const SpaceGroup& group, const UnitC
     to_data.rows[i] = {column.x, column.y, column.z};
   }
   std::vector<Operation> operations = own.group().operations();
-  for (Operation& op : operations)
+  for (Operation& op : operations) {
     op = {to_data * op.rotation * to_data.inverse(), to_data * op.translation};
+  }
   const Vec3 origin = origin_shift(operations, group).value_or(Vec3());
-  const Mat3 linear = data.axes() * to_data * own.axes().inverse(), turn = nearest_rotation(linear);
-  return {turn, linear * centre + data.axes() * origin - turn * centre};
+  const Mat3 linear = data.axes() * to_data * own.axes().inverse(),
+             rigid = nearest_rotation(linear);
+  return {rigid, linear * centre + data.axes() * origin - rigid * centre};
 }
 
 }  // namespace
@@ -145,8 +147,8 @@ Standing standing_of(const Model& model, const Observed& observed, const Scatter
   for (int n = 0; n < null_size; ++n) {
     Random random(1, n);
     const Vec3 shift = crystal.axes() * Vec3{random.uniform(), random.uniform(), random.uniform()};
-    const Mat3 turn = crystal.operations().size() == 1 ? random.orientation() : Mat3::identity();
-    fit.settle(model.moved({turn, shift}).atoms);
+    const Mat3 matrix = crystal.operations().size() == 1 ? random.orientation() : Mat3::identity();
+    fit.settle(model.moved({matrix, shift}).atoms);
     score.null.scores.push_back(fit.agreement().llg);
   }
   return score;

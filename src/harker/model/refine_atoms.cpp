@@ -62,9 +62,9 @@ class AtomRefinement {
     const auto curvatures = fit_.curvatures(atoms_);
     std::vector<double> diagonal(x_.size());
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      double* own = &diagonal[ShapeRestraints::kPerSite * sites_.of_atom[a]];
+      double* own = &diagonal[kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += curvatures[a].position;
-      own[3] += curvatures[a].b * square(atoms_[a].b + ShapeRestraints::kBOffset);
+      own[3] += curvatures[a].b * square(atoms_[a].b + kBOffset);
     }
     const std::vector<double> before = x_;
     std::optional<double> first;
@@ -97,11 +97,10 @@ class AtomRefinement {
  private:
   void place(std::span<const double> x) {
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      const size_t first = ShapeRestraints::kPerSite * sites_.of_atom[a];
+      const size_t first = kPerSite * sites_.of_atom[a];
       const auto change = [&](size_t i) { return x[first + i] - restraints_.start()[first + i]; };
       atoms_[a].position = start_[a].position + Vec3{change(0), change(1), change(2)};
-      const double b = (start_[a].b + ShapeRestraints::kBOffset) * std::exp(change(3)) -
-                       ShapeRestraints::kBOffset;
+      const double b = (start_[a].b + kBOffset) * std::exp(change(3)) - kBOffset;
       atoms_[a].b = std::max(std::min(b, kMaxB), min_b_[a]);
     }
   }
@@ -111,10 +110,10 @@ class AtomRefinement {
     std::vector<AtomGradient> gradients;
     const double data = fit_.loss(atoms_, gradients);
     for (size_t a = 0; a < atoms_.size(); ++a) {
-      double* own = &gradient[ShapeRestraints::kPerSite * sites_.of_atom[a]];
+      double* own = &gradient[kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += gradients[a].position[i];
       const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= min_b_[a] : atoms_[a].b >= kMaxB;
-      if (!is_held) own[3] += gradients[a].b * (atoms_[a].b + ShapeRestraints::kBOffset);
+      if (!is_held) own[3] += gradients[a].b * (atoms_[a].b + kBOffset);
     }
     return data + restraints_.loss(x, gradient);
   }
@@ -133,9 +132,7 @@ RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) 
   // The atoms take over the overall B, since the restraints work on ratios of B factors.
   const double missing = fit.scale().missing_b(fit.observed().rows);
   if (std::abs(missing) > 1) {
-    for (Atom& atom : model.atoms) {
-      atom.b = std::max(atom.b + missing, lowest_b_iso(atom));
-    }
+    for (Atom& atom : model.atoms) atom.b = std::max(atom.b + missing, lowest_b_iso(atom));
     fit.settle(model.atoms);
   }
   AtomRefinement refinement(model, fit);

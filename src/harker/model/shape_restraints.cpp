@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/model/atom_pairs.h"
 
 namespace harker {
 namespace {
 
-constexpr size_t kPerSite = ShapeRestraints::kPerSite;
 // In angstroms: the longest bond, the longest 1-3 distance, and the longest that is restrained.
 constexpr double kBond = 1.9, kAngle = 2.7, kReach = 4.2;
 // The sigmas of those distances (A), of a chiral volume (A^3), and of a site from its start (A).

@@ -6,13 +6,13 @@
 
 namespace harker {
 
-/// The parameters are four to a site: x, y, z, and the logarithm of B plus kBOffset.
+/// The parameters are four to a site: x, y, z, and ln(B + kBOffset).
+inline constexpr size_t kPerSite = 4;
+/// The offset, in A^2, lets low B factors differ by more than their ratio alone would allow.
+inline constexpr double kBOffset = 10;
+
 class ShapeRestraints {
  public:
-  static constexpr size_t kPerSite = 4;
-  /// The offset, in A^2, lets low B factors differ by more than their ratio alone would allow.
-  static constexpr double kBOffset = 10;
-
   explicit ShapeRestraints(std::span<const Atom> sites);
 
   const std::vector<double>& start() const { return start_; }

@@ -1,7 +1,5 @@
 #include "harker/scale/scale.h"
 
-#include <algorithm>
-
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "harker/core/random.h"
-#include "harker/crystal/unit_cell.h"
 #include "harker/model/atom_pairs.h"
 
 namespace harker {
@@ -191,8 +190,9 @@ Model invented_protein(int atoms, double b_iso, uint64_t seed) {
   add_ligand(model, occupied, random);
   const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
   const double max_neighbors = std::ranges::max(neighbors) + 1;
-  for (size_t a = 0; a < neighbors.size(); ++a)
+  for (size_t a = 0; a < neighbors.size(); ++a) {
     model.atoms[a].b = b_iso * (1.5 - neighbors[a] / max_neighbors);
+  }
   return model.moved({Mat3::identity(), -model.centre()});
 }
 
