@@ -11,8 +11,7 @@ namespace {
 using Values = std::vector<double>;
 // The number of past steps from which the inverse Hessian is estimated.
 constexpr size_t kMemory = 8;
-// Armijo's condition, with its customary value: a step must gain this much of what the slope
-// promises.
+// Armijo's condition, with its customary value: a step must gain this fraction of its slope.
 constexpr double kSufficientGain = 1e-4;
 
 double inner(const Values& a, const Values& b) {

@@ -5,8 +5,7 @@
 
 namespace harker {
 
-/// A callback for the fraction of a step that is done, called by one thread at a time. May be
-/// empty.
+/// An optional callback for the fraction of a step that is done, called by one thread at a time.
 using Progress = std::function<void(double)>;
 
 /// The part of a step's progress that one of its stages covers.

@@ -13,8 +13,7 @@ struct Bracket {
   double middle() const { return (low + high) / 2; }
 };
 
-/// Halves the bracket `steps` times about the point at which `is_above(x)` turns from false to
-/// true.
+/// Halves the bracket `steps` times about the point at which `is_above(x)` becomes true.
 template <class Predicate>
 Bracket bisect(Bracket bracket, int steps, const Predicate& is_above) {
   for (int step = 0; step < steps; ++step) {

@@ -30,8 +30,7 @@ double median(std::vector<double> values);
 
 inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::sqrt2); }
 
-/// Isotonic regression: the non-increasing sequence nearest to the values in weighted least
-/// squares.
+/// Isotonic regression: the non-increasing sequence nearest the values by weighted least squares.
 std::vector<double> fit_decreasing(const std::vector<double>& values,
                                    const std::vector<double>& weights);
 

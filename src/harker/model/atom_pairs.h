@@ -17,8 +17,7 @@ std::vector<ClosePair> close_pairs(std::span<const Vec3> points, double cutoff);
 std::vector<int> neighbor_counts(std::span<const Vec3> points, double cutoff);
 
 struct MatePair : ClosePair {
-  /// The symmetry operation, with its lattice translation, that brings the second point to the
-  /// first.
+  /// The symmetry operation and lattice translation that bring the second point near the first.
   Operation operation;
 };
 

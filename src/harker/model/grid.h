@@ -100,8 +100,7 @@ class Grid3 {
     if (2 * k[0] <= n[0]) fft_.terms(k[1], k[2])[k[0]] += z * 0.5F;
     if (2 * minus(0) <= n[0]) fft_.terms(minus(1), minus(2))[minus(0)] += std::conj(z) * 0.5F;
   }
-  /// After the forward transform, the sum over the points of value exp(2 pi i k.x), for a wrapped
-  /// k.
+  /// After the forward transform, the sum over the points of value exp(2 pi i k.x). k is wrapped.
   std::complex<float> wave(const GridPoint& k) const {
     const GridPoint& n = layout_.size;
     const auto minus = [&](int i) { return k[i] == 0 ? 0 : n[i] - k[i]; };
@@ -125,8 +124,7 @@ class ReflectionTransform {
   /// Structure factors: for each s, the integral of the map times the sum over the operations of
   /// exp(2 pi i s.(op x)). The grid is left holding its transform.
   std::vector<Complex> analyse(Grid3& grid) const;
-  /// The adjoint of analyse(): sets each x to the sum of Re(conj(coefficient) exp(2 pi i s.(op
-  /// x))).
+  /// The adjoint of analyse(): sets each x to sum Re(conj(coefficient) exp(2 pi i s.(op x))).
   void synthesise(std::span<const Complex> coefficients, Grid3& grid) const;
 
  private:

@@ -52,8 +52,7 @@ std::optional<Vec3> origin_shift(const std::vector<Operation>& operations,
   return std::nullopt;
 }
 
-// The reindexing operators from the data's basis to the model's, one for each coset of the Laue
-// group.
+// The reindexing operators from the data's basis to the model's, one per coset of the Laue group.
 std::vector<BasisChange> indexings(const UnitCell& data, const UnitCell& model) {
   const BasisChange reduce = to_reduced(data.cell(), data.group());
   std::vector<BasisChange> changes;

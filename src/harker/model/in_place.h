@@ -37,9 +37,8 @@ struct Standing {
   NullScores null;
 };
 
-/// Scores a placed model, and copies of it that are translated at random. These keep the part of
-/// the LLG that the orientation alone earns. In P 1, where translation changes nothing, they are
-/// rotated.
+/// Scores a placed model, and randomly translated copies, which keep the LLG that the orientation
+/// alone earns. In P 1, where translation changes nothing, the copies are rotated.
 Standing standing_of(const Model& model, const Observed& observed, const Scattering& scattering,
                      int null_size = 16);
 

@@ -79,8 +79,7 @@ struct Model {
 /// under `min_residues` go with the nearest longer chain; if there is none, all are one body.
 std::vector<int> chain_bodies(const Model& model, size_t min_residues);
 
-/// The gradient by a rotation vector, from the torque on the rotated body, to first order in the
-/// angle.
+/// The gradient by a rotation vector, to first order, from the torque on the rotated body.
 inline Vec3 gradient_by_turn(const Vec3& angles, const Vec3& torque) {
   return torque - angles.cross(torque) * 0.5;
 }

@@ -14,8 +14,7 @@ struct Curve {
   double value, slope;
 };
 
-// Tables of ln I0(x) for acentric reflections and 2 ln cosh(x / 2) for centric ones, with their
-// slopes.
+// Tables of ln I0(x) for acentric reflections and 2 ln cosh(x / 2) for centric ones, with slopes.
 using Table = std::array<std::array<Curve, kTableEnd * kStepsPerUnit + 1>, 2>;
 
 Table make_table() {

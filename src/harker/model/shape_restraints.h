@@ -31,8 +31,7 @@ class ShapeRestraints {
   struct Pair {
     uint32_t first, second;
     double length, weight, b_weight;
-    /// Whether the restraint is robust: it gives way to a large change, as a torsion or a contact
-    /// may.
+    /// A robust restraint gives way to a large change, as a torsion or a contact may.
     bool is_robust;
     /// The weight at this change of length, which falls as a robust restraint gives way.
     double weight_at(double change) const;

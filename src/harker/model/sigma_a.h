@@ -19,9 +19,8 @@ struct LikelihoodWeights {
   double d() const { return calculated / observed; }
 };
 
-/// Estimates sigma-A in resolution shells, by maximum likelihood on the working set, and
-/// interpolates it. `anisotropy` has the factor exp(-s.B s / 4) that both amplitudes of each row
-/// carry.
+/// Estimates sigma-A in resolution shells by maximum likelihood on the working set, and
+/// interpolates it. `anisotropy` has the factor exp(-s.B s / 4) in both amplitudes of each row.
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
                                                   std::span<const double> calculated,
                                                   std::span<const double> anisotropy);

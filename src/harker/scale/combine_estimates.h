@@ -9,8 +9,7 @@
 
 namespace harker {
 
-/// Multiplies each sweep's profile-fitted intensities by the median I_sum / I_prf of its strong
-/// ones.
+/// Multiplies each sweep's I_prf by the median I_sum / I_prf of its strong reflections.
 void scale_profile_fits_to_sums(std::span<Observation> observations, size_t sweeps);
 
 /// Sets I = w I_prf + (1 - w) I_sum, where w = 1 / (1 + (I_prf / sigma / crossover)^4).

@@ -6,8 +6,7 @@
 namespace harker {
 namespace {
 
-// Each sweep is cut into blocks of frames, of which the first third stand for the undamaged
-// crystal.
+// A sweep is cut into blocks of frames, of which the first third stand for the undamaged crystal.
 constexpr int kBlocks = 20, kEarlyBlocks = 7;
 // A block with fewer comparisons has too uncertain a median, and is passed over.
 constexpr size_t kMinPerBlock = 25;

@@ -5,8 +5,7 @@
 
 namespace harker {
 
-/// How much the relative B factor of the last tenth of the frames exceeds that of the first, in
-/// A^2.
+/// The rise of the relative B factor from the first tenth of the frames to the last, in A^2.
 double b_rise(const FrameScales& frames);
 
 struct SpoiltFrames {

@@ -8,21 +8,19 @@
 namespace harker {
 namespace {
 
-// A normal error passes this twice in 10^9, so that even the largest data sets lose nothing by
-// chance.
+// A normal error passes this twice in 10^9, so even the largest data sets lose nothing by chance.
 constexpr double kOutlierSigmas = 6;
 // Fewer deviations than this give their spread to no better than 13%.
 constexpr double kMinDeviations = 30;
 // The range of b that is searched: an ISa from 1.25 to 333, if a is 1.
 constexpr double kMinB = 0.003, kMaxB = 0.8;
-// Each further photon adds 1 to the variance of summation, and this much more to a weak profile
-// fit's.
+// A photon adds 1 to the variance of summation, and this much more to a weak profile fit's.
 constexpr double kFitExcess = 0.4;
 constexpr int kBins = 12;
 
-// The counting variance that the observation would have had, had it come out at this intensity. The
-// variance v, its part s from the signal and its part B from the background obey B = (v - s) (1 -
-// excess s / v), which is solved first for B, and then for v at the new s.
+// The counting variance that the observation would have had at this intensity. The variance v, its
+// signal part s and its background part B obey B = (v - s) (1 - excess s / v), which is solved
+// first for B, and then for v at the new s.
 double counting_variance(const Observation& o, double intensity) {
   const double excess = o.profile_fitted.exists() ? kFitExcess : 0;
   const double own = std::max(o.raw.value, 0.0F) * o.variance_per_count;
@@ -49,8 +47,7 @@ struct Spreads {
   }
 };
 
-// How a trial value of b fares: the a that goes with it, and the variance of ln(spread) over the
-// bins.
+// The a that goes with a trial value of b, and the variance of ln(spread) over the bins.
 struct Trial {
   double a = 1, unevenness = 0;
   double count = 0;
@@ -71,8 +68,7 @@ Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough
     }
   });
   // The weak bins hold most of the data, but only the strong ones determine b, so a bin's weight
-  // grows more slowly than its count. A normal sigma is sqrt(pi / 2) times the mean absolute
-  // deviation.
+  // grows more slowly than its count. A normal sigma is sqrt(pi / 2) mean absolute deviations.
   double weights = 0, logs = 0, squares = 0, count = 0;
   for (int i = 0; i < kBins; ++i) {
     if (spreads.count[i] < 4 || spreads.sum[i] <= 0) continue;

@@ -7,8 +7,7 @@
 
 namespace harker {
 
-/// sigma'^2 = a^2 (sigma^2 + (b I)^2), where sigma is from counting (Evans 2006, Acta Cryst. D62,
-/// 72).
+/// sigma'^2 = a^2 (sigma^2 + (b I)^2), with sigma from counting. Evans (2006), Acta Cryst. D62, 72.
 struct ErrorModel {
   double a = 1, b = 0.03;
 
@@ -27,8 +26,7 @@ std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>
                                           const ErrorModel& start);
 
 /// Sets the variances, and flags one by one the observations that lie too far from the mean of the
-/// others. Of two that disagree neither can be blamed: both stay, with variances that cover the
-/// gap.
+/// others. If only two disagree, both stay, with variances that cover the gap.
 void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors);
 
 }  // namespace harker

@@ -8,8 +8,8 @@
 namespace harker {
 namespace {
 
-// With u = F / sqrt(sigma) and h = I / sigma - sigma / <I>, the posterior is u exp(-(u^2 - h)^2 /
-// 2). A centric reflection has 2 <I> for <I>, and no factor u. The moments of u are tabulated in h.
+// With u = F / sqrt(sigma) and h = I / sigma - sigma / <I>, the posterior is u exp(-(u^2 - h)^2/2).
+// A centric reflection has 2 <I> for <I>, and no factor u. The moments of u are tabulated in h.
 constexpr double kTableReach = 25;
 constexpr int kStepsPerUnit = 10;
 constexpr int kEntries = 2 * static_cast<int>(kTableReach) * kStepsPerUnit + 2;

@@ -20,8 +20,7 @@ struct ShellStatistics {
   /// 2012, J. Appl. Cryst. 45, 335).
   double r_split = 0;
 
-  /// CC*, the correlation with the true intensities that CC1/2 implies (Karplus and Diederichs
-  /// 2012).
+  /// The correlation with the true intensities that CC1/2 implies (Karplus and Diederichs 2012).
   double cc_star() const { return std::sqrt(2 * cc_half / (1 + cc_half)); }
 };
 

@@ -46,8 +46,7 @@ struct ResolutionRange {
   bool contains(double d) const { return d >= d_min.value_or(d) && d <= d_max.value_or(d); }
 };
 
-/// The observations for scaling: the reflections with an intensity and a partiality of at least
-/// 0.5.
+/// The observations for scaling: the reflections with an intensity and a partiality of 0.5 or more.
 UnsetVector<Observation> gather_observations(const std::vector<Sweep>& sweeps,
                                              const ResolutionRange& range);
 
@@ -106,8 +105,7 @@ struct Mean {
     return mean;
   }
   double sigma() const { return 1 / std::sqrt(weight); }
-  /// The normalised deviation of a member from the mean of the others: (I - <I>) / sqrt(var(I) -
-  /// var(<I>)).
+  /// A member's normalised deviation from the others: (I - <I>) / sqrt(var(I) - var(<I>)).
   double deviation_of(const Observation& o) const {
     return (o.scaled() - value) / std::sqrt(std::max(o.variance - 1 / weight, 1e-6 * o.variance));
   }

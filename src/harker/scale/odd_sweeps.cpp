@@ -16,8 +16,7 @@ constexpr double kMaxSigma = 0.5;
 // of the other sweeps' 1 - CC. Two sweeps have no others to compare with, and get a wider margin.
 constexpr double kMargin = 0.1, kTimesOthers = 3, kMarginOfTwo = 0.4;
 
-// Sums for an unweighted mean: the weights and outlier flags of scaling already favour the
-// majority.
+// Sums for an unweighted mean, since the weights and outlier flags of scaling favour the majority.
 struct IntensitySum {
   double value = 0, variance = 0, count = 0;
   void add(const IntensitySum& s, double sign = 1) {

@@ -12,8 +12,7 @@ namespace {
 constexpr int kMaxCycles = 25;
 // Huber's weights: beyond this many sigmas, a deviation's weight falls as its inverse.
 constexpr double kRobustSigmas = 3;
-// The fit has converged when the r.m.s. shift of ln(scale) is below this, far under a usual 1 /
-// ISa.
+// The fit has converged when the r.m.s. shift of ln(scale) is below this, far under a usual 1/ISa.
 constexpr double kConverged = 3e-3;
 // The largest shift of ln(scale) in a cycle: the linearisation holds to about a factor of two.
 constexpr double kMaxShift = 0.7;
@@ -45,8 +44,7 @@ struct Accumulator {
       equations.add(terms, o.scaled() / mean - 1, weight);
       for (const Term& term : terms) common[term.parameter] += weight * term.value;
     }
-    // Eliminates the set's true intensity: a shift that all its observations share changes only
-    // their mean.
+    // Eliminates the set's true intensity: a shift common to the set changes only its mean.
     terms.clear();
     for (int i = 0; i < std::ssize(common); ++i) {
       if (common[i] != 0) terms.push_back({i, std::exchange(common[i], 0)});

@@ -17,8 +17,7 @@ class ScaleFit {
   /// The model and the sets must outlive the fit.
   ScaleFit(const ScaleModel& model, Sets sets);
 
-  /// Refines the parameters, sets the scales of the fit's own sets, and returns whether it
-  /// converged.
+  /// Refines the parameters and sets the scales of the fit's own sets. True if it converged.
   bool refine(const ErrorModel& errors);
   /// Sets the scale of each observation in these sets.
   void apply(Sets sets) const;

@@ -11,15 +11,13 @@ namespace harker {
 namespace {
 
 constexpr int kHighestDegree = 6;
-// The scale follows the illuminated volume and the beam; the B factor follows the dose, more
-// slowly.
+// The scale follows the illuminated volume and the beam; B follows the dose, more slowly.
 constexpr double kScaleKnotDegrees = 5, kDecayKnotDegrees = 20;
 // Sparse data get fewer knots, so that the splines cannot follow the noise.
 constexpr double kObservationsPerKnot = 100;
 // The number of scale knots over all sweeps is capped, to bound the size of the normal equations.
 constexpr double kMaxKnots = 600;
-// A sweep with fewer degrees or observations cannot tell absorption from its scale, and gets no
-// surface.
+// With fewer degrees or observations, absorption cannot be told from the scale, and is not fitted.
 constexpr double kMinAbsorptionDegrees = 20, kMinAbsorptionObservations = 500;
 
 int harmonic_count(int degree) { return degree * (degree + 2); }

@@ -21,8 +21,8 @@ struct SimulatedStructure {
 
   /// The true intensity, which is zero beyond d_min.
   double intensity(const Miller& hkl) const;
-  /// Noisy data with amplitudes and free-R flags. I = photons times the true intensity, and sigma^2
-  /// = I + background + (0.02 I)^2.
+  /// Noisy data with amplitudes and free-R flags. I is `photons` times the true intensity, and
+  /// sigma^2 = I + background + (0.02 I)^2.
   MergedData measured(double photons, double background, uint64_t seed) const;
 
   Model truth;

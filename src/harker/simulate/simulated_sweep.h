@@ -43,8 +43,7 @@ struct SimulationOptions {
 };
 
 /// A sweep whose intensities are known. Every photon is traced from its own mosaic block and
-/// incident ray to its own depth in the sensor. The crystal slips, suffers radiation damage and
-/// absorbs.
+/// incident ray to its own depth in the sensor. The crystal slips, decays and absorbs.
 class SimulatedSweep : public FrameSource {
  public:
   explicit SimulatedSweep(const SimulationOptions& options);
