@@ -51,11 +51,6 @@ inline const CudaApi& cuda() {
   return api;
 }
 
-/// Throws DeviceFault unless the result is CUDA_SUCCESS.
-void check_cuda(CUresult result, const char* doing);
-
-DeviceSurvey survey_cuda();
-
 /// Pushes a context for a scope, and restores the thread's own. If the push fails, the next driver
 /// call reports it.
 class CurrentContext {

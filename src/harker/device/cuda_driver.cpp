@@ -1,7 +1,85 @@
+#include <fmt/core.h>
+
 #include "harker/device/cuda_api.h"
 
 namespace harker {
 namespace {
+
+void check_cuda(CUresult result, const char* doing) {
+  if (result == CUDA_SUCCESS) return;
+  const char* text = nullptr;
+  cuda().cuGetErrorString(result, &text);
+  throw DeviceFault(fmt::format("{} (CUDA error {}) while {}", text != nullptr ? text : "unknown",
+                                static_cast<int>(result), doing));
+}
+
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+DeviceInfo describe(int index, int driver_version) {
+  const CudaApi& cu = cuda();
+  CUdevice device = 0;
+  check_cuda(cu.cuDeviceGet(&device, index), "listing the devices");
+  const auto attribute = [&](CUdevice_attribute what) {
+    int value = 0;
+    cu.cuDeviceGetAttribute(&value, what, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  cu.cuDeviceGetName(name.data(), name.size() - 1, device);
+  DeviceInfo info{.backend = Backend::cuda,
+                  .index = index,
+                  .name = name.data(),
+                  .driver = "CUDA " + version_text(driver_version),
+                  .is_gpu = true,
+                  .has_double = true,
+                  .shares_memory = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0 &&
+                                   attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING) != 0,
+                  .group_size = 128,
+                  .subgroup_size = 32,
+                  .fft_library = "cuFFT, if it is installed"};
+  cu.cuDeviceTotalMem(&info.memory, device);
+  const int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  const int minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  if (10 * major + minor < HARKER_CUDA_ARCH) {
+    info.obstacles.push_back(
+        fmt::format("its compute capability is {}.{}, and this build's kernels need {:.1f}", major,
+                    minor, HARKER_CUDA_ARCH / 10.0));
+  }
+  if (driver_version / 10 < CUDA_VERSION / 10) {
+    info.obstacles.push_back(
+        fmt::format("its driver is for CUDA {}, and this build's kernels need {}",
+                    version_text(driver_version), version_text(CUDA_VERSION)));
+  }
+  if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED) {
+    info.obstacles.emplace_back("its compute mode is set to prohibited");
+  }
+  return info;
+}
+
+DeviceSurvey survey_cuda() {
+  const CudaApi& cu = cuda();
+  if (!cu.library.fault().empty()) {
+    return {{}, {"there is no usable NVIDIA driver (" + cu.library.fault() + ")"}};
+  }
+  DeviceSurvey found;
+  try {
+    check_cuda(cu.cuInit(0), "starting the NVIDIA driver");
+    int count = 0, version = 0;
+    check_cuda(cu.cuDriverGetVersion(&version), "asking for the driver's version");
+    check_cuda(cu.cuDeviceGetCount(&count), "counting the devices");
+    for (int i = 0; i < count; ++i) found.devices.push_back(describe(i, version));
+    if (count == 0) found.obstacles.emplace_back("the NVIDIA driver finds no device");
+  } catch (const DeviceFault& fault) {
+    found.obstacles.emplace_back(fault.what());
+  }
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    found.obstacles.push_back(
+        fmt::format("CUDA_VISIBLE_DEVICES hides any that '{}' does not name", visible));
+  }
+  return found;
+}
 
 CUstream as_stream(void* queue) { return static_cast<CUstream>(queue); }
 CUevent as_event(void* event) { return static_cast<CUevent>(event); }
@@ -9,10 +87,8 @@ CUdeviceptr as_address(void* memory) { return reinterpret_cast<CUdeviceptr>(memo
 
 class CudaDriver : public Driver {
  public:
-  CudaDriver(DeviceInfo info, std::shared_ptr<CUctx_st> context)
-      : info_(std::move(info)), context_(std::move(context)) {}
-
-  const DeviceInfo& info() const override { return info_; }
+  CudaDriver(DeviceInfo described, std::shared_ptr<CUctx_st> context)
+      : Driver(std::move(described)), context_(std::move(context)) {}
 
   Handle allocate(size_t bytes, Placement placement) override {
     if (placement == Placement::pinned) {
@@ -90,7 +166,7 @@ class CudaDriver : public Driver {
          1, grid.group_size, 1, 1, 0, as_stream(queue), values.data(), nullptr);
   }
 
-  std::unique_ptr<FftPlan> plan_fft(void*, const FftShape& shape, bool is_double) override {
+  std::unique_ptr<FftPlan> plan_fft(const FftShape& shape, bool is_double) override {
     return plan_cufft(context_.get(), shape, is_double);
   }
 
@@ -110,7 +186,6 @@ class CudaDriver : public Driver {
   }
 
   const CudaApi& cu_ = cuda();
-  DeviceInfo info_;
   std::shared_ptr<CUctx_st> context_;
 };
 

@@ -8,7 +8,7 @@ template <class Real>
 DeviceFft<Real>::DeviceFft(const Queue& queue, const FftShape& shape)
     : queue_(queue),
       shape_(shape),
-      plan_(queue.device().state()->driver->plan_fft(queue.native(), shape, sizeof(Real) == 8)) {
+      plan_(queue.device().state()->driver->plan_fft(shape, sizeof(Real) == 8)) {
   if (!plan_) on_host_ = std::make_shared<FftGrid<Real>>(shape);
 }
 

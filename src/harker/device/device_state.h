@@ -11,8 +11,7 @@
 namespace harker {
 
 struct Device::State : std::enable_shared_from_this<State> {
-  explicit State(std::shared_ptr<Driver> opened)
-      : driver(std::move(opened)), info(driver->info()) {}
+  explicit State(std::shared_ptr<Driver> opened) : driver(std::move(opened)), info(driver->info) {}
 
   /// Wraps a driver's handle, so that it keeps the device open and releases `bytes` from the total.
   Driver::Handle owned(Driver::Handle handle, size_t bytes = 0);

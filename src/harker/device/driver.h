@@ -3,9 +3,7 @@
 
 #include <memory>
 #include <span>
-#include <vector>
 
-#include "harker/device/device.h"
 #include "harker/device/device_fft.h"
 
 namespace harker {
@@ -22,8 +20,8 @@ class Driver {
  public:
   using Handle = std::shared_ptr<void>;
 
+  explicit Driver(DeviceInfo described) : info(std::move(described)) {}
   virtual ~Driver() = default;
-  virtual const DeviceInfo& info() const = 0;
 
   virtual Handle allocate(size_t bytes, Placement placement) = 0;
   /// Maps pinned memory. The host may use the pointer once the queue has reached this call.
@@ -47,7 +45,9 @@ class Driver {
                       std::span<const KernelArgument> arguments) = 0;
 
   /// Null if the FFT library is absent or cannot do this shape.
-  virtual std::unique_ptr<FftPlan> plan_fft(void* queue, const FftShape& shape, bool is_double) = 0;
+  virtual std::unique_ptr<FftPlan> plan_fft(const FftShape& shape, bool is_double) = 0;
+
+  const DeviceInfo info;
 };
 
 /// A back end's functions for listing and opening devices.

@@ -52,24 +52,6 @@ inline const OpenClApi& opencl() {
   return api;
 }
 
-/// Throws DeviceFault unless the status is CL_SUCCESS.
-void check_opencl(cl_int status, const char* doing);
-
-struct OpenClDevice {
-  cl_device_id id = nullptr;
-  DeviceInfo info;
-};
-/// The devices of all platforms, in the loader's order.
-std::vector<OpenClDevice> opencl_devices(std::vector<std::string>& obstacles);
-DeviceInfo describe_opencl(cl_device_id device);
-
-template <class T>
-T opencl_property(cl_device_id device, cl_device_info what) {
-  T value{};
-  opencl().clGetDeviceInfo(device, what, sizeof(T), static_cast<void*>(&value), nullptr);
-  return value;
-}
-
 bool has_vkfft();
 std::unique_ptr<FftPlan> plan_vkfft(cl_context context, cl_device_id device, const FftShape& shape,
                                     bool is_double);

@@ -2,8 +2,6 @@
 
 namespace harker {
 
-extern const Program ordering_program;
-
 void PrefixSum::run(const Queue& queue, DeviceSpan<uint32_t> values, size_t level) {
   constexpr uint32_t kRun = 8;
   const int group_size = queue.device().info().group_size;
@@ -28,11 +26,6 @@ void KeySort::sort(const Queue& queue, size_t count) {
     std::swap(keys_[0], keys_[1]);
     std::swap(items_[0], items_[1]);
   }
-}
-
-void KeySort::gather_words(const Queue& queue, uint32_t words, DeviceSpan<uint32_t> from,
-                           DeviceSpan<uint32_t> to) const {
-  queue.for_each({ordering_program, "gather_words"}, to.size, words, items(), from, to);
 }
 
 }  // namespace harker

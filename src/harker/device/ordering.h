@@ -7,6 +7,8 @@
 
 namespace harker {
 
+extern const Program ordering_program;
+
 class PrefixSum {
  public:
   /// An exclusive scan, in place.
@@ -31,13 +33,11 @@ class KeySort {
   template <class T>
   void gather(const Queue& queue, DeviceSpan<T> from, DeviceSpan<T> to) const {
     static_assert(sizeof(T) % 4 == 0);
-    gather_words(queue, sizeof(T) / 4, {from.handle}, {to.handle, to.size_bytes() / 4});
+    queue.for_each({ordering_program, "gather_words"}, to.size_bytes() / 4, uint32_t{sizeof(T) / 4},
+                   items(), from, to);
   }
 
  private:
-  void gather_words(const Queue& queue, uint32_t words, DeviceSpan<uint32_t> from,
-                    DeviceSpan<uint32_t> to) const;
-
   std::array<Buffer<uint64_t>, 2> keys_;
   std::array<Buffer<uint32_t>, 2> items_;
 };
