@@ -24,17 +24,15 @@ PartialStructure LikelihoodTarget::partial_structure(std::span<const ModelCopy> 
   for (const ModelCopy& copy : copies) {
     const MolecularTransform& transform = copy.component->transform();
     const Mat3 back = copy.pose.rotation.transposed();
-    parallel_blocks(rows_.size(), 1024, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        Phasor sum;
-        for (const Mate& mate : mates(i)) {
-          sum += times(transform.at(back * mate.s), phase(mate, copy.pose.translation));
-        }
-        const double sigma_a = rows_[i].d_factor * copy.sigma_a.at(rows_[i].s2);
-        fixed.factors[i] +=
-            sum * static_cast<float>(sigma_a * rows_[i].scale * transform.normaliser(rows_[i].s2));
-        fixed.sigma_a2[i] += square(sigma_a);
+    parallel_each(rows_.size(), 1024, [&](size_t i) {
+      Phasor sum;
+      for (const Mate& mate : mates(i)) {
+        sum += times(transform.at(back * mate.s), phase(mate, copy.pose.translation));
       }
+      const double sigma_a = rows_[i].d_factor * copy.sigma_a.at(rows_[i].s2);
+      fixed.factors[i] +=
+          sum * static_cast<float>(sigma_a * rows_[i].scale * transform.normaliser(rows_[i].s2));
+      fixed.sigma_a2[i] += square(sigma_a);
     });
   }
   return fixed;

@@ -1,13 +1,27 @@
 #include "harker/mr/rotation_function.h"
 
 #include "harker/core/statistics.h"
+#include "harker/device/buffer.h"
 #include "harker/mr/rotation_math.h"
-#include "harker/mr/wigner_sums.h"
 
 namespace harker {
+
+extern const Program rotation_program;
+
 namespace {
 
 using Coefficients = std::vector<std::complex<float>>;
+
+// d(l, m, n) at its lowest l, divided by sin(beta / 2)^|m - n| cos(beta / 2)^|m + n|.
+double wigner_start(int m, int n) {
+  const int sines = std::abs(m - n), cosines = std::abs(m + n);
+  double binomial = 1;
+  for (int i = 1; i <= sines; ++i) binomial *= 1.0 * (cosines + i) / i;
+  return (m > n && sines % 2 == 1 ? -1 : 1) * std::sqrt(binomial);
+}
+
+// The midpoint of step `index`, when 0 to pi is cut into `angles` equal steps.
+double polar_angle(int index, int angles) { return kPi * (index + 0.5) / angles; }
 
 // Expands a Patterson function in spherical harmonics on radial shells. Its centre of symmetry
 // leaves only even l, and only the upper hemisphere to sample. Fejer's rule is exact for the polar
@@ -89,28 +103,106 @@ Coefficients products_of(const Coefficients& first, const Coefficients& second,
                          const IntegrationSphere& sphere) {
   const size_t degrees = sphere.degree / 2 + 1, shells = sphere.shells;
   Coefficients products((2 * sphere.degree + size_t{1}) * (sphere.degree + 1) * degrees);
-  parallel_blocks(products.size() / degrees, 64, [&](size_t begin, size_t end) {
-    for (size_t pair = begin; pair < end; ++pair) {
-      const int m = order_m(static_cast<int>(pair), sphere.degree),
-                n = order_n(static_cast<int>(pair), sphere.degree);
-      // A real function's term of order -m is (-1)^m times the conjugate of that of m.
-      const float mirror = m < 0 ? -1 : 1, sign = m < 0 && m % 2 != 0 ? -1 : 1;
-      for (size_t half = std::max((first_degree(m, n) + 1) / 2, 1); half < degrees; ++half) {
-        const auto *a = &first[(std::abs(m) * degrees + half) * shells],
-                   *b = &second[(n * degrees + half) * shells];
-        float real = 0, imaginary = 0;
-        for (size_t k = 0; k < shells; ++k) {
-          real += a[k].real() * b[k].real() + mirror * a[k].imag() * b[k].imag();
-          imaginary += mirror * a[k].imag() * b[k].real() - a[k].real() * b[k].imag();
-        }
-        products[pair * degrees + half] = {sign * real, sign * imaginary};
+  parallel_each(products.size() / degrees, 64, [&](size_t pair) {
+    const int m = order_m(static_cast<int>(pair), sphere.degree),
+              n = order_n(static_cast<int>(pair), sphere.degree);
+    // A real function's term of order -m is (-1)^m times the conjugate of that of m.
+    const float mirror = m < 0 ? -1 : 1, sign = m < 0 && m % 2 != 0 ? -1 : 1;
+    for (size_t half = std::max((first_degree(m, n) + 1) / 2, 1); half < degrees; ++half) {
+      const auto *a = &first[(std::abs(m) * degrees + half) * shells],
+                 *b = &second[(n * degrees + half) * shells];
+      float real = 0, imaginary = 0;
+      for (size_t k = 0; k < shells; ++k) {
+        real += a[k].real() * b[k].real() + mirror * a[k].imag() * b[k].imag();
+        imaginary += mirror * a[k].imag() * b[k].real() - a[k].real() * b[k].imag();
       }
+      products[pair * degrees + half] = {sign * real, sign * imaginary};
     }
   });
   return products;
 }
 
+struct WignerTables {
+  WignerTables(int l_max, int count)
+      : degree(l_max), angles(count), powers((2 * l_max + size_t{1}) * count) {
+    for (int a = 0; a < angles; ++a) {
+      cosines.push_back(std::cos(polar_angle(a, angles)));
+      double power = 1;
+      for (size_t at = a; at < powers.size(); at += angles) {
+        // A term that starts so low stays negligible, and would slow the sums with denormals.
+        powers[at] = power > 1e-140 ? power : 0;
+        power = powers[at] * std::sin(polar_angle(a, angles) / 2);
+      }
+    }
+    for (int pair = 0; pair < (2 * degree + 1) * (degree + 1); ++pair) {
+      starts.push_back(wigner_start(order_m(pair, degree), order_n(pair, degree)));
+    }
+  }
+
+  int degree, angles;
+  std::vector<double> cosines, starts;
+  /// Powers of sin(beta / 2), by exponent and then beta. Reversing beta gives those of the cosine.
+  std::vector<double> powers;
+};
+
+// The same sums as rotation.cl, but with beta as the inner loop, so that it vectorises.
+void sum_pair(const WignerTables& tables, int pair, const std::complex<float>* products,
+              std::complex<float>* sums) {
+  const int m = order_m(pair, tables.degree), n = order_n(pair, tables.degree);
+  const size_t angles = tables.angles;
+  std::vector<double> before(angles), now(angles), real(angles), imaginary(angles);
+  for (size_t a = 0; a < angles; ++a) {
+    now[a] = tables.starts[pair] * tables.powers[magnitude_of(m - n) * angles + a] *
+             tables.powers[magnitude_of(m + n) * angles + angles - 1 - a];
+  }
+  for (int l = first_degree(m, n); l <= tables.degree; ++l) {
+    const std::complex<double> product = products[l / 2];
+    for (size_t a = 0; l % 2 == 0 && a < angles; ++a) {
+      real[a] += now[a] * product.real();
+      imaginary[a] += now[a] * product.imag();
+    }
+    const WignerStep step = wigner_step(l, m, n);
+    for (size_t a = 0; a < angles; ++a) {
+      before[a] = (step.slope * tables.cosines[a] - step.offset) * now[a] - step.back * before[a];
+    }
+    now.swap(before);
+  }
+  for (size_t a = 0; a < angles; ++a) {
+    sums[a] = {static_cast<float>(real[a]), static_cast<float>(imaginary[a])};
+  }
+}
+
+bool sum_on_device(const Device& device, const WignerTables& tables,
+                   std::span<const std::complex<float>> products, Coefficients& sums) {
+  if (!device.can_run(rotation_program)) return false;
+  const Queue queue(device);
+  Buffer<double> cosines, powers, starts;
+  Buffer<std::complex<float>> input, output;
+  queue.for_each({rotation_program, "sum_degrees"}, sums.size(), tables.degree, tables.angles,
+                 cosines.assign(queue, tables.cosines), powers.assign(queue, tables.powers),
+                 starts.assign(queue, tables.starts), input.assign(queue, products),
+                 output.resize(queue, sums.size()));
+  queue.download(output.span(), sums.data());
+  return true;
+}
+
 }  // namespace
+
+Coefficients wigner_sums(std::span<const std::complex<float>> products, int degree, int angles,
+                         Accelerator* accelerator) {
+  const WignerTables tables(degree, angles);
+  Coefficients sums(tables.starts.size() * angles);
+  if (attempt(accelerator, "rotation", [&](const Device& device) {
+        return sum_on_device(device, tables, products, sums);
+      })) {
+    return sums;
+  }
+  parallel_each(tables.starts.size(), 64, [&](size_t pair) {
+    sum_pair(tables, static_cast<int>(pair), &products[pair * (degree / 2 + 1)],
+             &sums[pair * angles]);
+  });
+  return sums;
+}
 
 RotationFunction::RotationFunction(const Grid3& first, const Grid3& second,
                                    const IntegrationSphere& sphere, Accelerator* accelerator)

@@ -16,6 +16,12 @@ struct IntegrationSphere {
   int degree = 0;
 };
 
+/// The inner sums of the fast rotation function: over even l, d(l, m, n)(beta) times products(m, n,
+/// l). `products` runs by pair of orders (see rotation_math.h) and then by l / 2; the result runs
+/// by pair and then by beta.
+std::vector<std::complex<float>> wigner_sums(std::span<const std::complex<float>> products,
+                                             int degree, int angles, Accelerator* accelerator);
+
 class RotationFunction {
  public:
   /// For each rotation R, the integral of first(u) second(R^-1 u), less its mean over all R.

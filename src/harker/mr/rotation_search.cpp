@@ -1,7 +1,6 @@
 #include "harker/mr/rotation_search.h"
 
-#include <numeric>
-
+#include "harker/core/scored.h"
 #include "harker/mr/rotation_function.h"
 
 namespace harker {
@@ -52,10 +51,9 @@ std::vector<Mat3> search_rotations(const MovingModel& moving, size_t max_count,
   // resolution.
   const double radius = 1.6 * moving.component().radius();
   const double finest = std::max(target.d_min(), 2 * kPi * radius / (1.2 * kMaxHarmonicDegree));
-  const size_t count = std::max<size_t>(
-      std::ranges::upper_bound(target.rows(), 1 / square(finest), {}, &SearchReflection::s2) -
-          target.rows().begin(),
-      20);
+  const auto end =
+      std::ranges::upper_bound(target.rows(), 1 / square(finest), {}, &SearchReflection::s2);
+  const size_t count = std::max<size_t>(end - target.rows().begin(), 20);
   const auto rows = target.rows().first(std::min(count, target.rows().size()));
   const double d_min = std::max(1 / std::sqrt(rows.back().s2), target.d_min());
   const IntegrationSphere sphere{
@@ -70,14 +68,13 @@ std::vector<Mat3> search_rotations(const MovingModel& moving, size_t max_count,
   const std::vector<Mat3> orientations =
       function.highest(target.crystal().operations(), angular_tolerance(moving), 2 * max_count);
 
-  std::vector<double> llgs(orientations.size());
-  parallel_for(orientations.size(),
-               [&](size_t n) { llgs[n] = moving.rotation_llg(moving.terms(orientations[n])); });
-  std::vector<size_t> order(orientations.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t n) { return llgs[n]; });
+  std::vector<Scored<Mat3>> rescored(orientations.size());
+  parallel_for(orientations.size(), [&](size_t n) {
+    rescored[n] = {orientations[n], moving.rotation_llg(moving.terms(orientations[n]))};
+  });
+  sort_best_first(rescored);
   std::vector<Mat3> best(std::min(max_count, orientations.size()));
-  for (size_t n = 0; n < best.size(); ++n) best[n] = orientations[order[n]];
+  for (size_t n = 0; n < best.size(); ++n) best[n] = rescored[n].value;
   return best;
 }
 
