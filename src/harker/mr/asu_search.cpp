@@ -80,10 +80,10 @@ class AsuSearch {
     // The fixed model's sigma-A is fitted to more data than any search uses.
     constexpr double kFixedModelEllg = 2000;
     Component& fixed = components_.back();
-    start_.copies = {{&fixed, fixed.given_pose(), expected_sigma_a(fixed)}};
+    start_.copies = {{&fixed, fixed.given_pose, expected_sigma_a(fixed)}};
     refine(start_,
            std::max(data.d_min_for_ellg(start_.copies[0].sigma_a, kFixedModelEllg),
-                    fixed.finest_resolution()),
+                    fixed.finest_resolution),
            Refined::sigma_a);
   }
 
@@ -100,11 +100,11 @@ class AsuSearch {
  private:
   // Models whose number of copies is not given share the volume that the others leave.
   void estimate_composition() {
-    const double fixed_volume = options_.fixed ? components_.back().volume() : 0;
+    const double fixed_volume = options_.fixed ? components_.back().volume : 0;
     double taken = fixed_volume, per_set = 0;
     for (const Constituent& c : composition_) {
       (c.source->copies ? taken : per_set) +=
-          c.component->volume() * c.source->copies.value_or(c.source->stoichiometry);
+          c.component->volume * c.source->copies.value_or(c.source->stoichiometry);
     }
     const auto sets = [&](double occupied) {
       return std::clamp((occupied * asu_volume_ - taken) / std::max(per_set, 1.0), 1.0,
@@ -115,19 +115,19 @@ class AsuSearch {
       c.max_copies = c.source->copies.value_or(static_cast<int>(sets(kMaxOccupied) * each));
       c.expected_copies = c.source->copies.value_or(
           std::min(c.max_copies, static_cast<int>(std::lround(sets(kUsualOccupied) * each))));
-      contents_volume_ += c.component->volume() * c.expected_copies;
+      contents_volume_ += c.component->volume * c.expected_copies;
     }
     contents_volume_ = std::max(contents_volume_ + fixed_volume, kMinOccupied * asu_volume_);
   }
 
   SigmaACurve expected_sigma_a(const Component& component) const {
-    return SigmaACurve::of(kModelCompleteness * component.volume() / contents_volume_,
-                           component.rmsd());
+    return SigmaACurve::of(kModelCompleteness * component.volume / contents_volume_,
+                           component.rmsd);
   }
 
   double occupied_fraction(const PartialSolution& state) const {
     double volume = 0;
-    for (const ModelCopy& copy : state.copies) volume += copy.component->volume();
+    for (const ModelCopy& copy : state.copies) volume += copy.component->volume;
     return volume / asu_volume_;
   }
 
@@ -218,7 +218,7 @@ class AsuSearch {
     const double fraction = state.summary.scattering_fraction;
     const bool is_full =
         fraction * (1 + 0.5 / static_cast<double>(state.copies.size())) > kAllScattering ||
-        occupied_fraction(state) + wanted.component->volume() / asu_volume_ > kMaxOccupied;
+        occupied_fraction(state) + wanted.component->volume / asu_volume_ > kMaxOccupied;
     return !is_full &&
            (is_quick || (count < wanted.expected_copies && fraction < kMaxFractionForSlowSearch));
   }
@@ -308,8 +308,8 @@ class AsuSearch {
     solution.model = options_.fixed.value_or(Model());
     for (size_t n = 0; n < solution.copies.size(); ++n) {
       const ModelCopy& copy = state.copies[start_.copies.size() + n];
-      solution.model.append(copy.component->model().moved(copy.pose));
-      solution.copies[n].motion = copy.pose * copy.component->given_pose().inverse();
+      solution.model.append(copy.component->model.moved(copy.pose));
+      solution.copies[n].motion = copy.pose * copy.component->given_pose.inverse();
     }
     solution.model.cell = crystal.cell();
     solution.model.group = crystal.group();

@@ -34,37 +34,37 @@ std::vector<Atom> weighted_atoms(const Model& model, double identity) {
 
 }  // namespace
 
-Component::Component(const Model& model, double identity, const Scattering& scattering)
-    : identity_(identity),
-      scattering_(scattering),
-      volume_(molecular_volume(model)),
-      rmsd_(expected_rmsd(model, identity)) {
-  const Vec3 centre = model.centre();
+Component::Component(const Model& given, double identity, const Scattering& scattering)
+    : volume(molecular_volume(given)),
+      rmsd(expected_rmsd(given, identity)),
+      identity_(identity),
+      scattering_(scattering) {
+  const Vec3 centre = given.centre();
   Mat3 moments;
-  for (const Atom& atom : model.atoms) {
+  for (const Atom& atom : given.atoms) {
     moments = moments + outer(atom.position - centre, atom.position - centre);
   }
   const PrincipalAxes principal =
-      principal_axes(moments * (1 / static_cast<double>(model.atoms.size())));
-  spread_ = principal.values;
-  given_pose_ = {nearest_rotation(principal.axes.transposed()), centre};
-  model_ = model.moved(given_pose_.inverse());
-  finest_ = MolecularTransform::finest_resolution(model_.atoms);
-  for (const Atom& atom : model_.atoms) {
+      principal_axes(moments * (1 / static_cast<double>(given.atoms.size())));
+  spread = principal.values;
+  given_pose = {nearest_rotation(principal.axes.transposed()), centre};
+  model = given.moved(given_pose.inverse());
+  finest_resolution = MolecularTransform::finest_resolution(model.atoms);
+  for (const Atom& atom : model.atoms) {
     const bool stands_for_residue =
         atom.name == "CA" || atom.name == "P" || atom.name == "C4'" || atom.name == "C2";
-    if (stands_for_residue && model_.residue_of(atom).kind == Residue::Kind::polymer) {
-      trace_.push_back(atom.position);
+    if (stands_for_residue && model.residue_of(atom).kind == Residue::Kind::polymer) {
+      trace.push_back(atom.position);
     }
   }
   // A ligand or a short peptide is packed atom by atom.
-  if (trace_.size() < 10) trace_ = model_.positions();
+  if (trace.size() < 10) trace = model.positions();
 }
 
 void Component::prepare(double d_min) {
   if (transform_ && transform_->d_min() <= d_min) return;
   transform_.reset();
-  transform_ = std::make_shared<const MolecularTransform>(weighted_atoms(model_, identity_), d_min,
+  transform_ = std::make_shared<const MolecularTransform>(weighted_atoms(model, identity_), d_min,
                                                           scattering_);
 }
 

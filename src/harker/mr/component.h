@@ -19,34 +19,28 @@ struct SigmaACurve {
 /// A rigid search model in a frame of its own: centred on the origin, along its principal axes.
 class Component {
  public:
-  Component(const Model& model, double identity, const Scattering& scattering);
+  Component(const Model& given, double identity, const Scattering& scattering);
 
-  const Model& model() const { return model_; }
-  /// The operation from the component's own frame to that of the input model.
-  const Operation& given_pose() const { return given_pose_; }
-  /// The points of the packing test: CA of each amino acid, and P, C4' and C2 of each nucleotide.
-  const std::vector<Vec3>& trace() const { return trace_; }
-  /// <x^2>, <y^2> and <z^2> over the atoms, in square angstroms.
-  const Vec3& spread() const { return spread_; }
   /// The radius of a uniform sphere with the same radius of gyration.
-  double radius() const { return std::sqrt((spread_.x + spread_.y + spread_.z + 1) * 5 / 3); }
-  double volume() const { return volume_; }
-  /// The r.m.s.d. from the crystal's molecule that the sequence identity predicts.
-  double rmsd() const { return rmsd_; }
-  double finest_resolution() const { return finest_; }
-
+  double radius() const { return std::sqrt((spread.x + spread.y + spread.z + 1) * 5 / 3); }
   /// Calculates the transform to this resolution, unless it reaches that already.
   void prepare(double d_min);
   const MolecularTransform& transform() const { return *transform_; }
 
+  Model model;
+  /// The operation from the component's own frame to that of the input model.
+  Operation given_pose;
+  /// The points of the packing test: CA of each amino acid, and P, C4' and C2 of each nucleotide.
+  std::vector<Vec3> trace;
+  /// <x^2>, <y^2> and <z^2> over the atoms, in square angstroms.
+  Vec3 spread;
+  double volume, finest_resolution = 0;
+  /// The r.m.s.d. from the crystal's molecule that the sequence identity predicts.
+  double rmsd;
+
  private:
-  Model model_;
   double identity_;
   Scattering scattering_;
-  Operation given_pose_;
-  std::vector<Vec3> trace_;
-  Vec3 spread_;
-  double volume_, rmsd_, finest_ = 0;
   std::shared_ptr<const MolecularTransform> transform_;
 };
 

@@ -17,7 +17,7 @@ constexpr size_t kNullSize = 24;
 // These bound the work: the translations kept for an orientation, and for each batch of
 // orientations the placements that are tested for packing and that are refined.
 constexpr size_t kPeaksPerOrientation = 4, kPackedPerBatch = 60, kRefinedPerBatch = 6;
-// At this TFZ a placement is right beyond doubt, and no more orientations are tried.
+// At this TFZ a placement is certainly right, and no more orientations are tried.
 constexpr double kCertainTfz = 12;
 // The fraction of residues that may clash, since a model's loops differ from the crystal's. Before
 // refinement more may, and so may more of a first copy that reaches kCertainTfz.
@@ -42,10 +42,10 @@ double search_resolution(const SearchData& data, const CopyRequest& request) {
   };
   double d_min = std::min(
       {data.d_min_for_ellg(sigma_a, ellg), d_of_reflection(kMinReflections), kCoarsestDMin});
-  d_min = std::max({d_min, d_of_reflection(kMaxMates / operations),
-                    request.copy.component->finest_resolution()});
+  d_min = std::max(
+      {d_min, d_of_reflection(kMaxMates / operations), request.copy.component->finest_resolution});
   for (const ModelCopy& copy : request.placed) {
-    d_min = std::max(d_min, copy.component->finest_resolution());
+    d_min = std::max(d_min, copy.component->finest_resolution);
   }
   if (d_min > d_of_reflection(SearchData::kMinReflections)) {
     throw NoResult("model_too_large",

@@ -14,7 +14,7 @@ constexpr double kClashDistance = 3, kContactDistance = 9;
 struct Traces {
   void add(std::span<const ModelCopy> copies) {
     for (const ModelCopy& copy : copies) {
-      for (const Vec3& point : copy.component->trace()) points.push_back(copy.pose * point);
+      for (const Vec3& point : copy.component->trace) points.push_back(copy.pose * point);
       owners.resize(points.size(), &copy);
     }
   }

@@ -25,7 +25,7 @@ class RigidBodyLlg {
         curvatures_(kPerCopy * copies.size()) {
     for (size_t i = 0; i < target.rows().size(); ++i) add_curvatures(i);
     for (size_t p = 0; p < copies.size(); ++p) {
-      const Vec3& spread = copies[p].component->spread();
+      const Vec3& spread = copies[p].component->spread;
       double* own = &curvatures_[kPerCopy * p];
       for (int i = 0; i < 3; ++i) {
         own[kRotation + i] = own[kTranslation] * (spread.x + spread.y + spread.z - spread[i] + 1);

@@ -52,8 +52,9 @@ Tripeptides tripeptides_of(const Model& chain) {
     if (residue.kind == Residue::Kind::polymer) names.push_back(residue.name);
   }
   Tripeptides tripeptides;
-  for (size_t i = 2; i < names.size(); ++i)
+  for (size_t i = 2; i < names.size(); ++i) {
     tripeptides.insert(names[i - 2] + names[i - 1] + names[i]);
+  }
   return tripeptides;
 }
 
