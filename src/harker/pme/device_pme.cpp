@@ -28,28 +28,6 @@ void add_parts(std::span<const Part> parts, std::vector<PackedTotals>& frames) {
 }  // namespace
 
 template <class Real>
-int32_t DevicePme<Real>::Output::open(const Array<Real>& array, bool add) {
-  array_ = array;
-  add_ = add;
-  span_ = is_staged() ? staged_.reserve(array.size)
-                      : DeviceSpan<Real>{array.size != 0 ? array.data : nullptr, array.size};
-  if (array.size == 0) return kOutputSkip;
-  return add && array.is_on_device ? kOutputAdd : kOutputSet;
-}
-
-template <class Real>
-void DevicePme<Real>::Output::fetch() {
-  if (is_staged()) staged_.fetch();
-}
-
-template <class Real>
-void DevicePme<Real>::Output::deliver() const {
-  if (!is_staged()) return;
-  const auto values = staged_.read();
-  for (size_t i = 0; i < values.size(); ++i) array_[i] = add_ ? array_[i] + values[i] : values[i];
-}
-
-template <class Real>
 bool DevicePme<Real>::can_run(const Device& device, const PmeOptions& options) {
   return device.can_run(mesh_program<Real>()) &&
          (options.mesh_only || device.can_run(direct_program));

@@ -29,10 +29,24 @@ class DevicePme {
    public:
     explicit Output(const Queue& queue) : staged_(queue) {}
     /// Returns the output mode for the kernels.
-    int32_t open(const Array<Real>& array, bool add);
+    int32_t open(const Array<Real>& array, bool add) {
+      array_ = array;
+      add_ = add;
+      span_ = is_staged() ? staged_.reserve(array.size)
+                          : DeviceSpan<Real>{array.size != 0 ? array.data : nullptr, array.size};
+      if (array.size == 0) return kOutputSkip;
+      return add && array.is_on_device ? kOutputAdd : kOutputSet;
+    }
     DeviceSpan<Real> span() const { return span_; }
-    void fetch();
-    void deliver() const;
+    void fetch() {
+      if (is_staged()) staged_.fetch();
+    }
+    void deliver() const {
+      if (!is_staged()) return;
+      const auto values = staged_.read();
+      for (size_t i = 0; i < values.size(); ++i)
+        array_[i] = add_ ? array_[i] + values[i] : values[i];
+    }
 
    private:
     bool is_staged() const { return array_.size != 0 && !array_.is_on_device; }
