@@ -40,7 +40,7 @@ class Candidates {
 
  private:
   bool find_bvh_runs(const Bvh& bvh, const AtomGroup& group, bool nearest_only);
-  void add_leaves(const Bvh& bvh, uint32_t node, const Aabb& around, const CellImage& image);
+  void add_leaves(const Bvh& bvh, uint32_t node, const Aabb& group_box, const CellImage& image);
   void add_run(uint32_t begin, uint32_t end, const CellImage* image);
   void find_runs(const SpatialIndex& index, size_t bin, bool nearest_only);
   void add_column(const SpatialIndex& index, size_t column, int a, int b, int from, int to);

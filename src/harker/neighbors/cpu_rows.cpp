@@ -189,9 +189,7 @@ void CpuRows::nearest(const SpatialIndex& index, size_t k, NeighborEntry* entrie
     } else if (wanted > 0) {
       try_within(group_radius(index.bvh(), group, wanted));
     }
-    for (const uint32_t slot : space.waiting) {
-      bvh_nearest(index.bvh(), slot, k, row_of(slot));
-    }
+    for (const uint32_t slot : space.waiting) bvh_nearest(index.bvh(), slot, k, row_of(slot));
   });
 }
 

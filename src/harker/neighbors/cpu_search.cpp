@@ -90,11 +90,9 @@ void CpuSearch::save_references() {
   const AnyFrames& frames = job_.frames;
   const std::vector<VerletCell> cells = verlet_cells();
   references_.resize(frames.total());
-  parallel_blocks(frames.total(), kVerletBlock, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      references_[i] = verlet_reference(&cells[i / frames.layout.atoms], frames.position(i),
-                                        frames.is_selected(i));
-    }
+  parallel_each(frames.total(), kVerletBlock, [&](size_t i) {
+    references_[i] = verlet_reference(&cells[i / frames.layout.atoms], frames.position(i),
+                                      frames.is_selected(i));
   });
 }
 
@@ -107,11 +105,9 @@ bool CpuSearch::reuse() {
     count += needs_rebuild(cell_of(i), references_[i], r, frames.is_selected(i)) ? 1 : 0;
   };
   if (ordered_sum(frames.total(), kVerletBlock, size_t{0}, count_moved) > 0) return false;
-  parallel_blocks(frames.total(), kVerletBlock / 8, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      update_row(cell_of(i), frames.positions.data, frames.layout, i, starts_.data(),
-                 entries_.data());
-    }
+  parallel_each(frames.total(), kVerletBlock / 8, [&](size_t i) {
+    update_row(cell_of(i), frames.positions.data, frames.layout, i, starts_.data(),
+               entries_.data());
   });
   return true;
 }

@@ -158,10 +158,8 @@ void SpatialIndex::sort_by_hilbert_key() {
     bounds = aabb_union(bounds, make_aabb(atom.pos, atom.pos));
     keys.emplace_back(0, atom.index);
   }
-  parallel_blocks(count_, kIndexBlock, [&](size_t begin, size_t end) {
-    for (auto& [key, atom] : std::span(keys).subspan(begin, end - begin)) {
-      key = hilbert_key(wrapped_[atom].pos, bounds, 21);
-    }
+  parallel_each(count_, kIndexBlock, [&](size_t i) {
+    keys[i].first = hilbert_key(wrapped_[keys[i].second].pos, bounds, 21);
   });
   parallel_sort(keys);
   order_.resize(count_);
