@@ -75,43 +75,37 @@ DeviceInfo describe_opencl(cl_device_id device) {
       .obstacles = obstacles_of(device)};
 }
 
-struct OpenClDevice {
-  cl_device_id id = nullptr;
-  DeviceInfo info;
-};
-
-// The devices of all platforms, in the loader's order.
-std::vector<OpenClDevice> opencl_devices(std::vector<std::string>& obstacles) {
+// The devices of all platforms, in the loader's order. Their ids are appended to `all_ids`.
+DeviceSurvey list_opencl(std::vector<cl_device_id>& all_ids) {
   const OpenClApi& cl = opencl();
   if (!cl.library.fault().empty()) {
-    obstacles.push_back("there is no OpenCL loader (" + cl.library.fault() + ")");
-    return {};
+    return {{}, {"there is no OpenCL loader (" + cl.library.fault() + ")"}};
   }
   cl_uint count = 0;
   cl.clGetPlatformIDs(0, nullptr, &count);
   std::vector<cl_platform_id> platforms(count);
   if (count == 0 || cl.clGetPlatformIDs(count, platforms.data(), nullptr) != CL_SUCCESS) {
-    obstacles.emplace_back("the OpenCL loader finds no driver (in /etc/OpenCL/vendors)");
-    return {};
+    return {{}, {"the OpenCL loader finds no driver (in /etc/OpenCL/vendors)"}};
   }
-  std::vector<OpenClDevice> devices;
+  DeviceSurvey found;
   for (cl_platform_id platform : platforms) {
     std::array<char, 256> name{};
     cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, name.size() - 1, name.data(), nullptr);
     std::array<cl_device_id, 64> ids{};
     if (cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, ids.size(), ids.data(), &count) !=
         CL_SUCCESS) {
-      obstacles.push_back(fmt::format("the driver '{}' finds no device", name.data()));
+      found.obstacles.push_back(fmt::format("the driver '{}' finds no device", name.data()));
       continue;
     }
     for (cl_device_id id : std::span(ids).first(std::min<size_t>(count, ids.size()))) {
       DeviceInfo info = describe_opencl(id);
-      info.index = static_cast<int>(devices.size());
+      info.index = static_cast<int>(found.devices.size());
       info.driver = fmt::format("{} {}", name.data(), info.driver);
-      devices.push_back({id, std::move(info)});
+      found.devices.push_back(std::move(info));
+      all_ids.push_back(id);
     }
   }
-  return devices;
+  return found;
 }
 
 // Calls a clCreate function, whose last parameter returns the status, and owns the new object.
@@ -128,8 +122,8 @@ cl_mem as_memory(void* memory) { return static_cast<cl_mem>(memory); }
 
 class OpenClDriver : public Driver {
  public:
-  OpenClDriver(OpenClDevice device, Handle context)
-      : Driver(std::move(device.info)), id_(device.id), context_(std::move(context)) {}
+  OpenClDriver(DeviceInfo described, cl_device_id id, Handle context)
+      : Driver(std::move(described)), id_(id), context_(std::move(context)) {}
 
   Handle allocate(size_t bytes, Placement placement) override {
     const cl_mem_flags flags =
@@ -275,20 +269,17 @@ class OpenClDriver : public Driver {
 };
 
 DeviceSurvey survey_opencl() {
-  DeviceSurvey found;
-  for (OpenClDevice& device : opencl_devices(found.obstacles)) {
-    found.devices.push_back(std::move(device.info));
-  }
-  return found;
+  std::vector<cl_device_id> ids;
+  return list_opencl(ids);
 }
 
 std::shared_ptr<Driver> open_opencl(int index) {
-  std::vector<std::string> obstacles;
-  OpenClDevice device = opencl_devices(obstacles).at(index);
+  std::vector<cl_device_id> ids;
+  DeviceInfo info = list_opencl(ids).devices.at(index);
   Driver::Handle context =
       created("opening it", opencl().clReleaseContext, opencl().clCreateContext, nullptr, 1,
-              &device.id, nullptr, nullptr);
-  return std::make_shared<OpenClDriver>(std::move(device), std::move(context));
+              &ids[index], nullptr, nullptr);
+  return std::make_shared<OpenClDriver>(std::move(info), ids[index], std::move(context));
 }
 
 std::shared_ptr<Driver> adopt_opencl(void* queue) {
@@ -309,7 +300,7 @@ std::shared_ptr<Driver> adopt_opencl(void* queue) {
     throw DeviceFault("the caller's queue runs out of order");
   }
   cl.clRetainContext(context);
-  return std::make_shared<OpenClDriver>(OpenClDevice{id, describe_opencl(id)},
+  return std::make_shared<OpenClDriver>(describe_opencl(id), id,
                                         Driver::Handle(context, cl.clReleaseContext));
 }
 
