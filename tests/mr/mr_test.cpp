@@ -22,13 +22,13 @@ double bumps_at(std::span<const Vec3> points, const Vec3& u) {
   return sum;
 }
 
-struct TurnedBumps {
-  TurnedBumps() {
+struct RotatedBumps {
+  RotatedBumps() {
     Random random(1);
-    turn = random.orientation();
+    orientation = random.orientation();
     for (int n = 0; n < 6; ++n) {
       second.push_back(random.normal_vector().unit() * random.uniform(4, 9));
-      first.push_back(turn * second.back());
+      first.push_back(orientation * second.back());
     }
   }
 
@@ -45,12 +45,12 @@ struct TurnedBumps {
     return {grid_of(first), grid_of(second), {15, 20, 24}, accelerator};
   }
 
-  Mat3 turn;
+  Mat3 orientation;
   std::vector<Vec3> first, second;
 };
 
 TEST(RotationFunction, IsTheOverlapOfTwoFunctions) {
-  const TurnedBumps bumps;
+  const RotatedBumps bumps;
   const RotationFunction function = bumps.function(nullptr);
   Correlation cc;
   for (const size_t sample : spread_indices(function.values().size(), 997)) {
@@ -58,21 +58,21 @@ TEST(RotationFunction, IsTheOverlapOfTwoFunctions) {
     double overlap = 0;
     for (const Vec3& p : bumps.first) {
       for (const Vec3& q : bumps.second) {
-        const Vec3 turned = function.orientation(sample) * q;
-        overlap += std::exp(-(p - turned).length_squared() / 16) +
-                   std::exp(-(p + turned).length_squared() / 16);
+        const Vec3 rotated = function.orientation(sample) * q;
+        overlap += std::exp(-(p - rotated).length_squared() / 16) +
+                   std::exp(-(p + rotated).length_squared() / 16);
       }
     }
     cc.add(function.values()[sample], overlap);
   }
   EXPECT_GT(cc.value(), 0.999);
   const std::array identity{Operation{Mat3::identity(), {}}};
-  EXPECT_TRUE(are_same_orientation(function.highest(identity, 0.2, 1).at(0), bumps.turn, identity,
-                                   radians(6)));
+  EXPECT_TRUE(are_same_orientation(function.highest(identity, 0.2, 1).at(0), bumps.orientation,
+                                   identity, radians(6)));
 }
 
 TEST(DeviceRotationFunction, AgreesWithTheCpu) {
-  const TurnedBumps bumps;
+  const RotatedBumps bumps;
   const RotationFunction expected = bumps.function(nullptr);
   for_each_device([&](const Device& device) {
     Accelerator accelerator(device);

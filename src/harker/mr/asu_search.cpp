@@ -32,7 +32,7 @@ constexpr double kFractionS2 = 1 / 36.0;
 struct Constituent {
   const SearchModel* source;
   Component* component;
-  int expected_copies, max_copies;
+  int expected_copies = 0, max_copies = 0;
 };
 
 struct PartialSolution {
@@ -67,8 +67,7 @@ class AsuSearch {
     start_.groups = options.groups;
     for (const SearchModel& model : models) {
       composition_.push_back(
-          {&model, &components_.emplace_back(model.model, model.identity, options.scattering), 0,
-           0});
+          {&model, &components_.emplace_back(model.model, model.identity, options.scattering)});
     }
     if (options.fixed) components_.emplace_back(*options.fixed, 1, options.scattering);
     estimate_composition();

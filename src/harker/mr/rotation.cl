@@ -1,6 +1,6 @@
 #include "harker/mr/rotation_math.h"
 
-// One thread for each beta and pair of orders (m, n). wigner_sums.h gives the layout of the tables.
+// One thread for each beta and pair of orders (m, n). See wigner_sums for the arrays' layout.
 HK_KERNEL void sum_degrees(uint32_t count, int32_t degree, int32_t angles,
                            HK_GLOBAL const double* cosines, HK_GLOBAL const double* powers,
                            HK_GLOBAL const double* starts, HK_GLOBAL const float* products,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "harker/core/memory.h"
 #include "harker/periodic/cell_math.h"
 #include "harker/periodic/engine.h"
 

@@ -1,6 +1,6 @@
 #include "harker/pme/cpu_mesh.h"
 
-#include "harker/periodic/engine.h"
+#include "harker/periodic/faults.h"
 
 namespace harker {
 
