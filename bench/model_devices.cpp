@@ -3,7 +3,7 @@
 
 #include "comparison.h"
 #include "harker/model/density.h"
-#include "harker/mr/wigner_sums.h"
+#include "harker/mr/rotation_function.h"
 #include "harker/simulate/invented_protein.h"
 
 namespace harker::bench {

@@ -20,7 +20,7 @@ nb::dict model_in(const std::filesystem::path& path) {
   const Model& model = file.model;
   const auto rows = std::make_shared<std::vector<Row>>();
   for (const Atom& a : model.atoms) {
-    rows->push_back({a.position, a.anisotropy.value_or(Mat3()), a.b, a.occupancy, a.element});
+    rows->push_back({a.position, a.anisotropy.value_or(Mat3()), a.b_iso, a.occupancy, a.element});
   }
   const Views views(rows);
   const std::span all(*rows);

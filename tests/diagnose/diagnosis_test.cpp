@@ -57,7 +57,7 @@ TEST(Diagnosis, FindsATranslationAndTheLimitAlongEachAxis) {
   const Diagnosis shifted = diagnosis_of(planted_sweep(
       [](const Prediction& p) { return true_intensity(p) * (1 + 0.8 * std::cos(kPi * p.hkl.l)); }));
   EXPECT_EQ(codes_of(shifted), "pseudotranslation ");
-  EXPECT_NEAR(std::abs(shifted.pseudotranslation.value_or(Pseudotranslation()).shift.z), 35, 1);
+  EXPECT_NEAR(std::abs(shifted.pseudotranslation.value_or(TranslationalNcs()).shift.z), 35, 1);
 
   // The mean falls to the noise of about 2 counts where exp(-B / (2 d^2)) is 1/1000.
   const Diagnosis found = diagnosis_of(planted_sweep(

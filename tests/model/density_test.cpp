@@ -20,7 +20,7 @@ std::vector<Case> cases() {
   const UnitCell triclinic({23, 27, 31, 78, 99, 112}), orthorhombic({21, 34, 43}, group("P212121")),
       tiny({4.1, 5.3, 6.2, 90, 104, 90}, group("P21"));
   Case wide{tiny, random_atoms(tiny, 5, 3)};
-  wide.atoms[1].b = 300;
+  wide.atoms[1].b_iso = 300;
   return {{triclinic, random_atoms(triclinic, 200, 1)},
           {orthorhombic, random_atoms(orthorhombic, 200, 2)},
           wide};
@@ -129,7 +129,7 @@ TEST(StructureFactors, HaveTheGradientsOfFiniteDifferences) {
   const std::vector<AtomGradient> gradients = calculator.gradient(weights);
   const auto sum_for = [&](Atom atom, const Vec3& shift, double b) {
     atom.position += shift;
-    atom.b += b;
+    atom.b_iso += b;
     double sum = 0;
     for (size_t i = 0; i < indices.size(); ++i) {
       sum += (std::conj(weights[i]) * direct_factor({&atom, 1}, crystal, indices[i])).real();
@@ -145,7 +145,7 @@ TEST(StructureFactors, HaveTheGradientsOfFiniteDifferences) {
     const Vec3 expected{slope(kUnitVectors[0], 0), slope(kUnitVectors[1], 0),
                         slope(kUnitVectors[2], 0)};
     EXPECT_LT((gradients[a].position - expected).length(), 0.01 * expected.length());
-    EXPECT_NEAR(gradients[a].b, slope({}, 1), 2e-4 * expected.length());
+    EXPECT_NEAR(gradients[a].b_iso, slope({}, 1), 2e-4 * expected.length());
   }
 }
 

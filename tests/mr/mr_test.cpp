@@ -185,12 +185,12 @@ TEST_F(TwoParts, CopiesThatDifferByAShiftAreFoundTogether) {
 TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {
   Model crystal = invented_protein(800, 60, 1), predicted = crystal;
   EXPECT_FALSE(convert_plddt(crystal, true));
-  for (Atom& atom : predicted.atoms) atom.b = atom.residue < 10 ? 45 : 100 - atom.b / 8;
+  for (Atom& atom : predicted.atoms) atom.b_iso = atom.residue < 10 ? 45 : 100 - atom.b_iso / 8;
   ASSERT_TRUE(convert_plddt(predicted, true));
   EXPECT_EQ(predicted.residues.size(), crystal.residues.size() - 10);
   Correlation cc;
   for (size_t a = 1; a <= predicted.atoms.size(); ++a) {
-    cc.add(predicted.atoms.end()[-a].b, crystal.atoms.end()[-a].b);
+    cc.add(predicted.atoms.end()[-a].b_iso, crystal.atoms.end()[-a].b_iso);
   }
   EXPECT_GT(cc.value(), 0.95);
 }

@@ -128,7 +128,7 @@ TEST_F(Program, BadInputGivesStatusTwoWithTheFileAndTheCause) {
   fs::create_directory(path("nothing"));
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"process empty_master.h5", "empty_master.h5: the file is empty"},
-           {"process notes_0001.cbf", "notes_0001.cbf: it is not"},
+           {"process notes_0001.cbf", "notes_0001.cbf: it is in none of these formats"},
            {"process cut_master.h5", "cut_master.h5: it is a damaged"},
            {"process alone_master.h5", "sweep_data_000001.h5"},
            {"process absent.h5", "absent.h5: there is no such file"},

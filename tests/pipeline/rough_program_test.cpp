@@ -6,7 +6,7 @@
 
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/reflections/mtz_writer.h"
+#include "harker/formats/reflections/writers.h"
 #include "harker/simulate/simulated_sweep.h"
 #include "support/program.h"
 #include "support/samples.h"

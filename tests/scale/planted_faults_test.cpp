@@ -5,7 +5,7 @@
 #include "harker/scale/damage.h"
 #include "harker/scale/ice_outliers.h"
 #include "harker/scale/merging_statistics.h"
-#include "harker/scale/odd_sweeps.h"
+#include "harker/scale/outlier_sweeps.h"
 #include "harker/symmetry/common_indexing.h"
 #include "support/planted.h"
 
@@ -20,7 +20,7 @@ TEST(Damage, FramesThatOnlyFadeStayAndThoseThatChangeGo) {
   const std::vector faded{
       planted_sweep([&](const Prediction& p) { return true_intensity(p) * fading(p); }, wide)};
   EXPECT_NEAR(b_rise(scale(faded).frames[0]), 13.5, 1);
-  EXPECT_TRUE(find_spoilt_frames(faded, scale(faded)).empty());
+  EXPECT_TRUE(find_damaged_frames(faded, scale(faded)).empty());
 
   const std::vector changed{planted_sweep(
       [&](const Prediction& p) {
@@ -28,27 +28,27 @@ TEST(Damage, FramesThatOnlyFadeStayAndThoseThatChangeGo) {
                fading(p);
       },
       wide)};
-  const auto spoilt = find_spoilt_frames(changed, scale(changed));
-  ASSERT_EQ(spoilt.size(), 1);
-  EXPECT_EQ(ranges_text({spoilt[0].frames}), "211-300");
+  const auto damaged = find_damaged_frames(changed, scale(changed));
+  ASSERT_EQ(damaged.size(), 1);
+  EXPECT_EQ(ranges_text({damaged[0].frames}), "211-300");
 }
 
-TEST(OddSweeps, OneOfAnotherStructureOrCellIsFoundAndAWeakOneIsNot) {
+TEST(OutlierSweeps, OneOfAnotherStructureOrCellIsFoundAndAWeakOneIsNot) {
   const Geometry wedge{kPlantedGeometry.cell, "P422", 3, 1, 30, 1};
   std::vector sweeps{
       planted_sweep(true_intensity, wedge, 1),
       planted_sweep([](const Prediction& p) { return true_intensity(p) / 100; }, wedge, 2),
       planted_sweep(true_intensity, wedge, 3)};
-  EXPECT_FALSE(find_odd_sweep(scale(sweeps)));
+  EXPECT_FALSE(find_outlier_sweep(scale(sweeps)));
   EXPECT_TRUE(sweeps_of_other_cells(sweeps).empty());
   sweeps.insert(sweeps.begin() + 1, planted_sweep(
                                         [](const Prediction& p) {
                                           return (true_intensity(p) + unrelated_intensity(p)) / 2;
                                         },
                                         wedge, 4));
-  const OddSweep odd = find_odd_sweep(scale(sweeps)).value_or(OddSweep());
-  EXPECT_EQ(odd.sweep, 1);
-  EXPECT_NEAR(odd.cc, 0.7, 0.1);
+  const OutlierSweep outlier = find_outlier_sweep(scale(sweeps)).value_or(OutlierSweep());
+  EXPECT_EQ(outlier.sweep, 1);
+  EXPECT_NEAR(outlier.cc, 0.7, 0.1);
   sweeps[0] = planted_sweep(true_intensity, {.frames = 5});
   EXPECT_EQ(sweeps_of_other_cells(sweeps), std::vector<size_t>{0});
 }

@@ -25,7 +25,7 @@ std::vector<Atom> random_atoms(const UnitCell& crystal, int count, uint64_t seed
                            random.uniform(0.3, 1), random.uniform(6, 50));
     if (n % 4 != 0) continue;
     const Mat3 turn = random.orientation(), own{{{{-0.5, 0, 0}, {0, -0.1, 0}, {0, 0, 0.6}}}};
-    atom.anisotropy = turn * own * turn.transposed() * atom.b;
+    atom.anisotropy = turn * own * turn.transposed() * atom.b_iso;
   }
   return atoms;
 }
@@ -39,7 +39,7 @@ Complex direct_factor(std::span<const Atom> atoms, const UnitCell& crystal, cons
     for (const Atom& atom : atoms) {
       const FormFactor form = probe == Probe::x_ray ? xray_form_factor(atom.element)
                                                     : electron_form_factor(atom.element);
-      const double exponent = atom.b * s.dot(s) + s.dot(atom.anisotropy.value_or(Mat3()) * s);
+      const double exponent = atom.b_iso * s.dot(s) + s.dot(atom.anisotropy.value_or(Mat3()) * s);
       sum += std::polar(atom.occupancy * form.at(s.dot(s)) * std::exp(-exponent / 4),
                         2 * kPi * (s.dot(atom.position) + h.dot(op.translation)));
     }

@@ -147,7 +147,7 @@ void FftGrid<Real>::transform_planes(bool is_forward) {
     shape_.is_batch ? void(std::copy_n(from, row_length_ * shape_.y, to))
                     : F::c2c(plan(1), as_complex(from), as_complex(to));
   };
-  parallel_shares(shape_.z, [&](size_t begin, size_t end) {
+  parallel_static(shape_.z, [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
     for (auto z = static_cast<int>(begin); z < static_cast<int>(end); ++z) {
       if (is_forward) {
@@ -166,7 +166,7 @@ void FftGrid<Real>::transform_slabs(bool is_forward) {
   using F = Fftw<Real>;
   if (shape_.is_batch) return;
   auto* const plan = static_cast<F::Plan>(plans_[2][is_forward ? 1 : 0].get());
-  parallel_shares(shape_.y, [&](size_t begin, size_t end) {
+  parallel_static(shape_.y, [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
     for (auto y = static_cast<int>(begin); y < static_cast<int>(end); ++y) {
       F::c2c(plan, as_complex(row(y, 0)), as_complex(scratch.get()));

@@ -84,7 +84,7 @@ void parallel_blocks(size_t count, size_t block, const std::function<void(size_t
                [&](size_t i) { task(i * block, std::min(count, (i + 1) * block)); });
 }
 
-void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& task) {
+void parallel_static(size_t count, const std::function<void(size_t, size_t)>& task) {
   const SharedTime shared(count);
   tbb::parallel_for(
       tbb::blocked_range<size_t>(0, count),

@@ -57,7 +57,7 @@ void parallel_each(size_t count, size_t block, const Task& task) {
 /// Static scheduling: calls task(begin, end) with one equal range for each thread, as a rule the
 /// same from call to call, which keeps short stages' data in that thread's cache. The result must
 /// not depend on where the ranges are cut.
-void parallel_shares(size_t count, const std::function<void(size_t, size_t)>& task);
+void parallel_static(size_t count, const std::function<void(size_t, size_t)>& task);
 
 /// For each index: `start`, `work`, `finish`. The calls to `work` overlap; the calls to `start`
 /// come one at a time and in order, and so do those to `finish`. Few indices are open at once.
@@ -76,7 +76,7 @@ std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const Bucket
   const size_t block = std::max<size_t>(2048, count / 128 + 1);
   std::vector<std::vector<size_t>> slots((count + block - 1) / block);
   const auto for_each_block = [&](const auto& work) {
-    parallel_shares(slots.size(), [&](size_t first, size_t last) {
+    parallel_static(slots.size(), [&](size_t first, size_t last) {
       for (size_t n = first; n < last; ++n) {
         work(slots[n], n * block, std::min(count, (n + 1) * block));
       }

@@ -28,6 +28,17 @@ inline double mean_of(std::span<const double> values) {
 double quantile(std::vector<double> values, double fraction);
 double median(std::vector<double> values);
 
+/// The median of value(item) over the items for which it is finite; kNotMeasured if there are none.
+template <class Items, class Value>
+double median_of(const Items& items, const Value& value) {
+  std::vector<double> values;
+  values.reserve(items.size());
+  for (const auto& item : items) {
+    if (const double v = value(item); std::isfinite(v)) values.push_back(v);
+  }
+  return median(std::move(values));
+}
+
 inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::sqrt2); }
 
 /// Isotonic regression: the non-increasing sequence nearest the values by weighted least squares.

@@ -6,7 +6,6 @@
 #include "harker/core/least_squares.h"
 #include "harker/core/parallel.h"
 #include "harker/core/principal_axes.h"
-#include "harker/core/side_by_side.h"
 #include "harker/crystal/elements.h"
 #include "harker/crystal/lattice.h"
 #include "harker/model/anisotropy.h"
@@ -181,7 +180,7 @@ Diagnosis diagnose(const MergedData& merged, const Uniques& uniques,
     const bool is_macromolecule = observed.crystal.asymmetric_volume() > kMacromolecule;
     side_by_side({[&] {
                     if (is_macromolecule) {
-                      found.pseudotranslation = find_pseudotranslation(observed, fit.expected);
+                      found.pseudotranslation = find_tncs(observed, fit.expected);
                     }
                   },
                   [&] { found.twinning = test_twinning(observed, fit.expected); },

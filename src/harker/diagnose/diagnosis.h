@@ -24,7 +24,7 @@ struct WilsonPoint {
 
 struct Diagnosis {
   TwinTest twinning;
-  std::optional<Pseudotranslation> pseudotranslation;
+  std::optional<TranslationalNcs> pseudotranslation;
   /// The principal axes of the anisotropy, with the lowest B first.
   std::vector<AxisLimit> axes;
   /// The reindexing operators that leave the cell as it is and change the intensities.

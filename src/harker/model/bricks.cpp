@@ -40,7 +40,8 @@ DensityAtom density_atom(const Atom& atom, const DensityOptions& options) {
   for (int j = 0; j < kGaussians; ++j) {
     double product = 1;
     for (int i = 0; i < 3; ++i) {
-      const double b = std::max(atom.b + own.values[i] + options.blur, kMinBlurredB) + form.b[j];
+      const double b =
+          std::max(atom.b_iso + own.values[i] + options.blur, kMinBlurredB) + form.b[j];
       slowest[j] = 4 * kPi * kPi / b;
       product *= slowest[j] / kPi;
       shape.decays[j][i] = static_cast<float>(-slowest[j] * std::numbers::log2e);
@@ -121,7 +122,7 @@ FormFactor form_factor(int element, Probe probe) {
 }
 
 double min_principal_b(const Atom& atom) {
-  return atom.b + (atom.anisotropy ? principal_axes(*atom.anisotropy).values.x : 0);
+  return atom.b_iso + (atom.anisotropy ? principal_axes(*atom.anisotropy).values.x : 0);
 }
 
 Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const DensityOptions& options)

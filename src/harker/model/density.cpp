@@ -94,7 +94,7 @@ std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid
   for (size_t e = 0; e < parts.size(); ++e) {
     AtomGradient& gradient = gradients[bricks.entries[e].atom];
     gradient.position += Vec3{parts[e][0], parts[e][1], parts[e][2]} * volume;
-    gradient.b += parts[e][3] * volume;
+    gradient.b_iso += parts[e][3] * volume;
   }
   return gradients;
 }

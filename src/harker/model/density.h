@@ -20,7 +20,7 @@ class DensityPainter {
 
 struct AtomGradient {
   Vec3 position;
-  double b = 0;
+  double b_iso = 0;
 };
 
 /// For each atom, the derivatives of the integral of weights times density, by its position and B.

@@ -14,12 +14,12 @@ struct Atom {
   Vec3 position;  // Cartesian, in angstroms
   int element = kCarbon;
   double occupancy = 1;
-  double b = 20;
+  double b_iso = 20;
   /// The anisotropic part of the B tensor, 8 pi^2 U - b_iso I, in A^2. Its trace is zero.
   std::optional<Mat3> anisotropy;
   std::string name;
   /// The label of its alternative conformation; 0 if it belongs to all.
-  char conformation = 0;
+  char altloc = 0;
   int charge = 0;
   /// The index of its residue in the model.
   uint32_t residue = 0;
@@ -27,7 +27,7 @@ struct Atom {
   bool is_hydrogen() const { return element == kHydrogen; }
   /// False for atoms of different alternative conformations.
   bool coexists_with(const Atom& other) const {
-    return conformation == 0 || other.conformation == 0 || conformation == other.conformation;
+    return altloc == 0 || other.altloc == 0 || altloc == other.altloc;
   }
   void move(const Operation& motion);
 };
@@ -80,7 +80,7 @@ struct Model {
 std::vector<int> chain_bodies(const Model& model, size_t min_residues);
 
 /// The gradient by a rotation vector, to first order, from the torque on the rotated body.
-inline Vec3 gradient_by_turn(const Vec3& angles, const Vec3& torque) {
+inline Vec3 gradient_by_rotation(const Vec3& angles, const Vec3& torque) {
   return torque - angles.cross(torque) * 0.5;
 }
 

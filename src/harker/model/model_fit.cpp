@@ -77,11 +77,11 @@ std::vector<ModelFit::Curvature> ModelFit::curvatures(std::span<const Atom> atom
     for (size_t n = 0; is_new && n < kShells; ++n) {
       entry->second[n] *= square(form_factor(atoms[a].element, probe_).at(middle(n)));
     }
-    const double fall = std::exp(-atoms[a].b * width / 2);
+    const double fall = std::exp(-atoms[a].b_iso * width / 2);
     double weight = square(atoms[a].occupancy) * std::sqrt(fall);
     for (size_t n = 0; n < kShells; ++n, weight *= fall) {
       curvatures[a].position += entry->second[n] * weight * 4 * kPi * kPi * middle(n) / 3;
-      curvatures[a].b += entry->second[n] * weight * square(middle(n) / 4);
+      curvatures[a].b_iso += entry->second[n] * weight * square(middle(n) / 4);
     }
   }
   return curvatures;

@@ -35,7 +35,7 @@ class ModelFit {
   double loss(std::span<const Atom> atoms, std::vector<AtomGradient>& gradients);
   /// The target's expected second derivatives by one coordinate of an atom, and by its B.
   struct Curvature {
-    double position = 0, b = 0;
+    double position = 0, b_iso = 0;
   };
   std::vector<Curvature> curvatures(std::span<const Atom> atoms) const;
 

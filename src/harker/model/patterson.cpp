@@ -15,7 +15,7 @@ Grid3 patterson_of(const UnitCell& crystal, std::span<const Vec3> vectors,
   return map;
 }
 
-Warning Pseudotranslation::warning() const {
+Warning TranslationalNcs::warning() const {
   return {
       "pseudotranslation",
       fmt::format("The Patterson function has a peak of {:.0f}% at {:.1f} A: copies are related by "
@@ -24,8 +24,8 @@ Warning Pseudotranslation::warning() const {
                   100 * height, shift.length())};
 }
 
-std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed,
-                                                        std::span<const double> expected) {
+std::optional<TranslationalNcs> find_tncs(const Observed& observed,
+                                          std::span<const double> expected) {
   // The customary test: a peak of 20% of the origin's, over 15 A from it, in data from 10 to 5 A.
   constexpr double kMinHeight = 0.2, kMinLength = 15, kMinS2 = 0.01, kMaxS2 = 0.04;
   // Few reflections give a noisy map, so a small cell goes beyond 5 A until it has enough, and a
@@ -44,7 +44,7 @@ std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed
   if (vectors.size() < kFewestReflections) return std::nullopt;
   const Grid3 map = patterson_of(observed.crystal, vectors, weights);
   const GridPoint& size = map.layout().size;
-  std::optional<Pseudotranslation> best;
+  std::optional<TranslationalNcs> best;
   double threshold = std::max(kMinHeight * map.at({}), kMinSigmas * map.root_mean_square());
   for (int n = 0; n < size[1] * size[2]; ++n) {
     for (GridPoint p{0, n % size[1], n / size[1]}; p[0] < size[0]; ++p[0]) {

@@ -13,7 +13,7 @@ Grid3 patterson_of(const UnitCell& crystal, std::span<const Vec3> vectors,
 
 /// Translational NCS (tNCS): two copies in nearly one orientation, which show as a high off-origin
 /// peak of the Patterson function.
-struct Pseudotranslation {
+struct TranslationalNcs {
   Vec3 shift;  // Cartesian, in angstroms
   /// The peak's height, as a fraction of the origin peak's.
   double height = 0;
@@ -22,7 +22,7 @@ struct Pseudotranslation {
 };
 
 /// Looks for tNCS. `expected` has each row's expected intensity.
-std::optional<Pseudotranslation> find_pseudotranslation(const Observed& observed,
-                                                        std::span<const double> expected);
+std::optional<TranslationalNcs> find_tncs(const Observed& observed,
+                                          std::span<const double> expected);
 
 }  // namespace harker

@@ -20,7 +20,7 @@ constexpr double kMaxRidingDistance = 1.4;
 
 // An atom that starts below the limit may stay there.
 double lowest_b_iso(const Atom& atom) {
-  return std::min(atom.b, atom.b - min_principal_b(atom) + kMinB);
+  return std::min(atom.b_iso, atom.b_iso - min_principal_b(atom) + kMinB);
 }
 
 // Every atom moves with a site: its own, or for a hydrogen that of the atom which carries it.
@@ -64,7 +64,7 @@ class AtomRefinement {
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &diagonal[kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += curvatures[a].position;
-      own[3] += curvatures[a].b * square(atoms_[a].b + kBOffset);
+      own[3] += curvatures[a].b_iso * square(atoms_[a].b_iso + kBOffset);
     }
     const std::vector<double> before = x_;
     std::optional<double> first;
@@ -100,8 +100,8 @@ class AtomRefinement {
       const size_t first = kPerSite * sites_.of_atom[a];
       const auto change = [&](size_t i) { return x[first + i] - restraints_.start()[first + i]; };
       atoms_[a].position = start_[a].position + Vec3{change(0), change(1), change(2)};
-      const double b = (start_[a].b + kBOffset) * std::exp(change(3)) - kBOffset;
-      atoms_[a].b = std::max(std::min(b, kMaxB), min_b_[a]);
+      const double b = (start_[a].b_iso + kBOffset) * std::exp(change(3)) - kBOffset;
+      atoms_[a].b_iso = std::max(std::min(b, kMaxB), min_b_[a]);
     }
   }
 
@@ -112,8 +112,9 @@ class AtomRefinement {
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &gradient[kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += gradients[a].position[i];
-      const bool is_held = gradients[a].b > 0 ? atoms_[a].b <= min_b_[a] : atoms_[a].b >= kMaxB;
-      if (!is_held) own[3] += gradients[a].b * (atoms_[a].b + kBOffset);
+      const bool is_held =
+          gradients[a].b_iso > 0 ? atoms_[a].b_iso <= min_b_[a] : atoms_[a].b_iso >= kMaxB;
+      if (!is_held) own[3] += gradients[a].b_iso * (atoms_[a].b_iso + kBOffset);
     }
     return data + restraints_.loss(x, gradient);
   }
@@ -132,7 +133,7 @@ RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) 
   // The atoms take over the overall B, since the restraints work on ratios of B factors.
   const double missing = fit.scale().missing_b(fit.observed().rows);
   if (std::abs(missing) > 1) {
-    for (Atom& atom : model.atoms) atom.b = std::max(atom.b + missing, lowest_b_iso(atom));
+    for (Atom& atom : model.atoms) atom.b_iso = std::max(atom.b_iso + missing, lowest_b_iso(atom));
     fit.settle(model.atoms);
   }
   AtomRefinement refinement(model, fit);

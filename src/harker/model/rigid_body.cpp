@@ -71,7 +71,7 @@ std::vector<Atom> refine_bodies(const std::vector<Atom>& start, std::span<const 
                         .cross(gradients[a].position);
     }
     for (size_t n = 0; n < bodies.size(); ++n) {
-      put(gradient, 6 * n, gradient_by_turn(vector_at(x, 6 * n), torques[n]));
+      put(gradient, 6 * n, gradient_by_rotation(vector_at(x, 6 * n), torques[n]));
       put(gradient, 6 * n + 3, forces[n]);
     }
     return loss;

@@ -60,7 +60,7 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
   std::vector<Vec3> points;
   for (const Atom& atom : sites) {
     const Vec3& p = points.emplace_back(atom.position);
-    start_.insert(start_.end(), {p.x, p.y, p.z, std::log(std::max(atom.b, 0.0) + kBOffset)});
+    start_.insert(start_.end(), {p.x, p.y, p.z, std::log(std::max(atom.b_iso, 0.0) + kBOffset)});
   }
   std::vector<std::vector<uint32_t>> bonded(sites.size());
   for (const ClosePair& pair : close_pairs(points, kReach)) {

@@ -23,7 +23,7 @@ double blur_for(std::span<const Atom> atoms, double spacing) {
   for (const Atom& atom : atoms) {
     // No eigenvalue lies further below b_iso than the anisotropy's norm, which saves finding most.
     const double spread = atom.anisotropy ? std::sqrt(atom.anisotropy->dot(*atom.anisotropy)) : 0;
-    if (atom.occupancy > 0 && atom.b - spread < min_b) {
+    if (atom.occupancy > 0 && atom.b_iso - spread < min_b) {
       min_b = std::min(min_b, min_principal_b(atom));
     }
   }

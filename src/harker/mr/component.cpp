@@ -24,9 +24,9 @@ std::vector<Atom> weighted_atoms(const Model& model, double identity) {
   const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
   for (size_t a = 0; a < atoms.size(); ++a) {
     const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
-    atoms[a].b += (kSurfaceB + kDivergentSurfaceB * (1 - identity)) * square(exposure);
+    atoms[a].b_iso += (kSurfaceB + kDivergentSurfaceB * (1 - identity)) * square(exposure);
     if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a])) {
-      atoms[a].b += kDivergentSideChainB * (1 - identity);
+      atoms[a].b_iso += kDivergentSideChainB * (1 - identity);
     }
   }
   return atoms;

@@ -32,7 +32,7 @@ struct ModelPlacement {
   /// The reindexing operator from the data's indices to those of the model's file. It is set only
   /// for a model that was taken where it stood.
   std::optional<BasisChange> reindexing;
-  std::optional<Pseudotranslation> tncs;
+  std::optional<TranslationalNcs> tncs;
   std::vector<ModelAttempt> attempts;
   std::vector<std::string> notes;
 };

@@ -72,7 +72,8 @@ class RigidBodyLlg {
       loss -= sum.back();
     }
     for (size_t first = 0; first < x.size(); first += kPerCopy) {
-      const Vec3 by_rotation = gradient_by_turn(-vector_at(x, first), vector_at(gradient, first));
+      const Vec3 by_rotation =
+          gradient_by_rotation(-vector_at(x, first), vector_at(gradient, first));
       for (int i = 0; i < 3; ++i) gradient[first + i] = by_rotation[i];
       for (size_t n = 0; n < 2; ++n) {
         loss += square(x[first + kLogSigmaA + n] / kPriorSigmas[n]) / 2;

@@ -76,7 +76,7 @@ SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> gro
   Observed working = observed.to(kDMin, 5000).without_free();
   for (const SpaceGroup& group : groups) working.rows = working.in_group(group).rows;
   const std::vector<double> expected = expected_intensities(working);
-  tncs = find_pseudotranslation(working, expected);
+  tncs = find_tncs(working, expected);
   const std::vector<double> modulation =
       tncs ? tncs_factors(tncs->shift, working, expected) : std::vector<double>(expected.size(), 1);
   for (size_t i = 0; i < expected.size(); ++i) {

@@ -42,7 +42,7 @@ struct SearchData {
   UnitCell crystal;
   /// From low to high resolution.
   std::vector<SearchReflection> rows;
-  std::optional<Pseudotranslation> tncs;
+  std::optional<TranslationalNcs> tncs;
 };
 
 }  // namespace harker

@@ -22,13 +22,13 @@ std::optional<double> plddt_scale(const Model& model) {
   std::vector<Vec3> points;
   std::vector<double> values;
   for (const Atom& atom : model.atoms) {
-    if (atom.b < 0 || atom.b > 100 || atom.anisotropy ||
+    if (atom.b_iso < 0 || atom.b_iso > 100 || atom.anisotropy ||
         model.residue_of(atom).kind == Residue::Kind::water) {
       return std::nullopt;
     }
     if (atom.name != "CA" && atom.name != "C4'") continue;
     points.push_back(atom.position);
-    values.push_back(atom.b);
+    values.push_back(atom.b_iso);
   }
   if (values.size() < kMinChainResidues) return std::nullopt;
   const double top = std::ranges::max(values), scale = top <= 1 ? 1 : 100;
@@ -67,9 +67,9 @@ std::optional<std::string> convert_plddt(Model& model, bool trims) {
   if (!scale) return std::nullopt;
   std::vector<double> best(model.residues.size());
   for (Atom& atom : model.atoms) {
-    const double plddt = atom.b / *scale;
+    const double plddt = atom.b_iso / *scale;
     best[atom.residue] = std::max(best[atom.residue], plddt);
-    atom.b =
+    atom.b_iso =
         std::min(8 * kPi * kPi / 3 * square(1.5 * std::exp(4 * (kConfidentPlddt - plddt))), 999.0);
   }
   // Of a prediction that is unsure throughout, the better third is still worth a try.
@@ -131,7 +131,7 @@ double molecular_volume(const Model& model) {
   double atoms = 0;
   for (const Atom& atom : model.atoms) {
     if (!atom.is_hydrogen() && model.residue_of(atom).kind != Residue::Kind::water) {
-      atoms += atom.conformation == 0 ? 1 : atom.occupancy;
+      atoms += atom.altloc == 0 ? 1 : atom.occupancy;
     }
   }
   return std::max(atoms, 1.0) * 14.1 * 1.23;

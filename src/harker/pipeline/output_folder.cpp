@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harker/core/side_by_side.h"
+#include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
 
 namespace harker {

@@ -1,6 +1,6 @@
 #include "harker/pipeline/process_sweeps.h"
 
-#include "harker/core/side_by_side.h"
+#include "harker/core/parallel.h"
 #include "harker/index/blank_frames.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/sweep_steps.h"

@@ -7,10 +7,7 @@
 #include "harker/formats/models/ccp4_map.h"
 #include "harker/formats/models/coot_script.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/formats/reflections/merged_cif.h"
-#include "harker/formats/reflections/mtz_writer.h"
-#include "harker/formats/reflections/shelx_writer.h"
-#include "harker/formats/reflections/xds_ascii_writer.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

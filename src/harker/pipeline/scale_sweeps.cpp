@@ -5,7 +5,7 @@
 
 #include "harker/scale/damage.h"
 #include "harker/scale/ice_outliers.h"
-#include "harker/scale/odd_sweeps.h"
+#include "harker/scale/outlier_sweeps.h"
 #include "harker/symmetry/common_indexing.h"
 
 namespace harker {
@@ -49,7 +49,7 @@ ScaledSweeps symmetrize_and_scale(Dataset dataset, const MergeOptions& options, 
 ScaledSweeps without_outlier_sweeps(ScaledSweeps scaled, const MergeOptions& options,
                                     Context& context) {
   while (scaled.scales) {
-    const auto outlier = find_odd_sweep(*scaled.scales);
+    const auto outlier = find_outlier_sweep(*scaled.scales);
     if (!outlier) break;
     if (scaled.dataset.sweeps.size() == 2) {
       context.log.warn(
@@ -77,7 +77,7 @@ ScaledSweeps without_damaged_frames(ScaledSweeps scaled, const MergeOptions& opt
   Dataset& dataset = scaled.dataset;
   const auto damaged = [&] {
     const TimedStep step(context, "scale");
-    return find_spoilt_frames(dataset.sweeps, *scaled.scales);
+    return find_damaged_frames(dataset.sweeps, *scaled.scales);
   }();
   if (damaged.empty()) return scaled;
   for (const auto& [n, frames, chi_squared] : damaged) {

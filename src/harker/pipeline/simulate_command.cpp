@@ -7,7 +7,7 @@
 #include "harker/formats/images/frame_template.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/models/model_file.h"
-#include "harker/formats/reflections/mtz_writer.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
 namespace {

@@ -205,7 +205,7 @@ Structure solve(ModelData data, PlacementRequest models, Placing placing, Contex
     adopt_group(fit->observed().crystal.group(), structure, context.log);
     log_doubts(model, context.log);
     const TimedStep step(context, "maps");
-    auto [maps, findings] = inspect(model.atoms.model, *fit);
+    auto [maps, findings] = validate_model(model.atoms.model, *fit);
     structure.pictures = BlobPicture::of(findings.blobs, maps.difference, model.atoms.model);
     model.findings = std::move(findings);
     structure.maps =

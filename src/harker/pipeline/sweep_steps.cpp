@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "harker/core/parallel.h"
-#include "harker/core/side_by_side.h"
 #include "harker/formats/import/images.h"
 #include "harker/index/blank_frames.h"
 #include "harker/index/other_lattices.h"

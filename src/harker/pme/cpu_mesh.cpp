@@ -20,7 +20,7 @@ void CpuMesh<Real>::sort_atoms(const PmeRequest<Real>& request, size_t frame,
   located_.resize(atoms);
   std::mutex mutex;
   size_t bad = SIZE_MAX;
-  parallel_shares(atoms, [&](size_t begin, size_t end) {
+  parallel_static(atoms, [&](size_t begin, size_t end) {
     const size_t done =
         begin + loops_.locate(setup_, cell, padded_.row_length, positions + 3 * begin,
                               charges + begin, located_.span().subspan(begin, end - begin));
@@ -83,7 +83,7 @@ void CpuMesh<Real>::for_each_slab(const std::function<void(int, int)>& work) con
     while (cost_before(plane) < cost) ++plane;
     return plane;
   };
-  parallel_shares(cost_before(setup_.shape.z), [&](size_t begin, size_t end) {
+  parallel_static(cost_before(setup_.shape.z), [&](size_t begin, size_t end) {
     if (plane_at(begin) < plane_at(end)) work(plane_at(begin), plane_at(end));
   });
 }
@@ -117,7 +117,7 @@ void CpuMesh<Real>::spread(const PmeRequest<Real>& request, size_t frame, const 
 template <class Real>
 PackedTotals CpuMesh<Real>::solve(const MeshCell& cell, bool wants_totals) {
   std::vector<PackedTotals> slabs(setup_.shape.y);
-  parallel_shares(slabs.size(), [&](size_t begin, size_t end) {
+  parallel_static(slabs.size(), [&](size_t begin, size_t end) {
     for (size_t y = begin; y < end; ++y) {
       loops_.solve(setup_, cell, grid_, static_cast<int>(y), wants_totals ? &slabs[y] : nullptr);
     }
@@ -132,7 +132,7 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
   if (request.forces.size == 0 && request.potentials.size == 0) return;
   const size_t atoms = sorted_.size();
   gathered_.resize(atoms);
-  parallel_shares(setup_.shape.z, [&](size_t begin, size_t end) {
+  parallel_static(setup_.shape.z, [&](size_t begin, size_t end) {
     for (size_t plane = begin; plane < end; ++plane) unfold(static_cast<int>(plane));
   });
   for_each_slab([&](int begin, int end) {
@@ -149,7 +149,7 @@ void CpuMesh<Real>::gather(const PmeRequest<Real>& request, size_t frame, const 
     to_field[n % 3][n / 3] = static_cast<Real>(-cell.reciprocal.rows[n / 3][n % 3] * points[n / 3]);
   }
   const Real* charges = request.charges.data + first_charge(request, frame);
-  parallel_shares(atoms, [&](size_t begin, size_t end) {
+  parallel_static(atoms, [&](size_t begin, size_t end) {
     const auto put = [add = request.add](Real& place, Real value) {
       place = add ? place + value : value;
     };

@@ -7,7 +7,6 @@
 #include "harker/core/error.h"
 #include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
-#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 #include "harker/predict/diffraction.h"
 #include "harker/refine/constraints.h"

@@ -33,7 +33,7 @@ Json wilson_json(const std::vector<WilsonPoint>& points) {
   });
 }
 
-Json pseudotranslation_json(const std::optional<Pseudotranslation>& found) {
+Json pseudotranslation_json(const std::optional<TranslationalNcs>& found) {
   return found ? Json{{"shift", vector_json(found->shift)}, {"height", found->height}} : Json();
 }
 
@@ -63,7 +63,7 @@ Json placement_json(const ModelPlacement& placement) {
       {"pseudotranslation", pseudotranslation_json(placement.tncs)}};
 }
 
-void add_findings(const Inspection& findings, const Model& model, Json& json) {
+void add_findings(const Validation& findings, const Model& model, Json& json) {
   json["blobs"] = list_of(findings.blobs, [&](const Blob& b) {
     return Json{{"position", vector_json(b.position)},
                 {"volume", b.volume},

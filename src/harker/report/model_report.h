@@ -1,8 +1,8 @@
 #pragma once
 
 #include "harker/diagnose/diagnosis.h"
-#include "harker/model/inspection.h"
 #include "harker/model/refine_atoms.h"
+#include "harker/model/validation.h"
 #include "harker/mr/place.h"
 #include "harker/mr/verdict.h"
 
@@ -25,7 +25,7 @@ struct ModelReport {
   std::optional<Agreement> placed, refined;
   /// The refined model. It has no atoms if the placement was not worth refining.
   RefinedAtoms atoms;
-  std::optional<Inspection> findings;
+  std::optional<Validation> findings;
 };
 
 }  // namespace harker

@@ -45,7 +45,7 @@ void describe_shells(const Agreement& placed, const Agreement& refined, Summary&
   summary.out += "\n";
 }
 
-void describe_findings(const Inspection& findings, const Model& model, Summary& summary) {
+void describe_findings(const Validation& findings, const Model& model, Summary& summary) {
   for (size_t n = 0; n < std::min(kListed, findings.blobs.size()); ++n) {
     const Blob& b = findings.blobs[n];
     summary.line(n == 0 ? "Blobs" : "",

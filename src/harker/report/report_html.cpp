@@ -4,7 +4,7 @@
 
 #include <report_page.h>
 
-#include "harker/core/side_by_side.h"
+#include "harker/core/parallel.h"
 #include "harker/core/version.h"
 #include "harker/report/json_values.h"
 #include "harker/report/report.h"

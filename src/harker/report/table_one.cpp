@@ -48,7 +48,7 @@ void add_model(const DataReport& data, const Agreement& refined, const Model& mo
   double b = 0, count = 0;
   for (const Atom& atom : model.atoms) {
     if (atom.is_hydrogen()) continue;
-    b += atom.b;
+    b += atom.b_iso;
     ++count;
   }
   rows.insert(rows.end(),

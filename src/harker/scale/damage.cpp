@@ -113,15 +113,15 @@ double b_rise(const FrameScales& frames) {
                                 median({frames.b.begin(), frames.b.begin() + tenth});
 }
 
-std::vector<SpoiltFrames> find_spoilt_frames(const std::vector<Sweep>& sweeps,
-                                             const ScaleResult& scaled) {
+std::vector<DamagedFrames> find_damaged_frames(const std::vector<Sweep>& sweeps,
+                                               const ScaleResult& scaled) {
   const Equivalents& equivalents = scaled.equivalents;
   const std::vector<size_t> sample = spread_indices(equivalents.size(), 20000);
   const auto comparisons =
       ordered_collect<Comparison>(sample.size(), 512, [&](auto& found, size_t i) {
         for (const auto set : friedel_mates(equivalents[sample[i]])) compare(set, sweeps, found);
       });
-  std::vector<SpoiltFrames> damaged;
+  std::vector<DamagedFrames> damaged;
   std::vector<int> cuts(sweeps.size(), kBlocks);
   for (size_t n = 0; n < sweeps.size(); ++n) {
     const FrameRange& range = sweeps[n].experiment.scan.frames;

@@ -8,7 +8,7 @@ namespace harker {
 /// The rise of the relative B factor from the first tenth of the frames to the last, in A^2.
 double b_rise(const FrameScales& frames);
 
-struct SpoiltFrames {
+struct DamagedFrames {
   size_t sweep = 0;
   FrameRange frames;
   /// These frames' chi-squared against the early frames, over that of the early frames themselves.
@@ -17,7 +17,7 @@ struct SpoiltFrames {
 
 /// Finds the last frames of each sweep whose intensities have changed, and not merely faded, which
 /// scales and weights allow for. It names only frames that the data are complete without.
-std::vector<SpoiltFrames> find_spoilt_frames(const std::vector<Sweep>& sweeps,
-                                             const ScaleResult& scaled);
+std::vector<DamagedFrames> find_damaged_frames(const std::vector<Sweep>& sweeps,
+                                               const ScaleResult& scaled);
 
 }  // namespace harker

@@ -191,7 +191,7 @@ Model invented_protein(int atoms, double b_iso, uint64_t seed) {
   const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
   const double max_neighbors = std::ranges::max(neighbors) + 1;
   for (size_t a = 0; a < neighbors.size(); ++a) {
-    model.atoms[a].b = b_iso * (1.5 - neighbors[a] / max_neighbors);
+    model.atoms[a].b_iso = b_iso * (1.5 - neighbors[a] / max_neighbors);
   }
   return model.moved({Mat3::identity(), -model.centre()});
 }

@@ -1,11 +1,10 @@
 #include "harker/stills/consensus_cell.h"
 
 #include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
 #include "harker/crystal/lattice.h"
-#include "harker/index/evidence.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/stills/frame_indexer.h"
-#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {

@@ -2,9 +2,8 @@
 
 #include <tuple>
 
-#include "harker/index/evidence.h"
+#include "harker/core/statistics.h"
 #include "harker/index/lattice_fit.h"
-#include "harker/stills/median_of.h"
 
 namespace harker {
 namespace {

@@ -1,7 +1,6 @@
 #include "harker/stills/frame_indexer.h"
 
 #include "harker/crystal/lattice.h"
-#include "harker/index/evidence.h"
 #include "harker/index/lattice_fit.h"
 
 namespace harker {

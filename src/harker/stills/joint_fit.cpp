@@ -1,7 +1,7 @@
 #include "harker/stills/joint_fit.h"
 
 #include "harker/core/parallel.h"
-#include "harker/stills/median_of.h"
+#include "harker/core/statistics.h"
 
 namespace harker {
 namespace {

@@ -4,8 +4,8 @@
 #include "harker/core/progress.h"
 #include "harker/crystal/known_crystal.h"
 #include "harker/experiment/beam.h"
+#include "harker/scale/merge.h"
 #include "harker/scale/merged_data.h"
-#include "harker/scale/uniques.h"
 #include "harker/stills/still.h"
 
 namespace harker {

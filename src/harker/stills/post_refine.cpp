@@ -3,7 +3,7 @@
 #include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 #include "harker/core/small_system.h"
-#include "harker/stills/median_of.h"
+#include "harker/core/statistics.h"
 
 namespace harker {
 namespace {

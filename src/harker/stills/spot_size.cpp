@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "harker/stills/median_of.h"
+#include "harker/core/statistics.h"
 
 namespace harker {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
-#include "harker/core/side_by_side.h"
-#include "harker/core/sorted_by.h"
 #include "harker/core/statistics.h"
 
 namespace harker {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harker/core/sorted_by.h"
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/scale/resolution_trend.h"
 

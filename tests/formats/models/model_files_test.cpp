@@ -43,7 +43,7 @@ TEST_F(ModelFiles, ComeBackAsTheyWereWritten) {
   model.cell = Cell{40, 40, 50, 90, 90, 120};
   model.group = group("R32");
   model.atoms[3].anisotropy = Mat3{{{{4, 1, 2}, {1, -1, 3}, {2, 3, -3}}}};
-  model.atoms[4].conformation = 'B';
+  model.atoms[4].altloc = 'B';
   write_pdb(folder / "a.pdb", model);
   write_mmcif(folder / "a.cif", model);
   for (const fs::path& path : {folder / "a.pdb", gzip_file(folder / "a.cif")}) {
@@ -53,10 +53,9 @@ TEST_F(ModelFiles, ComeBackAsTheyWereWritten) {
     for (size_t a = 0; a < model.atoms.size(); ++a) {
       const Atom &own = model.atoms[a], &other = back.atoms[a];
       EXPECT_EQ(back.label(other), model.label(own));
-      EXPECT_EQ(std::pair(other.element, other.conformation),
-                std::pair(own.element, own.conformation));
+      EXPECT_EQ(std::pair(other.element, other.altloc), std::pair(own.element, own.altloc));
       EXPECT_LT((other.position - own.position).length(), 1e-3);
-      EXPECT_NEAR(other.b, own.b, 0.01);
+      EXPECT_NEAR(other.b_iso, own.b_iso, 0.01);
       const Mat3 gap = other.anisotropy.value_or(Mat3()) - own.anisotropy.value_or(Mat3());
       EXPECT_LT(gap.dot(gap), 1e-3);
     }
@@ -73,7 +72,7 @@ TEST_F(ModelFiles, PdbOfAnyAgeGivesTheSameAtoms) {
     EXPECT_EQ(model.atoms[1].element, kCarbon) << text;
     EXPECT_EQ(model.atoms[2].element, 20) << text;
     EXPECT_EQ(model.atoms[1].occupancy, 0.5);
-    EXPECT_EQ(model.atoms[2].b, 13);
+    EXPECT_EQ(model.atoms[2].b_iso, 13);
   }
 }
 

@@ -64,8 +64,8 @@ Atom atom_of(const gemmi::Atom& atom, bool is_standard) {
       (8 * kPi * kPi);
   // B = 8 pi^2 U. A U that is not positive definite leaves the atom isotropic.
   if (u.trace() > 0 && principal_axes(tensor).values.x > 0) {
-    own.b = tensor.dot(Mat3::identity()) / 3;
-    own.anisotropy = tensor - Mat3::identity() * own.b;
+    own.b_iso = tensor.dot(Mat3::identity()) / 3;
+    own.anisotropy = tensor - Mat3::identity() * own.b_iso;
   }
   return own;
 }
@@ -111,7 +111,7 @@ void check_atoms(const fs::path& path, ModelFile& file) {
   size_t unknown = 0;
   for (Atom& atom : model.atoms) {
     const bool is_usable = atom.position.length() < kMaxCoordinate &&
-                           std::abs(atom.b) < kMaxBFactor && std::abs(atom.occupancy) < 100;
+                           std::abs(atom.b_iso) < kMaxBFactor && std::abs(atom.occupancy) < 100;
     if (!is_usable) {
       throw InputError(path,
                        fmt::format("the atom {} has no usable position, occupancy or B factor",

@@ -31,15 +31,15 @@ gemmi::Atom gemmi_atom(const Atom& own) {
   };
   gemmi::Atom atom;
   atom.name = own.name;
-  atom.altloc = own.conformation;
+  atom.altloc = own.altloc;
   atom.charge = static_cast<signed char>(own.charge);
   atom.element = gemmi::Element(own.element);
   atom.pos = {to_digits(own.position.x, 1e3), to_digits(own.position.y, 1e3),
               to_digits(own.position.z, 1e3)};
   atom.occ = static_cast<float>(own.occupancy);
-  atom.b_iso = static_cast<float>(to_digits(own.b, 100));
+  atom.b_iso = static_cast<float>(to_digits(own.b_iso, 100));
   if (!own.anisotropy) return atom;
-  const Mat3 tensor = (*own.anisotropy + Mat3::identity() * own.b) * (1 / (8 * kPi * kPi));
+  const Mat3 tensor = (*own.anisotropy + Mat3::identity() * own.b_iso) * (1 / (8 * kPi * kPi));
   const auto u = [&](int i, int j) {
     return static_cast<float>(to_digits(tensor.rows[i][j], 1e4));
   };

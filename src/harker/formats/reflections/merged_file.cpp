@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr double kMaxCellAsymmetry = 0.02;
 
 ReflectionColumns read_columns(const fs::path& path) {
-  Bytes start = read_start(path, 4096);
+  Bytes start = read_bytes(path, 4096);
   if (as_text(start).starts_with("MTZ ")) {
     read_file(path, start);
     return read_mtz_columns(path, start);

@@ -92,7 +92,7 @@ Estimate estimate_of(double intensity, double sigma) {
 }
 
 UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
-  const Bytes bytes = read_start(path, 4096);
+  const Bytes bytes = read_bytes(path, 4096);
   std::string_view start = as_text(bytes);
   if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
   UnmergedFile file;

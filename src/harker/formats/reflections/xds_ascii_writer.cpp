@@ -116,7 +116,7 @@ void write_xds_ascii(const std::filesystem::path& path, const std::vector<Sweep>
 
 bool is_foreign_xds_ascii(const std::filesystem::path& path) {
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return false;
-  return as_text(read_start(path, 200)).find(kXdsAsciiSignature) == std::string_view::npos;
+  return as_text(read_bytes(path, 200)).find(kXdsAsciiSignature) == std::string_view::npos;
 }
 
 }  // namespace harker

@@ -60,7 +60,7 @@ function showStills({ stretches }, cells) {
 }
 
 function showStatistics({ wilson, l_test }) {
-  const curve = (shareUnder) => Array.from({ length: 21 }, (_, n) => ({ x: n / 20, y: shareUnder(n / 20, n) }));
+  const curve = (fractionUnder) => Array.from({ length: 21 }, (_, n) => ({ x: n / 20, y: fractionUnder(n / 20, n) }));
   section("Intensity statistics", [
     plot("Wilson plot", RESOLUTION, { label: "ln(mean I)" }, [{ points: wilson.map((p) => ({ x: p.d ** -2, y: Math.log(p.intensity) })) }]),
     l_test.cumulative.length > 0 && plot("L test", { label: "|L|" }, { label: "Cumulative fraction of pairs" }, [

@@ -7,7 +7,7 @@
 namespace harker {
 
 /// What the maps and the crystal packing say about a model.
-struct Inspection {
+struct Validation {
   /// The real-space correlation (RSCC) of each residue, between the 2mFo-DFc and DFc maps.
   std::vector<double> correlations;
   std::vector<Blob> blobs;
@@ -21,12 +21,12 @@ struct Maps {
   Grid3 best, difference;  // 2mFo-DFc and mFo-DFc
 };
 
-struct Inspected {
+struct Validated {
   Maps maps;
-  Inspection findings;
+  Validation findings;
 };
 
 /// Calculates the maps and searches them. The fit's scales must be up to date for this model.
-Inspected inspect(const Model& model, const ModelFit& fit);
+Validated validate_model(const Model& model, const ModelFit& fit);
 
 }  // namespace harker

@@ -1,4 +1,4 @@
-#include "harker/scale/odd_sweeps.h"
+#include "harker/scale/outlier_sweeps.h"
 
 #include <utility>
 
@@ -85,7 +85,7 @@ std::vector<SweepCorrelation> sweep_correlations(const ScaleResult& scaled,
 
 }  // namespace
 
-std::optional<OddSweep> find_odd_sweep(const ScaleResult& scaled) {
+std::optional<OutlierSweep> find_outlier_sweep(const ScaleResult& scaled) {
   const size_t count = scaled.frames.size();
   if (count < 2) return std::nullopt;
   const auto observations = scaled.equivalents.observations();
@@ -102,7 +102,7 @@ std::optional<OddSweep> find_odd_sweep(const ScaleResult& scaled) {
       all.begin();
   SweepCorrelation rest;
   for (const SweepCorrelation& a : sweep_correlations(scaled, trend, worst)) rest += a;
-  const OddSweep outlier{worst, all[worst].value(), rest.value()};
+  const OutlierSweep outlier{worst, all[worst].value(), rest.value()};
   const double error =
       (1 - square(outlier.cc)) / std::sqrt(static_cast<double>(all[worst].correlation.count()));
   const double allowed =

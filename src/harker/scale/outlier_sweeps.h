@@ -4,7 +4,7 @@
 
 namespace harker {
 
-struct OddSweep {
+struct OutlierSweep {
   size_t sweep = 0;
   /// Correlations of normalised intensities, corrected for counting noise: of this sweep with the
   /// others, and of the others among themselves. With only two sweeps, others_cc is kNotMeasured.
@@ -12,6 +12,6 @@ struct OddSweep {
 };
 
 /// The sweep that correlates worst with the rest, if it is clearly not isomorphous with them.
-std::optional<OddSweep> find_odd_sweep(const ScaleResult& scaled);
+std::optional<OutlierSweep> find_outlier_sweep(const ScaleResult& scaled);
 
 }  // namespace harker

@@ -1,4 +1,4 @@
-#include "harker/model/inspection.h"
+#include "harker/model/validation.h"
 
 namespace harker {
 namespace {
@@ -28,7 +28,7 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
 
 }  // namespace
 
-Inspected inspect(const Model& model, const ModelFit& fit) {
+Validated validate_model(const Model& model, const ModelFit& fit) {
   constexpr size_t kMaxBlobs = 20, kMaxPeaks = 40;
   // Gaussian noise passes 4.5 r.m.s. at about three independent points in a million.
   constexpr double kPeakLevel = 4.5;
@@ -46,7 +46,7 @@ Inspected inspect(const Model& model, const ModelFit& fit) {
     return map;
   };
   MapCoefficients terms = map_coefficients(fit);
-  Inspection findings{.packing = packing_of(model, observed.crystal)};
+  Validation findings{.packing = packing_of(model, observed.crystal)};
   if (!terms.anomalous.empty()) {
     findings.anomalous_peaks =
         find_peaks(map_of(terms.anomalous), observed.crystal, model, kPeakLevel, kMaxPeaks);
