@@ -2,20 +2,16 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
-
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/pipeline/jobs.h"
 #include "support/devices.h"
-#include "support/files.h"
 #include "support/models.h"
+#include "support/program.h"
 
 namespace harker::test {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr std::array kModelFiles{"placed.cif", "placed.pdb", "refined.cif", "refined.pdb",
                                  "maps.mtz",   "2fofc.ccp4", "fofc.ccp4"};

@@ -1,19 +1,17 @@
 // Stills, as the program's users see them.
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "harker/core/statistics.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/crystfel/geom.h"
 #include "harker/formats/dials/expt.h"
-#include "support/files.h"
+#include "support/program.h"
 
 namespace harker::test {
 namespace {
 
-using Json = nlohmann::json;
 constexpr const char* kKnown = " --cell 58,58,38,90,90,90 --space-group P43212";
 
 class StillsProgram : public testing::Test {

@@ -15,14 +15,14 @@ inline const std::array<double, 18>& ice_rings() {
   static const auto kRings = [] {
     constexpr double kA = 4.498, kC = 7.322;
     // clang-format off
-    constexpr auto kStrong = std::to_array<Miller>({
+    constexpr auto kReflections = std::to_array<Miller>({
         {1, 0, 0}, {0, 0, 2}, {1, 0, 1}, {1, 0, 2}, {1, 1, 0}, {1, 0, 3},
         {2, 0, 0}, {1, 1, 2}, {2, 0, 1}, {2, 0, 2}, {2, 0, 3}, {2, 1, 0},
         {2, 1, 1}, {1, 0, 5}, {2, 1, 2}, {3, 0, 0}, {2, 1, 3}, {3, 0, 2},
     });
     // clang-format on
     std::array<double, 18> rings{};
-    std::ranges::transform(kStrong, rings.begin(), [](const Miller& m) {
+    std::ranges::transform(kReflections, rings.begin(), [](const Miller& m) {
       return std::sqrt(4 * (m.h * m.h + m.h * m.k + m.k * m.k) / (3 * kA * kA) + square(m.l / kC));
     });
     return rings;

@@ -15,7 +15,10 @@ constexpr int kMaxFollowedFrames = 50'000;
 void log_early_end(int newest, std::optional<int> last, double patience, Log& log) {
   const std::string text =
       fmt::format("No frame came after number {}, so the sweep ends there.", newest);
-  if (!last) return log.note(text);
+  if (!last) {
+    log.note(text);
+    return;
+  }
   log.warn("frames_missing",
            fmt::format("{} {} were expected; --wait gives the writer more than {:g} s.", text,
                        *last, patience));

@@ -149,8 +149,9 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
     sample.frames += calibration.frames;
     sample.hits += calibration.hits;
     sample.indexed += calibration.indexed;
-    if (calibration.lattice && !stills.reduced_cell)
+    if (calibration.lattice && !stills.reduced_cell) {
       stills.reduced_cell = calibration.lattice->cell;
+    }
   }
   StillsReport& counts = stills.statistics;
   if (sample.indexed == 0 && sample.hits >= kHopelessHits) {

@@ -44,8 +44,9 @@ class DevicePme {
     void deliver() const {
       if (!is_staged()) return;
       const auto values = staged_.read();
-      for (size_t i = 0; i < values.size(); ++i)
+      for (size_t i = 0; i < values.size(); ++i) {
         array_[i] = add_ ? array_[i] + values[i] : values[i];
+      }
     }
 
    private:

@@ -9,8 +9,8 @@ namespace harker {
 
 std::string pme_json(std::span<const PmeFrameReport> frames,
                      const std::vector<std::string>& notes) {
-  using Json = nlohmann::ordered_json;
-  Json json{{"format_version", 1}, {"frames", Json::array()}, {"notes", notes}};
+  nlohmann::ordered_json json{
+      {"format_version", 1}, {"frames", nlohmann::ordered_json::array()}, {"notes", notes}};
   for (const PmeFrameReport& frame : frames) {
     const PmeParameters& p = frame.choice.parameters;
     json["frames"].push_back(
@@ -21,9 +21,10 @@ std::string pme_json(std::span<const PmeFrameReport> frames,
          {"device", frame.device},
          {"parameters",
           {{"alpha", p.alpha}, {"cutoff", p.cutoff}, {"grid", p.grid}, {"order", p.order}}},
-         {"force_error", frame.is_chosen_here ? Json(frame.choice.error) : Json()}});
+         {"force_error", frame.is_chosen_here ? nlohmann::ordered_json(frame.choice.error)
+                                              : nlohmann::ordered_json()}});
   }
-  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
 }
 
 std::string pme_summary(std::span<const PmeFrameReport> frames) {
