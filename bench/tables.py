@@ -24,7 +24,7 @@ from inputs import Dataset, dataset_in
 from peer_dials import install_dials
 
 PAGE = ROOT / "docs/performance.md"
-PARTS = ["dials", "steps", "accuracy", "density", "mr", "stills", "periodic"]
+PARTS = ["dials", "steps", "accuracy", "flaws", "density", "mr", "stills", "periodic"]
 # Harder versions of the sweep `small`.
 HARDER: dict[str, dict[str, object]] = {
     "wide": {"mosaicity_deg": 0.45},
@@ -35,6 +35,17 @@ HARDER: dict[str, dict[str, object]] = {
     },
 }
 REAL_CASES = ["sweep/cinchonine", "scale/", "index/", "stills/nuclease", "rough/cysteine"]
+# R and the anomalous CC of DIALS 3.26, with its defaults, on crystals with one flaw each.
+FLAWS_BY_DIALS = {
+    "sound": ("", ""),
+    "moving-shadow": ("0.290", "0.56"),
+    "beam-dips": ("0.079", "0.16"),
+    "off-axis": ("0.023", "0.57"),
+    "slip": ("0.034", "0.34"),
+    "cracked": ("0.025", "0.52"),
+    "equal-twin": ("0.254", ""),
+    "nearly-centred": ("", ""),
+}
 DISPLACED = ["1cbs", "1g8a", "7rin", "2uui", "1l2h", "4byh", "3t5o"]
 # The data's folder and the search model, both under data/mr, and the model's sequence identity.
 SEARCHES = {
@@ -90,6 +101,16 @@ class Published:
                 case = heading[1]
             elif found := re.match(r" +ok +((?:CC|R|Rmeas|spots indexed) .*) ([\d.]+) \(at", line):
                 print_row(f"`{case}`", found[1], f"{float(found[2]):.4g}")
+
+    def flaws(self) -> None:
+        print_header("crystal", "group", "R", "DIALS's", "anomalous CC", "DIALS's", text_columns=2)
+        for name, (r, anomalous) in FLAWS_BY_DIALS.items():
+            text = self.check("accept.py", self.bench.harker, f"flawed/{name}")
+            group, own_r, own_anomalous = (
+                "".join(re.findall(pattern, text))
+                for pattern in (r"ok +group (.*),", r"truth ([\d.]+)", r"anomalous CC ([\d.]+)")
+            )
+            print_row(f"`{name}`", group, own_r, r, own_anomalous, anomalous)
 
     def density(self) -> None:
         models = []

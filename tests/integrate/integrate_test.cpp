@@ -239,6 +239,12 @@ class PlantedSpots : public FrameSource {
   std::vector<double> background_ = std::vector<double>(size_t{500} * 490, 1.5);
 };
 
+std::vector<Reflection> integrated(const Experiment& experiment, const ProfileModel& model,
+                                   const SweepFrames& frames, const PixelMask& mask,
+                                   const IntegrateOptions& options = {}) {
+  return integrate(experiment, model, frames, mask, options).lattices.at(0);
+}
+
 TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
   const PlantedSpots source;
   const Experiment& experiment = source.experiment;
@@ -254,7 +260,7 @@ TEST(Integrate, RecoversPlantedCountsAcrossPanelsAndAMissingFrame) {
   // Weak, strong, and cut by the scan's end or the missing frame.
   std::array<double, 3> got{}, planted{};
   std::vector<double> deviations;
-  for (const Reflection& r : integrate(experiment, model, frames, source.mask())) {
+  for (const Reflection& r : integrated(experiment, model, frames, source.mask())) {
     if (r.failure != Failure::none || r.partiality < 0.5) continue;
     const double truth = PlantedSpots::counts(r.predicted.hkl) * r.partiality;
     const int kind = r.partiality < 0.95 ? 2 : (truth < 60 ? 0 : 1);
@@ -312,14 +318,14 @@ TEST(Integrate, MeasuresAgainstAnIceRingsShape) {
   EXPECT_NEAR(found.rings[0].height, 6, 0.7);
   const auto bias = [&](std::span<const float> ring_background) {
     return median(deviations_of(
-        integrate(experiment, model, frames, source.mask(), {.ring_background = ring_background}),
+        integrated(experiment, model, frames, source.mask(), {.ring_background = ring_background}),
         3.63, 3.71));
   };
   EXPECT_GT(bias({}), 2);
   EXPECT_NEAR(bias(found.ring_background), 0, 0.6);
 }
 
-TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {
+TEST(Integrate, FitsSeveralLatticesJointlyAndNeedsLittleMemory) {
   PlantedSpots source;
   const ProfileModel model = profile_of(source);
   Experiment experiment = source.experiment;
@@ -332,14 +338,29 @@ TEST(Integrate, KeepsOtherLatticesOutAndNeedsLittleMemory) {
   const auto count_outliers = [](const std::vector<Reflection>& all) {
     return std::ranges::count_if(deviations_of(all), [](double sigmas) { return sigmas > 4; });
   };
-  const std::vector<Reflection> apart = integrate(experiment, model, frames, source.mask());
+  const std::vector<Reflection> apart = integrated(experiment, model, frames, source.mask());
   EXPECT_LT(4 * count_outliers(apart),
-            count_outliers(integrate(source.experiment, model, frames, source.mask())));
-  EXPECT_GT(std::ranges::count(apart, Failure::overlapped, &Reflection::failure), 0);
+            count_outliers(integrated(source.experiment, model, frames, source.mask())));
+  EXPECT_LT(100 * std::ranges::count(apart, Failure::overlapped, &Reflection::failure),
+            apart.size());
   source.reads = 0;
   EXPECT_EQ(
-      deviations_of(integrate(experiment, model, frames, source.mask(), {.memory = 2'500'000})),
+      deviations_of(integrated(experiment, model, frames, source.mask(), {.memory = 2'500'000})),
       deviations_of(apart));
+  EXPECT_GT(source.reads, 2 * experiment.scan.frames.count());
+}
+
+TEST(Integrate, ReadsTheFramesAgainWhereShoeboxesWouldNotFitInMemory) {
+  PlantedSpots source;
+  const ProfileModel model = profile_of(source);
+  const Experiment& experiment = source.experiment;
+  const SweepFrames frames(source, experiment.scan);
+  const IntegratedFrames roomy = integrate(experiment, model, frames, source.mask());
+  EXPECT_FALSE(roomy.is_joint);
+  source.reads = 0;
+  EXPECT_EQ(
+      deviations_of(integrated(experiment, model, frames, source.mask(), {.memory = 2'500'000})),
+      deviations_of(roomy.lattices[0]));
   EXPECT_GT(source.reads, 2 * experiment.scan.frames.count());
 }
 

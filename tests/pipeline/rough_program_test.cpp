@@ -23,19 +23,6 @@ class RoughProgram : public Program {
   }
 };
 
-Json repair_of(const Json& report, const std::string& code) {
-  for (const Json& repair : report["repairs"]) {
-    if (repair["code"] == code) return repair;
-  }
-  return {};
-}
-
-std::set<std::string> codes_of(const Json& report) {
-  std::set<std::string> codes;
-  for (const Json& warning : report["warnings"]) codes.insert(warning["code"].get<std::string>());
-  return codes;
-}
-
 TEST_F(RoughProgram, RepairsAHeaderAndSaysWhatItWas) {
   simulate("-o sim --frame-count 80 --width 1");
   succeed("process sim -o out --axis -1,0,0 --beam 180,235");

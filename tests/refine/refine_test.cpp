@@ -38,7 +38,11 @@ TEST(Refine, DerivativesMatchFiniteDifferences) {
   // Parallax moves the observed position a little with the detector, which the derivatives ignore.
   for (Panel& panel : experiment.detector.panels) panel.parallax = false;
   drift(experiment, 0, 0);
-  const GeometryParameters parameters(experiment, 3, GeometryParameters::Free::distance);
+  experiment.slips = {{50}};
+  experiment.detector.panels[0].modules = {{{0, 0, 400, 480}}, {{400, 0, 1000, 480}}};
+  experiment.detector.panels[1].modules = {{{0, 0, 1000, 480}}};
+  const GeometryParameters parameters(experiment, 3, GeometryParameters::Free::distance,
+                                      {.crystal_position = true, .modules = true});
   const std::vector<Spot> spots = make_spots(experiment, 0.2);
   for (const size_t n : spread_indices(spots.size(), 12)) {
     const Spot& spot = spots[n];

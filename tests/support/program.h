@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "harker/core/statistics.h"
 #include "harker/formats/bytes/file_io.h"
@@ -11,6 +12,19 @@
 namespace harker::test {
 
 using Json = nlohmann::json;
+
+inline Json repair_of(const Json& report, const std::string& code) {
+  for (const Json& repair : report["repairs"]) {
+    if (repair["code"] == code) return repair;
+  }
+  return {};
+}
+
+inline std::set<std::string> codes_of(const Json& report) {
+  std::set<std::string> codes;
+  for (const Json& warning : report["warnings"]) codes.insert(warning["code"].get<std::string>());
+  return codes;
+}
 
 /// Runs the program in a folder of its own.
 class Program : public testing::Test {

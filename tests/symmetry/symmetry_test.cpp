@@ -173,5 +173,33 @@ TEST(Symmetry, RefusesSweepsOfDifferentCrystals) {
                NoResult, "one crystal form");
 }
 
+TEST(Symmetry, WeakClassesAreNoGlidesOrScrews) {
+  const SpaceGroup truth = group("P 2 2 2");
+  for (const double edge : {11.0, 50.0}) {
+    const Geometry geometry{
+        {edge, 1.2 * edge, 1.5 * edge, 90, 90, 90}, "P 2 2 2", edge / 15, 0.5, 100, 1.5};
+    const SymmetryResult result = find_symmetry({measured(geometry, [&](const Miller& hkl) {
+      return wilson_intensity(truth, hkl) * ((hkl.h + hkl.k + hkl.l) % 2 == 0 ? 2 : 0.03);
+    })});
+    EXPECT_EQ(std::ranges::count(numbers_of(result.candidates), truth.number()), 1) << edge;
+    EXPECT_TRUE(result.group.is_sohncke()) << result.group.name();
+  }
+}
+
+TEST(Symmetry, APerfectTwinsOwnGroupBecomesACandidate) {
+  const SpaceGroup truth = group("P 21 21 21");
+  std::vector sweeps{
+      measured({{50, 50.1, 70, 90, 90, 90}, "P 21 21 21", 2.6, 1, 100, 1}, [&](const Miller& hkl) {
+        return (wilson_intensity(truth, hkl) + wilson_intensity(truth, {hkl.k, hkl.h, -hkl.l})) / 2;
+      })};
+  SymmetryResult result = find_symmetry(sweeps);
+  ASSERT_EQ(result.group.laue_group().order(), 8);
+  result.apply(sweeps);
+  admit_twin_subgroups(sweeps, {}, result);
+  EXPECT_EQ(std::ranges::count(numbers_of(result.twin_candidates), truth.number()), 1);
+  EXPECT_LT(result.laue_groups.front().probability, 0.5);
+  EXPECT_EQ(result.warnings.at(0).code, "laue_group_uncertain");
+}
+
 }  // namespace
 }  // namespace harker::test

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <array>
+#include <numeric>
 
 namespace harker {
 
@@ -69,6 +70,11 @@ std::optional<std::vector<double>> NormalEquations::solve(double damping) const 
   if (!solution.allFinite()) return std::nullopt;
   for (int i = 0; i < size_; ++i) scale[i] *= solution(i);
   return scale;
+}
+
+double NormalEquations::gain() const {
+  const auto shifts = solve();
+  return shifts ? std::inner_product(right_.begin(), right_.end(), shifts->begin(), 0.0) : 0;
 }
 
 void Restraints::apply(std::span<const double> x, NormalEquations& equations) const {

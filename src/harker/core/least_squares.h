@@ -28,6 +28,8 @@ class NormalEquations {
   /// Damping scales the diagonal by 1 + damping (Marquardt). A parameter that no row touches
   /// comes out as zero. Empty if the rest are not determined.
   std::optional<std::vector<double>> solve(double damping = 0) const;
+  /// How much the solution lowers the weighted sum of squares; 0 if there is none.
+  double gain() const;
 
  private:
   int size_;

@@ -39,6 +39,11 @@ double median_of(const Items& items, const Value& value) {
   return median(std::move(values));
 }
 
+/// Schwarz's (1978) criterion: the fall in chi-squared that further parameters must bring about.
+inline double required_gain(double parameters, double observations) {
+  return parameters * std::log(observations + 1);
+}
+
 inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::sqrt2); }
 
 /// Isotonic regression: the non-increasing sequence nearest the values by weighted least squares.

@@ -109,6 +109,12 @@ inline Mat3 rotation(const Vec3& vector) {
   return angle > 0 ? rotation(vector / angle, angle) : Mat3::identity();
 }
 
+/// The rotation vector of a matrix that is near the identity; a small strain does not change it.
+constexpr Vec3 small_rotation_of(const Mat3& m) {
+  const auto& [a, b, c] = m.rows;
+  return Vec3{c.y - b.z, a.z - c.x, b.x - a.y} / 2;
+}
+
 /// Some unit vector at right angles to v.
 inline Vec3 perpendicular(const Vec3& v) {
   return v.cross(std::abs(v.x) < 0.6 * v.length() ? kUnitVectors[0] : kUnitVectors[1]).unit();

@@ -15,9 +15,6 @@ namespace {
 
 // Cusps and detector gaps cost less than this allows; more means that rotation is missing.
 constexpr double kMinCompleteness = 0.85;
-// A macromolecule has more cubic angstroms than this in its asymmetric unit. A small molecule's
-// heavy atoms give Patterson peaks, and its intensities need not follow Wilson's distribution.
-constexpr double kMacromolecule = 5000;
 // Fewer unique reflections give no useful intensity statistics.
 constexpr size_t kMinReflections = 200;
 // The cells of two crystals differ by about this many degrees, so less cannot settle the indexing.

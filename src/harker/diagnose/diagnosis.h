@@ -8,6 +8,10 @@
 
 namespace harker {
 
+/// A macromolecule has more cubic angstroms than this in its asymmetric unit. A small molecule's
+/// heavy atoms give Patterson peaks, and its intensities need not follow Wilson's distribution.
+inline constexpr double kMacromolecule = 5000;
+
 struct AxisLimit {
   /// The axis, such as "c*" or "0.94 a* - 0.34 c*", with a*, b* and c* taken to be of unit length.
   std::string direction;

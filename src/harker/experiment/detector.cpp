@@ -45,6 +45,20 @@ Millimetres Panel::to_millimetres(const Pixels& at) const {
   return entry;
 }
 
+int Panel::module_at(const Pixels& at) const {
+  const int x = static_cast<int>(std::clamp(at.x, 0.0, width - 1.0));
+  const int y = static_cast<int>(std::clamp(at.y, 0.0, height - 1.0));
+  const auto found =
+      std::ranges::find_if(modules, [&](const Module& own) { return own.area.contains(x, y); });
+  return found == modules.end() ? -1 : static_cast<int>(found - modules.begin());
+}
+
+int Detector::first_module(size_t panel) const {
+  size_t count = 0;
+  for (size_t n = 0; n < panel; ++n) count += panels[n].modules.size();
+  return static_cast<int>(count);
+}
+
 std::vector<PanelOptics> Detector::optics() const {
   std::vector<PanelOptics> all;
   all.reserve(panels.size());

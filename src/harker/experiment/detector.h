@@ -35,6 +35,14 @@ struct Rectangle {
   Rectangle moved(int dx, int dy) const { return {x0 + dx, y0 + dy, x1 + dx, y1 + dy}; }
 };
 
+/// A part of a panel between its gaps, which may sit a little off its nominal place.
+struct Module {
+  /// The modules' areas reach to the middle of the gaps, and so cover the panel.
+  Rectangle area;
+  /// How far the spots on it lie from where the panel's geometry puts them.
+  Pixels shift;
+};
+
 /// A flat sensor. Lengths are in millimetres, in the laboratory frame, from the crystal.
 struct Panel {
   std::string name = "Panel";
@@ -53,6 +61,8 @@ struct Panel {
   /// A gain that is not known is estimated from the frames.
   bool gain_is_known = true;
   std::vector<Rectangle> masked;
+  /// Empty until the frames have been surveyed.
+  std::vector<Module> modules;
 
   std::string material;
   /// The sensor's thickness in mm and its attenuation coefficient in 1/mm; zero where unknown.
@@ -83,6 +93,8 @@ struct Panel {
   bool contains(const Pixels& at) const {
     return at.x >= 0 && at.y >= 0 && at.x < width && at.y < height;
   }
+  /// The index of the module that holds this position or is nearest to it; -1 if there are none.
+  int module_at(const Pixels& at) const;
   /// The unit vector of the ray whose counts are centred here.
   Vec3 ray(const Pixels& at) const { return position(to_millimetres(at)).unit(); }
 };
@@ -102,6 +114,9 @@ struct Detector {
   /// The largest 1/d, in 1/A, that any pixel can record.
   double max_inverse_d(const Vec3& s0) const;
   Vec3 centre() const;
+  /// The modules are numbered through all panels. This is the number of a panel's first one.
+  int first_module(size_t panel) const;
+  int module_count() const { return first_module(panels.size()); }
   /// Rotates all panels about the pivot, then shifts them.
   void move(const Mat3& rotate, const Vec3& pivot, const Vec3& shift);
 };

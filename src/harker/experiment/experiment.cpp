@@ -10,6 +10,42 @@
 
 namespace harker {
 
+namespace {
+
+bool has_possible_flaws(const Experiment& e) {
+  constexpr double kMaxAngle = radians(30), kMaxPixels = 100;
+  constexpr size_t kMaxCount = 100;
+  const auto has_possible_domains = [&](const Crystal& crystal) {
+    return crystal.domains.size() <= kMaxCount &&
+           std::ranges::all_of(crystal.domains, [&](const Domain& d) {
+             return d.rotation.length() < kMaxAngle && d.fraction > 0 && d.fraction <= 1;
+           });
+  };
+  const auto has_possible_modules = [&](const Panel& panel) {
+    return std::ranges::all_of(panel.modules, [&](const Module& m) {
+      return std::hypot(m.shift.x, m.shift.y) < kMaxPixels;
+    });
+  };
+  const int frames = e.scan.frames.count();
+  const double distance = e.detector.panels.front().distance();
+  return (!e.crystal || has_possible_domains(*e.crystal)) &&
+         std::ranges::all_of(e.other_lattices, has_possible_domains, &OtherLattice::crystal) &&
+         std::ranges::all_of(e.detector.panels, has_possible_modules) &&
+         (e.crystal_positions.empty() || std::ssize(e.crystal_positions) == frames + 1) &&
+         std::ranges::all_of(e.crystal_positions,
+                             [&](const Vec3& p) { return p.length() < distance / 2; }) &&
+         e.slips.size() <= kMaxCount &&
+         std::ranges::all_of(e.slips,
+                             [&](const Slip& s) {
+                               return e.scan.frames.contains(s.frame) &&
+                                      s.rotation.length() < kMaxAngle;
+                             }) &&
+         (e.flux.empty() || std::ssize(e.flux) == frames) &&
+         std::ranges::all_of(e.flux, [](double flux) { return flux > 0; });
+}
+
+}  // namespace
+
 Goniometer stack_of_axes(const std::vector<GoniometerAxis>& axes, size_t scanned) {
   Goniometer goniometer;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -34,6 +70,15 @@ std::string ranges_text(const std::vector<FrameRange>& ranges) {
   return text;
 }
 
+std::vector<FrameRange> runs_of(const std::vector<int>& numbers) {
+  std::vector<FrameRange> runs;
+  for (const int number : numbers) {
+    if (runs.empty() || runs.back().last != number - 1) runs.push_back({number, number});
+    runs.back().last = number;
+  }
+  return runs;
+}
+
 ReciprocalBasis Crystal::basis_at(const Scan& scan, double z) const {
   if (scan_points.size() < 2) return basis;
   const ScanInterval at = scan_interval(z - scan.z_begin(), static_cast<int>(scan_points.size()));
@@ -46,6 +91,13 @@ void Crystal::change_basis(const BasisChange& change, const SpaceGroup& new_grou
   group = new_group;
 }
 
+Crystal Crystal::rotated(const Vec3& by) const {
+  const Mat3 rotate = rotation(by);
+  Crystal turned{rotate * basis, group, scan_points};
+  for (ReciprocalBasis& point : turned.scan_points) point = rotate * point;
+  return turned;
+}
+
 const Crystal& Experiment::indexed_crystal() const {
   if (!crystal) throw InputError(images.path, "this sweep has no crystal model: index it first");
   return *crystal;
@@ -53,6 +105,16 @@ const Crystal& Experiment::indexed_crystal() const {
 
 Crystal& Experiment::indexed_crystal() {
   return const_cast<Crystal&>(std::as_const(*this).indexed_crystal());
+}
+
+Experiment Experiment::seen_from(int lattice) const {
+  Experiment view = *this;
+  if (lattice == 0) return view;
+  OtherLattice& own = view.other_lattices[lattice - 1];
+  std::swap(view.indexed_crystal(), own.crystal);
+  const double strength = std::max(std::exchange(own.strength, 1), 1e-9);
+  for (OtherLattice& other : view.other_lattices) other.strength /= strength;
+  return view;
 }
 
 void Experiment::infer_probe() {
@@ -115,6 +177,9 @@ void Experiment::check(const std::filesystem::path& source) const {
                                        other.strength >= 0;
                               }),
           "another lattice is impossible");
+  require(
+      has_possible_flaws(*this),
+      "the crystal's domains, positions or slips, the modules' shifts or the flux are impossible");
 }
 
 void Experiment::make_scan_forward() {
@@ -133,13 +198,16 @@ void Experiment::keep_frames(const FrameRange& range) {
                      fmt::format("frames {}-{} were asked for, but the sweep has {}-{}",
                                  range.first, range.last, scan.frames.first, scan.frames.last));
   }
-  const auto narrow = [&](std::vector<ReciprocalBasis>& points) {
+  const auto narrow = [&](auto& points, int beyond_last = 1) {
     if (points.empty()) return;
     const auto from = points.begin() + (kept.first - scan.frames.first);
-    points = std::vector(from, from + kept.count() + 1);
+    points = std::vector(from, from + kept.count() + beyond_last);
   };
   if (crystal) narrow(crystal->scan_points);
   for (OtherLattice& other : other_lattices) narrow(other.crystal.scan_points);
+  narrow(crystal_positions);
+  narrow(flux, 0);
+  std::erase_if(slips, [&](const Slip& slip) { return !kept.contains(slip.frame); });
   scan.start = scan.angle_at(kept.first - 1);
   scan.frames = kept;
 }
@@ -159,8 +227,33 @@ void Experiment::shift_beam_centre(const Pixels& by) {
       -(panel.fast * (by.x * panel.pixel_size.x) + panel.slow * (by.y * panel.pixel_size.y)));
 }
 
+bool Experiment::displaces_spots() const {
+  const auto is_shifted = [](const Module& own) { return own.shift.x != 0 || own.shift.y != 0; };
+  return !crystal_positions.empty() ||
+         std::ranges::any_of(detector.panels, [&](const Panel& panel) {
+           return std::ranges::any_of(panel.modules, is_shifted);
+         });
+}
+
+Pixels Experiment::displacement(int panel, const Pixels& at, double z) const {
+  const Panel& own = detector.panels[panel];
+  const int module = own.module_at(at);
+  const Pixels shift = module < 0 ? Pixels() : own.modules[module].shift;
+  if (crystal_positions.size() < 2) return shift;
+  const ScanInterval between =
+      scan_interval(z - scan.z_begin(), static_cast<int>(crystal_positions.size()));
+  const Vec3 origin = crystal_positions[between.first] * between.first_weight +
+                      crystal_positions[between.first + 1] * between.second_weight;
+  const Vec3 ray = own.position({at.x * own.pixel_size.x, at.y * own.pixel_size.y});
+  const Vec3 normal = own.fast.cross(own.slow);
+  const Vec3 in_plane = origin - ray * (origin.dot(normal) / ray.dot(normal));
+  return {shift.x + in_plane.dot(own.fast) / own.pixel_size.x,
+          shift.y + in_plane.dot(own.slow) / own.pixel_size.y};
+}
+
 Vec3 Experiment::reciprocal_vector(int panel, const Pixels& at, double z) const {
-  const Vec3 s1 = detector.panels[panel].ray(at) / beam.wavelength;
+  const Pixels moved = displacement(panel, at, z);
+  const Vec3 s1 = detector.panels[panel].ray({at.x - moved.x, at.y - moved.y}) / beam.wavelength;
   return goniometer.at(scan.angle_at(z)).transposed() * (s1 - beam.s0());
 }
 

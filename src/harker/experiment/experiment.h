@@ -42,6 +42,9 @@ struct FrameRange {
 /// The ranges as a text such as "7, 20-25", cut short after the first six.
 std::string ranges_text(const std::vector<FrameRange>& ranges);
 
+/// Ascending frame numbers as ranges.
+std::vector<FrameRange> runs_of(const std::vector<int>& numbers);
+
 /// Positions in a scan are given as z, in frames: frame number n spans z from n - 1 to n.
 struct Scan {
   FrameRange frames;
@@ -63,16 +66,36 @@ struct Scan {
   }
 };
 
+/// One of the blocks of a cracked crystal.
+struct Domain {
+  /// Its rotation from the crystal's orientation, in the frame of the mount and in radians.
+  Vec3 rotation;
+  /// Its fraction of the diffracted intensity.
+  double fraction = 1;
+};
+
 struct Crystal {
   /// The UB matrix in the frame of the mount; for a scan-varying model, its mean over the scan.
   ReciprocalBasis basis;
   SpaceGroup group;
   /// A scan-varying model's UB at each frame's start and at the scan's end; otherwise empty.
   std::vector<ReciprocalBasis> scan_points;
+  /// Empty unless the crystal is split. The first is the strongest, and has no rotation.
+  std::vector<Domain> domains;
 
   Cell cell() const { return Cell::of(basis); }
   ReciprocalBasis basis_at(const Scan& scan, double z) const;
   void change_basis(const BasisChange& change, const SpaceGroup& new_group);
+  /// The crystal rotated in the frame of the mount, as a whole one.
+  Crystal rotated(const Vec3& by) const;
+};
+
+/// A sudden movement of the crystal. The scan points hold it too.
+struct Slip {
+  /// The frame during which it happened.
+  int frame = 0;
+  /// In the frame of the mount, and in radians.
+  Vec3 rotation;
 };
 
 /// A weaker crystal that shares the beam.
@@ -80,6 +103,8 @@ struct OtherLattice {
   Crystal crystal;
   /// Its spots' summed intensity, over that of the sweep's own crystal.
   double strength = 1;
+  /// Whether another experiment of the job has it as its crystal, and so integrates it.
+  bool has_own_experiment = false;
 };
 
 /// A Gaussian profile model, in radians: the beam divergence and the mosaicity, which are sigma_D
@@ -111,10 +136,24 @@ struct Experiment {
   /// False for intensities that came without a geometry: only the cell, the scan and any wavelength
   /// are then real.
   bool has_geometry = true;
+  /// Where the diffracting part of the crystal is at each scan point, in millimetres in the
+  /// laboratory; empty if it stays at the origin. It also takes up a drift of the beam.
+  std::vector<Vec3> crystal_positions;
+  std::vector<Slip> slips;
+  /// Each frame's flux as its background shows it, over the smooth trend along the scan. Empty
+  /// before integration.
+  std::vector<double> flux;
 
   /// The crystal; an InputError if the sweep has not been indexed.
   const Crystal& indexed_crystal() const;
   Crystal& indexed_crystal();
+  /// The crystal for 0, and the other lattices' from 1 on.
+  const Crystal& lattice(int n) const {
+    return n == 0 ? indexed_crystal() : other_lattices[n - 1].crystal;
+  }
+  Crystal& lattice(int n) { return n == 0 ? indexed_crystal() : other_lattices[n - 1].crystal; }
+  /// The experiment with that lattice as its crystal, and its own crystal among the others.
+  Experiment seen_from(int lattice) const;
   /// Headers seldom name the probe, but no diffraction is done with X-rays above 150 keV. Electrons
   /// travel in vacuum, stop at the sensor's face, and often give several counts each.
   void infer_probe();
@@ -129,6 +168,10 @@ struct Experiment {
   /// Shifts the detector in the first panel's plane, so that the beam centre moves by so many
   /// pixels.
   void shift_beam_centre(const Pixels& by);
+  /// Whether displacement() is ever other than zero.
+  bool displaces_spots() const;
+  /// How far the crystal's position and its module's shift move a spot on the panel.
+  Pixels displacement(int panel, const Pixels& at, double z) const;
   /// The reciprocal vector, in the mount's frame and in 1/A, that diffracts to this position.
   Vec3 reciprocal_vector(int panel, const Pixels& at, double z) const;
 };

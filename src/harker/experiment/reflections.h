@@ -38,6 +38,8 @@ struct Spot {
   Miller hkl;
   bool used_in_refinement = false;
   bool is_outlier = false;
+  /// Whether another lattice explains it about as well.
+  bool is_shared = false;
 
   bool is_indexed() const { return !hkl.is_origin(); }
 };
@@ -74,9 +76,16 @@ struct Estimate {
 };
 
 /// Why a reflection has no intensity.
-enum class Failure : uint8_t { none, too_little_measured, no_background, overloaded, overlapped };
-inline constexpr std::array kFailureNames{"none", "too_little_measured", "no_background",
-                                          "overloaded", "overlapped"};
+enum class Failure : uint8_t {
+  none,
+  too_little_measured,
+  no_background,
+  overloaded,
+  overlapped,
+  at_slip
+};
+inline constexpr std::array kFailureNames{"none",       "too_little_measured", "no_background",
+                                          "overloaded", "overlapped",          "at_slip"};
 
 struct Reflection {
   Prediction predicted;
@@ -93,6 +102,9 @@ struct Reflection {
   /// The observed centroid's offset from the prediction, in pixels and frames.
   std::array<float, 3> offset{};
   Failure failure = Failure::none;
+  /// The mean of Experiment::flux over its frames, weighted by their partialities. The intensities
+  /// are not corrected for it.
+  float flux = 1;
 
   /// The number of the frame that holds its predicted centre.
   int frame() const { return static_cast<int>(std::floor(predicted.z)) + 1; }
@@ -109,6 +121,9 @@ struct Sweep {
   std::vector<Reflection> reflections;
   /// Where the spots were looked for, if not everywhere.
   std::vector<FrameRange> wedges;
+  /// Reflections that coincide with one of another lattice, each with the intensity of both. They
+  /// are among `reflections` too, as failures.
+  std::vector<Reflection> composites;
 
   /// Reindexes the crystal, the spots and the reflections. Spots that the new lattice lacks lose
   /// their indices, and such reflections are dropped.

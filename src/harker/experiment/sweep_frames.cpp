@@ -3,18 +3,6 @@
 #include <fmt/core.h>
 
 namespace harker {
-namespace {
-
-std::vector<FrameRange> runs_of(const std::vector<int>& numbers) {
-  std::vector<FrameRange> runs;
-  for (const int number : numbers) {
-    if (runs.empty() || runs.back().last != number - 1) runs.push_back({number, number});
-    runs.back().last = number;
-  }
-  return runs;
-}
-
-}  // namespace
 
 bool SweepFrames::read(int number, Frame& frame) const {
   return obtain(number, [&] { source_.read(number, frame); });

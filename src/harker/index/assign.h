@@ -10,12 +10,17 @@ inline Vec3 reciprocal_point(const Experiment& experiment, const Spot& spot) {
   return experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z);
 }
 
+/// An even sample of the spots, without their pixels and their indices.
+std::vector<Spot> bare_sample(const std::vector<Spot>& spots, size_t max_count);
+
 struct Assignment {
   /// The lattice is 0 for the sweep's own crystal, 1 and up for the others, and -1 for none.
   int lattice = -1;
   Miller hkl;
   /// The distance of the fractional indices from whole numbers, in the lattice's reduced basis.
   double residual = 1;
+  /// The same for the next nearest lattice.
+  double runner_up = 1;
 };
 
 /// Each spot goes to the lattice that it lies nearest to.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
 #include "harker/crystal/lattice.h"
 
 namespace harker {
@@ -177,6 +178,41 @@ std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Ve
     if (modulus > 5 && 3 * allowed > indices.size()) break;
     for (const Miller& n : conditions(modulus)) {
       if (is_obeyed(n, modulus)) return reduced_basis(with_fraction(n, modulus) * basis);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::array<RealBasis, 2>> twin_cells(const RealBasis& basis,
+                                                   std::span<const Vec3> points) {
+  // One lattice leaves a quarter or more of its points off two such cells. A twin leaves only
+  // strays.
+  constexpr double kMaxStrays = 0.02, kMinIndexed = 200, kOneShape = 0.01;
+  std::vector<Miller> indices;
+  for (const size_t i : spread_indices(points.size(), 3000)) {
+    if (const Miller hkl = index_of(basis, points[i], kCloseFit); !hkl.is_origin())
+      indices.push_back(hkl);
+  }
+  const auto total = static_cast<double>(indices.size());
+  for (const int modulus : {2, 3, 5}) {
+    const auto off_both = [&](const Miller& a, const Miller& b) {
+      return static_cast<double>(std::ranges::count_if(indices, [&](const Miller& hkl) {
+        return a.dot(hkl) % modulus != 0 && b.dot(hkl) % modulus != 0;
+      }));
+    };
+    const auto cell_of = [&](const Miller& n) {
+      return reduced_basis(with_fraction(n, modulus) * basis);
+    };
+    const std::vector<Miller> all = conditions(modulus);
+    for (const Miller& first : all) {
+      // The stronger of two lattices has half of the points at least.
+      if (total < kMinIndexed || 2 * off_both(first, first) > total) continue;
+      for (const Miller& second : all) {
+        if (second == first || off_both(first, second) > kMaxStrays * total) continue;
+        const std::array cells{cell_of(first), cell_of(second)};
+        if (!matching_bases(Cell::of(cells[1]), Cell::of(cells[0]), {}, kOneShape).empty())
+          return cells;
+      }
     }
   }
   return std::nullopt;

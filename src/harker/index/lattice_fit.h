@@ -59,6 +59,10 @@ bool is_same_lattice(const RealBasis& a, const RealBasis& b, double tolerance = 
 
 /// A smaller cell, if the indexed points obey a centring condition in this one.
 std::optional<RealBasis> smaller_cell(const RealBasis& basis, std::span<const Vec3> points);
+/// Two smaller cells of one shape, if nearly all the indexed points lie on one of them or the
+/// other: a twin by reticular merohedry, whose two lattices together look like a larger cell.
+std::optional<std::array<RealBasis, 2>> twin_cells(const RealBasis& basis,
+                                                   std::span<const Vec3> points);
 /// A doubled or tripled cell, if many points lie at such fractions between this one's.
 std::optional<RealBasis> larger_cell(const RealBasis& basis, std::span<const Vec3> points);
 

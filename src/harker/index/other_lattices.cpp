@@ -7,6 +7,7 @@
 #include "harker/experiment/ice.h"
 #include "harker/index/lattice_finder.h"
 #include "harker/index/lattice_fit.h"
+#include "harker/index/lattice_relation.h"
 #include "harker/refine/refine.h"
 
 namespace harker {
@@ -14,6 +15,10 @@ namespace {
 
 constexpr size_t kMaxLattices = 5;
 constexpr size_t kMinLeftOver = 15, kMaxLeftOver = 4000;
+// A sample of so many spots still gives a lattice with 2% of them enough to refine.
+constexpr size_t kMaxRefitSpots = 20000;
+// Fewer spots may obey a centring condition because they lie in a few planes.
+constexpr size_t kMinOwnSpots = 200;
 // A lattice with a smaller fraction of the spots does no harm, and the search would only take time.
 constexpr double kMinLatticeFraction = 0.02;
 // A lattice whose edges are this near another's is that one again: its spots' tails, or its drift.
@@ -24,14 +29,6 @@ constexpr double kLikeCell = 0.025;
 constexpr double kLargestCover = 0.3;
 // Over a scan of kLongScan or more, one crystal may slip or swell by kNearLattice of an edge.
 constexpr double kNearLattice = 0.15, kLongScan = radians(10);
-
-std::vector<Spot> without_pixels(const std::vector<Spot>& spots) {
-  std::vector<Spot> bare(spots.size());
-  std::ranges::transform(spots, bare.begin(), [](const Spot& s) {
-    return Spot{s.panel, s.centroid, s.z, s.variance, s.box, s.intensity};
-  });
-  return bare;
-}
 
 // With a long edge and wide frames, many centroids miss their own lattice point although their
 // spots cover it. They line up well enough to pass for a lattice that shares points with the first.
@@ -137,9 +134,13 @@ bool is_drift(const Experiment& experiment, const std::vector<Spot>& spots) {
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
   const auto count = static_cast<int>(experiment.other_lattices.size());
   for (int n = 0; n < count; ++n) {
-    const ReciprocalBasis& basis = n == 0 ? experiment.indexed_crystal().basis
-                                          : experiment.other_lattices[n - 1].crystal.basis;
-    if (!is_same_lattice(basis.inverse(), last, kNearLattice)) continue;
+    const ReciprocalBasis& basis = experiment.lattice(n).basis;
+    // A twin's axes may lie as near to lattice points, but are far away as a rotation.
+    if (!is_same_lattice(basis.inverse(), last, kNearLattice) ||
+        misorientation(experiment.lattice(n), experiment.lattice(count)).value_or(0) >
+            kNearLattice) {
+      continue;
+    }
     auto change = basis.inverse() * last.inverse();
     for (FractionalIndex& row : change.rows) row = Miller::nearest(row).real();
     std::multimap<Miller, double> seen;
@@ -176,8 +177,7 @@ std::vector<double> strengths(const Experiment& experiment, const std::vector<Sp
 }
 
 void refit(Experiment& experiment, std::vector<Spot>& spots, int lattice, bool scan_varying) {
-  Crystal& crystal =
-      lattice == 0 ? experiment.indexed_crystal() : experiment.other_lattices[lattice - 1].crystal;
+  Crystal& crystal = experiment.lattice(lattice);
   if (assign_indices(experiment, spots, lattice) < 2 * kMinLeftOver) return;
   Experiment own = experiment;
   own.crystal = crystal;
@@ -205,12 +205,44 @@ void promote_strongest(Experiment& experiment, const std::vector<Spot>& spots,
   }
 }
 
+// The spots of a second lattice may have made the first one's cell a multiple of the true one. The
+// spots that a lattice alone explains show that.
+void undo_supercells(Experiment& experiment, std::vector<Spot>& spots) {
+  const std::vector<Vec3> points = reciprocal_points(experiment, spots);
+  const auto count = static_cast<int>(experiment.other_lattices.size()) + 1;
+  std::vector<RealBasis> bases(count);
+  for (int n = 0; n < count; ++n) bases[n] = experiment.lattice(n).basis.inverse();
+  for (int n = 0; n < count; ++n) {
+    std::vector<Vec3> own;
+    std::ranges::copy_if(points, std::back_inserter(own), [&](const Vec3& point) {
+      return !index_of(bases[n], point, kCloseFit).is_origin() &&
+             std::ranges::all_of(bases, [&](const RealBasis& other) {
+               return &other == &bases[n] || index_of(other, point).is_origin();
+             });
+    });
+    if (own.size() < kMinOwnSpots) continue;
+    RealBasis basis = bases[n];
+    while (const auto smaller = smaller_cell(basis, own)) basis = *smaller;
+    if (is_same_lattice(basis, bases[n])) continue;
+    experiment.lattice(n) = {basis.inverse()};
+    refit(experiment, spots, n, false);
+  }
+}
+
 }  // namespace
 
 bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_ice) {
   Experiment& experiment = sweep.experiment;
-  std::vector<Spot> spots = without_pixels(sweep.spots);
+  const std::vector<Spot> spots = bare_sample(sweep.spots, sweep.spots.size());
+  std::vector<Spot> sample = bare_sample(spots, kMaxRefitSpots);
   const auto total = static_cast<double>(spots.size());
+  const bool may_shrink = !options.known.cell;
+  if (const auto cells = twin_cells(experiment.indexed_crystal().basis.inverse(),
+                                    reciprocal_points(experiment, sample));
+      cells && may_shrink) {
+    experiment.crystal = {(*cells)[0].inverse()};
+    experiment.other_lattices.push_back({{(*cells)[1].inverse()}});
+  }
   while (experiment.other_lattices.size() + 1 < kMaxLattices) {
     const std::vector<Vec3> rest = left_over(experiment, spots, skips_ice);
     const double fraction =
@@ -224,7 +256,7 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
     if (!basis) break;
     experiment.other_lattices.push_back({{basis->inverse()}});
     const auto last = static_cast<int>(experiment.other_lattices.size());
-    refit(experiment, spots, last, false);
+    refit(experiment, sample, last, false);
     // A false lattice bends as it is refined.
     if (!is_like(experiment.other_lattices.back().crystal.cell(), Cell::of(*basis)) ||
         is_drift(experiment, spots)) {
@@ -232,17 +264,18 @@ bool find_other_lattices(Sweep& sweep, const IndexOptions& options, bool skips_i
       break;
     }
     // Each lattice had taken some of the others' spots.
-    for (int n = 0; n <= last; ++n) refit(experiment, spots, n, false);
+    for (int n = 0; n <= last; ++n) refit(experiment, sample, n, false);
   }
   if (experiment.other_lattices.empty()) return false;
-  promote_strongest(experiment, spots, options.known);
+  if (may_shrink) undo_supercells(experiment, sample);
+  promote_strongest(experiment, sample, options.known);
   return true;
 }
 
 void refit_other_lattices(Sweep& sweep, bool scan_varying) {
   std::vector<OtherLattice>& others = sweep.experiment.other_lattices;
   if (others.empty()) return;
-  std::vector<Spot> spots = without_pixels(sweep.spots);
+  std::vector<Spot> spots = bare_sample(sweep.spots, kMaxRefitSpots);
   for (int n = 1; n <= std::ssize(others); ++n) refit(sweep.experiment, spots, n, scan_varying);
   const std::vector<double> sums = strengths(sweep.experiment, spots);
   for (size_t n = 0; n < others.size(); ++n) others[n].strength = sums[n + 1] / sums[0];

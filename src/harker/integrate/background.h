@@ -49,6 +49,11 @@ struct BackgroundSum {
     return count > 0 ? std::max(mean(), 0.0) / (count + double{ring_excess}) : 0;
   }
 
+  /// The sums for a frame whose background is this multiple of the level.
+  BackgroundSum at_flux(double flux) const {
+    return {sum, count, static_cast<float>((count + double{ring_excess}) * flux - count)};
+  }
+
   BackgroundSum& operator+=(const BackgroundSum& other) {
     ring_excess += other.ring_excess;
     sum += other.sum;

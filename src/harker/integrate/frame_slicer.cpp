@@ -5,16 +5,6 @@
 #include "harker/device/accelerator.h"
 
 namespace harker {
-namespace {
-
-// Within this rotation from its centre, a reflection keeps to its powder ring's tangent to 4e-5 of
-// the ring's radius.
-constexpr double kStraightAngle = radians(0.5);
-// A drift is a quotient of two offsets from the centre, and is ill-defined where the first partial
-// lies within this many sigma_z of it.
-constexpr double kMinDriftBaseline = 0.1;
-
-}  // namespace
 
 void ShoeboxGroup::allocate(std::vector<OpenReflection> members) {
   const auto is_wanted = [](const OpenReflection& r) { return r.reflection != nullptr; };
@@ -44,12 +34,11 @@ void ShoeboxGroup::allocate(std::vector<OpenReflection> members) {
 
 FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model,
                          const SweepFrames& frames, const PixelMask& mask,
-                         const IntegrateOptions& options)
+                         const IntegrateOptions& options, const FrameConditions& conditions)
     : detector_(experiment.detector),
-      curve_(model.curve),
       partials_(experiment, model.curve),
-      max_straight_sigma_z_(kStraightAngle / experiment.scan.width / model.cutoff),
       frames_(frames),
+      conditions_(conditions),
       mask_(mask),
       ring_background_(options.ring_background),
       // The kernels take only an even background.
@@ -58,28 +47,6 @@ FrameSlicer::FrameSlicer(const Experiment& experiment, const ProfileModel& model
     on_device_ = std::make_unique<DeviceSlices>(device, detector_, model, mask);
     return true;
   });
-}
-
-std::optional<Pixels> FrameSlicer::drift_of(const Prediction& predicted) const {
-  if (predicted.sigma_z > max_straight_sigma_z_) return std::nullopt;
-  const Partial first = partials_.on_frame(predicted, predicted.frames.first);
-  const double dz = first.z - predicted.z;
-  if (std::abs(dz) < kMinDriftBaseline * predicted.sigma_z) return std::nullopt;
-  const Pixels& centre = predicted.impact.pixels;
-  return Pixels{(first.position.x - centre.x) / dz, (first.position.y - centre.y) / dz};
-}
-
-Partial FrameSlicer::partial_of(const OpenReflection& r, int number) const {
-  const Prediction& p = r.predicted;
-  if (!r.drift) return partials_.on_frame(p, number);
-  const double per_frame = 1.0 / p.sigma_z;
-  const CurveSlice part = curve_.slice((number - 1 - p.z) * per_frame, (number - p.z) * per_frame);
-  const double dz = part.centroid * p.sigma_z;
-  return {0,
-          number,
-          part.partiality,
-          {p.impact.pixels.x + r.drift->x * dz, p.impact.pixels.y + r.drift->y * dz},
-          p.z + dz};
 }
 
 std::span<const PlacedSlice> FrameSlicer::place(int number, const ShoeboxGroups& present,
@@ -95,9 +62,10 @@ std::span<const PlacedSlice> FrameSlicer::place(int number, const ShoeboxGroups&
     ShoeboxSlice* own = group->slices_on(number).data();
     for (const OpenReflection& r : group->members()) {
       ShoeboxSlice& slice = r.reflection != nullptr ? *own++ : *spare++;
-      const auto placed =
-          place_slice(detector_, r.region, partial_of(r, number), r.predicted, slice);
-      slice.partiality *= r.strength;
+      const auto placed = place_slice(
+          detector_, r.region,
+          drifted(partials_.on_frame(r.predicted, number, r.drift), r.predicted, r.extra_drift),
+          r.predicted, slice);
       if (placed) space.placed.push_back(*placed);
     }
   }
@@ -105,6 +73,25 @@ std::span<const PlacedSlice> FrameSlicer::place(int number, const ShoeboxGroups&
 }
 
 void FrameSlicer::slice(int number, const ShoeboxGroups& present) {
+  read(number, present);
+  if (conditions_.flux.empty()) return;
+  const auto flux = static_cast<float>(conditions_.flux_on(number));
+  for (const auto& group : present) {
+    const std::span<ShoeboxSlice> slices = group->slices_on(number);
+    for (size_t i = 0; i < slices.size(); ++i) {
+      ShoeboxSlice& slice = slices[i];
+      if (conditions_.loses(number, detector_.panels[group->members()[i].predicted.impact.panel],
+                            slice)) {
+        slice = {};
+      }
+      slice.flux = flux;
+      slice.background = slice.background.at_flux(flux);
+      for (float& expected : std::span(slice.profile(), slice.size())) expected *= flux;
+    }
+  }
+}
+
+void FrameSlicer::read(int number, const ShoeboxGroups& present) {
   const auto space = pool_.borrow();
   bool is_read = false;
   attempt(accelerator_, "integrate", [&](const Device&) {

@@ -7,6 +7,7 @@
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/integrate/device_slices.h"
+#include "harker/integrate/frame_conditions.h"
 #include "harker/integrate/integrate.h"
 #include "harker/integrate/slice_reader.h"
 
@@ -19,11 +20,11 @@ struct OpenReflection {
   PeakRegion region;
   /// Null for a reflection that is not to be measured, and only keeps the others off its pixels.
   Reflection* reflection = nullptr;
-  /// The weight of its claims on those pixels: under 1 for a weaker lattice's reflections.
-  double strength = 1;
   bool is_on_ring = false;
   /// How far its partials move for each frame, in pixels, if they move along a straight line.
   std::optional<Pixels> drift;
+  /// As MosaicModel::extra_drift.
+  Pixels extra_drift;
 };
 
 /// The shoeboxes that span the same frames. They share one block of memory: the first thread to
@@ -67,11 +68,12 @@ using ShoeboxGroups = std::vector<std::shared_ptr<ShoeboxGroup>>;
 class FrameSlicer {
  public:
   FrameSlicer(const Experiment& experiment, const ProfileModel& model, const SweepFrames& frames,
-              const PixelMask& mask, const IntegrateOptions& options);
+              const PixelMask& mask, const IntegrateOptions& options,
+              const FrameConditions& conditions);
 
   size_t max_open_frames() const { return on_device_ ? on_device_->max_calls() : SIZE_MAX; }
   /// Gives OpenReflection::drift.
-  std::optional<Pixels> drift_of(const Prediction& predicted) const;
+  std::optional<Pixels> drift_of(const Prediction& p) const { return partials_.straight_drift(p); }
   /// Many threads may call it at once.
   void slice(int number, const ShoeboxGroups& present);
 
@@ -82,16 +84,14 @@ class FrameSlicer {
     std::vector<PlacedSlice> placed;
     std::vector<ShoeboxSlice> unmeasured;
   };
-  Partial partial_of(const OpenReflection& r, int number) const;
+  void read(int number, const ShoeboxGroups& present);
   std::span<const PlacedSlice> place(int number, const ShoeboxGroups& present,
                                      Workspace& space) const;
 
   const Detector& detector_;
-  const RockingCurve& curve_;
   PartialPredictor partials_;
-  /// The greatest sigma_z of a reflection that has a drift.
-  double max_straight_sigma_z_;
   const SweepFrames& frames_;
+  const FrameConditions& conditions_;
   MaskRuns mask_;
   std::span<const float> ring_background_;
   Accelerator* accelerator_;

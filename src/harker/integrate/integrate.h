@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harker/core/progress.h"
-#include "harker/experiment/sweep_frames.h"
+#include "harker/integrate/frame_conditions.h"
 #include "harker/integrate/profile.h"
 
 namespace harker {
@@ -19,13 +19,25 @@ struct IntegrateOptions {
   std::optional<size_t> memory;
 };
 
-/// Predicts every reflection, and integrates it by summation and by profile fitting, away from the
-/// other lattices' spots. A shoebox is held only until its last frame is in, and each frame is read
-/// once if the open shoeboxes fit in memory. The result is ordered by h, k, l and angle, and a
-/// reflection that fails says why.
-std::vector<Reflection> integrate(const Experiment& experiment, const ProfileModel& model,
-                                  const SweepFrames& frames, const PixelMask& mask,
-                                  const IntegrateOptions& options = {},
-                                  const Progress& progress = {});
+struct IntegratedFrames {
+  /// The reflections of the sweep's crystal, and then those of each other lattice. They are ordered
+  /// by h, k, l and angle, and one that fails says why.
+  std::vector<std::vector<Reflection>> lattices;
+  FrameConditions conditions;
+  /// Whether overlapping reflections were fitted jointly.
+  bool is_joint = false;
+  /// As Sweep::composites.
+  std::vector<Reflection> composites;
+  /// For each domain of a split crystal, its fraction at evenly spaced points from the scan's start
+  /// to its end.
+  std::vector<std::vector<double>> domain_fractions;
+};
+
+/// Predicts every reflection, and integrates it by summation and by profile fitting, with each
+/// frame's flux and shadows as its background shows them. Reflections are fitted jointly if there
+/// are several lattices or domains or if many overlap, and otherwise one by one.
+IntegratedFrames integrate(const Experiment& experiment, const ProfileModel& model,
+                           const SweepFrames& frames, const PixelMask& mask,
+                           const IntegrateOptions& options = {}, const Progress& progress = {});
 
 }  // namespace harker

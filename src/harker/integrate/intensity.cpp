@@ -7,17 +7,8 @@
 namespace harker {
 namespace {
 
-// With fewer pixels the background's error would swamp a weak reflection.
-constexpr int kMinBackgroundPixels = 8;
-// The fractions of the peak that must be on usable pixels. Profile fitting can make up for a part
-// that is missing; summation is meant not to rely on the profile.
-constexpr double kMinFractionToFit = 0.6, kMinFractionToSum = 0.97;
-// The profile's relative error in the part that was not measured.
-constexpr double kUnmeasuredError = 0.25;
 // Outlying pixels are dropped, and the profile fitted again, up to so many times.
 constexpr int kMaxRejections = 2;
-// A weaker reflection's centroid would be mostly noise.
-constexpr double kMinIOverSigmaForCentroid = 3;
 // The fit has converged when its shift is under sqrt(0.05) = 0.22 standard deviations.
 constexpr ProfileFitRule kSweepFit{.max_cycles = 6, .tolerance = 0.05};
 
@@ -39,7 +30,8 @@ std::array<float, 3> centroid_offset(std::span<const ShoeboxSlice> slices, doubl
     for (int y = slice.peak.y0, i = 0; i < slice.size(); ++y) {
       double in_row = 0;
       for (int x = slice.peak.x0; x < slice.peak.x1; ++x, ++i) {
-        const double under = level * (slice.is_on_ring ? slice.ring_background()[i] : 1);
+        const double under =
+            level * slice.flux * (slice.is_on_ring ? slice.ring_background()[i] : 1);
         const double signal = slice.profile()[i] > 0 ? slice.counts()[i] - under : 0;
         in_row += signal;
         moment[0] += signal * x;
@@ -59,12 +51,15 @@ std::array<float, 3> centroid_offset(std::span<const ShoeboxSlice> slices, doubl
 
 void estimate_intensity(std::span<const ShoeboxSlice> slices, double gain, Reflection& reflection) {
   BackgroundSum background;
-  double partiality = 0;
+  // The fraction of the reflection that the frames hold, and the same weighted by their flux.
+  double recorded = 0, partiality = 0;
   for (const ShoeboxSlice& slice : slices) {
     background += slice.background;
-    partiality += slice.partiality;
+    recorded += slice.partiality;
+    partiality += slice.partiality * slice.flux;
   }
-  reflection.partiality = static_cast<float>(partiality);
+  reflection.partiality = static_cast<float>(recorded);
+  reflection.flux = recorded > 0 ? static_cast<float>(partiality / recorded) : 1;
   reflection.background = static_cast<float>(gain * background.mean());
   reflection.background_pixels = background.count;
 

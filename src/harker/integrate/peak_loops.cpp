@@ -63,7 +63,7 @@ void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, cons
     const auto own = claims_of(fraction);
     const auto others = hn::Sub(all, own);
     const auto is_contaminated = hn::Or(hn::Eq(all, hn::Set(ints, kMaskedClaim)),
-                                        hn::And(hn::Gt(others, hn::Set(ints, kHarmlessClaim)),
+                                        hn::And(hn::Gt(others, hn::Set(ints, scale.harmless_claim)),
                                                 hn::Gt(hn::ShiftLeft<kOutclaimBits>(others), own)));
     fraction = hn::IfThenZeroElse(hn::RebindMask(d, is_contaminated), fraction);
     const auto raw = load(stored + i);

@@ -30,6 +30,8 @@ void release_peak(const Rectangle& box, const ClaimRows& claims);
 struct CountScale {
   uint32_t limit = 0;
   float pedestal = 0, per_unit = 1;
+  /// Pixels on which the neighbours' claims are no greater stay in the peak.
+  int harmless_claim = kHarmlessClaim;
 };
 
 /// Fills the slice's counts from this box of the frame, and takes out the pixels that are masked,

@@ -26,9 +26,10 @@ template <class Visit>
 HWY_INLINE void for_each_vector(std::span<const ShoeboxSlice> slices, const Visit& visit) {
   const Floats d;
   for (const ShoeboxSlice& slice : slices) {
+    const Vector flux = hn::Set(d, slice.flux);
     for (size_t i = 0, size = slice.size(); i < size; i += hn::Lanes(d)) {
       visit(slice, i, hn::LoadU(d, slice.profile() + i), hn::LoadU(d, slice.counts() + i),
-            slice.is_on_ring ? hn::LoadU(d, slice.ring_background() + i) : hn::Set(d, 1));
+            slice.is_on_ring ? hn::Mul(flux, hn::LoadU(d, slice.ring_background() + i)) : flux);
     }
   }
 }
@@ -39,12 +40,12 @@ static PeakSums sum_vectors(std::span<const ShoeboxSlice> slices) {
   const Floats d;
   Vector profile = hn::Zero(d), counted = profile, pixels = profile, ring_background = profile,
          highest = profile;
-  for_each_vector(slices, [&](const ShoeboxSlice&, size_t, Vector expected, Vector counts,
+  for_each_vector(slices, [&](const ShoeboxSlice& slice, size_t, Vector expected, Vector counts,
                               Vector ring) HWY_ATTR {
     const auto is_used = hn::Gt(expected, hn::Zero(d));
     profile = hn::Add(profile, expected);
     counted = hn::Add(counted, counts);
-    pixels = hn::Add(pixels, hn::IfThenElseZero(is_used, hn::Set(d, 1)));
+    pixels = hn::Add(pixels, hn::IfThenElseZero(is_used, hn::Set(d, slice.flux)));
     ring_background = hn::Add(ring_background, hn::IfThenElseZero(is_used, ring));
     highest = hn::Max(highest, expected);
   });
@@ -56,7 +57,7 @@ static WeightedSums<float> weigh_vectors(std::span<const ShoeboxSlice> slices, f
                                          float intensity) {
   const Floats d;
   Vector counted = hn::Zero(d), profile = counted, ring_background = counted, pixels = counted;
-  for_each_vector(slices, [&](const ShoeboxSlice&, size_t, Vector expected, Vector counts,
+  for_each_vector(slices, [&](const ShoeboxSlice& slice, size_t, Vector expected, Vector counts,
                               Vector ring) HWY_ATTR {
     const auto variance =
         hn::Add(hn::Mul(hn::Set(d, level), ring), hn::Mul(hn::Set(d, intensity), expected));
@@ -65,7 +66,7 @@ static WeightedSums<float> weigh_vectors(std::span<const ShoeboxSlice> slices, f
     counted = hn::Add(counted, hn::Mul(weight, counts));
     profile = hn::Add(profile, hn::Mul(weight, expected));
     ring_background = hn::Add(ring_background, hn::Mul(weight, ring));
-    pixels = hn::Add(pixels, weight);
+    pixels = hn::Add(pixels, hn::Mul(weight, hn::Set(d, slice.flux)));
   });
   return {total_of(counted), total_of(profile), total_of(ring_background), total_of(pixels)};
 }

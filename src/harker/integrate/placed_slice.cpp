@@ -6,7 +6,7 @@ std::optional<PlacedSlice> place_slice(const Detector& detector, PeakRegion regi
                                        const Partial& partial, const Prediction& predicted,
                                        ShoeboxSlice& slice) {
   const Panel& panel = detector.panels[predicted.impact.panel];
-  region.centre = {region.centre.x + partial.position.x, region.centre.y + partial.position.y};
+  region = region.moved(partial.position);
   slice.partiality = partial.partiality;
   slice.dz = partial.frame - 0.5 - predicted.z;
   const PeakEllipse e = region.ellipse();
@@ -15,6 +15,18 @@ std::optional<PlacedSlice> place_slice(const Detector& detector, PeakRegion regi
   slice.area = region.background_box().within(panel.bounds());
   return PlacedSlice{predicted.impact.panel, &slice, region.table, e,
                      slice.area.moved(panel.frame_x, panel.frame_y)};
+}
+
+bool is_on_ring(const Detector& detector, const PixelMask& mask,
+                std::span<const float> ring_background, const PeakRegion& region,
+                const Prediction& predicted) {
+  if (ring_background.empty()) return false;
+  float highest = 0;
+  for_each_pixel(
+      region.moved(predicted.impact.pixels).background_box(),
+      detector.panels[predicted.impact.panel], mask.width(),
+      [&](int, int, size_t pixel) { highest = std::max(highest, ring_background[pixel]); });
+  return highest > 1;
 }
 
 std::optional<BackgroundSum> outlier_free_background(const BoxTotals& totals, const Panel& panel) {

@@ -26,6 +26,11 @@ std::optional<PlacedSlice> place_slice(const Detector& detector, PeakRegion regi
                                        const Partial& partial, const Prediction& predicted,
                                        ShoeboxSlice& slice);
 
+/// Whether a powder ring runs through a reflection's background box. The region is as above.
+bool is_on_ring(const Detector& detector, const PixelMask& mask,
+                std::span<const float> ring_background, const PeakRegion& region,
+                const Prediction& predicted);
+
 /// A box's background, if its totals show that it has no outlier.
 std::optional<BackgroundSum> outlier_free_background(const BoxTotals& totals, const Panel& panel);
 

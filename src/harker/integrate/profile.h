@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "harker/integrate/mosaic_model.h"
 #include "harker/integrate/peak_math.h"
 #include "harker/integrate/shoebox_slice.h"
 #include "harker/integrate/spot_shape.h"
@@ -47,6 +48,12 @@ struct PeakRegion {
   float radius = 0;
   /// The peak's half-widths, in pixels.
   double half_x = 0, half_y = 0;
+
+  PeakRegion moved(const Pixels& by) const {
+    PeakRegion region = *this;
+    region.centre = {centre.x + by.x, centre.y + by.y};
+    return region;
+  }
 
   /// The pixels whose centres lie within these half-widths; it may overhang the panel.
   Rectangle box(double x, double y) const {
@@ -98,6 +105,7 @@ struct ProfileModel {
   RockingCurve curve;
   /// A shoebox spans this many of the curve's widths on each side of its centre.
   double cutoff = 3;
+  MosaicModel mosaic;
   SpotShapeModel shapes;
   /// The peak region's radius, in standard deviations.
   double radius = 3.5;
@@ -114,9 +122,29 @@ struct ProfileModel {
     return along(where[1]) * zones + along(where[0]);
   }
 
+  /// A prediction with this model's sigma_z in place of its own.
+  Prediction with_width(Prediction p, const Experiment& experiment) const {
+    p.sigma_z = static_cast<float>(curve.width(p.d, experiment.beam) * mosaic.width_factor(p) /
+                                   (std::abs(p.zeta) * experiment.scan.width));
+    return p;
+  }
+
+  /// What may streak a spot: the outline of a long crystal (6), the mosaic spread along the powder
+  /// ring at one angle and over one frame, and a steady growth along the scan.
+  SpotShapeModel::Streaks streaks_of(const Prediction& prediction) const;
+
+  SpotShape shape_of(const Prediction& prediction, const SpotShapeModel::Position& where) const {
+    if (!shapes.has_streaks()) return shapes.at(prediction.impact.panel, where);
+    const SpotShapeModel::Streaks streaks = streaks_of(prediction);
+    return shapes.at(prediction.impact.panel, where, &streaks);
+  }
+  SpotShape shape_of(const Prediction& prediction) const {
+    return shape_of(prediction, shapes.position_of(prediction.s1));
+  }
+
   PeakRegion peak_region(const Prediction& prediction, const Pixels& position) const {
     const SpotShapeModel::Position where = shapes.position_of(prediction.s1);
-    const SpotShape shape = shapes.at(prediction.impact.panel, where);
+    const SpotShape shape = shape_of(prediction, where);
     return {&tables[zone_of(where)],
             {position.x + shape.x, position.y + shape.y},
             shapes.whitening(prediction.impact.panel, shape),

@@ -12,7 +12,7 @@ namespace {
 // The wedges are chosen to hold about so many spots, which is enough for 4 x 4 zones, and to sample
 // the crystal in several orientations.
 constexpr double kWantedSpots = 4000;
-constexpr int kMinWedges = 4;
+constexpr double kMinWedges = 4, kWidestWedgeSpacing = radians(20);
 // Wedges that would cover more of the sweep than this save too little, and all of it is read.
 constexpr double kMaxWedgeFraction = 0.7;
 // These two limit the time and the memory.
@@ -44,7 +44,8 @@ std::vector<FrameRange> choose_wedges(const Sweep& sweep, const RoughWidths& wid
   const double spots_in_each =
       static_cast<double>(std::ranges::count_if(sweep.spots, is_reliable)) / total *
       (length - reflection);
-  const double count = std::max(kWantedSpots / std::max(spots_in_each, 1.0), 1.0 * kMinWedges);
+  const double count = std::max(
+      {kWantedSpots / std::max(spots_in_each, 1.0), kMinWedges, scan.span() / kWidestWedgeSpacing});
   if (count * length > kMaxWedgeFraction * total) return {scan.frames};
   std::vector<FrameRange> wedges;
   const auto frames = static_cast<int>(length);
@@ -64,6 +65,18 @@ class WedgeReader {
         partials_(experiment_, curve_) {
     experiment_.keep_frames(wedge);
     predictions_ = predict_reflections(experiment_, {.curve = curve_, .cutoff = 2.5});
+    // The reflections of other lattices and of other domains are neighbours too.
+    for (int n = 0; n <= std::ssize(experiment_.other_lattices); ++n) {
+      const Crystal& crystal = experiment_.lattice(n);
+      for (size_t k = n == 0 ? 1 : 0; k < std::max<size_t>(crystal.domains.size(), 1); ++k) {
+        Experiment other = experiment_;
+        other.crystal = k == 0 ? crystal : crystal.rotated(crystal.domains[k].rotation);
+        for (Prediction p : predict_reflections(other, {.curve = curve_, .cutoff = 1.5})) {
+          if (n > 0) p.hkl = {};
+          strangers_.push_back(p);
+        }
+      }
+    }
   }
 
   // A reference lies whole within the wedge, unless the sweep is too short for any to.
@@ -124,8 +137,10 @@ class WedgeReader {
       for (const Wanted& w : wanted) copy_pixels(band, mask, *w.predicted, *w.slice);
     });
     std::vector<const Prediction*> present;
-    for (const Prediction& p : predictions_) {
-      if (p.frames.contains(number)) present.push_back(&p);
+    for (const auto* some : {&predictions_, &strangers_}) {
+      for (const Prediction& p : *some) {
+        if (p.frames.contains(number)) present.push_back(&p);
+      }
     }
     std::ranges::sort(present, {}, [](const Prediction* p) { return p->impact.pixels.y; });
     for (const Wanted& w : wanted) {
@@ -206,7 +221,7 @@ class WedgeReader {
   int half_side_;
   RockingCurve curve_;
   PartialPredictor partials_;
-  std::vector<Prediction> predictions_;
+  std::vector<Prediction> predictions_, strangers_;
 };
 
 }  // namespace
@@ -253,9 +268,10 @@ std::vector<ReferenceSpot> read_reference_spots(const Sweep& sweep, const SweepF
   return ordered_collect<ReferenceSpot>(wedges.size(), 1, [&](auto& whole, size_t w) {
     readers[w].reset();
     for (ReferenceSpot& reference : std::exchange(references[w], {})) {
-      // A frame that could not be read leaves a hole.
-      const auto is_hole = [](const ReferenceSlice& slice) { return slice.counts.empty(); };
-      if (std::ranges::none_of(reference.slices, is_hole)) whole.push_back(std::move(reference));
+      // The frames that were read still show the spot's shape, and how it divides among them.
+      std::erase_if(reference.slices,
+                    [](const ReferenceSlice& slice) { return slice.counts.empty(); });
+      if (!reference.slices.empty()) whole.push_back(std::move(reference));
     }
   });
 }

@@ -16,6 +16,10 @@ struct ReferenceSlice {
   Rectangle area;
   /// The pixels by rows; NaN where one is unusable or nearer to another reflection.
   std::vector<float> counts;
+  /// The pixels as they were read, once unsplit_references() has changed the counts.
+  std::vector<float> whole_counts;
+  /// False if a pixel near the peak's centre is lost. The slice then counts as a missing frame.
+  bool is_whole = true;
 
   float at(int x, int y) const {
     return area.contains(x, y) ? counts[(y - area.y0) * area.width() + x - area.x0] : NAN;

@@ -15,6 +15,9 @@ struct ShoeboxSlice {
   double partiality = 0;
   /// The frame's middle less the reflection's predicted centre, in frames.
   double dz = 0;
+  /// The frame's flux. The profile and the background's sum allow for it, and the partiality does
+  /// not.
+  float flux = 1;
   /// The boxes of the peak and of its background, on the panel.
   Rectangle peak, area;
   BackgroundSum background;

@@ -100,7 +100,8 @@ void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const Pixe
   const uint32_t limit = limit_of(pixels, panel);
   const Rectangle box = slice.peak.moved(panel.frame_x, panel.frame_y);
   take_peak(pixels, claims_, box,
-            {limit, static_cast<float>(panel.pedestal), static_cast<float>(1 / panel.gain)},
+            {limit, static_cast<float>(panel.pedestal), static_cast<float>(1 / panel.gain),
+             harmless_claim_},
             packed_.data(), slice);
   std::optional<BackgroundSum> plain;
   if (slice.is_on_ring) {

@@ -32,6 +32,8 @@ class SliceReader {
   /// Reads the slices that were arranged. For ring_background see IntegrateOptions.
   void read(const Detector& detector, const MaskRuns& mask, std::span<const float> ring_background,
             FrameBand& band);
+  /// Leaves the pixels that neighbours overlap in the peaks, for a joint fit.
+  void keep_overlaps() { harmless_claim_ = kMaskedClaim; }
 
  private:
   /// Gives these rows of the frame their slots in the ring buffer of claims, with the mask on them.
@@ -43,7 +45,7 @@ class SliceReader {
 
   /// The slices, from the top of the frame down.
   std::vector<const PlacedSlice*> order_;
-  int tallest_ = 0;
+  int tallest_ = 0, harmless_claim_ = kHarmlessClaim;
   std::span<const float> ring_background_;
   std::vector<uint16_t> claimed_, amounts_;
   ClaimRows claims_;

@@ -15,7 +15,9 @@ constexpr double kMinSpotSigma = 0.45;
 constexpr double kMaxExtrapolation = 1.3;
 // These keep a fitted covariance positive definite: the smallest fraction of its trace that either
 // axis has, and the greatest correlation between the axes.
-constexpr double kMinAxisFraction = 0.05, kMaxCorrelation = 0.9;
+constexpr double kMinAxisFraction = 0.04, kMaxCorrelation = 0.92;
+// Streaks need so many spots, and must remove this fraction of the moments' squared residuals.
+constexpr double kMinSpotsForStreaks = 100, kMinStreakGain = 0.05;
 
 std::array<double, 6> terms_at(const SpotShapeModel::Position& position) {
   const auto [a, b] = position;
@@ -99,7 +101,8 @@ void SpotShapeModel::fit(std::span<const Sample> samples) {
         sums.weight += sample.weight;
       });
   if (!(total_weight > 0)) return;
-  for (size_t k = 0; k < equations.size(); ++k) {
+  // With streaks in use, the covariance is theirs to fit.
+  for (size_t k = 0; k < (has_streaks() ? 2 : equations.size()); ++k) {
     // As if one more spot said that nothing varies: a handful of spots then give a constant.
     const double sigma = std::sqrt(static_cast<double>(samples.size()) / total_weight);
     for (int i = 1; i < kTerms; ++i) equations[k].restrain(i, 0, sigma);
@@ -109,13 +112,78 @@ void SpotShapeModel::fit(std::span<const Sample> samples) {
   }
 }
 
-SpotShape SpotShapeModel::at(int panel, const Position& position) const {
+std::pair<std::vector<double>, double> SpotShapeModel::fit_covariance(
+    std::span<const Sample> samples, size_t streaks) const {
+  struct Sums {
+    NormalEquations equations;
+    double squares = 0, weight = 0;
+    std::vector<Term> row;
+    void operator+=(const Sums& other) {
+      equations += other.equations;
+      squares += other.squares;
+      weight += other.weight;
+    }
+  };
+  constexpr int kFirstStreak = 3 * kTerms;
+  const int size = kFirstStreak + static_cast<int>(streaks);
+  Sums sums =
+      ordered_sum(samples.size(), 128, Sums{NormalEquations(size)}, [&](Sums& own, size_t i) {
+        const Sample& sample = samples[i];
+        const Position position = position_of(sample.ray);
+        const SpotShape now = at(sample.panel, position, &sample.streaks);
+        // A moment's error is in proportion to the spot's size.
+        const double weight = sample.weight / square(now.xx + now.yy);
+        const Axes& axes = to_common_[sample.panel];
+        const auto terms = terms_at(position);
+        int first = 0;
+        for (const auto part : {&SpotShape::xx, &SpotShape::xy, &SpotShape::yy}) {
+          own.row.clear();
+          for (const double term : terms) own.row.push_back({first++, term});
+          for (int k = kFirstStreak; k < size; ++k) {
+            own.row.push_back({k, axes.apply(sample.streaks[k - kFirstStreak]).*part});
+          }
+          own.equations.add(own.row, axes.apply(sample.shape).*part, weight);
+          own.squares += weight * square(axes.apply(sample.shape).*part);
+        }
+        own.weight += weight;
+      });
+  const double sigma = std::sqrt(static_cast<double>(samples.size()) / sums.weight);
+  for (int k = 0; k < size; ++k)
+    sums.equations.restrain(k, 0, (k < kFirstStreak && k % kTerms > 0 ? 1 : 10) * sigma);
+  return {sums.equations.solve().value_or(std::vector<double>()),
+          sums.squares - sums.equations.gain()};
+}
+
+bool SpotShapeModel::fit_streaks(std::span<const Sample> samples) {
+  const auto count = static_cast<double>(samples.size());
+  if (count < kMinSpotsForStreaks) return has_streaks();
+  const auto [solution, residual] = fit_covariance(samples, Streaks().size());
+  if (solution.empty()) return has_streaks();
+  if (!has_streaks()) {
+    const double gain = std::log(fit_covariance(samples, 0).second / residual);
+    if (gain < std::max(required_gain(Streaks().size(), count) / count, kMinStreakGain))
+      return false;
+  }
+  auto next = solution.begin();
+  for (size_t k = 2; k < coefficients_.size(); ++k, next += kTerms) {
+    std::copy_n(next, kTerms, coefficients_[k].begin());
+  }
+  streak_coefficients_.assign(next, solution.end());
+  return true;
+}
+
+SpotShape SpotShapeModel::at(int panel, const Position& position, const Streaks* streaks) const {
   const auto terms = terms_at(position);
   Components c{};
   for (size_t k = 0; k < c.size(); ++k) {
     for (int i = 0; i < kTerms; ++i) c[k] += coefficients_[k][i] * terms[i];
   }
   SpotShape shape = to_panel_[panel].apply({c[0], c[1], c[2], c[3], c[4]});
+  for (size_t k = 0; streaks != nullptr && k < streak_coefficients_.size(); ++k) {
+    for (const auto part : {&SpotShape::xx, &SpotShape::xy, &SpotShape::yy}) {
+      shape.*part += streak_coefficients_[k] * (*streaks)[k].*part;
+    }
+  }
   const double min_variance =
       std::max(square(kMinSpotSigma), kMinAxisFraction * (shape.xx + shape.yy));
   shape.xx = std::max(shape.xx, min_variance);

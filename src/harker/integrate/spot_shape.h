@@ -22,11 +22,15 @@ struct Whitening {
 
 class SpotShapeModel {
  public:
+  /// Covariances on the panel that add to a spot's, each times a coefficient of the model. They
+  /// are what changes along the scan.
+  using Streaks = std::array<SpotShape, 9>;
   struct Sample {
     int panel = 0;
     Vec3 ray;
     SpotShape shape;
     double weight = 0;
+    Streaks streaks;
   };
   /// Where a ray lies among those that the model was made for: about -1 to 1 on each axis.
   using Position = std::array<double, 2>;
@@ -40,8 +44,13 @@ class SpotShapeModel {
   /// stretch a spot. It also takes up the detector's smooth distortions.
   void fit(std::span<const Sample> samples);
 
+  /// Fits the streaks too, if they are in use already or lower the residuals by more than their
+  /// number warrants. Returns whether they are in use.
+  bool fit_streaks(std::span<const Sample> samples);
+  bool has_streaks() const { return !streak_coefficients_.empty(); }
+
   Position position_of(const Vec3& ray) const;
-  SpotShape at(int panel, const Position& position) const;
+  SpotShape at(int panel, const Position& position, const Streaks* streaks = nullptr) const;
   /// The whitened axes point the same way in the laboratory on every panel.
   Whitening whitening(int panel, const SpotShape& shape) const;
 
@@ -56,12 +65,16 @@ class SpotShapeModel {
   };
 
   Position projected(const Vec3& ray) const;
+  /// The covariance's coefficients, and then the streaks'; with the weighted sum of squares left.
+  std::pair<std::vector<double>, double> fit_covariance(std::span<const Sample> samples,
+                                                        size_t streaks) const;
 
   Vec3 forward_, across_, up_;
   Position centre_{};
   double radius_ = 1;
   std::vector<Axes> to_common_, to_panel_;
   std::array<std::array<double, kTerms>, 5> coefficients_{};
+  std::vector<double> streak_coefficients_;
 };
 
 }  // namespace harker

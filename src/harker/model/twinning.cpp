@@ -68,6 +68,12 @@ double mean_difference(const std::vector<double>& differences) {
 
 }  // namespace
 
+bool TwinTest::has_active_law() const {
+  constexpr double kMinHOverL = 0.4;
+  return std::ranges::any_of(law_fractions,
+                             [&](double own) { return !(own < kMinHOverL * fraction); });
+}
+
 std::optional<Warning> TwinTest::warning() const {
   // |L| is uniform, with a sigma of 0.29, but each reflection is in several pairs.
   const double error = 0.5 / std::sqrt(static_cast<double>(pairs));
@@ -82,9 +88,7 @@ std::optional<Warning> TwinTest::warning() const {
     const size_t best =
         std::ranges::max_element(law_fractions, {}, [](double f) { return std::fmax(f, -1); }) -
         law_fractions.begin();
-    // If the H test gives far less than the L test, no law is at work.
-    constexpr double kMinHOverL = 0.4;
-    if (law_fractions[best] < kMinHOverL * fraction && mean_l > kSuspectLWithoutLaw) {
+    if (!has_active_law() && mean_l > kSuspectLWithoutLaw) {
       return std::nullopt;
     }
     cause = fmt::format(

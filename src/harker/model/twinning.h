@@ -21,6 +21,8 @@ struct TwinTest {
   /// an upper bound, since NCS parallel to the twin axis raises it too.
   std::vector<double> law_fractions;
 
+  /// Whether the H test bears out the L test for some law.
+  bool has_active_law() const;
   std::optional<Warning> warning() const;
 };
 

@@ -1,5 +1,7 @@
 #include "harker/pipeline/dataset.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "harker/core/memory.h"
@@ -66,9 +68,9 @@ Dataset for_each_sweep(Dataset dataset, const std::string& name, const SweepStep
 
 Dataset without_sweep(Dataset dataset, size_t index, const std::string& why, Log& log) {
   const auto count = static_cast<double>(dataset.sweeps.size());
-  log.repaired(
-      {"sweep_left_out", dataset.records[index].position, "sweeps in use", {count}, {count - 1}},
-      why);
+  const SweepRecord& record = dataset.records[index];
+  log.repaired({"sweep_left_out", record.position, "sweeps in use", {count}, {count - 1}},
+               record.lattice == 0 ? why : fmt::format("Lattice {}: {}", record.lattice + 1, why));
   set_aside(dataset, index);
   return dataset;
 }

@@ -49,6 +49,9 @@ struct SweepRecord {
   SweepStatistics statistics;
   /// The operator from the indices as they were integrated to the present ones.
   BasisChange reindexing;
+  /// From integration on, each further lattice of a sweep is a sweep of its own, with the same
+  /// position. This counts them from 1.
+  int lattice = 0;
 };
 
 struct Dataset {

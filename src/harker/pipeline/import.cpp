@@ -82,7 +82,7 @@ void share_lattices(std::vector<Sweep>& sweeps) {
   constexpr double kSameLattice = 0.002;
   for (Sweep& sweep : sweeps) {
     Experiment& own = sweep.experiment;
-    if (!own.crystal || !own.other_lattices.empty() || own.scan.width == 0) continue;
+    if (!own.crystal || own.scan.width == 0) continue;
     for (const Sweep& other : sweeps) {
       const Experiment& e = other.experiment;
       const bool is_same_sweep = e.images.path == own.images.path &&
@@ -90,10 +90,14 @@ void share_lattices(std::vector<Sweep>& sweeps) {
                                  e.scan.frames.last == own.scan.frames.last;
       if (&e == &own || !e.crystal || !is_same_sweep) continue;
       const Crystal& crystal = e.indexed_crystal();
-      if (!is_same_lattice(crystal.basis.inverse(), own.indexed_crystal().basis.inverse(),
-                           kSameLattice)) {
-        own.other_lattices.push_back({crystal});
-      }
+      const auto is_it = [&](const Crystal& known) {
+        return is_same_lattice(crystal.basis.inverse(), known.basis.inverse(), kSameLattice);
+      };
+      if (is_it(own.indexed_crystal())) continue;
+      const auto listed = std::ranges::find_if(own.other_lattices, is_it, &OtherLattice::crystal);
+      (listed != own.other_lattices.end() ? *listed
+                                          : own.other_lattices.emplace_back(OtherLattice{crystal}))
+          .has_own_experiment = true;
     }
   }
 }

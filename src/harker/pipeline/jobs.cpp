@@ -4,6 +4,7 @@
 #include "harker/pipeline/process_sweeps.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/results.h"
+#include "harker/pipeline/sweep_warnings.h"
 
 namespace harker {
 namespace {
@@ -82,6 +83,11 @@ Results index_job(const Options& options, OutputFolder& folder, Context& context
     return {.indexed_stills = std::move(stills)};
   }
   dataset = index_sweeps(std::move(dataset), options.integration, context);
+  for (const SweepRecord& record : dataset.records) {
+    if (const auto& found = record.statistics.indexing) {
+      log_other_lattices(found->indexed, found->others_indexed, record.position, context.log);
+    }
+  }
   write_step_files(folder, dataset.sweeps, "indexed", "indexed", ReflRows::spots, context);
   return {std::move(dataset)};
 }

@@ -1,22 +1,41 @@
 #include "harker/pipeline/process_sweeps.h"
 
+#include <numeric>
+
 #include "harker/core/parallel.h"
 #include "harker/index/blank_frames.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/sweep_steps.h"
+#include "harker/refine/slips.h"
 #include "harker/spots/wedges.h"
 
 namespace harker {
 namespace {
 
-// With fewer of the wedges' spots on the lattice or on ice rings, another lattice may be hiding.
+// With fewer of the wedges' spots on the lattices or on ice rings, another lattice may be hiding.
 constexpr double kMinExplainedFraction = 0.75;
 
-bool is_one_clear_lattice(const Sweep&, const SweepRecord& record) {
+// A further lattice needs this many spots in a wedge, on average, to be followed along the scan.
+constexpr size_t kMinLatticeSpotsInWedge = 150;
+
+bool has_clear_lattices(const Sweep& sweep, const SweepRecord& record) {
   const auto& found = record.statistics.indexing;
-  return found && found->others.empty() &&
-         static_cast<double>(found->indexed + found->ice_spots) >=
-             kMinExplainedFraction * static_cast<double>(found->spots);
+  if (!found) return false;
+  const std::vector<size_t>& others = found->others_indexed;
+  const size_t explained =
+      std::accumulate(others.begin(), others.end(), found->indexed + found->ice_spots);
+  return static_cast<double>(explained) >=
+             kMinExplainedFraction * static_cast<double>(found->spots) &&
+         std::ranges::all_of(others, [&](size_t spots) {
+           return spots >= kMinLatticeSpotsInWedge * sweep.wedges.size();
+         });
+}
+
+// Wedges cannot tell on which frame a crystal slipped. A split crystal's centroids jump about, and
+// its slip shows only after integration.
+bool has_no_slip(const Sweep& sweep, const SweepRecord&) {
+  return !sweep.experiment.indexed_crystal().domains.empty() ||
+         !find_slip(sweep.experiment, sweep.spots);
 }
 
 bool is_sound_between_wedges(const Sweep& sweep, const SweepRecord& record) {
@@ -43,8 +62,9 @@ std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOpt
   dataset = find_spots(std::move(dataset), options.spots, context);
   if (!all_pass("spots", has_whole_spots)) return std::nullopt;
   dataset = index_sweeps(std::move(dataset), options, context);
-  if (!all_pass("index", is_one_clear_lattice)) return std::nullopt;
+  if (!all_pass("index", has_clear_lattices)) return std::nullopt;
   dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
+  if (!all_pass("refine", has_no_slip)) return std::nullopt;
   dataset = integrate_sweeps(std::move(dataset), options, context);
   if (!all_pass("integrate", is_sound_between_wedges)) return std::nullopt;
   context.log.note(

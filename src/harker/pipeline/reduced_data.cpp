@@ -1,6 +1,7 @@
 #include "harker/pipeline/reduced_data.h"
 
 #include "harker/core/statistics.h"
+#include "harker/pipeline/flaw_warnings.h"
 #include "harker/pipeline/sweep_warnings.h"
 #include "harker/scale/merge.h"
 
@@ -37,6 +38,12 @@ std::unique_ptr<MergedIntensities> merge_and_diagnose(Uniques uniques, MergingRe
 } catch (const NoResult& failure) {
   context.log.fail(failure);
   return nullptr;
+}
+
+// Whether the L test finds a twin that none of the group's twin laws explains.
+bool hides_twin_law(const Diagnosis& diagnosis) {
+  return std::ranges::count(diagnosis.warnings, "twinning", &Warning::code) > 0 &&
+         !diagnosis.twinning.has_active_law();
 }
 
 // Each cell parameter's robust standard deviation about that of the merged cell.
@@ -77,12 +84,28 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
   const ScaleResult& scales = *scaled.scales;
   MergingReport statistics{.anomalous = options.anomalous};
   if (scales.errors_are_fitted) statistics.errors = scales.errors;
+  const auto has_geometry = [](const Sweep& sweep) { return sweep.experiment.has_geometry; };
+  // Where another program's sigmas hold its error model, no b is left to be found.
+  if (scales.errors_are_fitted &&
+      (!scales.errors.is_b_at_floor || std::ranges::all_of(scaled.dataset.sweeps, has_geometry))) {
+    statistics.isa = scales.errors.isa();
+  }
+  statistics.module_scales = scales.module_scales;
+  statistics.detector_surface = scales.detector_surface;
   auto merged = merge_and_diagnose(uniques_of(scales), statistics,
                                    scaled.dataset.sweeps.front().experiment.beam,
                                    scaled.dataset.prior, has_model, context);
+  if (merged && scaled.symmetry && !scaled.dataset.prior.crystal.group &&
+      hides_twin_law(merged->diagnosis)) {
+    admit_twin_subgroups(scaled.dataset.sweeps, scaled.dataset.prior.range, *scaled.symmetry);
+  }
   for (size_t n = 0; merged && n < scales.frames.size(); ++n) {
-    log_damage(scales.frames[n], merged->statistics.limit.d_min, scaled.dataset.records[n].position,
-               context.log);
+    const SweepRecord& record = scaled.dataset.records[n];
+    if (record.lattice > 0) continue;
+    log_damage(scales.frames[n], merged->statistics.limit.d_min, record.position, context.log);
+    log_fluctuations(scales.frames[n], scaled.dataset.sweeps[n].experiment.scan, record.position,
+                     context.log);
+    log_twin_laws(scaled.dataset.sweeps[n].experiment, record.position, context.log);
   }
   return {std::move(scaled), std::move(merged)};
 }

@@ -1,5 +1,8 @@
 #include "harker/pipeline/result_files.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/crystfel/stream.h"
 #include "harker/formats/dials/expt.h"
@@ -29,6 +32,23 @@ std::vector<OutputFile> unmerged_files(const ScaledSweeps& scaled, double d_min,
            [&, d_min](Path path) { write_shelx_hkl(path, scales, d_min); }},
           {is_foreign_xds_ascii(folder / xds) ? "harker_" + xds : folder.beside_inputs(xds),
            [&, d_min](Path path) { write_xds_ascii(path, sweeps, scales, d_min); }}};
+}
+
+// SHELXL refines a small molecule's twin against the components' own intensities.
+void add_twin_file(const ScaledSweeps& scaled, const MergedIntensities& merged,
+                   const OutputFolder& folder, Log& log, std::vector<OutputFile>& files) {
+  const std::vector<Sweep>& sweeps = scaled.dataset.sweeps;
+  if (UnitCell(merged.data.cell, merged.data.group).asymmetric_volume() > kMacromolecule) return;
+  const auto twin = find_twin_components(sweeps, *scaled.scales);
+  if (!twin) return;
+  const std::string name = folder.beside_inputs("twin.hkl");
+  log.note(fmt::format("{} has the {} lattices as HKLF 5; start from BASF {:.2f}.", name,
+                       twin->fractions.size(),
+                       fmt::join(std::span(twin->fractions).subspan(1), " ")));
+  files.push_back({name, [&, components = *twin](Path path) {
+                     write_shelx_hklf5(path, sweeps, *scaled.scales, components,
+                                       merged.statistics.limit.d_min);
+                   }});
 }
 
 std::vector<OutputFile> unmerged_files(const ProcessedStills& stills,
@@ -128,6 +148,7 @@ void write_intensities(OutputFolder& folder, const ReducedData& data, Context& c
                         ? unmerged_files(stills->stills, stills->partials, merged, context.log)
                         : unmerged_files(*data.sweeps(), merged.statistics.limit.d_min, folder),
                     std::back_inserter(files));
+  if (stills == nullptr) add_twin_file(*data.sweeps(), merged, folder, context.log, files);
   folder.write(files, context);
 }
 

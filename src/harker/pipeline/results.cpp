@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "harker/pipeline/flaw_warnings.h"
+
 namespace harker {
 namespace {
 
@@ -18,10 +20,11 @@ std::optional<CrystalReport> crystal_of(const SweepReport& sweep) {
 void add_dataset(const Dataset& dataset, Report& report, Log& log) {
   std::map<size_t, std::pair<const Experiment*, const SweepRecord*>> by_position;
   for (size_t n = 0; n < dataset.sweeps.size(); ++n) {
+    if (dataset.records[n].lattice > 0) continue;
     by_position[dataset.records[n].position] = {&dataset.sweeps[n].experiment, &dataset.records[n]};
   }
   for (const auto& [experiment, record] : dataset.left_out) {
-    by_position[record.position] = {&experiment, &record};
+    if (record.lattice == 0) by_position[record.position] = {&experiment, &record};
   }
   for (const auto& [position, sweep] : by_position) {
     const auto [experiment, record] = sweep;
@@ -42,8 +45,10 @@ void add_scaled_sweeps(const ScaledSweeps& scaled, Report& report, Log& log) {
   const SymmetryResult& symmetry = report.symmetry.emplace(*scaled.symmetry);
   log.warn(symmetry.warnings);
   report.crystal = {mean_cell(scaled.dataset.sweeps), symmetry.group, symmetry.candidates};
+  std::ranges::copy(symmetry.twin_candidates, std::back_inserter(report.crystal->candidates));
   for (size_t n = 0; scaled.scales && n < scaled.dataset.records.size(); ++n) {
-    report.sweeps[scaled.dataset.records[n].position].scales = scaled.scales->frames[n];
+    const SweepRecord& record = scaled.dataset.records[n];
+    if (record.lattice == 0) report.sweeps[record.position].scales = scaled.scales->frames[n];
   }
 }
 
@@ -98,6 +103,7 @@ Report build_report(const Results& results, Context& context) {
   if (results.reduced) add_reduced(*results.reduced, report, log);
   if (results.structure) add_structure(*results.structure, report);
   log.add_to(report);
+  if (const auto warning = systematic_errors(report)) report.warnings.push_back(*warning);
   add_devices(context, report);
   return report;
 }

@@ -7,20 +7,23 @@
 #include "harker/core/parallel.h"
 #include "harker/formats/import/images.h"
 #include "harker/index/blank_frames.h"
+#include "harker/index/lattice_relation.h"
 #include "harker/index/other_lattices.h"
+#include "harker/index/refine_sweep.h"
+#include "harker/integrate/confirm_rings.h"
 #include "harker/integrate/integrate.h"
 #include "harker/integrate/learn_profile.h"
+#include "harker/pipeline/flaw_warnings.h"
 #include "harker/pipeline/sweep_warnings.h"
-#include "harker/refine/refine.h"
+#include "harker/spots/modules.h"
 #include "harker/stills/still_options.h"
 
 namespace harker {
 namespace {
 
-// A crystal that moves along the scan indexes spots that a fixed one could not. So refinement is
-// repeated, up to this many times, while it raises the number of indexed spots by this percentage.
-constexpr int kMaxRefinementRounds = 3;
-constexpr size_t kMinGainPercent = 2;
+// A weak reflection's weight goes as the square of its lattice's strength. A weaker lattice than
+// this adds about 2%, and what it alone measures is seven times as noisy as the rest.
+constexpr double kMinMergedStrength = 0.15;
 // The part of integration's progress bar that learning the reference profiles takes.
 constexpr double kProfileProgress = 0.2;
 
@@ -31,6 +34,9 @@ SweepImages& images_of(Sweep& sweep, SweepRecord& record, bool find_shadows, Log
   if (!source) source = open_frames(sweep.experiment);
   record.images = std::make_shared<SweepImages>(std::move(source), sweep.experiment, find_shadows);
   const Survey& survey = record.images->survey;
+  for (Panel& panel : sweep.experiment.detector.panels) {
+    if (panel.modules.empty()) panel.modules = find_modules(panel, survey.mask);
+  }
   record.statistics.shadowed_pixels = survey.shadowed_pixels;
   record.statistics.hot_pixels = survey.hot_pixels;
   log_survey(survey, record.position, log);
@@ -78,6 +84,39 @@ Sweep without_blank_frames(Sweep sweep, const SweepRecord& record, Log& log) {
                    "out. The crystal may have left the beam: check its centring.",
                    ranges_text(blank))},
       log);
+}
+
+Sweep without_outlier_frames(Sweep sweep, const SweepRecord& record,
+                             const FrameConditions& conditions, Log& log) {
+  const std::vector<FrameRange> ranges = runs_of(conditions.outlier_frames);
+  if (ranges.empty()) return sweep;
+  return without_frames(
+      std::move(sweep), record, ranges,
+      {"outlier_frames",
+       fmt::format("The background of frames {} is quite unlike that of their neighbours, so they "
+                   "were left out. They may be tracking images, or the shutter was shut.",
+                   ranges_text(ranges))},
+      log);
+}
+
+// Makes a sweep of each other lattice that has the crystal's cell, and is a twin or strong enough.
+// Any other, such as salt's, has been fitted only to keep its spots out of the rest.
+void add_other_lattices(const Sweep& sweep, const SweepRecord& record,
+                        std::vector<std::vector<Reflection>>& reflections, Dataset& lattices) {
+  const Experiment& experiment = sweep.experiment;
+  for (int n = 1; n < std::ssize(reflections); ++n) {
+    const OtherLattice& other = experiment.other_lattices[n - 1];
+    const bool matters = other.strength >= kMinMergedStrength ||
+                         find_twin_law(experiment.indexed_crystal(), other.crystal);
+    if (other.has_own_experiment || !matters ||
+        !misorientation(experiment.indexed_crystal(), other.crystal)) {
+      continue;
+    }
+    Sweep& own =
+        lattices.sweeps.emplace_back(Sweep{experiment.seen_from(n), {}, std::move(reflections[n])});
+    own.experiment.identifier += fmt::format("-lattice-{}", n + 1);
+    lattices.records.push_back({.position = record.position, .lattice = n});
+  }
 }
 
 // A powder ring runs into the spots on it, and would be learnt as part of the reference profiles.
@@ -158,20 +197,18 @@ Dataset index_sweeps(Dataset dataset, const IntegrationOptions& options, Context
 
 Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context) {
   const auto step = [&](Sweep& sweep, SweepRecord& record, const Progress&) {
-    const RefineOptions options = refine_options(sweep, scan_varying);
-    size_t indexed = std::ranges::count_if(sweep.spots, &Spot::is_indexed);
-    RefineResult result;
-    for (int round = 0; round < kMaxRefinementRounds; ++round) {
-      result = refine(sweep.experiment, sweep.spots, options);
-      sweep.experiment = result.experiment;
-      result.mark(sweep.spots);
-      const size_t before = std::exchange(indexed, assign_indices(sweep.experiment, sweep.spots));
-      if (100 * indexed < (100 + kMinGainPercent) * before) break;
+    const auto [result, indexed] = refine_sweep(sweep, refine_options(sweep, scan_varying));
+    record.statistics.refinement = {
+        indexed,     result.used.size(),   result.outliers.size(),
+        result.rmsd, result.weighted_rmsd, !sweep.experiment.indexed_crystal().scan_points.empty()};
+    const std::vector<size_t> others = count_other_lattices(sweep);
+    if (auto& indexing = record.statistics.indexing) {
+      indexing->others = sweep.experiment.other_lattices;
+      indexing->others_indexed = others;
     }
-    refit_other_lattices(sweep, scan_varying);
-    record.statistics.refinement = {indexed, result.used.size(), result.outliers.size(),
-                                    result.rmsd,
-                                    !sweep.experiment.indexed_crystal().scan_points.empty()};
+    log_other_lattices(indexed, others, record.position, context.log);
+    log_movements(sweep.experiment, record.position, context.log);
+    log_domains(sweep.experiment, record.position, context.log);
     if (result.converged) return;
     context.log.warn(
         "refinement_not_converged",
@@ -186,6 +223,7 @@ Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context) {
 Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context) {
   const ResolutionRange range = dataset.prior.range;
   std::optional<FramePicture> picture;
+  Dataset lattices;
   const auto step = [&](Sweep& sweep, SweepRecord& record, const Progress& progress) {
     // A sweep that was never indexed is refused before any frame is read.
     sweep.experiment.indexed_crystal();
@@ -198,7 +236,7 @@ Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Con
     if (options.repairs) {
       sweep = without_blank_frames(std::move(sweep), record, context.log);
       rings =
-          find_powder_rings(sweep.experiment, std::exchange(images.survey.background, {}), mask);
+          find_true_rings(sweep, images.frames, mask, std::exchange(images.survey.background, {}));
       log_rings(rings.rings, record.position, context.log);
     }
     if (!rings.rings.empty()) {
@@ -216,18 +254,29 @@ Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Con
                                  .rings = rings.rings,
                                  .mosaicities = mosaicity_by_frame(sweep, widths.mosaicity)};
     sweep.spots = std::vector<Spot>();
-    sweep.reflections =
+    IntegratedFrames integrated =
         integrate(sweep.experiment, model, images.frames, mask,
                   {range.d_min, range.d_max, context.accelerator(), rings.ring_background},
                   stage_of(progress, kProfileProgress, 1));
+    sweep.reflections = std::move(integrated.lattices.front());
+    sweep.experiment.flux = integrated.conditions.flux;
+    sweep.composites = std::move(integrated.composites);
+    statistics.domain_fractions = integrated.domain_fractions;
+    statistics.is_joint = integrated.is_joint;
+    statistics.shadow_fractions = integrated.conditions.shadow.fractions();
+    log_shadow(statistics.shadow_fractions, sweep.experiment.scan, record.position, context.log);
+    sweep = without_outlier_frames(std::move(sweep), record, integrated.conditions, context.log);
     sweep.experiment.widths = widths;
     images.survey.mask = {};
     count_failures(sweep.reflections, statistics);
     log_losses(statistics, sweep.experiment.scan, record.position, context.log);
     record.statistics.integration = std::move(statistics);
     if (picture && picture->sweep == record.position) picture->add_predictions(sweep);
+    add_other_lattices(sweep, record, integrated.lattices, lattices);
   };
   dataset = for_each_sweep(std::move(dataset), "integrate", step, context);
+  std::ranges::move(lattices.sweeps, std::back_inserter(dataset.sweeps));
+  std::ranges::move(lattices.records, std::back_inserter(dataset.records));
   dataset.picture = std::move(picture);
   return dataset;
 }

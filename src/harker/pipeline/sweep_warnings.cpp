@@ -71,14 +71,6 @@ void log_lattices(const IndexResult& result, size_t sweep, Log& log) {
         fmt::format("{} spots crowd on the rings of ice, and were not used to find the lattice.",
                     result.ice_spots));
   }
-  if (const auto& others = result.others_indexed; !others.empty()) {
-    log.repaired(
-        {"extra_lattice", sweep, "lattices", {1}, {static_cast<double>(others.size() + 1)}},
-        fmt::format("There are {} lattices: the strongest has {} spots, and the rest {}. Only the "
-                    "strongest is integrated, away from the others' spots. A smaller beam may pick "
-                    "out one crystal.",
-                    others.size() + 1, result.indexed, fmt::join(others, ", ")));
-  }
   if (const auto& found = result.satellites) {
     log.warn("possible_supercell",
              fmt::format("{} spots lie at {:.2f},{:.2f},{:.2f} between the points of the reduced "
@@ -87,6 +79,15 @@ void log_lattices(const IndexResult& result, size_t sweep, Log& log) {
                          found->count, found->offset.x, found->offset.y, found->offset.z),
              sweep);
   }
+}
+
+void log_other_lattices(size_t indexed, const std::vector<size_t>& others, size_t sweep, Log& log) {
+  if (others.empty()) return;
+  log.repaired(
+      {"extra_lattice", sweep, "lattices", {1}, {static_cast<double>(others.size() + 1)}},
+      fmt::format("There are {} lattices: the strongest has {} spots, and the rest {}. They are "
+                  "integrated together, and the strong ones of one cell are merged.",
+                  others.size() + 1, indexed, fmt::join(others, ", ")));
 }
 
 void log_rings(const std::vector<PowderRing>& rings, size_t sweep, Log& log) {

@@ -50,12 +50,17 @@ class PartialPredictor {
   PartialPredictor(const Experiment& experiment, const RockingCurve& curve);
   /// Any frame may be asked for; the field `reflection` is left at zero.
   Partial on_frame(const Prediction& prediction, int frame) const;
+  /// How far a reflection's partials move for each frame, in pixels, if they move along a straight
+  /// line. With that, on_frame() is several times quicker.
+  std::optional<Pixels> straight_drift(const Prediction& prediction) const;
+  Partial on_frame(const Prediction& p, int frame, const std::optional<Pixels>& drift) const;
 
  private:
   const RockingCurve& curve_;
   std::vector<PanelOptics> panels_;
   Vec3 s0_, axis_;
   double frame_width_;
+  bool is_displaced_;
 };
 
 /// Each frame's partials, in the order of the predictions. Where a frame has more than the cap,

@@ -21,13 +21,29 @@ Vec3 combined(std::span<const Vec3> directions, std::span<const double> amounts)
 
 }  // namespace
 
-GeometryParameters::GeometryParameters(const Experiment& experiment, int intervals, Free free)
+template <class Visit>
+void GeometryParameters::for_each_knot(double z, const Visit& visit) const {
+  const SplineBasis::Weights weights = spline_.at(z);
+  for (int k = 0; k < weights.count; ++k) {
+    visit(kCrystal + (weights.first + k) * per_knot(), weights.value[k]);
+  }
+  for (int k = 0; k < std::ssize(slips_); ++k) {
+    const double past = std::min(z - (slips_[k].frame - 1), 1.0);
+    if (past > 0) visit(kCrystal + (spline_.size() + k) * per_knot(), past);
+  }
+}
+
+GeometryParameters::GeometryParameters(const Experiment& experiment, int intervals, Free free,
+                                       Extras extras)
     : beam_tilts_(across(experiment.beam.direction)),
       axis_tilts_(across(experiment.goniometer.axis)),
       pivot_(experiment.detector.centre()),
       strains_(allowed_strains(experiment.indexed_crystal().basis,
                                experiment.indexed_crystal().group.laue_group())),
-      spline_(experiment.scan.z_begin(), experiment.scan.z_end(), intervals) {
+      spline_(experiment.scan.z_begin(), experiment.scan.z_end(), intervals),
+      slips_(intervals > 0 ? experiment.slips : std::vector<Slip>()),
+      moves_crystal_(extras.crystal_position),
+      modules_(extras.modules ? experiment.detector.module_count() : 0) {
   const Panel& panel = experiment.detector.panels.front();
   detector_axes_ = {panel.fast, panel.normal().cross(panel.fast), panel.normal()};
 
@@ -37,7 +53,7 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
   const Vec3 s0 = experiment.beam.s0();
   const bool flat_sphere = experiment.detector.max_inverse_d(s0) < kFlatSphere * s0.length();
   const double tightening = flat_sphere || free != Free::distance ? 1e-5 : 1;
-  const double cell_step_sigma = free == Free::cell_along_scan ? 3e-4 : 1e-7;
+  const double tilt = radians(0.3) * tightening;
   const double distance = panel.distance();
   // A wedge of under 10 degrees cuts its spots, whose angles then all lie near its middle and would
   // drag the rotation axis. So the axis is restrained the more tightly, the narrower the wedge.
@@ -49,17 +65,37 @@ GeometryParameters::GeometryParameters(const Experiment& experiment, int interva
                                             0.02 * distance,
                                             0.02 * distance,
                                             0.005 * distance * tightening,
-                                            radians(0.3) * tightening,
-                                            radians(0.3) * tightening,
+                                            tilt,
+                                            tilt,
                                             radians(0.1)};
   for (int i = 0; i < kCrystal; ++i) {
     restraints_.add({{i, 1}}, free == Free::only_crystal ? 1e-9 : sigmas[i]);
   }
-  for (int i = kCrystal; i < size(); ++i) {
-    const bool is_rotation = (i - kCrystal) % per_knot() < 3;
-    restraints_.add({{i, 1}}, is_rotation ? radians(5) : 0.05);
-    if (i + per_knot() >= size()) continue;
-    restraints_.add({{i, -1}, {i + per_knot(), 1}}, is_rotation ? radians(0.1) : cell_step_sigma);
+  restrain_crystal(experiment, free, flat_sphere);
+  // Modules are mounted to about a pixel.
+  for (int i = first_module(); i < size(); ++i) restraints_.add({{i, 1}}, 1);
+}
+
+void GeometryParameters::restrain_crystal(const Experiment& experiment, Free free, bool is_flat) {
+  struct Sigmas {
+    double level, step;
+  };
+  const Sigmas turn{radians(5), radians(0.1)};
+  const Sigmas strain{0.05, free == Free::distance ? 1e-7 : 3e-4};
+  // A crystal that strays by more than a few pixels has left the beam.
+  const double pixel = experiment.detector.panels.front().pixel_size.x;
+  const Sigmas shift{10 * pixel, 0.5 * pixel};
+  const int first_slip = kCrystal + spline_.size() * per_knot();
+  for (int i = kCrystal; i < first_module(); ++i) {
+    const int kind = (i - kCrystal) % per_knot();
+    const bool is_strain = kind >= 3 && kind < first_translation();
+    const Sigmas& sigmas = kind < 3 ? turn : (is_strain ? strain : shift);
+    restraints_.add({{i, 1}}, is_strain && i >= first_slip ? sigmas.step : sigmas.level);
+    if (i + per_knot() < first_slip) restraints_.add({{i, -1}, {i + per_knot(), 1}}, sigmas.step);
+    if (kind != first_translation()) continue;
+    // Along the beam a translation is a change of distance, and is held where that is.
+    const Vec3& beam = experiment.beam.direction;
+    if (is_flat) restraints_.add({{i, beam.x}, {i + 1, beam.y}, {i + 2, beam.z}}, 1e-3 * pixel);
   }
 }
 
@@ -105,30 +141,32 @@ void GeometryParameters::derivatives(const Experiment& experiment, const Spot& s
 
   const Mat3 to_lab = spin * experiment.goniometer.datum;
   const Vec3 in_mount = to_lab.transposed() * r;
-  std::array<Change, 9> crystal{};
-  for (int i = 0; i < per_knot(); ++i) {
+  std::array<Change, 12> crystal{};
+  for (int i = 0; i < first_translation(); ++i) {
     const Vec3 dr = i < 3 ? kUnitVectors[i].cross(in_mount) : strains_[i - 3] * in_mount;
     crystal[i] = effect(to_lab * dr, {});
   }
-  const SplineBasis::Weights weights = spline_.at(experiment.scan.z_at(predicted.angle));
-  for (int k = 0; k < weights.count; ++k) {
-    for (int i = 0; i < per_knot(); ++i) {
-      put(kCrystal + (weights.first + k) * per_knot() + i, crystal[i], weights.value[k]);
-    }
+  for (int i = 0; i < 3; ++i) crystal[first_translation() + i] = {w * by_x[i], w * by_y[i], 0};
+  for_each_knot(experiment.scan.z_at(predicted.angle), [&](int first, double weight) {
+    for (int i = 0; i < per_knot(); ++i) put(first + i, crystal[i], weight);
+  });
+  if (const int module = modules_ > 0 ? panel.module_at(spot.centroid) : -1; module >= 0) {
+    const int first = first_module() + 2 * (experiment.detector.first_module(spot.panel) + module);
+    put(first, {1, 0, 0});
+    put(first + 1, {0, 1, 0});
   }
 }
 
 Mat3 GeometryParameters::crystal_shift(std::span<const double> shifts, double z) const {
-  const SplineBasis::Weights weights = spline_.at(z);
   Vec3 angles;
   Mat3 strain = Mat3::identity();
-  for (int k = 0; k < weights.count; ++k) {
-    const auto knot = shifts.subspan(kCrystal + (weights.first + k) * per_knot());
-    angles += combined(kUnitVectors, knot) * weights.value[k];
+  for_each_knot(z, [&](int first, double weight) {
+    const auto knot = shifts.subspan(first);
+    angles += combined(kUnitVectors, knot) * weight;
     for (size_t i = 0; i < strains_.size(); ++i) {
-      strain = strain + strains_[i] * (knot[3 + i] * weights.value[k]);
+      strain = strain + strains_[i] * (knot[3 + i] * weight);
     }
-  }
+  });
   return rotation(angles) * strain;
 }
 
@@ -139,6 +177,25 @@ void GeometryParameters::apply(std::span<const double> shifts, Experiment& exper
   axis = rotation(combined(axis_tilts_, shifts.subspan(kAxis))) * axis;
   experiment.detector.move(rotation(combined(detector_axes_, shifts.subspan(kRotation))), pivot_,
                            combined(detector_axes_, shifts.subspan(kTranslation)));
+  int next = first_module();
+  for (Panel& panel : experiment.detector.panels) {
+    for (Module& module : std::span(panel.modules).first(modules_ > 0 ? panel.modules.size() : 0)) {
+      module.shift = {module.shift.x + shifts[next], module.shift.y + shifts[next + 1]};
+      next += 2;
+    }
+  }
+  if (moves_crystal_) experiment.crystal_positions.resize(experiment.scan.frames.count() + 1);
+  for (size_t i = 0; moves_crystal_ && i < experiment.crystal_positions.size(); ++i) {
+    for_each_knot(
+        experiment.scan.z_begin() + static_cast<double>(i), [&](int first, double weight) {
+          experiment.crystal_positions[i] +=
+              combined(kUnitVectors, shifts.subspan(first + first_translation())) * weight;
+        });
+  }
+  for (int k = 0; k < std::ssize(slips_); ++k) {
+    experiment.slips[k].rotation +=
+        combined(kUnitVectors, shifts.subspan(kCrystal + (spline_.size() + k) * per_knot()));
+  }
 
   Crystal& crystal = experiment.indexed_crystal();
   crystal.basis = crystal_shift(shifts, 0) * crystal.basis;

@@ -18,11 +18,17 @@ class GeometryParameters {
   /// centroids moves both. So only one of them is free at a time.
   enum class Free : uint8_t { distance, cell_along_scan, only_crystal };
 
-  /// The crystal's shifts are splines over the scan with this many intervals; 0 makes them
-  /// constant. A scan-varying crystal must already have its scan points.
-  GeometryParameters(const Experiment& experiment, int intervals, Free free);
+  /// The parameters that only some sweeps need.
+  struct Extras {
+    bool crystal_position, modules;
+  };
 
-  int size() const { return kCrystal + spline_.size() * per_knot(); }
+  /// The crystal's shifts are splines over the scan with this many intervals; 0 makes them
+  /// constant. A scan-varying crystal must already have its scan points, and has a step at each of
+  /// the experiment's slips.
+  GeometryParameters(const Experiment& experiment, int intervals, Free free, Extras extras = {});
+
+  int size() const { return first_module() + 2 * modules_; }
 
   /// The derivatives of the predicted x, y (pixels) and z (frames).
   void derivatives(const Experiment& experiment, const Spot& spot, const SpotPrediction& predicted,
@@ -33,11 +39,19 @@ class GeometryParameters {
 
  private:
   // The order of the parameters: tilts of the beam (2) and of the rotation axis (2); translations
-  // (3) and rotations (3) of the detector; then at each knot the crystal's rotations (3) and
-  // strains.
+  // (3) and rotations (3) of the detector; then at each knot and each slip the crystal's rotations
+  // (3), strains and translations (3); and last each module's shift (2).
   static constexpr int kBeam = 0, kAxis = 2, kTranslation = 4, kRotation = 7, kCrystal = 10;
 
-  int per_knot() const { return 3 + static_cast<int>(strains_.size()); }
+  int first_translation() const { return 3 + static_cast<int>(strains_.size()); }
+  int per_knot() const { return first_translation() + (moves_crystal_ ? 3 : 0); }
+  int first_module() const {
+    return kCrystal + (spline_.size() + static_cast<int>(slips_.size())) * per_knot();
+  }
+  /// Calls visit(first parameter, weight) for the knots and slips that act at z.
+  template <class Visit>
+  void for_each_knot(double z, const Visit& visit) const;
+  void restrain_crystal(const Experiment& experiment, Free free, bool is_flat);
   Mat3 crystal_shift(std::span<const double> shifts, double z) const;
 
   std::array<Vec3, 2> beam_tilts_, axis_tilts_;
@@ -45,6 +59,9 @@ class GeometryParameters {
   Vec3 pivot_;
   std::vector<Mat3> strains_;
   SplineBasis spline_;
+  std::vector<Slip> slips_;
+  bool moves_crystal_;
+  int modules_;
   Restraints restraints_;
 };
 

@@ -33,7 +33,7 @@ struct Target {
   size_t index = 0;
   const Spot* spot = nullptr;
   double zeta = 0;
-  /// False for a spot that an end of the scan cuts, which biases its angle.
+  /// False for a spot that an end of the scan or a gap in it cuts, which biases its angle.
   bool is_full = true;
   bool has_angle = true;
   std::array<double, 3> weight{};
@@ -69,14 +69,21 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
   for (size_t i = 0; i < spots.size(); ++i) {
     if (spots[i].is_indexed()) indexed.push_back(i);
   }
+  // Spots that two lattices share go to the nearer one, and would so push the lattices apart.
+  const auto is_shared = [&](size_t i) { return spots[i].is_shared; };
+  if (4 * static_cast<size_t>(std::ranges::count_if(indexed, is_shared)) < 3 * indexed.size()) {
+    std::erase_if(indexed, is_shared);
+  }
   const std::vector<size_t> chosen = spread_indices(indexed.size(), max_count);
   auto targets = ordered_collect<Target>(chosen.size(), 1024, [&](auto& found, size_t i) {
     const size_t n = indexed[chosen[i]];
     const Spot& spot = spots[n];
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
     const double zeta = std::abs(zeta_of(ray, experiment.goniometer.axis, experiment.beam.s0()));
-    const bool full =
-        spot.box.z0 > experiment.scan.z_begin() && spot.box.z1 < experiment.scan.z_end();
+    const auto is_read = [&](int number) {
+      return experiment.scan.frames.contains(number) && !experiment.scan.is_excluded(number);
+    };
+    const bool full = is_read(spot.box.z0) && is_read(spot.box.z1 + 1);
     if (zeta >= kMinZeta) found.push_back({n, &spot, zeta, full, full});
   });
   drop_fragments(experiment.scan, targets);
@@ -119,10 +126,10 @@ double chi_squared(const Target& target, const std::optional<SpotPrediction>& pr
 class GeometryRefinement {
  public:
   GeometryRefinement(Experiment experiment, std::vector<Target> targets, int intervals,
-                     GeometryParameters::Free free)
+                     GeometryParameters::Free free, GeometryParameters::Extras extras)
       : targets_(std::move(targets)),
         bins_(error_bins(targets_)),
-        parameters_(experiment, intervals, free),
+        parameters_(experiment, intervals, free, extras),
         model_(evaluate(std::move(experiment), std::vector<double>(parameters_.size()))) {}
 
   RefineResult run() {
@@ -136,7 +143,7 @@ class GeometryRefinement {
     reweight();
     constrain_cell(model_.experiment.indexed_crystal());
     RefineResult result{.experiment = model_.experiment, .converged = converged};
-    std::array<double, 3> counts{};
+    std::array<double, 3> counts{}, weights{};
     for (size_t i = 0; i < targets_.size(); ++i) {
       (targets_[i].is_outlier ? result.outliers : result.used).push_back(targets_[i].index);
       const auto& predicted = model_.predictions[i];
@@ -144,10 +151,31 @@ class GeometryRefinement {
       for (int k = 0; k < (targets_[i].has_angle ? 3 : 2); ++k) {
         result.rmsd[k] += square(predicted->residual[k]);
         ++counts[k];
+        result.weighted_rmsd[k] += targets_[i].weight[k] * square(predicted->residual[k]);
+        weights[k] += targets_[i].weight[k];
       }
     }
-    for (int k = 0; k < 3; ++k) result.rmsd[k] = std::sqrt(result.rmsd[k] / counts[k]);
+    for (int k = 0; k < 3; ++k) {
+      result.rmsd[k] = std::sqrt(result.rmsd[k] / counts[k]);
+      result.weighted_rmsd[k] = std::sqrt(result.weighted_rmsd[k] / weights[k]);
+    }
     return result;
+  }
+
+  // Rao's score test, on a model that was refined without the extra parameters: which of them
+  // would lower chi-squared by more than their number warrants.
+  GeometryParameters::Extras needed_extras(int intervals) {
+    reweight();
+    const auto score = [&](GeometryParameters::Extras extras) {
+      parameters_ = GeometryParameters(model_.experiment, intervals,
+                                       GeometryParameters::Free::cell_along_scan, extras);
+      model_.total_shifts.assign(parameters_.size(), 0);
+      return linearise().gain() -
+             required_gain(parameters_.size(), 3 * static_cast<double>(targets_.size()));
+    };
+    const double plain = score({});
+    return {score({.crystal_position = true}) > plain,
+            model_.experiment.detector.module_count() > 1 && score({.modules = true}) > plain};
   }
 
  private:
@@ -239,6 +267,29 @@ class GeometryRefinement {
   State model_;
 };
 
+// Restraints act on the moves, so the crystal starts as a constant one, apart from its slips.
+Experiment starting_model(Experiment start, int intervals, bool holds_instrument) {
+  const FrameRange& frames = start.scan.frames;
+  Crystal& crystal = start.indexed_crystal();
+  crystal.scan_points.assign(intervals > 0 ? frames.count() + 1 : 0, crystal.basis);
+  for (const Slip& slip : start.slips) {
+    const int first_after = slip.frame - frames.first + 1;
+    const double before = 1.0 * first_after / (frames.count() + 1);
+    for (int i = 0; i < std::ssize(crystal.scan_points); ++i) {
+      crystal.scan_points[i] = rotation(slip.rotation * (i < first_after ? before - 1 : before)) *
+                               crystal.scan_points[i];
+    }
+  }
+  constrain_cell(crystal);
+  if (holds_instrument) return start;
+  start.crystal_positions.clear();
+  if (intervals == 0) start.slips.clear();
+  for (Panel& panel : start.detector.panels) {
+    for (Module& module : panel.modules) module.shift = {};
+  }
+  return start;
+}
+
 void require_enough(size_t count) {
   if (count >= kMinSpots) return;
   throw NoResult("refinement_failed",
@@ -266,20 +317,21 @@ RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots
                       static_cast<int>(targets.size() / kSpotsPerKnot), scan.frames.count() / 2,
                       kMaxIntervals})
           : 0;
-  Experiment start = experiment;
-  Crystal& crystal = start.indexed_crystal();
-  // Restraints act on the moves, so the crystal starts from a constant one.
-  crystal.scan_points.assign(intervals > 0 ? scan.frames.count() + 1 : 0, crystal.basis);
-  constrain_cell(crystal);
   using Free = GeometryParameters::Free;
-  RefineResult result =
-      GeometryRefinement(std::move(start), targets, intervals,
-                         options.holds_instrument ? Free::only_crystal : Free::distance)
-          .run();
+  const auto fit = [&](const Experiment& start, GeometryParameters::Extras extras) {
+    const auto stage = [&](const Experiment& from, Free free) {
+      return GeometryRefinement(from, targets, intervals, free, extras).run();
+    };
+    if (options.holds_instrument) return stage(start, Free::only_crystal);
+    RefineResult first = stage(start, Free::distance);
+    return intervals == 0 ? first : stage(first.experiment, Free::cell_along_scan);
+  };
+  const Experiment start = starting_model(experiment, intervals, options.holds_instrument);
+  RefineResult result = fit(start, {});
   if (intervals > 0 && !options.holds_instrument) {
-    result =
-        GeometryRefinement(result.experiment, std::move(targets), intervals, Free::cell_along_scan)
-            .run();
+    const auto extras = GeometryRefinement(result.experiment, targets, 0, Free::distance, {})
+                            .needed_extras(intervals);
+    if (extras.crystal_position || extras.modules) result = fit(start, extras);
   }
   require_enough(result.used.size());
   return result;

@@ -22,6 +22,8 @@ struct RefineResult {
   Experiment experiment;
   /// The unweighted r.m.s.d. of the spots used: in pixels along fast and slow, and in frames.
   std::array<double, 3> rmsd{};
+  /// The same with each residual weighted as in the fit, so that weak spots count for little.
+  std::array<double, 3> weighted_rmsd{};
   /// Indices into the list of spots.
   std::vector<size_t> used, outliers;
   bool converged = false;
@@ -32,7 +34,9 @@ struct RefineResult {
 
 /// Refines the beam, detector, rotation axis and crystal against the centroids of the indexed spots
 /// (Waterman et al. 2016, Acta Cryst. D72, 558), with the cell constrained by the crystal's Laue
-/// group. NoResult if too few spots agree with the model.
+/// group. A scan-varying model has a step at each of the experiment's slips, and gains the
+/// crystal's position and the modules' shifts if the spots call for them. NoResult if too few spots
+/// agree with the model.
 RefineResult refine(const Experiment& experiment, const std::vector<Spot>& spots,
                     const RefineOptions& options = {});
 

@@ -9,7 +9,9 @@ std::optional<SpotPrediction> predict_spot(const Experiment& experiment, const S
   const Scan& scan = experiment.scan;
   const Vec3 s0 = experiment.beam.s0();
   const Vec3& axis = experiment.goniometer.axis;
-  const Millimetres observed = panel.to_millimetres(spot.centroid);
+  const Pixels moved = experiment.displacement(spot.panel, spot.centroid, spot.z);
+  const Millimetres observed =
+      panel.to_millimetres({spot.centroid.x - moved.x, spot.centroid.y - moved.y});
   const Crystal& crystal = experiment.indexed_crystal();
   const bool entering = is_entering(panel.position(observed), axis, s0);
   // A scan-varying crystal is evaluated at the predicted angle, which takes two passes. At the

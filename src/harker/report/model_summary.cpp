@@ -85,7 +85,7 @@ void describe_data(const DataReport& data, Summary& summary) {
 }
 
 void describe_model(const ModelReport& report, bool with_shells, Summary& summary) {
-  summary.line("Verdict",
+  summary.line("Solution",
                fmt::format("{}: z score {}", kVerdictNames[static_cast<size_t>(report.verdict)],
                            figure(report.placement.solution.tfz, 1, 1)));
   if (!report.placed) return;

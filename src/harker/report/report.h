@@ -41,6 +41,10 @@ struct MergingReport {
   ResolutionLimit limit;
   std::optional<ErrorModel> errors;
   bool anomalous = false;
+  /// Not measured without an error model, or if the input's sigmas hold one already.
+  double isa = kNotMeasured;
+  /// As in ResidualScales.
+  std::vector<double> module_scales, detector_surface;
 };
 
 struct StepTime {

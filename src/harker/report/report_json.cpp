@@ -1,5 +1,6 @@
 #include "harker/core/statistics.h"
 #include "harker/core/version.h"
+#include "harker/report/flaws_json.h"
 #include "harker/report/model_json.h"
 #include "harker/report/report.h"
 #include "harker/scale/damage.h"
@@ -43,12 +44,12 @@ Json indexing_json(const std::vector<SweepReport>& sweeps) {
     lattices.push_back(lattice_json(*indexing));
     lattices.back()["sweep"] = n;
     for (size_t k = 0; k < indexing->others.size(); ++k) {
-      const auto& [crystal, strength] = indexing->others[k];
+      const Crystal& crystal = indexing->others[k].crystal;
       indexed += indexing->others_indexed[k];
       lattices.push_back({{"cell", crystal.cell().parameters()},
                           {"basis", list_of(crystal.basis.inverse().rows, vector_json)},
                           {"indexed", indexing->others_indexed[k]},
-                          {"strength", strength},
+                          {"strength", indexing->others[k].strength},
                           {"sweep", n}});
     }
   }
@@ -102,7 +103,10 @@ Json integration_json(const IntegrationReport& r) {
             {"mosaicity", degrees(r.widths.mosaicity)},
             {"divergence", degrees(r.widths.divergence)},
             {"mosaicity_by_frame", Json::array()},
-            {"rings", Json::array()}};
+            {"rings", Json::array()},
+            {"joint", r.is_joint},
+            {"shadow_by_frame", r.shadow_fractions},
+            {"domain_fractions", r.domain_fractions}};
   for (size_t i = 1; i < kFailureNames.size(); ++i) {
     json["failures"][kFailureNames[i]] = r.failures[i];
   }
@@ -157,13 +161,17 @@ Json sweep_json(const SweepReport& sweep) {
                           {"used", r->used},
                           {"outliers", r->outliers},
                           {"rmsd", rmsd_json(r->rmsd)},
+                          {"weighted_rmsd", rmsd_json(r->weighted_rmsd)},
                           {"scan_varying", r->scan_varying}};
+    json["refinement"].update(flaws_json(experiment));
   }
   if (sweep.predictions) json["predictions"] = *sweep.predictions;
   if (sweep.integration) json["integration"] = integration_json(*sweep.integration);
   if (!sweep.scales.scale.empty()) {
-    json["scaling"] = {
-        {"scale", sweep.scales.scale}, {"b", sweep.scales.b}, {"b_rise", b_rise(sweep.scales)}};
+    json["scaling"] = {{"scale", sweep.scales.scale},
+                       {"b", sweep.scales.b},
+                       {"b_rise", b_rise(sweep.scales)},
+                       {"fluctuation", sweep.scales.fluctuation}};
   }
   return json;
 }
@@ -211,11 +219,14 @@ Json shell_json(const ShellStatistics& s) {
 Json merging_json(const MergingReport& merging) {
   const auto& errors = merging.errors;
   Json json{{"overall", shell_json(merging.statistics.overall)},
-            {"isa", errors ? errors->isa() : kNotMeasured},
+            {"isa", merging.isa},
             {"error_model", errors ? Json{{"a", errors->a}, {"b", errors->b}} : Json()},
             {"outliers", merging.statistics.outliers},
             {"resolution_criterion", merging.limit.criterion},
-            {"anomalous", merging.anomalous}};
+            {"anomalous", merging.anomalous},
+            {"module_scales", list_of(merging.module_scales, [](double x) { return std::exp(x); })},
+            {"detector_surface",
+             list_of(merging.detector_surface, [](double x) { return std::exp(x); })}};
   for (const ShellStatistics& shell : merging.statistics.shells) {
     json["shells"].push_back(shell_json(shell));
   }

@@ -47,7 +47,7 @@ void describe_steps(const SweepReport& sweep, Summary& summary) {
     summary.line("Spots", std::to_string(*sweep.spots));
   }
   if (const auto& r = sweep.refinement) {
-    summary.line("Refined", fmt::format("on {} spots: {}", r->used, rmsd_text(r->rmsd)));
+    summary.line("Refined", fmt::format("on {} spots: {}", r->used, rmsd_text(r->weighted_rmsd)));
   }
   if (sweep.predictions) {
     summary.line("Predicted", fmt::format("{} reflections", *sweep.predictions));
@@ -115,11 +115,12 @@ void describe_merging(const MergingReport& merging, bool is_of_stills, Summary& 
       {"i_over_sigma", "where I/sigma falls to 1"},
       {"edge", "the edge of the data"},
       {"given", "as given"}};
-  summary.line("Resolution",
-               fmt::format("{:.2f} A, {}; {}{} outliers", merging.statistics.overall.d_min,
-                           kCriteria.at(merging.limit.criterion),
-                           merging.errors ? fmt::format("ISa {:.1f}; ", merging.errors->isa()) : "",
-                           merging.statistics.outliers));
+  summary.line(
+      "Resolution",
+      fmt::format("{:.2f} A, {}; {}{} outliers", merging.statistics.overall.d_min,
+                  kCriteria.at(merging.limit.criterion),
+                  std::isfinite(merging.isa) ? fmt::format("ISa {:.1f}; ", merging.isa) : "",
+                  merging.statistics.outliers));
   summary.out +=
       fmt::format("\n  d_max  d_min  observed  unique  compl%  mult  I/sig {}  CC1/2 CCano\n",
                   is_of_stills ? "Rsplit    CC*" : " Rmeas   Rpim");

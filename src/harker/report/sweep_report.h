@@ -27,7 +27,7 @@ struct IndexingReport {
 
 struct RefinementReport {
   size_t indexed = 0, used = 0, outliers = 0;
-  std::array<double, 3> rmsd{};
+  std::array<double, 3> rmsd{}, weighted_rmsd{};
   bool scan_varying = false;
 };
 
@@ -38,6 +38,11 @@ struct IntegrationReport {
   SpotWidths widths;
   std::vector<PowderRing> rings;
   std::vector<MosaicityPoint> mosaicities;
+  bool is_joint = false;
+  /// The fraction of each frame that a moving shadow covers; empty if there is none.
+  std::vector<double> shadow_fractions;
+  /// As in IntegratedFrames.
+  std::vector<std::vector<double>> domain_fractions;
 };
 
 /// What the steps from spot finding to integration counted and fitted. Each is empty until it ran.

@@ -4,6 +4,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/scalar_search.h"
+#include "harker/core/statistics.h"
 
 namespace harker {
 namespace {
@@ -84,6 +85,13 @@ Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough
   return {std::exp(logs / weights), squares / weights - 0.98 * square(logs / weights), count};
 }
 
+// A smaller b adds about 1% to the sigmas of even the strongest reflections.
+double smallest_visible_b(std::span<const std::span<Observation>> sets) {
+  std::vector<double> signals;
+  for (const auto& set : sets) signals.push_back(set[0].raw.value / std::sqrt(set[0].raw.variance));
+  return std::max(0.15 / std::max(quantile(std::move(signals), 0.997), 5.0), kMinB);
+}
+
 }  // namespace
 
 Mean ErrorModel::set_variances(std::span<Observation> equivalents) const {
@@ -105,10 +113,11 @@ Mean ErrorModel::set_variances(std::span<Observation> equivalents) const {
 std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
                                           const ErrorModel& start) {
   if (try_b(sets, start.b, start.a).count < kMinDeviations) return std::nullopt;
-  const auto [log_b, best] = golden_section({std::log(kMinB), std::log(kMaxB)}, 11, [&](double x) {
+  const double floor = smallest_visible_b(sets);
+  const auto [log_b, best] = golden_section({std::log(floor), std::log(kMaxB)}, 11, [&](double x) {
     return try_b(sets, std::exp(x), start.a);
   });
-  return ErrorModel{best.a, std::exp(log_b)};
+  return ErrorModel{best.a, std::exp(log_b), std::exp(log_b) < 1.1 * floor};
 }
 
 void reject_outliers(std::span<Observation> equivalents, const ErrorModel& errors) {

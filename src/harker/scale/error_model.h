@@ -10,6 +10,8 @@ namespace harker {
 /// sigma'^2 = a^2 (sigma^2 + (b I)^2), with sigma from counting. Evans (2006), Acta Cryst. D62, 72.
 struct ErrorModel {
   double a = 1, b = 0.03;
+  /// Whether b is the smallest that the data could have shown, which makes ISa a lower bound.
+  bool is_b_at_floor = false;
 
   /// ISa, the asymptotic I/sigma of strong reflections (Diederichs 2010, Acta Cryst. D66, 733).
   double isa() const { return 1 / (a * b); }

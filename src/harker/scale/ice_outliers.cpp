@@ -8,12 +8,12 @@ namespace harker {
 namespace {
 
 // A ring is judged against its flanks: the reflections within this of it, in 1/A, and on no ring.
-constexpr double kFlank = 0.015;
-// A small molecule has fewer reflections than this in the flanks, too few to say what is usual.
-constexpr size_t kMinInFlanks = 100;
+constexpr double kFlank = 0.025;
+// A small molecule has fewer reflections than this in a flank, too few to say what is usual.
+constexpr size_t kMinInFlank = 40;
 // An outlier exceeds the flanks' 99th percentile by this factor. In Wilson's distribution that is
 // 16 times the mean, which one acentric reflection in 10^7 reaches.
-constexpr double kOutlierFactor = 3.5;
+constexpr double kOutlierFactor = 3.5, kWilson99 = 4.6;
 // Centric intensities are divided by this, since their distribution reaches nearly twice as far up.
 constexpr double kCentricTail = 1.7;
 
@@ -24,19 +24,20 @@ struct NearIce {
 };
 
 std::vector<size_t> outliers_on_ring(int ring, const std::vector<NearIce>& uniques) {
-  std::array<std::vector<double>, 2> flanks;
-  std::vector<double> on_ring, sizes;
+  std::array<std::vector<double>, 2> flanks, sizes;
+  std::vector<double> on_ring;
   for (const NearIce& u : uniques) {
     if (u.ring == ring) on_ring.push_back(u.value);
     if (u.ring >= 0 || std::abs(u.s - ice_rings()[ring]) > kFlank) continue;
-    flanks[u.s > ice_rings()[ring] ? 1 : 0].push_back(u.value);
-    sizes.push_back(std::abs(u.value));
+    const int side = u.s > ice_rings()[ring] ? 1 : 0;
+    flanks[side].push_back(u.value);
+    sizes[side].push_back(std::abs(u.value));
   }
-  if (on_ring.empty() || sizes.size() < kMinInFlanks ||
-      std::min(flanks[0].size(), flanks[1].size()) < kMinInFlanks / 4) {
-    return {};
-  }
-  const double limit = kOutlierFactor * quantile(sizes, 0.99), usual_size = mean_of(sizes);
+  if (on_ring.empty() || std::min(flanks[0].size(), flanks[1].size()) < kMinInFlank) return {};
+  // Intensities may fall steeply across a ring, so the stronger flank says what is usual.
+  const std::vector<double>& stronger = sizes[mean_of(sizes[1]) > mean_of(sizes[0]) ? 1 : 0];
+  const double usual_size = mean_of(stronger);
+  const double limit = kOutlierFactor * std::max(quantile(stronger, 0.99), kWilson99 * usual_size);
   std::vector<double> rest = on_ring;
   const size_t over_limit =
       std::erase_if(rest, [&](double value) { return std::abs(value) > limit; });

@@ -30,13 +30,29 @@ Estimate best_estimate(const Reflection& reflection, double factor) {
       reflection.profile_fitted.exists() ? reflection.profile_fitted : reflection.summed, factor);
 }
 
+// Frames that were left out before integration are missing from the partiality already. A
+// reflection that has most of itself on the other frames is as good as any partial.
+bool is_on_excluded_frames(const Reflection& reflection, const Scan& scan) {
+  constexpr double kWhole = 0.97;
+  const int number = reflection.frame();
+  return scan.is_excluded(number) && (reflection.partiality > kWhole ||
+                                      scan.is_excluded(number - 1) || scan.is_excluded(number + 1));
+}
+
 bool is_usable(const Reflection& reflection, const Scan& scan, const ResolutionRange& range) {
   if (reflection.failure != Failure::none || reflection.partiality < kMinPartiality ||
-      !range.contains(reflection.predicted.d) || scan.is_excluded(reflection.frame())) {
+      !range.contains(reflection.predicted.d) || is_on_excluded_frames(reflection, scan)) {
     return false;
   }
   const Estimate raw = best_estimate(reflection, correction_of(reflection));
   return raw.exists() && std::isfinite(raw.value + raw.variance);
+}
+
+float cut_by_scan(const Reflection& reflection, const Scan& scan) {
+  const FrameRange& frames = reflection.predicted.frames;
+  const int side =
+      (frames.last >= scan.frames.last ? 1 : 0) - (frames.first <= scan.frames.first ? 1 : 0);
+  return static_cast<float>(side) * std::max(0.99F - reflection.partiality, 0.0F);
 }
 
 Observation observe(const Experiment& experiment, const Reflection& reflection) {
@@ -50,6 +66,8 @@ Observation observe(const Experiment& experiment, const Reflection& reflection) 
           .s2 = 1 / square(p.d),
           .ray = {static_cast<float>(ray.x), static_cast<float>(ray.y), static_cast<float>(ray.z)},
           .variance_per_count = static_cast<float>(panel.gain_is_known ? factor * panel.gain : 0),
+          .log_flux = std::log(reflection.flux),
+          .cut = cut_by_scan(reflection, experiment.scan),
           .profile_fitted = corrected(reflection, reflection.profile_fitted, factor),
           .summed = corrected(reflection, reflection.summed, factor),
           .raw = best_estimate(reflection, factor)};

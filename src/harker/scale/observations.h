@@ -23,6 +23,10 @@ struct Observation {
   /// The corrected intensity of one photon or electron, which is the counting variance per unit of
   /// intensity; 0 if the gain is not known.
   float variance_per_count = 0;
+  /// ln(Reflection::flux), and the part of ln(g) that the scale model leaves to ResidualScales.
+  float log_flux = 0, log_residual = 0;
+  /// The fraction that the scan's end cuts off; negative if it is the scan's start.
+  float cut = 0;
   /// The intensity by profile fitting, and by summation integration.
   Estimate profile_fitted, summed;
 

@@ -4,7 +4,7 @@
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/scale/combine_estimates.h"
-#include "harker/scale/scale_fit.h"
+#include "harker/scale/residual_scales.h"
 
 namespace harker {
 namespace {
@@ -67,6 +67,41 @@ UnsetVector<Observation> observations_to_scale(const std::vector<Sweep>& sweeps,
   return observations;
 }
 
+std::vector<Observation> scaled_composites(const std::vector<Sweep>& sweeps,
+                                           const ResolutionRange& range, const ScaleFit& fit,
+                                           const ErrorModel& errors) {
+  std::vector<Observation> all;
+  for (uint32_t n = 0; n < sweeps.size(); ++n) {
+    if (sweeps[n].composites.empty()) continue;
+    for (Observation o :
+         gather_observations({{sweeps[n].experiment, {}, sweeps[n].composites}}, range)) {
+      o.sweep = n;
+      const std::span<Observation> alone(&o, 1);
+      fit.apply({&alone, 1});
+      errors.set_variances(alone);
+      all.push_back(o);
+    }
+  }
+  return all;
+}
+
+FrameScales frame_scales(const Experiment& experiment, size_t sweep, const ScaleModel& model,
+                         std::span<const double> parameters, const ResidualScales& residual) {
+  FrameScales frames;
+  const double power = model.flux_power(parameters, sweep);
+  for (int i = 0; i < experiment.scan.frames.count(); ++i) {
+    const auto [factor, b_factor] =
+        model.scale_and_b(parameters, sweep, experiment.scan.z_begin() + i + 0.5);
+    const bool has_own = !residual.frames.empty() && !residual.frames[sweep].empty();
+    frames.fluctuation.push_back(
+        (experiment.flux.empty() ? 1 : std::pow(experiment.flux[i], power)) *
+        (has_own ? std::exp(residual.frames[sweep][i]) : 1));
+    frames.scale.push_back(factor * frames.fluctuation.back());
+    frames.b.push_back(b_factor);
+  }
+  return frames;
+}
+
 }  // namespace
 
 Cell mean_cell(const std::vector<Sweep>& sweeps) {
@@ -97,6 +132,7 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
 
   ScaleFit fit(model, strong);
   ErrorModel errors{1, 0.1};
+  ResidualScales residual;
   // Scales, the error model and outliers depend on one another, and are found in turn.
   for (int round = 0; round < 3; ++round) {
     result.converged = fit.refine(errors);
@@ -107,6 +143,9 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
     result.errors_are_fitted = fitted.has_value();
     errors = fitted.value_or(errors);
     reject_in(strong, errors);
+    if (round == 1 && result.errors_are_fitted) {
+      residual = fit_residual_scales(sweeps, strong, errors, equivalents.observations());
+    }
     if (round > 0) continue;
     combine_estimates(equivalents.observations(), best_crossover(fit, strong, errors));
   }
@@ -124,14 +163,12 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
   reject_in(all, result.errors);
 
   for (size_t n = 0; n < sweeps.size(); ++n) {
-    FrameScales& frames = result.frames.emplace_back();
-    const FrameRange& range = sweeps[n].experiment.scan.frames;
-    for (int number = range.first; number <= range.last; ++number) {
-      const auto [factor, b_factor] = model.scale_and_b(fit.parameters(), n, number - 0.5);
-      frames.scale.push_back(factor);
-      frames.b.push_back(b_factor);
-    }
+    result.frames.push_back(
+        frame_scales(sweeps[n].experiment, n, model, fit.parameters(), residual));
   }
+  result.composites = scaled_composites(sweeps, options.range, fit, result.errors);
+  result.module_scales = std::move(residual.modules);
+  result.detector_surface = std::move(residual.surface);
   return result;
 }
 

@@ -15,6 +15,9 @@ struct ScaleOptions {
 /// A sweep's scale and relative B factor at the middle of each frame.
 struct FrameScales {
   std::vector<double> scale, b;
+  /// The part of the scale that changes from frame to frame, as the background and the reflections
+  /// show it together.
+  std::vector<double> fluctuation;
 };
 
 struct ScaleResult {
@@ -27,6 +30,10 @@ struct ScaleResult {
   bool errors_are_fitted = false;
   bool converged = false;
   std::vector<FrameScales> frames;
+  /// The sweeps' composite reflections, on the scale of their first lattice. They are not merged.
+  std::vector<Observation> composites;
+  /// As in ResidualScales.
+  std::vector<double> module_scales, detector_surface;
 };
 
 /// Puts sweeps that share one indexing and one space group on one scale. NoResult if they have no

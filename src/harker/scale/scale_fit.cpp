@@ -66,7 +66,8 @@ void ScaleFit::apply(Sets sets) const {
     for (const auto& set : sets.subspan(begin, end - begin)) {
       for (Observation& o : set) {
         model_.derivatives(o, terms);
-        o.scale = static_cast<float>(std::exp(std::clamp(dot(terms, parameters_), -20.0, 20.0)));
+        o.scale = static_cast<float>(
+            std::exp(std::clamp(dot(terms, parameters_) + o.log_residual, -20.0, 20.0)));
       }
     }
   });

@@ -157,6 +157,13 @@ ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
     for (int i = 0; i < harmonic_count(own.degree); ++i) {
       restraints_.add({{own.first_harmonic + i, 1}}, 0.04 / std::floor(std::sqrt(i + 1)));
     }
+    start_.push_back(1);
+    restraints_.add({{own.flux_power(), 1}}, 0.5, 1);
+    // An error of a tenth of the rocking width in an end's angle gives 0.16 here.
+    for (const int end : {1, 2}) {
+      start_.push_back(0);
+      restraints_.add({{own.flux_power() + end, 1}}, 0.15);
+    }
   }
 }
 
@@ -171,6 +178,8 @@ void ScaleModel::derivatives(const Observation& o, std::vector<Term>& terms) con
   for (int i = 0; i < harmonic_count(own.degree); ++i) {
     terms[first + i] = {own.first_harmonic + i, harmonics[i]};
   }
+  terms.push_back({own.flux_power(), o.log_flux});
+  if (o.cut != 0) terms.push_back({own.flux_power() + (o.cut < 0 ? 1 : 2), o.cut});
 }
 
 void ScaleModel::normalise(std::span<double> parameters) const {

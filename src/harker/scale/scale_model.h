@@ -9,9 +9,11 @@
 
 namespace harker {
 
-/// For each sweep, ln(scale) = C(z) - B(z) / (2 d^2) + A(ray): splines over the scan, and spherical
-/// harmonics for absorption (Evans 2006, Acta Cryst. D62, 72; Blessing 1995, Acta Cryst. A51, 33).
-/// It is linear in its parameters.
+/// For each sweep, ln(scale) = C(z) - B(z) / (2 d^2) + A(ray) + k ln(flux): splines over the scan,
+/// and spherical harmonics for absorption (Evans 2006, Acta Cryst. D62, 72; Blessing 1995, Acta
+/// Cryst. A51, 33). The power k is 1 if the background follows the beam, and 0 if the reflections
+/// do not bear it out. Each end of the scan adds a multiple of the fraction that it cuts off a
+/// reflection, which post-refines the partialities there. It is linear in its parameters.
 class ScaleModel {
  public:
   /// The splines have fewer knots where observations are few.
@@ -30,11 +32,16 @@ class ScaleModel {
   /// exp(C(z)) and B(z) of a sweep.
   std::pair<double, double> scale_and_b(std::span<const double> parameters, size_t sweep,
                                         double z) const;
+  double flux_power(std::span<const double> parameters, size_t sweep) const {
+    return parameters[sweeps_[sweep].flux_power()];
+  }
 
  private:
   struct SweepModel {
     SplineBasis scale, decay;
     int first_scale = 0, first_decay = 0, first_harmonic = 0, degree = 0;
+
+    int flux_power() const { return first_harmonic + degree * (degree + 2); }
   };
 
   std::vector<SweepModel> sweeps_;

@@ -23,6 +23,29 @@ void check_cell(const SimulationOptions& o) {
   }
 }
 
+void add_flaws(const SimulatedFlaws& flaws, Experiment& experiment) {
+  Crystal& crystal = experiment.indexed_crystal();
+  const int frames = experiment.scan.frames.count();
+  if (flaws.slip > 0) {
+    experiment.slips = {{frames / 2 + 1, flaws.slip_rotation()}};
+    for (ReciprocalBasis& point : std::span(crystal.scan_points).subspan(frames / 2 + 1)) {
+      point = rotation(flaws.slip_rotation()) * point;
+    }
+  }
+  for (int i = 0; i <= frames && flaws.off_axis > 0; ++i) {
+    experiment.crystal_positions.push_back(experiment.goniometer.at(experiment.scan.angle_at(i)) *
+                                           Vec3{0, 0, flaws.off_axis});
+  }
+  if (flaws.twin > 0) {
+    experiment.other_lattices = {{crystal.rotated(crystal.basis.inverse().rows[0].unit() * kPi),
+                                  flaws.twin / (1 - flaws.twin)}};
+  }
+  if (flaws.crack > 0) {
+    crystal.domains = {{{}, 1 - SimulatedFlaws::kCrackedFraction},
+                       {flaws.crack_rotation(), SimulatedFlaws::kCrackedFraction}};
+  }
+}
+
 Experiment true_experiment(const SimulationOptions& o) {
   check_cell(o);
   if (o.d_min < 0.9 * o.wavelength || o.cell.volume() > 2e6 * std::pow(o.d_min, 3)) {
@@ -51,6 +74,7 @@ Experiment true_experiment(const SimulationOptions& o) {
     crystal.scan_points.push_back(rotation(drift * (1.0 * i / o.frames - 0.5)) * crystal.basis);
   }
   experiment.crystal = crystal;
+  add_flaws(o.flaws, experiment);
   return experiment;
 }
 
@@ -74,8 +98,11 @@ SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
   half_sphere_ = SpaceGroup().unique_reflections(options.cell, 0, square(reach));
   const size_t count = options.width > 0 ? half_sphere_.size() : 0;
   const auto photons = ordered_collect<Photon>(count, 256, [&](auto& found, size_t i) {
-    trace(half_sphere_[i], found);
-    trace(-half_sphere_[i], found);
+    for (int n = 0; n <= std::ssize(experiment_.other_lattices); ++n) {
+      const double fraction = n == 0 ? 1 - options.flaws.twin : options.flaws.twin;
+      trace(experiment_.lattice(n), fraction, half_sphere_[i], found);
+      trace(experiment_.lattice(n), fraction, -half_sphere_[i], found);
+    }
   });
   for (const Photon& photon : photons) hits_[photon.frame].push_back(photon.pixel);
 
@@ -93,6 +120,9 @@ SimulatedSweep::SimulatedSweep(const SimulationOptions& options)
 Experiment SimulatedSweep::header() const {
   Experiment header = experiment_;
   header.crystal.reset();
+  header.other_lattices.clear();
+  header.crystal_positions.clear();
+  header.slips.clear();
   Panel& panel = header.detector.panels.front();
   panel.gain = 1;
   panel.gain_is_known = panel.parallax;
@@ -111,11 +141,12 @@ double SimulatedSweep::true_intensity(const Miller& hkl) const {
   return options_.photons * group.epsilon(hkl) * e2 * std::exp(-2.5 * s2 * square(options_.d_min));
 }
 
-std::optional<uint32_t> SimulatedSweep::pixel_reached(const Vec3& ray, Random& random) const {
+std::optional<uint32_t> SimulatedSweep::pixel_reached(const Vec3& ray, Random& random,
+                                                      const Vec3& origin) const {
   const Panel& panel = experiment_.detector.panels.front();
   const double depth = panel.mu > 0 ? random.exponential() / panel.mu : 0;
-  const double path = panel.distance() / -ray.z;
-  const Vec3 offset = ray * (path + depth) - panel.origin;
+  const double path = (panel.distance() + origin.z) / -ray.z;
+  const Vec3 offset = origin + ray * (path + depth) - panel.origin;
   const Pixels at{offset.dot(panel.fast) / kPixelSize, offset.dot(panel.slow) / kPixelSize};
   if (path > 0 && depth * -ray.z <= panel.thickness && panel.contains(at) &&
       random.exponential() > air_mu_ * path) {
@@ -124,15 +155,15 @@ std::optional<uint32_t> SimulatedSweep::pixel_reached(const Vec3& ray, Random& r
   return std::nullopt;
 }
 
-void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) const {
+void SimulatedSweep::trace(const Crystal& crystal, double fraction, const Miller& hkl,
+                           std::vector<Photon>& photons) const {
   const Beam& beam = experiment_.beam;
   const Scan& scan = experiment_.scan;
-  const Crystal& crystal = experiment_.indexed_crystal();
   const Vec3& axis = experiment_.goniometer.axis;
 
   // The Lorentz factor is 1 at half the resolution, so that `photons` suits any wavelength.
   const double typical_speed = beam.wavelength / (2 * options_.d_min);
-  Random random(options_.seed + 1, hkl.key());
+  Random random(options_.seed + (&crystal == &experiment_.lattice(0) ? 1 : 5), hkl.key());
   for (const bool entering : {true, false}) {
     const auto centre = cross_sphere(crystal.basis * hkl.real(), axis, beam.s0(), entering);
     if (!centre.exists) return;
@@ -144,18 +175,24 @@ void SimulatedSweep::trace(const Miller& hkl, std::vector<Photon>& photons) cons
       const double decay =
           std::exp(-0.3 * angle / scan.span() * r.length_squared() * square(options_.d_min));
       const double absorption = 1 + 0.15 * square((rotation(axis, -angle) * s1.unit()).y);
-      const double mean = true_intensity(hkl) * beam.polarization_factor(s1.unit()) *
+      const double mean = fraction * true_intensity(hkl) * beam.polarization_factor(s1.unit()) *
                           typical_speed /
                           std::max(inverse_lorentz(s1, axis, beam.s0()), 0.02 * typical_speed) *
                           (1 + 0.2 * std::sin(2 * angle)) * decay * absorption;
       for (int n = random.poisson(mean); n > 0; --n) {
-        const Vec3 block = rotation(random.normal_vector() * radians(options_.mosaicity)) * r;
+        const bool is_cracked_off =
+            !crystal.domains.empty() && random.uniform() < crystal.domains[1].fraction;
+        const Vec3 block = rotation(random.normal_vector() * radians(options_.mosaicity) +
+                                    (is_cracked_off ? crystal.domains[1].rotation : Vec3())) *
+                           r;
         const Vec3 s0 = rotation(random.normal_vector() * radians(options_.divergence)) * beam.s0();
         const auto crossing = cross_sphere(block, axis, s0, entering);
         if (!crossing.exists) continue;
         const double z = scan.z_at(angle_near(crossing, angle));
         if (z < 0 || z >= scan.z_end()) continue;
-        if (const auto pixel = pixel_reached((s0 + crossing.r).unit(), random)) {
+        const std::vector<Vec3>& positions = experiment_.crystal_positions;
+        const Vec3 origin = positions.empty() ? Vec3() : positions[std::lround(z)];
+        if (const auto pixel = pixel_reached((s0 + crossing.r).unit(), random, origin)) {
           photons.push_back({static_cast<uint32_t>(z), *pixel});
         }
       }
@@ -213,6 +250,18 @@ PixelMask SimulatedSweep::mask() const {
   return mask;
 }
 
+std::pair<double, double> SimulatedSweep::exposure(int number, size_t pixel) const {
+  const SimulatedFlaws& flaws = options_.flaws;
+  const double height = static_cast<double>(pixel) / static_cast<double>(background_.size());
+  if (flaws.is_tracking_frame(number)) {
+    const double across = static_cast<double>(pixel % options_.pixels) / options_.pixels;
+    return {options_.background * (std::hypot(across - 0.5, height - 0.5) < 0.25 ? 30 : 0.05), 0};
+  }
+  const bool is_hidden = flaws.shadow > 0 && flaws.hides(1.0 * number / options_.frames, height);
+  const double flux = flaws.flux_on(number) * (is_hidden ? 0.02 : 1);
+  return {background_[pixel] * flux, flux};
+}
+
 void SimulatedSweep::read(int number, Frame& frame) const {
   const auto pixels = frame.reset<uint16_t>(options_.pixels, options_.pixels);
   const auto add = [&](size_t at, int photons) {
@@ -221,9 +270,10 @@ void SimulatedSweep::read(int number, Frame& frame) const {
   };
   Random random(options_.seed + 2, number);
   std::ranges::fill(pixels, uint16_t{0});
-  for (size_t at = 0; at < pixels.size(); ++at) add(at, random.poisson(background_[at]));
+  for (size_t at = 0; at < pixels.size(); ++at) add(at, random.poisson(exposure(number, at).first));
   for (const uint32_t at : options_.width > 0 ? hits_.at(number - 1) : trace_still(number)) {
-    add(at, 1);
+    const double chance = exposure(number, at).second;
+    if (chance == 1 || random.uniform() < chance) add(at, 1);
   }
   const PixelMask modules = mask();
   for (size_t at = 0; at < pixels.size(); ++at) {

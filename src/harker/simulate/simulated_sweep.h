@@ -6,6 +6,7 @@
 #include "harker/core/random.h"
 #include "harker/experiment/experiment.h"
 #include "harker/experiment/frame.h"
+#include "harker/simulate/flaws.h"
 #include "harker/simulate/simulated_structure.h"
 
 namespace harker {
@@ -37,6 +38,7 @@ struct SimulationOptions {
   int atoms = 0, copies = 1;
   /// Without a structure, the intensities are drawn from the Wilson distribution.
   std::shared_ptr<const SimulatedStructure> structure;
+  SimulatedFlaws flaws;
 
   /// Invents a structure with intensities to `reach` angstroms, and enlarges `cell` if need be.
   void add_structure(double reach);
@@ -64,10 +66,14 @@ class SimulatedSweep : public FrameSource {
   struct Photon {
     uint32_t frame = 0, pixel = 0;
   };
-  void trace(const Miller& hkl, std::vector<Photon>& photons) const;
+  void trace(const Crystal& crystal, double fraction, const Miller& hkl,
+             std::vector<Photon>& photons) const;
   /// The pixel that each diffracted photon of a still reaches.
   std::vector<uint32_t> trace_still(int number) const;
-  std::optional<uint32_t> pixel_reached(const Vec3& ray, Random& random) const;
+  std::optional<uint32_t> pixel_reached(const Vec3& ray, Random& random,
+                                        const Vec3& origin = {}) const;
+  /// What a pixel gets of the background, and of each diffracted photon.
+  std::pair<double, double> exposure(int number, size_t pixel) const;
 
   SimulationOptions options_;
   Experiment experiment_;

@@ -46,7 +46,7 @@ class RingFinder {
       for (size_t i = 0; i < places.size(); ++i) {
         if (places[i] >= bins_.size() || sample.values[i] > cuts[places[i]]) continue;
         bins_[places[i]].sum += sample.values[i];
-        ++bins_[places[i]].count;
+        bins_[places[i]].count += sample.exposures.empty() ? 1 : sample.exposures[i];
       }
       std::ranges::transform(bins_, cuts.begin(), [&](const Bin& bin) {
         return 1.5 * bin.mean() + 4 * std::sqrt(first_.gain * bin.mean()) + 3 * first_.gain;

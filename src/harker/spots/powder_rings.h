@@ -13,6 +13,8 @@ struct BackgroundSample {
 
   size_t stride = 1;
   std::vector<uint32_t> values;
+  /// The fraction of the frames that each sum is over; empty if all are over all.
+  std::vector<float> exposures;
 };
 
 struct PowderRing {

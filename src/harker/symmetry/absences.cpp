@@ -4,6 +4,7 @@
 #include <map>
 
 #include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
 
 namespace harker {
 namespace {
@@ -17,16 +18,16 @@ double normal_density(double x, double centre, double variance) {
 
 // Wilson's centric distribution, which allows for weak reflections more than the acentric does,
 // convolved with the error of measurement by a sum over |E| from 0 to 4.
-double density_if_present(const ESquared& n) {
-  constexpr double kMean = 1.5;  // of E^2: axes and zones are stronger than general reflections
+double density_if_present(const ESquared& n, double class_level) {
+  const double mean = 1.5 * class_level;  // axes and zones are stronger than general reflections
   constexpr int kPoints = 24;
   constexpr double kStep = 4.0 / kPoints;
   double sum = 1e-6;
   for (int i = 0; i < kPoints; ++i) {
     const double e = (i + 0.5) * kStep;
-    const double spacing = kMean * 2 * e * kStep;
+    const double spacing = mean * 2 * e * kStep;
     sum += 2 * normal_density(e, 0, 1) * kStep *
-           normal_density(n.value, kMean * e * e, square(n.sigma) + square(0.6 * spacing));
+           normal_density(n.value, mean * e * e, square(n.sigma) + square(0.6 * spacing));
   }
   return sum;
 }
@@ -56,10 +57,61 @@ bool is_special(const LaueGroup& laue, const Miller& hkl) {
          }) > 1;
 }
 
+// The mean E^2 that the general reflections give to each class of indices, modulo 2 and modulo 3.
+// Pseudo-centring, translational NCS, heavy atoms on special positions or a twin make whole classes
+// weak, and the weak members of an axis or a zone are then no absences.
+class ClassLevels {
+ public:
+  ClassLevels(const LaueGroup& laue, const Cell& reduced, std::span<const ESquared> intensities)
+      : basis_(reduced.reciprocal_basis()) {
+    std::vector<ESquared> general;
+    for (const size_t i : spread_indices(intensities.size(), 60000)) {
+      if (intensities[i].has_signal && !is_special(laue, intensities[i].hkl))
+        general.push_back(intensities[i]);
+    }
+    middle_s2_ = median_of(general, [&](const ESquared& n) { return s2_of(n.hkl); });
+    levels_.fill(1);
+    for (const int modulus : {2, 3}) {
+      std::array<std::vector<double>, kClasses> members;
+      for (const ESquared& n : general) {
+        members[class_of(n.hkl, modulus)].push_back(std::min(n.value / at(n.hkl), 10.0));
+      }
+      const auto level_of = [](const std::vector<double>& values) {
+        return values.size() < kMinMembers ? 1 : std::max(mean_of(values), kMinLevel);
+      };
+      if (level_of(std::ranges::min(members, {}, level_of)) > kWeakLevel) continue;
+      for (size_t k = 0; k < kClasses; ++k) levels_[k] *= level_of(members[k]);
+    }
+  }
+
+  double at(const Miller& hkl) const {
+    return levels_[class_of(hkl, 2)] * levels_[class_of(hkl, 3)];
+  }
+
+ private:
+  static constexpr size_t kClasses = size_t{2} * (8 + 27);
+  // The mean of so many, with their equivalents, is below kWeakLevel only if the class is weak.
+  static constexpr size_t kMinMembers = 60;
+  static constexpr double kWeakLevel = 0.45, kMinLevel = 0.003;
+
+  double s2_of(const Miller& hkl) const { return (basis_ * hkl.real()).length_squared(); }
+  // A pseudo-symmetry fades with resolution, so the inner and the outer half have classes apart.
+  size_t class_of(const Miller& hkl, int modulus) const {
+    size_t number = 0;
+    for (int i = 0; i < 3; ++i) number = number * modulus + (hkl[i] % modulus + modulus) % modulus;
+    return 2 * (number + (modulus == 3 ? 8 : 0)) + (s2_of(hkl) > middle_s2_ ? 1 : 0);
+  }
+
+  ReciprocalBasis basis_;
+  double middle_s2_ = 0;
+  std::array<double, kClasses> levels_{};
+};
+
 }  // namespace
 
-AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const ESquared> intensities,
-                                 Probe probe) {
+AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, const Cell& reduced,
+                                 std::span<const ESquared> intensities, Probe probe) {
+  const ClassLevels levels(laue, reduced, intensities);
   const bool electrons = probe == Probe::electron;
   // These are the levels of leakage as a mean E^2, and minus the logarithm of each one's prior.
   const auto leaks = electrons ? std::array{0.002, 0.02, 0.08} : std::array{0.001, 0.004, 0.012};
@@ -71,7 +123,7 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const ESquared
   const std::vector<ESquared> merged = merge_equivalents(laue, special);
   const auto all = ordered_collect<Special>(merged.size(), 256, [&](auto& found, size_t i) {
     Special& entry = found.emplace_back(Special{merged[i].hkl});
-    const double present = density_if_present(merged[i]);
+    const double present = density_if_present(merged[i], levels.at(merged[i].hkl));
     for (size_t k = 0; k < kLeaks; ++k) {
       entry.log_odds[k] = std::log(density_if_absent(merged[i], leaks[k], present) / present);
     }
@@ -87,7 +139,9 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, std::span<const ESquared
   const auto add_excess = [&](double& excess, size_t i) {
     const ESquared& n = intensities[i];
     if (n.has_signal && !is_special(laue, n.hkl)) {
-      excess += std::abs(n.value - 1) - kCentricThreshold;
+      // Noise would widen a weak class's distribution, so such a class counts for less.
+      const double level = levels.at(n.hkl);
+      excess += std::min(level, 1.0) * (std::abs(n.value / level - 1) - kCentricThreshold);
     }
   };
   looks_centric_ = ordered_sum(intensities.size(), 8192, 0.0, add_excess) > 0;

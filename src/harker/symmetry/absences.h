@@ -12,7 +12,8 @@ namespace harker {
 class AbsenceEvidence {
  public:
   /// Electrons scatter more than once, which puts some intensity into forbidden reflections.
-  AbsenceEvidence(const LaueGroup& laue, std::span<const ESquared> intensities, Probe probe);
+  AbsenceEvidence(const LaueGroup& laue, const Cell& reduced, std::span<const ESquared> intensities,
+                  Probe probe);
 
   /// The log-likelihood gain of the setting's absences over there being none. Reflections that were
   /// not measured add nothing.

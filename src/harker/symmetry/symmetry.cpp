@@ -1,6 +1,7 @@
 #include "harker/symmetry/symmetry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -18,6 +19,9 @@ constexpr double kDecisive = 5;
 // A crystal with more cubic angstroms than this for each rotation of its Laue group is of a
 // macromolecule. That is chiral, so groups with mirrors or a centre lose this much log-likelihood.
 constexpr double kMacromolecularVolume = 6000, kRacemicPenalty = 15;
+// They are not considered at all unless the intensities show a centre, or reach this resolution, at
+// which a large cell is as likely to hold a cage or a framework.
+constexpr double kAtomicResolution = 1.2;
 // Below this probability (odds of 4 to 1) the best Laue group comes with a warning.
 constexpr double kMinLaueProbability = 0.8;
 
@@ -72,11 +76,19 @@ class SpaceGroupSearch {
  public:
   SpaceGroupSearch(const LaueGroup& laue, const Cell& reduced,
                    std::span<const ESquared> intensities, Probe probe)
-      : evidence_(laue, intensities, probe),
+      : evidence_(laue, reduced, intensities, probe),
         is_small_molecule_(reduced.volume() / laue.order() < kMacromolecularVolume) {
     const std::vector<Setting> settings = settings_of(laue, reduced);
+    const ReciprocalBasis basis = reduced.reciprocal_basis();
+    const bool is_atomic = std::ranges::any_of(intensities, [&](const ESquared& n) {
+      return n.value > 10 * n.sigma &&
+             (basis * n.hkl.real()).length_squared() > 1 / square(kAtomicResolution);
+    });
     ranked_ = ordered_collect<Scored<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
       const bool unlikely = !is_small_molecule_ && !settings[i].group.is_sohncke();
+      if (unlikely && !is_atomic &&
+          !(evidence_.looks_centric() && settings[i].group.is_centrosymmetric()))
+        return;
       found.push_back(
           {settings[i], evidence_.score(settings[i]) - (unlikely ? kRacemicPenalty : 0)});
     });
@@ -223,6 +235,35 @@ GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
   std::vector<SpaceGroup> candidates = search.candidates();
   if (std::ranges::find(candidates, group) == candidates.end()) candidates = {group};
   return {search.best_of(known), candidates};
+}
+
+void admit_twin_subgroups(const std::vector<Sweep>& sweeps, const ResolutionRange& range,
+                          SymmetryResult& result) {
+  const CommonIndexing common = index_consistently(sweeps, range);
+  const auto laue = result.group.laue_group().in_basis(common.changes.at(0));
+  if (!laue) return;
+  std::vector<Scored<LaueGroup>> equals{{*laue, 0}};
+  std::vector<std::string> names;
+  for (const LaueGroup& subgroup : laue->subgroups()) {
+    if (2 * subgroup.order() != laue->order()) continue;
+    equals.push_back({subgroup, 0});
+    const SpaceGroupSearch search(subgroup, common.cell, common.intensities,
+                                  sweeps[0].experiment.beam.probe);
+    for (const SpaceGroup& group : search.candidates()) {
+      if (std::ranges::count(names, group.name()) > 0) continue;
+      names.push_back(group.name());
+      result.twin_candidates.push_back(group);
+    }
+  }
+  if (names.empty()) return;
+  result.laue_groups = probabilities(equals, common.cell);
+  std::erase_if(result.warnings, [](const Warning& w) { return w.code == "laue_group_uncertain"; });
+  result.warnings.push_back(
+      {"laue_group_uncertain",
+       fmt::format(
+           "The L test shows a twin, so the symmetry of {} may be that of the twin and not of "
+           "the crystal. These subgroups are candidates too: {}. Try them as --space-group.",
+           result.group.name(), fmt::join(names, ", "))});
 }
 
 SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options) {

@@ -38,6 +38,9 @@ struct SymmetryResult {
   std::vector<LaueScore> laue_groups;
   /// The correlation of E^2 with the reference's, in the indexing that was adopted.
   double reference_cc = kNotMeasured;
+  /// If the L test says that the crystal is a twin: the groups of half the order that may be its
+  /// own.
+  std::vector<SpaceGroup> twin_candidates;
   std::vector<Warning> warnings;
 
   /// Reindexes the sweeps, and gives them the group and a cell that obeys it.
@@ -55,6 +58,12 @@ struct GroupChoice {
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
                                const std::vector<ESquared>& intensities, Probe probe,
                                const std::vector<Setting>& known);
+
+/// For sweeps in the result's group that the L test shows to be twinned. A perfect twin has the
+/// higher symmetry exactly, so each Laue subgroup of index 2 becomes as probable as the group, and
+/// those of its space groups that the absences allow become candidates, with a warning.
+void admit_twin_subgroups(const std::vector<Sweep>& sweeps, const ResolutionRange& range,
+                          SymmetryResult& result);
 
 /// Finds the Laue group from the correlations of the intensities, and then the space group from the
 /// absences. A known group is kept, and the intensities only choose its setting. Throws NoResult if

@@ -23,9 +23,17 @@ TEST(StepFiles, AnExperimentComesBackWhole) {
   written.detector.panels[0].gain_is_known = false;
   Crystal& crystal = written.indexed_crystal();
   for (int i = 0; i <= 10; ++i) crystal.scan_points.push_back(crystal.basis * (1 + 1e-3 * i));
+  crystal.domains = {{{}, 0.7}, {{0.01, 0, 0}, 0.3}};
+  written.detector.panels[0].modules = {{{0, 0, 1000, 1000}, {0.3, -0.2}}};
+  written.crystal_positions.assign(11, {0.1, 0.2, 0.3});
+  written.slips = {{4, {0, 0.01, 0}}};
+  written.flux.assign(10, 0.9);
   write_expt(folder / "a.expt", {&written});
 
   const Experiment read = read_expt(folder / "a.expt").at(0);
+  EXPECT_EQ(read.indexed_crystal().domains.at(1).fraction, 0.3);
+  EXPECT_EQ(read.slips.at(0).frame, 4);
+  EXPECT_EQ(read.flux, written.flux);
   EXPECT_EQ(read.images.path, written.images.path);
   EXPECT_EQ(read.indexed_crystal().group, group("R32"));
   EXPECT_EQ(read.beam.medium, Medium::helium);
@@ -37,6 +45,15 @@ TEST(StepFiles, AnExperimentComesBackWhole) {
   ASSERT_EQ(after.size(), before.size());
   EXPECT_NEAR(after.back().z, before.back().z, 1e-9);
   EXPECT_NEAR(after.back().impact.pixels.x, before.back().impact.pixels.x, 1e-9);
+}
+
+TEST(StepFiles, AnExperimentOfVersionOneStillOpens) {
+  const Experiment read = read_expt(source_file("tests/old-formats/version-1.expt")).at(0);
+  EXPECT_EQ(read.scan.frames.count(), 2);
+  EXPECT_NEAR(read.indexed_crystal().cell().a, 58, 1e-6);
+  EXPECT_EQ(read.indexed_crystal().scan_points.size(), 3);
+  EXPECT_EQ(read.beam.medium, Medium::air);
+  EXPECT_FALSE(read.displaces_spots());
 }
 
 TEST(StepFiles, SpotsComeBackWithTheirPixelsAndSweeps) {

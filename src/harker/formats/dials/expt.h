@@ -9,7 +9,7 @@
 namespace harker {
 
 /// The format_version of each experiment's "harker" member, which holds what DIALS has no key for.
-inline constexpr int kExptExtensionVersion = 1;
+inline constexpr int kExptExtensionVersion = 2;
 
 std::vector<Experiment> read_expt(const std::filesystem::path& path);
 void write_expt(const std::filesystem::path& path,

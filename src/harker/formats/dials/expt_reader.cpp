@@ -151,6 +151,14 @@ Crystal read_crystal(const std::filesystem::path& path, const Json& json, const 
   return crystal;
 }
 
+std::vector<Domain> read_domains(const Json& json) {
+  std::vector<Domain> domains;
+  for (const Json& domain : json.value("domains", Json::array())) {
+    domains.push_back({vector_at(domain.at("rotation")), domain.at("fraction").get<double>()});
+  }
+  return domains;
+}
+
 void read_harker_member(const std::filesystem::path& path, const Json& json,
                         Experiment& experiment) {
   if (json.at("format_version").get<int>() > kExptExtensionVersion) {
@@ -164,7 +172,24 @@ void read_harker_member(const std::filesystem::path& path, const Json& json,
   for (const Json& other : json.value("other_lattices", Json::array())) {
     experiment.other_lattices.push_back(
         {read_crystal(path, other, experiment.scan), other.at("strength").get<double>()});
+    experiment.other_lattices.back().crystal.domains = read_domains(other);
   }
+  if (experiment.crystal) experiment.crystal->domains = read_domains(json);
+  for (const Json& module : json.value("modules", Json::array())) {
+    const auto panel = module.at("panel").get<size_t>();
+    if (panel >= experiment.detector.panels.size())
+      throw InputError(path, "a module is on no panel");
+    const auto [x0, y0, x1, y1] = module.at("area").get<std::array<int, 4>>();
+    const auto [x, y] = module.at("shift").get<std::array<double, 2>>();
+    experiment.detector.panels[panel].modules.push_back({{x0, y0, x1, y1}, {x, y}});
+  }
+  for (const Json& position : json.value("crystal_positions", Json::array())) {
+    experiment.crystal_positions.push_back(vector_at(position));
+  }
+  for (const Json& slip : json.value("slips", Json::array())) {
+    experiment.slips.push_back({slip.at("frame").get<int>(), vector_at(slip.at("rotation"))});
+  }
+  experiment.flux = json.value("flux", std::vector<double>());
 }
 
 Experiment read_experiment(const std::filesystem::path& path, const Json& list, const Json& entry) {

@@ -115,6 +115,39 @@ OrderedJson crystal_json(const Crystal& crystal) {
   return json;
 }
 
+void add_domains(const Crystal& crystal, OrderedJson& json) {
+  for (const auto& [turn, fraction] : crystal.domains) {
+    json["domains"].push_back({{"rotation", flat_json(turn)}, {"fraction", fraction}});
+  }
+}
+
+OrderedJson harker_json(const Experiment& e) {
+  OrderedJson json{{"format_version", kExptExtensionVersion},
+                   {"bandwidth", e.beam.bandwidth},
+                   {"medium", kMediumNames[static_cast<size_t>(e.beam.medium)]},
+                   {"gain_is_known", e.detector.panels.front().gain_is_known}};
+  for (const OtherLattice& other : e.other_lattices) {
+    OrderedJson own = crystal_json(other.crystal);
+    own["strength"] = other.strength;
+    add_domains(other.crystal, own);
+    json["other_lattices"].push_back(std::move(own));
+  }
+  if (e.crystal) add_domains(*e.crystal, json);
+  for (size_t n = 0; n < e.detector.panels.size(); ++n) {
+    for (const auto& [area, shift] : e.detector.panels[n].modules) {
+      json["modules"].push_back({{"panel", n},
+                                 {"area", {area.x0, area.y0, area.x1, area.y1}},
+                                 {"shift", {shift.x, shift.y}}});
+    }
+  }
+  for (const Vec3& position : e.crystal_positions)
+    json["crystal_positions"].push_back(flat_json(position));
+  for (const auto& [frame, turn] : e.slips)
+    json["slips"].push_back({{"frame", frame}, {"rotation", flat_json(turn)}});
+  if (!e.flux.empty()) json["flux"] = e.flux;
+  return json;
+}
+
 }  // namespace
 
 void write_expt(const std::filesystem::path& path,
@@ -144,15 +177,7 @@ void write_expt(const std::filesystem::path& path,
                       {"sigma_b", degrees(e->widths->divergence)},
                       {"sigma_m", degrees(e->widths->mosaicity)}});
     }
-    entry["harker"] = {{"format_version", kExptExtensionVersion},
-                       {"bandwidth", e->beam.bandwidth},
-                       {"medium", kMediumNames[static_cast<size_t>(e->beam.medium)]},
-                       {"gain_is_known", e->detector.panels.front().gain_is_known}};
-    for (const OtherLattice& other : e->other_lattices) {
-      OrderedJson json = crystal_json(other.crystal);
-      json["strength"] = other.strength;
-      entry["harker"]["other_lattices"].push_back(std::move(json));
-    }
+    entry["harker"] = harker_json(*e);
     list["experiment"].push_back(entry);
   }
   write_whole(path, list.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n");

@@ -120,6 +120,7 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
   if (!summed.values && !fitted.values) table.required<double>("intensity.sum.value");
   const auto efficiencies = table.optional<double>(table.optional<double>("qe") ? "qe" : "dqe");
   const auto transmissions = table.optional<double>("air_transmission");
+  const auto fluxes = table.optional<double>("relative_flux");
   const auto observed = table.optional<Triple>("xyzobs.px.value");
   const auto boxes = table.optional<Bounds>("bbox");
   const auto backgrounds = table.optional<double>("background.mean");
@@ -142,7 +143,8 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
                  .measured_fraction = 1,
                  .background = static_cast<float>(backgrounds.at(row)),
                  .background_pixels = background_pixels.at(row),
-                 .foreground_pixels = foreground_pixels.at(row)};
+                 .foreground_pixels = foreground_pixels.at(row),
+                 .flux = static_cast<float>(fluxes.at(row) > 0 ? fluxes.at(row) : 1)};
     for (int k = 0; k < 3; ++k) {
       r.offset[k] = static_cast<float>(observed.at(row, position)[k] - position[k]);
     }
@@ -202,6 +204,7 @@ void write_integrated(const std::filesystem::path& path, const std::vector<Sweep
   table.add<double>("intensity.prf.variance",
                     [&](size_t i) { return r(i).profile_fitted.variance; });
   table.add<double>("measured_share", [&](size_t i) { return r(i).measured_fraction; });
+  table.add<double>("relative_flux", [&](size_t i) { return r(i).flux; });
   table.add<double>("background.mean", [&](size_t i) { return r(i).background; });
   const auto background_under_peak = [&](size_t i) {
     return 1.0 * r(i).background * r(i).foreground_pixels;

@@ -18,7 +18,7 @@ class Hklf4Rows {
 
   void operator+=(const Hklf4Rows& other) { largest_ = std::max(largest_, other.largest_); }
 
-  void append(std::string& text, const Miller& hkl, const Measured& m, size_t batch) const {
+  void append(std::string& text, const Miller& hkl, const Measured& m, int64_t batch) const {
     for (int i = 0; i < 3; ++i) append_fixed(text, hkl[i], 4);
     for (const double value :
          {m.value * kLargestValue / largest_, std::max(m.sigma * kLargestValue / largest_, 1e-3)}) {
@@ -51,6 +51,53 @@ void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scale
     write_rows(out, observations.size(), [&](std::string& text, size_t i) {
       const Observation& o = observations[i];
       if (is_kept(o)) rows.append(text, o.hkl, measured(o), o.sweep + 1);
+    });
+    out << kHklf4End;
+  });
+}
+
+void write_shelx_hklf5(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
+                       const ScaleResult& scaled, const TwinComponents& twin, double d_min) {
+  struct Row {
+    Miller hkl;
+    Measured measured;
+    int64_t component;
+  };
+  std::vector<Row> all;
+  const auto number_of = [&](size_t sweep) {
+    return static_cast<int64_t>(twin.of_sweep[sweep]) + 1;
+  };
+  const auto measured = [&](const Observation& o) {
+    const double fraction = twin.fractions[twin.of_sweep[o.sweep]];
+    return Measured{fraction * o.scaled(), fraction * std::sqrt(o.variance)};
+  };
+  for (const Observation& o : scaled.equivalents.observations()) {
+    if (!o.is_outlier && o.s2 * square(d_min) <= 1)
+      all.push_back({o.hkl, measured(o), number_of(o.sweep)});
+  }
+  for (const Observation& o : scaled.composites) {
+    // A composite belongs to each lattice that has a point this near, in indices.
+    constexpr double kCoincident = 0.15;
+    const Experiment& own = sweeps[o.sweep].experiment;
+    const Prediction& p = sweeps[o.sweep].composites[o.row].predicted;
+    const Vec3 point = own.reciprocal_vector(p.impact.panel, p.impact.pixels, p.z);
+    std::vector<Row> parts;
+    for (size_t n = sweeps.size(); n-- > 0;) {
+      const FractionalIndex index =
+          sweeps[n].experiment.indexed_crystal().basis_at(own.scan, p.z).inverse() * point;
+      if (share_frames(own, sweeps[n].experiment) && index_residual(index).length() < kCoincident) {
+        parts.push_back({Miller::nearest(index), measured(o), -number_of(n)});
+      }
+    }
+    if (parts.size() < 2 || o.s2 * square(d_min) > 1) continue;
+    parts.back().component *= -1;
+    all.insert(all.end(), parts.begin(), parts.end());
+  }
+  Hklf4Rows rows;
+  for (const Row& row : all) rows.include(row.measured);
+  write_whole(path, [&](std::ostream& out) {
+    write_rows(out, all.size(), [&](std::string& text, size_t i) {
+      rows.append(text, all[i].hkl, all[i].measured, all[i].component);
     });
     out << kHklf4End;
   });

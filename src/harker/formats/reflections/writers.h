@@ -11,6 +11,7 @@
 #include "harker/scale/merged_data.h"
 #include "harker/scale/merging_statistics.h"
 #include "harker/scale/scale.h"
+#include "harker/scale/twin_components.h"
 #include "harker/stills/merge_stills.h"
 
 namespace harker {
@@ -48,6 +49,10 @@ bool is_foreign_xds_ascii(const std::filesystem::path& path);
 /// Writes the scaled observations to d_min in SHELX's HKLF 4 format, with systematic absences and
 /// without outliers. They are rescaled to fit the columns, and the batch number is the sweep's.
 void write_shelx_hkl(const std::filesystem::path& path, const ScaleResult& scaled, double d_min);
+/// Writes a twin's observations as HKLF 5, in which each component keeps its own strength. A
+/// composite reflection has a row for each of its parts.
+void write_shelx_hklf5(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
+                       const ScaleResult& scaled, const TwinComponents& twin, double d_min);
 /// Writes merged I(+) and I(-) as HKLF 4. This is for stills, whose observations are all partials.
 void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data);
 

@@ -42,6 +42,21 @@ function showSweeps(sweeps) {
     plot("Decay", FRAME, { label: "Relative B (Å²)", include: [0, 1] }, byFrame((sweep) => sweep.scaling?.b)),
     plot("Mosaicity", FRAME, { label: "Mosaic spread (°)", include: [0] },
       each((sweep) => sweep.integration?.mosaicity_by_frame.map((p) => ({ x: p.frame, y: p.mosaicity })))),
+    plot("Moving shadow", FRAME, { label: "Detector covered (%)", include: [0] }, byFrame((sweep) => sweep.integration?.shadow_by_frame.map((f) => 100 * f))),
+  ]);
+  sweeps.slice(0, 4).forEach((sweep, n) => showCrystal(sweep, sweeps.length > 1 ? `The crystal in sweep ${n + 1}` : "The crystal"));
+}
+
+function showCrystal({ frames: [first, last], refinement, integration }, title) {
+  const movement = refinement?.movement ?? [];
+  const byAxis = (key) => ["x", "y", "z"].map((name, i) => ({ name, points: movement.map((p) => ({ x: p.frame, y: p[key][i] })) }));
+  section(title, [
+    plot("Orientation", FRAME, { label: "Rotation since the start (°)", include: [-0.05, 0.05] }, byAxis("rotation")),
+    movement.some((p) => p.position.some(Boolean)) && plot("Position", FRAME, { label: "Offset (mm)", include: [0] }, byAxis("position")),
+    plot("Domains", FRAME, { label: "Fraction of the intensity", include: [0, 1] }, (integration?.domain_fractions ?? []).map((fractions, k) => ({
+      name: refinement ? `${refinement.domains[k].angle.toFixed(2)}°` : `domain ${k + 1}`,
+      points: fractions.map((y, n) => ({ x: Math.round(first + (n * (last - first)) / (fractions.length - 1)), y })),
+    }))),
   ]);
 }
 

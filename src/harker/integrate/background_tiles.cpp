@@ -1,0 +1,126 @@
+#include "harker/integrate/background_tiles.h"
+
+#include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
+
+namespace harker {
+namespace {
+
+// So many tiles follow the background's slope to about 1%. A long sweep gets fewer, for memory.
+constexpr double kShoeboxTiles = 1024, kMinShoeboxTiles = 64, kMaxTileCells = 4e6;
+// A shadow takes at least this fraction of the background; absorption in a crystal takes less.
+constexpr double kMinShadowDepth = 0.35;
+// The log-likelihood ratio for a shadow. Noise passes it less than once in e^6 = 400.
+constexpr double kMinShadowEvidence = 6;
+// The pattern starts from this quantile over the frames, so a shadow may stay for most of them.
+constexpr double kStartQuantile = 0.75;
+constexpr size_t kMaxStartFrames = 200;
+constexpr int kBackgroundCycles = 3;
+
+// A chessboard of 4 x 4 fields, each far wider than the scatter around one spot.
+size_t half_of(const TileGrid& grid, size_t tile) {
+  return (tile % grid.columns * 4 / grid.columns + tile / grid.columns * 4 / grid.rows) % 2;
+}
+
+// The ratio of counts to expected counts, without shadows and with the tails of spots capped.
+struct RobustRatio {
+  double counts = 0, expected = 0, squares = 0;
+
+  void add(double observed, double wanted) {
+    if (wanted <= 0 || is_dark(observed, wanted)) return;
+    const double capped = std::min(observed, 1.2 * wanted + 4 * std::sqrt(wanted) + 2);
+    counts += capped;
+    expected += wanted;
+    squares += square(capped - wanted);
+  }
+  double value() const { return expected > 0 ? counts / expected : 1; }
+  double error() const { return std::sqrt(std::max(squares, expected) + 1) / (expected + 1); }
+};
+
+}  // namespace
+
+TileGrid::TileGrid(int width, int height, double count)
+    : side(std::max(static_cast<int>(std::sqrt(1.0 * width * height / count)), 8)),
+      columns((width + side - 1) / side),
+      rows((height + side - 1) / side) {}
+
+BackgroundTiles BackgroundTiles::for_shoeboxes(int width, int height, const FrameRange& frames) {
+  return {TileGrid(width, height,
+                   std::clamp(kMaxTileCells / frames.count(), kMinShoeboxTiles, kShoeboxTiles)),
+          frames};
+}
+
+size_t BackgroundTiles::tile_of(const Panel& panel, const ShoeboxSlice& slice) const {
+  return grid_.tile_at(panel.frame_x + (slice.area.x0 + slice.area.x1) / 2,
+                       panel.frame_y + (slice.area.y0 + slice.area.y1) / 2);
+}
+
+void BackgroundTiles::add(int number, const Panel& panel, const ShoeboxSlice& slice) {
+  if (slice.background.count == 0) return;
+  TileCounts& cell = on(number)[tile_of(panel, slice)];
+  // Whole numbers add up the same in any order.
+  cell.counts += static_cast<float>(static_cast<int64_t>(slice.background.sum + 0.5));
+  cell.pixels += static_cast<float>(slice.background.count +
+                                    static_cast<int>(slice.background.ring_excess + 0.5F));
+}
+
+bool is_dark(double counts, double expected) {
+  if (counts >= (1 - kMinShadowDepth) * expected) return false;
+  const double seen = std::max(counts, 0.1 * expected);
+  return counts * std::log(seen / expected) - seen + expected > kMinShadowEvidence;
+}
+
+BackgroundFit::BackgroundFit(const BackgroundTiles& tiles)
+    : pattern(tiles.grid().size()), level(tiles.frames().count(), 1), error(level.size(), 1) {
+  const int first = tiles.frames().first;
+  const auto cells = [&](size_t frame) { return tiles.on(first + static_cast<int>(frame)); };
+  const std::vector<size_t> sample = spread_indices(level.size(), kMaxStartFrames);
+  parallel_each(pattern.size(), 64, [&](size_t tile) {
+    std::vector<double> means;
+    for (const size_t frame : sample) {
+      const auto [counts, pixels] = cells(frame)[tile];
+      if (pixels > 0) means.push_back((counts + 0.3) / pixels);
+    }
+    pattern[tile] = means.empty() ? 0 : std::max(quantile(std::move(means), kStartQuantile), 0.0);
+  });
+  parallel_each(level.size(), 16, [&](size_t frame) {
+    std::vector<double> ratios;
+    for (size_t tile = 0; tile < pattern.size(); ++tile) {
+      const auto [counts, pixels] = cells(frame)[tile];
+      if (pixels * pattern[tile] > 0) ratios.push_back((counts + 0.3) / (pixels * pattern[tile]));
+    }
+    level[frame] = ratios.empty() ? 0 : std::max(median(std::move(ratios)), 0.0);
+  });
+  std::vector<double> gaps(level.size());
+  for (int cycle = 0; cycle < kBackgroundCycles; ++cycle) {
+    parallel_blocks(pattern.size(), 128, [&](size_t begin, size_t end) {
+      std::vector<RobustRatio> ratios(end - begin);
+      for (size_t frame = 0; frame < level.size(); ++frame) {
+        for (size_t tile = begin; tile < end; ++tile) {
+          const auto [counts, pixels] = cells(frame)[tile];
+          ratios[tile - begin].add(counts, pixels * pattern[tile] * level[frame]);
+        }
+      }
+      for (size_t tile = begin; tile < end; ++tile) pattern[tile] *= ratios[tile - begin].value();
+    });
+    parallel_each(level.size(), 16, [&](size_t frame) {
+      RobustRatio ratio;
+      std::array<RobustRatio, 2> halves;
+      for (size_t tile = 0; tile < pattern.size(); ++tile) {
+        const auto [counts, pixels] = cells(frame)[tile];
+        const double expected = pixels * pattern[tile] * level[frame];
+        ratio.add(counts, expected);
+        if (cycle == kBackgroundCycles - 1)
+          halves[half_of(tiles.grid(), tile)].add(counts, expected);
+      }
+      level[frame] *= ratio.value();
+      error[frame] = ratio.error();
+      gaps[frame] =
+          ratio.expected > 0 ? std::abs(halves[0].value() - halves[1].value()) / 2 : kNotMeasured;
+    });
+  }
+  const double usual = kSigmaPerMad * median_of(gaps, std::identity());
+  for (double& own : error) own = std::fmax(own, usual);
+}
+
+}  // namespace harker

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harker/integrate/integration_input.h"
+
+namespace harker {
+
+/// Fills in the predicted reflections one by one, each without the pixels that a neighbour
+/// overlaps. A shoebox is held only until its last frame is in, and each frame is read once if the
+/// open shoeboxes fit in memory. The backgrounds are added to the tiles, unless those are null.
+void fit_separately(const IntegrationInput& input, const FrameConditions& conditions,
+                    std::span<Reflection> reflections, BackgroundTiles* tiles,
+                    const Progress& progress);
+
+}  // namespace harker
