@@ -27,7 +27,7 @@ TEST(JointSystem, SolvesALongChainAndKnowsWhatCannotBeSeparated) {
   const std::vector<JointSystem::Solution> found = system.solve();
   for (uint32_t i = 0; i < kCount; ++i) EXPECT_NEAR(found[i].intensity, truth[i], 0.3) << i;
   // The diagonal of an endless chain's inverse is 1 / sqrt(1 - 4 r^2). Each reflection is solved
-  // for with its two neighbours, which gives 1 / (1 - 2 r^2).
+  // for with its two neighbours only, which gives a little less.
   EXPECT_NEAR(found[100].inflation, 1 / std::sqrt(1 - 4 * square(kNear)), 0.1);
   EXPECT_GT(found[kCount].inflation, 100);
   EXPECT_EQ(found[kCount].closest, kCount + 1);

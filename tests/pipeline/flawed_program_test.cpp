@@ -1,8 +1,10 @@
 // The program on crystals and beams with one flaw each.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <sstream>
 
+#include "harker/core/random.h"
 #include "support/program.h"
 
 namespace harker::test {
@@ -77,6 +79,38 @@ TEST_F(FlawedProgram, FitsACrackedCrystalAsTheSumOfItsDomainsInStepsToo) {
   succeed("integrate steps/refined.expt steps/refined.refl -o again");
   succeed("scale again/integrated.expt again/integrated.refl -o again");
   EXPECT_GT(correlation("again/merged.mtz", "out/merged.mtz"), 0.9995);
+}
+
+TEST_F(FlawedProgram, APerfectTwinsOwnGroupIsAmongTheCandidates) {
+  succeed(
+      "simulate -o sim --cell 50,50,60,90,90,90 --space-group P41 --pixels 500 --d-min 2.4 "
+      "--photons 800 --frame-count 100 --width 0.8 --twin 0.5");
+  succeed("process sim -o out");
+  const Json json = report("out");
+  EXPECT_EQ(codes_of(json), (Codes{"laue_group_uncertain", "twinning"}));
+  EXPECT_EQ(std::ranges::count(json["crystal"]["space_group_candidates"], "P 41"), 1);
+}
+
+TEST_F(FlawedProgram, DataThatDisagreeForNoKnownReasonAreNotSound) {
+  simulate("-o sim --frame-count 100 --width 0.8");
+  succeed("process sim -o out");
+  succeed("scale out/XDS_ASCII.HKL -o again");
+  EXPECT_TRUE(report("again")["merging"]["isa"].is_null());
+
+  std::istringstream rows(contents(path("out/unmerged.hkl")));
+  std::string noisy;
+  Random random(1);
+  for (std::string row; std::getline(rows, row);) {
+    const double intensity = std::stod(row.substr(12, 8)) * (1 + 0.15 * random.normal());
+    noisy += row.replace(12, 8, fmt::format("{:8.0f}", intensity)) + "\n";
+  }
+  write_whole(path("noisy.hkl"), noisy);
+  succeed("scale noisy.hkl --cell 40,40,30,90,90,90 -o noisy");
+  const Json json = report("noisy");
+  EXPECT_FALSE(json["verdict"].get<std::string>().starts_with("Sound"));
+  EXPECT_NEAR(json["merging"]["isa"].get<double>(), 1 / 0.15, 1);
+  EXPECT_NE(json["warnings"].back()["message"].get<std::string>().find("cause is unknown"),
+            std::string::npos);
 }
 
 struct Hklf5Row {

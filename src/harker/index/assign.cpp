@@ -46,8 +46,9 @@ std::vector<Assignment> assign_spots(const Experiment& experiment, const std::ve
       const double residual = (basis * point - hkl.real()).length();
       if (hkl.is_origin()) continue;
       Assignment& own = assigned[i];
-      if (l.number != own.lattice)
+      if (l.number != own.lattice) {
         own.runner_up = std::min(own.runner_up, std::max(residual, own.residual));
+      }
       if (residual < own.residual) {
         own = {l.number, l.restore.apply(hkl).value_or(Miller{}), residual, own.runner_up};
       }

@@ -159,8 +159,9 @@ struct MixtureSums {
       for (int k = 0; k < 3; ++k) rows[k][i] = column[k];
     }
     const double own = 1 - e.stray;
-    for (int k = 0; k < 3 && own > 1e-3; ++k)
+    for (int k = 0; k < 3 && own > 1e-3; ++k) {
       widths.add(rows[k], whitened(e.moments)[k] / own, own);
+    }
   }
 };
 

@@ -190,8 +190,9 @@ std::optional<std::array<RealBasis, 2>> twin_cells(const RealBasis& basis,
   constexpr double kMaxStrays = 0.02, kMinIndexed = 200, kOneShape = 0.01;
   std::vector<Miller> indices;
   for (const size_t i : spread_indices(points.size(), 3000)) {
-    if (const Miller hkl = index_of(basis, points[i], kCloseFit); !hkl.is_origin())
+    if (const Miller hkl = index_of(basis, points[i], kCloseFit); !hkl.is_origin()) {
       indices.push_back(hkl);
+    }
   }
   const auto total = static_cast<double>(indices.size());
   for (const int modulus : {2, 3, 5}) {
@@ -210,8 +211,9 @@ std::optional<std::array<RealBasis, 2>> twin_cells(const RealBasis& basis,
       for (const Miller& second : all) {
         if (second == first || off_both(first, second) > kMaxStrays * total) continue;
         const std::array cells{cell_of(first), cell_of(second)};
-        if (!matching_bases(Cell::of(cells[1]), Cell::of(cells[0]), {}, kOneShape).empty())
+        if (!matching_bases(Cell::of(cells[1]), Cell::of(cells[0]), {}, kOneShape).empty()) {
           return cells;
+        }
       }
     }
   }

@@ -89,8 +89,9 @@ void impose_twin_laws(Sweep& sweep) {
         return a.lattice == n && a.runner_up > kCloseFit ? a.residual : kNotMeasured;
       });
     };
-    if (!(residual(exact) > kMaxTwinResidualRatio * residual(sweep.experiment)))
+    if (!(residual(exact) > kMaxTwinResidualRatio * residual(sweep.experiment))) {
       sweep.experiment = std::move(exact);
+    }
   }
 }
 
@@ -99,8 +100,9 @@ std::vector<OtherLattice> take_near_lattices(Experiment& experiment) {
   std::vector<OtherLattice> near;
   for (auto n = static_cast<int>(experiment.other_lattices.size()); n > 0; --n) {
     if (experiment.other_lattices[n - 1].has_own_experiment ||
-        !is_near_earlier_lattice(experiment, n))
+        !is_near_earlier_lattice(experiment, n)) {
       continue;
+    }
     near.push_back(experiment.other_lattices[n - 1]);
     experiment.other_lattices.erase(experiment.other_lattices.begin() + n - 1);
   }

@@ -17,6 +17,10 @@ constexpr double kStartQuantile = 0.75;
 constexpr size_t kMaxStartFrames = 200;
 constexpr int kBackgroundCycles = 3;
 
+std::span<const TileCounts> cells_of(const BackgroundTiles& tiles, size_t frame) {
+  return tiles.on(tiles.frames().first + static_cast<int>(frame));
+}
+
 // A chessboard of 4 x 4 fields, each far wider than the scatter around one spot.
 size_t half_of(const TileGrid& grid, size_t tile) {
   return (tile % grid.columns * 4 / grid.columns + tile / grid.columns * 4 / grid.rows) % 2;
@@ -59,9 +63,9 @@ void BackgroundTiles::add(int number, const Panel& panel, const ShoeboxSlice& sl
   if (slice.background.count == 0) return;
   TileCounts& cell = on(number)[tile_of(panel, slice)];
   // Whole numbers add up the same in any order.
-  cell.counts += static_cast<float>(static_cast<int64_t>(slice.background.sum + 0.5));
-  cell.pixels += static_cast<float>(slice.background.count +
-                                    static_cast<int>(slice.background.ring_excess + 0.5F));
+  cell.counts += static_cast<float>(std::lrint(slice.background.sum));
+  cell.pixels +=
+      static_cast<float>(slice.background.count + std::lrint(slice.background.ring_excess));
 }
 
 bool is_dark(double counts, double expected) {
@@ -72,13 +76,19 @@ bool is_dark(double counts, double expected) {
 
 BackgroundFit::BackgroundFit(const BackgroundTiles& tiles)
     : pattern(tiles.grid().size()), level(tiles.frames().count(), 1), error(level.size(), 1) {
-  const int first = tiles.frames().first;
-  const auto cells = [&](size_t frame) { return tiles.on(first + static_cast<int>(frame)); };
+  start(tiles);
+  for (int cycle = 0; cycle < kBackgroundCycles; ++cycle) {
+    fit_pattern(tiles);
+    fit_levels(tiles);
+  }
+}
+
+void BackgroundFit::start(const BackgroundTiles& tiles) {
   const std::vector<size_t> sample = spread_indices(level.size(), kMaxStartFrames);
   parallel_each(pattern.size(), 64, [&](size_t tile) {
     std::vector<double> means;
     for (const size_t frame : sample) {
-      const auto [counts, pixels] = cells(frame)[tile];
+      const auto [counts, pixels] = cells_of(tiles, frame)[tile];
       if (pixels > 0) means.push_back((counts + 0.3) / pixels);
     }
     pattern[tile] = means.empty() ? 0 : std::max(quantile(std::move(means), kStartQuantile), 0.0);
@@ -86,39 +96,43 @@ BackgroundFit::BackgroundFit(const BackgroundTiles& tiles)
   parallel_each(level.size(), 16, [&](size_t frame) {
     std::vector<double> ratios;
     for (size_t tile = 0; tile < pattern.size(); ++tile) {
-      const auto [counts, pixels] = cells(frame)[tile];
+      const auto [counts, pixels] = cells_of(tiles, frame)[tile];
       if (pixels * pattern[tile] > 0) ratios.push_back((counts + 0.3) / (pixels * pattern[tile]));
     }
     level[frame] = ratios.empty() ? 0 : std::max(median(std::move(ratios)), 0.0);
   });
+}
+
+void BackgroundFit::fit_pattern(const BackgroundTiles& tiles) {
+  parallel_blocks(pattern.size(), 128, [&](size_t begin, size_t end) {
+    std::vector<RobustRatio> ratios(end - begin);
+    for (size_t frame = 0; frame < level.size(); ++frame) {
+      const std::span<const TileCounts> cells = cells_of(tiles, frame);
+      for (size_t tile = begin; tile < end; ++tile) {
+        ratios[tile - begin].add(cells[tile].counts,
+                                 cells[tile].pixels * pattern[tile] * level[frame]);
+      }
+    }
+    for (size_t tile = begin; tile < end; ++tile) pattern[tile] *= ratios[tile - begin].value();
+  });
+}
+
+void BackgroundFit::fit_levels(const BackgroundTiles& tiles) {
+  std::vector<size_t> half(pattern.size());
+  for (size_t tile = 0; tile < half.size(); ++tile) half[tile] = half_of(tiles.grid(), tile);
   std::vector<double> gaps(level.size());
-  for (int cycle = 0; cycle < kBackgroundCycles; ++cycle) {
-    parallel_blocks(pattern.size(), 128, [&](size_t begin, size_t end) {
-      std::vector<RobustRatio> ratios(end - begin);
-      for (size_t frame = 0; frame < level.size(); ++frame) {
-        for (size_t tile = begin; tile < end; ++tile) {
-          const auto [counts, pixels] = cells(frame)[tile];
-          ratios[tile - begin].add(counts, pixels * pattern[tile] * level[frame]);
-        }
-      }
-      for (size_t tile = begin; tile < end; ++tile) pattern[tile] *= ratios[tile - begin].value();
-    });
-    parallel_each(level.size(), 16, [&](size_t frame) {
-      RobustRatio ratio;
-      std::array<RobustRatio, 2> halves;
-      for (size_t tile = 0; tile < pattern.size(); ++tile) {
-        const auto [counts, pixels] = cells(frame)[tile];
-        const double expected = pixels * pattern[tile] * level[frame];
-        ratio.add(counts, expected);
-        if (cycle == kBackgroundCycles - 1)
-          halves[half_of(tiles.grid(), tile)].add(counts, expected);
-      }
-      level[frame] *= ratio.value();
-      error[frame] = ratio.error();
-      gaps[frame] =
-          ratio.expected > 0 ? std::abs(halves[0].value() - halves[1].value()) / 2 : kNotMeasured;
-    });
-  }
+  parallel_each(level.size(), 16, [&](size_t frame) {
+    const std::span<const TileCounts> cells = cells_of(tiles, frame);
+    std::array<RobustRatio, 2> halves;
+    for (size_t tile = 0; tile < pattern.size(); ++tile) {
+      halves[half[tile]].add(cells[tile].counts, cells[tile].pixels * pattern[tile] * level[frame]);
+    }
+    const auto& [a, b] = halves;
+    const RobustRatio both{a.counts + b.counts, a.expected + b.expected, a.squares + b.squares};
+    level[frame] *= both.value();
+    error[frame] = both.error();
+    gaps[frame] = both.expected > 0 ? std::abs(a.value() - b.value()) / 2 : kNotMeasured;
+  });
   const double usual = kSigmaPerMad * median_of(gaps, std::identity());
   for (double& own : error) own = std::fmax(own, usual);
 }

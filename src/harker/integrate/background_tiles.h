@@ -65,6 +65,11 @@ struct BackgroundFit {
   std::vector<double> error;
 
   explicit BackgroundFit(const BackgroundTiles& tiles);
+
+ private:
+  void start(const BackgroundTiles& tiles);
+  void fit_pattern(const BackgroundTiles& tiles);
+  void fit_levels(const BackgroundTiles& tiles);
 };
 
 /// Whether so few counts show a shadow, where more were expected.

@@ -76,8 +76,9 @@ double unlikeness(const BackgroundTiles& tiles, int number, const BackgroundFit&
     const double expected = cells[tile].pixels * fit.pattern[tile] * level;
     const double larger = std::max<double>(expected, cells[tile].counts) + 1;
     if (cells[tile].pixels * fit.pattern[tile] <= 0 ||
-        shadow.touches(number, tiles.grid().area_of(tile)))
+        shadow.touches(number, tiles.grid().area_of(tile))) {
       continue;
+    }
     deviations.push_back((std::abs(cells[tile].counts - expected) - 1.44 * std::sqrt(larger)) /
                          larger);
   }
@@ -134,8 +135,9 @@ FrameConditions assess_frames(const Experiment& experiment, const SweepFrames& f
   FrameConditions conditions{experiment.scan.frames.first, detrended_flux(experiment.scan, fit),
                              find_moving_shadow(experiment, frames, mask, shoeboxes, fit)};
   conditions.outlier_frames = find_outlier_frames(shoeboxes, fit, conditions.shadow);
-  for (const int number : conditions.outlier_frames)
+  for (const int number : conditions.outlier_frames) {
     conditions.flux[number - conditions.first_frame] = 1;
+  }
   return conditions;
 }
 

@@ -61,8 +61,9 @@ FrameConditions integrate_separately(const IntegrationInput& input,
     return conditions;
   }
   std::vector<uint8_t> is_read(experiment.scan.frames.count());
-  for (int i = 0; i < std::ssize(is_read); ++i)
+  for (int i = 0; i < std::ssize(is_read); ++i) {
     is_read[i] = frames.is_lost(conditions.first_frame + i) ? 0 : 1;
+  }
   parallel_each(reflections.size(), 4096, [&](size_t i) {
     const Prediction& p = reflections[i].predicted;
     const double per_frame = 1.0 / p.sigma_z;
@@ -115,8 +116,9 @@ IntegratedFrames integrate(const Experiment& experiment, const ProfileModel& mod
     result.conditions = integrate_separately(input, result.lattices[0], progress);
   }
   fail_at_slips(experiment, result.composites);
-  for (std::vector<Reflection>& reflections : result.lattices)
+  for (std::vector<Reflection>& reflections : result.lattices) {
     fail_at_slips(experiment, reflections);
+  }
   return result;
 }
 

@@ -263,10 +263,17 @@ void JointFit::cycle(int count, bool is_last, const Progress& progress) {
   std::vector<JointSystem::Solution> solutions = system.solve();
   for (size_t i = 0; i < solutions.size(); ++i) {
     solutions[i].inflation = std::max(solutions[i].inflation, solutions_[i].inflation);
-    estimates_[i].intensity = static_cast<float>(solutions[i].intensity);
   }
   solutions_ = std::move(solutions);
-  if (count > 0 && !is_last) update_fractions(fraction_sums);
+  if (is_last) return;
+  for (size_t i = 0; i < solutions_.size(); ++i) {
+    // Spots that cannot be separated may have drifted to huge and opposite values, but their sum
+    // is sound.
+    const auto [own, inflation, closest] = solutions_[i];
+    estimates_[i].intensity = static_cast<float>(
+        inflation > kMaxInflation ? (own + solutions_[closest].intensity) / 2 : own);
+  }
+  if (count > 0) update_fractions(fraction_sums);
 }
 
 void JointFit::update_fractions(const std::vector<std::vector<FractionSums>>& sums) {
@@ -340,15 +347,20 @@ std::optional<Reflection> JointFit::composite(size_t unknown, Reflection r, size
       solutions_[partner].closest != unknown || gathered_[partner].is_overloaded) {
     return std::nullopt;
   }
-  // The sum is well determined, though its parts are not. Its variance is at most its own counts'
-  // plus that of the better measured part.
   const Totals& own = gathered_[unknown].totals;
-  const double sum = solutions_[unknown].intensity + solutions_[partner].intensity;
-  const double variance =
-      1 / std::max(own.sums.diagonal, gathered_[partner].totals.sums.diagonal) + std::abs(sum);
+  // The sum means nothing if the frames hold much more of one part than of the other.
+  constexpr double kMaxMismatch = 0.05;
+  if (std::abs(gathered_[partner].totals.sums.profile / own.sums.profile - 1) > kMaxMismatch)
+    return std::nullopt;
+  // It is by summation, with the partner's part put back as it was taken out.
+  const BackgroundSum& background = gathered_[unknown].background;
+  const double sum = own.sums.signal / own.sums.profile + estimates_[partner].intensity;
+  const double variance = (std::abs(sum) * own.sums.profile + own.sums.under * background.mean() +
+                           square(own.sums.under) * background.variance() + 1) /
+                          square(own.sums.profile);
   const double unit =
       input_.experiment.detector.panels[r.predicted.impact.panel].gain * own.exposed;
-  r.profile_fitted = {static_cast<float>(unit * sum), static_cast<float>(square(unit) * variance)};
+  r.summed = {static_cast<float>(unit * sum), static_cast<float>(square(unit) * variance)};
   r.flux = own.exposed / own.recorded;
   r.failure = Failure::none;
   return r;
@@ -368,8 +380,9 @@ void fit_jointly(const IntegrationInput& input, IntegratedFrames& result,
   }
   const std::vector<Reflection>& own = result.lattices.front();
   for (size_t i = 0; i < own.size(); ++i) {
-    if (const auto both = fit.composite(i, own[i], own.size(), first))
+    if (const auto both = fit.composite(i, own[i], own.size(), first)) {
       result.composites.push_back(*both);
+    }
   }
   const auto domains = std::ssize(input.experiment.indexed_crystal().domains);
   result.domain_fractions.assign(fit.fractions().begin(), fit.fractions().begin() + domains);

@@ -175,8 +175,9 @@ void JointFrames::find_neighbors(JointFrame& frame) const {
     std::span<const Listed> below = strips[k + 1];
     for (size_t i = 0; i < strips[k].size(); ++i) {
       const Listed& own = strips[k][i];
-      while (!below.empty() && below.front().box.x0 + widest <= own.box.x0)
+      while (!below.empty() && below.front().box.x0 + widest <= own.box.x0) {
         below = below.subspan(1);
+      }
       meet(own, std::span(strips[k]).subspan(i + 1));
       meet(own, below);
     }

@@ -29,8 +29,9 @@ class SparseRows {
     std::vector<size_t> next(rows_.size() + 1);
     for (const JointSystem::Coupling& c : couplings) ++next[c.row + 1];
     std::partial_sum(next.begin(), next.end(), next.begin());
-    for (size_t i = 0; i < rows_.size(); ++i)
+    for (size_t i = 0; i < rows_.size(); ++i) {
       rows_[i] = std::span(entries_).subspan(next[i], next[i + 1] - next[i]);
+    }
     for (const JointSystem::Coupling& c : couplings) entries_[next[c.row]++] = {c.column, c.value};
     parallel_each(rows_.size(), 2048, [&](size_t i) {
       const std::span<Entry> row = rows_[i];
@@ -81,8 +82,9 @@ SchwarzBlock block_of(uint32_t own, const std::vector<double>& diagonal, const S
   SmallSystem<kBlockSize> transposed;
   for (size_t j = 0; j < kBlockSize; ++j) {
     SmallSystem<kBlockSize>::Row column{};
-    for (size_t i = 0; i < block.size && j < block.size; ++i)
+    for (size_t i = 0; i < block.size && j < block.size; ++i) {
       column[i] = rows.at(block.members[i], block.members[j]);
+    }
     column[j] = j < block.size ? diagonal[block.members[j]] * (1 + kSchwarzDamping) : 1;
     transposed.add_equation(j, column, j == 0 ? 1 : 0);
   }
@@ -106,8 +108,9 @@ std::vector<JointSystem::Solution> JointSystem::solve() const {
   for (int cycle = 1; cycle <= kSchwarzCycles; ++cycle) {
     parallel_each(blocks.size(), 4096, [&](size_t i) {
       double shift = 0;
-      for (size_t k = 0; k < blocks[i].size; ++k)
+      for (size_t k = 0; k < blocks[i].size; ++k) {
         shift += blocks[i].inverse[k] * residuals[blocks[i].members[k]];
+      }
       solutions[i].intensity += shift;
       if (cycle == kSchwarzCycles &&
           square(shift) * diagonal[i] > square(kMaxLastShift) * solutions[i].inflation) {

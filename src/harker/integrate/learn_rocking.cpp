@@ -187,8 +187,9 @@ class VariationFit {
           const SplineBasis::Weights at = model_.spline.at(p.z);
           for (int k = 0; k < at.count; ++k) row[at.first + k] = at.value[k];
           const Vec3 axis = root_ * model_.responses.of(p.impact.panel, p.s1, p.z).z;
-          for (int k = knots; k < size(); ++k)
+          for (int k = knots; k < size(); ++k) {
             row[k] = axis.dot(traceless(k - knots) * axis) / axis.length_squared();
+          }
           own.equations.add(row, std::clamp(score / information, -3.0, 3.0), information);
           own.squares += square(score);
           own.information += information;
@@ -196,8 +197,9 @@ class VariationFit {
     dispersion_ = std::max(sums.squares / (sums.information + 1e-9), 1.0);
     // No parameter is expected to change a width by much more than a factor of two.
     totals_.resize(size());
-    for (int k = 0; k < size(); ++k)
+    for (int k = 0; k < size(); ++k) {
       sums.equations.restrain(k, -totals_[k], 0.5 / std::sqrt(dispersion_));
+    }
     const auto shifts = sums.equations.solve().value_or(std::vector<double>(size()));
     Mat3 stretch = Mat3::identity();
     for (int k = 0; k < size(); ++k) {
@@ -224,12 +226,14 @@ MosaicModel learn_variation(const Experiment& experiment, const RockingFit& fit,
   MosaicModel best{SpotResponses(experiment)};
   // With electrons a width is set by the crystal's thickness and by multiple scattering, and
   // differs from one reflection to the next in ways that no mosaic spread describes.
-  if (experiment.scan.span() < kMinVariationSpan || experiment.beam.probe == Probe::electron)
+  if (experiment.scan.span() < kMinVariationSpan || experiment.beam.probe == Probe::electron) {
     return best;
+  }
   const VariationFit both(experiment, fit, curve, true, true);
   std::vector<double> logs(fit.size());
-  for (size_t i = 0; i < logs.size(); ++i)
+  for (size_t i = 0; i < logs.size(); ++i) {
     logs[i] = std::log(both.model().width_factor(fit.predicted(i)));
+  }
   const double middle = median(logs);
   if (!(kSigmaPerMad * median_of(logs, [&](double x) { return std::abs(x - middle); }) >
         kMinWidthVariation)) {

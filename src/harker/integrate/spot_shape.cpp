@@ -148,8 +148,9 @@ std::pair<std::vector<double>, double> SpotShapeModel::fit_covariance(
         own.weight += weight;
       });
   const double sigma = std::sqrt(static_cast<double>(samples.size()) / sums.weight);
-  for (int k = 0; k < size; ++k)
+  for (int k = 0; k < size; ++k) {
     sums.equations.restrain(k, 0, (k < kFirstStreak && k % kTerms > 0 ? 1 : 10) * sigma);
+  }
   return {sums.equations.solve().value_or(std::vector<double>()),
           sums.squares - sums.equations.gain()};
 }
@@ -161,8 +162,9 @@ bool SpotShapeModel::fit_streaks(std::span<const Sample> samples) {
   if (solution.empty()) return has_streaks();
   if (!has_streaks()) {
     const double gain = std::log(fit_covariance(samples, 0).second / residual);
-    if (gain < std::max(required_gain(Streaks().size(), count) / count, kMinStreakGain))
+    if (gain < std::max(required_gain(Streaks().size(), count) / count, kMinStreakGain)) {
       return false;
+    }
   }
   auto next = solution.begin();
   for (size_t k = 2; k < coefficients_.size(); ++k, next += kTerms) {

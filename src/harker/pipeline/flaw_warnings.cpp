@@ -38,8 +38,9 @@ void log_wander(const Experiment& experiment, size_t sweep, Log& log) {
   for (const size_t i : sample) {
     for (const size_t j : sample) {
       const double across = (positions[j] - positions[i]).cross(experiment.beam.direction).length();
-      if (j > i && across > furthest)
+      if (j > i && across > furthest) {
         std::tie(furthest, between) = std::pair(across, std::pair(i, j));
+      }
     }
   }
   const double pixels = furthest / experiment.detector.panels.front().pixel_size.x;
@@ -136,8 +137,9 @@ std::optional<Warning> systematic_errors(const Report& report) {
   if (!report.merging || report.stills) return std::nullopt;
   const ShellStatistics& inner = report.merging->statistics.shells.front();
   std::vector<std::string> signs, causes;
-  if (report.merging->isa < kLowIsa)
+  if (report.merging->isa < kLowIsa) {
     signs.push_back(fmt::format("ISa is only {:.1f}", report.merging->isa));
+  }
   if (inner.cc_half < kPoorInnerCcHalf || inner.r_meas > kPoorInnerRmeas) {
     signs.push_back(fmt::format("the innermost shell has a CC1/2 of {:.3f} and an Rmeas of {:.3f}",
                                 inner.cc_half, inner.r_meas));

@@ -40,6 +40,19 @@ std::unique_ptr<MergedIntensities> merge_and_diagnose(Uniques uniques, MergingRe
   return nullptr;
 }
 
+// A file of scaled intensities has sigmas that hold an error model already, and no b is left to
+// find.
+double measured_isa(const ScaleResult& scales, const std::vector<Sweep>& sweeps) {
+  constexpr double kMaxRealIsa = 100;  // the best instruments reach about 50
+  const bool is_from_pixels = std::ranges::all_of(sweeps, [](const Sweep& sweep) {
+    return std::ranges::any_of(sweep.reflections,
+                               [](const Reflection& r) { return r.background_pixels > 0; });
+  });
+  const ErrorModel& errors = scales.errors;
+  const bool is_spent = !is_from_pixels && (errors.is_b_at_floor || errors.isa() > kMaxRealIsa);
+  return scales.errors_are_fitted && !is_spent ? errors.isa() : kNotMeasured;
+}
+
 // Whether the L test finds a twin that none of the group's twin laws explains.
 bool hides_twin_law(const Diagnosis& diagnosis) {
   return std::ranges::count(diagnosis.warnings, "twinning", &Warning::code) > 0 &&
@@ -84,12 +97,7 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
   const ScaleResult& scales = *scaled.scales;
   MergingReport statistics{.anomalous = options.anomalous};
   if (scales.errors_are_fitted) statistics.errors = scales.errors;
-  const auto has_geometry = [](const Sweep& sweep) { return sweep.experiment.has_geometry; };
-  // Where another program's sigmas hold its error model, no b is left to be found.
-  if (scales.errors_are_fitted &&
-      (!scales.errors.is_b_at_floor || std::ranges::all_of(scaled.dataset.sweeps, has_geometry))) {
-    statistics.isa = scales.errors.isa();
-  }
+  statistics.isa = measured_isa(scales, scaled.dataset.sweeps);
   statistics.module_scales = scales.module_scales;
   statistics.detector_surface = scales.detector_surface;
   auto merged = merge_and_diagnose(uniques_of(scales), statistics,

@@ -40,8 +40,9 @@ ReportJson flaws_json(const Experiment& experiment) {
                   {"module_shifts", ReportJson::array()},
                   {"twin_laws", ReportJson::array()}};
   for (const Panel& panel : experiment.detector.panels) {
-    for (const Module& module : panel.modules)
+    for (const Module& module : panel.modules) {
       json["module_shifts"].push_back({module.shift.x, module.shift.y});
+    }
   }
   for (int n = 1; n <= std::ssize(experiment.other_lattices); ++n) {
     const auto law = find_twin_law(experiment.indexed_crystal(), experiment.lattice(n));

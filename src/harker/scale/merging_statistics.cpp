@@ -184,8 +184,9 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
   // In the detector's last corners there are too few reflections to say that the signal has ended.
   constexpr double kMinFilledFraction = 0.1;
   const double beyond = weights[std::ranges::upper_bound(s2, *limit * (1 - 1e-12)) - s2.begin()];
-  if (beyond < kMinFilledFraction * std::ranges::max(weights))
+  if (beyond < kMinFilledFraction * std::ranges::max(weights)) {
     return {1 / std::sqrt(*limit), "edge"};
+  }
   return {1 / std::sqrt(*limit), repeated ? "cc_half" : "i_over_sigma"};
 }
 

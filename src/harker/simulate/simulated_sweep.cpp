@@ -46,6 +46,18 @@ void add_flaws(const SimulatedFlaws& flaws, Experiment& experiment) {
   }
 }
 
+Vec3 block_tilt(const Crystal& crystal, double mosaicity, Random& random) {
+  const bool is_cracked_off =
+      !crystal.domains.empty() && random.uniform() < crystal.domains[1].fraction;
+  return random.normal_vector() * mosaicity +
+         (is_cracked_off ? crystal.domains[1].rotation : Vec3());
+}
+
+Vec3 position_at(const Experiment& experiment, double z) {
+  return experiment.crystal_positions.empty() ? Vec3()
+                                              : experiment.crystal_positions[std::lround(z)];
+}
+
 Experiment true_experiment(const SimulationOptions& o) {
   check_cell(o);
   if (o.d_min < 0.9 * o.wavelength || o.cell.volume() > 2e6 * std::pow(o.d_min, 3)) {
@@ -180,19 +192,14 @@ void SimulatedSweep::trace(const Crystal& crystal, double fraction, const Miller
                           std::max(inverse_lorentz(s1, axis, beam.s0()), 0.02 * typical_speed) *
                           (1 + 0.2 * std::sin(2 * angle)) * decay * absorption;
       for (int n = random.poisson(mean); n > 0; --n) {
-        const bool is_cracked_off =
-            !crystal.domains.empty() && random.uniform() < crystal.domains[1].fraction;
-        const Vec3 block = rotation(random.normal_vector() * radians(options_.mosaicity) +
-                                    (is_cracked_off ? crystal.domains[1].rotation : Vec3())) *
-                           r;
+        const Vec3 block = rotation(block_tilt(crystal, radians(options_.mosaicity), random)) * r;
         const Vec3 s0 = rotation(random.normal_vector() * radians(options_.divergence)) * beam.s0();
         const auto crossing = cross_sphere(block, axis, s0, entering);
         if (!crossing.exists) continue;
         const double z = scan.z_at(angle_near(crossing, angle));
         if (z < 0 || z >= scan.z_end()) continue;
-        const std::vector<Vec3>& positions = experiment_.crystal_positions;
-        const Vec3 origin = positions.empty() ? Vec3() : positions[std::lround(z)];
-        if (const auto pixel = pixel_reached((s0 + crossing.r).unit(), random, origin)) {
+        if (const auto pixel =
+                pixel_reached((s0 + crossing.r).unit(), random, position_at(experiment_, z))) {
           photons.push_back({static_cast<uint32_t>(z), *pixel});
         }
       }

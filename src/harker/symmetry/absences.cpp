@@ -66,8 +66,9 @@ class ClassLevels {
       : basis_(reduced.reciprocal_basis()) {
     std::vector<ESquared> general;
     for (const size_t i : spread_indices(intensities.size(), 60000)) {
-      if (intensities[i].has_signal && !is_special(laue, intensities[i].hkl))
+      if (intensities[i].has_signal && !is_special(laue, intensities[i].hkl)) {
         general.push_back(intensities[i]);
+      }
     }
     middle_s2_ = median_of(general, [&](const ESquared& n) { return s2_of(n.hkl); });
     levels_.fill(1);

@@ -87,8 +87,9 @@ class SpaceGroupSearch {
     ranked_ = ordered_collect<Scored<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
       const bool unlikely = !is_small_molecule_ && !settings[i].group.is_sohncke();
       if (unlikely && !is_atomic &&
-          !(evidence_.looks_centric() && settings[i].group.is_centrosymmetric()))
+          !(evidence_.looks_centric() && settings[i].group.is_centrosymmetric())) {
         return;
+      }
       found.push_back(
           {settings[i], evidence_.score(settings[i]) - (unlikely ? kRacemicPenalty : 0)});
     });

@@ -177,8 +177,9 @@ void read_harker_member(const std::filesystem::path& path, const Json& json,
   if (experiment.crystal) experiment.crystal->domains = read_domains(json);
   for (const Json& module : json.value("modules", Json::array())) {
     const auto panel = module.at("panel").get<size_t>();
-    if (panel >= experiment.detector.panels.size())
+    if (panel >= experiment.detector.panels.size()) {
       throw InputError(path, "a module is on no panel");
+    }
     const auto [x0, y0, x1, y1] = module.at("area").get<std::array<int, 4>>();
     const auto [x, y] = module.at("shift").get<std::array<double, 2>>();
     experiment.detector.panels[panel].modules.push_back({{x0, y0, x1, y1}, {x, y}});

@@ -140,10 +140,12 @@ OrderedJson harker_json(const Experiment& e) {
                                  {"shift", {shift.x, shift.y}}});
     }
   }
-  for (const Vec3& position : e.crystal_positions)
+  for (const Vec3& position : e.crystal_positions) {
     json["crystal_positions"].push_back(flat_json(position));
-  for (const auto& [frame, turn] : e.slips)
+  }
+  for (const auto& [frame, turn] : e.slips) {
     json["slips"].push_back({{"frame", frame}, {"rotation", flat_json(turn)}});
+  }
   if (!e.flux.empty()) json["flux"] = e.flux;
   return json;
 }

@@ -72,8 +72,9 @@ void write_shelx_hklf5(const std::filesystem::path& path, const std::vector<Swee
     return Measured{fraction * o.scaled(), fraction * std::sqrt(o.variance)};
   };
   for (const Observation& o : scaled.equivalents.observations()) {
-    if (!o.is_outlier && o.s2 * square(d_min) <= 1)
+    if (!o.is_outlier && o.s2 * square(d_min) <= 1) {
       all.push_back({o.hkl, measured(o), number_of(o.sweep)});
+    }
   }
   for (const Observation& o : scaled.composites) {
     // A composite belongs to each lattice that has a point this near, in indices.
