@@ -20,6 +20,8 @@ constexpr double kCloudQuantile = 0.7;
 constexpr double kMinCloudZeta = 0.4;
 // A spot with a smaller index residual is another reflection's own, and no domain's.
 constexpr double kSettledResidual = 0.08;
+// A lattice with less of the first one's intensity may be a false one, made of a domain's spots.
+constexpr double kFaintLattice = 0.05;
 // A domain's spot lies this near to its reflection's powder ring, in pixels.
 constexpr double kRingTolerance = 1.5;
 constexpr size_t kMaxUnsplitSpots = 6000;
@@ -88,6 +90,10 @@ std::vector<SpotCloud> gather_clouds(const Experiment& experiment, const std::ve
   const auto z_of = [&](size_t i) { return spots[i].z; };
   const std::vector<size_t> by_z = sorted_by(spread_indices(spots.size(), spots.size()), z_of);
   const std::vector<Assignment> assigned = assign_spots(experiment, spots);
+  const auto is_settled = [&](const Assignment& a) {
+    return a.residual <= kSettledResidual &&
+           (a.lattice <= 0 || experiment.other_lattices[a.lattice - 1].strength > kFaintLattice);
+  };
   const SpotResponses responses(experiment);
   const std::vector<size_t> sample = spread_indices(strong.size(), kMaxClouds);
   return ordered_collect<SpotCloud>(sample.size(), 32, [&](auto& found, size_t n) {
@@ -100,7 +106,7 @@ std::vector<SpotCloud> gather_clouds(const Experiment& experiment, const std::ve
          i != by_z.end() && z_of(*i) < origin->z + reach; ++i) {
       const Spot& spot = spots[*i];
       if (&spot == &own || spot.panel != own.panel || !origin->may_own(spot)) continue;
-      if (spot.hkl == own.hkl || assigned[*i].residual > kSettledResidual) members.push_back(&spot);
+      if (spot.hkl == own.hkl || !is_settled(assigned[*i])) members.push_back(&spot);
     }
     // A reflection that is cut, or that is seen from one of its weaker spots, would mislead.
     const bool is_fair = std::ranges::all_of(members, [&](const Spot* spot) {

@@ -49,8 +49,11 @@ std::vector<Tracked> track(const Experiment& experiment, const std::vector<Spot>
   const std::vector<size_t> sample = spread_indices(spots.size(), kMaxTrackedSpots);
   auto all = ordered_collect<Tracked>(sample.size(), 512, [&](auto& found, size_t i) {
     const Spot& spot = spots[sample[i]];
-    const auto predicted =
-        spot.is_indexed() && !spot.is_shared ? predict_spot(experiment, spot) : std::nullopt;
+    // The centroid of a spot that the scan's end cuts is off, as if the crystal had slipped there.
+    const bool is_cut =
+        spot.box.z0 <= experiment.scan.z_begin() || spot.box.z1 >= experiment.scan.z_end();
+    if (!spot.is_indexed() || spot.is_shared || is_cut) return;
+    const auto predicted = predict_spot(experiment, spot);
     if (!predicted) return;
     const double zeta = std::abs(zeta_of(s0 + predicted->r, experiment.goniometer.axis, s0));
     if (zeta < kMinTrackedZeta) return;
