@@ -15,7 +15,8 @@ list(FILTER sources EXCLUDE REGEX "(_writer|/hdf5/[a-z]*|/nxmx_[a-z]*|/stream|/e
 add_executable(harker_fuzz fuzz_parser.cpp ${sources}
   ${root}/src/harker/core/cell.cpp ${root}/src/harker/experiment/experiment.cpp
   ${root}/src/harker/experiment/detector.cpp ${root}/src/harker/scale/merged_data.cpp
-  ${root}/tests/support/parsers.cpp ${root}/tests/support/samples.cpp)
+  ${root}/tests/support/parsers.cpp ${root}/tests/support/samples.cpp
+  ${root}/tests/support/frame_samples.cpp)
 set_source_files_properties(
   ${root}/src/harker/formats/bytes/cif_columns.cpp ${root}/src/harker/formats/models/cif_structure.cpp
   PROPERTIES COMPILE_OPTIONS -std=c++17)

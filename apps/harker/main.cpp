@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
@@ -90,6 +92,14 @@ void handle_signals() {
     if (std::signal(number, end) == SIG_IGN) std::signal(number, SIG_IGN);
   }
   std::signal(SIGXFSZ, SIG_IGN);
+  // FFTW aborts if it gets no memory, and TBB if it gets no thread.
+  std::signal(SIGABRT, [](int) {
+    if (errno != ENOMEM && errno != EAGAIN) return;
+    constexpr std::string_view kMessage = "harker: out of memory or threads: try a higher limit, or -j 1\n";
+    remove_unfinished_files();
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    std::_Exit(2);
+  });
 }
 
 int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
@@ -134,7 +144,10 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
     arguments.options.ranks = ranks.get();
     arguments.quiet = arguments.quiet || (ranks && ranks->rank() != 0);
     int status = 0;
-    with_threads(arguments.threads, [&] {
+    const int threads =
+        threads_within_limits(arguments.threads > 0 ? arguments.threads : thread_count(),
+                              static_cast<size_t>(arguments.gigabytes.value_or(1e6) * 1e9));
+    with_threads(threads, [&] {
       apply_memory_ceiling(arguments);
       status = command.run();
     });

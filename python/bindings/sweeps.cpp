@@ -108,7 +108,7 @@ nb::dict describe(const OpenSweep& sweep) {
       nb::module_::import_("builtins")
           .attr("range")(experiment.scan.frames.first, experiment.scan.frames.last + 1);
   fields["wavelength"] = experiment.beam.wavelength;
-  fields["distance"] = experiment.detector.panels.front().distance();
+  fields["distance"] = experiment.distance();
   const auto centre = experiment.beam_centre();
   fields["beam_centre"] = centre ? nb::object(nb::make_tuple(centre->x, centre->y)) : nb::none();
   fields["frame_width"] = degrees(experiment.scan.width);

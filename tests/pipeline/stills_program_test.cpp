@@ -152,5 +152,28 @@ TEST_F(StillsProgram, AStreamsReflectionsLieWhereItsGeometryAndAxesPutThem) {
   }
 }
 
+TEST_F(StillsProgram, BatchesKnowTheirFramesByContent) {
+  simulate("--frame-count 30 --format cbf");
+  succeed(std::string("process sim -o out") + kKnown);
+  const std::string first = merged("out");
+  fs::rename(folder / "sim", folder / "first");
+  simulate("--frame-count 30 --format cbf --seed 2");
+  EXPECT_EQ(run(std::string("process sim -o out --resume") + kKnown).status, 2);
+  // Only one frame differs, and not one of those that are always read.
+  fs::copy(folder / "first", folder / "mixed");
+  fs::copy(folder / "sim/sweep_00007.cbf", folder / "mixed", fs::copy_options::overwrite_existing);
+  EXPECT_EQ(run(std::string("process mixed -o out --resume") + kKnown).status, 2);
+  fs::copy(folder / "first", folder / "moved");
+  succeed(std::string("process moved -o out --resume") + kKnown);
+  EXPECT_EQ(report("out")["stills"]["resumed"], 30);
+  EXPECT_TRUE(merged("out") == first);
+}
+
+TEST_F(StillsProgram, AMultipleOfTheTrueCellIsNotAccepted) {
+  simulate("--frame-count 40 --hit-rate 1");
+  EXPECT_EQ(run("process sim -o out --cell 116,116,76,90,90,90").status, 1);
+  EXPECT_EQ(report("out")["warnings"][0]["code"], "cell_mismatch");
+}
+
 }  // namespace
 }  // namespace harker::test

@@ -5,6 +5,7 @@
 
 #include "harker/formats/batches/batch_file.h"
 #include "harker/formats/codecs/chunk.h"
+#include "harker/formats/crystfel/cell_file.h"
 #include "harker/formats/crystfel/image_list.h"
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl.h"
@@ -20,6 +21,7 @@
 #include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/trajectories/pair_tables.h"
 #include "harker/formats/xds/xds_inp.h"
+#include "support/frame_samples.h"
 #include "support/samples.h"
 
 namespace harker::test {
@@ -153,6 +155,14 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       {"imgcif.cbf", read_images,
        sample::kImgCif + cbf_binary_section(std::vector<int32_t>(12, 70000), 4, 3)},
       {"smv.img", read_images, smv},
+      {"packed.cbf", read_images, sample::packed_cbfs()[1]},
+      {"bruker86.sfrm", read_images, sample::bruker(86)},
+      {"bruker100.sfrm", read_images, sample::bruker(100)},
+      {"crysalis1.img", read_images, sample::crysalis("TY1")},
+      {"crysalis6.rodhypix", read_images, sample::crysalis("TY6")},
+      {"dtrek.img", read_images, sample::dtrek()},
+      {"marccd.mccd", read_images, sample::marccd(false)},
+      {"tiff.tif", read_images, sample::tiff(sample::kMiniCbfLines)},
       {"mrc.mrc", read_images, sample::mrc({}, std::vector<double>(24, -3))},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
       {"mask.pickle",
@@ -199,6 +209,10 @@ std::vector<Parser> all_parsers(const fs::path& folder) {
         sample::kXdsInp, Text::free},
        {"xparm.xds", read_geometry, sample::kXparm, Text::free},
        {"crystfel.geom", read_geometry, sample::kGeom, Text::free},
+       {"cell.cell", [](const fs::path& path) { return read_cell_file(path).text(); },
+        "CrystFEL unit cell file version 1.0\n\ncentering = P\na = 30 A\nb = 4 nm\nc = 50 A ; long\n"
+        "al = 90 deg\nbe = 1.6 rad\nga = 90 deg\n",
+        Text::free},
        {"xds_ascii.hkl", read_intensities, sample::kXdsAscii, Text::free},
        {"integrate.hkl", read_intensities, sample::kIntegrateHkl, Text::free},
        {"shelx.hkl", read_intensities, sample::kShelx, Text::in_columns},

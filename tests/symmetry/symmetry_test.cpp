@@ -201,5 +201,26 @@ TEST(Symmetry, APerfectTwinsOwnGroupBecomesACandidate) {
   EXPECT_EQ(result.warnings.at(0).code, "laue_group_uncertain");
 }
 
+TEST(Symmetry, KeepsTheIndexingThatTheDataCameIn) {
+  for (const auto& [name, cell] : {std::pair{"P21/n", Cell{9, 12, 14, 90, 112, 90}},
+                                   {"P31", {50, 50, 60, 90, 90, 120}},
+                                   {"P 21 21 21", {60, 40, 50}}}) {
+    const SpaceGroup truth = group(name);
+    Sweep sweep = make_integrated(make_experiment({cell, name, cell.a > 20 ? 3.0 : 1.0, 0.7, 100, 2}),
+                                  [&](const Prediction& p) { return 2000 * wilson_intensity(truth, p.hkl); });
+    const SymmetryResult result = find_symmetry({sweep}, {.keeps_setting = true});
+    EXPECT_EQ(result.group, truth);
+    EXPECT_EQ(result.changes.at(0), BasisChange()) << name;
+  }
+}
+
+TEST(Symmetry, ALargeCellMayHaveACentreAndASmallCubicOneMostLikelyHas) {
+  const auto found = [](const char* name, const Cell& cell, double d_min) {
+    return find_symmetry({measured({cell, name, d_min, 0.7, 100, 2})}).group;
+  };
+  EXPECT_EQ(found("P-1", cell_for(group("P-1"), 35000), 2), group("P-1"));
+  EXPECT_EQ(found("Fm-3m", {5.64, 5.64, 5.64}, 0.6), group("Fm-3m"));
+}
+
 }  // namespace
 }  // namespace harker::test

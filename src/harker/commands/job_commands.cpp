@@ -41,6 +41,8 @@ std::vector<Option> header_options(Options& options) {
            [&](Text t) { o.pixel_size = number_from(t, 1e-4, 10); }},
           {"--bandwidth", "X", "The wavelength's relative standard deviation",
            [&](Text t) { o.bandwidth = number_from(t, 0, 0.1); }},
+          {"--polarization", "F", "The fraction polarized horizontally: 0.5 for a laboratory source",
+           [&](Text t) { o.polarization = number_from(t, 0, 1); }},
           {"--gain", "X", "Counts for each photon or electron",
            [&](Text t) { o.gain = number_from(t, 1e-3, 1e5); }},
           {"--mask", "FILE", "A DIALS mask, or a CBF or TIFF image in which all but 0 masks",
@@ -79,7 +81,7 @@ std::vector<Option> resolution_options(Options& options) {
 }
 
 std::vector<Option> crystal_options(Options& options) {
-  return {{"--cell", "a,b,c,alpha,beta,gamma", "The known cell",
+  return {{"--cell", "a,b,c,alpha,beta,gamma", "The known cell, or a CrystFEL .cell file",
            [&](Text t) { options.import.known.cell = cell_from(t); }},
           {"--space-group", "NAME", "The known group: P43212, 'P 43 21 2' or 96",
            [&](Text t) { options.import.known.group = group_from(t); }}};

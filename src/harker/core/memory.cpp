@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
+#include <future>
 #include <optional>
 #include <string>
 #include <thread>
@@ -49,6 +50,27 @@ size_t limit_memory(size_t bytes) {
     setrlimit(RLIMIT_DATA, &limit);
   }
   return in_use;
+}
+
+int threads_within_limits(int wanted, size_t memory) {
+  // A thread's stack and buffers; and the address space that its stack and its heap reserve.
+  constexpr size_t kThreadBytes = size_t{24} << 20, kThreadAddressSpace = size_t{200} << 20;
+  size_t count = std::min<size_t>(wanted, std::min(memory, available_memory()) / kThreadBytes);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
+    count = std::min<size_t>(count, limit.rlim_cur / kThreadAddressSpace);
+  }
+  // Nothing tells how many more threads a user or a container may start, so they are tried. One more
+  // than the workers is needed, to open a device.
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  std::vector<std::jthread> trials;
+  try {
+    while (trials.size() < count) trials.emplace_back([released] { released.wait(); });
+  } catch (const std::system_error&) {
+    count = trials.size();
+  }
+  release.set_value();
+  return static_cast<int>(std::max<size_t>(count, 1));
 }
 
 size_t available_memory() {

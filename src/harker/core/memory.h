@@ -10,6 +10,9 @@ namespace harker {
 /// The bytes that this process can still take without swapping or passing a limit.
 size_t available_memory();
 
+/// How many of the wanted threads the limits on memory and on processes leave room for.
+int threads_within_limits(int wanted, size_t memory);
+
 /// From now on an allocation fails, with std::bad_alloc, rather than take the process's resident
 /// memory past this. Returns what is in use already, and sets no limit if that is more.
 size_t limit_memory(size_t bytes);

@@ -129,6 +129,25 @@ std::vector<Setting> settings_for(const SpaceGroup& group, const std::optional<C
   return settings;
 }
 
+std::optional<Setting> on_axes(const Setting& setting, const BasisChange& axes) {
+  const BasisChange to_setting = setting.change * axes.inverse();
+  const auto laue = setting.group.laue_group().in_basis(to_setting.inverse());
+  // Absences repeat within six along an axis, and within four in a zone.
+  static const std::vector<Miller> kIndices = indices_within(6);
+  const auto fits = [&](const SpaceGroup& group) {
+    return group.number() == setting.group.number() && group.laue_group() == laue &&
+           std::abs((group.to_primitive() * axes).real().determinant() - 1) < 1e-9 &&
+           std::ranges::all_of(kIndices, [&](const Miller& hkl) {
+             const auto there = to_setting.apply(hkl);
+             return group.is_absent(hkl) == (!there || setting.group.is_absent(*there));
+           });
+  };
+  if (fits(setting.group)) return Setting{setting.group, axes};
+  if (!laue) return std::nullopt;
+  const auto found = std::ranges::find_if(SpaceGroup::all_settings(), fits);
+  return found == SpaceGroup::all_settings().end() ? std::nullopt : std::optional(Setting{*found, axes});
+}
+
 LaueGroup reduced_laue_group(const Setting& setting) {
   return setting.group.laue_group().in_basis(setting.change.inverse()).value_or(LaueGroup());
 }

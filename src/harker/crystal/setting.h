@@ -25,6 +25,10 @@ std::vector<Setting> settings_of(const LaueGroup& laue, const Cell& reduced,
 std::vector<Setting> settings_for(const SpaceGroup& group, const std::optional<Cell>& cell,
                                   const Cell& reduced, double tolerance);
 
+/// The same symmetry on other axes, which are given from the reduced cell; empty unless that makes
+/// one of the tabulated settings.
+std::optional<Setting> on_axes(const Setting& setting, const BasisChange& axes);
+
 /// The Laue group of a setting, in the reduced basis that it starts from.
 LaueGroup reduced_laue_group(const Setting& setting);
 

@@ -10,6 +10,8 @@ namespace harker {
 namespace {
 
 constexpr int kDenominator = gemmi::Op::DEN;
+// gemmi's table begins with the settings of International Tables B; the rest move origins.
+constexpr size_t kStandardSettings = 530;
 
 gemmi::Op::Miller to_gemmi(const Miller& hkl) { return {hkl.h, hkl.k, hkl.l}; }
 
@@ -77,6 +79,14 @@ SpaceGroup::SpaceGroup() {
 
 std::optional<SpaceGroup> SpaceGroup::named(const std::string& name) {
   const gemmi::SpaceGroup* entry = gemmi::find_spacegroup_by_name(name);
+  if (entry == nullptr) {
+    // Subscripts may be typed in brackets, as SHELX does, or after an underscore.
+    std::string plain = name;
+    std::erase_if(plain, [](char c) { return std::string_view("()_{} ").find(c) != std::string_view::npos; });
+    if (plain.size() < name.size() && std::isalpha(static_cast<unsigned char>(plain[0])) != 0) {
+      entry = gemmi::find_spacegroup_by_name(plain);
+    }
+  }
   // gemmi reads the number 0 as P 1.
   if (entry == nullptr || name.find_first_not_of("0 ") == std::string::npos) return std::nullopt;
   return SpaceGroup(std::make_shared<const Tables>(*entry));
@@ -97,6 +107,39 @@ std::optional<SpaceGroup> SpaceGroup::from_hall_symbol(const std::string& symbol
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
+}
+
+std::optional<std::pair<SpaceGroup, BasisChange>> SpaceGroup::tabulated_setting(const std::string& hall) {
+  if (const auto group = from_hall_symbol(hall)) return {{*group, {}}};
+  const size_t open = hall.find('('), close = hall.rfind(')');
+  const auto group = from_hall_symbol(hall.substr(0, open));
+  if (!group || close == std::string::npos || close < open) return std::nullopt;
+  // A mere shift of the origin is three numbers, and does not touch the indices.
+  const std::string change = hall.substr(open + 1, close - open - 1);
+  if (change.find(',') == std::string::npos) return {{*group, {}}};
+  try {
+    const IntMatrix back = on_indices(gemmi::parse_triplet(change).rot, 1);
+    const auto is_small = [](const Miller& row) { return row.real().length() < 20 * kDenominator; };
+    if (!std::ranges::all_of(back.rows, is_small) || back.determinant() <= 0) return std::nullopt;
+    return {{*group, BasisChange(back, kDenominator)}};
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+BasisChange SpaceGroup::to_reference() const {
+  return BasisChange(on_indices(tables_->group.basisop().rot, 1), kDenominator);
+}
+
+const std::vector<SpaceGroup>& SpaceGroup::all_settings() {
+  static const std::vector<SpaceGroup> kGroups = [] {
+    std::vector<SpaceGroup> groups;
+    for (const auto& entry : std::span(gemmi::spacegroup_tables::main, kStandardSettings)) {
+      if (entry.ext != '1') groups.push_back(SpaceGroup(std::make_shared<const Tables>(entry)));
+    }
+    return groups;
+  }();
+  return kGroups;
 }
 
 const std::vector<SpaceGroup>& SpaceGroup::all() {
@@ -143,8 +186,6 @@ std::optional<SpaceGroup> SpaceGroup::from_operations(const std::vector<Operatio
 }
 
 std::vector<SpaceGroup> SpaceGroup::screw_variants() const {
-  // gemmi's table begins with the settings of International Tables B; the rest move origins.
-  constexpr size_t kStandardSettings = 530;
   std::vector<SpaceGroup> variants{*this};
   if (!is_sohncke()) return variants;
   for (const auto& entry : std::span(gemmi::spacegroup_tables::main, kStandardSettings)) {

@@ -107,6 +107,14 @@ Vec3 Detector::centre() const {
   return sum / static_cast<double>(panels.size());
 }
 
+const Panel& Detector::facing(const Vec3& beam_direction) const {
+  // The panels of a flat detector agree to far better than these 2.5 degrees.
+  constexpr double kMinGain = 1e-3;
+  const auto cosine = [&](const Panel& p) { return std::abs(p.normal().dot(beam_direction)); };
+  const Panel& best = *std::ranges::max_element(panels, {}, cosine);
+  return cosine(best) > cosine(panels.front()) + kMinGain ? best : panels.front();
+}
+
 void Detector::move(const Mat3& rotate, const Vec3& pivot, const Vec3& shift) {
   for (Panel& panel : panels) {
     panel.origin = pivot + rotate * (panel.origin - pivot) + shift;

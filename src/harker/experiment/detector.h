@@ -60,6 +60,12 @@ struct Panel {
   double gain = 1, pedestal = 0;
   /// A gain that is not known is estimated from the frames.
   bool gain_is_known = true;
+  /// The lowest valid value in the file. If it is not known, the frames show whether their negative
+  /// values are noise or markers.
+  std::optional<int> trusted_min;
+  /// What the reader adds to each pixel, so that noise below zero fits a Frame. `pedestal` and
+  /// `trusted_max` include it.
+  int added_pedestal = 0;
   std::vector<Rectangle> masked;
   /// Empty until the frames have been surveyed.
   std::vector<Module> modules;
@@ -114,6 +120,9 @@ struct Detector {
   /// The largest 1/d, in 1/A, that any pixel can record.
   double max_inverse_d(const Vec3& s0) const;
   Vec3 centre() const;
+  /// The panel whose plane gives the distance and the beam centre: the first one, unless the
+  /// detector is curved and another faces the beam more squarely.
+  const Panel& facing(const Vec3& beam_direction) const;
   /// The modules are numbered through all panels. This is the number of a panel's first one.
   int first_module(size_t panel) const;
   int module_count() const { return first_module(panels.size()); }

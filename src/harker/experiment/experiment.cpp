@@ -213,7 +213,7 @@ void Experiment::keep_frames(const FrameRange& range) {
 }
 
 std::optional<Pixels> Experiment::beam_centre() const {
-  const Panel& panel = detector.panels.front();
+  const Panel& panel = detector.facing(beam.direction);
   const auto at = panel.impact(beam.s0());
   if (!at) return std::nullopt;
   return Pixels{at->x / panel.pixel_size.x + panel.frame_x,
@@ -221,7 +221,7 @@ std::optional<Pixels> Experiment::beam_centre() const {
 }
 
 void Experiment::shift_beam_centre(const Pixels& by) {
-  const Panel& panel = detector.panels.front();
+  const Panel& panel = detector.facing(beam.direction);
   detector.move(
       Mat3::identity(), {},
       -(panel.fast * (by.x * panel.pixel_size.x) + panel.slow * (by.y * panel.pixel_size.y)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -143,6 +144,8 @@ struct Experiment {
   /// Each frame's flux as its background shows it, over the smooth trend along the scan. Empty
   /// before integration.
   std::vector<double> flux;
+  /// The wavelength of each still, from frame 1 on; null if all have the beam's.
+  std::shared_ptr<const std::vector<double>> frame_wavelengths;
 
   /// The crystal; an InputError if the sweep has not been indexed.
   const Crystal& indexed_crystal() const;
@@ -163,10 +166,11 @@ struct Experiment {
   void make_scan_forward();
   /// Narrows the scan to the frames that it shares with the range.
   void keep_frames(const FrameRange& range);
-  /// Where the direct beam meets the first panel's plane, in pixels of the frame.
+  /// The distance of the panel that faces the beam.
+  double distance() const { return detector.facing(beam.direction).distance(); }
+  /// Where the direct beam meets that panel's plane, in pixels of the frame.
   std::optional<Pixels> beam_centre() const;
-  /// Shifts the detector in the first panel's plane, so that the beam centre moves by so many
-  /// pixels.
+  /// Shifts the detector in that plane, so that the beam centre moves by so many pixels.
   void shift_beam_centre(const Pixels& by);
   /// Whether displacement() is ever other than zero.
   bool displaces_spots() const;

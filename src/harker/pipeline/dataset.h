@@ -18,6 +18,8 @@ struct PriorKnowledge {
   ResolutionRange range;
   /// The user's high-resolution limit, which unlike that of an XDS.INP is also where merging ends.
   std::optional<double> given_d_min;
+  /// Whether the intensities came in a setting that someone chose, which is then kept if it can be.
+  bool has_own_setting = false;
   /// These are null unless --reference and --geometry were given.
   std::shared_ptr<const MergedData> reference;
   std::shared_ptr<const GeometryFile> geometry;

@@ -37,6 +37,7 @@ Dataset follow_images(const std::vector<std::filesystem::path>& inputs, double p
   const auto& wanted = import_options.overrides.frames;
   std::optional<int> last = header.planned_last;
   if (wanted) last = std::min(wanted->last, last.value_or(wanted->last));
+  header.warnings.clear();  // frames that are absent now are still to come
   FrameRange& planned = header.experiment.scan.frames;
   planned.last = std::max(planned.first, last.value_or(planned.first + kMaxFollowedFrames));
   Dataset dataset = dataset_of({corrected(std::move(header), import_options, given.geometry.get())},

@@ -8,6 +8,7 @@
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl.h"
+#include "harker/formats/images/header_values.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"
 #include "harker/formats/reflections/merged_file.h"
@@ -24,6 +25,36 @@ bool is_expt(const fs::path& path) {
 }
 bool is_refl(const fs::path& path) { return plain_name(path).ends_with(".refl"); }
 
+// A tube or a rotating anode is not polarized, and its headers seldom say so.
+void check_polarization(SweepHeader& header) {
+  Beam& beam = header.experiment.beam;
+  const auto anode = beam.probe == Probe::x_ray ? anode_of(beam.wavelength) : std::nullopt;
+  // A monochromator polarizes such a beam far less than this.
+  constexpr double kSynchrotronFraction = 0.8;
+  if (anode && !header.states_polarization) {
+    beam.polarization_fraction = 0.5;
+    header.notes.push_back(fmt::format(
+        "The wavelength is that of a {} anode, so the beam is taken as unpolarized (--polarization).", *anode));
+  } else if (anode && beam.polarization_fraction > kSynchrotronFraction) {
+    header.notes.push_back(fmt::format(
+        "The wavelength is that of a {} anode, but the polarized fraction is a synchrotron's {:g}. "
+        "For a laboratory source, give --polarization 0.5.",
+        *anode, beam.polarization_fraction));
+  }
+}
+
+void require_values(const SweepHeader& header, const fs::path& source) {
+  if (header.missing.empty()) return;
+  std::vector<std::string> options, causes;
+  for (const auto& [option, cause] : header.missing) {
+    options.push_back(option);
+    causes.push_back(cause);
+  }
+  throw InputError(source, fmt::format("its header does not describe the experiment ({}): give {}, "
+                                       "or an XDS.INP, or a geometry file",
+                                       fmt::join(causes, "; "), fmt::join(options, ", ")));
+}
+
 // Applies the geometry file and the overrides, and notes each change. Errors name `source`.
 void correct(SweepHeader& header, const fs::path& source, const ImportOptions& options,
              const GeometryFile* geometry) {
@@ -34,11 +65,54 @@ void correct(SweepHeader& header, const fs::path& source, const ImportOptions& o
     overrides.gain = overrides.wavelength = std::nullopt;
   } else if (geometry != nullptr) {
     std::ranges::move(geometry->apply(experiment), std::back_inserter(header.notes));
+    header.states_polarization = header.states_polarization || geometry->states_polarization();
+    header.missing.clear();
   }
-  if (options.as_stills) experiment.scan.width = 0;
-  std::ranges::move(overrides.apply(experiment), std::back_inserter(header.notes));
+  if (options.as_stills) {
+    experiment.scan.width = 0;
+    std::erase_if(header.missing, [](const MissingValue& value) {
+      return value.option == "--oscillation" || value.option == "--axis";
+    });
+  }
+  overrides.apply(header);
+  require_values(header, source);
   if (experiment.has_geometry) experiment.check(source);
   if (overrides.mask) apply_mask_file(*overrides.mask, experiment.detector);
+}
+
+// Of several sweeps, those that have none of the wanted frames are not wanted. If that is all of
+// them, the first is left to be refused.
+void drop_unwanted_sweeps(std::vector<SweepHeader>& headers, const std::optional<FrameRange>& wanted) {
+  const auto is_outside = [&](const SweepHeader& header) {
+    const FrameRange& own = header.experiment.scan.frames;
+    return wanted && (own.last < wanted->first || own.first > wanted->last);
+  };
+  if (std::ranges::all_of(headers, is_outside)) return;
+  if (const size_t count = std::erase_if(headers, is_outside); count > 0) {
+    headers.front().notes.push_back(
+        fmt::format("{} of the sweeps have none of the wanted frames, and are left out.", count));
+  }
+}
+
+void adopt_reference(const fs::path& path, const KnownCrystal& given, PriorKnowledge& prior) {
+  const auto reference = std::make_shared<MergedData>(read_merged(path).data);
+  const SpaceGroup& own = reference->group;
+  const SpaceGroup group = given.group.value_or(own);
+  if (group.laue_group() != own.laue_group()) {
+    throw InputError(path, fmt::format("it is in {}, which does not go with {}", own.name(), group.name()));
+  }
+  prior.reference = reference;
+  prior.crystal = {reference->cell, group};
+}
+
+// The reference of an XDS.INP often stays behind at the beamline, so the run goes on without it.
+void adopt_header_reference(const fs::path& path, PriorKnowledge& prior, Log& log) {
+  try {
+    adopt_reference(path, KnownCrystal(prior.crystal), prior);
+    log.note(fmt::format("The indexing is that of REFERENCE_DATA_SET= {}.", path.string()));
+  } catch (const InputError& error) {
+    log.note(fmt::format("REFERENCE_DATA_SET= is not applied: {}.", error.what()));
+  }
 }
 
 // Step files tie their rows to experiments by identifiers, which must therefore differ.
@@ -68,11 +142,23 @@ void add_with_rows(Dataset& dataset, Sweep sweep, const fs::path& source,
   dataset.sweeps.push_back(std::move(sweep));
 }
 
-std::vector<Sweep> read_step_files(const fs::path& expt, const fs::path& refl, ReflRows rows) {
+std::vector<Sweep> read_step_files(const fs::path& expt, const fs::path& refl, ReflRows rows, Log& log) {
   std::vector<Sweep> sweeps;
-  for (Experiment& experiment : read_expt(expt)) sweeps.push_back({std::move(experiment)});
+  std::vector<std::string> notes;
+  for (Experiment& experiment : read_expt(expt, &notes)) sweeps.push_back({std::move(experiment)});
+  log.note(notes);
   if (rows == ReflRows::spots) read_spots(refl, sweeps);
   if (rows == ReflRows::integrated) read_integrated(refl, sweeps);
+  const std::vector<BasisChange> changes = read_expt_reindexing(expt);
+  for (size_t n = 0; n < changes.size(); ++n) {
+    if (changes[n] == BasisChange()) continue;
+    // The crystal has its new basis already, and only the rows are still to follow.
+    const Experiment reindexed = sweeps[n].experiment;
+    sweeps[n].change_basis(changes[n], reindexed.indexed_crystal().group);
+    sweeps[n].experiment = reindexed;
+    log.note(fmt::format("{} is in a setting that is not tabulated, and was reindexed by {}.",
+                         expt.filename().string(), changes[n].text()));
+  }
   return sweeps;
 }
 
@@ -117,16 +203,7 @@ PriorKnowledge read_prior(const ImportOptions& options, Context& context) {
   PriorKnowledge prior{options.known, options.range, options.range.d_min};
   if (!options.reference && !options.geometry) return prior;
   const TimedStep step(context, "import");
-  if (options.reference) {
-    prior.reference = std::make_shared<MergedData>(read_merged(*options.reference).data);
-    const SpaceGroup& own = prior.reference->group;
-    const SpaceGroup group = options.known.group.value_or(own);
-    if (group.laue_group() != own.laue_group()) {
-      throw InputError(*options.reference, fmt::format("it is in {}, which does not go with {}",
-                                                       own.name(), group.name()));
-    }
-    prior.crystal = {prior.reference->cell, group};
-  }
+  if (options.reference) adopt_reference(*options.reference, options.known, prior);
   if (options.geometry) prior.geometry = std::make_shared<GeometryFile>(*options.geometry);
   return prior;
 }
@@ -134,14 +211,8 @@ PriorKnowledge read_prior(const ImportOptions& options, Context& context) {
 SweepHeader corrected(SweepHeader header, const ImportOptions& options,
                       const GeometryFile* geometry) {
   const fs::path source = header.experiment.images.path;
-  std::vector<std::string> absent = options.overrides.absent_of(header.missing_options);
-  if (options.as_stills) std::erase(absent, "--oscillation");
-  if (geometry == nullptr && !absent.empty()) {
-    throw InputError(source, fmt::format("its header does not describe the experiment: give {}, "
-                                         "or an XDS.INP, or a geometry file",
-                                         fmt::join(absent, ", ")));
-  }
   correct(header, source, options, geometry);
+  check_polarization(header);
   return header;
 }
 
@@ -151,8 +222,9 @@ std::vector<SweepHeader> describe_sweeps(const std::vector<fs::path>& inputs,
   std::vector<SweepHeader> headers;
   if (std::ranges::all_of(inputs, is_expt)) {
     for (const fs::path& input : inputs) {
-      for (Experiment& experiment : read_expt(input)) {
-        correct(headers.emplace_back(SweepHeader{std::move(experiment)}), input, options, geometry);
+      std::vector<std::string> notes;
+      for (Experiment& experiment : read_expt(input, &notes)) {
+        correct(headers.emplace_back(SweepHeader{std::move(experiment), notes}), input, options, geometry);
       }
     }
     return headers;
@@ -162,6 +234,7 @@ std::vector<SweepHeader> describe_sweeps(const std::vector<fs::path>& inputs,
     geom = geometry->crystfel()->overridden(options.overrides.gain, options.overrides.wavelength);
   }
   headers = read_headers(inputs, geom ? &*geom : nullptr);
+  drop_unwanted_sweeps(headers, options.overrides.frames);
   for (SweepHeader& header : headers) header = corrected(std::move(header), options, geometry);
   return headers;
 }
@@ -172,14 +245,17 @@ Dataset dataset_of(std::vector<SweepHeader> headers, PriorKnowledge prior, Log& 
   for (SweepHeader& header : headers) {
     if (!header.faults.empty()) log.warn(unreadable_files(header.faults));
     log.note(header.notes);
+    log.warn(header.warnings, dataset.sweeps.size());
     // The user's cell or space group replaces both the cell and the group of an XDS.INP.
     if (!prior.crystal.cell && !prior.crystal.group) prior.crystal = header.known;
-    from_headers = {header.d_min, header.d_max};
+    if (header.reference && !prior.reference) adopt_header_reference(*header.reference, prior, log);
+    from_headers = header.range;
     dataset.records.push_back({dataset.sweeps.size(), std::move(header.stills)});
     dataset.sweeps.push_back({std::move(header.experiment)});
   }
   if (!prior.range.d_min) prior.range.d_min = from_headers.d_min;
   if (!prior.range.d_max) prior.range.d_max = from_headers.d_max;
+  prior.range.excluded = from_headers.excluded;
   dataset.prior = std::move(prior);
   make_identifiers_unique(dataset.sweeps);
   return dataset;
@@ -214,7 +290,9 @@ Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
   }
   const TimedStep step(context, "import");
   for (size_t i = 0; i < expts.size(); ++i) {
-    for (Sweep& sweep : read_step_files(expts[i], i < refls.size() ? refls[i] : "", rows)) {
+    for (Sweep& sweep : read_step_files(expts[i], i < refls.size() ? refls[i] : "", rows, context.log)) {
+      const std::optional<Crystal>& crystal = sweep.experiment.crystal;
+      if (crystal && crystal->group != SpaceGroup()) dataset.prior.has_own_setting = true;
       add_with_rows(dataset, std::move(sweep), expts[i], options, context.log);
     }
   }
@@ -224,6 +302,7 @@ Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
     UnmergedFile file =
         read_unmerged(path, options.known.cell ? options.known : dataset.prior.crystal);
     context.log.note(file.notes);
+    dataset.prior.has_own_setting = true;
     for (Sweep& sweep : file.sweeps) {
       add_with_rows(dataset, std::move(sweep), path, options, context.log);
     }

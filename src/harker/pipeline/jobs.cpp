@@ -1,5 +1,6 @@
 #include "harker/pipeline/jobs.h"
 
+#include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/pipeline/process_sweeps.h"
 #include "harker/pipeline/result_files.h"
@@ -158,11 +159,13 @@ std::vector<std::filesystem::path> input_files(const Options& options) {
   return files;
 }
 
+using JobFunction = std::function<Results(const Options&, OutputFolder&, Context&)>;
+
 // Runs a job and writes its report, also when the data give no result.
-Report run_job(const Options& options,
-               const std::function<Results(const Options&, OutputFolder&, Context&)>& job) {
+Report run_once(const Options& options, Stages stages, const JobFunction& job) {
   Context context(options);
-  OutputFolder folder(options.output, input_files(options));
+  const bool is_leader = options.ranks == nullptr || options.ranks->rank() == 0;
+  OutputFolder folder(options.output, input_files(options), stages, is_leader);
   Results results;
   try {
     results = job(options, folder, context);
@@ -170,6 +173,7 @@ Report run_job(const Options& options,
     context.log.fail(failure);
   }
   if (!context.leave_ranks()) return {};
+  folder.note_earlier_files(context.log);
   Report report = build_report(results, context);
   report.command = options.command;
   const auto write = [&](const char* name, std::string (*render)(const Report&)) {
@@ -178,26 +182,50 @@ Report run_job(const Options& options,
   };
   write("report.html", report_html);
   write("report.json", report_json);
+  folder.commit();
   report.files = folder.written();
   return report;
 }
 
+// No result depends on the number of threads, and each needs memory. So a job that runs out of that
+// starts again on fewer.
+Report run_job(const Options& options, Stages stages, const JobFunction& job) {
+  try {
+    return run_once(options, stages, job);
+  } catch (const std::bad_alloc&) {
+    if (thread_count() == 1 || options.ranks != nullptr) throw;
+  }
+  Report report;
+  with_threads((thread_count() + 2) / 4, [&] { report = run_job(options, stages, job); });
+  return report;
+}
+
+Report run_step(const Options& options, Stage stage, const JobFunction& job) {
+  return run_job(options, {stage, stage}, job);
+}
+
 }  // namespace
 
-Report run_process(const Options& options) { return run_job(options, process_job); }
-Report run_import(const Options& options) { return run_job(options, import_job); }
-Report run_spots(const Options& options) { return run_job(options, spots_job); }
-Report run_index(const Options& options) { return run_job(options, index_job); }
-Report run_refine(const Options& options) { return run_job(options, refine_job); }
-Report run_predict(const Options& options) { return run_job(options, predict_job); }
-Report run_integrate(const Options& options) { return run_job(options, integrate_job); }
-Report run_symmetry(const Options& options) { return run_job(options, symmetry_job); }
-Report run_scale(const Options& options) { return run_job(options, scale_job); }
-Report run_validate(const Options& options) {
-  return run_job(options, std::bind_front(model_job, Placing::as_given));
+Report run_process(const Options& options) {
+  const Stage last = options.model.files().empty() ? Stage::scale : Stage::model;
+  return run_job(options, {Stage::import, last}, process_job);
 }
+
+Report run_import(const Options& options) { return run_step(options, Stage::import, import_job); }
+Report run_spots(const Options& options) { return run_step(options, Stage::spots, spots_job); }
+Report run_index(const Options& options) { return run_step(options, Stage::index, index_job); }
+Report run_refine(const Options& options) { return run_step(options, Stage::refine, refine_job); }
+Report run_predict(const Options& options) { return run_step(options, Stage::predict, predict_job); }
+Report run_integrate(const Options& options) { return run_step(options, Stage::integrate, integrate_job); }
+Report run_symmetry(const Options& options) { return run_step(options, Stage::symmetry, symmetry_job); }
+Report run_scale(const Options& options) { return run_step(options, Stage::scale, scale_job); }
+
+Report run_validate(const Options& options) {
+  return run_step(options, Stage::model, std::bind_front(model_job, Placing::as_given));
+}
+
 Report run_mr(const Options& options) {
-  return run_job(options, std::bind_front(model_job, Placing::by_search));
+  return run_step(options, Stage::model, std::bind_front(model_job, Placing::by_search));
 }
 
 }  // namespace harker

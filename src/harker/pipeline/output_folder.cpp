@@ -1,17 +1,68 @@
 #include "harker/pipeline/output_folder.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <fstream>
 
 #include "harker/core/parallel.h"
-#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/text.h"
+#include "harker/formats/reflections/writers.h"
 
 namespace harker {
+namespace {
 
 namespace fs = std::filesystem;
 
-OutputFolder::OutputFolder(fs::path path, std::vector<fs::path> inputs)
-    : path_(std::move(path)), inputs_(std::move(inputs)) {
+constexpr const char* kStagingFolder = ".harker-unfinished";
+constexpr const char* kEarlierFolder = "earlier";
+
+// The files of each Stage: those that its job always writes, and those that depend on the data or
+// take another name beside an input.
+struct StageFiles {
+  std::string_view always, sometimes;
+};
+constexpr std::array<StageFiles, 9> kStageFiles{
+    {{"imported.expt", ""},
+     {"strong.refl", "strong.expt"},
+     {"indexed.expt indexed.refl", ""},
+     {"refined.expt refined.refl", ""},
+     {"predicted.refl", "partials.refl"},
+     {"integrated.expt integrated.refl", ""},
+     {"symmetrized.expt symmetrized.refl", ""},
+     {"merged.mtz merged.cif",
+      "unmerged.mtz unmerged.hkl XDS_ASCII.HKL twin.hkl harker_unmerged.mtz harker_unmerged.hkl "
+      "harker_XDS_ASCII.HKL harker_twin.hkl scaled.expt scaled.refl indexed.stream geometry.geom "
+      "geometry.expt"},
+     {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4", "open_in_coot.py"}}};
+
+void rename_or_throw(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::create_directories(to.parent_path(), error);
+  fs::rename(from, to, error);
+  if (error) throw InputError(to, "cannot be written: " + error.message());
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(fs::path path, std::vector<fs::path> inputs, Stages stages, bool is_leader)
+    : path_(std::move(path)), staging_(path_ / kStagingFolder), inputs_(std::move(inputs)), stages_(stages) {
   prepare_folder(path_);
+  for (const Stage stage : {std::clamp(Stage::scale, stages.first, stages.last), stages.last}) {
+    for (const std::string_view name : split(kStageFiles[static_cast<size_t>(stage)].always)) {
+      require_replaceable(std::string(name));
+    }
+  }
+  for (const char* name : {"report.html", "report.json"}) require_replaceable(name);
+  if (!is_leader) return;
+  lock_.emplace(path_);
+  std::error_code error;
+  fs::remove_all(staging_, error);
+  unfinished_.emplace_back(staging_);
+}
+
+OutputFolder::~OutputFolder() {
+  if (std::error_code error; lock_) fs::remove_all(staging_, error);
 }
 
 bool OutputFolder::is_input(const std::string& name) const {
@@ -22,20 +73,94 @@ bool OutputFolder::is_input(const std::string& name) const {
          });
 }
 
+void OutputFolder::require_replaceable(const std::string& name) const {
+  if (is_input(name)) {
+    throw InputError(path_ / name,
+                     "it is an input, and would be overwritten: choose another folder with -o");
+  }
+  if (std::error_code error; fs::is_directory(path_ / name, error)) {
+    throw InputError(path_ / name, "cannot be written: it is a folder");
+  }
+}
+
 void OutputFolder::write(const std::vector<OutputFile>& files, Context& context) {
   std::vector<std::function<void()>> writers;
   for (const OutputFile& file : files) {
-    if (is_input(file.name)) {
-      throw InputError(path_ / file.name,
-                       "it is an input, and would be overwritten: choose another folder with -o");
-    }
-    writers.emplace_back(std::bind_front(file.write, path_ / file.name));
+    require_replaceable(file.name);
+    writers.emplace_back(std::bind_front(file.write, staging_ / file.name));
+  }
+  for (const OutputFile& file : files) {
+    if (std::ranges::count(written_, file.name) > 0) continue;
+    written_.push_back(file.name);
+    unfinished_.emplace_back(staging_ / file.name);
   }
   const TimedStep step(context, "write");
-  side_by_side(writers);
-  for (const OutputFile& file : files) {
-    if (std::ranges::count(written_, file.name) == 0) written_.push_back(file.name);
+  try {
+    prepare_folder(staging_);
+    side_by_side(writers);
+  } catch (const InputError& error) {
+    // The user knows the file by the name that it was to have.
+    std::string message = error.what();
+    const std::string hidden = std::string(kStagingFolder) + '/';
+    if (const size_t at = message.find(hidden); at != std::string::npos) message.erase(at, hidden.size());
+    throw InputError(message);
   }
+}
+
+OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
+  EarlierFiles found;
+  std::error_code error;
+  // Without a report, files of these names are another program's.
+  if (!fs::exists(path_ / "report.json", error)) return found;
+  for (auto stage = static_cast<size_t>(stages_.first); stage < kStageFiles.size(); ++stage) {
+    const auto& [always, sometimes] = kStageFiles[stage];
+    const std::string names = fmt::format("{} {}", always, sometimes);
+    for (const std::string_view word : split(names)) {
+      const std::string name(word);
+      if (!fs::is_regular_file(path_ / name, error) || is_input(name) ||
+          std::ranges::count(written_, name) > 0 ||
+          (name == "XDS_ASCII.HKL" && is_foreign_xds_ascii(path_ / name))) {
+        continue;
+      }
+      // The single steps share a folder by design, so they and their files move nothing.
+      const bool is_result = std::min(stage, static_cast<size_t>(stages_.last)) >= static_cast<size_t>(Stage::scale);
+      (is_result && !is_special_file(path_ / name) ? found.moved : found.kept).push_back(name);
+    }
+  }
+  return found;
+}
+
+void OutputFolder::note_earlier_files(Log& log) const {
+  const auto [moved, kept] = earlier_files();
+  if (!moved.empty()) {
+    log.note(fmt::format("These results of an earlier run were moved to {}: {}.",
+                         (path_ / kEarlierFolder).string(), fmt::join(moved, ", ")));
+  }
+  if (!kept.empty()) {
+    log.note(fmt::format("These files in the folder are of an earlier run: {}.", fmt::join(kept, ", ")));
+  }
+}
+
+void OutputFolder::commit() {
+  // Pipes and links come first, since only writing to them can still fail.
+  std::vector<std::string> plain;
+  for (const std::string& name : written_) {
+    if (!is_special_file(path_ / name)) {
+      plain.push_back(name);
+      continue;
+    }
+    write_whole(path_ / name, [&](std::ostream& out) {
+      out << std::ifstream(staging_ / name, std::ios::binary).rdbuf();
+    });
+  }
+  // All the old files go before any new one comes, so that a kill in between leaves no mixture. The
+  // report, which was written last, is the first to go.
+  std::vector<std::string> moved = earlier_files().moved;
+  if (!moved.empty() && !is_special_file(path_ / "report.json")) moved.insert(moved.begin(), "report.json");
+  for (const std::string& name : moved) rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
+  std::error_code error;
+  for (auto name = plain.rbegin(); name != plain.rend(); ++name) fs::remove(path_ / *name, error);
+  for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);
 }
 
 std::vector<std::string> OutputFolder::written() const {

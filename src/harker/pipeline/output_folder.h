@@ -1,10 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "harker/formats/bytes/folder_lock.h"
 #include "harker/pipeline/context.h"
 
 namespace harker {
@@ -15,11 +17,26 @@ struct OutputFile {
   std::function<void(const std::filesystem::path&)> write;
 };
 
-/// The folder for a job's files. It never overwrites one of the job's inputs.
+/// The stages that write files, in their order.
+enum class Stage : uint8_t { import, spots, index, refine, predict, integrate, symmetry, scale, model };
+
+/// The first stage of a job, and the last that it may reach.
+struct Stages {
+  Stage first, last;
+};
+
+/// The folder for a job's files, which holds one run's results. The files wait in a hidden folder
+/// until commit() puts them in place together. It never overwrites one of the job's inputs.
 class OutputFolder {
  public:
-  /// Makes the folder if need be. An InputError if it cannot be written to.
-  OutputFolder(std::filesystem::path path, std::vector<std::filesystem::path> inputs);
+  /// Makes the folder if need be, and locks it if this process leads the job. An InputError if it is
+  /// in use or cannot be written to, or if a result of the last stage would replace an input.
+  OutputFolder(std::filesystem::path path, std::vector<std::filesystem::path> inputs, Stages stages,
+               bool is_leader);
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  /// Discards the files that were not committed.
+  ~OutputFolder();
 
   std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
   bool is_input(const std::string& name) const;
@@ -30,12 +47,26 @@ class OutputFolder {
 
   /// Writes the files in parallel. An InputError, with none written, if one is an input.
   void write(const std::vector<OutputFile>& files, Context& context);
+  /// Says what becomes of the files of an earlier run that this one has not written again.
+  void note_earlier_files(Log& log) const;
+  /// Puts the files in place in the order written, and moves an earlier run's results to `earlier`.
+  void commit();
+
   /// The names of the files so far. The first has the folder's path in front.
   std::vector<std::string> written() const;
 
  private:
-  std::filesystem::path path_;
+  struct EarlierFiles {
+    std::vector<std::string> moved, kept;
+  };
+  EarlierFiles earlier_files() const;
+  void require_replaceable(const std::string& name) const;
+
+  std::filesystem::path path_, staging_;
   std::vector<std::filesystem::path> inputs_;
+  Stages stages_;
+  std::optional<FolderLock> lock_;
+  std::deque<Unfinished> unfinished_;
   std::vector<std::string> written_;
 };
 

@@ -7,9 +7,9 @@
 namespace harker {
 namespace {
 
-// The distance is along the first panel's normal, which is the beam unless the detector is swung.
+// The distance is along the facing panel's normal, which is the beam unless the detector is swung.
 void set_distance(Experiment& experiment, double distance) {
-  const Panel& panel = experiment.detector.panels.front();
+  const Panel& panel = experiment.detector.facing(experiment.beam.direction);
   const Vec3 outward = panel.normal() * (panel.normal().dot(panel.origin) > 0 ? 1 : -1);
   const double ahead = outward.dot(experiment.beam.s0().unit());
   const double change = distance - panel.distance();
@@ -42,6 +42,7 @@ void set_pixel_size(Experiment& experiment, double size) {
 
 void set_wavelength(Experiment& experiment, double wavelength) {
   experiment.beam.wavelength = wavelength;
+  experiment.frame_wavelengths = nullptr;
   for (Panel& panel : experiment.detector.panels) {
     if (panel.parallax) panel.set_sensor(panel.material, panel.thickness, wavelength);
   }
@@ -50,44 +51,38 @@ void set_wavelength(Experiment& experiment, double wavelength) {
 
 }  // namespace
 
-std::vector<std::string> Overrides::absent_of(std::vector<std::string> names) const {
-  for (const auto& [name, value] : {std::pair{"--wavelength", wavelength},
-                                    {"--distance", distance},
-                                    {"--oscillation", oscillation},
-                                    {"--pixel-size", pixel_size}}) {
-    if (value) std::erase(names, name);
-  }
-  return names;
-}
-
-std::vector<std::string> Overrides::apply(Experiment& experiment) const {
-  std::vector<std::string> notes;
-  const auto note = [&](const char* what, const std::string& now, const std::string& before) {
-    notes.push_back(fmt::format("The {} is {} as given, not {}.", what, now, before));
+void Overrides::apply(SweepHeader& header) const {
+  Experiment& experiment = header.experiment;
+  const auto note = [&](const char* option, const char* what, const std::string& now,
+                        const std::string& before) {
+    const auto gap = std::ranges::find(header.missing, option, &MissingValue::option);
+    header.notes.push_back(gap == header.missing.end()
+                               ? fmt::format("The {} is {} as given, not {}.", what, now, before)
+                               : fmt::format("The {} is {} as given; of the header, {}.", what, now, gap->cause));
+    if (gap != header.missing.end()) header.missing.erase(gap);
   };
   if (wavelength) {
-    note("wavelength", fmt::format("{:g} A", *wavelength),
+    note("--wavelength", "wavelength", fmt::format("{:g} A", *wavelength),
          fmt::format("{:g}", experiment.beam.wavelength));
     set_wavelength(experiment, *wavelength);
   }
   if (oscillation) {
-    note("rotation of a frame", fmt::format("{:g} degrees", *oscillation),
+    note("--oscillation", "rotation of a frame", fmt::format("{:g} degrees", *oscillation),
          fmt::format("{:g}", degrees(experiment.scan.width)));
     experiment.scan.width = radians(*oscillation);
   }
   if (pixel_size) {
-    note("pixel size", fmt::format("{:g} mm", *pixel_size),
+    note("--pixel-size", "pixel size", fmt::format("{:g} mm", *pixel_size),
          fmt::format("{:g}", experiment.detector.panels.front().pixel_size.x));
     set_pixel_size(experiment, *pixel_size);
   }
   if (distance) {
-    note("distance", fmt::format("{:g} mm", *distance),
-         fmt::format("{:g}", experiment.detector.panels.front().distance()));
+    note("--distance", "distance", fmt::format("{:g} mm", *distance), fmt::format("{:g}", experiment.distance()));
     set_distance(experiment, *distance);
   }
   if (beam_centre) {
     const auto text = [](const Pixels& p) { return fmt::format("{:.2f},{:.2f}", p.x, p.y); };
-    note("beam centre", text(*beam_centre), text(experiment.beam_centre().value_or(Pixels())));
+    note("--beam", "beam centre", text(*beam_centre), text(experiment.beam_centre().value_or(Pixels())));
     set_beam_centre(experiment, *beam_centre);
   }
   if (axis) {
@@ -96,8 +91,14 @@ std::vector<std::string> Overrides::apply(Experiment& experiment) const {
     };
     // A backward scan is held as a forward one about the opposite axis.
     const double sense = experiment.scan.was_backward ? -1 : 1;
-    note("rotation axis", text(axis->unit()), text(experiment.goniometer.axis * sense));
+    note("--axis", "rotation axis", text(axis->unit()), text(experiment.goniometer.axis * sense));
     experiment.goniometer.axis = axis->unit() * sense;
+  }
+  if (polarization) {
+    note("--polarization", "polarized fraction", fmt::format("{:g}", *polarization),
+         fmt::format("{:g}", experiment.beam.polarization_fraction));
+    experiment.beam.polarization_fraction = *polarization;
+    header.states_polarization = true;
   }
   for (Panel& panel : experiment.detector.panels) {
     panel.gain = gain.value_or(panel.gain);
@@ -108,7 +109,6 @@ std::vector<std::string> Overrides::apply(Experiment& experiment) const {
   if (frames) experiment.keep_frames(*frames);
   experiment.scan.excluded.insert(experiment.scan.excluded.end(), excluded_frames.begin(),
                                   excluded_frames.end());
-  return notes;
 }
 
 }  // namespace harker

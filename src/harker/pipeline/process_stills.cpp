@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "harker/core/statistics.h"
 #include "harker/formats/import/still_sets.h"
 #include "harker/pipeline/still_batches.h"
 
@@ -64,7 +65,22 @@ void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
         FramePicture::of(stills.sets[hit->set], calibrations[hit->set].mask, *hit, batch.crystals);
   }
   if (!keeps_hits) batch.hits.clear();
+  batch.frame_marks.clear();
   stills.integrated.append(std::move(batch));
+}
+
+// Two frames give the same orientation to the last bit only if one is a copy of the other.
+void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
+  const auto key_of = [&](size_t n) { return std::bit_cast<std::array<double, 9>>(crystals[n].basis); };
+  std::vector<size_t> order = spread_indices(crystals.size(), crystals.size());
+  std::ranges::stable_sort(order, {}, key_of);
+  for (size_t i = 1; i < order.size(); ++i) {
+    if (key_of(order[i]) == key_of(order[i - 1])) crystals[order[i]].frame = 0;
+  }
+  const size_t count = std::erase_if(crystals, [](const StillCrystal& c) { return c.frame == 0; });
+  if (count == 0) return;
+  log.warn("duplicate_data",
+           fmt::format("{} crystals are on frames that were given twice, and are merged once.", count));
 }
 
 }  // namespace
@@ -163,6 +179,7 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
       add_batch(stills, std::move(batch), calibrations, options.stills.writes_stream);
     });
   }
+  drop_repeated_crystals(stills.integrated.crystals, log);
   counts.ranks = context.ranks() != nullptr ? context.ranks()->count() : 1;
   context.leave_ranks();
 

@@ -107,10 +107,13 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
       hides_twin_law(merged->diagnosis)) {
     admit_twin_subgroups(scaled.dataset.sweeps, scaled.dataset.prior.range, *scaled.symmetry);
   }
+  // The user's limit may lie where there is no intensity to lose.
+  double d_min = merged ? merged->statistics.limit.d_min : 0;
+  if (merged && scaled.dataset.prior.given_d_min) d_min = std::max(d_min, resolution_limit(merged->uniques).d_min);
   for (size_t n = 0; merged && n < scales.frames.size(); ++n) {
     const SweepRecord& record = scaled.dataset.records[n];
     if (record.lattice > 0) continue;
-    log_damage(scales.frames[n], merged->statistics.limit.d_min, record.position, context.log);
+    log_damage(scales.frames[n], d_min, record.position, context.log);
     log_fluctuations(scales.frames[n], scaled.dataset.sweeps[n].experiment.scan, record.position,
                      context.log);
     log_twin_laws(scaled.dataset.sweeps[n].experiment, record.position, context.log);

@@ -173,13 +173,7 @@ void write_structure(OutputFolder& folder, const Structure& structure, Context& 
   const auto& model = structure.model;
   if (!model || !model->placed) return;
   write_model_files(folder, "placed", model->placement.solution.model, context);
-  if (!structure.maps || !model->findings) {
-    for (const char* name : {"refined.cif", "refined.pdb", "maps.mtz", "2fofc.ccp4", "fofc.ccp4"}) {
-      if (!std::filesystem::exists(folder / name)) continue;
-      context.log.note("The refined model and the maps in this folder are of an earlier run.");
-    }
-    return;
-  }
+  if (!structure.maps || !model->findings) return;
   write_model_files(folder, "refined", model->atoms.model, context);
   write_map_files(folder, structure.merged, structure.maps->observed, structure.maps->maps,
                   context);

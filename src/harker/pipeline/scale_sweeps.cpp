@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "harker/scale/damage.h"
+#include "harker/scale/duplicates.h"
 #include "harker/scale/ice_outliers.h"
 #include "harker/scale/outlier_sweeps.h"
 #include "harker/symmetry/common_indexing.h"
@@ -24,6 +25,50 @@ Dataset without_other_cells(Dataset dataset, Log& log) {
                             log);
   }
   return dataset;
+}
+
+Dataset without_duplicates(Dataset dataset, Log& log) {
+  for (auto copies = find_duplicate_sweeps(dataset.sweeps); !copies.empty(); copies.pop_back()) {
+    const std::string why = fmt::format("It is a duplicate of sweep {}, with the same measurements, so it was left out.",
+                                        dataset.records[copies.back().original].position + 1);
+    dataset = without_sweep(std::move(dataset), copies.back().copy, why, log);
+  }
+  for (size_t n = 0; n < dataset.sweeps.size(); ++n) {
+    // Only a file can list a row twice.
+    if (dataset.records[n].statistics.integration) continue;
+    if (const size_t count = remove_repeated_rows(dataset.sweeps[n]); count > 0) {
+      log.warn("duplicate_data", fmt::format("{} rows are given twice, and are used once.", count),
+               dataset.records[n].position);
+    }
+  }
+  return dataset;
+}
+
+// f' and f'' differ between wavelengths, near an absorption edge even within a few electronvolts.
+void log_wavelengths(const std::vector<Sweep>& sweeps, Log& log) {
+  constexpr double kSameWavelength = 2e-4;
+  std::vector<double> all;
+  for (const Sweep& sweep : sweeps) {
+    const Beam& beam = sweep.experiment.beam;
+    const auto is_it = [&](double other) { return std::abs(beam.wavelength / other - 1) < kSameWavelength; };
+    if (beam.wavelength > 0 && beam.probe == Probe::x_ray && std::ranges::none_of(all, is_it)) {
+      all.push_back(beam.wavelength);
+    }
+  }
+  if (all.size() < 2) return;
+  log.warn("wavelengths_differ",
+           fmt::format("The sweeps have the wavelengths {:.5g} A, and are merged into one data set under "
+                       "the first. Its anomalous differences belong to none of them: for phasing, "
+                       "scale each wavelength apart.",
+                       fmt::join(std::span(all).first(std::min<size_t>(all.size(), 8)), ", ")));
+}
+
+void log_reindexing(const ScaledSweeps& scaled, Log& log) {
+  const PriorKnowledge& prior = scaled.dataset.prior;
+  if (!scaled.symmetry || !prior.has_own_setting || scaled.symmetry->changes[0] == BasisChange()) return;
+  log.note(fmt::format("The data were reindexed by {}, {}.", scaled.symmetry->changes[0].text(),
+                       prior.reference ? "to agree with the reference"
+                                       : "since their own axes do not suit " + scaled.symmetry->group.name()));
 }
 
 // Null, with the reason logged, if there is nothing to scale.
@@ -131,11 +176,12 @@ void log_poor_fit(const ScaleResult& scales, Log& log) {
 ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) {
   if (dataset.sweeps.empty()) return {std::move(dataset)};
   const TimedStep step(context, "symmetry");
+  dataset = without_duplicates(std::move(dataset), context.log);
   if (repairs) dataset = without_other_cells(std::move(dataset), context.log);
   const PriorKnowledge& prior = dataset.prior;
   SymmetryResult symmetry;
   try {
-    symmetry = find_symmetry(dataset.sweeps, {prior.crystal, prior.range, prior.reference.get()});
+    symmetry = find_symmetry(dataset.sweeps, {prior.crystal, prior.range, prior.reference.get(), prior.has_own_setting});
   } catch (const NoResult& failure) {
     context.log.fail(failure);
     return {std::move(dataset)};
@@ -146,7 +192,9 @@ ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) 
     BasisChange& total = dataset.records[n].reindexing;
     symmetry.changes[n] = total = symmetry.changes[n] * total;
   }
-  return {std::move(dataset), std::move(symmetry)};
+  ScaledSweeps result{std::move(dataset), std::move(symmetry)};
+  log_reindexing(result, context.log);
+  return result;
 }
 
 ScaledSweeps scale_sweeps(Dataset dataset, const MergeOptions& options, Context& context) {
@@ -157,6 +205,7 @@ ScaledSweeps scale_sweeps(Dataset dataset, const MergeOptions& options, Context&
     scaled = without_ice(std::move(scaled), context);
   }
   if (scaled.scales) log_poor_fit(*scaled.scales, context.log);
+  log_wavelengths(scaled.dataset.sweeps, context.log);
   return scaled;
 }
 

@@ -5,14 +5,18 @@
 #include <deque>
 
 #include "harker/formats/batches/batch_file.h"
-#include "harker/stills/still_processor.h"
+#include "harker/pipeline/batch_identity.h"
 
 namespace harker {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A checksum of all that a batch depends on. File names count without their folders, so that the
+constexpr const char* kOtherRun =
+    "these batches were made from other frames or with other options: give those again, or leave "
+    "out --resume to start anew";
+
+// A checksum of all that a batch depends on, but for the frames' content. File names count without their folders, so that the
 // data may move.
 uint64_t fingerprint_of(std::span<const StillSet> sets, const StillOptions& o) {
   std::string text = o.provenance;
@@ -71,16 +75,13 @@ Bytes StillBatches::saved(size_t batch) const {
 
 Bytes StillBatches::leaders_calibration(const Progress& progress) const {
   const fs::path path = folder_ / "calibration.batch";
-  const uint64_t fingerprint = fingerprint_of(sets_, options_);
+  const uint64_t by_name = fingerprint_of(sets_, options_);
+  const uint64_t fingerprint = by_name ^ opening_mark_of(sets_);
   if (resumes_) {
     Bytes bytes = content_or_nothing(path);
     const auto origin = batch_fingerprint(path, bytes);
-    if (origin == fingerprint) return bytes;
-    if (origin) {
-      throw InputError(folder_,
-                       "these batches were made from other frames or with other options: give "
-                       "those again, or leave out --resume to start anew");
-    }
+    if (origin == (batch_version(bytes) == 1 ? by_name : fingerprint)) return bytes;
+    if (origin) throw InputError(folder_, kOtherRun);
   }
   std::vector<Calibration> calibrations;
   std::optional<LatticeModel> lattice;
@@ -120,20 +121,25 @@ const std::vector<Calibration>& StillBatches::calibrate(const Progress& progress
 }
 
 void StillBatches::process(const Progress& progress) {
-  std::vector<size_t> open;
-  for (size_t batch = 0; batch < batches_.size(); ++batch) {
-    if (owner_of(batch) != rank()) continue;
-    if (resumes_ && !saved(batch).empty()) {
-      resumed_frames_ += batches_[batch].frames.count();
-    } else {
-      open.push_back(batch);
-    }
-  }
   std::deque<StillProcessor> processors;
   for (int32_t set = 0; set < std::ssize(sets_); ++set) {
     processors.emplace_back(sets_[set], set, calibrations_[set], options_);
   }
-
+  const auto is_done = [&](size_t batch) {
+    const Bytes bytes = resumes_ ? saved(batch) : Bytes();
+    if (bytes.empty()) return false;
+    const auto& [set, frames] = batches_[batch];
+    const BatchMatch match = match_batch(decode_batch(bytes), *sets_[set].source, frames, processors[set]);
+    if (match == BatchMatch::other_frames) throw InputError(folder_, kOtherRun);
+    return match == BatchMatch::same;
+  };
+  const auto open = ordered_collect<size_t>(batches_.size(), 1, [&](auto& found, size_t batch) {
+    if (owner_of(batch) == rank() && !is_done(batch)) found.push_back(batch);
+  });
+  for (size_t batch = 0; batch < batches_.size(); ++batch) {
+    if (owner_of(batch) != rank() || std::ranges::binary_search(open, batch)) continue;
+    resumed_frames_ += batches_[batch].frames.count();
+  }
   // One stream of frames through all batches, so that no thread waits at a batch's end.
   const size_t total = open.size() * kFramesPerBatch;
   std::vector<IntegratedStills> in_flight(3 * static_cast<size_t>(thread_count()));
@@ -148,6 +154,7 @@ void StillBatches::process(const Progress& progress) {
     if (progress) progress(static_cast<double>(i + 1) / static_cast<double>(total));
     if ((i + 1) % kFramesPerBatch != 0) return;
     const size_t batch = open[i / kFramesPerBatch];
+    growing.file_mark = file_mark_of(*sets_[batches_[batch].set].source, batches_[batch].frames);
     write_whole(file_of(batch), as_text(encode_batch(std::exchange(growing, {}), origin_ + batch)));
   };
   parallel_stream(total, {}, work, finish, in_flight.size());

@@ -6,6 +6,7 @@
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/model/anisotropy.h"
 #include "harker/mr/search_model.h"
+#include "harker/scale/strays.h"
 
 namespace harker {
 namespace {
@@ -194,6 +195,7 @@ PlacementRequest read_models(const ModelOptions& options, Context& context) {
 }
 
 Structure solve(ModelData data, PlacementRequest models, Placing placing, Context& context) {
+  context.log.note(remove_strays(data.merged));
   Structure structure{std::move(data.merged)};
   const MergedData& merged = structure.merged;
   structure.crystal = {merged.cell, merged.group,

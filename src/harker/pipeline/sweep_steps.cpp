@@ -145,7 +145,8 @@ SpotOptions spot_options(const SpotFindingOptions& options, const Experiment& ex
           .min_pixels = options.min_pixels.value_or(usual_pixels),
           .d_min = range.d_min,
           .d_max = range.d_max,
-          .accelerator = accelerator};
+          .accelerator = accelerator,
+          .keeps_sharp_spots = !options.min_pixels};
 }
 
 Dataset find_spots(Dataset dataset, const SpotFindingOptions& options, Context& context) {
@@ -155,6 +156,10 @@ Dataset find_spots(Dataset dataset, const SpotFindingOptions& options, Context& 
     SpotOptions search = spot_options(options, sweep.experiment, range, context.accelerator());
     search.wedges = sweep.wedges;
     sweep.spots = find_spots(sweep.experiment, images.frames, images.survey.mask, search, progress);
+    std::erase_if(sweep.spots, [&](const Spot& spot) {
+      return !range.excluded.empty() &&
+             !range.contains(1 / sweep.experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
+    });
     record.statistics.count_spots(sweep);
   };
   return for_each_sweep(std::move(dataset), "spots", step, context);

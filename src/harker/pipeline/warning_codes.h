@@ -24,6 +24,7 @@ inline constexpr auto kWarningCodes = [] {
       {"beam_fluctuations"},
       {"blank_frames"},
       {"crystal_moved", joined},
+      {"duplicate_data"},
       {"extra_lattice", joined},
       {"frames_missing", joined},
       {"frames_unreadable"},
@@ -57,6 +58,7 @@ inline constexpr auto kWarningCodes = [] {
       {"systematic_errors"},
       {"too_few_repeats"},
       {"twinning"},
+      {"wavelengths_differ"},
       // Warnings about the model.
       {"copies_missing"},
       {"model_clashes"},

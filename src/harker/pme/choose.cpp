@@ -33,6 +33,9 @@ struct ChargeSystem {
 // A rough model of the CPU's time, in nanoseconds. Only the ratios matter.
 constexpr double kTimePerPair = 7, kTimePerSplineRow = 3, kTimePerGridPoint = 20;
 
+// With a given grid, a chosen cut-off has at most so many pairs in all, or else for each atom.
+constexpr double kMaxPairs = 2e8, kMaxPairsPerAtom = 5000;
+
 // The mean square force error is (kCoulomb sum q^2)^2 / (N V) times the sum of two integrals. This
 // is the one for the real-space cut-off (Kolafa and Perram 1992, Mol. Simul. 9, 351).
 double direct_integral(double alpha, double cutoff) {
@@ -80,6 +83,12 @@ Candidate complete(const ChargeSystem& system, double budget, PmeParameters p) {
   if (p.cutoff == 0) {
     const auto error = [&](double inverse) { return direct_integral(p.alpha, 1 / inverse); };
     p.cutoff = 1 / largest_within(budget / 2, p.alpha / 6, p.alpha, error);
+    // A coarse grid asks for a small alpha, and that for a cut-off whose pairs would never end.
+    const auto pairs = [&](double cutoff) { return system.pairs_within(cutoff); };
+    const double max_pairs = std::max(kMaxPairsPerAtom, kMaxPairs / system.atoms);
+    if (p.grid[0] != 0 && pairs(p.cutoff) > max_pairs) {
+      p.cutoff = largest_within(max_pairs, p.cutoff / 1e4, p.cutoff, pairs);
+    }
   }
   const double direct = direct_integral(p.alpha, p.cutoff);
   const auto mesh = [&](double step) { return p.alpha * mesh_integral(step, p.order); };

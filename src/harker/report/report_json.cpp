@@ -138,10 +138,10 @@ Json sweep_json(const SweepReport& sweep) {
             {"width", degrees(experiment.scan.width)},
             {"axis", vector_json(experiment.goniometer.axis)},
             {"wavelength", experiment.beam.wavelength},
-            {"distance", panel.distance()},
+            {"distance", experiment.distance()},
             {"beam_centre", nullptr},
             {"gain", panel.gain_is_known ? panel.gain : kNotMeasured},
-            {"saturation", panel.trusted_max}};
+            {"saturation", panel.trusted_max - panel.added_pedestal}};
   if (const auto centre = experiment.beam_centre()) json["beam_centre"] = {centre->x, centre->y};
   if (!experiment.has_geometry) {
     for (const char* key : {"start", "width", "axis", "distance", "beam_centre", "saturation"}) {

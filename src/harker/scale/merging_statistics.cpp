@@ -11,6 +11,8 @@ namespace {
 // The customary cut-offs. CC1/2 = 0.3 is a CC* of 0.68, and three standard errors from zero in a
 // shell of 100 reflections.
 constexpr double kMinCcHalf = 0.3, kMinIOverSigma = 1;
+// On fewer pairs, noise alone often gives a CC1/2 over the cut-off.
+constexpr size_t kMinPairsForCc = 10;
 
 bool has_halves(const SetSummary& set) {
   return set.halves[0].count > 0 && set.halves[1].count > 0;
@@ -135,6 +137,26 @@ std::optional<double> fall_through(const std::vector<double>& s2, const std::vec
   return std::nullopt;
 }
 
+// Where a statistic falls through its threshold. `statistic` gives a shell's value and its weight.
+template <class Statistic>
+std::optional<ResolutionLimit> limit_where(const Shells& shells, const char* name, double threshold,
+                                           const Statistic& statistic) {
+  std::vector<double> s2, values, weights;
+  for (size_t i = 0; i < shells.tallies.size(); ++i) {
+    const auto [value, weight] = statistic(shells.tallies[i]);
+    if (!std::isfinite(value)) continue;
+    s2.push_back(shells.edge(static_cast<double>(i) + 0.5));
+    values.push_back(value);
+    weights.push_back(weight);
+  }
+  const auto limit = fall_through(s2, values, weights, threshold);
+  if (!limit) return std::nullopt;
+  // In the detector's last corners there are too few reflections to say that the signal has ended.
+  constexpr double kMinFilledFraction = 0.1;
+  const double beyond = weights[std::ranges::upper_bound(s2, *limit * (1 - 1e-12)) - s2.begin()];
+  return ResolutionLimit{1 / std::sqrt(*limit), beyond < kMinFilledFraction * std::ranges::max(weights) ? "edge" : name};
+}
+
 }  // namespace
 
 MergingStatistics merging_statistics(const Uniques& uniques, double d_min, bool anomalous) {
@@ -170,24 +192,21 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
   // CC1/2 decides if the shells average at least min_per_shell / 5 reflections measured twice.
   const bool repeated = all.half.count() >= min_per_shell / 5 * count;
 
-  std::vector<double> s2, values, weights;
-  for (size_t i = 0; i < count; ++i) {
-    const Tally& shell = shells.tallies[i];
-    const double value = repeated ? shell.half.value() : shell.i_over_sigma / shell.unique;
-    if (!std::isfinite(value)) continue;
-    s2.push_back(shells.edge(static_cast<double>(i) + 0.5));
-    values.push_back(value);
-    weights.push_back(repeated ? static_cast<double>(shell.half.count()) : shell.unique);
+  const auto enough_pairs = [&](const Tally& shell) { return shell.half.count() >= kMinPairsForCc; };
+  if (repeated) {
+    const auto by_cc = limit_where(shells, "cc_half", kMinCcHalf, [&](const Tally& shell) {
+      return std::pair(enough_pairs(shell) ? shell.half.value() : kNotMeasured, static_cast<double>(shell.half.count()));
+    });
+    if (by_cc) return *by_cc;
   }
-  const auto limit = fall_through(s2, values, weights, repeated ? kMinCcHalf : kMinIOverSigma);
-  if (!limit) return {1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"};
-  // In the detector's last corners there are too few reflections to say that the signal has ended.
-  constexpr double kMinFilledFraction = 0.1;
-  const double beyond = weights[std::ranges::upper_bound(s2, *limit * (1 - 1e-12)) - s2.begin()];
-  if (beyond < kMinFilledFraction * std::ranges::max(weights)) {
-    return {1 / std::sqrt(*limit), "edge"};
-  }
-  return {1 / std::sqrt(*limit), repeated ? "cc_half" : "i_over_sigma"};
+  // Beyond the last shell that has a CC1/2, I/sigma decides.
+  const auto last = std::find_if(shells.tallies.rbegin(), shells.tallies.rend(), enough_pairs);
+  const double measured = 1 / std::sqrt(shells.edge(static_cast<double>(shells.tallies.rend() - last)));
+  ResolutionLimit limit = limit_where(shells, "i_over_sigma", kMinIOverSigma, [](const Tally& shell) {
+                            return std::pair(shell.i_over_sigma / shell.unique, shell.unique);
+                          }).value_or(ResolutionLimit{1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"});
+  if (repeated && limit.d_min > measured) limit = {measured, "edge"};
+  return limit;
 }
 
 }  // namespace harker

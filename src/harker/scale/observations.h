@@ -46,8 +46,13 @@ struct Observation {
 
 struct ResolutionRange {
   std::optional<double> d_min, d_max;
+  /// Shells that are left out, each as its lowest and its highest d.
+  std::vector<std::pair<double, double>> excluded;
 
-  bool contains(double d) const { return d >= d_min.value_or(d) && d <= d_max.value_or(d); }
+  bool contains(double d) const {
+    return d >= d_min.value_or(d) && d <= d_max.value_or(d) &&
+           std::ranges::none_of(excluded, [&](const auto& s) { return d >= s.first && d <= s.second; });
+  }
 };
 
 /// The observations for scaling: the reflections with an intensity and a partiality of 0.5 or more.

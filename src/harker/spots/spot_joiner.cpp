@@ -50,6 +50,7 @@ void SpotJoiner::absorb(Growing& into, Growing& other) const {
   if (into.pixels.empty()) std::swap(into.pixels, other.pixels);
   into.pixels.insert(into.pixels.end(), other.pixels.begin(), other.pixels.end());
   into.too_large = into.too_large || other.too_large || into.pixels.size() > max_pixels_;
+  into.is_bright = into.is_bright || other.is_bright;
   if (into.too_large) into.pixels.clear();
 }
 
@@ -75,7 +76,7 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
     Growing& spot = growing_[i];
     const size_t size = spot.pixels.size() + spot.latest;
     spot.is_kept = sets.root(patches.count + i) < patches.count ||
-                   (!spot.too_large && size >= min_pixels_ && size <= max_pixels_);
+                   (!spot.too_large && (size >= min_pixels_ || spot.is_bright) && size <= max_pixels_);
   }
   take_latest_pixels();
   std::vector<Growing> next(patches.count);
@@ -87,9 +88,10 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
       ended.push_back(spot_from_pixels(panel_, std::move(growing_[i].pixels)));
     }
   }
-  for (int& patch : patches.patch) {
-    patch = sets.root(patch);
-    ++next[patch].latest;
+  for (size_t i = 0; i < patches.patch.size(); ++i) {
+    Growing& spot = next[patches.patch[i] = sets.root(patches.patch[i])];
+    ++spot.latest;
+    spot.is_bright = spot.is_bright || patches.pixels[i].value >= bright_;
   }
   previous_z_ = z;
   growing_ = std::move(next);

@@ -22,9 +22,10 @@ struct Patches {
 /// Joins one panel's patches across frames. It holds only the spots that are still growing.
 class SpotJoiner {
  public:
-  /// Spots outside this range of sizes, in pixels, are dropped.
-  SpotJoiner(int panel, int min_pixels, int max_pixels)
-      : panel_(panel), min_pixels_(min_pixels), max_pixels_(max_pixels) {}
+  /// Spots outside this range of sizes, in pixels, are dropped, except smaller ones that have a pixel
+  /// of at least `bright`.
+  SpotJoiner(int panel, int min_pixels, int max_pixels, double bright = HUGE_VAL)
+      : panel_(panel), min_pixels_(min_pixels), max_pixels_(max_pixels), bright_(bright) {}
 
   /// Takes the frame from z to z + 1, and appends the spots that ended before it. Frames must come
   /// in order with none left out; an empty one after the last ends all spots.
@@ -35,7 +36,7 @@ class SpotJoiner {
     // The latest frame's pixels are only counted, since most patches are noise and end there.
     std::vector<SpotPixel> pixels;
     size_t latest = 0;
-    bool is_kept = false, too_large = false;
+    bool is_kept = false, too_large = false, is_bright = false;
   };
 
   void absorb(Growing& into, Growing& other) const;
@@ -43,6 +44,7 @@ class SpotJoiner {
 
   int panel_;
   size_t min_pixels_, max_pixels_;
+  double bright_;
   Patches previous_;  // its patch numbers point into growing_
   int previous_z_ = 0;
   std::vector<Growing> growing_;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "harker/core/parallel.h"
+#include "harker/core/statistics.h"
 #include "harker/crystal/setting.h"
 #include "harker/index/lattice_fit.h"
 #include "harker/spots/survey.h"
@@ -89,7 +90,7 @@ class Calibrator {
       crystals = search_beam_centre(std::move(crystals));
     }
     if (has_low_rate(crystals)) crystals = index(true);
-    if (cell && !earlier && (has_low_rate(crystals) || index_few_spots(crystals))) {
+    if (cell && !earlier && (has_low_rate(crystals) || index_few_spots(crystals) || are_far_apart())) {
       crystals = retry_without_cell(std::move(crystals));
     }
     while (cell && !group && !earlier && remove_centring(crystals)) crystals = index(false);
@@ -113,6 +114,23 @@ class Calibrator {
   // Whether under a third of the hits are indexed, which makes the geometry or the cell suspect.
   bool has_low_rate(const std::vector<SampleCrystal>& crystals) const {
     return 3 * crystals.size() < hits_.size();
+  }
+
+  // Whether even the closest spots are well further apart than the cell's reflections. A multiple of the
+  // true cell indexes them all, and that in any orientation if it is large enough.
+  bool are_far_apart() const {
+    std::vector<double> nearest;
+    for (const SampleFrame* hit : with_most_spots(hits_, kFramesForCell)) {
+      const std::vector<Vec3> points = reciprocal_points(map_spots(hit->spots, fit_.detector, hit->s0));
+      for (const size_t i : spread_indices(points.size(), 100)) {
+        double distance = HUGE_VAL;
+        for (size_t j = 0; j < points.size(); ++j) {
+          if (j != i) distance = std::min(distance, (points[j] - points[i]).length());
+        }
+        nearest.push_back(distance);
+      }
+    }
+    return quantile(nearest, 0.05) > 1.7 / std::cbrt(fit_.lattice.cell.volume());
   }
 
   std::optional<JointFit> find_lattice() {
@@ -143,8 +161,19 @@ class Calibrator {
       return other != more.end() && 2 * other->indexed > 3 * own.indexed;
     };
     const size_t fitting = crystals.size() - std::ranges::count_if(crystals, is_outdone);
+    // Translational NCS may make a cell look up to four times too large, but no more.
+    constexpr double kMinMultiple = 1.8, kMaxMultiple = 4.5;
+    const double multiple = given.lattice.cell.volume() / found->lattice.cell.volume();
     if (!options_.known.matches(found->lattice.cell).empty()) {
       if (more.size() > fitting) return more;
+    } else if (multiple > kMinMultiple && 2 * more.size() > hits_.size() && !index_few_spots(more)) {
+      const std::string text = fmt::format(
+          "The reduced cell {} indexes {} of {} hits, and the given one is {:.1f} times as large.",
+          found->lattice.cell.text(), more.size(), hits_.size(), multiple);
+      if (multiple > kMaxMultiple || more.size() > 8 * fitting) {
+        throw NoResult("cell_mismatch", text + " Run without the cell, or with that one.");
+      }
+      result_.notes.push_back(text);
     } else if (more.size() > 8 * fitting && 2 * more.size() > hits_.size()) {
       throw NoResult(
           "cell_mismatch",

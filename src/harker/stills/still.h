@@ -92,6 +92,10 @@ struct IntegratedStills {
   uint64_t unreadable = 0;
   std::vector<std::string> faults;
   static constexpr size_t kMaxFaults = 1000;
+  /// For each frame a checksum of some of its pixels, or 0 if it could not be read; and a checksum of
+  /// the sizes and times of the frames' files. A resumed run knows its input by them.
+  std::vector<uint32_t> frame_marks;
+  uint64_t file_mark = 0;
 
   void append(IntegratedStills&& later) {
     frames += later.frames;
@@ -99,6 +103,7 @@ struct IntegratedStills {
     std::ranges::move(later.hits, std::back_inserter(hits));
     std::ranges::move(later.crystals, std::back_inserter(crystals));
     std::ranges::move(later.faults, std::back_inserter(faults));
+    frame_marks.insert(frame_marks.end(), later.frame_marks.begin(), later.frame_marks.end());
     faults.resize(std::min(faults.size(), kMaxFaults));
   }
 };

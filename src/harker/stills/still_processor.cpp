@@ -41,10 +41,23 @@ SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const St
   return size;
 }
 
+uint32_t mark_of(const Frame& frame) {
+  // Runs of neighbouring pixels cost few reads of memory. The hash is FNV-1a's, over whole pixels.
+  constexpr size_t kRuns = 1024, kRunLength = 32;
+  uint32_t hash = 2166136261;
+  for (size_t run = 0; run < kRuns; ++run) {
+    const size_t first = run * frame.size() / kRuns;
+    for (size_t at = first; at < std::min(first + kRunLength, frame.size()); ++at) {
+      hash = (hash ^ frame[at]) * 16777619;
+    }
+  }
+  return std::max(hash, 1U);
+}
+
 IntegratedStills StillProcessor::process(int number) const {
   const Detector& detector = calibration_.detector;
   const auto workspace = pool_.borrow();
-  IntegratedStills stills{.frames = 1};
+  IntegratedStills stills{.frames = 1, .frame_marks = {0}};
   try {
     set_.source->read(number, workspace->frame);
   } catch (const FrameFault& fault) {
@@ -52,6 +65,7 @@ IntegratedStills StillProcessor::process(int number) const {
     stills.faults = {fault.what()};
     return stills;
   }
+  stills.frame_marks = {mark_of(workspace->frame)};
   std::vector<StillSpot> spots =
       find_still_spots(workspace->frame, calibration_.mask, detector, set_.experiment.beam,
                        options_.spots, options_.min_spots);

@@ -11,6 +11,8 @@ namespace {
 
 // This lies between the acentric <|E^2 - 1|> of 0.736 and the centric one of 0.968.
 constexpr double kCentricThreshold = 0.86;
+// This lies between the acentric <|L|> of 0.5 and the centric one of 0.637, nearer to that.
+constexpr double kCentricL = 0.6;
 
 double normal_density(double x, double centre, double variance) {
   return std::exp(-square(x - centre) / (2 * variance)) / std::sqrt(2 * kPi * variance);
@@ -108,6 +110,31 @@ class ClassLevels {
   std::array<double, kClasses> levels_{};
 };
 
+// <|L|> of Padilla and Yeates (2003), Acta Cryst. D59, 1124, over well-measured pairs of general
+// reflections; 0 if they are few. Their indices differ by 6, so that no weak class parts them.
+double mean_l(const LaueGroup& laue, std::span<const ESquared> intensities) {
+  constexpr size_t kMinPairs = 300;
+  constexpr double kMinPairSigmas = 10;
+  const std::vector<ESquared> merged = merge_equivalents(laue, intensities);
+  std::vector<double> values;
+  for (const size_t i : spread_indices(merged.size(), 5000)) {
+    const ESquared& own = merged[i];
+    for (const Miller& step : {Miller{6, 0, 0}, Miller{0, 6, 0}, Miller{0, 0, 6}}) {
+      const Miller hkl = laue.representative({own.hkl.h + step.h, own.hkl.k + step.k, own.hkl.l + step.l});
+      const auto other = std::ranges::lower_bound(merged, hkl, {}, &ESquared::hkl);
+      if (other == merged.end() || other->hkl != hkl || hkl == own.hkl || is_special(laue, hkl) ||
+          is_special(laue, own.hkl)) {
+        continue;
+      }
+      const double sum = own.value + other->value;
+      if (sum > kMinPairSigmas * std::hypot(own.sigma, other->sigma)) {
+        values.push_back(std::abs(own.value - other->value) / sum);
+      }
+    }
+  }
+  return values.size() < kMinPairs ? 0 : mean_of(values);
+}
+
 }  // namespace
 
 AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, const Cell& reduced,
@@ -146,6 +173,7 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, const Cell& reduced,
     }
   };
   looks_centric_ = ordered_sum(intensities.size(), 8192, 0.0, add_excess) > 0;
+  is_clearly_centric_ = looks_centric_ && mean_l(laue, intensities) > kCentricL;
 }
 
 double AbsenceEvidence::score(const Setting& setting) const {

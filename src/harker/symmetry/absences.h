@@ -21,6 +21,8 @@ class AbsenceEvidence {
 
   /// Whether the general reflections are distributed as with a centre of symmetry (Wilson 1949).
   bool looks_centric() const { return looks_centric_; }
+  /// Whether the L test shows that too, which anisotropy and noise do not mimic.
+  bool is_clearly_centric() const { return is_clearly_centric_; }
 
  private:
   /// The mean E^2 that leaks into an absent reflection is not known, so this many levels are tried.
@@ -34,7 +36,7 @@ class AbsenceEvidence {
 
   std::vector<Special> specials_;
   std::array<double, kLeaks> leak_penalties_{};
-  bool looks_centric_ = false;
+  bool looks_centric_ = false, is_clearly_centric_ = false;
 };
 
 }  // namespace harker

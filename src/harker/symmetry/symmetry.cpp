@@ -60,16 +60,25 @@ std::vector<LaueScore> probabilities(const std::vector<Scored<LaueGroup>>& ranke
 }
 
 // The log prior of a space group, which settles what the absences leave open. It favours the groups
-// that are common, most of all P 21 21 21 and P 21/c, and for a small molecule a centre of symmetry
-// if the intensity statistics show one.
-double group_prior(const SpaceGroup& group, bool is_small_molecule, bool looks_centric) {
+// that are common, most of all P 21 21 21 and P 21/c, and a centre of symmetry if one is
+// expected. That is empty for a chiral macromolecule.
+double group_prior(const SpaceGroup& group, std::optional<bool> has_centre) {
   constexpr std::array kCommon{2,  4,  14, 15,  18,  19,  20,  33, 61,
                                62, 76, 92, 144, 152, 169, 178, 198};
   double bonus = std::ranges::binary_search(kCommon, group.number()) ? 1 : 0;
   if (group.number() == 19 || group.number() == 14) bonus += 0.5;
   if (group.is_sohncke()) bonus += 0.3;
-  if (is_small_molecule && group.is_centrosymmetric()) bonus += looks_centric ? 2 : -2;
+  if (has_centre && group.is_centrosymmetric()) bonus += *has_centre ? 2 : -2;
+  // The class 432 is common among proteins, and all but unknown among small molecules.
+  if (has_centre && group.is_sohncke() && group.laue_class() == "m-3m") bonus -= 1;
   return bonus;
+}
+
+// Wilson's statistics hold for many atoms in general positions. A small cell of high symmetry has
+// few, and most such structures have a centre.
+bool statistics_can_tell(const LaueGroup& laue, const Cell& reduced) {
+  constexpr double kMinVolume = 40, kMinVolumeIfSymmetric = 150;  // cubic angstroms for each rotation
+  return reduced.volume() / laue.order() > (laue.order() >= 8 ? kMinVolumeIfSymmetric : kMinVolume);
 }
 
 class SpaceGroupSearch {
@@ -78,6 +87,9 @@ class SpaceGroupSearch {
                    std::span<const ESquared> intensities, Probe probe)
       : evidence_(laue, reduced, intensities, probe),
         is_small_molecule_(reduced.volume() / laue.order() < kMacromolecularVolume) {
+    if (is_small_molecule_ || evidence_.is_clearly_centric()) {
+      has_centre_ = evidence_.looks_centric() || !statistics_can_tell(laue, reduced);
+    }
     const std::vector<Setting> settings = settings_of(laue, reduced);
     const ReciprocalBasis basis = reduced.reciprocal_basis();
     const bool is_atomic = std::ranges::any_of(intensities, [&](const ESquared& n) {
@@ -85,7 +97,8 @@ class SpaceGroupSearch {
              (basis * n.hkl.real()).length_squared() > 1 / square(kAtomicResolution);
     });
     ranked_ = ordered_collect<Scored<Setting>>(settings.size(), 8, [&](auto& found, size_t i) {
-      const bool unlikely = !is_small_molecule_ && !settings[i].group.is_sohncke();
+      const bool unlikely = !is_small_molecule_ && !settings[i].group.is_sohncke() &&
+                            !(has_centre_ && settings[i].group.is_centrosymmetric());
       if (unlikely && !is_atomic &&
           !(evidence_.looks_centric() && settings[i].group.is_centrosymmetric())) {
         return;
@@ -106,7 +119,7 @@ class SpaceGroupSearch {
                  const SpaceGroup& group = entry.value.group;
                  const bool kept = group.number() == present.number() && !present.is_symmorphic();
                  return entry.score +
-                        group_prior(group, is_small_molecule_, evidence_.looks_centric()) +
+                        group_prior(group, has_centre_) +
                         (kept ? kPresentBonus : 0);
                })
         .value;
@@ -120,10 +133,12 @@ class SpaceGroupSearch {
     return score(best) > score(settings.front()) + kMinGain ? best : settings.front();
   }
 
-  std::vector<SpaceGroup> candidates() const {
+  // With axes, each is in its setting on those, if it has one.
+  std::vector<SpaceGroup> candidates(const std::optional<BasisChange>& axes = std::nullopt) const {
     std::vector<SpaceGroup> groups;
-    for (const auto& entry : ranked_) {
-      if (groups.empty() || groups.back() != entry.value.group) groups.push_back(entry.value.group);
+    for (const auto& [setting, score] : ranked_) {
+      const SpaceGroup group = (axes ? on_axes(setting, *axes) : std::nullopt).value_or(setting).group;
+      if (std::ranges::count(groups, group) == 0) groups.push_back(group);
     }
     return groups;
   }
@@ -131,6 +146,7 @@ class SpaceGroupSearch {
  private:
   AbsenceEvidence evidence_;
   bool is_small_molecule_;
+  std::optional<bool> has_centre_;
   std::vector<Scored<Setting>> ranked_;
 };
 
@@ -195,6 +211,31 @@ std::vector<Setting> settings_like_reference(const MergedData& reference,
                    "it is of this crystal form.",
                    value(fits[best]), fits[best].count())});
   return settings;
+}
+
+// The axes that the user means, from the reduced cell: those that the data came in, and those of a
+// given cell.
+std::vector<BasisChange> users_axes(const SymmetryOptions& options, const CommonIndexing& common) {
+  std::vector<BasisChange> all;
+  const BasisChange own = common.changes.at(0).inverse();
+  const std::optional<Cell>& cell = options.known.cell;
+  if (options.keeps_setting && (!cell || own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
+    all.push_back(own);
+  }
+  if (!options.known.group) std::ranges::copy(options.known.matches(common.cell), std::back_inserter(all));
+  return all;
+}
+
+// The chosen symmetry on the user's axes, if they can bear it. A cell that was only integrated in
+// P 1 is nobody's choice, and stays only if it is the conventional one.
+std::optional<Setting> in_users_setting(const Setting& chosen, const std::vector<BasisChange>& axes,
+                                        const Experiment& first, const KnownCrystal& known) {
+  const bool is_chosen = known.cell || !first.has_geometry || first.indexed_crystal().group != SpaceGroup();
+  for (const BasisChange& change : axes) {
+    const auto setting = on_axes(chosen, change);
+    if (setting && (setting->group == chosen.group || (is_chosen && !known.group))) return setting;
+  }
+  return std::nullopt;
 }
 
 void check_known_group(const LaueGroup& laue, SymmetryResult& result) {
@@ -276,9 +317,11 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   result.laue_groups = probabilities(ranked, common.cell);
 
   const auto& [known_cell, known_group] = options.known;
+  const std::vector<BasisChange> axes = users_axes(options, common);
   std::vector<Setting> known;
   if (known_group) {
     known = known_settings(*known_group, known_cell, common.cell);
+    std::ranges::stable_partition(known, [&](const Setting& s) { return std::ranges::count(axes, s.change) > 0; });
     if (options.reference != nullptr) {
       known = settings_like_reference(*options.reference, known, common, result);
     }
@@ -286,10 +329,11 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   }
   const LaueGroup laue = known_group ? reduced_laue_group(known.front()) : ranked.front().value;
   const SpaceGroupSearch search(laue, common.cell, common.intensities, first.beam.probe);
-  const Setting chosen =
-      known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
+  const Setting best = known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
+  const auto kept = options.reference == nullptr ? in_users_setting(best, axes, first, options.known) : std::nullopt;
+  const Setting chosen = kept.value_or(best);
   result.group = chosen.group;
-  result.candidates = search.candidates();
+  result.candidates = search.candidates(chosen.group != best.group ? std::optional(chosen.change) : std::nullopt);
   for (const BasisChange& change : common.changes) result.changes.push_back(chosen.change * change);
 
   if (known_group) {

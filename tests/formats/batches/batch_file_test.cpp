@@ -22,6 +22,7 @@ Bytes batch_of_version(uint32_t version) {
   put(1e-4, 2e-3, 0.0, 45, 0.3, one, std::array<int16_t, 4>{1, -2, 3, 0},
       std::array{4.F, 5.F, 60.F, 7.F, 0.5F, 1.1F});
   put(one, one, one, '?');
+  if (version > 1) put(one, 0xabcdU, uint64_t{99});
   put(checksum_of(bytes));
   return bytes;
 }
@@ -36,11 +37,18 @@ TEST(BatchFile, Version1IsReadWholeAndDamageIsSeen) {
   EXPECT_EQ(integrated.crystals[0].observations.at(0).hkl(), (Miller{1, -2, 3}));
   EXPECT_EQ(integrated.crystals[0].observations[0].counts, 60);
   EXPECT_EQ(integrated.faults.at(0), "?");
-  EXPECT_EQ(encode_batch(integrated, 77), bytes);
+  EXPECT_TRUE(integrated.frame_marks.empty());
   bytes[40] ^= 1;
   EXPECT_FALSE(batch_fingerprint("b", bytes));
   EXPECT_FALSE(batch_fingerprint("b", std::span(bytes).first(10)));
-  EXPECT_FAULT(batch_fingerprint("b", batch_of_version(2)), InputError, "later version");
+  EXPECT_FAULT(batch_fingerprint("b", batch_of_version(3)), InputError, "later version");
+}
+
+TEST(BatchFile, Version2AddsTheMarks) {
+  const Bytes bytes = batch_of_version(2);
+  const IntegratedStills integrated = decode_batch(bytes);
+  EXPECT_EQ(std::pair(integrated.frame_marks.at(0), integrated.file_mark), std::pair(0xabcdU, uint64_t{99}));
+  EXPECT_EQ(encode_batch(integrated, 77), bytes);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "harker/core/error.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/dials/expt.h"
@@ -124,6 +126,21 @@ TEST(StepFiles, PredictionsAgreeWithThoseInADialsFile) {
   }
   EXPECT_GT(agreeing, 2500);
   EXPECT_GT(agreeing, sweeps[0].reflections.size() * 98 / 100);
+}
+
+TEST(StepFiles, APrimitiveSettingIsReadAndWhatIsNotAppliedIsNamed) {
+  const TempFolder folder;
+  const Experiment written = make_experiment({{60, 60, 60, 109.4712206, 109.4712206, 109.4712206}, "P1", 4, 1, 2});
+  write_expt(folder / "a.expt", {&written});
+  auto json = nlohmann::json::parse(contents(folder / "a.expt"));
+  json["crystal"][0]["space_group_hall_symbol"] = " I 2 2 3 (y+z,x+z,x+y)";
+  json["beam"][0]["s0_at_scan_points"] = {{0, 0, -1}, {0, 0.01, -1}, {0, 0.02, -1}};
+  write_whole(folder / "a.expt", json.dump());
+  std::vector<std::string> notes;
+  const Crystal crystal = read_expt(folder / "a.expt", &notes).at(0).indexed_crystal();
+  EXPECT_EQ(crystal.group, group("I23"));
+  EXPECT_LT(crystal.cell().distance_to({69.282, 69.282, 69.282}), 1e-4);
+  EXPECT_NE(notes.at(0).find("scan-varying beam"), std::string::npos);
 }
 
 }  // namespace

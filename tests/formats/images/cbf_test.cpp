@@ -93,5 +93,31 @@ TEST(Cbf, ACutFrameIsUnreadableAndTheRestServe) {
   }
 }
 
+TEST(Cbf, TheFrameNumberNeedNotComeLastNorHaveOneWidth) {
+  const TempFolder folder;
+  write_cbfs(folder.path(), {8, 9, 10, 11});
+  for (const int n : {8, 9, 10, 11}) {
+    fs::rename(folder / fmt::format("x_1_{:04}.cbf", n), folder / fmt::format("x2_{}_8keV.cbf", n));
+  }
+  std::vector<SweepHeader> headers = read_headers({folder.path(), folder / "x2_9_8keV.cbf"});
+  ASSERT_EQ(headers.size(), 1);
+  EXPECT_EQ(headers[0].experiment.scan.frames.count(), 4);
+  EXPECT_EQ(pixels_of(*open_frames(headers[0].experiment), 10), pixels_of(rough_frames(), 10));
+}
+
+TEST(Cbf, AChangeOfWavelengthOrDistanceStartsASweep) {
+  const TempFolder folder;
+  Experiment experiment = make_experiment();
+  write_cbfs(folder.path(), {1, 2, 7, 8}, experiment);
+  experiment.beam.wavelength = 1.2;
+  write_cbfs(folder.path(), {3, 4}, experiment);
+  experiment.detector.panels[0].origin.z -= 5;
+  write_cbfs(folder.path(), {5, 6}, experiment);
+  const auto headers = read_headers({folder.path()});
+  ASSERT_EQ(headers.size(), 4);
+  EXPECT_EQ(headers[1].experiment.beam.wavelength, 1.2);
+  EXPECT_NEAR(headers[2].experiment.distance() - headers[1].experiment.distance(), 5, 0.01);
+}
+
 }  // namespace
 }  // namespace harker::test

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cstring>
+
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/mrc.h"
@@ -36,7 +38,7 @@ TEST_F(ImgCifAndMrc, ImgCifCarriesItsAxesOnOneAnother) {
 TEST_F(ImgCifAndMrc, AnMrcStackKeepsItsNegativeNoiseInAnyModeAndByteOrder) {
   for (const auto& [mode, is_big_endian] :
        {std::pair{0, false}, {1, false}, {1, true}, {2, false}, {2, true}, {6, true}}) {
-    const double value = mode == 1 || mode == 2 ? -7 : 200;
+    const double value = mode == 6 ? 200 : -7;
     std::vector<double> pixels(24, 3);
     pixels[17] = value;
     Experiment e =
@@ -69,9 +71,28 @@ TEST_F(ImgCifAndMrc, AnMrcWithoutItsExperimentAsksForOptionsOrAnXdsInp) {
                     "ROTATION_AXIS= 1 0 0 X-RAY_WAVELENGTH= 0.02\nNX= 4 NY= 3 QX= 0.1 QY= 0.1 "
                     "ORGX= 2 ORGY= 2 DETECTOR_DISTANCE= 900\n");
   const auto source = open_frames(e);
-  EXPECT_EQ(pixels_of(*source, 1)[0], 3 + kMrcPedestal);
+  EXPECT_EQ(pixels_of(*source, 1)[0], 3 + kSignedPedestal);
   EXPECT_FAULT(pixels_of(*source, 2), FrameFault, "cut short");
   EXPECT_FAULT(experiment_in("big.mrc", sample::mrc({.width = 70000}, {})), InputError, "65,535");
+}
+
+TEST_F(ImgCifAndMrc, ImgCifGivesItsGainAndItsPolarization) {
+  std::string text = sample::kImgCif;
+  text.insert(text.find("loop_"), "_array_intensities.gain 12.5\n_diffrn_radiation.polarizn_source_ratio 0.2\n");
+  const Experiment e = experiment_in("a.cbf", text + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
+  EXPECT_EQ(e.detector.panels[0].gain, 12.5);
+  EXPECT_NEAR(e.beam.polarization_fraction, 0.6, 1e-12);
+}
+
+TEST_F(ImgCifAndMrc, Fei2GivesTheBeamCentreAndTheAxis) {
+  std::string content = sample::mrc({}, std::vector<double>(24, 3));
+  const std::array<int32_t, 2> centre{3, 1};
+  const double axis_angle = 90;
+  std::memcpy(&content[1024 + 852], centre.data(), sizeof(centre));
+  std::memcpy(&content[1024 + 140], &axis_angle, sizeof(axis_angle));
+  const Experiment e = experiment_in("a.mrc", content);
+  EXPECT_NEAR(e.beam_centre().value_or(Pixels()).x, 3, 1e-9);
+  EXPECT_NEAR(std::abs(e.goniometer.axis.x), 1, 1e-9);
 }
 
 }  // namespace

@@ -58,14 +58,18 @@ class FormatChoice : public testing::Test {
 
 TEST_F(FormatChoice, AFaultyMasterGivesItsNxmxErrorWithOrWithoutAGeometryFile) {
   for (const auto& [nexus, error] :
-       {std::pair{NexusFile{.has_wavelength = false}, "gives no incident_wavelength"},
-        {{.has_position = false}, "neither a detector module nor a beam centre"},
-        {{.distance_units = "feet"}, "unknown units 'feet'"},
+       {std::pair{NexusFile{.distance_units = "feet"}, "unknown units 'feet'"},
         {{.is_declared = false, .distance_units = "feet"}, "unknown units 'feet'"}}) {
     const fs::path master = write_nexus(nexus);
     EXPECT_FAULT(read_headers({master}), InputError, error);
     EXPECT_FAULT(with_geom({master}), InputError, error);
   }
+}
+
+TEST_F(FormatChoice, WhatAMasterLacksIsLeftToTheOptions) {
+  EXPECT_TRUE(read_headers({write_nexus({.has_wavelength = false})}).at(0).lacks("--wavelength"));
+  const SweepHeader header = read_headers({write_nexus({.has_position = false})}).at(0);
+  EXPECT_TRUE(header.lacks("--distance") && header.lacks("--pixel-size") && !header.lacks("--wavelength"));
 }
 
 TEST_F(FormatChoice, ASoundMasterIsNxmxWhetherItSaysSoOrNot) {
@@ -97,7 +101,7 @@ TEST_F(FormatChoice, OtherNexusFilesAreEventsOrTheFramesOfAnXdsInp) {
 }
 
 TEST_F(FormatChoice, AFaultyMastersErrorGivesAListThatReadsItByTheGeometryFile) {
-  const fs::path master = write_nexus({.has_wavelength = false});
+  const fs::path master = write_nexus({.distance_units = "feet"});
   const std::string line = master.string() + " //0";
   EXPECT_FAULT(with_geom({master}), InputError,
                "a .lst file of its events, with lines such as '" + line + "'");
@@ -116,10 +120,10 @@ TEST(ImageFormats, AFileIsKnownByItsContentWhateverItsName) {
     return format != nullptr ? format->name : "";
   };
   EXPECT_EQ(format_of("###CBF: VERSION 1.5"), "CBF");
-  EXPECT_EQ(format_of("{\nHEADER_BYTES=  512;"), "SMV");
+  EXPECT_EQ(format_of("{\nHEADER_BYTES=  512;"), "SMV or d*TREK");
   EXPECT_EQ(format_of(sample::mrc({}, std::vector<double>(24))), "MRC");
   EXPECT_EQ(format_of({"II*\0", 4}), "TIFF");
-  EXPECT_FAULT(read_headers({folder / "frame.dat"}), InputError, "give the XDS.INP");
+  EXPECT_FAULT(read_headers({folder / "frame.dat"}), InputError, "damaged TIFF");
   EXPECT_EQ(format_of("a letter"), "");
   EXPECT_FAULT(read_headers({folder / "frame.dat"}), InputError, "none of these formats: NXmx");
 }

@@ -28,13 +28,16 @@ class BatchWriter {
   }
 
   Bytes bytes;
+  uint32_t version = kBatchVersion;
 };
 
 class BatchReader {
  public:
   static constexpr bool kReads = true;
 
-  explicit BatchReader(ByteSpan bytes) : rest_(bytes) {}
+  explicit BatchReader(ByteSpan file) : version(batch_version(file)), rest_(file.subspan(kHeaderBytes)) {}
+
+  uint32_t version;
   void raw(void* data, size_t size) {
     require(size <= rest_.size());
     std::memcpy(data, rest_.data(), size);
@@ -97,6 +100,7 @@ void transfer(auto& archive, Hit& h) {
 
 void transfer(auto& archive, IntegratedStills& h) {
   each(archive, h.frames, h.hits, h.crystals, h.unreadable, h.faults);
+  if (archive.version > 1) each(archive, h.frame_marks, h.file_mark);
 }
 
 void transfer(auto& archive, LatticeModel& l) {
@@ -169,11 +173,13 @@ Bytes encode_batch(IntegratedStills integrated, uint64_t fingerprint) {
   return with_header_and_checksum(std::span(&integrated, 1), fingerprint);
 }
 
+uint32_t batch_version(ByteSpan bytes) { return number_at<uint32_t>(bytes, kSignature.size()); }
+
 std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, ByteSpan bytes) {
   if (bytes.size() < kHeaderBytes + kChecksumBytes || !as_text(bytes).starts_with(kSignature)) {
     return std::nullopt;
   }
-  const auto version = number_at<uint32_t>(bytes, kSignature.size());
+  const auto version = batch_version(bytes);
   const auto checksum = number_at<uint64_t>(bytes, bytes.size() - kChecksumBytes);
   if (checksum != checksum_of(bytes.first(bytes.size() - kChecksumBytes))) return std::nullopt;
   if (version > kBatchVersion) {
@@ -183,14 +189,14 @@ std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, Byt
 }
 
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors) {
-  BatchReader reader(bytes.subspan(kHeaderBytes));
+  BatchReader reader(bytes);
   std::vector<Calibration> calibrations;
   for (const Detector& detector : detectors) transfer(reader, calibrations.emplace_back(detector));
   return calibrations;
 }
 
 IntegratedStills decode_batch(ByteSpan bytes) {
-  BatchReader reader(bytes.subspan(kHeaderBytes));
+  BatchReader reader(bytes);
   IntegratedStills integrated;
   transfer(reader, integrated);
   return integrated;

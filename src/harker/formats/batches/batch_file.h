@@ -7,7 +7,7 @@
 
 namespace harker {
 
-inline constexpr uint32_t kBatchVersion = 1;
+inline constexpr uint32_t kBatchVersion = 2;
 
 /// CRC-32 in the high half, and Adler-32 in the low.
 uint64_t checksum_of(ByteSpan bytes);
@@ -20,9 +20,12 @@ Bytes encode_batch(IntegratedStills integrated, uint64_t fingerprint);
 /// InputError that names the path if they are of a later version.
 std::optional<uint64_t> batch_fingerprint(const std::filesystem::path& path, ByteSpan bytes);
 
+uint32_t batch_version(ByteSpan bytes);
+
 /// The decoders take only bytes whose fingerprint could be read. The file stores just what
 /// calibration changes, so the uncalibrated detectors must be given.
 std::vector<Calibration> decode_calibrations(ByteSpan bytes, std::span<const Detector> detectors);
+/// A batch of version 1 has no marks.
 IntegratedStills decode_batch(ByteSpan bytes);
 
 }  // namespace harker

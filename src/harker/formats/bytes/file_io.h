@@ -1,6 +1,7 @@
 // Reading files that may be compressed, and writing files whole or not at all.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -44,6 +45,9 @@ std::filesystem::path without_compression(std::filesystem::path path);
 /// The file name in lower case, without its folder and without ".gz" or ".bz2".
 std::string plain_name(const std::filesystem::path& path);
 
+/// Whether the path is a pipe, a device or a symbolic link, which is written to and not replaced.
+bool is_special_file(const std::filesystem::path& path);
+
 /// Has `make` write a file under a temporary name, which is renamed only when the file is complete.
 /// A failure is an InputError, and leaves any earlier file of the name untouched.
 void create_whole(const std::filesystem::path& path,
@@ -51,6 +55,19 @@ void create_whole(const std::filesystem::path& path,
 void write_whole(const std::filesystem::path& path,
                  const std::function<void(std::ostream&)>& write);
 void write_whole(const std::filesystem::path& path, std::string_view content);
+
+/// Lists a temporary file or folder for remove_unfinished_files, for as long as this object lives.
+class Unfinished {
+ public:
+  explicit Unfinished(std::filesystem::path path);
+  Unfinished(const Unfinished&) = delete;
+  Unfinished& operator=(const Unfinished&) = delete;
+  ~Unfinished();
+
+ private:
+  std::filesystem::path path_;
+  std::atomic<const char*>* place_ = nullptr;
+};
 
 /// Removes the temporary files that are being written. It is safe to call from a signal handler.
 void remove_unfinished_files();

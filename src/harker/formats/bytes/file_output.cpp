@@ -20,27 +20,6 @@ namespace fs = std::filesystem;
 // size and takes no lock; files beyond it go unlisted.
 std::array<std::atomic<const char*>, 64> unfinished;
 
-// Lists a temporary file for as long as this object lives.
-class Unfinished {
- public:
-  explicit Unfinished(const fs::path& path) {
-    for (auto& place : unfinished) {
-      const char* vacant = nullptr;
-      if (!place.compare_exchange_strong(vacant, path.c_str())) continue;
-      place_ = &place;
-      break;
-    }
-  }
-  Unfinished(const Unfinished&) = delete;
-  Unfinished& operator=(const Unfinished&) = delete;
-  ~Unfinished() {
-    if (place_ != nullptr) *place_ = nullptr;
-  }
-
- private:
-  std::atomic<const char*>* place_ = nullptr;
-};
-
 // A temporary name ends with the process id and then this hash of the host name, since an id means
 // nothing on another machine that shares the folder.
 std::string temporary_ending() {
@@ -86,11 +65,40 @@ class OutputBuffer : public std::filebuf {
 
 }  // namespace
 
+Unfinished::Unfinished(fs::path path) : path_(std::move(path)) {
+  for (auto& place : unfinished) {
+    const char* vacant = nullptr;
+    if (!place.compare_exchange_strong(vacant, path_.c_str())) continue;
+    place_ = &place;
+    break;
+  }
+}
+
+Unfinished::~Unfinished() {
+  if (place_ != nullptr) *place_ = nullptr;
+}
+
+bool is_special_file(const fs::path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  return fs::exists(status) && !fs::is_regular_file(status) && !fs::is_directory(status);
+}
+
 void create_whole(const fs::path& path, const std::function<void(const fs::path&)>& make) {
+  std::error_code error;
+  if (is_special_file(path)) {
+    // /dev/stdout leads to whatever file the shell has opened, which must stay that file.
+    const std::string full = fs::absolute(path).lexically_normal();
+    const fs::path target = fs::canonical(path, error);
+    const bool leads_to_file = !error && fs::is_regular_file(target, error) &&
+                               !full.starts_with("/dev/std") && !full.starts_with("/dev/fd/") &&
+                               !full.starts_with("/proc/");
+    leads_to_file ? create_whole(target, make) : make(path);
+    return;
+  }
   const fs::path temporary = path.parent_path() / fmt::format(".{}.{}{}", path.filename().string(),
                                                               getpid(), temporary_ending());
   const Unfinished listed(temporary);
-  std::error_code error;
   try {
     make(temporary);
     fs::rename(temporary, path, error);
@@ -104,7 +112,7 @@ void create_whole(const fs::path& path, const std::function<void(const fs::path&
 void write_whole(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   create_whole(path, [&](const fs::path& temporary) {
     OutputBuffer buffer;
-    std::ostream file(buffer.open(temporary, std::ios::out | std::ios::binary));
+    std::ostream file(buffer.open(temporary, std::ios::binary | (is_special_file(temporary) ? std::ios::app : std::ios::out)));
     if (file) write(file);
     if (buffer.close() == nullptr || !file) {
       throw InputError(path, "cannot be written: " + buffer.failure());
@@ -119,6 +127,9 @@ void write_whole(const fs::path& path, std::string_view content) {
 void remove_unfinished_files() {
   for (const auto& place : unfinished) {
     if (const char* path = place) unlink(path);
+  }
+  for (const auto& place : unfinished) {
+    if (const char* path = place) rmdir(path);
   }
 }
 

@@ -12,7 +12,7 @@ bool unpack_on_device(ByteSpan chunk, const PixelStorage& storage, int width, in
                       DeviceFrame& frame) {
   const size_t pixels = static_cast<size_t>(width) * height;
   const auto blocks = find_blocks(chunk, storage.size, pixels);
-  if (storage.is_float || !blocks || blocks->starts.size() < 2 ||
+  if (storage.is_float || storage.lowest != 0 || !blocks || blocks->starts.size() < 2 ||
       blocks->size > kLargestDeviceBlock) {
     return false;
   }

@@ -1,5 +1,6 @@
 #include "harker/formats/codecs/pixel_storage.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace harker {
@@ -27,16 +28,44 @@ std::span<uint8_t> PixelStorage::prepare(Frame& frame, int width, int height) co
 }
 
 void PixelStorage::finish(std::span<uint8_t> stored) const {
-  const auto mark = [first = first_marker()](uint32_t v) { return v >= first ? 0xffff : v; };
-  if (is_float) {
-    // Noise takes a corrected pixel a little under zero; a marker is -1 or less.
-    convert_pixels<float, int32_t>(
-        stored, [](float v) { return v > -1 && v < 2e9F ? std::lround(std::fmax(v, 0)) : -1; });
-  } else if (size == 1) {
-    convert_pixels<uint8_t, uint16_t>(stored, mark);
-  } else if (size == 2 && is_signed) {
-    convert_pixels<uint16_t, uint16_t>(stored, mark);
+  for (size_t at = 0; is_swapped && at < stored.size(); at += size) {
+    std::ranges::reverse(stored.subspan(at, size));
   }
+  const int floor = std::max(lowest, may_be_negative() ? -kSignedPedestal : 0);
+  const int pedestal = floor < 0 ? kSignedPedestal : 0;
+  // The two highest values of a type are markers; of a narrow signed one, the highest and lowest.
+  const auto between = [=](int low, int high) {
+    return [=, low = std::max(low, floor)](int32_t v) {
+      return v >= low && v <= high ? v + pedestal : -1;
+    };
+  };
+  const auto wide = between(INT32_MIN, INT32_MAX - 2 - pedestal);
+  if (is_float) {
+    // Without a pedestal, noise may take a pixel a little under zero; a marker is -1 or less.
+    const float low = floor == 0 ? -1 : static_cast<float>(floor) - 0.5F;
+    convert_pixels<float, int32_t>(stored, [=](float v) {
+      return v > low && v < 2e9F ? std::max(static_cast<int>(std::lround(v)), floor) + pedestal : -1;
+    });
+  } else if (size == 1 && is_signed) {
+    convert_pixels<int8_t, uint16_t>(stored, between(INT8_MIN + 1, INT8_MAX - 1));
+  } else if (size == 1) {
+    convert_pixels<uint8_t, uint16_t>(stored, between(0, UINT8_MAX - 2));
+  } else if (size == 2 && is_signed) {
+    convert_pixels<int16_t, uint16_t>(stored, between(INT16_MIN + 1, INT16_MAX - 1));
+  } else if (size == 2 && floor != 0) {
+    convert_pixels<uint16_t, uint16_t>(stored, between(0, UINT16_MAX - 2));
+  } else if (floor != 0) {
+    convert_pixels<int32_t, int32_t>(stored, wide);
+  }
+}
+
+bool PixelStorage::decode(std::span<const uint8_t> stored, int width, int height,
+                          Frame& frame) const {
+  if (stored.size() < size * width * height) return false;
+  const std::span<uint8_t> out = prepare(frame, width, height);
+  std::ranges::copy(stored.first(out.size()), out.begin());
+  finish(out);
+  return true;
 }
 
 }  // namespace harker

@@ -33,6 +33,7 @@ std::vector<ListedImage> read_image_list(const fs::path& list) {
     std::string_view name = trimmed(lines.line());
     if (name.starts_with('#') || name.starts_with(';')) continue;
     std::string event = take_event(name);
+    name = unquoted(name);
     const bool is_same_file = std::exchange(last_name, name) == name;
     images.push_back({is_same_file ? images.back().file
                                    : std::make_shared<const fs::path>(here_or_beside(name, list)),

@@ -7,6 +7,8 @@
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/hdf5/node.h"
+#include "harker/formats/images/nxmx.h"
 
 namespace harker {
 namespace {
@@ -14,6 +16,8 @@ namespace {
 // A crystal's diffraction_resolution_limit is that of its last reflection above this I/sigma, which
 // noise alone does not reach among a still's few thousand.
 constexpr double kMinIOverSigma = 5;
+
+constexpr const char* kUsualDataset = "/entry/data/data";
 
 // The lines lattice_type, centering and unique_axis.
 std::string lattice_text(const SpaceGroup& group) {
@@ -55,7 +59,10 @@ class StreamWriter {
   void write_chunk(const StillSet& set, const Hit& hit, std::span<const StillCrystal> crystals) {
     const auto& [experiment, source] = set;
     const std::vector<Panel>& panels = experiment.detector.panels;
-    const StillName name = source->name(hit.frame);
+    StillName name = source->name(hit.frame);
+    if (const NxmxAddress* linked = linked_address(name)) {
+      name = {linked->file, fmt::format("//{}", linked->index)};
+    }
     print("----- Begin chunk -----\nImage filename: {}\nEvent: {}\n", name.file.string(),
           name.event.empty() ? "//" : name.event);
     // The stream can name only CrystFEL's own methods, of which this one takes any program's cells.
@@ -96,7 +103,7 @@ class StreamWriter {
     } else {
       print("wavelength = {:.6f} A\nadu_per_photon = {:g}\n", e.beam.wavelength,
             e.detector.panels[0].gain);
-      if (e.images.is_stack) print("data = /entry/data/data\ndim0 = %\ndim1 = ss\ndim2 = fs\n");
+      if (e.images.is_stack) write_data_layout(e.images.path);
     }
     print("clen = {:.7f} m\n", length / 1000);
     for (size_t p = 0; p < e.detector.panels.size(); ++p) {
@@ -123,6 +130,34 @@ class StreamWriter {
   template <class... Values>
   void print(fmt::format_string<Values...> format, Values&&... values) {
     out_ << fmt::format(format, std::forward<Values>(values)...);
+  }
+
+  // CrystFEL reads one dataset of each file, so for a master that has none, the stream names the
+  // frames in its data files. Empty for any other file.
+  const std::vector<NxmxAddress>& addresses_in(const std::filesystem::path& master) {
+    const auto [entry, is_new] = addresses_.try_emplace(master);
+    if (!is_new || geom_ != nullptr || !is_hdf5(read_bytes(master, 1 << 16))) return entry->second;
+    const auto lock = hdf5_lock();
+    const Hdf5Node usual = Hdf5Node(master) / kUsualDataset;
+    if (usual.shape().size() != 3) entry->second = locate_nxmx_frames(master);
+    return entry->second;
+  }
+
+  const NxmxAddress* linked_address(const StillName& name) {
+    if (!name.event.starts_with("//")) return nullptr;
+    const std::vector<NxmxAddress>& all = addresses_in(name.file);
+    const auto index = static_cast<size_t>(parse_number(name.event.substr(2)).value_or(0));
+    return index < all.size() ? &all[index] : nullptr;
+  }
+
+  void write_data_layout(const std::filesystem::path& master) {
+    const std::vector<NxmxAddress>& all = addresses_in(master);
+    const auto held = std::ranges::find_if(all, [](const NxmxAddress& a) { return !a.file.empty(); });
+    const NxmxAddress first = held != all.end() ? *held : NxmxAddress{.dataset = kUsualDataset};
+    print("data = {}\ndim0 = %\n", first.dataset);
+    if (first.channel) print("dim1 = {}\n", *first.channel);
+    const int slow = first.channel ? 2 : 1;
+    print("dim{} = ss\ndim{} = fs\n", slow, slow + 1);
   }
 
   std::string name_of(size_t p) const {
@@ -173,6 +208,7 @@ class StreamWriter {
   const CrystfelGeom* geom_;
   std::string lattice_;
   size_t serial_ = 0;
+  std::map<std::filesystem::path, std::vector<NxmxAddress>> addresses_;
 };
 
 }  // namespace

@@ -11,7 +11,12 @@ namespace harker {
 /// The format_version of each experiment's "harker" member, which holds what DIALS has no key for.
 inline constexpr int kExptExtensionVersion = 2;
 
-std::vector<Experiment> read_expt(const std::filesystem::path& path);
+/// Adds a note for each part of the models that Harker has no place for.
+std::vector<Experiment> read_expt(const std::filesystem::path& path,
+                                  std::vector<std::string>* notes = nullptr);
+/// For each experiment of the file, the change from the indices in its .refl files to those of the
+/// crystal that read_expt gives. They differ if the file's setting is not a tabulated one.
+std::vector<BasisChange> read_expt_reindexing(const std::filesystem::path& path);
 void write_expt(const std::filesystem::path& path,
                 const std::vector<const Experiment*>& experiments);
 

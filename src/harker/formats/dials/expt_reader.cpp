@@ -1,9 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/codecs/pixel_storage.h"
 #include "harker/formats/dials/expt.h"
 
 namespace harker {
@@ -49,6 +51,10 @@ Panel read_panel(const Json& json) {
               .thickness = json.value("thickness", 0.0),
               .mu = json.value("mu", 0.0)};
   panel.gain_is_known = panel.gain != 1 || json.value("type", "") == "SENSOR_PAD";
+  // DIALS writes 0, and before 2022 wrote -1, also where no header gave a limit.
+  if (const auto lowest = json.at("trusted_range").at(0).get<double>(); lowest > 0 || lowest < -1) {
+    panel.trusted_min = static_cast<int>(std::clamp(lowest, -1e9, 1e9));
+  }
   const auto offset = json.value("raw_image_offset", std::array{0, 0});
   panel.frame_x = offset[0];
   panel.frame_y = offset[1];
@@ -133,21 +139,18 @@ Crystal read_crystal(const std::filesystem::path& path, const Json& json, const 
   const RealBasis basis{{vector_at(json.at("real_space_a")), vector_at(json.at("real_space_b")),
                          vector_at(json.at("real_space_c"))}};
   const auto symbol = json.at("space_group_hall_symbol").get<std::string>();
-  const auto group = SpaceGroup::from_hall_symbol(symbol);
-  if (!group) {
-    throw InputError(
-        path,
-        fmt::format(
-            "the space group '{}' is in no tabulated setting: reindex it to a conventional one",
-            symbol));
+  const auto setting = SpaceGroup::tabulated_setting(symbol);
+  if (!setting) {
+    throw InputError(path, fmt::format("the space group '{}' is not known", symbol));
   }
-  Crystal crystal{basis.inverse(), *group};
+  Crystal crystal{basis.inverse(), setting->first};
   for (const Json& point : json.value("A_at_scan_points", Json::array())) {
     crystal.scan_points.push_back(matrix_of<Indices>(point));
   }
   if (!crystal.scan_points.empty() && std::ssize(crystal.scan_points) != scan.frames.count() + 1) {
     throw InputError(path, "a crystal's scan points do not match its scan");
   }
+  if (setting->second != BasisChange()) crystal.change_basis(setting->second, setting->first);
   return crystal;
 }
 
@@ -168,6 +171,12 @@ void read_harker_member(const std::filesystem::path& path, const Json& json,
   experiment.beam.medium = medium_named(json.at("medium").get<std::string>()).value_or(Medium::air);
   for (Panel& panel : experiment.detector.panels) {
     panel.gain_is_known = json.at("gain_is_known").get<bool>();
+    // Version 1 counted the pedestal that the reader adds to signed MRC pixels as the file's own.
+    if (json.at("format_version") == 1 && panel.pedestal >= kSignedPedestal / 2.0 &&
+        plain_name(experiment.images.path).find(".mrc") != std::string::npos) {
+      panel.added_pedestal = kSignedPedestal;
+      panel.trusted_min = -kSignedPedestal;
+    }
   }
   for (const Json& other : json.value("other_lattices", Json::array())) {
     experiment.other_lattices.push_back(
@@ -235,14 +244,57 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
   return experiment;
 }
 
+std::vector<std::string> unapplied_models(const Json& list) {
+  struct Part {
+    const char *model, *key, *what;
+  };
+  std::vector<std::string> found;
+  for (const auto& [model, key, what] : std::initializer_list<Part>{
+           {"beam", "s0_at_scan_points", "the scan-varying beam (s0_at_scan_points)"},
+           {"beam", "wavelength_range", "the polychromatic beam"},
+           {"goniometer", "setting_rotation_at_scan_points", "the scan-varying goniometer"},
+           {"imageset", "dx", "the distortion map dx"},
+           {"imageset", "dy", "the distortion map dy"},
+           {"imageset", "gain", "the gain map"},
+           {"imageset", "pedestal", "the pedestal map"}}) {
+    for (const Json& one : list.value(model, Json::array())) {
+      const Json value = one.is_object() ? one.value(key, Json()) : Json();
+      if (value.empty() || (value.is_string() && value.get<std::string>().empty())) continue;
+      found.emplace_back(what);
+      break;
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
-std::vector<Experiment> read_expt(const std::filesystem::path& path) {
+std::vector<BasisChange> read_expt_reindexing(const std::filesystem::path& path) {
+  const std::string text = read_text(path);
+  // Only a Hall symbol's own change of basis, in brackets, makes a setting that is not tabulated.
+  if (text.find(')') == std::string::npos) return {};
+  const Json list = Json::parse(text);
+  std::vector<BasisChange> changes;
+  for (const Json& entry : list.at("experiment")) {
+    BasisChange& change = changes.emplace_back();
+    if (entry.value("crystal", Json()).is_null()) continue;
+    const Json& crystal = list.at("crystal").at(entry["crystal"].get<size_t>());
+    const auto setting = SpaceGroup::tabulated_setting(crystal.at("space_group_hall_symbol"));
+    if (setting) change = setting->second;
+  }
+  return changes;
+}
+
+std::vector<Experiment> read_expt(const std::filesystem::path& path, std::vector<std::string>* notes) {
   std::vector<Experiment> experiments;
   try {
     const Json list = Json::parse(read_text(path));
     for (const Json& entry : list.at("experiment")) {
       experiments.push_back(read_experiment(path, list, entry));
+    }
+    if (const auto unapplied = unapplied_models(list); notes != nullptr && !unapplied.empty()) {
+      notes->push_back(fmt::format("These parts of {} are not applied: {}.", path.filename().string(),
+                                   fmt::join(unapplied, ", ")));
     }
   } catch (const Json::exception& error) {
     throw InputError(path, fmt::format("it is not a DIALS experiment list ({})", error.what()));

@@ -60,14 +60,14 @@ OrderedJson panel_json(const Panel& panel) {
           {"raw_image_offset", {panel.frame_x, panel.frame_y}},
           {"image_size", {panel.width, panel.height}},
           {"pixel_size", {panel.pixel_size.x, panel.pixel_size.y}},
-          {"trusted_range", {0.0, panel.trusted_max}},
+          {"trusted_range", {panel.trusted_min.value_or(0) * 1.0, panel.trusted_max - panel.added_pedestal}},
           {"thickness", panel.thickness},
           {"material", panel.material},
           {"mu", panel.mu},
           {"identifier", ""},
           {"mask", masked},
           {"gain", panel.gain},
-          {"pedestal", panel.pedestal},
+          {"pedestal", panel.pedestal - panel.added_pedestal},
           {"px_mm_strategy",
            {{"type", panel.parallax ? "ParallaxCorrectedPxMmStrategy" : "SimplePxMmStrategy"}}}};
 }

@@ -3,6 +3,8 @@
 #include <array>
 #include <atomic>
 
+#include <numeric>
+
 #include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/formats/hdf5/filters.h"
@@ -65,20 +67,25 @@ bool exclude_by_chunks(const Hdf5Node& dataset, uint32_t bits, PixelMask& mask) 
 
 void exclude_flagged(const Hdf5Node& dataset, uint32_t bits, PixelMask& mask) {
   if (exclude_by_chunks(dataset, bits, mask)) return;
-  const Hdf5Id space(H5Dget_space(dataset.id()));
   Scratch<uint32_t> flags;
   flags.resize(mask.size());
   // A signed mask is read as signed, since the library would convert negative values to zero.
   const bool is_signed = H5Tget_sign(*Hdf5Id(H5Dget_type(dataset.id()))) == H5T_SGN_2;
-  if (H5Sget_simple_extent_npoints(*space) != std::ssize(flags.span()) ||
-      H5Dread(dataset.id(), is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32, H5S_ALL, H5S_ALL,
-              H5P_DEFAULT, flags.data()) < 0) {
-    throw InputError(dataset.file()->path(),
-                     dataset.path() + " is damaged, or not the size of the frames");
+  std::vector<hsize_t> sides = dataset.shape(), start(sides.size());
+  const auto points = [&] { return std::reduce(sides.begin(), sides.end(), hsize_t{1}, std::multiplies()); };
+  const hsize_t layers = sides.size() > 2 && points() != mask.size() ? std::exchange(sides[0], 1) : 1;
+  for (hsize_t layer = 0; layer < layers; ++layer) {
+    if (!sides.empty()) start[0] = layer;
+    if (points() != mask.size() ||
+        !dataset.read_hyperslab(start, sides, is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32,
+                                flags.data())) {
+      throw InputError(dataset.file()->path(),
+                       dataset.path() + " is damaged, or not the size of the frames");
+    }
+    parallel_blocks(flags.size(), 1 << 16, [&](size_t begin, size_t end) {
+      exclude_in_row(flags.span().subspan(begin, end - begin), bits, begin, mask);
+    });
   }
-  parallel_blocks(flags.size(), 1 << 16, [&](size_t begin, size_t end) {
-    exclude_in_row(flags.span().subspan(begin, end - begin), bits, begin, mask);
-  });
 }
 
 }  // namespace harker

@@ -67,6 +67,8 @@ std::optional<ExternalLink> external_link(hid_t group, const std::string& name) 
 std::unique_lock<std::recursive_mutex> hdf5_lock() {
   static std::recursive_mutex mutex;
   std::unique_lock lock(mutex);
+  // The library's own clean-up at exit crashes on a file that a full disk kept it from closing.
+  [[maybe_unused]] static const herr_t kNoCleanUp = H5dont_atexit();
   // A thread-safe build of the library keeps this setting for each thread.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   static std::once_flag once;
@@ -229,21 +231,33 @@ std::vector<double> Hdf5Node::numbers(const char* attribute) const {
   return out;
 }
 
-std::string Hdf5Node::text(const char* attribute) const {
+std::vector<std::string> Hdf5Node::texts(const char* attribute) const {
   const StoredValues values(*this, attribute);
-  if (values.count != 1 || H5Tget_class(*values.type) != H5T_STRING) return {};
-  std::string text;
+  if (values.count == 0 || H5Tget_class(*values.type) != H5T_STRING) return {};
+  std::vector<std::string> all;
   if (H5Tis_variable_str(*values.type) > 0) {
-    char* letters = nullptr;
-    if (values.read(*values.type, static_cast<void*>(&letters)) && letters != nullptr) {
-      text = letters;
+    std::vector<char*> strings(values.count);
+    if (!values.read(*values.type, static_cast<void*>(strings.data()))) return {};
+    for (char* letters : strings) {
+      all.emplace_back(trimmed(letters != nullptr ? letters : ""));
+      H5free_memory(letters);
     }
-    H5free_memory(letters);
-  } else {
-    text.resize(std::min<size_t>(H5Tget_size(*values.type), kMaxMetadataValues));
-    if (text.size() == kMaxMetadataValues || !values.read(*values.type, text.data())) return {};
+    return all;
   }
-  return std::string(trimmed(text.substr(0, text.find('\0'))));
+  const size_t size = H5Tget_size(*values.type);
+  if (size >= kMaxMetadataValues / values.count) return {};
+  std::string letters(size * values.count, '\0');
+  if (!values.read(*values.type, letters.data())) return {};
+  for (size_t at = 0; at < letters.size(); at += size) {
+    const std::string_view own = std::string_view(letters).substr(at, size);
+    all.emplace_back(trimmed(own.substr(0, own.find('\0'))));
+  }
+  return all;
+}
+
+std::string Hdf5Node::text(const char* attribute) const {
+  const std::vector<std::string> all = texts(attribute);
+  return all.size() == 1 ? all.front() : "";
 }
 
 }  // namespace harker

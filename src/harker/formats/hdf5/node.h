@@ -89,6 +89,8 @@ class Hdf5Node {
   std::vector<double> numbers(const char* attribute = nullptr) const;
   /// The dataset's string, or the named attribute's, trimmed; empty if there is none.
   std::string text(const char* attribute = nullptr) const;
+  /// Likewise, for an array of strings.
+  std::vector<std::string> texts(const char* attribute = nullptr) const;
 
  private:
   Hdf5Node child(const std::string& name) const;

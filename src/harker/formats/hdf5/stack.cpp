@@ -51,7 +51,12 @@ class ChunkStream : public PixelStream {
 
 }  // namespace
 
-Hdf5Stack::Hdf5Stack(Hdf5Node dataset) : dataset_(std::move(dataset)), shape_(dataset_.shape()) {
+Hdf5Stack::Hdf5Stack(Hdf5Node dataset, std::optional<size_t> channel)
+    : dataset_(std::move(dataset)), shape_(dataset_.shape()) {
+  if (channel && shape_.size() == 4 && *channel < shape_[1]) {
+    channel_ = *channel;
+    shape_[1] = 1;
+  }
   const Hdf5Id type(H5Dget_type(dataset_.id()));
   const H5T_class_t kind = H5Tget_class(*type);
   const bool is_stack = shape_.size() == 3 || shape_.size() == 4;
@@ -81,11 +86,20 @@ void Hdf5Stack::locate_chunks() {
   codec_ = codec_of(*creation);
   if (count() > kMaxLocatedChunks) return;
   chunks_.resize(count());
-  for (std::array<hsize_t, 4> corner{}; corner[0] < count(); ++corner[0]) {
+  for (auto corner = corner_of(0); corner[0] < count(); ++corner[0]) {
     Chunk& c = chunks_[corner[0]];
     H5Dget_chunk_info_by_coord(dataset_.id(), corner.data(), &c.skipped_filters, &c.address,
                                &c.size);
   }
+}
+
+bool Hdf5Stack::is_written(size_t index) const {
+  if (index >= count()) return false;
+  if (!chunks_.empty()) return chunks_[index].address != HADDR_UNDEF;
+  if (!codec_) return true;
+  const auto lock = hdf5_lock();
+  hsize_t size = 0;
+  return H5Dget_chunk_storage_size(dataset_.id(), corner_of(index).data(), &size) >= 0 && size > 0;
 }
 
 bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
@@ -101,7 +115,7 @@ bool Hdf5Stack::send_packed(size_t index, DeviceFrame& frame) const {
 
 Hdf5Stack::Chunk Hdf5Stack::fetch_chunk(size_t index, Bytes& buffer) const {
   Chunk chunk = chunks_.empty() ? Chunk() : chunks_[index];
-  const std::array<hsize_t, 4> corner{index};
+  const auto corner = corner_of(index);
   std::unique_lock<std::recursive_mutex> lock;
   if (chunks_.empty()) {
     lock = hdf5_lock();
@@ -124,14 +138,14 @@ std::string Hdf5Stack::fault_text(size_t index, const char* cause) const {
   return fmt::format("{}: image {} {}", dataset_.file()->path().string(), index + 1, cause);
 }
 
-std::unique_ptr<PixelStream> Hdf5Stack::stream(size_t index, Bytes& scratch) const {
+std::unique_ptr<PixelStream> Hdf5Stack::stream(size_t index, Bytes& scratch, int lowest) const {
   if (!codec_ || !is_bitshuffle(*codec_) || index >= count()) return nullptr;
   const Chunk chunk = fetch_chunk(index, scratch);
   if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0) return nullptr;
   return std::make_unique<ChunkStream>(
       BitshuffleReader(*codec_, std::span(scratch).first(chunk.size), storage_.size,
                        storage_.size * width() * height()),
-      storage_, width(), height(), fault_text(index, kDamagedChunk));
+      storage_.with_lowest(lowest), width(), height(), fault_text(index, kDamagedChunk));
 }
 
 std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
@@ -153,7 +167,7 @@ std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {
   const auto lock = hdf5_lock();
   std::vector<hsize_t> sides = shape_;
   sides[0] = 1;
-  if (!dataset_.read_hyperslab(std::array<hsize_t, 4>{index}, sides, *memory_type_, out.data())) {
+  if (!dataset_.read_hyperslab(corner_of(index), sides, *memory_type_, out.data())) {
     throw fault(FrameFault::Kind::unreadable, "is damaged, or compressed in an unknown way");
   }
   return out;

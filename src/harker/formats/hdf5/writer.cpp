@@ -25,7 +25,7 @@ Hdf5Writer::Hdf5Writer(const std::filesystem::path& file)
 }
 
 void Hdf5Writer::check(int64_t status) const {
-  if (status < 0) throw InputError(file_, "cannot be written");
+  if (status < 0) throw InputError(file_, "cannot be written: the disk may be full");
 }
 
 Hdf5Writer Hdf5Writer::adopt(hid_t id) const {

@@ -5,7 +5,7 @@
 
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/codecs/byte_offset.h"
-#include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/codecs/packed.h"
 #include "harker/formats/images/cbf.h"
 
 namespace harker {
@@ -17,8 +17,9 @@ constexpr std::string_view kDataMark = "\x0c\x1a\x04\xd5";
 
 class CbfStream : public PixelStream {
  public:
-  CbfStream(std::filesystem::path path, const CbfBinary& binary, ByteSpan content)
+  CbfStream(std::filesystem::path path, const CbfBinary& binary, ByteSpan content, int lowest)
       : path_(std::move(path)),
+        storage_(binary.storage.with_lowest(lowest)),
         reader_{content.subspan(binary.data)},
         shape_{binary.width, binary.height, true, static_cast<size_t>(binary.width)} {}
 
@@ -27,11 +28,13 @@ class CbfStream : public PixelStream {
     if (!reader_.read({reinterpret_cast<uint32_t*>(pixels), shape_.longest_piece})) {
       throw FrameFault(FrameFault::Kind::unreadable, InputError(path_, kCbfCutShort).what());
     }
+    storage_.finish({pixels, shape_.longest_piece * sizeof(uint32_t)});
     return shape_.longest_piece * sizeof(uint32_t);
   }
 
  private:
   std::filesystem::path path_;
+  PixelStorage storage_;
   ByteOffsetReader reader_;
   Shape shape_;
 };
@@ -58,44 +61,70 @@ CbfBinary::CbfBinary(const std::filesystem::path& path, ByteSpan content)
   width = static_cast<int>(fast);
   height = static_cast<int>(slow);
 
-  const std::string_view compression = value_of("conversions=");
+  const std::string_view conversions = value_of("conversions=");
   const std::string_view type = value_of("x-binary-element-type:");
   const auto has = [](std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
   };
-  is_byte_offset = has(compression, "byte_offset");
-  is_signed = !has(type, "unsigned");
-  element_size = has(type, "16-bit") ? 2 : (has(type, "8-bit") ? 1 : 4);
-  if ((!is_byte_offset && !compression.empty() && !has(compression, "none")) || has(type, "real") ||
-      has(type, "64-bit") || (!is_byte_offset && has(mime, "big_endian"))) {
-    throw InputError(path,
-                     fmt::format("its pixels are {} {}; only little-endian integers, plain or with "
-                                 "byte-offset compression, can be read",
-                                 type, compression));
+  if (has(conversions, "byte_offset")) compression = Compression::byte_offset;
+  if (has(conversions, "packed")) {
+    compression = has(conversions, "v2") ? Compression::packed_v2 : Compression::packed;
+  }
+  const bool is_plain = compression == Compression::none;
+  is_flat = has(mime, "\"flat\"");
+  storage = {.size = has(type, "16-bit") ? 2U : (has(type, "8-bit") ? 1U : 4U),
+             .is_signed = !has(type, "unsigned"),
+             .is_float = has(type, "real"),
+             .is_swapped = is_plain && has(mime, "big_endian")};
+  if ((is_plain && !conversions.empty() && !has(conversions, "none")) || has(type, "64-bit") ||
+      has(type, "complex") || (storage.is_float && (!is_plain || storage.size != 4))) {
+    throw InputError(path, fmt::format("its pixels are {} {}; only those of up to 32 bits, plain or "
+                                       "with byte-offset or packed compression, can be read",
+                                       type, conversions));
   }
 }
 
-void read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
+PixelStorage read_cbf_pixels(const std::filesystem::path& path, ByteSpan content, int lowest,
+                             Frame& frame) {
+  using enum CbfBinary::Compression;
   const CbfBinary binary(path, content);
+  const PixelStorage storage = binary.storage.with_lowest(lowest);
   const ByteSpan bytes = content.subspan(binary.data);
-  const size_t min_bytes =
-      size_t{1} * binary.width * binary.height * (binary.is_byte_offset ? 1 : binary.element_size);
-  if (bytes.size() < min_bytes ||
-      (binary.is_byte_offset &&
-       !ByteOffsetReader{bytes}.read(frame.reset<uint32_t>(binary.width, binary.height)))) {
+  if (binary.compression == none) {
+    if (!storage.decode(bytes, binary.width, binary.height, frame)) {
+      throw InputError(path, kCbfCutShort);
+    }
+    return storage;
+  }
+  // Packing takes at least 6 bits for 128 pixels.
+  const size_t count = size_t{1} * binary.width * binary.height;
+  if (bytes.size() < (binary.compression == byte_offset ? count : count / 171)) {
     throw InputError(path, kCbfCutShort);
   }
-  if (binary.is_byte_offset) return;
-  const PixelStorage storage{binary.element_size, binary.is_signed};
   const std::span<uint8_t> out = storage.prepare(frame, binary.width, binary.height);
-  std::memcpy(out.data(), bytes.data(), out.size());
+  // Narrow pixels wrap around, so the sums are formed in 32 bits and then cut to size.
+  std::vector<uint32_t> sums(storage.size < 4 ? count : 0);
+  const std::span pixels(sums.empty() ? reinterpret_cast<uint32_t*>(out.data()) : sums.data(), count);
+  const PackedLayout layout{static_cast<size_t>(binary.width), 8 * storage.size,
+                            binary.compression == packed_v2, binary.is_flat};
+  if (!(binary.compression == byte_offset ? ByteOffsetReader{bytes}.read(pixels)
+                                          : decode_packed(layout, bytes, pixels))) {
+    throw InputError(path, kCbfCutShort);
+  }
+  for (size_t at = 0; at < sums.size(); ++at) {
+    std::memcpy(&out[at * storage.size], &sums[at], storage.size);
+  }
   storage.finish(out);
+  return storage;
 }
 
-std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path,
-                                               ByteSpan content) {
+std::unique_ptr<PixelStream> stream_cbf_pixels(const std::filesystem::path& path, ByteSpan content,
+                                               int lowest) {
   const CbfBinary binary(path, content);
-  return binary.is_byte_offset ? std::make_unique<CbfStream>(path, binary, content) : nullptr;
+  if (binary.compression != CbfBinary::Compression::byte_offset || binary.storage.size != 4) {
+    return nullptr;
+  }
+  return std::make_unique<CbfStream>(path, binary, content, lowest);
 }
 
 std::string cbf_binary_section(std::span<const int32_t> pixels, int width, int height) {

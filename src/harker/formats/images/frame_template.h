@@ -12,8 +12,10 @@ class FrameTemplate {
   /// The last run of '#' or '?' in the file's name stands for the number. A name without one is
   /// the only frame, number 1.
   explicit FrameTemplate(const std::filesystem::path& pattern);
-  /// The template and the number of a frame. The last run of digits in its name is the number.
-  static std::pair<FrameTemplate, int> of_frame(const std::filesystem::path& frame);
+  /// The template and the number of each of these frames. Among names that differ only in their
+  /// digits, the number is the last run of digits that counts on; it need not be of one width.
+  static std::vector<std::pair<FrameTemplate, int>> of_frames(
+      const std::vector<std::filesystem::path>& frames);
 
   bool has_number() const { return digits_ > 0; }
   /// The template with '#', followed by ".gz" or ".bz2" if this frame's file has that.

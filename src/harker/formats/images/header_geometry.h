@@ -15,6 +15,10 @@ inline constexpr double kNoSaturationLimit = 2147483645;
 /// difference then counts as part of the spread of the cells.
 inline constexpr double kStillDistanceTolerance = 0.002;
 
+/// The frames of one sweep differ in wavelength by less than this fraction, which is more than a
+/// monochromator's readings vary by.
+inline constexpr double kSweepWavelengthTolerance = 0.001;
+
 /// One link in a chain of imgCIF axes or NeXus transformations, in the imgCIF frame.
 struct ChainAxis {
   bool is_rotation = false;

@@ -1,11 +1,14 @@
 // The geometry in a CBF's full imgCIF header.
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "harker/core/error.h"
 #include "harker/formats/bytes/cif_columns.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/header_geometry.h"
+#include "harker/formats/images/header_values.h"
 
 namespace harker {
 namespace {
@@ -116,27 +119,64 @@ void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel)
   panel.origin += shift;
 }
 
-void read_imgcif_block(const CifColumns& columns, Experiment& experiment) {
-  Panel& panel = experiment.detector.panels.front();
-  double& wavelength = experiment.beam.wavelength;
-  wavelength = CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", wavelength);
-  panel.trusted_max =
-      CifRow{&columns, "_array_intensities", 0}.number("overload", panel.trusted_max + 1) - 1;
-  const AxisTable axes(columns);
-  place_panel(columns, axes, panel);
+void read_imgcif_beam(const CifColumns& columns, SweepHeader& header) {
+  Beam& beam = header.experiment.beam;
+  beam.wavelength =
+      CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", beam.wavelength);
+  // Bruker writes the polarization under the wavelength's category.
+  for (const char* category : {"_diffrn_radiation", "_diffrn_radiation_wavelength"}) {
+    const CifRow row{&columns, category, 0};
+    if (lower_case(row.text("probe")) == "electron") beam.probe = Probe::electron;
+    const auto ratio = parse_number(row.text("polarizn_source_ratio"));
+    // A miniCBF line is written for each frame, where these categories come from a template.
+    if (!ratio || header.states_polarization) continue;
+    // The ratio is (Ip - In) / (Ip + In), and the normal's angle is from y towards x.
+    set_polarization((1 + *ratio) / 2, header);
+    const double angle = radians(row.number("polarizn_source_norm"));
+    beam.polarization_normal = {std::sin(angle), std::cos(angle), 0};
+  }
+}
 
+void read_imgcif_response(const CifColumns& columns, SweepHeader& header) {
+  Panel& panel = header.experiment.detector.panels.front();
+  const CifRow row{&columns, "_array_intensities", 0};
+  panel.trusted_max = row.number("overload", panel.trusted_max + 1) - 1;
+  if (const double gain = row.number("gain", 1); gain != 1) {
+    panel.gain = gain;
+    panel.gain_is_known = true;
+  }
+  if (const std::string kind = lower_case(row.text("linearity")); !kind.empty() && kind != "linear") {
+    header.notes.push_back(
+        fmt::format("The pixels' linearity, '{}', is not applied: they are taken as linear.", kind));
+  }
+  if (panel.parallax) {
+    panel.set_sensor(panel.material, panel.thickness, header.experiment.beam.wavelength);
+  }
+}
+
+void read_imgcif_block(const CifColumns& columns, SweepHeader& header) {
+  read_imgcif_beam(columns, header);
+  read_imgcif_response(columns, header);
+  const AxisTable axes(columns);
+  place_panel(columns, axes, header.experiment.detector.panels.front());
+  for (const CifRow& row : rows_of(columns, "_array_structure_list", "axis_set_id")) {
+    if (row.text("direction") != "decreasing") continue;
+    header.notes.push_back(fmt::format(
+        "The direction 'decreasing' of {} is not applied: the pixels run along its vector.",
+        row.text("axis_set_id")));
+  }
   const std::vector<ImgCifAxis> links = axes.goniometer();
-  if (!links.empty()) set_goniometer(links, std::mem_fn(&ImgCifAxis::increment), experiment);
+  if (!links.empty()) set_goniometer(links, std::mem_fn(&ImgCifAxis::increment), header.experiment);
 }
 
 }  // namespace
 
 void read_imgcif_geometry(const std::filesystem::path& path, std::string_view text,
-                          Experiment& experiment) {
+                          SweepHeader& header) {
   // The text ends inside the field that holds the image.
   const std::string closed = std::string(text) + "\n;\n";
   try {
-    read_imgcif_block(read_cif_columns(closed), experiment);
+    read_imgcif_block(read_cif_columns(closed), header);
   } catch (const std::out_of_range&) {
     throw InputError(path, "its imgCIF header uses an axis that it does not define");
   } catch (const std::runtime_error& error) {

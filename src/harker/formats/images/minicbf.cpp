@@ -1,11 +1,14 @@
 // The DECTRIS miniCBF header: lines of comment in a CBF's header_contents.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/cbf.h"
 #include "harker/formats/images/header_geometry.h"
+#include "harker/formats/images/header_values.h"
+#include "harker/formats/images/tiled_detectors.h"
 
 namespace harker {
 namespace {
@@ -13,7 +16,7 @@ namespace {
 // The lines "# Key values units", looked up by their first word in any case.
 class MiniCbfHeader {
  public:
-  MiniCbfHeader(std::filesystem::path path, std::string_view text) : path_(std::move(path)) {
+  explicit MiniCbfHeader(std::string_view text) {
     for (const std::string_view line : split(text, "\r\n")) {
       if (!line.starts_with("# ")) continue;
       const std::string lower = lower_case(line.substr(2));
@@ -43,37 +46,48 @@ class MiniCbfHeader {
     return std::nullopt;
   }
 
-  double required(const std::string& key, int which = 0) const {
-    if (const auto value = number(key, which)) return *value;
-    throw InputError(
-        path_,
-        fmt::format("its miniCBF header has no {}; describe the experiment in an XDS.INP", key));
-  }
-
   // A length, which is in metres unless its line says mm.
-  double millimetres(const std::string& key, int which = 0) const {
-    return required(key, which) * (mentions(key, "mm") ? 1 : 1000);
+  std::optional<double> millimetres(const std::string& key, int which = 0) const {
+    const auto value = number(key, which);
+    return value ? std::optional(*value * (mentions(key, "mm") ? 1 : 1000)) : value;
   }
 
  private:
-  std::filesystem::path path_;
   std::map<std::string, std::vector<std::string>> lines_;
   std::string sensor_;
 };
 
+// A miniCBF header names further axes, but not their directions.
+void note_unapplied_axes(const MiniCbfHeader& mini, SweepHeader& header) {
+  std::vector<std::string> settings;
+  for (const char* key : {"Kappa", "Chi", "Detector_Voffset"}) {
+    // DECTRIS writes 9999 for an axis that the goniometer does not have.
+    if (const double value = mini.number(key).value_or(0); value != 0 && std::abs(value) < 999) {
+      settings.push_back(fmt::format("{} {:g}", key, value));
+    }
+  }
+  if (settings.empty()) return;
+  header.notes.push_back(fmt::format("These lines of the miniCBF header are not applied: {}.",
+                                     fmt::join(settings, ", ")));
+}
+
 void read_minicbf_geometry(const MiniCbfHeader& mini, SweepHeader& header) {
   Experiment& experiment = header.experiment;
   Panel& panel = experiment.detector.panels.front();
-  experiment.beam.wavelength = mini.required("Wavelength");
-  panel.pixel_size = {mini.millimetres("Pixel_size"), mini.millimetres("Pixel_size", 1)};
-  face_the_beam(panel, {mini.required("Beam_xy"), mini.required("Beam_xy", 1)},
-                mini.millimetres("Detector_distance"));
+  panel.pixel_size =
+      stated_pixel_size(mini.millimetres("Pixel_size"), mini.millimetres("Pixel_size", 1), header);
+  const Pixels centre =
+      stated_beam_centre(mini.number("Beam_xy"), mini.number("Beam_xy", 1), panel, header);
+  const auto distance = mini.millimetres("Detector_distance");
+  if (mini.mentions("Detector", "12m") && is_pilatus_12m(panel)) {
+    experiment.detector = pilatus_12m(panel, centre, distance.value_or(0));
+  } else {
+    face_the_beam(panel, centre, stated_distance(distance, header));
+  }
   if (const double two_theta = mini.number("Detector_2theta").value_or(0); two_theta != 0) {
     swing_detector(two_theta, header);
   }
-  experiment.scan.start = radians(mini.number("Start_angle").value_or(0));
-  experiment.scan.width = radians(mini.number("Angle_increment").value_or(0));
-
+  set_oscillation(mini.number("Start_angle"), mini.number("Angle_increment"), header);
   Vec3& axis = experiment.goniometer.axis;
   if (mini.mentions("Oscillation_axis", "slow")) {
     axis = {0, mini.mentions("Oscillation_axis", "-slow") ? 1.0 : -1.0, 0};
@@ -82,38 +96,45 @@ void read_minicbf_geometry(const MiniCbfHeader& mini, SweepHeader& header) {
   header.notes.push_back(fmt::format(
       "A miniCBF header does not fix the rotation axis; {:g},{:g},0 is assumed (--axis).",
       axis.x + 0.0, axis.y + 0.0));
+  note_unapplied_axes(mini, header);
+}
+
+// The beam and the sensor, which an imgCIF header may leave to these lines too.
+SweepHeader read_minicbf_instrument(const MiniCbfHeader& mini, int width, int height) {
+  SweepHeader header;
+  Experiment& experiment = header.experiment;
+  experiment.scan.frames = {1, 1};
+  experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
+  // A fraction of 0 is what the detector writes when nobody has set one.
+  if (mini.number("Polarization") != 0) set_polarization(mini.number("Polarization"), header);
+  Panel& panel = experiment.detector.panels.emplace_back(Panel{.width = width, .height = height});
+  // A saturated pixel holds the cut-off itself.
+  panel.trusted_max = mini.number("Count_cutoff").value_or(kNoSaturationLimit + 1) - 1;
+  panel.set_sensor(mini.sensor(), mini.millimetres(mini.sensor()).value_or(0),
+                   experiment.beam.wavelength);
+  const bool counts = mini.mentions("Detector", "pilatus") || mini.mentions("Detector", "eiger");
+  if (counts) panel.trusted_min = 0;
+  panel.gain_is_known = panel.parallax || counts;
+  return header;
 }
 
 }  // namespace
 
+SweepHeader read_minicbf_header(std::string_view text, int width, int height) {
+  const MiniCbfHeader mini(text);
+  SweepHeader header = read_minicbf_instrument(mini, width, height);
+  read_minicbf_geometry(mini, header);
+  return header;
+}
+
 SweepHeader read_cbf_header(const std::filesystem::path& path, ByteSpan content) {
   const CbfBinary binary(path, content);
   const std::string_view text = as_text(content).substr(0, binary.section);
-  const MiniCbfHeader mini(path, text);
-  SweepHeader header;
-  Experiment& experiment = header.experiment;
-  experiment.scan.frames = {1, 1};
-  if (const double fraction = mini.number("Polarization").value_or(0);
-      fraction > 0 && fraction <= 1) {
-    experiment.beam.polarization_fraction = fraction;
+  if (text.find("_axis.vector") == std::string_view::npos) {
+    return read_minicbf_header(text, binary.width, binary.height);
   }
-
-  Panel& panel = experiment.detector.panels.emplace_back();
-  panel.width = binary.width;
-  panel.height = binary.height;
-  // A saturated pixel holds the cut-off itself.
-  panel.trusted_max = mini.number("Count_cutoff").value_or(kNoSaturationLimit + 1) - 1;
-  if (text.find("_axis.vector") != std::string_view::npos) {
-    experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
-    read_imgcif_geometry(path, text, experiment);
-  } else {
-    read_minicbf_geometry(mini, header);
-  }
-  if (mini.number(mini.sensor())) {
-    panel.set_sensor(mini.sensor(), mini.millimetres(mini.sensor()), experiment.beam.wavelength);
-  }
-  panel.gain_is_known =
-      panel.parallax || mini.mentions("Detector", "pilatus") || mini.mentions("Detector", "eiger");
+  SweepHeader header = read_minicbf_instrument(MiniCbfHeader(text), binary.width, binary.height);
+  read_imgcif_geometry(path, text, header);
   return header;
 }
 

@@ -8,6 +8,7 @@
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/byte_order.h"
 #include "harker/formats/images/header_geometry.h"
+#include "harker/formats/images/header_values.h"
 
 namespace harker {
 namespace {
@@ -15,12 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // The main header's size, and byte offsets in it.
-constexpr size_t kMrcHeaderBytes = 1024, kExtendedSize = 92, kExtendedType = 104, kMapMark = 208,
+constexpr size_t kMrcHeaderBytes = 1024, kExtendedSize = 92, kExtendedType = 104, kImodStamp = 152, kMapMark = 208,
                  kMachineStamp = 212;
 // Byte offsets in each frame's record of Thermo Fisher's extended header, which is in SI units and
 // degrees. A shorter record than the minimum is of another layout.
-constexpr size_t kVoltage = 84, kTilt = 100, kPixelSpacing = 156, kBinning = 427,
-                 kTiltPerImage = 836, kMinRecordBytes = 768;
+constexpr size_t kVoltage = 84, kTilt = 100, kTiltAxis = 140, kPixelSpacing = 156, kBinning = 427,
+                 kTiltPerImage = 836, kBeamCentre = 852, kMinRecordBytes = 768;
 // The pixel size of the Ceta and Falcon cameras, in millimetres. The distance is derived from it,
 // so an error in it changes no angle.
 constexpr double kAssumedPixelSize = 0.014;
@@ -43,40 +44,24 @@ struct MrcLayout {
       throw InputError(path,
                        fmt::format("its MRC mode is {}; only 0, 1, 2 and 6 can be read", mode));
     }
+    // Mode 0 is signed, unless IMOD's flags say otherwise.
+    const bool is_unsigned_imod = number_at<int32_t>(start, kImodStamp, is_big_endian) == 1146047817 &&
+                                  number_at<int32_t>(start, kImodStamp + 4, is_big_endian) % 2 == 0;
+    storage = {.size = mode == 0 ? 1U : (mode == 2 ? 4U : 2U),
+               .is_signed = mode == 1 || (mode == 0 && !is_unsigned_imod),
+               .is_float = mode == 2,
+               .is_swapped = is_big_endian};
   }
 
-  size_t frame_bytes() const {
-    return size_t{1} * width * height * (mode == 0 ? 1 : (mode == 2 ? 4 : 2));
-  }
-
-  void decode(ByteSpan stored, Frame& frame) const {
-    const auto fill = [&]<class Stored, class Pixel>(Stored, Pixel, const auto& convert) {
-      const std::span<Pixel> pixels = frame.reset<Pixel>(width, height);
-      for (size_t i = 0; i < pixels.size(); ++i) {
-        pixels[i] = static_cast<Pixel>(
-            convert(number_at<Stored>(stored, i * sizeof(Stored), is_big_endian)));
-      }
-    };
-    if (mode == 0) fill(uint8_t{}, uint16_t{}, [](uint8_t v) { return v == 0xff ? 0xffff : v; });
-    if (mode == 6) fill(uint16_t{}, uint16_t{}, std::identity());
-    if (mode == 1) {
-      fill(int16_t{}, uint16_t{}, [](int16_t v) {
-        return v < -kMrcPedestal || v == INT16_MAX ? 0xffff : v + kMrcPedestal;
-      });
-    }
-    if (mode == 2) {
-      fill(float{}, uint32_t{}, [](float v) {
-        return v >= -kMrcPedestal && v < 2e9F ? std::lround(v) + kMrcPedestal : -1;
-      });
-    }
-  }
+  size_t frame_bytes() const { return storage.size * width * height; }
 
   bool is_big_endian;
   int width, height, count, mode;
   size_t data_offset;
+  PixelStorage storage;
 };
 
-class MrcStack : public FrameSource {
+class MrcStack : public StoredFrames {
  public:
   explicit MrcStack(fs::path path)
       : path_(std::move(path)), layout_(path_, read_bytes(path_, kMrcHeaderBytes)) {
@@ -87,6 +72,11 @@ class MrcStack : public FrameSource {
   }
 
   PixelMask mask() const override { return {layout_.width, layout_.height}; }
+  bool may_be_negative() const override { return layout_.storage.may_be_negative(); }
+  FrameRange on_disk() const override {
+    const size_t held = (std::max(size(), layout_.data_offset) - layout_.data_offset) / layout_.frame_bytes();
+    return {1, static_cast<int>(std::min<size_t>(held, layout_.count))};
+  }
 
   void read(int number, Frame& frame) const override {
     const size_t bytes = layout_.frame_bytes(), at = layout_.data_offset + bytes * (number - 1);
@@ -97,8 +87,9 @@ class MrcStack : public FrameSource {
       throw fault(FrameFault::Kind::missing, "was never written");
     }
     if (at + bytes > size()) throw fault(FrameFault::Kind::unreadable, "is cut short");
+    const PixelStorage storage = layout_.storage.with_lowest(lowest());
     if (!unpacked_.empty()) {
-      layout_.decode(ByteSpan(unpacked_).subspan(at, bytes), frame);
+      storage.decode(ByteSpan(unpacked_).subspan(at, bytes), layout_.width, layout_.height, frame);
       return;
     }
     Bytes& stored = frame.scratch();
@@ -108,7 +99,7 @@ class MrcStack : public FrameSource {
              .read(reinterpret_cast<char*>(stored.data()), std::ssize(stored))) {
       throw fault(FrameFault::Kind::unreadable, "cannot be read");
     }
-    layout_.decode(stored, frame);
+    storage.decode(stored, layout_.width, layout_.height, frame);
   }
 
  private:
@@ -136,11 +127,6 @@ bool is_mrc(ByteSpan start) {
 
 bool is_mrc_stack(const fs::path& path, ByteSpan start) { return MrcLayout(path, start).count > 1; }
 
-int mrc_pedestal(const fs::path& path, ByteSpan start) {
-  const MrcLayout layout(path, start);
-  return layout.mode == 1 || layout.mode == 2 ? kMrcPedestal : 0;
-}
-
 SweepHeader read_mrc_header(const fs::path& path) {
   const MrcLayout layout(path, read_bytes(path, kMrcHeaderBytes));
   const Bytes start = read_bytes(path, layout.data_offset);
@@ -157,51 +143,59 @@ SweepHeader read_mrc_header(const fs::path& path) {
   experiment.images = {path, layout.count > 1};
   if (layout.count > 1) header.planned_last = layout.count;
   experiment.beam.probe = Probe::electron;
-  experiment.goniometer.axis = {0, -1, 0};
   const double tilt_step =
       layout.count > 1 ? (field(kTilt, layout.count - 1) - field(kTilt)) / (layout.count - 1) : 0;
   const double stated = field(kTiltPerImage);
   const double width =
       stated != 0 ? std::copysign(stated, tilt_step != 0 ? tilt_step : stated) : tilt_step;
   experiment.scan = {{1, layout.count}, radians(field(kTilt)), radians(width)};
-  if (width == 0) header.missing_options.emplace_back("--oscillation");
+  if (width == 0) header.missing.push_back({"--oscillation", "it has no tilt step"});
 
   Panel& panel = experiment.detector.panels.emplace_back(
       Panel{.width = layout.width,
             .height = layout.height,
-            .trusted_max = kNoSaturationLimit - kMrcPedestal,
-            .gain_is_known = false});
+            .trusted_max = kNoSaturationLimit - kSignedPedestal,
+            .gain_is_known = false,
+            .trusted_min = -kSignedPedestal});
   const int binning =
       record >= kMinRecordBytes ? number_at<int32_t>(start, kMrcHeaderBytes + kBinning) : 1;
   const double pixel = kAssumedPixelSize * std::max(binning, 1);
   panel.pixel_size = {pixel, pixel};
+  const bool has_voltage = field(kVoltage) > 0;
   experiment.beam.wavelength =
-      field(kVoltage) > 0 ? electron_wavelength(field(kVoltage)) : kLongestElectronWavelength / 2;
+      has_voltage ? electron_wavelength(field(kVoltage)) : kLongestElectronWavelength / 2;
+  if (!has_voltage) header.missing.push_back({"--wavelength", "it has no voltage"});
   // In a diffraction pattern the spacing is in 1/m, and in an image in m. The distance follows from
   // spacing = pixel / (distance * wavelength). Without it, the user must give the distance.
-  const bool is_calibrated = field(kVoltage) > 0 && field(kPixelSpacing) > 1;
-  face_the_beam(
-      panel, {layout.width / 2.0, layout.height / 2.0},
-      is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 1000);
-  if (!(field(kVoltage) > 0)) header.missing_options.emplace_back("--wavelength");
-  if (!is_calibrated) {
-    header.missing_options.insert(header.missing_options.end(), {"--distance", "--pixel-size"});
-  }
-  header.notes.emplace_back(
-      "An MRC header has no beam centre or rotation axis; the search for them starts at the "
-      "frame's middle and at 0,-1,0 (--beam, --axis).");
+  const bool is_calibrated = has_voltage && field(kPixelSpacing) > 1;
+  const double distance = stated_distance(
+      is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 0, header);
+  if (!is_calibrated) stated_pixel_size({}, {}, header);
+  const auto centre = [&](size_t axis) {
+    return record >= kBeamCentre + 8 ? number_at<int32_t>(start, kMrcHeaderBytes + kBeamCentre + 4 * axis) : 0;
+  };
+  face_the_beam(panel, stated_beam_centre(centre(0), centre(1), panel, header), distance);
+  const double axis_angle = std::isfinite(field(kTiltAxis)) ? field(kTiltAxis) : 0;
+  const Vec3& axis = experiment.goniometer.axis =
+      rotation({0, 0, 1}, radians(axis_angle)) * Vec3{0, -1, 0};
+  header.notes.push_back(fmt::format(
+      "The MRC header's tilt axis is at {:g} degrees, so the search for the rotation axis starts at "
+      "{:.3f},{:.3f},0 (--axis).",
+      axis_angle, axis.x + 0.0, axis.y + 0.0));
   return header;
 }
 
-void read_mrc_pixels(const fs::path& path, ByteSpan content, Frame& frame) {
+PixelStorage read_mrc_pixels(const fs::path& path, ByteSpan content, int lowest, Frame& frame) {
   const MrcLayout layout(path, content);
-  if (layout.data_offset + layout.frame_bytes() > content.size()) {
+  const PixelStorage storage = layout.storage.with_lowest(lowest);
+  if (!storage.decode(content.subspan(std::min(layout.data_offset, content.size())), layout.width,
+                      layout.height, frame)) {
     throw InputError(path, "its image is cut short");
   }
-  layout.decode(content.subspan(layout.data_offset, layout.frame_bytes()), frame);
+  return storage;
 }
 
-std::unique_ptr<FrameSource> open_mrc_stack(const fs::path& path) {
+std::unique_ptr<StoredFrames> open_mrc_stack(const fs::path& path) {
   return std::make_unique<MrcStack>(path);
 }
 

@@ -51,10 +51,16 @@ double NexusReader::factor(const Hdf5Node& field, const char* attribute,
                    fmt::format("{} has the unknown units '{}'", field.path(), units));
 }
 
+std::vector<double> NexusReader::lengths(const Hdf5Node& field, const char* assumed_units) const {
+  std::vector<double> values = field.numbers();
+  const double unit = values.empty() ? 0 : factor(field, "units", assumed_units);
+  for (double& value : values) value *= unit;
+  return values;
+}
+
 std::optional<double> NexusReader::length(const Hdf5Node& field, const char* assumed_units) const {
-  const std::vector<double> values = field.numbers();
-  if (values.empty()) return std::nullopt;
-  return values[0] * factor(field, "units", assumed_units);
+  const std::vector<double> values = lengths(field, assumed_units);
+  return values.empty() ? std::nullopt : std::optional(values[0]);
 }
 
 std::vector<double> NexusReader::angles(const Hdf5Node& field) const {
@@ -91,7 +97,7 @@ std::vector<NexusAxis> NexusReader::chain(Hdf5Node axis) const {
     NexusAxis link{
         {is_rotation, vector_attribute(axis, "vector"), vector_attribute(axis, "offset")}, axis};
     if (link.direction.length() > 0) link.direction = link.direction.unit();
-    link.values = link.is_rotation ? angles(axis) : std::vector{length(axis).value_or(0)};
+    link.values = link.is_rotation ? angles(axis) : lengths(axis);
     link.setting = link.values[0];
     if (link.offset.length() > 0) {
       const bool has_own_units = link.is_rotation || !axis.text("offset_units").empty();

@@ -27,6 +27,8 @@ class NexusReader {
 
   /// A field's first value in millimetres; empty if it is absent.
   std::optional<double> length(const Hdf5Node& field, const char* assumed_units = "m") const;
+  /// All its values in millimetres.
+  std::vector<double> lengths(const Hdf5Node& field, const char* assumed_units = "m") const;
   /// A field's values in radians.
   std::vector<double> angles(const Hdf5Node& field) const;
   /// The axis and all that it depends on, from the innermost to the base.

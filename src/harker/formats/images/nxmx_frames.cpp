@@ -59,20 +59,54 @@ NxmxEntry::NxmxEntry(const std::filesystem::path& master)
       entry(group_in(root, "NXentry", "entry")),
       instrument(group_in(entry, "NXinstrument", "instrument")),
       detector(group_in(instrument, "NXdetector", "detector")),
-      sample(group_in(entry, "NXsample", "sample")) {}
+      sample(group_in(entry, "NXsample", "sample")),
+      data(group_in(entry, "NXdata", "data")),
+      channels((data / "channel").texts()) {
+  for (const std::string& name : channels.empty() ? detector.child_names() : std::vector<std::string>()) {
+    if ((detector / name).text("NX_class") != "NXdetector_channel") continue;
+    channels.push_back(name.substr(0, name.rfind("_channel")));
+  }
+  if (channels.empty()) return;
+  const std::vector<std::string> slice = data.texts("default_slice");
+  const auto chosen = std::ranges::find_first_of(channels, slice);
+  channel = chosen != channels.end() ? chosen - channels.begin() : 0;
+}
 
-NxmxFrames::NxmxFrames(const NxmxEntry& nxmx) : detector_(nxmx.detector) {
-  if (!detector_) {
-    throw InputError(nxmx.root.file()->path(),
+Hdf5Node NxmxEntry::detector_field(const std::string& name) const {
+  const Hdf5Node own = channel ? detector / (channels[*channel] + "_channel") : Hdf5Node();
+  for (const Hdf5Node& group : {own, detector, detector / "detectorSpecific"}) {
+    if (Hdf5Node field = group / name; field.is_dataset()) return field;
+  }
+  return {};
+}
+
+std::optional<double> NxmxEntry::saturation() const {
+  for (const char* name : {"saturation_value", "countrate_correction_count_cutoff"}) {
+    const std::vector<double> values = detector_field(name).numbers();
+    if (!values.empty() && values[0] > 0) return values[0];
+  }
+  return std::nullopt;
+}
+
+NxmxFrames::NxmxFrames(NxmxEntry nxmx)
+    : nxmx_(std::move(nxmx)), saturation_(nxmx_.saturation().value_or(HUGE_VAL)) {
+  if (!nxmx_.detector) {
+    throw InputError(nxmx_.root.file()->path(),
                      "this HDF5 file describes no detector: give the NXmx master file, not a data "
                      "file; or a CrystFEL geometry file (--geometry)");
   }
-  const Hdf5Node data = group_in(nxmx.entry, "NXdata", "data");
+  map_frames();
+  if (width_ > 0) scaling_ = {nxmx_.data, width_, height_};
+}
+
+void NxmxFrames::map_frames() {
+  const Hdf5Node& data = nxmx_.data;
   const std::string signal = data.text("signal").empty() ? "data" : data.text("signal");
   Hdf5Node dataset = signal.starts_with("data_0") ? Hdf5Node() : data / signal;
   if (!dataset.is_dataset()) map_links(data);
   if (!files_.empty()) return;
-  if (!dataset.is_dataset()) dataset = detector_ / "data";
+  if (!dataset.is_dataset()) dataset = nxmx_.detector / "data";
+  if (!dataset.is_dataset()) map_files_beside_master();
   if (!dataset.is_dataset() || map_virtual(dataset)) return;
   files_.clear();
   addresses_.clear();
@@ -81,11 +115,24 @@ NxmxFrames::NxmxFrames(const NxmxEntry& nxmx) : detector_(nxmx.detector) {
   append_frames(file_index, files_[file_index].stack->count());
 }
 
+// A master that has lost its links still has DECTRIS's names: x_master.h5 and x_data_000001.h5.
+void NxmxFrames::map_files_beside_master() {
+  const std::string master = nxmx_.root.file()->path().filename().string();
+  const size_t stem = master.rfind("master.h5");
+  for (int number = 1; stem != std::string::npos; ++number) {
+    const std::string name = fmt::format("{}data_{:06}.h5", master.substr(0, stem), number);
+    const Hdf5Node dataset = nxmx_.root.linked_file(name) / "entry/data/data";
+    if (!dataset.is_dataset()) return;
+    const int file_index = add_data_file(dataset, name);
+    if (files_[file_index].stack) append_frames(file_index, files_[file_index].stack->count());
+  }
+}
+
 int NxmxFrames::add_data_file(const Hdf5Node& dataset, const std::string& name) {
   DataFile& data_file = files_.emplace_back();
   try {
     if (!dataset) throw InputError(name, "this data file is absent or damaged");
-    const auto stack = std::make_shared<const Hdf5Stack>(dataset);
+    const auto stack = std::make_shared<const Hdf5Stack>(dataset, nxmx_.channel);
     if (width_ == 0) {
       width_ = stack->width();
       height_ = stack->height();
@@ -112,7 +159,7 @@ bool NxmxFrames::map_virtual(const Hdf5Node& dataset) {
   if (H5Pget_layout(*creation) != H5D_VIRTUAL || H5Pget_virtual_count(*creation, &mappings) < 0) {
     return false;
   }
-  const Hdf5Stack whole(dataset);
+  const Hdf5Stack whole(dataset, nxmx_.channel);
   width_ = whole.width();
   height_ = whole.height();
   addresses_.resize(whole.count());
@@ -161,17 +208,54 @@ void NxmxFrames::map_links(const Hdf5Node& data) {
   }
 }
 
+std::vector<NxmxAddress> NxmxFrames::locations() const {
+  std::vector<NxmxAddress> all(count());
+  for (size_t n = 0; n < all.size(); ++n) {
+    const auto [file_index, index] = addresses_[n];
+    if (file_index < 0 || !files_[file_index].stack) continue;
+    const Hdf5Node& dataset = files_[file_index].stack->dataset();
+    all[n] = {dataset.file()->path(), dataset.path(), index,
+              dataset.shape().size() == 4 ? nxmx_.channel : std::nullopt};
+  }
+  return all;
+}
+
+bool NxmxFrames::may_be_negative() const {
+  return std::ranges::any_of(files_, [](const DataFile& f) { return f.stack && f.stack->may_be_negative(); });
+}
+
+FrameRange NxmxFrames::on_disk() const {
+  const auto exists = [&](int number) {
+    const auto [file_index, index] = addresses_[number - 1];
+    return file_index >= 0 && files_[file_index].stack && files_[file_index].stack->is_written(index);
+  };
+  FrameRange range{1, static_cast<int>(count())};
+  while (range.count() > 0 && !exists(range.last)) --range.last;
+  while (range.count() > 0 && !exists(range.first)) ++range.first;
+  return range;
+}
+
 PixelMask NxmxFrames::mask() const {
   const auto lock = hdf5_lock();
   if (width_ == 0) {
-    throw InputError(detector_.file()->path(), files_.empty()
-                                                   ? "it holds no frames"
-                                                   : "no frame can be read: " + files_[0].fault);
+    throw InputError(nxmx_.root.file()->path(),
+                     files_.empty() ? "it holds no frames" : "no frame can be read: " + files_[0].fault);
   }
   PixelMask mask(width_, height_);
-  Hdf5Node stored = detector_ / "pixel_mask";
-  if (!stored) stored = detector_ / "detectorSpecific/pixel_mask";
-  if (stored.is_dataset()) exclude_flagged(stored, kBadPixelBits, mask);
+  // The masks of the detector and of the channel all count, numbered ones too.
+  std::vector groups{nxmx_.detector, nxmx_.detector_field("pixel_mask").parent()};
+  if (groups[1].path() == groups[0].path()) groups.pop_back();
+  for (const Hdf5Node& group : groups) {
+    for (const std::string& name : group.child_names()) {
+      const bool is_mask =
+          name == "pixel_mask" || (name.starts_with("pixel_mask_") &&
+                                   name.find_first_not_of("0123456789", 11) == std::string::npos);
+      if (!is_mask) continue;
+      if (const Hdf5Node stored = group / name; stored.is_dataset()) {
+        exclude_flagged(stored, kBadPixelBits, mask);
+      }
+    }
+  }
   return mask;
 }
 
@@ -179,7 +263,7 @@ const NxmxFrames::FrameAddress& NxmxFrames::address_of(int number) const {
   if (number < 1 || number > std::ssize(addresses_) || addresses_[number - 1].file_index < 0) {
     throw FrameFault(
         FrameFault::Kind::missing,
-        fmt::format("{}: no data file holds frame {}", detector_.file()->path().string(), number));
+        fmt::format("{}: no data file holds frame {}", nxmx_.root.file()->path().string(), number));
   }
   const DataFile& data_file = files_[addresses_[number - 1].file_index];
   if (!data_file.stack) throw FrameFault(FrameFault::Kind::missing, data_file.fault);
@@ -188,17 +272,21 @@ const NxmxFrames::FrameAddress& NxmxFrames::address_of(int number) const {
 
 void NxmxFrames::read(int number, Frame& frame) const {
   const auto [file_index, index] = address_of(number);
-  files_[file_index].stack->read(index, frame);
+  files_[file_index].stack->read(index, frame, lowest());
+  if (scaling_.is_uniform()) return;
+  scaling_.apply(number - 1, lowest() < 0 ? kSignedPedestal : 0, saturation_, frame);
 }
 
 std::unique_ptr<PixelStream> NxmxFrames::stream(int number, Bytes& scratch) const {
   const auto [file_index, index] = address_of(number);
-  return files_[file_index].stack->stream(index, scratch);
+  return scaling_.is_uniform() ? files_[file_index].stack->stream(index, scratch, lowest()) : nullptr;
 }
 
 void NxmxFrames::send(int number, DeviceFrame& frame) const {
   const auto [file_index, index] = address_of(number);
-  if (!files_[file_index].stack->send_packed(index, frame)) FrameSource::send(number, frame);
+  if (lowest() != 0 || !scaling_.is_uniform() || !files_[file_index].stack->send_packed(index, frame)) {
+    FrameSource::send(number, frame);
+  }
 }
 
 }  // namespace harker

@@ -1,20 +1,18 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "harker/core/statistics.h"
 #include "harker/formats/bytes/text.h"
+#include "harker/formats/images/header_values.h"
+#include "harker/formats/images/nxmx_scan.h"
 #include "harker/formats/images/nexus_axes.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/images/nxmx_frames.h"
 
 namespace harker {
 namespace {
-
-// An axis that rotates by less than this over all frames, in radians, stands still.
-constexpr double kMinRotation = 1e-5;
-// A step between frames may miss the mean by this fraction of it. More is a skipped frame or a new
-// sweep, and no longer the encoder's jitter.
-constexpr double kMaxStepError = 0.5;
 
 std::optional<double> first_number(const Hdf5Node& field) {
   const std::vector<double> values = field.numbers();
@@ -37,52 +35,110 @@ class NxmxHeaderReader {
   explicit NxmxHeaderReader(const std::filesystem::path& master)
       : master_(master), nxmx_(master), frames_(nxmx_), nexus_(header_.notes) {}
 
-  SweepHeader read() {
+  std::vector<SweepHeader> read() {
     header_.experiment.images = {master_, true};
+    header_.on_disk = frames_.on_disk();
     read_beam();
     read_detector();
-    read_scan();
-    return header_;
+    note_unapplied_corrections();
+    std::vector<NexusAxis> axes = rotation_axes();
+    return split_nxmx_scan(header_, nexus_, std::move(axes), wavelengths_, frames_.count());
   }
 
  private:
+  // Several wavelengths are a spectrum if they have weights, and otherwise one for each frame.
+  void read_wavelengths(const Hdf5Node& group, std::vector<double> values) {
+    Experiment& experiment = header_.experiment;
+    for (double& value : values) value *= 1e7;
+    std::vector<double> weights = (group / "incident_wavelength_weights").numbers();
+    if (weights.empty()) weights = (group / "incident_wavelength_weight").numbers();
+    if (weights.size() == values.size() && values.size() > 1) {
+      std::array<double, 3> sums{};
+      for (size_t i = 0; i < values.size(); ++i) {
+        for (int power = 0; power < 3; ++power) sums[power] += weights[i] * std::pow(values[i], power);
+      }
+      experiment.beam.wavelength = sums[1] / sums[0];
+      experiment.beam.bandwidth = std::sqrt(std::fmax(sums[2] * sums[0] / square(sums[1]) - 1, 0));
+      header_.notes.emplace_back("The beam's spectrum is taken as its mean and its bandwidth.");
+      return;
+    }
+    std::vector<double> real = values;
+    std::erase_if(real, [](double value) { return !(value > 0 && value < 100); });
+    experiment.beam.wavelength = real.empty() ? values[0] : median(real);
+    if (real.empty() || std::ranges::min(real) == std::ranges::max(real)) return;
+    if (values.size() < frames_.count() || (group / "incident_wavelength").shape().size() > 1) {
+      header_.notes.emplace_back("The wavelengths are not one for each frame; their median is used.");
+      return;
+    }
+    std::ranges::replace_if(values, [](double v) { return !(v > 0 && v < 100); }, experiment.beam.wavelength);
+    experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(values);
+    wavelengths_ = std::move(values);
+  }
+
   void read_beam() {
-    Beam& beam = header_.experiment.beam;
+    header_.experiment.beam.wavelength = 0;
     for (const Hdf5Node& group : beam_groups(nxmx_)) {
-      const auto millimetres = nexus_.length(group / "incident_wavelength", "angstrom");
-      if (!millimetres) continue;
-      beam.wavelength = *millimetres * 1e7;
-      // The fraction polarized in the horizontal plane is (1 + Q / I) / 2.
-      const auto stokes = (group / "incident_polarisation_stokes").numbers();
-      if (stokes.size() >= 4 && stokes[0] > 0 && std::abs(stokes[1]) <= stokes[0]) {
-        beam.polarization_fraction = (1 + stokes[1] / stokes[0]) / 2;
+      std::vector<double> values = nexus_.lengths(group / "incident_wavelength", "angstrom");
+      if (values.empty()) continue;
+      read_wavelengths(group, std::move(values));
+      for (const char* name : {"incident_polarization_stokes", "incident_polarisation_stokes"}) {
+        // The fraction polarized in the horizontal plane is (1 + Q / I) / 2.
+        const auto stokes = (group / name).numbers();
+        if (stokes.size() >= 4 && stokes[0] > 0) {
+          set_polarization((1 + stokes[1] / stokes[0]) / 2, header_);
+        }
       }
       return;
     }
-    throw InputError(master_, "it gives no incident_wavelength");
   }
 
-  // What all modules share: the frame size, the saturation limit and the sensor.
+  void note_unapplied_corrections() {
+    if (nxmx_.channel && nxmx_.channels.size() > 1) {
+      header_.notes.push_back(fmt::format("Of the channels {}, only {} is read.",
+                                          fmt::join(nxmx_.channels, ", "), nxmx_.channels[*nxmx_.channel]));
+    }
+    for (const auto& [table, flag] :
+         {std::pair{"flatfield", "flatfield_applied"},
+          {"flatfield", "flatfield_correction_applied"},
+          {"countrate_correction_lookup_table", "countrate_correction_applied"},
+          {"angular_calibration", "angular_calibration_applied"}}) {
+      if (!nxmx_.detector_field(table) || first_number(nxmx_.detector_field(flag)) != 0) continue;
+      header_.notes.push_back(fmt::format("The master's {} is not applied, here or by the detector.", table));
+    }
+    if (const size_t count = nxmx_.instrument.children_of_class("NXdetector").size(); count > 1) {
+      header_.notes.push_back(
+          fmt::format("Of the master's {} detectors, only {} is read.", count, nxmx_.detector.path()));
+    }
+  }
+
+  void read_valid_range(Panel& panel) {
+    const auto saturation = nxmx_.saturation();
+    if (!saturation) {
+      header_.notes.emplace_back(
+          "There is no saturation limit; only the two highest values count as overloads.");
+    } else if (saturation != first_number(nxmx_.detector_field("saturation_value"))) {
+      header_.notes.push_back(
+          fmt::format("The saturation limit is the count-rate cut-off, {}.", *saturation));
+    }
+    // Where the scaling varies, the reader applies the limit before it.
+    const NxmxScaling& scaling = frames_.scaling();
+    panel.trusted_max = saturation && scaling.is_uniform() ? *saturation : kNoSaturationLimit;
+    if (const auto lowest = first_number(nxmx_.detector_field("underload_value")); lowest && *lowest < 1e9) {
+      panel.trusted_min = static_cast<int>(std::ceil(std::max(*lowest, -1e9)));
+    }
+    panel.gain = 1 / scaling.factor();
+    panel.pedestal = 0 - scaling.offset();
+  }
+
+  // What all modules share: the frame size, the valid range and the sensor.
   Panel common_panel() {
     const Hdf5Node& detector = nxmx_.detector;
-    Panel panel;
-    panel.width = frames_.width();
-    panel.height = frames_.height();
+    Panel panel{.width = frames_.width(), .height = frames_.height()};
     if (panel.width == 0) {
-      panel.width =
-          pixel_count(first_number(detector / "detectorSpecific/x_pixels_in_detector").value_or(0));
-      panel.height =
-          pixel_count(first_number(detector / "detectorSpecific/y_pixels_in_detector").value_or(0));
+      panel.width = pixel_count(first_number(nxmx_.detector_field("x_pixels_in_detector")).value_or(0));
+      panel.height = pixel_count(first_number(nxmx_.detector_field("y_pixels_in_detector")).value_or(0));
     }
-    auto saturation = first_number(detector / "saturation_value");
-    if (!saturation || *saturation <= 0) {
-      saturation = first_number(detector / "detectorSpecific/countrate_correction_count_cutoff");
-      header_.notes.push_back(
-          saturation
-              ? fmt::format("The saturation limit is the count-rate cut-off, {}.", *saturation)
-              : "There is no saturation limit; only the two highest values count as overloads.");
-    }
-    panel.trusted_max = saturation && *saturation > 0 ? *saturation : kNoSaturationLimit;
+    read_valid_range(panel);
     const std::string material = (detector / "sensor_material").text();
     panel.set_sensor(material, nexus_.length(detector / "sensor_thickness").value_or(0),
                      header_.experiment.beam.wavelength);
@@ -91,19 +147,19 @@ class NxmxHeaderReader {
           "The sensor ('{}') is unknown, so there is no parallax or efficiency correction.",
           material));
     }
-    // A silicon or CdTe sensor is taken to count photons, with a gain of 1.
+    // The counts of a silicon or CdTe sensor are taken to be photons.
     panel.gain_is_known = panel.parallax;
     return panel;
   }
 
-  Panel module_panel(Panel panel, const Hdf5Node& module, bool is_only_one) const {
+  Panel module_panel(Panel panel, const Hdf5Node& module, bool is_only_one) {
     const auto fast = nexus_.chain(module / "fast_pixel_direction");
     const auto slow = nexus_.chain(module / "slow_pixel_direction");
     if (fast.empty() || slow.empty()) {
       throw InputError(master_, module.path() + " has no pixel directions");
     }
     panel.name = module.path();
-    panel.pixel_size = {fast[0].setting, slow[0].setting};
+    panel.pixel_size = stated_pixel_size(fast[0].setting, slow[0].setting, header_);
     panel.origin = fast[0].offset;
     panel.fast = fast[0].direction;
     panel.slow = slow[0].direction;
@@ -111,6 +167,10 @@ class NxmxHeaderReader {
       panel.origin = carrier.move(panel.origin);
       panel.fast = carrier.rotate(panel.fast);
       panel.slow = carrier.rotate(panel.slow);
+      const auto [low, high] = std::ranges::minmax(carrier.values);
+      if (high - low < (carrier.is_rotation ? radians(0.01) : 0.02)) continue;
+      header_.notes.push_back(fmt::format(
+          "{} changes between frames, but only its first value is applied.", carrier.node.path()));
     }
     // Writers disagree on the order of data_size, so the shape of the data is preferred to it.
     if (is_only_one && panel.width > 0) return panel;
@@ -151,51 +211,19 @@ class NxmxHeaderReader {
       return units.empty() || units.starts_with("pix") ? first_number(field).value_or(NAN)
                                                        : nexus_.length(field).value_or(NAN) / pixel;
     };
-    if (!size_x || !size_y || !distance || !(detector / "beam_center_x")) {
-      if (panels.empty()) {
-        throw InputError(master_,
-                         "it has neither a detector module nor a beam centre and distance");
-      }
-      return;
-    }
+    if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x"))) return;
     if (!panels.empty()) panel = panels[0];
-    panel.pixel_size = {*size_x, *size_y};
-    face_the_beam(panel, {centre("beam_center_x", *size_x), centre("beam_center_y", *size_y)},
-                  std::abs(*distance));
+    panel.pixel_size = stated_pixel_size(size_x, size_y, header_);
+    const Pixels beam_centre =
+        stated_beam_centre(centre("beam_center_x", size_x.value_or(NAN)),
+                           centre("beam_center_y", size_y.value_or(NAN)), panel, header_);
+    face_the_beam(panel, beam_centre, stated_distance(std::abs(distance.value_or(0)), header_));
     panels = {panel};
     header_.notes.emplace_back(
         "No module says where the detector is; it is placed by its beam centre and distance.");
   }
 
-  // The rotation per frame in radians: the mean step between the frames' angles or, if there is
-  // only one angle, the increment that is stored beside the axis.
-  double width_of(const NexusAxis& axis) const {
-    const std::vector<double>& values = axis.values;
-    if (values.size() > 1) {
-      double sum = 0;
-      for (size_t i = 1; i < values.size(); ++i) {
-        sum += std::remainder(values[i] - values[i - 1], 2 * kPi);
-      }
-      return std::abs(sum) > kMinRotation ? sum / static_cast<double>(values.size() - 1) : 0;
-    }
-    for (const std::string suffix : {"_end", "_increment_set", "_range_average", "_increment"}) {
-      const std::vector<double> beside = nexus_.angles(axis.node / (axis.node.path() + suffix));
-      if (!beside.empty()) return suffix == "_end" ? beside[0] - values[0] : beside[0];
-    }
-    return 0;
-  }
-
-  void require_even_steps(const NexusAxis& axis, double width) const {
-    for (size_t i = 1; i < axis.values.size(); ++i) {
-      const double step = std::remainder(axis.values[i] - axis.values[i - 1], 2 * kPi);
-      if (step == 0 || std::abs(step - width) < kMaxStepError * std::abs(width)) continue;
-      throw InputError(
-          master_, fmt::format("{} jumps by {:.3f} degrees at frame {}, so this is not one sweep",
-                               axis.node.path(), degrees(step), i + 1));
-    }
-  }
-
-  void read_scan() {
+  std::vector<NexusAxis> rotation_axes() {
     std::vector<NexusAxis> axes = nexus_.chain(NexusReader::depends_on(nxmx_.sample));
     std::erase_if(axes, [](const NexusAxis& axis) {
       return !axis.is_rotation || axis.direction.length() == 0;
@@ -206,20 +234,7 @@ class NxmxHeaderReader {
       axes.push_back({{true, {1, 0, 0}, {}, angles[0]}, omega, angles});
       header_.notes.emplace_back("The rotation axis is not given; 1,0,0 is assumed.");
     }
-    Experiment& experiment = header_.experiment;
-    size_t count = frames_.count();
-    if (!axes.empty()) {
-      const NexusAxis& scanned =
-          set_goniometer(axes, [&](const NexusAxis& axis) { return width_of(axis); }, experiment);
-      if (experiment.scan.width != 0) require_even_steps(scanned, experiment.scan.width);
-      if (scanned.values.size() > 1) {
-        header_.planned_last = static_cast<int>(scanned.values.size());
-      }
-      if (count == 0 || (scanned.values.size() > 1 && scanned.values.size() < count)) {
-        count = scanned.values.size();
-      }
-    }
-    experiment.scan.frames = {1, static_cast<int>(std::max<size_t>(count, 1))};
+    return axes;
   }
 
   std::filesystem::path master_;
@@ -227,6 +242,7 @@ class NxmxHeaderReader {
   NxmxFrames frames_;
   SweepHeader header_;
   NexusReader nexus_;
+  std::vector<double> wavelengths_;
 };
 
 }  // namespace
@@ -247,12 +263,17 @@ bool is_nxmx(const std::filesystem::path& file) {
            (has("distance") || has("detector_distance"))));
 }
 
-SweepHeader read_nxmx_header(const std::filesystem::path& master) {
+std::vector<SweepHeader> read_nxmx_header(const std::filesystem::path& master) {
   const auto lock = hdf5_lock();
   return NxmxHeaderReader(master).read();
 }
 
-std::unique_ptr<FrameSource> open_nxmx_frames(const std::filesystem::path& master) {
+std::vector<NxmxAddress> locate_nxmx_frames(const std::filesystem::path& master) {
+  const auto lock = hdf5_lock();
+  return NxmxFrames(NxmxEntry(master)).locations();
+}
+
+std::unique_ptr<StoredFrames> open_nxmx_frames(const std::filesystem::path& master) {
   const auto lock = hdf5_lock();
   return std::make_unique<NxmxFrames>(NxmxEntry(master));
 }

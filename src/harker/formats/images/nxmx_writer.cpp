@@ -121,8 +121,10 @@ void write_nxmx(const fs::path& master, const Experiment& experiment, const Fram
     entry.field("definition", "NXmx");
     const Hdf5Writer instrument = entry.group("instrument", "NXinstrument");
     instrument.field("name", "simulated");
-    instrument.group("beam", "NXbeam")
-        .field("incident_wavelength", experiment.beam.wavelength, "angstrom");
+    const Hdf5Writer beam = instrument.group("beam", "NXbeam");
+    beam.field("incident_wavelength", experiment.beam.wavelength, "angstrom");
+    const std::array<double, 4> stokes{1, 2 * experiment.beam.polarization_fraction - 1, 0, 0};
+    beam.dataset("incident_polarization_stokes", H5T_NATIVE_DOUBLE, {4}, stokes.data());
     write_detector(instrument.group("detector", "NXdetector"), experiment.detector, frames.mask());
     write_sample(entry.group("sample", "NXsample"), experiment);
     const Hdf5Writer data = entry.group("data", "NXdata");

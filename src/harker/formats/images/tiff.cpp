@@ -7,7 +7,9 @@
 #include <mutex>
 
 #include "harker/core/error.h"
-#include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/images/cbf.h"
+#include "harker/formats/images/header_geometry.h"
+#include "harker/formats/images/header_values.h"
 
 namespace harker {
 namespace {
@@ -51,7 +53,7 @@ Tiff open_in_memory(MemoryFile& memory) {
 
 template <class T>
 T tiff_tag(const Tiff& tiff, ttag_t name) {
-  T value = 0;
+  T value{};
   TIFFGetFieldDefaulted(tiff.get(), name, &value);
   return value;
 }
@@ -95,7 +97,39 @@ bool is_tiff(ByteSpan start) {
   return magic == "II*\0"sv || magic == "MM\0*"sv || magic == "II+\0"sv || magic == "MM\0+"sv;
 }
 
-void read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
+SweepHeader read_tiff_header(const std::filesystem::path& path) {
+  const Bytes content = read_bytes(path);
+  MemoryFile memory{content};
+  const Tiff tiff = open_in_memory(memory);
+  if (!tiff) throw InputError(path, "it is a damaged TIFF file");
+  const auto width = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH);
+  const auto height = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH);
+  if (!is_possible_frame_size(width, height)) throw InputError(path, kFrameSizeLimit);
+  Panel panel{.width = static_cast<int>(width),
+              .height = static_cast<int>(height),
+              .trusted_max = kNoSaturationLimit,
+              .gain_is_known = false};
+  SweepHeader header;
+  if (const char* text = tiff_tag<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION);
+      text != nullptr && has_minicbf_lines(text)) {
+    header = read_minicbf_header(text, panel.width, panel.height);
+  } else {
+    header.experiment.beam.wavelength = 0;
+    header.experiment.scan.frames = {1, 1};
+    header.missing.push_back({"--oscillation", "it has no rotation width"});
+    panel.pixel_size = stated_pixel_size({}, {}, header);
+    face_the_beam(panel, stated_beam_centre({}, {}, panel, header), stated_distance({}, header));
+    header.experiment.detector.panels = {panel};
+    header.notes.emplace_back("A TIFF file has no rotation axis; 1,0,0 is assumed (--axis).");
+  }
+  if (TIFFLastDirectory(tiff.get()) == 0) {
+    header.notes.emplace_back("The TIFF files have several images; only the first of each is read.");
+  }
+  return header;
+}
+
+PixelStorage read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, int lowest,
+                              Frame& frame) {
   MemoryFile memory{content};
   const Tiff tiff = open_in_memory(memory);
   if (!tiff) throw InputError(path, "it is a damaged TIFF file");
@@ -103,7 +137,7 @@ void read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, Frame
   const auto height = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH);
   const auto bits = tiff_tag<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
   const auto format = tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
-  const PixelStorage storage{bits / 8U, format == SAMPLEFORMAT_INT, format == SAMPLEFORMAT_IEEEFP};
+  const PixelStorage storage{bits / 8U, format == SAMPLEFORMAT_INT, format == SAMPLEFORMAT_IEEEFP, lowest};
   if (bits % 8 != 0 || !storage.is_supported() ||
       tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) != 1 ||
       !is_possible_frame_size(width, height)) {
@@ -115,6 +149,7 @@ void read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, Frame
     throw InputError(path, "its image is damaged or cut short");
   }
   storage.finish(out);
+  return storage;
 }
 
 }  // namespace harker

@@ -20,6 +20,7 @@ void place_by_geom(const CrystfelGeom& geom, Experiment& experiment) {
   };
   Beam& beam = experiment.beam;
   if (const auto value = value_of(geom.beam)) beam.wavelength = geom.wavelength_of(*value);
+  if (geom.beam.number) experiment.frame_wavelengths = nullptr;
   beam.bandwidth = geom.bandwidth.value_or(beam.bandwidth);
   beam.direction = Beam().direction;
   const double distance = experiment.detector.panels.front().distance();
@@ -43,7 +44,7 @@ GeometryFile::GeometryFile(const std::filesystem::path& path) : path_(path) {
   if (is_xparm_) {
     given_ = read_xparm(path).experiment;
   } else if (trimmed(text).starts_with('{')) {
-    given_ = read_expt(path).front();
+    given_ = read_expt(path, &notes_).front();
   } else {
     geom_.emplace(path);
   }
@@ -51,7 +52,7 @@ GeometryFile::GeometryFile(const std::filesystem::path& path) : path_(path) {
 
 std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
   const Panel from_header = experiment.detector.panels.front();
-  std::vector<std::string> notes = geom_ ? geom_->notes : std::vector<std::string>();
+  std::vector<std::string> notes = geom_ ? geom_->notes : notes_;
   if (geom_) {
     place_by_geom(*geom_, experiment);
     if (std::ranges::any_of(geom_->panels, marks_pixels_in_data)) {
@@ -73,6 +74,7 @@ std::vector<std::string> GeometryFile::apply(Experiment& experiment) const {
   for (Panel& panel : experiment.detector.panels) {
     panel.trusted_max = std::min(panel.trusted_max, from_header.trusted_max);
     if (panel.pedestal == 0) panel.pedestal = from_header.pedestal;
+    if (!panel.trusted_min) panel.trusted_min = from_header.trusted_min;
     if (!panel.gain_is_known) {
       panel.gain = from_header.gain;
       panel.gain_is_known = from_header.gain_is_known;

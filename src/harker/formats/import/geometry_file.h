@@ -14,6 +14,9 @@ class GeometryFile {
 
   /// The CrystFEL geometry; null if the file is of another format.
   const CrystfelGeom* crystfel() const { return geom_ ? &*geom_ : nullptr; }
+  /// Whether the file's beam has a polarization, as only an .expt file's does.
+  bool states_polarization() const { return !geom_ && !is_xparm_; }
+
   /// Replaces the experiment's detector and beam. The saturation limit, pedestal, gain and sensor
   /// stay as the header has them where the file gives none. Returns notes for the report.
   std::vector<std::string> apply(Experiment& experiment) const;
@@ -22,6 +25,7 @@ class GeometryFile {
   std::filesystem::path path_;
   std::optional<CrystfelGeom> geom_;
   Experiment given_;
+  std::vector<std::string> notes_;
   bool is_xparm_ = false;
 };
 

@@ -4,7 +4,11 @@
 
 #include "harker/formats/crystfel/events.h"
 #include "harker/formats/hdf5/node.h"
+#include "harker/formats/images/bruker.h"
 #include "harker/formats/images/cbf.h"
+#include "harker/formats/images/crysalis.h"
+#include "harker/formats/images/header_values.h"
+#include "harker/formats/images/marccd.h"
 #include "harker/formats/images/mrc.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/images/smv.h"
@@ -33,23 +37,39 @@ const std::vector<ImageFormat>& image_formats() {
       {.name = "XDS.INP",
        .folder_endings = {"xds.inp"},
        .own_endings = {".inp"},
-       .read_sweep_header = read_xds_inp},
-      {.name = "SMV",
+       .read_sweep_header = [](ImageFormat::Path path) { return std::vector{read_xds_inp(path)}; }},
+      {.name = "Bruker",
+       .folder_endings = {".sfrm"},
+       .own_endings = {".sfrm"},
+       .has_signature = is_bruker,
+       .read_frame_header = read_bruker_header,
+       .read_pixels = read_bruker_pixels},
+      {.name = "CrysAlis",
+       .folder_endings = {".rodhypix"},
+       .own_endings = {".rodhypix"},
+       .has_signature = is_crysalis,
+       .read_frame_header = read_crysalis_header,
+       .read_pixels = read_crysalis_pixels},
+      {.name = "SMV or d*TREK",
        .folder_endings = {".img", ".smv"},
        .own_endings = {".img", ".smv"},
        .has_signature = is_smv,
        .read_frame_header = read_smv_header,
        .read_pixels = read_smv_pixels},
-      {.name = "TIFF", .has_signature = is_tiff, .read_pixels = read_tiff_pixels},
+      {.name = "MarCCD",
+       .folder_endings = {".mccd"},
+       .own_endings = {".mccd"},
+       .has_signature = is_marccd,
+       .read_frame_header = read_marccd_header,
+       .read_pixels = read_marccd_pixels},
       {.name = "MRC",
        .folder_endings = {".mrc", ".mrcs"},
        .has_signature = is_mrc,
        .read_frame_header = [](ImageFormat::Path path, ByteSpan) { return read_mrc_header(path); },
        .read_pixels = read_mrc_pixels,
-       .read_sweep_header = read_mrc_header,
+       .read_sweep_header = [](ImageFormat::Path path) { return std::vector{read_mrc_header(path)}; },
        .open_stack = open_mrc_stack,
-       .is_stack = is_mrc_stack,
-       .added_pedestal = mrc_pedestal},
+       .is_stack = is_mrc_stack},
       // Any other HDF5 file. Without a geometry file the NXmx reader says what it lacks; and it
       // finds the frames of a NeXus file whose geometry is in an XDS.INP.
       {.name = "CXI or HDF5 events",
@@ -59,6 +79,12 @@ const std::vector<ImageFormat>& image_formats() {
        .read_sweep_header = read_nxmx_header,
        .open_stack = open_nxmx_frames,
        .read_events = read_event_headers},
+      {.name = "TIFF",
+       .folder_endings = {".tif", ".tiff"},
+       .own_endings = {".tif", ".tiff"},
+       .has_signature = is_tiff,
+       .read_frame_header = [](ImageFormat::Path path, ByteSpan) { return read_tiff_header(path); },
+       .read_pixels = read_tiff_pixels},
       {.name = "CrystFEL list",
        .own_endings = {".lst", ".list", ".txt"},
        .read_list = read_image_list}};
@@ -104,19 +130,14 @@ SweepHeader read_frame_header(const std::filesystem::path& path) {
   if (format == nullptr || format->read_pixels == nullptr) {
     throw unknown_format(path, start, format != nullptr);
   }
-  if (format->read_frame_header == nullptr) {
-    throw InputError(path, fmt::format("a {} file does not say where the detector was: give the "
-                                       "XDS.INP that describes the frames",
-                                       format->name));
-  }
-  return format->read_frame_header(path, start);
+  SweepHeader header = format->read_frame_header(path, start);
+  replace_impossible_values(header);
+  return header;
 }
 
-const ImageFormat& decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame) {
+const ImageFormat& frame_format_of(const std::filesystem::path& path, ByteSpan content) {
   for (const ImageFormat& format : image_formats()) {
-    if (format.read_pixels == nullptr || !format.has_signature(content)) continue;
-    format.read_pixels(path, content, frame);
-    return format;
+    if (format.read_pixels != nullptr && format.has_signature(content)) return format;
   }
   throw unknown_format(path, content, true);
 }

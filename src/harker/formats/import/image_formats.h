@@ -3,6 +3,8 @@
 
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/crystfel/image_list.h"
+#include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/images/stored_frames.h"
 #include "harker/formats/images/sweep_header.h"
 
 namespace harker {
@@ -28,16 +30,15 @@ struct ImageFormat {
 
   /// Readers for a format with one file for each frame. Streaming is optional, and only saves time.
   SweepHeader (*read_frame_header)(Path, ByteSpan start) = nullptr;
-  void (*read_pixels)(Path, ByteSpan content, Frame&) = nullptr;
-  std::unique_ptr<PixelStream> (*stream_pixels)(Path, ByteSpan content) = nullptr;
+  /// These apply `lowest` as PixelStorage does, and the first returns how the pixels were stored.
+  PixelStorage (*read_pixels)(Path, ByteSpan content, int lowest, Frame&) = nullptr;
+  std::unique_ptr<PixelStream> (*stream_pixels)(Path, ByteSpan content, int lowest) = nullptr;
 
-  /// Readers for a file that describes a whole sweep, and for one that holds its frames.
-  SweepHeader (*read_sweep_header)(Path) = nullptr;
-  std::unique_ptr<FrameSource> (*open_stack)(Path) = nullptr;
+  /// Readers for a file that describes whole sweeps, and for one that holds its frames.
+  std::vector<SweepHeader> (*read_sweep_header)(Path) = nullptr;
+  std::unique_ptr<StoredFrames> (*open_stack)(Path) = nullptr;
   /// Tells a stack from a single frame, in a format that has both kinds of reader.
   bool (*is_stack)(Path, ByteSpan start) = nullptr;
-  /// A constant that the readers add to every pixel.
-  int (*added_pedestal)(Path, ByteSpan start) = nullptr;
 
   /// The reader for stills that only a CrystFEL geometry file describes. It takes all the inputs.
   std::vector<SweepHeader> (*read_events)(const std::vector<ListedImage>&,
@@ -64,8 +65,8 @@ struct IdentifiedFile {
 /// The header of a file of one frame. Throws an InputError if it has none.
 SweepHeader read_frame_header(const std::filesystem::path& path);
 
-/// Decodes a file of one frame, and returns its format. The path is only for messages. Throws an
-/// InputError if the content is damaged or of no such format.
-const ImageFormat& decode_image(const std::filesystem::path& path, ByteSpan content, Frame& frame);
+/// The format of a file of one frame. The path is only for messages. Throws an InputError if the
+/// content is of no such format.
+const ImageFormat& frame_format_of(const std::filesystem::path& path, ByteSpan content);
 
 }  // namespace harker

@@ -19,8 +19,8 @@ std::vector<SweepHeader> read_headers(const std::vector<std::filesystem::path>& 
                                       const CrystfelGeom* geom = nullptr);
 
 /// Opens a sweep's frames, and completes its detector: with the panels' positions in a frame, if a
-/// step file had none; with any mask file that it names; and with any pedestal that the reader
-/// adds.
+/// step file had none; with any mask file that it names; and with its lowest valid value and the
+/// pedestal that signed noise needs.
 std::unique_ptr<FrameSource> open_frames(Experiment& experiment);
 
 }  // namespace harker

@@ -42,7 +42,7 @@ void apply_mask_file(const std::filesystem::path& path, Detector& detector) {
     return;
   }
   Frame frame;
-  decode_image(path, content, frame);
+  frame_format_of(path, content).read_pixels(path, content, 0, frame);
   Rectangle needed;
   for (const Panel& panel : detector.panels) needed = needed.joined(panel.in_frame());
   if (needed.x0 < 0 || needed.y0 < 0 || needed.x1 != frame.width() || needed.y1 != frame.height()) {

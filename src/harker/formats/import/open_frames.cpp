@@ -8,6 +8,7 @@
 #include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"
+#include "harker/formats/import/signed_noise.h"
 
 namespace harker {
 namespace {
@@ -17,37 +18,46 @@ namespace {
 constexpr size_t kMaxCacheBytes = size_t{384} << 20;
 
 // The frames of a sweep that has one file for each.
-class FrameSeries : public FrameSource {
+class FrameSeries : public StoredFrames {
  public:
   // The first readable frame in the range gives the size and the format.
   FrameSeries(FrameTemplate names, const FrameRange& range)
       : names_(std::move(names)), cache_limit_(std::min(kMaxCacheBytes, available_memory() / 8)) {
     std::string first_fault;
     Frame frame;
-    for (int number = range.first; number <= range.last; ++number) {
+    const auto opens = [&](int number) {
       try {
+        const auto file = names_.file(number);
         const ByteSpan content = content_of(number, frame.scratch());
-        format_ = &decode_image(names_.file(number), content, frame);
-        if (format_->added_pedestal != nullptr) {
-          added_pedestal_ = format_->added_pedestal(names_.file(number), content);
-        }
-        width_ = frame.width();
-        height_ = frame.height();
-        return;
+        format_ = &frame_format_of(file, content);
+        may_be_negative_ = format_->read_pixels(file, content, 0, frame).may_be_negative();
+        return true;
       } catch (const InputError& error) {
         if (first_fault.empty()) first_fault = error.what();
+        return false;
       }
+    };
+    if (!opens(range.first) && std::ranges::none_of(names_.numbers_on_disk(), [&](int number) {
+          return range.contains(number) && opens(number);
+        })) {
+      throw InputError(names_.pattern(), "no frame can be read: " + first_fault);
     }
-    throw InputError(names_.pattern(), "no frame can be read: " + first_fault);
+    width_ = frame.width();
+    height_ = frame.height();
   }
 
-  // What the format's reader adds to every pixel.
-  int added_pedestal() const { return added_pedestal_; }
+  bool may_be_negative() const override { return may_be_negative_; }
+  FrameRange on_disk() const override {
+    const std::vector<int> numbers = names_.numbers_on_disk();
+    return numbers.empty() ? FrameRange() : FrameRange{numbers.front(), numbers.back()};
+  }
   PixelMask mask() const override { return {width_, height_}; }
 
   void read(int number, Frame& frame) const override {
     try {
-      decode_image(names_.file(number), content_of(number, frame.scratch()), frame);
+      const auto file = names_.file(number);
+      const ByteSpan content = content_of(number, frame.scratch());
+      frame_format_of(file, content).read_pixels(file, content, lowest(), frame);
       if (frame.width() != width_ || frame.height() != height_) {
         throw InputError(names_.file(number),
                          fmt::format("it has {} x {} pixels, and the other frames {} x {}",
@@ -64,7 +74,7 @@ class FrameSeries : public FrameSource {
   std::unique_ptr<PixelStream> stream(int number, Bytes& scratch) const override {
     if (format_->stream_pixels == nullptr) return nullptr;
     try {
-      auto stream = format_->stream_pixels(names_.file(number), content_of(number, scratch));
+      auto stream = format_->stream_pixels(names_.file(number), content_of(number, scratch), lowest());
       if (stream && stream->shape().width == width_ && stream->shape().height == height_) {
         return stream;
       }
@@ -92,7 +102,8 @@ class FrameSeries : public FrameSource {
 
   FrameTemplate names_;
   const ImageFormat* format_ = nullptr;
-  int width_ = 0, height_ = 0, added_pedestal_ = 0;
+  int width_ = 0, height_ = 0;
+  bool may_be_negative_ = false;
 
   mutable std::mutex mutex_;
   mutable std::map<int, Bytes> cache_;
@@ -107,7 +118,7 @@ void place_panels_in_frame(Experiment& experiment, const ImageFormat* stack_form
   if (panels.size() < 2 || std::ranges::any_of(panels, is_placed)) return;
   const std::filesystem::path& path = experiment.images.path;
   const auto stored = stack_format != nullptr
-                          ? stack_format->read_sweep_header(path).experiment.detector.panels
+                          ? stack_format->read_sweep_header(path).front().experiment.detector.panels
                           : std::vector<Panel>();
   if (stored.size() != panels.size()) {
     throw InputError(path,
@@ -126,34 +137,24 @@ void complete_detector(Experiment& experiment, const ImageFormat* stack_format) 
   experiment.images.mask.clear();
 }
 
-// A panel from a step file has the reader's pedestal already, and is left as it is.
-void add_pedestal(int pedestal, Detector& detector) {
-  for (Panel& panel : detector.panels) {
-    if (pedestal == 0 || panel.pedestal >= pedestal / 2.0) continue;
-    panel.pedestal += pedestal;
-    panel.trusted_max += pedestal;
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
   const std::filesystem::path& path = experiment.images.path;
-  if (!experiment.images.is_stack) {
+  std::unique_ptr<StoredFrames> frames;
+  if (experiment.images.is_stack) {
+    const auto [start, format] = IdentifiedFile(path);
+    if (format == nullptr || format->open_stack == nullptr) {
+      throw InputError(path, "it is damaged, or not a stack of images");
+    }
+    complete_detector(experiment, format);
+    frames = format->open_stack(path);
+  } else {
     complete_detector(experiment, nullptr);
-    auto series = std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);
-    add_pedestal(series->added_pedestal(), experiment.detector);
-    return series;
+    frames = std::make_unique<FrameSeries>(FrameTemplate(path), experiment.scan.frames);
   }
-  const auto [start, format] = IdentifiedFile(path);
-  if (format == nullptr || format->open_stack == nullptr) {
-    throw InputError(path, "it is damaged, or not a stack of images");
-  }
-  complete_detector(experiment, format);
-  if (format->added_pedestal != nullptr) {
-    add_pedestal(format->added_pedestal(path, start), experiment.detector);
-  }
-  return format->open_stack(path);
+  set_valid_range(*frames, experiment);
+  return frames;
 }
 
 }  // namespace harker

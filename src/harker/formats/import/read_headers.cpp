@@ -1,6 +1,12 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include <map>
+#include <set>
+
+#include "harker/formats/images/header_values.h"
 #include "harker/formats/images/nxmx.h"
+#include "harker/formats/import/absent_frames.h"
 #include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/series_sweeps.h"
@@ -28,6 +34,12 @@ std::vector<fs::path> images_in(const fs::path& folder) {
       endings += fmt::format(" *{}", ending);
     }
   }
+  // Bruker's SMART and the older MarCCDs end a name with the frame's number.
+  std::erase_if(files, [](const fs::path& file) {
+    const std::string ending = without_compression(file).extension().string();
+    return ending.size() < 4 || ending.find_first_not_of("0123456789", 1) != std::string::npos;
+  });
+  if (!files.empty()) return {files.begin(), files.end()};
   throw InputError(folder, "this folder has no images; looked for" + endings);
 }
 
@@ -94,14 +106,18 @@ class SweepCollector {
   // An unreadable input is an error, unless all the others are stills, which can do without it.
   std::vector<SweepHeader> sweeps() {
     std::vector<SweepHeader> all;
-    for (const Item& item : items_) {
+    for (const Item& item : items()) {
       recording_faults([&] {
         if (item.sweep_format != nullptr) {
-          all.push_back(read_sweep_header(*item.sweep_format, item.key));
+          std::ranges::move(read_sweep_header(*item.sweep_format, item.key), std::back_inserter(all));
         } else {
           std::ranges::move(split_into_sweeps(item.names, item.numbers), std::back_inserter(all));
         }
       });
+    }
+    if (!all.empty() && repeated_ > 0) {
+      all.front().notes.push_back(
+          fmt::format("{} of the files were named twice, and are used once.", repeated_));
     }
     if (faults_.empty()) return all;
     const auto rotates = [](const SweepHeader& h) { return h.experiment.scan.width != 0; };
@@ -120,9 +136,11 @@ class SweepCollector {
   };
 
   // A CrystFEL geometry does not stand in for a faulty NXmx header, unless events are listed.
-  SweepHeader read_sweep_header(const ImageFormat& format, const fs::path& file) const {
+  std::vector<SweepHeader> read_sweep_header(const ImageFormat& format, const fs::path& file) const {
     try {
-      return format.read_sweep_header(file);
+      std::vector<SweepHeader> headers = format.read_sweep_header(file);
+      for (SweepHeader& header : headers) replace_impossible_values(header);
+      return headers;
     } catch (const InputError& error) {
       if (!has_geom_ || format.has_structure != is_nxmx) throw;
       throw InputError(
@@ -147,23 +165,52 @@ class SweepCollector {
     } else if (const FrameTemplate names(input); names.has_number()) {
       const std::vector<int> numbers = names.numbers_on_disk();
       if (numbers.empty()) throw InputError(input, "no file matches this template");
-      for (const int number : numbers) recording_faults([&] { add_file(names.file(number)); });
+      for (const int number : numbers) recording_faults([&] { add_file(names.file(number), {{names, number}}); });
     } else {
       throw InputError(input, "there is no such file");
     }
   }
 
-  void add_file(const fs::path& path) {
-    const ImageFormat* sweep_format = sweep_format_of(path);
-    const auto [names, number] = FrameTemplate::of_frame(path);
-    const fs::path key = sweep_format != nullptr ? path : names.pattern();
-    auto item = std::ranges::find(items_, key, &Item::key);
-    if (item == items_.end()) item = items_.insert(item, {key, sweep_format, names});
-    item->numbers.insert(number);
+  void add_file(const fs::path& path, std::optional<std::pair<FrameTemplate, int>> place = {}) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && !seen_.emplace(status.st_dev, status.st_ino).second) {
+      ++repeated_;
+      return;
+    }
+    files_.push_back({path, sweep_format_of(path), std::move(place)});
   }
 
+  std::vector<Item> items() const {
+    std::vector<fs::path> unplaced;
+    for (const File& file : files_) {
+      if (!file.place) unplaced.push_back(file.path);
+    }
+    const auto places = FrameTemplate::of_frames(unplaced);
+    auto next = places.begin();
+    std::vector<Item> all;
+    std::map<fs::path, size_t> by_key;
+    for (const auto& [path, sweep_format, place] : files_) {
+      const auto& [names, number] = place ? *place : *next++;
+      const fs::path key = sweep_format != nullptr ? path : names.pattern();
+      const auto [entry, is_new] = by_key.try_emplace(key, all.size());
+      if (is_new) all.push_back({key, sweep_format, names});
+      all[entry->second].numbers.insert(number);
+    }
+    return all;
+  }
+
+  // A file as it was named. It has a place if it was named by a template.
+  struct File {
+    fs::path path;
+    const ImageFormat* sweep_format;
+    std::optional<std::pair<FrameTemplate, int>> place;
+  };
+
   bool has_geom_;
-  std::vector<Item> items_;
+  std::vector<File> files_;
+  // The files by device and inode, so that no other name for one counts again.
+  std::set<std::pair<dev_t, ino_t>> seen_;
+  size_t repeated_ = 0;
   std::vector<std::string> faults_;
 };
 
@@ -202,7 +249,7 @@ std::vector<SweepHeader> read_headers(const std::vector<fs::path>& inputs,
     experiment.make_scan_forward();
     experiment.infer_probe();
   }
-  return headers;
+  return without_absent_ends(std::move(headers));
 }
 
 }  // namespace harker

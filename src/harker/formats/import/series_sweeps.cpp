@@ -1,6 +1,10 @@
 #include "harker/formats/import/series_sweeps.h"
 
+#include <fmt/core.h>
+
 #include "harker/core/limits.h"
+#include "harker/core/statistics.h"
+#include "harker/formats/images/header_geometry.h"
 #include "harker/formats/import/image_formats.h"
 #include "harker/formats/import/still_sets.h"
 
@@ -13,21 +17,51 @@ constexpr double kStartAngleTolerance = 0.2;
 // Headers give the width to four decimals of a degree, and that error grows with each frame.
 constexpr double kWidthRoundingDegrees = 1e-4;
 
+// So many headers from along a series are compared, before it is taken as one sweep.
+constexpr size_t kHeadersSampled = 12;
+// Frames beyond a gap that is longer than this, and than the whole series, are a sweep of their own.
+constexpr int kMaxGap = 1000;
+
+// What is not the same on a later frame as at the start of its sweep; empty if all is.
+std::string geometry_change(const Experiment& sweep, const Experiment& frame) {
+  // These are more than the readings of a motor vary by. The origins may differ by a pixel.
+  constexpr double kDistanceTolerance = 0.002, kAngleTolerance = radians(0.1);
+  const Panel &a = sweep.detector.panels.front(), &b = frame.detector.panels.front();
+  const Mat3 turn = sweep.goniometer.datum - frame.goniometer.datum;
+  if (std::abs(frame.beam.wavelength / sweep.beam.wavelength - 1) > kSweepWavelengthTolerance) {
+    return "wavelength";
+  }
+  if (std::abs(b.distance() / a.distance() - 1) > kDistanceTolerance) return "distance";
+  if (a.normal().angle_to(b.normal()) > kAngleTolerance) return "detector's angle";
+  if ((a.origin - b.origin).cross(a.normal()).length() > a.pixel_size.x) return "beam centre";
+  if (sweep.goniometer.axis.angle_to(frame.goniometer.axis) > kAngleTolerance ||
+      turn.dot(turn) > 2 * square(kAngleTolerance)) {
+    return "goniometer's setting";
+  }
+  return "";
+}
+
 class SeriesSplitter {
  public:
   SeriesSplitter(const FrameTemplate& names, const std::set<int>& numbers)
       : names_(names), numbers_(numbers) {}
 
-  // Most series are one sweep. The first and last headers show that, and then no others are read.
+  // Most series are one sweep. A sample of the headers shows that, and then no others are read.
   std::vector<SweepHeader> sweeps() {
     const auto first = std::ranges::find_if(numbers_, [&](int n) { return read(n); });
     if (first == numbers_.end()) throw InputError(first_fault_);
     std::vector<SweepHeader> sweeps{header_};
-    const auto last =
-        std::ranges::find_if(numbers_.rbegin(), numbers_.rend(), [&](int n) { return read(n); });
-    if (*last != *first && !continues(sweeps.back())) {
+    if (!is_one_sweep(sweeps.back())) {
       for (auto n = std::next(first); n != numbers_.end(); ++n) {
-        if (read(*n) && !continues(sweeps.back())) sweeps.push_back(header_);
+        const bool is_far = is_long_gap(*std::prev(n), *n);
+        if (read(*n) && (is_far || !continues(sweeps.back()))) {
+          const std::string change = geometry_change(sweeps.back().experiment, header_.experiment);
+          sweeps.push_back(header_);
+          if (!change.empty() && header_.experiment.scan.width != 0) {
+            sweeps.back().notes.push_back(fmt::format(
+                "The {} changes at frame {}, which therefore starts a new sweep.", change, *n));
+          }
+        }
         sweeps.back().experiment.scan.frames.last = *n;
       }
     }
@@ -40,6 +74,29 @@ class SeriesSplitter {
   }
 
  private:
+  bool is_long_gap(int from, int to) const {
+    return to - from > std::max<ptrdiff_t>(kMaxGap, std::ssize(numbers_)) &&
+           header_.experiment.scan.width != 0;
+  }
+
+  // If the series is one sweep, this gives it the width that its last readable header shows.
+  bool is_one_sweep(SweepHeader& sweep) {
+    const int first = sweep.experiment.scan.frames.first;
+    const std::vector<int> later(numbers_.upper_bound(first), numbers_.end());
+    if (std::ranges::adjacent_find(numbers_, [&](int a, int b) { return is_long_gap(a, b); }) !=
+        numbers_.end()) {
+      return false;
+    }
+    if (std::none_of(later.rbegin(), later.rend(), [&](int n) { return read(n); })) return true;
+    SweepHeader whole = sweep;
+    if (!continues(whole)) return false;
+    for (const size_t i : spread_indices(later.size(), kHeadersSampled)) {
+      if (SweepHeader trial = whole; read(later[i]) && !continues(trial)) return false;
+    }
+    sweep = std::move(whole);
+    return true;
+  }
+
   bool read(int number) {
     try {
       header_ = read_frame_header(names_.file(number));
@@ -56,9 +113,11 @@ class SeriesSplitter {
   bool continues(SweepHeader& sweep) const {
     Scan& scan = sweep.experiment.scan;
     const Scan& next = header_.experiment.scan;
-    if (scan.width == 0 && next.width == 0) {
+    // A series of stills may state a width.
+    if (scan.width == 0 && (next.width == 0 || next.start == scan.start)) {
       return have_same_geometry(sweep.experiment, header_.experiment);
     }
+    if (!geometry_change(sweep.experiment, header_.experiment).empty()) return false;
     const int steps = next.frames.first - scan.frames.first;
     const auto angle_error = [&](double width) {
       return std::remainder(next.start - scan.start - steps * width, 2 * kPi);

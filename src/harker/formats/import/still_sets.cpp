@@ -48,6 +48,12 @@ class JoinedStills : public StillSource {
     Experiment& first = parts_.front().experiment;
     if (count_ == 0) throw InputError(first.images.path, "every frame is excluded");
     mask_ = open(0)->mask();
+    // All parts must have the pedestal that the first one's frames were found to need.
+    for (StillSet& part : std::span(parts_).subspan(1)) {
+      for (Panel& panel : part.experiment.detector.panels) {
+        panel.trusted_min = first.detector.panels.front().trusted_min.value_or(0);
+      }
+    }
     Experiment whole = first;
     whole.scan = {{1, count_}};
     whole.crystal.reset();
@@ -70,6 +76,10 @@ class JoinedStills : public StillSource {
   std::optional<double> wavelength(int number) const override {
     const auto [run, number_in_part] = locate(number);
     const auto& source = parts_[run->part].source;
+    if (const auto& own = parts_[run->part].experiment.frame_wavelengths;
+        own && number_in_part <= std::ssize(*own)) {
+      return (*own)[number_in_part - 1];
+    }
     return (source ? source->wavelength(number_in_part) : std::nullopt).value_or(run->wavelength);
   }
 

@@ -35,23 +35,61 @@ bool holds_free_flags(const ReflectionColumn* column) {
          (has("free") || has("test") || has("status") || label == "flag");
 }
 
+// A complete list of reflections is often filled with one value.
+bool is_placeholder(const ReflectionColumn& column) {
+  constexpr ptrdiff_t kMinValues = 20;
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  const auto first = std::ranges::find_if(column.values, is_finite);
+  const auto count = std::ranges::count_if(column.values, is_finite);
+  return count >= kMinValues && std::ranges::count(column.values, *first) == count;
+}
+
+// Whether the label is that of the value with "sig" or "sigma" put in anywhere, as in SIGI(+).
+bool is_sigma_of(const ReflectionColumn* sigma, const ReflectionColumn* value) {
+  const auto letters = [](const std::string& label) {
+    std::string plain = lower_case(label);
+    std::erase(plain, '_');
+    return plain;
+  };
+  std::string label = letters(sigma->label);
+  const size_t at = label.find("sig");
+  if (!is_sigma(sigma) || is_sigma(value) || at == std::string::npos) return false;
+  return label.erase(at, label.compare(at, 5, "sigma") == 0 ? 5 : 3) == letters(value->label);
+}
+
+// A sigma goes with the value whose label it has, and otherwise with the one before it.
 std::vector<MeasuredColumns> with_sigmas(const ColumnList& columns) {
   std::vector<MeasuredColumns> pairs;
   for (const ReflectionColumn* column : columns) {
     if (!is_sigma(column)) {
-      pairs.push_back({column});
-    } else if (!pairs.empty() && pairs.back().sigma == nullptr) {
+      const auto own = std::ranges::find_if(columns, [&](const ReflectionColumn* other) {
+        return other->dataset == column->dataset && is_sigma_of(other, column);
+      });
+      pairs.push_back({column, own != columns.end() ? *own : nullptr});
+    } else if (!pairs.empty() && pairs.back().sigma == nullptr &&
+               std::ranges::none_of(columns, std::bind_front(is_sigma_of, column))) {
       pairs.back().sigma = column;
     }
   }
   return pairs;
 }
 
-// The first empty slot for a measurement of this column type; null if there is none.
-MeasuredColumns* free_slot(char type, ColumnChoice& choice) {
-  auto& slots = is_one_of(type, "FG") ? choice.amplitudes : choice.intensities;
-  MeasuredColumns* slot = is_one_of(type, "FJ") ? slots.data() : &slots[slots[1] ? 2 : 1];
-  return *slot ? nullptr : slot;
+// 1 or 2 if the label says that the column is of the (+) or the (-) mates, and otherwise 0.
+size_t bijvoet_side(const ReflectionColumn& column) {
+  const std::string label = lower_case(column.label);
+  const auto says = [&](const char* word, const std::string& sign) {
+    return label.find(word) != std::string::npos || label.find('(' + sign + ')') != std::string::npos ||
+           label.ends_with(sign);
+  };
+  return says("plus", "+") ? 1 : (says("minus", "-") ? 2 : 0);
+}
+
+// The empty slot for a measurement; null if there is none. Mates without a sign go in their order.
+MeasuredColumns* free_slot(const ReflectionColumn& column, ColumnChoice& choice) {
+  auto& slots = is_one_of(column.type, "FG") ? choice.amplitudes : choice.intensities;
+  size_t side = bijvoet_side(column);
+  if (side == 0 && is_one_of(column.type, "GK")) side = slots[1] ? 2 : 1;
+  return slots[side] ? nullptr : &slots[side];
 }
 
 ColumnChoice choose_by_type(const ColumnList& columns) {
@@ -63,8 +101,12 @@ ColumnChoice choose_by_type(const ColumnList& columns) {
       choice.dano = pair.value;
     }
     if (!is_measurement(pair)) continue;
+    if (is_placeholder(*pair.value)) {
+      choice.constant_labels.push_back(pair.value->label);
+      continue;
+    }
     if (first == nullptr) first = pair.value;
-    MeasuredColumns* slot = free_slot(pair.value->type, choice);
+    MeasuredColumns* slot = free_slot(*pair.value, choice);
     if (slot != nullptr && pair.value->dataset == first->dataset) {
       *slot = pair;
     } else {
@@ -86,8 +128,8 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
     if (found == columns.end()) throw fault("there is no column " + label);
     named.push_back(*found);
     // A value that is named alone still has its sigma.
-    if (!is_sigma(*found) && found + 1 != columns.end() && is_sigma(found[1])) {
-      named.push_back(found[1]);
+    for (const MeasuredColumns& pair : with_sigmas(columns)) {
+      if (pair.value == *found && pair.sigma != nullptr) named.push_back(pair.sigma);
     }
   }
   ColumnChoice choice;
@@ -95,14 +137,15 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
     // A sigma that the user names outranks the one that follows the value in the file.
     for (auto next = std::ranges::find(named, pair.value) + 1;
          next != named.end() && is_sigma(*next); ++next) {
-      pair.sigma = *next;
+      const auto is_its_value = [&](const ReflectionColumn* value) { return is_sigma_of(*next, value); };
+      if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value)) pair.sigma = *next;
     }
     if (pair.value->type == 'I') {
       choice.free_flags = pair.value;
       continue;
     }
     MeasuredColumns* slot =
-        is_one_of(pair.value->type, "FJGK") ? free_slot(pair.value->type, choice) : nullptr;
+        is_one_of(pair.value->type, "FJGK") ? free_slot(*pair.value, choice) : nullptr;
     if (slot == nullptr) {
       throw fault(fmt::format("the column {} is no amplitude or intensity, or is one too many",
                               pair.value->label));
@@ -151,7 +194,9 @@ ColumnChoice choose_columns(const std::filesystem::path& path, const ReflectionC
       labels.empty() ? choose_by_type(columns) : choose_by_label(columns, labels, fault);
   if (std::ranges::none_of(choice.all(),
                            [](const ReflectionColumn* c) { return is_one_of(c->type, "FJGK"); })) {
-    throw fault("there is no column of measured amplitudes or intensities");
+    throw fault(choice.constant_labels.empty()
+                    ? "there is no column of measured amplitudes or intensities"
+                    : choice.constant_labels.front() + " has one value throughout, and is no measurement");
   }
   if (const auto flags = std::ranges::find_if(columns, holds_free_flags);
       choice.free_flags == nullptr && flags != columns.end()) {

@@ -21,6 +21,8 @@ struct ColumnChoice {
   const ReflectionColumn* free_flags = nullptr;
   /// The labels of other measurements, which the user may have meant.
   std::vector<std::string> unused_labels;
+  /// The labels of columns that would be measurements, but have one value throughout.
+  std::vector<std::string> constant_labels;
 
   std::vector<const ReflectionColumn*> all() const;
 };

@@ -26,6 +26,7 @@ ReflectionColumns read_columns(const fs::path& path) {
     read_file(path, start);
     return read_mtz_columns(path, start);
   }
+  if (trimmed(as_text(start)).starts_with("!FORMAT=XDS_ASCII")) return read_xds_ascii_columns(path);
   const std::string text = read_text(path);
   if (looks_like_cif(text)) return read_mmcif_columns(path, text);
   const auto words = split(std::string_view(text).substr(0, 200));
@@ -35,7 +36,7 @@ ReflectionColumns read_columns(const fs::path& path) {
   }
   throw InputError(path, words.empty()
                              ? "it is empty"
-                             : "this is not an MTZ, a structure-factor mmCIF or a Scalepack file");
+                             : "this is not an MTZ, a structure-factor mmCIF, a Scalepack or an XDS_ASCII file");
 }
 
 bool is_measured(const Measured& m) { return std::isfinite(m.value); }
@@ -243,6 +244,9 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   complete_amplitudes(file.data);
   flags.complete(file);
   for (const ReflectionColumn* column : choice.all()) file.labels.push_back(column->label);
+  for (const std::string& label : choice.constant_labels) {
+    file.notes.push_back(fmt::format("{} has one value throughout, and is not used.", label));
+  }
   if (!choice.unused_labels.empty()) {
     file.notes.push_back(fmt::format("The data are from {}; the file also has {} (--labels).",
                                      first.label, fmt::join(choice.unused_labels, ", ")));

@@ -30,6 +30,7 @@ struct ReflectionColumns {
 // Each throws an InputError that names the file.
 
 ReflectionColumns read_mmcif_columns(const std::filesystem::path& path, const std::string& text);
+ReflectionColumns read_xds_ascii_columns(const std::filesystem::path& path);
 ReflectionColumns read_scalepack_columns(const std::filesystem::path& path);
 
 /// Throws an InputError unless h, k and l are whole numbers within Miller's range.

@@ -14,23 +14,57 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct CellLine {
-  Cell cell;
+// What the instructions of an .ins or .res file say about the reflections.
+struct ShelxInstructions {
+  std::optional<Cell> cell;
   double wavelength = 0;
+  bool has_symmetry = false;
+  // HKLF's code, and its matrix from the file's indices to the cell's.
+  double code = 4;
+  Matrix<Indices, Indices> matrix = Matrix<Indices, Indices>::identity();
+
+  void read_hklf(const LineReader& lines, const std::vector<double>& values) {
+    code = values.empty() ? 4 : values[0];
+    if (code != 3 && code != 4) {
+      lines.fail(fmt::format("HKLF {:g} cannot be scaled; only HKLF 4 and 3 can", code));
+    }
+    if (values.size() <= 2) return;
+    if (values.size() < 11) lines.fail("the matrix of HKLF needs nine numbers");
+    for (size_t i = 0; i < 3; ++i) matrix.rows[i] = {values[2 + 3 * i], values[3 + 3 * i], values[4 + 3 * i]};
+    if (!(matrix.determinant() > 1e-3)) lines.fail("the matrix of HKLF is singular, or changes the hand");
+  }
 };
 
-// Looks for a CELL instruction in the lines that are left.
-std::optional<CellLine> find_cell(LineReader& lines) {
+// Reads the lines that are left. One that ends in '=' goes on in the next.
+ShelxInstructions read_instructions(LineReader& lines) {
+  ShelxInstructions found;
   while (lines.next()) {
-    const auto words = split(lines.line());
-    if (words.size() < 8 || lower_case(words[0]) != "cell") continue;
-    const auto number = [&](size_t n) { return lines.number(words[n], "the cell"); };
-    const CellLine found{{number(2), number(3), number(4), number(5), number(6), number(7)},
-                         std::max(number(1), 0.0)};
-    if (!is_possible_cell(found.cell)) lines.fail(fmt::format("this is no cell ({})", kCellLimit));
-    return found;
+    std::string line = lower_case(trimmed(lines.line().substr(0, lines.line().find('!'))));
+    while (line.ends_with(" =") && lines.next()) line.replace(line.size() - 1, 1, trimmed(lines.line()));
+    const std::string_view name = std::string_view(line).substr(0, line.find_first_of(" \t"));
+    const std::vector<double> values = leading_numbers(std::string_view(line).substr(name.size()));
+    if (name == "hklf") found.read_hklf(lines, values);
+    if (name == "symm") found.has_symmetry = true;
+    if (name != "cell" || found.cell) continue;
+    if (values.size() < 7) lines.fail("CELL needs the wavelength and six numbers");
+    const Cell cell{values[1], values[2], values[3], values[4], values[5], values[6]};
+    if (!is_possible_cell(cell)) lines.fail(fmt::format("this is no cell ({})", kCellLimit));
+    found.cell = cell;
+    found.wavelength = std::max(values[0], 0.0);
   }
-  return std::nullopt;
+  return found;
+}
+
+// A reflection that the matrix takes off the lattice becomes 0 0 0, and so is dropped.
+void apply_hklf(const fs::path& path, const ShelxInstructions& instructions, std::vector<Reflection>& reflections) {
+  for (Reflection& r : reflections) {
+    const FractionalIndex moved = instructions.matrix * r.predicted.hkl.real();
+    const FractionalIndex whole{std::rint(moved.x), std::rint(moved.y), std::rint(moved.z)};
+    r.predicted.hkl = (moved - whole).length() < 0.1 ? checked_indices(path, whole) : Miller{};
+    if (instructions.code != 3 || !r.summed.exists()) continue;
+    const double f = r.summed.value, sigma = std::sqrt(r.summed.variance);
+    r.summed = estimate_of(f * f, sigma * (2 * std::abs(f) + sigma));
+  }
 }
 
 // Wide numbers touch, so the fixed columns are used unless the line also reads as plain words.
@@ -83,8 +117,17 @@ SpaceGroup centring_of(const std::vector<Reflection>& reflections) {
 UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
   LineReader lines(path);
   std::vector<Reflection> reflections;
-  while (lines.next_with_text()) {
+  for (bool follows_blank = false; lines.next();) {
+    if (trimmed(lines.line()).empty()) {
+      follows_blank = !reflections.empty();
+      continue;
+    }
     const auto fields = hklf4_fields(lines.line());
+    // For SHELX a blank line ends the list. Here it does if no reflection comes after it.
+    if (std::exchange(follows_blank, false) && (fields.empty() || !parse_number(fields[0]))) {
+      lines.put_back();
+      break;
+    }
     if (fields.size() >= 3 &&
         std::ranges::all_of(std::span(fields).first(3), [](auto field) { return field == "0"; })) {
       break;
@@ -107,24 +150,31 @@ UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
   if (reflections.empty()) throw InputError(path, "it has no reflections");
 
   UnmergedFile file;
-  std::optional<CellLine> stated = find_cell(lines);
+  ShelxInstructions stated = read_instructions(lines);
   for (const char* ending : {".ins", ".res"}) {
     const fs::path beside = without_compression(path).replace_extension(ending);
-    if (std::error_code error; stated || !fs::is_regular_file(beside, error)) continue;
+    if (std::error_code error; stated.cell || !fs::is_regular_file(beside, error)) continue;
     LineReader instructions(beside);
-    stated = find_cell(instructions);
-    if (stated) {
+    stated = read_instructions(instructions);
+    if (stated.cell) {
       file.notes.push_back(fmt::format(
           "The wavelength, and the cell unless it is given, are those of {}.", beside.string()));
     }
   }
-  if (!known.cell && !stated) throw InputError(path, "a SHELX file has no cell: give --cell");
+  if (!known.cell && !stated.cell) throw InputError(path, "a SHELX file has no cell: give --cell");
+  const Cell cell = known.cell.value_or(stated.cell.value_or(Cell()));
+  if (const auto change = stated.matrix - Matrix<Indices, Indices>::identity(); change.dot(change) > 1e-6) {
+    const bool is_its_cell = stated.cell.value_or(cell).distance_to(cell) < kKnownCellTolerance;
+    file.notes.emplace_back(is_its_cell ? "The indices were changed by the matrix of HKLF."
+                                        : "The matrix of HKLF is not applied, since the given cell is another.");
+    if (!is_its_cell) stated.matrix = Matrix<Indices, Indices>::identity();
+  }
+  if (stated.has_symmetry && !known.group) {
+    file.notes.emplace_back("LATT and SYMM are not applied: the group is found from the data (--space-group).");
+  }
+  apply_hklf(path, stated, reflections);
   const SpaceGroup lattice = known.group ? *known.group : centring_of(reflections);
-  const CellLine given = stated.value_or(CellLine());
-  file.sweeps.push_back(
-      {bare_experiment(known.cell.value_or(given.cell), lattice, given.wavelength),
-       {},
-       std::move(reflections)});
+  file.sweeps.push_back({bare_experiment(cell, lattice, stated.wavelength), {}, std::move(reflections)});
   return file;
 }
 

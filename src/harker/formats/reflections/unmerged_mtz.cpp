@@ -5,6 +5,7 @@
 
 #include "harker/core/limits.h"
 #include "harker/core/statistics.h"
+#include "harker/formats/bytes/text.h"
 #include "harker/formats/reflections/mtz_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 
@@ -109,7 +110,8 @@ class MtzRows {
  private:
   using ValueAndSigma = std::array<const ReflectionColumn*, 2>;
   const ReflectionColumn* column(const char* label) const {
-    const auto found = std::ranges::find(table_.columns, label, &ReflectionColumn::label);
+    const auto found = std::ranges::find(table_.columns, lower_case(label),
+                                         [](const ReflectionColumn& c) { return lower_case(c.label); });
     return found == table_.columns.end() ? nullptr : &*found;
   }
   static double at(const ReflectionColumn* column, size_t row) {

@@ -28,6 +28,8 @@ std::string read_xds_header(LineReader& lines) {
     // XSCALE lists each set's own cell, which is not the one that they share.
     if (line.find("iset=") != std::string::npos && line.find("item_") == std::string::npos) {
       const std::string kept = line.substr(std::min(line.find("x-ray_wavelength="), line.size()));
+      const auto number = leading_numbers(line.substr(line.find("iset=") + 5));
+      if (!kept.empty()) text += fmt::format("set_{:.0f}_", number.empty() ? 0 : number[0]);
       text += kept.substr(0, kept.find('('));
     } else if (!line.empty()) {
       text += line.substr(1);
@@ -36,16 +38,38 @@ std::string read_xds_header(LineReader& lines) {
   }
 }
 
+// Time and memory go with the frames of a sweep, so rows beyond a long gap are a sweep of their own.
+// If they are too few to scale, they are taken for damage.
+std::vector<std::vector<Reflection>> split_at_gaps(std::vector<Reflection> all, std::vector<std::string>& notes) {
+  constexpr double kBlockFrames = 1000;
+  constexpr size_t kMinRows = 20;
+  const auto block_of = [&](const Reflection& r) { return std::lround(r.predicted.z / kBlockFrames); };
+  std::map<long, size_t> run_of;
+  for (const Reflection& r : all) run_of[block_of(r)] = 0;
+  size_t count = 0;
+  for (auto& [block, run] : run_of) run = run_of.contains(block - 1) ? count - 1 : count++;
+  std::vector<std::vector<Reflection>> runs(count);
+  if (count == 1) {
+    runs[0] = std::move(all);
+    return runs;
+  }
+  for (const Reflection& r : all) runs[run_of[block_of(r)]].push_back(r);
+  const size_t largest = std::ranges::max(runs, {}, &std::vector<Reflection>::size).size();
+  std::erase_if(runs, [&](const std::vector<Reflection>& run) {
+    if (run.size() >= std::min(kMinRows, largest)) return false;
+    notes.push_back(fmt::format("{} rows near frame {:.0f} lie far from all others, and are left out.",
+                                run.size(), run[0].predicted.z));
+    return true;
+  });
+  return runs;
+}
+
 class XdsReflections {
  public:
   explicit XdsReflections(const std::filesystem::path& path)
       : lines_(path),
         keys_(path, read_xds_header(lines_)),
         is_corrected_(keys_.find("FORMAT") != nullptr) {
-    if (const auto* merge = keys_.find("MERGE");
-        merge != nullptr && lower_case(merge->value) == "true") {
-      throw keys_.error(*merge, "its reflections are merged already");
-    }
     items_ = lines_.count(keys_.required("NUMBER_OF_ITEMS_IN_EACH_DATA_RECORD").value,
                           "the number of items");
     const std::array names{"H",  "K",  "L",   "IOBS", "SIGMA(IOBS)", "XD",
@@ -68,6 +92,41 @@ class XdsReflections {
   }
 
   UnmergedFile read() {
+    if (const auto* merge = keys_.find("MERGE");
+        merge != nullptr && lower_case(merge->value) == "true") {
+      throw keys_.error(*merge, "its reflections are merged already");
+    }
+    UnmergedFile file;
+    for (auto& [number, all] : read_sets()) {
+      for (std::vector<Reflection>& reflections : split_at_gaps(std::move(all), file.notes)) {
+        Experiment experiment = experiment_of(reflections, number);
+        if (experiment.has_geometry) experiment.check(lines_.path());
+        file.sweeps.push_back({std::move(experiment), {}, std::move(reflections)});
+      }
+    }
+    return file;
+  }
+
+  ReflectionColumns read_columns() {
+    error_model_ab_ = 0;
+    const KnownCrystal known = read_xds_crystal(keys_);
+    ReflectionColumns table{known.cell, known.group, {}, {{"IOBS", 'J'}, {"SIGMA(IOBS)", 'Q'}}};
+    for (const auto& [number, reflections] : read_sets()) {
+      table.columns[0].wavelength = wavelength_of(number);
+      for (const Reflection& r : reflections) {
+        if (!r.profile_fitted.exists()) continue;
+        table.hkl.push_back(r.predicted.hkl);
+        table.columns[0].values.push_back(r.profile_fitted.value);
+        table.columns[1].values.push_back(std::sqrt(r.profile_fitted.variance));
+      }
+    }
+    return table;
+  }
+
+ private:
+  enum Item : uint8_t { h, k, l, intensity, sigma, x, y, z, lorentz, peak, set };
+
+  std::map<size_t, std::vector<Reflection>> read_sets() {
     std::map<size_t, std::vector<Reflection>> sets;
     bool has_ended = false;
     while (!has_ended && lines_.next_with_text()) {
@@ -75,17 +134,13 @@ class XdsReflections {
       if (!trimmed(lines_.line()).starts_with('!')) read_row(sets);
     }
     if (!has_ended) throw InputError(lines_.path(), "it is cut short: there is no !END_OF_DATA");
-    UnmergedFile file;
-    for (auto& [number, reflections] : sets) {
-      Experiment experiment = experiment_of(reflections);
-      if (experiment.has_geometry) experiment.check(lines_.path());
-      file.sweeps.push_back({std::move(experiment), {}, std::move(reflections)});
-    }
-    return file;
+    return sets;
   }
 
- private:
-  enum Item : uint8_t { h, k, l, intensity, sigma, x, y, z, lorentz, peak, set };
+  double wavelength_of(size_t number) const {
+    const auto own = keys_.number(fmt::format("SET_{}_X-RAY_WAVELENGTH", number));
+    return std::max(own.value_or(keys_.number("X-RAY_WAVELENGTH").value_or(0)), 0.0);
+  }
 
   void read_row(std::map<size_t, std::vector<Reflection>>& sets) const {
     const auto words = split(lines_.line());
@@ -114,7 +169,7 @@ class XdsReflections {
     if (sets.size() > kMaxXdsSets) lines_.fail("there are more than 5000 sets");
   }
 
-  Experiment experiment_of(const std::vector<Reflection>& reflections) const {
+  Experiment experiment_of(const std::vector<Reflection>& reflections, size_t number) const {
     const KnownCrystal known = read_xds_crystal(keys_);
     if (!known.cell || !known.group) {
       throw InputError(lines_.path(), "its header has no space group or no cell");
@@ -127,7 +182,7 @@ class XdsReflections {
     const auto has = [&](const char* keyword) { return keys_.find(keyword) != nullptr; };
     if (!has("UNIT_CELL_A-AXIS") || !has("ORGX") || !has("ROTATION_AXIS")) {
       Experiment bare = bare_experiment(
-          *known.cell, *known.group, std::max(keys_.number("X-RAY_WAVELENGTH").value_or(0), 0.0));
+          *known.cell, *known.group, wavelength_of(number));
       // The oscillation width is unknown; a nominal one lets the scale follow the frames.
       bare.scan = {frames, 0, std::min(radians(0.25), 2 * kPi / frames.count())};
       return bare;
@@ -139,6 +194,7 @@ class XdsReflections {
       basis.rows[i] = geometry.to_imgcif * Vec3{v[0], v[1], v[2]};
     }
     Experiment& experiment = geometry.experiment;
+    keys_.required("OSCILLATION_RANGE");
     experiment.crystal = Crystal{basis.inverse(), *known.group};
     // The scan's angle is counted from frame 1 unless the header says otherwise.
     experiment.scan = read_xds_scan(keys_, {1, frames.last});
@@ -157,6 +213,10 @@ class XdsReflections {
 };
 
 }  // namespace
+
+ReflectionColumns read_xds_ascii_columns(const std::filesystem::path& path) {
+  return XdsReflections(path).read_columns();
+}
 
 UnmergedFile read_xds_reflections(const std::filesystem::path& path) {
   return XdsReflections(path).read();

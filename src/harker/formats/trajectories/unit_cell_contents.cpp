@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace harker {
 namespace {
 
@@ -18,6 +20,44 @@ void append_copy(AtomFrame& frame, size_t atom, const Vec3& at) {
   repeat(frame.elements);
   repeat(frame.charges);
   repeat(frame.occupancies);
+}
+
+// A file may complete a molecule that lies on a symmetry element. Each atom that is the mate of an
+// earlier one is added to that one's sites, and is to have no copies of its own.
+std::vector<bool> find_listed_mates(const CrystalSymmetry& symmetry, const AtomFrame& frame,
+                                    std::vector<std::vector<Vec3>>& sites) {
+  std::vector<bool> is_mate(sites.size());
+  if (!symmetry.cell || symmetry.operations.size() < 2) return is_mate;
+  const Mat3 to_cartesian = symmetry.cell->transposed();
+  const double reach = kSamePartialSite * to_cartesian.inverse().rows[0].length();
+  std::multimap<double, size_t> by_x;
+  for (size_t i = 0; i < sites.size(); ++i) {
+    const double x = sites[i][0].x - std::floor(sites[i][0].x);
+    for (const double image : {x - 1, x, x + 1}) {
+      if (image > -reach && image < 1 + reach) by_x.emplace(image, i);
+    }
+  }
+  const auto is_alike = [&](size_t i, size_t j) {
+    const auto& kinds = frame.elements.empty() ? frame.names : frame.elements;
+    return kinds[i] == kinds[j] && (frame.occupancies.empty() || frame.occupancies[i] + frame.occupancies[j] > 1.01);
+  };
+  for (size_t i = 0; i < sites.size(); ++i) {
+    for (const Operation& operation : symmetry.operations) {
+      const Vec3 site = operation * sites[i][0];
+      const double x = site.x - std::floor(site.x);
+      for (auto near = by_x.lower_bound(x - reach); !is_mate[i] && near != by_x.end() && near->first < x + reach; ++near) {
+        const size_t j = near->second;
+        const Vec3 d = site - sites[j][0];
+        if (j <= i || is_mate[j] || !is_alike(i, j) ||
+            !((to_cartesian * (d - Vec3{std::rint(d.x), std::rint(d.y), std::rint(d.z)})).length() < kSamePartialSite)) {
+          continue;
+        }
+        is_mate[j] = true;
+        sites[i].push_back(sites[j][0]);
+      }
+    }
+  }
+  return is_mate;
 }
 
 }  // namespace
@@ -61,8 +101,10 @@ void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
   for (size_t i = 0; i < count; ++i) {
     sites[i] = {to_fractional * (frame.position(i) - symmetry.origin)};
   }
+  const std::vector<bool> is_mate = find_listed_mates(symmetry, frame, sites);
   for (const Operation& operation : symmetry.operations) {
     for (size_t i = 0; i < count; ++i) {
+      if (is_mate[i]) continue;
       const Vec3 site = operation * sites[i].front();
       const bool is_partial = !frame.occupancies.empty() && frame.occupancies[i] < 1;
       if (std::ranges::any_of(sites[i], [&](const Vec3& other) {
@@ -75,6 +117,10 @@ void fill_unit_cell(const CrystalSymmetry& symmetry, AtomFrame& frame) {
       sites[i].push_back(site);
       append_copy(frame, i, symmetry.origin + to_cartesian * site);
     }
+  }
+  if (const auto mates = std::ranges::count(is_mate, true); mates > 0) {
+    frame.notes.push_back(fmt::format(
+        "{} of the file's atoms are symmetry mates of others, and are not made twice.", mates));
   }
   if (frame.size() > listed) {
     frame.notes.push_back(

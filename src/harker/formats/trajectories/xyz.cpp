@@ -107,6 +107,20 @@ XyzColumns columns_of(const LineReader& lines, std::string_view properties) {
 
 }  // namespace
 
+// A plain XYZ file may number its atoms, before their symbols or atomic numbers.
+std::optional<double> serial_of_first_atom(const LineReader& lines, std::span<const std::string_view> words) {
+  const auto first = parse_number(words[0]);
+  if (!first) return std::nullopt;
+  const auto is_whole = [](std::string_view word) {
+    return word.find_first_not_of("0123456789") == std::string_view::npos;
+  };
+  if (!is_whole(words[0])) lines.fail("an atom's line must begin with its symbol or its atomic number");
+  if (words.size() < 5) return std::nullopt;
+  const bool has_species = !parse_number(words[1]) || (is_whole(words[1]) && words[1] != "0" &&
+                                                       !std::ranges::all_of(words.subspan(2, 3), is_whole));
+  return has_species ? first : std::nullopt;
+}
+
 bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
   if (!lines.next_with_text()) return false;
   const size_t count = lines.count(lines.line(), "the number of atoms");
@@ -114,13 +128,21 @@ bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
   const auto keys = keys_of(lines.line());
   read_cell(lines, keys, frame);
   const bool is_declared = keys.contains("properties");
-  const XyzColumns columns =
+  XyzColumns columns =
       columns_of(lines, is_declared ? keys.at("properties") : "species:S:1:pos:R:3");
   if (!columns.position) lines.fail("Properties has no pos:R:3");
 
+  std::optional<double> first_serial;
   for (size_t atom = 0; atom < count; ++atom) {
     if (!lines.next_with_text()) lines.require(fmt::format("atom {} of {}", atom + 1, count));
     const auto words = split(lines.line(), " \t");
+    if (atom == 0 && !is_declared) first_serial = serial_of_first_atom(lines, words);
+    if (first_serial) {
+      columns = {.name = 1, .position = 2, .count = 5};
+      if (parse_number(words[0]) != *first_serial + static_cast<double>(atom)) {
+        lines.fail("it is not clear whether the first column numbers the atoms: name the columns in Properties");
+      }
+    }
     if (words.size() < columns.count || (is_declared && words.size() > columns.count)) {
       lines.fail(
           fmt::format("an atom needs {} columns, and this has {}", columns.count, words.size()));

@@ -5,13 +5,14 @@
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/header_geometry.h"
+#include "harker/formats/images/header_values.h"
+#include "harker/formats/xds/untrusted.h"
 
 namespace harker {
 namespace {
 
 using Entry = XdsKeywords::Entry;
 
-int nearest_int(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
 
 class XdsGeometryReader {
  public:
@@ -24,10 +25,13 @@ class XdsGeometryReader {
   }
 
   XdsGeometry read() {
-    experiment_.goniometer.axis = to_imgcif_ * direction(keys_.required("ROTATION_AXIS"));
+    experiment_.goniometer.axis = to_imgcif_ * direction("ROTATION_AXIS", {1, 0, 0});
+    if (keys_.find("ROTATION_AXIS") == nullptr) {
+      header_.missing.push_back({"--axis", "it has no ROTATION_AXIS="});
+    }
     read_beam();
     read_detector();
-    return {experiment_, to_imgcif_, notes_};
+    return {header_, to_imgcif_};
   }
 
  private:
@@ -42,13 +46,15 @@ class XdsGeometryReader {
   }
   void read_beam() {
     Beam& beam = experiment_.beam;
-    beam.wavelength = keys_.required_number("X-RAY_WAVELENGTH");
-    beam.polarization_fraction = keys_.number("FRACTION_OF_POLARIZATION").value_or(0.5);
-    // An unpolarized beam often has a null POLARIZATION_PLANE_NORMAL, which is not read.
-    if (beam.polarization_fraction != 0.5) {
+    beam.wavelength = keys_.number_if_any("X-RAY_WAVELENGTH").value_or(0);
+    set_polarization(keys_.number("FRACTION_OF_POLARIZATION").value_or(0.5), header_);
+    // An unpolarized beam often has a null POLARIZATION_PLANE_NORMAL, which does not matter.
+    if (keys_.find("POLARIZATION_PLANE_NORMAL") != nullptr && beam.polarization_fraction != 0.5) {
       beam.polarization_normal = to_imgcif_ * direction("POLARIZATION_PLANE_NORMAL", {0, 1, 0});
     }
-    if (keys_.number("AIR") == 0) beam.medium = Medium::vacuum;
+    const auto air = keys_.number("AIR");
+    if (air == 0) beam.medium = Medium::vacuum;
+    if (air > 0) header_.notes.emplace_back("AIR= is not applied: air's own attenuation is (--medium).");
   }
 
   // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal
@@ -62,12 +68,23 @@ class XdsGeometryReader {
     Panel panel;
     panel.width = nearest_int(keys_.required_number("NX"));
     panel.height = nearest_int(keys_.required_number("NY"));
-    panel.pixel_size = {keys_.required_number("QX"), keys_.required_number("QY")};
+    panel.pixel_size = stated_pixel_size(keys_.number_if_any("QX"), keys_.number_if_any("QY"), header_);
     panel.fast = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
     panel.slow = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
-    panel.origin =
-        panel_origin(panel, {keys_.required_number("ORGX"), keys_.required_number("ORGY")},
-                     keys_.required_number("DETECTOR_DISTANCE"));
+    const double distance = keys_.number_if_any("DETECTOR_DISTANCE").value_or(0);
+    panel.origin = panel_origin(
+        panel,
+        stated_beam_centre(keys_.number_if_any("ORGX"), keys_.number_if_any("ORGY"), panel, header_),
+        std::copysign(stated_distance(std::abs(distance), header_), distance));
+    if (const auto lowest = keys_.number("MINIMUM_VALID_PIXEL_VALUE")) {
+      panel.trusted_min = nearest_int(*lowest);
+      if (*lowest > 0) {
+        header_.notes.push_back(fmt::format(
+            "MINIMUM_VALID_PIXEL_VALUE= makes pixels under {:g} invalid; a reflection on one counts "
+            "as an overload.",
+            *lowest));
+      }
+    }
     panel.trusted_max = keys_.number("OVERLOAD").value_or(kNoSaturationLimit);
     panel.pedestal = keys_.number("OFFSET").value_or(0);
     const Entry* material = keys_.find("SENSOR_MATERIAL");
@@ -78,30 +95,8 @@ class XdsGeometryReader {
     const std::string model = detector != nullptr ? lower_case(detector->value) : "";
     panel.gain = keys_.number("GAIN").value_or(1);
     panel.gain_is_known = keys_.find("GAIN") != nullptr || model == "pilatus" || model == "eiger";
-    for (const Entry& entry : keys_.entries()) read_untrusted(entry, panel);
+    mask_untrusted(keys_, panel);
     read_segments(panel);
-  }
-
-  void read_untrusted(const Entry& entry, Panel& panel) {
-    if (entry.keyword == "UNTRUSTED_RECTANGLE") {
-      // XDS masks only the pixels strictly between the bounds.
-      const auto r = keys_.numbers(entry, 4);
-      panel.masked.push_back(
-          {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
-    } else if (entry.keyword == "UNTRUSTED_ELLIPSE") {
-      const auto r = keys_.numbers(entry, 4);
-      for (int y = std::max(nearest_int(r[2]), 1);
-           y < std::min({nearest_int(r[3]), panel.height + 1, 65536}); ++y) {
-        const double half =
-            (r[1] - r[0]) / 2 *
-            std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
-        const double middle = (r[0] + r[1]) / 2;
-        panel.masked.push_back(
-            {nearest_int(middle - half) - 1, y - 1, nearest_int(middle + half), y});
-      }
-    } else if (entry.keyword == "UNTRUSTED_QUADRILATERAL" || entry.keyword.ends_with("-GEO_CORR")) {
-      notes_.push_back(fmt::format("{}= on line {} is not applied.", entry.keyword, entry.line));
-    }
   }
 
   // Each SEGMENT= opens a panel, which is placed in the frame of the whole detector.
@@ -145,26 +140,33 @@ class XdsGeometryReader {
 
   const XdsKeywords& keys_;
   Mat3 to_imgcif_;
-  Experiment experiment_;
-  std::vector<std::string> notes_;
+  SweepHeader header_;
+  Experiment& experiment_ = header_.experiment;
 };
 
 }  // namespace
 
-XdsGeometry read_xds_geometry(const XdsKeywords& keys) { return XdsGeometryReader(keys).read(); }
+XdsGeometry read_xds_input_geometry(const XdsKeywords& keys) { return XdsGeometryReader(keys).read(); }
+
+XdsGeometry read_xds_geometry(const XdsKeywords& keys) {
+  XdsGeometry geometry = read_xds_input_geometry(keys);
+  if (!geometry.missing.empty()) throw InputError(keys.path(), geometry.missing.front().cause);
+  return geometry;
+}
 
 Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
-  const double width = radians(keys.required_number("OSCILLATION_RANGE"));
+  const double width = radians(keys.number_if_any("OSCILLATION_RANGE").value_or(0));
   const double before = frames.first - keys.number("STARTING_FRAME").value_or(frames.first);
   return {frames, radians(keys.number("STARTING_ANGLE").value_or(0)) + before * width, width};
 }
 
 KnownCrystal read_xds_crystal(const XdsKeywords& keys) {
   const int number = nearest_int(keys.number("SPACE_GROUP_NUMBER").value_or(0));
+  const Entry* entry = keys.find("UNIT_CELL_CONSTANTS");
   if (number == 0) return {};
   KnownCrystal known{.group = SpaceGroup::named(std::to_string(number))};
   if (!known.group) throw keys.error(keys.required("SPACE_GROUP_NUMBER"), "is no space group");
-  if (const Entry* entry = keys.find("UNIT_CELL_CONSTANTS")) {
+  if (entry != nullptr) {
     const auto p = keys.numbers(*entry, 6);
     const Cell cell{p[0], p[1], p[2], p[3], p[4], p[5]};
     if (!is_possible_cell(cell)) {

@@ -1,6 +1,7 @@
 #include "harker/formats/xds/xds_inp.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/file_io.h"
@@ -32,29 +33,52 @@ fs::path template_path(const fs::path& file, const Entry& entry) {
   return fs::absolute(file).parent_path() / name;
 }
 
-void read_frame_names_and_scan(const fs::path& path, const XdsKeywords& keys,
-                               Experiment& experiment) {
+// For an Eiger, XDS takes name_??????.h5 to mean name_master.h5.
+fs::path stack_path(const fs::path& pattern) {
+  std::string text = pattern.string();
+  if (const size_t marks = text.rfind("######"); marks != std::string::npos) {
+    text.replace(marks, 6, "master");
+  }
+  return maybe_compressed(text);
+}
+
+// A file that was carried to another machine with its frames still names their old folder.
+fs::path where_frames_are(const fs::path& file, const fs::path& named, SweepHeader& header) {
+  std::error_code error;
+  if (fs::is_directory(named.parent_path(), error)) return named;
+  const fs::path here = fs::absolute(file).parent_path();
+  for (const fs::path& folder : {here / named.parent_path().filename(), here, here.parent_path()}) {
+    const FrameTemplate names(folder / named.filename());
+    if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty()) continue;
+    header.notes.push_back(fmt::format("There is no folder {}, so the frames in {} are used.",
+                                       named.parent_path().string(), folder.string()));
+    return folder / named.filename();
+  }
+  return named;
+}
+
+void read_frame_names_and_scan(const fs::path& path, const XdsKeywords& keys, SweepHeader& header) {
+  Experiment& experiment = header.experiment;
   const Entry& entry = keys.required("NAME_TEMPLATE_OF_DATA_FRAMES");
-  const fs::path named = template_path(path, entry);
+  const fs::path named = where_frames_are(path, template_path(path, entry), header);
   const FrameTemplate names(named);
   const Entry* data_range = keys.find("DATA_RANGE");
-  if (std::string text = named.string();
-      plain_name(named).ends_with(".h5") || !names.has_number()) {
-    // For an Eiger, XDS takes name_??????.h5 to mean name_master.h5.
-    if (const size_t marks = text.rfind("??????"); marks != std::string::npos) {
-      text.replace(marks, 6, "master");
-    }
-    experiment.images = {maybe_compressed(text), true};
+  if (plain_name(named).ends_with(".h5") || !names.has_number()) {
+    experiment.images = {stack_path(names.pattern()), true};
     experiment.scan = read_xds_scan(keys, range_of(keys, keys.required("DATA_RANGE")));
   } else {
     const std::vector<int> numbers = names.numbers_on_disk();
     if (numbers.empty()) {
       throw keys.error(entry, "no such frames exist: " + named.lexically_normal().string());
     }
+    header.on_disk = {numbers.front(), numbers.back()};
     experiment.images.path = names.pattern_like(numbers[0]);
-    experiment.scan =
-        read_xds_scan(keys, data_range != nullptr ? range_of(keys, *data_range)
-                                                  : FrameRange{numbers.front(), numbers.back()});
+    experiment.scan = read_xds_scan(keys, data_range != nullptr ? range_of(keys, *data_range)
+                                                                : FrameRange{numbers.front(), numbers.back()});
+  }
+  if (data_range != nullptr) header.planned_last = experiment.scan.frames.last;
+  if (!keys.number_if_any("OSCILLATION_RANGE")) {
+    header.missing.push_back({"--oscillation", "it has no OSCILLATION_RANGE="});
   }
   for (const Entry& other : keys.entries()) {
     if (other.keyword == "EXCLUDE_DATA_RANGE") {
@@ -63,29 +87,45 @@ void read_frame_names_and_scan(const fs::path& path, const XdsKeywords& keys,
   }
 }
 
+void read_resolution_range(const XdsKeywords& keys, SweepHeader& header) {
+  if (const Entry* limits = keys.find("INCLUDE_RESOLUTION_RANGE")) {
+    const auto d = keys.numbers(*limits, 2);
+    if (std::min(d[0], d[1]) > 0) header.range.d_min = std::min(d[0], d[1]);
+    if (std::max(d[0], d[1]) > 0) header.range.d_max = std::max(d[0], d[1]);
+    header.notes.push_back(
+        fmt::format("The resolution range {} is taken from the XDS.INP.", limits->value));
+  }
+  for (const Entry& entry : keys.entries()) {
+    // Only the indexing and the scaling of sweeps can leave a shell out.
+    if (entry.keyword != "EXCLUDE_RESOLUTION_RANGE" || header.experiment.scan.width == 0) continue;
+    const auto d = keys.numbers(entry, 2);
+    header.range.excluded.emplace_back(std::min(d[0], d[1]), std::max(d[0], d[1]));
+    header.notes.push_back(fmt::format("The shell from {:g} to {:g} A is left out, as the XDS.INP says.", d[0], d[1]));
+  }
+}
+
 }  // namespace
 
 SweepHeader read_xds_inp(const fs::path& path) {
   const XdsKeywords keys(path, read_text(path));
-  XdsGeometry geometry = read_xds_geometry(keys);
-  SweepHeader header{.experiment = std::move(geometry.experiment),
-                     .notes = std::move(geometry.notes),
-                     .known = read_xds_crystal(keys)};
-  read_frame_names_and_scan(path, keys, header.experiment);
-  if (keys.find("DATA_RANGE") != nullptr) header.planned_last = header.experiment.scan.frames.last;
-  if (const Entry* limits = keys.find("INCLUDE_RESOLUTION_RANGE")) {
-    const auto d = keys.numbers(*limits, 2);
-    if (std::min(d[0], d[1]) > 0) header.d_min = std::min(d[0], d[1]);
-    if (std::max(d[0], d[1]) > 0) header.d_max = std::max(d[0], d[1]);
-    header.notes.push_back(
-        fmt::format("The resolution range {} is taken from the XDS.INP.", limits->value));
+  XdsGeometry geometry = read_xds_input_geometry(keys);
+  SweepHeader& header = geometry;
+  header.known = read_xds_crystal(keys);
+  read_frame_names_and_scan(path, keys, header);
+  read_resolution_range(keys, header);
+  if (const Entry* reference = keys.find("REFERENCE_DATA_SET")) {
+    header.reference = fs::absolute(path).parent_path() / unquoted(reference->value);
   }
   if (header.known.group) {
     header.notes.push_back(
         fmt::format("Space group {} is taken from the XDS.INP, with any cell given there.",
                     header.known.group->number()));
   }
-  return header;
+  if (const std::vector<std::string> unread = keys.unread(); !unread.empty()) {
+    header.notes.push_back(fmt::format("These parts of {} are not applied: {}.",
+                                       path.filename().string(), fmt::join(unread, ", ")));
+  }
+  return std::move(header);
 }
 
 }  // namespace harker
