@@ -95,7 +95,8 @@ void handle_signals() {
   // FFTW aborts if it gets no memory, and TBB if it gets no thread.
   std::signal(SIGABRT, [](int) {
     if (errno != ENOMEM && errno != EAGAIN) return;
-    constexpr std::string_view kMessage = "harker: out of memory or threads: try a higher limit, or -j 1\n";
+    constexpr std::string_view kMessage =
+        "harker: out of memory or threads: try a higher limit, or -j 1\n";
     remove_unfinished_files();
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
     std::_Exit(2);

@@ -100,7 +100,8 @@ TEST(OutputFolder, WritesNothingIfOneOfTheFilesIsAnInput) {
   const TempFolder temp;
   write_whole(temp / "given.txt", "mine");
   Context context({});
-  OutputFolder folder(temp.path(), {temp / "." / "given.txt"});
+  OutputFolder folder(temp.path(), {temp / "." / "given.txt"}, {Stage::import, Stage::import},
+                      true);
   const auto write = [](const fs::path& path) { write_whole(path, "new"); };
   EXPECT_FAULT(folder.write({{"a.txt", write}, {"given.txt", write}}, context), InputError,
                "would be overwritten");
@@ -108,6 +109,9 @@ TEST(OutputFolder, WritesNothingIfOneOfTheFilesIsAnInput) {
 
   folder.write({{"a.txt", write}, {folder.beside_inputs("given.txt"), write}}, context);
   folder.write({{"a.txt", write}}, context);
+  EXPECT_FALSE(fs::exists(temp / "a.txt"));
+  folder.commit();
+  EXPECT_EQ(contents(temp / "a.txt"), "new");
   EXPECT_EQ(contents(temp / "given.txt"), "mine");
   EXPECT_EQ(folder.written(), (std::vector<std::string>{temp / "a.txt", "harker_given.txt"}));
 }

@@ -12,7 +12,8 @@ class FolderProgram : public Program {
  protected:
   std::map<fs::path, std::string> results() const {
     std::map<fs::path, std::string> files;
-    for (const auto& entry : fs::directory_iterator(path("out"))) files[entry.path()] = contents(entry.path());
+    for (const auto& entry : fs::directory_iterator(path("out")))
+      files[entry.path()] = contents(entry.path());
     files.erase(path("out/harker.log"));
     return files;
   }
@@ -27,7 +28,9 @@ TEST_F(FolderProgram, AFullDiskOrAnotherRunLeavesTheEarlierResultsWhole) {
   succeed("process a -o out");
   const auto earlier = results();
   // The shell counts blocks of 512 or 1024 bytes.
-  const Outcome full = run_after(fmt::format("ulimit -f {}", fs::file_size(path("out/report.html")) / 1100), "process b -o out");
+  const Outcome full =
+      run_after(fmt::format("ulimit -f {}", fs::file_size(path("out/report.html")) / 1100),
+                "process b -o out");
   EXPECT_EQ(full.status, 2);
   EXPECT_NE(full.err.find("cannot be written"), std::string::npos) << full.err;
   EXPECT_TRUE(results() == earlier);
@@ -59,7 +62,8 @@ TEST_F(FolderProgram, APipeOrALinkIsWrittenTo) {
   EXPECT_TRUE(fs::is_symlink(path("link.tsv")));
   EXPECT_EQ(contents(path("target.tsv")), contents(path("plain.tsv")));
   // The program runs in the background, and the shell ends when the pipe has been read.
-  run_harker(path(""), "neighbors a.xyz -k 1 -o pipe & timeout 60 cat pipe", "mkfifo pipe || exit;");
+  run_harker(path(""), "neighbors a.xyz -k 1 -o pipe & timeout 60 cat pipe",
+             "mkfifo pipe || exit;");
   EXPECT_TRUE(fs::is_fifo(path("pipe")));
   EXPECT_EQ(contents(path(".stdout")), contents(path("plain.tsv")));
 }
@@ -71,8 +75,10 @@ TEST_F(FolderProgram, ManyThreadsFitWhereOneDoes) {
   simulate("-o sim --frame-count 20 --width 1");
   EXPECT_EQ(run("process sim -o out -j 64 --memory 0.15 --no-gpu").status, 0);
   for (const int megabytes : {250, 400, 800}) {
-    const Outcome outcome = run_after(fmt::format("ulimit -v {}", 1024 * megabytes), "process sim -o out -j 64");
-    EXPECT_TRUE(outcome.status == 0 || (outcome.status == 2 && outcome.err.find("memory") != std::string::npos))
+    const Outcome outcome =
+        run_after(fmt::format("ulimit -v {}", 1024 * megabytes), "process sim -o out -j 64");
+    EXPECT_TRUE(outcome.status == 0 ||
+                (outcome.status == 2 && outcome.err.find("memory") != std::string::npos))
         << megabytes << " MB: " << outcome.status << outcome.err;
   }
 }

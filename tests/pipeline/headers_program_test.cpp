@@ -17,7 +17,9 @@ class HeadersProgram : public Program {
     succeed("import -o out " + arguments);
     return read_expt(path("out/imported.expt")).at(0);
   }
-  bool has_note(const std::string& text) const { return report("out")["notes"].dump().find(text) != std::string::npos; }
+  bool has_note(const std::string& text) const {
+    return report("out")["notes"].dump().find(text) != std::string::npos;
+  }
   void write_cbf(const std::string& from, const std::string& to) const {
     std::string content = sample::packed_cbfs()[0];
     write_whole(path("a.cbf"), content.replace(content.find(from), from.size(), to));
@@ -26,8 +28,11 @@ class HeadersProgram : public Program {
 
 TEST_F(HeadersProgram, OptionsFillInBeforeAnythingIsRefused) {
   write_whole(path("a.tif"), sample::tiff("a camera"));
-  EXPECT_NE(run("import a.tif --distance 80").err.find("give --oscillation, --pixel-size, --wavelength"), std::string::npos);
-  const Experiment e = imported("a.tif --distance 80 --oscillation 1 --wavelength 1 --pixel-size 0.2 --beam 3,2");
+  EXPECT_NE(
+      run("import a.tif --distance 80").err.find("give --oscillation, --pixel-size, --wavelength"),
+      std::string::npos);
+  const Experiment e =
+      imported("a.tif --distance 80 --oscillation 1 --wavelength 1 --pixel-size 0.2 --beam 3,2");
   EXPECT_LT((e.detector.panels.at(0).origin - Vec3{-0.6, 0.4, -80}).length(), 1e-9);
 
   write_cbf("distance 0.1", "distance 0");
@@ -59,18 +64,26 @@ TEST_F(HeadersProgram, NoiseBelowZeroIsNoOverload) {
   fs::create_directory(path("noisy"));
   Random random(1);
   for (int n = 1; n <= 40; ++n) {
-    std::string file = fmt::format("{{\nHEADER_BYTES=512;TYPE=signed_short;SIZE1=400;SIZE2=400;GAIN=1;OSC_START={};OSC_RANGE=1;}}", n);
+    std::string file = fmt::format(
+        "{{\nHEADER_BYTES=512;TYPE=signed_short;SIZE1=400;SIZE2=400;GAIN=1;OSC_START={};OSC_RANGE="
+        "1;}}",
+        n);
     file.resize(512, ' ');
     for (const uint32_t pixel : pixels_of(*source, n)) {
-      const auto value = static_cast<int16_t>(pixel > 30000 ? -32768 : std::lround(pixel + 0.7 * random.normal()));
+      const auto value =
+          static_cast<int16_t>(pixel > 30000 ? -32768 : std::lround(pixel + 0.7 * random.normal()));
       file.append(reinterpret_cast<const char*>(&value), sizeof(value));
     }
     write_whole(path(fmt::format("noisy/x_{:02}.img", n)), file);
   }
   succeed("process sim -o clean --d-min 2.6");
-  succeed(fmt::format("process noisy -o out --d-min 2.6 --wavelength 1 --pixel-size 0.15 --distance {} --beam {},{}",
-                      e.distance(), centre.x, centre.y));
-  const auto observations = [&](const char* folder) { return report(folder)["merging"]["overall"]["observations"].get<double>(); };
+  succeed(
+      fmt::format("process noisy -o out --d-min 2.6 --wavelength 1 --pixel-size 0.15 --distance {} "
+                  "--beam {},{}",
+                  e.distance(), centre.x, centre.y));
+  const auto observations = [&](const char* folder) {
+    return report(folder)["merging"]["overall"]["observations"].get<double>();
+  };
   EXPECT_GT(observations("out"), 0.95 * observations("clean"));
   EXPECT_GT(correlation("out/merged.mtz", "sim/truth.mtz"), 0.99);
 }
@@ -81,14 +94,17 @@ TEST_F(HeadersProgram, CopiesCountOnceAndWavelengthsAreNotMergedInSilence) {
   fs::copy(path("a"), path("copy"));
   succeed("process a -o one");
   succeed("process a copy -o out");
-  EXPECT_EQ(report("out")["merging"]["overall"]["observations"], report("one")["merging"]["overall"]["observations"]);
+  EXPECT_EQ(report("out")["merging"]["overall"]["observations"],
+            report("one")["merging"]["overall"]["observations"]);
   EXPECT_TRUE(codes_of(report("out")).contains("sweep_left_out"));
   succeed("process a b -o out");
   EXPECT_TRUE(codes_of(report("out")).contains("wavelengths_differ"));
 }
 
 TEST_F(HeadersProgram, TheLimitAndTheDamageAreJudgedWhereThereAreData) {
-  succeed("simulate -o sim --cell 40,40,30,90,90,90 --pixels 400 --d-min 2.4 --frame-count 40 --width 1 --seed 3");
+  succeed(
+      "simulate -o sim --cell 40,40,30,90,90,90 --pixels 400 --d-min 2.4 --frame-count 40 --width "
+      "1 --seed 3");
   const auto limit = [&](const std::string& options) {
     succeed("process sim -o out " + options);
     return report("out")["merging"]["overall"]["d_min"].get<double>();
@@ -100,7 +116,9 @@ TEST_F(HeadersProgram, TheLimitAndTheDamageAreJudgedWhereThereAreData) {
 
 TEST_F(HeadersProgram, CellsGroupsAndListsMayBeTypedAsElsewhere) {
   simulate("-o sim --frame-count 10 --width 1 --format cbf");
-  write_whole(path("x.cell"), "CrystFEL unit cell file version 1.0\na = 4 nm\nb = 40 A\nc = 30 A\nal = 90 deg\nbe = 90 deg\nga = 90 deg\n");
+  write_whole(path("x.cell"),
+              "CrystFEL unit cell file version 1.0\na = 4 nm\nb = 40 A\nc = 30 A\nal = 90 deg\nbe "
+              "= 90 deg\nga = 90 deg\n");
   std::string list;
   for (int n = 1; n <= 10; ++n) list += fmt::format("\"sim/sweep_{:05}.cbf\"\n", n);
   write_whole(path("x.lst"), list);

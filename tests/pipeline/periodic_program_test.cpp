@@ -184,9 +184,12 @@ TEST_F(PeriodicProgram, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
 
 TEST_F(PeriodicProgram, ALopsidedGridEndsWithItsErrorStated) {
   save("pair.xyz", kIonPair);
-  const Outcome outcome = run_harker(path(""), "pme pair.xyz --grid 100000,4,4 --json", "timeout 100");
+  const Outcome outcome =
+      run_harker(path(""), "pme pair.xyz --grid 100000,4,4 --json", "timeout 100");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_NEAR(nlohmann::json::parse(outcome.out)["frames"][0]["energy"].get<double>() / energy("pair.xyz"), 1, 0.01);
+  EXPECT_NEAR(
+      nlohmann::json::parse(outcome.out)["frames"][0]["energy"].get<double>() / energy("pair.xyz"),
+      1, 0.01);
 }
 
 }  // namespace

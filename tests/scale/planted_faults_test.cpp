@@ -73,5 +73,19 @@ TEST(Ice, AFewHugeIntensitiesDoNotFlatterCcHalf) {
   EXPECT_LT(cc_half_at_ring(iced), 0.1);
 }
 
+TEST(Ice, StackingAloneIsNotIce) {
+  const auto rings_found = [](std::vector<int> strong_rings) {
+    ScaleResult scaled = scale({planted_sweep(
+        [&](const Prediction& p) {
+          const bool is_strong = std::ranges::count(strong_rings, ice_ring_at(1 / p.d)) > 0;
+          return true_intensity(p) * (is_strong ? 4 : 1);
+        },
+        {{80, 80, 90, 90, 90, 90}, "P422", 2.1, 1, 60, 1})});
+    return reject_ice(scaled).spacings.size();
+  };
+  EXPECT_EQ(rings_found({ice_ring_at(1 / 3.44)}), 0);
+  EXPECT_EQ(rings_found({ice_ring_at(1 / 3.44), ice_ring_at(1 / 2.25)}), 2);
+}
+
 }  // namespace
 }  // namespace harker::test

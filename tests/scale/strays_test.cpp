@@ -22,10 +22,12 @@ TEST(Strays, AWildAmplitudeAndAFarIndexGoAndNothingElse) {
 
 TEST(Duplicates, ACopyIsKnownOnAnyScaleAndASecondMeasurementIsNone) {
   const auto weak = [](const Prediction& p) { return true_intensity(p) / 50; };
-  std::vector sweeps{planted_sweep(weak), make_integrated(make_experiment(kPlantedGeometry), weak, 25, 7)};
+  std::vector sweeps{planted_sweep(weak),
+                     make_integrated(make_experiment(kPlantedGeometry), weak, 25, 7)};
   sweeps.push_back(sweeps[1]);
   for (Reflection& r : sweeps[2].reflections) {
-    for (Estimate* estimate : {&r.summed, &r.profile_fitted}) *estimate = {3 * estimate->value, 9.5F * estimate->variance};
+    for (Estimate* estimate : {&r.summed, &r.profile_fitted})
+      *estimate = {3 * estimate->value, 9.5F * estimate->variance};
   }
   const auto copies = find_duplicate_sweeps(sweeps);
   ASSERT_EQ(copies.size(), 1);

@@ -44,12 +44,14 @@ std::string ty6_row(std::span<const int32_t> row) {
   int widths = 0;
   for (const size_t half : {0, 1}) {
     std::vector<int> codes;
-    for (size_t x = 1 + 8 * half; x < 9 + 8 * half; ++x) codes.push_back(oxford_code(row[x] - row[x - 1], wide, wide));
+    for (size_t x = 1 + 8 * half; x < 9 + 8 * half; ++x)
+      codes.push_back(oxford_code(row[x] - row[x - 1], wide, wide));
     const auto [low, high] = std::ranges::minmax(codes);
     int bits = 1;
     while (low < 1 - (1 << (bits - 1)) || high > 1 << (bits - 1)) ++bits;
     uint64_t group = 0;
-    for (int i = 0; i < 8; ++i) group |= static_cast<uint64_t>(codes[i] + (1 << (bits - 1)) - 1) << (bits * i);
+    for (int i = 0; i < 8; ++i)
+      group |= static_cast<uint64_t>(codes[i] + (1 << (bits - 1)) - 1) << (bits * i);
     for (int i = 0; i < bits; ++i) put_last<uint8_t>(packed, group >> (8 * i));
     widths |= bits << (4 * half);
   }
@@ -61,7 +63,8 @@ std::string ty6_row(std::span<const int32_t> row) {
 
 std::string from_hex(const std::string& hex) {
   std::string bytes;
-  for (size_t at = 0; at < hex.size(); at += 2) put_last<uint8_t>(bytes, std::stoi(hex.substr(at, 2), nullptr, 16));
+  for (size_t at = 0; at < hex.size(); at += 2)
+    put_last<uint8_t>(bytes, std::stoi(hex.substr(at, 2), nullptr, 16));
   return bytes;
 }
 
@@ -91,7 +94,9 @@ std::string bruker(int format) {
   for (const auto& [key, value] : std::vector<std::pair<const char*, std::string>>{
            {"FORMAT", std::to_string(format)},
            {"HDRBLKS", "3"},
-           {"NOVERFL", format == 100 ? fmt::format("{} {} {}", under.size(), shorts.size() / 2, longs.size() / 4) : "3"},
+           {"NOVERFL", format == 100 ? fmt::format("{} {} {}", under.size(), shorts.size() / 2,
+                                                   longs.size() / 4)
+                                     : "3"},
            {"NROWS", "3"},
            {"NCOLS", "20"},
            {"NPIXELB", "1 1"},
@@ -108,7 +113,8 @@ std::string bruker(int format) {
     file += fmt::format("{:7}:{:72}", key, value);
   }
   file.resize(size_t{3} * 512, '.');
-  for (std::string* table : {&under, &shorts, &longs}) table->resize((table->size() + 15) / 16 * 16);
+  for (std::string* table : {&under, &shorts, &longs})
+    table->resize((table->size() + 15) / 16 * 16);
   return file + image + (format == 100 ? under + shorts + longs : listed);
 }
 
@@ -119,14 +125,16 @@ std::string crysalis(const std::string& compression) {
     const bool starts_row = at % kFrameWidth == 0;
     const int32_t difference = pixels[at] - (at == 0 ? 0 : pixels[at - 1]);
     if (compression == "NO ") put_last<int32_t>(image, pixels[at]);
-    if (compression == "TY1") put_last<uint8_t>(image, 127 + oxford_code(difference, shorts, longs));
+    if (compression == "TY1")
+      put_last<uint8_t>(image, 127 + oxford_code(difference, shorts, longs));
     if (compression == "TY5") put_oxford_difference(starts_row ? pixels[at] : difference, image);
     if (compression != "TY6" || !starts_row) continue;
     put_last<uint32_t>(longs, image.size());
     image += ty6_row(std::span(pixels).subspan(at, kFrameWidth));
   }
   std::string file = fmt::format(
-      "OD SAPPHIRE  4.0\r\nCOMPRESSION={}(  1.0)\r\nNX=  20 NY=   3 OI={:7} OL={:7} \r\nNHEADER=   2560 "
+      "OD SAPPHIRE  4.0\r\nCOMPRESSION={}(  1.0)\r\nNX=  20 NY=   3 OI={:7} OL={:7} \r\nNHEADER=   "
+      "2560 "
       "NG=    512 NS=    768 NK=   1024 NS=      0 NH=      0\r\nNSUPPLEMENT=      0\r\n",
       compression, shorts.size() / 2, longs.size() / 4);
   file.resize(2560);
@@ -152,16 +160,19 @@ std::string crysalis(const std::string& compression) {
 
 std::string dtrek() {
   std::string file =
-      "{\nHEADER_BYTES= 1024;\nBYTE_ORDER=big_endian;\nData_type=unsigned short int;\nSIZE1=20;\nSIZE2=3;\n"
+      "{\nHEADER_BYTES= 1024;\nBYTE_ORDER=big_endian;\nData_type=unsigned short "
+      "int;\nSIZE1=20;\nSIZE2=3;\n"
       "RAXIS_COMPRESSION_RATIO=8;\nSATURATED_VALUE=262136;\nDETECTOR_NAMES=RX_;\n"
-      "RX_DETECTOR_VECTORS=1 0 0 0 1 0;\nRX_GONIO_NAMES=RotZ RotX TransZ;\nRX_GONIO_UNITS=deg deg mm;\n"
+      "RX_DETECTOR_VECTORS=1 0 0 0 1 0;\nRX_GONIO_NAMES=RotZ RotX TransZ;\nRX_GONIO_UNITS=deg deg "
+      "mm;\n"
       "RX_GONIO_VALUES=0 90 50;\nRX_GONIO_VECTORS=0 0 1\n1 0 0\n0 0 -1;\n"
       "RX_SPATIAL_DISTORTION_INFO=10 1 0.1 0.2;\nRX_SPATIAL_DISTORTION_VECTORS=1 0 0 -1;\n"
       "CRYSTAL_GONIO_NAMES=Omega Chi;\nCRYSTAL_GONIO_UNITS=deg deg;\nCRYSTAL_GONIO_VALUES=0 45;\n"
       "CRYSTAL_GONIO_VECTORS=1 0 0 0 0 1;\nROTATION=5 5.25 0.25 60;\nROTATION_AXIS_NAME=Omega;\n"
       "SOURCE_WAVELENGTH=1 1.5418;\nSOURCE_POLARZ=0.52 1 0 0;\n}";
   file.resize(1024, ' ');
-  for (int i = 0; i < 60; ++i) put_at(file, file.size(), static_cast<uint16_t>(i < 59 ? i : 0x8000 + 5000), true);
+  for (int i = 0; i < 60; ++i)
+    put_at(file, file.size(), static_cast<uint16_t>(i < 59 ? i : 0x8000 + 5000), true);
   return file;
 }
 
@@ -169,12 +180,26 @@ std::string marccd(bool is_big_endian) {
   std::string file = is_big_endian ? std::string("MM\0*", 4) : std::string("II*\0", 4);
   file.resize(4096);
   const int order = is_big_endian ? 4321 : 1234;
-  for (const auto& [at, value] : {std::pair{28, order}, {32, order}, {80, 20}, {84, 3}, {88, 2}, {104, 65535},
-                                  {640, 120000}, {644, 9500}, {648, 1500}, {684, 30000}, {732, 4}, {736, 1000},
-                                  {772, 79000}, {776, 79000}, {780, 10000}, {908, 97950}}) {
+  for (const auto& [at, value] : {std::pair{28, order},
+                                  {32, order},
+                                  {80, 20},
+                                  {84, 3},
+                                  {88, 2},
+                                  {104, 65535},
+                                  {640, 120000},
+                                  {644, 9500},
+                                  {648, 1500},
+                                  {684, 30000},
+                                  {732, 4},
+                                  {736, 1000},
+                                  {772, 79000},
+                                  {776, 79000},
+                                  {780, 10000},
+                                  {908, 97950}}) {
     put_at(file, 1024 + at, value, is_big_endian);
   }
-  for (int i = 0; i < 60; ++i) put_at(file, file.size(), static_cast<uint16_t>(1000 + i), is_big_endian);
+  for (int i = 0; i < 60; ++i)
+    put_at(file, file.size(), static_cast<uint16_t>(1000 + i), is_big_endian);
   return file;
 }
 
@@ -186,9 +211,14 @@ std::string tiff(const std::string& description) {
   put_last<uint32_t>(file, 8 + kPixelBytes + size);
   for (const int32_t pixel : rough_pixels()) put_last<int32_t>(file, pixel);
   file += text;
-  const std::vector<std::array<int, 4>> tags{
-      {256, kLong, 1, kFrameWidth}, {257, kLong, 1, kFrameHeight}, {258, kShort, 1, 32}, {262, kShort, 1, 1},
-      {270, kText, size, 8 + kPixelBytes}, {273, kLong, 1, 8}, {279, kLong, 1, kPixelBytes}, {339, kShort, 1, 2}};
+  const std::vector<std::array<int, 4>> tags{{256, kLong, 1, kFrameWidth},
+                                             {257, kLong, 1, kFrameHeight},
+                                             {258, kShort, 1, 32},
+                                             {262, kShort, 1, 1},
+                                             {270, kText, size, 8 + kPixelBytes},
+                                             {273, kLong, 1, 8},
+                                             {279, kLong, 1, kPixelBytes},
+                                             {339, kShort, 1, 2}};
   put_last<uint16_t>(file, tags.size());
   for (const auto& [tag, type, count, value] : tags) {
     put_last<uint32_t>(file, tag + (type << 16));
@@ -210,7 +240,8 @@ std::string cbf(const std::string& conversions, const std::string& type, const s
 
 std::vector<int32_t> packed_pixels() {
   std::vector<int32_t> pixels(35);
-  for (int i = 0; i < 35; ++i) pixels[i] = i * i * 37 % 29 + (i == 9 ? 70000 : 0) + (i == 20 ? 0 : 300);
+  for (int i = 0; i < 35; ++i)
+    pixels[i] = i * i * 37 % 29 + (i == 9 ? 70000 : 0) + (i == 20 ? 0 : 300);
   return pixels;
 }
 
@@ -218,18 +249,23 @@ std::vector<std::string> packed_cbfs() {
   const auto file = [](const char* conversions, const char* hex) {
     return cbf(conversions, "signed 32-bit", '\x23' + std::string(31, '\0') + from_hex(hex));
   };
-  return {file(R"("x-CBF_PACKED")",
-               "304bc084f6f22e2c86bf450400c0abbb92163ad29abbaabbabbbf9ff0200ccfe110005000d000700f9ff4c00"
-               "8d00f7ffeffff7ff5a0c0412"),
-          file(R"("x-CBF_PACKED_V2")",
-               "419610d0ece55d262c0cc3bf450400c05777355ae828d7dc55dd5dddcdff0f0ac0ac282a9a43979f49a3fba2"
-               "f78e81502001"),
-          file(R"("x-CBF_PACKED"; "flat")",
-               "304bc084f6f22e50929f45040000000000b874f7ff07000000b0e94a0f03d060231637fbd7044c9c7d296ac1"
-               "12dacb430e"),
-          file(R"("x-CBF_PACKED_V2"; "flat")",
-               "419610d0ece55d265008e5cf220200000000005cbafbff0300000018e94a0f03d0600b0d68b626fe37ec4b51"
-               "0b469abdbc03")};
+  return {
+      file(
+          R"("x-CBF_PACKED")",
+          "304bc084f6f22e2c86bf450400c0abbb92163ad29abbaabbabbbf9ff0200ccfe110005000d000700f9ff4c00"
+          "8d00f7ffeffff7ff5a0c0412"),
+      file(
+          R"("x-CBF_PACKED_V2")",
+          "419610d0ece55d262c0cc3bf450400c05777355ae828d7dc55dd5dddcdff0f0ac0ac282a9a43979f49a3fba2"
+          "f78e81502001"),
+      file(
+          R"("x-CBF_PACKED"; "flat")",
+          "304bc084f6f22e50929f45040000000000b874f7ff07000000b0e94a0f03d060231637fbd7044c9c7d296ac1"
+          "12dacb430e"),
+      file(
+          R"("x-CBF_PACKED_V2"; "flat")",
+          "419610d0ece55d265008e5cf220200000000005cbafbff0300000018e94a0f03d0600b0d68b626fe37ec4b51"
+          "0b469abdbc03")};
 }
 
 }  // namespace harker::test::sample

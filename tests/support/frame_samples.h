@@ -11,8 +11,8 @@ inline constexpr int kFrameWidth = 20, kFrameHeight = 3;
 /// Pixels of at least 70, whose differences need 0, 8, 16 and 32 bits.
 std::vector<int32_t> rough_pixels();
 
-/// An omega scan from 20 degrees by -0.5 at chi 90, with the detector at 2 theta 30 and 60 mm. Format
-/// 100 has a baseline of 71.
+/// An omega scan from 20 degrees by -0.5 at chi 90, with the detector at 2 theta 30 and 60 mm.
+/// Format 100 has a baseline of 71.
 std::string bruker(int format);
 /// A phi scan from 10 degrees by 0.5 at kappa 0, with the detector at 40 mm. The compression is
 /// "TY1", "TY5", "TY6" or "NO ".
@@ -26,8 +26,10 @@ std::string marccd(bool is_big_endian);
 std::string tiff(const std::string& description);
 
 inline constexpr const char* kMiniCbfLines =
-    "# Detector: PILATUS 100K\n# Pixel_size 172e-6 m x 172e-6 m\n# Silicon sensor, thickness 0.00032 m\n"
-    "# Wavelength 0.98 A\n# Detector_distance 0.1 m\n# Beam_xy (3, 2) pixels\n# Start_angle 0 deg.\n"
+    "# Detector: PILATUS 100K\n# Pixel_size 172e-6 m x 172e-6 m\n# Silicon sensor, thickness "
+    "0.00032 m\n"
+    "# Wavelength 0.98 A\n# Detector_distance 0.1 m\n# Beam_xy (3, 2) pixels\n# Start_angle 0 "
+    "deg.\n"
     "# Angle_increment 1 deg.\n";
 /// A miniCBF of 7 x 5 pixels, from its conversions, its element type and its stored bytes.
 std::string cbf(const std::string& conversions, const std::string& type, const std::string& bytes);

@@ -210,7 +210,8 @@ std::vector<Parser> all_parsers(const fs::path& folder) {
        {"xparm.xds", read_geometry, sample::kXparm, Text::free},
        {"crystfel.geom", read_geometry, sample::kGeom, Text::free},
        {"cell.cell", [](const fs::path& path) { return read_cell_file(path).text(); },
-        "CrystFEL unit cell file version 1.0\n\ncentering = P\na = 30 A\nb = 4 nm\nc = 50 A ; long\n"
+        "CrystFEL unit cell file version 1.0\n\ncentering = P\na = 30 A\nb = 4 nm\nc = 50 A ; "
+        "long\n"
         "al = 90 deg\nbe = 1.6 rad\nga = 90 deg\n",
         Text::free},
        {"xds_ascii.hkl", read_intensities, sample::kXdsAscii, Text::free},

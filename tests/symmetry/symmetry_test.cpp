@@ -206,8 +206,9 @@ TEST(Symmetry, KeepsTheIndexingThatTheDataCameIn) {
                                    {"P31", {50, 50, 60, 90, 90, 120}},
                                    {"P 21 21 21", {60, 40, 50}}}) {
     const SpaceGroup truth = group(name);
-    Sweep sweep = make_integrated(make_experiment({cell, name, cell.a > 20 ? 3.0 : 1.0, 0.7, 100, 2}),
-                                  [&](const Prediction& p) { return 2000 * wilson_intensity(truth, p.hkl); });
+    Sweep sweep =
+        make_integrated(make_experiment({cell, name, cell.a > 20 ? 3.0 : 1.0, 0.7, 100, 2}),
+                        [&](const Prediction& p) { return 2000 * wilson_intensity(truth, p.hkl); });
     const SymmetryResult result = find_symmetry({sweep}, {.keeps_setting = true});
     EXPECT_EQ(result.group, truth);
     EXPECT_EQ(result.changes.at(0), BasisChange()) << name;

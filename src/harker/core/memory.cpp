@@ -59,8 +59,8 @@ int threads_within_limits(int wanted, size_t memory) {
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
     count = std::min<size_t>(count, limit.rlim_cur / kThreadAddressSpace);
   }
-  // Nothing tells how many more threads a user or a container may start, so they are tried. One more
-  // than the workers is needed, to open a device.
+  // Nothing tells how many more threads a user or a container may start, so they are tried. One
+  // more than the workers is needed, to open a device.
   std::promise<void> release;
   const std::shared_future<void> released = release.get_future();
   std::vector<std::jthread> trials;

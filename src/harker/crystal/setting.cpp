@@ -137,15 +137,18 @@ std::optional<Setting> on_axes(const Setting& setting, const BasisChange& axes) 
   const auto fits = [&](const SpaceGroup& group) {
     return group.number() == setting.group.number() && group.laue_group() == laue &&
            std::abs((group.to_primitive() * axes).real().determinant() - 1) < 1e-9 &&
-           std::ranges::all_of(kIndices, [&](const Miller& hkl) {
-             const auto there = to_setting.apply(hkl);
-             return group.is_absent(hkl) == (!there || setting.group.is_absent(*there));
-           });
+           std::ranges::all_of(
+               kIndices,
+               [&](const Miller& hkl) {
+                 const auto there = to_setting.apply(hkl);
+                 return group.is_absent(hkl) == (!there || setting.group.is_absent(*there));
+               });
   };
   if (fits(setting.group)) return Setting{setting.group, axes};
   if (!laue) return std::nullopt;
   const auto found = std::ranges::find_if(SpaceGroup::all_settings(), fits);
-  return found == SpaceGroup::all_settings().end() ? std::nullopt : std::optional(Setting{*found, axes});
+  return found == SpaceGroup::all_settings().end() ? std::nullopt
+                                                   : std::optional(Setting{*found, axes});
 }
 
 LaueGroup reduced_laue_group(const Setting& setting) {

@@ -82,7 +82,8 @@ std::optional<SpaceGroup> SpaceGroup::named(const std::string& name) {
   if (entry == nullptr) {
     // Subscripts may be typed in brackets, as SHELX does, or after an underscore.
     std::string plain = name;
-    std::erase_if(plain, [](char c) { return std::string_view("()_{} ").find(c) != std::string_view::npos; });
+    std::erase_if(
+        plain, [](char c) { return std::string_view("()_{} ").find(c) != std::string_view::npos; });
     if (plain.size() < name.size() && std::isalpha(static_cast<unsigned char>(plain[0])) != 0) {
       entry = gemmi::find_spacegroup_by_name(plain);
     }
@@ -109,7 +110,8 @@ std::optional<SpaceGroup> SpaceGroup::from_hall_symbol(const std::string& symbol
   }
 }
 
-std::optional<std::pair<SpaceGroup, BasisChange>> SpaceGroup::tabulated_setting(const std::string& hall) {
+std::optional<std::pair<SpaceGroup, BasisChange>> SpaceGroup::tabulated_setting(
+    const std::string& hall) {
   if (const auto group = from_hall_symbol(hall)) return {{*group, {}}};
   const size_t open = hall.find('('), close = hall.rfind(')');
   const auto group = from_hall_symbol(hall.substr(0, open));

@@ -43,21 +43,24 @@ class SpaceGroup {
  public:
   /// The default group is P 1.
   SpaceGroup();
-  /// Reads "P43212", "P 43 21 2", "P4(3)2(1)2" or "96". R groups are on hexagonal axes unless ":R" follows.
+  /// Reads "P43212", "P 43 21 2", "P4(3)2(1)2" or "96". R groups are on hexagonal axes unless ":R"
+  /// follows.
   static std::optional<SpaceGroup> named(const std::string& name);
   /// Reads a name from a file, where the cell tells which axes an R group is on.
   static std::optional<SpaceGroup> named(const std::string& name, const Cell& cell);
   static std::optional<SpaceGroup> from_hall_symbol(const std::string& symbol);
-  /// The group of a Hall symbol in a tabulated setting, with the change of basis to that. The change
-  /// is the identity unless the symbol ends in one of its own, as "I 2 2 3 (y+z,x+z,x+y)" does.
-  static std::optional<std::pair<SpaceGroup, BasisChange>> tabulated_setting(const std::string& hall);
+  /// The group of a Hall symbol in a tabulated setting, with the change of basis to that. The
+  /// change is the identity unless the symbol ends in one of its own, as "I 2 2 3 (y+z,x+z,x+y)"
+  /// does.
+  static std::optional<std::pair<SpaceGroup, BasisChange>> tabulated_setting(
+      const std::string& hall);
   /// The group of these fractional operations; empty unless its setting is tabulated.
   static std::optional<SpaceGroup> from_operations(const std::vector<Operation>& operations);
   /// The 230 groups in their reference settings, by number.
   static const std::vector<SpaceGroup>& all();
 
-  /// The settings of International Tables B, such as P 1 21/n 1 and I 1 2 1, without those that only
-  /// move the origin.
+  /// The settings of International Tables B, such as P 1 21/n 1 and I 1 2 1, without those that
+  /// only move the origin.
   static const std::vector<SpaceGroup>& all_settings();
 
   bool operator==(const SpaceGroup& other) const { return name() == other.name(); }

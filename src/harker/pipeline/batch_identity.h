@@ -18,8 +18,8 @@ enum class BatchMatch : uint8_t {
   other_frames
 };
 
-/// Reads three of the batch's frames, or all of them if a file's size or time has changed. A batch of
-/// version 1 has no marks, so the spots of two of its hits are found again.
+/// Reads three of the batch's frames, or all of them if a file's size or time has changed. A batch
+/// of version 1 has no marks, so the spots of two of its hits are found again.
 BatchMatch match_batch(const IntegratedStills& saved, const StillSource& source,
                        const FrameRange& frames, const StillProcessor& processor);
 

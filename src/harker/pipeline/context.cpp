@@ -27,10 +27,11 @@ Context Context::for_trial() const {
 
 void Context::prepare_device() {
   if (has_opened_device()) return;
-  device_->accelerator =
-      std::async(std::launch::async | std::launch::deferred, [request = device_->request, open = device_->open] {
-        return open ? std::make_unique<Accelerator>(*open) : std::make_unique<Accelerator>(request);
-      });
+  device_->accelerator = std::async(std::launch::async | std::launch::deferred,
+                                    [request = device_->request, open = device_->open] {
+                                      return open ? std::make_unique<Accelerator>(*open)
+                                                  : std::make_unique<Accelerator>(request);
+                                    });
 }
 
 Accelerator* Context::accelerator() {

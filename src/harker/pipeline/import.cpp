@@ -33,8 +33,10 @@ void check_polarization(SweepHeader& header) {
   constexpr double kSynchrotronFraction = 0.8;
   if (anode && !header.states_polarization) {
     beam.polarization_fraction = 0.5;
-    header.notes.push_back(fmt::format(
-        "The wavelength is that of a {} anode, so the beam is taken as unpolarized (--polarization).", *anode));
+    header.notes.push_back(
+        fmt::format("The wavelength is that of a {} anode, so the beam is taken as unpolarized "
+                    "(--polarization).",
+                    *anode));
   } else if (anode && beam.polarization_fraction > kSynchrotronFraction) {
     header.notes.push_back(fmt::format(
         "The wavelength is that of a {} anode, but the polarized fraction is a synchrotron's {:g}. "
@@ -82,7 +84,8 @@ void correct(SweepHeader& header, const fs::path& source, const ImportOptions& o
 
 // Of several sweeps, those that have none of the wanted frames are not wanted. If that is all of
 // them, the first is left to be refused.
-void drop_unwanted_sweeps(std::vector<SweepHeader>& headers, const std::optional<FrameRange>& wanted) {
+void drop_unwanted_sweeps(std::vector<SweepHeader>& headers,
+                          const std::optional<FrameRange>& wanted) {
   const auto is_outside = [&](const SweepHeader& header) {
     const FrameRange& own = header.experiment.scan.frames;
     return wanted && (own.last < wanted->first || own.first > wanted->last);
@@ -99,7 +102,8 @@ void adopt_reference(const fs::path& path, const KnownCrystal& given, PriorKnowl
   const SpaceGroup& own = reference->group;
   const SpaceGroup group = given.group.value_or(own);
   if (group.laue_group() != own.laue_group()) {
-    throw InputError(path, fmt::format("it is in {}, which does not go with {}", own.name(), group.name()));
+    throw InputError(
+        path, fmt::format("it is in {}, which does not go with {}", own.name(), group.name()));
   }
   prior.reference = reference;
   prior.crystal = {reference->cell, group};
@@ -142,7 +146,8 @@ void add_with_rows(Dataset& dataset, Sweep sweep, const fs::path& source,
   dataset.sweeps.push_back(std::move(sweep));
 }
 
-std::vector<Sweep> read_step_files(const fs::path& expt, const fs::path& refl, ReflRows rows, Log& log) {
+std::vector<Sweep> read_step_files(const fs::path& expt, const fs::path& refl, ReflRows rows,
+                                   Log& log) {
   std::vector<Sweep> sweeps;
   std::vector<std::string> notes;
   for (Experiment& experiment : read_expt(expt, &notes)) sweeps.push_back({std::move(experiment)});
@@ -224,7 +229,8 @@ std::vector<SweepHeader> describe_sweeps(const std::vector<fs::path>& inputs,
     for (const fs::path& input : inputs) {
       std::vector<std::string> notes;
       for (Experiment& experiment : read_expt(input, &notes)) {
-        correct(headers.emplace_back(SweepHeader{std::move(experiment), notes}), input, options, geometry);
+        correct(headers.emplace_back(SweepHeader{std::move(experiment), notes}), input, options,
+                geometry);
       }
     }
     return headers;
@@ -290,7 +296,8 @@ Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
   }
   const TimedStep step(context, "import");
   for (size_t i = 0; i < expts.size(); ++i) {
-    for (Sweep& sweep : read_step_files(expts[i], i < refls.size() ? refls[i] : "", rows, context.log)) {
+    for (Sweep& sweep :
+         read_step_files(expts[i], i < refls.size() ? refls[i] : "", rows, context.log)) {
       const std::optional<Crystal>& crystal = sweep.experiment.crystal;
       if (crystal && crystal->group != SpaceGroup()) dataset.prior.has_own_setting = true;
       add_with_rows(dataset, std::move(sweep), expts[i], options, context.log);

@@ -215,9 +215,15 @@ Report run_import(const Options& options) { return run_step(options, Stage::impo
 Report run_spots(const Options& options) { return run_step(options, Stage::spots, spots_job); }
 Report run_index(const Options& options) { return run_step(options, Stage::index, index_job); }
 Report run_refine(const Options& options) { return run_step(options, Stage::refine, refine_job); }
-Report run_predict(const Options& options) { return run_step(options, Stage::predict, predict_job); }
-Report run_integrate(const Options& options) { return run_step(options, Stage::integrate, integrate_job); }
-Report run_symmetry(const Options& options) { return run_step(options, Stage::symmetry, symmetry_job); }
+Report run_predict(const Options& options) {
+  return run_step(options, Stage::predict, predict_job);
+}
+Report run_integrate(const Options& options) {
+  return run_step(options, Stage::integrate, integrate_job);
+}
+Report run_symmetry(const Options& options) {
+  return run_step(options, Stage::symmetry, symmetry_job);
+}
 Report run_scale(const Options& options) { return run_step(options, Stage::scale, scale_job); }
 
 Report run_validate(const Options& options) {

@@ -34,7 +34,8 @@ constexpr std::array<StageFiles, 9> kStageFiles{
       "unmerged.mtz unmerged.hkl XDS_ASCII.HKL twin.hkl harker_unmerged.mtz harker_unmerged.hkl "
       "harker_XDS_ASCII.HKL harker_twin.hkl scaled.expt scaled.refl indexed.stream geometry.geom "
       "geometry.expt"},
-     {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4", "open_in_coot.py"}}};
+     {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4",
+      "open_in_coot.py"}}};
 
 void rename_or_throw(const fs::path& from, const fs::path& to) {
   std::error_code error;
@@ -45,8 +46,12 @@ void rename_or_throw(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path path, std::vector<fs::path> inputs, Stages stages, bool is_leader)
-    : path_(std::move(path)), staging_(path_ / kStagingFolder), inputs_(std::move(inputs)), stages_(stages) {
+OutputFolder::OutputFolder(fs::path path, std::vector<fs::path> inputs, Stages stages,
+                           bool is_leader)
+    : path_(std::move(path)),
+      staging_(path_ / kStagingFolder),
+      inputs_(std::move(inputs)),
+      stages_(stages) {
   prepare_folder(path_);
   for (const Stage stage : {std::clamp(Stage::scale, stages.first, stages.last), stages.last}) {
     for (const std::string_view name : split(kStageFiles[static_cast<size_t>(stage)].always)) {
@@ -102,7 +107,8 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
     // The user knows the file by the name that it was to have.
     std::string message = error.what();
     const std::string hidden = std::string(kStagingFolder) + '/';
-    if (const size_t at = message.find(hidden); at != std::string::npos) message.erase(at, hidden.size());
+    if (const size_t at = message.find(hidden); at != std::string::npos)
+      message.erase(at, hidden.size());
     throw InputError(message);
   }
 }
@@ -123,7 +129,8 @@ OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
         continue;
       }
       // The single steps share a folder by design, so they and their files move nothing.
-      const bool is_result = std::min(stage, static_cast<size_t>(stages_.last)) >= static_cast<size_t>(Stage::scale);
+      const bool is_result =
+          std::min(stage, static_cast<size_t>(stages_.last)) >= static_cast<size_t>(Stage::scale);
       (is_result && !is_special_file(path_ / name) ? found.moved : found.kept).push_back(name);
     }
   }
@@ -137,7 +144,8 @@ void OutputFolder::note_earlier_files(Log& log) const {
                          (path_ / kEarlierFolder).string(), fmt::join(moved, ", ")));
   }
   if (!kept.empty()) {
-    log.note(fmt::format("These files in the folder are of an earlier run: {}.", fmt::join(kept, ", ")));
+    log.note(
+        fmt::format("These files in the folder are of an earlier run: {}.", fmt::join(kept, ", ")));
   }
 }
 
@@ -156,8 +164,10 @@ void OutputFolder::commit() {
   // All the old files go before any new one comes, so that a kill in between leaves no mixture. The
   // report, which was written last, is the first to go.
   std::vector<std::string> moved = earlier_files().moved;
-  if (!moved.empty() && !is_special_file(path_ / "report.json")) moved.insert(moved.begin(), "report.json");
-  for (const std::string& name : moved) rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
+  if (!moved.empty() && !is_special_file(path_ / "report.json"))
+    moved.insert(moved.begin(), "report.json");
+  for (const std::string& name : moved)
+    rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
   std::error_code error;
   for (auto name = plain.rbegin(); name != plain.rend(); ++name) fs::remove(path_ / *name, error);
   for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);

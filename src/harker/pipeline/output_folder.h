@@ -18,7 +18,17 @@ struct OutputFile {
 };
 
 /// The stages that write files, in their order.
-enum class Stage : uint8_t { import, spots, index, refine, predict, integrate, symmetry, scale, model };
+enum class Stage : uint8_t {
+  import,
+  spots,
+  index,
+  refine,
+  predict,
+  integrate,
+  symmetry,
+  scale,
+  model
+};
 
 /// The first stage of a job, and the last that it may reach.
 struct Stages {
@@ -29,8 +39,8 @@ struct Stages {
 /// until commit() puts them in place together. It never overwrites one of the job's inputs.
 class OutputFolder {
  public:
-  /// Makes the folder if need be, and locks it if this process leads the job. An InputError if it is
-  /// in use or cannot be written to, or if a result of the last stage would replace an input.
+  /// Makes the folder if need be, and locks it if this process leads the job. An InputError if it
+  /// is in use or cannot be written to, or if a result of the last stage would replace an input.
   OutputFolder(std::filesystem::path path, std::vector<std::filesystem::path> inputs, Stages stages,
                bool is_leader);
   OutputFolder(const OutputFolder&) = delete;

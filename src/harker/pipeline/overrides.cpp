@@ -56,9 +56,10 @@ void Overrides::apply(SweepHeader& header) const {
   const auto note = [&](const char* option, const char* what, const std::string& now,
                         const std::string& before) {
     const auto gap = std::ranges::find(header.missing, option, &MissingValue::option);
-    header.notes.push_back(gap == header.missing.end()
-                               ? fmt::format("The {} is {} as given, not {}.", what, now, before)
-                               : fmt::format("The {} is {} as given; of the header, {}.", what, now, gap->cause));
+    header.notes.push_back(
+        gap == header.missing.end()
+            ? fmt::format("The {} is {} as given, not {}.", what, now, before)
+            : fmt::format("The {} is {} as given; of the header, {}.", what, now, gap->cause));
     if (gap != header.missing.end()) header.missing.erase(gap);
   };
   if (wavelength) {
@@ -77,12 +78,14 @@ void Overrides::apply(SweepHeader& header) const {
     set_pixel_size(experiment, *pixel_size);
   }
   if (distance) {
-    note("--distance", "distance", fmt::format("{:g} mm", *distance), fmt::format("{:g}", experiment.distance()));
+    note("--distance", "distance", fmt::format("{:g} mm", *distance),
+         fmt::format("{:g}", experiment.distance()));
     set_distance(experiment, *distance);
   }
   if (beam_centre) {
     const auto text = [](const Pixels& p) { return fmt::format("{:.2f},{:.2f}", p.x, p.y); };
-    note("--beam", "beam centre", text(*beam_centre), text(experiment.beam_centre().value_or(Pixels())));
+    note("--beam", "beam centre", text(*beam_centre),
+         text(experiment.beam_centre().value_or(Pixels())));
     set_beam_centre(experiment, *beam_centre);
   }
   if (axis) {

@@ -13,7 +13,8 @@ namespace harker {
 /// wavelength is in angstroms, and the oscillation is in degrees.
 struct Overrides {
   std::optional<Pixels> beam_centre;
-  std::optional<double> distance, wavelength, bandwidth, gain, oscillation, pixel_size, polarization;
+  std::optional<double> distance, wavelength, bandwidth, gain, oscillation, pixel_size,
+      polarization;
   std::optional<Vec3> axis;
   std::optional<Medium> medium;
   std::optional<std::filesystem::path> mask;

@@ -71,7 +71,9 @@ void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
 
 // Two frames give the same orientation to the last bit only if one is a copy of the other.
 void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
-  const auto key_of = [&](size_t n) { return std::bit_cast<std::array<double, 9>>(crystals[n].basis); };
+  const auto key_of = [&](size_t n) {
+    return std::bit_cast<std::array<double, 9>>(crystals[n].basis);
+  };
   std::vector<size_t> order = spread_indices(crystals.size(), crystals.size());
   std::ranges::stable_sort(order, {}, key_of);
   for (size_t i = 1; i < order.size(); ++i) {
@@ -79,8 +81,9 @@ void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
   }
   const size_t count = std::erase_if(crystals, [](const StillCrystal& c) { return c.frame == 0; });
   if (count == 0) return;
-  log.warn("duplicate_data",
-           fmt::format("{} crystals are on frames that were given twice, and are merged once.", count));
+  log.warn(
+      "duplicate_data",
+      fmt::format("{} crystals are on frames that were given twice, and are merged once.", count));
 }
 
 }  // namespace

@@ -29,8 +29,9 @@ Dataset without_other_cells(Dataset dataset, Log& log) {
 
 Dataset without_duplicates(Dataset dataset, Log& log) {
   for (auto copies = find_duplicate_sweeps(dataset.sweeps); !copies.empty(); copies.pop_back()) {
-    const std::string why = fmt::format("It is a duplicate of sweep {}, with the same measurements, so it was left out.",
-                                        dataset.records[copies.back().original].position + 1);
+    const std::string why = fmt::format(
+        "It is a duplicate of sweep {}, with the same measurements, so it was left out.",
+        dataset.records[copies.back().original].position + 1);
     dataset = without_sweep(std::move(dataset), copies.back().copy, why, log);
   }
   for (size_t n = 0; n < dataset.sweeps.size(); ++n) {
@@ -50,25 +51,30 @@ void log_wavelengths(const std::vector<Sweep>& sweeps, Log& log) {
   std::vector<double> all;
   for (const Sweep& sweep : sweeps) {
     const Beam& beam = sweep.experiment.beam;
-    const auto is_it = [&](double other) { return std::abs(beam.wavelength / other - 1) < kSameWavelength; };
+    const auto is_it = [&](double other) {
+      return std::abs(beam.wavelength / other - 1) < kSameWavelength;
+    };
     if (beam.wavelength > 0 && beam.probe == Probe::x_ray && std::ranges::none_of(all, is_it)) {
       all.push_back(beam.wavelength);
     }
   }
   if (all.size() < 2) return;
   log.warn("wavelengths_differ",
-           fmt::format("The sweeps have the wavelengths {:.5g} A, and are merged into one data set under "
-                       "the first. Its anomalous differences belong to none of them: for phasing, "
-                       "scale each wavelength apart.",
-                       fmt::join(std::span(all).first(std::min<size_t>(all.size(), 8)), ", ")));
+           fmt::format(
+               "The sweeps have the wavelengths {:.5g} A, and are merged into one data set under "
+               "the first. Its anomalous differences belong to none of them: for phasing, "
+               "scale each wavelength apart.",
+               fmt::join(std::span(all).first(std::min<size_t>(all.size(), 8)), ", ")));
 }
 
 void log_reindexing(const ScaledSweeps& scaled, Log& log) {
   const PriorKnowledge& prior = scaled.dataset.prior;
-  if (!scaled.symmetry || !prior.has_own_setting || scaled.symmetry->changes[0] == BasisChange()) return;
+  if (!scaled.symmetry || !prior.has_own_setting || scaled.symmetry->changes[0] == BasisChange())
+    return;
   log.note(fmt::format("The data were reindexed by {}, {}.", scaled.symmetry->changes[0].text(),
-                       prior.reference ? "to agree with the reference"
-                                       : "since their own axes do not suit " + scaled.symmetry->group.name()));
+                       prior.reference
+                           ? "to agree with the reference"
+                           : "since their own axes do not suit " + scaled.symmetry->group.name()));
 }
 
 // Null, with the reason logged, if there is nothing to scale.
@@ -181,7 +187,8 @@ ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) 
   const PriorKnowledge& prior = dataset.prior;
   SymmetryResult symmetry;
   try {
-    symmetry = find_symmetry(dataset.sweeps, {prior.crystal, prior.range, prior.reference.get(), prior.has_own_setting});
+    symmetry = find_symmetry(
+        dataset.sweeps, {prior.crystal, prior.range, prior.reference.get(), prior.has_own_setting});
   } catch (const NoResult& failure) {
     context.log.fail(failure);
     return {std::move(dataset)};

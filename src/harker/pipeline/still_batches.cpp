@@ -16,8 +16,8 @@ constexpr const char* kOtherRun =
     "these batches were made from other frames or with other options: give those again, or leave "
     "out --resume to start anew";
 
-// A checksum of all that a batch depends on, but for the frames' content. File names count without their folders, so that the
-// data may move.
+// A checksum of all that a batch depends on, but for the frames' content. File names count without
+// their folders, so that the data may move.
 uint64_t fingerprint_of(std::span<const StillSet> sets, const StillOptions& o) {
   std::string text = o.provenance;
   const auto add = [&](const auto&... values) { ((text += fmt::format("{} ", values)), ...); };
@@ -129,7 +129,8 @@ void StillBatches::process(const Progress& progress) {
     const Bytes bytes = resumes_ ? saved(batch) : Bytes();
     if (bytes.empty()) return false;
     const auto& [set, frames] = batches_[batch];
-    const BatchMatch match = match_batch(decode_batch(bytes), *sets_[set].source, frames, processors[set]);
+    const BatchMatch match =
+        match_batch(decode_batch(bytes), *sets_[set].source, frames, processors[set]);
     if (match == BatchMatch::other_frames) throw InputError(folder_, kOtherRun);
     return match == BatchMatch::same;
   };

@@ -158,7 +158,9 @@ Dataset find_spots(Dataset dataset, const SpotFindingOptions& options, Context& 
     sweep.spots = find_spots(sweep.experiment, images.frames, images.survey.mask, search, progress);
     std::erase_if(sweep.spots, [&](const Spot& spot) {
       return !range.excluded.empty() &&
-             !range.contains(1 / sweep.experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
+             !range.contains(
+                 1 /
+                 sweep.experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
     });
     record.statistics.count_spots(sweep);
   };

@@ -9,8 +9,8 @@ struct DuplicateSweep {
   size_t copy = 0, original = 0;
 };
 
-/// The sweeps that mostly repeat an earlier one's measurements, in order. Two measurements of a weak
-/// reflection differ by their noise, and those of a copy do not, however it was scaled.
+/// The sweeps that mostly repeat an earlier one's measurements, in order. Two measurements of a
+/// weak reflection differ by their noise, and those of a copy do not, however it was scaled.
 std::vector<DuplicateSweep> find_duplicate_sweeps(const std::vector<Sweep>& sweeps);
 
 /// If a large part of the sweep's rows stand in it twice, removes the repeats and returns how many.

@@ -16,6 +16,9 @@ constexpr size_t kMinInFlank = 40;
 constexpr double kOutlierFactor = 3.5, kWilson99 = 4.6;
 // Centric intensities are divided by this, since their distribution reaches nearly twice as far up.
 constexpr double kCentricTail = 1.7;
+// Stacked bases and aromatic rings lie this far apart, in A, and diffract strongly on a ring of
+// ice.
+constexpr double kStackingDistance = 3.44;
 
 struct NearIce {
   size_t index = 0;
@@ -37,13 +40,16 @@ std::vector<size_t> outliers_on_ring(int ring, const std::vector<NearIce>& uniqu
   // Intensities may fall steeply across a ring, so the stronger flank says what is usual.
   const std::vector<double>& stronger = sizes[mean_of(sizes[1]) > mean_of(sizes[0]) ? 1 : 0];
   const double usual_size = mean_of(stronger);
-  const double limit = kOutlierFactor * std::max(quantile(stronger, 0.99), kWilson99 * usual_size);
+  // A centre of symmetry or a pseudo-translation spreads intensities wider than Wilson's law does.
+  const double spread = std::max(usual_size, quantile(stronger, 0.99) / kWilson99);
+  const double limit = kOutlierFactor * kWilson99 * spread;
   std::vector<double> rest = on_ring;
   const size_t over_limit =
       std::erase_if(rest, [&](double value) { return std::abs(value) > limit; });
   const auto [low, high] = std::minmax({mean_of(flanks[0]), mean_of(flanks[1])});
   // The ring's mean may differ from the flanks' by 30%, and by six standard errors.
-  const double allowed = usual_size * (0.3 + 6 / std::sqrt(static_cast<double>(on_ring.size())));
+  const double allowed =
+      0.3 * usual_size + 6 * spread / std::sqrt(static_cast<double>(on_ring.size()));
   const bool is_whole_ring_bad = over_limit > 5 + on_ring.size() / 20 ||
                                  mean_of(rest) > high + allowed || mean_of(rest) < low - allowed;
   std::vector<size_t> rejected;
@@ -74,6 +80,10 @@ IceOutliers reject_ice(ScaleResult& scaled) {
   parallel_for(rejected.size(), [&](size_t ring) {
     rejected[ring] = outliers_on_ring(static_cast<int>(ring), uniques);
   });
+  // Ice that gives the ring at the stacking distance gives others too.
+  if (std::ranges::count_if(rejected, [](const auto& ring) { return !ring.empty(); }) == 1) {
+    rejected[ice_ring_at(1 / kStackingDistance)].clear();
+  }
   IceOutliers outliers;
   for (size_t ring = 0; ring < rejected.size(); ++ring) {
     if (!rejected[ring].empty()) outliers.spacings.push_back(1 / ice_rings()[ring]);

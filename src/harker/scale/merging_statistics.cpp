@@ -154,7 +154,8 @@ std::optional<ResolutionLimit> limit_where(const Shells& shells, const char* nam
   // In the detector's last corners there are too few reflections to say that the signal has ended.
   constexpr double kMinFilledFraction = 0.1;
   const double beyond = weights[std::ranges::upper_bound(s2, *limit * (1 - 1e-12)) - s2.begin()];
-  return ResolutionLimit{1 / std::sqrt(*limit), beyond < kMinFilledFraction * std::ranges::max(weights) ? "edge" : name};
+  return ResolutionLimit{1 / std::sqrt(*limit),
+                         beyond < kMinFilledFraction * std::ranges::max(weights) ? "edge" : name};
 }
 
 }  // namespace
@@ -192,19 +193,24 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
   // CC1/2 decides if the shells average at least min_per_shell / 5 reflections measured twice.
   const bool repeated = all.half.count() >= min_per_shell / 5 * count;
 
-  const auto enough_pairs = [&](const Tally& shell) { return shell.half.count() >= kMinPairsForCc; };
+  const auto enough_pairs = [&](const Tally& shell) {
+    return shell.half.count() >= kMinPairsForCc;
+  };
   if (repeated) {
     const auto by_cc = limit_where(shells, "cc_half", kMinCcHalf, [&](const Tally& shell) {
-      return std::pair(enough_pairs(shell) ? shell.half.value() : kNotMeasured, static_cast<double>(shell.half.count()));
+      return std::pair(enough_pairs(shell) ? shell.half.value() : kNotMeasured,
+                       static_cast<double>(shell.half.count()));
     });
     if (by_cc) return *by_cc;
   }
   // Beyond the last shell that has a CC1/2, I/sigma decides.
   const auto last = std::find_if(shells.tallies.rbegin(), shells.tallies.rend(), enough_pairs);
-  const double measured = 1 / std::sqrt(shells.edge(static_cast<double>(shells.tallies.rend() - last)));
-  ResolutionLimit limit = limit_where(shells, "i_over_sigma", kMinIOverSigma, [](const Tally& shell) {
-                            return std::pair(shell.i_over_sigma / shell.unique, shell.unique);
-                          }).value_or(ResolutionLimit{1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"});
+  const double measured =
+      1 / std::sqrt(shells.edge(static_cast<double>(shells.tallies.rend() - last)));
+  ResolutionLimit limit =
+      limit_where(shells, "i_over_sigma", kMinIOverSigma, [](const Tally& shell) {
+        return std::pair(shell.i_over_sigma / shell.unique, shell.unique);
+      }).value_or(ResolutionLimit{1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"});
   if (repeated && limit.d_min > measured) limit = {measured, "edge"};
   return limit;
 }

@@ -51,7 +51,8 @@ struct ResolutionRange {
 
   bool contains(double d) const {
     return d >= d_min.value_or(d) && d <= d_max.value_or(d) &&
-           std::ranges::none_of(excluded, [&](const auto& s) { return d >= s.first && d <= s.second; });
+           std::ranges::none_of(excluded,
+                                [&](const auto& s) { return d >= s.first && d <= s.second; });
   }
 };
 

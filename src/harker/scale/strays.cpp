@@ -10,8 +10,8 @@ namespace {
 
 // A shell from 1/d^2 to this multiple of it holds half as many reflections again as lie inside it.
 constexpr double kMinEmptyShell = 1.3;
-// The reflections are judged in bins of this many, by the 95th percentile of F^2 / epsilon. That is 3
-// times the mean for acentric ones, so an outlier has an E^2 of 36, which even anisotropy and
+// The reflections are judged in bins of this many, by the 95th percentile of F^2 / epsilon. That is
+// 3 times the mean for acentric ones, so an outlier has an E^2 of 36, which even anisotropy and
 // translational NCS do not give. A centric distribution reaches nearly twice as far.
 constexpr size_t kWilsonBin = 150;
 constexpr double kWilsonOutlier = 12, kCentricReach = 1.7;
@@ -29,7 +29,8 @@ double stray_limit(std::vector<double> s2) {
   const auto tail = s2.end() - static_cast<ptrdiff_t>(s2.size() / kOneIn) - 1;
   std::ranges::nth_element(s2, tail);
   std::sort(tail, s2.end());
-  const auto gap = std::adjacent_find(tail, s2.end(), [](double a, double b) { return b > kMinEmptyShell * a; });
+  const auto gap =
+      std::adjacent_find(tail, s2.end(), [](double a, double b) { return b > kMinEmptyShell * a; });
   return gap == s2.end() ? HUGE_VAL : (gap[0] + gap[1]) / 2;
 }
 
@@ -44,15 +45,18 @@ std::vector<std::string> remove_strays(MergedData& data) {
                (data.group.is_centric(hkl) ? kCentricReach : 1);
   });
   const double limit = stray_limit(s2);
-  const std::vector<size_t> order = sorted_by(spread_indices(rows.size(), rows.size()), [&](size_t i) { return s2[i]; });
+  const std::vector<size_t> order =
+      sorted_by(spread_indices(rows.size(), rows.size()), [&](size_t i) { return s2[i]; });
   std::vector<Miller> far, wild;
   const size_t bins = rows.size() / kWilsonBin;
   for (size_t bin = 0; bin < bins; ++bin) {
-    const auto members = std::span(order).first((bin + 1) * rows.size() / bins).subspan(bin * rows.size() / bins);
+    const auto members =
+        std::span(order).first((bin + 1) * rows.size() / bins).subspan(bin * rows.size() / bins);
     std::vector<double> levels(members.size());
     std::ranges::transform(members, levels.begin(), [&](size_t i) { return level[i]; });
     // Intensities fall steeply over the first bin, and bulk solvent raises the very first of them.
-    const double bar = kWilsonOutlier * quantile(levels, bin == 0 ? 0.98 : 0.95) * (bin == 0 ? 3 : 1);
+    const double bar =
+        kWilsonOutlier * quantile(levels, bin == 0 ? 0.98 : 0.95) * (bin == 0 ? 3 : 1);
     for (const size_t i : members) {
       if (s2[i] <= limit && (level[i] <= bar || bar == 0)) continue;
       (s2[i] > limit ? far : wild).push_back(std::exchange(rows[i].hkl, {}));
@@ -61,11 +65,13 @@ std::vector<std::string> remove_strays(MergedData& data) {
   std::erase_if(rows, [](const MergedReflection& r) { return r.hkl.is_origin(); });
   std::vector<std::string> notes;
   if (!far.empty()) {
-    notes.push_back(fmt::format("Left out for lying far beyond the other data: the reflection {}.", named_with_others(far)));
+    notes.push_back(fmt::format("Left out for lying far beyond the other data: the reflection {}.",
+                                named_with_others(far)));
   }
   if (!wild.empty()) {
-    notes.push_back(fmt::format("Left out as an outlier, far too strong for its resolution: the reflection {}.",
-                                named_with_others(wild)));
+    notes.push_back(
+        fmt::format("Left out as an outlier, far too strong for its resolution: the reflection {}.",
+                    named_with_others(wild)));
   }
   return notes;
 }

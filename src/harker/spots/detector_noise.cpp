@@ -99,8 +99,9 @@ std::optional<double> gain_under_read_noise(std::span<const TileNoise> tiles) {
 std::vector<TileNoise> tile_noise(const Frame& frame, const PixelMask& mask, const Panel& panel) {
   std::vector<TileNoise> tiles;
   const Rectangle area = panel.in_frame();
-  const int step = std::max(
-      kNoiseTile, static_cast<int>(std::sqrt(static_cast<double>(mask.size()) / kMaxTilesPerFrame)));
+  const int step =
+      std::max(kNoiseTile,
+               static_cast<int>(std::sqrt(static_cast<double>(mask.size()) / kMaxTilesPerFrame)));
   for (int y = area.y0; y + kNoiseTile <= area.y1; y += step) {
     for (int x = area.x0; x + kNoiseTile <= area.x1; x += step) {
       const size_t corner = static_cast<size_t>(y) * mask.width() + x;

@@ -94,7 +94,9 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
   joiners.reserve(experiment.detector.panels.size());
   for (int i = 0; i < std::ssize(experiment.detector.panels); ++i) {
     joiners.emplace_back(i, options.min_pixels, options.max_pixels,
-                         options.keeps_sharp_spots ? kMinSharpCounts * experiment.detector.panels[i].gain : HUGE_VAL);
+                         options.keeps_sharp_spots
+                             ? kMinSharpCounts * experiment.detector.panels[i].gain
+                             : HUGE_VAL);
   }
 
   PatchFinder finder(experiment, frames, mask, options);
@@ -118,7 +120,8 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
       finder.batch_count(), {}, [&](size_t i) { finder.find(finder.batch(i)); }, join,
       finder.max_open_batches());
 
-  if (options.keeps_sharp_spots) sift_sharp_spots(experiment, frames, mask, options.min_pixels, spots);
+  if (options.keeps_sharp_spots)
+    sift_sharp_spots(experiment, frames, mask, options.min_pixels, spots);
   if (options.d_min || options.d_max) {
     std::erase_if(spots, [&](const Spot& spot) {
       const double d = 1 / experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length();

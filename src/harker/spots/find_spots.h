@@ -20,7 +20,8 @@ struct SpotOptions {
   Accelerator* accelerator = nullptr;
   /// The frames to search, in order and not overlapping; by default the whole scan.
   std::span<const FrameRange> wedges;
-  /// Keeps bright spots of fewer than min_pixels too, if they are many and their neighbours are lit.
+  /// Keeps bright spots of fewer than min_pixels too, if they are many and their neighbours are
+  /// lit.
   bool keeps_sharp_spots = false;
 };
 

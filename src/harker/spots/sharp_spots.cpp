@@ -16,7 +16,8 @@ constexpr double kLitSigmas = 4;
 constexpr int kInnerReach = 2, kOuterReach = 4;
 
 template <class Pixel>
-bool has_lit_neighbours(const Spot& spot, const Panel& panel, const Pixel* pixels, const PixelMask& mask) {
+bool has_lit_neighbours(const Spot& spot, const Panel& panel, const Pixel* pixels,
+                        const PixelMask& mask) {
   const Rectangle& peak = spot.box.area;
   std::vector<double> near, far;
   for_each_pixel(peak.grown(kOuterReach), panel, mask.width(), [&](int x, int y, size_t at) {
@@ -27,22 +28,24 @@ bool has_lit_neighbours(const Spot& spot, const Panel& panel, const Pixel* pixel
   });
   if (near.empty() || far.empty()) return false;
   const double level = std::max(mean_of(far), 0.0);
-  const double variance = (level + 1) * (1 / static_cast<double>(near.size()) + 1 / static_cast<double>(far.size()));
+  const double variance =
+      (level + 1) * (1 / static_cast<double>(near.size()) + 1 / static_cast<double>(far.size()));
   return mean_of(near) - level > kLitSigmas * std::sqrt(variance);
 }
 
 }  // namespace
 
-void sift_sharp_spots(const Experiment& experiment, const SweepFrames& frames, const PixelMask& mask,
-                      size_t min_pixels, std::vector<Spot>& spots) {
+void sift_sharp_spots(const Experiment& experiment, const SweepFrames& frames,
+                      const PixelMask& mask, size_t min_pixels, std::vector<Spot>& spots) {
   const auto is_small = [&](const Spot& spot) { return spot.pixels.size() < min_pixels; };
   const auto small = static_cast<size_t>(std::ranges::count_if(spots, is_small));
   if (small == 0) return;
-  const double typical =
-      median_of(spots, [&](const Spot& spot) { return is_small(spot) ? kNotMeasured : spot.intensity; });
+  const double typical = median_of(
+      spots, [&](const Spot& spot) { return is_small(spot) ? kNotMeasured : spot.intensity; });
   const auto strong = std::ranges::count_if(
       spots, [&](const Spot& spot) { return is_small(spot) && !(spot.intensity < typical); });
-  if (static_cast<double>(strong) > kMinSharpFraction * static_cast<double>(spots.size() - small) / 2) {
+  if (static_cast<double>(strong) >
+      kMinSharpFraction * static_cast<double>(spots.size() - small) / 2) {
     std::map<int, std::vector<Spot*>> by_frame;
     for (Spot& spot : spots) {
       if (is_small(spot)) by_frame[static_cast<int>(spot.z) + 1].push_back(&spot);

@@ -12,7 +12,7 @@ inline constexpr double kMinSharpCounts = 30;
 
 /// Removes the spots of fewer than `min_pixels`, except those whose neighbours are lit. If they are
 /// few among the strong spots they all go, and no frame is read again.
-void sift_sharp_spots(const Experiment& experiment, const SweepFrames& frames, const PixelMask& mask,
-                      size_t min_pixels, std::vector<Spot>& spots);
+void sift_sharp_spots(const Experiment& experiment, const SweepFrames& frames,
+                      const PixelMask& mask, size_t min_pixels, std::vector<Spot>& spots);
 
 }  // namespace harker

@@ -75,8 +75,9 @@ void SpotJoiner::add_frame(int z, Patches patches, std::vector<Spot>& ended) {
   for (int i = 0; i < std::ssize(growing_); ++i) {
     Growing& spot = growing_[i];
     const size_t size = spot.pixels.size() + spot.latest;
-    spot.is_kept = sets.root(patches.count + i) < patches.count ||
-                   (!spot.too_large && (size >= min_pixels_ || spot.is_bright) && size <= max_pixels_);
+    spot.is_kept =
+        sets.root(patches.count + i) < patches.count ||
+        (!spot.too_large && (size >= min_pixels_ || spot.is_bright) && size <= max_pixels_);
   }
   take_latest_pixels();
   std::vector<Growing> next(patches.count);

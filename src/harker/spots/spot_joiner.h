@@ -22,8 +22,8 @@ struct Patches {
 /// Joins one panel's patches across frames. It holds only the spots that are still growing.
 class SpotJoiner {
  public:
-  /// Spots outside this range of sizes, in pixels, are dropped, except smaller ones that have a pixel
-  /// of at least `bright`.
+  /// Spots outside this range of sizes, in pixels, are dropped, except smaller ones that have a
+  /// pixel of at least `bright`.
   SpotJoiner(int panel, int min_pixels, int max_pixels, double bright = HUGE_VAL)
       : panel_(panel), min_pixels_(min_pixels), max_pixels_(max_pixels), bright_(bright) {}
 

@@ -34,14 +34,16 @@ PixelMask declared_mask(const Experiment& experiment, const FrameSource& source)
 void set_gain_and_pedestal(std::vector<TileNoise> tiles, Experiment& experiment, Survey& survey) {
   std::vector<Panel>& panels = experiment.detector.panels;
   const bool is_known = std::ranges::all_of(panels, &Panel::gain_is_known);
-  const NoiseModel model = fit_noise(std::move(tiles), is_known ? std::optional(panels[0].gain) : std::nullopt,
-                                     experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0);
+  const NoiseModel model =
+      fit_noise(std::move(tiles), is_known ? std::optional(panels[0].gain) : std::nullopt,
+                experiment.beam.probe == Probe::x_ray && panels[0].pedestal == 0);
   if (!is_known) survey.estimated_gain = model.gain;
   survey.lacks_gain = !is_known && !model.gain && model.read_noise;
   survey.read_noise = model.read_noise;
   if (model.pedestal_change > 0) survey.estimated_pedestal = model.pedestal_change;
   for (Panel& panel : panels) {
-    panel.pedestal = std::max(panel.pedestal + model.pedestal_change, std::min(panel.pedestal, 0.0));
+    panel.pedestal =
+        std::max(panel.pedestal + model.pedestal_change, std::min(panel.pedestal, 0.0));
     if (!panel.gain_is_known) panel.gain = model.gain.value_or(1);
     panel.gain_is_known = true;
   }
@@ -49,7 +51,8 @@ void set_gain_and_pedestal(std::vector<TileNoise> tiles, Experiment& experiment,
 
 // Calls use(frame) with the first frame that can be read in each of some parts of the sweep.
 template <class Item, class Use>
-std::vector<Item> sample_frames(const SweepFrames& frames, const FrameRange& range, const Use& use) {
+std::vector<Item> sample_frames(const SweepFrames& frames, const FrameRange& range,
+                                const Use& use) {
   const size_t samples = std::min<size_t>(range.count(), kSampleFrames);
   WorkspacePool<Frame> pool;
   return ordered_collect<Item>(samples, 1, [&](std::vector<Item>& items, size_t i) {
@@ -66,12 +69,15 @@ std::vector<Item> sample_frames(const SweepFrames& frames, const FrameRange& ran
 std::optional<std::string> Survey::note() const {
   std::string text;
   if (estimated_gain) {
-    text = fmt::format("The gain is estimated from the frames as {:.3g}{} (--gain). ", *estimated_gain,
-                       estimated_pedestal ? fmt::format(", and the pedestal as {}", *estimated_pedestal) : "");
+    text = fmt::format(
+        "The gain is estimated from the frames as {:.3g}{} (--gain). ", *estimated_gain,
+        estimated_pedestal ? fmt::format(", and the pedestal as {}", *estimated_pedestal) : "");
   }
-  if (lacks_gain) text = "The background is too near the pedestal to show the gain; 1 is assumed (--gain). ";
+  if (lacks_gain)
+    text = "The background is too near the pedestal to show the gain; 1 is assumed (--gain). ";
   if (read_noise) {
-    text += fmt::format("Pixels under the pedestal are taken as read noise, of about {:.2g} ADU. ", *read_noise);
+    text += fmt::format("Pixels under the pedestal are taken as read noise, of about {:.2g} ADU. ",
+                        *read_noise);
   }
   return text.empty() ? std::nullopt : std::optional(text.substr(0, text.size() - 1));
 }

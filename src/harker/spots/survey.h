@@ -17,7 +17,8 @@ struct Survey {
   std::optional<double> estimated_gain;
   /// The pedestal, if the frames show one that the header lacks.
   std::optional<double> estimated_pedestal;
-  /// In ADU, if pixels fall under the pedestal. The panels' pedestal is then lowered to allow for it.
+  /// In ADU, if pixels fall under the pedestal. The panels' pedestal is then lowered to allow for
+  /// it.
   std::optional<double> read_noise;
   /// Whether the gain is neither given nor to be told from the read noise.
   bool lacks_gain = false;

@@ -90,7 +90,8 @@ class Calibrator {
       crystals = search_beam_centre(std::move(crystals));
     }
     if (has_low_rate(crystals)) crystals = index(true);
-    if (cell && !earlier && (has_low_rate(crystals) || index_few_spots(crystals) || are_far_apart())) {
+    if (cell && !earlier &&
+        (has_low_rate(crystals) || index_few_spots(crystals) || are_far_apart())) {
       crystals = retry_without_cell(std::move(crystals));
     }
     while (cell && !group && !earlier && remove_centring(crystals)) crystals = index(false);
@@ -116,12 +117,13 @@ class Calibrator {
     return 3 * crystals.size() < hits_.size();
   }
 
-  // Whether even the closest spots are well further apart than the cell's reflections. A multiple of the
-  // true cell indexes them all, and that in any orientation if it is large enough.
+  // Whether even the closest spots are well further apart than the cell's reflections. A multiple
+  // of the true cell indexes them all, and that in any orientation if it is large enough.
   bool are_far_apart() const {
     std::vector<double> nearest;
     for (const SampleFrame* hit : with_most_spots(hits_, kFramesForCell)) {
-      const std::vector<Vec3> points = reciprocal_points(map_spots(hit->spots, fit_.detector, hit->s0));
+      const std::vector<Vec3> points =
+          reciprocal_points(map_spots(hit->spots, fit_.detector, hit->s0));
       for (const size_t i : spread_indices(points.size(), 100)) {
         double distance = HUGE_VAL;
         for (size_t j = 0; j < points.size(); ++j) {
@@ -166,7 +168,8 @@ class Calibrator {
     const double multiple = given.lattice.cell.volume() / found->lattice.cell.volume();
     if (!options_.known.matches(found->lattice.cell).empty()) {
       if (more.size() > fitting) return more;
-    } else if (multiple > kMinMultiple && 2 * more.size() > hits_.size() && !index_few_spots(more)) {
+    } else if (multiple > kMinMultiple && 2 * more.size() > hits_.size() &&
+               !index_few_spots(more)) {
       const std::string text = fmt::format(
           "The reduced cell {} indexes {} of {} hits, and the given one is {:.1f} times as large.",
           found->lattice.cell.text(), more.size(), hits_.size(), multiple);

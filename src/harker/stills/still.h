@@ -92,8 +92,8 @@ struct IntegratedStills {
   uint64_t unreadable = 0;
   std::vector<std::string> faults;
   static constexpr size_t kMaxFaults = 1000;
-  /// For each frame a checksum of some of its pixels, or 0 if it could not be read; and a checksum of
-  /// the sizes and times of the frames' files. A resumed run knows its input by them.
+  /// For each frame a checksum of some of its pixels, or 0 if it could not be read; and a checksum
+  /// of the sizes and times of the frames' files. A resumed run knows its input by them.
   std::vector<uint32_t> frame_marks;
   uint64_t file_mark = 0;
 

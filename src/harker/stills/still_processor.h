@@ -7,11 +7,11 @@
 
 namespace harker {
 
-/// Takes frames from pixels to observations, reading each once. What a frame gives depends on
-/// nothing but the frame and the calibration, so any thread, process or later run gets the same.
 /// A checksum of a sample of the pixels, which is never 0.
 uint32_t mark_of(const Frame& frame);
 
+/// Takes frames from pixels to observations, reading each once. What a frame gives depends on
+/// nothing but the frame and the calibration, so any thread, process or later run gets the same.
 class StillProcessor {
  public:
   /// The arguments must outlive it.

@@ -120,7 +120,8 @@ double mean_l(const LaueGroup& laue, std::span<const ESquared> intensities) {
   for (const size_t i : spread_indices(merged.size(), 5000)) {
     const ESquared& own = merged[i];
     for (const Miller& step : {Miller{6, 0, 0}, Miller{0, 6, 0}, Miller{0, 0, 6}}) {
-      const Miller hkl = laue.representative({own.hkl.h + step.h, own.hkl.k + step.k, own.hkl.l + step.l});
+      const Miller hkl =
+          laue.representative({own.hkl.h + step.h, own.hkl.k + step.k, own.hkl.l + step.l});
       const auto other = std::ranges::lower_bound(merged, hkl, {}, &ESquared::hkl);
       if (other == merged.end() || other->hkl != hkl || hkl == own.hkl || is_special(laue, hkl) ||
           is_special(laue, own.hkl)) {

@@ -77,7 +77,8 @@ double group_prior(const SpaceGroup& group, std::optional<bool> has_centre) {
 // Wilson's statistics hold for many atoms in general positions. A small cell of high symmetry has
 // few, and most such structures have a centre.
 bool statistics_can_tell(const LaueGroup& laue, const Cell& reduced) {
-  constexpr double kMinVolume = 40, kMinVolumeIfSymmetric = 150;  // cubic angstroms for each rotation
+  constexpr double kMinVolume = 40,
+                   kMinVolumeIfSymmetric = 150;  // cubic angstroms for each rotation
   return reduced.volume() / laue.order() > (laue.order() >= 8 ? kMinVolumeIfSymmetric : kMinVolume);
 }
 
@@ -118,9 +119,7 @@ class SpaceGroupSearch {
                [&](const Scored<Setting>& entry) {
                  const SpaceGroup& group = entry.value.group;
                  const bool kept = group.number() == present.number() && !present.is_symmorphic();
-                 return entry.score +
-                        group_prior(group, has_centre_) +
-                        (kept ? kPresentBonus : 0);
+                 return entry.score + group_prior(group, has_centre_) + (kept ? kPresentBonus : 0);
                })
         .value;
   }
@@ -137,7 +136,8 @@ class SpaceGroupSearch {
   std::vector<SpaceGroup> candidates(const std::optional<BasisChange>& axes = std::nullopt) const {
     std::vector<SpaceGroup> groups;
     for (const auto& [setting, score] : ranked_) {
-      const SpaceGroup group = (axes ? on_axes(setting, *axes) : std::nullopt).value_or(setting).group;
+      const SpaceGroup group =
+          (axes ? on_axes(setting, *axes) : std::nullopt).value_or(setting).group;
       if (std::ranges::count(groups, group) == 0) groups.push_back(group);
     }
     return groups;
@@ -219,10 +219,12 @@ std::vector<BasisChange> users_axes(const SymmetryOptions& options, const Common
   std::vector<BasisChange> all;
   const BasisChange own = common.changes.at(0).inverse();
   const std::optional<Cell>& cell = options.known.cell;
-  if (options.keeps_setting && (!cell || own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
+  if (options.keeps_setting &&
+      (!cell || own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
     all.push_back(own);
   }
-  if (!options.known.group) std::ranges::copy(options.known.matches(common.cell), std::back_inserter(all));
+  if (!options.known.group)
+    std::ranges::copy(options.known.matches(common.cell), std::back_inserter(all));
   return all;
 }
 
@@ -230,7 +232,8 @@ std::vector<BasisChange> users_axes(const SymmetryOptions& options, const Common
 // P 1 is nobody's choice, and stays only if it is the conventional one.
 std::optional<Setting> in_users_setting(const Setting& chosen, const std::vector<BasisChange>& axes,
                                         const Experiment& first, const KnownCrystal& known) {
-  const bool is_chosen = known.cell || !first.has_geometry || first.indexed_crystal().group != SpaceGroup();
+  const bool is_chosen =
+      known.cell || !first.has_geometry || first.indexed_crystal().group != SpaceGroup();
   for (const BasisChange& change : axes) {
     const auto setting = on_axes(chosen, change);
     if (setting && (setting->group == chosen.group || (is_chosen && !known.group))) return setting;
@@ -321,7 +324,8 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   std::vector<Setting> known;
   if (known_group) {
     known = known_settings(*known_group, known_cell, common.cell);
-    std::ranges::stable_partition(known, [&](const Setting& s) { return std::ranges::count(axes, s.change) > 0; });
+    std::ranges::stable_partition(
+        known, [&](const Setting& s) { return std::ranges::count(axes, s.change) > 0; });
     if (options.reference != nullptr) {
       known = settings_like_reference(*options.reference, known, common, result);
     }
@@ -329,11 +333,15 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   }
   const LaueGroup laue = known_group ? reduced_laue_group(known.front()) : ranked.front().value;
   const SpaceGroupSearch search(laue, common.cell, common.intensities, first.beam.probe);
-  const Setting best = known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
-  const auto kept = options.reference == nullptr ? in_users_setting(best, axes, first, options.known) : std::nullopt;
+  const Setting best =
+      known_group ? search.best_of(known) : search.best(first.indexed_crystal().group);
+  const auto kept = options.reference == nullptr
+                        ? in_users_setting(best, axes, first, options.known)
+                        : std::nullopt;
   const Setting chosen = kept.value_or(best);
   result.group = chosen.group;
-  result.candidates = search.candidates(chosen.group != best.group ? std::optional(chosen.change) : std::nullopt);
+  result.candidates =
+      search.candidates(chosen.group != best.group ? std::optional(chosen.change) : std::nullopt);
   for (const BasisChange& change : common.changes) result.changes.push_back(chosen.change * change);
 
   if (known_group) {

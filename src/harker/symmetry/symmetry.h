@@ -16,7 +16,8 @@ struct SymmetryOptions {
   ResolutionRange range;
   /// Merged data whose indexing is to be adopted. Their cell and Laue group must be in `known`.
   const MergedData* reference = nullptr;
-  /// Whether the first sweep's basis is someone's choice, to be kept unless the symmetry forbids it.
+  /// Whether the first sweep's basis is someone's choice, to be kept unless the symmetry forbids
+  /// it.
   bool keeps_setting = false;
 };
 

@@ -47,7 +47,8 @@ TEST(BatchFile, Version1IsReadWholeAndDamageIsSeen) {
 TEST(BatchFile, Version2AddsTheMarks) {
   const Bytes bytes = batch_of_version(2);
   const IntegratedStills integrated = decode_batch(bytes);
-  EXPECT_EQ(std::pair(integrated.frame_marks.at(0), integrated.file_mark), std::pair(0xabcdU, uint64_t{99}));
+  EXPECT_EQ(std::pair(integrated.frame_marks.at(0), integrated.file_mark),
+            std::pair(0xabcdU, uint64_t{99}));
   EXPECT_EQ(encode_batch(integrated, 77), bytes);
 }
 

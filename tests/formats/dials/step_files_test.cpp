@@ -130,7 +130,8 @@ TEST(StepFiles, PredictionsAgreeWithThoseInADialsFile) {
 
 TEST(StepFiles, APrimitiveSettingIsReadAndWhatIsNotAppliedIsNamed) {
   const TempFolder folder;
-  const Experiment written = make_experiment({{60, 60, 60, 109.4712206, 109.4712206, 109.4712206}, "P1", 4, 1, 2});
+  const Experiment written =
+      make_experiment({{60, 60, 60, 109.4712206, 109.4712206, 109.4712206}, "P1", 4, 1, 2});
   write_expt(folder / "a.expt", {&written});
   auto json = nlohmann::json::parse(contents(folder / "a.expt"));
   json["crystal"][0]["space_group_hall_symbol"] = " I 2 2 3 (y+z,x+z,x+y)";

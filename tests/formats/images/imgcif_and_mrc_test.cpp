@@ -78,8 +78,10 @@ TEST_F(ImgCifAndMrc, AnMrcWithoutItsExperimentAsksForOptionsOrAnXdsInp) {
 
 TEST_F(ImgCifAndMrc, ImgCifGivesItsGainAndItsPolarization) {
   std::string text = sample::kImgCif;
-  text.insert(text.find("loop_"), "_array_intensities.gain 12.5\n_diffrn_radiation.polarizn_source_ratio 0.2\n");
-  const Experiment e = experiment_in("a.cbf", text + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
+  text.insert(text.find("loop_"),
+              "_array_intensities.gain 12.5\n_diffrn_radiation.polarizn_source_ratio 0.2\n");
+  const Experiment e =
+      experiment_in("a.cbf", text + cbf_binary_section(std::vector<int32_t>(12), 4, 3));
   EXPECT_EQ(e.detector.panels[0].gain, 12.5);
   EXPECT_NEAR(e.beam.polarization_fraction, 0.6, 1e-12);
 }

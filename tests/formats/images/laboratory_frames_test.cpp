@@ -40,7 +40,8 @@ TEST_F(LaboratoryFrames, BrukerHasItsOverflowsItsSwungDetectorAndItsGoniometer) 
     const Panel& panel = e.detector.panels.at(0);
     EXPECT_EQ(std::pair(panel.gain, panel.pedestal), std::pair(25.0, format == 100 ? 71.0 : 0.0));
     // The centre pixel is 60 mm from the crystal, and 30 degrees from the beam.
-    EXPECT_LT((panel.position({1.0, 0.2}) - Vec3{-30, 0, -60 * std::cos(radians(30))}).length(), 1e-6);
+    EXPECT_LT((panel.position({1.0, 0.2}) - Vec3{-30, 0, -60 * std::cos(radians(30))}).length(),
+              1e-6);
     // A backward scan is held as a forward one about the opposite axis. Chi has laid phi level.
     EXPECT_LT((e.goniometer.axis - Vec3{0, -1, 0}).length(), 1e-9);
     EXPECT_NEAR(degrees(e.scan.start), -20, 1e-9);
@@ -71,7 +72,8 @@ TEST_F(LaboratoryFrames, MarccdIsReadInEitherByteOrder) {
   for (const bool is_big_endian : {false, true}) {
     Experiment e = experiment_in(sample::marccd(is_big_endian));
     EXPECT_EQ(stored_values(e).back(), 1059);
-    EXPECT_LT((e.detector.panels.at(0).origin - Vec3{-9.5 * 0.079, 1.5 * 0.079, -120}).length(), 1e-9);
+    EXPECT_LT((e.detector.panels.at(0).origin - Vec3{-9.5 * 0.079, 1.5 * 0.079, -120}).length(),
+              1e-9);
     EXPECT_NEAR(e.beam.wavelength, 0.9795, 1e-9);
     EXPECT_NEAR(degrees(e.scan.angle_at(1)), 31, 1e-9);
   }
@@ -98,7 +100,8 @@ TEST_F(LaboratoryFrames, SixteenBitByteOffsetsWrapAround) {
 }
 
 TEST(TiledDetectors, ThePilatus12mLiesOnACylinderAndATimepixHasWideSeams) {
-  const Detector curved = pilatus_12m({.pixel_size = {0.172, 0.172}, .width = 2463, .height = 5071}, {1075, 2594}, 0);
+  const Detector curved =
+      pilatus_12m({.pixel_size = {0.172, 0.172}, .width = 2463, .height = 5071}, {1075, 2594}, 0);
   ASSERT_EQ(curved.panels.size(), 24);
   for (const Panel& panel : curved.panels) EXPECT_NEAR(panel.distance(), 250, 1e-9);
   EXPECT_EQ(&curved.facing(Beam().direction), &curved.panels[12]);

@@ -22,9 +22,10 @@ class NxmxFeatures : public testing::Test {
       const auto lock = hdf5_lock();
       const Hdf5Writer entry = Hdf5Writer(folder_ / "x_master.h5").group("entry", "NXentry");
       const Hdf5Writer instrument = entry.group("instrument", "NXinstrument");
-      const Groups groups{instrument.group("beam", "NXbeam"), instrument.group("detector", "NXdetector"),
-                          entry.group("sample", "NXsample").group("goniometer", "NXtransformations"),
-                          entry.group("data", "NXdata")};
+      const Groups groups{
+          instrument.group("beam", "NXbeam"), instrument.group("detector", "NXdetector"),
+          entry.group("sample", "NXsample").group("goniometer", "NXtransformations"),
+          entry.group("data", "NXdata")};
       add(groups.beam, "incident_wavelength", wavelengths);
       for (const char* name : {"x_pixel_size", "y_pixel_size", "beam_center_x", "beam_center_y"}) {
         groups.detector.field(name, 0.1, "mm");
@@ -51,36 +52,38 @@ class NxmxFeatures : public testing::Test {
 };
 
 TEST_F(NxmxFeatures, OneChannelIsReadWithAllItsMasks) {
-  SweepHeader header = read([](const Groups& g) {
-    std::vector<int> values(72);
-    for (int i = 0; i < 72; ++i) values[i] = i;
-    g.data.dataset("data", H5T_NATIVE_INT, {6, 2, 2, 3}, values.data());
-    const auto mask = [](const Hdf5Writer& group, const char* name, size_t pixel) {
-      std::array<int, 6> flags{};
-      flags.at(pixel) = 4;
-      group.dataset(name, H5T_NATIVE_INT, {2, 3}, flags.data());
-    };
-    mask(g.detector, "pixel_mask_2", 0);
-    mask(g.detector.group("threshold_1_channel", "NXdetector_channel"), "pixel_mask", 1);
-    mask(g.detector.group("threshold_2_channel", "NXdetector_channel"), "pixel_mask", 2);
-  }).at(0);
+  SweepHeader header =
+      read([](const Groups& g) {
+        std::vector<int> values(72);
+        for (int i = 0; i < 72; ++i) values[i] = i;
+        g.data.dataset("data", H5T_NATIVE_INT, {6, 2, 2, 3}, values.data());
+        const auto mask = [](const Hdf5Writer& group, const char* name, size_t pixel) {
+          std::array<int, 6> flags{};
+          flags.at(pixel) = 4;
+          group.dataset(name, H5T_NATIVE_INT, {2, 3}, flags.data());
+        };
+        mask(g.detector, "pixel_mask_2", 0);
+        mask(g.detector.group("threshold_1_channel", "NXdetector_channel"), "pixel_mask", 1);
+        mask(g.detector.group("threshold_2_channel", "NXdetector_channel"), "pixel_mask", 2);
+      }).at(0);
   const auto source = open_frames(header.experiment);
   EXPECT_EQ(pixels_of(*source, 2), (std::vector<uint32_t>{12, 13, 14, 15, 16, 17}));
   const PixelMask mask = source->mask();
-  EXPECT_EQ(std::tuple(mask.usable(0), mask.usable(1), mask.usable(2)), std::tuple(false, false, true));
+  EXPECT_EQ(std::tuple(mask.usable(0), mask.usable(1), mask.usable(2)),
+            std::tuple(false, false, true));
 }
 
 TEST_F(NxmxFeatures, PixelsMayBeNegativeOrScaled) {
   SweepHeader negative = read([](const Groups& g) {
-    add_frames(g, -3);
-    g.detector.field("underload_value", -100);
-  }).at(0);
+                           add_frames(g, -3);
+                           g.detector.field("underload_value", -100);
+                         }).at(0);
   EXPECT_EQ(counts(negative, 1), -3);
   SweepHeader scaled = read([](const Groups& g) {
-    add_frames(g, 450);
-    g.data.field("data_offset", -400);
-    add(g.data, "data_scaling_factor", {0.1, 0.1, 0.2, 0.1, 0.1, 0.1});
-  }).at(0);
+                         add_frames(g, 450);
+                         g.data.field("data_offset", -400);
+                         add(g.data, "data_scaling_factor", {0.1, 0.1, 0.2, 0.1, 0.1, 0.1});
+                       }).at(0);
   EXPECT_NEAR(counts(scaled, 1), 5, 1e-6);
   EXPECT_NEAR(counts(scaled, 3), 10, 1e-6);
 }
@@ -113,7 +116,8 @@ TEST_F(NxmxFeatures, EachFrameMayHaveItsWavelength) {
       wavelengths);
   ASSERT_EQ(sweeps.size(), 2);
   EXPECT_NEAR(sweeps[1].experiment.beam.wavelength, 1.3, 1e-9);
-  const auto stills = read([](const Groups& g) { add_frames(g); }, wavelengths).at(0).experiment.frame_wavelengths;
+  const auto stills =
+      read([](const Groups& g) { add_frames(g); }, wavelengths).at(0).experiment.frame_wavelengths;
   ASSERT_NE(stills, nullptr);
   EXPECT_NEAR(stills->at(4), 1.3, 1e-9);
 }

@@ -69,7 +69,8 @@ TEST_F(FormatChoice, AFaultyMasterGivesItsNxmxErrorWithOrWithoutAGeometryFile) {
 TEST_F(FormatChoice, WhatAMasterLacksIsLeftToTheOptions) {
   EXPECT_TRUE(read_headers({write_nexus({.has_wavelength = false})}).at(0).lacks("--wavelength"));
   const SweepHeader header = read_headers({write_nexus({.has_position = false})}).at(0);
-  EXPECT_TRUE(header.lacks("--distance") && header.lacks("--pixel-size") && !header.lacks("--wavelength"));
+  EXPECT_TRUE(header.lacks("--distance") && header.lacks("--pixel-size") &&
+              !header.lacks("--wavelength"));
 }
 
 TEST_F(FormatChoice, ASoundMasterIsNxmxWhetherItSaysSoOrNot) {

@@ -19,7 +19,8 @@ ReflectionColumns table_of(const std::vector<std::pair<const char*, char>>& colu
 }
 
 TEST(ColumnChoice, MatesAndSigmasGoByTheirLabels) {
-  const ReflectionColumns table = table_of({{"I(-)", 'K'}, {"i(+)", 'K'}, {"SIGI(+)", 'M'}, {"SIGI(-)", 'M'}});
+  const ReflectionColumns table =
+      table_of({{"I(-)", 'K'}, {"i(+)", 'K'}, {"SIGI(+)", 'M'}, {"SIGI(-)", 'M'}});
   for (const auto& labels : {std::vector<std::string>{}, {"I(-)", "I(+)"}}) {
     const ColumnChoice choice = choose_columns("a.mtz", table, labels);
     EXPECT_EQ(choice.intensities[1].value->label, "i(+)");
@@ -29,7 +30,8 @@ TEST(ColumnChoice, MatesAndSigmasGoByTheirLabels) {
 }
 
 TEST(ColumnChoice, AConstantColumnIsNoMeasurement) {
-  ReflectionColumns table = table_of({{"F_unique", 'F'}, {"SIGF_unique", 'Q'}, {"IMEAN", 'J'}, {"SIGIMEAN", 'Q'}});
+  ReflectionColumns table =
+      table_of({{"F_unique", 'F'}, {"SIGF_unique", 'Q'}, {"IMEAN", 'J'}, {"SIGIMEAN", 'Q'}});
   std::ranges::fill(table.columns[0].values, 10);
   const ColumnChoice choice = choose_columns("a.mtz", table, {});
   EXPECT_FALSE(choice.amplitudes[0]);

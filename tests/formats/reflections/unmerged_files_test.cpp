@@ -200,16 +200,19 @@ TEST_F(UnmergedFiles, XdsOwnFilesPutTheirReflectionsWhereTheirGeometryDoes) {
 TEST_F(UnmergedFiles, ShelxMayEndInABlankLineAndHaveAMatrix) {
   const std::string text =
       "   1   2   3   10.00    1.00\n   2   2   3   20.00    1.00\n   1   2   4   20.00    1.00\n\n"
-      "_computing_structure_solution SHELXT\nCELL 0.71 5 6 7 90 90 90\nHKLF 4 1 0 1 0 0 0 1 1 0 0\n";
-  EXPECT_EQ(read_unmerged(file("a.hkl", text)).sweeps.at(0).reflections.at(0).predicted.hkl, (Miller{2, 3, 1}));
+      "_computing_structure_solution SHELXT\nCELL 0.71 5 6 7 90 90 90\nHKLF 4 1 0 1 0 0 0 1 1 0 "
+      "0\n";
+  EXPECT_EQ(read_unmerged(file("a.hkl", text)).sweeps.at(0).reflections.at(0).predicted.hkl,
+            (Miller{2, 3, 1}));
 }
 
 TEST_F(UnmergedFiles, XdsAsciiIsInTheSettingThatItsNumberMeans) {
-  for (const auto& [name, cell] : {std::pair{"P 2 21 21", Cell{30, 40, 50}}, {"I 1 2 1", {50, 30, 40, 90, 95, 90}}}) {
+  for (const auto& [name, cell] :
+       {std::pair{"P 2 21 21", Cell{30, 40, 50}}, {"I 1 2 1", {50, 30, 40, 90, 95, 90}}}) {
     const SpaceGroup own = group(name);
-    const std::vector sweeps{make_integrated(make_experiment({cell, name, 4, 1, 90, 2}), [&](const Prediction& p) {
-      return 9000 * wilson_intensity(own, p.hkl);
-    })};
+    const std::vector sweeps{
+        make_integrated(make_experiment({cell, name, 4, 1, 90, 2}),
+                        [&](const Prediction& p) { return 9000 * wilson_intensity(own, p.hkl); })};
     write_xds_ascii(folder / "a.HKL", sweeps, scale(sweeps), 1);
     const Sweep back = read_unmerged(folder / "a.HKL").sweeps.at(0);
     const Crystal& crystal = back.experiment.indexed_crystal();
@@ -223,12 +226,15 @@ TEST_F(UnmergedFiles, XdsAsciiIsInTheSettingThatItsNumberMeans) {
 
 TEST_F(UnmergedFiles, AStrayRowCostsNoFramesOrIndices) {
   std::string text = sample::kXdsAscii, rows;
-  for (int n = 0; n < 400; ++n) rows += fmt::format("{} {} {} 100 10 1 {}\n", 2 * (n % 5), 2 * (n / 5 % 8), 1 + n / 40, n / 10);
+  for (int n = 0; n < 400; ++n)
+    rows += fmt::format("{} {} {} 100 10 1 {}\n", 2 * (n % 5), 2 * (n / 5 % 8), 1 + n / 40, n / 10);
   text.insert(text.find("!END_OF_DATA"), rows + "2 2 2 100 10 1 9000000\n400 2 2 100 10 1 3\n");
   const UnmergedFile read = read_unmerged(file("a.hkl", text));
   EXPECT_LE(read.sweeps.at(0).experiment.scan.frames.count(), 41);
   EXPECT_EQ(read.sweeps[0].reflections.size(), 401);
-  EXPECT_EQ(std::ranges::count_if(read.notes, [](const std::string& note) { return note.ends_with("left out."); }), 2);
+  EXPECT_EQ(std::ranges::count_if(
+                read.notes, [](const std::string& note) { return note.ends_with("left out."); }),
+            2);
 }
 
 }  // namespace

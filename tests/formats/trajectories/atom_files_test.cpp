@@ -187,17 +187,19 @@ C CA A 1 1 2 3  C CA B 1 1.2 2 3  CA CA . 2 0.01 5 0
 }
 
 TEST_F(AtomFiles, AnXyzMayNumberItsAtomsAndHaveFortranExponents) {
-  for (const char* rows : {"1 O 1.0D-01 2 3\n2 H 4 5 6\n", "1 8 0.1 2.0 3.0\n2 1 4.0 5.0 6.0\n", "8 0.1 2 3\n1 4 5 6\n"}) {
+  for (const char* rows : {"1 O 1.0D-01 2 3\n2 H 4 5 6\n", "1 8 0.1 2.0 3.0\n2 1 4.0 5.0 6.0\n",
+                           "8 0.1 2 3\n1 4 5 6\n"}) {
     expect_near(read("a.xyz", std::string("2\n\n") + rows).positions, {0.1, 2, 3, 4, 5, 6});
   }
 }
 
 TEST_F(AtomFiles, ACifMayListAnAtomAndItsSymmetryMate) {
-  const AtomFrame frame = read(
-      "a.cif",
-      "data_x\n_cell_length_a 5\n_cell_length_b 6\n_cell_length_c 7\nloop_\n_symmetry_equiv_pos_as_xyz\n"
-      "x,y,z\n-x,-y,-z\nloop_\n_atom_site_label\n_atom_site_fract_x\n_atom_site_fract_y\n_atom_site_fract_z\n"
-      "Si1 0 0 0.5\nO1 0.1 0.2 0.6\nO1A -0.1 0.8 0.4\nH1 0.3 0.3 0.3\n");
+  const AtomFrame frame = read("a.cif",
+                               "data_x\n_cell_length_a 5\n_cell_length_b 6\n_cell_length_c "
+                               "7\nloop_\n_symmetry_equiv_pos_as_xyz\n"
+                               "x,y,z\n-x,-y,-z\nloop_\n_atom_site_label\n_atom_site_fract_x\n_"
+                               "atom_site_fract_y\n_atom_site_fract_z\n"
+                               "Si1 0 0 0.5\nO1 0.1 0.2 0.6\nO1A -0.1 0.8 0.4\nH1 0.3 0.3 0.3\n");
   EXPECT_EQ(frame.size(), 5);
 }
 

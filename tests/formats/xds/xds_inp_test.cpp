@@ -105,9 +105,11 @@ TEST_F(XdsInp, NamesTheLineOfAFault) {
 
 TEST_F(XdsInp, NamesWhatItDoesNotApply) {
   const SweepHeader header = read("EXLUDE_DATA_RANGE= 2 2\n#ORGX= 1 ORGY= 1\nNX=20, NY=10,\n");
-  EXPECT_LT((header.experiment.detector.panels.at(0).origin - Vec3{-0.4, 0.3, -400}).length(), 1e-9);
-  EXPECT_EQ(header.notes.back(),
-            "These parts of XDS.INP are not applied: EXLUDE_DATA_RANGE=, '#ORGX= 1 ORGY= 1' on line 9.");
+  EXPECT_LT((header.experiment.detector.panels.at(0).origin - Vec3{-0.4, 0.3, -400}).length(),
+            1e-9);
+  EXPECT_EQ(
+      header.notes.back(),
+      "These parts of XDS.INP are not applied: EXLUDE_DATA_RANGE=, '#ORGX= 1 ORGY= 1' on line 9.");
 }
 
 TEST_F(XdsInp, AppliesWhatExcludesPixelsAndShells) {
@@ -117,11 +119,13 @@ TEST_F(XdsInp, AppliesWhatExcludesPixelsAndShells) {
   };
   // The detector is 1 mm square, and pixel 9,4 is next to its middle.
   const SweepHeader ring = read("TRUSTED_REGION= 0.3 0.8\n");
-  EXPECT_EQ(std::tuple(is_masked(ring, 9, 4), is_masked(ring, 15, 4), is_masked(ring, 19, 4)), std::tuple(true, false, true));
+  EXPECT_EQ(std::tuple(is_masked(ring, 9, 4), is_masked(ring, 15, 4), is_masked(ring, 19, 4)),
+            std::tuple(true, false, true));
   const SweepHeader wedge = read("UNTRUSTED_QUADRILATERAL= 10 1 20 1 20 9 19 9\n");
   EXPECT_EQ(std::pair(is_masked(wedge, 15, 2), is_masked(wedge, 11, 6)), std::pair(true, false));
 
-  SweepHeader header = read("MINIMUM_VALID_PIXEL_VALUE= 3 EXCLUDE_RESOLUTION_RANGE= 3.9 3.8 REFERENCE_DATA_SET= a.HKL\n");
+  SweepHeader header = read(
+      "MINIMUM_VALID_PIXEL_VALUE= 3 EXCLUDE_RESOLUTION_RANGE= 3.9 3.8 REFERENCE_DATA_SET= a.HKL\n");
   const std::vector<uint32_t> pixels = pixels_of(*open_frames(header.experiment), 2);
   EXPECT_EQ(std::pair(pixels[2] > 60000, pixels[3]), std::pair(true, 3U));
   EXPECT_TRUE(header.range.contains(3.7) && !header.range.contains(3.85));
@@ -129,7 +133,8 @@ TEST_F(XdsInp, AppliesWhatExcludesPixelsAndShells) {
 }
 
 TEST_F(XdsInp, FindsFramesThatMovedWithItAndCountsOnlyThoseThatExist) {
-  const SweepHeader header = read("NAME_TEMPLATE_OF_DATA_FRAMES= /gone/visit/my frames/??.tif\nDATA_RANGE= 1 9000000\n");
+  const SweepHeader header =
+      read("NAME_TEMPLATE_OF_DATA_FRAMES= /gone/visit/my frames/??.tif\nDATA_RANGE= 1 9000000\n");
   EXPECT_EQ(header.experiment.scan.frames.last, 4);
   EXPECT_EQ(header.warnings.at(0).code, "frames_missing");
 }

@@ -35,7 +35,8 @@ class BatchReader {
  public:
   static constexpr bool kReads = true;
 
-  explicit BatchReader(ByteSpan file) : version(batch_version(file)), rest_(file.subspan(kHeaderBytes)) {}
+  explicit BatchReader(ByteSpan file)
+      : version(batch_version(file)), rest_(file.subspan(kHeaderBytes)) {}
 
   uint32_t version;
   void raw(void* data, size_t size) {

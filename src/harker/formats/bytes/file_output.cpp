@@ -112,7 +112,9 @@ void create_whole(const fs::path& path, const std::function<void(const fs::path&
 void write_whole(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   create_whole(path, [&](const fs::path& temporary) {
     OutputBuffer buffer;
-    std::ostream file(buffer.open(temporary, std::ios::binary | (is_special_file(temporary) ? std::ios::app : std::ios::out)));
+    std::ostream file(buffer.open(
+        temporary,
+        std::ios::binary | (is_special_file(temporary) ? std::ios::app : std::ios::out)));
     if (file) write(file);
     if (buffer.close() == nullptr || !file) {
       throw InputError(path, "cannot be written: " + buffer.failure());

@@ -19,7 +19,8 @@ FolderLock::FolderLock(const std::filesystem::path& folder) : path_(folder / ".h
     }
     if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       close(descriptor_);
-      throw InputError(folder, "another run is writing to this folder: wait, or choose another with -o");
+      throw InputError(folder,
+                       "another run is writing to this folder: wait, or choose another with -o");
     }
     if (fstat(descriptor_, &held) != 0 || held.st_ino == 0) break;
     if (stat(path_.c_str(), &named) != 0) named = {};

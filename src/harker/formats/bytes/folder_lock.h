@@ -4,8 +4,8 @@
 
 namespace harker {
 
-/// Keeps other runs out of a folder. The system lifts the lock if the process dies. On a file system
-/// without locks it keeps nobody out.
+/// Keeps other runs out of a folder. The system lifts the lock if the process dies. On a file
+/// system without locks it keeps nobody out.
 class FolderLock {
  public:
   /// Throws an InputError if another run holds the folder.

@@ -44,7 +44,8 @@ void PixelStorage::finish(std::span<uint8_t> stored) const {
     // Without a pedestal, noise may take a pixel a little under zero; a marker is -1 or less.
     const float low = floor == 0 ? -1 : static_cast<float>(floor) - 0.5F;
     convert_pixels<float, int32_t>(stored, [=](float v) {
-      return v > low && v < 2e9F ? std::max(static_cast<int>(std::lround(v)), floor) + pedestal : -1;
+      return v > low && v < 2e9F ? std::max(static_cast<int>(std::lround(v)), floor) + pedestal
+                                 : -1;
     });
   } else if (size == 1 && is_signed) {
     convert_pixels<int8_t, uint16_t>(stored, between(INT8_MIN + 1, INT8_MAX - 1));

@@ -15,12 +15,14 @@ Cell read_cell_file(const std::filesystem::path& path) {
   for (LineReader lines(path); lines.next_with_text();) {
     const std::string line = lower_case(lines.line().substr(0, lines.line().find_first_of(";#")));
     const auto words = split(line, " \t=");
-    const size_t n = words.empty() ? kKeys.size() : std::ranges::find(kKeys, words[0]) - kKeys.begin();
+    const size_t n =
+        words.empty() ? kKeys.size() : std::ranges::find(kKeys, words[0]) - kKeys.begin();
     if (n == kKeys.size() || line.find('=') == std::string::npos) continue;
     const std::string_view unit = words.size() == 3 ? words[2] : "";
     const bool is_plain = unit == (n < 3 ? "a" : "deg");
     if (!is_plain && unit != (n < 3 ? "nm" : "rad")) {
-      lines.fail(fmt::format("{} needs a number and then {}", kKeys[n], n < 3 ? "A or nm" : "deg or rad"));
+      lines.fail(
+          fmt::format("{} needs a number and then {}", kKeys[n], n < 3 ? "A or nm" : "deg or rad"));
     }
     values[n] = lines.number(words[1], "the value") * (is_plain ? 1 : (n < 3 ? 10 : degrees(1)));
   }

@@ -152,7 +152,8 @@ class StreamWriter {
 
   void write_data_layout(const std::filesystem::path& master) {
     const std::vector<NxmxAddress>& all = addresses_in(master);
-    const auto held = std::ranges::find_if(all, [](const NxmxAddress& a) { return !a.file.empty(); });
+    const auto held =
+        std::ranges::find_if(all, [](const NxmxAddress& a) { return !a.file.empty(); });
     const NxmxAddress first = held != all.end() ? *held : NxmxAddress{.dataset = kUsualDataset};
     print("data = {}\ndim0 = %\n", first.dataset);
     if (first.channel) print("dim1 = {}\n", *first.channel);

@@ -285,7 +285,8 @@ std::vector<BasisChange> read_expt_reindexing(const std::filesystem::path& path)
   return changes;
 }
 
-std::vector<Experiment> read_expt(const std::filesystem::path& path, std::vector<std::string>* notes) {
+std::vector<Experiment> read_expt(const std::filesystem::path& path,
+                                  std::vector<std::string>* notes) {
   std::vector<Experiment> experiments;
   try {
     const Json list = Json::parse(read_text(path));
@@ -293,8 +294,8 @@ std::vector<Experiment> read_expt(const std::filesystem::path& path, std::vector
       experiments.push_back(read_experiment(path, list, entry));
     }
     if (const auto unapplied = unapplied_models(list); notes != nullptr && !unapplied.empty()) {
-      notes->push_back(fmt::format("These parts of {} are not applied: {}.", path.filename().string(),
-                                   fmt::join(unapplied, ", ")));
+      notes->push_back(fmt::format("These parts of {} are not applied: {}.",
+                                   path.filename().string(), fmt::join(unapplied, ", ")));
     }
   } catch (const Json::exception& error) {
     throw InputError(path, fmt::format("it is not a DIALS experiment list ({})", error.what()));

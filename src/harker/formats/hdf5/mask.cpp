@@ -72,8 +72,11 @@ void exclude_flagged(const Hdf5Node& dataset, uint32_t bits, PixelMask& mask) {
   // A signed mask is read as signed, since the library would convert negative values to zero.
   const bool is_signed = H5Tget_sign(*Hdf5Id(H5Dget_type(dataset.id()))) == H5T_SGN_2;
   std::vector<hsize_t> sides = dataset.shape(), start(sides.size());
-  const auto points = [&] { return std::reduce(sides.begin(), sides.end(), hsize_t{1}, std::multiplies()); };
-  const hsize_t layers = sides.size() > 2 && points() != mask.size() ? std::exchange(sides[0], 1) : 1;
+  const auto points = [&] {
+    return std::reduce(sides.begin(), sides.end(), hsize_t{1}, std::multiplies());
+  };
+  const hsize_t layers =
+      sides.size() > 2 && points() != mask.size() ? std::exchange(sides[0], 1) : 1;
   for (hsize_t layer = 0; layer < layers; ++layer) {
     if (!sides.empty()) start[0] = layer;
     if (points() != mask.size() ||

@@ -49,7 +49,9 @@ class BrukerHeader {
   size_t count(const char* key, size_t index = 0) const {
     return static_cast<size_t>(std::clamp(number(key, index).value_or(0), 0.0, 2e9));
   }
-  double angle(const char* key, size_t index) const { return radians(number(key, index).value_or(0)); }
+  double angle(const char* key, size_t index) const {
+    return radians(number(key, index).value_or(0));
+  }
   int width() const { return static_cast<int>(count("NCOLS")); }
   int height() const { return static_cast<int>(count("NROWS")); }
 
@@ -65,7 +67,8 @@ void read_bruker_response(const BrukerHeader& bruker, bool is_counting, Panel& p
   const double full_scale =
       std::max(bruker.number("CCDPARM", 4).value_or(0), bruker.number("AUTORNG", 4).value_or(0));
   // A true value is the stored one times LINEAR's slope, plus its offset.
-  const double slope = bruker.number("LINEAR").value_or(1), offset = bruker.number("LINEAR", 1).value_or(0);
+  const double slope = bruker.number("LINEAR").value_or(1),
+               offset = bruker.number("LINEAR", 1).value_or(0);
   const auto stored = [&](double value) { return slope > 0 ? (value - offset) / slope : value; };
   const bool has_gain = per_adu > 0 && per_photon > 0;
   panel.gain_is_known = has_gain || is_counting;
@@ -82,14 +85,17 @@ void place_bruker_detector(const BrukerHeader& bruker, bool is_counting, SweepHe
   const double pixel = per_cm > 0 ? 10 / per_cm * 512 / panel.height : 0;
   panel.pixel_size = stated_pixel_size(is_counting ? 0.075 : pixel, {}, header);
   const double housing = bruker.number("DISTANC").value_or(0);
-  const double centimetres = bruker.number("DISTANC", 1).value_or(
-      housing > 0 ? housing + bruker.number("DETTYPE", 2).value_or(0) : 0);
+  const double centimetres =
+      bruker.number("DISTANC", 1)
+          .value_or(housing > 0 ? housing + bruker.number("DETTYPE", 2).value_or(0) : 0);
   const double distance = stated_distance(10 * centimetres, header);
   // DETPAR corrects the centre and the distance, and gives the pitch, roll and yaw.
   const double x = bruker.number("CENTER").value_or(NAN) + bruker.number("DETPAR").value_or(0),
-               y = bruker.number("CENTER", 1).value_or(NAN) + bruker.number("DETPAR", 1).value_or(0);
+               y = bruker.number("CENTER", 1).value_or(NAN) +
+                   bruker.number("DETPAR", 1).value_or(0);
   const double corrected = distance + 10 * bruker.number("DETPAR", 2).value_or(0);
-  face_the_beam(panel, stated_beam_centre(x + 0.5, panel.height - (y + 0.5), panel, header), corrected);
+  face_the_beam(panel, stated_beam_centre(x + 0.5, panel.height - (y + 0.5), panel, header),
+                corrected);
   Detector& detector = header.experiment.detector;
   detector.move(rotation({0, -1, 0}, bruker.angle("DETPAR", 5)) *
                     rotation({-1, 0, 0}, bruker.angle("DETPAR", 3)) *
@@ -205,7 +211,8 @@ PixelStorage read_bruker_pixels(const std::filesystem::path& path, ByteSpan cont
                      bruker.count("NPIXELB"), 1);
   const std::span<uint32_t> pixels = frame.reset<uint32_t>(bruker.width(), bruker.height());
   for (uint32_t& pixel : pixels) pixel = stored.next(0);
-  (bruker.number("FORMAT") == 100 ? restore_format_100 : restore_format_86)(path, bruker, rest, pixels);
+  (bruker.number("FORMAT") == 100 ? restore_format_100 : restore_format_86)(path, bruker, rest,
+                                                                            pixels);
   const PixelStorage storage{.size = 4, .lowest = lowest};
   storage.finish({reinterpret_cast<uint8_t*>(pixels.data()), pixels.size_bytes()});
   return storage;

@@ -78,9 +78,10 @@ CbfBinary::CbfBinary(const std::filesystem::path& path, ByteSpan content)
              .is_swapped = is_plain && has(mime, "big_endian")};
   if ((is_plain && !conversions.empty() && !has(conversions, "none")) || has(type, "64-bit") ||
       has(type, "complex") || (storage.is_float && (!is_plain || storage.size != 4))) {
-    throw InputError(path, fmt::format("its pixels are {} {}; only those of up to 32 bits, plain or "
-                                       "with byte-offset or packed compression, can be read",
-                                       type, conversions));
+    throw InputError(path,
+                     fmt::format("its pixels are {} {}; only those of up to 32 bits, plain or "
+                                 "with byte-offset or packed compression, can be read",
+                                 type, conversions));
   }
 }
 
@@ -104,7 +105,8 @@ PixelStorage read_cbf_pixels(const std::filesystem::path& path, ByteSpan content
   const std::span<uint8_t> out = storage.prepare(frame, binary.width, binary.height);
   // Narrow pixels wrap around, so the sums are formed in 32 bits and then cut to size.
   std::vector<uint32_t> sums(storage.size < 4 ? count : 0);
-  const std::span pixels(sums.empty() ? reinterpret_cast<uint32_t*>(out.data()) : sums.data(), count);
+  const std::span pixels(sums.empty() ? reinterpret_cast<uint32_t*>(out.data()) : sums.data(),
+                         count);
   const PackedLayout layout{static_cast<size_t>(binary.width), 8 * storage.size,
                             binary.compression == packed_v2, binary.is_flat};
   if (!(binary.compression == byte_offset ? ByteOffsetReader{bytes}.read(pixels)

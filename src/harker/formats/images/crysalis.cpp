@@ -43,7 +43,8 @@ class CrysalisHeader {
   }
   size_t count(std::string_view key) const {
     const std::string_view rest = after(key);
-    const double value = parse_number(rest.substr(0, rest.find_first_not_of("0123456789"))).value_or(0);
+    const double value =
+        parse_number(rest.substr(0, rest.find_first_not_of("0123456789"))).value_or(0);
     return static_cast<size_t>(std::min(value, 1e9));
   }
   int width() const { return static_cast<int>(count("NX=")); }
@@ -97,10 +98,10 @@ void read_crysalis_scan(const CrysalisHeader& od, Experiment& experiment) {
     return Axis{{true, direction, {}, start}, od.angle(H::kEndSteps, which) - start};
   };
   const double alpha = radians(od.at(H::kAlpha));
-  set_goniometer(std::vector{axis(H::phi, {0, -1, 0}),
-                             axis(H::kappa, {0, -std::cos(alpha), std::sin(alpha)}),
-                             axis(H::omega, {0, -1, 0})},
-                 std::mem_fn(&Axis::width), experiment);
+  set_goniometer(
+      std::vector{axis(H::phi, {0, -1, 0}), axis(H::kappa, {0, -std::cos(alpha), std::sin(alpha)}),
+                  axis(H::omega, {0, -1, 0})},
+      std::mem_fn(&Axis::width), experiment);
   experiment.scan.frames = {1, 1};
 }
 

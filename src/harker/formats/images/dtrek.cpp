@@ -1,5 +1,6 @@
 // The geometry in the header of a Rigaku d*TREK frame (Pflugrath 1999, Acta Cryst. D55, 1718). Its
-// laboratory frame is imgCIF's: x lies along the goniometer's base axis, and z points to the source.
+// laboratory frame is imgCIF's: x lies along the goniometer's base axis, and z points to the
+// source.
 #include <fmt/core.h>
 
 #include "harker/formats/bytes/text.h"
@@ -29,13 +30,16 @@ std::vector<DtrekAxis> dtrek_axes(const std::filesystem::path& path, const SmvHe
   const auto values = smv.numbers(prefix + "GONIO_VALUES"),
              vectors = smv.numbers(prefix + "GONIO_VECTORS");
   if (units.size() != values.size() || vectors.size() != 3 * values.size()) {
-    throw InputError(path, fmt::format("its {}gonio has not a unit, a value and a vector for each axis",
-                                       lower_case(prefix)));
+    throw InputError(path,
+                     fmt::format("its {}gonio has not a unit, a value and a vector for each axis",
+                                 lower_case(prefix)));
   }
   std::vector<DtrekAxis> axes;
   for (size_t n = 0; n < values.size(); ++n) {
     const bool is_rotation = units[n].starts_with("deg");
-    axes.push_back({{is_rotation, dtrek_vector(vectors, 3 * n, {1, 0, 0}), {},
+    axes.push_back({{is_rotation,
+                     dtrek_vector(vectors, 3 * n, {1, 0, 0}),
+                     {},
                      is_rotation ? radians(values[n]) : values[n]},
                     std::string(n < names.size() ? names[n] : "")});
   }
@@ -58,7 +62,8 @@ void place_dtrek_detector(const std::filesystem::path& path, const SmvHeader& sm
     header.notes.push_back(fmt::format("The spatial distortion '{}' is not applied.", kind));
   }
   const auto vectors = smv.numbers(prefix + "DETECTOR_VECTORS");
-  const Vec3 first = dtrek_vector(vectors, 0, {1, 0, 0}), second = dtrek_vector(vectors, 3, {0, 1, 0});
+  const Vec3 first = dtrek_vector(vectors, 0, {1, 0, 0}),
+             second = dtrek_vector(vectors, 3, {0, 1, 0});
   std::vector<double> mixing = smv.numbers(prefix + "SPATIAL_DISTORTION_VECTORS");
   if (mixing.size() != 4) mixing = {1, 0, 0, 1};
   panel.fast = first * mixing[0] + second * mixing[1];
@@ -91,7 +96,8 @@ void read_dtrek_geometry(const std::filesystem::path& path, const SmvHeader& smv
       smv.number("SCAN_WAVELENGTH").value_or(smv.number("SOURCE_WAVELENGTH", 1).value_or(0));
   beam.direction = dtrek_vector(smv.numbers("SOURCE_VECTORS"), 0, beam.direction);
   set_polarization(smv.number("SOURCE_POLARZ"), header);
-  beam.polarization_normal = dtrek_vector(smv.numbers("SOURCE_POLARZ"), 1, beam.polarization_normal);
+  beam.polarization_normal =
+      dtrek_vector(smv.numbers("SOURCE_POLARZ"), 1, beam.polarization_normal);
   place_dtrek_detector(path, smv, header);
 
   // ROTATION has this frame's start, end and width.

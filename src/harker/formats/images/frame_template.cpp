@@ -59,11 +59,14 @@ size_t counting_run(const std::vector<const DigitRuns*>& names) {
   std::vector<size_t> successors(runs);
   size_t last_varying = runs - 1;
   for (size_t run = 0; run < runs; ++run) {
-    const auto differs = [&](const DigitRuns* n) { return n->digits[run] != names[0]->digits[run]; };
+    const auto differs = [&](const DigitRuns* n) {
+      return n->digits[run] != names[0]->digits[run];
+    };
     if (std::ranges::none_of(names, differs)) continue;
     last_varying = run;
     std::set<std::pair<std::pair<std::string, std::string>, int>> all;
-    for (const DigitRuns* name : names) all.emplace(name->around(run), std::stoi(name->digits[run]));
+    for (const DigitRuns* name : names)
+      all.emplace(name->around(run), std::stoi(name->digits[run]));
     for (const auto& [text, number] : all) successors[run] += all.count({text, number + 1});
   }
   // Wedges of two frames each have half as many successors in the frame number as in the wedge's.
@@ -108,8 +111,8 @@ std::vector<std::pair<FrameTemplate, int>> FrameTemplate::of_frames(
     for (const DigitRuns* name : family) {
       const std::string& digits = name->digits[run];
       const auto& [text, width] = *narrowest.find(name->around(run));
-      found[name - names.data()] = {{text.first, digits[0] == '0' ? digits.size() : width, text.second},
-                                    std::stoi(digits)};
+      found[name - names.data()] = {
+          {text.first, digits[0] == '0' ? digits.size() : width, text.second}, std::stoi(digits)};
     }
   }
   return found;

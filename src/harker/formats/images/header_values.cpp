@@ -98,7 +98,8 @@ void set_oscillation(std::optional<double> start, std::optional<double> width,
                      SweepHeader& header) {
   if (!width) {
     header.notes.emplace_back(
-        "The header has no rotation width, so the frames are stills unless --oscillation gives it.");
+        "The header has no rotation width, so the frames are stills unless --oscillation gives "
+        "it.");
   } else if (!(std::abs(*width) <= 360)) {
     header.missing.push_back(
         {"--oscillation", fmt::format("a frame of {:g} degrees cannot be true", *width)});

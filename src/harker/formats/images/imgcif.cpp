@@ -145,9 +145,10 @@ void read_imgcif_response(const CifColumns& columns, SweepHeader& header) {
     panel.gain = gain;
     panel.gain_is_known = true;
   }
-  if (const std::string kind = lower_case(row.text("linearity")); !kind.empty() && kind != "linear") {
-    header.notes.push_back(
-        fmt::format("The pixels' linearity, '{}', is not applied: they are taken as linear.", kind));
+  if (const std::string kind = lower_case(row.text("linearity"));
+      !kind.empty() && kind != "linear") {
+    header.notes.push_back(fmt::format(
+        "The pixels' linearity, '{}', is not applied: they are taken as linear.", kind));
   }
   if (panel.parallax) {
     panel.set_sensor(panel.material, panel.thickness, header.experiment.beam.wavelength);

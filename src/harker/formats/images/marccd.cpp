@@ -37,7 +37,8 @@ class MarHeader {
   };
 
   explicit MarHeader(ByteSpan content)
-      : content_(content), is_big_endian_(number_at<int32_t>(content, kStart + byte_order) != 1234) {}
+      : content_(content),
+        is_big_endian_(number_at<int32_t>(content, kStart + byte_order) != 1234) {}
 
   int at(Field field, size_t index = 0) const {
     return number_at<int32_t>(content_, kStart + field + 4 * index, is_big_endian_);
@@ -85,7 +86,8 @@ SweepHeader read_marccd_header(const std::filesystem::path& /*path*/, ByteSpan c
             .gain_is_known = false});
   // Pixels outside the taper and in its seams are 0, which the bias keeps the others from being.
   if (panel.pedestal > 0) panel.trusted_min = 1;
-  const auto distance = mar.at(MarHeader::distance) != 0 ? MarHeader::distance : MarHeader::start_distance;
+  const auto distance =
+      mar.at(MarHeader::distance) != 0 ? MarHeader::distance : MarHeader::start_distance;
   face_the_beam(panel, mar_beam_centre(mar, panel, header),
                 stated_distance(mar.thousandths(distance), header));
   if (const double two_theta = mar.thousandths(MarHeader::start_angles); two_theta != 0) {

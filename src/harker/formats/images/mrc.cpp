@@ -16,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // The main header's size, and byte offsets in it.
-constexpr size_t kMrcHeaderBytes = 1024, kExtendedSize = 92, kExtendedType = 104, kImodStamp = 152, kMapMark = 208,
-                 kMachineStamp = 212;
+constexpr size_t kMrcHeaderBytes = 1024, kExtendedSize = 92, kExtendedType = 104, kImodStamp = 152,
+                 kMapMark = 208, kMachineStamp = 212;
 // Byte offsets in each frame's record of Thermo Fisher's extended header, which is in SI units and
 // degrees. A shorter record than the minimum is of another layout.
 constexpr size_t kVoltage = 84, kTilt = 100, kTiltAxis = 140, kPixelSpacing = 156, kBinning = 427,
@@ -45,8 +45,9 @@ struct MrcLayout {
                        fmt::format("its MRC mode is {}; only 0, 1, 2 and 6 can be read", mode));
     }
     // Mode 0 is signed, unless IMOD's flags say otherwise.
-    const bool is_unsigned_imod = number_at<int32_t>(start, kImodStamp, is_big_endian) == 1146047817 &&
-                                  number_at<int32_t>(start, kImodStamp + 4, is_big_endian) % 2 == 0;
+    const bool is_unsigned_imod =
+        number_at<int32_t>(start, kImodStamp, is_big_endian) == 1146047817 &&
+        number_at<int32_t>(start, kImodStamp + 4, is_big_endian) % 2 == 0;
     storage = {.size = mode == 0 ? 1U : (mode == 2 ? 4U : 2U),
                .is_signed = mode == 1 || (mode == 0 && !is_unsigned_imod),
                .is_float = mode == 2,
@@ -74,7 +75,8 @@ class MrcStack : public StoredFrames {
   PixelMask mask() const override { return {layout_.width, layout_.height}; }
   bool may_be_negative() const override { return layout_.storage.may_be_negative(); }
   FrameRange on_disk() const override {
-    const size_t held = (std::max(size(), layout_.data_offset) - layout_.data_offset) / layout_.frame_bytes();
+    const size_t held =
+        (std::max(size(), layout_.data_offset) - layout_.data_offset) / layout_.frame_bytes();
     return {1, static_cast<int>(std::min<size_t>(held, layout_.count))};
   }
 
@@ -169,19 +171,23 @@ SweepHeader read_mrc_header(const fs::path& path) {
   // spacing = pixel / (distance * wavelength). Without it, the user must give the distance.
   const bool is_calibrated = has_voltage && field(kPixelSpacing) > 1;
   const double distance = stated_distance(
-      is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 0, header);
+      is_calibrated ? pixel / (field(kPixelSpacing) * 1e-10 * experiment.beam.wavelength) : 0,
+      header);
   if (!is_calibrated) stated_pixel_size({}, {}, header);
   const auto centre = [&](size_t axis) {
-    return record >= kBeamCentre + 8 ? number_at<int32_t>(start, kMrcHeaderBytes + kBeamCentre + 4 * axis) : 0;
+    return record >= kBeamCentre + 8
+               ? number_at<int32_t>(start, kMrcHeaderBytes + kBeamCentre + 4 * axis)
+               : 0;
   };
   face_the_beam(panel, stated_beam_centre(centre(0), centre(1), panel, header), distance);
   const double axis_angle = std::isfinite(field(kTiltAxis)) ? field(kTiltAxis) : 0;
   const Vec3& axis = experiment.goniometer.axis =
       rotation({0, 0, 1}, radians(axis_angle)) * Vec3{0, -1, 0};
-  header.notes.push_back(fmt::format(
-      "The MRC header's tilt axis is at {:g} degrees, so the search for the rotation axis starts at "
-      "{:.3f},{:.3f},0 (--axis).",
-      axis_angle, axis.x + 0.0, axis.y + 0.0));
+  header.notes.push_back(
+      fmt::format("The MRC header's tilt axis is at {:g} degrees, so the search for the rotation "
+                  "axis starts at "
+                  "{:.3f},{:.3f},0 (--axis).",
+                  axis_angle, axis.x + 0.0, axis.y + 0.0));
   return header;
 }
 

@@ -16,7 +16,7 @@ bool is_mrc_stack(const std::filesystem::path& path, ByteSpan start);
 SweepHeader read_mrc_header(const std::filesystem::path& path);
 /// Decodes the first image of the file.
 PixelStorage read_mrc_pixels(const std::filesystem::path& path, ByteSpan content, int lowest,
- Frame& frame);
+                             Frame& frame);
 std::unique_ptr<StoredFrames> open_mrc_stack(const std::filesystem::path& path);
 
 }  // namespace harker

@@ -62,7 +62,8 @@ NxmxEntry::NxmxEntry(const std::filesystem::path& master)
       sample(group_in(entry, "NXsample", "sample")),
       data(group_in(entry, "NXdata", "data")),
       channels((data / "channel").texts()) {
-  for (const std::string& name : channels.empty() ? detector.child_names() : std::vector<std::string>()) {
+  for (const std::string& name :
+       channels.empty() ? detector.child_names() : std::vector<std::string>()) {
     if ((detector / name).text("NX_class") != "NXdetector_channel") continue;
     channels.push_back(name.substr(0, name.rfind("_channel")));
   }
@@ -221,13 +222,15 @@ std::vector<NxmxAddress> NxmxFrames::locations() const {
 }
 
 bool NxmxFrames::may_be_negative() const {
-  return std::ranges::any_of(files_, [](const DataFile& f) { return f.stack && f.stack->may_be_negative(); });
+  return std::ranges::any_of(
+      files_, [](const DataFile& f) { return f.stack && f.stack->may_be_negative(); });
 }
 
 FrameRange NxmxFrames::on_disk() const {
   const auto exists = [&](int number) {
     const auto [file_index, index] = addresses_[number - 1];
-    return file_index >= 0 && files_[file_index].stack && files_[file_index].stack->is_written(index);
+    return file_index >= 0 && files_[file_index].stack &&
+           files_[file_index].stack->is_written(index);
   };
   FrameRange range{1, static_cast<int>(count())};
   while (range.count() > 0 && !exists(range.last)) --range.last;
@@ -238,8 +241,9 @@ FrameRange NxmxFrames::on_disk() const {
 PixelMask NxmxFrames::mask() const {
   const auto lock = hdf5_lock();
   if (width_ == 0) {
-    throw InputError(nxmx_.root.file()->path(),
-                     files_.empty() ? "it holds no frames" : "no frame can be read: " + files_[0].fault);
+    throw InputError(nxmx_.root.file()->path(), files_.empty()
+                                                    ? "it holds no frames"
+                                                    : "no frame can be read: " + files_[0].fault);
   }
   PixelMask mask(width_, height_);
   // The masks of the detector and of the channel all count, numbered ones too.
@@ -279,12 +283,14 @@ void NxmxFrames::read(int number, Frame& frame) const {
 
 std::unique_ptr<PixelStream> NxmxFrames::stream(int number, Bytes& scratch) const {
   const auto [file_index, index] = address_of(number);
-  return scaling_.is_uniform() ? files_[file_index].stack->stream(index, scratch, lowest()) : nullptr;
+  return scaling_.is_uniform() ? files_[file_index].stack->stream(index, scratch, lowest())
+                               : nullptr;
 }
 
 void NxmxFrames::send(int number, DeviceFrame& frame) const {
   const auto [file_index, index] = address_of(number);
-  if (lowest() != 0 || !scaling_.is_uniform() || !files_[file_index].stack->send_packed(index, frame)) {
+  if (lowest() != 0 || !scaling_.is_uniform() ||
+      !files_[file_index].stack->send_packed(index, frame)) {
     FrameSource::send(number, frame);
   }
 }

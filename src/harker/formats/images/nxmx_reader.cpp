@@ -6,10 +6,10 @@
 #include "harker/core/statistics.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/images/header_values.h"
-#include "harker/formats/images/nxmx_scan.h"
 #include "harker/formats/images/nexus_axes.h"
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/images/nxmx_frames.h"
+#include "harker/formats/images/nxmx_scan.h"
 
 namespace harker {
 namespace {
@@ -55,7 +55,8 @@ class NxmxHeaderReader {
     if (weights.size() == values.size() && values.size() > 1) {
       std::array<double, 3> sums{};
       for (size_t i = 0; i < values.size(); ++i) {
-        for (int power = 0; power < 3; ++power) sums[power] += weights[i] * std::pow(values[i], power);
+        for (int power = 0; power < 3; ++power)
+          sums[power] += weights[i] * std::pow(values[i], power);
       }
       experiment.beam.wavelength = sums[1] / sums[0];
       experiment.beam.bandwidth = std::sqrt(std::fmax(sums[2] * sums[0] / square(sums[1]) - 1, 0));
@@ -67,10 +68,12 @@ class NxmxHeaderReader {
     experiment.beam.wavelength = real.empty() ? values[0] : median(real);
     if (real.empty() || std::ranges::min(real) == std::ranges::max(real)) return;
     if (values.size() < frames_.count() || (group / "incident_wavelength").shape().size() > 1) {
-      header_.notes.emplace_back("The wavelengths are not one for each frame; their median is used.");
+      header_.notes.emplace_back(
+          "The wavelengths are not one for each frame; their median is used.");
       return;
     }
-    std::ranges::replace_if(values, [](double v) { return !(v > 0 && v < 100); }, experiment.beam.wavelength);
+    std::ranges::replace_if(
+        values, [](double v) { return !(v > 0 && v < 100); }, experiment.beam.wavelength);
     experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(values);
     wavelengths_ = std::move(values);
   }
@@ -95,7 +98,8 @@ class NxmxHeaderReader {
   void note_unapplied_corrections() {
     if (nxmx_.channel && nxmx_.channels.size() > 1) {
       header_.notes.push_back(fmt::format("Of the channels {}, only {} is read.",
-                                          fmt::join(nxmx_.channels, ", "), nxmx_.channels[*nxmx_.channel]));
+                                          fmt::join(nxmx_.channels, ", "),
+                                          nxmx_.channels[*nxmx_.channel]));
     }
     for (const auto& [table, flag] :
          {std::pair{"flatfield", "flatfield_applied"},
@@ -103,11 +107,12 @@ class NxmxHeaderReader {
           {"countrate_correction_lookup_table", "countrate_correction_applied"},
           {"angular_calibration", "angular_calibration_applied"}}) {
       if (!nxmx_.detector_field(table) || first_number(nxmx_.detector_field(flag)) != 0) continue;
-      header_.notes.push_back(fmt::format("The master's {} is not applied, here or by the detector.", table));
+      header_.notes.push_back(
+          fmt::format("The master's {} is not applied, here or by the detector.", table));
     }
     if (const size_t count = nxmx_.instrument.children_of_class("NXdetector").size(); count > 1) {
-      header_.notes.push_back(
-          fmt::format("Of the master's {} detectors, only {} is read.", count, nxmx_.detector.path()));
+      header_.notes.push_back(fmt::format("Of the master's {} detectors, only {} is read.", count,
+                                          nxmx_.detector.path()));
     }
   }
 
@@ -123,7 +128,8 @@ class NxmxHeaderReader {
     // Where the scaling varies, the reader applies the limit before it.
     const NxmxScaling& scaling = frames_.scaling();
     panel.trusted_max = saturation && scaling.is_uniform() ? *saturation : kNoSaturationLimit;
-    if (const auto lowest = first_number(nxmx_.detector_field("underload_value")); lowest && *lowest < 1e9) {
+    if (const auto lowest = first_number(nxmx_.detector_field("underload_value"));
+        lowest && *lowest < 1e9) {
       panel.trusted_min = static_cast<int>(std::ceil(std::max(*lowest, -1e9)));
     }
     panel.gain = 1 / scaling.factor();
@@ -135,8 +141,10 @@ class NxmxHeaderReader {
     const Hdf5Node& detector = nxmx_.detector;
     Panel panel{.width = frames_.width(), .height = frames_.height()};
     if (panel.width == 0) {
-      panel.width = pixel_count(first_number(nxmx_.detector_field("x_pixels_in_detector")).value_or(0));
-      panel.height = pixel_count(first_number(nxmx_.detector_field("y_pixels_in_detector")).value_or(0));
+      panel.width =
+          pixel_count(first_number(nxmx_.detector_field("x_pixels_in_detector")).value_or(0));
+      panel.height =
+          pixel_count(first_number(nxmx_.detector_field("y_pixels_in_detector")).value_or(0));
     }
     read_valid_range(panel);
     const std::string material = (detector / "sensor_material").text();
@@ -211,7 +219,8 @@ class NxmxHeaderReader {
       return units.empty() || units.starts_with("pix") ? first_number(field).value_or(NAN)
                                                        : nexus_.length(field).value_or(NAN) / pixel;
     };
-    if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x"))) return;
+    if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x")))
+      return;
     if (!panels.empty()) panel = panels[0];
     panel.pixel_size = stated_pixel_size(size_x, size_y, header_);
     const Pixels beam_centre =

@@ -55,14 +55,17 @@ NxmxScaling::NxmxScaling(const Hdf5Node& data_group, int width, int height)
 
 void NxmxScaling::apply(size_t index, int added, double saturation, Frame& frame) const {
   const std::vector<float> factors = factor_.on_frame(index), offsets = offset_.on_frame(index);
-  const auto at = [](const std::vector<float>& values, size_t i) { return values[values.size() > 1 ? i : 0]; };
+  const auto at = [](const std::vector<float>& values, size_t i) {
+    return values[values.size() > 1 ? i : 0];
+  };
   std::vector<uint32_t> scaled(frame.size());
   frame.visit([&]<class Pixel>(const Pixel* pixels) {
     const Pixel limit = trusted_limit<Pixel>({.trusted_max = saturation + added});
     for (size_t i = 0; i < scaled.size(); ++i) {
       const double counts = (1.0 * pixels[i] - added + at(offsets, i)) * at(factors, i);
       const double value = std::max(counts / factor() - offset() + added, 0.0);
-      scaled[i] = pixels[i] <= limit && value < 2e9 ? static_cast<uint32_t>(std::lround(value)) : UINT32_MAX;
+      scaled[i] = pixels[i] <= limit && value < 2e9 ? static_cast<uint32_t>(std::lround(value))
+                                                    : UINT32_MAX;
     }
   });
   std::ranges::copy(scaled, frame.reset<uint32_t>(frame.width(), frame.height()).begin());

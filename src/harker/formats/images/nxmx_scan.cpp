@@ -93,20 +93,22 @@ class WedgeSplitter {
       for (size_t i = first + 1; i < end; ++i) width += step_to(*scanned_, i);
       width /= static_cast<double>(end - first - 1);
     }
-    experiment.scan = {{static_cast<int>(first) + 1, static_cast<int>(end)},
-                       angle_on(*scanned_, first), width};
+    experiment.scan = {
+        {static_cast<int>(first) + 1, static_cast<int>(end)}, angle_on(*scanned_, first), width};
     if (!rotates() || end > wavelengths_.size()) return;
     experiment.beam.wavelength = mean_of(std::span(wavelengths_).subspan(first, end - first));
     experiment.frame_wavelengths = nullptr;
     for (Panel& panel : experiment.detector.panels) {
-      if (panel.parallax) panel.set_sensor(panel.material, panel.thickness, experiment.beam.wavelength);
+      if (panel.parallax)
+        panel.set_sensor(panel.material, panel.thickness, experiment.beam.wavelength);
     }
   }
 
  private:
   bool is_unchanged(size_t first, size_t frame) const {
     const auto rests = [&](const NexusAxis& axis) {
-      return &axis == scanned_ || std::abs(angle_on(axis, frame) - angle_on(axis, first)) < kAxisJitter;
+      return &axis == scanned_ ||
+             std::abs(angle_on(axis, frame) - angle_on(axis, first)) < kAxisJitter;
     };
     return std::ranges::all_of(axes_, rests) &&
            (frame >= wavelengths_.size() ||
@@ -123,7 +125,8 @@ class WedgeSplitter {
 
 std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& nexus,
                                          std::vector<NexusAxis> axes,
-                                         const std::vector<double>& wavelengths, size_t frame_count) {
+                                         const std::vector<double>& wavelengths,
+                                         size_t frame_count) {
   size_t count = std::max<size_t>(frame_count, 1);
   header.experiment.scan.frames = {1, static_cast<int>(count)};
   if (axes.empty()) return {std::move(header)};
@@ -131,8 +134,8 @@ std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& 
   if (const size_t angles = splitter.scanned().values.size(); angles > 1) {
     header.planned_last = static_cast<int>(angles);
     if (angles < frame_count) {
-      header.notes.push_back(fmt::format("Only the first {} of the {} frames have angles, and are used.",
-                                         angles, frame_count));
+      header.notes.push_back(fmt::format(
+          "Only the first {} of the {} frames have angles, and are used.", angles, frame_count));
     }
     if (frame_count == 0 || angles < count) count = angles;
   }
@@ -141,20 +144,22 @@ std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& 
     end = splitter.end_of(first, count);
     splitter.set_wedge(first, end, wedges.emplace_back(header).experiment);
     if (wedges.size() > kMaxWedges) {
-      throw InputError(header.experiment.images.path,
-                       "its angles make more than 5000 wedges; if they are of stills, give --geometry "
-                       "and a list of events");
+      throw InputError(
+          header.experiment.images.path,
+          "its angles make more than 5000 wedges; if they are of stills, give --geometry "
+          "and a list of events");
     }
     // An aborted collection leaves the rest of the angles at zero.
     if (wedges.size() > 1 && wedges.back().experiment.scan.width == 0) {
       wedges.pop_back();
-      wedges.back().notes.push_back(
-          fmt::format("The angle of frames {}-{} does not advance, so they are left out.", first + 1, end));
+      wedges.back().notes.push_back(fmt::format(
+          "The angle of frames {}-{} does not advance, so they are left out.", first + 1, end));
     }
   }
   if (wedges.size() > 1) {
-    wedges.front().notes.push_back(fmt::format(
-        "The angles or the wavelength change between frames, which makes {} wedges.", wedges.size()));
+    wedges.front().notes.push_back(
+        fmt::format("The angles or the wavelength change between frames, which makes {} wedges.",
+                    wedges.size()));
   }
   return wedges;
 }

@@ -10,6 +10,7 @@ namespace harker {
 /// `frame_count` is 0 if it is not known. Hold hdf5_lock().
 std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& nexus,
                                          std::vector<NexusAxis> axes,
-                                         const std::vector<double>& wavelengths, size_t frame_count);
+                                         const std::vector<double>& wavelengths,
+                                         size_t frame_count);
 
 }  // namespace harker

@@ -19,12 +19,11 @@ PixelStorage smv_storage(const std::filesystem::path& path, const SmvHeader& smv
   std::string type = smv.text("TYPE");
   if (type == "mad" || type.empty()) type = smv.text("Data_type");
   std::ranges::replace(type, '_', ' ');
-  PixelStorage storage{
-      .is_signed = !type.empty() && !type.starts_with("unsigned"),
-      .is_float = type.starts_with("float"),
-      .lowest = lowest,
-      .is_swapped =
-          smv.text("BYTE_ORDER").starts_with("big") != (std::endian::native == std::endian::big)};
+  PixelStorage storage{.is_signed = !type.empty() && !type.starts_with("unsigned"),
+                       .is_float = type.starts_with("float"),
+                       .lowest = lowest,
+                       .is_swapped = smv.text("BYTE_ORDER").starts_with("big") !=
+                                     (std::endian::native == std::endian::big)};
   const auto has = [&](const char* word) { return type.find(word) != std::string::npos; };
   if (type.empty() || has("short")) return storage;
   storage.size = has("char") ? 1 : 4;
@@ -36,7 +35,8 @@ PixelStorage smv_storage(const std::filesystem::path& path, const SmvHeader& smv
 void expand_raxis(double ratio, Frame& frame) {
   std::vector<uint32_t> values(frame.size());
   for (size_t at = 0; at < values.size(); ++at) {
-    values[at] = frame[at] < 0x8000 ? frame[at] : (frame[at] & 0x7fff) * static_cast<uint32_t>(ratio);
+    values[at] =
+        frame[at] < 0x8000 ? frame[at] : (frame[at] & 0x7fff) * static_cast<uint32_t>(ratio);
   }
   std::ranges::copy(values, frame.reset<uint32_t>(frame.width(), frame.height()).begin());
 }
@@ -149,7 +149,8 @@ PixelStorage read_smv_pixels(const std::filesystem::path& path, ByteSpan content
   if (is_raxis) storage = {.is_swapped = storage.is_swapped};
   const double first = smv.number("HEADER_BYTES").value_or(-1);
   if (first < 0 || first > static_cast<double>(content.size()) ||
-      !storage.decode(content.subspan(static_cast<size_t>(first)), smv.width(), smv.height(), frame)) {
+      !storage.decode(content.subspan(static_cast<size_t>(first)), smv.width(), smv.height(),
+                      frame)) {
     throw InputError(path, "its image is cut short");
   }
   if (is_raxis) expand_raxis(ratio, frame);

@@ -1,5 +1,5 @@
-// SMV frames, as ADSC's CCDs and many electron cameras write them, and Rigaku's d*TREK frames, which
-// have other keys. The path is only for messages; faults are InputErrors.
+// SMV frames, as ADSC's CCDs and many electron cameras write them, and Rigaku's d*TREK frames,
+// which have other keys. The path is only for messages; faults are InputErrors.
 #pragma once
 
 #include <map>

@@ -123,7 +123,8 @@ SweepHeader read_tiff_header(const std::filesystem::path& path) {
     header.notes.emplace_back("A TIFF file has no rotation axis; 1,0,0 is assumed (--axis).");
   }
   if (TIFFLastDirectory(tiff.get()) == 0) {
-    header.notes.emplace_back("The TIFF files have several images; only the first of each is read.");
+    header.notes.emplace_back(
+        "The TIFF files have several images; only the first of each is read.");
   }
   return header;
 }
@@ -137,7 +138,8 @@ PixelStorage read_tiff_pixels(const std::filesystem::path& path, ByteSpan conten
   const auto height = tiff_tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH);
   const auto bits = tiff_tag<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
   const auto format = tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
-  const PixelStorage storage{bits / 8U, format == SAMPLEFORMAT_INT, format == SAMPLEFORMAT_IEEEFP, lowest};
+  const PixelStorage storage{bits / 8U, format == SAMPLEFORMAT_INT, format == SAMPLEFORMAT_IEEEFP,
+                             lowest};
   if (bits % 8 != 0 || !storage.is_supported() ||
       tiff_tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) != 1 ||
       !is_possible_frame_size(width, height)) {

@@ -15,8 +15,8 @@ bool is_tiff(ByteSpan start);
 PixelStorage read_tiff_pixels(const std::filesystem::path& path, ByteSpan content, int lowest,
                               Frame& frame);
 
-/// Reads the whole file, since a TIFF's tags may stand anywhere. A plain TIFF has only its size, and
-/// one from a DECTRIS detector has the lines of a miniCBF header as its description.
+/// Reads the whole file, since a TIFF's tags may stand anywhere. A plain TIFF has only its size,
+/// and one from a DECTRIS detector has the lines of a miniCBF header as its description.
 SweepHeader read_tiff_header(const std::filesystem::path& path);
 
 }  // namespace harker

@@ -29,8 +29,8 @@ Detector pilatus_12m(const Panel& whole, const Pixels& beam_centre, double dista
                   (kNominalCentre.y - beam_centre.y) * whole.pixel_size.y, -distance};
   Detector detector;
   for (int row = 0; row < kRows; ++row) {
-    Panel& part =
-        add_part(whole, Rectangle{0, 0, whole.width, kRowHeight}.moved(0, row * kRowPitch), detector);
+    Panel& part = add_part(
+        whole, Rectangle{0, 0, whole.width, kRowHeight}.moved(0, row * kRowPitch), detector);
     const double angle = radians(kFirstAngle + row * kAnglePitch);
     part.fast = {-1, 0, 0};
     part.slow = {0, std::sin(angle), -std::cos(angle)};

@@ -16,8 +16,9 @@ FrameRange frames_on_disk(const SweepHeader& header) {
   const ImageLocation& images = header.experiment.images;
   try {
     const ImageFormat* format = images.is_stack ? IdentifiedFile(images.path).format : nullptr;
-    return format != nullptr && format->open_stack != nullptr ? format->open_stack(images.path)->on_disk()
-                                                              : FrameRange();
+    return format != nullptr && format->open_stack != nullptr
+               ? format->open_stack(images.path)->on_disk()
+               : FrameRange();
   } catch (const InputError&) {
     return {};  // the step that opens the frames reports it
   }
@@ -29,11 +30,14 @@ std::vector<SweepHeader> without_absent_ends(std::vector<SweepHeader> headers) {
   std::vector<SweepHeader> kept;
   for (SweepHeader& header : headers) {
     const FrameRange named = header.experiment.scan.frames;
-    const FrameRange held = header.experiment.scan.width != 0 ? frames_on_disk(header) : FrameRange();
-    const int shared = std::max(std::min(held.last, named.last) - std::max(held.first, named.first) + 1, 0);
+    const FrameRange held =
+        header.experiment.scan.width != 0 ? frames_on_disk(header) : FrameRange();
+    const int shared =
+        std::max(std::min(held.last, named.last) - std::max(held.first, named.first) + 1, 0);
     const bool is_lost_wedge = shared == 0 && !kept.empty() &&
                                kept.back().experiment.images.path == header.experiment.images.path;
-    if (held.count() < 1 || (!is_lost_wedge && (shared == 0 || named.count() - shared < kMinAbsentFrames))) {
+    if (held.count() < 1 ||
+        (!is_lost_wedge && (shared == 0 || named.count() - shared < kMinAbsentFrames))) {
       kept.push_back(std::move(header));
       continue;
     }

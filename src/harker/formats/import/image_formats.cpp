@@ -67,7 +67,8 @@ const std::vector<ImageFormat>& image_formats() {
        .has_signature = is_mrc,
        .read_frame_header = [](ImageFormat::Path path, ByteSpan) { return read_mrc_header(path); },
        .read_pixels = read_mrc_pixels,
-       .read_sweep_header = [](ImageFormat::Path path) { return std::vector{read_mrc_header(path)}; },
+       .read_sweep_header =
+           [](ImageFormat::Path path) { return std::vector{read_mrc_header(path)}; },
        .open_stack = open_mrc_stack,
        .is_stack = is_mrc_stack},
       // Any other HDF5 file. Without a geometry file the NXmx reader says what it lacks; and it

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "harker/formats/bytes/file_io.h"
-#include "harker/formats/crystfel/image_list.h"
 #include "harker/formats/codecs/pixel_storage.h"
+#include "harker/formats/crystfel/image_list.h"
 #include "harker/formats/images/stored_frames.h"
 #include "harker/formats/images/sweep_header.h"
 

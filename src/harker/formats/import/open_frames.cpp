@@ -74,7 +74,8 @@ class FrameSeries : public StoredFrames {
   std::unique_ptr<PixelStream> stream(int number, Bytes& scratch) const override {
     if (format_->stream_pixels == nullptr) return nullptr;
     try {
-      auto stream = format_->stream_pixels(names_.file(number), content_of(number, scratch), lowest());
+      auto stream =
+          format_->stream_pixels(names_.file(number), content_of(number, scratch), lowest());
       if (stream && stream->shape().width == width_ && stream->shape().height == height_) {
         return stream;
       }

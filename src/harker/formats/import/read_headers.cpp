@@ -109,7 +109,8 @@ class SweepCollector {
     for (const Item& item : items()) {
       recording_faults([&] {
         if (item.sweep_format != nullptr) {
-          std::ranges::move(read_sweep_header(*item.sweep_format, item.key), std::back_inserter(all));
+          std::ranges::move(read_sweep_header(*item.sweep_format, item.key),
+                            std::back_inserter(all));
         } else {
           std::ranges::move(split_into_sweeps(item.names, item.numbers), std::back_inserter(all));
         }
@@ -136,7 +137,8 @@ class SweepCollector {
   };
 
   // A CrystFEL geometry does not stand in for a faulty NXmx header, unless events are listed.
-  std::vector<SweepHeader> read_sweep_header(const ImageFormat& format, const fs::path& file) const {
+  std::vector<SweepHeader> read_sweep_header(const ImageFormat& format,
+                                             const fs::path& file) const {
     try {
       std::vector<SweepHeader> headers = format.read_sweep_header(file);
       for (SweepHeader& header : headers) replace_impossible_values(header);
@@ -165,14 +167,15 @@ class SweepCollector {
     } else if (const FrameTemplate names(input); names.has_number()) {
       const std::vector<int> numbers = names.numbers_on_disk();
       if (numbers.empty()) throw InputError(input, "no file matches this template");
-      for (const int number : numbers) recording_faults([&] { add_file(names.file(number), {{names, number}}); });
+      for (const int number : numbers)
+        recording_faults([&] { add_file(names.file(number), {{names, number}}); });
     } else {
       throw InputError(input, "there is no such file");
     }
   }
 
   void add_file(const fs::path& path, std::optional<std::pair<FrameTemplate, int>> place = {}) {
-    struct stat status {};
+    struct stat status{};
     if (stat(path.c_str(), &status) == 0 && !seen_.emplace(status.st_dev, status.st_ino).second) {
       ++repeated_;
       return;

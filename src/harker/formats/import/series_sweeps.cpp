@@ -19,7 +19,8 @@ constexpr double kWidthRoundingDegrees = 1e-4;
 
 // So many headers from along a series are compared, before it is taken as one sweep.
 constexpr size_t kHeadersSampled = 12;
-// Frames beyond a gap that is longer than this, and than the whole series, are a sweep of their own.
+// Frames beyond a gap that is longer than this, and than the whole series, are a sweep of their
+// own.
 constexpr int kMaxGap = 1000;
 
 // What is not the same on a later frame as at the start of its sweep; empty if all is.

@@ -7,9 +7,9 @@
 
 namespace harker {
 
-/// Splits numbered frames into sweeps, each for as long as the angles run on in one geometry, and into runs of
-/// stills of one geometry. Frames on disk that are not among the numbers are excluded. Throws an
-/// InputError if no header can be read.
+/// Splits numbered frames into sweeps, each for as long as the angles run on in one geometry, and
+/// into runs of stills of one geometry. Frames on disk that are not among the numbers are excluded.
+/// Throws an InputError if no header can be read.
 std::vector<SweepHeader> split_into_sweeps(const FrameTemplate& names,
                                            const std::set<int>& numbers);
 

@@ -18,7 +18,8 @@ std::optional<bool> has_negative_noise(StoredFrames& frames, const FrameRange& r
   frames.set_lowest(-kSignedPedestal);
   std::array<Frame, 2> read;
   size_t count = 0;
-  for (int n = range.first; n <= std::min(range.last, range.first + kMaxFramesTried) && count < 2; ++n) {
+  for (int n = range.first; n <= std::min(range.last, range.first + kMaxFramesTried) && count < 2;
+       ++n) {
     try {
       frames.read(n, read[count]);
       ++count;

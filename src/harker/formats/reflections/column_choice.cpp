@@ -78,8 +78,8 @@ std::vector<MeasuredColumns> with_sigmas(const ColumnList& columns) {
 size_t bijvoet_side(const ReflectionColumn& column) {
   const std::string label = lower_case(column.label);
   const auto says = [&](const char* word, const std::string& sign) {
-    return label.find(word) != std::string::npos || label.find('(' + sign + ')') != std::string::npos ||
-           label.ends_with(sign);
+    return label.find(word) != std::string::npos ||
+           label.find('(' + sign + ')') != std::string::npos || label.ends_with(sign);
   };
   return says("plus", "+") ? 1 : (says("minus", "-") ? 2 : 0);
 }
@@ -137,8 +137,11 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
     // A sigma that the user names outranks the one that follows the value in the file.
     for (auto next = std::ranges::find(named, pair.value) + 1;
          next != named.end() && is_sigma(*next); ++next) {
-      const auto is_its_value = [&](const ReflectionColumn* value) { return is_sigma_of(*next, value); };
-      if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value)) pair.sigma = *next;
+      const auto is_its_value = [&](const ReflectionColumn* value) {
+        return is_sigma_of(*next, value);
+      };
+      if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value))
+        pair.sigma = *next;
     }
     if (pair.value->type == 'I') {
       choice.free_flags = pair.value;
@@ -196,7 +199,8 @@ ColumnChoice choose_columns(const std::filesystem::path& path, const ReflectionC
                            [](const ReflectionColumn* c) { return is_one_of(c->type, "FJGK"); })) {
     throw fault(choice.constant_labels.empty()
                     ? "there is no column of measured amplitudes or intensities"
-                    : choice.constant_labels.front() + " has one value throughout, and is no measurement");
+                    : choice.constant_labels.front() +
+                          " has one value throughout, and is no measurement");
   }
   if (const auto flags = std::ranges::find_if(columns, holds_free_flags);
       choice.free_flags == nullptr && flags != columns.end()) {

@@ -34,9 +34,10 @@ ReflectionColumns read_columns(const fs::path& path) {
       (words[1].starts_with("-98") || plain_name(path).ends_with(".sca"))) {
     return read_scalepack_columns(path);
   }
-  throw InputError(path, words.empty()
-                             ? "it is empty"
-                             : "this is not an MTZ, a structure-factor mmCIF, a Scalepack or an XDS_ASCII file");
+  throw InputError(
+      path, words.empty()
+                ? "it is empty"
+                : "this is not an MTZ, a structure-factor mmCIF, a Scalepack or an XDS_ASCII file");
 }
 
 bool is_measured(const Measured& m) { return std::isfinite(m.value); }

@@ -16,8 +16,8 @@ struct MergedFile {
   std::vector<std::string> notes;
 };
 
-/// Reads an MTZ, structure-factor mmCIF, Scalepack or XDS_ASCII file, recognised by its content. With no
-/// labels, the columns are chosen by type. A known cell or space group replaces the file's.
+/// Reads an MTZ, structure-factor mmCIF, Scalepack or XDS_ASCII file, recognised by its content.
+/// With no labels, the columns are chosen by type. A known cell or space group replaces the file's.
 MergedFile read_merged(const std::filesystem::path& path,
                        const std::vector<std::string>& labels = {}, const KnownCrystal& known = {});
 

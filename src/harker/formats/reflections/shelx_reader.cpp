@@ -30,8 +30,10 @@ struct ShelxInstructions {
     }
     if (values.size() <= 2) return;
     if (values.size() < 11) lines.fail("the matrix of HKLF needs nine numbers");
-    for (size_t i = 0; i < 3; ++i) matrix.rows[i] = {values[2 + 3 * i], values[3 + 3 * i], values[4 + 3 * i]};
-    if (!(matrix.determinant() > 1e-3)) lines.fail("the matrix of HKLF is singular, or changes the hand");
+    for (size_t i = 0; i < 3; ++i)
+      matrix.rows[i] = {values[2 + 3 * i], values[3 + 3 * i], values[4 + 3 * i]};
+    if (!(matrix.determinant() > 1e-3))
+      lines.fail("the matrix of HKLF is singular, or changes the hand");
   }
 };
 
@@ -40,7 +42,8 @@ ShelxInstructions read_instructions(LineReader& lines) {
   ShelxInstructions found;
   while (lines.next()) {
     std::string line = lower_case(trimmed(lines.line().substr(0, lines.line().find('!'))));
-    while (line.ends_with(" =") && lines.next()) line.replace(line.size() - 1, 1, trimmed(lines.line()));
+    while (line.ends_with(" =") && lines.next())
+      line.replace(line.size() - 1, 1, trimmed(lines.line()));
     const std::string_view name = std::string_view(line).substr(0, line.find_first_of(" \t"));
     const std::vector<double> values = leading_numbers(std::string_view(line).substr(name.size()));
     if (name == "hklf") found.read_hklf(lines, values);
@@ -56,7 +59,8 @@ ShelxInstructions read_instructions(LineReader& lines) {
 }
 
 // A reflection that the matrix takes off the lattice becomes 0 0 0, and so is dropped.
-void apply_hklf(const fs::path& path, const ShelxInstructions& instructions, std::vector<Reflection>& reflections) {
+void apply_hklf(const fs::path& path, const ShelxInstructions& instructions,
+                std::vector<Reflection>& reflections) {
   for (Reflection& r : reflections) {
     const FractionalIndex moved = instructions.matrix * r.predicted.hkl.real();
     const FractionalIndex whole{std::rint(moved.x), std::rint(moved.y), std::rint(moved.z)};
@@ -163,18 +167,22 @@ UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
   }
   if (!known.cell && !stated.cell) throw InputError(path, "a SHELX file has no cell: give --cell");
   const Cell cell = known.cell.value_or(stated.cell.value_or(Cell()));
-  if (const auto change = stated.matrix - Matrix<Indices, Indices>::identity(); change.dot(change) > 1e-6) {
+  if (const auto change = stated.matrix - Matrix<Indices, Indices>::identity();
+      change.dot(change) > 1e-6) {
     const bool is_its_cell = stated.cell.value_or(cell).distance_to(cell) < kKnownCellTolerance;
-    file.notes.emplace_back(is_its_cell ? "The indices were changed by the matrix of HKLF."
-                                        : "The matrix of HKLF is not applied, since the given cell is another.");
+    file.notes.emplace_back(
+        is_its_cell ? "The indices were changed by the matrix of HKLF."
+                    : "The matrix of HKLF is not applied, since the given cell is another.");
     if (!is_its_cell) stated.matrix = Matrix<Indices, Indices>::identity();
   }
   if (stated.has_symmetry && !known.group) {
-    file.notes.emplace_back("LATT and SYMM are not applied: the group is found from the data (--space-group).");
+    file.notes.emplace_back(
+        "LATT and SYMM are not applied: the group is found from the data (--space-group).");
   }
   apply_hklf(path, stated, reflections);
   const SpaceGroup lattice = known.group ? *known.group : centring_of(reflections);
-  file.sweeps.push_back({bare_experiment(cell, lattice, stated.wavelength), {}, std::move(reflections)});
+  file.sweeps.push_back(
+      {bare_experiment(cell, lattice, stated.wavelength), {}, std::move(reflections)});
   return file;
 }
 

@@ -79,15 +79,18 @@ void complete_sweep(const fs::path& path, Sweep& sweep, std::vector<std::string>
 void drop_stray_indices(UnmergedFile& file) {
   const auto s2_of = [](const Reflection& r) { return 1.0 / square(r.predicted.d); };
   std::vector<double> s2;
-  for (const Sweep& sweep : file.sweeps) std::ranges::transform(sweep.reflections, std::back_inserter(s2), s2_of);
+  for (const Sweep& sweep : file.sweeps)
+    std::ranges::transform(sweep.reflections, std::back_inserter(s2), s2_of);
   const double limit = stray_limit(std::move(s2));
   size_t count = 0;
   for (Sweep& sweep : file.sweeps) {
-    count += std::erase_if(sweep.reflections, [&](const Reflection& r) { return s2_of(r) > limit; });
+    count +=
+        std::erase_if(sweep.reflections, [&](const Reflection& r) { return s2_of(r) > limit; });
   }
   std::erase_if(file.sweeps, [](const Sweep& sweep) { return sweep.reflections.empty(); });
   if (count == 0) return;
-  file.notes.push_back(fmt::format("{} rows lie far beyond the resolution of all others, and are left out.", count));
+  file.notes.push_back(
+      fmt::format("{} rows lie far beyond the resolution of all others, and are left out.", count));
 }
 
 }  // namespace

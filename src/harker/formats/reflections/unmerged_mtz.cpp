@@ -110,8 +110,9 @@ class MtzRows {
  private:
   using ValueAndSigma = std::array<const ReflectionColumn*, 2>;
   const ReflectionColumn* column(const char* label) const {
-    const auto found = std::ranges::find(table_.columns, lower_case(label),
-                                         [](const ReflectionColumn& c) { return lower_case(c.label); });
+    const auto found =
+        std::ranges::find(table_.columns, lower_case(label),
+                          [](const ReflectionColumn& c) { return lower_case(c.label); });
     return found == table_.columns.end() ? nullptr : &*found;
   }
   static double at(const ReflectionColumn* column, size_t row) {

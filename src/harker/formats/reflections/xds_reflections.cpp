@@ -38,12 +38,15 @@ std::string read_xds_header(LineReader& lines) {
   }
 }
 
-// Time and memory go with the frames of a sweep, so rows beyond a long gap are a sweep of their own.
-// If they are too few to scale, they are taken for damage.
-std::vector<std::vector<Reflection>> split_at_gaps(std::vector<Reflection> all, std::vector<std::string>& notes) {
+// Time and memory go with the frames of a sweep, so rows beyond a long gap are a sweep of their
+// own. If they are too few to scale, they are taken for damage.
+std::vector<std::vector<Reflection>> split_at_gaps(std::vector<Reflection> all,
+                                                   std::vector<std::string>& notes) {
   constexpr double kBlockFrames = 1000;
   constexpr size_t kMinRows = 20;
-  const auto block_of = [&](const Reflection& r) { return std::lround(r.predicted.z / kBlockFrames); };
+  const auto block_of = [&](const Reflection& r) {
+    return std::lround(r.predicted.z / kBlockFrames);
+  };
   std::map<long, size_t> run_of;
   for (const Reflection& r : all) run_of[block_of(r)] = 0;
   size_t count = 0;
@@ -57,8 +60,9 @@ std::vector<std::vector<Reflection>> split_at_gaps(std::vector<Reflection> all, 
   const size_t largest = std::ranges::max(runs, {}, &std::vector<Reflection>::size).size();
   std::erase_if(runs, [&](const std::vector<Reflection>& run) {
     if (run.size() >= std::min(kMinRows, largest)) return false;
-    notes.push_back(fmt::format("{} rows near frame {:.0f} lie far from all others, and are left out.",
-                                run.size(), run[0].predicted.z));
+    notes.push_back(
+        fmt::format("{} rows near frame {:.0f} lie far from all others, and are left out.",
+                    run.size(), run[0].predicted.z));
     return true;
   });
   return runs;
@@ -181,8 +185,7 @@ class XdsReflections {
     frames.last = std::max(frames.first, frames.last);
     const auto has = [&](const char* keyword) { return keys_.find(keyword) != nullptr; };
     if (!has("UNIT_CELL_A-AXIS") || !has("ORGX") || !has("ROTATION_AXIS")) {
-      Experiment bare = bare_experiment(
-          *known.cell, *known.group, wavelength_of(number));
+      Experiment bare = bare_experiment(*known.cell, *known.group, wavelength_of(number));
       // The oscillation width is unknown; a nominal one lets the scale follow the frames.
       bare.scan = {frames, 0, std::min(radians(0.25), 2 * kPi / frames.count())};
       return bare;

@@ -39,17 +39,20 @@ std::vector<bool> find_listed_mates(const CrystalSymmetry& symmetry, const AtomF
   }
   const auto is_alike = [&](size_t i, size_t j) {
     const auto& kinds = frame.elements.empty() ? frame.names : frame.elements;
-    return kinds[i] == kinds[j] && (frame.occupancies.empty() || frame.occupancies[i] + frame.occupancies[j] > 1.01);
+    return kinds[i] == kinds[j] &&
+           (frame.occupancies.empty() || frame.occupancies[i] + frame.occupancies[j] > 1.01);
   };
   for (size_t i = 0; i < sites.size(); ++i) {
     for (const Operation& operation : symmetry.operations) {
       const Vec3 site = operation * sites[i][0];
       const double x = site.x - std::floor(site.x);
-      for (auto near = by_x.lower_bound(x - reach); !is_mate[i] && near != by_x.end() && near->first < x + reach; ++near) {
+      for (auto near = by_x.lower_bound(x - reach);
+           !is_mate[i] && near != by_x.end() && near->first < x + reach; ++near) {
         const size_t j = near->second;
         const Vec3 d = site - sites[j][0];
         if (j <= i || is_mate[j] || !is_alike(i, j) ||
-            !((to_cartesian * (d - Vec3{std::rint(d.x), std::rint(d.y), std::rint(d.z)})).length() < kSamePartialSite)) {
+            !((to_cartesian * (d - Vec3{std::rint(d.x), std::rint(d.y), std::rint(d.z)})).length() <
+              kSamePartialSite)) {
           continue;
         }
         is_mate[j] = true;

@@ -105,21 +105,24 @@ XyzColumns columns_of(const LineReader& lines, std::string_view properties) {
           columns.count};
 }
 
-}  // namespace
-
 // A plain XYZ file may number its atoms, before their symbols or atomic numbers.
-std::optional<double> serial_of_first_atom(const LineReader& lines, std::span<const std::string_view> words) {
+std::optional<double> serial_of_first_atom(const LineReader& lines,
+                                           std::span<const std::string_view> words) {
   const auto first = parse_number(words[0]);
   if (!first) return std::nullopt;
   const auto is_whole = [](std::string_view word) {
     return word.find_first_not_of("0123456789") == std::string_view::npos;
   };
-  if (!is_whole(words[0])) lines.fail("an atom's line must begin with its symbol or its atomic number");
+  if (!is_whole(words[0]))
+    lines.fail("an atom's line must begin with its symbol or its atomic number");
   if (words.size() < 5) return std::nullopt;
-  const bool has_species = !parse_number(words[1]) || (is_whole(words[1]) && words[1] != "0" &&
-                                                       !std::ranges::all_of(words.subspan(2, 3), is_whole));
+  const bool has_species =
+      !parse_number(words[1]) || (is_whole(words[1]) && words[1] != "0" &&
+                                  !std::ranges::all_of(words.subspan(2, 3), is_whole));
   return has_species ? first : std::nullopt;
 }
+
+}  // namespace
 
 bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
   if (!lines.next_with_text()) return false;
@@ -140,7 +143,9 @@ bool read_xyz_frame(LineReader& lines, AtomFrame& frame) {
     if (first_serial) {
       columns = {.name = 1, .position = 2, .count = 5};
       if (parse_number(words[0]) != *first_serial + static_cast<double>(atom)) {
-        lines.fail("it is not clear whether the first column numbers the atoms: name the columns in Properties");
+        lines.fail(
+            "it is not clear whether the first column numbers the atoms: name the columns in "
+            "Properties");
       }
     }
     if (words.size() < columns.count || (is_declared && words.size() > columns.count)) {

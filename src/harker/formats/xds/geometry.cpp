@@ -13,7 +13,6 @@ namespace {
 
 using Entry = XdsKeywords::Entry;
 
-
 class XdsGeometryReader {
  public:
   explicit XdsGeometryReader(const XdsKeywords& keys) : keys_(keys) {
@@ -54,7 +53,8 @@ class XdsGeometryReader {
     }
     const auto air = keys_.number("AIR");
     if (air == 0) beam.medium = Medium::vacuum;
-    if (air > 0) header_.notes.emplace_back("AIR= is not applied: air's own attenuation is (--medium).");
+    if (air > 0)
+      header_.notes.emplace_back("AIR= is not applied: air's own attenuation is (--medium).");
   }
 
   // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal
@@ -68,21 +68,24 @@ class XdsGeometryReader {
     Panel panel;
     panel.width = nearest_int(keys_.required_number("NX"));
     panel.height = nearest_int(keys_.required_number("NY"));
-    panel.pixel_size = stated_pixel_size(keys_.number_if_any("QX"), keys_.number_if_any("QY"), header_);
+    panel.pixel_size =
+        stated_pixel_size(keys_.number_if_any("QX"), keys_.number_if_any("QY"), header_);
     panel.fast = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_X-AXIS", {1, 0, 0});
     panel.slow = to_imgcif_ * direction("DIRECTION_OF_DETECTOR_Y-AXIS", {0, 1, 0});
     const double distance = keys_.number_if_any("DETECTOR_DISTANCE").value_or(0);
-    panel.origin = panel_origin(
-        panel,
-        stated_beam_centre(keys_.number_if_any("ORGX"), keys_.number_if_any("ORGY"), panel, header_),
-        std::copysign(stated_distance(std::abs(distance), header_), distance));
+    panel.origin =
+        panel_origin(panel,
+                     stated_beam_centre(keys_.number_if_any("ORGX"), keys_.number_if_any("ORGY"),
+                                        panel, header_),
+                     std::copysign(stated_distance(std::abs(distance), header_), distance));
     if (const auto lowest = keys_.number("MINIMUM_VALID_PIXEL_VALUE")) {
       panel.trusted_min = nearest_int(*lowest);
       if (*lowest > 0) {
-        header_.notes.push_back(fmt::format(
-            "MINIMUM_VALID_PIXEL_VALUE= makes pixels under {:g} invalid; a reflection on one counts "
-            "as an overload.",
-            *lowest));
+        header_.notes.push_back(
+            fmt::format("MINIMUM_VALID_PIXEL_VALUE= makes pixels under {:g} invalid; a reflection "
+                        "on one counts "
+                        "as an overload.",
+                        *lowest));
       }
     }
     panel.trusted_max = keys_.number("OVERLOAD").value_or(kNoSaturationLimit);
@@ -146,7 +149,9 @@ class XdsGeometryReader {
 
 }  // namespace
 
-XdsGeometry read_xds_input_geometry(const XdsKeywords& keys) { return XdsGeometryReader(keys).read(); }
+XdsGeometry read_xds_input_geometry(const XdsKeywords& keys) {
+  return XdsGeometryReader(keys).read();
+}
 
 XdsGeometry read_xds_geometry(const XdsKeywords& keys) {
   XdsGeometry geometry = read_xds_input_geometry(keys);

@@ -94,7 +94,8 @@ std::optional<double> XdsKeywords::number(const std::string& keyword) const {
 
 std::optional<double> XdsKeywords::number_if_any(const std::string& keyword) const {
   const Entry* entry = find(keyword);
-  const bool has_digit = entry != nullptr && entry->value.find_first_of("0123456789") != std::string::npos;
+  const bool has_digit =
+      entry != nullptr && entry->value.find_first_of("0123456789") != std::string::npos;
   return has_digit ? number(keyword) : std::nullopt;
 }
 

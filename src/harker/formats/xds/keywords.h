@@ -11,7 +11,9 @@
 
 namespace harker {
 
-inline int nearest_int(double value) { return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9)); }
+inline int nearest_int(double value) {
+  return static_cast<int>(std::clamp(std::round(value), -1e9, 1e9));
+}
 
 /// The "KEYWORD= values" of an XDS input file. Faults are InputErrors with the line.
 class XdsKeywords {

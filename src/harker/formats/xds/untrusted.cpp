@@ -13,7 +13,8 @@ void mask_in_row(int y, double from, double to, Panel& panel) {
 }
 
 void mask_ellipse(const std::vector<double>& r, Panel& panel) {
-  for (int y = std::max(nearest_int(r[2]), 1); y < std::min(nearest_int(r[3]), row_count(panel) + 1); ++y) {
+  for (int y = std::max(nearest_int(r[2]), 1);
+       y < std::min(nearest_int(r[3]), row_count(panel) + 1); ++y) {
     const double half = (r[1] - r[0]) / 2 *
                         std::sqrt(std::fmax(1 - square((2 * y - r[2] - r[3]) / (r[3] - r[2])), 0));
     mask_in_row(y, (r[0] + r[1]) / 2 - half, (r[0] + r[1]) / 2 + half, panel);
@@ -39,7 +40,8 @@ void mask_quadrilateral(const std::vector<double>& corners, Panel& panel) {
 // The radii are in units of the largest circle about the detector's middle that lies on it.
 void mask_outside_ring(const std::vector<double>& radii, Panel& panel) {
   const auto [qx, qy] = panel.pixel_size;
-  const double unit = std::min(panel.width * qx, panel.height * qy) / 2, middle = (panel.width + 1) / 2.0;
+  const double unit = std::min(panel.width * qx, panel.height * qy) / 2,
+               middle = (panel.width + 1) / 2.0;
   for (int y = 1; y <= row_count(panel); ++y) {
     const auto half_chord = [&](double radius) {
       const double squared = square(radius * unit) - square((y - (panel.height + 1) / 2.0) * qy);
@@ -63,7 +65,8 @@ void mask_untrusted(const XdsKeywords& keys, Panel& panel) {
           {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
     }
     if (entry.keyword == "UNTRUSTED_ELLIPSE") mask_ellipse(keys.numbers(entry, 4), panel);
-    if (entry.keyword == "UNTRUSTED_QUADRILATERAL") mask_quadrilateral(keys.numbers(entry, 8), panel);
+    if (entry.keyword == "UNTRUSTED_QUADRILATERAL")
+      mask_quadrilateral(keys.numbers(entry, 8), panel);
   }
   if (const auto* entry = keys.find("TRUSTED_REGION")) {
     const auto radii = keys.numbers(*entry, 2);

@@ -49,7 +49,8 @@ fs::path where_frames_are(const fs::path& file, const fs::path& named, SweepHead
   const fs::path here = fs::absolute(file).parent_path();
   for (const fs::path& folder : {here / named.parent_path().filename(), here, here.parent_path()}) {
     const FrameTemplate names(folder / named.filename());
-    if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty()) continue;
+    if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty())
+      continue;
     header.notes.push_back(fmt::format("There is no folder {}, so the frames in {} are used.",
                                        named.parent_path().string(), folder.string()));
     return folder / named.filename();
@@ -73,8 +74,9 @@ void read_frame_names_and_scan(const fs::path& path, const XdsKeywords& keys, Sw
     }
     header.on_disk = {numbers.front(), numbers.back()};
     experiment.images.path = names.pattern_like(numbers[0]);
-    experiment.scan = read_xds_scan(keys, data_range != nullptr ? range_of(keys, *data_range)
-                                                                : FrameRange{numbers.front(), numbers.back()});
+    experiment.scan =
+        read_xds_scan(keys, data_range != nullptr ? range_of(keys, *data_range)
+                                                  : FrameRange{numbers.front(), numbers.back()});
   }
   if (data_range != nullptr) header.planned_last = experiment.scan.frames.last;
   if (!keys.number_if_any("OSCILLATION_RANGE")) {
@@ -100,7 +102,8 @@ void read_resolution_range(const XdsKeywords& keys, SweepHeader& header) {
     if (entry.keyword != "EXCLUDE_RESOLUTION_RANGE" || header.experiment.scan.width == 0) continue;
     const auto d = keys.numbers(entry, 2);
     header.range.excluded.emplace_back(std::min(d[0], d[1]), std::max(d[0], d[1]));
-    header.notes.push_back(fmt::format("The shell from {:g} to {:g} A is left out, as the XDS.INP says.", d[0], d[1]));
+    header.notes.push_back(
+        fmt::format("The shell from {:g} to {:g} A is left out, as the XDS.INP says.", d[0], d[1]));
   }
 }
 
