@@ -247,7 +247,7 @@ std::vector<int32_t> packed_pixels() {
 
 std::vector<std::string> packed_cbfs() {
   const auto file = [](const char* conversions, const char* hex) {
-    return cbf(conversions, "signed 32-bit", '\x23' + std::string(31, '\0') + from_hex(hex));
+    return cbf(conversions, "signed 32-bit", from_hex(fmt::format("{:0<64}{}", "23", hex)));
   };
   return {
       file(
