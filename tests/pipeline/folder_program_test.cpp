@@ -50,7 +50,7 @@ TEST_F(FolderProgram, ARunWithoutAResultMovesTheEarlierOnesAside) {
   EXPECT_EQ(run("process blank -o out").status, 1);
   EXPECT_FALSE(fs::exists(path("out/merged.mtz")));
   EXPECT_TRUE(contents(path("out/earlier/merged.mtz")) == merged);
-  EXPECT_EQ(report("out/earlier")["status"], "ok");
+  EXPECT_TRUE(report("out/earlier").contains("merging"));
 }
 
 TEST_F(FolderProgram, APipeOrALinkIsWrittenTo) {

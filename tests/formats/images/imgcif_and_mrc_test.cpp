@@ -71,7 +71,7 @@ TEST_F(ImgCifAndMrc, AnMrcWithoutItsExperimentAsksForOptionsOrAnXdsInp) {
                     "ROTATION_AXIS= 1 0 0 X-RAY_WAVELENGTH= 0.02\nNX= 4 NY= 3 QX= 0.1 QY= 0.1 "
                     "ORGX= 2 ORGY= 2 DETECTOR_DISTANCE= 900\n");
   const auto source = open_frames(e);
-  EXPECT_EQ(pixels_of(*source, 1)[0], 3 + kSignedPedestal);
+  EXPECT_EQ(pixels_of(*source, 1)[0], 3 + e.detector.panels[0].pedestal);
   EXPECT_FAULT(pixels_of(*source, 2), FrameFault, "cut short");
   EXPECT_FAULT(experiment_in("big.mrc", sample::mrc({.width = 70000}, {})), InputError, "65,535");
 }

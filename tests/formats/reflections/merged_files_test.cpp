@@ -93,7 +93,7 @@ TEST_F(MergedFiles, TheRarerOfTwoFlagsIsTheTestSetAndIsExtended) {
   for (const int test : {0, 1}) {
     std::string rows;
     for (int n = 0; n < 400; ++n) {
-      rows += fmt::format("{} {} 1 10 1 {}\n", 1 + n / 20, 1 + n % 20,
+      rows += fmt::format("{} {} 1 {} 1 {}\n", 1 + n / 20, 1 + n % 20, 10 + n % 7,
                           n >= 200 ? "?" : std::to_string(n % 10 == 0 ? test : 1 - test));
     }
     const auto found =

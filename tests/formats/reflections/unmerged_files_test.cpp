@@ -35,7 +35,8 @@ TEST_F(UnmergedFiles, XdsFilesLoseTheirMisfitsAndTheirErrorModel) {
   EXPECT_EQ(sets[0].reflections[0].predicted.z, 4.5);
   EXPECT_EQ(sets[1].reflections.at(0).profile_fitted.value, -5);
   EXPECT_NEAR(sets[1].experiment.indexed_crystal().cell().a, 30, 1e-9);
-  EXPECT_EQ(sets[1].experiment.beam.wavelength, 0.98);
+  EXPECT_EQ(sets[0].experiment.beam.wavelength, 0.98);
+  EXPECT_EQ(sets[1].experiment.beam.wavelength, 0);
 
   const Sweep sweep = read_unmerged(file("b.hkl", sample::kIntegrateHkl)).sweeps.at(0);
   ASSERT_EQ(sweep.reflections.size(), 1);
@@ -52,7 +53,8 @@ TEST_F(UnmergedFiles, ShelxNumbersMayTouchAndItsCellMayLieBeside) {
   const std::string text = sample::kShelx;
   const auto rows = read_unmerged(file("a.hkl", text)).sweeps.at(0).reflections;
   ASSERT_EQ(rows.size(), 3);
-  EXPECT_EQ(rows[1].predicted.hkl, (Miller{-10, -110, 3}));
+  // The matrix of HKLF negates h and k.
+  EXPECT_EQ(rows[1].predicted.hkl, (Miller{10, 110, 3}));
   EXPECT_NEAR(rows[1].summed.value, 12345.67, 0.01);
   const fs::path bare = file("b.hkl", text.substr(0, text.find("CELL")));
   EXPECT_FAULT(read_unmerged(bare), InputError, "--cell");

@@ -58,11 +58,6 @@ void complete_sweep(const fs::path& path, Sweep& sweep, std::vector<std::string>
   for (Reflection& r : sweep.reflections) {
     Prediction& p = r.predicted;
     p.d = static_cast<float>(1 / (crystal.basis * p.hkl.real()).length());
-    if (p.d < kMinPlausibleD) {
-      throw InputError(
-          path, fmt::format("the reflection {} {} {} would lie at {:.3f} A in its cell", p.hkl.h,
-                            p.hkl.k, p.hkl.l, p.d));
-    }
     // Without an orientation every reflection gets the same s1 in the crystal's frame, so that the
     // absorption surface has nothing to fit.
     p.s1 = has_orientation ? s1_of(experiment, p)
@@ -91,6 +86,15 @@ void drop_stray_indices(UnmergedFile& file) {
   if (count == 0) return;
   file.notes.push_back(
       fmt::format("{} rows lie far beyond the resolution of all others, and are left out.", count));
+}
+
+void require_plausible_resolution(const fs::path& path, const Sweep& sweep) {
+  for (const Reflection& r : sweep.reflections) {
+    const Prediction& p = r.predicted;
+    if (p.d >= kMinPlausibleD) continue;
+    throw InputError(path, fmt::format("the reflection {} {} {} would lie at {:.3f} A in its cell",
+                                       p.hkl.h, p.hkl.k, p.hkl.l, p.d));
+  }
 }
 
 }  // namespace
@@ -129,6 +133,7 @@ UnmergedFile read_unmerged(const fs::path& path, const KnownCrystal& known) {
   if (file.sweeps.empty()) throw InputError(path, "it has no reflection with a positive sigma");
   for (Sweep& sweep : file.sweeps) complete_sweep(path, sweep, file.notes);
   drop_stray_indices(file);
+  for (const Sweep& sweep : file.sweeps) require_plausible_resolution(path, sweep);
   return file;
 }
 
