@@ -63,7 +63,8 @@ def find_spots(
         usable: of the shape (y, x); False for further pixels to leave out.
         gain: counts for each photon; by default the sweep's, or 1.
         sigma: how far a strong pixel stands out from its surroundings.
-        min_size: the fewest pixels in a spot; by default 3, or 2 on stills.
+        min_size: the fewest pixels in a spot; by default 3, or 2 on stills, and fewer for a strong
+            spot that is sharper than a pixel.
         stills: join nothing across frames. A Sweep of stills implies it.
         device: "cpu", "auto", "cuda[:N]" or "opencl[:N]".
         threads: 0 for one to each core.

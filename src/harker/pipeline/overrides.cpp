@@ -59,7 +59,8 @@ void Overrides::apply(SweepHeader& header) const {
     header.notes.push_back(
         gap == header.missing.end()
             ? fmt::format("The {} is {} as given, not {}.", what, now, before)
-            : fmt::format("The {} is {} as given; of the header, {}.", what, now, gap->cause));
+            : fmt::format("The {} is {} as given. The header could not give it: {}.", what, now,
+                          gap->cause));
     if (gap != header.missing.end()) header.missing.erase(gap);
   };
   if (wavelength) {

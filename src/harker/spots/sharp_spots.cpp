@@ -12,13 +12,14 @@ namespace {
 constexpr double kMinSharpFraction = 0.2;
 // Noise lights the pixels around a peak by this many standard deviations once in 30,000.
 constexpr double kLitSigmas = 4;
-// The background comes from the pixels this far from the spot, and nearer than the second.
+// The background comes from the pixels this far from the peak, and nearer than the second.
 constexpr int kInnerReach = 2, kOuterReach = 4;
 
 template <class Pixel>
 bool has_lit_neighbours(const Spot& spot, const Panel& panel, const Pixel* pixels,
                         const PixelMask& mask) {
-  const Rectangle& peak = spot.box.area;
+  const auto top = std::ranges::max(spot.pixels, {}, [](const auto& pixel) { return pixel.value; });
+  const Rectangle peak{top.x, top.y, top.x + 1, top.y + 1};
   std::vector<double> near, far;
   for_each_pixel(peak.grown(kOuterReach), panel, mask.width(), [&](int x, int y, size_t at) {
     if (!mask.usable(at) || pixels[at] > trusted_limit<Pixel>(panel) || peak.contains(x, y)) return;

@@ -84,8 +84,6 @@ SweepHeader read_marccd_header(const std::filesystem::path& /*path*/, ByteSpan c
             .trusted_max = mar.at(MarHeader::saturation) - 1.0,
             .pedestal = std::clamp(mar.thousandths(MarHeader::mean_bias), 0.0, 1e4),
             .gain_is_known = false});
-  // Pixels outside the taper and in its seams are 0, which the bias keeps the others from being.
-  if (panel.pedestal > 0) panel.trusted_min = 1;
   const auto distance =
       mar.at(MarHeader::distance) != 0 ? MarHeader::distance : MarHeader::start_distance;
   face_the_beam(panel, mar_beam_centre(mar, panel, header),
