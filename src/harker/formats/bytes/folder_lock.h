@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "harker/formats/bytes/file_io.h"
 
 namespace harker {

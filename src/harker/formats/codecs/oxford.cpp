@@ -1,6 +1,7 @@
 #include "harker/formats/codecs/oxford.h"
 
 #include <array>
+#include <utility>
 
 #include "harker/formats/bytes/byte_order.h"
 

@@ -86,6 +86,8 @@ class PdbReader {
     frame.add(words[words[0].size() > 6 ? 1 : 2],
               {from_end(5, "x"), from_end(4, "y"), from_end(3, "z")});
     frame.charges.push_back(from_end(2, "the charge"));
+    // The radius is not used, but any other word there would shift the columns.
+    from_end(1, "the radius");
   }
 
   // Reads a row of SCALEn or MTRIXn, and returns whether it was the third.
