@@ -46,6 +46,59 @@ TEST_F(HeadersProgram, AnImpossibleSensorIsNamed) {
   EXPECT_TRUE(has_note("320 mm cannot be true"));
 }
 
+TEST_F(HeadersProgram, AMiniCbfMayHaveOtherUnitsAndDecimalCommas) {
+  write_cbf("0.98 A", "0,098 nm");
+  EXPECT_NEAR(imported("a.cbf").beam.wavelength, 0.98, 1e-9);
+  write_cbf("distance 0.1 m", "distance 12 cm");
+  EXPECT_NEAR(imported("a.cbf").distance(), 120, 1e-9);
+  write_cbf("(3, 2)", "(3,2)");
+  EXPECT_NEAR(imported("a.cbf").detector.panels.at(0).origin.y, 2 * 0.172, 1e-9);
+  write_cbf("(3, 2)", "(3,5, 2,5)");
+  EXPECT_NEAR(imported("a.cbf").detector.panels.at(0).origin.y, 2.5 * 0.172, 1e-9);
+}
+
+TEST_F(HeadersProgram, UnlikelyValuesAreNamedUntilAnOptionReplacesThem) {
+  for (const auto& [from, to, note, option] :
+       {std::array{"distance 0.1", "distance 40", "spans only", "--distance 10"},
+        {"(3, 2)", "(9999, 2)", "to the side", "--beam 3,2"},
+        {"(3, 2)", "(0, 0)", "no beam centre", "--beam 3,2"}}) {
+    write_cbf(from, to);
+    imported("a.cbf");
+    EXPECT_TRUE(has_note(note)) << note;
+    imported(std::string("a.cbf ") + option);
+    EXPECT_FALSE(has_note(note)) << note;
+  }
+  write_cbf("Silicon", "GaAs");
+  imported("a.cbf");
+  EXPECT_TRUE(has_note("'gaas') is unknown"));
+}
+
+TEST_F(HeadersProgram, AWrongWidthIsNamedAndItsOptionJoinsTheFrames) {
+  for (int n = 1; n <= 4; ++n) {
+    write_cbf("Start_angle 0", fmt::format("Start_angle 0.{}", n));
+    fs::rename(path("a.cbf"), path(fmt::format("x_{}.cbf", n)));
+  }
+  EXPECT_EQ(imported("x_#.cbf").scan.frames.count(), 1);
+  EXPECT_TRUE(has_note("Frame 2 does not start where"));
+  EXPECT_EQ(imported("x_#.cbf --oscillation 0.1").scan.frames.count(), 4);
+}
+
+TEST_F(HeadersProgram, OptionsAndRowsThatAreNotAppliedAreNamed) {
+  simulate("-o sim --frame-count 20 --width 1");
+  succeed("process sim -o out --stream --copies 2");
+  EXPECT_TRUE(has_note("no stills: --stream"));
+  EXPECT_TRUE(has_note("no --model: --copies"));
+  for (const auto& [name, note] : {std::pair{"XDS_ASCII.HKL", "follows !END_OF_DATA"},
+                                   {"unmerged.hkl", "follow the row 0 0 0"}}) {
+    const std::string text = contents(path("out") / name);
+    write_whole(path("joined.hkl"), text + text);
+    succeed("scale joined.hkl -o out --cell 58,58,38,90,90,90");
+    EXPECT_TRUE(has_note(note)) << note;
+  }
+  succeed("scale out/unmerged.mtz -o other --cell 116,58,38,90,90,90");
+  EXPECT_NE(report("other")["warnings"].dump().find("cell_not_applied"), std::string::npos);
+}
+
 TEST_F(HeadersProgram, AnAnodesBeamIsUnpolarizedUnlessSomeoneSaysOtherwise) {
   write_cbf("0.98", "1.5418");
   EXPECT_EQ(imported("a.cbf").beam.polarization_fraction, 0.5);

@@ -9,6 +9,9 @@
 namespace harker {
 
 enum class Probe : uint8_t { x_ray, electron };
+/// A photon's energy in eV, times its wavelength in angstroms.
+inline constexpr double kHcEvAngstrom = 12398.41984;
+
 /// In angstroms. A shorter wavelength means electrons: as X-rays it would be over 150 keV.
 inline constexpr double kLongestElectronWavelength = 0.08;
 

@@ -11,6 +11,7 @@
 #include "harker/formats/images/header_values.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"
+#include "harker/formats/import/series_sweeps.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/index/lattice_fit.h"
@@ -42,6 +43,31 @@ void check_polarization(SweepHeader& header) {
         "The wavelength is that of a {} anode, but the polarized fraction is a synchrotron's {:g}. "
         "For a laboratory source, give --polarization 0.5.",
         *anode, beam.polarization_fraction));
+  }
+}
+
+// Values that are each possible may still not be meant, as when a header has the wrong unit.
+void note_unlikely_geometry(SweepHeader& header) {
+  // No diffraction pattern of a crystal ends before this resolution, in A.
+  constexpr double kCoarsestLimit = 50;
+  // A detector that is not swung is never moved aside by so many times its size.
+  constexpr double kMaxOffset = 5;
+  const Experiment& experiment = header.experiment;
+  if (experiment.detector.panels.size() != 1) return;
+  const Panel& panel = experiment.detector.panels.front();
+  const double diagonal =
+      std::hypot(panel.width * panel.pixel_size.x, panel.height * panel.pixel_size.y);
+  const double offset = panel.origin.cross(panel.normal()).length();
+  if (offset > kMaxOffset * diagonal) {
+    header.notes.push_back(fmt::format(
+        "The detector lies {:.0f} mm to the side, which can hardly be true (--beam).", offset));
+  }
+  if (const double limit = experiment.beam.wavelength * panel.distance() / diagonal;
+      limit > kCoarsestLimit) {
+    header.notes.push_back(fmt::format(
+        "At a distance of {:g} mm the detector spans only {:.0f} A, which can hardly be true "
+        "(--distance, --pixel-size, --wavelength).",
+        panel.distance(), limit));
   }
 }
 
@@ -218,6 +244,7 @@ SweepHeader corrected(SweepHeader header, const ImportOptions& options,
   const fs::path source = header.experiment.images.path;
   correct(header, source, options, geometry);
   check_polarization(header);
+  note_unlikely_geometry(header);
   return header;
 }
 
@@ -242,6 +269,10 @@ std::vector<SweepHeader> describe_sweeps(const std::vector<fs::path>& inputs,
   headers = read_headers(inputs, geom ? &*geom : nullptr);
   drop_unwanted_sweeps(headers, options.overrides.frames);
   for (SweepHeader& header : headers) header = corrected(std::move(header), options, geometry);
+  const Overrides& given = options.overrides;
+  if (given.oscillation || given.wavelength || given.distance || given.beam_centre) {
+    join_continuing_sweeps(headers);
+  }
   return headers;
 }
 

@@ -6,6 +6,7 @@
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/results.h"
 #include "harker/pipeline/sweep_warnings.h"
+#include "harker/pipeline/unused_options.h"
 
 namespace harker {
 namespace {
@@ -21,6 +22,7 @@ Results process_job(const Options& options, OutputFolder& folder, Context& conte
   Dataset dataset = steps.follow ? follow_images(options.inputs, *steps.follow, options.import,
                                                  steps.spots, context)
                                  : import_images(options.inputs, options.import, context);
+  note_unused_options(options, has_stills(dataset), context.log);
   ReducedData data =
       has_stills(dataset)
           ? scale_and_merge(process_stills(std::move(dataset), steps, folder, context),

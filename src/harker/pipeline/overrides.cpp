@@ -55,6 +55,10 @@ void Overrides::apply(SweepHeader& header) const {
   Experiment& experiment = header.experiment;
   const auto note = [&](const char* option, const char* what, const std::string& now,
                         const std::string& before) {
+    // What the reader assumed for want of this option no longer holds.
+    std::erase_if(header.notes, [hint = fmt::format("({}).", option)](const std::string& text) {
+      return text.ends_with(hint);
+    });
     const auto gap = std::ranges::find(header.missing, option, &MissingValue::option);
     header.notes.push_back(
         gap == header.missing.end()

@@ -29,9 +29,9 @@ Dataset without_other_cells(Dataset dataset, Log& log) {
 
 Dataset without_duplicates(Dataset dataset, Log& log) {
   for (auto copies = find_duplicate_sweeps(dataset.sweeps); !copies.empty(); copies.pop_back()) {
-    const std::string why = fmt::format(
-        "It is a duplicate of sweep {}, with the same measurements, so it was left out.",
-        dataset.records[copies.back().original].position + 1);
+    const std::string why =
+        fmt::format("It is a duplicate of sweep {}, in whole or in large part, so it was left out.",
+                    dataset.records[copies.back().original].position + 1);
     dataset = without_sweep(std::move(dataset), copies.back().copy, why, log);
   }
   for (size_t n = 0; n < dataset.sweeps.size(); ++n) {

@@ -39,6 +39,7 @@ inline constexpr auto kWarningCodes = [] {
       {"sweep_left_out"},
       // Warnings about the data.
       {"anisotropy"},
+      {"cell_not_applied"},
       {"device_failed"},
       {"few_hits_indexed"},
       {"few_spots_indexed"},

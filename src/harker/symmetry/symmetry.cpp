@@ -219,8 +219,8 @@ std::vector<BasisChange> users_axes(const SymmetryOptions& options, const Common
   std::vector<BasisChange> all;
   const BasisChange own = common.changes.at(0).inverse();
   const std::optional<Cell>& cell = options.known.cell;
-  if (options.keeps_setting &&
-      (!cell || own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
+  if (options.keeps_setting && (!cell || options.known.matches(common.cell).empty() ||
+                                own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
     all.push_back(own);
   }
   if (!options.known.group)
@@ -344,6 +344,13 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
       search.candidates(chosen.group != best.group ? std::optional(chosen.change) : std::nullopt);
   for (const BasisChange& change : common.changes) result.changes.push_back(chosen.change * change);
 
+  if (known_cell && !known_group && options.known.matches(common.cell).empty()) {
+    result.warnings.push_back(
+        {"cell_not_applied",
+         fmt::format("The given cell is not that of the reflections' lattice, whose reduced cell "
+                     "is {}, so it is not applied.",
+                     common.cell.text())});
+  }
   if (known_group) {
     check_known_group(laue, result);
   } else if (result.laue_groups.size() > 1 &&

@@ -26,7 +26,7 @@ class NxmxFeatures : public testing::Test {
           instrument.group("beam", "NXbeam"), instrument.group("detector", "NXdetector"),
           entry.group("sample", "NXsample").group("goniometer", "NXtransformations"),
           entry.group("data", "NXdata")};
-      add(groups.beam, "incident_wavelength", wavelengths);
+      if (!wavelengths.empty()) add(groups.beam, "incident_wavelength", wavelengths);
       for (const char* name : {"x_pixel_size", "y_pixel_size", "beam_center_x", "beam_center_y"}) {
         groups.detector.field(name, 0.1, "mm");
       }
@@ -104,6 +104,33 @@ TEST_F(NxmxFeatures, AMasterMayHoldSeveralWedges) {
   });
   ASSERT_EQ(screening.size(), 6);
   EXPECT_NEAR(degrees(screening[2].experiment.scan.angle_at(3)), 61, 1e-9);
+}
+
+TEST_F(NxmxFeatures, AnglesThatAreUnevenOrNoNumbersAreNamed) {
+  const auto with_angles = [&](const std::vector<double>& angles) {
+    return read([&](const Groups& g) {
+             add_frames(g);
+             add(g.goniometer, "omega", angles);
+           })
+        .at(0);
+  };
+  const auto has_note = [](const SweepHeader& header, const char* part) {
+    return std::ranges::any_of(header.notes, [&](const std::string& note) {
+      return note.find(part) != std::string::npos;
+    });
+  };
+  EXPECT_TRUE(has_note(with_angles({0, 0.6, 1.2, 2.2, 3.6, 5}), "from an even scan"));
+  EXPECT_FALSE(has_note(with_angles({0, 1.1, 2, 2.9, 4, 5}), "from an even scan"));
+  EXPECT_EQ(with_angles({0, 1, 2, 3, NAN, NAN}).experiment.scan.frames.last, 4);
+  EXPECT_TRUE(has_note(with_angles(std::vector<double>(6, NAN)), "is not a number"));
+}
+
+TEST_F(NxmxFeatures, TheEnergyMayStandForTheWavelength) {
+  const auto complete = [](const Groups& g) {
+    add_frames(g);
+    g.beam.field("incident_energy", 6.19921, "keV");
+  };
+  EXPECT_NEAR(read(complete, {}).at(0).experiment.beam.wavelength, 2, 1e-6);
 }
 
 TEST_F(NxmxFeatures, EachFrameMayHaveItsWavelength) {

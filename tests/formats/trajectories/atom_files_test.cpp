@@ -141,6 +141,7 @@ HETATM10659  H2  HOH  -355    -136.473-163.016 -10.718 -0.4170 0.0000  H
   expect_near(frame.positions, {-29.703, 40.25, -18.688, -136.473, -163.016, -10.718});
   expect_near(frame.charges, {0.1592, -0.417});
   EXPECT_EQ(frame.names[1], "H2");
+  EXPECT_FAULT(read("b.pqr", "ATOM 1 N MET 1 1.0 2.0 3.0 0.1 1.8 checked\n"), InputError, "radius");
 }
 
 TEST_F(AtomFiles, APdbsAtomsKeepTheirOrderWhereResidueNumbersWrap) {

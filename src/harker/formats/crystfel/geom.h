@@ -9,9 +9,6 @@
 
 namespace harker {
 
-/// h c: a photon's energy in electronvolts times its wavelength in angstroms.
-inline constexpr double kHcEvAngstrom = 12398.41984;
-
 /// Converts a vector either way between CrystFEL's frame, whose z runs along the beam, and
 /// imgCIF's.
 inline Vec3 swap_crystfel_and_imgcif(const Vec3& v) { return {-v.x, v.y, -v.z}; }

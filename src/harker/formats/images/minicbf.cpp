@@ -13,13 +13,23 @@
 namespace harker {
 namespace {
 
+// A comma between digits is a decimal one, except for the one that parts the beam's coordinates.
+std::string with_decimal_points(std::string line) {
+  if (line.starts_with("beam_xy") && std::ranges::count(line, ',') == 1) return line;
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  for (size_t i = 1; i + 1 < line.size(); ++i) {
+    if (line[i] == ',' && is_digit(line[i - 1]) && is_digit(line[i + 1])) line[i] = '.';
+  }
+  return line;
+}
+
 // The lines "# Key values units", looked up by their first word in any case.
 class MiniCbfHeader {
  public:
   explicit MiniCbfHeader(std::string_view text) {
     for (const std::string_view line : split(text, "\r\n")) {
       if (!line.starts_with("# ")) continue;
-      const std::string lower = lower_case(line.substr(2));
+      const std::string lower = with_decimal_points(lower_case(line.substr(2)));
       const auto words = split(lower, " \t,():=");
       if (words.empty()) continue;
       lines_.try_emplace(std::string(words[0]), words.begin() + 1, words.end());
@@ -46,10 +56,14 @@ class MiniCbfHeader {
     return std::nullopt;
   }
 
-  // A length, which is in metres unless its line says mm.
+  // A length, which is in metres unless its line has another unit.
   std::optional<double> millimetres(const std::string& key, int which = 0) const {
     const auto value = number(key, which);
-    return value ? std::optional(*value * (mentions(key, "mm") ? 1 : 1000)) : value;
+    if (!value) return value;
+    for (const auto& [unit, size] : {std::pair{"mm", 1.0}, {"cm", 10.0}, {"um", 1e-3}}) {
+      if (mentions(key, unit)) return *value * size;
+    }
+    return *value * 1000;
   }
 
  private:
@@ -104,7 +118,8 @@ SweepHeader read_minicbf_instrument(const MiniCbfHeader& mini, int width, int he
   SweepHeader header;
   Experiment& experiment = header.experiment;
   experiment.scan.frames = {1, 1};
-  experiment.beam.wavelength = mini.number("Wavelength").value_or(0);
+  experiment.beam.wavelength =
+      mini.number("Wavelength").value_or(0) * (mini.mentions("Wavelength", "nm") ? 10 : 1);
   // A fraction of 0 is what the detector writes when nobody has set one.
   if (mini.number("Polarization") != 0) set_polarization(mini.number("Polarization"), header);
   Panel& panel = experiment.detector.panels.emplace_back(Panel{.width = width, .height = height});
@@ -112,6 +127,11 @@ SweepHeader read_minicbf_instrument(const MiniCbfHeader& mini, int width, int he
   panel.trusted_max = mini.number("Count_cutoff").value_or(kNoSaturationLimit + 1) - 1;
   panel.set_sensor(mini.sensor(), mini.millimetres(mini.sensor()).value_or(0),
                    experiment.beam.wavelength);
+  if (!mini.sensor().empty() && !panel.parallax) {
+    header.notes.push_back(fmt::format(
+        "The sensor ('{}') is unknown, so there is no parallax or efficiency correction.",
+        mini.sensor()));
+  }
   const bool counts = mini.mentions("Detector", "pilatus") || mini.mentions("Detector", "eiger");
   if (counts) panel.trusted_min = 0;
   panel.gain_is_known = panel.parallax || counts;

@@ -78,12 +78,39 @@ class NxmxHeaderReader {
     wavelengths_ = std::move(values);
   }
 
+  // In millimetres. If they cannot be read, the user's option may still replace them.
+  std::vector<double> stated_wavelengths(const Hdf5Node& group) {
+    std::vector<double> values;
+    try {
+      values = nexus_.lengths(group / "incident_wavelength", "angstrom");
+    } catch (const InputError&) {
+      header_.missing.push_back(
+          {"--wavelength", fmt::format("its wavelength has the unknown units '{}'",
+                                       (group / "incident_wavelength").text("units"))});
+    }
+    const Hdf5Node energy = group / "incident_energy";
+    const std::string units = lower_case(energy.text("units"));
+    if (!values.empty() || header_.lacks("--wavelength") || (units != "ev" && units != "kev")) {
+      return values;
+    }
+    for (const double value : energy.numbers()) {
+      values.push_back(1e-7 * kHcEvAngstrom / (units == "ev" ? value : 1000 * value));
+    }
+    header_.notes.emplace_back(
+        "The wavelength is that of X-rays of incident_energy (--wavelength).");
+    return values;
+  }
+
   void read_beam() {
     header_.experiment.beam.wavelength = 0;
     for (const Hdf5Node& group : beam_groups(nxmx_)) {
-      std::vector<double> values = nexus_.lengths(group / "incident_wavelength", "angstrom");
+      std::vector<double> values = stated_wavelengths(group);
       if (values.empty()) continue;
       read_wavelengths(group, std::move(values));
+      if (first_number(group / "incident_wavelength_spread") > 0) {
+        header_.notes.emplace_back(
+            "The master's incident_wavelength_spread is not applied (--bandwidth).");
+      }
       for (const char* name : {"incident_polarization_stokes", "incident_polarisation_stokes"}) {
         // The fraction polarized in the horizontal plane is (1 + Q / I) / 2.
         const auto stokes = (group / name).numbers();
@@ -109,6 +136,18 @@ class NxmxHeaderReader {
       if (!nxmx_.detector_field(table) || first_number(nxmx_.detector_field(flag)) != 0) continue;
       header_.notes.push_back(
           fmt::format("The master's {} is not applied, here or by the detector.", table));
+    }
+    for (const Hdf5Node& group : {nxmx_.detector, nxmx_.detector / "detectorSpecific"}) {
+      if (!group.link_target("pixel_mask") || nxmx_.detector_field("pixel_mask")) continue;
+      header_.notes.emplace_back(
+          "The pixel_mask is in a file that is absent, and is not applied (--mask).");
+    }
+    if (first_number(nxmx_.sample / "unit_cell") > 0) {
+      header_.notes.emplace_back("The master's unit_cell is not applied (--cell).");
+    }
+    if (const size_t count = nxmx_.root.children_of_class("NXentry").size(); count > 1) {
+      header_.notes.push_back(
+          fmt::format("Of the master's {} entries, only {} is read.", count, nxmx_.entry.path()));
     }
     if (const size_t count = nxmx_.instrument.children_of_class("NXdetector").size(); count > 1) {
       header_.notes.push_back(fmt::format("Of the master's {} detectors, only {} is read.", count,
@@ -195,6 +234,21 @@ class NxmxHeaderReader {
     return panel;
   }
 
+  // The detector's own fields repeat what its module says, and one of the two may be stale.
+  void note_other_beam_centre() {
+    constexpr double kSameCentre = 2;  // pixels
+    const Hdf5Node x = nxmx_.detector / "beam_center_x", y = nxmx_.detector / "beam_center_y";
+    const Pixels stated{first_number(x).value_or(NAN), first_number(y).value_or(NAN)};
+    const auto own = header_.experiment.beam_centre();
+    if (!own || !x.text("units").starts_with("pix")) return;
+    if (std::hypot(stated.x - own->x, stated.y - own->y) > kSameCentre) {
+      header_.notes.push_back(fmt::format(
+          "The master's beam centre, {:.1f},{:.1f}, is not applied: its module puts the beam at "
+          "{:.1f},{:.1f} (--beam).",
+          stated.x, stated.y, own->x, own->y));
+    }
+  }
+
   void read_detector() {
     const Hdf5Node& detector = nxmx_.detector;
     Panel panel = common_panel();
@@ -204,9 +258,10 @@ class NxmxHeaderReader {
       panels.push_back(module_panel(panel, module, modules.size() == 1));
     }
 
+    if (panels.size() > 1) return;
     // Some writers leave the module's offset empty, which would put the beam on the first corner.
-    if (panels.size() > 1 ||
-        (panels.size() == 1 && std::hypot(panels[0].origin.x, panels[0].origin.y) > 0)) {
+    if (panels.size() == 1 && std::hypot(panels[0].origin.x, panels[0].origin.y) > 0) {
+      note_other_beam_centre();
       return;
     }
     const auto size_x = nexus_.length(detector / "x_pixel_size");
@@ -235,13 +290,31 @@ class NxmxHeaderReader {
   std::vector<NexusAxis> rotation_axes() {
     std::vector<NexusAxis> axes = nexus_.chain(NexusReader::depends_on(nxmx_.sample));
     std::erase_if(axes, [](const NexusAxis& axis) {
-      return !axis.is_rotation || axis.direction.length() == 0;
+      return !axis.is_rotation || (axis.direction.length() == 0 &&
+                                   std::ranges::min(axis.values) == std::ranges::max(axis.values));
     });
     if (const Hdf5Node omega = nxmx_.sample / "goniometer/omega";
         axes.empty() && !omega.numbers().empty()) {
       const std::vector<double> angles = nexus_.angles(omega);
-      axes.push_back({{true, {1, 0, 0}, {}, angles[0]}, omega, angles});
-      header_.notes.emplace_back("The rotation axis is not given; 1,0,0 is assumed.");
+      axes.push_back({{true, {}, {}, angles[0]}, omega, angles});
+    }
+    for (NexusAxis& axis : axes) {
+      if (!(axis.direction.length() > 0)) {
+        axis.direction = {1, 0, 0};
+        header_.notes.emplace_back("The rotation axis is not given; 1,0,0 is assumed (--axis).");
+      }
+      // The angles of frames that were never collected may be NaN.
+      std::vector<double>& angles = axis.values;
+      angles.erase(std::ranges::find_if(angles, [](double a) { return !std::isfinite(a); }),
+                   angles.end());
+      if (!angles.empty()) continue;
+      angles = {0};
+      header_.notes.push_back(
+          fmt::format("{} is not a number, and is taken as 0 (--oscillation).", axis.node.path()));
+    }
+    if (axes.empty()) {
+      header_.notes.emplace_back(
+          "The master has no goniometer, so the frames are taken as stills (--oscillation).");
     }
     return axes;
   }

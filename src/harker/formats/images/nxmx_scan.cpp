@@ -104,6 +104,16 @@ class WedgeSplitter {
     }
   }
 
+  // How far the angles of a wedge are from those of its even scan.
+  double unevenness(const Scan& scan) const {
+    double largest = 0;
+    for (int z = scan.frames.first; z < scan.frames.last && scanned_->values.size() > 1; ++z) {
+      const double error = std::remainder(angle_on(*scanned_, z) - scan.angle_at(z), 2 * kPi);
+      largest = std::max(largest, std::abs(error));
+    }
+    return largest;
+  }
+
  private:
   bool is_unchanged(size_t first, size_t frame) const {
     const auto rests = [&](const NexusAxis& axis) {
@@ -143,6 +153,14 @@ std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& 
   for (size_t first = 0, end = 0; first < count; first = end) {
     end = splitter.end_of(first, count);
     splitter.set_wedge(first, end, wedges.emplace_back(header).experiment);
+    const Scan& scan = wedges.back().experiment.scan;
+    if (const double error = splitter.unevenness(scan);
+        scan.width != 0 && error > kMaxStepError * std::abs(scan.width)) {
+      wedges.back().notes.push_back(fmt::format(
+          "The angles of frames {}-{} are up to {:.2g} degrees from an even scan, which is not "
+          "applied.",
+          first + 1, end, degrees(error)));
+    }
     if (wedges.size() > kMaxWedges) {
       throw InputError(
           header.experiment.images.path,

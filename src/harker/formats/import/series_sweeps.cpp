@@ -42,6 +42,27 @@ std::string geometry_change(const Experiment& sweep, const Experiment& frame) {
   return "";
 }
 
+// Screening images and wedges have jumps of the angle by design, so only the first is named.
+void note_new_sweep(const std::string& change, int frame, std::vector<SweepHeader>& sweeps) {
+  if (!change.empty()) {
+    sweeps.back().notes.push_back(fmt::format(
+        "The {} changes at frame {}, which therefore starts a new sweep.", change, frame));
+  } else if (sweeps.size() == 2) {
+    sweeps.back().notes.push_back(fmt::format(
+        "Frame {} does not start where the one before it ends. Each such frame starts a new sweep.",
+        frame));
+  }
+}
+
+bool is_continued_by(const Experiment& sweep, const Experiment& next) {
+  const Scan &a = sweep.scan, &b = next.scan;
+  const double tolerance = kStartAngleTolerance * std::abs(a.width);
+  return sweep.images.path == next.images.path && b.frames.first == a.frames.last + 1 &&
+         std::abs(b.width - a.width) * b.frames.count() < tolerance &&
+         std::abs(std::remainder(b.start - a.angle_at(a.z_end()), 2 * kPi)) < tolerance &&
+         geometry_change(sweep, next).empty();
+}
+
 class SeriesSplitter {
  public:
   SeriesSplitter(const FrameTemplate& names, const std::set<int>& numbers)
@@ -52,21 +73,24 @@ class SeriesSplitter {
     const auto first = std::ranges::find_if(numbers_, [&](int n) { return read(n); });
     if (first == numbers_.end()) throw InputError(first_fault_);
     std::vector<SweepHeader> sweeps{header_};
+    const double stated_width = header_.experiment.scan.width;
     if (!is_one_sweep(sweeps.back())) {
       for (auto n = std::next(first); n != numbers_.end(); ++n) {
         const bool is_far = is_long_gap(*std::prev(n), *n);
         if (read(*n) && (is_far || !continues(sweeps.back()))) {
           const std::string change = geometry_change(sweeps.back().experiment, header_.experiment);
           sweeps.push_back(header_);
-          if (!change.empty() && header_.experiment.scan.width != 0) {
-            sweeps.back().notes.push_back(fmt::format(
-                "The {} changes at frame {}, which therefore starts a new sweep.", change, *n));
-          }
+          if (header_.experiment.scan.width != 0) note_new_sweep(change, *n, sweeps);
         }
         sweeps.back().experiment.scan.frames.last = *n;
       }
     }
     Scan& opening = sweeps.front().experiment.scan;
+    if (stated_width != 0 && opening.width == 0) {
+      sweeps.front().notes.emplace_back(
+          "The frames state a width, but their start angle does not advance, so they are taken as "
+          "stills (--oscillation).");
+    }
     opening.start = opening.angle_at(*numbers_.begin() - 1);
     opening.frames.first = *numbers_.begin();
     sweeps.back().experiment.scan.frames.last = *numbers_.rbegin();
@@ -164,6 +188,25 @@ class SeriesSplitter {
 std::vector<SweepHeader> split_into_sweeps(const FrameTemplate& names,
                                            const std::set<int>& numbers) {
   return SeriesSplitter(names, numbers).sweeps();
+}
+
+void join_continuing_sweeps(std::vector<SweepHeader>& sweeps) {
+  std::vector<SweepHeader> joined;
+  for (SweepHeader& next : sweeps) {
+    if (joined.empty() || !is_continued_by(joined.back().experiment, next.experiment)) {
+      joined.push_back(std::move(next));
+      continue;
+    }
+    Scan& scan = joined.back().experiment.scan;
+    scan.frames.last = next.experiment.scan.frames.last;
+    std::ranges::copy(next.experiment.scan.excluded, std::back_inserter(scan.excluded));
+  }
+  if (joined.size() < sweeps.size()) {
+    joined.front().notes.push_back(
+        fmt::format("With the given values, the headers' {} sweeps join into {}.", sweeps.size(),
+                    joined.size()));
+  }
+  sweeps = std::move(joined);
 }
 
 }  // namespace harker

@@ -13,4 +13,7 @@ namespace harker {
 std::vector<SweepHeader> split_into_sweeps(const FrameTemplate& names,
                                            const std::set<int>& numbers);
 
+/// Joins the sweeps that only a header's value kept apart, once an option has replaced it.
+void join_continuing_sweeps(std::vector<SweepHeader>& sweeps);
+
 }  // namespace harker

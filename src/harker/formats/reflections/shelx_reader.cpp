@@ -19,6 +19,8 @@ struct ShelxInstructions {
   std::optional<Cell> cell;
   double wavelength = 0;
   bool has_symmetry = false;
+  // Rows that follow the end of the list, as in files that were joined.
+  size_t later_rows = 0;
   // HKLF's code, and its matrix from the file's indices to the cell's.
   double code = 4;
   Matrix<Indices, Indices> matrix = Matrix<Indices, Indices>::identity();
@@ -46,6 +48,7 @@ ShelxInstructions read_instructions(LineReader& lines) {
       line.replace(line.size() - 1, 1, trimmed(lines.line()));
     const std::string_view name = std::string_view(line).substr(0, line.find_first_of(" \t"));
     const std::vector<double> values = leading_numbers(std::string_view(line).substr(name.size()));
+    if (values.size() >= 4 && parse_number(name)) ++found.later_rows;
     if (name == "hklf") found.read_hklf(lines, values);
     if (name == "symm") found.has_symmetry = true;
     if (name != "cell" || found.cell) continue;
@@ -155,6 +158,10 @@ UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
 
   UnmergedFile file;
   ShelxInstructions stated = read_instructions(lines);
+  if (stated.later_rows > 0) {
+    file.notes.push_back(fmt::format("{} rows of {} follow the row 0 0 0, and are not read.",
+                                     stated.later_rows, path.filename().string()));
+  }
   for (const char* ending : {".ins", ".res"}) {
     const fs::path beside = without_compression(path).replace_extension(ending);
     if (std::error_code error; stated.cell || !fs::is_regular_file(beside, error)) continue;

@@ -108,6 +108,10 @@ class XdsReflections {
         file.sweeps.push_back({std::move(experiment), {}, std::move(reflections)});
       }
     }
+    if (lines_.next_with_text()) {
+      file.notes.push_back(fmt::format("What follows !END_OF_DATA in {} is not read.",
+                                       lines_.path().filename().string()));
+    }
     return file;
   }
 
