@@ -89,6 +89,19 @@ TEST_F(ModelFiles, AUnitCubeIsNoCellAndMtrixMakesCopies) {
   EXPECT_NE(model.residue_of(model.atoms[3]).chain, "A");
 }
 
+TEST_F(ModelFiles, AtomsThatAreRepeatedUnplacedOrAfterTheEndAreNamed) {
+  const std::string first(kAtoms.substr(0, kAtoms.find('\n') + 1));
+  for (const auto& [more, note] :
+       {std::pair{first, "lie on a fully occupied atom"},
+        {std::string(first).replace(30, 24, "9999.0009999.0009999.000"), "position 9999"},
+        {"END\n" + first, "after its END record"}}) {
+    write_whole(folder / "a.pdb", std::string(kAtoms) + more);
+    const ModelFile file = read_model(folder / "a.pdb");
+    EXPECT_EQ(file.model.atoms.size(), 3) << note;
+    EXPECT_NE(file.notes.at(0).find(note), std::string::npos) << note;
+  }
+}
+
 TEST_F(ModelFiles, BadModelsAreRefusedWithTheCause) {
   EXPECT_FAULT(model_from("REMARK nothing\nEND\n"), InputError, "no atoms");
   EXPECT_FAULT(model_from(std::string(kAtoms.substr(0, 120))), InputError, "line 2");

@@ -29,6 +29,15 @@ TEST(ColumnChoice, MatesAndSigmasGoByTheirLabels) {
   }
 }
 
+TEST(ColumnChoice, AUsualLabelOutranksAWrongType) {
+  ReflectionColumns table = table_of({{"IMEAN", 'F'}, {"F(+)", 'K'}, {"Fo2", 'J'}, {"FP", 'J'}});
+  table.columns[3].values[0] = -1;
+  EXPECT_EQ(correct_column_types(table).size(), 2);
+  std::string types;
+  for (const ReflectionColumn& column : table.columns) types += column.type;
+  EXPECT_EQ(types, "JGJJ");
+}
+
 TEST(ColumnChoice, AConstantColumnIsNoMeasurement) {
   ReflectionColumns table =
       table_of({{"F_unique", 'F'}, {"SIGF_unique", 'Q'}, {"IMEAN", 'J'}, {"SIGIMEAN", 'Q'}});

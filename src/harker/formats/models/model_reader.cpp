@@ -3,6 +3,7 @@
 #include <gemmi/pdb.hpp>
 #include <gemmi/polyheur.hpp>
 #include <gemmi/resinfo.hpp>
+#include <map>
 
 #include "harker/core/limits.h"
 #include "harker/core/principal_axes.h"
@@ -22,12 +23,12 @@ namespace fs = std::filesystem;
 // In angstroms and square angstroms. A larger number can only be a fault of the file.
 constexpr double kMaxCoordinate = 1e5, kMaxBFactor = 1e4;
 
-gemmi::Structure parse_structure(const fs::path& path) {
+gemmi::Structure parse_structure(const fs::path& path, std::vector<std::string>& notes) {
   const std::string text = read_text(path);
   if (text.starts_with("MTZ ")) throw InputError(path, "this is an MTZ, where a model is expected");
   gemmi::Structure structure = looks_like_cif(text)
                                    ? structure_from_cif(text)
-                                   : gemmi::read_pdb_string(regular_pdb_text(path), "model");
+                                   : gemmi::read_pdb_string(regular_pdb_text(path, notes), "model");
   gemmi::setup_entities(structure);
   return structure;
 }
@@ -108,7 +109,7 @@ Model model_of(const gemmi::Structure& structure) {
 
 void check_atoms(const fs::path& path, ModelFile& file) {
   Model& model = file.model;
-  size_t unknown = 0;
+  size_t unknown = 0, negative = 0;
   for (Atom& atom : model.atoms) {
     const bool is_usable = atom.position.length() < kMaxCoordinate &&
                            std::abs(atom.b_iso) < kMaxBFactor && std::abs(atom.occupancy) < 100;
@@ -118,16 +119,47 @@ void check_atoms(const fs::path& path, ModelFile& file) {
                                    model.label(atom)));
     }
     atom.occupancy = std::max(atom.occupancy, 0.0);
+    negative += atom.b_iso < 0 ? 1 : 0;
+    atom.b_iso = std::max(atom.b_iso, 0.0);
     unknown += atom.element == 0 ? 1 : 0;
   }
   if (unknown > 0) {
     file.notes.push_back(
         fmt::format("{} atoms have no known element, and scatter as oxygen.", unknown));
   }
+  if (negative > 0) {
+    file.notes.push_back(
+        fmt::format("{} atoms have a negative B factor, which was set to 0.", negative));
+  }
   if (std::ranges::all_of(model.atoms, [](const Atom& atom) { return atom.occupancy == 0; })) {
     for (Atom& atom : model.atoms) atom.occupancy = 1;
     file.notes.emplace_back("All occupancies are 0, and were set to 1.");
   }
+}
+
+// Leaves out an atom that is listed again in its place, and one at 9999, which is how X-PLOR and
+// CNS write a position that is not known.
+void drop_false_atoms(ModelFile& file) {
+  const std::vector<Atom>& atoms = file.model.atoms;
+  std::map<std::tuple<double, double, double, int>, double> occupancy_at;
+  std::vector<bool> is_kept;
+  size_t unplaced = 0, repeated = 0;
+  for (const Atom& atom : atoms) {
+    const auto& [x, y, z] = atom.position;
+    const bool is_unplaced =
+        std::floor(x) == 9999 && std::floor(y) == 9999 && std::floor(z) == 9999;
+    double& earlier = occupancy_at[{x, y, z, atom.element}];
+    const bool is_repeated = !is_unplaced && earlier >= 1 && atom.occupancy > 0;
+    earlier += atom.occupancy;
+    unplaced += is_unplaced ? 1 : 0;
+    repeated += is_repeated ? 1 : 0;
+    is_kept.push_back(!is_unplaced && !is_repeated);
+  }
+  for (const auto& [count, why] : {std::pair{unplaced, "have the position 9999 of an unknown one"},
+                                   {repeated, "lie on a fully occupied atom of their element"}}) {
+    if (count > 0) file.notes.push_back(fmt::format("{} atoms {}, and are left out.", count, why));
+  }
+  if (unplaced + repeated > 0) file.model = file.model.only([&](size_t i) { return is_kept[i]; });
 }
 
 void expand_ncs(const fs::path& path, const gemmi::Structure& structure, ModelFile& file) {
@@ -185,9 +217,12 @@ void read_cell_and_frame(const gemmi::Structure& structure, ModelFile& file) {
 }  // namespace
 
 ModelFile read_model(const fs::path& path) {
-  const gemmi::Structure structure = naming_file_in_faults(path, "this model cannot be read",
-                                                           [&] { return parse_structure(path); });
-  ModelFile file{model_of(structure)};
+  std::vector<std::string> notes;
+  const gemmi::Structure structure = naming_file_in_faults(
+      path, "this model cannot be read", [&] { return parse_structure(path, notes); });
+  ModelFile file{model_of(structure), std::move(notes)};
+  check_atoms(path, file);
+  drop_false_atoms(file);
   if (file.model.atoms.empty()) {
     throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");
   }
@@ -195,7 +230,6 @@ ModelFile read_model(const fs::path& path) {
     file.notes.push_back(
         fmt::format("Only the first of its {} models is used.", structure.models.size()));
   }
-  check_atoms(path, file);
   expand_ncs(path, structure, file);
   read_cell_and_frame(structure, file);
   return file;

@@ -74,12 +74,17 @@ bool is_nearly_orthogonal(const Mat3& matrix) {
   return strain.dot(strain) < kMaxSquaredStrain;
 }
 
-std::string regular_pdb_text(const std::filesystem::path& path) {
+std::string regular_pdb_text(const std::filesystem::path& path, std::vector<std::string>& notes) {
   constexpr std::array kUnchanged{"anisou", "scale", "mtrix", "model", "end", "ter"};
   LineReader lines(path);
   std::string text;
-  while (lines.next()) {
+  for (bool has_ended = false; lines.next();) {
     const PdbRecord record(lines);
+    if (has_ended && record.is_atom()) {
+      notes.emplace_back("The atoms after its END record are not read.");
+      break;
+    }
+    has_ended = has_ended || record.name() == "end";
     const auto is = [&](const char* name) { return record.name().starts_with(name); };
     std::string line(lines.line().substr(0, lines.line().find_last_not_of(" \t\r") + 1));
     if (record.is_atom()) {

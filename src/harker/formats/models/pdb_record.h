@@ -40,6 +40,6 @@ bool is_nearly_orthogonal(const Mat3& matrix);
 
 /// The file's records of atoms and symmetry, checked and made regular for gemmi. Other lines are
 /// left blank, so that gemmi's messages give the file's line numbers.
-std::string regular_pdb_text(const std::filesystem::path& path);
+std::string regular_pdb_text(const std::filesystem::path& path, std::vector<std::string>& notes);
 
 }  // namespace harker

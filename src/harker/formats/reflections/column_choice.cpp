@@ -180,6 +180,26 @@ std::vector<const ReflectionColumn*> ColumnChoice::all() const {
   return columns;
 }
 
+std::vector<std::string> correct_column_types(ReflectionColumns& table) {
+  std::vector<std::string> notes;
+  for (ReflectionColumn& column : table.columns) {
+    const std::string stem = lower_case(column.label.substr(0, column.label.find('(')));
+    const auto is_named = [&](std::initializer_list<std::string_view> names) {
+      return std::ranges::count(names, stem) > 0;
+    };
+    const bool is_intensity = is_one_of(column.type, "FG") && is_named({"i", "imean", "iobs"});
+    const bool is_amplitude = is_one_of(column.type, "JK") &&
+                              is_named({"f", "fp", "fmean", "fobs"}) &&
+                              std::ranges::none_of(column.values, [](float v) { return v < 0; });
+    if (!is_intensity && !is_amplitude) continue;
+    notes.push_back(fmt::format("The column {} has the type {}, but is taken by its label for {}.",
+                                column.label, column.type,
+                                is_intensity ? "intensities" : "amplitudes"));
+    column.type = "JKFG"[std::string_view("FGJK").find(column.type)];
+  }
+  return notes;
+}
+
 ColumnChoice choose_columns(const std::filesystem::path& path, const ReflectionColumns& table,
                             const std::vector<std::string>& labels) {
   ColumnList columns;

@@ -32,4 +32,8 @@ struct ColumnChoice {
 ColumnChoice choose_columns(const std::filesystem::path& path, const ReflectionColumns& table,
                             const std::vector<std::string>& labels);
 
+/// Gives a column the other type where its usual label says that it holds intensities and its type
+/// amplitudes, or the reverse. Returns a note for each.
+std::vector<std::string> correct_column_types(ReflectionColumns& table);
+
 }  // namespace harker

@@ -216,7 +216,8 @@ Miller checked_indices(const fs::path& path, const FractionalIndex& hkl) {
 
 MergedFile read_merged(const fs::path& path, const std::vector<std::string>& labels,
                        const KnownCrystal& known) {
-  const ReflectionColumns table = read_columns(path);
+  ReflectionColumns table = read_columns(path);
+  std::vector<std::string> retyped = correct_column_types(table);
   if (table.hkl.empty()) throw InputError(path, "it has no reflections");
   const ColumnChoice choice = choose_columns(path, table, labels);
   const ReflectionColumn& first = *choice.all().front();
@@ -224,6 +225,7 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
   if (!cell) throw InputError(path, "it has no cell: give one with --cell");
   MergedFile file{
       {chosen_group(path, table.group, known.group), *cell, std::max(0.0, first.wavelength)}};
+  file.notes = std::move(retyped);
   const SpaceGroup& group = file.data.group;
   if (group.laue_group().symmetrized(*cell).distance_to(*cell) > kMaxCellAsymmetry) {
     throw InputError(path, fmt::format("the cell {} does not have the symmetry of {}", cell->text(),
