@@ -141,8 +141,9 @@ std::optional<Warning> systematic_errors(const Report& report) {
     signs.push_back(fmt::format("ISa is only {:.1f}", report.merging->isa));
   }
   if (inner.cc_half < kPoorInnerCcHalf || inner.r_meas > kPoorInnerRmeas) {
-    signs.push_back(fmt::format("the innermost shell has a CC1/2 of {:.3f} and an Rmeas of {:.3f}",
-                                inner.cc_half, inner.r_meas));
+    const std::string cc_half =
+        std::isnan(inner.cc_half) ? "" : fmt::format("a CC1/2 of {:.3f} and ", inner.cc_half);
+    signs.push_back(fmt::format("the innermost shell has {}an Rmeas of {:.3f}", cc_half, inner.r_meas));
   }
   if (signs.empty()) return std::nullopt;
   for (const char* code :
