@@ -169,6 +169,23 @@ TEST_F(StillsProgram, BatchesKnowTheirFramesByContent) {
   EXPECT_TRUE(merged("out") == first);
 }
 
+// The frames and the batches are as the program wrote them at commit cd75901.
+TEST_F(StillsProgram, BatchesOfVersion1ResumeOnTheirOwnFramesOnly) {
+  fs::copy(source_file("tests/old-formats/stills-version-1"), folder / "old",
+           fs::copy_options::recursive);
+  const std::string crystal = " --cell 40,40,30,90,90,90 --space-group P43212";
+  succeed(
+      "simulate -o other --width 0 --pixels 160 --d-min 3.5 --photons 1500 --frame-count 6 "
+      "--hit-rate 1 --seed 2" +
+      crystal);
+  EXPECT_EQ(run("process other -o old --resume" + crystal).status, 2);
+  succeed("process old/images -o old --resume" + crystal);
+  EXPECT_EQ(report("old")["stills"]["resumed"], 6);
+  EXPECT_EQ(report("old")["stills"]["observations"], 511);
+  succeed("process old/images -o old --resume --polarization 0.5" + crystal);
+  EXPECT_NE(report("old")["notes"].dump().find("0.999, which is kept"), std::string::npos);
+}
+
 TEST_F(StillsProgram, AMultipleOfTheTrueCellIsNotAccepted) {
   simulate("--frame-count 40 --hit-rate 1");
   EXPECT_EQ(run("process sim -o out --cell 116,116,76,90,90,90").status, 1);

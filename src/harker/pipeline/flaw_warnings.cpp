@@ -143,7 +143,8 @@ std::optional<Warning> systematic_errors(const Report& report) {
   if (inner.cc_half < kPoorInnerCcHalf || inner.r_meas > kPoorInnerRmeas) {
     const std::string cc_half =
         std::isnan(inner.cc_half) ? "" : fmt::format("a CC1/2 of {:.3f} and ", inner.cc_half);
-    signs.push_back(fmt::format("the innermost shell has {}an Rmeas of {:.3f}", cc_half, inner.r_meas));
+    signs.push_back(
+        fmt::format("the innermost shell has {}an Rmeas of {:.3f}", cc_half, inner.r_meas));
   }
   if (signs.empty()) return std::nullopt;
   for (const char* code :

@@ -12,6 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kCalibrationFile = "calibration.batch";
 constexpr const char* kOtherRun =
     "these batches were made from other frames or with other options: give those again, or leave "
     "out --resume to start anew";
@@ -53,6 +54,18 @@ Bytes content_or_nothing(const fs::path& path) {
 
 }  // namespace
 
+bool adopt_saved_polarization(const fs::path& folder, std::span<StillSet> sets,
+                              const StillOptions& options) {
+  const Bytes bytes = content_or_nothing(folder / kCalibrationFile);
+  const auto saved = batch_fingerprint(folder / kCalibrationFile, bytes);
+  if (!saved || batch_version(bytes) != 1 || saved == fingerprint_of(sets, options)) return false;
+  std::vector<StillSet> as_then(sets.begin(), sets.end());
+  for (StillSet& set : as_then) set.experiment.beam.polarization_fraction = Beam().polarization_fraction;
+  if (saved != fingerprint_of(as_then, options)) return false;
+  std::ranges::move(as_then, sets.begin());
+  return true;
+}
+
 StillBatches::StillBatches(fs::path folder, std::span<const StillSet> sets,
                            const StillOptions& options, bool resumes, Ranks* ranks)
     : folder_(std::move(folder)), sets_(sets), options_(options), resumes_(resumes), ranks_(ranks) {
@@ -74,7 +87,7 @@ Bytes StillBatches::saved(size_t batch) const {
 }
 
 Bytes StillBatches::leaders_calibration(const Progress& progress) const {
-  const fs::path path = folder_ / "calibration.batch";
+  const fs::path path = folder_ / kCalibrationFile;
   const uint64_t by_name = fingerprint_of(sets_, options_);
   const uint64_t fingerprint = by_name ^ opening_mark_of(sets_);
   if (resumes_) {

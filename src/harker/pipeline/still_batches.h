@@ -9,6 +9,11 @@ namespace harker {
 
 inline constexpr int kFramesPerBatch = 200;
 
+/// Batches of version 1 had the default polarization where it now comes from the header or the
+/// wavelength. If the folder's are such, this gives it to the sets too, and returns true.
+bool adopt_saved_polarization(const std::filesystem::path& folder, std::span<StillSet> sets,
+                              const StillOptions& options);
+
 class StillBatches {
  public:
   /// The sets and the options must outlive this object. Without `resumes`, the batches in the
