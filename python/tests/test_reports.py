@@ -112,7 +112,9 @@ def test_a_sweeps_page_has_its_table_plots_and_frame(runs):
     assert page["text"].index(report["verdict"]) < page["text"].index("Table 1")
     assert f"Unique reflections\t{report['merging']['overall']['unique']} (" in page["text"]
     wanted = {"Agreement", "Completeness", "Spots", "Scale", "Decay", "Mosaicity", "Wilson plot"}
-    assert wanted | {"Half-set correlation", "Signal", "L test", "Orientation"} == set(page["plots"])
+    assert wanted | {"Half-set correlation", "Signal", "L test", "Orientation"} == set(
+        page["plots"]
+    )
     assert all(len(plot["axes"]) == 2 and all(plot["axes"]) for plot in page["plots"].values())
     value = float(page["plots"]["Signal"]["tip"].split(": ")[-1])
     signals = [shell["i_over_sigma"] for shell in report["merging"]["shells"]]

@@ -12,8 +12,9 @@ class FolderProgram : public Program {
  protected:
   std::map<fs::path, std::string> results() const {
     std::map<fs::path, std::string> files;
-    for (const auto& entry : fs::directory_iterator(path("out")))
+    for (const auto& entry : fs::directory_iterator(path("out"))) {
       files[entry.path()] = contents(entry.path());
+}
     files.erase(path("out/harker.log"));
     return files;
   }

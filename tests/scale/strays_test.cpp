@@ -26,8 +26,9 @@ TEST(Duplicates, ACopyIsKnownOnAnyScaleAndASecondMeasurementIsNone) {
                      make_integrated(make_experiment(kPlantedGeometry), weak, 25, 7)};
   sweeps.push_back(sweeps[1]);
   for (Reflection& r : sweeps[2].reflections) {
-    for (Estimate* estimate : {&r.summed, &r.profile_fitted})
+    for (Estimate* estimate : {&r.summed, &r.profile_fitted}) {
       *estimate = {3 * estimate->value, 9.5F * estimate->variance};
+}
   }
   const auto copies = find_duplicate_sweeps(sweeps);
   ASSERT_EQ(copies.size(), 1);

@@ -44,14 +44,16 @@ std::string ty6_row(std::span<const int32_t> row) {
   int widths = 0;
   for (const size_t half : {0, 1}) {
     std::vector<int> codes;
-    for (size_t x = 1 + 8 * half; x < 9 + 8 * half; ++x)
+    for (size_t x = 1 + 8 * half; x < 9 + 8 * half; ++x) {
       codes.push_back(oxford_code(row[x] - row[x - 1], wide, wide));
+}
     const auto [low, high] = std::ranges::minmax(codes);
     int bits = 1;
     while (low < 1 - (1 << (bits - 1)) || high > 1 << (bits - 1)) ++bits;
     uint64_t group = 0;
-    for (int i = 0; i < 8; ++i)
+    for (int i = 0; i < 8; ++i) {
       group |= static_cast<uint64_t>(codes[i] + (1 << (bits - 1)) - 1) << (bits * i);
+}
     for (int i = 0; i < bits; ++i) put_last<uint8_t>(packed, group >> (8 * i));
     widths |= bits << (4 * half);
   }
@@ -63,8 +65,9 @@ std::string ty6_row(std::span<const int32_t> row) {
 
 std::string from_hex(const std::string& hex) {
   std::string bytes;
-  for (size_t at = 0; at < hex.size(); at += 2)
+  for (size_t at = 0; at < hex.size(); at += 2) {
     put_last<uint8_t>(bytes, std::stoi(hex.substr(at, 2), nullptr, 16));
+}
   return bytes;
 }
 
@@ -113,8 +116,9 @@ std::string bruker(int format) {
     file += fmt::format("{:7}:{:72}", key, value);
   }
   file.resize(size_t{3} * 512, '.');
-  for (std::string* table : {&under, &shorts, &longs})
+  for (std::string* table : {&under, &shorts, &longs}) {
     table->resize((table->size() + 15) / 16 * 16);
+}
   return file + image + (format == 100 ? under + shorts + longs : listed);
 }
 
@@ -125,8 +129,9 @@ std::string crysalis(const std::string& compression) {
     const bool starts_row = at % kFrameWidth == 0;
     const int32_t difference = pixels[at] - (at == 0 ? 0 : pixels[at - 1]);
     if (compression == "NO ") put_last<int32_t>(image, pixels[at]);
-    if (compression == "TY1")
+    if (compression == "TY1") {
       put_last<uint8_t>(image, 127 + oxford_code(difference, shorts, longs));
+}
     if (compression == "TY5") put_oxford_difference(starts_row ? pixels[at] : difference, image);
     if (compression != "TY6" || !starts_row) continue;
     put_last<uint32_t>(longs, image.size());
@@ -171,8 +176,9 @@ std::string dtrek() {
       "CRYSTAL_GONIO_VECTORS=1 0 0 0 0 1;\nROTATION=5 5.25 0.25 60;\nROTATION_AXIS_NAME=Omega;\n"
       "SOURCE_WAVELENGTH=1 1.5418;\nSOURCE_POLARZ=0.52 1 0 0;\n}";
   file.resize(1024, ' ');
-  for (int i = 0; i < 60; ++i)
+  for (int i = 0; i < 60; ++i) {
     put_at(file, file.size(), static_cast<uint16_t>(i < 59 ? i : 0x8000 + 5000), true);
+}
   return file;
 }
 
@@ -198,8 +204,9 @@ std::string marccd(bool is_big_endian) {
                                   {908, 97950}}) {
     put_at(file, 1024 + at, value, is_big_endian);
   }
-  for (int i = 0; i < 60; ++i)
+  for (int i = 0; i < 60; ++i) {
     put_at(file, file.size(), static_cast<uint16_t>(1000 + i), is_big_endian);
+}
   return file;
 }
 
@@ -240,8 +247,9 @@ std::string cbf(const std::string& conversions, const std::string& type, const s
 
 std::vector<int32_t> packed_pixels() {
   std::vector<int32_t> pixels(35);
-  for (int i = 0; i < 35; ++i)
+  for (int i = 0; i < 35; ++i) {
     pixels[i] = i * i * 37 % 29 + (i == 9 ? 70000 : 0) + (i == 20 ? 0 : 300);
+}
   return pixels;
 }
 

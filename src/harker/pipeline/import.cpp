@@ -219,6 +219,31 @@ void share_lattices(std::vector<Sweep>& sweeps) {
   }
 }
 
+// The .expt files, the .refl files that go with them in order, and other programs' intensities.
+struct StepInputs {
+  std::vector<fs::path> expts, refls, foreign;
+};
+
+StepInputs sorted_inputs(const std::vector<fs::path>& inputs, ReflRows rows) {
+  StepInputs sorted;
+  auto& [expts, refls, foreign] = sorted;
+  for (const fs::path& input : inputs) {
+    if (!is_step_file(input) && rows != ReflRows::integrated) {
+      throw InputError(input, "this command reads .expt and .refl files");
+    }
+    auto& others = is_refl(input) ? refls : foreign;
+    (is_expt(input) ? expts : others).push_back(input);
+  }
+  if ((expts.empty() && foreign.empty()) ||
+      (rows != ReflRows::none && refls.size() != expts.size())) {
+    throw InputError(inputs.at(0),
+                     fmt::format("this command needs an .expt and a .refl file, or several such "
+                                 "pairs, but has {} and {}",
+                                 expts.size(), refls.size()));
+  }
+  return sorted;
+}
+
 Warning unreadable_files(std::span<const std::string> faults) {
   constexpr size_t kMaxNamed = 10;
   return {"frames_unreadable",
@@ -310,21 +335,7 @@ Dataset import_images(const std::vector<fs::path>& inputs, const ImportOptions& 
 Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
                           const ImportOptions& options, Context& context) {
   Dataset dataset{read_prior(options, context)};
-  std::vector<fs::path> expts, refls, foreign;
-  for (const fs::path& input : inputs) {
-    if (!is_step_file(input) && rows != ReflRows::integrated) {
-      throw InputError(input, "this command reads .expt and .refl files");
-    }
-    auto& others = is_refl(input) ? refls : foreign;
-    (is_expt(input) ? expts : others).push_back(input);
-  }
-  if ((expts.empty() && foreign.empty()) ||
-      (rows != ReflRows::none && refls.size() != expts.size())) {
-    throw InputError(inputs.at(0),
-                     fmt::format("this command needs an .expt and a .refl file, or several such "
-                                 "pairs, but has {} and {}",
-                                 expts.size(), refls.size()));
-  }
+  const auto [expts, refls, foreign] = sorted_inputs(inputs, rows);
   const TimedStep step(context, "import");
   for (size_t i = 0; i < expts.size(); ++i) {
     for (Sweep& sweep :

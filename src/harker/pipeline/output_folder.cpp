@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <fstream>
+#include <ranges>
 
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/text.h"
@@ -107,8 +108,9 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
     // The user knows the file by the name that it was to have.
     std::string message = error.what();
     const std::string hidden = std::string(kStagingFolder) + '/';
-    if (const size_t at = message.find(hidden); at != std::string::npos)
+    if (const size_t at = message.find(hidden); at != std::string::npos) {
       message.erase(at, hidden.size());
+}
     throw InputError(message);
   }
 }
@@ -164,12 +166,14 @@ void OutputFolder::commit() {
   // All the old files go before any new one comes, so that a kill in between leaves no mixture. The
   // report, which was written last, is the first to go.
   std::vector<std::string> moved = earlier_files().moved;
-  if (!moved.empty() && !is_special_file(path_ / "report.json"))
+  if (!moved.empty() && !is_special_file(path_ / "report.json")) {
     moved.insert(moved.begin(), "report.json");
-  for (const std::string& name : moved)
+}
+  for (const std::string& name : moved) {
     rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
+}
   std::error_code error;
-  for (auto name = plain.rbegin(); name != plain.rend(); ++name) fs::remove(path_ / *name, error);
+  for (const std::string& name : plain | std::views::reverse) fs::remove(path_ / name, error);
   for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);
 }
 

@@ -156,10 +156,12 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
   Log& log = context.log;
   if (options.step_files) log.note("Stills have no step files; --stream writes what each gave.");
   const StillOptions per_frame = still_options(options, stills.prior, context.accelerator());
-  if (options.stills.resumes && adopt_saved_polarization(folder / "batches", stills.sets, per_frame)) {
+  if (options.stills.resumes &&
+      adopt_saved_polarization(folder / "batches", stills.sets, per_frame)) {
     log.note(fmt::format(
         "The saved batches were made with a polarized fraction of {:g}, which is kept. Leave out "
-        "--resume to apply this beam's own.", Beam().polarization_fraction));
+        "--resume to apply this beam's own.",
+        Beam().polarization_fraction));
   }
   StillBatches batches(folder / "batches", stills.sets, per_frame, options.stills.resumes,
                        context.ranks());

@@ -109,8 +109,9 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
   }
   // The user's limit may lie where there is no intensity to lose.
   double d_min = merged ? merged->statistics.limit.d_min : 0;
-  if (merged && scaled.dataset.prior.given_d_min)
+  if (merged && scaled.dataset.prior.given_d_min) {
     d_min = std::max(d_min, resolution_limit(merged->uniques).d_min);
+}
   for (size_t n = 0; merged && n < scales.frames.size(); ++n) {
     const SweepRecord& record = scaled.dataset.records[n];
     if (record.lattice > 0) continue;

@@ -60,7 +60,9 @@ bool adopt_saved_polarization(const fs::path& folder, std::span<StillSet> sets,
   const auto saved = batch_fingerprint(folder / kCalibrationFile, bytes);
   if (!saved || batch_version(bytes) != 1 || saved == fingerprint_of(sets, options)) return false;
   std::vector<StillSet> as_then(sets.begin(), sets.end());
-  for (StillSet& set : as_then) set.experiment.beam.polarization_fraction = Beam().polarization_fraction;
+  for (StillSet& set : as_then) {
+    set.experiment.beam.polarization_fraction = Beam().polarization_fraction;
+}
   if (saved != fingerprint_of(as_then, options)) return false;
   std::ranges::move(as_then, sets.begin());
   return true;

@@ -73,8 +73,9 @@ std::optional<std::string> Survey::note() const {
         "The gain is estimated from the frames as {:.3g}{} (--gain). ", *estimated_gain,
         estimated_pedestal ? fmt::format(", and the pedestal as {}", *estimated_pedestal) : "");
   }
-  if (lacks_gain)
+  if (lacks_gain) {
     text = "The background is too near the pedestal to show the gain; 1 is assumed (--gain). ";
+}
   if (read_noise) {
     text += fmt::format("Pixels under the pedestal are taken as read noise, of about {:.2g} ADU. ",
                         *read_noise);

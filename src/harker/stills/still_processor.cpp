@@ -43,11 +43,11 @@ SpotSize StillProcessor::size_of(const FrameCrystal& crystal, std::span<const St
 
 uint32_t mark_of(const Frame& frame) {
   // Runs of neighbouring pixels cost few reads of memory. The hash is FNV-1a's, over whole pixels.
-  constexpr size_t kRuns = 1024, kRunLength = 32;
+  constexpr size_t kRuns = 1024, kPixelsInRun = 32;
   uint32_t hash = 2166136261;
   for (size_t run = 0; run < kRuns; ++run) {
     const size_t first = run * frame.size() / kRuns;
-    for (size_t at = first; at < std::min(first + kRunLength, frame.size()); ++at) {
+    for (size_t at = first; at < std::min(first + kPixelsInRun, frame.size()); ++at) {
       hash = (hash ^ frame[at]) * 16777619;
     }
   }

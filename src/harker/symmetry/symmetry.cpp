@@ -223,8 +223,9 @@ std::vector<BasisChange> users_axes(const SymmetryOptions& options, const Common
                                 own.apply(common.cell).distance_to(*cell) < kKnownCellTolerance)) {
     all.push_back(own);
   }
-  if (!options.known.group)
+  if (!options.known.group) {
     std::ranges::copy(options.known.matches(common.cell), std::back_inserter(all));
+}
   return all;
 }
 

@@ -52,7 +52,7 @@ class CrysalisHeader {
 
   template <class T = double>
   double at(size_t offset, size_t index = 0) const {
-    const double value = number_at<T>(content_, offset + index * sizeof(T));
+    const auto value = static_cast<double>(number_at<T>(content_, offset + index * sizeof(T)));
     return std::isfinite(value) ? value : 0;
   }
   // An axis's angle in radians, from its motor's steps.

@@ -49,7 +49,7 @@ void check_sensor(Panel& panel, double wavelength, std::vector<std::string>& not
 }
 
 void check_response(Panel& panel, std::vector<std::string>& notes) {
-  if (!(panel.gain > 1e-3 && panel.gain < 1e5)) {
+  if (std::isnan(panel.gain) || panel.gain <= 1e-3 || panel.gain >= 1e5) {
     notes.push_back(
         fmt::format("A gain of {:g} cannot be true, so it is estimated (--gain).", panel.gain));
     panel.gain = 1;

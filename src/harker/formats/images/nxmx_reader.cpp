@@ -55,16 +55,18 @@ class NxmxHeaderReader {
     if (weights.size() == values.size() && values.size() > 1) {
       std::array<double, 3> sums{};
       for (size_t i = 0; i < values.size(); ++i) {
-        for (int power = 0; power < 3; ++power)
+        for (int power = 0; power < 3; ++power) {
           sums[power] += weights[i] * std::pow(values[i], power);
+}
       }
       experiment.beam.wavelength = sums[1] / sums[0];
       experiment.beam.bandwidth = std::sqrt(std::fmax(sums[2] * sums[0] / square(sums[1]) - 1, 0));
       header_.notes.emplace_back("The beam's spectrum is taken as its mean and its bandwidth.");
       return;
     }
+    const auto is_impossible = [](double v) { return std::isnan(v) || v <= 0 || v >= 100; };
     std::vector<double> real = values;
-    std::erase_if(real, [](double value) { return !(value > 0 && value < 100); });
+    std::erase_if(real, is_impossible);
     experiment.beam.wavelength = real.empty() ? values[0] : median(real);
     if (real.empty() || std::ranges::min(real) == std::ranges::max(real)) return;
     if (values.size() < frames_.count() || (group / "incident_wavelength").shape().size() > 1) {
@@ -73,7 +75,7 @@ class NxmxHeaderReader {
       return;
     }
     std::ranges::replace_if(
-        values, [](double v) { return !(v > 0 && v < 100); }, experiment.beam.wavelength);
+        values, is_impossible, experiment.beam.wavelength);
     experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(values);
     wavelengths_ = std::move(values);
   }
@@ -274,8 +276,9 @@ class NxmxHeaderReader {
       return units.empty() || units.starts_with("pix") ? first_number(field).value_or(NAN)
                                                        : nexus_.length(field).value_or(NAN) / pixel;
     };
-    if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x")))
+    if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x"))) {
       return;
+}
     if (!panels.empty()) panel = panels[0];
     panel.pixel_size = stated_pixel_size(size_x, size_y, header_);
     const Pixels beam_centre =

@@ -60,7 +60,7 @@ void NxmxScaling::apply(size_t index, int added, double saturation, Frame& frame
   };
   std::vector<uint32_t> scaled(frame.size());
   frame.visit([&]<class Pixel>(const Pixel* pixels) {
-    const Pixel limit = trusted_limit<Pixel>({.trusted_max = saturation + added});
+    const auto limit = trusted_limit<Pixel>({.trusted_max = saturation + added});
     for (size_t i = 0; i < scaled.size(); ++i) {
       const double counts = (1.0 * pixels[i] - added + at(offsets, i)) * at(factors, i);
       const double value = std::max(counts / factor() - offset() + added, 0.0);

@@ -99,8 +99,9 @@ class WedgeSplitter {
     experiment.beam.wavelength = mean_of(std::span(wavelengths_).subspan(first, end - first));
     experiment.frame_wavelengths = nullptr;
     for (Panel& panel : experiment.detector.panels) {
-      if (panel.parallax)
+      if (panel.parallax) {
         panel.set_sensor(panel.material, panel.thickness, experiment.beam.wavelength);
+}
     }
   }
 

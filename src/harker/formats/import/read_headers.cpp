@@ -167,8 +167,9 @@ class SweepCollector {
     } else if (const FrameTemplate names(input); names.has_number()) {
       const std::vector<int> numbers = names.numbers_on_disk();
       if (numbers.empty()) throw InputError(input, "no file matches this template");
-      for (const int number : numbers)
+      for (const int number : numbers) {
         recording_faults([&] { add_file(names.file(number), {{names, number}}); });
+}
     } else {
       throw InputError(input, "there is no such file");
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "harker/core/limits.h"
 #include "harker/core/statistics.h"
 #include "harker/formats/images/header_geometry.h"
@@ -112,7 +114,7 @@ class SeriesSplitter {
         numbers_.end()) {
       return false;
     }
-    if (std::none_of(later.rbegin(), later.rend(), [&](int n) { return read(n); })) return true;
+    if (std::ranges::none_of(later | std::views::reverse, [&](int n) { return read(n); })) return true;
     SweepHeader whole = sweep;
     if (!continues(whole)) return false;
     for (const size_t i : spread_indices(later.size(), kHeadersSampled)) {

@@ -140,8 +140,9 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
       const auto is_its_value = [&](const ReflectionColumn* value) {
         return is_sigma_of(*next, value);
       };
-      if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value))
+      if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value)) {
         pair.sigma = *next;
+}
     }
     if (pair.value->type == 'I') {
       choice.free_flags = pair.value;

@@ -32,10 +32,12 @@ struct ShelxInstructions {
     }
     if (values.size() <= 2) return;
     if (values.size() < 11) lines.fail("the matrix of HKLF needs nine numbers");
-    for (size_t i = 0; i < 3; ++i)
+    for (size_t i = 0; i < 3; ++i) {
       matrix.rows[i] = {values[2 + 3 * i], values[3 + 3 * i], values[4 + 3 * i]};
-    if (!(matrix.determinant() > 1e-3))
+}
+    if (!(matrix.determinant() > 1e-3)) {
       lines.fail("the matrix of HKLF is singular, or changes the hand");
+}
   }
 };
 
@@ -44,8 +46,9 @@ ShelxInstructions read_instructions(LineReader& lines) {
   ShelxInstructions found;
   while (lines.next()) {
     std::string line = lower_case(trimmed(lines.line().substr(0, lines.line().find('!'))));
-    while (line.ends_with(" =") && lines.next())
+    while (line.ends_with(" =") && lines.next()) {
       line.replace(line.size() - 1, 1, trimmed(lines.line()));
+}
     const std::string_view name = std::string_view(line).substr(0, line.find_first_of(" \t"));
     const std::vector<double> values = leading_numbers(std::string_view(line).substr(name.size()));
     if (values.size() >= 4 && parse_number(name)) ++found.later_rows;
@@ -119,10 +122,9 @@ SpaceGroup centring_of(const std::vector<Reflection>& reflections) {
   return {};
 }
 
-}  // namespace
-
-UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
-  LineReader lines(path);
+// Reads to the end of the list.
+std::vector<Reflection> read_hklf_rows(LineReader& lines) {
+  const fs::path& path = lines.path();
   std::vector<Reflection> reflections;
   for (bool follows_blank = false; lines.next();) {
     if (trimmed(lines.line()).empty()) {
@@ -155,7 +157,14 @@ UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
          .partiality = 1});
   }
   if (reflections.empty()) throw InputError(path, "it has no reflections");
+  return reflections;
+}
 
+}  // namespace
+
+UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
+  LineReader lines(path);
+  std::vector<Reflection> reflections = read_hklf_rows(lines);
   UnmergedFile file;
   ShelxInstructions stated = read_instructions(lines);
   if (stated.later_rows > 0) {

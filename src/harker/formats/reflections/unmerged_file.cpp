@@ -74,8 +74,9 @@ void complete_sweep(const fs::path& path, Sweep& sweep, std::vector<std::string>
 void drop_stray_indices(UnmergedFile& file) {
   const auto s2_of = [](const Reflection& r) { return 1.0 / square(r.predicted.d); };
   std::vector<double> s2;
-  for (const Sweep& sweep : file.sweeps)
+  for (const Sweep& sweep : file.sweeps) {
     std::ranges::transform(sweep.reflections, std::back_inserter(s2), s2_of);
+}
   const double limit = stray_limit(std::move(s2));
   size_t count = 0;
   for (Sweep& sweep : file.sweeps) {

@@ -113,8 +113,9 @@ std::optional<double> serial_of_first_atom(const LineReader& lines,
   const auto is_whole = [](std::string_view word) {
     return word.find_first_not_of("0123456789") == std::string_view::npos;
   };
-  if (!is_whole(words[0]))
+  if (!is_whole(words[0])) {
     lines.fail("an atom's line must begin with its symbol or its atomic number");
+}
   if (words.size() < 5) return std::nullopt;
   const bool has_species =
       !parse_number(words[1]) || (is_whole(words[1]) && words[1] != "0" &&

@@ -53,8 +53,9 @@ class XdsGeometryReader {
     }
     const auto air = keys_.number("AIR");
     if (air == 0) beam.medium = Medium::vacuum;
-    if (air > 0)
+    if (air > 0) {
       header_.notes.emplace_back("AIR= is not applied: air's own attenuation is (--medium).");
+}
   }
 
   // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal

@@ -28,7 +28,7 @@ void mask_quadrilateral(const std::vector<double>& corners, Panel& panel) {
     for (size_t i = 0; i < corners.size(); i += 2) {
       for (size_t j = 0; j < i; j += 2) {
         const double t = (y - corners[i + 1]) / (corners[j + 1] - corners[i + 1]);
-        if (!(t >= 0 && t <= 1)) continue;
+        if (std::isnan(t) || t < 0 || t > 1) continue;
         from = std::min(from, std::lerp(corners[i], corners[j], t));
         to = std::max(to, std::lerp(corners[i], corners[j], t));
       }
@@ -65,8 +65,9 @@ void mask_untrusted(const XdsKeywords& keys, Panel& panel) {
           {nearest_int(r[0]), nearest_int(r[2]), nearest_int(r[1]) - 1, nearest_int(r[3]) - 1});
     }
     if (entry.keyword == "UNTRUSTED_ELLIPSE") mask_ellipse(keys.numbers(entry, 4), panel);
-    if (entry.keyword == "UNTRUSTED_QUADRILATERAL")
+    if (entry.keyword == "UNTRUSTED_QUADRILATERAL") {
       mask_quadrilateral(keys.numbers(entry, 8), panel);
+}
   }
   if (const auto* entry = keys.find("TRUSTED_REGION")) {
     const auto radii = keys.numbers(*entry, 2);

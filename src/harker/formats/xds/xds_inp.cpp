@@ -49,8 +49,9 @@ fs::path where_frames_are(const fs::path& file, const fs::path& named, SweepHead
   const fs::path here = fs::absolute(file).parent_path();
   for (const fs::path& folder : {here / named.parent_path().filename(), here, here.parent_path()}) {
     const FrameTemplate names(folder / named.filename());
-    if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty())
+    if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty()) {
       continue;
+}
     header.notes.push_back(fmt::format("There is no folder {}, so the frames in {} are used.",
                                        named.parent_path().string(), folder.string()));
     return folder / named.filename();
