@@ -14,7 +14,7 @@ class FolderProgram : public Program {
     std::map<fs::path, std::string> files;
     for (const auto& entry : fs::directory_iterator(path("out"))) {
       files[entry.path()] = contents(entry.path());
-}
+    }
     files.erase(path("out/harker.log"));
     return files;
   }

@@ -28,7 +28,7 @@ TEST(Duplicates, ACopyIsKnownOnAnyScaleAndASecondMeasurementIsNone) {
   for (Reflection& r : sweeps[2].reflections) {
     for (Estimate* estimate : {&r.summed, &r.profile_fitted}) {
       *estimate = {3 * estimate->value, 9.5F * estimate->variance};
-}
+    }
   }
   const auto copies = find_duplicate_sweeps(sweeps);
   ASSERT_EQ(copies.size(), 1);

@@ -46,14 +46,14 @@ std::string ty6_row(std::span<const int32_t> row) {
     std::vector<int> codes;
     for (size_t x = 1 + 8 * half; x < 9 + 8 * half; ++x) {
       codes.push_back(oxford_code(row[x] - row[x - 1], wide, wide));
-}
+    }
     const auto [low, high] = std::ranges::minmax(codes);
     int bits = 1;
     while (low < 1 - (1 << (bits - 1)) || high > 1 << (bits - 1)) ++bits;
     uint64_t group = 0;
     for (int i = 0; i < 8; ++i) {
       group |= static_cast<uint64_t>(codes[i] + (1 << (bits - 1)) - 1) << (bits * i);
-}
+    }
     for (int i = 0; i < bits; ++i) put_last<uint8_t>(packed, group >> (8 * i));
     widths |= bits << (4 * half);
   }
@@ -67,7 +67,7 @@ std::string from_hex(const std::string& hex) {
   std::string bytes;
   for (size_t at = 0; at < hex.size(); at += 2) {
     put_last<uint8_t>(bytes, std::stoi(hex.substr(at, 2), nullptr, 16));
-}
+  }
   return bytes;
 }
 
@@ -118,7 +118,7 @@ std::string bruker(int format) {
   file.resize(size_t{3} * 512, '.');
   for (std::string* table : {&under, &shorts, &longs}) {
     table->resize((table->size() + 15) / 16 * 16);
-}
+  }
   return file + image + (format == 100 ? under + shorts + longs : listed);
 }
 
@@ -131,7 +131,7 @@ std::string crysalis(const std::string& compression) {
     if (compression == "NO ") put_last<int32_t>(image, pixels[at]);
     if (compression == "TY1") {
       put_last<uint8_t>(image, 127 + oxford_code(difference, shorts, longs));
-}
+    }
     if (compression == "TY5") put_oxford_difference(starts_row ? pixels[at] : difference, image);
     if (compression != "TY6" || !starts_row) continue;
     put_last<uint32_t>(longs, image.size());
@@ -178,7 +178,7 @@ std::string dtrek() {
   file.resize(1024, ' ');
   for (int i = 0; i < 60; ++i) {
     put_at(file, file.size(), static_cast<uint16_t>(i < 59 ? i : 0x8000 + 5000), true);
-}
+  }
   return file;
 }
 
@@ -206,7 +206,7 @@ std::string marccd(bool is_big_endian) {
   }
   for (int i = 0; i < 60; ++i) {
     put_at(file, file.size(), static_cast<uint16_t>(1000 + i), is_big_endian);
-}
+  }
   return file;
 }
 
@@ -249,7 +249,7 @@ std::vector<int32_t> packed_pixels() {
   std::vector<int32_t> pixels(35);
   for (int i = 0; i < 35; ++i) {
     pixels[i] = i * i * 37 % 29 + (i == 9 ? 70000 : 0) + (i == 20 ? 0 : 300);
-}
+  }
   return pixels;
 }
 

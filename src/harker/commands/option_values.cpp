@@ -38,7 +38,7 @@ std::vector<double> numbers_from(const std::string& text, size_t count) {
 Cell cell_from(const std::string& text) {
   if (std::error_code error; std::filesystem::is_regular_file(text, error)) {
     return read_cell_file(text);
-}
+  }
   const std::vector<double> p = numbers_from(text, 6);
   const Cell cell{p[0], p[1], p[2], p[3], p[4], p[5]};
   if (!is_possible_cell(cell)) {

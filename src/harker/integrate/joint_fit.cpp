@@ -352,7 +352,7 @@ std::optional<Reflection> JointFit::composite(size_t unknown, Reflection r, size
   constexpr double kMaxMismatch = 0.05;
   if (std::abs(gathered_[partner].totals.sums.profile / own.sums.profile - 1) > kMaxMismatch) {
     return std::nullopt;
-}
+  }
   // It is by summation, with the partner's part put back as it was taken out.
   const BackgroundSum& background = gathered_[unknown].background;
   const double sum = own.sums.signal / own.sums.profile + estimates_[partner].intensity;

@@ -74,7 +74,7 @@ BatchMatch match_batch(const IntegratedStills& saved, const StillSource& source,
     const uint32_t then = saved.frame_marks[i];
     if (!reads_all && then != 0 && i != 0 && i != frames.count() / 2 && i != frames.count() - 1) {
       continue;
-}
+    }
     const uint32_t now = mark_on_disk(source, frames.first + i, frame);
     if (now == 0 || now == then) continue;
     if (then != 0) return BatchMatch::other_frames;

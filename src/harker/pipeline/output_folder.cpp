@@ -110,7 +110,7 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
     const std::string hidden = std::string(kStagingFolder) + '/';
     if (const size_t at = message.find(hidden); at != std::string::npos) {
       message.erase(at, hidden.size());
-}
+    }
     throw InputError(message);
   }
 }
@@ -168,10 +168,10 @@ void OutputFolder::commit() {
   std::vector<std::string> moved = earlier_files().moved;
   if (!moved.empty() && !is_special_file(path_ / "report.json")) {
     moved.insert(moved.begin(), "report.json");
-}
+  }
   for (const std::string& name : moved) {
     rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
-}
+  }
   std::error_code error;
   for (const std::string& name : plain | std::views::reverse) fs::remove(path_ / name, error);
   for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);

@@ -111,7 +111,7 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
   double d_min = merged ? merged->statistics.limit.d_min : 0;
   if (merged && scaled.dataset.prior.given_d_min) {
     d_min = std::max(d_min, resolution_limit(merged->uniques).d_min);
-}
+  }
   for (size_t n = 0; merged && n < scales.frames.size(); ++n) {
     const SweepRecord& record = scaled.dataset.records[n];
     if (record.lattice > 0) continue;

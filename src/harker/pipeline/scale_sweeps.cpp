@@ -71,7 +71,7 @@ void log_reindexing(const ScaledSweeps& scaled, Log& log) {
   const PriorKnowledge& prior = scaled.dataset.prior;
   if (!scaled.symmetry || !prior.has_own_setting || scaled.symmetry->changes[0] == BasisChange()) {
     return;
-}
+  }
   log.note(fmt::format("The data were reindexed by {}, {}.", scaled.symmetry->changes[0].text(),
                        prior.reference
                            ? "to agree with the reference"

@@ -62,7 +62,7 @@ bool adopt_saved_polarization(const fs::path& folder, std::span<StillSet> sets,
   std::vector<StillSet> as_then(sets.begin(), sets.end());
   for (StillSet& set : as_then) {
     set.experiment.beam.polarization_fraction = Beam().polarization_fraction;
-}
+  }
   if (saved != fingerprint_of(as_then, options)) return false;
   std::ranges::move(as_then, sets.begin());
   return true;

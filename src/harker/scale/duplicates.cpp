@@ -77,7 +77,7 @@ std::vector<DuplicateSweep> find_duplicate_sweeps(const std::vector<Sweep>& swee
     for (const uint64_t hash : hashes) {
       for (auto [owner, end] = owners.equal_range(hash); owner != end; ++owner) {
         ++shared[owner->second];
-}
+      }
     }
     const auto original = std::ranges::find_if(shared, [&](const auto& other) {
       return 2 * other.second > hashes.size() && is_copy(own, samples[other.first]);

@@ -204,7 +204,8 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
     if (by_cc) return *by_cc;
   }
   // Beyond the last shell that has a CC1/2, I/sigma decides.
-  const auto last = std::ranges::find_if(shells.tallies.rbegin(), shells.tallies.rend(), enough_pairs);
+  const auto last =
+      std::ranges::find_if(shells.tallies.rbegin(), shells.tallies.rend(), enough_pairs);
   const double measured =
       1 / std::sqrt(shells.edge(static_cast<double>(shells.tallies.rend() - last)));
   ResolutionLimit limit =

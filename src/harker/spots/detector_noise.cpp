@@ -51,6 +51,12 @@ std::span<const TileNoise> fifth_from(size_t tenth, std::span<const TileNoise> t
   return tiles.subspan(tenth * tiles.size() / 10, std::max<size_t>(tiles.size() / 5, 1));
 }
 
+TileNoise typical_of(std::span<const TileNoise> tiles) {
+  const auto of = [&](double TileNoise::* member) { return median_of(tiles, std::mem_fn(member)); };
+  return {of(&TileNoise::mean), of(&TileNoise::variance), of(&TileNoise::below),
+          of(&TileNoise::below_variance)};
+}
+
 // A line through the variances needs many tiles, and a lever arm between the dim and bright ones.
 constexpr size_t kMinTilesForLine = 500;
 constexpr double kMinVarianceRatio = 1.5;
@@ -68,17 +74,13 @@ double pedestal_of(std::span<const TileNoise> tiles) {
   };
   const TileNoise dim = middle_of(1), bright = middle_of(7);
   if (!(bright.variance > kMinVarianceRatio * dim.variance)) return 0;
-  const double pedestal =
-      dim.mean - dim.variance * (bright.mean - dim.mean) / (bright.variance - dim.variance);
+  const double slope = (bright.variance - dim.variance) / (bright.mean - dim.mean);
+  const double pedestal = dim.mean - dim.variance / slope;
   if (pedestal < std::max(kMinFraction * dim.mean, kMinPedestal)) return 0;
-  // The pedestal must stay clear below the dimmest tiles.
-  return std::floor(std::min(pedestal, 0.9 * tiles[tiles.size() / 20].mean));
-}
-
-TileNoise typical_of(std::span<const TileNoise> tiles) {
-  const auto of = [&](double TileNoise::* member) { return median_of(tiles, std::mem_fn(member)); };
-  return {of(&TileNoise::mean), of(&TileNoise::variance), of(&TileNoise::below),
-          of(&TileNoise::below_variance)};
+  // A CCD's variance curves upwards, and the line must still leave the dimmest tiles their noise.
+  const TileNoise dimmest = typical_of(tiles.first(tiles.size() / 10));
+  return std::floor(std::max(
+      std::min({pedestal, dimmest.mean - dimmest.variance / slope, 0.9 * dimmest.mean}), 0.0));
 }
 
 // With read noise the gain is the slope of the variance. On a flat background it is the variance

@@ -122,7 +122,7 @@ std::vector<Spot> find_spots(const Experiment& experiment, const SweepFrames& fr
 
   if (options.keeps_sharp_spots) {
     sift_sharp_spots(experiment, frames, mask, options.min_pixels, spots);
-}
+  }
   if (options.d_min || options.d_max) {
     std::erase_if(spots, [&](const Spot& spot) {
       const double d = 1 / experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length();

@@ -75,7 +75,7 @@ std::optional<std::string> Survey::note() const {
   }
   if (lacks_gain) {
     text = "The background is too near the pedestal to show the gain; 1 is assumed (--gain). ";
-}
+  }
   if (read_noise) {
     text += fmt::format("Pixels under the pedestal are taken as read noise, of about {:.2g} ADU. ",
                         *read_noise);

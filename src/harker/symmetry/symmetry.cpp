@@ -225,7 +225,7 @@ std::vector<BasisChange> users_axes(const SymmetryOptions& options, const Common
   }
   if (!options.known.group) {
     std::ranges::copy(options.known.matches(common.cell), std::back_inserter(all));
-}
+  }
   return all;
 }
 

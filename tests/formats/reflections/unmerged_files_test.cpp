@@ -230,7 +230,7 @@ TEST_F(UnmergedFiles, AStrayRowCostsNoFramesOrIndices) {
   std::string text = sample::kXdsAscii, rows;
   for (int n = 0; n < 400; ++n) {
     rows += fmt::format("{} {} {} 100 10 1 {}\n", 2 * (n % 5), 2 * (n / 5 % 8), 1 + n / 40, n / 10);
-}
+  }
   text.insert(text.find("!END_OF_DATA"), rows + "2 2 2 100 10 1 9000000\n400 2 2 100 10 1 3\n");
   const UnmergedFile read = read_unmerged(file("a.hkl", text));
   EXPECT_LE(read.sweeps.at(0).experiment.scan.frames.count(), 41);

@@ -68,7 +68,7 @@ size_t counting_run(const std::vector<const DigitRuns*>& names) {
     std::set<std::pair<std::pair<std::string, std::string>, int>> all;
     for (const DigitRuns* name : names) {
       all.emplace(name->around(run), std::stoi(name->digits[run]));
-}
+    }
     for (const auto& [text, number] : all) successors[run] += all.count({text, number + 1});
   }
   // Wedges of two frames each have half as many successors in the frame number as in the wedge's.

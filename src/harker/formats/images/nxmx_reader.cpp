@@ -57,7 +57,7 @@ class NxmxHeaderReader {
       for (size_t i = 0; i < values.size(); ++i) {
         for (int power = 0; power < 3; ++power) {
           sums[power] += weights[i] * std::pow(values[i], power);
-}
+        }
       }
       experiment.beam.wavelength = sums[1] / sums[0];
       experiment.beam.bandwidth = std::sqrt(std::fmax(sums[2] * sums[0] / square(sums[1]) - 1, 0));
@@ -74,8 +74,7 @@ class NxmxHeaderReader {
           "The wavelengths are not one for each frame; their median is used.");
       return;
     }
-    std::ranges::replace_if(
-        values, is_impossible, experiment.beam.wavelength);
+    std::ranges::replace_if(values, is_impossible, experiment.beam.wavelength);
     experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(values);
     wavelengths_ = std::move(values);
   }
@@ -278,7 +277,7 @@ class NxmxHeaderReader {
     };
     if (!panels.empty() && (!size_x || !size_y || !distance || !(detector / "beam_center_x"))) {
       return;
-}
+    }
     if (!panels.empty()) panel = panels[0];
     panel.pixel_size = stated_pixel_size(size_x, size_y, header_);
     const Pixels beam_centre =

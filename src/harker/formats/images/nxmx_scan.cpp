@@ -101,7 +101,7 @@ class WedgeSplitter {
     for (Panel& panel : experiment.detector.panels) {
       if (panel.parallax) {
         panel.set_sensor(panel.material, panel.thickness, experiment.beam.wavelength);
-}
+      }
     }
   }
 

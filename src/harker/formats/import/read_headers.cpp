@@ -169,7 +169,7 @@ class SweepCollector {
       if (numbers.empty()) throw InputError(input, "no file matches this template");
       for (const int number : numbers) {
         recording_faults([&] { add_file(names.file(number), {{names, number}}); });
-}
+      }
     } else {
       throw InputError(input, "there is no such file");
     }

@@ -142,7 +142,7 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
       };
       if (is_sigma_of(*next, pair.value) || std::ranges::none_of(named, is_its_value)) {
         pair.sigma = *next;
-}
+      }
     }
     if (pair.value->type == 'I') {
       choice.free_flags = pair.value;

@@ -34,10 +34,10 @@ struct ShelxInstructions {
     if (values.size() < 11) lines.fail("the matrix of HKLF needs nine numbers");
     for (size_t i = 0; i < 3; ++i) {
       matrix.rows[i] = {values[2 + 3 * i], values[3 + 3 * i], values[4 + 3 * i]};
-}
+    }
     if (!(matrix.determinant() > 1e-3)) {
       lines.fail("the matrix of HKLF is singular, or changes the hand");
-}
+    }
   }
 };
 
@@ -48,7 +48,7 @@ ShelxInstructions read_instructions(LineReader& lines) {
     std::string line = lower_case(trimmed(lines.line().substr(0, lines.line().find('!'))));
     while (line.ends_with(" =") && lines.next()) {
       line.replace(line.size() - 1, 1, trimmed(lines.line()));
-}
+    }
     const std::string_view name = std::string_view(line).substr(0, line.find_first_of(" \t"));
     const std::vector<double> values = leading_numbers(std::string_view(line).substr(name.size()));
     if (values.size() >= 4 && parse_number(name)) ++found.later_rows;

@@ -76,7 +76,7 @@ void drop_stray_indices(UnmergedFile& file) {
   std::vector<double> s2;
   for (const Sweep& sweep : file.sweeps) {
     std::ranges::transform(sweep.reflections, std::back_inserter(s2), s2_of);
-}
+  }
   const double limit = stray_limit(std::move(s2));
   size_t count = 0;
   for (Sweep& sweep : file.sweeps) {

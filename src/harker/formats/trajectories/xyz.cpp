@@ -115,7 +115,7 @@ std::optional<double> serial_of_first_atom(const LineReader& lines,
   };
   if (!is_whole(words[0])) {
     lines.fail("an atom's line must begin with its symbol or its atomic number");
-}
+  }
   if (words.size() < 5) return std::nullopt;
   const bool has_species =
       !parse_number(words[1]) || (is_whole(words[1]) && words[1] != "0" &&

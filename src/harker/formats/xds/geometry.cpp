@@ -55,7 +55,7 @@ class XdsGeometryReader {
     if (air == 0) beam.medium = Medium::vacuum;
     if (air > 0) {
       header_.notes.emplace_back("AIR= is not applied: air's own attenuation is (--medium).");
-}
+    }
   }
 
   // The outer corner of the first pixel. `org` is ORGX and ORGY: where the normal from the crystal

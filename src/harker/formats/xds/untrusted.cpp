@@ -67,7 +67,7 @@ void mask_untrusted(const XdsKeywords& keys, Panel& panel) {
     if (entry.keyword == "UNTRUSTED_ELLIPSE") mask_ellipse(keys.numbers(entry, 4), panel);
     if (entry.keyword == "UNTRUSTED_QUADRILATERAL") {
       mask_quadrilateral(keys.numbers(entry, 8), panel);
-}
+    }
   }
   if (const auto* entry = keys.find("TRUSTED_REGION")) {
     const auto radii = keys.numbers(*entry, 2);

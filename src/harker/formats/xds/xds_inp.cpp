@@ -51,7 +51,7 @@ fs::path where_frames_are(const fs::path& file, const fs::path& named, SweepHead
     const FrameTemplate names(folder / named.filename());
     if (!fs::exists(stack_path(names.pattern()), error) && names.numbers_on_disk().empty()) {
       continue;
-}
+    }
     header.notes.push_back(fmt::format("There is no folder {}, so the frames in {} are used.",
                                        named.parent_path().string(), folder.string()));
     return folder / named.filename();
