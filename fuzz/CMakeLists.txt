@@ -22,10 +22,10 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS -std=c++17)
 target_include_directories(harker_fuzz PRIVATE ${root}/src ${root}/tests)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined)
-# gemmi copies nothing from null, and shifts negative characters; neither does harm.
-set_source_files_properties(${root}/src/harker/formats/reflections/mtz_file.cpp
-  ${root}/src/harker/formats/models/model_reader.cpp
-  PROPERTIES COMPILE_OPTIONS -fno-sanitize=nonnull-attribute,shift-base)
+set_property(SOURCE ${root}/src/harker/formats/reflections/mtz_file.cpp
+  ${root}/src/harker/formats/models/model_reader.cpp ${root}/src/harker/formats/models/cif_structure.cpp
+  ${root}/src/harker/formats/bytes/cif_columns.cpp
+  APPEND PROPERTY COMPILE_OPTIONS -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/gemmi.ignore)
 target_compile_options(harker_fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w)
 # The libraries have these sources too, a folder to an object. The instrumented copies come first.
 target_link_options(harker_fuzz PRIVATE ${sanitizers} -Wl,--allow-multiple-definition)

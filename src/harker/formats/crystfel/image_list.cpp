@@ -34,6 +34,7 @@ std::vector<ListedImage> read_image_list(const fs::path& list) {
     if (name.starts_with('#') || name.starts_with(';')) continue;
     std::string event = take_event(name);
     name = unquoted(name);
+    if (name.empty()) lines.fail("a file's name is empty");
     const bool is_same_file = std::exchange(last_name, name) == name;
     images.push_back({is_same_file ? images.back().file
                                    : std::make_shared<const fs::path>(here_or_beside(name, list)),
