@@ -114,8 +114,9 @@ class SeriesSplitter {
         numbers_.end()) {
       return false;
     }
-    if (std::ranges::none_of(later | std::views::reverse, [&](int n) { return read(n); }))
+    if (std::ranges::none_of(later | std::views::reverse, [&](int n) { return read(n); })) {
       return true;
+    }
     SweepHeader whole = sweep;
     if (!continues(whole)) return false;
     for (const size_t i : spread_indices(later.size(), kHeadersSampled)) {
