@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/core/error.h"
+#include "harker/formats/images/header_values.h"
 
 namespace harker {
 namespace {
@@ -40,15 +41,6 @@ void set_pixel_size(Experiment& experiment, double size) {
   set_beam_centre(experiment, *centre);
 }
 
-void set_wavelength(Experiment& experiment, double wavelength) {
-  experiment.beam.wavelength = wavelength;
-  experiment.frame_wavelengths = nullptr;
-  for (Panel& panel : experiment.detector.panels) {
-    if (panel.parallax) panel.set_sensor(panel.material, panel.thickness, wavelength);
-  }
-  experiment.infer_probe();
-}
-
 }  // namespace
 
 void Overrides::apply(SweepHeader& header) const {
@@ -70,7 +62,9 @@ void Overrides::apply(SweepHeader& header) const {
   if (wavelength) {
     note("--wavelength", "wavelength", fmt::format("{:g} A", *wavelength),
          fmt::format("{:g}", experiment.beam.wavelength));
-    set_wavelength(experiment, *wavelength);
+    set_wavelength(*wavelength, experiment);
+    experiment.frame_wavelengths = nullptr;
+    experiment.infer_probe();
   }
   if (oscillation) {
     note("--oscillation", "rotation of a frame", fmt::format("{:g} degrees", *oscillation),

@@ -35,11 +35,10 @@ struct ChainAxis {
 };
 
 /// Sets the goniometer and the scan's angles from rotation axes that run from the crystal to the
-/// base. The scanned axis is the one with the largest width_of(axis), in radians per frame, and is
-/// returned. There must be at least one axis.
+/// base. The scanned axis is the one with the largest width_of(axis), in radians per frame.
+/// There must be at least one axis.
 template <class Axis>
-const Axis& set_goniometer(const std::vector<Axis>& axes, const auto& width_of,
-                           Experiment& experiment) {
+void set_goniometer(const std::vector<Axis>& axes, const auto& width_of, Experiment& experiment) {
   const auto scanned =
       std::ranges::max_element(axes, {}, [&](const Axis& a) { return std::abs(width_of(a)); });
   std::vector<GoniometerAxis> stack;
@@ -48,7 +47,6 @@ const Axis& set_goniometer(const std::vector<Axis>& axes, const auto& width_of,
   experiment.goniometer = stack_of_axes(stack, scanned - axes.begin());
   experiment.scan.start = scanned->setting;
   experiment.scan.width = width_of(*scanned);
-  return *scanned;
 }
 
 /// Swings the detector by 2 theta, in degrees, and notes that the axis is assumed to be 1,0,0.

@@ -82,6 +82,13 @@ Pixels stated_beam_centre(std::optional<double> x, std::optional<double> y, cons
   return {panel.width / 2.0, panel.height / 2.0};
 }
 
+void set_wavelength(double wavelength, Experiment& experiment) {
+  experiment.beam.wavelength = wavelength;
+  for (Panel& panel : experiment.detector.panels) {
+    if (panel.parallax) panel.set_sensor(panel.material, panel.thickness, wavelength);
+  }
+}
+
 void set_polarization(std::optional<double> fraction, SweepHeader& header) {
   if (!fraction) return;
   if (*fraction >= 0 && *fraction <= 1) {
@@ -110,12 +117,9 @@ void set_oscillation(std::optional<double> start, std::optional<double> width,
 
 void replace_impossible_values(SweepHeader& header) {
   Experiment& experiment = header.experiment;
-  const double given = experiment.beam.wavelength;
-  const double wavelength = experiment.beam.wavelength = stated(kWavelength, given, header);
+  const double wavelength = stated(kWavelength, experiment.beam.wavelength, header);
+  if (wavelength != experiment.beam.wavelength) set_wavelength(wavelength, experiment);
   for (Panel& panel : experiment.detector.panels) {
-    if (panel.parallax && wavelength != given) {
-      panel.set_sensor(panel.material, panel.thickness, wavelength);
-    }
     check_sensor(panel, wavelength, header.notes);
     check_response(panel, header.notes);
   }

@@ -16,6 +16,8 @@ Millimetres stated_pixel_size(std::optional<double> x, std::optional<double> y,
 /// The header's beam centre or, with a note, the middle of the panel. Exactly 0,0 counts as none.
 Pixels stated_beam_centre(std::optional<double> x, std::optional<double> y, const Panel& panel,
                           SweepHeader& header);
+/// Sets the beam's wavelength, and the sensors' attenuation, which depends on it.
+void set_wavelength(double wavelength, Experiment& experiment);
 /// Takes the fraction polarized in the horizontal plane, if it is given and is from 0 to 1.
 void set_polarization(std::optional<double> fraction, SweepHeader& header);
 /// Sets the scan of one frame, from degrees. Without a width the frame is a still, with a note.

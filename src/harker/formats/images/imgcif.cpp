@@ -121,8 +121,9 @@ void place_panel(const CifColumns& columns, const AxisTable& axes, Panel& panel)
 
 void read_imgcif_beam(const CifColumns& columns, SweepHeader& header) {
   Beam& beam = header.experiment.beam;
-  beam.wavelength =
-      CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", beam.wavelength);
+  set_wavelength(
+      CifRow{&columns, "_diffrn_radiation_wavelength", 0}.number("wavelength", beam.wavelength),
+      header.experiment);
   // Bruker writes the polarization under the wavelength's category.
   for (const char* category : {"_diffrn_radiation", "_diffrn_radiation_wavelength"}) {
     const CifRow row{&columns, category, 0};
@@ -149,9 +150,6 @@ void read_imgcif_response(const CifColumns& columns, SweepHeader& header) {
       !kind.empty() && kind != "linear") {
     header.notes.push_back(fmt::format(
         "The pixels' linearity, '{}', is not applied: they are taken as linear.", kind));
-  }
-  if (panel.parallax) {
-    panel.set_sensor(panel.material, panel.thickness, header.experiment.beam.wavelength);
   }
 }
 

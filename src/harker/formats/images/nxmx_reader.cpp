@@ -42,7 +42,7 @@ class NxmxHeaderReader {
     read_detector();
     note_unapplied_corrections();
     std::vector<NexusAxis> axes = rotation_axes();
-    return split_nxmx_scan(header_, nexus_, std::move(axes), wavelengths_, frames_.count());
+    return split_nxmx_scan(header_, nexus_, std::move(axes), frames_.count());
   }
 
  private:
@@ -75,8 +75,7 @@ class NxmxHeaderReader {
       return;
     }
     std::ranges::replace_if(values, is_impossible, experiment.beam.wavelength);
-    experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(values);
-    wavelengths_ = std::move(values);
+    experiment.frame_wavelengths = std::make_shared<const std::vector<double>>(std::move(values));
   }
 
   // In millimetres. If they cannot be read, the user's option may still replace them.
@@ -326,7 +325,6 @@ class NxmxHeaderReader {
   NxmxFrames frames_;
   SweepHeader header_;
   NexusReader nexus_;
-  std::vector<double> wavelengths_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/core/statistics.h"
+#include "harker/formats/images/header_values.h"
 
 namespace harker {
 namespace {
@@ -53,7 +54,7 @@ double stated_width(const NexusReader& nexus, const NexusAxis& axis) {
 class WedgeSplitter {
  public:
   WedgeSplitter(const NexusReader& nexus, std::vector<NexusAxis> axes,
-                const std::vector<double>& wavelengths)
+                std::span<const double> wavelengths)
       : axes_(std::move(axes)), wavelengths_(wavelengths) {
     for (const NexusAxis& axis : axes_) {
       const double step = typical_step(axis), stated = stated_width(nexus, axis);
@@ -96,13 +97,8 @@ class WedgeSplitter {
     experiment.scan = {
         {static_cast<int>(first) + 1, static_cast<int>(end)}, angle_on(*scanned_, first), width};
     if (!rotates() || end > wavelengths_.size()) return;
-    experiment.beam.wavelength = mean_of(std::span(wavelengths_).subspan(first, end - first));
+    set_wavelength(mean_of(wavelengths_.subspan(first, end - first)), experiment);
     experiment.frame_wavelengths = nullptr;
-    for (Panel& panel : experiment.detector.panels) {
-      if (panel.parallax) {
-        panel.set_sensor(panel.material, panel.thickness, experiment.beam.wavelength);
-      }
-    }
   }
 
   // How far the angles of a wedge are from those of its even scan.
@@ -127,7 +123,7 @@ class WedgeSplitter {
   }
 
   std::vector<NexusAxis> axes_;
-  const std::vector<double>& wavelengths_;
+  std::span<const double> wavelengths_;
   const NexusAxis* scanned_ = nullptr;
   double width_ = 0;
 };
@@ -135,13 +131,13 @@ class WedgeSplitter {
 }  // namespace
 
 std::vector<SweepHeader> split_nxmx_scan(SweepHeader header, const NexusReader& nexus,
-                                         std::vector<NexusAxis> axes,
-                                         const std::vector<double>& wavelengths,
-                                         size_t frame_count) {
+                                         std::vector<NexusAxis> axes, size_t frame_count) {
   size_t count = std::max<size_t>(frame_count, 1);
   header.experiment.scan.frames = {1, static_cast<int>(count)};
   if (axes.empty()) return {std::move(header)};
-  const WedgeSplitter splitter(nexus, std::move(axes), wavelengths);
+  const auto& wavelengths = header.experiment.frame_wavelengths;
+  const WedgeSplitter splitter(nexus, std::move(axes),
+                               wavelengths ? *wavelengths : std::span<const double>());
   if (const size_t angles = splitter.scanned().values.size(); angles > 1) {
     header.planned_last = static_cast<int>(angles);
     if (angles < frame_count) {

@@ -118,6 +118,7 @@ ColumnChoice choose_by_type(const ColumnList& columns) {
 
 ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::string>& labels,
                              const std::function<InputError(const std::string&)>& fault) {
+  const std::vector<MeasuredColumns> in_file = with_sigmas(columns);
   ColumnList named;
   for (const std::string& label : labels) {
     auto found = std::ranges::find(columns, label, &ReflectionColumn::label);
@@ -128,7 +129,7 @@ ColumnChoice choose_by_label(const ColumnList& columns, const std::vector<std::s
     if (found == columns.end()) throw fault("there is no column " + label);
     named.push_back(*found);
     // A value that is named alone still has its sigma.
-    for (const MeasuredColumns& pair : with_sigmas(columns)) {
+    for (const MeasuredColumns& pair : in_file) {
       if (pair.value == *found && pair.sigma != nullptr) named.push_back(pair.sigma);
     }
   }

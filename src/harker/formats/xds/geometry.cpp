@@ -168,6 +168,7 @@ Scan read_xds_scan(const XdsKeywords& keys, const FrameRange& frames) {
 
 KnownCrystal read_xds_crystal(const XdsKeywords& keys) {
   const int number = nearest_int(keys.number("SPACE_GROUP_NUMBER").value_or(0));
+  // Looked up first, so that a cell beside group 0 is not named as unapplied.
   const Entry* entry = keys.find("UNIT_CELL_CONSTANTS");
   if (number == 0) return {};
   KnownCrystal known{.group = SpaceGroup::named(std::to_string(number))};
