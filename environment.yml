@@ -12,11 +12,14 @@ dependencies:
   - pkg-config
   - bzip2
   - cli11
+  - cpp-httplib
+  - cppzmq
   - eigen
   - fftw
   - fmt
   - gemmi >=0.7
   - hdf5
+  - libcbor
   - libhwy
   - libtiff
   - lz4-c
@@ -24,6 +27,7 @@ dependencies:
   - opencl-headers
   - openmpi
   - tbb-devel
+  - zeromq
   - zlib
   - zstd
   - gtest

@@ -8,20 +8,10 @@
 namespace harker {
 namespace {
 
-// The command line that would run the same job, for the report.
-std::string command_line(const Job& job, const std::string& name) {
-  std::string line = "harker " + name;
-  for (const std::filesystem::path& input : job.inputs) line.append(" ").append(input.string());
-  for (const auto& [option, value] : job.options) {
-    line.append(" --").append(option).append(value.empty() ? "" : " ").append(value);
-  }
-  return line.append(" -o ").append(job.output.string());
-}
-
 JobResult run_named(const std::string& name, const Job& job) {
   JobArguments arguments{{.inputs = job.inputs,
                           .output = job.output,
-                          .command = command_line(job, name),
+                          .command = command_line(name, job.inputs, job.options, job.output),
                           .progress = job.progress}};
   const JobCommand command = named_command(name, arguments);
   if (job.inputs.empty()) {

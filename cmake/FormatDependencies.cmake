@@ -7,6 +7,19 @@ find_package(TIFF REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(CBOR REQUIRED IMPORTED_TARGET libcbor)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
+find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
+
+# Debian builds cpp-httplib as a library, with definitions that must match. Elsewhere it is a header.
+add_library(harker_httplib INTERFACE)
+pkg_check_modules(HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
+if(HTTPLIB_FOUND)
+  target_link_libraries(harker_httplib INTERFACE PkgConfig::HTTPLIB)
+else()
+  find_package(httplib CONFIG REQUIRED)
+  target_link_libraries(harker_httplib INTERFACE httplib::httplib)
+endif()
 
 # HDF5's library alone. HDF5::HDF5 also names the system's OpenSSL, which clashes with that of a
 # conda environment on the same link line.

@@ -43,7 +43,7 @@ harker_library(harker_steps
   simulate formats)
 target_link_libraries(harker_steps
   PUBLIC harker_base
-  PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
+  PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::CBOR PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
           hwy::hwy nlohmann_json::nlohmann_json)
 harker_kernels(harker_steps threshold spots/threshold.cl)
 harker_kernels(harker_steps predict predict/predict.cl DOUBLE)
@@ -62,11 +62,13 @@ target_compile_options(harker_steps PRIVATE -Wno-format-truncation)
 set_source_files_properties(harker/crystal/space_group.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # These folders only direct the steps and word their results, and compile a third sooner at -O1.
-# The picture of a frame is their one loop over pixels.
-harker_library(harker report pipeline commands)
-target_link_libraries(harker PUBLIC harker_steps PRIVATE nlohmann_json::nlohmann_json)
+# The pictures of frames are their only loops over pixels.
+harker_library(harker report pipeline view live commands)
+target_link_libraries(harker PUBLIC harker_steps PRIVATE
+  nlohmann_json::nlohmann_json harker_httplib PkgConfig::ZMQ)
+target_include_directories(harker SYSTEM PRIVATE ${CPPZMQ_INCLUDE_DIR})
 target_compile_options(harker PRIVATE -O1)
-set_source_files_properties(harker/report/pictures.cpp
+set_source_files_properties(harker/report/pictures.cpp harker/view/binned_pixels.cpp
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 include(${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake)
 harker_report_page(harker)

@@ -3,6 +3,7 @@
 
 #include "harker/commands/command.h"
 #include "harker/commands/option_values.h"
+#include "harker/live/send_simulation.h"
 #include "harker/pipeline/periodic_commands.h"
 #include "harker/pipeline/simulate_command.h"
 
@@ -12,6 +13,7 @@ namespace harker::cli {
 struct Arguments : JobArguments {
   SimulationOptions simulation;
   SimulatedFormat image_format = SimulatedFormat::nxmx;
+  SendOptions send;
   AtomInput atoms;
   NeighborCommand neighbors;
   PmeCommand pme;
@@ -28,6 +30,11 @@ struct Command : CommandSyntax {
 /// status.
 int run_on_terminal(const Arguments& arguments, Report (*job)(const Options&));
 
+/// Appends a job's summary to harker.log in its folder.
+void log_report(const Options& options, const Report& report);
+
+Command live_command(Arguments& arguments);
+Command view_command(Arguments& arguments);
 Command simulate_command(Arguments& arguments);
 Command neighbors_command(Arguments& arguments);
 Command pme_command(Arguments& arguments);

@@ -120,7 +120,8 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   for (const JobCommand& job : job_commands(arguments.options)) {
     commands.push_back({job, std::bind_front(run_on_terminal, std::cref(arguments), job.run)});
   }
-  for (const auto describe : {simulate_command, neighbors_command, pme_command, devices_command}) {
+  for (const auto describe : {live_command, view_command, simulate_command, neighbors_command,
+                              pme_command, devices_command}) {
     commands.push_back(describe(arguments));
   }
   commands.push_back(completion_command(arguments, commands));

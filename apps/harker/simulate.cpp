@@ -64,7 +64,25 @@ Command simulate_command(Arguments& arguments) {
        [&](Text t) { s.flaws.tracking_period = integer_from(t, 2, 20000); }},
       {"--seed", "N", "For the orientation and the noise (default: 1)",
        [&](Text t) { s.seed = integer_from(t, 0, 1'000'000'000); }}};
+  const std::vector<Option> sending{
+      {"--send", "tcp://HOST:PORT", "Bind this address and send the frames, as a detector does",
+       [&](Text t) { arguments.send.endpoint = t; }},
+      {"--rate", "HZ", "Send so many frames a second (default: 100)",
+       [&](Text t) { arguments.send.rate = number_from(t, 0.01, 1e6); }},
+      {"--series", "N", "Send so many crystals (default: 1)",
+       [&](Text t) { arguments.send.series = integer_from(t, 1, 1'000'000); }}};
   const auto run = [&] {
+    if (!arguments.send.endpoint.empty()) {
+      if (arguments.image_format != SimulatedFormat::nxmx) {
+        throw InputError("--send writes no images, and so takes no --format");
+      }
+      send_simulation(s, arguments.send, arguments.options.output, [&](Text line) {
+        if (!arguments.quiet) fmt::print("{}\n", line);
+        std::fflush(stdout);
+      });
+      return 0;
+    }
+    if (arguments.send.series > 1) throw InputError("--series is for --send");
     const auto images = run_simulate(s, arguments.image_format, arguments.options.output);
     if (!arguments.quiet) {
       fmt::print("Wrote {}, with the truth{} beside it\n", images.string(),
@@ -72,7 +90,11 @@ Command simulate_command(Arguments& arguments) {
     }
     return 0;
   };
-  return {{"simulate", "Make data whose intensities, or whose structure, is known", "", "", {own}},
+  return {{"simulate",
+           "Make data whose intensities, or whose structure, is known",
+           "",
+           "",
+           {own, sending}},
           run};
 }
 

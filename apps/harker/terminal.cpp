@@ -96,7 +96,15 @@ void add_to_log(const Options& options, const std::string& text) {
   }
 }
 
+std::string failure_line(const Report& report) {
+  return report.failure ? fmt::format("harker: no result: {}\n", report.failure->message) : "";
+}
+
 }  // namespace
+
+void log_report(const Options& options, const Report& report) {
+  add_to_log(options, report_summary(report) + failure_line(report));
+}
 
 int run_on_terminal(const Arguments& arguments, Report (*job)(const Options&)) {
   Report report;
@@ -106,13 +114,10 @@ int run_on_terminal(const Arguments& arguments, Report (*job)(const Options&)) {
     add_to_log(arguments.options, fmt::format("harker: {}\n", error.what()));
     throw;
   }
-  const std::string summary = report_summary(report);
-  const std::string failure =
-      report.failure ? fmt::format("harker: no result: {}\n", report.failure->message) : "";
-  add_to_log(arguments.options, summary + failure);
-  if (!arguments.quiet) fmt::print("{}", coloured(summary, report));
+  log_report(arguments.options, report);
+  if (!arguments.quiet) fmt::print("{}", coloured(report_summary(report), report));
   std::fflush(stdout);
-  std::fputs(failure.c_str(), stderr);
+  std::fputs(failure_line(report).c_str(), stderr);
   return report.failure ? 1 : 0;
 }
 

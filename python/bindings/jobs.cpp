@@ -1,4 +1,4 @@
-// process, mr and validate, through the installed interface.
+// process, mr and validate, through the installed interface; and live and view.
 #include <map>
 
 #include "binding.h"
@@ -29,11 +29,37 @@ nb::tuple run_job(const std::string& command, const std::vector<std::filesystem:
   return nb::make_tuple(result.report, result.summary);
 }
 
+// Returns the number of series that have no report.
+int run_stream(const std::string& address, const std::filesystem::path& output,
+               const decltype(Job::options)& options, nb::handle listener, nb::handle on_report) {
+  JobArguments arguments{{.inputs = {address},
+                          .output = output,
+                          .command = command_line("live", {address}, options, output),
+                          .progress = progress_to(listener)}};
+  set_options(named_command("live", arguments), options);
+  arguments.hide_devices_if_asked();
+  arguments.take_stream_address();
+  const auto hand_over = [&](const Options& own, const Report& report) {
+    const nb::gil_scoped_acquire held;
+    on_report(own.output, report_json(report), report_summary(report));
+  };
+  LiveOutcome outcome;
+  compute(arguments.threads,
+          [&] { outcome = run_live(arguments.options, arguments.live, {.on_report = hand_over}); });
+  return outcome.unfinished;
+}
+
 }  // namespace
 
 void bind_jobs(nb::module_& core) {
   core.def("describe_options", describe_options);
   core.def("run_job", run_job, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  core.def("run_stream", run_stream, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  nb::class_<ViewServer>(core, "ViewServer")
+      .def("__init__",
+           [](ViewServer* self, const std::filesystem::path& folder, const std::string& host,
+              int port) { new (self) ViewServer(folder, {host, port}); })
+      .def("url", &ViewServer::url);
 }
 
 }  // namespace harker::python

@@ -1,8 +1,8 @@
 """Diffraction images to merged intensities and maps; periodic neighbours and PME.
 
-`process`, `mr` and `validate` do what the commands of those names do. The other functions are the
-parts on their own, with NumPy arrays in and out. Lengths are in angstroms, detector geometry in
-millimetres and pixels, and angles in degrees.
+`process`, `mr`, `validate`, `live` and `view` do what the commands of those names do. The other
+functions are the parts on their own, with NumPy arrays in and out. Lengths are in angstroms,
+detector geometry in millimetres and pixels, and angles in degrees.
 """
 
 from . import _core
@@ -10,6 +10,7 @@ from ._density import Model, model_density, read_model
 from ._errors import DeviceFault, Error, InputError, NoResult
 from ._jobs import JobResult, mr, process, validate
 from ._lattices import Lattice, Predictions, index_vectors, predict
+from ._live import live, view
 from ._neighbors import Neighbors, NeighborSearch
 from ._pme import Pme, PmeParameters, PmeResult, choose_pme_parameters
 from ._spots import Spots, find_spots
@@ -35,6 +36,7 @@ __all__ = [
     "choose_pme_parameters",
     "find_spots",
     "index_vectors",
+    "live",
     "model_density",
     "mr",
     "predict",
@@ -42,6 +44,7 @@ __all__ = [
     "read_model",
     "read_sweeps",
     "validate",
+    "view",
 ]
 
 # So that help, tracebacks and pickles use the names that stay.

@@ -18,6 +18,18 @@ def run_job(
     progress: Callable[[str, float], object] | None,
     /,
 ) -> tuple[str, str]: ...
+def run_stream(
+    address: str,
+    output: File,
+    options: Sequence[tuple[str, str]],
+    progress: Callable[[str, float], object] | None,
+    on_report: Callable[[File, str, str], object],
+    /,
+) -> int: ...
+
+class ViewServer:
+    def __init__(self, folder: File, host: str, port: int, /) -> None: ...
+    def url(self) -> str: ...
 
 class OpenSweep:
     def __init__(self, stack: NDArray[Any], /) -> None: ...

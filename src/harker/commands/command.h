@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "harker/live/service.h"
 #include "harker/pipeline/jobs.h"
 
 namespace harker {
@@ -37,12 +38,15 @@ struct JobCommand : CommandSyntax {
 /// What the options fill in: those of the job, and those that its caller applies around it.
 struct JobArguments {
   Options options;
+  LiveOptions live;
   int threads = 0;
   std::optional<double> gigabytes;
   bool quiet = false, hides_devices = false;
 
   /// Applies --no-gpu, once all options are set. An InputError if --device names a device.
   void hide_devices_if_asked();
+  /// Moves the one input of `live` into its address.
+  void take_stream_address();
 };
 
 /// The options that every command has.
@@ -50,5 +54,9 @@ std::vector<Option> common_options(JobArguments& arguments);
 
 /// All jobs, in the order of the help. Their options fill in `options`, which must outlive them.
 std::vector<JobCommand> job_commands(Options& options);
+
+/// `live` takes the options of `process`, but for those about files, and some of its own.
+CommandSyntax live_syntax(JobArguments& arguments);
+Option serve_option(LiveOptions& live);
 
 }  // namespace harker

@@ -204,7 +204,7 @@ std::vector<Option> process_options(Options& options) {
            [&](Text) { o.step_files = true; }},
           {"--all-frames", "", "Look for spots on every frame of a long sweep, not in wedges first",
            [&](Text) { o.all_frames = true; }},
-          {"--follow", "", "Start on a sweep that is still being written",
+          {"--follow", "", "Keep pace with frames that are still being written",
            [&](Text) { o.follow = o.follow.value_or(60); }},
           {"--wait", "SECONDS", "Follow, and wait so long for a frame (default: 60)",
            [&](Text t) { o.follow = number_from(t, 0.1, 1e6); }}};

@@ -31,7 +31,9 @@ std::string long_name(const Option& option) {
 }
 
 JobCommand named_command(const std::string& name, JobArguments& arguments) {
-  for (JobCommand& command : job_commands(arguments.options)) {
+  std::vector<JobCommand> commands = job_commands(arguments.options);
+  commands.push_back({live_syntax(arguments)});
+  for (JobCommand& command : commands) {
     if (command.name != name) continue;
     std::vector<Option> all = common_options(arguments);
     std::erase_if(all, [](const Option& option) { return long_name(option) == "memory"; });
@@ -58,6 +60,17 @@ void set_options(const JobCommand& command,
     }
     set_option(*option, value);
   }
+}
+
+std::string command_line(const std::string& name, const std::vector<std::filesystem::path>& inputs,
+                         const std::vector<std::pair<std::string, std::string>>& values,
+                         const std::filesystem::path& output) {
+  std::string line = "harker " + name;
+  for (const std::filesystem::path& input : inputs) line.append(" ").append(input.string());
+  for (const auto& [option, value] : values) {
+    line.append(" --").append(option).append(value.empty() ? "" : " ").append(value);
+  }
+  return line.append(" -o ").append(output.string());
 }
 
 }  // namespace harker

@@ -16,4 +16,9 @@ JobCommand named_command(const std::string& name, JobArguments& arguments);
 void set_options(const JobCommand& command,
                  const std::vector<std::pair<std::string, std::string>>& values);
 
+/// The command line that would run the same job, for the report.
+std::string command_line(const std::string& name, const std::vector<std::filesystem::path>& inputs,
+                         const std::vector<std::pair<std::string, std::string>>& values,
+                         const std::filesystem::path& output);
+
 }  // namespace harker

@@ -212,6 +212,21 @@ void Experiment::keep_frames(const FrameRange& range) {
   scan.frames = kept;
 }
 
+void Experiment::extend_frames(const FrameRange& range) {
+  const auto widen = [&](auto& points) {
+    if (points.empty()) return;
+    const auto first = points.front(), last = points.back();
+    points.insert(points.begin(), scan.frames.first - range.first, first);
+    points.insert(points.end(), range.last - scan.frames.last, last);
+  };
+  if (crystal) widen(crystal->scan_points);
+  for (OtherLattice& other : other_lattices) widen(other.crystal.scan_points);
+  widen(crystal_positions);
+  widen(flux);
+  scan.start = scan.angle_at(range.first - 1);
+  scan.frames = range;
+}
+
 std::optional<Pixels> Experiment::beam_centre() const {
   const Panel& panel = detector.facing(beam.direction);
   const auto at = panel.impact(beam.s0());

@@ -166,6 +166,8 @@ struct Experiment {
   void make_scan_forward();
   /// Narrows the scan to the frames that it shares with the range.
   void keep_frames(const FrameRange& range);
+  /// Widens the scan to a range that holds it. What varies along it keeps its values at the ends.
+  void extend_frames(const FrameRange& range);
   /// The distance of the panel that faces the beam.
   double distance() const { return detector.facing(beam.direction).distance(); }
   /// Where the direct beam meets that panel's plane, in pixels of the frame.

@@ -24,6 +24,8 @@ class SweepFrames {
   bool walk(int number, FrameBand& band, int depth, const std::function<void()>& use) const;
   /// Must not be called while frames are being read.
   void exclude(const FrameRange& range) { scan_.excluded.push_back(range); }
+  /// Likewise. It is for a sweep that was still being collected when its frames were opened.
+  void end_at(int number) { scan_.frames.last = number; }
   /// Whether the frame is excluded, or has proved faulty.
   bool is_lost(int number) const;
   const FrameSource& source() const { return source_; }

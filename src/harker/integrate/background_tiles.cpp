@@ -74,6 +74,19 @@ bool is_dark(double counts, double expected) {
   return counts * std::log(seen / expected) - seen + expected > kMinShadowEvidence;
 }
 
+void BackgroundTiles::add(const BackgroundTiles& part) {
+  for (size_t tile = 0; tile < part.grid_.size(); ++tile) {
+    const Rectangle area = part.grid_.area_of(tile);
+    const size_t own =
+        grid_.tile_at(std::min(area.x0 + area.width() / 2, grid_.columns * grid_.side - 1),
+                      std::min(area.y0 + area.height() / 2, grid_.rows * grid_.side - 1));
+    for (int number = part.frames_.first; number <= part.frames_.last; ++number) {
+      on(number)[own].counts += part.on(number)[tile].counts;
+      on(number)[own].pixels += part.on(number)[tile].pixels;
+    }
+  }
+}
+
 BackgroundFit::BackgroundFit(const BackgroundTiles& tiles)
     : pattern(tiles.grid().size()), level(tiles.frames().count(), 1), error(level.size(), 1) {
   start(tiles);

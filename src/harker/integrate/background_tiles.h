@@ -49,6 +49,8 @@ class BackgroundTiles {
   size_t tile_of(const Panel& panel, const ShoeboxSlice& slice) const;
   /// Threads may add to different frames at once.
   void add(int number, const Panel& panel, const ShoeboxSlice& slice);
+  /// Adds the counts of some of the frames, whose tiles may be smaller.
+  void add(const BackgroundTiles& part);
 
  private:
   TileGrid grid_;

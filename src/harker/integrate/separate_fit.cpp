@@ -16,7 +16,7 @@ constexpr double kMemoryFraction = 0.45;
 class Integration {
  public:
   Integration(const IntegrationInput& input, const FrameConditions& conditions,
-              std::span<Reflection> reflections, BackgroundTiles* tiles)
+              std::span<Reflection> reflections, size_t measured, BackgroundTiles* tiles)
       : experiment_(input.experiment),
         range_(experiment_.scan.frames),
         model_(input.model),
@@ -24,6 +24,7 @@ class Integration {
         options_(input.options),
         slicer_(experiment_, model_, input.frames, mask_, options_, conditions),
         reflections_(reflections),
+        measured_(measured),
         tiles_(tiles) {}
 
   void run(const Progress& progress) {
@@ -115,7 +116,7 @@ class Integration {
       r.region = model_.peak_region(r.predicted, {0, 0});
       r.drift = slicer_.drift_of(r.predicted);
       r.extra_drift = model_.mosaic.extra_drift(r.predicted);
-      if (n % passes_ != pass) continue;
+      if (n % passes_ != pass || n >= measured_) continue;
       r.reflection = &reflections_[n];
       r.is_on_ring =
           is_on_ring(experiment_.detector, mask_, options_.ring_background, r.region, r.predicted);
@@ -196,7 +197,8 @@ class Integration {
         present.push_back(std::move(listed.first));
       }
       const int number = range_.first + static_cast<int>(i);
-      if (!present.empty()) slicer_.slice(number, present);
+      const auto is_measured = [&](const auto& group) { return !group->slices_on(number).empty(); };
+      if (std::ranges::any_of(present, is_measured)) slicer_.slice(number, present);
       for (const auto& group : present) {
         if (tiles_ != nullptr) add_backgrounds(number, *group);
         if (group->count_frame()) close(*group);
@@ -215,6 +217,7 @@ class Integration {
   const IntegrateOptions& options_;
   FrameSlicer slicer_;
   std::span<Reflection> reflections_;
+  size_t measured_;
   BackgroundTiles* tiles_;
   std::vector<Entry> order_;
   // The groups, by their first frame.
@@ -226,8 +229,30 @@ class Integration {
 
 void fit_separately(const IntegrationInput& input, const FrameConditions& conditions,
                     std::span<Reflection> reflections, BackgroundTiles* tiles,
-                    const Progress& progress) {
-  Integration(input, conditions, reflections, tiles).run(progress);
+                    const Progress& progress, size_t neighbours) {
+  Integration(input, conditions, reflections, reflections.size() - neighbours, tiles).run(progress);
+}
+
+void set_mean_fluxes(const IntegrationInput& input, const FrameConditions& conditions,
+                     std::span<Reflection> reflections) {
+  std::vector<uint8_t> is_read(input.experiment.scan.frames.count());
+  for (int i = 0; i < std::ssize(is_read); ++i) {
+    is_read[i] = input.frames.is_lost(conditions.first_frame + i) ? 0 : 1;
+  }
+  parallel_each(reflections.size(), 4096, [&](size_t i) {
+    const Prediction& p = reflections[i].predicted;
+    const double per_frame = 1.0 / p.sigma_z;
+    double total = 1e-12, sum = total;
+    for (int number = p.frames.first; number <= p.frames.last; ++number) {
+      const double part =
+          is_read[number - conditions.first_frame] *
+          input.model.curve.slice((number - 1 - p.z) * per_frame, (number - p.z) * per_frame)
+              .partiality;
+      total += part;
+      sum += part * conditions.flux_on(number);
+    }
+    reflections[i].flux = static_cast<float>(sum / total);
+  });
 }
 
 }  // namespace harker

@@ -15,7 +15,8 @@ struct Context::LazyDevice {
 Context::Context(const Options& options)
     : device_(std::make_shared<LazyDevice>(LazyDevice{options.device, options.open_device})),
       ranks_(options.ranks),
-      progress_(options.progress) {
+      progress_(options.progress),
+      running_(options.running) {
   if (options.device.kind == DeviceRequest::Kind::named) accelerator();
 }
 

@@ -28,6 +28,11 @@ class Context {
   /// Ends the work that MPI ranks share. Returns whether this rank goes on to the results.
   bool leave_ranks() const;
 
+  /// Hands on a provisional report of frames that are still arriving.
+  void publish(const Report& so_far) const {
+    if (running_) running_(so_far);
+  }
+
   Log log;
 
  private:
@@ -37,6 +42,7 @@ class Context {
   std::shared_ptr<LazyDevice> device_;
   Ranks* ranks_ = nullptr;
   StepProgress progress_;
+  std::function<void(const Report&)> running_;
 };
 
 /// Announces a step to the progress listener, and logs the time until the end of the scope.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "harker/formats/import/arriving_frames.h"
 #include "harker/formats/import/geometry_file.h"
 #include "harker/pipeline/context.h"
 #include "harker/scale/merged_data.h"
@@ -54,6 +55,8 @@ struct SweepRecord {
   /// From integration on, each further lattice of a sweep is a sweep of its own, with the same
   /// position. This counts them from 1.
   int lattice = 0;
+  /// Null unless the frames were still being collected when the job began.
+  std::shared_ptr<ArrivingFrames> arriving;
 };
 
 struct Dataset {

@@ -332,6 +332,15 @@ Dataset import_images(const std::vector<fs::path>& inputs, const ImportOptions& 
   return dataset_of(std::move(headers), std::move(prior), context.log);
 }
 
+Dataset import_arriving(std::shared_ptr<ArrivingFrames> frames, const ImportOptions& options,
+                        Context& context) {
+  PriorKnowledge prior = read_prior(options, context);
+  SweepHeader header = corrected(frames->header(), options, prior.geometry.get());
+  Dataset dataset = dataset_of({std::move(header)}, std::move(prior), context.log);
+  dataset.records.front().arriving = std::move(frames);
+  return dataset;
+}
+
 Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
                           const ImportOptions& options, Context& context) {
   Dataset dataset{read_prior(options, context)};

@@ -30,11 +30,9 @@ Dataset dataset_of(std::vector<SweepHeader> headers, PriorKnowledge prior, Log& 
 Dataset import_images(const std::vector<std::filesystem::path>& inputs,
                       const ImportOptions& options, Context& context);
 
-/// Imports a sweep that is still being written, and finds its spots as the frames come. It waits up
-/// to `patience` seconds for each frame.
-Dataset follow_images(const std::vector<std::filesystem::path>& inputs, double patience,
-                      const ImportOptions& import_options, const SpotFindingOptions& options,
-                      Context& context);
+/// The dataset of frames that are still to come, whose scan has all that may.
+Dataset import_arriving(std::shared_ptr<ArrivingFrames> frames, const ImportOptions& options,
+                        Context& context);
 
 /// The inputs are .expt files, each with a .refl unless no rows are wanted. Integrated reflections
 /// may also come from the unmerged files of other programs.

@@ -2,9 +2,12 @@
 
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/import/followed_frames.h"
+#include "harker/pipeline/arriving.h"
 #include "harker/pipeline/process_sweeps.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/results.h"
+#include "harker/pipeline/series_status.h"
 #include "harker/pipeline/sweep_warnings.h"
 #include "harker/pipeline/unused_options.h"
 
@@ -19,16 +22,16 @@ Results process_job(const Options& options, OutputFolder& folder, Context& conte
   // The models are read first, so that a bad file is refused before the long steps.
   PlacementRequest models = has_model ? read_models(options.model, context) : PlacementRequest();
 
-  Dataset dataset = steps.follow ? follow_images(options.inputs, *steps.follow, options.import,
-                                                 steps.spots, context)
-                                 : import_images(options.inputs, options.import, context);
+  Dataset dataset = options.arriving ? import_arriving(options.arriving, options.import, context)
+                                     : import_images(options.inputs, options.import, context);
   note_unused_options(options, has_stills(dataset), context.log);
-  ReducedData data =
-      has_stills(dataset)
-          ? scale_and_merge(process_stills(std::move(dataset), steps, folder, context),
-                            options.merge, has_model, context)
-          : scale_and_merge(process_sweeps(std::move(dataset), steps, folder, context),
-                            options.merge, has_model, context);
+  const auto reduce = [&](auto stage) {
+    return scale_and_merge(stage(std::move(dataset), steps, folder, context), options.merge,
+                           has_model, context);
+  };
+  ReducedData data = has_stills(dataset)
+                         ? reduce(options.arriving ? process_arriving_stills : process_stills)
+                         : reduce(options.arriving ? process_arriving_sweep : process_sweeps);
   write_reduced(folder, data, steps.step_files, context);
   if (!data.merged || !has_model) return {.reduced = std::move(data)};
 
@@ -182,6 +185,10 @@ Report run_once(const Options& options, Stages stages, const JobFunction& job) {
     folder.write({{name, [&](const auto& path) { write_whole(path, render(report)); }}}, context);
     report.steps = context.log.times();
   };
+  // Only a job that goes from the frames to intensities has something for the viewer.
+  if (stages.first == Stage::import && stages.last >= Stage::scale && has_view(report)) {
+    folder.write(view_files(report), context);
+  }
   write("report.html", report_html);
   write("report.json", report_json);
   folder.commit();
@@ -202,6 +209,29 @@ Report run_job(const Options& options, Stages stages, const JobFunction& job) {
   return report;
 }
 
+Report run_whole_job(const Options& options) {
+  const Stage last = options.model.files().empty() ? Stage::scale : Stage::model;
+  return run_job(options, {Stage::import, last}, process_job);
+}
+
+// Keeps a status file in the folder, as `harker live` does for each series.
+Report run_following(Options options, double patience) {
+  const auto& wanted = options.import.overrides.frames;
+  if (options.progress) options.progress("wait", 0);
+  options.arriving = std::make_shared<FollowedFrames>(
+      options.inputs, wanted ? std::optional(wanted->last) : std::nullopt, patience);
+  if (options.ranks != nullptr && options.ranks->rank() != 0) return run_whole_job(options);
+  SeriesStatus status(options.output, options.arriving->header().planned_last);
+  options.running = [&](const Report& so_far) {
+    status.set_frames(options.arriving->newest(), options.arriving->newest());
+    status.add(so_far);
+  };
+  Report report = run_whole_job(options);
+  status.set_frames(options.arriving->newest(), options.arriving->newest());
+  status.finish(report);
+  return report;
+}
+
 Report run_step(const Options& options, Stage stage, const JobFunction& job) {
   return run_job(options, {stage, stage}, job);
 }
@@ -209,8 +239,8 @@ Report run_step(const Options& options, Stage stage, const JobFunction& job) {
 }  // namespace
 
 Report run_process(const Options& options) {
-  const Stage last = options.model.files().empty() ? Stage::scale : Stage::model;
-  return run_job(options, {Stage::import, last}, process_job);
+  const auto& patience = options.integration.follow;
+  return patience ? run_following(options, *patience) : run_whole_job(options);
 }
 
 Report run_import(const Options& options) { return run_step(options, Stage::import, import_job); }

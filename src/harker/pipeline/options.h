@@ -16,6 +16,9 @@
 
 namespace harker {
 
+class ArrivingFrames;
+struct Report;
+
 struct ImportOptions {
   Overrides overrides;
   /// A file whose detector and beam replace those of the headers.
@@ -111,6 +114,10 @@ struct Options {
   /// Null for a process that runs without MPI.
   Ranks* ranks = nullptr;
   StepProgress progress;
+  /// A series of a stream, which `process` then takes in place of the inputs.
+  std::shared_ptr<ArrivingFrames> arriving;
+  /// Receives a provisional report from time to time, while frames are still arriving.
+  std::function<void(const Report&)> running;
 
   ImportOptions import;
   IntegrationOptions integration;

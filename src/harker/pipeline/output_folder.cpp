@@ -34,7 +34,7 @@ constexpr std::array<StageFiles, 9> kStageFiles{
      {"merged.mtz merged.cif",
       "unmerged.mtz unmerged.hkl XDS_ASCII.HKL twin.hkl harker_unmerged.mtz harker_unmerged.hkl "
       "harker_XDS_ASCII.HKL harker_twin.hkl scaled.expt scaled.refl indexed.stream geometry.geom "
-      "geometry.expt"},
+      "geometry.expt view.expt view.json"},
      {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4",
       "open_in_coot.py"}}};
 

@@ -16,17 +16,6 @@ constexpr size_t kFewIndexedOneIn = 4;
 // The report plots the hit rate in stretches of at least this many frames, and at most this many.
 constexpr size_t kStretchFrames = 25, kMaxStretches = 100;
 
-void coarsen(std::vector<StillsReport::Stretch>& stretches) {
-  const size_t each = stretches.size() / (kMaxStretches + 1) + 1;
-  std::vector<StillsReport::Stretch> joined((stretches.size() + each - 1) / each);
-  for (size_t n = 0; n < stretches.size(); ++n) {
-    auto& sum = joined[n / each];
-    sum = {sum.frames + stretches[n].frames, sum.hits + stretches[n].hits,
-           sum.indexed + stretches[n].indexed};
-  }
-  stretches = std::move(joined);
-}
-
 void count_batch(const IntegratedStills& batch, StillsReport& counts) {
   const size_t first = counts.stretches.size();
   for (size_t done = 0; done < batch.frames; done += kStretchFrames) {
@@ -38,6 +27,7 @@ void count_batch(const IntegratedStills& batch, StillsReport& counts) {
   for (const Hit& hit : batch.hits) {
     auto& stretch = counts.stretches.at(first + (hit.frame - 1) % kFramesPerBatch / kStretchFrames);
     ++stretch.hits;
+    stretch.spots += hit.spots.size();
     if (hit.indexer.empty()) continue;
     ++stretch.indexed;
     ++counts.indexed;
@@ -53,20 +43,6 @@ std::vector<StillSet> still_sets_of(Dataset& dataset, Context& context) {
     runs.push_back({std::move(dataset.sweeps[n].experiment), dataset.records[n].events});
   }
   return join_stills(std::move(runs));
-}
-
-void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
-               std::span<const Calibration> calibrations, bool keeps_hits) {
-  count_batch(batch, stills.statistics);
-  const auto hit =
-      std::ranges::find_if(batch.hits, [](const Hit& h) { return !h.indexer.empty(); });
-  if (hit != batch.hits.end() && !stills.picture) {
-    stills.picture =
-        FramePicture::of(stills.sets[hit->set], calibrations[hit->set].mask, *hit, batch.crystals);
-  }
-  if (!keeps_hits) batch.hits.clear();
-  batch.frame_marks.clear();
-  stills.integrated.append(std::move(batch));
 }
 
 // Two frames give the same orientation to the last bit only if one is a copy of the other.
@@ -150,26 +126,33 @@ void require_crystals(const StillsReport& stills, const KnownCrystal& known, siz
   }
 }
 
-ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& options,
-                               const OutputFolder& folder, Context& context) {
-  ProcessedStills stills{dataset.prior, still_sets_of(dataset, context)};
-  Log& log = context.log;
-  if (options.step_files) log.note("Stills have no step files; --stream writes what each gave.");
-  const StillOptions per_frame = still_options(options, stills.prior, context.accelerator());
-  if (options.stills.resumes &&
-      adopt_saved_polarization(folder / "batches", stills.sets, per_frame)) {
-    log.note(fmt::format(
-        "The saved batches were made with a polarized fraction of {:g}, which is kept. Leave out "
-        "--resume to apply this beam's own.",
-        Beam().polarization_fraction));
+void coarsen(std::vector<StillsReport::Stretch>& stretches) {
+  const size_t each = stretches.size() / (kMaxStretches + 1) + 1;
+  std::vector<StillsReport::Stretch> joined((stretches.size() + each - 1) / each);
+  for (size_t n = 0; n < stretches.size(); ++n) {
+    auto& sum = joined[n / each];
+    sum = {sum.frames + stretches[n].frames, sum.hits + stretches[n].hits,
+           sum.indexed + stretches[n].indexed, sum.spots + stretches[n].spots};
   }
-  StillBatches batches(folder / "batches", stills.sets, per_frame, options.stills.resumes,
-                       context.ranks());
-  const std::vector<Calibration>& calibrations = [&]() -> auto& {
-    const TimedStep step(context, "calibrate");
-    return batches.calibrate(step.progress());
-  }();
+  stretches = std::move(joined);
+}
 
+void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
+               std::span<const Calibration> calibrations, bool keeps_hits) {
+  count_batch(batch, stills.statistics);
+  const auto hit =
+      std::ranges::find_if(batch.hits, [](const Hit& h) { return !h.indexer.empty(); });
+  if (hit != batch.hits.end() && !stills.picture) {
+    stills.picture =
+        FramePicture::of(stills.sets[hit->set], calibrations[hit->set].mask, *hit, batch.crystals);
+  }
+  if (!keeps_hits) batch.hits.clear();
+  batch.frame_marks.clear();
+  stills.integrated.append(std::move(batch));
+}
+
+StillsReport adopt_calibrations(ProcessedStills& stills,
+                                std::span<const Calibration> calibrations) {
   StillsReport sample;
   for (const Calibration& calibration : calibrations) {
     sample.frames += calibration.frames;
@@ -179,27 +162,25 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
       stills.reduced_cell = calibration.lattice->cell;
     }
   }
-  StillsReport& counts = stills.statistics;
-  if (sample.indexed == 0 && sample.hits >= kHopelessHits) {
-    counts = sample;
-  } else {
-    const TimedStep step(context, "frames");
-    batches.process(step.progress());
-    batches.gather([&](IntegratedStills&& batch) {
-      add_batch(stills, std::move(batch), calibrations, options.stills.writes_stream);
-    });
-  }
-  drop_repeated_crystals(stills.integrated.crystals, log);
-  counts.ranks = context.ranks() != nullptr ? context.ranks()->count() : 1;
-  context.leave_ranks();
+  stills.view.set_mask(calibrations.front().mask);
+  return sample;
+}
 
+bool is_hopeless(const StillsReport& sample) {
+  return sample.indexed == 0 && sample.hits >= kHopelessHits;
+}
+
+ProcessedStills concluded(ProcessedStills stills, std::span<const Calibration> calibrations,
+                          const IntegrationOptions& options, Log& log) {
+  if (options.step_files) log.note("Stills have no step files; --stream writes what each gave.");
+  drop_repeated_crystals(stills.integrated.crystals, log);
   for (size_t n = 0; n < stills.sets.size(); ++n) {
     Experiment& experiment = stills.sets[n].experiment;
     experiment =
-        calibrated(std::move(experiment), calibrations[n], per_frame.refines_geometry, log);
+        calibrated(std::move(experiment), calibrations[n], options.stills.refines_geometry, log);
   }
+  StillsReport& counts = stills.statistics;
   coarsen(counts.stretches);
-  counts.resumed = batches.resumed_frames();
   counts.unreadable = stills.integrated.unreadable;
   counts.faults = stills.integrated.faults;
   if (counts.unreadable > 0) {
@@ -213,6 +194,38 @@ ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& option
     log.fail(failure);
   }
   return stills;
+}
+
+ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& options,
+                               const OutputFolder& folder, Context& context) {
+  ProcessedStills stills{dataset.prior, still_sets_of(dataset, context)};
+  const StillOptions per_frame = still_options(options, stills.prior, context.accelerator());
+  if (options.stills.resumes &&
+      adopt_saved_polarization(folder / "batches", stills.sets, per_frame)) {
+    context.log.note(fmt::format(
+        "The saved batches were made with a polarized fraction of {:g}, which is kept. Leave out "
+        "--resume to apply this beam's own.",
+        Beam().polarization_fraction));
+  }
+  StillBatches batches(folder / "batches", stills.sets, per_frame, options.stills.resumes,
+                       context.ranks());
+  const std::vector<Calibration>& calibrations = [&]() -> auto& {
+    const TimedStep step(context, "calibrate");
+    return batches.calibrate(step.progress());
+  }();
+  if (const StillsReport sample = adopt_calibrations(stills, calibrations); is_hopeless(sample)) {
+    stills.statistics = sample;
+  } else {
+    const TimedStep step(context, "frames");
+    batches.process(step.progress());
+    batches.gather([&](IntegratedStills&& batch) {
+      add_batch(stills, std::move(batch), calibrations, options.stills.writes_stream);
+    });
+  }
+  stills.statistics.ranks = context.ranks() != nullptr ? context.ranks()->count() : 1;
+  stills.statistics.resumed = batches.resumed_frames();
+  context.leave_ranks();
+  return concluded(std::move(stills), calibrations, options, context.log);
 }
 
 }  // namespace harker

@@ -17,12 +17,27 @@ struct ProcessedStills {
   std::optional<Cell> reduced_cell;
   StillsReport statistics;
   std::optional<FramePicture> picture;
+  SweepView view;
 };
 
 /// Calibrates the detector on a sample of the stills, and then finds spots on, indexes and
 /// integrates every one. Under MPI the ranks share the batches, and the leader gets all crystals.
 ProcessedStills process_stills(Dataset dataset, const IntegrationOptions& options,
                                const OutputFolder& folder, Context& context);
+
+// The parts of that stage, which stills that are still arriving share.
+
+/// Takes the cell and the mask, and returns the counts of the calibration's sample.
+StillsReport adopt_calibrations(ProcessedStills& stills, std::span<const Calibration> calibrations);
+/// Whether so many hits of the sample could not be indexed that the other frames need not be read.
+bool is_hopeless(const StillsReport& sample);
+void add_batch(ProcessedStills& stills, IntegratedStills&& batch,
+               std::span<const Calibration> calibrations, bool keeps_hits);
+/// Joins the stretches, so that there are few enough to plot.
+void coarsen(std::vector<StillsReport::Stretch>& stretches);
+/// Gives the sets their refined detectors, and logs what the frames gave.
+ProcessedStills concluded(ProcessedStills stills, std::span<const Calibration> calibrations,
+                          const IntegrationOptions& options, Log& log);
 
 StillOptions still_options(const IntegrationOptions& options, const PriorKnowledge& prior,
                            Accelerator* accelerator);

@@ -45,41 +45,12 @@ bool is_sound_between_wedges(const Sweep& sweep, const SweepRecord& record) {
   return has_no_blanks && fits;
 }
 
-// Integrates with a model from the spots of a few wedges, which spares most frames one reading.
-// Empty if any sweep fails, or shows something that wedges could have missed.
-std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
-                                           Context& context) {
-  for (Sweep& sweep : dataset.sweeps) sweep.wedges = plan_wedges(sweep.experiment.scan);
-  const auto all_pass = [&](const char* name, const auto& test) {
-    const TimedStep step(context, name);
-    bool passes = dataset.left_out.empty();
-    for (size_t n = 0; n < dataset.sweeps.size() && passes; ++n) {
-      passes = dataset.sweeps[n].wedges.empty() || test(dataset.sweeps[n], dataset.records[n]);
-    }
-    return passes;
-  };
-  const auto has_whole_spots = [](Sweep& sweep, SweepRecord&) { return keep_whole_spots(sweep); };
-  dataset = find_spots(std::move(dataset), options.spots, context);
-  if (!all_pass("spots", has_whole_spots)) return std::nullopt;
-  dataset = index_sweeps(std::move(dataset), options, context);
-  if (!all_pass("index", has_clear_lattices)) return std::nullopt;
-  dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
-  if (!all_pass("refine", has_no_slip)) return std::nullopt;
-  dataset = integrate_sweeps(std::move(dataset), options, context);
-  if (!all_pass("integrate", is_sound_between_wedges)) return std::nullopt;
-  context.log.note(
-      "Spots were looked for only in wedges along the sweep, whose model fits the frames between "
-      "them; --all-frames looks in all.");
-  return dataset;
-}
-
 Dataset process_from_all_frames(Dataset dataset, const IntegrationOptions& options,
                                 OutputFolder& folder, Context& context) {
   const auto keep = [&](const char* expt, const char* refl, ReflRows rows) {
     if (options.step_files) write_step_files(folder, dataset.sweeps, expt, refl, rows, context);
   };
-  // The spots of a sweep that was followed have been found as its frames came.
-  if (!options.follow) dataset = find_spots(std::move(dataset), options.spots, context);
+  dataset = find_spots(std::move(dataset), options.spots, context);
   keep("imported", "strong", ReflRows::spots);
   dataset = index_sweeps(std::move(dataset), options, context);
   keep("indexed", "indexed", ReflRows::spots);
@@ -92,14 +63,41 @@ Dataset process_from_all_frames(Dataset dataset, const IntegrationOptions& optio
 
 }  // namespace
 
+std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
+                                           Context& context, const EarlierFit& earlier) {
+  const auto all_pass = [&](const char* name, const auto& test) {
+    const TimedStep step(context, name);
+    bool passes = dataset.left_out.empty();
+    for (size_t n = 0; n < dataset.sweeps.size() && passes; ++n) {
+      passes = dataset.sweeps[n].wedges.empty() || test(dataset.sweeps[n], dataset.records[n]);
+    }
+    return passes;
+  };
+  const auto has_whole_spots = [](Sweep& sweep, SweepRecord&) { return keep_whole_spots(sweep); };
+  if (!all_pass("spots", has_whole_spots)) return std::nullopt;
+  dataset = index_sweeps(std::move(dataset), options, context);
+  if (!all_pass("index", has_clear_lattices)) return std::nullopt;
+  dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
+  if (!all_pass("refine", has_no_slip)) return std::nullopt;
+  dataset = integrate_sweeps(std::move(dataset), options, context, earlier);
+  if (!all_pass("integrate", is_sound_between_wedges)) return std::nullopt;
+  context.log.note(
+      "Spots were looked for only in wedges along the sweep, whose model fits the frames between "
+      "them; --all-frames looks in all.");
+  return dataset;
+}
+
 Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, OutputFolder& folder,
                        Context& context) {
   if (!context.leave_ranks()) return {};
   const auto is_long = [](const Sweep& s) { return !plan_wedges(s.experiment.scan).empty(); };
-  const bool needs_all_spots = options.all_frames || options.step_files || options.follow;
+  const bool needs_all_spots = options.all_frames || options.step_files;
   if (!needs_all_spots && std::ranges::any_of(dataset.sweeps, is_long)) {
     Context trial = context.for_trial();
-    if (std::optional<Dataset> result = process_from_wedges(dataset, options, trial)) {
+    Dataset sampled = dataset;
+    for (Sweep& sweep : sampled.sweeps) sweep.wedges = plan_wedges(sweep.experiment.scan);
+    sampled = find_spots(std::move(sampled), options.spots, trial);
+    if (std::optional<Dataset> result = process_from_wedges(std::move(sampled), options, trial)) {
       context.log.append(trial.log);
       return std::move(*result);
     }

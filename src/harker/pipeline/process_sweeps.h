@@ -2,6 +2,7 @@
 
 #include "harker/pipeline/dataset.h"
 #include "harker/pipeline/output_folder.h"
+#include "harker/pipeline/sweep_steps.h"
 
 namespace harker {
 
@@ -10,5 +11,10 @@ namespace harker {
 /// sweep.
 Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, OutputFolder& folder,
                        Context& context);
+
+/// Indexes, refines and integrates with the spots of a few wedges, which spares most frames one
+/// reading. Empty if any sweep fails, or shows something that wedges could have missed.
+std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
+                                           Context& context, const EarlierFit& earlier = {});
 
 }  // namespace harker

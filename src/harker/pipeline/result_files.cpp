@@ -181,4 +181,19 @@ void write_structure(OutputFolder& folder, const Structure& structure, Context& 
   folder.write({{"open_in_coot.py", [&](Path path) { write_whole(path, script); }}}, context);
 }
 
+bool has_view(const Report& report) {
+  return !report.sweeps.empty() && report.sweeps.front().view.width > 0;
+}
+
+std::vector<OutputFile> view_files(const Report& report) {
+  const auto write_experiment = [&](Path path) {
+    Experiment experiment = report.sweeps.front().experiment;
+    // An .expt file lists something for every frame, and stills may be millions.
+    if (report.stills) experiment.scan.frames.last = experiment.scan.frames.first;
+    write_expt(path, {&experiment});
+  };
+  return {{"view.expt", write_experiment},
+          {"view.json", [&](Path path) { write_whole(path, view_json(report)); }}};
+}
+
 }  // namespace harker

@@ -24,4 +24,9 @@ void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_file
 /// Writes the placed model and, unless that is wrong, the refined one and its maps.
 void write_structure(OutputFolder& folder, const Structure& structure, Context& context);
 
+/// Whether the job got far enough for `harker view` to show its frames.
+bool has_view(const Report& report);
+/// view.expt and view.json, which refer to the report.
+std::vector<OutputFile> view_files(const Report& report);
+
 }  // namespace harker

@@ -55,6 +55,7 @@ void add_scaled_sweeps(const ScaledSweeps& scaled, Report& report, Log& log) {
 void add_reduced(const ReducedData& data, Report& report, Log& log) {
   if (const ScaledStills* const scaled = data.stills()) {
     for (const StillSet& set : scaled->stills.sets) report.sweeps.push_back({{}, set.experiment});
+    report.sweeps.front().view = scaled->stills.view;
     report.stills = scaled->stills.statistics;
     report.pictures.frame = scaled->stills.picture;
     report.crystal = scaled->crystal;

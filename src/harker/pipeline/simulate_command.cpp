@@ -14,19 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
-                 const fs::path& path) {
-  const Experiment& experiment = sweep.experiment();
-  const double reach = experiment.detector.max_inverse_d(experiment.beam.s0());
-  std::vector<MergedReflection> truth;
-  for (const Miller& hkl : options.group.unique_reflections(options.cell, 0, square(reach))) {
-    const Measured intensity{sweep.true_intensity(hkl), 0};
-    const Measured amplitude{std::sqrt(intensity.value), 0};
-    truth.push_back({hkl, intensity, intensity, intensity, amplitude, amplitude, amplitude});
-  }
-  write_merged_mtz(path, options.group, options.cell, options.wavelength, truth);
-}
-
 fs::path write_images(const SimulationOptions& options, SimulatedFormat format,
                       const fs::path& folder) {
   const SimulatedSweep sweep(options);
@@ -44,7 +31,7 @@ fs::path write_images(const SimulationOptions& options, SimulatedFormat format,
       write_minicbf(FrameTemplate(images).file(number), header, number, frame);
     });
   }
-  write_truth(sweep, options, folder / "truth.mtz");
+  write_truth(sweep, options, folder);
   Experiment truth = sweep.experiment();
   truth.images = {fs::absolute(images), format == SimulatedFormat::nxmx};
   if (options.width == 0) truth.crystal.reset();
@@ -54,23 +41,41 @@ fs::path write_images(const SimulationOptions& options, SimulatedFormat format,
 
 }  // namespace
 
-fs::path run_simulate(const SimulationOptions& given, SimulatedFormat format,
-                      const fs::path& folder) {
-  SimulationOptions options = given;
-  const bool is_merged = format == SimulatedFormat::merged;
+void write_truth(const SimulatedSweep& sweep, const SimulationOptions& options,
+                 const fs::path& folder) {
+  const Experiment& experiment = sweep.experiment();
+  const double reach = experiment.detector.max_inverse_d(experiment.beam.s0());
+  std::vector<MergedReflection> truth;
+  for (const Miller& hkl : options.group.unique_reflections(options.cell, 0, square(reach))) {
+    const Measured intensity{sweep.true_intensity(hkl), 0};
+    const Measured amplitude{std::sqrt(intensity.value), 0};
+    truth.push_back({hkl, intensity, intensity, intensity, amplitude, amplitude, amplitude});
+  }
+  prepare_folder(folder);
+  write_merged_mtz(folder / "truth.mtz", options.group, options.cell, options.wavelength, truth);
+}
+
+SimulationOptions with_structure(SimulationOptions options, bool is_merged,
+                                 const fs::path& folder) {
   if (options.atoms == 0) {
     if (is_merged) throw InputError("merged data are simulated from a structure: give --atoms");
-    return write_images(options, format, folder);
+    return options;
   }
   options.add_structure(is_merged ? options.d_min : options.d_min / 1.5);
-  const SimulatedStructure& structure = *options.structure;
   prepare_folder(folder);
-  write_pdb(folder / "truth.pdb", structure.truth);
-  write_pdb(folder / "search.pdb", structure.search);
+  write_pdb(folder / "truth.pdb", options.structure->truth);
+  write_pdb(folder / "search.pdb", options.structure->search);
+  return options;
+}
+
+fs::path run_simulate(const SimulationOptions& given, SimulatedFormat format,
+                      const fs::path& folder) {
+  const bool is_merged = format == SimulatedFormat::merged;
+  const SimulationOptions options = with_structure(given, is_merged, folder);
   if (!is_merged) return write_images(options, format, folder);
   // The noise is that of ten observations, each over twenty pixels of background.
   const MergedData data =
-      structure.measured(10 * options.photons, 200 * options.background, options.seed);
+      options.structure->measured(10 * options.photons, 200 * options.background, options.seed);
   write_merged_mtz(folder / "data.mtz", data.group, data.cell, options.wavelength,
                    data.reflections);
   return folder / "data.mtz";

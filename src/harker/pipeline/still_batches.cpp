@@ -72,16 +72,23 @@ StillBatches::StillBatches(fs::path folder, std::span<const StillSet> sets,
                            const StillOptions& options, bool resumes, Ranks* ranks)
     : folder_(std::move(folder)), sets_(sets), options_(options), resumes_(resumes), ranks_(ranks) {
   prepare_folder(folder_);
-  for (int32_t set = 0; set < std::ssize(sets); ++set) {
-    for (int first = 1, last = sets[set].source->count(); first <= last; first += kFramesPerBatch) {
+  plan(/*is_complete=*/true);
+}
+
+void StillBatches::plan(bool is_complete) {
+  batches_.clear();
+  for (int32_t set = 0; set < std::ssize(sets_); ++set) {
+    for (int first = 1, last = sets_[set].source->count(); first <= last;
+         first += kFramesPerBatch) {
       batches_.push_back({set, {first, std::min(first + kFramesPerBatch - 1, last)}});
     }
   }
+  if (!is_complete && batches_.back().frames.count() < kFramesPerBatch) batches_.pop_back();
 }
 
-fs::path StillBatches::file_of(size_t batch) const {
-  return folder_ / fmt::format("{:06}.batch", batch + 1);
-}
+std::string batch_file_name(size_t batch) { return fmt::format("{:06}.batch", batch + 1); }
+
+fs::path StillBatches::file_of(size_t batch) const { return folder_ / batch_file_name(batch); }
 
 Bytes StillBatches::saved(size_t batch) const {
   Bytes bytes = content_or_nothing(file_of(batch));
@@ -150,9 +157,9 @@ void StillBatches::process(const Progress& progress) {
     return match == BatchMatch::same;
   };
   const auto open = ordered_collect<size_t>(batches_.size(), 1, [&](auto& found, size_t batch) {
-    if (owner_of(batch) == rank() && !is_done(batch)) found.push_back(batch);
+    if (batch >= gathered_ && owner_of(batch) == rank() && !is_done(batch)) found.push_back(batch);
   });
-  for (size_t batch = 0; batch < batches_.size(); ++batch) {
+  for (size_t batch = gathered_; batch < batches_.size(); ++batch) {
     if (owner_of(batch) != rank() || std::ranges::binary_search(open, batch)) continue;
     resumed_frames_ += batches_[batch].frames.count();
   }
@@ -177,7 +184,7 @@ void StillBatches::process(const Progress& progress) {
 }
 
 void StillBatches::gather(const std::function<void(IntegratedStills&&)>& take) {
-  for (size_t batch = 0; batch < batches_.size(); ++batch) {
+  for (size_t batch = std::exchange(gathered_, batches_.size()); batch < gathered_; ++batch) {
     const int owner = owner_of(batch);
     if (rank() != 0 && owner != rank()) continue;
     const Bytes bytes = owner == rank() ? saved(batch) : ranks_->receive_from(owner);

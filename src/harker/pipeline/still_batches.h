@@ -9,6 +9,9 @@ namespace harker {
 
 inline constexpr int kFramesPerBatch = 200;
 
+/// Batches count from 0.
+std::string batch_file_name(size_t batch);
+
 /// Batches of version 1 had the default polarization where it now comes from the header or the
 /// wavelength. If the folder's are such, this gives it to the sets too, and returns true.
 bool adopt_saved_polarization(const std::filesystem::path& folder, std::span<StillSet> sets,
@@ -24,9 +27,12 @@ class StillBatches {
   /// The leader calibrates, or reads what an earlier run saved, and tells the others. An InputError
   /// if that run had other frames or options.
   const std::vector<Calibration>& calibrate(const Progress& progress);
+  /// Takes in the frames that the last set has gained. Until that is complete, those that do not
+  /// fill a batch are left for later.
+  void plan(bool is_complete);
   /// Processes and saves this rank's batches, except those that are saved already.
   void process(const Progress& progress);
-  /// Hands every batch, in order, to the leader's `take`. The other ranks send theirs.
+  /// Hands every new batch, in order, to the leader's `take`. The other ranks send theirs.
   void gather(const std::function<void(IntegratedStills&&)>& take);
 
   /// How many of this rank's frames came from saved batches.
@@ -56,7 +62,7 @@ class StillBatches {
   std::vector<Calibration> calibrations_;
   /// The calibration's checksum, to which each batch adds its number.
   uint64_t origin_ = 0;
-  size_t resumed_frames_ = 0;
+  size_t resumed_frames_ = 0, gathered_ = 0;
 };
 
 }  // namespace harker

@@ -31,6 +31,7 @@ constexpr double kProfileProgress = 0.2;
 SweepImages& images_of(Sweep& sweep, SweepRecord& record, bool find_shadows, Log& log) {
   if (record.images) return *record.images;
   std::shared_ptr<const FrameSource> source = record.events;
+  if (record.arriving) source = record.arriving->open(sweep.experiment);
   if (!source) source = open_frames(sweep.experiment);
   record.images = std::make_shared<SweepImages>(std::move(source), sweep.experiment, find_shadows);
   const Survey& survey = record.images->survey;
@@ -39,6 +40,7 @@ SweepImages& images_of(Sweep& sweep, SweepRecord& record, bool find_shadows, Log
   }
   record.statistics.shadowed_pixels = survey.shadowed_pixels;
   record.statistics.hot_pixels = survey.hot_pixels;
+  if (record.position == 0) record.statistics.view.set_mask(survey.mask);
   log_survey(survey, record.position, log);
   return *record.images;
 }
@@ -59,17 +61,6 @@ IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
   } catch (const NoResult&) {
     return index_sweep(sweep, options);
   }
-}
-
-RefineOptions refine_options(const Sweep& sweep, bool scan_varying) {
-  RefineOptions options{.scan_varying = scan_varying};
-  if (sweep.wedges.empty()) return options;
-  // With more coefficients than wedges, the spline would follow the false slope within each wedge,
-  // which comes of dropping the spots at its edges.
-  options.knot_spacing =
-      std::max(options.knot_spacing, degrees(sweep.experiment.scan.span()) /
-                                         static_cast<double>(sweep.wedges.size() - 2));
-  return options;
 }
 
 Sweep without_blank_frames(Sweep sweep, const SweepRecord& record, Log& log) {
@@ -163,6 +154,7 @@ Dataset find_spots(Dataset dataset, const SpotFindingOptions& options, Context& 
                  sweep.experiment.reciprocal_vector(spot.panel, spot.centroid, spot.z).length());
     });
     record.statistics.count_spots(sweep);
+    if (record.position == 0) record.statistics.view.set_spots(sweep);
   };
   return for_each_sweep(std::move(dataset), "spots", step, context);
 }
@@ -202,12 +194,24 @@ Dataset index_sweeps(Dataset dataset, const IntegrationOptions& options, Context
   return for_each_sweep(std::move(dataset), "index", step, context);
 }
 
+RefineOptions refine_options(const Sweep& sweep, bool scan_varying) {
+  RefineOptions options{.scan_varying = scan_varying};
+  if (sweep.wedges.empty()) return options;
+  // With more coefficients than wedges, the spline would follow the false slope within each wedge,
+  // which comes of dropping the spots at its edges.
+  options.knot_spacing =
+      std::max(options.knot_spacing, degrees(sweep.experiment.scan.span()) /
+                                         static_cast<double>(sweep.wedges.size() - 2));
+  return options;
+}
+
 Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context) {
   const auto step = [&](Sweep& sweep, SweepRecord& record, const Progress&) {
     const auto [result, indexed] = refine_sweep(sweep, refine_options(sweep, scan_varying));
     record.statistics.refinement = {
         indexed,     result.used.size(),   result.outliers.size(),
         result.rmsd, result.weighted_rmsd, !sweep.experiment.indexed_crystal().scan_points.empty()};
+    if (record.position == 0) record.statistics.view.set_spots(sweep);
     const std::vector<size_t> others = count_other_lattices(sweep);
     if (auto& indexing = record.statistics.indexing) {
       indexing->others = sweep.experiment.other_lattices;
@@ -227,7 +231,8 @@ Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context) {
   return for_each_sweep(std::move(dataset), "refine", step, context);
 }
 
-Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context) {
+Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context,
+                         const EarlierFit& earlier) {
   const ResolutionRange range = dataset.prior.range;
   std::optional<FramePicture> picture;
   Dataset lattices;
@@ -250,9 +255,15 @@ Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Con
       take_picture();
       drop_spots_on_rings(sweep, rings);
     }
+    const IntegrateOptions how{range.d_min, range.d_max, context.accelerator(),
+                               rings.ring_background};
+    std::optional<FittedSweep> fitted;
     ProfileModel model;
     const auto learn = [&] {
-      model = learn_profile(sweep, images.frames, mask, stage_of(progress, 0, kProfileProgress));
+      if (earlier) fitted = earlier(sweep, images, how, context.log);
+      model = fitted ? fitted->profile
+                     : learn_profile(sweep, images.frames, mask,
+                                     stage_of(progress, 0, kProfileProgress));
     };
     side_by_side({learn, take_picture});
     const SpotWidths widths = gaussian_widths(sweep.experiment, model);
@@ -261,10 +272,9 @@ Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Con
                                  .rings = rings.rings,
                                  .mosaicities = mosaicity_by_frame(sweep, widths.mosaicity)};
     sweep.spots = std::vector<Spot>();
-    IntegratedFrames integrated =
-        integrate(sweep.experiment, model, images.frames, mask,
-                  {range.d_min, range.d_max, context.accelerator(), rings.ring_background},
-                  stage_of(progress, kProfileProgress, 1));
+    IntegratedFrames integrated = fitted ? std::move(fitted->frames)
+                                         : integrate(sweep.experiment, model, images.frames, mask,
+                                                     how, stage_of(progress, kProfileProgress, 1));
     sweep.reflections = std::move(integrated.lattices.front());
     sweep.experiment.flux = integrated.conditions.flux;
     sweep.composites = std::move(integrated.composites);

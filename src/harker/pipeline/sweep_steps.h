@@ -1,8 +1,10 @@
 // The steps from a sweep's frames to its integrated reflections, each run on a whole dataset.
 #pragma once
 
+#include "harker/integrate/integrate.h"
 #include "harker/pipeline/dataset.h"
 #include "harker/predict/predict.h"
+#include "harker/refine/refine.h"
 #include "harker/spots/find_spots.h"
 
 namespace harker {
@@ -15,9 +17,20 @@ Dataset find_spots(Dataset dataset, const SpotFindingOptions& options, Context& 
 /// Adds a picture of the first sweep's spots, for a job that ends before integration.
 Dataset with_picture(Dataset dataset, Context& context);
 Dataset index_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context);
+RefineOptions refine_options(const Sweep& sweep, bool scan_varying);
 Dataset refine_sweeps(Dataset dataset, bool scan_varying, Context& context);
+
+struct FittedSweep {
+  ProfileModel profile;
+  IntegratedFrames frames;
+};
+/// Completes an integration that was begun while the frames arrived. It gives nothing if the sweep,
+/// as it has now been refined, must be integrated anew.
+using EarlierFit = std::function<std::optional<FittedSweep>(const Sweep&, const SweepImages&,
+                                                            const IntegrateOptions&, Log&)>;
 /// Replaces each sweep's spots by its integrated reflections.
-Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context);
+Dataset integrate_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context,
+                         const EarlierFit& earlier = {});
 
 struct PredictedSweeps {
   /// Its reflections have positions and partialities, and no intensities.

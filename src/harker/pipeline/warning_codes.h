@@ -55,6 +55,7 @@ inline constexpr auto kWarningCodes = [] {
       {"scaling_not_converged"},
       {"scan_too_short"},
       {"space_group_doubtful"},
+      {"stream_faults"},
       {"sweeps_disagree"},
       {"systematic_errors"},
       {"too_few_repeats"},

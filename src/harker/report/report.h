@@ -104,6 +104,8 @@ struct Report {
 std::string verdict_of(const Report& report);
 
 std::string report_json(const Report& report);
+/// What `harker view` shows of the first sweep, beside its experiment. There must be one.
+std::string view_json(const Report& report);
 /// A page that needs no other file.
 std::string report_html(const Report& report);
 /// The summary for a terminal. That of a single sweep fits 80 columns and about 40 lines.

@@ -79,7 +79,7 @@ Json stills_json(const StillsReport& stills) {
             {"faults", stills.faults},     {"resumed", stills.resumed},
             {"ranks", stills.ranks}};
   json["stretches"] = list_of(stills.stretches, [](const StillsReport::Stretch& s) {
-    return Json{{"frames", s.frames}, {"hits", s.hits}, {"indexed", s.indexed}};
+    return Json{{"frames", s.frames}, {"hits", s.hits}, {"indexed", s.indexed}, {"spots", s.spots}};
   });
   if (const auto& m = stills.merging) {
     json.update(Json{{"observations", m->observations},

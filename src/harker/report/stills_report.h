@@ -35,7 +35,7 @@ struct StillsReport {
   std::optional<StillMergingReport> merging;
   /// The counts in one run of consecutive frames, for the plot of the hit rate.
   struct Stretch {
-    size_t frames = 0, hits = 0, indexed = 0;
+    size_t frames = 0, hits = 0, indexed = 0, spots = 0;
   };
   std::vector<Stretch> stretches;
   /// The cells of an even sample of the crystals, for the plot of their spread.

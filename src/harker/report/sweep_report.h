@@ -8,6 +8,7 @@
 #include "harker/experiment/reflections.h"
 #include "harker/index/bravais.h"
 #include "harker/integrate/mosaicity_by_frame.h"
+#include "harker/report/sweep_view.h"
 #include "harker/scale/scale.h"
 #include "harker/spots/powder_rings.h"
 
@@ -54,6 +55,8 @@ struct SweepStatistics {
   std::optional<IndexingReport> indexing;
   std::optional<RefinementReport> refinement;
   std::optional<IntegrationReport> integration;
+  /// Only the first sweep has one.
+  SweepView view;
 
   void count_spots(const Sweep& sweep) {
     spots = sweep.spots.size();

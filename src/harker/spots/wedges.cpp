@@ -26,12 +26,27 @@ struct CentroidResiduals {
   std::vector<double> across, along;
 };
 
+double wedge_length(const Scan& scan) {
+  return std::clamp<double>(std::round(kWedgeAngle / scan.width), kMinWedgeFrames, 1e6);
+}
+
 }  // namespace
+
+FrameRange arriving_wedge(const Scan& scan, int index) {
+  // The opening is 2.5 wedges wide, which is 5 degrees; but with 1-degree frames, within 12.
+  const auto length = static_cast<int>(wedge_length(scan));
+  const int opening = length > kMinWedgeFrames ? 5 * length / 2 : 2 * length;
+  const int spacing = std::max(
+      static_cast<int>(std::min(std::round(kWidestSpacing / scan.width), 1e7)), 4 * length);
+  const int before = scan.frames.first - 1;
+  if (index == 0) return {before + 1, before + opening};
+  return {before + index * spacing - length + 1, before + index * spacing};
+}
 
 std::vector<FrameRange> plan_wedges(const Scan& scan) {
   if (!(scan.width > 0) || !scan.excluded.empty()) return {};
   const double total = scan.frames.count();
-  const double length = std::max(std::round(kWedgeAngle / scan.width), 1.0 * kMinWedgeFrames);
+  const double length = wedge_length(scan);
   const double count =
       std::max(std::ceil(scan.span() / kWidestSpacing - 1e-6) + 1, 1.0 * kMinWedges);
   if (count * length > kMaxFrameFraction * total) return {};

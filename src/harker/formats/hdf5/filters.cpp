@@ -69,4 +69,14 @@ std::optional<ChunkCodec> codec_of(hid_t creation) {
   return std::nullopt;
 }
 
+void set_codec(hid_t creation, ChunkCodec codec, size_t element_size) {
+  if (codec == ChunkCodec::lz4) H5Pset_filter(creation, kLz4Filter, H5Z_FLAG_MANDATORY, 0, nullptr);
+  if (!is_bitshuffle(codec)) return;
+  // The filter's version in two numbers, the element's size, the block's, and the compression.
+  const std::array<unsigned, 5> parameters{0, 4, static_cast<unsigned>(element_size), 0,
+                                           codec == ChunkCodec::bitshuffle_zstd ? 3U : 2U};
+  H5Pset_filter(creation, kBitshuffleFilter, H5Z_FLAG_MANDATORY, parameters.size(),
+                parameters.data());
+}
+
 }  // namespace harker

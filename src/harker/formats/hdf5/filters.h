@@ -17,4 +17,8 @@ void register_hdf5_filters();
 /// filters. Hold hdf5_lock().
 std::optional<ChunkCodec> codec_of(hid_t creation);
 
+/// Names the filter of chunks that are written ready-made: in LZ4, in compressed bitshuffle, or
+/// plain. Hold hdf5_lock().
+void set_codec(hid_t creation, ChunkCodec codec, size_t element_size);
+
 }  // namespace harker

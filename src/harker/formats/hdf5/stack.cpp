@@ -6,6 +6,7 @@
 
 #include "harker/core/error.h"
 #include "harker/experiment/device_frame.h"
+#include "harker/formats/codecs/chunk_stream.h"
 #include "harker/formats/codecs/device_chunk.h"
 
 namespace harker {
@@ -24,30 +25,6 @@ void to_floats(std::span<const uint8_t> stored, std::span<float> values) {
     values[at] = static_cast<float>(value);
   }
 }
-
-class ChunkStream : public PixelStream {
- public:
-  ChunkStream(BitshuffleReader reader, const PixelStorage& storage, int width, int height,
-              std::string fault)
-      : reader_(std::move(reader)),
-        storage_(storage),
-        shape_{width, height, storage.size == 4, reader_.longest_block() / storage.size},
-        fault_(std::move(fault)) {}
-
-  Shape shape() const override { return shape_; }
-  size_t next(uint8_t* pixels) override {
-    const size_t size = reader_.next(pixels);
-    if (size == 0) throw FrameFault(FrameFault::Kind::unreadable, fault_);
-    storage_.finish({pixels, size});
-    return storage_.size == 1 ? 2 * size : size;
-  }
-
- private:
-  BitshuffleReader reader_;
-  PixelStorage storage_;
-  Shape shape_;
-  std::string fault_;
-};
 
 }  // namespace
 
@@ -142,10 +119,8 @@ std::unique_ptr<PixelStream> Hdf5Stack::stream(size_t index, Bytes& scratch, int
   if (!codec_ || !is_bitshuffle(*codec_) || index >= count()) return nullptr;
   const Chunk chunk = fetch_chunk(index, scratch);
   if (chunk.address == HADDR_UNDEF || chunk.skipped_filters != 0) return nullptr;
-  return std::make_unique<ChunkStream>(
-      BitshuffleReader(*codec_, std::span(scratch).first(chunk.size), storage_.size,
-                       storage_.size * width() * height()),
-      storage_.with_lowest(lowest), width(), height(), fault_text(index, kDamagedChunk));
+  return stream_chunk(*codec_, std::span(scratch).first(chunk.size), storage_.with_lowest(lowest),
+                      width(), height(), fault_text(index, kDamagedChunk));
 }
 
 std::span<uint8_t> Hdf5Stack::read_stored(size_t index, Frame& frame) const {

@@ -24,6 +24,20 @@ Hdf5Writer::Hdf5Writer(const std::filesystem::path& file)
   check(*id_);
 }
 
+Hdf5Writer::Hdf5Writer(const std::filesystem::path& file, const std::string& dataset)
+    : file_(file),
+      id_(H5Dopen2(*Hdf5Id(H5Fopen(file.c_str(), H5F_ACC_RDWR, H5P_DEFAULT)), dataset.c_str(),
+                   H5P_DEFAULT)) {
+  check(*id_);
+}
+
+void Hdf5Writer::describe_axis(const std::string& type, const Vec3& vector,
+                               const std::string& depends_on) const {
+  attribute("transformation_type", type);
+  attribute("vector", std::array{vector.x, vector.y, vector.z});
+  attribute("depends_on", depends_on);
+}
+
 void Hdf5Writer::check(int64_t status) const {
   if (status < 0) throw InputError(file_, "cannot be written: the disk may be full");
 }

@@ -15,10 +15,7 @@ namespace fs = std::filesystem;
 
 void describe_axis(const Hdf5Writer& axis, const char* type, const Vec3& direction,
                    const std::string& depends_on) {
-  const Vec3 v = swap_nexus_and_imgcif(direction);
-  axis.attribute("transformation_type", type);
-  axis.attribute("vector", std::array{v.x, v.y, v.z});
-  axis.attribute("depends_on", depends_on);
+  axis.describe_axis(type, swap_nexus_and_imgcif(direction), depends_on);
 }
 
 void write_detector(const Hdf5Writer& group, const Detector& detector, const PixelMask& mask) {
@@ -77,9 +74,7 @@ void write_frames(const fs::path& path, const FrameRange& range, const FrameSour
   auto lock = hdf5_lock();
   const Hdf5Id creation(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_chunk(*creation, 3, chunk.data());
-  const std::array<unsigned, 5> parameters{0, 4, size, 0, 2};  // version, size, block, LZ4
-  H5Pset_filter(*creation, kBitshuffleFilter, H5Z_FLAG_MANDATORY, parameters.size(),
-                parameters.data());
+  set_codec(*creation, ChunkCodec::bitshuffle_lz4, size);
   const Hdf5Writer file(path);
   const Hdf5Writer data =
       file.dataset("data", size == 2 ? H5T_NATIVE_UINT16 : H5T_NATIVE_UINT32,

@@ -14,8 +14,10 @@ constexpr auto kPollInterval = std::chrono::milliseconds(50);
 // A sweep of unknown length has ended after a pause of this many seconds that is also this many
 // times its longest pause so far. Detectors write in bursts, so a fixed limit would not suit all.
 constexpr double kMinEndPause = 5, kEndPauseFactor = 4;
-// Later frames are tried only after this many seconds, since writers may finish out of order.
-constexpr double kSkipCheckDelay = 1;
+// Writers may finish out of order, so a frame is given up only so many seconds after the newest.
+constexpr double kLateFileDelay = 1;
+// The length of the scan that is assumed when neither the header nor --frames gives its end.
+constexpr int kMaxFollowedFrames = 1'000'000;
 
 // Repeats the attempt until it throws no InputError, or the time is up.
 template <class Try>
@@ -33,84 +35,115 @@ auto when_ready(double timeout, const Try& attempt) {
 
 }  // namespace
 
-SweepHeader await_header(const std::vector<std::filesystem::path>& inputs, double timeout) {
+FollowedFrames::FollowedFrames(const std::vector<std::filesystem::path>& inputs,
+                               std::optional<int> wanted_last, double timeout)
+    : timeout_(timeout) {
   std::vector<SweepHeader> headers = when_ready(timeout, [&] { return read_headers(inputs); });
   if (headers.size() > 1) {
-    throw InputError(inputs.front(), "--follow takes one sweep, and these are several");
+    throw InputError(inputs.front(), "--follow takes one sweep or one run, and these are several");
   }
-  return std::move(headers.front());
+  header_ = std::move(headers.front());
+  header_.warnings.clear();  // frames that are absent now are still to come
+  last_ = header_.planned_last;
+  if (wanted_last) last_ = std::min(*wanted_last, last_.value_or(*wanted_last));
+  FrameRange& frames = header_.experiment.scan.frames;
+  frames.last = std::max(frames.first, last_.value_or(frames.first + kMaxFollowedFrames));
+  experiment_ = header_.experiment;
+  source_ = when_ready(timeout, [&] {
+    Experiment copy = experiment_;
+    return open_frames(copy);
+  });
+  newest_ = frames.first - 1;
+  since_newest_ = {};
 }
 
-FollowedFrames::FollowedFrames(Experiment& experiment, std::optional<int> last, double timeout)
-    : last_(last), timeout_(timeout), newest_(experiment.scan.frames.first - 1) {
-  mask_ = when_ready(timeout, [&] {
+std::shared_ptr<const FrameSource> FollowedFrames::open(Experiment& experiment) {
+  const std::unique_lock lock(source_mutex_);
+  mask_ = when_ready(timeout_, [&] {
     source_.reset();
     source_ = open_frames(experiment);
     return source_->mask();
   });
   experiment_ = experiment;
-  since_newest_ = {};
+  return shared_from_this();
 }
 
-int FollowedFrames::newest() const {
-  const std::scoped_lock lock(mutex_);
-  return newest_;
-}
-
-bool FollowedFrames::try_to_read(int number, Frame& frame) const {
+// HDF5 sees what has been added to a file only if all of it was closed first.
+void FollowedFrames::look_again() const {
+  if (!experiment_.images.is_stack) return;
+  const std::unique_lock lock(source_mutex_);
+  source_.reset();
   try {
-    const std::shared_lock lock(source_mutex_);
-    if (source_) source_->read(number, frame);
-    return source_ != nullptr;
-  } catch (const FrameFault&) {
-    return false;
+    Experiment copy = experiment_;
+    source_ = open_frames(copy);
+  } catch (const InputError&) {
+    return;  // a writer holds it
   }
 }
 
-bool FollowedFrames::try_to_take(int number, Frame& frame) const {
-  if (!try_to_read(number, frame)) return false;
-  const std::scoped_lock lock(mutex_);
-  if (number <= newest_) return true;
-  newest_ = number;
-  longest_pause_ = std::max(longest_pause_, std::exchange(since_newest_, {}).seconds());
-  return true;
+void FollowedFrames::note_arrivals() {
+  look_again();
+  const int held = source_ ? source_->on_disk().last : 0;
+  if (held > newest_) {
+    longest_pause_ = std::max(longest_pause_, std::exchange(since_newest_, {}).seconds());
+    newest_ = held;
+  }
+  const double patience =
+      last_ ? timeout_
+            : std::min(timeout_, std::max(kMinEndPause, kEndPauseFactor * longest_pause_));
+  has_ended_ = since_newest_.seconds() > patience;
 }
 
-// Whether a later frame has come, so that this one is lost. Several writers may share the frames,
-// so frames further ahead are tried too.
-bool FollowedFrames::was_skipped(int number) const {
-  Frame later;
-  return std::ranges::any_of(std::array{1, 4, 16, 64},
-                             [&](int ahead) { return try_to_read(number + ahead, later); });
+Arrival FollowedFrames::await(int number, const std::function<void()>& poll) {
+  Frame frame;
+  // The newest file may be only half written.
+  const auto is_there = [&] {
+    return newest_ > number || (newest_ == number && !try_to_read(number, frame));
+  };
+  for (bool is_first = true; !is_there() && !has_ended_; is_first = false) {
+    if (!is_first) std::this_thread::sleep_for(kPollInterval);
+    poll();
+    note_arrivals();
+  }
+  return {std::min<int>(number, newest_), newest_ < number};
+}
+
+std::optional<FrameFault> FollowedFrames::try_to_read(int number, Frame& frame) const {
+  try {
+    const std::shared_lock lock(source_mutex_);
+    if (!source_) return FrameFault(FrameFault::Kind::missing, "its file cannot be opened");
+    source_->read(number, frame);
+    return std::nullopt;
+  } catch (const FrameFault& fault) {
+    return fault;
+  }
 }
 
 void FollowedFrames::read(int number, Frame& frame) const {
-  for (const Stopwatch waited; !try_to_take(number, frame);) {
-    {
+  while (const auto fault = try_to_read(number, frame)) {
+    if (since_newest_.seconds() > kLateFileDelay) {
       const std::scoped_lock lock(mutex_);
-      const double timeout =
-          last_ ? timeout_
-                : std::min(timeout_, std::max(kMinEndPause, kEndPauseFactor * longest_pause_));
-      has_ended_ = has_ended_ || since_newest_.seconds() > timeout;
-      if (has_ended_) throw FrameFault(FrameFault::Kind::missing, "it never came");
-    }
-    if (waited.seconds() > kSkipCheckDelay && was_skipped(number)) {
-      // The frame may have come while the later ones were tried.
-      if (try_to_take(number, frame)) return;
-      throw FrameFault(FrameFault::Kind::missing, "it was passed over");
+      given_up_.insert(number);
+      throw FrameFault(*fault);
     }
     std::this_thread::sleep_for(kPollInterval);
-    if (!experiment_.images.is_stack) continue;
-    // HDF5 sees what has been added to a file only if all of it was closed first.
-    const std::unique_lock lock(source_mutex_);
-    source_.reset();
-    Experiment copy = experiment_;
-    try {
-      source_ = open_frames(copy);
-    } catch (const InputError&) {
-      continue;  // a writer holds it
-    }
+    look_again();
   }
+}
+
+bool FollowedFrames::was_overtaken(const std::function<void()>& /*poll*/) {
+  const std::set<int> numbers = std::exchange(given_up_, {});
+  if (!numbers.empty()) look_again();
+  Frame frame;
+  return std::ranges::any_of(numbers, [&](int number) { return !try_to_read(number, frame); });
+}
+
+std::vector<Warning> FollowedFrames::warnings() const {
+  if (!has_ended_ || newest_ >= last_.value_or(0)) return {};
+  return {{"frames_missing",
+           fmt::format("No frame came after number {}, of {} that were expected; --wait gives the "
+                       "writer more than {:g} s.",
+                       newest_.load(), last_.value_or(0), timeout_)}};
 }
 
 }  // namespace harker

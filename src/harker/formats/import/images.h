@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "harker/experiment/frame.h"
+#include "harker/formats/images/stored_frames.h"
 #include "harker/formats/images/sweep_header.h"
 
 namespace harker {
@@ -21,6 +21,6 @@ std::vector<SweepHeader> read_headers(const std::vector<std::filesystem::path>& 
 /// Opens a sweep's frames, and completes its detector: with the panels' positions in a frame, if a
 /// step file had none; with any mask file that it names; and with its lowest valid value and the
 /// pedestal that signed noise needs.
-std::unique_ptr<FrameSource> open_frames(Experiment& experiment);
+std::unique_ptr<StoredFrames> open_frames(Experiment& experiment);
 
 }  // namespace harker

@@ -140,7 +140,7 @@ void complete_detector(Experiment& experiment, const ImageFormat* stack_format) 
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_frames(Experiment& experiment) {
+std::unique_ptr<StoredFrames> open_frames(Experiment& experiment) {
   const std::filesystem::path& path = experiment.images.path;
   std::unique_ptr<StoredFrames> frames;
   if (experiment.images.is_stack) {

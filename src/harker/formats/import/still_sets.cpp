@@ -19,11 +19,13 @@ constexpr double kWavelengthTolerance = 0.01;
 // Runs of stills from many files, numbered as one source.
 class JoinedStills : public StillSource {
  public:
+  explicit JoinedStills(std::shared_ptr<const FrameSource> opened) : opened_(std::move(opened)) {}
+
   void add(StillSet part) {
     const Experiment& e = part.experiment;
     const Scan scan = e.scan;
     const double wavelength = e.beam.wavelength;
-    const bool is_series = !part.source && !e.images.is_stack;
+    const bool is_series = !part.source && !opened_ && !e.images.is_stack;
     if (parts_.empty() || part.source || parts_.back().experiment.images.path != e.images.path) {
       on_disk_ = is_series ? FrameTemplate(e.images.path).numbers_on_disk() : std::vector<int>();
       parts_.push_back(std::move(part));
@@ -118,10 +120,13 @@ class JoinedStills : public StillSource {
   }
 
   std::shared_ptr<const FrameSource> open(size_t part) const {
+    if (opened_) return opened_;
     if (parts_[part].source) return parts_[part].source;
     return sources_.get(part, [&] { return open_frames(parts_[part].experiment); });
   }
 
+  // The frames of the only part, if they are open already.
+  std::shared_ptr<const FrameSource> opened_;
   // Opening a part completes its panels, under the lock of `sources_`.
   mutable std::vector<StillSet> parts_;
   std::vector<FrameRun> runs_;
@@ -154,12 +159,19 @@ std::vector<StillSet> join_stills(std::vector<StillSet> runs) {
     };
     const size_t n = std::ranges::find_if(sets, fits) - sets.begin();
     if (n == sets.size()) {
-      sets.push_back({run.experiment, sources.emplace_back(std::make_shared<JoinedStills>())});
+      sets.push_back(
+          {run.experiment, sources.emplace_back(std::make_shared<JoinedStills>(nullptr))});
     }
     sources[n]->add(std::move(run));
   }
   for (size_t n = 0; n < sets.size(); ++n) sets[n].experiment = sources[n]->finish();
   return sets;
+}
+
+StillSet stills_of(const Experiment& experiment, std::shared_ptr<const FrameSource> frames) {
+  const auto source = std::make_shared<JoinedStills>(std::move(frames));
+  source->add({experiment});
+  return {source->finish(), source};
 }
 
 }  // namespace harker

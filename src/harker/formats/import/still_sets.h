@@ -12,4 +12,7 @@ bool have_same_geometry(const Experiment& a, const Experiment& b);
 /// a file is skipped, since often only the hits are saved. Files are opened as they are needed.
 std::vector<StillSet> join_stills(std::vector<StillSet> runs);
 
+/// The set of one run whose frames are open already. Any that are missing keep their numbers.
+StillSet stills_of(const Experiment& experiment, std::shared_ptr<const FrameSource> frames);
+
 }  // namespace harker

@@ -9,15 +9,6 @@ function section(title, figures, remark = "") {
     html("section", {}, html("h2", {}, title), html("div", { class: "figures" }, ...shownFigures), html("p", { class: "small" }, remark)));
 }
 
-// Even in 1/d², and labelled in ångströms.
-const RESOLUTION = { label: "Resolution (Å)", include: [0], show: (s2) => (s2 > 0 ? (s2 ** -0.5).toFixed(2) : "∞") };
-const FRAME = { label: "Frame" };
-const middleOf = (shell) => (shell.d_max ** -2 + shell.d_min ** -2) / 2;
-const byShell = (shells, key, name, factor = 1) => ({
-  name,
-  points: shells.map((s) => ({ x: middleOf(s), y: s[key] === null ? NaN : factor * s[key], label: `${s.d_max.toFixed(2)}–${s.d_min.toFixed(2)} Å` })),
-});
-
 function showShells({ shells }) {
   const errors = report.stills ? [["r_split", "Rsplit"]] : [["r_meas", "Rmeas"], ["r_pim", "Rpim"]];
   section("By resolution", [

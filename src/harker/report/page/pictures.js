@@ -1,10 +1,5 @@
 // A frame that can be zoomed, and blobs that can be turned.
 
-function onDrag(node, move) {
-  node.addEventListener("pointerdown", (event) => node.setPointerCapture(event.pointerId));
-  node.addEventListener("pointermove", (event) => event.buttons && move(event.movementX, event.movementY));
-}
-
 function framePicture(frame) {
   const padded = (size) => Math.ceil(size / frame.binning) * frame.binning;
   const r = Math.max(frame.width / 220, 4);

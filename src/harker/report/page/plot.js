@@ -21,6 +21,11 @@ function showTip(event, text) {
   tip.style.top = event.clientY + 14 + "px";
 }
 
+function onDrag(node, move) {
+  node.addEventListener("pointerdown", (event) => node.setPointerCapture(event.pointerId));
+  node.addEventListener("pointermove", (event) => event.buttons && move(event.movementX, event.movementY));
+}
+
 const shown = (value) => String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
 const extent = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
 
@@ -101,3 +106,12 @@ function histogram(values, count = 30) {
   for (const value of values) ++points[Math.round((value - low) / step)].y;
   return { points, style: "bars", step };
 }
+
+// Even in 1/d², and labelled in ångströms.
+const RESOLUTION = { label: "Resolution (Å)", include: [0], show: (s2) => (s2 > 0 ? (s2 ** -0.5).toFixed(2) : "∞") };
+const FRAME = { label: "Frame" };
+const middleOf = (shell) => (shell.d_max ** -2 + shell.d_min ** -2) / 2;
+const byShell = (shells, key, name, factor = 1) => ({
+  name,
+  points: shells.map((s) => ({ x: middleOf(s), y: s[key] === null ? NaN : factor * s[key], label: `${s.d_max.toFixed(2)}–${s.d_min.toFixed(2)} Å` })),
+});
