@@ -16,6 +16,7 @@ import accuracy
 import against_dials
 import density
 import gemmi  # type: ignore[import-not-found, unused-ignore]
+import live
 import mr
 import stills
 import sweep_speed
@@ -24,7 +25,7 @@ from inputs import Dataset, dataset_in
 from peer_dials import install_dials
 
 PAGE = ROOT / "docs/performance.md"
-PARTS = ["dials", "steps", "accuracy", "flaws", "density", "mr", "stills", "periodic"]
+PARTS = ["dials", "steps", "accuracy", "flaws", "density", "mr", "stills", "live", "periodic"]
 # Harder versions of the sweep `small`.
 HARDER: dict[str, dict[str, object]] = {
     "wide": {"mosaicity_deg": 0.45},
@@ -138,6 +139,10 @@ class Published:
         stills.print_merging(self.bench, many, crystal)
         lists = self.reference.glob("data/spots/lysozyme-vectors/*.txt")
         stills.print_indexer(self.bench, sorted(lists))
+
+    def live(self) -> None:
+        live.print_latency(self.bench, self.simulated("standard"), runs=9)
+        live.print_memory(self.bench, series=200)
 
     def periodic(self) -> None:
         print(output_of(ROOT / "bench/against_periodic_peers", "--harker", self.bench.harker))

@@ -11,7 +11,7 @@ include(${root}/cmake/FormatDependencies.cmake)
 
 file(GLOB_RECURSE sources ${root}/src/harker/formats/*.cpp ${root}/src/harker/crystal/*.cpp)
 # Writers and the readers of HDF5 are not fuzzed.
-list(FILTER sources EXCLUDE REGEX "(_writer|/hdf5/[a-z]*|/nxmx_[a-z]*|/stream|/event_[a-z]*)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "(_writer|/hdf5/[a-z]*|/nxmx_[a-z]*|/stream|/stream_master|/series_archive|/event_[a-z]*)\\.cpp$")
 add_executable(harker_fuzz fuzz_parser.cpp ${sources}
   ${root}/src/harker/core/cell.cpp ${root}/src/harker/experiment/experiment.cpp
   ${root}/src/harker/experiment/detector.cpp ${root}/src/harker/scale/merged_data.cpp

@@ -1,8 +1,11 @@
 set(pytest ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider)
 set(paths PYTHONPATH=set:${PROJECT_BINARY_DIR}/site PATH=path_list_prepend:${PROJECT_BINARY_DIR})
 
-add_test(NAME python COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(python PROPERTIES ENVIRONMENT_MODIFICATION "${paths}" COST 50)
+set(live ${CMAKE_CURRENT_SOURCE_DIR}/test_live.py ${CMAKE_CURRENT_SOURCE_DIR}/test_view.py)
+list(TRANSFORM live PREPEND --ignore= OUTPUT_VARIABLE without_live)
+add_test(NAME python COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR} ${without_live})
+add_test(NAME python_live COMMAND ${pytest} ${live})
+set_tests_properties(python python_live PROPERTIES ENVIRONMENT_MODIFICATION "${paths}" COST 50)
 
 if(TARGET cuda_emulator)
   add_test(NAME python_cuda_emulated COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_device_arrays.py)

@@ -18,11 +18,13 @@
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/reflections/vector_list.h"
 #include "harker/formats/reflections/writers.h"
+#include "harker/formats/stream/stream_decoder.h"
 #include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/trajectories/pair_tables.h"
 #include "harker/formats/xds/xds_inp.h"
 #include "support/frame_samples.h"
 #include "support/samples.h"
+#include "support/stream_samples.h"
 
 namespace harker::test {
 namespace {
@@ -53,6 +55,33 @@ Sweep small_sweep() {
          .partiality = 1});
   }
   return sweep;
+}
+
+// A stream's messages, with this between them.
+constexpr std::string_view kBetweenMessages = "\n--\n";
+
+std::string read_stream(const fs::path& path) {
+  const Bytes bytes = read_bytes(path);
+  StreamDecoder decoder;
+  std::string found;
+  for (size_t at = 0, end = 0; at < bytes.size(); at = end + kBetweenMessages.size()) {
+    end = std::min(as_text(bytes).find(kBetweenMessages, at), bytes.size());
+    // A copy lets the sanitizer see a read past the message's end.
+    const Bytes part(bytes.data() + at, bytes.data() + end);
+    try {
+      const StreamMessage message = decoder.decode(part);
+      const auto* const image = std::get_if<StreamImage>(&message);
+      found +=
+          image != nullptr && image->pixels.unpacked() ? "image " : std::to_string(message.index());
+    } catch (const InputError& error) {
+      found += error.what();
+    }
+  }
+  return found;
+}
+
+std::string joined_messages(const std::vector<std::string>& messages) {
+  return fmt::format("{}", fmt::join(messages, kBetweenMessages));
 }
 
 std::string described(const Experiment& e) {
@@ -165,6 +194,14 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       {"tiff.tif", read_images, sample::tiff(sample::kMiniCbfLines)},
       {"mrc.mrc", read_images, sample::mrc({}, std::vector<double>(24, -3))},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
+      {"stream_v2.bin", read_stream,
+       joined_messages(
+           {cbor::start(1, 2,
+                        {{"pixel_mask", cbor::map({{"default", cbor::picture(70, cbor::compressed(
+                                                                  std::string(384, 0), 4))}})}}),
+            cbor::image(1, 0), cbor::message("end", 1)})},
+      {"stream_v1.bin", read_stream,
+       joined_messages(cbor::v1_parts("bs16-lz4<", cbor::bslz4(cbor::ramp(0), 2)))},
       {"mask.pickle",
        [](const fs::path& path) {
          Experiment masked = small_experiment();

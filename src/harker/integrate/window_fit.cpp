@@ -159,7 +159,6 @@ std::optional<std::vector<FrameRange>> WindowFit::revise(const Experiment& exper
       });
     }
     const double distance = displacement(window.reflections, window.profile, experiment);
-    if (getenv("HK_DEBUG")) fprintf(stderr, "window %g: %.3f\n", window.z_end, distance);
     if (distance > kMaxProfileDisplacement) return std::nullopt;
     if (distance > kMaxDisplacement) displaced.push_back(&window);
   }

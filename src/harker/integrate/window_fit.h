@@ -21,7 +21,8 @@ class WindowFit {
                                                 const IntegrateOptions& options);
 
   size_t window_count() const { return windows_.size(); }
-  /// The profile model of the window in the middle. There must be one.
+  /// The profile models of the last window and of the one in the middle. There must be one.
+  const ProfileModel& newest_profile() const { return windows_.back().profile; }
   const ProfileModel& typical_profile() const { return windows_[windows_.size() / 2].profile; }
   /// Whether a window's reflections overlap so often that they should have been fitted jointly.
   bool needs_joint_fit() const { return needs_joint_fit_; }

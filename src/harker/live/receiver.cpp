@@ -55,6 +55,7 @@ void Receiver::on_start(SeriesStart start) {
       log_.tell(fmt::format("Series {} had no more images, and no end.", armed.start.id.number));
     }
     if (armed.ending.empty()) armed.ending = "the next series began before its end message";
+    if (armed.series && armed.start.id == start.id) close(armed, armed.ending);
   }
   std::erase_if(armed_, [](const Armed& armed) { return !armed.series; });
   armed_.push_front({std::move(start)});

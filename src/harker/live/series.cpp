@@ -54,7 +54,8 @@ void LiveSeries::add(const StreamImage& image) {
     while (archive_->has(unbroken_ + 1)) ++unbroken_;
   }
   changed_.notify_all();
-  status_.set_frames(received_, newest_);
+  status_.set_newest(newest_);
+  status_.set_received(received_);
   if (saved == Saved::voided) {
     throw InputError("another image had its number, with other pixels, and neither is used");
   }
@@ -86,7 +87,7 @@ std::string LiveSeries::close() {
     text += fmt::format("; {}, so the saved frames may not open", error.what());
     add_fault(error.what());
   }
-  status_.set_frames(received_, newest_, /*is_final=*/true);
+  status_.set_received(received_, /*is_final=*/true);
   {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;

@@ -175,7 +175,7 @@ class Service {
     own.output = series->folder();
     own.arriving = series;
     own.progress = std::bind_front(&Service::tell_progress, this);
-    own.running = std::bind_front(&SeriesStatus::add, &series->status());
+    own.status = &series->status();
     series->status().begin();
     std::optional<Report> report;
     std::string fault;

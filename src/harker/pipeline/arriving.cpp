@@ -18,7 +18,12 @@ Arrival await_frames(ArrivingFrames& frames, const Experiment& experiment, int n
                      Context& context) {
   const TimedStep step(context, "wait");
   const FrameRange& range = experiment.scan.frames;
+  const Stopwatch waited;
   const Arrival arrival = frames.await(std::min(number, range.last), poll_of(step));
+  if (SeriesStatus* const status = context.status()) {
+    status->set_newest(frames.newest());
+    status->add_idle_time(waited.seconds());
+  }
   if (arrival.last < range.first) {
     throw InputError(experiment.images.path,
                      fmt::format("no frame came from number {} on", range.first));
@@ -45,20 +50,6 @@ void until_settled(ArrivingFrames& frames, Context& context,
     context.log.warn(frames.warnings());
     if (failure) throw NoResult(*failure);
   }
-}
-
-bool MergingBudget::spend(double amount, bool is_idle, const std::function<void()>& work) {
-  constexpr double kMaxTimeFraction = 0.1;
-  const bool is_first = spent_ == 0;
-  if (!is_idle || (!is_first && spent_ + amount * seconds_per_amount_ >
-                                    kMaxTimeFraction * since_start_.seconds())) {
-    return false;
-  }
-  const Stopwatch stopwatch;
-  work();
-  spent_ += stopwatch.seconds();
-  seconds_per_amount_ = stopwatch.seconds() / amount;
-  return true;
 }
 
 }  // namespace harker

@@ -1,7 +1,8 @@
 // The stages for frames that are still being collected. docs/live.md has the method.
 #pragma once
 
-#include "harker/pipeline/process_stills.h"
+#include "harker/pipeline/results.h"
+#include "harker/pipeline/series_status.h"
 
 namespace harker {
 
@@ -21,16 +22,13 @@ Arrival await_frames(ArrivingFrames& frames, const Experiment& experiment, int n
 void until_settled(ArrivingFrames& frames, Context& context,
                    const std::function<void(Context&)>& attempt);
 
-/// Scaling and merging what has come so far takes longer each time, and changes no result. This
-/// allows it while it takes a small part of the time, and nothing else is waiting to be done.
-class MergingBudget {
- public:
-  /// `amount` is any measure of the data. Returns whether the work was done.
-  bool spend(double amount, bool is_idle, const std::function<void()>& work);
-
- private:
-  Stopwatch since_start_;
-  double spent_ = 0, seconds_per_amount_ = 0;
-};
+/// The work of merging the sweep or the stills so far, with no repairs.
+template <class Integrated>
+BackgroundMerge::Work merge_of(Integrated so_far) {
+  return [held = std::make_shared<Integrated>(std::move(so_far))](Context& context) {
+    return build_report(
+        {.reduced = scale_and_merge(std::move(*held), {.repairs = false}, true, context)}, context);
+  };
+}
 
 }  // namespace harker

@@ -1,6 +1,5 @@
 #include "harker/formats/import/still_sets.h"
 #include "harker/pipeline/arriving.h"
-#include "harker/pipeline/results.h"
 #include "harker/pipeline/still_batches.h"
 
 namespace harker {
@@ -86,25 +85,20 @@ class ArrivingStills {
   }
 
   void publish(const StillsReport& counts) {
+    SeriesStatus* const status = context_.status();
+    if (status == nullptr) return;
+    ScaledStills so_far{{stills_.prior, stills_.sets, {}, stills_.reduced_cell, counts}};
+    ProcessedStills& stills = so_far.stills;
+    stills.view = stills_.view;
+    stills.sets.front().experiment.detector = calibrations_.front().detector;
+    coarsen(stills.statistics.stretches);
+    if (stills.reduced_cell && counts.indexed > 0) so_far.crystal = {*stills.reduced_cell};
     Context preview = context_.for_trial();
-    ProcessedStills so_far{stills_.prior, stills_.sets, {}, stills_.reduced_cell, counts};
-    so_far.view = stills_.view;
-    so_far.sets.front().experiment.detector = calibrations_.front().detector;
-    coarsen(so_far.statistics.stretches);
-    Results results;
-    const auto merge = [&] {
-      so_far.integrated.crystals = stills_.integrated.crystals;
-      results.reduced = scale_and_merge(so_far, {}, /*has_model=*/true, preview);
-    };
-    const auto crystals = static_cast<double>(stills_.integrated.crystals.size());
-    const bool is_idle = frames_.newest() < arrival_.last + kFramesPerBatch;
-    if (crystals == 0 || !budget_.spend(crystals, is_idle, merge)) {
-      ScaledStills unscaled{so_far};
-      if (so_far.reduced_cell && counts.indexed > 0) unscaled.crystal = {*so_far.reduced_cell};
-      results.reduced = ReducedData{std::move(unscaled)};
-    }
-    context_.publish(build_report(results, preview));
-    context_.log.append_times(preview.log);
+    status->add(build_report({.reduced = ReducedData{so_far}}, preview));
+    status->add_merged(static_cast<double>(stills_.integrated.crystals.size()), [&] {
+      stills.integrated.crystals = stills_.integrated.crystals;
+      return merge_of(std::move(stills));
+    });
   }
 
   ArrivingFrames& frames_;
@@ -116,7 +110,6 @@ class ArrivingStills {
   Arrival arrival_;
   ProcessedStills stills_;
   std::vector<Calibration> calibrations_;
-  MergingBudget budget_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "harker/index/assign.h"
+#include "harker/index/other_lattices.h"
 #include "harker/integrate/learn_profile.h"
 #include "harker/integrate/window_fit.h"
 #include "harker/pipeline/arriving.h"
 #include "harker/pipeline/process_sweeps.h"
-#include "harker/pipeline/results.h"
 #include "harker/spots/wedges.h"
 
 namespace harker {
@@ -14,13 +14,16 @@ namespace {
 // Three wedges fix a crystal's movement between them. A window's profiles come from the two at its
 // ends, and so follow a crystal that changes.
 constexpr size_t kWedgesForGeometry = 3, kWedgesForProfiles = 2;
+constexpr int kMaxIndexings = 4;
 // More spots than this add little to a window's geometry.
 constexpr size_t kWindowSpots = 2000;
 // The crystal is lost if a new wedge has under this part of the usual fraction of spots indexed.
 constexpr double kMinTrackedRatio = 0.7;
-// The survey of the opening is checked against one of this fraction of the sweep, or more. The gain
-// must be the same to this fraction, and only this fraction of the pixels may be newly masked.
-constexpr double kReviewedFraction = 0.7, kSameGain = 0.03, kMaxNewlyMasked = 0.003;
+// The sweep is indexed and surveyed afresh when these fractions of it are there: late enough to
+// stand for all of it, and early enough not to delay the result.
+constexpr double kIndexedFraction = 0.5, kSurveyedFraction = 0.7;
+// The gain must then be the opening's to this fraction, and only this fraction newly masked.
+constexpr double kSameGain = 0.03, kMaxNewlyMasked = 0.003;
 
 // The sweep with only its last few wedges, and the frames from the first of those on.
 Sweep last_wedges(const Sweep& sweep, const Experiment& model, size_t count) {
@@ -52,29 +55,39 @@ class ArrivingSweep {
         planned_(dataset.sweeps.front().experiment),
         options_(options),
         context_(context),
-        sampled_(dataset),
-        can_be_final_(!options.all_frames && !options.step_files) {}
+        sampled_(dataset) {
+    if (options.all_frames || options.step_files) rule_out("spots are wanted on all frames");
+  }
+
+  // Why the windows could not give the result. It does not depend on how far the preview went.
+  const char* obstacle() const { return obstacle_; }
 
   // Empty if the windows cannot give the result, which must then come from all the saved frames.
-  std::optional<Dataset> process() && {
+  std::optional<Dataset> process() {
     for (int index = 0;; ++index) {
       const FrameRange next = arriving_wedge(planned_.scan, index);
       const Arrival arrival = await_frames(frames_, planned_, next.last, context_);
       if (arrival.has_ended) return finish(arrival.last, next.count());
       // Figures for the page alone are not worth delaying the result for.
-      if (!can_be_final_ && frames_.newest() >= planned_.scan.frames.last) return std::nullopt;
-      if (!search(next) || !follow_crystal()) return std::nullopt;
-      if (!is_reviewed_ && next.last - planned_.scan.frames.first >=
-                               kReviewedFraction * planned_.scan.frames.count()) {
-        review_survey();
-      }
-      publish(arriving_wedge(planned_.scan, index + 1).last);
+      if (!can_be_final() && frames_.newest() >= planned_.scan.frames.last) return std::nullopt;
+      if (!search(next)) return rule_out("its first frames are lost");
+      if (!follow_crystal())
+        return rule_out("the crystal could not be followed from wedge to wedge");
+      review(1.0 * sweep().experiment.scan.frames.count() / planned_.scan.frames.count());
+      publish();
+      if (arriving_wedge(planned_.scan, index + 1).last >= planned_.scan.frames.last) run_ahead();
     }
   }
 
  private:
   Sweep& sweep() { return sampled_.sweeps.front(); }
   SweepRecord& record() { return sampled_.records.front(); }
+
+  bool can_be_final() const { return obstacle_ == nullptr; }
+  std::nullopt_t rule_out(const char* obstacle) {
+    if (can_be_final()) obstacle_ = obstacle;
+    return std::nullopt;
+  }
 
   // Adds a wedge's spots. The first wedge also gives the mask and the gain, unless it is lost.
   bool search(const FrameRange& wedge) {
@@ -96,12 +109,16 @@ class ArrivingSweep {
     return true;
   }
 
-  // Indexes all the wedges so far, as at the end. What that has to say is said at the end too.
-  void index() {
+  Dataset indexed_so_far(Context& context) {
     Dataset so_far = sampled_;
     keep_whole_spots(so_far.sweeps.front());
+    return index_sweeps(std::move(so_far), options_, context);
+  }
+
+  // Starts anew from all the wedges so far. What indexing has to say is said by the review.
+  void index() {
     Context trial = context_.for_trial();
-    so_far = index_sweeps(std::move(so_far), options_, trial);
+    const Dataset so_far = indexed_so_far(trial);
     context_.log.append_times(trial.log);
     windows_ = {};
     model_.reset();
@@ -110,6 +127,33 @@ class ArrivingSweep {
     model_ = indexed.experiment;
     indexing_ = so_far.records.front().statistics.indexing;
     usual_fraction_ = indexed_fraction(indexed, indexed.experiment.scan.frames);
+  }
+
+  void add_to_windows(const Experiment& model, const ProfileModel& profile) {
+    const SweepImages& images = *record().images;
+    const ResolutionRange& range = sampled_.prior.range;
+    windows_.extend({model,
+                     profile,
+                     images.frames,
+                     images.survey.mask,
+                     {range.d_min, range.d_max, context_.accelerator()}},
+                    /*is_last=*/false);
+  }
+
+  // Leaves little to do after the last frame: most of the last window is integrated before the
+  // wedge at its end has come, with the crystal held still. The final geometry checks that too.
+  void run_ahead() {
+    const int done = sweep().experiment.scan.frames.last;
+    const int ahead = done + 3 * (planned_.scan.frames.last - done) / 4;
+    if (!can_be_final() || !model_ || windows_.window_count() == 0 ||
+        ahead - done < sweep().wedges.back().count() ||
+        await_frames(frames_, planned_, ahead, context_).has_ended) {
+      return;
+    }
+    const TimedStep step(context_, "integrate");
+    Experiment held = *model_;
+    held.extend_frames({held.scan.frames.first, ahead});
+    add_to_windows(held, ProfileModel(windows_.newest_profile()));
   }
 
   // Refines on the last few wedges, and integrates up to the newest. False if the crystal is lost.
@@ -136,17 +180,8 @@ class ArrivingSweep {
       model = near.experiment;
       model.extend_frames(so_far);
       const SweepImages& images = *record().images;
-      const ResolutionRange& range = sampled_.prior.range;
-      const ProfileModel profile =
-          learn_profile(last_wedges(near, near.experiment,
-                                    windows_.window_count() == 0 ? wedges : kWedgesForProfiles),
-                        images.frames, images.survey.mask);
-      windows_.extend({model,
-                       profile,
-                       images.frames,
-                       images.survey.mask,
-                       {range.d_min, range.d_max, context_.accelerator()}},
-                      /*is_last=*/false);
+      add_to_windows(model, learn_profile(last_wedges(near, near.experiment, kWedgesForProfiles),
+                                          images.frames, images.survey.mask));
       return true;
     } catch (const NoResult&) {
       return false;
@@ -156,26 +191,28 @@ class ArrivingSweep {
   // False once there is no use in going on before the sweep has ended.
   bool follow_crystal() {
     const size_t wedges = sweep().wedges.size();
-    if (wedges < kWedgesForGeometry) {
-      // This cell is only shown, so it is not sought once a better one can be.
-      const int enough = arriving_wedge(planned_.scan, kWedgesForGeometry - 1).last;
-      if (!model_ && frames_.newest() < std::min(enough, planned_.scan.frames.last)) index();
-      return true;
-    }
-    if (wedges > kWedgesForGeometry && model_ && add_window(*model_, kWedgesForGeometry))
-      return true;
-    // The first lattice may have been wrong, and all is then integrated again with the second. A
-    // crystal that is lost twice has slipped or left the beam.
-    if (++indexings_ > 2) return false;
+    if (wedges > 1 && model_ && add_window(*model_, kWedgesForGeometry)) return true;
+    // The first lattice may have been wrong, and all is then integrated again with the next. A
+    // crystal that is lost time after time has slipped or left the beam.
+    if (++indexings_ > kMaxIndexings) return false;
     index();
-    if (model_ && !add_window(*model_, wedges)) model_.reset();
+    if (wedges > 1 && model_ && !add_window(*model_, wedges)) model_.reset();
     return true;
+  }
+
+  // Takes the fraction of the sweep that is there. After this indexing, which is that of `process`,
+  // the result needs only refinement.
+  void review(double fraction) {
+    if (can_be_final() && !reviewed_ && fraction >= kIndexedFraction) {
+      reviewed_ = indexed_so_far(context_);
+      if (reviewed_->sweeps.empty()) rule_out("its wedges could not be indexed");
+    }
+    if (can_be_final() && !is_surveyed_ && fraction >= kSurveyedFraction) review_survey();
   }
 
   // The rings are looked for in the background of the later survey.
   void review_survey() {
-    is_reviewed_ = true;
-    if (!can_be_final_) return;
+    is_surveyed_ = true;
     const TimedStep step(context_, "spots");
     Experiment experiment = sweep().experiment;
     for (size_t n = 0; n < experiment.detector.panels.size(); ++n) {
@@ -188,14 +225,19 @@ class ArrivingSweep {
                               later.mask.data(), 0, std::plus(), std::greater());
     const double gain_ratio =
         experiment.detector.panels[0].gain / sweep().experiment.detector.panels[0].gain;
-    can_be_final_ = std::abs(gain_ratio - 1) < kSameGain &&
-                    newly_masked < kMaxNewlyMasked * static_cast<double>(opening.mask.size());
+    if (std::abs(gain_ratio - 1) > kSameGain ||
+        newly_masked > kMaxNewlyMasked * static_cast<double>(opening.mask.size())) {
+      rule_out("later frames show another gain or mask than the first");
+    }
     opening.background = std::move(later.background);
   }
 
-  void publish(int next_needed) {
-    Context preview = context_.for_trial();
-    Dataset so_far{sampled_.prior, {{model_.value_or(sweep().experiment)}}, {record()}};
+  void publish() {
+    SeriesStatus* const status = context_.status();
+    if (status == nullptr) return;
+    Dataset so_far{sampled_.prior,
+                   {{model_.value_or(sweep().experiment)}},
+                   {{.statistics = record().statistics}}};
     Sweep& shown = so_far.sweeps.front();
     SweepStatistics& statistics = so_far.records.front().statistics;
     shown.experiment.extend_frames(sweep().experiment.scan.frames);
@@ -205,37 +247,37 @@ class ArrivingSweep {
     if (windows_.window_count() > 0) {
       shown.experiment.widths = gaussian_widths(shown.experiment, windows_.typical_profile());
     }
-    Results results;
-    const auto merge = [&] {
+    shown.spots = {};
+    Context preview = context_.for_trial();
+    status->add(build_report({so_far}, preview));
+    if (windows_.window_count() == 0) return;
+    status->add_merged(shown.experiment.scan.frames.count(), [&] {
       shown.reflections = windows_.reflections();
-      results.reduced =
-          scale_and_merge(std::move(so_far), {.repairs = false}, /*has_model=*/true, preview);
-    };
-    if (windows_.window_count() == 0 || !budget_.spend(shown.experiment.scan.frames.count(),
-                                                       frames_.newest() < next_needed, merge)) {
-      results.dataset = std::move(so_far);
-    }
-    context_.publish(build_report(results, preview));
-    context_.log.append_times(preview.log);
+      return merge_of(std::move(so_far));
+    });
   }
 
   // Adds the last window, with the geometry of the whole sweep, which must bear out the others.
   std::optional<FittedSweep> complete(const Sweep& refined, const SweepImages& images,
                                       const IntegrateOptions& how, Log& log) {
     const Experiment& experiment = refined.experiment;
-    if (!how.ring_background.empty() || !experiment.other_lattices.empty() ||
-        !experiment.indexed_crystal().domains.empty() || windows_.needs_joint_fit()) {
+    const auto again = [&](const char* obstacle) {
+      log.note(fmt::format("The sweep was integrated after its last frame, since {}.", obstacle));
       return std::nullopt;
+    };
+    if (!how.ring_background.empty()) return again("it has powder rings");
+    if (!experiment.other_lattices.empty() || !experiment.indexed_crystal().domains.empty() ||
+        windows_.needs_joint_fit()) {
+      return again("its reflections overlap");
     }
     const PixelMask& mask = images.survey.mask;
     const auto redone = windows_.revise(experiment, images.frames, mask, how);
-    if (!redone) return std::nullopt;
-    const ProfileModel profile =
-        learn_profile(last_wedges(refined, experiment, kWedgesForProfiles), images.frames, mask);
+    if (!redone) return again("the early geometry proved wrong");
+    const ProfileModel profile = windows_.newest_profile();
     const IntegrationInput input{experiment, profile, images.frames, mask, how};
     windows_.extend(input, /*is_last=*/true);
     std::optional<IntegratedFrames> integrated = windows_.finish(input);
-    if (!integrated || windows_.needs_joint_fit()) return std::nullopt;
+    if (!integrated) return again("the beam or a shadow changed");
     log.note(fmt::format(
         "The frames were integrated as they came, in {} windows{}.", windows_.window_count(),
         redone->empty() ? ""
@@ -244,7 +286,9 @@ class ArrivingSweep {
   }
 
   std::optional<Dataset> finish(int last, int wedge_length) {
-    if (!can_be_final_ || windows_.window_count() == 0 || !model_) return std::nullopt;
+    if (!can_be_final() || windows_.window_count() == 0 || !model_) {
+      return rule_out("it is short, or its first wedges could not be indexed");
+    }
     // The last wedge ends with the sweep. If that ends just after a wedge, the two are one.
     FrameRange wedge{last - wedge_length + 1, last};
     if (wedge.first <= sweep().wedges.back().last + wedge_length) {
@@ -252,12 +296,24 @@ class ArrivingSweep {
       sweep().wedges.pop_back();
       std::erase_if(sweep().spots, [&](const Spot& spot) { return spot.box.z1 >= wedge.first; });
     }
-    if (!search(wedge)) return std::nullopt;
-    if (!is_reviewed_) review_survey();
-    if (!can_be_final_) return std::nullopt;
+    if (!search(wedge)) return rule_out("its last frames are lost");
+    review(1);
+    if (!reviewed_ || !can_be_final() || !keep_whole_spots(sweep())) {
+      return rule_out("its wedges have too few whole spots");
+    }
     record().images->frames.end_at(last);
-    return process_from_wedges(std::move(sampled_), options_, context_,
-                               std::bind_front(&ArrivingSweep::complete, this));
+    Experiment& experiment = sweep().experiment = reviewed_->sweeps.front().experiment;
+    experiment.extend_frames({experiment.scan.frames.first, last});
+    IndexingReport indexing =
+        reviewed_->records.front().statistics.indexing.value_or(IndexingReport());
+    indexing.spots = sweep().spots.size();
+    indexing.indexed = assign_indices(experiment, sweep().spots);
+    indexing.others_indexed = count_other_lattices(sweep());
+    record().statistics.indexing = std::move(indexing);
+    auto result = process_from_wedges(std::move(sampled_), options_, context_,
+                                      std::bind_front(&ArrivingSweep::complete, this));
+    if (!result) rule_out("its wedges do not stand for the frames between them");
+    return result;
   }
 
   ArrivingFrames& frames_;
@@ -266,14 +322,15 @@ class ArrivingSweep {
   Context& context_;
   // The frames so far, with the header's geometry and the spots of their wedges.
   Dataset sampled_;
-  bool can_be_final_, is_reviewed_ = false;
+  const char* obstacle_ = nullptr;
+  bool is_surveyed_ = false;
+  std::optional<Dataset> reviewed_;
   // The geometry at the newest wedge, and what the last indexing found.
   std::optional<Experiment> model_;
   std::optional<IndexingReport> indexing_;
   double usual_fraction_ = 0;
   int indexings_ = 0;
   WindowFit windows_;
-  MergingBudget budget_;
 };
 
 }  // namespace
@@ -286,12 +343,15 @@ Dataset process_arriving_sweep(Dataset dataset, const IntegrationOptions& option
   Dataset result;
   until_settled(frames, context, [&](Context& attempt) {
     Context trial = attempt.for_trial();
-    if (std::optional<Dataset> windowed = ArrivingSweep(dataset, options, trial).process()) {
+    auto sweep = std::make_unique<ArrivingSweep>(dataset, options, trial);
+    if (std::optional<Dataset> windowed = sweep->process()) {
       attempt.log.append(trial.log);
       result = std::move(*windowed);
       return;
     }
     attempt.log.append_times(trial.log);
+    attempt.log.note(fmt::format("The sweep was processed after its last frame, since {}.",
+                                 std::exchange(sweep, nullptr)->obstacle()));
     Dataset whole = dataset;
     Experiment& experiment = whole.sweeps.front().experiment;
     experiment.keep_frames({0, await_frames(frames, experiment, INT32_MAX, attempt).last});

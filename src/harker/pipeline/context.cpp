@@ -16,7 +16,7 @@ Context::Context(const Options& options)
     : device_(std::make_shared<LazyDevice>(LazyDevice{options.device, options.open_device})),
       ranks_(options.ranks),
       progress_(options.progress),
-      running_(options.running) {
+      status_(options.status) {
   if (options.device.kind == DeviceRequest::Kind::named) accelerator();
 }
 

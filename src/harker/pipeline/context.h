@@ -28,10 +28,8 @@ class Context {
   /// Ends the work that MPI ranks share. Returns whether this rank goes on to the results.
   bool leave_ranks() const;
 
-  /// Hands on a provisional report of frames that are still arriving.
-  void publish(const Report& so_far) const {
-    if (running_) running_(so_far);
-  }
+  /// As in the options.
+  SeriesStatus* status() const { return status_; }
 
   Log log;
 
@@ -42,7 +40,7 @@ class Context {
   std::shared_ptr<LazyDevice> device_;
   Ranks* ranks_ = nullptr;
   StepProgress progress_;
-  std::function<void(const Report&)> running_;
+  SeriesStatus* status_ = nullptr;
 };
 
 /// Announces a step to the progress listener, and logs the time until the end of the scope.

@@ -222,12 +222,8 @@ Report run_following(Options options, double patience) {
       options.inputs, wanted ? std::optional(wanted->last) : std::nullopt, patience);
   if (options.ranks != nullptr && options.ranks->rank() != 0) return run_whole_job(options);
   SeriesStatus status(options.output, options.arriving->header().planned_last);
-  options.running = [&](const Report& so_far) {
-    status.set_frames(options.arriving->newest(), options.arriving->newest());
-    status.add(so_far);
-  };
+  options.status = &status;
   Report report = run_whole_job(options);
-  status.set_frames(options.arriving->newest(), options.arriving->newest());
   status.finish(report);
   return report;
 }

@@ -17,7 +17,7 @@
 namespace harker {
 
 class ArrivingFrames;
-struct Report;
+class SeriesStatus;
 
 struct ImportOptions {
   Overrides overrides;
@@ -116,8 +116,8 @@ struct Options {
   StepProgress progress;
   /// A series of a stream, which `process` then takes in place of the inputs.
   std::shared_ptr<ArrivingFrames> arriving;
-  /// Receives a provisional report from time to time, while frames are still arriving.
-  std::function<void(const Report&)> running;
+  /// Gets the provisional results of frames that are still arriving, unless it is null.
+  SeriesStatus* status = nullptr;
 
   ImportOptions import;
   IntegrationOptions integration;

@@ -34,8 +34,7 @@ bool has_clear_lattices(const Sweep& sweep, const SweepRecord& record) {
 // Wedges cannot tell on which frame a crystal slipped. A split crystal's centroids jump about, and
 // its slip shows only after integration.
 bool has_no_slip(const Sweep& sweep, const SweepRecord&) {
-  return !sweep.experiment.indexed_crystal().domains.empty() ||
-         !find_slip(sweep.experiment, sweep.spots);
+  return !sweep.experiment.indexed_crystal().domains.empty() || !slips_between_wedges(sweep);
 }
 
 bool is_sound_between_wedges(const Sweep& sweep, const SweepRecord& record) {
@@ -43,6 +42,27 @@ bool is_sound_between_wedges(const Sweep& sweep, const SweepRecord& record) {
   side_by_side({[&] { has_no_blanks = find_blank_frames(sweep, record.images->frames).empty(); },
                 [&] { fits = model_holds_between_wedges(sweep); }});
   return has_no_blanks && fits;
+}
+
+bool all_pass(Dataset& dataset, const char* step_name, Context& context,
+              const std::function<bool(Sweep&, const SweepRecord&)>& test) {
+  const TimedStep step(context, step_name);
+  bool passes = dataset.left_out.empty();
+  for (size_t n = 0; n < dataset.sweeps.size() && passes; ++n) {
+    passes = dataset.sweeps[n].wedges.empty() || test(dataset.sweeps[n], dataset.records[n]);
+  }
+  return passes;
+}
+
+std::optional<Dataset> try_wedges(Dataset dataset, const IntegrationOptions& options,
+                                  Context& context) {
+  for (Sweep& sweep : dataset.sweeps) sweep.wedges = plan_wedges(sweep.experiment.scan);
+  dataset = find_spots(std::move(dataset), options.spots, context);
+  const auto has_whole_spots = [](Sweep& sweep, const SweepRecord&) {
+    return keep_whole_spots(sweep);
+  };
+  if (!all_pass(dataset, "spots", context, has_whole_spots)) return std::nullopt;
+  return process_from_wedges(index_sweeps(std::move(dataset), options, context), options, context);
 }
 
 Dataset process_from_all_frames(Dataset dataset, const IntegrationOptions& options,
@@ -65,22 +85,11 @@ Dataset process_from_all_frames(Dataset dataset, const IntegrationOptions& optio
 
 std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
                                            Context& context, const EarlierFit& earlier) {
-  const auto all_pass = [&](const char* name, const auto& test) {
-    const TimedStep step(context, name);
-    bool passes = dataset.left_out.empty();
-    for (size_t n = 0; n < dataset.sweeps.size() && passes; ++n) {
-      passes = dataset.sweeps[n].wedges.empty() || test(dataset.sweeps[n], dataset.records[n]);
-    }
-    return passes;
-  };
-  const auto has_whole_spots = [](Sweep& sweep, SweepRecord&) { return keep_whole_spots(sweep); };
-  if (!all_pass("spots", has_whole_spots)) return std::nullopt;
-  dataset = index_sweeps(std::move(dataset), options, context);
-  if (!all_pass("index", has_clear_lattices)) return std::nullopt;
+  if (!all_pass(dataset, "index", context, has_clear_lattices)) return std::nullopt;
   dataset = refine_sweeps(std::move(dataset), options.scan_varying, context);
-  if (!all_pass("refine", has_no_slip)) return std::nullopt;
+  if (!all_pass(dataset, "refine", context, has_no_slip)) return std::nullopt;
   dataset = integrate_sweeps(std::move(dataset), options, context, earlier);
-  if (!all_pass("integrate", is_sound_between_wedges)) return std::nullopt;
+  if (!all_pass(dataset, "integrate", context, is_sound_between_wedges)) return std::nullopt;
   context.log.note(
       "Spots were looked for only in wedges along the sweep, whose model fits the frames between "
       "them; --all-frames looks in all.");
@@ -94,10 +103,7 @@ Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, Outpu
   const bool needs_all_spots = options.all_frames || options.step_files;
   if (!needs_all_spots && std::ranges::any_of(dataset.sweeps, is_long)) {
     Context trial = context.for_trial();
-    Dataset sampled = dataset;
-    for (Sweep& sweep : sampled.sweeps) sweep.wedges = plan_wedges(sweep.experiment.scan);
-    sampled = find_spots(std::move(sampled), options.spots, trial);
-    if (std::optional<Dataset> result = process_from_wedges(std::move(sampled), options, trial)) {
+    if (std::optional<Dataset> result = try_wedges(dataset, options, trial)) {
       context.log.append(trial.log);
       return std::move(*result);
     }

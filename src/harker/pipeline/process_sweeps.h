@@ -12,7 +12,7 @@ namespace harker {
 Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, OutputFolder& folder,
                        Context& context);
 
-/// Indexes, refines and integrates with the spots of a few wedges, which spares most frames one
+/// Refines and integrates with the indexed spots of a few wedges, which spares most frames one
 /// reading. Empty if any sweep fails, or shows something that wedges could have missed.
 std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOptions& options,
                                            Context& context, const EarlierFit& earlier = {});

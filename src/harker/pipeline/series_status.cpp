@@ -33,21 +33,24 @@ SeriesStatus::~SeriesStatus() {
 void SeriesStatus::write() {
   const auto text = [](const std::string& t) { return t.empty() ? ReportJson() : ReportJson(t); };
   const auto count = [](std::optional<int> n) { return n ? ReportJson(*n) : ReportJson(); };
-  const ReportJson json{
-      {"format_version", kStatusVersion},
-      {"state", state_},
-      {"status", text(status_)},
-      {"verdict", text(verdict_)},
-      {"frames", {{"planned", count(planned_)}, {"received", received_}, {"newest", newest_}}},
-      {"first_cell_frames", count(first_cell_frames_)},
-      {"cell", cell_ ? ReportJson(cell_->parameters()) : ReportJson()},
-      {"lattice", text(lattice_)},
-      {"space_group", text(space_group_)},
-      {"history", list_of(history_, [](const Point& p) {
-         return ReportJson{{"frames", p.frames},   {"seconds", p.seconds},
-                           {"d_min", p.d_min},     {"completeness", p.completeness},
-                           {"cc_half", p.cc_half}, {"i_over_sigma", p.i_over_sigma}};
-       })}};
+  const ReportJson json{{"format_version", kStatusVersion},
+                        {"state", state_},
+                        {"status", text(status_)},
+                        {"verdict", text(verdict_)},
+                        {"frames",
+                         {{"planned", count(planned_)},
+                          {"received", received_.value_or(newest_)},
+                          {"newest", newest_}}},
+                        {"first_cell_frames", count(first_cell_frames_)},
+                        {"cell", cell_ ? ReportJson(cell_->parameters()) : ReportJson()},
+                        {"lattice", text(lattice_)},
+                        {"space_group", text(space_group_)},
+                        {"history", list_of(history_, [](const Point& p) {
+                           return ReportJson{
+                               {"frames", p.frames},   {"seconds", p.seconds},
+                               {"d_min", p.d_min},     {"completeness", p.completeness},
+                               {"cc_half", p.cc_half}, {"i_over_sigma", p.i_over_sigma}};
+                         })}};
   write_if_possible([&] {
     write_whole(folder_ / "status.json",
                 json.dump(1, ' ', false, ReportJson::error_handler_t::replace) + "\n");
@@ -55,11 +58,15 @@ void SeriesStatus::write() {
   since_written_ = {};
 }
 
-void SeriesStatus::set_frames(int received, int newest, bool is_final) {
+void SeriesStatus::set_received(int received, bool is_final) {
   const std::scoped_lock lock(mutex_);
-  const bool is_first = std::exchange(received_, received) == 0;
-  newest_ = newest;
+  const bool is_first = !std::exchange(received_, received);
   if (is_first || is_final || since_written_.seconds() > kStatusInterval) write();
+}
+
+void SeriesStatus::set_newest(int number) {
+  const std::scoped_lock lock(mutex_);
+  newest_ = number;
 }
 
 void SeriesStatus::begin() {
@@ -91,24 +98,38 @@ void SeriesStatus::take(const Report& report) {
       {frames, since_start_.seconds(), s.d_min, s.completeness, s.cc_half, s.i_over_sigma});
 }
 
-void SeriesStatus::add(const Report& so_far) {
-  const bool shows_lattice = so_far.crystal && !std::exchange(has_shown_lattice_, true);
-  if (!since_view_ || since_view_->seconds() > kViewInterval || so_far.merging || shows_lattice) {
-    write_if_possible([&] {
-      write_whole(folder_ / "running.json", report_json(so_far));
-      if (!has_view(so_far)) return;
-      for (const OutputFile& file : view_files(so_far)) file.write(folder_ / file.name);
-    });
-    since_view_.emplace();
+void SeriesStatus::add(Report so_far) {
+  {
+    const std::scoped_lock lock(mutex_);
+    state_ = "processing";
+    take(so_far);
+    write();
+    so_far.merging = merging_;
   }
-  const std::scoped_lock lock(mutex_);
-  state_ = "processing";
-  take(so_far);
-  write();
+  const bool shows_lattice = so_far.crystal && !std::exchange(has_shown_lattice_, true);
+  if (since_view_ && since_view_->seconds() < kViewInterval && !shows_lattice) return;
+  write_if_possible([&] {
+    write_whole(folder_ / "running.json", report_json(so_far));
+    if (!has_view(so_far)) return;
+    for (const OutputFile& file : view_files(so_far)) file.write(folder_ / file.name);
+  });
+  since_view_.emplace();
+}
+
+void SeriesStatus::add_merged(double amount,
+                              const std::function<BackgroundMerge::Work()>& prepare) {
+  if (!background_.is_due(amount)) return;
+  background_.start(amount, prepare(), [this](const Report& so_far) {
+    const std::scoped_lock lock(mutex_);
+    if (state_ != "processing") return;
+    merging_ = so_far.merging;
+    take(so_far);
+  });
 }
 
 void SeriesStatus::finish(const Report& report) {
   const std::scoped_lock lock(mutex_);
+  background_.cancel();
   cell_.reset();
   lattice_ = space_group_ = "";
   take(report);

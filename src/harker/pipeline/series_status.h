@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "harker/core/progress.h"
-#include "harker/report/report.h"
+#include "harker/pipeline/background_merge.h"
 
 namespace harker {
 
@@ -21,11 +21,16 @@ class SeriesStatus {
   /// A series that has no report by now is marked as unfinished.
   ~SeriesStatus();
 
-  /// The file is written only a few times a second, unless the counts are final.
-  void set_frames(int received, int newest, bool is_final = false);
-  /// Says that processing has begun, or takes a provisional report.
+  /// The file is written only a few times a second, unless the count is final. Without this count,
+  /// all frames up to the newest are taken to be there.
+  void set_received(int received, bool is_final = false);
+  void set_newest(int number);
   void begin();
-  void add(const Report& so_far);
+  /// Takes a provisional report, which has no merged data.
+  void add(Report so_far);
+  void add_idle_time(double seconds) { background_.add_idle_time(seconds); }
+  /// Calls `prepare` if running statistics are due, and takes them from the work that it returns.
+  void add_merged(double amount, const std::function<BackgroundMerge::Work()>& prepare);
   void finish(const Report& report);
   void abandon(const std::string& reason);
 
@@ -41,14 +46,17 @@ class SeriesStatus {
 
   std::mutex mutex_;
   std::filesystem::path folder_;
-  std::optional<int> planned_, first_cell_frames_;
-  int received_ = 0, newest_ = 0;
+  std::optional<int> planned_, received_, first_cell_frames_;
+  int newest_ = 0;
   std::string state_ = "waiting", status_, verdict_, lattice_, space_group_;
   std::optional<Cell> cell_;
   std::vector<Point> history_;
   Stopwatch since_start_, since_written_;
   std::optional<Stopwatch> since_view_;
   bool has_shown_lattice_ = false;
+  std::optional<MergingReport> merging_;
+  // It comes last, so that its thread ends first.
+  BackgroundMerge background_;
 };
 
 }  // namespace harker

@@ -199,9 +199,9 @@ RefineOptions refine_options(const Sweep& sweep, bool scan_varying) {
   if (sweep.wedges.empty()) return options;
   // With more coefficients than wedges, the spline would follow the false slope within each wedge,
   // which comes of dropping the spots at its edges.
-  options.knot_spacing =
-      std::max(options.knot_spacing, degrees(sweep.experiment.scan.span()) /
-                                         static_cast<double>(sweep.wedges.size() - 2));
+  options.knot_spacing = std::max(options.knot_spacing,
+                                  degrees(sweep.experiment.scan.span()) /
+                                      std::max(static_cast<double>(sweep.wedges.size()) - 2, 1e-3));
   return options;
 }
 

@@ -132,4 +132,20 @@ std::optional<Slip> find_slip(const Experiment& experiment, const std::vector<Sp
               turns[n + 2] - turns[n]};
 }
 
+bool slips_between_wedges(const Sweep& sweep) {
+  const std::vector<Tracked> tracked = track(sweep.experiment, sweep.spots);
+  std::vector<Vec3> turns(sweep.wedges.size());
+  parallel_for(turns.size(), [&](size_t n) {
+    const auto from = [&](int z) { return std::ranges::lower_bound(tracked, z, {}, &Tracked::z); };
+    turns[n] = orientation_of({from(sweep.wedges[n].first - 1), from(sweep.wedges[n].last)});
+  });
+  std::vector<Vec3> steps(turns.size() - 1);
+  for (size_t n = 0; n < steps.size(); ++n) steps[n] = turns[n + 1] - turns[n];
+  const Vec3 drift{median_of(steps, std::mem_fn(&Vec3::x)), median_of(steps, std::mem_fn(&Vec3::y)),
+                   median_of(steps, std::mem_fn(&Vec3::z))};
+  std::vector<double> jumps(steps.size());
+  std::ranges::transform(steps, jumps.begin(), [&](const Vec3& s) { return (s - drift).length(); });
+  return !(std::ranges::max(jumps) < std::max(kMinSlip, kMinOverTypical * median(jumps)));
+}
+
 }  // namespace harker

@@ -22,18 +22,56 @@ constexpr int kBins = 12;
 // The counting variance that the observation would have had at this intensity. The variance v, its
 // signal part s and its background part B obey B = (v - s) (1 - excess s / v), which is solved
 // first for B, and then for v at the new s.
-double counting_variance(const Observation& o, double intensity) {
-  const double excess = o.profile_fitted.exists() ? kFitExcess : 0;
-  const double own = std::max(o.raw.value, 0.0F) * o.variance_per_count;
-  const double signal_fraction = std::min(own / o.raw.variance, 1.0);
-  const double background =
-      std::max(o.raw.variance * (1 - signal_fraction) * (1 - excess * signal_fraction),
-               square(0.5 * o.variance_per_count));
-  const double signal = std::max(intensity, 0.0) * o.variance_per_count *
-                        (signal_fraction < 1 ? 1 : o.raw.variance / own);
-  const double middle = (background + (1 + excess) * signal) / 2;
-  return middle + std::sqrt(square(middle) - excess * square(signal));
-}
+struct CountingVariance {
+  explicit CountingVariance(const Observation& o)
+      : excess(o.profile_fitted.exists() ? kFitExcess : 0) {
+    const double own = std::max(o.raw.value, 0.0F) * o.variance_per_count;
+    const double signal_fraction = std::min(own / o.raw.variance, 1.0);
+    background = std::max(o.raw.variance * (1 - signal_fraction) * (1 - excess * signal_fraction),
+                          square(0.5 * o.variance_per_count));
+    per_intensity = o.variance_per_count * (signal_fraction < 1 ? 1 : o.raw.variance / own);
+  }
+
+  double at(double intensity) const {
+    const double signal = std::max(intensity, 0.0) * per_intensity;
+    const double middle = (background + (1 + excess) * signal) / 2;
+    return middle + std::sqrt(square(middle) - excess * square(signal));
+  }
+
+  double excess, background, per_intensity;
+};
+
+// What the trials of b need of an observation that is no outlier, on the common scale.
+struct ScaledObservation {
+  explicit ScaledObservation(const Observation& o)
+      : value(o.scaled()), variance(o.raw.variance / square<double>(o.scale)), counting(o) {
+    counting.background /= square<double>(o.scale);
+    counting.per_intensity /= o.scale;
+  }
+
+  double value, variance;
+  CountingVariance counting;
+};
+
+// The sets with two or more of those, one after another.
+struct ScaledSets {
+  explicit ScaledSets(std::span<const std::span<Observation>> sets) {
+    for (const auto& set : sets) {
+      if (std::ranges::count(set, false, &Observation::is_outlier) < 2) continue;
+      for (const Observation& o : set) {
+        if (!o.is_outlier) observations.emplace_back(o);
+      }
+      ends.push_back(observations.size());
+    }
+  }
+
+  std::span<const ScaledObservation> operator[](size_t i) const {
+    return std::span(observations).first(ends[i]).subspan(i > 0 ? ends[i - 1] : 0);
+  }
+
+  std::vector<ScaledObservation> observations;
+  std::vector<size_t> ends;
+};
 
 // Sums for the mean absolute deviation, in bins of log(1 + I/sigma).
 struct Spreads {
@@ -56,17 +94,36 @@ struct Trial {
   bool operator<(const Trial& other) const { return unevenness < other.unevenness; }
 };
 
-Trial try_b(std::span<const std::span<Observation>> sets, double b, double rough_a) {
-  const Spreads spreads = ordered_sum(sets.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
-    const Mean mean = ErrorModel{1, b}.set_variances(sets[i]);
-    for (const Observation& o : sets[i]) {
-      if (o.is_outlier || mean.count < 2) continue;
-      const double expected = std::max(mean.value, 0.0) * o.scale;
-      const double i_over_sigma = expected / std::sqrt(counting_variance(o, expected));
-      const int bin = std::min(static_cast<int>(1.3 * std::log2(1 + i_over_sigma)), kBins - 1);
-      s.sum[bin] += std::min(std::abs(mean.deviation_of(o)), 4 * rough_a);
-      ++s.count[bin];
+// The means are those of ErrorModel::set_variances, with a = 1.
+void add_deviations(std::span<const ScaledObservation> set, double b, double rough_a,
+                    Spreads& spreads) {
+  double total = 0;
+  const auto mean_with = [&](const auto& variance_of) {
+    double sum = total = 0;
+    for (const ScaledObservation& o : set) {
+      const double weight = 1 / variance_of(o);
+      total += weight;
+      sum += weight * o.value;
     }
+    return sum / total;
+  };
+  double mean = mean_with([&](const auto& o) { return o.variance + square(b * o.value); });
+  for (int pass = 0; pass < 2; ++pass) {
+    mean = mean_with([&](const auto& o) { return o.counting.at(mean) + square(b * mean); });
+  }
+  for (const ScaledObservation& o : set) {
+    const double counting = o.counting.at(mean), variance = counting + square(b * mean);
+    const auto i_over_sigma = static_cast<float>(std::max(mean, 0.0) / std::sqrt(counting));
+    const int bin = std::min(static_cast<int>(1.3F * std::log2(1 + i_over_sigma)), kBins - 1);
+    const double sigma = std::sqrt(std::max(variance - 1 / total, 1e-6 * variance));
+    spreads.sum[bin] += std::min(std::abs(o.value - mean) / sigma, 4 * rough_a);
+    ++spreads.count[bin];
+  }
+}
+
+Trial try_b(const ScaledSets& sets, double b, double rough_a) {
+  const Spreads spreads = ordered_sum(sets.ends.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
+    add_deviations(sets[i], b, rough_a, s);
   });
   // The weak bins hold most of the data, but only the strong ones determine b, so a bin's weight
   // grows more slowly than its count. A normal sigma is sqrt(pi / 2) mean absolute deviations.
@@ -103,7 +160,7 @@ Mean ErrorModel::set_variances(std::span<Observation> equivalents) const {
     for (Observation& o : equivalents) {
       const double expected = mean.value * o.scale;
       o.variance = static_cast<float>(square(a / o.scale) *
-                                      (counting_variance(o, expected) + square(b * expected)));
+                                      (CountingVariance(o).at(expected) + square(b * expected)));
     }
     mean = Mean::of(equivalents);
   }
@@ -112,10 +169,11 @@ Mean ErrorModel::set_variances(std::span<Observation> equivalents) const {
 
 std::optional<ErrorModel> fit_error_model(std::span<const std::span<Observation>> sets,
                                           const ErrorModel& start) {
-  if (try_b(sets, start.b, start.a).count < kMinDeviations) return std::nullopt;
+  const ScaledSets scaled(sets);
+  if (try_b(scaled, start.b, start.a).count < kMinDeviations) return std::nullopt;
   const double floor = smallest_visible_b(sets);
   const auto [log_b, best] = golden_section({std::log(floor), std::log(kMaxB)}, 11, [&](double x) {
-    return try_b(sets, std::exp(x), start.a);
+    return try_b(scaled, std::exp(x), start.a);
   });
   return ErrorModel{best.a, std::exp(log_b), std::exp(log_b) < 1.1 * floor};
 }
