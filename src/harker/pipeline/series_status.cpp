@@ -124,6 +124,7 @@ void SeriesStatus::add_merged(double amount,
     if (state_ != "processing") return;
     merging_ = so_far.merging;
     take(so_far);
+    write();
   });
 }
 

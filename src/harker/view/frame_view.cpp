@@ -121,7 +121,7 @@ const FrameSource& FrameView::source() const {
 
 std::shared_ptr<const Frame> FrameView::frame(int number) const {
   return frames_.get(number, [&] {
-    const auto read = std::make_shared<Frame>();
+    auto read = spare_frames_.borrow();
     source().read(number, *read);
     if (read->width() != mask_.width() || read->height() != mask_.height()) {
       throw InputError("the frames are not those of this result");

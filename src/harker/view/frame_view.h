@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harker/core/parallel.h"
 #include "harker/experiment/reflections.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/formats/bytes/recently_opened.h"
@@ -42,6 +43,7 @@ class FrameView {
   /// Null, with the cause, if the frames are gone. The rest can still be shown.
   std::shared_ptr<const FrameSource> source_;
   std::string fault_;
+  mutable WorkspacePool<Frame> spare_frames_;
   mutable RecentlyOpened<int, const Frame> frames_;
 };
 

@@ -85,7 +85,9 @@ class FrameViewer {
   setNumber(number) {
     this.number = byId("slider").value = Math.min(Math.max(Math.round(number), this.range[0]), this.range[1]);
     if (document.activeElement !== byId("number")) byId("number").value = this.number;
-    this.loadMarks();
+    // Finding spots takes longer than showing a frame, so it waits until the stepping pauses.
+    clearTimeout(this.marksTimer);
+    this.marksTimer = setTimeout(this.loadMarks, 100);
   }
 
   stepTo(number) {
@@ -199,13 +201,15 @@ class FrameViewer {
   }
 
   drawRings(pen) {
-    pen.strokeStyle = pen.fillStyle = "#007a58";
+    pen.strokeStyle = "#007a58";
     for (const { d, arcs } of this.view.rings) {
       const lines = arcs.map((arc) => arc.map((point) => this.onScreen(point)));
       pen.stroke(new Path2D(lines.map((line) => "M" + line.join("L")).join("")));
       const inSight = lines.flat().filter(([x, y]) => x > 25 && y > 20 && x < this.canvas.clientWidth - 25 && y < this.canvas.clientHeight);
       const top = inSight.reduce((a, b) => (b[1] < a[1] ? b : a), inSight[0]);
-      if (top) pen.fillText(`${d} Å`, top[0], top[1] - 8);
+      if (!top) continue;
+      Object.assign(pen, { fillStyle: "#ffffffd0" }).fillRect(top[0] - 20, top[1] - 15, 40, 14);
+      Object.assign(pen, { fillStyle: pen.strokeStyle }).fillText(`${d} Å`, top[0], top[1] - 7);
     }
   }
 
@@ -239,7 +243,7 @@ class FrameViewer {
     const value = tile.values[row * tile.columns + column], count = this.countOf(value);
     const near = this.marks?.number === tile.number && this.marks.predictions.find((p) => Math.hypot(p[0] - x, p[1] - y) < Math.max(4, 3 / this.scale));
     byId("readout").textContent = [
-      `Pixel ${Math.floor(x)}, ${Math.floor(y)}`, `${d.toFixed(2)} Å`,
+      `At ${Math.floor(x)}, ${Math.floor(y)}`, `${d.toFixed(2)} Å`,
       count === null ? "overloaded or marked" : `${tile.bin > 1 ? "at most " : ""}${count} counts`,
       value >= MASKED && "masked", near && `h k l ${near.slice(2, 5).join(" ")}`,
     ].filter(Boolean).join(" · ");
