@@ -25,7 +25,7 @@ def live(
 
     It returns the folders of the series that have a report, after `series` of them. Without that
     option it runs until a listener raises, or Ctrl-C. A series that gives no result has a report
-    whose status is "failed". One that gets no report is a RuntimeWarning, and live.log has the cause.
+    whose status is "failed". One that gets no report is a RuntimeWarning: live.log has the cause.
 
     Args:
         address: such as "tcp://relay:31001". A second PULL client takes frames away from the

@@ -138,17 +138,22 @@ def test_a_second_signal_leaves_the_frames_saved(sweep_folder, tmp_path):
 
 
 def test_it_can_subscribe_or_bind(sweep_folder, tmp_path):
-    with bound(zmq.XPUB) as socket:
-        with Service(socket, tmp_path / "sub", "--subscribe", "--series", "1") as live:
-            socket.recv()
-            send(socket, stream_v2(sweep_folder))
-            (subscribed,) = live.results()
-    with Service("tcp://127.0.0.1:*", tmp_path / "bind", "--bind", "--series", "1") as live:
-        with zmq.Context() as context, context.socket(zmq.PUSH) as socket:
-            socket.linger = 0
-            socket.connect(live.logged("Waiting for series from "))
-            send(socket, stream_v2(sweep_folder))
-            (pulled,) = live.results()
+    with (
+        bound(zmq.XPUB) as socket,
+        Service(socket, tmp_path / "sub", "--subscribe", "--series", "1") as live,
+    ):
+        socket.recv()
+        send(socket, stream_v2(sweep_folder))
+        (subscribed,) = live.results()
+    with (
+        Service("tcp://127.0.0.1:*", tmp_path / "bind", "--bind", "--series", "1") as live,
+        zmq.Context() as context,
+        context.socket(zmq.PUSH) as socket,
+    ):
+        socket.linger = 0
+        socket.connect(live.logged("Waiting for series from "))
+        send(socket, stream_v2(sweep_folder))
+        (pulled,) = live.results()
     assert (subscribed / "merged.mtz").read_bytes() == (pulled / "merged.mtz").read_bytes()
 
 

@@ -2,6 +2,8 @@
 
 #include <cbor.h>
 
+#include <cmath>
+
 #include "harker/core/error.h"
 
 namespace harker {
