@@ -39,7 +39,7 @@ if(HARKER_PERIODIC_ONLY)
 endif()
 
 harker_library(harker_steps
-  crystal experiment spots predict refine index integrate scale symmetry stills model diagnose mr
+  crystal experiment spots predict refine index integrate scale symmetry cluster stills model diagnose mr
   simulate formats)
 target_link_libraries(harker_steps
   PUBLIC harker_base

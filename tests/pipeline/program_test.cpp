@@ -23,7 +23,7 @@ TEST_F(Program, TakesASweepToTheTruthWithTheSameBytesOnAnyThreads) {
   for (const char* name : {"merged.mtz", "unmerged.mtz"}) {
     EXPECT_EQ(contents(path("one") / name), contents(path("three") / name));
   }
-  EXPECT_EQ(std::distance(fs::directory_iterator(path("one")), {}), 8);
+  EXPECT_EQ(std::distance(fs::directory_iterator(path("one")), {}), 10);
   EXPECT_LT(std::ranges::count(outcome.out, '\n'), 40);
   EXPECT_EQ(outcome.err, "");
 

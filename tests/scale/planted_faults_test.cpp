@@ -40,7 +40,7 @@ TEST(OutlierSweeps, OneOfAnotherStructureOrCellIsFoundAndAWeakOneIsNot) {
       planted_sweep([](const Prediction& p) { return true_intensity(p) / 100; }, wedge, 2),
       planted_sweep(true_intensity, wedge, 3)};
   EXPECT_FALSE(find_outlier_sweep(scale(sweeps)));
-  EXPECT_TRUE(sweeps_of_other_cells(sweeps).empty());
+  EXPECT_EQ(group_by_cell(sweeps).size(), 1);
   sweeps.insert(sweeps.begin() + 1, planted_sweep(
                                         [](const Prediction& p) {
                                           return (true_intensity(p) + unrelated_intensity(p)) / 2;
@@ -50,7 +50,7 @@ TEST(OutlierSweeps, OneOfAnotherStructureOrCellIsFoundAndAWeakOneIsNot) {
   EXPECT_EQ(outlier.sweep, 1);
   EXPECT_NEAR(outlier.cc, 0.7, 0.1);
   sweeps[0] = planted_sweep(true_intensity, {.frames = 5});
-  EXPECT_EQ(sweeps_of_other_cells(sweeps), std::vector<size_t>{0});
+  EXPECT_EQ(group_by_cell(sweeps).back().members, std::vector<size_t>{0});
 }
 
 TEST(Ice, AFewHugeIntensitiesDoNotFlatterCcHalf) {

@@ -51,9 +51,11 @@ std::vector<Option> header_options(Options& options) {
       {"--medium", "air|helium|vacuum", "What lies between crystal and detector", set_medium}};
 }
 
-std::vector<Option> wavelength_option(Options& options) {
+std::vector<Option> beam_options(Options& options) {
   std::vector<Option> all = header_options(options);
-  std::erase_if(all, [](const Option& option) { return option.names != "--wavelength"; });
+  std::erase_if(all, [](const Option& option) {
+    return option.names != "--wavelength" && option.names != "--polarization";
+  });
   return all;
 }
 
@@ -123,10 +125,39 @@ std::vector<Option> still_index_options(Options& options) {
 }
 
 std::vector<Option> still_merge_options(Options& options) {
+  const auto set_pattern = [&](Text t) {
+    const auto labels = split(t, ", ");
+    if (labels.size() < 2)
+      throw InputError("needs a label for each frame of the cycle, as in dark,light");
+    options.merge.pattern.assign(labels.begin(), labels.end());
+  };
+  return {
+      {"--no-post-refinement", "", "Stills: average the partials as they were measured",
+       [&](Text) { options.merge.post_refines = false; }},
+      {"--conditions", "FILE", "Stills: merge apart the frames that the file labels differently",
+       [&](Text t) { options.merge.conditions = t; }},
+      {"--pattern", "A,B[,C...]", "Stills: likewise, with labels that repeat from frame 1 on",
+       set_pattern}};
+}
+
+std::vector<Option> occupancy_option(Options& options) {
+  return {{"--occupancy", "X",
+           "With a difference map, extrapolate from this changed fraction to all",
+           [&](Text t) { options.model.occupancy = number_from(t, 0.01, 1); }}};
+}
+
+std::vector<Option> difference_options(Options& options) {
+  const auto set_labels = [&](Text t) {
+    const auto labels = split(t, ", ");
+    options.model.reference_labels.assign(labels.begin(), labels.end());
+  };
+  return {{"--reference-labels", "F,SIGF", "The reference's columns (default: as --labels)",
+           set_labels}};
+}
+
+std::vector<Option> still_run_options(Options& options) {
   SerialOptions& s = options.integration.stills;
-  return {{"--no-post-refinement", "", "Stills: average the partials as they were measured",
-           [&](Text) { options.merge.post_refines = false; }},
-          {"--stream", "", "Stills: also write a CrystFEL stream",
+  return {{"--stream", "", "Stills: also write a CrystFEL stream",
            [&](Text) { s.writes_stream = true; }},
           {"--resume", "", "Stills: go on from the batches that an earlier run saved",
            [&](Text) { s.resumes = true; }}};
@@ -256,7 +287,8 @@ std::vector<JobCommand> job_commands(Options& options) {
              index = index_options(options), still_index = still_index_options(options),
              refine = refine_options(options), scale = scale_options(options),
              model = model_options(options), search = search_options(options),
-             merged = merged_options(options);
+             merged = merged_options(options), still_merge = still_merge_options(options),
+             occupancy = occupancy_option(options);
   const char* const images =
       "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an "
       ".expt";
@@ -266,7 +298,8 @@ std::vector<JobCommand> job_commands(Options& options) {
         "IMAGES",
         images,
         {model, search, crystal, reference, repair, resolution, frames, scale, header, mask, spots,
-         index, refine, still_index, still_merge_options(options), process_options(options)}},
+         index, refine, still_index, still_merge, occupancy, still_run_options(options),
+         process_options(options)}},
        run_process},
       {{"import", "Read the headers, and write imported.expt", "IMAGES", images, {frames, header}},
        run_import},
@@ -307,11 +340,12 @@ std::vector<JobCommand> job_commands(Options& options) {
         {crystal, reference, resolution, frames}},
        run_symmetry},
       {{"scale",
-        "Find the space group, scale and merge",
+        "Sort, scale and merge integrated sweeps or stills",
         "FILES",
         "Pairs of integrated .expt and .refl files; XDS_ASCII.HKL, INTEGRATE.HKL, unmerged MTZ or "
-        "SHELX HKLF 4 files",
-        {crystal, reference, repair, wavelength_option(options), resolution, frames, scale}},
+        "SHELX HKLF 4 files; CrystFEL streams; or the output folders of stills",
+        {model, search, crystal, reference, repair, beam_options(options), resolution, frames,
+         scale, still_merge, occupancy}},
        run_scale},
       {{"validate",
         "Hold a model against merged data: R factors, refinement, maps and blobs",
@@ -324,7 +358,13 @@ std::vector<JobCommand> job_commands(Options& options) {
         "FILES",
         "Merged data (MTZ, mmCIF or Scalepack), then a model (PDB or mmCIF) for each part",
         {model, search, merged, crystal, resolution}},
-       run_mr}};
+       run_mr},
+      {{"difference",
+        "Map the differences between two data sets, with a model's phases",
+        "FILES",
+        "Merged data, the merged data to subtract from them, and a model of the latter",
+        {model, occupancy, merged, difference_options(options), crystal, resolution}},
+       run_difference}};
 }
 
 }  // namespace harker

@@ -77,12 +77,6 @@ double NormalEquations::gain() const {
   return shifts ? std::inner_product(right_.begin(), right_.end(), shifts->begin(), 0.0) : 0;
 }
 
-void Restraints::apply(std::span<const double> x, NormalEquations& equations) const {
-  for (const auto& [terms, sigma, target] : rows_) {
-    equations.add(terms, target - dot(terms, x), 1 / (sigma * sigma));
-  }
-}
-
 double Restraints::penalty(std::span<const double> x) const {
   double sum = 0;
   for (const auto& [terms, sigma, target] : rows_) {

@@ -12,6 +12,12 @@ struct Term {
   double value = 0;
 };
 
+inline double dot(std::span<const Term> row, std::span<const double> x) {
+  double sum = 0;
+  for (const Term& term : row) sum += term.value * x[term.parameter];
+  return sum;
+}
+
 /// Linear least squares: finds the x that minimises the sum of weight * (row . x - target)^2.
 class NormalEquations {
  public:
@@ -44,7 +50,12 @@ class Restraints {
     rows_.push_back({std::move(row), sigma, target});
   }
   /// Adds the restraints to the normal equations for a shift from x.
-  void apply(std::span<const double> x, NormalEquations& equations) const;
+  template <class Equations>
+  void apply(std::span<const double> x, Equations& equations) const {
+    for (const auto& [terms, sigma, target] : rows_) {
+      equations.add(terms, target - dot(terms, x), 1 / (sigma * sigma));
+    }
+  }
   /// The restraints' contribution to chi-squared at x.
   double penalty(std::span<const double> x) const;
 
@@ -55,11 +66,5 @@ class Restraints {
   };
   std::vector<Row> rows_;
 };
-
-inline double dot(std::span<const Term> row, std::span<const double> x) {
-  double sum = 0;
-  for (const Term& term : row) sum += term.value * x[term.parameter];
-  return sum;
-}
 
 }  // namespace harker

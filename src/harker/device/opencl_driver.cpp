@@ -77,6 +77,9 @@ DeviceInfo describe_opencl(cl_device_id device) {
 
 // The devices of all platforms, in the loader's order. Their ids are appended to `all_ids`.
 DeviceSurvey list_opencl(std::vector<cl_device_id>& all_ids) {
+  // PoCL shows a second thread its devices while the first is still setting them up.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   const OpenClApi& cl = opencl();
   if (!cl.library.fault().empty()) {
     return {{}, {"there is no OpenCL loader (" + cl.library.fault() + ")"}};

@@ -23,6 +23,9 @@ class StillSource : public FrameSource {
  public:
   virtual int count() const = 0;
   virtual StillName name(int number) const = 0;
+  /// The number, from 1, by which a user knows a frame: its place in its file, or the number in its
+  /// file's name. Frames that were skipped or never saved do not change it.
+  virtual int number_in_run(int number) const;
   /// A frame's wavelength in angstroms, if each frame has its own.
   virtual std::optional<double> wavelength(int /*number*/) const { return std::nullopt; }
 };

@@ -127,7 +127,7 @@ bool is_present(const Atom& atom) { return atom.occupancy > 0; }
 }  // namespace
 
 std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Model& model,
-                             size_t max_count) {
+                             size_t max_count, bool on_atoms) {
   std::vector<Blob> blobs = RegionFinder(map, crystal, kBlobLevel).find();
   std::erase_if(blobs, [](const Blob& blob) { return blob.volume < kMinVolume; });
   std::ranges::stable_sort(blobs, std::greater(), &Blob::score);
@@ -140,7 +140,8 @@ std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Mo
     const auto is_covered = [&](const Vec3& point) {
       return nearest_atom(point, crystal, model, is_present).distance < kCovered;
     };
-    if (blob.volume < kAtomVolume && is_covered(blob.position) && is_covered(blob.peak)) {
+    if (!on_atoms && blob.volume < kAtomVolume && is_covered(blob.position) &&
+        is_covered(blob.peak)) {
       blob.score = 0;
     }
     const Nearest nearest = nearest_atom(blob.position, crystal, model, [&](const Atom& atom) {

@@ -18,9 +18,10 @@ struct Blob {
 };
 
 /// Unmodelled density: the symmetry-unique regions of a difference map above 3 r.m.s. that no atom
-/// covers, by falling score. The map's grid must obey the space group.
+/// covers, by falling score. The map's grid must obey the space group. With `on_atoms`, those
+/// that atoms cover count too.
 std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Model& model,
-                             size_t max_count);
+                             size_t max_count, bool on_atoms = false);
 
 /// The symmetry-unique regions above `level` times the r.m.s., on atoms or not, by falling height.
 std::vector<Blob> find_peaks(const Grid3& map, const UnitCell& crystal, const Model& model,

@@ -28,23 +28,28 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
 
 }  // namespace
 
+MapMaker::MapMaker(const Observed& observed)
+    : observed_(observed),
+      layout_(GridLayout::symmetric(observed.crystal, observed.d_min() / 3)),
+      transform_(layout_, observed.crystal.operations(), observed.vectors()) {}
+
+Grid3 MapMaker::operator()(std::vector<Complex> coefficients) const {
+  // The sum over the operations meets a term epsilon times, and an acentric one's mate never.
+  for (size_t i = 0; i < coefficients.size(); ++i) {
+    const Amplitude& a = observed_.rows[i];
+    coefficients[i] *= (a.is_centric ? 1 : 2) / (a.epsilon * observed_.crystal.cell().volume());
+  }
+  Grid3 map(layout_);
+  transform_.synthesise(coefficients, map);
+  return map;
+}
+
 Validated validate_model(const Model& model, const ModelFit& fit) {
   constexpr size_t kMaxBlobs = 20, kMaxPeaks = 40;
   // Gaussian noise passes 4.5 r.m.s. at about three independent points in a million.
   constexpr double kPeakLevel = 4.5;
   const Observed& observed = fit.observed();
-  const GridLayout layout = GridLayout::symmetric(observed.crystal, observed.d_min() / 3);
-  const ReflectionTransform transform(layout, observed.crystal.operations(), observed.vectors());
-  const auto map_of = [&](std::vector<Complex> coefficients) {
-    // The sum over the operations meets a term epsilon times, and an acentric one's mate never.
-    for (size_t i = 0; i < coefficients.size(); ++i) {
-      const Amplitude& a = observed.rows[i];
-      coefficients[i] *= (a.is_centric ? 1 : 2) / (a.epsilon * observed.crystal.cell().volume());
-    }
-    Grid3 map(layout);
-    transform.synthesise(coefficients, map);
-    return map;
-  };
+  const MapMaker map_of(observed);
   MapCoefficients terms = map_coefficients(fit);
   Validation findings{.packing = packing_of(model, observed.crystal)};
   if (!terms.anomalous.empty()) {

@@ -21,6 +21,18 @@ struct Maps {
   Grid3 best, difference;  // 2mFo-DFc and mFo-DFc
 };
 
+/// Makes maps from coefficients that go with the rows of the data, which must outlive it.
+class MapMaker {
+ public:
+  explicit MapMaker(const Observed& observed);
+  Grid3 operator()(std::vector<Complex> coefficients) const;
+
+ private:
+  const Observed& observed_;
+  GridLayout layout_;
+  ReflectionTransform transform_;
+};
+
 struct Validated {
   Maps maps;
   Validation findings;

@@ -253,7 +253,7 @@ class ArrivingSweep {
     if (windows_.window_count() == 0) return;
     status->add_merged(shown.experiment.scan.frames.count(), [&] {
       shown.reflections = windows_.reflections();
-      return merge_of(std::move(so_far));
+      return merge_of(ScaledSweeps{std::move(so_far)});
     });
   }
 

@@ -66,11 +66,15 @@ Dataset for_each_sweep(Dataset dataset, const std::string& name, const SweepStep
   return dataset;
 }
 
-Dataset without_sweep(Dataset dataset, size_t index, const std::string& why, Log& log) {
-  const auto count = static_cast<double>(dataset.sweeps.size());
-  const SweepRecord& record = dataset.records[index];
+void log_left_out(SweepRecord& record, size_t in_use, const std::string& why, Log& log) {
+  const auto count = static_cast<double>(in_use);
   log.repaired({"sweep_left_out", record.position, "sweeps in use", {count}, {count - 1}},
                record.lattice == 0 ? why : fmt::format("Lattice {}: {}", record.lattice + 1, why));
+  record.statistics.why_left_out = why;
+}
+
+Dataset without_sweep(Dataset dataset, size_t index, const std::string& why, Log& log) {
+  log_left_out(dataset.records[index], dataset.sweeps.size(), why, log);
   set_aside(dataset, index);
   return dataset;
 }

@@ -21,6 +21,8 @@ struct PriorKnowledge {
   std::optional<double> given_d_min;
   /// Whether the intensities came in a setting that someone chose, which is then kept if it can be.
   bool has_own_setting = false;
+  /// The cell that most of the sweeps have, which is tried first on each.
+  std::optional<Cell> likely_cell;
   /// These are null unless --reference and --geometry were given.
   std::shared_ptr<const MergedData> reference;
   std::shared_ptr<const GeometryFile> geometry;
@@ -68,6 +70,8 @@ struct Dataset {
   /// The sweeps that failed or were rejected, for the report.
   std::vector<std::pair<Experiment, SweepRecord>> left_out;
   std::optional<FramePicture> picture;
+  /// Whether the sweeps are of one cluster, whose outliers are gone and whose indexing is to stay.
+  bool is_sorted = false;
 };
 
 using SweepStep = std::function<void(Sweep&, SweepRecord&, const Progress&)>;
@@ -75,6 +79,9 @@ using SweepStep = std::function<void(Sweep&, SweepRecord&, const Progress&)>;
 /// Runs and times a step on each sweep in turn. A sweep on which it throws NoResult is left out.
 Dataset for_each_sweep(Dataset dataset, const std::string& name, const SweepStep& step,
                        Context& context);
+
+/// Logs that a sweep, of so many that were in use, is left out, and keeps the reason in its record.
+void log_left_out(SweepRecord& record, size_t in_use, const std::string& why, Log& log);
 
 /// Leaves out the sweep of this index, and logs that as a repair.
 Dataset without_sweep(Dataset dataset, size_t index, const std::string& why, Log& log);

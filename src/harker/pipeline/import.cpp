@@ -7,14 +7,11 @@
 
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/dials/expt.h"
-#include "harker/formats/dials/refl.h"
 #include "harker/formats/images/header_values.h"
 #include "harker/formats/import/images.h"
 #include "harker/formats/import/mask_file.h"
 #include "harker/formats/import/series_sweeps.h"
 #include "harker/formats/reflections/merged_file.h"
-#include "harker/formats/reflections/unmerged_file.h"
-#include "harker/index/lattice_fit.h"
 
 namespace harker {
 namespace {
@@ -83,31 +80,6 @@ void require_values(const SweepHeader& header, const fs::path& source) {
                                        fmt::join(causes, "; "), fmt::join(options, ", ")));
 }
 
-// Applies the geometry file and the overrides, and notes each change. Errors name `source`.
-void correct(SweepHeader& header, const fs::path& source, const ImportOptions& options,
-             const GeometryFile* geometry) {
-  Experiment& experiment = header.experiment;
-  Overrides overrides = options.overrides;
-  if (header.stills) {
-    // Event files were opened with the geometry file, the gain and the wavelength already.
-    overrides.gain = overrides.wavelength = std::nullopt;
-  } else if (geometry != nullptr) {
-    std::ranges::move(geometry->apply(experiment), std::back_inserter(header.notes));
-    header.states_polarization = header.states_polarization || geometry->states_polarization();
-    header.missing.clear();
-  }
-  if (options.as_stills) {
-    experiment.scan.width = 0;
-    std::erase_if(header.missing, [](const MissingValue& value) {
-      return value.option == "--oscillation" || value.option == "--axis";
-    });
-  }
-  overrides.apply(header);
-  require_values(header, source);
-  if (experiment.has_geometry) experiment.check(source);
-  if (overrides.mask) apply_mask_file(*overrides.mask, experiment.detector);
-}
-
 // Of several sweeps, those that have none of the wanted frames are not wanted. If that is all of
 // them, the first is left to be refused.
 void drop_unwanted_sweeps(std::vector<SweepHeader>& headers,
@@ -145,7 +117,32 @@ void adopt_header_reference(const fs::path& path, PriorKnowledge& prior, Log& lo
   }
 }
 
-// Step files tie their rows to experiments by identifiers, which must therefore differ.
+}  // namespace
+
+void correct(SweepHeader& header, const fs::path& source, const ImportOptions& options,
+             const GeometryFile* geometry) {
+  Experiment& experiment = header.experiment;
+  Overrides overrides = options.overrides;
+  if (header.stills) {
+    // Event files were opened with the geometry file, the gain and the wavelength already.
+    overrides.gain = overrides.wavelength = std::nullopt;
+  } else if (geometry != nullptr) {
+    std::ranges::move(geometry->apply(experiment), std::back_inserter(header.notes));
+    header.states_polarization = header.states_polarization || geometry->states_polarization();
+    header.missing.clear();
+  }
+  if (options.as_stills) {
+    experiment.scan.width = 0;
+    std::erase_if(header.missing, [](const MissingValue& value) {
+      return value.option == "--oscillation" || value.option == "--axis";
+    });
+  }
+  overrides.apply(header);
+  require_values(header, source);
+  if (experiment.has_geometry) experiment.check(source);
+  if (overrides.mask) apply_mask_file(*overrides.mask, experiment.detector);
+}
+
 void make_identifiers_unique(std::vector<Sweep>& sweeps) {
   std::set<std::string> taken;
   for (Sweep& sweep : sweeps) {
@@ -153,76 +150,6 @@ void make_identifiers_unique(std::vector<Sweep>& sweeps) {
     while (identifier.empty() || !taken.insert(identifier).second) identifier += '+';
   }
 }
-
-// Adds a sweep that has spots or reflections, without those on frames that the user leaves out.
-void add_with_rows(Dataset& dataset, Sweep sweep, const fs::path& source,
-                   const ImportOptions& options, Log& log) {
-  SweepHeader header{std::move(sweep.experiment)};
-  correct(header, source, options, dataset.prior.geometry.get());
-  log.note(header.notes);
-  sweep.experiment = std::move(header.experiment);
-  const Scan& scan = sweep.experiment.scan;
-  const auto is_unwanted = [&](double z) {
-    const int frame = static_cast<int>(std::floor(z)) + 1;
-    return scan.is_excluded(frame) || (options.overrides.frames && !scan.frames.contains(frame));
-  };
-  std::erase_if(sweep.spots, [&](const Spot& spot) { return is_unwanted(spot.z); });
-  std::erase_if(sweep.reflections, [&](const Reflection& r) { return is_unwanted(r.predicted.z); });
-  dataset.records.push_back({dataset.sweeps.size()});
-  dataset.sweeps.push_back(std::move(sweep));
-}
-
-std::vector<Sweep> read_step_files(const fs::path& expt, const fs::path& refl, ReflRows rows,
-                                   Log& log) {
-  std::vector<Sweep> sweeps;
-  std::vector<std::string> notes;
-  for (Experiment& experiment : read_expt(expt, &notes)) sweeps.push_back({std::move(experiment)});
-  log.note(notes);
-  if (rows == ReflRows::spots) read_spots(refl, sweeps);
-  if (rows == ReflRows::integrated) read_integrated(refl, sweeps);
-  const std::vector<BasisChange> changes = read_expt_reindexing(expt);
-  for (size_t n = 0; n < changes.size(); ++n) {
-    if (changes[n] == BasisChange()) continue;
-    // The crystal has its new basis already, and only the rows are still to follow.
-    const Experiment reindexed = sweeps[n].experiment;
-    sweeps[n].change_basis(changes[n], reindexed.indexed_crystal().group);
-    sweeps[n].experiment = reindexed;
-    log.note(fmt::format("{} is in a setting that is not tabulated, and was reindexed by {}.",
-                         expt.filename().string(), changes[n].text()));
-  }
-  return sweeps;
-}
-
-// DIALS gives each lattice of a sweep an experiment of its own. This tells each of the others.
-void share_lattices(std::vector<Sweep>& sweeps) {
-  // Bases that agree to this fraction are one lattice that was listed twice.
-  constexpr double kSameLattice = 0.002;
-  for (Sweep& sweep : sweeps) {
-    Experiment& own = sweep.experiment;
-    if (!own.crystal || own.scan.width == 0) continue;
-    for (const Sweep& other : sweeps) {
-      const Experiment& e = other.experiment;
-      const bool is_same_sweep = e.images.path == own.images.path &&
-                                 e.scan.frames.first == own.scan.frames.first &&
-                                 e.scan.frames.last == own.scan.frames.last;
-      if (&e == &own || !e.crystal || !is_same_sweep) continue;
-      const Crystal& crystal = e.indexed_crystal();
-      const auto is_it = [&](const Crystal& known) {
-        return is_same_lattice(crystal.basis.inverse(), known.basis.inverse(), kSameLattice);
-      };
-      if (is_it(own.indexed_crystal())) continue;
-      const auto listed = std::ranges::find_if(own.other_lattices, is_it, &OtherLattice::crystal);
-      (listed != own.other_lattices.end() ? *listed
-                                          : own.other_lattices.emplace_back(OtherLattice{crystal}))
-          .has_own_experiment = true;
-    }
-  }
-}
-
-// The .expt files, the .refl files that go with them in order, and other programs' intensities.
-struct StepInputs {
-  std::vector<fs::path> expts, refls, foreign;
-};
 
 StepInputs sorted_inputs(const std::vector<fs::path>& inputs, ReflRows rows) {
   StepInputs sorted;
@@ -244,14 +171,12 @@ StepInputs sorted_inputs(const std::vector<fs::path>& inputs, ReflRows rows) {
   return sorted;
 }
 
-Warning unreadable_files(std::span<const std::string> faults) {
+Warning unusable_files(std::span<const std::string> faults) {
   constexpr size_t kMaxNamed = 10;
-  return {"frames_unreadable",
+  return {"files_left_out",
           fmt::format("{} of the files could not be read and were left out: {}", faults.size(),
                       fmt::join(faults.first(std::min(faults.size(), kMaxNamed)), "; "))};
 }
-
-}  // namespace
 
 bool is_step_file(const fs::path& path) { return is_expt(path) || is_refl(path); }
 
@@ -305,7 +230,8 @@ Dataset dataset_of(std::vector<SweepHeader> headers, PriorKnowledge prior, Log& 
   Dataset dataset;
   ResolutionRange from_headers;
   for (SweepHeader& header : headers) {
-    if (!header.faults.empty()) log.warn(unreadable_files(header.faults));
+    if (!header.faults.empty())
+      log.warn("frames_unreadable", unusable_files(header.faults).message);
     log.note(header.notes);
     log.warn(header.warnings, dataset.sweeps.size());
     // The user's cell or space group replaces both the cell and the group of an XDS.INP.
@@ -338,34 +264,6 @@ Dataset import_arriving(std::shared_ptr<ArrivingFrames> frames, const ImportOpti
   SweepHeader header = corrected(frames->header(), options, prior.geometry.get());
   Dataset dataset = dataset_of({std::move(header)}, std::move(prior), context.log);
   dataset.records.front().arriving = std::move(frames);
-  return dataset;
-}
-
-Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
-                          const ImportOptions& options, Context& context) {
-  Dataset dataset{read_prior(options, context)};
-  const auto [expts, refls, foreign] = sorted_inputs(inputs, rows);
-  const TimedStep step(context, "import");
-  for (size_t i = 0; i < expts.size(); ++i) {
-    for (Sweep& sweep :
-         read_step_files(expts[i], i < refls.size() ? refls[i] : "", rows, context.log)) {
-      const std::optional<Crystal>& crystal = sweep.experiment.crystal;
-      if (crystal && crystal->group != SpaceGroup()) dataset.prior.has_own_setting = true;
-      add_with_rows(dataset, std::move(sweep), expts[i], options, context.log);
-    }
-  }
-  if (rows == ReflRows::spots) share_lattices(dataset.sweeps);
-  for (const fs::path& path : foreign) {
-    // The user's cell is in the file's own indexing, which the reference's need not be.
-    UnmergedFile file =
-        read_unmerged(path, options.known.cell ? options.known : dataset.prior.crystal);
-    context.log.note(file.notes);
-    dataset.prior.has_own_setting = true;
-    for (Sweep& sweep : file.sweeps) {
-      add_with_rows(dataset, std::move(sweep), path, options, context.log);
-    }
-  }
-  make_identifiers_unique(dataset.sweeps);
   return dataset;
 }
 

@@ -12,6 +12,15 @@ enum class ReflRows : uint8_t { none, spots, integrated };
 /// Whether the name is that of an .expt or a .refl file.
 bool is_step_file(const std::filesystem::path& path);
 
+/// The .expt files, the .refl files that go with them in order, and other programs' intensities.
+struct StepInputs {
+  std::vector<std::filesystem::path> expts, refls, foreign;
+};
+StepInputs sorted_inputs(const std::vector<std::filesystem::path>& inputs, ReflRows rows);
+
+/// The warning for inputs that were left out, with the message of each one's InputError.
+Warning unusable_files(std::span<const std::string> faults);
+
 /// Reads the reference and the geometry file that the options name.
 PriorKnowledge read_prior(const ImportOptions& options, Context& context);
 
@@ -23,6 +32,11 @@ std::vector<SweepHeader> describe_sweeps(const std::vector<std::filesystem::path
 /// Applies the geometry file and the overrides to one header, as describe_sweeps does.
 SweepHeader corrected(SweepHeader header, const ImportOptions& options,
                       const GeometryFile* geometry);
+/// Applies only the geometry file and the overrides, and notes each change. Errors name `source`.
+void correct(SweepHeader& header, const std::filesystem::path& source, const ImportOptions& options,
+             const GeometryFile* geometry);
+/// Step files tie their rows to experiments by identifiers, which must therefore differ.
+void make_identifiers_unique(std::vector<Sweep>& sweeps);
 /// Makes a dataset of corrected headers, and logs their notes and faults.
 Dataset dataset_of(std::vector<SweepHeader> headers, PriorKnowledge prior, Log& log);
 
@@ -35,7 +49,8 @@ Dataset import_arriving(std::shared_ptr<ArrivingFrames> frames, const ImportOpti
                         Context& context);
 
 /// The inputs are .expt files, each with a .refl unless no rows are wanted. Integrated reflections
-/// may also come from the unmerged files of other programs.
+/// may also come from the unmerged files of other programs, and of those a file that cannot be
+/// used is left out, unless no other can be.
 Dataset import_step_files(const std::vector<std::filesystem::path>& inputs, ReflRows rows,
                           const ImportOptions& options, Context& context);
 

@@ -4,6 +4,8 @@
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/import/followed_frames.h"
 #include "harker/pipeline/arriving.h"
+#include "harker/pipeline/import_stills.h"
+#include "harker/pipeline/merge_and_solve.h"
 #include "harker/pipeline/process_sweeps.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/results.h"
@@ -14,35 +16,64 @@
 namespace harker {
 namespace {
 
+// The models and the conditions are read first, so that a bad file is refused before the long
+// steps.
+MergeJob merge_job(const Options& options, bool writes_step_files, Context& context) {
+  MergeJob job{options, std::nullopt, writes_step_files};
+  if (!options.model.files().empty()) job.models = read_models(options.model, context);
+  const MergeOptions& merge = options.merge;
+  if (merge.conditions && !merge.pattern.empty())
+    throw InputError("give --conditions or --pattern, and not both");
+  if (merge.conditions) job.conditions = Conditions::read(*merge.conditions);
+  if (!merge.pattern.empty()) job.conditions = Conditions::repeating(merge.pattern);
+  return job;
+}
+
+void require_no_conditions(const MergeJob& job) {
+  if (!job.conditions) return;
+  throw InputError(
+      "conditions are for stills: merge the sweeps of each apart, and compare them with `harker "
+      "difference`");
+}
+
 // Images to merged intensities and, with a model, to maps.
 Results process_job(const Options& options, OutputFolder& folder, Context& context) {
   context.prepare_device();
   const IntegrationOptions& steps = options.integration;
-  const bool has_model = !options.model.files().empty();
-  // The models are read first, so that a bad file is refused before the long steps.
-  PlacementRequest models = has_model ? read_models(options.model, context) : PlacementRequest();
-
+  const MergeJob job = merge_job(options, steps.step_files, context);
   Dataset dataset = options.arriving ? import_arriving(options.arriving, options.import, context)
                                      : import_images(options.inputs, options.import, context);
   note_unused_options(options, has_stills(dataset), context.log);
-  const auto reduce = [&](auto stage) {
-    return scale_and_merge(stage(std::move(dataset), steps, folder, context), options.merge,
-                           has_model, context);
+  const auto finish = [&](auto stage) {
+    return merge_and_solve(stage(std::move(dataset), steps, folder, context), job, folder, context);
   };
-  ReducedData data = has_stills(dataset)
-                         ? reduce(options.arriving ? process_arriving_stills : process_stills)
-                         : reduce(options.arriving ? process_arriving_sweep : process_sweeps);
-  write_reduced(folder, data, steps.step_files, context);
-  if (!data.merged || !has_model) return {.reduced = std::move(data)};
+  if (has_stills(dataset))
+    return finish(options.arriving ? process_arriving_stills : process_stills);
+  require_no_conditions(job);
+  return finish(options.arriving ? process_arriving_sweep : process_sweeps);
+}
 
-  Structure structure =
-      solve(model_data(data, options.model), std::move(models), Placing::by_search, context);
-  if (structure.merged.group != data.merged->data.group) {
-    data = in_space_group(std::move(data), structure.merged.group);
-    write_intensities(folder, data, context);
+Results difference_job(const Options& options, OutputFolder& folder, Context& context) {
+  ModelOptions all = options.model;
+  if (options.inputs.size() + all.models.size() != 3 || options.inputs.size() < 2) {
+    throw InputError(
+        "difference takes three files: the data, the reference data and the reference's model");
   }
-  write_structure(folder, structure, context);
-  return {.reduced = std::move(data), .structure = std::move(structure)};
+  all.models = {all.models.empty() ? options.inputs.back() : all.models.front()};
+  context.prepare_device();
+  const ModelData data = read_model_data(options.inputs[0], options.import, all, context);
+  if (!all.reference_labels.empty()) all.labels = all.reference_labels;
+  ModelData reference = read_model_data(options.inputs[1], options.import, all, context);
+  Structure structure =
+      solve(std::move(reference), read_models(all, context), Placing::by_search, context);
+  if (!structure.maps) return {.structure = std::move(structure)};
+  const DifferenceMap map = difference_from(
+      structure, data.merged, options.inputs[0].filename().string(), all.occupancy, context);
+  write_difference(folder, "", structure, map, context);
+  ModelReport& model = structure.model.value();
+  model.findings.value().blobs = map.report.blobs;
+  structure.pictures = BlobPicture::of(map.report.blobs, map.maps.difference, model.atoms.model);
+  return {.structure = std::move(structure), .difference = map.report};
 }
 
 Results model_job(Placing placing, const Options& options, OutputFolder& folder, Context& context) {
@@ -148,17 +179,24 @@ Results symmetry_job(const Options& options, OutputFolder& folder, Context& cont
 }
 
 Results scale_job(const Options& options, OutputFolder& folder, Context& context) {
-  ReducedData data = scale_and_merge(import_rotation(options, ReflRows::integrated, context),
-                                     options.merge, /*has_model=*/false, context);
-  write_reduced(folder, data, /*step_files=*/true, context);
-  return {.reduced = std::move(data)};
+  const MergeJob job = merge_job(options, /*writes_step_files=*/true, context);
+  const bool are_stills = are_integrated_stills(options.inputs);
+  note_unused_options(options, are_stills, context.log);
+  if (are_stills) {
+    return merge_and_solve(import_integrated_stills(options.inputs, options.import, context), job,
+                           folder, context);
+  }
+  require_no_conditions(job);
+  return merge_and_solve(import_rotation(options, ReflRows::integrated, context), job, folder,
+                         context);
 }
 
 std::vector<std::filesystem::path> input_files(const Options& options) {
   std::vector<std::filesystem::path> files = options.model.files();
   files.insert(files.end(), options.inputs.begin(), options.inputs.end());
   const ImportOptions& more = options.import;
-  for (const auto& file : {more.geometry, more.reference, more.overrides.mask}) {
+  for (const auto& file :
+       {more.geometry, more.reference, more.overrides.mask, options.merge.conditions}) {
     if (file) files.push_back(*file);
   }
   return files;
@@ -178,22 +216,9 @@ Report run_once(const Options& options, Stages stages, const JobFunction& job) {
     context.log.fail(failure);
   }
   if (!context.leave_ranks()) return {};
-  folder.note_earlier_files(context.log);
-  Report report = build_report(results, context);
-  report.command = options.command;
-  const auto write = [&](const char* name, std::string (*render)(const Report&)) {
-    folder.write({{name, [&](const auto& path) { write_whole(path, render(report)); }}}, context);
-    report.steps = context.log.times();
-  };
   // Only a job that goes from the frames to intensities has something for the viewer.
-  if (stages.first == Stage::import && stages.last >= Stage::scale && has_view(report)) {
-    folder.write(view_files(report), context);
-  }
-  write("report.html", report_html);
-  write("report.json", report_json);
-  folder.commit();
-  report.files = folder.written();
-  return report;
+  const bool with_view = stages.first == Stage::import && stages.last >= Stage::scale;
+  return write_report(results, options.command, with_view, folder, context);
 }
 
 // No result depends on the number of threads, and each needs memory. So a job that runs out of that
@@ -209,9 +234,12 @@ Report run_job(const Options& options, Stages stages, const JobFunction& job) {
   return report;
 }
 
+Stage last_stage(const Options& options) {
+  return options.model.files().empty() ? Stage::scale : Stage::model;
+}
+
 Report run_whole_job(const Options& options) {
-  const Stage last = options.model.files().empty() ? Stage::scale : Stage::model;
-  return run_job(options, {Stage::import, last}, process_job);
+  return run_job(options, {Stage::import, last_stage(options)}, process_job);
 }
 
 // Keeps a status file in the folder, as `harker live` does for each series.
@@ -252,10 +280,16 @@ Report run_integrate(const Options& options) {
 Report run_symmetry(const Options& options) {
   return run_step(options, Stage::symmetry, symmetry_job);
 }
-Report run_scale(const Options& options) { return run_step(options, Stage::scale, scale_job); }
+Report run_scale(const Options& options) {
+  return run_job(options, {Stage::scale, last_stage(options)}, scale_job);
+}
 
 Report run_validate(const Options& options) {
   return run_step(options, Stage::model, std::bind_front(model_job, Placing::as_given));
+}
+
+Report run_difference(const Options& options) {
+  return run_step(options, Stage::model, difference_job);
 }
 
 Report run_mr(const Options& options) {

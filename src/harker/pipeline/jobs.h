@@ -20,5 +20,7 @@ Report run_scale(const Options& options);
 /// For these two, the inputs are merged data and then any models that the options do not name.
 Report run_validate(const Options& options);
 Report run_mr(const Options& options);
+/// The inputs are merged data, the reference data, and a model unless the options name it.
+Report run_difference(const Options& options);
 
 }  // namespace harker

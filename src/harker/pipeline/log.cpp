@@ -1,8 +1,10 @@
 #include "harker/pipeline/log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "harker/pipeline/warning_codes.h"
 
@@ -59,10 +61,27 @@ void Log::add_to(Report& report) const {
   for (const std::string& text : notes_) {
     if (std::ranges::count(report.notes, text) == 0) report.notes.push_back(text);
   }
+  // Of many sweeps, only the first few with each warning are spelt out.
+  constexpr size_t kMaxSweepsTold = 8;
+  std::map<std::string, std::vector<size_t>> sweeps_with;
   for (const auto& [warning, sweep] : warnings_) {
+    if (sweep) {
+      std::vector<size_t>& numbers = sweeps_with[warning.code];
+      const size_t place = std::ranges::find(numbers, *sweep + 1) - numbers.begin();
+      if (place == numbers.size()) numbers.push_back(*sweep + 1);
+      if (place >= kMaxSweepsTold) continue;
+    }
     const std::string prefix =
         sweep && report.sweeps.size() > 1 ? fmt::format("Sweep {}: ", *sweep + 1) : "";
     add_warning(warning, prefix, report.warnings);
+  }
+  for (const auto& [code, numbers] : sweeps_with) {
+    if (numbers.size() <= kMaxSweepsTold) continue;
+    const auto more = std::span(numbers).subspan(kMaxSweepsTold);
+    const auto named = more.first(std::min<size_t>(more.size(), 40));
+    report.warnings.push_back(
+        {code, fmt::format("Likewise {} more sweeps: {}{}.", more.size(), fmt::join(named, ", "),
+                           named.size() < more.size() ? " and others" : "")});
   }
   report.repairs = repairs_;
   report.failure = failure_;

@@ -26,6 +26,8 @@ class Log {
   /// Records why the job has no result.
   void fail(const NoResult& reason) { failure_ = {reason.code(), reason.what()}; }
 
+  const std::optional<Warning>& failure() const { return failure_; }
+
   /// The running totals of a step's time. The reference is valid until the next call.
   StepTime& time_of(const std::string& step);
   const std::vector<StepTime>& times() const { return times_; }

@@ -75,6 +75,9 @@ struct MergeOptions {
   bool repairs = true;
   /// Refines the partialities of stills. Otherwise their partials are averaged as measured.
   bool post_refines = true;
+  /// The stills' conditions: a file of labels, or labels that repeat.
+  std::optional<std::filesystem::path> conditions;
+  std::vector<std::string> pattern;
 };
 
 struct ModelOptions {
@@ -89,7 +92,11 @@ struct ModelOptions {
   std::vector<int> copies;
   /// The columns of the merged data. By default the best that the file has are used.
   std::vector<std::string> labels;
+  /// The columns of the reference of a difference, if they are others.
+  std::vector<std::string> reference_labels;
   std::optional<Probe> probe;
+  /// The fraction of the molecules that have changed, for extrapolated amplitudes.
+  std::optional<double> occupancy;
 
   std::vector<std::filesystem::path> files() const {
     std::vector<std::filesystem::path> all = models;

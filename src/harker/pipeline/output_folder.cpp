@@ -36,7 +36,7 @@ constexpr std::array<StageFiles, 9> kStageFiles{
       "harker_XDS_ASCII.HKL harker_twin.hkl scaled.expt scaled.refl indexed.stream geometry.geom "
       "geometry.expt view.expt view.json"},
      {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4",
-      "open_in_coot.py"}}};
+      "open_in_coot.py fofo.ccp4 extrapolated.mtz"}}};
 
 void rename_or_throw(const fs::path& from, const fs::path& to) {
   std::error_code error;
@@ -89,6 +89,12 @@ void OutputFolder::require_replaceable(const std::string& name) const {
   }
 }
 
+fs::path OutputFolder::subfolder(const std::string& name) {
+  if (std::ranges::count(subfolders_, name) == 0) subfolders_.push_back(name);
+  prepare_folder(staging_ / name);
+  return staging_ / name;
+}
+
 void OutputFolder::write(const std::vector<OutputFile>& files, Context& context) {
   std::vector<std::function<void()>> writers;
   for (const OutputFile& file : files) {
@@ -97,7 +103,11 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
   }
   for (const OutputFile& file : files) {
     if (std::ranges::count(written_, file.name) > 0) continue;
-    written_.push_back(file.name);
+    if (const fs::path parent = fs::path(file.name).parent_path(); parent.empty()) {
+      written_.push_back(file.name);
+    } else {
+      subfolder(parent.string());
+    }
     unfinished_.emplace_back(staging_ / file.name);
   }
   const TimedStep step(context, "write");
@@ -119,7 +129,17 @@ OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
   EarlierFiles found;
   std::error_code error;
   // Without a report, files of these names are another program's.
-  if (!fs::exists(path_ / "report.json", error)) return found;
+  const bool has_report = fs::exists(path_ / "report.json", error);
+  for (const auto& entry : fs::directory_iterator(path_, error)) {
+    const std::string name = entry.path().filename().string();
+    const bool is_result = has_report && stages_.first <= Stage::scale &&
+                           stages_.last >= Stage::scale &&
+                           (name.starts_with("cluster_") || name.starts_with("condition_")) &&
+                           fs::exists(entry.path() / "merged.cif", error);
+    if (is_result || std::ranges::count(subfolders_, name) > 0) found.moved.push_back(name);
+  }
+  std::ranges::sort(found.moved);
+  if (!has_report) return found;
   for (auto stage = static_cast<size_t>(stages_.first); stage < kStageFiles.size(); ++stage) {
     const auto& [always, sometimes] = kStageFiles[stage];
     const std::string names = fmt::format("{} {}", always, sometimes);
@@ -166,20 +186,24 @@ void OutputFolder::commit() {
   // All the old files go before any new one comes, so that a kill in between leaves no mixture. The
   // report, which was written last, is the first to go.
   std::vector<std::string> moved = earlier_files().moved;
-  if (!moved.empty() && !is_special_file(path_ / "report.json")) {
+  std::error_code error;
+  if (!moved.empty() && fs::exists(path_ / "report.json", error) &&
+      !is_special_file(path_ / "report.json")) {
     moved.insert(moved.begin(), "report.json");
   }
   for (const std::string& name : moved) {
+    if (fs::is_directory(path_ / name, error)) fs::remove_all(path_ / kEarlierFolder / name, error);
     rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
   }
-  std::error_code error;
   for (const std::string& name : plain | std::views::reverse) fs::remove(path_ / name, error);
+  for (const std::string& name : subfolders_) rename_or_throw(staging_ / name, path_ / name);
   for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);
 }
 
 std::vector<std::string> OutputFolder::written() const {
   std::vector<std::string> names = written_;
   if (!names.empty()) names.front() = path_ / names.front();
+  for (const std::string& name : subfolders_) names.push_back(name + "/");
   return names;
 }
 

@@ -55,6 +55,9 @@ class OutputFolder {
     return is_input(name) ? "harker_" + name : name;
   }
 
+  /// Where to make a folder of results, which commit() puts in place under this name. The names of
+  /// files may also start with such a folder's.
+  std::filesystem::path subfolder(const std::string& name);
   /// Writes the files in parallel. An InputError, with none written, if one is an input.
   void write(const std::vector<OutputFile>& files, Context& context);
   /// Says what becomes of the files of an earlier run that this one has not written again.
@@ -77,7 +80,7 @@ class OutputFolder {
   Stages stages_;
   std::optional<FolderLock> lock_;
   std::deque<Unfinished> unfinished_;
-  std::vector<std::string> written_;
+  std::vector<std::string> written_, subfolders_;
 };
 
 }  // namespace harker

@@ -45,6 +45,8 @@ std::vector<StillSet> still_sets_of(Dataset& dataset, Context& context) {
   return join_stills(std::move(runs));
 }
 
+}  // namespace
+
 // Two frames give the same orientation to the last bit only if one is a copy of the other.
 void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
   const auto key_of = [&](size_t n) {
@@ -62,7 +64,12 @@ void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
       fmt::format("{} crystals are on frames that were given twice, and are merged once.", count));
 }
 
-}  // namespace
+void log_unreadable(const StillsReport& counts, Log& log) {
+  if (counts.unreadable == 0) return;
+  log.warn("frames_unreadable",
+           fmt::format("{} of {} frames could not be read and were left out; the first: {}",
+                       counts.unreadable, counts.frames, counts.faults.front()));
+}
 
 StillOptions still_options(const IntegrationOptions& options, const PriorKnowledge& prior,
                            Accelerator* accelerator) {
@@ -183,11 +190,7 @@ ProcessedStills concluded(ProcessedStills stills, std::span<const Calibration> c
   coarsen(counts.stretches);
   counts.unreadable = stills.integrated.unreadable;
   counts.faults = stills.integrated.faults;
-  if (counts.unreadable > 0) {
-    log.warn("frames_unreadable",
-             fmt::format("{} of {} frames could not be read and were left out; the first: {}",
-                         counts.unreadable, counts.frames, counts.faults.front()));
-  }
+  log_unreadable(counts, log);
   try {
     require_crystals(counts, stills.prior.crystal, options.stills.min_spots, log);
   } catch (const NoResult& failure) {

@@ -18,6 +18,9 @@ struct ProcessedStills {
   StillsReport statistics;
   std::optional<FramePicture> picture;
   SweepView view;
+  /// Each crystal's condition, as an index into the names. Both are empty without conditions.
+  std::vector<uint8_t> conditions;
+  std::vector<std::string> condition_names;
 };
 
 /// Calibrates the detector on a sample of the stills, and then finds spots on, indexes and
@@ -38,6 +41,9 @@ void coarsen(std::vector<StillsReport::Stretch>& stretches);
 /// Gives the sets their refined detectors, and logs what the frames gave.
 ProcessedStills concluded(ProcessedStills stills, std::span<const Calibration> calibrations,
                           const IntegrationOptions& options, Log& log);
+
+void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log);
+void log_unreadable(const StillsReport& counts, Log& log);
 
 StillOptions still_options(const IntegrationOptions& options, const PriorKnowledge& prior,
                            Accelerator* accelerator);

@@ -1,5 +1,8 @@
 #include "harker/pipeline/reduced_data.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "harker/core/statistics.h"
 #include "harker/pipeline/flaw_warnings.h"
 #include "harker/pipeline/sweep_warnings.h"
@@ -38,6 +41,79 @@ std::unique_ptr<MergedIntensities> merge_and_diagnose(Uniques uniques, MergingRe
 } catch (const NoResult& failure) {
   context.log.fail(failure);
   return nullptr;
+}
+
+// Empty if the part has no reflection within the limit of the whole.
+std::optional<MergedPart> merged_part(const Uniques& uniques, PartReport report,
+                                      const MergedIntensities& whole) {
+  const double d_min = whole.statistics.limit.d_min;
+  if (std::ranges::none_of(uniques.s2, [&](float s2) { return s2 * square(d_min) <= 1; }))
+    return std::nullopt;
+  MergedPart part{std::move(report)};
+  part.data = {uniques.group, uniques.cell, part.report.wavelength, merge(uniques, d_min)};
+  if (part.data.reflections.empty()) return std::nullopt;
+  adopt_free_flags(whole.data, part.data);
+  part.statistics = merging_statistics(uniques, d_min, whole.statistics.anomalous);
+  part.report.overall = part.statistics.overall;
+  return part;
+}
+
+// f' and f'' differ between wavelengths, near an absorption edge even within a few electronvolts.
+std::vector<MergedPart> merged_by_wavelength(const ScaledSweeps& scaled,
+                                             const MergedIntensities& whole, Log& log) {
+  constexpr double kSameWavelength = 2e-4;
+  constexpr size_t kMaxWavelengths = 12;  // an MTZ file has room for some 200 columns
+  const std::vector<Sweep>& sweeps = scaled.dataset.sweeps;
+  std::vector<double> all;
+  std::vector<std::vector<bool>> has_it;
+  for (size_t n = 0; n < sweeps.size(); ++n) {
+    const Beam& beam = sweeps[n].experiment.beam;
+    if (!(beam.wavelength > 0) || beam.probe != Probe::x_ray) continue;
+    const auto is_it = [&](double other) {
+      return std::abs(beam.wavelength / other - 1) < kSameWavelength;
+    };
+    const size_t k = std::ranges::find_if(all, is_it) - all.begin();
+    if (k == all.size()) {
+      all.push_back(beam.wavelength);
+      has_it.emplace_back(sweeps.size());
+    }
+    has_it[k][n] = true;
+  }
+  std::vector<MergedPart> parts;
+  if (all.size() < 2) return parts;
+  for (size_t k = 0; k < all.size() && all.size() <= kMaxWavelengths; ++k) {
+    const PartReport report{fmt::format("w{}", parts.size() + 1),
+                            static_cast<size_t>(std::ranges::count(has_it[k], true)), all[k]};
+    if (auto part = merged_part(uniques_of(*scaled.scales, has_it[k]), report, whole))
+      parts.push_back(std::move(*part));
+  }
+  log.warn(
+      "wavelengths_differ",
+      fmt::format(
+          "The sweeps have the wavelengths {:.5g} A. The usual columns of merged.mtz have them all "
+          "together, and anomalous differences that belong to none: for phasing, {}.",
+          fmt::join(std::span(all).first(std::min(all.size(), kMaxWavelengths)), ", "),
+          parts.empty() ? "scale each wavelength apart" : "take its data sets w1, w2 and so on"));
+  return parts;
+}
+
+std::vector<MergedPart> merged_by_condition(const ProcessedStills& stills,
+                                            std::span<const Uniques> uniques,
+                                            const MergedIntensities& whole, Log& log) {
+  std::vector<MergedPart> parts;
+  for (size_t k = 0; k < stills.condition_names.size(); ++k) {
+    const PartReport report{stills.condition_names[k],
+                            static_cast<size_t>(std::ranges::count(stills.conditions, k)),
+                            whole.data.wavelength};
+    if (auto part = k < uniques.size() ? merged_part(uniques[k], report, whole) : std::nullopt) {
+      parts.push_back(std::move(*part));
+    } else {
+      log.warn(
+          "low_completeness",
+          fmt::format("The condition {} has no crystal to merge, and is left out.", report.name));
+    }
+  }
+  return parts;
 }
 
 // A file of scaled intensities has sigmas that hold an error model already, and no b is left to
@@ -80,7 +156,7 @@ std::optional<MergedStills> post_refine_stills(ProcessedStills& stills, bool pos
   try {
     return merge_stills(stills.integrated.crystals, stills.reduced_cell.value_or(Cell()),
                         {stills.prior.crystal, stills.prior.reference.get(), post_refines,
-                         stills.sets.front().experiment.beam.probe},
+                         stills.sets.front().experiment.beam.probe, stills.conditions},
                         step.progress());
   } catch (const NoResult& failure) {
     context.log.fail(failure);
@@ -90,9 +166,9 @@ std::optional<MergedStills> post_refine_stills(ProcessedStills& stills, bool pos
 
 }  // namespace
 
-ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool has_model,
+ReducedData scale_and_merge(ScaledSweeps sweeps, const MergeOptions& options, bool has_model,
                             Context& context) {
-  ScaledSweeps scaled = scale_sweeps(std::move(dataset), options, context);
+  ScaledSweeps scaled = scale_sweeps(std::move(sweeps), options, context);
   if (!scaled.scales) return {std::move(scaled)};
   const ScaleResult& scales = *scaled.scales;
   MergingReport statistics{.anomalous = options.anomalous};
@@ -120,7 +196,9 @@ ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool h
                      context.log);
     log_twin_laws(scaled.dataset.sweeps[n].experiment, record.position, context.log);
   }
-  return {std::move(scaled), std::move(merged)};
+  if (!merged) return {std::move(scaled)};
+  std::vector<MergedPart> wavelengths = merged_by_wavelength(scaled, *merged, context.log);
+  return {std::move(scaled), std::move(merged), std::move(wavelengths)};
 }
 
 ReducedData scale_and_merge(ProcessedStills stills, const MergeOptions& options, bool has_model,
@@ -139,8 +217,12 @@ ReducedData scale_and_merge(ProcessedStills stills, const MergeOptions& options,
   auto merged =
       merge_and_diagnose(std::move(refined->uniques), {.anomalous = options.anomalous},
                          stills.sets.front().experiment.beam, stills.prior, has_model, context);
+  std::vector<MergedPart> conditions;
+  if (merged) conditions = merged_by_condition(stills, refined->conditions, *merged, context.log);
   return {ScaledStills{std::move(stills), crystal, std::move(refined->partials)},
-          std::move(merged)};
+          std::move(merged),
+          {},
+          std::move(conditions)};
 }
 
 ReducedData in_space_group(ReducedData data, const SpaceGroup& group) {
@@ -152,6 +234,13 @@ ReducedData in_space_group(ReducedData data, const SpaceGroup& group) {
   merged.data.group = merged.uniques.group = group;
   merged.data.reflections = merge(merged.uniques, merged.statistics.limit.d_min);
   if (const auto& reference = data.prior().reference) adopt_free_flags(*reference, merged.data);
+  for (auto* const parts : {&data.wavelengths, &data.conditions}) {
+    for (MergedPart& part : *parts) {
+      part.data.group = group;
+      std::erase_if(part.data.reflections,
+                    [&](const MergedReflection& r) { return group.is_absent(r.hkl); });
+    }
+  }
   return data;
 }
 

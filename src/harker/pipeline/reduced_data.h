@@ -25,10 +25,19 @@ struct MergedIntensities {
   Diagnosis diagnosis;
 };
 
+/// Some of the sweeps or stills, merged on the scale and to the resolution of the whole.
+struct MergedPart {
+  PartReport report;
+  MergedData data;
+  MergingStatistics statistics;
+};
+
 struct ReducedData {
   std::variant<ScaledSweeps, ScaledStills> unmerged;
   /// Null if there is no result, and the log then has the reason.
   std::unique_ptr<MergedIntensities> merged;
+  /// Each is empty unless the sweeps have several wavelengths, or the stills conditions.
+  std::vector<MergedPart> wavelengths, conditions;
 
   /// One of these two is null.
   const ScaledSweeps* sweeps() const { return std::get_if<ScaledSweeps>(&unmerged); }
@@ -40,7 +49,7 @@ struct ReducedData {
 
 /// Finds the symmetry, scales, merges and diagnoses. `has_model` spares the user a warning about
 /// an indexing ambiguity, which a model will settle.
-ReducedData scale_and_merge(Dataset dataset, const MergeOptions& options, bool has_model,
+ReducedData scale_and_merge(ScaledSweeps sweeps, const MergeOptions& options, bool has_model,
                             Context& context);
 ReducedData scale_and_merge(ProcessedStills stills, const MergeOptions& options, bool has_model,
                             Context& context);

@@ -68,6 +68,7 @@ std::vector<OutputFile> unmerged_files(const ProcessedStills& stills,
 
 void write_stream_and_geometry(OutputFolder& folder, const ProcessedStills& stills,
                                const MergedData& merged, Context& context) {
+  if (!stills.sets.front().experiment.has_geometry) return;
   const CrystfelGeom* const geom = stills.prior.crystfel_geom();
   if (!stills.integrated.hits.empty()) {
     const auto write = [&](Path path) {
@@ -93,19 +94,37 @@ void write_model_files(OutputFolder& folder, const std::string& name, const Mode
                context);
 }
 
-void write_map_files(OutputFolder& folder, const MergedData& merged, const Observed& observed,
-                     const Maps& maps, Context& context) {
+void write_maps_and_model(OutputFolder& folder, const std::string& prefix,
+                          const Structure& structure, const Maps& maps, const char* difference_name,
+                          std::span<const Blob> blobs, Context& context) {
+  const Observed& observed = structure.maps->observed;
+  const Model& model = structure.model.value().atoms.model;
   const auto map_writer = [&](const Grid3& grid) {
     return [&](Path path) {
       write_ccp4_map(path, observed.crystal.cell(), grid.layout().size, grid.values(),
                      observed.crystal.group());
     };
   };
+  write_model_files(folder, prefix + "refined", model, context);
   folder.write(
-      {{"maps.mtz", [&](Path path) { write_maps_mtz(path, merged, observed, maps.coefficients); }},
-       {"2fofc.ccp4", map_writer(maps.best)},
-       {"fofc.ccp4", map_writer(maps.difference)}},
+      {{prefix + "maps.mtz",
+        [&](Path path) { write_maps_mtz(path, structure.merged, observed, maps.coefficients); }},
+       {prefix + "2fofc.ccp4", map_writer(maps.best)},
+       {prefix + difference_name, map_writer(maps.difference)},
+       {prefix + "open_in_coot.py",
+        [&](Path path) { write_whole(path, coot_script(blobs, model)); }}},
       context);
+}
+
+// The parts and the data must outlive the writers.
+std::vector<OutputFile> merged_files(const std::string& prefix, const MergedData& d,
+                                     const MergingStatistics& statistics,
+                                     std::span<const MergedData* const> parts = {}) {
+  return {{prefix + "merged.mtz",
+           [&, parts](Path path) {
+             write_merged_mtz(path, d.group, d.cell, d.wavelength, d.reflections, parts);
+           }},
+          {prefix + "merged.cif", [&](Path path) { write_merged_cif(path, d, statistics); }}};
 }
 
 }  // namespace
@@ -138,11 +157,15 @@ void write_predicted(OutputFolder& folder, const PredictedSweeps& predicted, Con
 
 void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context) {
   const MergedIntensities& merged = *data.merged;
-  const MergedData& d = merged.data;
-  std::vector<OutputFile> files{
-      {"merged.mtz",
-       [&](Path path) { write_merged_mtz(path, d.group, d.cell, d.wavelength, d.reflections); }},
-      {"merged.cif", [&](Path path) { write_merged_cif(path, d, merged.statistics.statistics); }}};
+  std::vector<const MergedData*> wavelengths(data.wavelengths.size());
+  std::ranges::transform(data.wavelengths, wavelengths.begin(),
+                         [](const MergedPart& part) { return &part.data; });
+  std::vector<OutputFile> files =
+      merged_files("", merged.data, merged.statistics.statistics, wavelengths);
+  for (const MergedPart& part : data.conditions) {
+    std::ranges::move(merged_files(part.report.folder() + "/", part.data, part.statistics),
+                      std::back_inserter(files));
+  }
   const ScaledStills* const stills = data.stills();
   std::ranges::move(stills != nullptr
                         ? unmerged_files(stills->stills, stills->partials, merged, context.log)
@@ -174,11 +197,34 @@ void write_structure(OutputFolder& folder, const Structure& structure, Context& 
   if (!model || !model->placed) return;
   write_model_files(folder, "placed", model->placement.solution.model, context);
   if (!structure.maps || !model->findings) return;
-  write_model_files(folder, "refined", model->atoms.model, context);
-  write_map_files(folder, structure.merged, structure.maps->observed, structure.maps->maps,
-                  context);
-  const std::string script = coot_script(model->findings->blobs, model->atoms.model);
-  folder.write({{"open_in_coot.py", [&](Path path) { write_whole(path, script); }}}, context);
+  write_maps_and_model(folder, "", structure, structure.maps->maps, "fofc.ccp4",
+                       model->findings->blobs, context);
+}
+
+void write_difference(OutputFolder& folder, const std::string& prefix, const Structure& reference,
+                      const DifferenceMap& map, Context& context) {
+  write_maps_and_model(folder, prefix, reference, map.maps, "fofo.ccp4", map.report.blobs, context);
+  if (!map.extrapolated) return;
+  folder.write({{prefix + "extrapolated.mtz",
+                 [&](Path path) { write_amplitudes_mtz(path, *map.extrapolated); }}},
+               context);
+}
+
+Report write_report(const Results& results, const std::string& command, bool with_view,
+                    OutputFolder& folder, Context& context) {
+  folder.note_earlier_files(context.log);
+  Report report = build_report(results, context);
+  report.command = command;
+  const auto write = [&](const char* name, std::string (*render)(const Report&)) {
+    folder.write({{name, [&](Path path) { write_whole(path, render(report)); }}}, context);
+    report.steps = context.log.times();
+  };
+  if (with_view && has_view(report)) folder.write(view_files(report), context);
+  write("report.html", report_html);
+  write("report.json", report_json);
+  folder.commit();
+  report.files = folder.written();
+  return report;
 }
 
 bool has_view(const Report& report) {

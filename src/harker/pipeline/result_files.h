@@ -1,9 +1,10 @@
 // Which files each result goes into, and their names.
 #pragma once
 
+#include "harker/pipeline/difference_maps.h"
 #include "harker/pipeline/import.h"
 #include "harker/pipeline/output_folder.h"
-#include "harker/pipeline/structure.h"
+#include "harker/pipeline/results.h"
 #include "harker/pipeline/sweep_steps.h"
 
 namespace harker {
@@ -23,6 +24,14 @@ void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_file
 
 /// Writes the placed model and, unless that is wrong, the refined one and its maps.
 void write_structure(OutputFolder& folder, const Structure& structure, Context& context);
+
+/// Writes the model, the maps and any extrapolated amplitudes, with the prefix before each name.
+void write_difference(OutputFolder& folder, const std::string& prefix, const Structure& reference,
+                      const DifferenceMap& map, Context& context);
+
+/// Ends a job: writes its report, and puts all the files in place.
+Report write_report(const Results& results, const std::string& command, bool with_view,
+                    OutputFolder& folder, Context& context);
 
 /// Whether the job got far enough for `harker view` to show its frames.
 bool has_view(const Report& report);

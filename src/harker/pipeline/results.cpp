@@ -65,6 +65,8 @@ void add_reduced(const ReducedData& data, Report& report, Log& log) {
   if (!data.merged) return;
   report.merging = data.merged->statistics;
   report.diagnosis = data.merged->diagnosis;
+  for (const MergedPart& part : data.wavelengths) report.wavelengths.push_back(part.report);
+  for (const MergedPart& part : data.conditions) report.conditions.push_back(part.report);
 }
 
 void add_indexed_stills(const IndexedStills& stills, Report& report) {
@@ -106,6 +108,9 @@ Report build_report(const Results& results, Context& context) {
   log.add_to(report);
   if (const auto warning = systematic_errors(report)) report.warnings.push_back(*warning);
   add_devices(context, report);
+  report.difference = results.difference;
+  report.clusters = results.clusters;
+  if (!report.clusters.empty()) describe_cluster(report, report.clusters.front());
   return report;
 }
 

@@ -12,6 +12,9 @@ struct Results {
   std::optional<IndexedStills> indexed_stills;
   std::optional<ReducedData> reduced;
   std::optional<Structure> structure;
+  /// The first is the cluster of these results, which fill in the rest of its entry.
+  std::vector<ClusterReport> clusters;
+  std::optional<DifferenceReport> difference;
 };
 
 /// Makes the report from the results, the log and the device's record. The list of files is left

@@ -16,9 +16,12 @@ namespace {
 constexpr size_t kMinIceOutliers = 5;
 
 Dataset without_other_cells(Dataset dataset, Log& log) {
-  for (auto others = sweeps_of_other_cells(dataset.sweeps); !others.empty(); others.pop_back()) {
-    const Cell cell = dataset.sweeps[others.back()].experiment.indexed_crystal().cell();
-    dataset = without_sweep(std::move(dataset), others.back(),
+  const std::vector<size_t> most = group_by_cell(dataset.sweeps).front().members;
+  if (2 * most.size() <= dataset.sweeps.size()) return dataset;
+  for (size_t n = dataset.sweeps.size(); n-- > 0;) {
+    if (std::ranges::binary_search(most, n)) continue;
+    const Cell cell = dataset.sweeps[n].experiment.indexed_crystal().cell();
+    dataset = without_sweep(std::move(dataset), n,
                             fmt::format("Its cell, {}, is not that of most sweeps, so it was left "
                                         "out. Process it on its own.",
                                         cell.text()),
@@ -45,28 +48,6 @@ Dataset without_duplicates(Dataset dataset, Log& log) {
   return dataset;
 }
 
-// f' and f'' differ between wavelengths, near an absorption edge even within a few electronvolts.
-void log_wavelengths(const std::vector<Sweep>& sweeps, Log& log) {
-  constexpr double kSameWavelength = 2e-4;
-  std::vector<double> all;
-  for (const Sweep& sweep : sweeps) {
-    const Beam& beam = sweep.experiment.beam;
-    const auto is_it = [&](double other) {
-      return std::abs(beam.wavelength / other - 1) < kSameWavelength;
-    };
-    if (beam.wavelength > 0 && beam.probe == Probe::x_ray && std::ranges::none_of(all, is_it)) {
-      all.push_back(beam.wavelength);
-    }
-  }
-  if (all.size() < 2) return;
-  log.warn("wavelengths_differ",
-           fmt::format(
-               "The sweeps have the wavelengths {:.5g} A, and are merged into one data set under "
-               "the first. Its anomalous differences belong to none of them: for phasing, "
-               "scale each wavelength apart.",
-               fmt::join(std::span(all).first(std::min<size_t>(all.size(), 8)), ", ")));
-}
-
 void log_reindexing(const ScaledSweeps& scaled, Log& log) {
   const PriorKnowledge& prior = scaled.dataset.prior;
   if (!scaled.symmetry || !prior.has_own_setting || scaled.symmetry->changes[0] == BasisChange()) {
@@ -89,12 +70,6 @@ std::unique_ptr<ScaleResult> fit_scales(const Dataset& dataset, const MergeOptio
     context.log.fail(failure);
     return nullptr;
   }
-}
-
-ScaledSweeps symmetrize_and_scale(Dataset dataset, const MergeOptions& options, Context& context) {
-  ScaledSweeps result = symmetrize_sweeps(std::move(dataset), options.repairs, context);
-  if (result.symmetry) result.scales = fit_scales(result.dataset, options, context);
-  return result;
 }
 
 // An outlier sweep may have decided the symmetry, so that is found again after each.
@@ -184,12 +159,14 @@ ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) 
   if (dataset.sweeps.empty()) return {std::move(dataset)};
   const TimedStep step(context, "symmetry");
   dataset = without_duplicates(std::move(dataset), context.log);
-  if (repairs) dataset = without_other_cells(std::move(dataset), context.log);
+  if (repairs && !dataset.is_sorted) dataset = without_other_cells(std::move(dataset), context.log);
   const PriorKnowledge& prior = dataset.prior;
+  // A cluster keeps the axes that it was given together with the others.
+  const bool is_reindexed = dataset.records.front().statistics.membership.has_value();
   SymmetryResult symmetry;
   try {
-    symmetry = find_symmetry(
-        dataset.sweeps, {prior.crystal, prior.range, prior.reference.get(), prior.has_own_setting});
+    symmetry = find_symmetry(dataset.sweeps, {prior.crystal, prior.range, prior.reference.get(),
+                                              prior.has_own_setting || is_reindexed});
   } catch (const NoResult& failure) {
     context.log.fail(failure);
     return {std::move(dataset)};
@@ -205,15 +182,21 @@ ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) 
   return result;
 }
 
-ScaledSweeps scale_sweeps(Dataset dataset, const MergeOptions& options, Context& context) {
-  ScaledSweeps scaled = symmetrize_and_scale(std::move(dataset), options, context);
+ScaledSweeps symmetrize_and_scale(Dataset dataset, const MergeOptions& options, Context& context) {
+  ScaledSweeps result = symmetrize_sweeps(std::move(dataset), options.repairs, context);
+  if (result.symmetry) result.scales = fit_scales(result.dataset, options, context);
+  return result;
+}
+
+ScaledSweeps scale_sweeps(ScaledSweeps scaled, const MergeOptions& options, Context& context) {
+  if (!scaled.scales) scaled = symmetrize_and_scale(std::move(scaled.dataset), options, context);
   if (options.repairs) {
-    scaled = without_outlier_sweeps(std::move(scaled), options, context);
+    if (!scaled.dataset.is_sorted)
+      scaled = without_outlier_sweeps(std::move(scaled), options, context);
     scaled = without_damaged_frames(std::move(scaled), options, context);
     scaled = without_ice(std::move(scaled), context);
   }
   if (scaled.scales) log_poor_fit(*scaled.scales, context.log);
-  log_wavelengths(scaled.dataset.sweeps, context.log);
   return scaled;
 }
 

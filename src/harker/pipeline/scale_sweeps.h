@@ -18,6 +18,10 @@ struct ScaledSweeps {
 ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context);
 
 /// Finds the space group, and fits the scales and the error model.
-ScaledSweeps scale_sweeps(Dataset dataset, const MergeOptions& options, Context& context);
+ScaledSweeps symmetrize_and_scale(Dataset dataset, const MergeOptions& options, Context& context);
+
+/// Does that unless it is done, and then leaves out the sweeps, frames and reflections that are
+/// at fault.
+ScaledSweeps scale_sweeps(ScaledSweeps scaled, const MergeOptions& options, Context& context);
 
 }  // namespace harker

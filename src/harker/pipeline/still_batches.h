@@ -2,12 +2,11 @@
 // process, or which of several attempts, worked on a batch.
 #pragma once
 
+#include "harker/formats/batches/batch_file.h"
 #include "harker/pipeline/ranks.h"
 #include "harker/stills/calibrate.h"
 
 namespace harker {
-
-inline constexpr int kFramesPerBatch = 200;
 
 /// Batches count from 0.
 std::string batch_file_name(size_t batch);

@@ -149,6 +149,8 @@ ModelData model_data(const ReducedData& data, const ModelOptions& options) {
     result.probe = scaled->dataset.sweeps.front().experiment.beam.probe;
     result.candidates = scaled->symmetry->candidates;
   }
+  // The first condition is the reference state, and the others would only blur its model.
+  if (!data.conditions.empty()) result.merged = data.conditions.front().data;
   result.probe = options.probe.value_or(result.probe);
   return result;
 }

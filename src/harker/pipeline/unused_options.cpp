@@ -29,7 +29,8 @@ void note_unused_options(const Options& options, bool are_stills, Log& log) {
   }
   if (!options.model.files().empty()) return;
   note("since there is no --model", {{"--identity", !options.model.identities.empty()},
-                                     {"--copies", !options.model.copies.empty()}});
+                                     {"--copies", !options.model.copies.empty()},
+                                     {"--occupancy", options.model.occupancy.has_value()}});
 }
 
 }  // namespace harker

@@ -64,14 +64,7 @@ Json placement_json(const ModelPlacement& placement) {
 }
 
 void add_findings(const Validation& findings, const Model& model, Json& json) {
-  json["blobs"] = list_of(findings.blobs, [&](const Blob& b) {
-    return Json{{"position", vector_json(b.position)},
-                {"volume", b.volume},
-                {"score", b.score},
-                {"height", b.height},
-                {"residue", model.residue_of(model.atoms[b.atom]).label()},
-                {"distance", b.distance}};
-  });
+  json["blobs"] = blobs_json(findings.blobs, model);
   if (findings.anomalous_peaks) {
     json["anomalous_peaks"] = list_of(*findings.anomalous_peaks, [&](const Blob& b) {
       return Json{{"position", vector_json(b.position)},
@@ -97,6 +90,35 @@ void add_findings(const Validation& findings, const Model& model, Json& json) {
 }
 
 }  // namespace
+
+Json shell_json(const ShellStatistics& s) {
+  return {{"d_max", s.d_max},
+          {"d_min", s.d_min},
+          {"observations", s.observations},
+          {"unique", s.unique},
+          {"completeness", s.completeness},
+          {"multiplicity", s.multiplicity},
+          {"i_over_sigma", s.i_over_sigma},
+          {"r_merge", s.r_merge},
+          {"r_meas", s.r_meas},
+          {"r_pim", s.r_pim},
+          {"r_split", s.r_split},
+          {"cc_half", s.cc_half},
+          {"cc_star", s.cc_star()},
+          {"cc_anom", s.cc_anom},
+          {"anomalous_completeness", s.anomalous_completeness}};
+}
+
+Json blobs_json(std::span<const Blob> blobs, const Model& model) {
+  return list_of(blobs, [&](const Blob& b) {
+    return Json{{"position", vector_json(b.position)},
+                {"volume", b.volume},
+                {"score", b.score},
+                {"height", b.height},
+                {"residue", model.residue_of(model.atoms[b.atom]).label()},
+                {"distance", b.distance}};
+  });
+}
 
 Json diagnosis_json(const Diagnosis& diagnosis) {
   return {{"l_test", l_test_json(diagnosis.twinning)},

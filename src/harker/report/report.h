@@ -79,6 +79,10 @@ struct Report {
   std::optional<Diagnosis> diagnosis;
   std::optional<DataReport> data;
   std::optional<ModelReport> model;
+  /// From several sweeps, the largest cluster first.
+  std::vector<ClusterReport> clusters;
+  std::vector<PartReport> wavelengths, conditions;
+  std::optional<DifferenceReport> difference;
   /// The steps' times, in the order in which the steps first ran.
   std::vector<StepTime> steps;
   /// Where each step ran, and the device if the run had one.
@@ -102,6 +106,9 @@ struct Report {
 
 /// The outcome in one sentence, which heads the page and ends the summary.
 std::string verdict_of(const Report& report);
+
+/// Fills in what a cluster's own report says of it.
+void describe_cluster(const Report& own, ClusterReport& cluster);
 
 std::string report_json(const Report& report);
 /// What `harker view` shows of the first sweep, beside its experiment. There must be one.

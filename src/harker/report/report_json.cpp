@@ -1,5 +1,6 @@
 #include "harker/core/statistics.h"
 #include "harker/core/version.h"
+#include "harker/report/cluster_json.h"
 #include "harker/report/flaws_json.h"
 #include "harker/report/model_json.h"
 #include "harker/report/report.h"
@@ -198,24 +199,6 @@ Json symmetry_json(const SymmetryResult& symmetry) {
   return json;
 }
 
-Json shell_json(const ShellStatistics& s) {
-  return {{"d_max", s.d_max},
-          {"d_min", s.d_min},
-          {"observations", s.observations},
-          {"unique", s.unique},
-          {"completeness", s.completeness},
-          {"multiplicity", s.multiplicity},
-          {"i_over_sigma", s.i_over_sigma},
-          {"r_merge", s.r_merge},
-          {"r_meas", s.r_meas},
-          {"r_pim", s.r_pim},
-          {"r_split", s.r_split},
-          {"cc_half", s.cc_half},
-          {"cc_star", s.cc_star()},
-          {"cc_anom", s.cc_anom},
-          {"anomalous_completeness", s.anomalous_completeness}};
-}
-
 Json merging_json(const MergingReport& merging) {
   const auto& errors = merging.errors;
   Json json{{"overall", shell_json(merging.statistics.overall)},
@@ -275,6 +258,7 @@ std::string report_json(const Report& report) {
     json["serial_timing"][step.name] = step.serial_seconds;
   }
   json["sweeps"] = list_of(report.sweeps, sweep_json);
+  add_cluster_json(report, json);
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

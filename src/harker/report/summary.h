@@ -16,6 +16,10 @@ class Summary {
 /// Formats a number for a table, as a dash if it was not measured.
 std::string figure(double value, int width, int decimals);
 
+struct Report;
+
+/// The clusters, wavelengths, conditions and differences.
+void describe_parts(const Report& report, Summary& summary);
 void describe_data(const DataReport& data, Summary& summary);
 void describe_model(const ModelReport& report, bool with_shells, Summary& summary);
 

@@ -8,6 +8,7 @@
 #include "harker/experiment/reflections.h"
 #include "harker/index/bravais.h"
 #include "harker/integrate/mosaicity_by_frame.h"
+#include "harker/report/cluster_report.h"
 #include "harker/report/sweep_view.h"
 #include "harker/scale/scale.h"
 #include "harker/spots/powder_rings.h"
@@ -55,6 +56,10 @@ struct SweepStatistics {
   std::optional<IndexingReport> indexing;
   std::optional<RefinementReport> refinement;
   std::optional<IntegrationReport> integration;
+  /// Empty unless the sweeps were sorted into clusters.
+  std::optional<Membership> membership;
+  /// Empty if the sweep is used, in any cluster.
+  std::string why_left_out;
   /// Only the first sweep has one.
   SweepView view;
 

@@ -47,6 +47,12 @@ std::string outcome(const Report& report) {
     return data_clause(report, report.merging->statistics.overall, *report.crystal) +
            (report.model ? "; the " + model_clause(*report.model) : "");
   }
+  if (const auto& difference = report.difference) {
+    return fmt::format(
+        "The difference map has {:.1f} sigma at its largest blob, and an R_iso of {:.3f}",
+        difference->blobs.empty() ? 0 : difference->blobs.front().height,
+        difference->isomorphism.r_iso);
+  }
   if (report.model) return "The " + model_clause(*report.model);
   if (report.stills) {
     return fmt::format("{} of {} stills are indexed", report.stills->indexed,
@@ -67,6 +73,14 @@ std::string outcome(const Report& report) {
 }
 
 }  // namespace
+
+void describe_cluster(const Report& own, ClusterReport& cluster) {
+  cluster.verdict = verdict_of(own);
+  if (!own.crystal || !own.merging) return;
+  cluster.group = own.crystal->group;
+  cluster.cell = own.crystal->cell;
+  cluster.overall = own.merging->statistics.overall;
+}
 
 std::string verdict_of(const Report& report) {
   if (report.failure) {

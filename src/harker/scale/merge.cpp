@@ -28,6 +28,14 @@ Measured measured(const Mean& mean) {
   return mean.count > 0 ? Measured{mean.value, mean.sigma()} : Measured();
 }
 
+UniqueSummary unique_summary_of(std::span<const Observation> set) {
+  const auto [plus, minus] = friedel_mates(set);
+  const SetSummary both = summary_of(set);
+  return {both,
+          {summary_of(plus), summary_of(minus)},
+          set.size() - static_cast<size_t>(both.mean.count)};
+}
+
 }  // namespace
 
 Uniques uniques_of(const ScaleResult& scaled) {
@@ -37,13 +45,25 @@ Uniques uniques_of(const ScaleResult& scaled) {
     uniques.indices.push_back(equivalents.hkl(i));
     uniques.s2.push_back(equivalents[i].front().s2);
   }
-  uniques.summary = [&equivalents](size_t i) {
-    const auto [plus, minus] = friedel_mates(equivalents[i]);
-    const SetSummary both = summary_of(equivalents[i]);
-    return UniqueSummary{both,
-                         {summary_of(plus), summary_of(minus)},
-                         equivalents[i].size() - static_cast<size_t>(both.mean.count)};
-  };
+  uniques.summary = [&equivalents](size_t i) { return unique_summary_of(equivalents[i]); };
+  return uniques;
+}
+
+Uniques uniques_of(const ScaleResult& scaled, const std::vector<bool>& is_wanted) {
+  Uniques uniques{scaled.group, scaled.cell};
+  auto summaries = std::make_shared<std::vector<UniqueSummary>>();
+  std::vector<Observation> own;
+  for (size_t i = 0; i < scaled.equivalents.size(); ++i) {
+    own.clear();
+    std::ranges::copy_if(scaled.equivalents[i], std::back_inserter(own),
+                         [&](const Observation& o) { return is_wanted[o.sweep]; });
+    const UniqueSummary summary = unique_summary_of(own);
+    if (summary.both.mean.count == 0) continue;
+    uniques.indices.push_back(scaled.equivalents.hkl(i));
+    uniques.s2.push_back(own.front().s2);
+    summaries->push_back(summary);
+  }
+  uniques.summary = [summaries](size_t i) { return (*summaries)[i]; };
   return uniques;
 }
 

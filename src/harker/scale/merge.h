@@ -37,6 +37,8 @@ struct Uniques {
 
 /// The result refers to `scaled`, which must outlive it.
 Uniques uniques_of(const ScaleResult& scaled);
+/// Likewise, with only the observations of the sweeps that are flagged.
+Uniques uniques_of(const ScaleResult& scaled, const std::vector<bool>& is_wanted);
 
 /// The merged reflections to d_min, sorted and without systematic absences, with French-Wilson
 /// amplitudes and free flags.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harker/core/block_equations.h"
 #include "harker/core/gauss_newton.h"
 #include "harker/core/parallel.h"
 
@@ -17,9 +18,14 @@ constexpr double kConverged = 3e-3;
 // The largest shift of ln(scale) in a cycle: the linearisation holds to about a factor of two.
 constexpr double kMaxShift = 0.7;
 
+// Up to so many parameters, a full matrix is the faster.
+constexpr int kMaxDenseParameters = 250;
+
+template <class Equations>
 struct Accumulator {
-  NormalEquations equations;
+  Equations equations;
   std::vector<double> common;
+  std::vector<int> touched;
   std::vector<Term> terms;
 
   void operator+=(const Accumulator& other) { equations += other.equations; }
@@ -42,13 +48,18 @@ struct Accumulator {
       const double weight = weight_of(o) * square(mean);
       model.derivatives(o, terms);
       equations.add(terms, o.scaled() / mean - 1, weight);
-      for (const Term& term : terms) common[term.parameter] += weight * term.value;
+      for (const Term& term : terms) {
+        if (common[term.parameter] == 0) touched.push_back(term.parameter);
+        common[term.parameter] += weight * term.value;
+      }
     }
     // Eliminates the set's true intensity: a shift common to the set changes only its mean.
     terms.clear();
-    for (int i = 0; i < std::ssize(common); ++i) {
+    std::ranges::sort(touched);
+    for (const int i : touched) {
       if (common[i] != 0) terms.push_back({i, std::exchange(common[i], 0)});
     }
+    touched.clear();
     equations.add(terms, 0, -1 / (total * square(mean)));
   }
 };
@@ -73,15 +84,14 @@ void ScaleFit::apply(Sets sets) const {
   });
 }
 
-NormalEquations ScaleFit::linearise(const ErrorModel& errors) const {
-  const Accumulator zero{NormalEquations(model_.size()), std::vector<double>(model_.size())};
-  // Each block has a matrix of its own, so a large model gets fewer blocks.
-  const size_t block = 300 + sets_.size() * square<size_t>(model_.size()) / 10'000'000;
-  Accumulator total = ordered_sum(sets_.size(), block, zero, [&](Accumulator& sum, size_t i) {
-    sum.add(model_, sets_[i], errors);
-  });
+template <class Equations>
+Equations ScaleFit::linearise(const ErrorModel& errors, Equations empty, size_t block) const {
+  using Sums = Accumulator<Equations>;
+  const Sums zero{std::move(empty), std::vector<double>(model_.size())};
+  Sums total = ordered_sum(sets_.size(), block, zero,
+                           [&](Sums& sum, size_t i) { sum.add(model_, sets_[i], errors); });
   model_.restraints().apply(parameters_, total.equations);
-  return total.equations;
+  return std::move(total.equations);
 }
 
 bool ScaleFit::refine(const ErrorModel& errors) {
@@ -102,7 +112,17 @@ bool ScaleFit::refine(const ErrorModel& errors) {
     apply(sets_);
     return std::sqrt(squares / count) < kConverged;
   };
-  return gauss_newton(kMaxCycles, 1e-9, [&] { return linearise(errors); }, take_step);
+  // Each block of sets has a matrix of its own, so a large model gets fewer blocks.
+  const auto dense = [&] {
+    return linearise(errors, NormalEquations(model_.size()),
+                     300 + sets_.size() * square<size_t>(model_.size()) / 10'000'000);
+  };
+  const auto by_sweep = [&] {
+    return linearise(errors, BlockEquations(model_.sweep_firsts()), sets_.size() / 8 + 1);
+  };
+  return model_.size() <= kMaxDenseParameters || model_.sweep_firsts().size() <= 2
+             ? gauss_newton(kMaxCycles, 1e-9, dense, take_step)
+             : gauss_newton(kMaxCycles, 1e-9, by_sweep, take_step);
 }
 
 }  // namespace harker

@@ -25,7 +25,8 @@ class ScaleFit {
   std::span<const double> parameters() const { return parameters_; }
 
  private:
-  NormalEquations linearise(const ErrorModel& errors) const;
+  template <class Equations>
+  Equations linearise(const ErrorModel& errors, Equations empty, size_t block) const;
 
   const ScaleModel& model_;
   Sets sets_;

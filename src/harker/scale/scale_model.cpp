@@ -13,9 +13,11 @@ namespace {
 constexpr int kHighestDegree = 6;
 // The scale follows the illuminated volume and the beam; B follows the dose, more slowly.
 constexpr double kScaleKnotDegrees = 5, kDecayKnotDegrees = 20;
+// One of several sweeps has a constant in place of a spline if it spans less of an interval.
+constexpr double kMinVaryingFraction = 0.15;
 // Sparse data get fewer knots, so that the splines cannot follow the noise.
 constexpr double kObservationsPerKnot = 100;
-// The number of scale knots over all sweeps is capped, to bound the size of the normal equations.
+// A sweep's scale knots are capped, to bound the size of its block of the normal equations.
 constexpr double kMaxKnots = 600;
 // With fewer degrees or observations, absorption cannot be told from the scale, and is not fitted.
 constexpr double kMinAbsorptionDegrees = 20, kMinAbsorptionObservations = 500;
@@ -132,9 +134,9 @@ ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
     const Scan& scan = sweeps[n].experiment.scan;
     const double span = degrees(scan.span());
     const double max_intervals =
-        std::min({counts[n] / kObservationsPerKnot, scan.frames.count() / 2.0,
-                  kMaxKnots / static_cast<double>(sweeps.size())});
+        std::min({counts[n] / kObservationsPerKnot, scan.frames.count() / 2.0, kMaxKnots});
     const auto spline = [&](double spacing, double fraction) {
+      if (span < kMinVaryingFraction * spacing && sweeps.size() > 1) return SplineBasis();
       return SplineBasis(
           scan.z_begin(), scan.z_end(),
           static_cast<int>(std::min(std::ceil(span / spacing), max_intervals * fraction)));
@@ -165,6 +167,12 @@ ScaleModel::ScaleModel(const std::vector<Sweep>& sweeps,
       restraints_.add({{own.flux_power() + end, 1}}, 0.15);
     }
   }
+}
+
+std::vector<int> ScaleModel::sweep_firsts() const {
+  std::vector<int> firsts(sweeps_.size() + 1, size());
+  std::ranges::transform(sweeps_, firsts.begin(), &SweepModel::first_scale);
+  return firsts;
 }
 
 void ScaleModel::derivatives(const Observation& o, std::vector<Term>& terms) const {

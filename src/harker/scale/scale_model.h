@@ -20,6 +20,8 @@ class ScaleModel {
   ScaleModel(const std::vector<Sweep>& sweeps, std::span<const Observation> observations);
 
   int size() const { return static_cast<int>(start_.size()); }
+  /// Each sweep's first parameter, and then their number.
+  std::vector<int> sweep_firsts() const;
   const Restraints& restraints() const { return restraints_; }
   /// The derivatives of the observation's ln(scale).
   void derivatives(const Observation& observation, std::vector<Term>& terms) const;

@@ -221,7 +221,7 @@ class StillMerger {
     result_.rocking = rocking_of(refinement_.mean_parameters());
     const PartialScale scale{result_.rocking, crystals_.front().s0.length(), options_.post_refines};
     summarise(refinement_.partials(), crystals_, change, scale, group,
-              group.laue_group().symmetrized(change.apply(cell_)), result_);
+              group.laue_group().symmetrized(change.apply(cell_)), options_.conditions, result_);
   }
 
   std::span<StillCrystal> crystals_;

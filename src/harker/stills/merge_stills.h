@@ -17,6 +17,8 @@ struct StillMergeOptions {
   /// Without post-refinement, each intensity is the plain (Monte Carlo) mean of its partials.
   bool post_refines = true;
   Probe probe = Probe::x_ray;
+  /// Each crystal's condition, counted from 0; empty if there are none.
+  std::span<const uint8_t> conditions;
 };
 
 /// An observation as it was merged.
@@ -30,6 +32,8 @@ struct ScaledPartial {
 
 struct MergedStills {
   Uniques uniques;
+  /// Each condition merged on its own, with the scales and partialities of the whole.
+  std::vector<Uniques> conditions;
   /// The groups that the absences cannot tell from the chosen one, which is among them.
   std::vector<SpaceGroup> candidates;
   /// The reindexing operators of the indexing ambiguity, such as "k,h,-l".

@@ -32,21 +32,28 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
     throw InputError("there are more than 4 billion observations: give --d-min, or fewer frames");
   }
   rows_.resize(crystal_firsts_.back());
-  std::vector<uint64_t> keys(rows_.size());
+  // The distinct indices are gathered in stages, so that there is never a key for every row.
+  constexpr size_t kCrystalsPerStage = 4096;
+  std::vector<uint64_t> distinct;
+  for (size_t first = 0; first < crystals.size(); first += kCrystalsPerStage) {
+    auto keys = ordered_collect<uint64_t>(
+        std::min(kCrystalsPerStage, crystals.size() - first), 16, [&](auto& found, size_t n) {
+          for (const StillObservation& o : crystals[first + n].observations) {
+            found.push_back(laue.representative(o.hkl()).key());
+          }
+        });
+    keys.insert(keys.end(), distinct.begin(), distinct.end());
+    parallel_sort(keys);
+    distinct.assign(keys.begin(), std::ranges::unique(keys).begin());
+  }
   parallel_for(crystals.size(), [&](size_t n) {
     size_t index = crystal_firsts_[n];
     for (const StillObservation& o : crystals[n].observations) {
-      keys[index] = laue.representative(o.hkl()).key();
-      rows_[index++] = {.value = o.counts * o.correction, .variance_per_count = o.correction};
+      const auto unique = std::ranges::lower_bound(distinct, laue.representative(o.hkl()).key());
+      rows_[index++] = {.unique = static_cast<uint32_t>(unique - distinct.begin()),
+                        .value = o.counts * o.correction,
+                        .variance_per_count = o.correction};
     }
-  });
-  std::vector<uint64_t> distinct = keys;
-  parallel_sort(distinct);
-  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
-  distinct.shrink_to_fit();
-  parallel_each(rows_.size(), 4096, [&](size_t i) {
-    rows_[i].unique =
-        static_cast<uint32_t>(std::ranges::lower_bound(distinct, keys[i]) - distinct.begin());
   });
 
   const ReciprocalBasis basis = cell.reciprocal_basis();

@@ -61,9 +61,10 @@ bool is_outlying(const PartialIntensity& row, const IntensityPrior& others) {
          square(kOutlierSigmas) * (row.variance_at(others) + kUpperTailFactor * others.variance);
 }
 
-// Merges one unique reflection, and fills in its observations' rows of `scaled`.
-UniqueSummary summarise_unique(const Partials& partials, size_t u, const PartialScale& scale,
-                               std::span<const uint8_t> is_minus, std::span<ScaledPartial> scaled) {
+// Merges some of a unique reflection's observations, and fills in their rows of `scaled`.
+UniqueSummary summarise_unique(const Partials& partials, size_t u, std::span<const uint32_t> rows,
+                               const PartialScale& scale, std::span<const uint8_t> is_minus,
+                               std::span<ScaledPartial> scaled) {
   const Partials::Unique& unique = partials.uniques()[u];
   // The constant leaves the intensities at 4 A on the scale of the counts.
   const double lorentz = std::sqrt(scale.rocking.variance(unique.s2, scale.k) /
@@ -71,7 +72,7 @@ UniqueSummary summarise_unique(const Partials& partials, size_t u, const Partial
   UniqueSummary summary;
   std::vector<MergeEntry> entries;
   double counting_variance = 0;
-  for (const uint32_t index : partials.of_unique(u)) {
+  for (const uint32_t index : rows) {
     const PartialIntensity& row = partials.row(index);
     const double variance =
         row.background_variance + row.variance_per_count * std::max(row.value, 0.0F);
@@ -114,7 +115,7 @@ std::vector<uint8_t> minus_flags(std::span<const StillCrystal> crystals, const S
 
 void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
                const BasisChange& change, const PartialScale& scale, const SpaceGroup& group,
-               const Cell& cell, MergedStills& result) {
+               const Cell& cell, std::span<const uint8_t> conditions, MergedStills& result) {
   std::vector<std::pair<uint64_t, uint32_t>> order;
   for (uint32_t u = 0; u < partials.uniques().size(); ++u) {
     const Miller hkl = change.apply(partials.uniques()[u].hkl).value_or(Miller{});
@@ -123,20 +124,34 @@ void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
   parallel_sort(order);
   result.partials.resize(partials.size());
   const std::vector<uint8_t> is_minus = minus_flags(crystals, group);
-  auto summaries = std::make_shared<std::vector<UniqueSummary>>(order.size());
-  parallel_each(order.size(), 128, [&](size_t i) {
-    (*summaries)[i] = summarise_unique(partials, order[i].second, scale, is_minus, result.partials);
-  });
-
-  Uniques& uniques = result.uniques = {group, cell};
   const ReciprocalBasis basis = cell.reciprocal_basis();
-  for (size_t i = 0; i < order.size(); ++i) {
-    if ((*summaries)[i].both.mean.count == 0) continue;
-    (*summaries)[uniques.indices.size()] = (*summaries)[i];
-    const Miller& hkl = uniques.indices.emplace_back(Miller::from_key(order[i].first));
-    uniques.s2.push_back(static_cast<float>((basis * hkl.real()).length_squared()));
+  const auto merged = [&](const auto& is_wanted) {
+    auto summaries = std::make_shared<std::vector<UniqueSummary>>(order.size());
+    parallel_each(order.size(), 128, [&](size_t i) {
+      const uint32_t u = order[i].second;
+      std::vector<uint32_t> rows;
+      std::ranges::copy_if(partials.of_unique(u), std::back_inserter(rows), is_wanted);
+      (*summaries)[i] = summarise_unique(partials, u, rows, scale, is_minus, result.partials);
+    });
+    Uniques uniques{group, cell};
+    for (size_t i = 0; i < order.size(); ++i) {
+      if ((*summaries)[i].both.mean.count == 0) continue;
+      (*summaries)[uniques.indices.size()] = (*summaries)[i];
+      const Miller& hkl = uniques.indices.emplace_back(Miller::from_key(order[i].first));
+      uniques.s2.push_back(static_cast<float>((basis * hkl.real()).length_squared()));
+    }
+    uniques.summary = [summaries](size_t i) { return (*summaries)[i]; };
+    return uniques;
+  };
+  result.uniques = merged([](uint32_t) { return true; });
+  if (conditions.empty()) return;
+  std::vector<uint8_t> by_row;
+  for (size_t n = 0; n < crystals.size(); ++n) {
+    by_row.insert(by_row.end(), crystals[n].observations.size(), conditions[n]);
   }
-  uniques.summary = [summaries](size_t i) { return (*summaries)[i]; };
+  for (int condition = 0; condition <= std::ranges::max(conditions); ++condition) {
+    result.conditions.push_back(merged([&](uint32_t row) { return by_row[row] == condition; }));
+  }
 }
 
 }  // namespace harker

@@ -18,6 +18,6 @@ struct PartialScale {
 /// which the change leads from that of the partials.
 void summarise(const Partials& partials, std::span<const StillCrystal> crystals,
                const BasisChange& change, const PartialScale& scale, const SpaceGroup& group,
-               const Cell& cell, MergedStills& result);
+               const Cell& cell, std::span<const uint8_t> conditions, MergedStills& result);
 
 }  // namespace harker

@@ -6,15 +6,20 @@
 
 #include "harker/core/error.h"
 #include "harker/core/statistics.h"
+#include "harker/crystal/cell_groups.h"
 #include "harker/crystal/lattice.h"
 #include "harker/symmetry/indexing_solver.h"
+#include "harker/symmetry/joint_indexing.h"
 #include "harker/symmetry/laue_scores.h"
 
 namespace harker {
 namespace {
 
-// Cells of one crystal form differ by less than this (Cell::distance_to).
-constexpr double kSameCell = 0.05;
+// From so many sweeps on, they are indexed all at once and not one after another.
+constexpr size_t kMinJointSweeps = 10;
+// Crystals whose orientations are related by a rotation with this trace, of 10 degrees or less, are
+// of one mounting.
+constexpr double kSameMountingTrace = 2.97;
 // With no reflections in common, sweeps of one mounting still share their orientation. This weight
 // on the trace of the rotation between two crystals is small enough only to break ties.
 constexpr double kOrientationWeight = 0.01;
@@ -43,6 +48,31 @@ struct ReducedSweep {
   std::vector<BasisChange> indexings{BasisChange()};
 };
 
+double trace_between(const RealBasis& leader, const RealBasis& other) {
+  return (leader.inverse() * other).dot(Mat3::identity());
+}
+
+// Gives each sweep the one indexing that brings it into line with all the others. Where the
+// intensities say nothing, that is the one of the leader's orientation or else of the nearest cell.
+void settle_indexings(std::vector<ReducedSweep>& sweeps, const RealBasis& leader,
+                      const std::optional<SpaceGroup>& known) {
+  std::vector<std::vector<ESquared>> intensities(sweeps.size());
+  std::vector<Cell> cells(sweeps.size());
+  parallel_for(sweeps.size(), [&](size_t n) {
+    ReducedSweep& sweep = sweeps[n];
+    const auto mounted = std::ranges::find_if(sweep.indexings, [&](const BasisChange& change) {
+      return trace_between(leader, change.apply(sweep.basis)) > kSameMountingTrace;
+    });
+    sweep.indexings = {mounted != sweep.indexings.end() ? *mounted : sweep.indexings.front()};
+    cells[n] = Cell::of(sweep.indexings.front().apply(sweep.basis));
+    reindex(intensities[n] = sweep.intensities, sweep.indexings.front());
+  });
+  const std::vector<IntMatrix> more = index_jointly(intensities, Cell::median_of(cells), known);
+  for (size_t n = 0; n < sweeps.size(); ++n) {
+    sweeps[n].indexings.front() = BasisChange(more[n]) * sweeps[n].indexings.front();
+  }
+}
+
 // The Laue group in which to compare is found afresh from the sweeps that are merged so far.
 std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& leader,
                                     std::span<const ESquared> so_far) {
@@ -52,9 +82,8 @@ std::vector<double> score_indexings(const ReducedSweep& sweep, const RealBasis& 
   const std::vector<ESquared> merged = merge_equivalents(laue, so_far);
   std::vector<double> scores(sweep.indexings.size());
   std::ranges::transform(sweep.indexings, scores.begin(), [&](const BasisChange& change) {
-    const double trace = (leader.inverse() * change.apply(sweep.basis)).dot(Mat3::identity());
     return lower_bound_of_z(correlation_with(merged, laue, sweep.intensities, change)) +
-           kOrientationWeight * trace;
+           kOrientationWeight * trace_between(leader, change.apply(sweep.basis));
   });
   return scores;
 }
@@ -75,23 +104,17 @@ Correlation correlation_with(const std::vector<ESquared>& merged, const LaueGrou
   return correlation;
 }
 
-std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps) {
+std::vector<CellGroup> group_by_cell(const std::vector<Sweep>& sweeps) {
   std::vector<Cell> cells(sweeps.size());
   std::ranges::transform(sweeps, cells.begin(), [](const Sweep& sweep) {
     const Crystal& crystal = sweep.experiment.indexed_crystal();
     return to_reduced(crystal.cell(), crystal.group).apply(crystal.cell());
   });
-  for (const Cell& cell : cells) {
-    std::vector<size_t> others;
-    for (size_t n = 0; n < cells.size(); ++n) {
-      if (matching_bases(cells[n], cell, SpaceGroup(), kSameCell).empty()) others.push_back(n);
-    }
-    if (2 * others.size() < cells.size()) return others;
-  }
-  return {};
+  return group_by_cell(cells);
 }
 
-CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const ResolutionRange& range) {
+CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const ResolutionRange& range,
+                                  const std::optional<SpaceGroup>& known) {
   const UnsetVector<Observation> observations = gather_observations(sweeps, range);
   const auto own = [&](size_t n) {
     return std::span(std::ranges::equal_range(observations, n, {}, &Observation::sweep));
@@ -102,16 +125,23 @@ CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const Resolu
 
   std::vector<ReducedSweep> reduced(sweeps.size());
   const RealBasis& leader = reduced.at(order.at(0)).basis;
-  for (const size_t n : order) {
+  parallel_for(sweeps.size(), [&](size_t n) {
     const Crystal& crystal = sweeps[n].experiment.indexed_crystal();
     const BasisChange reduce = to_reduced(crystal.cell(), crystal.group);
     ReducedSweep& sweep = reduced[n];
     sweep = {reduce, reduce.apply(crystal.basis.inverse()),
              normalise(own(n), sweeps[n].experiment.scan)};
     reindex(sweep.intensities, reduce);
-    if (n == order.front()) continue;
+  });
+  // Sweeps that lie near the middle of their group may lie further from the one that leads.
+  const bool are_grouped = group_by_cell(sweeps).size() == 1;
+  for (const size_t n : std::span(order).subspan(1)) {
+    ReducedSweep& sweep = reduced[n];
     const Cell cell = Cell::of(sweep.basis);
     sweep.indexings = matching_bases(cell, Cell::of(leader), SpaceGroup(), kSameCell);
+    if (sweep.indexings.empty() && are_grouped && sweeps.size() > 2) {
+      sweep.indexings = matching_bases(cell, Cell::of(leader), SpaceGroup(), 2.1 * kSameCell);
+    }
     if (sweep.indexings.empty()) {
       throw NoResult("sweeps_differ",
                      fmt::format("Sweep {} has the reduced cell {}, and sweep {} has {}. They are "
@@ -120,6 +150,8 @@ CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const Resolu
                                  n + 1, cell.text(), order.front() + 1, Cell::of(leader).text()));
     }
   }
+
+  if (sweeps.size() >= kMinJointSweeps) settle_indexings(reduced, leader, known);
 
   CommonIndexing common{.changes = std::vector<BasisChange>(sweeps.size())};
   Matrix<Indices, Indices> metrics;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "harker/core/statistics.h"
+#include "harker/crystal/cell_groups.h"
 #include "harker/experiment/reflections.h"
 #include "harker/symmetry/normalised.h"
 
@@ -21,11 +22,13 @@ struct CommonIndexing {
 Correlation correlation_with(const std::vector<ESquared>& merged, const LaueGroup& laue,
                              std::span<const ESquared> intensities, const BasisChange& change);
 
-/// The numbers of the sweeps whose lattice is not the one that over half of them have.
-std::vector<size_t> sweeps_of_other_cells(const std::vector<Sweep>& sweeps);
+/// Groups the sweeps by their reduced cells.
+std::vector<CellGroup> group_by_cell(const std::vector<Sweep>& sweeps);
 
-/// Resolves the indexing ambiguity: from the largest sweep down, each takes the indexing in which
-/// it correlates best with those before it. Throws NoResult if the cells differ.
-CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const ResolutionRange& range);
+/// Resolves the indexing ambiguity. Of a few sweeps, from the largest down, each takes the indexing
+/// in which it correlates best with those before it. Many go to index_jointly, with any known
+/// group. Throws NoResult if the cells differ.
+CommonIndexing index_consistently(const std::vector<Sweep>& sweeps, const ResolutionRange& range,
+                                  const std::optional<SpaceGroup>& known = std::nullopt);
 
 }  // namespace harker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harker/core/parallel.h"
+#include "harker/core/random.h"
 #include "harker/core/statistics.h"
 
 namespace harker {
@@ -13,6 +14,8 @@ namespace {
 constexpr size_t kMinPairs = 4, kMinPairsForBest = 20, kMinRepeatPairs = 30;
 // Pairs grow as the square of the multiplicity, so an observation has at most this many partners.
 constexpr size_t kMaxPartners = 60;
+// Of more intensities with signal than this, only some of the orbits are scored.
+constexpr uint64_t kMaxScoredIntensities = 250000;
 // Unscaled equivalents have at least this 1 - CC, however strong they are.
 constexpr double kMinDisagreement = 0.01;
 // A true symmetry's 1 - CC is taken to exceed that of repeats by at most this much, or this factor.
@@ -30,10 +33,13 @@ struct Member {
 
 std::vector<Member> sort_into_orbits(const LaueGroup& lattice,
                                      std::span<const ESquared> intensities) {
+  const uint64_t one_in =
+      std::ranges::count_if(intensities, &ESquared::has_signal) / kMaxScoredIntensities + 1;
   auto members = ordered_collect<Member>(intensities.size(), 8192, [&](auto& found, size_t i) {
     const ESquared& n = intensities[i];
     if (!n.has_signal) return;
     const auto [representative, rotation] = lattice.place_in_orbit(n.hkl);
+    if (one_in > 1 && Random(1, representative.key()).bits() % one_in != 0) return;
     found.push_back({representative.key(), std::max(n.hkl, -n.hkl), rotation, compressed(n)});
   });
   return sorted_by(members, &Member::orbit);

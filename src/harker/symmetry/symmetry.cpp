@@ -266,10 +266,10 @@ void check_known_group(const LaueGroup& laue, SymmetryResult& result) {
 }  // namespace
 
 void SymmetryResult::apply(std::vector<Sweep>& sweeps) const {
-  for (size_t n = 0; n < sweeps.size(); ++n) {
+  parallel_for(sweeps.size(), [&](size_t n) {
     sweeps[n].change_basis(changes[n], group);
     constrain_cell(sweeps[n].experiment.indexed_crystal());
-  }
+  });
 }
 
 GroupChoice choose_space_group(const LaueGroup& laue, const Cell& reduced,
@@ -313,7 +313,7 @@ void admit_twin_subgroups(const std::vector<Sweep>& sweeps, const ResolutionRang
 }
 
 SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOptions& options) {
-  const CommonIndexing common = index_consistently(sweeps, options.range);
+  const CommonIndexing common = index_consistently(sweeps, options.range, options.known.group);
   const Experiment& first = sweeps.at(0).experiment;
   const LaueGroup lattice = lattice_symmetry(common.cell, kObliquityTolerance);
   SymmetryResult result{.elements = score_elements(lattice, common.intensities)};

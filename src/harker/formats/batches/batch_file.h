@@ -8,6 +8,7 @@
 namespace harker {
 
 inline constexpr uint32_t kBatchVersion = 2;
+inline constexpr int kFramesPerBatch = 200;
 
 /// CRC-32 in the high half, and Adler-32 in the low.
 uint64_t checksum_of(ByteSpan bytes);

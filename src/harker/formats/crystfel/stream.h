@@ -6,6 +6,9 @@
 
 namespace harker {
 
+/// The line of a chunk that has its frame's StillSource::number_in_run.
+inline constexpr std::string_view kStreamFrameKey = "header/int/harker/frame";
+
 /// The text of a geometry file for the experiment. If `geom` described it, that text is kept, and
 /// the refined values follow it.
 std::string geom_text(const Experiment& experiment, const CrystfelGeom* geom);

@@ -210,14 +210,19 @@ gemmi::Mtz to_gemmi(const MtzHeader& header) {
   gemmi::Mtz mtz(true);
   mtz.title = std::string("Harker ") + version();
   mtz.spacegroup = gemmi::find_spacegroup_by_name(header.group.name());
-  gemmi::Mtz::Dataset& dataset = mtz.add_dataset("native");
-  dataset.project_name = "harker";
-  dataset.crystal_name = "crystal";
-  dataset.wavelength = header.wavelength;
+  const auto add = [&](const MtzHeader::Dataset& own) {
+    gemmi::Mtz::Dataset& dataset = mtz.add_dataset(own.name);
+    dataset.project_name = "harker";
+    dataset.crystal_name = "crystal";
+    dataset.wavelength = own.wavelength;
+    for (const std::string_view column : split(own.columns)) {
+      mtz.add_column(std::string(column.substr(0, column.size() - 2)), column.back(), -1, -1,
+                     false);
+    }
+  };
+  add({"native", header.wavelength, header.columns});
+  std::ranges::for_each(header.others, add);
   mtz.set_cell_for_all(gemmi::UnitCell(header.cell.parameters()));
-  for (const std::string_view column : split(header.columns)) {
-    mtz.add_column(std::string(column.substr(0, column.size() - 2)), column.back(), -1, -1, false);
-  }
   if (header.is_sorted) mtz.sort_order = {1, 2, 3, 0, 0};
   for (const MtzBatch& batch : header.batches) mtz.batches.push_back(to_gemmi(batch));
   return mtz;

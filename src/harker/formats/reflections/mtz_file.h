@@ -40,6 +40,13 @@ struct MtzHeader {
   std::string columns;
   bool is_sorted = true;
   std::vector<MtzBatch> batches;
+  /// Further data sets, whose columns follow.
+  struct Dataset {
+    std::string name;
+    double wavelength = 0;
+    std::string columns;
+  };
+  std::vector<Dataset> others;
 };
 
 /// `rows` holds one reflection after another, each starting with H, K and L.

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "harker/formats/reflections/mtz_file.h"
 #include "harker/formats/reflections/writers.h"
 
@@ -37,23 +39,51 @@ MtzBatch batch_header(const Experiment& experiment, int frame, int number) {
   return batch;
 }
 
+std::string merged_columns(const std::string& suffix) {
+  return fmt::format(
+      "IMEAN{0}:J SIGIMEAN{0}:Q I{0}(+):K SIGI{0}(+):M I{0}(-):K SIGI{0}(-):M "
+      "F{0}:F SIGF{0}:Q F{0}(+):G SIGF{0}(+):L F{0}(-):G SIGF{0}(-):L",
+      suffix);
+}
+
+void append_merged_values(std::vector<float>& rows, const MergedReflection& r) {
+  for (const Measured& m : {r.intensity, r.intensity_plus, r.intensity_minus, r.amplitude,
+                            r.amplitude_plus, r.amplitude_minus}) {
+    rows.insert(rows.end(), {static_cast<float>(m.value), static_cast<float>(m.sigma)});
+  }
+}
+
 }  // namespace
 
 void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group, const Cell& cell,
-                      double wavelength, std::span<const MergedReflection> reflections) {
-  MtzHeader header{group, cell, wavelength,
-                   "IMEAN:J SIGIMEAN:Q I(+):K SIGI(+):M I(-):K SIGI(-):M "
-                   "F:F SIGF:Q F(+):G SIGF(+):L F(-):G SIGF(-):L FreeR_flag:I"};
+                      double wavelength, std::span<const MergedReflection> reflections,
+                      std::span<const MergedData* const> parts) {
+  MtzHeader header{group, cell, wavelength, merged_columns("") + " FreeR_flag:I"};
+  for (const MergedData* part : parts) {
+    const std::string name = fmt::format("w{}", header.others.size() + 1);
+    header.others.push_back({name, part->wavelength, merged_columns("_" + name)});
+  }
   std::vector<float> rows;
   for (const MergedReflection& r : reflections) {
-    append_mtz_row(
-        rows, r.hkl,
-        {r.intensity.value, r.intensity.sigma, r.intensity_plus.value, r.intensity_plus.sigma,
-         r.intensity_minus.value, r.intensity_minus.sigma, r.amplitude.value, r.amplitude.sigma,
-         r.amplitude_plus.value, r.amplitude_plus.sigma, r.amplitude_minus.value,
-         r.amplitude_minus.sigma, 1.0 * r.free_flag});
+    append_mtz_row(rows, r.hkl, {});
+    append_merged_values(rows, r);
+    rows.push_back(static_cast<float>(r.free_flag));
+    for (const MergedData* part : parts) {
+      const auto own =
+          std::ranges::equal_range(part->reflections, r.hkl, {}, &MergedReflection::hkl);
+      append_merged_values(rows, own.empty() ? MergedReflection() : own.front());
+    }
   }
   write_mtz(path, header, std::move(rows));
+}
+
+void write_amplitudes_mtz(const std::filesystem::path& path, const MergedData& data) {
+  std::vector<float> rows;
+  for (const MergedReflection& r : data.reflections) {
+    append_mtz_row(rows, r.hkl, {r.amplitude.value, r.amplitude.sigma, 1.0 * r.free_flag});
+  }
+  write_mtz(path, {data.group, data.cell, data.wavelength, "F:F SIGF:Q FreeR_flag:I"},
+            std::move(rows));
 }
 
 void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,

@@ -16,8 +16,13 @@
 
 namespace harker {
 
+/// Each of the parts, which have only some of the reflections, is a further data set. The labels of
+/// the first end in _w1, and so on.
 void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group, const Cell& cell,
-                      double wavelength, std::span<const MergedReflection> reflections);
+                      double wavelength, std::span<const MergedReflection> reflections,
+                      std::span<const MergedData* const> parts = {});
+/// Writes only F, SIGF and the free flags.
+void write_amplitudes_mtz(const std::filesystem::path& path, const MergedData& data);
 
 /// Writes the observations, the model's structure factors and the map coefficients, in the order of
 /// the data's rows.

@@ -1,0 +1,105 @@
+#include "harker/formats/import/listed_stills.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "harker/formats/batches/batch_file.h"
+
+namespace harker {
+
+int ListedFrames::add(const std::string& file, std::string event, int number_in_run) {
+  if (files_.empty() || files_.back() != file) files_.push_back(file);
+  frames_.push_back({files_.size() - 1, std::move(event), number_in_run});
+  return count();
+}
+
+StillName ListedFrames::name(int number) const {
+  const Entry& entry = frames_.at(number - 1);
+  return {files_[entry.file], entry.event};
+}
+
+int ListedFrames::number_in_run(int number) const {
+  if (const int own = frames_.at(number - 1).number_in_run; own > 0) return own;
+  throw InputError(fmt::format(
+      "the input does not say which frame of its run {} was: choose frames by file and event, in a "
+      "--conditions file",
+      name(number).file.string()));
+}
+
+void ListedFrames::read(int number, Frame& /*frame*/) const {
+  throw FrameFault(FrameFault::Kind::unreadable, name(number).file.string() + " is only listed");
+}
+
+void ListedStills::add(StillCrystal crystal, char centring, Beam beam) {
+  // As in integration, no reflection is trusted where polarization leaves less of it.
+  constexpr double kMinPolarization = 0.05;
+  if (beam.wavelength < kLongestElectronWavelength) beam.probe = Probe::electron;
+  beam.polarization_fraction = polarization.value_or(beam.polarization_fraction);
+  crystal.s0 = beam.s0();
+  for (StillObservation& o : crystal.observations) {
+    const Vec3 ray = (crystal.s0 + crystal.basis * o.hkl().real()).unit();
+    o.correction = static_cast<float>(1 / beam.polarization_factor(ray));
+  }
+  std::erase_if(crystal.observations,
+                [](const StillObservation& o) { return !(o.correction * kMinPolarization < 1); });
+  crystal.observations.shrink_to_fit();
+  crystal.rocking.size = 0;
+  crystals.push_back(std::move(crystal));
+  centrings.push_back(centring);
+}
+
+std::optional<StillObservation> observation_of(const Miller& hkl, double counts, double variance,
+                                               const Pixels& at) {
+  // Sigmas from the background's scatter may leave nothing over once the counts are taken out.
+  constexpr double kMinBackgroundPart = 0.05, kMaxCounts = 1e15;
+  const bool fits =
+      std::max({std::abs(hkl.h), std::abs(hkl.k), std::abs(hkl.l)}) < Miller::kIndexLimit / 2;
+  if (!fits || hkl.is_origin() || !(variance > 0) || !(std::abs(counts) + variance < kMaxCounts))
+    return std::nullopt;
+  StillObservation o{.x = static_cast<float>(at.x),
+                     .y = static_cast<float>(at.y),
+                     .counts = static_cast<float>(counts),
+                     .background_variance = static_cast<float>(std::max(
+                         variance - std::max(counts, 0.0), kMinBackgroundPart * variance))};
+  o.set_hkl(hkl);
+  return o;
+}
+
+void read_saved_batches(const std::filesystem::path& folder, ListedStills& stills) {
+  std::set<std::filesystem::path> files;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "batches", error)) {
+    if (entry.path().extension() == ".batch" && entry.path().stem() != "calibration")
+      files.insert(entry.path());
+  }
+  if (files.empty()) {
+    throw InputError(folder, "it is a folder, but has no batches of stills from `harker process`");
+  }
+  for (const std::filesystem::path& file : files) {
+    const Bytes bytes = read_bytes(file);
+    if (!batch_fingerprint(file, bytes)) {
+      stills.faults.push_back(file.string() + " is damaged");
+      continue;
+    }
+    IntegratedStills batch = decode_batch(bytes);
+    stills.hits += batch.hits.size();
+    if (batch.hits.empty()) {
+      for (uint64_t n = 0; n < batch.frames; ++n) stills.frames.add(folder.string(), "", 0);
+      continue;
+    }
+    const int before = (batch.hits.front().frame - 1) / kFramesPerBatch * kFramesPerBatch;
+    const int offset = stills.frames.count() - before;
+    for (int n = 1; std::cmp_less_equal(n, batch.frames); ++n)
+      stills.frames.add(folder.string(), "", before + n);
+    for (StillCrystal& crystal : batch.crystals) {
+      crystal.set = 0;
+      crystal.frame += offset;
+      for (StillObservation& o : crystal.observations) o.panel = 0;
+      stills.crystals.push_back(std::move(crystal));
+      stills.centrings.push_back('P');
+    }
+  }
+}
+
+}  // namespace harker
