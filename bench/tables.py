@@ -17,6 +17,7 @@ import against_dials
 import density
 import gemmi  # type: ignore[import-not-found, unused-ignore]
 import live
+import many
 import mr
 import stills
 import sweep_speed
@@ -25,7 +26,18 @@ from inputs import Dataset, dataset_in
 from peer_dials import install_dials
 
 PAGE = ROOT / "docs/performance.md"
-PARTS = ["dials", "steps", "accuracy", "flaws", "density", "mr", "stills", "live", "periodic"]
+PARTS = [
+    "dials",
+    "steps",
+    "accuracy",
+    "flaws",
+    "density",
+    "mr",
+    "stills",
+    "many",
+    "live",
+    "periodic",
+]
 # Harder versions of the sweep `small`.
 HARDER: dict[str, dict[str, object]] = {
     "wide": {"mosaicity_deg": 0.45},
@@ -139,6 +151,11 @@ class Published:
         stills.print_merging(self.bench, many, crystal)
         lists = self.reference.glob("data/spots/lysozyme-vectors/*.txt")
         stills.print_indexer(self.bench, sorted(lists))
+
+    def many(self) -> None:
+        many.print_growth(self.bench)
+        many.print_comparison(self.bench, install_dials(self.bench))
+        many.print_stream(self.bench, crystals=100_000)
 
     def live(self) -> None:
         live.print_latency(self.bench, self.simulated("standard"), runs=9)

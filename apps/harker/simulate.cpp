@@ -22,6 +22,8 @@ Command simulate_command(Arguments& arguments) {
        [&](Text t) { s.atoms = integer_from(t, 50, 20000); }},
       {"--copies", "N", "Its copies in the asymmetric unit (default: 1)",
        [&](Text t) { s.copies = integer_from(t, 1, 12); }},
+      {"--ligand", "X", "The occupancy of its ligand (default: 1)",
+       [&](Text t) { s.ligand = number_from(t, 0, 1); }},
       {"--structure-seed", "N", "For the intensities or the protein (default: 1)",
        [&](Text t) { s.structure_seed = integer_from(t, 0, 1'000'000'000); }},
       {"--cell", "a,b,c,alpha,beta,gamma", "Default: 58,58,38,90,90,90",

@@ -1,14 +1,14 @@
 """Diffraction images to merged intensities and maps; periodic neighbours and PME.
 
-`process`, `mr`, `validate`, `live` and `view` do what the commands of those names do. The other
-functions are the parts on their own, with NumPy arrays in and out. Lengths are in angstroms,
-detector geometry in millimetres and pixels, and angles in degrees.
+`process`, `scale`, `mr`, `validate`, `difference`, `live` and `view` do what the commands of those
+names do. The other functions are the parts on their own, with NumPy arrays in and out. Lengths are
+in angstroms, detector geometry in millimetres and pixels, and angles in degrees.
 """
 
 from . import _core
 from ._density import Model, model_density, read_model
 from ._errors import DeviceFault, Error, InputError, NoResult
-from ._jobs import JobResult, mr, process, validate
+from ._jobs import JobResult, difference, mr, process, scale, validate
 from ._lattices import Lattice, Predictions, index_vectors, predict
 from ._live import live, view
 from ._neighbors import Neighbors, NeighborSearch
@@ -34,6 +34,7 @@ __all__ = [
     "Spots",
     "Sweep",
     "choose_pme_parameters",
+    "difference",
     "find_spots",
     "index_vectors",
     "live",
@@ -43,6 +44,7 @@ __all__ = [
     "process",
     "read_model",
     "read_sweeps",
+    "scale",
     "validate",
     "view",
 ]

@@ -1,4 +1,4 @@
-"""The commands process, mr and validate."""
+"""The commands process, scale, mr, validate and difference."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -57,6 +57,21 @@ def process(
     return _run("process", files(images), output, progress, options)
 
 
+def scale(
+    inputs: File | Iterable[File],
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Sorts, scales and merges integrated sweeps or stills and, with `model`, goes on to maps.
+
+    Args:
+        inputs: .expt and .refl files, unmerged files, CrystFEL streams, or folders of stills.
+    """
+    return _run("scale", files(inputs), output, progress, options)
+
+
 def mr(
     data: File,
     models: File | Iterable[File],
@@ -91,6 +106,25 @@ def validate(
     return _run("validate", [data, model], output, progress, options)
 
 
+def difference(
+    data: File,
+    reference: File,
+    model: File,
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Maps the differences between two data sets, with a model's phases.
+
+    Args:
+        data: merged reflections, as MTZ, mmCIF or Scalepack.
+        reference: the merged reflections to subtract from them.
+        model: a PDB or mmCIF file of the reference's structure.
+    """
+    return _run("difference", [data, reference, model], output, progress, options)
+
+
 _SHARED_HELP = """
         output: the folder for the results.
         progress: called, from any thread, with the step's name and the fraction of it that is done.
@@ -105,7 +139,7 @@ _SHARED_HELP = """
     Options:
 """
 
-for _job in (process, mr, validate):
+for _job in (process, scale, mr, validate, difference):
     if _job.__doc__:
         # Python 3.13 and later strip a docstring's indent.
         _indent = 4 if "\n    Args:" in _job.__doc__ else 0

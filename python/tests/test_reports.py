@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 
+import gemmi
 import jsonschema
 import pytest
 
@@ -94,6 +95,34 @@ def test_the_tutorials_give_what_they_say(runs):
     assert repairs == {"axis_changed", "beam_centre_moved"}
     assert report_in(runs / "stills")["merging"]["overall"]["cc_half"] > 0.8
     assert report_in(runs / "checked")["model"]["verdict"] == "fits"
+
+
+def ligand_distance(blob, truth):
+    structure = gemmi.read_structure(str(truth))
+    atoms = [site.atom.pos for site in structure[0].all() if site.residue.name == "LIG"]
+    at = gemmi.Position(*blob["position"])
+    return min(structure.cell.find_nearest_image(at, atom).dist() for atom in atoms)
+
+
+def test_the_tutorials_of_many_crystals_give_what_they_say(runs):
+    clusters = report_in(runs / "forms")["clusters"]
+    assert [cluster["sweeps"] for cluster in clusters] == [
+        [1, 2, 4, 5, 7, 8, 10, 11],
+        [3, 6, 9, 12],
+    ]
+    assert all(c["space_group"] in ("P 41", "P 43") for c in clusters)
+    assert all(c["overall"]["cc_half"] > 0.95 for c in clusters)
+    assert {"Map of the clusters", "Scale of each"} < set(shown_in(runs / "forms")["plots"])
+
+    dark, light = report_in(runs / "states")["conditions"]
+    assert (dark["name"], dark["difference"], light["name"]) == ("dark", None, "light")
+    assert light["difference"]["blobs"][0]["height"] > 8
+    assert "light minus dark" in shown_in(runs / "states")["text"]
+
+    change = report_in(runs / "change")
+    assert ligand_distance(change["model"]["blobs"][0], runs / "soaked/truth.pdb") < 1.5
+    assert change["difference"]["blobs"][0]["height"] > 10
+    assert "The largest differences" in shown_in(runs / "change")["text"]
 
 
 def test_every_report_follows_the_schema(runs):

@@ -10,8 +10,10 @@
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl.h"
 #include "harker/formats/images/cbf.h"
+#include "harker/formats/import/conditions.h"
 #include "harker/formats/import/geometry_file.h"
 #include "harker/formats/import/images.h"
+#include "harker/formats/import/listed_stills.h"
 #include "harker/formats/import/mask_file.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/merged_file.h"
@@ -193,6 +195,18 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
       {"marccd.mccd", read_images, sample::marccd(false)},
       {"tiff.tif", read_images, sample::tiff(sample::kMiniCbfLines)},
       {"mrc.mrc", read_images, sample::mrc({}, std::vector<double>(24, -3))},
+      {"crystals.stream",
+       [](const fs::path& path) {
+         ListedStills stills;
+         read_crystfel_stream(path, stills);
+       },
+       "CrystFEL stream format 2.3\n----- Begin chunk -----\nImage filename: a.h5\nEvent: //3\n"
+       "Image serial number: 4\nphoton_energy_eV = 9000\n--- Begin crystal\n"
+       "astar = +0.2 0 0 nm^-1\nbstar = 0 0.1 0 nm^-1\ncstar = 0 0 0.3 nm^-1\ncentering = C\n"
+       "Reflections measured after indexing\n 1 1 0 50.0 9.0 0 1 20.5 30.5 p0\n"
+       "End of reflections\n--- End crystal\n----- End chunk -----\n"},
+      {"conditions.txt", [](const fs::path& path) { Conditions::read(path); },
+       "# labels\n1-5 dark\n7,light\nrun/a.cxi //2 10ns\n\"my file.h5\" dark\n"},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
       {"stream_v2.bin", read_stream,
        joined_messages(

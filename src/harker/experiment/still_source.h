@@ -28,6 +28,8 @@ class StillSource : public FrameSource {
   virtual int number_in_run(int number) const;
   /// A frame's wavelength in angstroms, if each frame has its own.
   virtual std::optional<double> wavelength(int /*number*/) const { return std::nullopt; }
+  /// How far, in millimetres, the detector stood from its usual place for this frame.
+  virtual Vec3 detector_offset(int /*number*/) const { return {}; }
 };
 
 struct StillSet {

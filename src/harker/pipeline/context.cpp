@@ -26,6 +26,13 @@ Context Context::for_trial() const {
   return trial;
 }
 
+Context Context::for_one_of_many() const {
+  Context own = for_trial();
+  own.ranks_ = nullptr;
+  own.progress_ = {};
+  return own;
+}
+
 void Context::prepare_device() {
   if (has_opened_device()) return;
   device_->accelerator = std::async(std::launch::async | std::launch::deferred,

@@ -17,6 +17,8 @@ class Context {
   explicit Context(const Options& options);
   /// The same resources with an empty log, for an attempt that may be given up.
   Context for_trial() const;
+  /// Likewise for work that runs beside other work: it has no ranks, and tells of no progress.
+  Context for_one_of_many() const;
 
   /// Starts to open the device in the background, since a GPU takes some tenths of a second.
   void prepare_device();

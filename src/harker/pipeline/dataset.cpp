@@ -10,16 +10,22 @@
 namespace harker {
 namespace {
 
-// Each thread holds a frame or two, and the survey holds three sums of frames.
+// Each thread holds a frame or two, and each sweep's survey holds three sums of frames.
+struct MemoryNeeds {
+  explicit MemoryNeeds(const Detector& detector) {
+    constexpr double kSweepBytesPerPixel = 11, kThreadBytesPerPixel = 12;
+    for (const Panel& panel : detector.panels) {
+      sweep += kSweepBytesPerPixel * panel.width * panel.height;
+      thread += kThreadBytesPerPixel * panel.width * panel.height;
+    }
+  }
+
+  double sweep = 0, thread = 8e6, usable = 0.7 * static_cast<double>(available_memory());
+};
+
 int threads_that_fit(const Detector& detector) {
-  constexpr double kUsableFraction = 0.7;
-  constexpr double kSharedBytesPerPixel = 11, kThreadBytesPerPixel = 12, kThreadBytes = 8e6;
-  double pixels = 0;
-  for (const Panel& panel : detector.panels) pixels += 1.0 * panel.width * panel.height;
-  const double spare =
-      kUsableFraction * static_cast<double>(available_memory()) - kSharedBytesPerPixel * pixels;
-  return static_cast<int>(
-      std::clamp(spare / (kThreadBytesPerPixel * pixels + kThreadBytes), 1.0, 1e6));
+  const MemoryNeeds needs(detector);
+  return static_cast<int>(std::clamp((needs.usable - needs.sweep) / needs.thread, 1.0, 1e6));
 }
 
 double frames_in_use(const Scan& scan) {
@@ -64,6 +70,11 @@ Dataset for_each_sweep(Dataset dataset, const std::string& name, const SweepStep
     }
   }
   return dataset;
+}
+
+int sweeps_that_fit(const Detector& detector) {
+  const MemoryNeeds needs(detector);
+  return static_cast<int>(std::clamp(needs.usable / (needs.sweep + needs.thread), 1.0, 1e6));
 }
 
 void log_left_out(SweepRecord& record, size_t in_use, const std::string& why, Log& log) {

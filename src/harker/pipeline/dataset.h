@@ -80,6 +80,9 @@ using SweepStep = std::function<void(Sweep&, SweepRecord&, const Progress&)>;
 Dataset for_each_sweep(Dataset dataset, const std::string& name, const SweepStep& step,
                        Context& context);
 
+/// How many sweeps of this detector there is memory to process at once, with a thread each.
+int sweeps_that_fit(const Detector& detector);
+
 /// Logs that a sweep, of so many that were in use, is left out, and keeps the reason in its record.
 void log_left_out(SweepRecord& record, size_t in_use, const std::string& why, Log& log);
 

@@ -31,7 +31,7 @@ ListedStills read_listed_stills(const std::vector<std::filesystem::path>& inputs
       if (std::error_code error; is_directory(path, error)) return read_saved_batches(path, stills);
       if (!is_crystfel_stream(path))
         throw InputError(path, "it is no CrystFEL stream, and the other inputs are stills");
-      read_stream(path, stills);
+      read_crystfel_stream(path, stills);
     });
   }
   if (stills.crystals.empty() && !faults.empty()) throw InputError(faults.front());

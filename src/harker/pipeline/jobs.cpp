@@ -64,6 +64,7 @@ Results difference_job(const Options& options, OutputFolder& folder, Context& co
   const ModelData data = read_model_data(options.inputs[0], options.import, all, context);
   if (!all.reference_labels.empty()) all.labels = all.reference_labels;
   ModelData reference = read_model_data(options.inputs[1], options.import, all, context);
+  reference.keeps_atoms = true;
   Structure structure =
       solve(std::move(reference), read_models(all, context), Placing::by_search, context);
   if (!structure.maps) return {.structure = std::move(structure)};

@@ -45,10 +45,14 @@ StepTime& Log::time_of(const std::string& step) {
   return found != times_.end() ? *found : times_.emplace_back(StepTime{step});
 }
 
-void Log::append(const Log& later) {
+void Log::append_entries(const Log& later) {
   note(later.notes_);
   warnings_.insert(warnings_.end(), later.warnings_.begin(), later.warnings_.end());
   repairs_.insert(repairs_.end(), later.repairs_.begin(), later.repairs_.end());
+}
+
+void Log::append(const Log& later) {
+  append_entries(later);
   if (later.failure_) failure_ = later.failure_;
   append_times(later);
 }

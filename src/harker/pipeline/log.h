@@ -13,6 +13,11 @@ namespace harker {
 /// A sweep is named by its position among all that were given, from 0.
 class Log {
  public:
+  struct SweepWarning {
+    Warning warning;
+    std::optional<size_t> sweep;
+  };
+
   /// Records something that was assumed or overridden.
   void note(std::string text) { notes_.push_back(std::move(text)); }
   void note(const std::vector<std::string>& texts);
@@ -33,17 +38,19 @@ class Log {
   const std::vector<StepTime>& times() const { return times_; }
 
   void append(const Log& later);
+  /// These append only the notes, warnings and repairs, or only the times.
+  void append_entries(const Log& later);
   void append_times(const Log& later);
+  /// Hands all but the times to a function that saves or restores them.
+  template <class Visit>
+  void visit_entries(Visit& visit) {
+    visit(notes_, warnings_, repairs_, failure_);
+  }
 
   /// Fills in the report's notes, warnings, repairs, failure and times. Its sweeps must be there.
   void add_to(Report& report) const;
 
  private:
-  struct SweepWarning {
-    Warning warning;
-    std::optional<size_t> sweep;
-  };
-
   std::vector<std::string> notes_;
   std::vector<SweepWarning> warnings_;
   std::vector<Repair> repairs_;

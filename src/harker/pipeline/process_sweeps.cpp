@@ -4,6 +4,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/index/blank_frames.h"
+#include "harker/pipeline/many_sweeps.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/sweep_steps.h"
 #include "harker/refine/slips.h"
@@ -17,6 +18,9 @@ constexpr double kMinExplainedFraction = 0.75;
 
 // A further lattice needs this many spots in a wedge, on average, to be followed along the scan.
 constexpr size_t kMinLatticeSpotsInWedge = 150;
+
+// Fewer sweeps go through each step together, with all the threads on one at a time.
+constexpr size_t kManySweeps = 8;
 
 bool has_clear_lattices(const Sweep& sweep, const SweepRecord& record) {
   const auto& found = record.statistics.indexing;
@@ -98,6 +102,12 @@ std::optional<Dataset> process_from_wedges(Dataset dataset, const IntegrationOpt
 
 Dataset process_sweeps(Dataset dataset, const IntegrationOptions& options, OutputFolder& folder,
                        Context& context) {
+  if (dataset.sweeps.size() >= kManySweeps && !options.step_files) {
+    const auto alone = [&](Dataset one, Context& own) {
+      return process_sweeps(std::move(one), options, folder, own);
+    };
+    return process_many_sweeps(std::move(dataset), options, alone, context);
+  }
   if (!context.leave_ranks()) return {};
   const auto is_long = [](const Sweep& s) { return !plan_wedges(s.experiment.scan).empty(); };
   const bool needs_all_spots = options.all_frames || options.step_files;

@@ -122,7 +122,9 @@ std::unique_ptr<ModelFit> refine_model(ModelReport& model, const MergedData& mer
       Scattering{data.probe, context.accelerator()}, ModelFit::Solvent::flat);
   fit->settle(placed.model.atoms);
   if (is_worth_refining(placed.tfz, model.placed.emplace(fit->agreement()))) {
-    model.atoms = refine_atoms(placed.model, *fit, step.progress());
+    const bool is_finished = data.keeps_atoms && model.placement.reindexing;
+    model.atoms = is_finished ? RefinedAtoms{placed.model}
+                              : refine_atoms(placed.model, *fit, step.progress());
     model.verdict = verdict_of(placed.tfz, model.refined.emplace(fit->agreement()));
   }
   if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));

@@ -17,6 +17,9 @@ struct ModelData {
   /// The file and its columns. They are empty for data that this job merged and diagnosed.
   std::string file;
   std::vector<std::string> labels;
+  /// Whether a model that fits where it stands is a finished one, whose atoms are not to be
+  /// refined.
+  bool keeps_atoms = false;
 };
 
 /// The data must have been merged.

@@ -56,7 +56,7 @@ IndexResult index_like(const Sweep& sweep, const IndexOptions& options,
   if (!earlier || options.known.cell) return index_sweep(sweep, options);
   try {
     IndexOptions alike = options;
-    alike.known = {earlier, SpaceGroup()};
+    alike.known = {earlier, options.known.group.value_or(SpaceGroup())};
     return index_sweep(sweep, alike);
   } catch (const NoResult&) {
     return index_sweep(sweep, options);
@@ -168,7 +168,7 @@ Dataset with_picture(Dataset dataset, Context& context) {
 
 Dataset index_sweeps(Dataset dataset, const IntegrationOptions& options, Context& context) {
   const KnownCrystal known = dataset.prior.crystal;
-  std::optional<Cell> earlier;
+  std::optional<Cell> earlier = dataset.prior.likely_cell;
   const auto step = [&](Sweep& sweep, SweepRecord& record, const Progress&) {
     IndexResult result = index_like(
         sweep, {known, options.indexer, options.max_cell, context.accelerator(), options.repairs},

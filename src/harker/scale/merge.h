@@ -15,6 +15,8 @@ struct SetSummary {
   std::array<Mean, 2> halves;
   /// The numerator and denominator of R_merge: sum |I - <I>|, and sum I.
   double spread = 0, intensity = 0;
+  /// For stills, the mean's sigma without the partialities' errors; otherwise 0.
+  double counting_sigma = 0;
 };
 
 struct UniqueSummary {

@@ -24,13 +24,17 @@ struct Tally {
   double pairs = 0, possible_pairs = 0;
   double merge = 0, meas = 0, pim = 0, intensity = 0;
   double split = 0, split_intensity = 0, outliers = 0;
+  // I/sigma as it shows where the crystal stops diffracting. A single partial is uncertain by about
+  // its own size at any resolution, which must not count.
+  double signal = 0;
   Correlation half, anomalous;
 
   Tally& operator+=(const Tally& t) {
     for (const auto member :
          {&Tally::observations, &Tally::unique, &Tally::possible, &Tally::i_over_sigma,
           &Tally::pairs, &Tally::possible_pairs, &Tally::merge, &Tally::meas, &Tally::pim,
-          &Tally::intensity, &Tally::split, &Tally::split_intensity, &Tally::outliers}) {
+          &Tally::intensity, &Tally::split, &Tally::split_intensity, &Tally::outliers,
+          &Tally::signal}) {
       this->*member += t.*member;
     }
     half += t.half;
@@ -44,6 +48,7 @@ struct Tally {
     observations += mean.count;
     ++unique;
     i_over_sigma += mean.value / mean.sigma();
+    signal += mean.value / (set.counting_sigma > 0 ? set.counting_sigma : mean.sigma());
     if (!has_halves(set)) return;
     intensity += set.intensity;
     merge += set.spread;
@@ -210,7 +215,7 @@ ResolutionLimit resolution_limit(const Uniques& uniques, size_t min_per_shell) {
       1 / std::sqrt(shells.edge(static_cast<double>(shells.tallies.rend() - last)));
   ResolutionLimit limit =
       limit_where(shells, "i_over_sigma", kMinIOverSigma, [](const Tally& shell) {
-        return std::pair(shell.i_over_sigma / shell.unique, shell.unique);
+        return std::pair(shell.signal / shell.unique, shell.unique);
       }).value_or(ResolutionLimit{1 / std::sqrt(shells.edge(static_cast<double>(count))), "edge"});
   if (repeated && limit.d_min > measured) limit = {measured, "edge"};
   return limit;

@@ -63,6 +63,9 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
     truth = packed(molecule, options.copies, UnitCell(scaled(cell, factor), group), random)
                 .value_or(Model());
   }
+  for (Atom& atom : truth.atoms) {
+    if (truth.residue_of(atom).name == "LIG") atom.occupancy *= options.ligand;
+  }
   const UnitCell crystal(truth.cell.value_or(cell), group);
   if (crystal.cell().volume() > 2e7 * std::pow(d_min, 3)) {
     throw InputError(

@@ -10,6 +10,8 @@ struct StructureOptions {
   /// The atoms in one molecule, and its copies in the asymmetric unit.
   int atoms = 0, copies = 1;
   uint64_t seed = 1;
+  /// The occupancy of the molecule's ligand, which changes neither the packing nor the cell.
+  double ligand = 1;
 };
 
 /// A crystal of an invented protein, with flat bulk solvent.

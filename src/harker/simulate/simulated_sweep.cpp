@@ -95,8 +95,9 @@ Experiment true_experiment(const SimulationOptions& o) {
 void SimulationOptions::add_structure(double reach) {
   check_cell(*this);
   const Probe probe = wavelength < kLongestElectronWavelength ? Probe::electron : Probe::x_ray;
-  structure = std::make_shared<SimulatedStructure>(StructureOptions{atoms, copies, structure_seed},
-                                                   cell, group, reach, 4 * square(d_min), probe);
+  structure =
+      std::make_shared<SimulatedStructure>(StructureOptions{atoms, copies, structure_seed, ligand},
+                                           cell, group, reach, 4 * square(d_min), probe);
   cell = structure->exact.cell;
 }
 

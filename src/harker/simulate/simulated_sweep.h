@@ -36,6 +36,8 @@ struct SimulationOptions {
   int gain = 1;
   /// The atoms of the molecule that add_structure invents, and its copies in the asymmetric unit.
   int atoms = 0, copies = 1;
+  /// The occupancy of its ligand.
+  double ligand = 1;
   /// Without a structure, the intensities are drawn from the Wilson distribution.
   std::shared_ptr<const SimulatedStructure> structure;
   SimulatedFlaws flaws;

@@ -66,6 +66,19 @@ LatticeModel known_model(const Cell& cell, const std::optional<SpaceGroup>& grou
   return model_of(reduced, beam, group->laue_group().in_basis(reduce).value_or(LaueGroup()));
 }
 
+// Moves the spots of a frame whose detector was offset to where their rays would have met it in its
+// usual place, so that one detector can be refined against all frames.
+void move_to_usual_place(const Detector& detector, const Vec3& offset, std::span<StillSpot> spots) {
+  if (offset.length() == 0) return;
+  for (StillSpot& spot : spots) {
+    const Panel& panel = detector.panels[spot.panel];
+    const Vec3 usual = panel.position(panel.to_millimetres(spot.centroid())), real = usual + offset;
+    const Vec3 step = real * (usual.dot(panel.normal()) / real.dot(panel.normal())) - usual;
+    spot.x += static_cast<float>(step.dot(panel.fast) / panel.pixel_size.x);
+    spot.y += static_cast<float>(step.dot(panel.slow) / panel.pixel_size.y);
+  }
+}
+
 class Calibrator {
  public:
   Calibrator(std::span<const SampleFrame> hits, const Experiment& experiment,
@@ -322,6 +335,7 @@ Calibration calibrate(const StillSet& set, const StillOptions& options,
       if (!frames.read(number, *frame)) return;
       auto spots = find_still_spots(*frame, survey.mask, experiment.detector, experiment.beam,
                                     options.spots, options.min_spots);
+      move_to_usual_place(experiment.detector, set.source->detector_offset(number), spots);
       if (!spots.empty()) found.push_back({number, set.s0(number), std::move(spots)});
     };
     std::ranges::move(ordered_collect<SampleFrame>(count, 1, find), std::back_inserter(hits));

@@ -12,10 +12,13 @@ StillProcessor::StillProcessor(const StillSet& set, int32_t set_number,
       calibration_(calibration),
       options_(options),
       choice_(still_indexers(options)),
-      predictor_(calibration.detector, set.experiment.beam,
-                 1 / options.spots.d_max.value_or(HUGE_VAL),
-                 1 / options.spots.d_min.value_or(1e-3)) {
+      predictor_(predictor_for(calibration.detector)) {
   if (calibration.lattice) indexer_.emplace(*calibration.lattice, choice_.indexers);
+}
+
+StillPredictor StillProcessor::predictor_for(const Detector& detector) const {
+  return {detector, set_.experiment.beam, 1 / options_.spots.d_max.value_or(HUGE_VAL),
+          1 / options_.spots.d_min.value_or(1e-3)};
 }
 
 // The calibration's spot size, scaled towards that of the crystal's own spots, and widened by their
@@ -55,7 +58,6 @@ uint32_t mark_of(const Frame& frame) {
 }
 
 IntegratedStills StillProcessor::process(int number) const {
-  const Detector& detector = calibration_.detector;
   const auto workspace = pool_.borrow();
   IntegratedStills stills{.frames = 1, .frame_marks = {0}};
   try {
@@ -66,6 +68,14 @@ IntegratedStills StillProcessor::process(int number) const {
     return stills;
   }
   stills.frame_marks = {mark_of(workspace->frame)};
+  std::optional<Detector> moved;
+  std::optional<StillPredictor> own_predictor;
+  if (const Vec3 offset = set_.source->detector_offset(number); offset.length() > 0) {
+    for (Panel& panel : moved.emplace(calibration_.detector).panels) panel.origin += offset;
+    own_predictor = predictor_for(*moved);
+  }
+  const Detector& detector = moved ? *moved : calibration_.detector;
+  const StillPredictor& predictor = own_predictor ? *own_predictor : predictor_;
   std::vector<StillSpot> spots =
       find_still_spots(workspace->frame, calibration_.mask, detector, set_.experiment.beam,
                        options_.spots, options_.min_spots);
@@ -80,7 +90,7 @@ IntegratedStills StillProcessor::process(int number) const {
     std::vector<PredictedCrystal> predicted;
     predicted.reserve(crystals.size());
     for (const FrameCrystal& c : crystals) {
-      predicted.push_back({predictor_.predict(c.basis, s0, c.rocking), size_of(c, spots, s0)});
+      predicted.push_back({predictor.predict(c.basis, s0, c.rocking), size_of(c, spots, s0)});
     }
     auto observations = workspace->integrator.integrate(workspace->frame, calibration_.mask,
                                                         detector, s0, predicted, spots);

@@ -27,6 +27,7 @@ class StillProcessor {
     StillIntegrator integrator;
   };
 
+  StillPredictor predictor_for(const Detector& detector) const;
   SpotSize size_of(const FrameCrystal& crystal, std::span<const StillSpot> spots,
                    const Vec3& s0) const;
 

@@ -16,6 +16,7 @@ struct MergeEntry {
   /// The full intensity, its weight, and the observed value over the full intensity.
   double value = 0, weight = 0, scaled_partiality = 1;
   bool is_counted = true, is_minus = false;
+  double counting_variance = 0;
 };
 
 void add(Mean& mean, const MergeEntry& e) {
@@ -30,8 +31,10 @@ SetSummary summary_of(std::span<const MergeEntry> entries, uint64_t key, const W
   SetSummary set;
   Random random(key);
   std::array<size_t, 2> next_half{random.bits(), random.bits()};
+  double counting = 0;
   for (const MergeEntry& e : entries) {
     if (!is_wanted(e)) continue;
+    counting += square(e.weight) * e.counting_variance;
     add(set.mean, e);
     add(set.halves[next_half[e.is_counted ? 1 : 0]++ % 2], e);
   }
@@ -40,6 +43,7 @@ SetSummary summary_of(std::span<const MergeEntry> entries, uint64_t key, const W
     set.spread += e.scaled_partiality * std::abs(e.value - set.mean.value);
     set.intensity += e.scaled_partiality * e.value;
   }
+  if (counting > 0) set.counting_sigma = std::sqrt(counting) / set.mean.weight;
   return set;
 }
 
@@ -89,7 +93,8 @@ UniqueSummary summarise_unique(const Partials& partials, size_t u, std::span<con
     const bool is_outlier = is_counted && is_outlying(row, partials.prior_without(row));
     summary.outliers += static_cast<size_t>(is_outlier);
     entries.push_back({lorentz * row.full_intensity(), row.weight / square(lorentz),
-                       row.scaled_partiality, is_counted && !is_outlier, is_minus[index] != 0});
+                       row.scaled_partiality, is_counted && !is_outlier, is_minus[index] != 0,
+                       variance * square(lorentz / row.scaled_partiality)});
     if (!entries.back().is_counted) continue;
     scaled[index] = {row.partiality, static_cast<float>(lorentz / row.scaled_partiality),
                      static_cast<float>(lorentz / std::sqrt(row.weight))};

@@ -37,12 +37,13 @@ bool is_plain_stack(const CrystfelGeom& geom, const Hdf5Node& dataset) {
 class EventFrames : public StillSource {
  public:
   EventFrames(CrystfelGeom geom, std::vector<EventRun> runs, Detector& detector,
-              bool counts_photons)
+              bool counts_photons, double length)
       : geom_(std::move(geom)),
         slabs_(geom_.slabs()),
         extent_(geom_.extent()),
         runs_(std::move(runs)),
-        pedestal_(counts_photons ? 0 : kEventPedestal) {
+        pedestal_(counts_photons ? 0 : kEventPedestal),
+        length_(length) {
     for (const EventRun& run : runs_) firsts_.push_back(firsts_.back() + run.count);
     for (Panel& panel : detector.panels) {
       const double factor = counts_photons ? 1 : kUnitsPerPhoton / panel.gain;
@@ -78,6 +79,20 @@ class EventFrames : public StillSource {
     }
   }
 
+  Vec3 detector_offset(int number) const override {
+    if (std::ranges::all_of(place_values(), [](const GeomValue* v) { return v->location.empty(); }))
+      return {};
+    const auto [run, event] = locate(number);
+    const auto file = open(run);
+    const auto value = [&, at = event](size_t axis) {
+      const std::vector<double>& all = file->places[axis];
+      const double own = all.empty() ? 0 : all[std::min(at, all.size() - 1)];
+      return std::isfinite(own) ? own : 0;
+    };
+    // A length of zero was not recorded.
+    return swap_crystfel_and_imgcif({value(0), value(1), value(2) != 0 ? value(2) - length_ : 0});
+  }
+
   void read(int number, Frame& frame) const override {
     const auto [run, event] = locate(number);
     try {
@@ -105,6 +120,8 @@ class EventFrames : public StillSource {
     Hdf5Node root;
     std::optional<Hdf5Stack> stack;
     std::vector<double> wavelengths;
+    /// The detector's x, y and camera length, in millimetres; empty where they are constant.
+    std::array<std::vector<double>, 3> places;
   };
   struct PanelScale {
     Rectangle area;
@@ -112,6 +129,10 @@ class EventFrames : public StillSource {
   };
 
   int height() const { return static_cast<int>(slabs_.size()) * extent_.y1; }
+
+  std::array<const GeomValue*, 3> place_values() const {
+    return {&geom_.event_shifts.front(), &geom_.event_shifts.back(), &geom_.panels.front().clen};
+  }
 
   std::pair<size_t, size_t> locate(int number) const {
     const size_t run = std::ranges::upper_bound(firsts_, number) - firsts_.begin() - 1;
@@ -130,6 +151,12 @@ class EventFrames : public StillSource {
              values_at(file->root, filled_path(geom_.beam.location, run.groups))) {
           file->wavelengths.push_back(geom_.wavelength_of(value));
         }
+      }
+      for (size_t axis = 0; axis < 3; ++axis) {
+        const GeomValue& place = *place_values()[axis];
+        if (place.location.empty()) continue;
+        file->places[axis] = values_at(file->root, filled_path(place.location, run.groups));
+        for (double& value : file->places[axis]) value *= place.unit;
       }
       return file;
     });
@@ -194,7 +221,7 @@ class EventFrames : public StillSource {
   std::vector<EventRun> runs_;
   // The frame number at which each run starts, and then one past the last frame.
   std::vector<int> firsts_{1};
-  double pedestal_;
+  double pedestal_, length_;
   std::vector<PanelScale> scales_;
   mutable RecentlyOpened<std::string, const OpenFile> files_;
   mutable WorkspacePool<std::vector<float>> pool_;
@@ -203,8 +230,9 @@ class EventFrames : public StillSource {
 }  // namespace
 
 std::shared_ptr<const StillSource> open_events(const CrystfelGeom& geom, std::vector<EventRun> runs,
-                                               bool counts_photons, Detector& detector) {
-  return std::make_shared<EventFrames>(geom, std::move(runs), detector, counts_photons);
+                                               bool counts_photons, double length,
+                                               Detector& detector) {
+  return std::make_shared<EventFrames>(geom, std::move(runs), detector, counts_photons, length);
 }
 
 }  // namespace harker

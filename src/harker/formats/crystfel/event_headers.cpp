@@ -52,10 +52,9 @@ class EventLister {
     std::vector<SweepHeader> all;
     for (Set& set : sets_) {
       SweepHeader& header = all.emplace_back(std::move(set.header));
-      if (!length_note_.empty()) header.notes.push_back(length_note_);
       Experiment& experiment = header.experiment;
-      header.stills =
-          open_events(geom_, std::move(set.runs), set.counts_photons, experiment.detector);
+      header.stills = open_events(geom_, std::move(set.runs), set.counts_photons, set.length,
+                                  experiment.detector);
       experiment.scan.frames = {1, header.stills->count()};
       apply_mask_files(geom_, experiment.detector);
     }
@@ -132,18 +131,6 @@ class EventLister {
     return kPixelsPerLoneNegative * lone < values.size();
   }
 
-  void note_varying_length(const Hdf5Node& root, const std::string& groups) {
-    const GeomValue& length = geom_.panels.front().clen;
-    if (length.number || !length_note_.empty()) return;
-    const std::vector<double> values = values_at(root, filled_path(length.location, groups));
-    const auto [shortest, longest] = std::ranges::minmax(values);
-    if (!(longest - shortest > 2 * kStillDistanceTolerance * std::abs(longest))) return;
-    length_note_ = fmt::format(
-        "The camera length changes within {}, and each file's median is used: list "
-        "the events of each length apart, with a clen of their own.",
-        root.file()->path().string());
-  }
-
   void choose_set(const EventRun& run) {
     const auto lock = hdf5_lock();
     const Hdf5Node root(*run.file);
@@ -154,7 +141,6 @@ class EventLister {
       return std::abs(set.length - length) <= kStillDistanceTolerance * std::abs(length);
     };
     const size_t same = std::ranges::find_if(sets_, has_this_length) - sets_.begin();
-    note_varying_length(root, run.groups);
     if (same < sets_.size()) {
       current_ = same;
       return;
@@ -179,7 +165,7 @@ class EventLister {
   int64_t total_ = 0;
   std::shared_ptr<const fs::path> last_file_;
   std::vector<EventRun> faulty_;
-  std::string first_fault_, length_note_;
+  std::string first_fault_;
 };
 
 }  // namespace

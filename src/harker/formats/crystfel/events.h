@@ -23,7 +23,9 @@ struct EventRun {
 
 /// The runs as one source. Unless the stored values are photon counts, they are rescaled to
 /// integers above a pedestal, and the detector's gains, pedestals and limits are changed to match.
+/// The detector is at the camera length `length`, in millimetres.
 std::shared_ptr<const StillSource> open_events(const CrystfelGeom& geom, std::vector<EventRun> runs,
-                                               bool counts_photons, Detector& detector);
+                                               bool counts_photons, double length,
+                                               Detector& detector);
 
 }  // namespace harker

@@ -97,6 +97,8 @@ struct CrystfelGeom {
   std::optional<double> bandwidth;
   /// detector_shift_x and detector_shift_y, in millimetres in CrystFEL's frame.
   Vec3 shift;
+  /// Where the two are found instead, if each event has its own.
+  std::array<GeomValue, 2> event_shifts;
   std::vector<GeomPanel> panels;
   std::map<std::string, GeomRegion> regions;
   std::vector<std::string> notes;

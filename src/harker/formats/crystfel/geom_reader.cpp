@@ -141,8 +141,8 @@ class GeomReader {
       }
     } else if (key_ == "detector_shift_x" || key_ == "detector_shift_y") {
       const GeomValue value = length();
-      if (!value.number) lines_.fail("a shift of the detector for each frame is not supported");
-      (key_.back() == 'x' ? geom_.shift.x : geom_.shift.y) = *value.number * value.unit;
+      if (!value.number) geom_.event_shifts[key_.back() - 'x'] = value;
+      (key_.back() == 'x' ? geom_.shift.x : geom_.shift.y) = value.number.value_or(0) * value.unit;
     } else {
       return false;
     }

@@ -92,12 +92,15 @@ class StreamWriter {
   void write_geometry(const Experiment& e) {
     const double length = -e.detector.centre().z;
     if (geom_ != nullptr) {
-      // CrystFEL takes one camera length only, so the file's own clen and shifts are left out.
+      // CrystFEL takes one camera length only, so the file's own clen and fixed shifts are left
+      // out.
       for (size_t begin = 0, end = 0; begin < geom_->text.size(); begin = end) {
         end = geom_->text.find('\n', begin) + 1;
         const std::string line = geom_->text.substr(begin, end - begin);
         const std::string key = lower_case(trimmed(line.substr(0, line.find('='))));
-        if (key != "clen" && !key.ends_with("/clen") && !key.starts_with("detector_shift")) {
+        const bool is_fixed_shift = key.starts_with("detector_shift") &&
+                                    !geom_->event_shifts[key.ends_with('y') ? 1 : 0].is_given();
+        if (key != "clen" && !key.ends_with("/clen") && !is_fixed_shift) {
           out_ << line;
         }
       }

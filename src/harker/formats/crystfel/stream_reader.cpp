@@ -168,7 +168,7 @@ bool is_crystfel_stream(const std::filesystem::path& path) {
          std::string_view::npos;
 }
 
-void read_stream(const std::filesystem::path& path, ListedStills& stills) {
+void read_crystfel_stream(const std::filesystem::path& path, ListedStills& stills) {
   StreamReader(path, stills).read();
 }
 

@@ -232,6 +232,18 @@ Experiment read_experiment(const std::filesystem::path& path, const Json& list, 
           std::filesystem::absolute(path.parent_path() / mask.get<std::string>());
     }
   }
+  if (has("imageset") && !model("imageset").value("images", Json()).empty()) {
+    // A still names its own file, and its place in that if the file has several.
+    const Json& imageset = model("imageset");
+    const Json indices = imageset.value("single_file_indices", Json());
+    experiment.images = {
+        std::filesystem::absolute(path.parent_path() / imageset["images"].at(0).get<std::string>()),
+        !indices.empty()};
+    if (!has("scan") && indices.size() == 1) {
+      const int number = std::clamp(indices.at(0).get<int>(), 0, kMaxFrames - 1) + 1;
+      experiment.scan.frames = {number, number};
+    }
+  }
   if (has("crystal")) experiment.crystal = read_crystal(path, model("crystal"), experiment.scan);
   if (has("profile") && model("profile").value("sigma_m", Json()).is_number()) {
     experiment.widths = {radians(model("profile").at("sigma_b").get<double>()),
@@ -287,9 +299,14 @@ std::vector<BasisChange> read_expt_reindexing(const std::filesystem::path& path)
 
 std::vector<Experiment> read_expt(const std::filesystem::path& path,
                                   std::vector<std::string>* notes) {
+  return parse_expt(path, read_text(path), notes);
+}
+
+std::vector<Experiment> parse_expt(const std::filesystem::path& path, std::string_view text,
+                                   std::vector<std::string>* notes) {
   std::vector<Experiment> experiments;
   try {
-    const Json list = Json::parse(read_text(path));
+    const Json list = Json::parse(text);
     for (const Json& entry : list.at("experiment")) {
       experiments.push_back(read_experiment(path, list, entry));
     }

@@ -153,8 +153,7 @@ OrderedJson harker_json(const Experiment& e) {
 
 }  // namespace
 
-void write_expt(const std::filesystem::path& path,
-                const std::vector<const Experiment*>& experiments) {
+std::string expt_text(const std::vector<const Experiment*>& experiments) {
   OrderedJson list{{"__id__", "ExperimentList"}};
   for (const char* kind : {"experiment", "imageset", "beam", "detector", "goniometer", "scan",
                            "crystal", "profile", "scaling_model"}) {
@@ -183,7 +182,12 @@ void write_expt(const std::filesystem::path& path,
     entry["harker"] = harker_json(*e);
     list["experiment"].push_back(entry);
   }
-  write_whole(path, list.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n");
+  return list.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n";
+}
+
+void write_expt(const std::filesystem::path& path,
+                const std::vector<const Experiment*>& experiments) {
+  write_whole(path, expt_text(experiments));
 }
 
 }  // namespace harker

@@ -65,7 +65,7 @@ void read_dials_stills(const std::filesystem::path& expt, const std::filesystem:
     const std::pair image(e.images.path.string(), e.scan.frames.first);
     if (std::exchange(last, image) != image || image.first.empty()) {
       stills.frames.add(image.first, e.images.is_stack ? fmt::format("//{}", image.second - 1) : "",
-                        e.images.is_stack ? image.second : 0);
+                        e.images.is_stack ? image.second : ListedFrames::kFromName);
       ++stills.hits;
     }
     stills.add({.frame = stills.frames.count(),

@@ -20,7 +20,8 @@ StillName ListedFrames::name(int number) const {
 }
 
 int ListedFrames::number_in_run(int number) const {
-  if (const int own = frames_.at(number - 1).number_in_run; own > 0) return own;
+  const int own = frames_.at(number - 1).number_in_run;
+  if (own != 0) return own == kFromName ? StillSource::number_in_run(number) : own;
   throw InputError(fmt::format(
       "the input does not say which frame of its run {} was: choose frames by file and event, in a "
       "--conditions file",

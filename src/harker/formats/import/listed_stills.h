@@ -10,6 +10,9 @@ namespace harker {
 /// The names of the frames, whose pixels are not to be had.
 class ListedFrames : public StillSource {
  public:
+  /// Stands for the number in the file's name.
+  static constexpr int kFromName = -1;
+
   /// Returns the frame's number here. Its number in its run is 0 if that is not known.
   int add(const std::string& file, std::string event, int number_in_run);
 
@@ -51,7 +54,7 @@ std::optional<StillObservation> observation_of(const Miller& hkl, double counts,
 
 /// The readers append to `stills`. A file that cannot be read at all is an InputError.
 bool is_crystfel_stream(const std::filesystem::path& path);
-void read_stream(const std::filesystem::path& path, ListedStills& stills);
+void read_crystfel_stream(const std::filesystem::path& path, ListedStills& stills);
 void read_dials_stills(const std::filesystem::path& expt, const std::filesystem::path& refl,
                        ListedStills& stills);
 /// Reads the batches that `harker process` has left in its output folder.

@@ -75,6 +75,12 @@ class JoinedStills : public StillSource {
     return {FrameTemplate(experiment.images.path).file(number_in_part)};
   }
 
+  Vec3 detector_offset(int number) const override {
+    const auto [run, number_in_part] = locate(number);
+    const auto& source = parts_[run->part].source;
+    return source ? source->detector_offset(number_in_part) : Vec3();
+  }
+
   std::optional<double> wavelength(int number) const override {
     const auto [run, number_in_part] = locate(number);
     const auto& source = parts_[run->part].source;

@@ -20,14 +20,59 @@ function showShells({ shells }) {
   ]);
 }
 
-function showSweeps(sweeps) {
+function table(title, headings, rows) {
+  const row = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell ?? "–")));
+  return html("figure", { class: "wide" }, html("figcaption", {}, html("b", {}, title)),
+    html("table", {}, row("th", headings), ...rows.map((cells) => row("td", cells))));
+}
+
+const OVERALL = ["Resolution (Å)", "Completeness (%)", "Multiplicity", "CC1/2"];
+const overallOf = ({ overall: s }) => [s?.d_min.toFixed(2), s && (100 * s.completeness).toFixed(1), s?.multiplicity.toFixed(1), s?.cc_half?.toFixed(3)];
+
+function showClusters(clusters, sweeps) {
+  const members = sweeps.flatMap((sweep, n) => (sweep.membership ? [{ ...sweep.membership, n: n + 1, file: sweep.images.split("/").pop() }] : []));
+  // One series for each cluster, and not for each sweep, keeps a thousand readable.
+  const dots = (xOf, yOf) => [...clusters.map((_, k) => k + 1), null].map((cluster) => ({
+    name: cluster ? `cluster ${cluster}` : "left out", style: "dots", ...(cluster ? {} : { colour: "#999" }),
+    points: members.filter((m) => m.cluster === cluster).map((m) => ({ x: xOf(m) ?? NaN, y: yOf(m) ?? NaN, label: `sweep ${m.n}: ${m.file}` })),
+  }));
+  const bySweep = (title, axis, yOf) => plot(title, { label: "Sweep" }, axis, dots((m) => m.n, yOf));
+  section("Crystals", [
+    table("Clusters", ["Folder", "Sweeps", "Space group", "CC with the first", ...OVERALL],
+      clusters.map((c) => [c.folder, c.sweeps.length, c.space_group, c.cc?.toFixed(3), ...overallOf(c)])),
+    plot("Map of the clusters", { label: "First axis of the differences" }, { label: "Second axis" }, dots((m) => m.place[0], (m) => m.place[1])),
+    plot("Cells", { label: "a (Å)", ticks: (a, b) => ticks(a, b, 4) }, { label: "c (Å)" }, dots((m) => m.cell[0], (m) => m.cell[2])),
+    plot("Agreement of each", { label: "Change in CC1/2", ticks: (a, b) => ticks(a, b, 4) }, { label: "Correlation with its cluster", include: [0, 1] }, dots((m) => m.delta_cc_half, (m) => m.cc)),
+    bySweep("Scale of each", { label: "Scale", include: [0] }, (m) => m.scale),
+    bySweep("B factor of each", { label: "Relative B (Å²)", include: [0] }, (m) => m.b),
+    bySweep("Resolution of each", { label: "Resolution (Å)" }, (m) => m.d_min),
+  ]);
+}
+
+function showParts({ wavelengths, conditions, difference }) {
+  const regions = (title, { blobs, holes }) => table(title, ["Height (σ)", "Volume (Å³)", "Nearest residue", "Position (Å)"],
+    [[blobs, 1], [holes, -1]].flatMap(([all, sign]) => all.slice(0, 5).map((b) =>
+      [(sign * b.height).toFixed(1), b.volume.toFixed(0), b.residue, b.position.map((x) => x.toFixed(1)).join(", ")])));
+  section("Merged apart", [
+    wavelengths && table("Wavelengths", ["Data set", "Wavelength (Å)", "Sweeps", ...OVERALL], wavelengths.map((w) => [w.name, w.wavelength.toFixed(5), w.sweeps, ...overallOf(w)])),
+    conditions && table("Conditions", ["Condition", "Crystals", ...OVERALL, "Riso"], conditions.map((c) => [c.name, c.crystals, ...overallOf(c), c.difference?.r_iso.toFixed(3)])),
+  ]);
+  section("Differences", [
+    difference && regions("Data minus reference", difference),
+    ...(conditions ?? []).map((c) => c.difference && regions(`${c.name} minus ${conditions[0].name}`, c.difference)),
+  ]);
+}
+
+function showSweeps(all) {
+  // More curves than colours cannot be told apart.
+  const sweeps = all.slice(0, COLOURS.length);
   const each = (pointsOf) => sweeps.map((sweep, n) => ({ name: sweeps.length > 1 ? `sweep ${n + 1}` : "", points: pointsOf(sweep) ?? [] }));
   const byFrame = (valuesOf) => each((sweep) => (valuesOf(sweep)?.length > 1 ? valuesOf(sweep).map((y, n) => ({ x: sweep.frames[0] + n, y })) : []));
   const searchedOnly = (series, n) => ({
     ...series,
     points: series.points.filter(({ x }) => sweeps[n].wedges?.some(([first, last]) => x >= first && x <= last) ?? true),
   });
-  section("By frame", [
+  section(all.length > sweeps.length ? `By frame, in the first ${sweeps.length} sweeps` : "By frame", [
     plot("Spots", FRAME, { label: "Spots", include: [0] }, byFrame((sweep) => sweep.spots_by_frame).map(searchedOnly)),
     plot("Scale", FRAME, { label: "Scale", include: [0] }, byFrame((sweep) => sweep.scaling?.scale)),
     plot("Decay", FRAME, { label: "Relative B (Å²)", include: [0, 1] }, byFrame((sweep) => sweep.scaling?.b)),
@@ -87,8 +132,8 @@ function showModel(model) {
     plot("Fit of each residue", { label: "Residue, counted along the model" }, { label: "Correlation with the map", include: [0.5, 1] },
       [{ points: residues.map((r, n) => ({ x: n + 1, y: r.cc ?? NaN, label: r.residue })) }], true),
   ]);
-  section("What the model leaves unexplained", pictures.blobs.map((picture, n) => blobPicture(picture, model.blobs[n], n)),
-    "The mFo−DFc map at 3 σ. Drag to turn.");
+  section(report.difference ? "The largest differences" : "What the model leaves unexplained", pictures.blobs.map((picture, n) => blobPicture(picture, model.blobs[n], n)),
+    `The ${report.difference ? "weighted Fo−Fo" : "mFo−DFc"} map at 3 σ. Drag to turn.`);
 }
 
 function offerCopy(button) {
@@ -102,6 +147,8 @@ function offerCopy(button) {
 
 if (document.getElementById("copy")) offerCopy(document.getElementById("copy"));
 if (report.merging) showShells(report.merging);
+if (report.sweeps.some((sweep) => sweep.membership)) showClusters(report.clusters ?? [], report.sweeps);
+showParts(report);
 if (report.model) showModel(report.model);
 report.stills ? showStills(report.stills, pictures.cells) : showSweeps(report.sweeps);
 if (report.diagnosis ?? report.data) showStatistics(report.diagnosis ?? report.data);
