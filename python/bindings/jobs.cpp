@@ -22,8 +22,11 @@ nb::tuple run_job(const std::string& command, const std::vector<std::filesystem:
                   const std::filesystem::path& output, const decltype(Job::options)& options,
                   nb::handle listener) {
   const Job job{inputs, output, options, progress_to(listener)};
-  const std::map<std::string, JobResult (*)(const Job&)> jobs{
-      {"process", process}, {"mr", mr}, {"validate", validate}};
+  const std::map<std::string, JobResult (*)(const Job&)> jobs{{"process", process},
+                                                              {"mr", mr},
+                                                              {"validate", validate},
+                                                              {"scale", scale},
+                                                              {"difference", difference}};
   JobResult result;
   compute(0, [&] { result = jobs.at(command)(job); });
   return nb::make_tuple(result.report, result.summary);

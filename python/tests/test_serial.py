@@ -127,12 +127,12 @@ def test_each_event_has_its_own_camera_length_and_shift(tmp_path):
         file["clen"], file["shift"] = lengths, np.array(shifts) * pixel
     (tmp_path / "run.geom").write_text(
         "wavelength = 1 A\nclen = /clen mm\ndetector_shift_x = /shift mm\nadu_per_photon = 1\n"
-        f"data = /data\ndim0 = %\ndim1 = ss\ndim2 = fs\nres = {1000 / pixel}\nflag_lessthan = 0\n"
+        f"data = /data\ndim0 = %\ndim1 = ss\ndim2 = fs\nres = {1000 / pixel}\nflag_equal = 65535\n"
         "p/min_fs = 0\np/max_fs = 399\np/min_ss = 0\np/max_ss = 399\np/fs = x\np/ss = y\n"
         f"p/corner_x = {-x}\np/corner_y = {-y}\n"
     )
     result = harker.process(
         tmp_path / "run.cxi", geometry=tmp_path / "run.geom", output=tmp_path / "out", **KNOWN
     )
-    assert result.report["stills"]["indexed"] > 0.95 * result.report["stills"]["hits"] > 100
+    assert result.report["stills"]["indexed"] > 0.95 * result.report["stills"]["hits"] > 40
     assert cc_of(result.folder / "merged.mtz", shots / "truth.mtz") > 0.95

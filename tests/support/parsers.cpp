@@ -199,13 +199,14 @@ std::vector<Parser> binary_parsers(const fs::path& folder) {
        [](const fs::path& path) {
          ListedStills stills;
          read_crystfel_stream(path, stills);
+return fmt::format("{} {}", stills.crystals.size(), stills.faults.size());
        },
        "CrystFEL stream format 2.3\n----- Begin chunk -----\nImage filename: a.h5\nEvent: //3\n"
        "Image serial number: 4\nphoton_energy_eV = 9000\n--- Begin crystal\n"
        "astar = +0.2 0 0 nm^-1\nbstar = 0 0.1 0 nm^-1\ncstar = 0 0 0.3 nm^-1\ncentering = C\n"
        "Reflections measured after indexing\n 1 1 0 50.0 9.0 0 1 20.5 30.5 p0\n"
        "End of reflections\n--- End crystal\n----- End chunk -----\n"},
-      {"conditions.txt", [](const fs::path& path) { Conditions::read(path); },
+      {"conditions.txt", [](const fs::path& path) { return Conditions::read(path).names().back(); },
        "# labels\n1-5 dark\n7,light\nrun/a.cxi //2 10ns\n\"my file.h5\" dark\n"},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
       {"stream_v2.bin", read_stream,

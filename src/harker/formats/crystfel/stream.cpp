@@ -60,7 +60,9 @@ class StreamWriter {
     const auto& [experiment, source] = set;
     const std::vector<Panel>& panels = experiment.detector.panels;
     StillName name = source->name(hit.frame);
+    std::string master;
     if (const NxmxAddress* linked = linked_address(name)) {
+      master = fmt::format("{} = {}\n", kStreamMasterKey, name.file.string());
       name = {linked->file, fmt::format("//{}", linked->index)};
     }
     print("----- Begin chunk -----\nImage filename: {}\nEvent: {}\n", name.file.string(),
@@ -72,7 +74,7 @@ class StreamWriter {
         "photon_energy_eV = {:.3f}\nbeam_divergence = 0.00e+00 rad\nbeam_bandwidth = {:.2e} "
         "(fraction)\n",
         kHcEvAngstrom / hit.wavelength, std::max(experiment.beam.bandwidth, 1e-8));
-    print("{} = {}\n", kStreamFrameKey, source->number_in_run(hit.frame));
+    print("{} = {}\n{}", kStreamFrameKey, source->number_in_run(hit.frame), master);
     print("average_camera_length = {:.6f} m\nnum_peaks = {}\n",
           -experiment.detector.centre().z / 1000, hit.spots.size());
     print("Peaks from peak search\n  fs/px   ss/px (1/d)/nm^-1   Intensity  Panel\n");

@@ -8,6 +8,8 @@ namespace harker {
 
 /// The line of a chunk that has its frame's StillSource::number_in_run.
 inline constexpr std::string_view kStreamFrameKey = "header/int/harker/frame";
+/// The line that names the master file, in a chunk that names one of its data files.
+inline constexpr std::string_view kStreamMasterKey = "header/str/harker/master";
 
 /// The text of a geometry file for the experiment. If `geom` described it, that text is kept, and
 /// the refined values follow it.

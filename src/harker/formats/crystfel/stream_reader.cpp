@@ -52,7 +52,7 @@ class StreamReader {
 
  private:
   struct Chunk {
-    std::string file, event;
+    std::string file, event, master;
     int serial = 0, frame = 0;
     double energy = 0;
     bool is_hit = true;
@@ -94,6 +94,8 @@ class StreamReader {
         chunk.serial = static_cast<int>(lines_.count(*serial, "the serial number"));
       } else if (const auto frame = after_key(line_, kStreamFrameKey)) {
         chunk.frame = static_cast<int>(lines_.count(*frame, "the frame"));
+      } else if (const auto master = after_key(line_, kStreamMasterKey)) {
+        chunk.master = *master;
       } else if (const auto energy = after_key(line_, "photon_energy_eV")) {
         chunk.energy = parse_number(*energy).value_or(0);
       } else if (line_ == "--- Begin crystal") {
@@ -106,8 +108,8 @@ class StreamReader {
       lines_.fail("the chunk has no photon_energy_eV that can be true");
     }
     // Harker's serial numbers count only the hits.
-    const int number =
-        stills_.frames.add(chunk.file, chunk.event, is_harkers_ ? chunk.frame : chunk.serial);
+    const int number = stills_.frames.add(chunk.file, chunk.event,
+                                          is_harkers_ ? chunk.frame : chunk.serial, chunk.master);
     stills_.hits += chunk.is_hit || !chunk.crystals.empty() ? 1 : 0;
     for (auto& [crystal, centring] : chunk.crystals) {
       crystal.frame = number;

@@ -98,9 +98,7 @@ Conditions Conditions::repeating(const std::vector<std::string>& labels) {
   return conditions;
 }
 
-std::optional<uint8_t> Conditions::of(const StillSource& source, int number) const {
-  if (!pattern_.empty()) return pattern_[(source.number_in_run(number) - 1) % pattern_.size()];
-  const StillName name = source.name(number);
+std::optional<uint8_t> Conditions::by_name(const StillName& name) const {
   const std::string own = comparable_path(name.file);
   for (const std::string& event : {name.event, std::string()}) {
     for (auto [entry, end] = files_.equal_range({name.file.filename().string(), event});
@@ -108,6 +106,14 @@ std::optional<uint8_t> Conditions::of(const StillSource& source, int number) con
       const auto& [listed, condition] = entry->second;
       if (own.ends_with(listed) || listed.ends_with(own)) return condition;
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<uint8_t> Conditions::of(const StillSource& source, int number) const {
+  if (!pattern_.empty()) return pattern_[(source.number_in_run(number) - 1) % pattern_.size()];
+  for (const auto& name : {std::optional(source.name(number)), source.master_name(number)}) {
+    if (const auto condition = name ? by_name(*name) : std::nullopt) return condition;
   }
   if (ranges_.empty()) return std::nullopt;
   const int frame = source.number_in_run(number);

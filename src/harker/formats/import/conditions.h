@@ -24,6 +24,7 @@ class Conditions {
 
  private:
   uint8_t index_of(const std::string& label);
+  std::optional<uint8_t> by_name(const StillName& name) const;
   void add_line(std::string_view line);
 
   std::vector<std::string> names_;

@@ -8,15 +8,23 @@
 
 namespace harker {
 
-int ListedFrames::add(const std::string& file, std::string event, int number_in_run) {
-  if (files_.empty() || files_.back() != file) files_.push_back(file);
+int ListedFrames::add(const std::string& file, std::string event, int number_in_run,
+                      const std::string& master) {
+  if (files_.empty() || files_.back() != std::pair(file, master)) files_.emplace_back(file, master);
   frames_.push_back({files_.size() - 1, std::move(event), number_in_run});
   return count();
 }
 
 StillName ListedFrames::name(int number) const {
   const Entry& entry = frames_.at(number - 1);
-  return {files_[entry.file], entry.event};
+  return {files_[entry.file].first, entry.event};
+}
+
+std::optional<StillName> ListedFrames::master_name(int number) const {
+  const Entry& entry = frames_.at(number - 1);
+  const std::string& master = files_[entry.file].second;
+  if (master.empty()) return std::nullopt;
+  return StillName{master, fmt::format("//{}", entry.number_in_run - 1)};
 }
 
 int ListedFrames::number_in_run(int number) const {

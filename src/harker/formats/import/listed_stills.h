@@ -14,10 +14,12 @@ class ListedFrames : public StillSource {
   static constexpr int kFromName = -1;
 
   /// Returns the frame's number here. Its number in its run is 0 if that is not known.
-  int add(const std::string& file, std::string event, int number_in_run);
+  int add(const std::string& file, std::string event, int number_in_run,
+          const std::string& master = {});
 
   int count() const override { return static_cast<int>(frames_.size()); }
   StillName name(int number) const override;
+  std::optional<StillName> master_name(int number) const override;
   int number_in_run(int number) const override;
   PixelMask mask() const override { return {}; }
   void read(int number, Frame& frame) const override;
@@ -28,7 +30,8 @@ class ListedFrames : public StillSource {
     std::string event;
     int number_in_run = 0;
   };
-  std::vector<std::string> files_;
+  /// Each file, and its master if it has one.
+  std::vector<std::pair<std::string, std::string>> files_;
   std::vector<Entry> frames_;
 };
 
