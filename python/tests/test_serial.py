@@ -136,3 +136,15 @@ def test_each_event_has_its_own_camera_length_and_shift(tmp_path):
     )
     assert result.report["stills"]["indexed"] > 0.95 * result.report["stills"]["hits"] > 40
     assert cc_of(result.folder / "merged.mtz", shots / "truth.mtz") > 0.95
+
+
+@pytest.mark.parametrize(("frames", "is_resolved"), [(100, False), (300, True)])
+def test_a_triclinic_crystal_in_a_tetragonal_cell_stays_triclinic(tmp_path, frames, is_resolved):
+    crystal = "--cell 50,50,40,90,90,90 --space-group P1 --pixels 600 --d-min 2.4"
+    shots = simulate(
+        tmp_path / "shots", f"{crystal} --width 0 --photons 400 --frame-count {frames}"
+    )
+    result = harker.process(shots, output=tmp_path / "out")
+    assert result.report["crystal"]["space_group"] == "P 1"
+    assert ("laue_group_uncertain" not in codes(result)) == is_resolved
+    assert not is_resolved or result.report["merging"]["overall"]["cc_half"] > 0.9

@@ -22,6 +22,12 @@ constexpr size_t kCrystalsForSymmetry = 1500;
 constexpr double kEqualGain = 0.05;
 // Unless the repeats agree by so many standard deviations, a missing symmetry could not have shown.
 constexpr double kMinAgreementSigmas = 8;
+// Intensities that the lattice's symmetry relates have a covariance near 1 if the crystals have
+// that symmetry, and near 1/2 for two indexings or a perfect twin. Under the first of these the
+// search is made thorough, and under the second the lattice's symmetry is ruled out.
+constexpr double kDoubtfulAgreement = 0.6, kImpossibleAgreement = 0.3;
+// More crystals than this resolve any ambiguity without a thorough search.
+constexpr size_t kMaxThoroughCrystals = 2000;
 // A normalised intensity helps to resolve the ambiguity only if its partiality is large enough to
 // be known, and its counting variance is not far above the intensities' own variance of about 1.
 constexpr double kMinPartialityForAmbiguity = 0.25, kMaxVarianceForAmbiguity = 1.5;
@@ -72,6 +78,8 @@ Cell median_cell(std::span<const StillCrystal> crystals) {
   return Cell::median_of(cells);
 }
 
+using Effort = IndexingAmbiguity::Effort;
+
 class StillMerger {
  public:
   StillMerger(std::span<StillCrystal> crystals, const Cell& reduced,
@@ -107,10 +115,13 @@ class StillMerger {
     if (progress) progress(0.3);
     const LaueGroup laue = options_.known.group ? known_laue_group() : found_laue_group();
     std::vector<IntMatrix> rotations(crystals_.size());
+    const bool is_hard =
+        lattice_.order() > 2 * laue.order() && crystals_.size() < kMaxThoroughCrystals;
+    const Effort effort = is_hard ? Effort::thorough : Effort::usual;
     // The second round has partialities that were refined against consistently indexed intensities.
     for (int round = 0; round < 2 && laue.order() < lattice_.order(); ++round) {
       const auto more = IndexingAmbiguity(lattice_, normalised_by_crystal(SIZE_MAX), reference_)
-                            .resolve(laue)
+                            .resolve(laue, effort)
                             .rotations;
       parallel_for(crystals_.size(), [&](size_t n) {
         crystals_[n].change_basis(BasisChange(more[n]));
@@ -179,14 +190,26 @@ class StillMerger {
     std::vector<LaueGroup> groups = lattice_.subgroups();
     groups.pop_back();
     std::vector<IndexingAmbiguity::CrossValidation> validations(groups.size());
+    const auto [agreement, error] = ambiguity.lattice_agreement();
+    const Effort effort = agreement + error < kDoubtfulAgreement ? Effort::thorough : Effort::usual;
     parallel_for(groups.size(),
-                 [&](size_t i) { validations[i] = ambiguity.cross_validate(groups[i]); });
+                 [&](size_t i) { validations[i] = ambiguity.cross_validate(groups[i], effort); });
     std::optional<size_t> best;
     for (size_t i = 0; i < groups.size(); ++i) {
       const auto gap = [&](size_t n) { return validations[n].own - validations[n].rival; };
       if (validations[i].is_clear() && (!best || gap(i) > gap(*best))) best = i;
     }
     if (best) return groups[*best];
+    if (agreement + 3 * error < kImpossibleAgreement) {
+      result_.warnings.push_back(
+          {"laue_group_uncertain",
+           fmt::format(
+               "Intensities that the lattice's symmetry relates correlate at only {:.2f}, so the "
+               "crystals lack that symmetry. They are too few to show their own, and are merged "
+               "in P 1, perhaps not all in one indexing. Add frames, or give --reference.",
+               agreement)});
+      return {};
+    }
     if (!(validations.back().own > kMinAgreementSigmas * validations.back().error)) {
       result_.warnings.push_back(
           {"laue_group_uncertain",

@@ -49,21 +49,32 @@ class IndexingAmbiguity::Merge {
   }
 
   /// The seed shuffles the order in which the crystals enter, but the large ones tend to lead.
-  Reindexing solve(uint64_t seed) {
+  void solve(uint64_t seed, bool starts_softly) {
     const auto& crystals = data_.crystals_;
     std::vector<size_t> order = spread_indices(crystals.size(), crystals.size());
     std::ranges::stable_sort(order, std::greater(), [&](size_t n) {
       return static_cast<double>(crystals[n].size()) * Random(seed, n).uniform(0.5, 1);
     });
+    // These are only each crystal's first scores.
+    std::vector<std::vector<double>> start(crystals.size());
+    if (starts_softly) start = soft_choices(seed);
+    const auto scores = [&](size_t n) {
+      return start[n].empty() ? log_likelihood_gains(crystals[n]) : std::exchange(start[n], {});
+    };
     const IndexingChoices choices = solve_indexing(
         {.order = std::move(order),
-         .scores = [&](size_t n) { return log_likelihood_gains(crystals[n]); },
+         .scores = scores,
          .add = [&](size_t n, size_t indexing) { add(crystals[n], indexing, 1); },
          .remove = [&](size_t n, size_t indexing) { add(crystals[n], indexing, -1); },
          .batch_divisor = 16,
          .tie = 1e-6});
     indexings_ = choices.indexings;
-    Reindexing result{.gain = choices.score};
+    gain_ = choices.score;
+  }
+
+  double gain() const { return gain_; }
+  Reindexing reindexing() const {
+    Reindexing result{.gain = gain_};
     for (const size_t indexing : indexings_) result.rotations.push_back(operators_[indexing]);
     return result;
   }
@@ -120,6 +131,60 @@ class IndexingAmbiguity::Merge {
     }
   }
 
+  // How well each indexing of a crystal agrees with the others, which count in all their indexings
+  // by their shares. The crystal's own part must not be in the sums.
+  std::vector<double> agreements(std::span<const Member> members,
+                                 std::span<const double> sums) const {
+    std::vector<double> all(operators_.size());
+    for (const Member& m : members) {
+      const double value = m.value / (1 + 1 / m.weight);
+      for (size_t k = 0; k < all.size() && is_free_[m.orbit] == 0; ++k)
+        all[k] += value * sums[unique_of(m, k)];
+    }
+    return all;
+  }
+
+  // Crystals that choose outright, one after another, may freeze into patches of different
+  // indexing. Here each has a share in every indexing, less the mean share, and the shares harden
+  // by degrees.
+  std::vector<std::vector<double>> soft_choices(uint64_t seed) const {
+    constexpr int kSoftCycles = 40;
+    constexpr double kFirstHardness = 0.6, kLastHardness = 2;
+    const auto& crystals = data_.crystals_;
+    std::vector<double> sums(uniques_.size());
+    std::vector<std::vector<double>> shares(crystals.size(),
+                                            std::vector<double>(operators_.size()));
+    const auto spread = [&](size_t n, double sign) {
+      for (const Member& m : crystals[n]) {
+        const double value = sign * m.value / (1 + 1 / m.weight);
+        for (size_t k = 0; k < operators_.size(); ++k)
+          sums[unique_of(m, k)] += value * shares[n][k];
+      }
+    };
+    Random random(seed);
+    for (int cycle = 0; cycle < kSoftCycles; ++cycle) {
+      const double hardness = std::lerp(kFirstHardness, kLastHardness, 1.0 * cycle / kSoftCycles);
+      for (size_t n = 0; n < crystals.size(); ++n) {
+        spread(n, -1);
+        shares[n] = agreements(crystals[n], sums);
+        if (cycle == 0) std::ranges::generate(shares[n], [&] { return random.normal(); });
+        soften(shares[n], hardness);
+        spread(n, 1);
+      }
+    }
+    return shares;
+  }
+
+  // Turns scores into probabilities, at a hardness in units of their r.m.s., less the mean.
+  static void soften(std::span<double> scores, double hardness) {
+    const auto count = static_cast<double>(scores.size());
+    const double rms =
+        std::sqrt(std::inner_product(scores.begin(), scores.end(), scores.begin(), 0.0) / count);
+    for (double& score : scores) score = rms > 0 ? std::exp(hardness * score / rms) : 1;
+    const double mean = mean_of(scores);
+    for (double& score : scores) score = (score / mean - 1) / count;
+  }
+
   // For each indexing, the sum over reflections of ln N(value; mean, variance) given the merge,
   // less that given only the prior. The variances' ratios are multiplied, to save logarithms.
   std::vector<double> log_likelihood_gains(std::span<const Member> members) const {
@@ -145,6 +210,7 @@ class IndexingAmbiguity::Merge {
   std::vector<uint8_t> is_free_;      // by orbit
   std::vector<Unique> uniques_;
   std::vector<size_t> indexings_;  // by crystal
+  double gain_ = 0;
 };
 
 IndexingAmbiguity::IndexingAmbiguity(LaueGroup lattice,
@@ -179,24 +245,54 @@ size_t IndexingAmbiguity::start_count() const {
   return crystals_.size() < kFewCrystals ? kStarts : 1;
 }
 
-IndexingAmbiguity::Reindexing IndexingAmbiguity::resolve(const LaueGroup& laue) const {
-  std::vector<Reindexing> starts(start_count());
-  parallel_for(starts.size(),
-               [&](size_t seed) { starts[seed] = Merge(*this, laue, false).solve(seed); });
-  return std::ranges::max(starts, {}, &Reindexing::gain);
+IndexingAmbiguity::Merge IndexingAmbiguity::solved(const LaueGroup& laue, bool has_free_set,
+                                                   Effort effort) const {
+  const size_t plain = start_count();
+  std::vector<std::optional<Merge>> starts(effort == Effort::thorough ? plain + 2 : plain);
+  parallel_for(starts.size(), [&](size_t seed) {
+    starts[seed].emplace(*this, laue, has_free_set).solve(seed, seed >= plain);
+  });
+  return std::move(std::ranges::max_element(starts, {}, [](const auto& merge) {
+                     return merge.value().gain();
+                   })->value());
 }
 
-IndexingAmbiguity::CrossValidation IndexingAmbiguity::cross_validate(const LaueGroup& laue) const {
-  std::optional<Merge> best;
-  double best_gain = -HUGE_VAL;
-  for (size_t seed = 0; seed < start_count(); ++seed) {
-    Merge merge(*this, laue, true);
-    const double gain = merge.solve(seed).gain;
-    if (best && gain <= best_gain) continue;
-    best_gain = gain;
-    best.emplace(std::move(merge));
+IndexingAmbiguity::Reindexing IndexingAmbiguity::resolve(const LaueGroup& laue,
+                                                         Effort effort) const {
+  return solved(laue, false, effort).reindexing();
+}
+
+IndexingAmbiguity::CrossValidation IndexingAmbiguity::cross_validate(const LaueGroup& laue,
+                                                                     Effort effort) const {
+  return solved(laue, true, effort).cross_validate();
+}
+
+std::pair<double, double> IndexingAmbiguity::lattice_agreement() const {
+  // For each orbit: the sums of the weighted values and of the weights, over the crystals so far;
+  // and the sums of their products over pairs.
+  struct Orbit {
+    double values = 0, weights = 0, products = 0, pairs = 0;
+  };
+  std::vector<Orbit> orbits(orbits_);
+  const auto weight_of = [](const Member& m) { return 1 / (1 + 1.0 / m.weight); };
+  for (const std::vector<Member>& members : crystals_) {
+    for (const Member& m : members) {
+      orbits[m.orbit].products += weight_of(m) * m.value * orbits[m.orbit].values;
+      orbits[m.orbit].pairs += weight_of(m) * orbits[m.orbit].weights;
+    }
+    for (const Member& m : members) {
+      orbits[m.orbit].values += weight_of(m) * m.value;
+      orbits[m.orbit].weights += weight_of(m);
+    }
   }
-  return best ? best->cross_validate() : CrossValidation();
+  double products = 0, pairs = 0, squares = 0;
+  for (const Orbit& orbit : orbits) {
+    products += orbit.products;
+    pairs += orbit.pairs;
+  }
+  for (const Orbit& orbit : orbits)
+    squares += square(orbit.products - products / pairs * orbit.pairs);
+  return {products / pairs, std::sqrt(squares + pairs) / pairs};
 }
 
 }  // namespace harker

@@ -26,6 +26,10 @@ class IndexingAmbiguity {
   IndexingAmbiguity(LaueGroup lattice, std::span<const std::vector<NormalisedIntensity>> crystals,
                     std::span<const NormalisedIntensity> reference = {});
 
+  /// A thorough search also starts from the result of soft choices. It takes several times as long,
+  /// and needs fewer crystals where there are many indexings.
+  enum class Effort : uint8_t { usual, thorough };
+
   struct Reindexing {
     /// The reindexing operator for each crystal.
     std::vector<IntMatrix> rotations;
@@ -33,7 +37,7 @@ class IndexingAmbiguity {
     double gain = 0;
   };
   /// Brings the crystals into one indexing, given their Laue group.
-  Reindexing resolve(const LaueGroup& laue) const;
+  Reindexing resolve(const LaueGroup& laue, Effort effort = Effort::usual) const;
 
   /// The regression of each crystal's intensities on the mean of the others, over reflections that
   /// took no part in choosing the indexing.
@@ -49,7 +53,11 @@ class IndexingAmbiguity {
     }
   };
   /// Resolves the ambiguity on half of the reflections, and tests the result on the other half.
-  CrossValidation cross_validate(const LaueGroup& laue) const;
+  CrossValidation cross_validate(const LaueGroup& laue, Effort effort = Effort::usual) const;
+
+  /// The covariance of different crystals' intensities that the lattice's symmetry relates, with
+  /// its standard error. Whatever the indexing, it is near 1 over the number of indexings.
+  std::pair<double, double> lattice_agreement() const;
 
  private:
   /// A general reflection, by the number of its orbit under the lattice's symmetry and its
@@ -61,6 +69,8 @@ class IndexingAmbiguity {
   class Merge;
 
   size_t start_count() const;
+  /// The best of several starts.
+  Merge solved(const LaueGroup& laue, bool has_free_set, Effort effort) const;
 
   LaueGroup lattice_;
   size_t orbits_ = 0;
