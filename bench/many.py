@@ -38,7 +38,7 @@ def drawn_wedges(bench: Bench, number: int) -> list[Path]:
     paths = [folder / f"{n:04}.HKL" for n in range(number)]
     if paths[-1].exists():
         return paths
-    merged = f"simulate --format merged --atoms 1500 --d-min 2.4 --photons 1e5 {CRYSTAL} -o"
+    merged = f"simulate --format merged --atoms 1500 --d-min 2.4 --photons 9000 {CRYSTAL} -o"
     output_of(bench.harker, *merged.split(), folder)
     mtz = gemmi.read_mtz_file(str(folder / "data.mtz"))
     mtz.expand_to_p1()

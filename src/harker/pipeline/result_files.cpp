@@ -155,7 +155,8 @@ void write_predicted(OutputFolder& folder, const PredictedSweeps& predicted, Con
       context);
 }
 
-void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context) {
+void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context,
+                       const std::vector<OutputFile>& more) {
   const MergedIntensities& merged = *data.merged;
   std::vector<const MergedData*> wavelengths(data.wavelengths.size());
   std::ranges::transform(data.wavelengths, wavelengths.begin(),
@@ -172,23 +173,27 @@ void write_intensities(OutputFolder& folder, const ReducedData& data, Context& c
                         : unmerged_files(*data.sweeps(), merged.statistics.limit.d_min, folder),
                     std::back_inserter(files));
   if (stills == nullptr) add_twin_file(*data.sweeps(), merged, folder, context.log, files);
+  files.insert(files.end(), more.begin(), more.end());
   folder.write(files, context);
 }
 
 void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_files,
                    Context& context) {
   if (!data.merged) return;
-  write_intensities(folder, data, context);
   if (data.stills() != nullptr) {
+    write_intensities(folder, data, context);
     write_stream_and_geometry(folder, data.stills()->stills, data.merged->data, context);
     return;
   }
   const std::vector<Sweep>& sweeps = data.sweeps()->dataset.sweeps;
   const auto has_geometry = [](const Sweep& sweep) { return sweep.experiment.has_geometry; };
-  if (!step_files || !std::ranges::all_of(sweeps, has_geometry)) return;
+  if (!step_files || !std::ranges::all_of(sweeps, has_geometry)) {
+    write_intensities(folder, data, context);
+    return;
+  }
   const ScaleResult* const scales = data.sweeps()->scales.get();
-  folder.write({{"scaled.refl", [&](Path path) { write_integrated(path, sweeps, scales); }}},
-               context);
+  write_intensities(folder, data, context,
+                    {{"scaled.refl", [&](Path path) { write_integrated(path, sweeps, scales); }}});
   write_step_files(folder, sweeps, "scaled", "", ReflRows::none, context);
 }
 

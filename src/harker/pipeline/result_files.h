@@ -15,8 +15,10 @@ void write_step_files(OutputFolder& folder, const std::vector<Sweep>& sweeps,
                       Context& context);
 void write_predicted(OutputFolder& folder, const PredictedSweeps& predicted, Context& context);
 
-/// Writes the merged and the unmerged intensities. The data must have been merged.
-void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context);
+/// Writes the merged and the unmerged intensities, and any more files side by side with them. The
+/// data must have been merged.
+void write_intensities(OutputFolder& folder, const ReducedData& data, Context& context,
+                       const std::vector<OutputFile>& more = {});
 /// Writes the intensities, and what goes with them: the sweeps' scaled step files if they are
 /// wanted, or the stills' refined geometry and any stream. Nothing, if the data were not merged.
 void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_files,

@@ -127,14 +127,17 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
   const auto background_pixels = table.optional<int32_t>("num_pixels.background_used");
   const auto foreground_pixels = table.optional<int32_t>("num_pixels.foreground");
 
+  std::vector<std::vector<size_t>> rows_of_sweep(sweeps.size());
   for (size_t row = 0; row < table.rows(); ++row) {
     const uint64_t bits = flags.at(row);
     if ((bits & (kSummed | kFitted)) == 0 || (bits & (kUserExcluded | kOverloaded)) != 0 ||
         indices.at(row).is_origin()) {
       continue;
     }
-    Sweep& sweep = owners.sweep(row);
-    const Experiment& experiment = sweep.experiment;
+    rows_of_sweep[&owners.sweep(row) - sweeps.data()].push_back(row);
+  }
+  const auto reflection_at = [&](size_t row, const Experiment& experiment) {
+    const uint64_t bits = flags.at(row);
     const Triple position = owners.checked(positions.at(row), row);
     Reflection r{.box = box_of(boxes.at(row)),
                  .summed = (bits & kSummed) != 0 ? summed.at(row) : Estimate(),
@@ -162,8 +165,14 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
     p.lp = static_cast<float>(lp.at(row));
     p.efficiency = static_cast<float>(efficiencies.at(row) > 0 ? efficiencies.at(row) : 1);
     p.transmission = static_cast<float>(transmissions.at(row, 1));
-    sweep.reflections.push_back(r);
-  }
+    return r;
+  };
+  parallel_for(sweeps.size(), [&](size_t n) {
+    std::vector<Reflection>& all = sweeps[n].reflections;
+    all.reserve(all.size() + rows_of_sweep[n].size());
+    for (const size_t row : rows_of_sweep[n])
+      all.push_back(reflection_at(row, sweeps[n].experiment));
+  });
 }
 
 void write_predictions(const std::filesystem::path& path, const std::vector<Sweep>& sweeps) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "harker/core/parallel.h"
 #include "harker/crystal/miller.h"
 #include "harker/formats/bytes/file_io.h"
 
@@ -86,14 +87,15 @@ class ReflWriter {
   void add_bytes(const std::string& name, const char* type, Fill fill) {
     columns_[name] = {type, std::move(fill)};
   }
+  /// Several threads may call the function at once.
   template <class T>
   void add(const std::string& name, const std::function<T(size_t)>& value_of_row) {
     add_bytes(name, refl_type(T()), [value_of_row, rows = rows_](Bytes& out) {
       out.resize(rows * sizeof(T));
-      for (size_t row = 0; row < rows; ++row) {
+      parallel_each(rows, 8192, [&](size_t row) {
         const T value = value_of_row(row);
         std::memcpy(&out[row * sizeof(T)], &value, sizeof(T));
-      }
+      });
     });
   }
   void write(const std::filesystem::path& path) const;
