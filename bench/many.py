@@ -109,7 +109,7 @@ def print_comparison(bench: Bench, dials: Path | None, number: int = 40) -> None
 
 
 def long_stream(bench: Bench, crystals: int) -> Path:
-    """Repeats a short run's chunks, with a changed last digit of an axis so that none is a copy."""
+    """Repeats a short run's chunks, at photon energies 0.01 eV apart so that none is a copy."""
     path = bench.work / f"many-{crystals}.stream"
     if path.exists():
         return path
@@ -122,7 +122,9 @@ def long_stream(bench: Bench, crystals: int) -> Path:
         stream.write(header)
         for n in range(crystals):
             copy, chunk = divmod(n, len(chunks))
-            stream.write(chunks[chunk].replace(" nm^-1\nbstar", f"{copy:04}1 nm^-1\nbstar"))
+            stream.write(
+                chunks[chunk].replace("eV = 12398.420", f"eV = {12398.42 + copy / 100:.3f}")
+            )
     return path.with_suffix(".part").rename(path)
 
 

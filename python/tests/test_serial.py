@@ -20,7 +20,7 @@ def run(tmp_path_factory):
     """A finished run, whose frames are gone."""
     folder = tmp_path_factory.mktemp("serial")
     shots = simulate(folder / "shots", f"{SMALL} --d-min 2.4 --frame-count 300")
-    harker.process(shots, stream=True, output=folder / "run", **KNOWN)
+    harker.process(shots, stream=True, frames="2-300", output=folder / "run", **KNOWN)
     shutil.copy(shots / "truth.mtz", folder / "run")
     shutil.rmtree(shots)
     return folder / "run"
@@ -67,11 +67,12 @@ def test_patterns_files_and_subsets_count_the_right_frames(run, tmp_path):
 
     labels = tmp_path / "labels.csv"
     events = "".join(f"shots/sweep_master.h5\t//{n} late\r\n" for n in range(200, 300))
-    labels.write_text(f"\ufeff# the first run\r\n1-100, early # before the pump\r\n\r\n{events}")
-    assert merged(run / "indexed.stream", conditions=labels) == [
-        ("early", total(range(1, 101))),
-        ("late", total(range(201, 301))),
-    ]
+    labels.write_text(
+        f"\ufeff# the first run\r\nFrames,Label\r\n1-100, early # before the pump\r\n\r\n{events}"
+    )
+    halves = [("early", total(range(1, 101))), ("late", total(range(201, 301)))]
+    assert merged(run / "indexed.stream", conditions=labels) == halves
+    assert merged(run, conditions=labels) == halves
     subset = harker.scale(run, frames="151-300", output=tmp_path / "out", **KNOWN)
     assert subset.report["stills"]["crystals"] == total(range(151, 301))
 
@@ -82,6 +83,7 @@ def test_patterns_files_and_subsets_count_the_right_frames(run, tmp_path):
         ("1-10 a\n10-20 b\n", "line 2: an earlier line"),
         ("dark\n", "line 1: it needs frames"),
         ("1-10 ../up\n", "no slash"),
+        ("900-999 dark\n1-300 light\n", "first condition, dark"),
         ("# none\n", "labels no frames"),
         ("other/sweep_master.h5 dark\n", "labels none"),
     ],
@@ -90,6 +92,15 @@ def test_bad_labels_are_refused(run, tmp_path, text, cause):
     (tmp_path / "labels").write_text(text)
     with pytest.raises(harker.InputError, match=cause):
         harker.scale(run / "indexed.stream", conditions=tmp_path / "labels", output=tmp_path / "o")
+
+
+def test_copies_are_merged_once_and_a_wrong_cell_is_refused(run, tmp_path):
+    alone = harker.scale(run, output=tmp_path / "out").report["stills"]["observations"]
+    both = harker.scale([run, run / "indexed.stream"], output=tmp_path / "out")
+    assert both.report["stills"]["observations"] == alone
+    assert "duplicate_data" in codes(both)
+    with pytest.raises(harker.NoResult, match="None of the crystals"):
+        harker.scale(run, cell="80,90,100,90,90,90", output=tmp_path / "out")
 
 
 def test_damaged_chunks_and_files_are_named_and_the_rest_go_on(run, tmp_path):
@@ -138,7 +149,7 @@ def test_each_event_has_its_own_camera_length_and_shift(tmp_path):
     assert cc_of(result.folder / "merged.mtz", shots / "truth.mtz") > 0.95
 
 
-@pytest.mark.parametrize(("frames", "is_resolved"), [(100, False), (300, True)])
+@pytest.mark.parametrize(("frames", "is_resolved"), [(100, False), (500, True)])
 def test_a_triclinic_crystal_in_a_tetragonal_cell_stays_triclinic(tmp_path, frames, is_resolved):
     crystal = "--cell 50,50,40,90,90,90 --space-group P1 --pixels 600 --d-min 2.4"
     shots = simulate(

@@ -102,8 +102,14 @@ def test_three_forms_are_parted_in_one_indexing_and_junk_is_dropped(tmp_path):
         assert sweep["membership"]["delta_cc_half"] < 0
         assert "correlate" in sweep["left_out"]
 
-    again = harker.scale(wedges[:30], output=result.folder)
-    assert [path.parent.name for path in again.folder.rglob("cluster_2")] == ["earlier"]
+    assert "sweeps_disagree" not in codes(result)
+
+    # What the user has put into a cluster's folder outlasts any number of runs.
+    (result.folder / "cluster_2/mine.pdb").touch()
+    for count in (50, 50, 30):
+        harker.scale(wedges[:count], output=result.folder)
+    assert [path.name for path in result.folder.glob("cluster_*/*")] == ["mine.pdb"]
+    assert (result.folder / "earlier/cluster_2/merged.mtz").exists()
 
 
 def test_crystals_that_differ_by_degrees_stay_together_with_a_warning(tmp_path):
@@ -155,7 +161,10 @@ def test_wedges_from_frames_give_the_same_on_any_threads_or_ranks(tmp_path):
         simulate(tmp_path / str(n), f"{small} --seed {n} --photons {p}") / "sweep_master.h5"
         for n, p in enumerate(photons)
     ]
+    masters.append(tmp_path / "cut_master.h5")
+    masters[-1].write_bytes(masters[0].read_bytes()[:3000])
     result = harker.process(masters, output=tmp_path / "one", threads=1)
+    assert "cut_master.h5" in result.summary
     assert members(result) == [list(range(1, 9))]
     assert result.report["sweeps"][8]["left_out"]
     assert any("was tried first" in note for note in result.report["notes"])

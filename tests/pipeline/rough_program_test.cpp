@@ -208,7 +208,7 @@ TEST_F(RoughProgram, HelpsWithWhatIsMistypedAndLogsTheExactCommand) {
            {"process x --spacegroup 19", "--space-group?"},
            {"process x --dmin=2", "--d-min?"},
            {"process x space_group=P1", "--space-group?"},
-           {"scale x --model y", "`harker process` has"},
+           {"scale x --beam 1,2", "`harker process` has"},
            {"process x --zzz", "process --help"}}) {
     EXPECT_NE(run(arguments).err.find(advice), std::string::npos) << arguments;
   }

@@ -131,7 +131,8 @@ class Sorter {
           for (const Members& part : parts) divide(part, strangers);
           return;
         }
-        result_.cc_across_range = std::fmin(result_.cc_across_range, 1 - *difference);
+        if (usual < kMaxOwnDisagreement)
+          result_.cc_across_range = std::fmin(result_.cc_across_range, 1 - *difference);
       }
     }
     if (members.size() >= kMinClusterSize && usual < kMaxOwnDisagreement) {

@@ -35,6 +35,28 @@ class ScatterMean {
   double count_ = 0, w_ = 0, wx_ = 0, ww_ = 0, wwx_ = 0, wwxx_ = 0;
 };
 
+// 1 - CC of pairs whose noise is known: their mean square difference over their summed variances.
+class Disagreement {
+ public:
+  explicit Disagreement(double spread) : spread_(spread) {}
+
+  void add(double a, double b, double noise) {
+    const double weight = 1 / square(noise + spread_ / 3);
+    excess_.add(square(a - b) - noise, weight);
+    weights_ += weight;
+    sum_ += weight * (a + b);
+    squares_ += weight * (a * a + b * b - noise);
+  }
+  Estimated result() const {
+    const double variances = squares_ / weights_ - square(sum_ / weights_) / 2;
+    return excess_.times(1 / std::max(variances, spread_));
+  }
+
+ private:
+  double spread_, weights_ = 0, sum_ = 0, squares_ = 0;
+  ScatterMean excess_;
+};
+
 double spread_of(const std::vector<std::vector<CrystalIntensity>>& crystals) {
   constexpr double kMinSpread = 0.1;  // a third of that under Wilson's distribution
   double weights = 0, sum = 0, squares = 0;
@@ -131,24 +153,23 @@ ClusterMean::Sums ClusterMean::others(size_t crystal, const CrystalIntensity& ro
 }
 
 Estimated ClusterMean::disagreement(size_t crystal, Half half) const {
-  ScatterMean excess;
+  Disagreement sums(data_.spread);
   for (const CrystalIntensity& row : data_.crystals[crystal]) {
     const Sums s = others(crystal, row);
     if (s.count < 1 || !is_in(half, row.unique)) continue;
-    const double noise = row.variance + s.wwv / square(s.w);
-    excess.add(square(row.value - s.wx / s.w) - noise, 1 / square(noise + data_.spread / 3));
+    sums.add(row.value, s.wx / s.w, row.variance + s.wwv / square(s.w));
   }
-  return excess.times(1 / (2 * data_.spread));
+  return sums.result();
 }
 
 Estimated ClusterMean::disagreement(const ClusterMean& other, Half half) const {
-  ScatterMean excess;
+  Disagreement sums(data_.spread);
   for (uint32_t u = 0; u < sums_.size(); ++u) {
     if (sums_[u].count < 1 || other.sums_[u].count < 1 || !is_in(half, u)) continue;
-    const double noise = chi_squared_ / weight(u) + other.chi_squared_ / other.weight(u);
-    excess.add(square(mean(u) - other.mean(u)) - noise, 1 / square(noise + data_.spread / 3));
+    sums.add(mean(u), other.mean(u),
+             chi_squared_ / weight(u) + other.chi_squared_ / other.weight(u));
   }
-  return excess.times(1 / (2 * data_.spread));
+  return sums.result();
 }
 
 double ClusterMean::position_towards(const ClusterMean& other, size_t crystal, Half half) const {

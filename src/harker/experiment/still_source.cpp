@@ -17,9 +17,7 @@ std::optional<int> last_number_in(const std::string& text) {
 int StillSource::number_in_run(int number) const {
   const StillName own = name(number);
   if (!own.event.empty()) return last_number_in(own.event).value_or(number - 1) + 1;
-  const auto in_name = last_number_in(own.file.filename().string());
-  const bool counts_from_zero = last_number_in(name(1).file.filename().string()) == 0;
-  return in_name ? std::max(*in_name + (counts_from_zero ? 1 : 0), 1) : number;
+  return last_number_in(own.file.filename().string()).value_or(number);
 }
 
 }  // namespace harker

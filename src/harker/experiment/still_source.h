@@ -25,7 +25,7 @@ class StillSource : public FrameSource {
   virtual StillName name(int number) const = 0;
   /// The name by way of a master file, if name() is that in one of its data files.
   virtual std::optional<StillName> master_name(int /*number*/) const { return std::nullopt; }
-  /// The number, from 1, by which a user knows a frame: its place in its file, or the number in its
+  /// The number by which a user knows a frame: its place in its file, from 1, or the number in its
   /// file's name. Frames that were skipped or never saved do not change it.
   virtual int number_in_run(int number) const;
   /// A frame's wavelength in angstroms, if each frame has its own.

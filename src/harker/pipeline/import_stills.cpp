@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/formats/dials/expt.h"
-#include "harker/formats/import/listed_stills.h"
+#include "harker/formats/integrated/saved_run.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/pipeline/import.h"
 #include "harker/stills/common_cell.h"
@@ -15,6 +15,8 @@ ListedStills read_listed_stills(const std::vector<std::filesystem::path>& inputs
                                 const ImportOptions& options, Log& log) {
   ListedStills stills{options.overrides.polarization};
   const StepInputs sorted = sorted_inputs(inputs, ReflRows::integrated);
+  if (options.overrides.wavelength)
+    log.note("Not applied, since each still's orientation goes with its own: --wavelength.");
   std::vector<std::string> faults;
   const auto attempt = [&](const std::function<void()>& read) {
     try {
@@ -28,7 +30,14 @@ ListedStills read_listed_stills(const std::vector<std::filesystem::path>& inputs
   }
   for (const std::filesystem::path& path : sorted.foreign) {
     attempt([&] {
-      if (std::error_code error; is_directory(path, error)) return read_saved_batches(path, stills);
+      if (is_saved_run(path)) {
+        if (stills.polarization)
+          log.note(
+              "Not applied to an output folder, whose counts are corrected already: "
+              "--polarization.");
+        read_saved_run(path, stills);
+        return;
+      }
       if (!is_crystfel_stream(path))
         throw InputError(path, "it is no CrystFEL stream, and the other inputs are stills");
       read_crystfel_stream(path, stills);
@@ -99,7 +108,7 @@ bool are_integrated_stills(const std::vector<std::filesystem::path>& inputs) {
   const StepInputs sorted = sorted_inputs(inputs, ReflRows::integrated);
   for (const std::filesystem::path& path : sorted.expts.empty() ? sorted.foreign : sorted.expts) {
     try {
-      if (std::error_code error; is_directory(path, error)) return true;
+      if (is_saved_run(path)) return true;
       if (sorted.expts.empty()) {
         if (is_crystfel_stream(path)) return true;
         read_unmerged(path);
@@ -170,6 +179,15 @@ ProcessedStills with_conditions(ProcessedStills stills, const Conditions& condit
   if (unlabelled > 0)
     log.note(fmt::format("{} crystals have no condition, and are left out.", unlabelled));
   stills.condition_names = conditions.names();
+  if (std::ranges::count(stills.conditions, 0) == 0) {
+    throw InputError(fmt::format(
+        "no indexed frame has the first condition, {}, with which the others are compared",
+        stills.condition_names.front()));
+  }
+  const StillName first = source_of(crystals.front()).name(crystals.front().frame);
+  log.note(fmt::format("As an example of the labels, {}{} is {}.", first.file.filename().string(),
+                       first.event.empty() ? "" : " " + first.event,
+                       stills.condition_names[stills.conditions.front()]));
   return stills;
 }
 

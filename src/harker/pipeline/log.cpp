@@ -83,7 +83,10 @@ void Log::add_to(Report& report) const {
     if (numbers.size() <= kMaxSweepsTold) continue;
     const auto more = std::span(numbers).subspan(kMaxSweepsTold);
     const auto named = more.first(std::min<size_t>(more.size(), 40));
-    report.warnings.push_back(
+    const auto last =
+        std::ranges::find(report.warnings.rbegin(), report.warnings.rend(), code, &Warning::code);
+    report.warnings.insert(
+        last.base(),
         {code, fmt::format("Likewise {} more sweeps: {}{}.", more.size(), fmt::join(named, ", "),
                            named.size() < more.size() ? " and others" : "")});
   }

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "harker/formats/integrated/saved_run.h"
 #include "harker/pipeline/import_stills.h"
 #include "harker/pipeline/result_files.h"
 #include "harker/pipeline/sort_sweeps.h"
@@ -115,6 +116,9 @@ Results merge_and_solve(Dataset dataset, const MergeJob& job, OutputFolder& fold
 
 Results merge_and_solve(ProcessedStills stills, const MergeJob& job, OutputFolder& folder,
                         Context& context) {
+  if (!stills.integrated.crystals.empty() && stills.sets.front().experiment.has_geometry) {
+    write_frame_names(folder / "batches", stills.sets, stills.integrated.crystals);
+  }
   if (job.conditions) stills = with_conditions(std::move(stills), *job.conditions, context.log);
   return written_and_solved(
       scale_and_merge(std::move(stills), job.options.merge, job.models.has_value(), context), job,

@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <ranges>
+#include <regex>
 
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/text.h"
@@ -125,21 +126,33 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
   }
 }
 
+// Whatever else a user has put into the folder of a cluster or a condition stays there.
+std::vector<std::string> OutputFolder::earlier_parts() const {
+  static const std::regex kPartFolder(R"(cluster_\d+|condition_.+)");
+  std::string names = "report.json report.html";
+  for (const auto& [always, sometimes] : std::span(kStageFiles).last(2))
+    names += fmt::format(" {} {}", always, sometimes);
+  std::vector<std::string> found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(path_, error)) {
+    const std::string folder = entry.path().filename().string();
+    if (!std::regex_match(folder, kPartFolder) || !fs::exists(entry.path() / "merged.cif", error))
+      continue;
+    for (const std::string_view word : split(names)) {
+      const std::string name = fmt::format("{}/{}", folder, word);
+      if (fs::is_regular_file(path_ / name, error) && !is_input(name)) found.push_back(name);
+    }
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
 OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
   EarlierFiles found;
   std::error_code error;
   // Without a report, files of these names are another program's.
-  const bool has_report = fs::exists(path_ / "report.json", error);
-  for (const auto& entry : fs::directory_iterator(path_, error)) {
-    const std::string name = entry.path().filename().string();
-    const bool is_result = has_report && stages_.first <= Stage::scale &&
-                           stages_.last >= Stage::scale &&
-                           (name.starts_with("cluster_") || name.starts_with("condition_")) &&
-                           fs::exists(entry.path() / "merged.cif", error);
-    if (is_result || std::ranges::count(subfolders_, name) > 0) found.moved.push_back(name);
-  }
-  std::ranges::sort(found.moved);
-  if (!has_report) return found;
+  if (!fs::exists(path_ / "report.json", error)) return found;
+  if (stages_.first <= Stage::scale && stages_.last >= Stage::scale) found.moved = earlier_parts();
   for (auto stage = static_cast<size_t>(stages_.first); stage < kStageFiles.size(); ++stage) {
     const auto& [always, sometimes] = kStageFiles[stage];
     const std::string names = fmt::format("{} {}", always, sometimes);
@@ -160,7 +173,9 @@ OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
 }
 
 void OutputFolder::note_earlier_files(Log& log) const {
-  const auto [moved, kept] = earlier_files();
+  auto [moved, kept] = earlier_files();
+  for (std::string& name : moved) name = name.substr(0, name.find('/'));
+  moved.erase(std::ranges::unique(moved).begin(), moved.end());
   if (!moved.empty()) {
     log.note(fmt::format("These results of an earlier run were moved to {}: {}.",
                          (path_ / kEarlierFolder).string(), fmt::join(moved, ", ")));
@@ -174,6 +189,13 @@ void OutputFolder::note_earlier_files(Log& log) const {
 void OutputFolder::commit() {
   // Pipes and links come first, since only writing to them can still fail.
   std::vector<std::string> plain;
+  for (const std::string& folder : subfolders_) {
+    for (const auto& entry : fs::directory_iterator(staging_ / folder)) {
+      const std::string name = entry.path().filename().string();
+      if (!name.starts_with('.'))
+        require_replaceable(plain.emplace_back(fmt::format("{}/{}", folder, name)));
+    }
+  }
   for (const std::string& name : written_) {
     if (!is_special_file(path_ / name)) {
       plain.push_back(name);
@@ -186,17 +208,16 @@ void OutputFolder::commit() {
   // All the old files go before any new one comes, so that a kill in between leaves no mixture. The
   // report, which was written last, is the first to go.
   std::vector<std::string> moved = earlier_files().moved;
-  std::error_code error;
-  if (!moved.empty() && fs::exists(path_ / "report.json", error) &&
-      !is_special_file(path_ / "report.json")) {
+  if (!moved.empty() && !is_special_file(path_ / "report.json")) {
     moved.insert(moved.begin(), "report.json");
   }
+  std::error_code error;
   for (const std::string& name : moved) {
-    if (fs::is_directory(path_ / name, error)) fs::remove_all(path_ / kEarlierFolder / name, error);
     rename_or_throw(path_ / name, path_ / kEarlierFolder / name);
+    // This removes a folder only once it is empty.
+    if (fs::path(name).has_parent_path()) fs::remove((path_ / name).parent_path(), error);
   }
   for (const std::string& name : plain | std::views::reverse) fs::remove(path_ / name, error);
-  for (const std::string& name : subfolders_) rename_or_throw(staging_ / name, path_ / name);
   for (const std::string& name : plain) rename_or_throw(staging_ / name, path_ / name);
 }
 

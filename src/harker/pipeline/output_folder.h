@@ -73,6 +73,7 @@ class OutputFolder {
     std::vector<std::string> moved, kept;
   };
   EarlierFiles earlier_files() const;
+  std::vector<std::string> earlier_parts() const;
   void require_replaceable(const std::string& name) const;
 
   std::filesystem::path path_, staging_;

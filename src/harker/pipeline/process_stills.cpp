@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/formats/import/still_sets.h"
 #include "harker/pipeline/still_batches.h"
@@ -47,15 +48,29 @@ std::vector<StillSet> still_sets_of(Dataset& dataset, Context& context) {
 
 }  // namespace
 
-// Two frames give the same orientation to the last bit only if one is a copy of the other.
+// Two crystals agree in their wavelength, cell and counts, as closely as a stream rounds them, only
+// if one is a copy of the other. None of these depends on the indexing.
 void drop_repeated_crystals(std::vector<StillCrystal>& crystals, Log& log) {
-  const auto key_of = [&](size_t n) {
-    return std::bit_cast<std::array<double, 9>>(crystals[n].basis);
+  constexpr double kCountsRounding = 0.011, kWavelengthRounding = 1e-7, kVolumeRounding = 1e-5;
+  const auto strongest = ordered_collect<double>(crystals.size(), 64, [&](auto& found, size_t n) {
+    const auto& all = crystals[n].observations;
+    found.push_back(all.empty() ? 0 : std::ranges::max(all, {}, &StillObservation::counts).counts);
+  });
+  const auto are_alike = [&](const StillCrystal& a, const StillCrystal& b) {
+    return a.observations.size() == b.observations.size() &&
+           std::abs(a.s0.length() / b.s0.length() - 1) < kWavelengthRounding &&
+           std::abs(Cell::of(a.basis).volume() / Cell::of(b.basis).volume() - 1) < kVolumeRounding;
   };
   std::vector<size_t> order = spread_indices(crystals.size(), crystals.size());
-  std::ranges::stable_sort(order, {}, key_of);
-  for (size_t i = 1; i < order.size(); ++i) {
-    if (key_of(order[i]) == key_of(order[i - 1])) crystals[order[i]].frame = 0;
+  std::erase_if(order, [&](size_t n) { return !(strongest[n] > 0); });
+  std::ranges::stable_sort(order, {}, [&](size_t n) { return strongest[n]; });
+  for (size_t i = 0; i < order.size(); ++i) {
+    for (size_t j = i + 1;
+         j < order.size() && strongest[order[j]] - strongest[order[i]] < kCountsRounding; ++j) {
+      if (!are_alike(crystals[order[i]], crystals[order[j]])) continue;
+      crystals[std::max(order[i], order[j])].frame = 0;
+      break;
+    }
   }
   const size_t count = std::erase_if(crystals, [](const StillCrystal& c) { return c.frame == 0; });
   if (count == 0) return;

@@ -178,7 +178,8 @@ ScaledSweeps symmetrize_sweeps(Dataset dataset, bool repairs, Context& context) 
     symmetry.changes[n] = total = symmetry.changes[n] * total;
   }
   ScaledSweeps result{std::move(dataset), std::move(symmetry)};
-  log_reindexing(result, context.log);
+  // One of many crystals is reindexed only to agree with the others.
+  if (!result.dataset.is_sorted) log_reindexing(result, context.log);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "harker/formats/batches/batch_file.h"
+#include "harker/formats/integrated/saved_run.h"
 #include "harker/pipeline/batch_identity.h"
 
 namespace harker {
@@ -121,6 +122,7 @@ Bytes StillBatches::leaders_calibration(const Progress& progress) const {
   for (const auto& entry : fs::directory_iterator(folder_, error)) {
     if (!resumes_ && entry.path().extension() == ".batch") fs::remove(entry.path(), error);
   }
+  if (!resumes_) fs::remove(folder_ / kFrameNamesFile, error);
   Bytes bytes = encode_calibrations(std::move(calibrations), fingerprint);
   write_whole(path, as_text(bytes));
   return bytes;

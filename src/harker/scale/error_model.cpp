@@ -98,21 +98,27 @@ struct Trial {
 void add_deviations(std::span<const ScaledObservation> set, double b, double rough_a,
                     Spreads& spreads) {
   double total = 0;
-  const auto mean_with = [&](const auto& variance_of) {
+  const auto mean_with = [&](const auto& variance) {
     double sum = total = 0;
     for (const ScaledObservation& o : set) {
-      const double weight = 1 / variance_of(o);
+      const double weight = 1 / variance(o);
       total += weight;
       sum += weight * o.value;
     }
     return sum / total;
   };
   double mean = mean_with([&](const auto& o) { return o.variance + square(b * o.value); });
+  // A deviation's variance must be the one that weighted the mean.
+  double before = mean;
+  const auto variance_of = [&](const auto& o) {
+    return o.counting.at(before) + square(b * before);
+  };
   for (int pass = 0; pass < 2; ++pass) {
-    mean = mean_with([&](const auto& o) { return o.counting.at(mean) + square(b * mean); });
+    before = mean;
+    mean = mean_with(variance_of);
   }
   for (const ScaledObservation& o : set) {
-    const double counting = o.counting.at(mean), variance = counting + square(b * mean);
+    const double counting = o.counting.at(mean), variance = variance_of(o);
     const auto i_over_sigma = static_cast<float>(std::max(mean, 0.0) / std::sqrt(counting));
     const int bin = std::min(static_cast<int>(1.3F * std::log2(1 + i_over_sigma)), kBins - 1);
     const double sigma = std::sqrt(std::max(variance - 1 / total, 1e-6 * variance));

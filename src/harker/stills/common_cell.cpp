@@ -1,7 +1,10 @@
 #include "harker/stills/common_cell.h"
 
+#include <fmt/core.h>
+
 #include <map>
 
+#include "harker/core/error.h"
 #include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/crystal/cell_groups.h"
@@ -28,13 +31,21 @@ BasisChange to_reduced_from(const StillCrystal& crystal, char centring) {
 CommonCell to_common_cell(std::vector<StillCrystal>& crystals, std::span<const char> centrings,
                           const KnownCrystal& known) {
   std::vector<Cell> sample;
-  const std::vector<size_t> chosen = spread_indices(crystals.size(), kCellSample);
-  for (const size_t n : chosen) {
-    sample.push_back(to_reduced_from(crystals[n], centrings[n]).apply(Cell::of(crystals[n].basis)));
+  const auto reduced_cell = [&](size_t n) {
+    return to_reduced_from(crystals[n], centrings[n]).apply(Cell::of(crystals[n].basis));
+  };
+  const auto eligible = ordered_collect<size_t>(crystals.size(), 64, [&](auto& found, size_t n) {
+    if (!known.cell || !known.matches(reduced_cell(n)).empty()) found.push_back(n);
+  });
+  if (eligible.empty()) {
+    throw NoResult("cell_mismatch", fmt::format("None of the crystals has the cell {}; the first "
+                                                "has {}. Run without it to merge the commonest.",
+                                                known.cell.value_or(Cell()).text(),
+                                                Cell::of(crystals.front().basis).text()));
   }
-  std::vector<CellGroup> groups = group_by_cell(sample);
-  std::ranges::stable_partition(groups,
-                                [&](const CellGroup& g) { return !known.matches(g.cell).empty(); });
+  std::vector<size_t> chosen = spread_indices(eligible.size(), kCellSample);
+  for (size_t& n : chosen) sample.push_back(reduced_cell(n = eligible[n]));
+  const std::vector<CellGroup> groups = group_by_cell(sample);
   const Cell centre = groups.front().cell;
   const auto own_change = [&](size_t n) -> std::optional<BasisChange> {
     const BasisChange reduce = to_reduced_from(crystals[n], centrings[n]);

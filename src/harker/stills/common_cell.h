@@ -12,8 +12,8 @@ struct CommonCell {
   Cell as_given;
 };
 
-/// Reindexes the crystals into one reduced cell: the known one if any have it, or else the
-/// commonest. Crystals of other cells are removed. There must be a centring letter for each.
+/// Reindexes the crystals into one reduced cell: the known one, or else the commonest. Crystals of
+/// other cells are removed; NoResult if that is all. There must be a centring letter for each.
 CommonCell to_common_cell(std::vector<StillCrystal>& crystals, std::span<const char> centrings,
                           const KnownCrystal& known);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <regex>
+#include <set>
 
 #include "harker/core/error.h"
 #include "harker/formats/bytes/line_reader.h"
@@ -50,10 +51,14 @@ void Conditions::add_line(std::string_view line) {
   const std::string label = take_last_field(line);
   if (line.empty()) throw InputError("it needs frames or a file, and then a label");
   if (line.size() > 4096) throw InputError("it is longer than any path");
+  // A spreadsheet's first row may name its columns.
+  static const std::regex kHeading(R"re("?(frames?|files?|file_?name|images?)"?(\W+event"?)?)re",
+                                   std::regex::icase);
+  if (names_.empty() && std::regex_match(line.begin(), line.end(), kHeading)) return;
   const uint8_t condition = index_of(label);
   if (std::cmatch match; std::regex_match(line.data(), line.data() + line.size(), match, kRange)) {
     const int first = std::stoi(match[1]), last = match[2].matched ? std::stoi(match[2]) : first;
-    if (first < 1 || last < first) throw InputError("frames count up from 1");
+    if (last < first) throw InputError("the range runs backwards");
     const auto after = ranges_.upper_bound(last);
     if (after != ranges_.begin() && std::prev(after)->second.first >= first) {
       throw InputError("an earlier line has some of these frames");
@@ -101,17 +106,28 @@ Conditions Conditions::repeating(const std::vector<std::string>& labels) {
 std::optional<uint8_t> Conditions::by_name(const StillName& name) const {
   const std::string own = comparable_path(name.file);
   for (const std::string& event : {name.event, std::string()}) {
+    // The conditions of the lines whose paths have most in common with the frame's.
+    std::map<size_t, std::set<uint8_t>> by_length;
     for (auto [entry, end] = files_.equal_range({name.file.filename().string(), event});
          entry != end; ++entry) {
       const auto& [listed, condition] = entry->second;
-      if (own.ends_with(listed) || listed.ends_with(own)) return condition;
+      if (!own.ends_with(listed) && !listed.ends_with(own)) continue;
+      by_length[own == listed ? SIZE_MAX : std::min(own.size(), listed.size())].insert(condition);
     }
+    if (by_length.empty()) continue;
+    const std::set<uint8_t>& best = by_length.rbegin()->second;
+    if (best.size() > 1)
+      throw InputError(name.file,
+                       "--conditions has several files that this may be, with different labels");
+    return *best.begin();
   }
   return std::nullopt;
 }
 
 std::optional<uint8_t> Conditions::of(const StillSource& source, int number) const {
-  if (!pattern_.empty()) return pattern_[(source.number_in_run(number) - 1) % pattern_.size()];
+  if (!pattern_.empty()) {
+    return pattern_[(source.number_in_run(number) + pattern_.size() - 1) % pattern_.size()];
+  }
   for (const auto& name : {std::optional(source.name(number)), source.master_name(number)}) {
     if (const auto condition = name ? by_name(*name) : std::nullopt) return condition;
   }

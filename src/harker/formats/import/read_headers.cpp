@@ -103,7 +103,8 @@ class SweepCollector {
     recording_faults([&] { add_input(input); });
   }
 
-  // An unreadable input is an error, unless all the others are stills, which can do without it.
+  // An unreadable input is an error, unless the others are stills or many sweeps, which can do
+  // without it.
   std::vector<SweepHeader> sweeps() {
     std::vector<SweepHeader> all;
     for (const Item& item : items()) {
@@ -122,7 +123,9 @@ class SweepCollector {
     }
     if (faults_.empty()) return all;
     const auto rotates = [](const SweepHeader& h) { return h.experiment.scan.width != 0; };
-    if (all.empty() || std::ranges::any_of(all, rotates)) throw InputError(faults_.front());
+    constexpr size_t kManyHeaders = 4;
+    if (all.empty() || (all.size() < kManyHeaders && std::ranges::any_of(all, rotates)))
+      throw InputError(faults_.front());
     all.front().faults = std::move(faults_);
     return all;
   }

@@ -4,7 +4,7 @@
 
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl_table.h"
-#include "harker/formats/import/listed_stills.h"
+#include "harker/formats/integrated/listed_stills.h"
 #include "support/files.h"
 #include "support/models.h"
 

@@ -10,10 +10,10 @@ namespace harker {
 /// The names of the frames, whose pixels are not to be had.
 class ListedFrames : public StillSource {
  public:
-  /// Stands for the number in the file's name.
-  static constexpr int kFromName = -1;
+  /// These stand for the number in the file's name, and for one that is not known.
+  static constexpr int kFromName = -1, kUnknown = -2;
 
-  /// Returns the frame's number here. Its number in its run is 0 if that is not known.
+  /// Returns the frame's number here.
   int add(const std::string& file, std::string event, int number_in_run,
           const std::string& master = {});
 
@@ -60,7 +60,5 @@ bool is_crystfel_stream(const std::filesystem::path& path);
 void read_crystfel_stream(const std::filesystem::path& path, ListedStills& stills);
 void read_dials_stills(const std::filesystem::path& expt, const std::filesystem::path& refl,
                        ListedStills& stills);
-/// Reads the batches that `harker process` has left in its output folder.
-void read_saved_batches(const std::filesystem::path& folder, ListedStills& stills);
 
 }  // namespace harker

@@ -1,10 +1,8 @@
-#include "harker/formats/import/listed_stills.h"
+#include "harker/formats/integrated/listed_stills.h"
 
 #include <fmt/core.h>
 
-#include <set>
-
-#include "harker/formats/batches/batch_file.h"
+#include "harker/core/error.h"
 
 namespace harker {
 
@@ -29,7 +27,7 @@ std::optional<StillName> ListedFrames::master_name(int number) const {
 
 int ListedFrames::number_in_run(int number) const {
   const int own = frames_.at(number - 1).number_in_run;
-  if (own != 0) return own == kFromName ? StillSource::number_in_run(number) : own;
+  if (own != kUnknown) return own == kFromName ? StillSource::number_in_run(number) : own;
   throw InputError(fmt::format(
       "the input does not say which frame of its run {} was: choose frames by file and event, in a "
       "--conditions file",
@@ -73,42 +71,6 @@ std::optional<StillObservation> observation_of(const Miller& hkl, double counts,
                          variance - std::max(counts, 0.0), kMinBackgroundPart * variance))};
   o.set_hkl(hkl);
   return o;
-}
-
-void read_saved_batches(const std::filesystem::path& folder, ListedStills& stills) {
-  std::set<std::filesystem::path> files;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder / "batches", error)) {
-    if (entry.path().extension() == ".batch" && entry.path().stem() != "calibration")
-      files.insert(entry.path());
-  }
-  if (files.empty()) {
-    throw InputError(folder, "it is a folder, but has no batches of stills from `harker process`");
-  }
-  for (const std::filesystem::path& file : files) {
-    const Bytes bytes = read_bytes(file);
-    if (!batch_fingerprint(file, bytes)) {
-      stills.faults.push_back(file.string() + " is damaged");
-      continue;
-    }
-    IntegratedStills batch = decode_batch(bytes);
-    stills.hits += batch.hits.size();
-    if (batch.hits.empty()) {
-      for (uint64_t n = 0; n < batch.frames; ++n) stills.frames.add(folder.string(), "", 0);
-      continue;
-    }
-    const int before = (batch.hits.front().frame - 1) / kFramesPerBatch * kFramesPerBatch;
-    const int offset = stills.frames.count() - before;
-    for (int n = 1; std::cmp_less_equal(n, batch.frames); ++n)
-      stills.frames.add(folder.string(), "", before + n);
-    for (StillCrystal& crystal : batch.crystals) {
-      crystal.set = 0;
-      crystal.frame += offset;
-      for (StillObservation& o : crystal.observations) o.panel = 0;
-      stills.crystals.push_back(std::move(crystal));
-      stills.centrings.push_back('P');
-    }
-  }
 }
 
 }  // namespace harker

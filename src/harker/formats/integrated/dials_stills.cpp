@@ -1,7 +1,7 @@
 // Reads the stills that dials.stills_process or dials.ssx_integrate has integrated.
 #include "harker/formats/dials/expt.h"
 #include "harker/formats/dials/refl_rows.h"
-#include "harker/formats/import/listed_stills.h"
+#include "harker/formats/integrated/listed_stills.h"
 
 namespace harker {
 namespace {

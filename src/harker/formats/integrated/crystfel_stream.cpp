@@ -4,13 +4,14 @@
 
 #include <charconv>
 
+#include "harker/core/error.h"
 #include "harker/core/limits.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
 #include "harker/formats/crystfel/geom.h"
 #include "harker/formats/crystfel/stream.h"
-#include "harker/formats/import/listed_stills.h"
+#include "harker/formats/integrated/listed_stills.h"
 
 namespace harker {
 namespace {
@@ -53,7 +54,7 @@ class StreamReader {
  private:
   struct Chunk {
     std::string file, event, master;
-    int serial = 0, frame = 0;
+    int serial = ListedFrames::kUnknown, frame = ListedFrames::kUnknown;
     double energy = 0;
     bool is_hit = true;
     std::vector<std::pair<StillCrystal, char>> crystals;
