@@ -78,7 +78,7 @@ def messages_of(bench: Bench, path: Path) -> list[bytes]:
 class Sender:
     def __init__(self) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.PUSH)
-        self.socket.sndtimeo = 600_000
+        self.socket.setsockopt(zmq.SNDTIMEO, 600_000)
         self.socket.bind("tcp://127.0.0.1:*")
         self.address: str = self.socket.last_endpoint.decode()
 

@@ -16,7 +16,8 @@ class LiveReceiver : public testing::Test {
  protected:
   void take(const std::vector<std::string>& messages, const ReceiverOptions& options = {}) {
     if (!receiver) {
-      receiver.emplace(folder.path(), options, log_, [this](auto one) { series.push_back(one); });
+      receiver.emplace(folder.path(), options, log_,
+                       [this](const auto& one) { series.push_back(one); });
     }
     for (const std::string& one : messages) receiver->take(span_of(one));
   }

@@ -93,9 +93,11 @@ inline std::string start(int series, int count, Fields fields = {}) {
 inline std::vector<std::string> v1_parts(const std::string& encoding, const std::string& content) {
   std::string flags(4UL * kWidth * kHeight, '\0');
   flags[12] = 2;
+  const std::string settings =
+      R"({"wavelength":0.98,"detector_distance":0.15,"nimages":5,"ntrigger":2,)"
+      R"("trigger_mode":"exts","omega_start":3,"omega_increment":0.1,"beam_center_x":8})";
   return {R"({"htype":"dheader-1.0","series":4,"header_detail":"all"})",
-          R"({"wavelength":0.98,"detector_distance":0.15,"nimages":5,"ntrigger":2,)"
-          R"("trigger_mode":"exts","omega_start":3,"omega_increment":0.1,"beam_center_x":8})",
+          settings,
           R"({"htype":"dflatfield-1.0","shape":[16,6],"type":"float32"})",
           flags,
           R"({"htype":"dpixelmask-1.0","shape":[16,6],"type":"uint32"})",

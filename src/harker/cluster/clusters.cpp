@@ -131,8 +131,9 @@ class Sorter {
           for (const Members& part : parts) divide(part, strangers);
           return;
         }
-        if (usual < kMaxOwnDisagreement)
+        if (usual < kMaxOwnDisagreement) {
           result_.cc_across_range = std::fmin(result_.cc_across_range, 1 - *difference);
+        }
       }
     }
     if (members.size() >= kMinClusterSize && usual < kMaxOwnDisagreement) {
@@ -164,8 +165,8 @@ class Sorter {
     found_ = std::move(distinct);
   }
 
-  ClusterFit fit_of(size_t n, std::span<const ClusterMean> means,
-                    std::span<const double> usual) const {
+  static ClusterFit fit_of(size_t n, std::span<const ClusterMean> means,
+                           std::span<const double> usual) {
     size_t best = 0;
     for (size_t k = 1; k < means.size(); ++k) {
       const double position = means[best].position_towards(means[k], n, Half::both);
@@ -182,6 +183,7 @@ class Sorter {
   void assign() {
     std::vector<ClusterMean> means;
     std::vector<double> usual;
+    usual.reserve(found_.size());
     for (const Members& cluster : found_) {
       usual.push_back(
           usual_disagreement(disagreements(means.emplace_back(data_, cluster), cluster)));

@@ -47,8 +47,9 @@ class DeviationMatrix {
       for (const Deviation& d : rows_[n]) pattern[d.unique] += x[n] * d.share;
     }
     parallel_each(y.size(), 16, [&](size_t n) {
-      for (const Deviation& d : rows_[n])
+      for (const Deviation& d : rows_[n]) {
         y[n] += d.weighted * (pattern[d.unique] - own[n] * d.share);
+      }
     });
     return y;
   }

@@ -127,8 +127,9 @@ std::vector<Option> still_index_options(Options& options) {
 std::vector<Option> still_merge_options(Options& options) {
   const auto set_pattern = [&](Text t) {
     const auto labels = split(t, ", ");
-    if (labels.size() < 2)
+    if (labels.size() < 2) {
       throw InputError("needs a label for each frame of the cycle, as in dark,light");
+    }
     options.merge.pattern.assign(labels.begin(), labels.end());
   };
   return {

@@ -21,7 +21,6 @@ Option serve_option(LiveOptions& live) {
 }
 
 CommandSyntax live_syntax(JobArguments& arguments) {
-  using Text = const std::string&;
   LiveOptions& live = arguments.live;
   std::vector<std::vector<Option>> groups = job_commands(arguments.options).front().options;
   for (std::vector<Option>& group : groups) {
@@ -32,17 +31,19 @@ CommandSyntax live_syntax(JobArguments& arguments) {
   groups.insert(
       groups.begin(),
       {{"--series", "N", "End after so many series (default: at a signal)",
-        [&](Text t) { live.receiver.max_series = integer_from(t, 1, 1'000'000'000); }},
+        [&](const std::string& t) {
+          live.receiver.max_series = integer_from(t, 1, 1'000'000'000);
+        }},
        {"--subscribe", "", "Subscribe to a PUB socket, in place of pulling from a PUSH socket",
-        [&](Text) { live.address.subscribes = true; }},
+        [&](const std::string&) { live.address.subscribes = true; }},
        {"--bind", "", "Bind the address, for the sender to connect to",
-        [&](Text) { live.address.binds = true; }},
+        [&](const std::string&) { live.address.binds = true; }},
        {"--wait", "SECONDS", "End a series when no image comes for so long (default: 60)",
-        [&](Text t) { live.receiver.patience = number_from(t, 0.1, 1e6); }},
+        [&](const std::string& t) { live.receiver.patience = number_from(t, 0.1, 1e6); }},
        {"--delete-frames", "", "Delete a series' frames once it has a report",
-        [&](Text) { live.deletes_frames = true; }},
+        [&](const std::string&) { live.deletes_frames = true; }},
        {"--keep-free", "GB", "Save no frame that leaves less of the disk (default: 0.5)",
-        [&](Text t) { live.receiver.keep_free = number_from(t, 0, 1e9); }},
+        [&](const std::string& t) { live.receiver.keep_free = number_from(t, 0, 1e9); }},
        serve_option(live)});
   return {"live", "Process each series of a detector's stream as it is collected", "ADDRESS",
           "tcp://HOST:PORT. A second PULL client takes frames away from the beamline's file writer",

@@ -19,8 +19,9 @@ int last_folder_number(const std::filesystem::path& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
     const size_t end = name.find("_series_");
-    if (end != std::string::npos)
+    if (end != std::string::npos) {
       last = std::max(last, parse_number(name.substr(0, end)).value_or(0));
+    }
   }
   return static_cast<int>(std::min(last, 1e9));
 }

@@ -153,6 +153,7 @@ std::vector<Warning> LiveSeries::warnings() const {
                      newest_, *planned_)});
   }
   std::vector<std::string> causes;
+  causes.reserve(faults_.size());
   for (const auto& [cause, count] : faults_) causes.push_back(fmt::format("{} ({})", cause, count));
   if (!causes.empty()) {
     warnings.push_back(

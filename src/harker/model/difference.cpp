@@ -78,8 +78,9 @@ void scale_to_reference(std::vector<SharedRow>& rows) {
   };
   const double start =
       median_of(rows, [](const SharedRow& r) { return r.reference->f / r.amplitude.value; });
-  for (SharedRow& row : rows)
+  for (SharedRow& row : rows) {
     row.amplitude = {row.amplitude.value * start, row.amplitude.sigma * start};
+  }
   for (int cycle = 0; cycle < 8; ++cycle) {
     NormalEquations equations(size + 5);
     for (int i = 0; i < size + 5; ++i) equations.restrain(i, 0, 1);

@@ -71,8 +71,9 @@ class ArrivingSweep {
       // Figures for the page alone are not worth delaying the result for.
       if (!can_be_final() && frames_.newest() >= planned_.scan.frames.last) return std::nullopt;
       if (!search(next)) return rule_out("its first frames are lost");
-      if (!follow_crystal())
+      if (!follow_crystal()) {
         return rule_out("the crystal could not be followed from wedge to wedge");
+      }
       review(1.0 * sweep().experiment.scan.frames.count() / planned_.scan.frames.count());
       publish();
       if (arriving_wedge(planned_.scan, index + 1).last >= planned_.scan.frames.last) run_ahead();
@@ -151,7 +152,7 @@ class ArrivingSweep {
       return;
     }
     const TimedStep step(context_, "integrate");
-    Experiment held = *model_;
+    Experiment held = model_.value_or(planned_);
     held.extend_frames({held.scan.frames.first, ahead});
     add_to_windows(held, ProfileModel(windows_.newest_profile()));
   }
@@ -298,14 +299,15 @@ class ArrivingSweep {
     }
     if (!search(wedge)) return rule_out("its last frames are lost");
     review(1);
-    if (!reviewed_ || !can_be_final() || !keep_whole_spots(sweep())) {
+    const std::optional<Dataset> reviewed = std::move(reviewed_);
+    if (!reviewed || !can_be_final() || !keep_whole_spots(sweep())) {
       return rule_out("its wedges have too few whole spots");
     }
     record().images->frames.end_at(last);
-    Experiment& experiment = sweep().experiment = reviewed_->sweeps.front().experiment;
+    Experiment& experiment = sweep().experiment = reviewed->sweeps.front().experiment;
     experiment.extend_frames({experiment.scan.frames.first, last});
     IndexingReport indexing =
-        reviewed_->records.front().statistics.indexing.value_or(IndexingReport());
+        reviewed->records.front().statistics.indexing.value_or(IndexingReport());
     indexing.spots = sweep().spots.size();
     indexing.indexed = assign_indices(experiment, sweep().spots);
     indexing.others_indexed = count_other_lattices(sweep());

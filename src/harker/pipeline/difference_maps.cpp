@@ -45,14 +45,15 @@ DifferenceMap difference_from(const Structure& reference, const MergedData& data
                               const std::string& name, std::optional<double> occupancy,
                               Context& context) {
   const TimedStep step(context, "maps");
-  const auto& [observed, maps] = *reference.maps;
+  const Observed& observed = reference.maps->observed;
+  const Maps& maps = reference.maps->maps;
   const Differences differences = isomorphous_differences(data, observed);
   log_isomorphism(differences.isomorphism, observed, name, context.log);
   MapCoefficients terms = maps.coefficients;
   terms.difference = difference_coefficients(differences, terms);
   const auto blobs_in = [&](const Grid3& map) {
-    return find_blobs(map, observed.crystal, reference.model.value().atoms.model,
-                      kMaxDifferenceBlobs, /*on_atoms=*/true);
+    return find_blobs(map, observed.crystal, reference.maps->model, kMaxDifferenceBlobs,
+                      /*on_atoms=*/true);
   };
   std::vector<Complex> negated = terms.difference;
   for (Complex& term : negated) term = -term;

@@ -230,8 +230,9 @@ Dataset dataset_of(std::vector<SweepHeader> headers, PriorKnowledge prior, Log& 
   Dataset dataset;
   ResolutionRange from_headers;
   for (SweepHeader& header : headers) {
-    if (!header.faults.empty())
+    if (!header.faults.empty()) {
       log.warn("frames_unreadable", unusable_files(header.faults).message);
+    }
     log.note(header.notes);
     log.warn(header.warnings, dataset.sweeps.size());
     // The user's cell or space group replaces both the cell and the group of an XDS.INP.

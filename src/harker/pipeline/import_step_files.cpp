@@ -93,13 +93,15 @@ void note_briefly(std::span<const InputSweeps> inputs, Log& log) {
   for (const InputSweeps& input : inputs) {
     const std::string name = input.path.filename().string();
     for (const std::string& note : input.file.notes) {
-      if (!note.starts_with(name) || ++counts[note.substr(name.size())] <= kMaxRepeats)
+      if (!note.starts_with(name) || ++counts[note.substr(name.size())] <= kMaxRepeats) {
         log.note(note);
+      }
     }
   }
   for (const auto& [rest, count] : counts) {
-    if (count > kMaxRepeats)
+    if (count > kMaxRepeats) {
       log.note(fmt::format("Each of {} more files{}", count - kMaxRepeats, rest));
+    }
   }
 }
 
@@ -142,13 +144,15 @@ Dataset import_step_files(const std::vector<fs::path>& inputs, ReflRows rows,
     }
     for (Sweep& sweep : all[n].file.sweeps) {
       const std::optional<Crystal>& crystal = sweep.experiment.crystal;
-      if (n >= pairs || (crystal && crystal->group != SpaceGroup()))
+      if (n >= pairs || (crystal && crystal->group != SpaceGroup())) {
         dataset.prior.has_own_setting = true;
+      }
       add_with_rows(dataset, std::move(sweep), all[n].path, options, context.log);
     }
   }
-  if (!faults.empty() && (dataset.sweeps.empty() || rows != ReflRows::integrated))
+  if (!faults.empty() && (dataset.sweeps.empty() || rows != ReflRows::integrated)) {
     throw InputError(faults.front());
+  }
   if (!faults.empty()) context.log.warn(unusable_files(faults));
   if (rows == ReflRows::spots) share_lattices(dataset.sweeps);
   make_identifiers_unique(dataset.sweeps);

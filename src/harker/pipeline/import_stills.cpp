@@ -15,8 +15,9 @@ ListedStills read_listed_stills(const std::vector<std::filesystem::path>& inputs
                                 const ImportOptions& options, Log& log) {
   ListedStills stills{options.overrides.polarization};
   const StepInputs sorted = sorted_inputs(inputs, ReflRows::integrated);
-  if (options.overrides.wavelength)
+  if (options.overrides.wavelength) {
     log.note("Not applied, since each still's orientation goes with its own: --wavelength.");
+  }
   std::vector<std::string> faults;
   const auto attempt = [&](const std::function<void()>& read) {
     try {
@@ -31,15 +32,17 @@ ListedStills read_listed_stills(const std::vector<std::filesystem::path>& inputs
   for (const std::filesystem::path& path : sorted.foreign) {
     attempt([&] {
       if (is_saved_run(path)) {
-        if (stills.polarization)
+        if (stills.polarization) {
           log.note(
               "Not applied to an output folder, whose counts are corrected already: "
               "--polarization.");
+        }
         read_saved_run(path, stills);
         return;
       }
-      if (!is_crystfel_stream(path))
+      if (!is_crystfel_stream(path)) {
         throw InputError(path, "it is no CrystFEL stream, and the other inputs are stills");
+      }
       read_crystfel_stream(path, stills);
     });
   }
@@ -56,8 +59,9 @@ void keep_wanted_frames(ListedStills& stills, const Overrides& wanted) {
     const int frame = stills.frames.number_in_run(stills.crystals[n].frame);
     const auto has_it = [&](const FrameRange& range) { return range.contains(frame); };
     if ((wanted.frames && !has_it(*wanted.frames)) ||
-        std::ranges::any_of(wanted.excluded_frames, has_it))
+        std::ranges::any_of(wanted.excluded_frames, has_it)) {
       continue;
+    }
     std::swap(stills.crystals[kept], stills.crystals[n]);
     stills.centrings[kept++] = stills.centrings[n];
   }
@@ -76,8 +80,9 @@ void keep_resolution_range(std::span<StillCrystal> crystals, const ResolutionRan
 
 size_t count_frames(std::span<const StillCrystal> crystals) {
   size_t count = 0;
-  for (size_t n = 0; n < crystals.size(); ++n)
+  for (size_t n = 0; n < crystals.size(); ++n) {
     count += n == 0 || crystals[n].frame != crystals[n - 1].frame ? 1 : 0;
+  }
   return count;
 }
 
@@ -150,7 +155,7 @@ ProcessedStills import_integrated_stills(const std::vector<std::filesystem::path
   estimate_rocking(crystals);
   keep_resolution_range(crystals, stills.prior.range);
   Experiment experiment =
-      bare_experiment(*stills.reduced_cell, SpaceGroup(),
+      bare_experiment(stills.reduced_cell.value_or(Cell()), SpaceGroup(),
                       median_of(crystals, [](const StillCrystal& c) { return 1 / c.s0.length(); }));
   experiment.images = {absolute(inputs.front())};
   experiment.scan = {{1, listed.frames.count()}};
@@ -176,8 +181,9 @@ ProcessedStills with_conditions(ProcessedStills stills, const Conditions& condit
         "--conditions labels none of the indexed frames, which have names such as \"{} {}\"",
         example.file.string(), example.event));
   }
-  if (unlabelled > 0)
+  if (unlabelled > 0) {
     log.note(fmt::format("{} crystals have no condition, and are left out.", unlabelled));
+  }
   stills.condition_names = conditions.names();
   if (std::ranges::count(stills.conditions, 0) == 0) {
     throw InputError(fmt::format(

@@ -22,8 +22,9 @@ MergeJob merge_job(const Options& options, bool writes_step_files, Context& cont
   MergeJob job{options, std::nullopt, writes_step_files};
   if (!options.model.files().empty()) job.models = read_models(options.model, context);
   const MergeOptions& merge = options.merge;
-  if (merge.conditions && !merge.pattern.empty())
+  if (merge.conditions && !merge.pattern.empty()) {
     throw InputError("give --conditions or --pattern, and not both");
+  }
   if (merge.conditions) job.conditions = Conditions::read(*merge.conditions);
   if (!merge.pattern.empty()) job.conditions = Conditions::repeating(merge.pattern);
   return job;
@@ -47,8 +48,9 @@ Results process_job(const Options& options, OutputFolder& folder, Context& conte
   const auto finish = [&](auto stage) {
     return merge_and_solve(stage(std::move(dataset), steps, folder, context), job, folder, context);
   };
-  if (has_stills(dataset))
+  if (has_stills(dataset)) {
     return finish(options.arriving ? process_arriving_stills : process_stills);
+  }
   require_no_conditions(job);
   return finish(options.arriving ? process_arriving_sweep : process_sweeps);
 }
@@ -71,9 +73,10 @@ Results difference_job(const Options& options, OutputFolder& folder, Context& co
   const DifferenceMap map = difference_from(
       structure, data.merged, options.inputs[0].filename().string(), all.occupancy, context);
   write_difference(folder, "", structure, map, context);
-  ModelReport& model = structure.model.value();
-  model.findings.value().blobs = map.report.blobs;
-  structure.pictures = BlobPicture::of(map.report.blobs, map.maps.difference, model.atoms.model);
+  if (auto& model = structure.model; model && model->findings)
+    model->findings->blobs = map.report.blobs;
+  structure.pictures =
+      BlobPicture::of(map.report.blobs, map.maps.difference, structure.maps->model);
   return {.structure = std::move(structure), .difference = map.report};
 }
 

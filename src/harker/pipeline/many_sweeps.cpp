@@ -37,7 +37,9 @@ class ManySweeps {
         ranks_->send_to_leader(encode_outcome(std::move(outcomes[n / rank_count()])));
       }
     }
-    if (context_.leave_ranks() && result.sweeps.empty()) context_.log.fail(last_failure_.value());
+    if (context_.leave_ranks() && result.sweeps.empty() && last_failure_) {
+      context_.log.fail(*last_failure_);
+    }
     return result;
   }
 
@@ -56,8 +58,9 @@ class ManySweeps {
     }
     // Thousands of sweeps cannot all keep their files open.
     const auto close = [&](SweepRecord& record) {
-      if (const auto images = std::exchange(record.images, nullptr))
+      if (const auto images = std::exchange(record.images, nullptr)) {
         own.log.warn(images->frames.warnings(), record.position);
+      }
     };
     std::ranges::for_each(dataset.records, close);
     for (auto& [experiment, record] : dataset.left_out) close(record);

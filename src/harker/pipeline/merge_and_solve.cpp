@@ -40,8 +40,9 @@ Results written_and_solved(ReducedData data, const MergeJob& job, OutputFolder& 
     write_intensities(folder, data, context);
   }
   write_structure(folder, structure, context);
-  if (structure.maps && !data.conditions.empty())
+  if (structure.maps && !data.conditions.empty()) {
     add_differences(data, structure, job, folder, context);
+  }
   return {.reduced = std::move(data), .structure = std::move(structure)};
 }
 
@@ -107,7 +108,8 @@ Results merge_and_solve(Dataset dataset, const MergeJob& job, OutputFolder& fold
             sizes.size(), fmt::join(sizes, ", ")));
   }
   Results results = results_of(std::move(clusters.front().scaled), job, folder, context);
-  const Dataset& kept = results.reduced.value().sweeps()->dataset;
+  if (!results.reduced) return results;
+  const Dataset& kept = results.reduced->sweeps()->dataset;
   if (kept.sweeps.empty() || kept.sweeps.size() + kept.left_out.size() < 2) return results;
   results.clusters = {{.sweeps = positions_of(kept), .cc = 1}};
   std::ranges::move(others, std::back_inserter(results.clusters));

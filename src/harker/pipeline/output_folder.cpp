@@ -130,14 +130,16 @@ void OutputFolder::write(const std::vector<OutputFile>& files, Context& context)
 std::vector<std::string> OutputFolder::earlier_parts() const {
   static const std::regex kPartFolder(R"(cluster_\d+|condition_.+)");
   std::string names = "report.json report.html";
-  for (const auto& [always, sometimes] : std::span(kStageFiles).last(2))
+  for (const auto& [always, sometimes] : std::span(kStageFiles).last(2)) {
     names += fmt::format(" {} {}", always, sometimes);
+  }
   std::vector<std::string> found;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(path_, error)) {
     const std::string folder = entry.path().filename().string();
-    if (!std::regex_match(folder, kPartFolder) || !fs::exists(entry.path() / "merged.cif", error))
+    if (!std::regex_match(folder, kPartFolder) || !fs::exists(entry.path() / "merged.cif", error)) {
       continue;
+    }
     for (const std::string_view word : split(names)) {
       const std::string name = fmt::format("{}/{}", folder, word);
       if (fs::is_regular_file(path_ / name, error) && !is_input(name)) found.push_back(name);
@@ -192,8 +194,9 @@ void OutputFolder::commit() {
   for (const std::string& folder : subfolders_) {
     for (const auto& entry : fs::directory_iterator(staging_ / folder)) {
       const std::string name = entry.path().filename().string();
-      if (!name.starts_with('.'))
+      if (!name.starts_with('.')) {
         require_replaceable(plain.emplace_back(fmt::format("{}/{}", folder, name)));
+      }
     }
   }
   for (const std::string& name : written_) {

@@ -47,8 +47,9 @@ std::unique_ptr<MergedIntensities> merge_and_diagnose(Uniques uniques, MergingRe
 std::optional<MergedPart> merged_part(const Uniques& uniques, PartReport report,
                                       const MergedIntensities& whole) {
   const double d_min = whole.statistics.limit.d_min;
-  if (std::ranges::none_of(uniques.s2, [&](float s2) { return s2 * square(d_min) <= 1; }))
+  if (std::ranges::none_of(uniques.s2, [&](float s2) { return s2 * square(d_min) <= 1; })) {
     return std::nullopt;
+  }
   MergedPart part{std::move(report)};
   part.data = {uniques.group, uniques.cell, part.report.wavelength, merge(uniques, d_min)};
   if (part.data.reflections.empty()) return std::nullopt;
@@ -84,8 +85,9 @@ std::vector<MergedPart> merged_by_wavelength(const ScaledSweeps& scaled,
   for (size_t k = 0; k < all.size() && all.size() <= kMaxWavelengths; ++k) {
     const PartReport report{fmt::format("w{}", parts.size() + 1),
                             static_cast<size_t>(std::ranges::count(has_it[k], true)), all[k]};
-    if (auto part = merged_part(uniques_of(*scaled.scales, has_it[k]), report, whole))
+    if (auto part = merged_part(uniques_of(*scaled.scales, has_it[k]), report, whole)) {
       parts.push_back(std::move(*part));
+    }
   }
   log.warn(
       "wavelengths_differ",

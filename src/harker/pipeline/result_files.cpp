@@ -98,7 +98,7 @@ void write_maps_and_model(OutputFolder& folder, const std::string& prefix,
                           const Structure& structure, const Maps& maps, const char* difference_name,
                           std::span<const Blob> blobs, Context& context) {
   const Observed& observed = structure.maps->observed;
-  const Model& model = structure.model.value().atoms.model;
+  const Model& model = structure.maps->model;
   const auto map_writer = [&](const Grid3& grid) {
     return [&](Path path) {
       write_ccp4_map(path, observed.crystal.cell(), grid.layout().size, grid.values(),

@@ -192,8 +192,9 @@ ScaledSweeps symmetrize_and_scale(Dataset dataset, const MergeOptions& options, 
 ScaledSweeps scale_sweeps(ScaledSweeps scaled, const MergeOptions& options, Context& context) {
   if (!scaled.scales) scaled = symmetrize_and_scale(std::move(scaled.dataset), options, context);
   if (options.repairs) {
-    if (!scaled.dataset.is_sorted)
+    if (!scaled.dataset.is_sorted) {
       scaled = without_outlier_sweeps(std::move(scaled), options, context);
+    }
     scaled = without_damaged_frames(std::move(scaled), options, context);
     scaled = without_ice(std::move(scaled), context);
   }

@@ -84,7 +84,7 @@ class SweepSorter {
       }
     }
     if (clusters_.empty()) {
-      context_.log.fail(first_failure_.value());
+      if (first_failure_) context_.log.fail(*first_failure_);
       clusters_.push_back({{Dataset{all_.prior}}});
     }
     std::ranges::stable_sort(clusters_, std::greater(),
@@ -111,8 +111,9 @@ class SweepSorter {
     if (const auto& failure = trial.log.failure()) {
       if (!first_failure_) first_failure_.emplace(failure->code, failure->message);
       context_.log.append_times(trial.log);
-      for (size_t n = 0; n < scaled.dataset.sweeps.size(); ++n)
+      for (size_t n = 0; n < scaled.dataset.sweeps.size(); ++n) {
         leave_out(scaled.dataset, n, failure->message);
+      }
       return;
     }
     context_.log.append(trial.log);
@@ -133,8 +134,9 @@ class SweepSorter {
       return;
     }
     for (size_t n = 0; n < found.crystals.size(); ++n) {
-      if (!found.crystals[n].cluster)
+      if (!found.crystals[n].cluster) {
         leave_out(scaled.dataset, n, why_in_no_cluster(found.crystals[n]));
+      }
     }
     for (size_t k = 0; k < found.members.size(); ++k) {
       clusters_.push_back({{taken_from(scaled.dataset, found.members[k])}, found.cc_with_first[k]});

@@ -214,8 +214,8 @@ Structure solve(ModelData data, PlacementRequest models, Placing placing, Contex
     auto [maps, findings] = validate_model(model.atoms.model, *fit);
     structure.pictures = BlobPicture::of(findings.blobs, maps.difference, model.atoms.model);
     model.findings = std::move(findings);
-    structure.maps =
-        std::make_unique<StructureMaps>(StructureMaps{fit->observed(), std::move(maps)});
+    structure.maps = std::make_unique<StructureMaps>(
+        StructureMaps{fit->observed(), std::move(maps), model.atoms.model});
   } catch (const NoResult& failure) {
     context.log.fail(failure);
   }

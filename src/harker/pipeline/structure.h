@@ -34,6 +34,8 @@ struct StructureMaps {
   /// The amplitudes that the coefficients go with, row by row.
   Observed observed;
   Maps maps;
+  /// The model that gave the phases.
+  Model model;
 };
 
 /// What molecular replacement and refinement gave, as far as they got.

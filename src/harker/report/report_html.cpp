@@ -121,8 +121,9 @@ std::string notes_html(const Report& report) {
   // Thousands of files' names would fill the page, and report.json has them.
   constexpr size_t kShownEnd = 400;
   std::string command = report.command;
-  if (command.size() > 3 * kShownEnd)
+  if (command.size() > 3 * kShownEnd) {
     command.replace(kShownEnd, command.size() - 2 * kShownEnd, " ... ");
+  }
   std::string html = "<section id=\"notes\"><h2>How it was run</h2>\n<ul>\n";
   for (const std::string& note : report.notes) html += fmt::format("<li>{}</li>\n", escaped(note));
 

@@ -85,8 +85,9 @@ SimulatedStructure::SimulatedStructure(const StructureOptions& options, const Ce
     const Model empty =
         truth.only([&](size_t a) { return truth.residue_of(truth.atoms[a]).name != "LIG"; });
     const std::vector<Complex> more = solvent_factors(empty.atoms, crystal, vectors).factors;
-    for (size_t i = 0; i < more.size(); ++i)
+    for (size_t i = 0; i < more.size(); ++i) {
       solvent[i] += (1 - options.ligand) * (more[i] - solvent[i]);
+    }
   }
   // Flat bulk solvent: k_sol exp(-B_sol s^2 / 4) F_mask, with B_sol = 50 A^2.
   const double k_sol = probe == Probe::x_ray ? 0.33 : 0.1;

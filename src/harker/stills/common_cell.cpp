@@ -30,7 +30,6 @@ BasisChange to_reduced_from(const StillCrystal& crystal, char centring) {
 
 CommonCell to_common_cell(std::vector<StillCrystal>& crystals, std::span<const char> centrings,
                           const KnownCrystal& known) {
-  std::vector<Cell> sample;
   const auto reduced_cell = [&](size_t n) {
     return to_reduced_from(crystals[n], centrings[n]).apply(Cell::of(crystals[n].basis));
   };
@@ -44,7 +43,9 @@ CommonCell to_common_cell(std::vector<StillCrystal>& crystals, std::span<const c
                                                 Cell::of(crystals.front().basis).text()));
   }
   std::vector<size_t> chosen = spread_indices(eligible.size(), kCellSample);
-  for (size_t& n : chosen) sample.push_back(reduced_cell(n = eligible[n]));
+  for (size_t& n : chosen) n = eligible[n];
+  std::vector<Cell> sample(chosen.size());
+  std::ranges::transform(chosen, sample.begin(), reduced_cell);
   const std::vector<CellGroup> groups = group_by_cell(sample);
   const Cell centre = groups.front().cell;
   const auto own_change = [&](size_t n) -> std::optional<BasisChange> {

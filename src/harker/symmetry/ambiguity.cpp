@@ -138,8 +138,9 @@ class IndexingAmbiguity::Merge {
     std::vector<double> all(operators_.size());
     for (const Member& m : members) {
       const double value = m.value / (1 + 1 / m.weight);
-      for (size_t k = 0; k < all.size() && is_free_[m.orbit] == 0; ++k)
+      for (size_t k = 0; k < all.size() && is_free_[m.orbit] == 0; ++k) {
         all[k] += value * sums[unique_of(m, k)];
+      }
     }
     return all;
   }
@@ -157,8 +158,9 @@ class IndexingAmbiguity::Merge {
     const auto spread = [&](size_t n, double sign) {
       for (const Member& m : crystals[n]) {
         const double value = sign * m.value / (1 + 1 / m.weight);
-        for (size_t k = 0; k < operators_.size(); ++k)
+        for (size_t k = 0; k < operators_.size(); ++k) {
           sums[unique_of(m, k)] += value * shares[n][k];
+        }
       }
     };
     Random random(seed);
@@ -248,13 +250,10 @@ size_t IndexingAmbiguity::start_count() const {
 IndexingAmbiguity::Merge IndexingAmbiguity::solved(const LaueGroup& laue, bool has_free_set,
                                                    Effort effort) const {
   const size_t plain = start_count();
-  std::vector<std::optional<Merge>> starts(effort == Effort::thorough ? plain + 2 : plain);
-  parallel_for(starts.size(), [&](size_t seed) {
-    starts[seed].emplace(*this, laue, has_free_set).solve(seed, seed >= plain);
-  });
-  return std::move(std::ranges::max_element(starts, {}, [](const auto& merge) {
-                     return merge.value().gain();
-                   })->value());
+  std::vector<Merge> starts(effort == Effort::thorough ? plain + 2 : plain,
+                            Merge(*this, laue, has_free_set));
+  parallel_for(starts.size(), [&](size_t seed) { starts[seed].solve(seed, seed >= plain); });
+  return std::move(*std::ranges::max_element(starts, {}, &Merge::gain));
 }
 
 IndexingAmbiguity::Reindexing IndexingAmbiguity::resolve(const LaueGroup& laue,
@@ -290,8 +289,9 @@ std::pair<double, double> IndexingAmbiguity::lattice_agreement() const {
     products += orbit.products;
     pairs += orbit.pairs;
   }
-  for (const Orbit& orbit : orbits)
+  for (const Orbit& orbit : orbits) {
     squares += square(orbit.products - products / pairs * orbit.pairs);
+  }
   return {products / pairs, std::sqrt(squares + pairs) / pairs};
 }
 

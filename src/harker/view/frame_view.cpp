@@ -60,8 +60,9 @@ ReportJson resolution_rings(const Experiment& experiment) {
       const auto impact =
           experiment.detector.impact(rotation(beam, 2 * kPi * step / kSteps) * first);
       if (impact && impact->panel != panel) arcs.push_back(ReportJson::array());
-      if (impact)
+      if (impact) {
         arcs.back().push_back(mark_at(experiment.detector, impact->panel, impact->pixels));
+      }
       panel = impact ? impact->panel : -1;
     }
     rings.push_back({{"d", d}, {"arcs", std::move(arcs)}});

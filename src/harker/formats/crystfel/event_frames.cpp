@@ -80,8 +80,10 @@ class EventFrames : public StillSource {
   }
 
   Vec3 detector_offset(int number) const override {
-    if (std::ranges::all_of(place_values(), [](const GeomValue* v) { return v->location.empty(); }))
+    if (std::ranges::all_of(place_values(),
+                            [](const GeomValue* v) { return v->location.empty(); })) {
       return {};
+    }
     const auto [run, event] = locate(number);
     const auto file = open(run);
     const auto value = [&, at = event](size_t axis) {

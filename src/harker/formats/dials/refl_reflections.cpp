@@ -170,8 +170,9 @@ void read_integrated(const std::filesystem::path& path, std::span<Sweep> sweeps)
   parallel_for(sweeps.size(), [&](size_t n) {
     std::vector<Reflection>& all = sweeps[n].reflections;
     all.reserve(all.size() + rows_of_sweep[n].size());
-    for (const size_t row : rows_of_sweep[n])
+    for (const size_t row : rows_of_sweep[n]) {
       all.push_back(reflection_at(row, sweeps[n].experiment));
+    }
   });
 }
 

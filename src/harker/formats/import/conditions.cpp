@@ -116,9 +116,10 @@ std::optional<uint8_t> Conditions::by_name(const StillName& name) const {
     }
     if (by_length.empty()) continue;
     const std::set<uint8_t>& best = by_length.rbegin()->second;
-    if (best.size() > 1)
+    if (best.size() > 1) {
       throw InputError(name.file,
                        "--conditions has several files that this may be, with different labels");
+    }
     return *best.begin();
   }
   return std::nullopt;

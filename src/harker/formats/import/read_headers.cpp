@@ -124,8 +124,9 @@ class SweepCollector {
     if (faults_.empty()) return all;
     const auto rotates = [](const SweepHeader& h) { return h.experiment.scan.width != 0; };
     constexpr size_t kManyHeaders = 4;
-    if (all.empty() || (all.size() < kManyHeaders && std::ranges::any_of(all, rotates)))
+    if (all.empty() || (all.size() < kManyHeaders && std::ranges::any_of(all, rotates))) {
       throw InputError(faults_.front());
+    }
     all.front().faults = std::move(faults_);
     return all;
   }

@@ -105,7 +105,7 @@ class StreamReader {
       chunk.is_hit = chunk.is_hit && line_ != "hit = 0";
     }
     const double wavelength = kHcEvAngstrom / chunk.energy;
-    if (!chunk.crystals.empty() && !(wavelength > 1e-3 && wavelength < 100)) {
+    if (!chunk.crystals.empty() && (wavelength < 1e-3 || wavelength > 100)) {
       lines_.fail("the chunk has no photon_energy_eV that can be true");
     }
     // Harker's serial numbers count only the hits.
@@ -153,8 +153,9 @@ class StreamReader {
           !std::ranges::all_of(v, [&](double& value) { return take_number(rest, value); })) {
         lines_.fail("a reflection needs h, k, l, I, sigma(I), peak, background, fs and ss");
       }
-      if (const auto o = observation_of(hkl, v[0], v[1] * std::abs(v[1]), {v[4], v[5]}))
+      if (const auto o = observation_of(hkl, v[0], v[1] * std::abs(v[1]), {v[4], v[5]})) {
         observations.push_back(*o);
+      }
     }
   }
 

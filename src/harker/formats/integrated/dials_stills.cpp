@@ -14,8 +14,9 @@ std::map<int, size_t> experiments_by_id(const ReflReader& table, std::span<const
   for (const auto& [id, identifier] : table.identifiers()) {
     const auto found = by_identifier.find(identifier);
     if (identifier.empty()) continue;
-    if (found == by_identifier.end())
+    if (found == by_identifier.end()) {
       throw InputError(table.path(), "it has experiments that its .expt file does not");
+    }
     by_id[id] = found->second;
   }
   return by_id;

@@ -62,8 +62,9 @@ std::optional<StillObservation> observation_of(const Miller& hkl, double counts,
   constexpr double kMinBackgroundPart = 0.05, kMaxCounts = 1e15;
   const bool fits =
       std::max({std::abs(hkl.h), std::abs(hkl.k), std::abs(hkl.l)}) < Miller::kIndexLimit / 2;
-  if (!fits || hkl.is_origin() || !(variance > 0) || !(std::abs(counts) + variance < kMaxCounts))
+  if (!fits || hkl.is_origin() || !(variance > 0) || !(std::abs(counts) + variance < kMaxCounts)) {
     return std::nullopt;
+  }
   StillObservation o{.x = static_cast<float>(at.x),
                      .y = static_cast<float>(at.y),
                      .counts = static_cast<float>(counts),

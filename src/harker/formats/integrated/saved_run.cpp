@@ -18,8 +18,9 @@ using FrameNames = std::map<std::pair<int, int>, std::tuple<std::string, std::st
 FrameNames read_frame_names(const std::filesystem::path& path) try {
   if (std::error_code error; !exists(path, error)) return {};
   const auto json = nlohmann::json::parse(read_text(path));
-  if (json.at("format_version") != kFrameNamesVersion)
+  if (json.at("format_version") != kFrameNamesVersion) {
     throw InputError(path, "it is of a later version of Harker");
+  }
   return json.at("frames").get<FrameNames>();
 } catch (const nlohmann::json::exception& error) {
   throw InputError(path, fmt::format("it is damaged ({})", error.what()));
@@ -72,8 +73,9 @@ void read_saved_run(const std::filesystem::path& folder, ListedStills& stills) {
   std::set<std::filesystem::path> files;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "batches", error)) {
-    if (entry.path().extension() == ".batch" && entry.path().stem() != "calibration")
+    if (entry.path().extension() == ".batch" && entry.path().stem() != "calibration") {
       files.insert(entry.path());
+    }
   }
   if (files.empty()) throw InputError(folder, "it has no batches of stills");
   const FrameNames names = read_frame_names(folder / "batches" / kFrameNamesFile);
