@@ -158,7 +158,7 @@ class Published:
         many.print_stream(self.bench, crystals=100_000)
 
     def live(self) -> None:
-        live.print_latency(self.bench, self.simulated("standard"), runs=9)
+        live.print_latency(self.bench, self.simulated("standard"), runs=21)
         live.print_memory(self.bench, series=200)
 
     def periodic(self) -> None:

@@ -174,18 +174,20 @@ OutputFolder::EarlierFiles OutputFolder::earlier_files() const {
   return found;
 }
 
-void OutputFolder::note_earlier_files(Log& log) const {
+std::vector<std::string> OutputFolder::notes_on_earlier_files() const {
+  std::vector<std::string> notes;
   auto [moved, kept] = earlier_files();
   for (std::string& name : moved) name = name.substr(0, name.find('/'));
   moved.erase(std::ranges::unique(moved).begin(), moved.end());
   if (!moved.empty()) {
-    log.note(fmt::format("These results of an earlier run were moved to {}: {}.",
-                         (path_ / kEarlierFolder).string(), fmt::join(moved, ", ")));
+    notes.push_back(fmt::format("These results of an earlier run were moved to {}: {}.",
+                                (path_ / kEarlierFolder).string(), fmt::join(moved, ", ")));
   }
   if (!kept.empty()) {
-    log.note(
+    notes.push_back(
         fmt::format("These files in the folder are of an earlier run: {}.", fmt::join(kept, ", ")));
   }
+  return notes;
 }
 
 void OutputFolder::commit() {

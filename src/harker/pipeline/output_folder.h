@@ -61,7 +61,7 @@ class OutputFolder {
   /// Writes the files in parallel. An InputError, with none written, if one is an input.
   void write(const std::vector<OutputFile>& files, Context& context);
   /// Says what becomes of the files of an earlier run that this one has not written again.
-  void note_earlier_files(Log& log) const;
+  std::vector<std::string> notes_on_earlier_files() const;
   /// Puts the files in place in the order written, and moves an earlier run's results to `earlier`.
   void commit();
 

@@ -217,14 +217,14 @@ void write_difference(OutputFolder& folder, const std::string& prefix, const Str
 
 Report write_report(const Results& results, const std::string& command, bool with_view,
                     OutputFolder& folder, Context& context) {
-  folder.note_earlier_files(context.log);
   Report report = build_report(results, context);
+  if (with_view && has_view(report)) folder.write(view_files(report), context);
+  std::ranges::move(folder.notes_on_earlier_files(), std::back_inserter(report.notes));
   report.command = command;
   const auto write = [&](const char* name, std::string (*render)(const Report&)) {
     folder.write({{name, [&](Path path) { write_whole(path, render(report)); }}}, context);
     report.steps = context.log.times();
   };
-  if (with_view && has_view(report)) folder.write(view_files(report), context);
   write("report.html", report_html);
   write("report.json", report_json);
   folder.commit();
