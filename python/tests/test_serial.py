@@ -84,6 +84,7 @@ def test_patterns_files_and_subsets_count_the_right_frames(run, tmp_path):
         ("dark\n", "line 1: it needs frames"),
         ("1-10 ../up\n", "no slash"),
         ("900-999 dark\n1-300 light\n", "first condition, dark"),
+        ('"1-10","dark"\n11-20 late dark\n', "line 2: frames take one label"),
         ("# none\n", "labels no frames"),
         ("other/sweep_master.h5 dark\n", "labels none"),
     ],

@@ -47,7 +47,8 @@ uint8_t Conditions::index_of(const std::string& label) {
 }
 
 void Conditions::add_line(std::string_view line) {
-  static const std::regex kRange(R"((\d{1,9})(?:\s*-\s*(\d{1,9}))?)"), kEvent(R"(.*//\d*|\d{1,9})");
+  static const std::regex kRange(R"re("?(\d{1,9})(?:\s*-\s*(\d{1,9}))?"?)re"),
+      kEvent(R"(.*//\d*|\d{1,9})");
   const std::string label = take_last_field(line);
   if (line.empty()) throw InputError("it needs frames or a file, and then a label");
   if (line.size() > 4096) throw InputError("it is longer than any path");
@@ -65,6 +66,10 @@ void Conditions::add_line(std::string_view line) {
     }
     ranges_[first] = {last, condition};
     return;
+  }
+  const std::string first_field(line.substr(0, line.find_first_of(kFieldSeparators)));
+  if (std::regex_match(first_field, kRange)) {
+    throw InputError("frames take one label, which has no space or comma");
   }
   std::string_view file = line;
   std::string event = take_last_field(file);
