@@ -73,8 +73,9 @@ Results difference_job(const Options& options, OutputFolder& folder, Context& co
   const DifferenceMap map = difference_from(
       structure, data.merged, options.inputs[0].filename().string(), all.occupancy, context);
   write_difference(folder, "", structure, map, context);
-  if (auto& model = structure.model; model && model->findings)
+  if (auto& model = structure.model; model && model->findings) {
     model->findings->blobs = map.report.blobs;
+  }
   structure.pictures =
       BlobPicture::of(map.report.blobs, map.maps.difference, structure.maps->model);
   return {.structure = std::move(structure), .difference = map.report};
