@@ -34,11 +34,25 @@ inline Triple in_millimetres(const Experiment& experiment, int panel, const Pixe
   return {mm.x, mm.y, experiment.scan.angle_at(z)};
 }
 
-inline std::vector<std::string> identifiers_of(const std::vector<Sweep>& sweeps) {
+inline std::vector<std::string> identifiers_of(std::span<const Sweep> sweeps) {
   std::vector<std::string> identifiers;
   identifiers.reserve(sweeps.size());
   for (const Sweep& sweep : sweeps) identifiers.push_back(sweep.experiment.identifier);
   return identifiers;
+}
+
+/// The place, among an .expt file's identifiers, of each value of the column `id` that has one
+/// there.
+inline std::map<int, size_t> experiments_by_id(const ReflReader& table,
+                                               std::span<const std::string> identifiers) {
+  std::map<std::string_view, size_t> places;
+  for (size_t n = 0; n < identifiers.size(); ++n) places.try_emplace(identifiers[n], n);
+  std::map<int, size_t> by_id;
+  for (const auto& [id, identifier] : table.identifiers()) {
+    const auto found = places.find(identifier);
+    if (!identifier.empty() && found != places.end()) by_id[id] = found->second;
+  }
+  return by_id;
 }
 
 /// Finds each row's sweep and panel, and checks the row against them.
@@ -49,15 +63,8 @@ class RowOwners {
         sweeps_(sweeps),
         ids_(table.required<int32_t>("id")),
         imagesets_(table.optional<int32_t>("imageset_id")),
-        panels_(table.required<uint64_t>("panel")) {
-    for (const auto& [id, identifier] : table.identifiers()) {
-      for (size_t n = 0; n < sweeps.size(); ++n) {
-        if (!identifier.empty() && sweeps[n].experiment.identifier == identifier) {
-          by_id_.try_emplace(id, n);
-        }
-      }
-    }
-  }
+        panels_(table.required<uint64_t>("panel")),
+        by_id_(experiments_by_id(table, identifiers_of(sweeps))) {}
 
   /// The sweep of a row. An unindexed row has the id -1, and is placed by its imageset_id.
   Sweep& sweep(size_t row) const {

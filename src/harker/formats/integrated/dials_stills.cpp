@@ -6,22 +6,6 @@
 namespace harker {
 namespace {
 
-// The experiment of each value of the column `id`, where identifiers say so.
-std::map<int, size_t> experiments_by_id(const ReflReader& table, std::span<const Experiment> all) {
-  std::map<std::string, size_t> by_identifier;
-  for (size_t n = 0; n < all.size(); ++n) by_identifier.try_emplace(all[n].identifier, n);
-  std::map<int, size_t> by_id;
-  for (const auto& [id, identifier] : table.identifiers()) {
-    const auto found = by_identifier.find(identifier);
-    if (identifier.empty()) continue;
-    if (found == by_identifier.end()) {
-      throw InputError(table.path(), "it has experiments that its .expt file does not");
-    }
-    by_id[id] = found->second;
-  }
-  return by_id;
-}
-
 std::vector<std::vector<StillObservation>> observations_by_experiment(
     const std::filesystem::path& path, std::span<const Experiment> experiments,
     std::span<const BasisChange> changes) {
@@ -32,7 +16,13 @@ std::vector<std::vector<StillObservation>> observations_by_experiment(
   const auto variances = table.required<double>("intensity.sum.variance");
   const auto positions = table.optional<Triple>("xyzcal.px");
   const auto flags = table.optional<uint64_t>("flags");
-  const std::map<int, size_t> by_id = experiments_by_id(table, experiments);
+  std::vector<std::string> identifiers(experiments.size());
+  std::ranges::transform(experiments, identifiers.begin(), &Experiment::identifier);
+  const std::map<int, size_t> by_id = experiments_by_id(table, identifiers);
+  for (const auto& [id, identifier] : table.identifiers()) {
+    if (identifier.empty() || by_id.contains(id)) continue;
+    throw InputError(path, "it has experiments that its .expt file does not");
+  }
   std::vector<std::vector<StillObservation>> all(experiments.size());
   for (size_t row = 0; row < table.rows(); ++row) {
     const uint64_t bits = flags.at(row, refl_flag::kSummed);
