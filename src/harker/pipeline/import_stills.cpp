@@ -107,26 +107,35 @@ void adopt_common_cell(ProcessedStills& stills, std::span<const char> centrings,
   }
 }
 
+bool holds_stills(const std::filesystem::path& path) try {
+  return is_saved_run(path) || is_crystfel_stream(path);
+} catch (const InputError&) {
+  return false;
+}
+
+bool holds_sweeps(const std::filesystem::path& path) try {
+  return !read_unmerged(path).sweeps.empty();
+} catch (const InputError&) {
+  return false;
+}
+
 }  // namespace
 
 bool are_integrated_stills(const std::vector<std::filesystem::path>& inputs) {
   const StepInputs sorted = sorted_inputs(inputs, ReflRows::integrated);
-  for (const std::filesystem::path& path : sorted.expts.empty() ? sorted.foreign : sorted.expts) {
+  for (const std::filesystem::path& path : sorted.expts) {
     try {
-      if (is_saved_run(path)) return true;
-      if (sorted.expts.empty()) {
-        if (is_crystfel_stream(path)) return true;
-        read_unmerged(path);
-        return false;
-      }
-      const std::vector<Experiment> experiments = read_expt(path);
-      return !experiments.empty() && experiments.front().scan.width == 0 &&
-             experiments.front().has_geometry;
+      const Experiment first = read_expt(path).front();
+      return first.scan.width == 0 && first.has_geometry;
     } catch (const InputError&) {
       continue;  // the import names the fault
     }
   }
-  return false;
+  if (!sorted.expts.empty()) return false;
+  // A file of sweeps is read here only if stills come after it.
+  const auto stills = std::ranges::find_if(sorted.foreign, holds_stills);
+  return stills != sorted.foreign.end() &&
+         std::none_of(sorted.foreign.begin(), stills, holds_sweeps);
 }
 
 ProcessedStills import_integrated_stills(const std::vector<std::filesystem::path>& inputs,
