@@ -39,8 +39,8 @@ if(HARKER_PERIODIC_ONLY)
 endif()
 
 harker_library(harker_steps
-  crystal experiment spots predict refine index integrate scale symmetry cluster stills model diagnose mr
-  simulate formats)
+  crystal experiment spots predict refine index integrate scale symmetry cluster stills model restraints
+  model_refine rebuild diagnose mr simulate formats)
 target_link_libraries(harker_steps
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::CBOR PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi

@@ -45,6 +45,9 @@ JobResult mr(const Job& job);
 /// Gives a placed model's R factors, refinement, maps and blobs. The inputs are merged data, and
 /// then a model.
 JobResult validate(const Job& job);
+/// Refines a placed model with restraints, adds waters and fits any ligands. The inputs are merged
+/// data, and then a model.
+JobResult refine_model(const Job& job);
 /// Sorts, scales and merges sweeps or stills that are integrated already.
 JobResult scale(const Job& job);
 /// Maps the differences between two data sets. The inputs are merged data, the merged data to

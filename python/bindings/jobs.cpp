@@ -22,11 +22,9 @@ nb::tuple run_job(const std::string& command, const std::vector<std::filesystem:
                   const std::filesystem::path& output, const decltype(Job::options)& options,
                   nb::handle listener) {
   const Job job{inputs, output, options, progress_to(listener)};
-  const std::map<std::string, JobResult (*)(const Job&)> jobs{{"process", process},
-                                                              {"mr", mr},
-                                                              {"validate", validate},
-                                                              {"scale", scale},
-                                                              {"difference", difference}};
+  const std::map<std::string, JobResult (*)(const Job&)> jobs{
+      {"process", process},           {"mr", mr},       {"validate", validate},
+      {"refine-model", refine_model}, {"scale", scale}, {"difference", difference}};
   JobResult result;
   compute(0, [&] { result = jobs.at(command)(job); });
   return nb::make_tuple(result.report, result.summary);
@@ -61,7 +59,9 @@ void bind_jobs(nb::module_& core) {
   nb::class_<ViewServer>(core, "ViewServer")
       .def("__init__",
            [](ViewServer* self, const std::filesystem::path& folder, const std::string& host,
-              int port) { new (self) ViewServer(folder, {host, port}); })
+              int port) {
+             new (self) ViewServer(folder, {host, port});
+           })
       .def("url", &ViewServer::url);
 }
 

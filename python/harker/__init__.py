@@ -8,7 +8,7 @@ in angstroms, detector geometry in millimetres and pixels, and angles in degrees
 from . import _core
 from ._density import Model, model_density, read_model
 from ._errors import DeviceFault, Error, InputError, NoResult
-from ._jobs import JobResult, difference, mr, process, scale, validate
+from ._jobs import JobResult, difference, mr, process, refine_model, scale, validate
 from ._lattices import Lattice, Predictions, index_vectors, predict
 from ._live import live, view
 from ._neighbors import Neighbors, NeighborSearch
@@ -44,6 +44,7 @@ __all__ = [
     "process",
     "read_model",
     "read_sweeps",
+    "refine_model",
     "scale",
     "validate",
     "view",

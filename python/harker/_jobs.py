@@ -1,4 +1,4 @@
-"""The commands process, scale, mr, validate and difference."""
+"""The commands that write a folder of results."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -106,6 +106,23 @@ def validate(
     return _run("validate", [data, model], output, progress, options)
 
 
+def refine_model(
+    data: File,
+    model: File,
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Refines a placed model with restraints, adds waters, and fits any `ligand`.
+
+    Args:
+        data: merged reflections, as MTZ, mmCIF or Scalepack.
+        model: a PDB or mmCIF file that is about in place.
+    """
+    return _run("refine-model", [data, model], output, progress, options)
+
+
 def difference(
     data: File,
     reference: File,
@@ -139,9 +156,10 @@ _SHARED_HELP = """
     Options:
 """
 
-for _job in (process, scale, mr, validate, difference):
+for _job in (process, scale, mr, validate, refine_model, difference):
     if _job.__doc__:
         # Python 3.13 and later strip a docstring's indent.
         _indent = 4 if "\n    Args:" in _job.__doc__ else 0
-        _rest = (_SHARED_HELP + option_help(_job.__name__)).replace("\n    ", "\n" + " " * _indent)
+        _options = option_help(_job.__name__.replace("_", "-"))
+        _rest = (_SHARED_HELP + _options).replace("\n    ", "\n" + " " * _indent)
         _job.__doc__ = _job.__doc__.rstrip() + _rest

@@ -230,6 +230,34 @@ std::vector<Option> search_options(Options& options) {
           {"--fixed", "FILE", "A part that is placed already", [&](Text t) { m.fixed = t; }}};
 }
 
+std::vector<Option> restraint_options(Options& options) {
+  RefinementOptions& r = options.model.refinement;
+  return {
+      {"--ligand", "FILE", "The dictionary of a ligand to find, fit and refine (may be repeated)",
+       [&](Text t) { r.ligands.emplace_back(t); }, true},
+      {"--restraints", "FILE", "A dictionary for what the model holds (may be repeated)",
+       [&](Text t) { r.restraints.emplace_back(t); }, true},
+      {"--no-waters", "", "Neither add waters nor remove any",
+       [&](Text) { r.builds_waters = false; }},
+      {"--no-rebuild", "", "Try no other rotamers, and flip no peptides",
+       [&](Text) { r.rebuilds = false; }},
+      {"--no-twin", "", "Refine as if the crystal were no twin",
+       [&](Text) { r.allows_twin = false; }}};
+}
+
+std::vector<Option> refine_model_options(Options& options) {
+  std::vector<Option> all = restraint_options(options);
+  all.insert(all.begin(), {"--refine-model", "", "Go on as refine-model does (--ligand implies it)",
+                           [&](Text) { options.model.refinement.is_asked_for = true; }});
+  return all;
+}
+
+std::vector<Option> wavelength_option(Options& options) {
+  std::vector<Option> all = beam_options(options);
+  std::erase_if(all, [](const Option& option) { return option.names != "--wavelength"; });
+  return all;
+}
+
 std::vector<Option> process_options(Options& options) {
   IntegrationOptions& o = options.integration;
   return {{"--step-files", "", "Also write each step's .expt and .refl",
@@ -289,7 +317,8 @@ std::vector<JobCommand> job_commands(Options& options) {
              refine = refine_options(options), scale = scale_options(options),
              model = model_options(options), search = search_options(options),
              merged = merged_options(options), still_merge = still_merge_options(options),
-             occupancy = occupancy_option(options);
+             occupancy = occupancy_option(options), finish = refine_model_options(options),
+             wavelength = wavelength_option(options);
   const char* const images =
       "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an "
       ".expt";
@@ -298,8 +327,8 @@ std::vector<JobCommand> job_commands(Options& options) {
         "From images to merged intensities and, with a model, to maps",
         "IMAGES",
         images,
-        {model, search, crystal, reference, repair, resolution, frames, scale, header, mask, spots,
-         index, refine, still_index, still_merge, occupancy, still_run_options(options),
+        {model, search, finish, crystal, reference, repair, resolution, frames, scale, header, mask,
+         spots, index, refine, still_index, still_merge, occupancy, still_run_options(options),
          process_options(options)}},
        run_process},
       {{"import", "Read the headers, and write imported.expt", "IMAGES", images, {frames, header}},
@@ -345,8 +374,8 @@ std::vector<JobCommand> job_commands(Options& options) {
         "FILES",
         "Pairs of integrated .expt and .refl files; XDS_ASCII.HKL, INTEGRATE.HKL, unmerged MTZ or "
         "SHELX HKLF 4 files; CrystFEL streams; or the output folders of stills",
-        {model, search, crystal, reference, repair, beam_options(options), resolution, frames,
-         scale, still_merge, occupancy}},
+        {model, search, finish, crystal, reference, repair, beam_options(options), resolution,
+         frames, scale, still_merge, occupancy}},
        run_scale},
       {{"validate",
         "Hold a model against merged data: R factors, refinement, maps and blobs",
@@ -358,8 +387,14 @@ std::vector<JobCommand> job_commands(Options& options) {
         "Place models by molecular replacement, and go on as validate does",
         "FILES",
         "Merged data (MTZ, mmCIF or Scalepack), then a model (PDB or mmCIF) for each part",
-        {model, search, merged, crystal, resolution}},
+        {model, search, finish, merged, wavelength, crystal, resolution}},
        run_mr},
+      {{"refine-model",
+        "Refine a placed model with restraints, add waters and fit ligands",
+        "FILES",
+        "Merged data (MTZ, mmCIF or Scalepack), then a model (PDB or mmCIF)",
+        {model, restraint_options(options), merged, wavelength, crystal, resolution}},
+       run_refine_model},
       {{"difference",
         "Map the differences between two data sets, with a model's phases",
         "FILES",

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <gemmi/c4322.hpp>
+#include <gemmi/fprime.hpp>
 #include <gemmi/it92.hpp>
 
 namespace harker {
@@ -29,5 +30,21 @@ FormFactor electron_form_factor(int element) {
 
 double van_der_waals_radius(int element) { return gemmi::Element(or_oxygen(element)).vdw_r(); }
 bool is_metal(int element) { return gemmi::Element(or_oxygen(element)).is_metal(); }
+
+double covalent_radius(int element) { return gemmi::Element(or_oxygen(element)).covalent_r(); }
+
+int element_of_symbol(const std::string& symbol) {
+  const int element = symbol.size() > 2 ? 0 : gemmi::Element(symbol).atomic_number();
+  return element <= kLastElement ? element : 0;
+}
+
+std::string element_symbol(int element) { return gemmi::Element(element).name(); }
+
+Dispersion dispersion_of(int element, double wavelength) {
+  constexpr double kElectronVoltAngstroms = 12398.42;
+  Dispersion own;
+  own.real = gemmi::cromer_liberman(element, kElectronVoltAngstroms / wavelength, &own.imaginary);
+  return own;
+}
 
 }  // namespace harker

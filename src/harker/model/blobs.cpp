@@ -11,6 +11,22 @@ constexpr double kMinVolume = 1;
 // atoms. One larger than an atom, in A^3, may be a ligand that has been modelled as waters.
 constexpr double kCovered = 1.2, kAtomVolume = 10;
 
+// The space group's operations on grid coordinates.
+std::vector<Operation> grid_operations(const GridPoint& size, const SpaceGroup& group) {
+  const Mat3 to_grid{{{{1.0 * size[0], 0, 0}, {0, 1.0 * size[1], 0}, {0, 0, 1.0 * size[2]}}}};
+  std::vector<Operation> operations = group.operations();
+  for (Operation& op : operations) {
+    op = {to_grid * op.rotation * to_grid.inverse(), to_grid * op.translation};
+  }
+  return operations;
+}
+
+size_t index_of_mate(const Operation& op, const GridPoint& p, const GridPoint& size) {
+  const Vec3 mate = rounded(op * Vec3{1.0 * p[0], 1.0 * p[1], 1.0 * p[2]});
+  const auto along = [&](int i) { return wrapped(static_cast<int>(mate[i]), size[i]); };
+  return (size_t{1} * along(2) * size[1] + along(1)) * size[0] + along(0);
+}
+
 class RegionFinder {
  public:
   RegionFinder(const Grid3& map, const UnitCell& crystal, double level)
@@ -18,12 +34,8 @@ class RegionFinder {
         size_(map.layout().size),
         sigma_(map.root_mean_square()),
         level_(static_cast<float>(level * sigma_)),
-        is_taken_(map.layout().count()) {
-    const Mat3 to_grid{{{{1.0 * size_[0], 0, 0}, {0, 1.0 * size_[1], 0}, {0, 0, 1.0 * size_[2]}}}};
-    for (const Operation& op : crystal.group().operations()) {
-      operations_.push_back({to_grid * op.rotation * to_grid.inverse(), to_grid * op.translation});
-    }
-  }
+        is_taken_(map.layout().count()),
+        operations_(grid_operations(size_, crystal.group())) {}
 
   std::vector<Blob> find() {
     std::vector<Blob> regions;
@@ -41,18 +53,9 @@ class RegionFinder {
  private:
   // Claims a point and its symmetry mates, so that a region on an axis counts only its unique part.
   bool take(const GridPoint& p) {
-    if (is_taken_[index_of(p)]) return false;
-    for (const Operation& op : operations_) {
-      const Vec3 mate = rounded(op * Vec3{1.0 * p[0], 1.0 * p[1], 1.0 * p[2]});
-      is_taken_[index_of(
-          {static_cast<int>(mate.x), static_cast<int>(mate.y), static_cast<int>(mate.z)})] = true;
-    }
+    if (is_taken_[index_of_mate(operations_.front(), p, size_)]) return false;
+    for (const Operation& op : operations_) is_taken_[index_of_mate(op, p, size_)] = true;
     return true;
-  }
-
-  size_t index_of(const GridPoint& p) const {
-    return (size_t{1} * wrapped(p[2], size_[2]) * size_[1] + wrapped(p[1], size_[1])) * size_[0] +
-           wrapped(p[0], size_[0]);
   }
 
   std::vector<GridPoint> flood(const GridPoint& seed) {
@@ -97,7 +100,6 @@ class RegionFinder {
   double sigma_;
   float level_;
   std::vector<bool> is_taken_;
-  /// The space group's operations on grid coordinates.
   std::vector<Operation> operations_;
 };
 
@@ -168,6 +170,29 @@ std::vector<Blob> find_peaks(const Grid3& map, const UnitCell& crystal, const Mo
     peaks[n].atom = nearest.atom;
     peaks[n].distance = nearest.distance;
   });
+  return peaks;
+}
+
+std::vector<MapPeak> unique_peaks(const Grid3& map, const UnitCell& crystal, double level) {
+  const GridPoint& size = map.layout().size;
+  const std::vector<Operation> operations = grid_operations(size, crystal.group());
+  const auto steps = map.layout().steps();
+  const auto is_first_mate = [&](const GridPoint& p) {
+    const size_t own = index_of_mate(operations.front(), p, size);
+    return std::ranges::all_of(
+        operations, [&](const Operation& op) { return index_of_mate(op, p, size) >= own; });
+  };
+  std::vector<MapPeak> peaks = ordered_collect<MapPeak>(size[2], 1, [&](auto& found, size_t z) {
+    for (GridPoint p{0, 0, static_cast<int>(z)}; p[1] < size[1]; ++p[1]) {
+      const float* const row = map.row(p[1], p[2]);
+      for (p[0] = 0; p[0] < size[0]; ++p[0]) {
+        if (row[p[0]] > level && map.is_peak(p) && is_first_mate(p)) {
+          found.push_back({steps * map.summit_near(p), row[p[0]]});
+        }
+      }
+    }
+  });
+  std::ranges::stable_sort(peaks, std::greater(), &MapPeak::height);
   return peaks;
 }
 

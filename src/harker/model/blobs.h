@@ -27,4 +27,13 @@ std::vector<Blob> find_blobs(const Grid3& map, const UnitCell& crystal, const Mo
 std::vector<Blob> find_peaks(const Grid3& map, const UnitCell& crystal, const Model& model,
                              double level, size_t max_count);
 
+struct MapPeak {
+  Vec3 position;
+  double height = 0;
+};
+
+/// One of each set of symmetry-related local maxima above a level, in the map's own units and by
+/// falling height. The map's grid must obey the space group.
+std::vector<MapPeak> unique_peaks(const Grid3& map, const UnitCell& crystal, double level);
+
 }  // namespace harker

@@ -35,7 +35,10 @@ DensityAtom density_atom(const Atom& atom, const DensityOptions& options) {
   for (int n = 0; n < 9; ++n) {
     shape.axes[n / 3][n % 3] = static_cast<float>(own.axes.rows[n / 3][n % 3]);
   }
-  const FormFactor form = form_factor(atom.element, options.probe);
+  const auto given = options.form_factors.find(atom.element);
+  const FormFactor form = given != options.form_factors.end()
+                              ? given->second
+                              : form_factor(atom.element, options.probe);
   std::array<double, kGaussians> heights{}, slowest{};
   for (int j = 0; j < kGaussians; ++j) {
     double product = 1;

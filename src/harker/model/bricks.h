@@ -15,6 +15,8 @@ struct DensityOptions {
   double blur = 0;
   /// An atom is cut off where its density falls to this; in e/A^3 for X-rays.
   double cutoff = 1e-5;
+  /// Form factors that stand for the tabulated ones, by element: with f', say.
+  std::map<int, FormFactor> form_factors;
 };
 
 FormFactor form_factor(int element, Probe probe);

@@ -78,7 +78,7 @@ void DensityPainter::paint(const Bricks& bricks, Grid3& grid) {
 }
 
 std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid3& weights) {
-  std::vector<std::array<float, 4>> parts(bricks.entries.size());
+  UnsetVector<BrickGradient> parts(bricks.entries.size());
   parallel_blocks(bricks.size(), bricks.counts[0], [&](size_t begin, size_t end) {
     for (size_t brick = begin; brick < end; ++brick) {
       if (bricks.entries_of(brick).empty()) continue;
@@ -93,9 +93,23 @@ std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid
   std::vector<AtomGradient> gradients(bricks.atoms.size());
   for (size_t e = 0; e < parts.size(); ++e) {
     AtomGradient& gradient = gradients[bricks.entries[e].atom];
-    gradient.position += Vec3{parts[e][0], parts[e][1], parts[e][2]} * volume;
-    gradient.b_iso += parts[e][3] * volume;
+    const auto& [position, scale, t] = parts[e];
+    gradient.position += Vec3{position[0], position[1], position[2]} * volume;
+    gradient.b_iso += (1.0 * t[0] + t[1] + t[2]) * volume;
+    gradient.log_occupancy += scale * volume;
+    if (bricks.atoms[bricks.entries[e].atom].is_anisotropic == 0) continue;
+    gradient.tensor = gradient.tensor +
+                      Mat3{{{{t[0], t[3], t[4]}, {t[3], t[1], t[5]}, {t[4], t[5], t[2]}}}} * volume;
   }
+  parallel_each(gradients.size(), 2048, [&](size_t a) {
+    if (bricks.atoms[a].is_anisotropic == 0) return;
+    const auto row = [&own = bricks.atoms[a].axes](int i) {
+      return Vec3{own[i][0], own[i][1], own[i][2]};
+    };
+    const Mat3 axes{{row(0), row(1), row(2)}};
+    gradients[a].position = axes.transposed() * gradients[a].position;
+    gradients[a].tensor = axes.transposed() * gradients[a].tensor * axes;
+  });
   return gradients;
 }
 

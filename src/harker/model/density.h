@@ -21,9 +21,13 @@ class DensityPainter {
 struct AtomGradient {
   Vec3 position;
   double b_iso = 0;
+  /// The derivative by the logarithm of the occupancy.
+  double log_occupancy = 0;
+  /// The derivative by the B tensor, for an anisotropic atom. Its trace is `b_iso`.
+  Mat3 tensor;
 };
 
-/// For each atom, the derivatives of the integral of weights times density, by its position and B.
+/// For each atom, the derivatives of the integral of weights times density, by its parameters.
 std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid3& weights);
 
 }  // namespace harker

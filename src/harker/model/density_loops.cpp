@@ -108,52 +108,84 @@ void add_atom(const Bricks& bricks, const BrickEntry& entry, float* HWY_RESTRICT
       });
 }
 
-// A Gaussian is exp(-sum k x^2) with k = 4 pi^2 / B, so that moving the atom gives it the factor
-// 2 k x, and raising B the factor sum (k^2 x^2 - k / 2) / (4 pi^2).
-template <bool kIsAnisotropic>
-std::array<float, 4> differentiate_atom(const Bricks& bricks, const BrickEntry& entry,
+HWY_INLINE float total(V v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
+constexpr auto kPerB = static_cast<float>(1 / (4 * kPi * kPi));
+
+// A Gaussian is exp(-k r^2) with k = 4 pi^2 / B, so that moving the atom gives it the factor 2 k x,
+// and raising B the factor (k^2 r^2 - 3 k / 2) / (4 pi^2).
+BrickGradient differentiate_isotropic(const Bricks& bricks, const BrickEntry& entry,
+                                      const float* weights) {
+  const DensityAtom& atom = bricks.atoms[entry.atom];
+  std::array<float, kGaussians> k;
+  for (int j = 0; j < kGaussians; ++j) k[j] = -atom.decays[j][0] * std::numbers::ln2_v<float>;
+  V by_x = all(0), by_y = all(0), by_z = all(0), by_b = all(0), by_scale = all(0);
+  each_vector<false>(bricks, entry, atom, [&](int p, auto inside, V x, V y, V z, V r2) HWY_ATTR {
+    V sum = all(0), pull = all(0), spread = all(0);
+    for (int j = 0; j < kGaussians; ++j) {
+      const V value = gaussian<false>(atom, j, x, y, z, r2);
+      sum = hn::Add(sum, value);
+      pull = hn::MulAdd(value, all(k[j]), pull);
+      spread = hn::MulAdd(value, all(k[j] * k[j]), spread);
+    }
+    const V weight = hn::IfThenElseZero(inside, hn::LoadU(Floats(), weights + p));
+    const V weighted = hn::Mul(weight, pull);
+    by_x = hn::MulAdd(weighted, x, by_x);
+    by_y = hn::MulAdd(weighted, y, by_y);
+    by_z = hn::MulAdd(weighted, z, by_z);
+    by_b = hn::MulAdd(weight, hn::MulAdd(spread, r2, hn::Mul(pull, all(-1.5F))), by_b);
+    by_scale = hn::MulAdd(weight, sum, by_scale);
+  });
+  return {
+      {2 * total(by_x), 2 * total(by_y), 2 * total(by_z)}, total(by_scale), {total(by_b) * kPerB}};
+}
+
+// Along the principal axes, element ij of B gives the factor (k_i x_i k_j x_j - [i = j] k_i / 2) /
+// (4 pi^2). Each Gaussian's moments are summed in a pass of its own, which keeps them in registers.
+BrickGradient differentiate_anisotropic(const Bricks& bricks, const BrickEntry& entry,
                                         const float* weights) {
   const DensityAtom& atom = bricks.atoms[entry.atom];
-  std::array<std::array<float, 3>, kGaussians> k, k2;
-  std::array<float, kGaussians> offsets{};
+  alignas(64) std::array<BrickValues, 4> gathered;
+  size_t count = 0;
+  const size_t lanes = hn::Lanes(Floats());
+  each_vector<true>(bricks, entry, atom, [&](int p, auto inside, V x, V y, V z, V) HWY_ATTR {
+    hn::Store(x, Floats(), &gathered[0][count]);
+    hn::Store(y, Floats(), &gathered[1][count]);
+    hn::Store(z, Floats(), &gathered[2][count]);
+    hn::Store(hn::IfThenElseZero(inside, hn::LoadU(Floats(), weights + p)), Floats(),
+              &gathered[3][count]);
+    count += lanes;
+  });
+  V by_x = all(0), by_y = all(0), by_z = all(0), by_scale = all(0);
+  V xx = all(0), yy = all(0), zz = all(0), xy = all(0), xz = all(0), yz = all(0);
   for (int j = 0; j < kGaussians; ++j) {
-    for (int i = 0; i < 3; ++i) {
-      k[j][i] = -atom.decays[j][i] * std::numbers::ln2_v<float>;
-      k2[j][i] = square(k[j][i]);
-      offsets[j] -= k[j][i] / 2;
+    const auto k = [&](int i) { return -atom.decays[j][i] * std::numbers::ln2_v<float>; };
+    V sum = all(0);
+    for (size_t n = 0; n < count; n += lanes) {
+      const auto load = [&](int i) HWY_ATTR { return hn::Load(Floats(), &gathered[i][n]); };
+      const V value = hn::Mul(load(3), gaussian<true>(atom, j, load(0), load(1), load(2), all(0)));
+      const V x = hn::Mul(load(0), all(k(0))), y = hn::Mul(load(1), all(k(1))),
+              z = hn::Mul(load(2), all(k(2)));
+      const V vx = hn::Mul(value, x), vy = hn::Mul(value, y), vz = hn::Mul(value, z);
+      sum = hn::Add(sum, value);
+      by_x = hn::Add(by_x, vx);
+      by_y = hn::Add(by_y, vy);
+      by_z = hn::Add(by_z, vz);
+      xx = hn::MulAdd(vx, x, xx);
+      yy = hn::MulAdd(vy, y, yy);
+      zz = hn::MulAdd(vz, z, zz);
+      xy = hn::MulAdd(vx, y, xy);
+      xz = hn::MulAdd(vx, z, xz);
+      yz = hn::MulAdd(vy, z, yz);
     }
+    by_scale = hn::Add(by_scale, sum);
+    xx = hn::MulAdd(sum, all(-k(0) / 2), xx);
+    yy = hn::MulAdd(sum, all(-k(1) / 2), yy);
+    zz = hn::MulAdd(sum, all(-k(2) / 2), zz);
   }
-  V by_x = all(0), by_y = all(0), by_z = all(0), by_b = all(0);
-  each_vector<kIsAnisotropic>(
-      bricks, entry, atom, [&](int p, auto inside, V x, V y, V z, V r2) HWY_ATTR {
-        V pull_x = all(0), pull_y = all(0), pull_z = all(0), spread = all(0);
-        for (int j = 0; j < kGaussians; ++j) {
-          const V value = gaussian<kIsAnisotropic>(atom, j, x, y, z, r2);
-          pull_x = hn::MulAdd(value, all(k[j][0]), pull_x);
-          V factor =
-              hn::MulAdd(all(k2[j][0]), kIsAnisotropic ? hn::Mul(x, x) : r2, all(offsets[j]));
-          if constexpr (kIsAnisotropic) {
-            pull_y = hn::MulAdd(value, all(k[j][1]), pull_y);
-            pull_z = hn::MulAdd(value, all(k[j][2]), pull_z);
-            factor = hn::MulAdd(all(k2[j][1]), hn::Mul(y, y), factor);
-            factor = hn::MulAdd(all(k2[j][2]), hn::Mul(z, z), factor);
-          }
-          spread = hn::MulAdd(value, factor, spread);
-        }
-        const V weight = hn::IfThenElseZero(inside, hn::LoadU(Floats(), weights + p));
-        by_x = hn::MulAdd(hn::Mul(weight, x), pull_x, by_x);
-        by_y = hn::MulAdd(hn::Mul(weight, y), kIsAnisotropic ? pull_y : pull_x, by_y);
-        by_z = hn::MulAdd(hn::Mul(weight, z), kIsAnisotropic ? pull_z : pull_x, by_z);
-        by_b = hn::MulAdd(weight, spread, by_b);
-      });
-  const auto total = [](V v) HWY_ATTR { return hn::GetLane(hn::SumOfLanes(Floats(), v)); };
-  const std::array<float, 3> own{2 * total(by_x), 2 * total(by_y), 2 * total(by_z)};
-  std::array<float, 4> gradient{own[0], own[1], own[2],
-                                total(by_b) / static_cast<float>(4 * kPi * kPi)};
-  for (int i = 0; kIsAnisotropic && i < 3; ++i) {
-    gradient[i] = own[0] * atom.axes[0][i] + own[1] * atom.axes[1][i] + own[2] * atom.axes[2][i];
-  }
-  return gradient;
+  return {{2 * total(by_x), 2 * total(by_y), 2 * total(by_z)},
+          total(by_scale),
+          {total(xx) * kPerB, total(yy) * kPerB, total(zz) * kPerB, total(xy) * kPerB,
+           total(xz) * kPerB, total(yz) * kPerB}};
 }
 
 void gather_entries(const Bricks& bricks, size_t brick, BrickValues& density) {
@@ -165,11 +197,11 @@ void gather_entries(const Bricks& bricks, size_t brick, BrickValues& density) {
 }
 
 void differentiate_entries(const Bricks& bricks, size_t brick, const BrickValues& weights,
-                           std::array<float, 4>* gradients) {
+                           BrickGradient* gradients) {
   for (const BrickEntry& entry : bricks.entries_of(brick)) {
     *gradients++ = bricks.atoms[entry.atom].is_anisotropic != 0
-                       ? differentiate_atom<true>(bricks, entry, weights.data())
-                       : differentiate_atom<false>(bricks, entry, weights.data());
+                       ? differentiate_anisotropic(bricks, entry, weights.data())
+                       : differentiate_isotropic(bricks, entry, weights.data());
   }
 }
 
@@ -188,7 +220,7 @@ void gather_brick(const Bricks& bricks, size_t brick, BrickValues& density) {
 }
 
 void differentiate_brick(const Bricks& bricks, size_t brick, const BrickValues& weights,
-                         std::array<float, 4>* gradients) {
+                         BrickGradient* gradients) {
   HWY_DYNAMIC_DISPATCH(differentiate_entries)(bricks, brick, weights, gradients);
 }
 

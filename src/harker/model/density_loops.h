@@ -9,9 +9,17 @@ using BrickValues = std::array<float, kBrickPoints>;
 
 void gather_brick(const Bricks& bricks, size_t brick, BrickValues& density);
 
-/// For each atom of a brick, the sum over its points of weight times the derivative of the atom's
-/// density by x, y, z and B.
+/// The sums over a brick's points of weight times the derivatives of one atom's density.
+struct BrickGradient {
+  /// For an anisotropic atom, `position` and `tensor` are along its principal axes.
+  std::array<float, 3> position;
+  float log_occupancy;
+  /// By B's xx, yy, zz, xy, xz and yz. An isotropic atom has the derivative by b_iso in xx.
+  std::array<float, 6> tensor;
+};
+
+/// Gives the gradient of each atom of a brick.
 void differentiate_brick(const Bricks& bricks, size_t brick, const BrickValues& weights,
-                         std::array<float, 4>* gradients);
+                         BrickGradient* gradients);
 
 }  // namespace harker

@@ -1,10 +1,9 @@
 #include "harker/model/maps.h"
 
 namespace harker {
-namespace {
 
-std::vector<Complex> anomalous_terms(const ModelFit& fit, std::span<const double> merits) {
-  const auto& rows = fit.observed().rows;
+std::vector<Complex> anomalous_terms(std::span<const Amplitude> rows,
+                                     const MapCoefficients& others) {
   std::vector<double> sizes;
   for (const Amplitude& a : rows) {
     if (std::abs(a.bijvoet_difference) > 0) sizes.push_back(std::abs(a.bijvoet_difference));
@@ -17,13 +16,11 @@ std::vector<Complex> anomalous_terms(const ModelFit& fit, std::span<const double
   std::vector<Complex> terms(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     if (!(std::abs(rows[i].bijvoet_difference) < limit)) continue;
-    terms[i] =
-        std::polar(merits[i], std::arg(fit.factors()[i]) - kPi / 2) * rows[i].bijvoet_difference;
+    terms[i] = std::polar(others.merits[i], std::arg(others.calculated[i]) - kPi / 2) *
+               rows[i].bijvoet_difference;
   }
   return terms;
 }
-
-}  // namespace
 
 MapCoefficients map_coefficients(const ModelFit& fit) {
   MapCoefficients terms{.calculated = fit.factors()};
@@ -38,7 +35,7 @@ MapCoefficients map_coefficients(const ModelFit& fit) {
     terms.model.push_back(model);
     terms.merits.push_back(fom);
   }
-  terms.anomalous = anomalous_terms(fit, terms.merits);
+  terms.anomalous = anomalous_terms(rows, terms);
   return terms;
 }
 

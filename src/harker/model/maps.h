@@ -17,4 +17,8 @@ struct MapCoefficients {
 
 MapCoefficients map_coefficients(const ModelFit& fit);
 
+/// The `anomalous` coefficients that go with the others.
+std::vector<Complex> anomalous_terms(std::span<const Amplitude> rows,
+                                     const MapCoefficients& others);
+
 }  // namespace harker

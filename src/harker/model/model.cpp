@@ -31,6 +31,47 @@ std::string Residue::label() const {
                      std::string(insertion == ' ' ? 0 : 1, insertion));
 }
 
+std::optional<Operation> Link::operation(const Vec3& first, const Vec3& second,
+                                         const UnitCell& crystal) const {
+  const bool is_own = atoms[0] != atoms[1] && (first - second).length() < kMaxLinkLength;
+  if (!may_join_mates || is_own) return std::nullopt;
+  std::optional<Operation> best;
+  double nearest = HUGE_VAL;
+  for (const Operation& op : crystal.operations()) {
+    const Vec3 cells = rounded(crystal.primitive_axes().inverse() * (first - op * second));
+    const Operation mate{op.rotation, op.translation + crystal.primitive_axes() * cells};
+    const double distance = (mate * second - first).length();
+    if (mate.is_identity() || distance >= nearest) continue;
+    nearest = distance;
+    best = mate;
+  }
+  return best;
+}
+
+std::span<const Atom> Model::atoms_of(size_t residue) const {
+  return std::ranges::equal_range(atoms, residue, {}, &Atom::residue);
+}
+
+AtomAddress Model::address_of(const Atom& atom) const {
+  const Residue& r = residue_of(atom);
+  return {r.chain, r.number, r.insertion, atom.name, atom.altloc};
+}
+
+std::optional<uint32_t> Model::find(const AtomAddress& address) const {
+  for (size_t r = 0; r < residues.size(); ++r) {
+    if (residues[r].number != address.number || residues[r].insertion != address.insertion ||
+        residues[r].chain != address.chain) {
+      continue;
+    }
+    for (const Atom& atom : atoms_of(r)) {
+      const bool is_in_conformation =
+          address.altloc == 0 || atom.altloc == 0 || atom.altloc == address.altloc;
+      if (atom.name == address.atom && is_in_conformation) return index_of(atom);
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Vec3> Model::positions() const {
   std::vector<Vec3> all(atoms.size());
   std::ranges::transform(atoms, all.begin(), &Atom::position);
@@ -63,6 +104,26 @@ void Model::append(const Model& other) {
     residues.push_back(std::move(residue));
   }
   for (const Atom& atom : other.atoms) atoms.emplace_back(atom).residue += first;
+  for (const auto& [chain, sequence] : other.sequences) {
+    if (names.contains(chain)) sequences[names[chain]] = sequence;
+  }
+  for (Link link : other.links) {
+    if (!other.find(link.atoms[0]) || !other.find(link.atoms[1])) continue;
+    for (AtomAddress& end : link.atoms) end.chain = names[end.chain];
+    links.push_back(std::move(link));
+  }
+}
+
+void Model::add_residue(const std::string& chain, const std::string& name, Residue::Kind kind,
+                        std::span<const Atom> own) {
+  int last = 0;
+  for (const Residue& residue : residues) {
+    if (residue.chain == chain) last = std::max(last, residue.number);
+  }
+  for (const Atom& atom : own) {
+    atoms.emplace_back(atom).residue = static_cast<uint32_t>(residues.size());
+  }
+  residues.push_back({chain, name, last + 1, ' ', kind});
 }
 
 std::vector<int> chain_bodies(const Model& model, size_t min_residues) {

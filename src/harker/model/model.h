@@ -1,12 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "harker/crystal/elements.h"
-#include "harker/crystal/space_group.h"
+#include "harker/crystal/unit_cell.h"
 
 namespace harker {
 
@@ -44,13 +45,47 @@ struct Residue {
   std::string label() const;
 };
 
+/// Names an atom in a way that outlasts changes to the model. An altloc of 0 stands for any.
+struct AtomAddress {
+  std::string chain;
+  int number = 0;
+  char insertion = ' ';
+  std::string atom;
+  char altloc = 0;
+
+  bool operator==(const AtomAddress&) const = default;
+};
+
+/// A bond between residues, other than those of a polymer's chain.
+struct Link {
+  enum class Kind : uint8_t { covalent, disulphide, metal };
+
+  Kind kind = Kind::covalent;
+  std::array<AtomAddress, 2> atoms;
+  bool may_join_mates = false;
+
+  /// The symmetry operation that brings the second atom to the first, unless that is the identity.
+  std::optional<Operation> operation(const Vec3& first, const Vec3& second,
+                                     const UnitCell& crystal) const;
+};
+/// A listed link that is longer than this, in angstroms, was of another conformation or crystal.
+inline constexpr double kMaxLinkLength = 4;
+
 /// Each residue's atoms are consecutive, and in the residues' order.
 struct Model {
   std::vector<Atom> atoms;
   std::vector<Residue> residues;
   std::optional<Cell> cell;
   std::optional<SpaceGroup> group;
+  /// A link may name an atom that the model lacks, and then counts for nothing.
+  std::vector<Link> links;
+  /// The whole sequence of each chain whose file gave one, modelled or not.
+  std::map<std::string, std::vector<std::string>> sequences;
 
+  std::span<const Atom> atoms_of(size_t residue) const;
+  uint32_t index_of(const Atom& own) const { return static_cast<uint32_t>(&own - atoms.data()); }
+  AtomAddress address_of(const Atom& atom) const;
+  std::optional<uint32_t> find(const AtomAddress& address) const;
   const Residue& residue_of(const Atom& atom) const { return residues[atom.residue]; }
   /// A label such as "A/GLY 12/CA".
   std::string label(const Atom& atom) const { return residue_of(atom).label() + "/" + atom.name; }
@@ -61,7 +96,7 @@ struct Model {
   /// The atoms for which keeps(index) holds, and their residues.
   template <class Predicate>
   Model only(const Predicate& keeps) const {
-    Model part{{}, {}, cell, group};
+    Model part{{}, {}, cell, group, links, sequences};
     for (size_t i = 0, last = SIZE_MAX; i < atoms.size(); ++i) {
       if (!keeps(i)) continue;
       if (atoms[i].residue != last) part.residues.push_back(residue_of(atoms[i]));
@@ -73,6 +108,9 @@ struct Model {
   }
   /// Adds another model's atoms. Its chains are renamed where their names are taken.
   void append(const Model& other);
+  /// Adds a residue to a chain, with the number after that chain's highest.
+  void add_residue(const std::string& chain, const std::string& name, Residue::Kind kind,
+                   std::span<const Atom> own);
 };
 
 /// The rigid body of each atom, counted from 0: one for each chain. Waters, ligands and chains of

@@ -53,4 +53,14 @@ Rice::Rice(double observed, double calculated, double variance, bool is_centric)
   by_variance = weight * (exponent - fom * x - 1) * inverse;
 }
 
+EffectiveIntensity effective_intensity(const Measured& amplitude, double expected,
+                                       bool is_centric) {
+  const auto [f, sigma] = amplitude;
+  const double mean = (square(f) + square(sigma)) / expected;
+  const double variance = (4 * square(f * sigma) + 2 * square(square(sigma))) /
+                          square(expected * (is_centric ? std::numbers::sqrt2 : 1));
+  const double noise = mean - std::sqrt(std::max(square(mean) - variance, 0.0));
+  return {(mean - noise) / (1 - noise), noise};
+}
+
 }  // namespace harker

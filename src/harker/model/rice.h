@@ -1,5 +1,7 @@
 #pragma once
 
+#include "harker/scale/french_wilson.h"
+
 namespace harker {
 
 /// The likelihood of a normalised amplitude Eo, given the model's sigma-A Ec and the variance v
@@ -16,5 +18,13 @@ struct Rice {
   /// The LLG's derivatives by `calculated` and by `variance`.
   double by_calculated, by_variance;
 };
+
+/// E_eff^2 and 1 - D_obs^2, which give the Rice distribution the posterior mean and variance of the
+/// normalised intensity (Read and McCoy 2016, Acta Cryst. D72, 375).
+struct EffectiveIntensity {
+  double e2, noise;
+};
+/// `amplitude` is French and Wilson's, under the prior of the `expected` intensity.
+EffectiveIntensity effective_intensity(const Measured& amplitude, double expected, bool is_centric);
 
 }  // namespace harker

@@ -33,8 +33,9 @@ double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double
   return sigma_a_of(bisect(range, 8, gains_with_sigma_a).middle());
 }
 
-// The inner shells are the smaller, since sigma-A changes fastest there.
-std::vector<size_t> shell_starts(size_t count) {
+}  // namespace
+
+std::vector<size_t> sigma_a_shells(size_t count) {
   constexpr size_t kMinPerShell = 200;
   std::vector<size_t> starts{0};
   for (size_t size = kMinPerShell; starts.back() + 2 * size <= count;
@@ -45,8 +46,6 @@ std::vector<size_t> shell_starts(size_t count) {
   return starts;
 }
 
-}  // namespace
-
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
                                                   std::span<const double> calculated,
                                                   std::span<const double> anisotropy) {
@@ -55,7 +54,7 @@ std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> row
   const auto mean_fc2 =
       smoothed_means(rows, [&](size_t i) { return square(calculated[i] / anisotropy[i]); });
   std::vector<LikelihoodWeights> weights(rows.size());
-  const std::vector<size_t> starts = shell_starts(rows.size());
+  const std::vector<size_t> starts = sigma_a_shells(rows.size());
   const size_t shells = starts.size() - 1;
   std::vector<double> sigma_a(shells), centres(shells);
   parallel_for(shells, [&](size_t n) {

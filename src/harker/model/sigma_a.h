@@ -19,6 +19,10 @@ struct LikelihoodWeights {
   double d() const { return calculated / observed; }
 };
 
+/// The first row of each shell in which sigma-A is estimated, and then the count. The inner shells
+/// are the smaller, since sigma-A changes fastest there.
+std::vector<size_t> sigma_a_shells(size_t count);
+
 /// Estimates sigma-A in resolution shells by maximum likelihood on the working set, and
 /// interpolates it. `anisotropy` has the factor exp(-s.B s / 4) in both amplitudes of each row.
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,

@@ -109,7 +109,7 @@ class ProbeMask {
 
 SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crystal,
                                std::span<const Vec3> reflections) {
-  const double d_min = 1 / reflections.back().length();
+  const double d_min = 1 / std::ranges::max(reflections, {}, &Vec3::length_squared).length();
   // The spacing stays below the shrink radius, which would otherwise reach no neighbour.
   const double spacing = std::clamp(d_min / 4, 0.6, kShrinkRadius * 0.95);
   Grid3 grid(GridLayout::with_spacing(crystal.primitive_axes(), spacing));
@@ -125,15 +125,17 @@ SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crys
   mask.exclude(spheres);
   SolventFactors solvent{.fraction = mask.spread(kShrinkRadius, grid)};
 
-  const auto resolved = std::ranges::partition_point(
-      reflections, [&](const Vec3& s) { return s.length() * spacing < 1 / 3.0; });
-  solvent.factors =
-      ReflectionTransform(grid.layout(), crystal.operations(), {reflections.begin(), resolved})
-          .analyse(grid);
+  const auto is_resolved = [&](const Vec3& s) { return s.length() * spacing < 1 / 3.0; };
+  std::vector<Vec3> resolved;
+  std::ranges::copy_if(reflections, std::back_inserter(resolved), is_resolved);
+  const std::vector<Complex> factors =
+      ReflectionTransform(grid.layout(), crystal.operations(), resolved).analyse(grid);
   // The mask has every copy already, so the sum over the operations is to be a mean.
   const double scale = crystal.centring() / static_cast<double>(crystal.operations().size());
-  for (Complex& factor : solvent.factors) factor *= scale;
   solvent.factors.resize(reflections.size());
+  for (size_t i = 0, next = 0; i < reflections.size(); ++i) {
+    if (is_resolved(reflections[i])) solvent.factors[i] = factors[next++] * scale;
+  }
   return solvent;
 }
 

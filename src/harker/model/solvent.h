@@ -13,7 +13,7 @@ struct SolventFactors {
 };
 
 /// The flat bulk-solvent mask (Jiang and Brunger 1994, J. Mol. Biol. 243, 100): all that a probe
-/// can reach between the atoms of the crystal. The reflections run from low resolution to high.
+/// can reach between the atoms of the crystal.
 SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crystal,
                                std::span<const Vec3> reflections);
 

@@ -21,6 +21,10 @@ class StructureFactors {
   StructureFactors(const UnitCell& crystal, std::span<const Vec3> reflections,
                    const Scattering& scattering);
 
+  /// Replaces the tabulated form factors of these elements from now on.
+  void use(std::map<int, FormFactor> form_factors) {
+    options_.form_factors = std::move(form_factors);
+  }
   std::vector<Complex> of(std::span<const Atom> atoms);
   /// The gradient of a target by the atoms of the last call to of(), from its derivatives by the
   /// real and imaginary parts of each structure factor.

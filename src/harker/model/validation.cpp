@@ -11,7 +11,7 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
   std::vector<double> correlations(model.residues.size());
   parallel_for(correlations.size(), [&](size_t r) {
     std::vector<GridPoint> points;
-    for (const Atom& atom : std::ranges::equal_range(model.atoms, r, {}, &Atom::residue)) {
+    for (const Atom& atom : model.atoms_of(r)) {
       if (atom.is_hydrogen() || !(atom.occupancy > 0)) continue;
       first.layout().for_each_near(atom.position, radius, [&](const GridPoint& p, double r2) {
         if (r2 < square(radius)) points.push_back(p);
@@ -28,9 +28,9 @@ std::vector<double> residue_correlations(const Model& model, const Grid3& first,
 
 }  // namespace
 
-MapMaker::MapMaker(const Observed& observed)
+MapMaker::MapMaker(const Observed& observed, double sampling)
     : observed_(observed),
-      layout_(GridLayout::symmetric(observed.crystal, observed.d_min() / 3)),
+      layout_(GridLayout::symmetric(observed.crystal, observed.d_min() / sampling)),
       transform_(layout_, observed.crystal.operations(), observed.vectors()) {}
 
 Grid3 MapMaker::operator()(std::vector<Complex> coefficients) const {
@@ -44,13 +44,11 @@ Grid3 MapMaker::operator()(std::vector<Complex> coefficients) const {
   return map;
 }
 
-Validated validate_model(const Model& model, const ModelFit& fit) {
+Validated validate_model(const Model& model, const Observed& observed, MapCoefficients terms) {
   constexpr size_t kMaxBlobs = 20, kMaxPeaks = 40;
   // Gaussian noise passes 4.5 r.m.s. at about three independent points in a million.
   constexpr double kPeakLevel = 4.5;
-  const Observed& observed = fit.observed();
   const MapMaker map_of(observed);
-  MapCoefficients terms = map_coefficients(fit);
   Validation findings{.packing = packing_of(model, observed.crystal)};
   if (!terms.anomalous.empty()) {
     findings.anomalous_peaks =

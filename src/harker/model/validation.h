@@ -24,7 +24,8 @@ struct Maps {
 /// Makes maps from coefficients that go with the rows of the data, which must outlive it.
 class MapMaker {
  public:
-  explicit MapMaker(const Observed& observed);
+  /// The grid has `sampling` points to d_min.
+  explicit MapMaker(const Observed& observed, double sampling = 3);
   Grid3 operator()(std::vector<Complex> coefficients) const;
 
  private:
@@ -38,7 +39,7 @@ struct Validated {
   Validation findings;
 };
 
-/// Calculates the maps and searches them. The fit's scales must be up to date for this model.
-Validated validate_model(const Model& model, const ModelFit& fit);
+/// Calculates the maps of a model from their coefficients, and searches them.
+Validated validate_model(const Model& model, const Observed& observed, MapCoefficients terms);
 
 }  // namespace harker

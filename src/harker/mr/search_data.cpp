@@ -13,19 +13,13 @@ double solvent_factor(double s2) {
   return std::sqrt(1 - kFSol * std::exp(-kBSol * s2 / 4));
 }
 
-// E_eff and D_obs give the Rice distribution the posterior mean and variance of the normalised
-// intensity. Returns nothing for an outlier, or for a reflection that is nearly all noise.
+// Returns nothing for an outlier, or for a reflection that is nearly all noise.
 std::optional<SearchReflection> effective_reflection(const Amplitude& a, double expected) {
   constexpr double kMaxNoiseFraction = 0.95;
   // Wilson's distribution exceeds these values of E^2 once in a million reflections.
   constexpr double kMaxCentricE2 = 24, kMaxAcentricE2 = 14;
-  const double mean = (square(a.f) + square(a.sigma)) / expected;
-  const double variance = (4 * square(a.f * a.sigma) + 2 * square(square(a.sigma))) /
-                          square(expected * (a.is_centric ? std::numbers::sqrt2 : 1));
-  // The noise fraction is 1 - D_obs^2.
-  const double noise = mean - std::sqrt(std::max(square(mean) - variance, 0.0));
+  const auto [e2, noise] = effective_intensity({a.f, a.sigma}, expected, a.is_centric);
   if (!(noise < kMaxNoiseFraction)) return std::nullopt;
-  const double e2 = (mean - noise) / (1 - noise);
   if (e2 > (a.is_centric ? kMaxCentricE2 : kMaxAcentricE2)) return std::nullopt;
   return SearchReflection{
       a.s, a.s2, std::sqrt(e2), std::sqrt(1 - noise) * solvent_factor(a.s2), 1, a.is_centric};

@@ -88,7 +88,7 @@ Results model_job(Placing placing, const Options& options, OutputFolder& folder,
   ModelOptions all = options.model;
   all.models.insert(all.models.begin(), options.inputs.begin() + 1, options.inputs.end());
   if (placing == Placing::as_given && all.models.size() > 1) {
-    throw InputError(all.models[1], "validate takes one model; `harker mr` places several");
+    throw InputError(all.models[1], "this command takes one model; `harker mr` places several");
   }
   context.prepare_device();
   ModelData data = read_model_data(options.inputs.front(), options.import, all, context);
@@ -199,6 +199,9 @@ Results scale_job(const Options& options, OutputFolder& folder, Context& context
 std::vector<std::filesystem::path> input_files(const Options& options) {
   std::vector<std::filesystem::path> files = options.model.files();
   files.insert(files.end(), options.inputs.begin(), options.inputs.end());
+  const RefinementOptions& refinement = options.model.refinement;
+  files.insert(files.end(), refinement.ligands.begin(), refinement.ligands.end());
+  files.insert(files.end(), refinement.restraints.begin(), refinement.restraints.end());
   const ImportOptions& more = options.import;
   for (const auto& file :
        {more.geometry, more.reference, more.overrides.mask, options.merge.conditions}) {
@@ -299,6 +302,12 @@ Report run_difference(const Options& options) {
 
 Report run_mr(const Options& options) {
   return run_step(options, Stage::model, std::bind_front(model_job, Placing::by_search));
+}
+
+Report run_refine_model(const Options& options) {
+  Options refining = options;
+  refining.model.refinement.is_asked_for = true;
+  return run_validate(refining);
 }
 
 }  // namespace harker

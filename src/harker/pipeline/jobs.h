@@ -17,9 +17,10 @@ Report run_predict(const Options& options);
 Report run_integrate(const Options& options);
 Report run_symmetry(const Options& options);
 Report run_scale(const Options& options);
-/// For these two, the inputs are merged data and then any models that the options do not name.
+/// For these three, the inputs are merged data and then any models that the options do not name.
 Report run_validate(const Options& options);
 Report run_mr(const Options& options);
+Report run_refine_model(const Options& options);
 /// The inputs are merged data, the reference data, and a model unless the options name it.
 Report run_difference(const Options& options);
 

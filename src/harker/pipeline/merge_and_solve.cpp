@@ -39,7 +39,7 @@ Results written_and_solved(ReducedData data, const MergeJob& job, OutputFolder& 
     data = in_space_group(std::move(data), structure.merged.group);
     write_intensities(folder, data, context);
   }
-  write_structure(folder, structure, context);
+  write_structure(folder, structure, context, &data.merged->statistics.statistics);
   if (structure.maps && !data.conditions.empty()) {
     add_differences(data, structure, job, folder, context);
   }

@@ -11,7 +11,7 @@ namespace harker {
 struct MergeJob {
   const Options& options;
   /// Empty if there is no model to place.
-  std::optional<PlacementRequest> models;
+  std::optional<ModelInputs> models;
   bool writes_step_files = false;
   std::optional<Conditions> conditions;
 };

@@ -80,6 +80,16 @@ struct MergeOptions {
   std::vector<std::string> pattern;
 };
 
+/// The options of restrained refinement.
+struct RefinementOptions {
+  bool is_asked_for = false;
+  /// The dictionaries of ligands to look for, and of what the model holds already.
+  std::vector<std::filesystem::path> ligands, restraints;
+  bool builds_waters = true, rebuilds = true, allows_twin = true;
+
+  bool is_wanted() const { return is_asked_for || !ligands.empty(); }
+};
+
 struct ModelOptions {
   /// The search models, one for each component of the crystal.
   std::vector<std::filesystem::path> models;
@@ -97,6 +107,7 @@ struct ModelOptions {
   std::optional<Probe> probe;
   /// The fraction of the molecules that have changed, for extrapolated amplitudes.
   std::optional<double> occupancy;
+  RefinementOptions refinement;
 
   std::vector<std::filesystem::path> files() const {
     std::vector<std::filesystem::path> all = models;

@@ -10,6 +10,7 @@
 #include "harker/formats/models/ccp4_map.h"
 #include "harker/formats/models/coot_script.h"
 #include "harker/formats/models/model_file.h"
+#include "harker/formats/models/refinement_record.h"
 #include "harker/formats/reflections/writers.h"
 
 namespace harker {
@@ -87,16 +88,31 @@ void write_stream_and_geometry(OutputFolder& folder, const ProcessedStills& stil
   folder.write({{name, write}}, context);
 }
 
+// What a model's files say beside its atoms.
+struct ModelHeader {
+  std::string cif;
+  std::vector<std::string> remarks;
+};
+
+ModelHeader header_of(const Structure& structure, const MergingStatistics* merging) {
+  const auto& report = structure.model;
+  if (!report || !report->finishing || !report->refined) return {};
+  const RefinementRecord record{structure.maps->model, *report->refined, *report->finishing,
+                                structure.maps->probe};
+  return {record.cif() + (merging != nullptr ? merging_cif(*merging, "model") : ""),
+          record.remarks()};
+}
+
 void write_model_files(OutputFolder& folder, const std::string& name, const Model& model,
-                       Context& context) {
-  folder.write({{name + ".cif", [&](Path path) { write_mmcif(path, model); }},
-                {name + ".pdb", [&](Path path) { write_pdb(path, model); }}},
+                       const ModelHeader& header, Context& context) {
+  folder.write({{name + ".cif", [&](Path path) { write_mmcif(path, model, header.cif); }},
+                {name + ".pdb", [&](Path path) { write_pdb(path, model, header.remarks); }}},
                context);
 }
 
-void write_maps_and_model(OutputFolder& folder, const std::string& prefix,
-                          const Structure& structure, const Maps& maps, const char* difference_name,
-                          std::span<const Blob> blobs, Context& context) {
+void write_maps(OutputFolder& folder, const std::string& prefix, const Structure& structure,
+                const Maps& maps, const char* difference_name, std::span<const Blob> blobs,
+                Context& context) {
   const Observed& observed = structure.maps->observed;
   const Model& model = structure.maps->model;
   const auto map_writer = [&](const Grid3& grid) {
@@ -105,7 +121,6 @@ void write_maps_and_model(OutputFolder& folder, const std::string& prefix,
                      observed.crystal.group());
     };
   };
-  write_model_files(folder, prefix + "refined", model, context);
   folder.write(
       {{prefix + "maps.mtz",
         [&](Path path) { write_maps_mtz(path, structure.merged, observed, maps.coefficients); }},
@@ -197,18 +212,23 @@ void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_file
   write_step_files(folder, sweeps, "scaled", "", ReflRows::none, context);
 }
 
-void write_structure(OutputFolder& folder, const Structure& structure, Context& context) {
+void write_structure(OutputFolder& folder, const Structure& structure, Context& context,
+                     const MergingStatistics* merging) {
   const auto& model = structure.model;
   if (!model || !model->placed) return;
-  write_model_files(folder, "placed", model->placement.solution.model, context);
+  write_model_files(folder, "placed", model->placement.solution.model, {}, context);
   if (!structure.maps || !model->findings) return;
-  write_maps_and_model(folder, "", structure, structure.maps->maps, "fofc.ccp4",
-                       model->findings->blobs, context);
+  write_model_files(folder, "refined", structure.maps->model, header_of(structure, merging),
+                    context);
+  write_maps(folder, "", structure, structure.maps->maps, "fofc.ccp4", model->findings->blobs,
+             context);
 }
 
 void write_difference(OutputFolder& folder, const std::string& prefix, const Structure& reference,
                       const DifferenceMap& map, Context& context) {
-  write_maps_and_model(folder, prefix, reference, map.maps, "fofo.ccp4", map.report.blobs, context);
+  write_model_files(folder, prefix + "refined", reference.maps->model,
+                    header_of(reference, nullptr), context);
+  write_maps(folder, prefix, reference, map.maps, "fofo.ccp4", map.report.blobs, context);
   if (!map.extrapolated) return;
   folder.write({{prefix + "extrapolated.mtz",
                  [&](Path path) { write_amplitudes_mtz(path, *map.extrapolated); }}},

@@ -25,7 +25,8 @@ void write_reduced(OutputFolder& folder, const ReducedData& data, bool step_file
                    Context& context);
 
 /// Writes the placed model and, unless that is wrong, the refined one and its maps.
-void write_structure(OutputFolder& folder, const Structure& structure, Context& context);
+void write_structure(OutputFolder& folder, const Structure& structure, Context& context,
+                     const MergingStatistics* merging = nullptr);
 
 /// Writes the model, the maps and any extrapolated amplitudes, with the prefix before each name.
 void write_difference(OutputFolder& folder, const std::string& prefix, const Structure& reference,

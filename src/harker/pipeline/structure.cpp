@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/model/anisotropy.h"
-#include "harker/mr/search_model.h"
+#include "harker/pipeline/finish_warnings.h"
 #include "harker/scale/strays.h"
 
 namespace harker {
@@ -15,18 +14,6 @@ namespace fs = std::filesystem;
 
 // A right placement clashes only in a few surface loops, which are less than this part of a copy.
 constexpr double kNotableClashing = 0.1;
-
-// One value serves all models. Alternatives may have their own, or else take the first model's.
-template <class T>
-std::optional<T> value_for(const std::vector<T>& values, size_t n, const ModelOptions& options,
-                           const char* name) {
-  const size_t models = options.models.size(), all = models + options.alternatives.size();
-  if (values.size() > 1 && values.size() != models && values.size() != all) {
-    throw InputError(fmt::format("{} has {} values for {} models: give one, or one for each", name,
-                                 values.size(), all));
-  }
-  return values.empty() ? std::nullopt : std::optional(values[n < values.size() ? n : 0]);
-}
 
 Probe probe_at(double wavelength) {
   return wavelength > 0 && wavelength < kLongestElectronWavelength ? Probe::electron : Probe::x_ray;
@@ -112,23 +99,60 @@ ModelReport& place(const ModelData& data, PlacementRequest request, Placing plac
   return model;
 }
 
-// Returns the fit of the refined model. NoResult if the model is wrong.
-std::unique_ptr<ModelFit> refine_model(ModelReport& model, const MergedData& merged,
-                                       const ModelData& data, Context& context) {
+// Returns the coefficients of the maps. NoResult if the model is wrong.
+MapCoefficients refine_in_shape(ModelReport& model, const Observed& observed, const ModelData& data,
+                                bool is_to_be_finished, Context& context) {
   const TimedStep step(context, "refine_model");
   const MrSolution& placed = model.placement.solution;
-  auto fit = std::make_unique<ModelFit>(
-      Observed::of(merged, data.range).in_group(placed.model.group.value_or(merged.group)),
-      Scattering{data.probe, context.accelerator()}, ModelFit::Solvent::flat);
-  fit->settle(placed.model.atoms);
-  if (is_worth_refining(placed.tfz, model.placed.emplace(fit->agreement()))) {
-    const bool is_finished = data.keeps_atoms && model.placement.reindexing;
-    model.atoms = is_finished ? RefinedAtoms{placed.model}
-                              : refine_atoms(placed.model, *fit, step.progress());
-    model.verdict = verdict_of(placed.tfz, model.refined.emplace(fit->agreement()));
+  ModelFit fit(observed, {data.probe, context.accelerator()}, ModelFit::Solvent::flat);
+  fit.settle(placed.model.atoms);
+  if (is_worth_refining(placed.tfz, model.placed.emplace(fit.agreement()))) {
+    // A model that fits where it stands needs no help before restrained refinement.
+    const bool stays = model.placement.reindexing &&
+                       (data.keeps_atoms || (is_to_be_finished && placed.tfz >= kClearTfz));
+    model.atoms =
+        stays ? RefinedAtoms{placed.model} : refine_atoms(placed.model, fit, step.progress());
+    model.verdict = verdict_of(placed.tfz, model.refined.emplace(fit.agreement()));
   }
   if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
-  return fit;
+  return map_coefficients(fit);
+}
+
+// The r.m.s. distance of the atoms that two models share, waters aside.
+double rms_shift(const Model& before, const Model& after) {
+  std::map<std::pair<std::string, char>, Vec3> places;
+  for (const Atom& atom : before.atoms) places[{before.label(atom), atom.altloc}] = atom.position;
+  double sum = 0, count = 0;
+  for (const Atom& atom : after.atoms) {
+    const auto place = places.find({after.label(atom), atom.altloc});
+    if (place == places.end() || after.residue_of(atom).kind == Residue::Kind::water) continue;
+    sum += (atom.position - place->second).length_squared();
+    ++count;
+  }
+  return std::sqrt(ratio_or_unmeasured(sum, count));
+}
+
+MapCoefficients refine_with_restraints(ModelReport& model, Observed observed,
+                                       const MergedData& merged, const ModelData& data,
+                                       const FinishRequest& request, Context& context) {
+  // In angstroms. Programs write 0 or 9.999 for a wavelength that they do not know.
+  constexpr double kLongestWavelength = 6;
+  const TimedStep step(context, "refine_model");
+  const bool has_intensities = match_intensities(observed, merged);
+  FinishedModel finished =
+      finish_model(model.atoms.model, observed,
+                   {.scattering = {data.probe, context.accelerator()},
+                    .wavelength = merged.wavelength < kLongestWavelength ? merged.wavelength : 0,
+                    .has_intensities = has_intensities},
+                   request, step.progress());
+  log_finishing(finished, context.log);
+  const double shift = rms_shift(model.placement.solution.model, finished.model);
+  model.atoms = {std::move(finished.model), shift, kNotMeasured};
+  model.verdict =
+      verdict_of(model.placement.solution.tfz, model.refined.emplace(finished.agreement));
+  model.finishing = std::move(finished.summary);
+  if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
+  return std::move(finished.coefficients);
 }
 
 void adopt_group(const SpaceGroup& group, Structure& structure, Log& log) {
@@ -162,6 +186,7 @@ ModelData read_model_data(const fs::path& path, const ImportOptions& import_opti
   const TimedStep step(context, "import");
   MergedFile file = read_merged(path, options.labels, import_options.known);
   context.log.note(file.notes);
+  file.data.wavelength = import_options.overrides.wavelength.value_or(file.data.wavelength);
   const Probe probe = options.probe.value_or(probe_at(file.data.wavelength));
   return {.merged = std::move(file.data),
           .range = import_options.range,
@@ -171,34 +196,7 @@ ModelData read_model_data(const fs::path& path, const ImportOptions& import_opti
           .labels = std::move(file.labels)};
 }
 
-PlacementRequest read_models(const ModelOptions& options, Context& context) {
-  const TimedStep step(context, "import");
-  const auto read = [&](const fs::path& path) {
-    ModelFile file = read_model(path);
-    for (const std::string& text : file.notes) {
-      context.log.note(path.filename().string() + ": " + text);
-    }
-    return std::move(file.model);
-  };
-  std::vector<fs::path> paths = options.models;
-  paths.insert(paths.end(), options.alternatives.begin(), options.alternatives.end());
-  PlacementRequest request;
-  for (size_t n = 0; n < paths.size(); ++n) {
-    // With only alternatives, the first of them is the model.
-    auto& list = n < options.models.size() || n == 0 ? request.models : request.alternatives;
-    list.push_back({paths[n].filename().string(), read(paths[n]),
-                    value_for(options.identities, n, options, "--identity").value_or(1),
-                    value_for(options.copies, n, options, "--copies")});
-    if (trimmed_for_search(list.back().model, 1).atoms.empty()) {
-      throw InputError(paths[n], "it has no atoms but waters and hydrogens");
-    }
-  }
-  if (options.fixed) request.fixed = read(*options.fixed);
-  if (paths.empty()) throw InputError("there is no model to place: name a PDB or mmCIF file");
-  return request;
-}
-
-Structure solve(ModelData data, PlacementRequest models, Placing placing, Context& context) {
+Structure solve(ModelData data, ModelInputs models, Placing placing, Context& context) {
   context.log.note(remove_strays(data.merged));
   Structure structure{std::move(data.merged)};
   const MergedData& merged = structure.merged;
@@ -206,16 +204,22 @@ Structure solve(ModelData data, PlacementRequest models, Placing placing, Contex
                        data.candidates.value_or(std::vector{merged.group})};
   if (!data.file.empty()) structure.data = {data.file, data.labels};
   try {
-    ModelReport& model = place(data, std::move(models), placing, structure, context);
-    const std::unique_ptr<ModelFit> fit = refine_model(model, merged, data, context);
-    adopt_group(fit->observed().crystal.group(), structure, context.log);
+    ModelReport& model = place(data, std::move(models.placement), placing, structure, context);
+    Observed observed = Observed::of(merged, data.range)
+                            .in_group(model.placement.solution.model.group.value_or(merged.group));
+    MapCoefficients terms =
+        refine_in_shape(model, observed, data, models.finish.has_value(), context);
+    if (models.finish) {
+      terms = refine_with_restraints(model, observed, merged, data, *models.finish, context);
+    }
+    adopt_group(observed.crystal.group(), structure, context.log);
     log_doubts(model, context.log);
     const TimedStep step(context, "maps");
-    auto [maps, findings] = validate_model(model.atoms.model, *fit);
+    auto [maps, findings] = validate_model(model.atoms.model, observed, std::move(terms));
     structure.pictures = BlobPicture::of(findings.blobs, maps.difference, model.atoms.model);
     model.findings = std::move(findings);
     structure.maps = std::make_unique<StructureMaps>(
-        StructureMaps{fit->observed(), std::move(maps), model.atoms.model});
+        StructureMaps{std::move(observed), std::move(maps), model.atoms.model, data.probe});
   } catch (const NoResult& failure) {
     context.log.fail(failure);
   }

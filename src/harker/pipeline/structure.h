@@ -1,6 +1,7 @@
 // The stage from merged intensities to a placed model and its maps.
 #pragma once
 
+#include "harker/pipeline/model_inputs.h"
 #include "harker/pipeline/reduced_data.h"
 
 namespace harker {
@@ -27,15 +28,13 @@ ModelData model_data(const ReducedData& data, const ModelOptions& options);
 ModelData read_model_data(const std::filesystem::path& path, const ImportOptions& import_options,
                           const ModelOptions& options, Context& context);
 
-/// An InputError if the options name no model to place.
-PlacementRequest read_models(const ModelOptions& options, Context& context);
-
 struct StructureMaps {
   /// The amplitudes that the coefficients go with, row by row.
   Observed observed;
   Maps maps;
   /// The model that gave the phases.
   Model model;
+  Probe probe = Probe::x_ray;
 };
 
 /// What molecular replacement and refinement gave, as far as they got.
@@ -58,6 +57,6 @@ enum class Placing : uint8_t {
 };
 
 /// Places the models, refines them and computes the maps.
-Structure solve(ModelData data, PlacementRequest models, Placing placing, Context& context);
+Structure solve(ModelData data, ModelInputs models, Placing placing, Context& context);
 
 }  // namespace harker

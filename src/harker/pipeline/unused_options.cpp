@@ -27,9 +27,13 @@ void note_unused_options(const Options& options, bool are_stills, Log& log) {
           {"--stream", steps.stills.writes_stream},
           {"--resume", steps.stills.resumes}});
   }
+  const RefinementOptions& refinement = options.model.refinement;
   if (!options.model.files().empty()) return;
   note("since there is no --model", {{"--identity", !options.model.identities.empty()},
                                      {"--copies", !options.model.copies.empty()},
+                                     {"--refine-model", refinement.is_asked_for},
+                                     {"--ligand", !refinement.ligands.empty()},
+                                     {"--restraints", !refinement.restraints.empty()},
                                      {"--occupancy", options.model.occupancy.has_value()}});
 }
 

@@ -68,6 +68,10 @@ inline constexpr auto kWarningCodes = [] {
       {"copies_missing"},
       {"model_clashes"},
       {"model_doubtful"},
+      {"model_overfitted"},
+      {"model_strained"},
+      {"no_restraints"},
+      {"ligand_not_found"},
       // Reasons for no result.
       {"cell_mismatch"},
       {"model_does_not_pack"},

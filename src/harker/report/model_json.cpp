@@ -1,5 +1,7 @@
 #include "harker/report/model_json.h"
 
+#include "harker/report/finishing_json.h"
+
 namespace harker {
 namespace {
 
@@ -158,6 +160,7 @@ Json model_json(const ModelReport& report) {
   json["placement"] = placement_json(report.placement);
   json["blobs"] = Json::array();
   json["anomalous_peaks"] = nullptr;
+  if (report.finishing) add_finishing(*report.finishing, report.atoms.model, json);
   if (report.findings) add_findings(*report.findings, report.atoms.model, json);
   return json;
 }

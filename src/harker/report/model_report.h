@@ -5,6 +5,7 @@
 #include "harker/model/validation.h"
 #include "harker/mr/place.h"
 #include "harker/mr/verdict.h"
+#include "harker/rebuild/finish.h"
 
 namespace harker {
 
@@ -25,6 +26,8 @@ struct ModelReport {
   std::optional<Agreement> placed, refined;
   /// The refined model. It has no atoms if the placement was not worth refining.
   RefinedAtoms atoms;
+  /// Empty unless the model was refined with restraints.
+  std::optional<Finishing> finishing;
   std::optional<Validation> findings;
 };
 

@@ -50,4 +50,14 @@ CifColumns read_cif_columns(const std::string& text, const std::string& tag_star
   return block_columns(document.blocks.front());
 }
 
+std::vector<std::pair<std::string, CifColumns>> read_cif_blocks(const std::string& text) {
+  const cif::Document document = parse_cif(text);
+  std::vector<std::pair<std::string, CifColumns>> blocks;
+  blocks.reserve(document.blocks.size());
+  for (const cif::Block& block : document.blocks) {
+    blocks.emplace_back(block.name, block_columns(block));
+  }
+  return blocks;
+}
+
 }  // namespace harker

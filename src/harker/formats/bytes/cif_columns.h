@@ -25,4 +25,7 @@ using CifColumns = std::map<std::string, std::vector<std::string>>;
 /// std::runtime_error if the text is not a CIF.
 CifColumns read_cif_columns(const std::string& text, const std::string& tag_start = "");
 
+/// Every block, with its name. Throws std::runtime_error if the text is not a CIF.
+std::vector<std::pair<std::string, CifColumns>> read_cif_blocks(const std::string& text);
+
 }  // namespace harker

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "harker/core/parallel.h"
+#include "harker/formats/bytes/text.h"
 
 namespace harker {
 
@@ -48,6 +49,12 @@ void write_rows(std::ostream& out, size_t count,
 
 int decimals_for(double sigma) {
   return sigma > 0 ? static_cast<int>(std::clamp(3 - std::floor(std::log10(sigma)), 1.0, 9.0)) : 3;
+}
+
+std::string cif_loop_head(const char* category, std::string_view names) {
+  std::string text = "\nloop_\n";
+  for (const std::string_view name : split(names)) text += fmt::format("_{}.{}\n", category, name);
+  return text;
 }
 
 }  // namespace harker

@@ -18,4 +18,7 @@ void write_rows(std::ostream& out, size_t count,
 /// The number of decimals that shows a typical sigma to at least three significant digits.
 int decimals_for(double sigma);
 
+/// The start of a CIF loop, from the names of its items with spaces between them.
+std::string cif_loop_head(const char* category, std::string_view names);
+
 }  // namespace harker

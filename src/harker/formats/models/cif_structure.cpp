@@ -28,4 +28,6 @@ void write_structure_as_cif(const gemmi::Structure& structure, std::ostream& out
                                   gemmi::cif::Style::Pdbx);
 }
 
+std::string cif_quoted(const std::string& text) { return gemmi::cif::quote(text); }
+
 }  // namespace harker

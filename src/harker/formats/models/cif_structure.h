@@ -17,4 +17,7 @@ gemmi::Structure structure_from_cif(const std::string& text);
 
 void write_structure_as_cif(const gemmi::Structure& structure, std::ostream& out);
 
+/// A user's text as one value of a CIF.
+std::string cif_quoted(const std::string& text);
+
 }  // namespace harker

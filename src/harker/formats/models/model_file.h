@@ -18,7 +18,10 @@ struct ModelFile {
 ModelFile read_model(const std::filesystem::path& path);
 
 /// Residue and chain names that the PDB format has no room for are shortened.
-void write_pdb(const std::filesystem::path& path, const Model& model);
-void write_mmcif(const std::filesystem::path& path, const Model& model);
+void write_pdb(const std::filesystem::path& path, const Model& model,
+               const std::vector<std::string>& remarks = {});
+/// `more` is the text of further categories. A chain with no sequence gets that of its residues.
+void write_mmcif(const std::filesystem::path& path, const Model& model,
+                 const std::string& more = "");
 
 }  // namespace harker

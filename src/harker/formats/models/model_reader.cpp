@@ -89,10 +89,27 @@ void add_residue(const gemmi::Residue& residue, const std::string& chain, Model&
   if (!residue.atoms.empty()) model.residues.push_back(std::move(own));
 }
 
-Model model_of(const gemmi::Structure& structure) {
+void add_links(const gemmi::Structure& structure, const std::string& unnamed_chain, Model& model) {
+  const auto address_of = [&](const gemmi::AtomAddress& own) {
+    const gemmi::SeqId& id = own.res_id.seqid;
+    return AtomAddress{own.chain_name.empty() ? unnamed_chain : own.chain_name,
+                       id.num.has_value() ? *id.num : 0, id.icode, own.atom_name, own.altloc};
+  };
+  for (const gemmi::Connection& connection : structure.connections) {
+    if (connection.type == gemmi::Connection::Hydrog) continue;
+    const Link::Kind kind = connection.type == gemmi::Connection::Disulf   ? Link::Kind::disulphide
+                            : connection.type == gemmi::Connection::MetalC ? Link::Kind::metal
+                                                                           : Link::Kind::covalent;
+    model.links.push_back({kind,
+                           {address_of(connection.partner1), address_of(connection.partner2)},
+                           connection.asu != gemmi::Asu::Same});
+  }
+}
+
+Model model_of(const gemmi::Structure& structure, size_t number = 0) {
   Model model;
   if (structure.models.empty()) return model;
-  const auto& chains = structure.models.front().chains;
+  const auto& chains = structure.models[number].chains;
   // A chain with no name gets one that is free.
   std::string unused = "A";
   while (std::ranges::any_of(chains, [&](const gemmi::Chain& c) { return c.name == unused; })) {
@@ -100,10 +117,15 @@ Model model_of(const gemmi::Structure& structure) {
                                   : unused.substr(1) + static_cast<char>(unused.back() + 1);
   }
   for (const gemmi::Chain& chain : chains) {
-    for (const gemmi::Residue& residue : chain.residues) {
-      add_residue(residue, chain.name.empty() ? unused : chain.name, model);
+    const std::string& name = chain.name.empty() ? unused : chain.name;
+    for (const gemmi::Residue& residue : chain.residues) add_residue(residue, name, model);
+    const auto polymer = chain.get_polymer();
+    const gemmi::Entity* const entity = polymer ? structure.get_entity_of(polymer) : nullptr;
+    if (entity != nullptr && !entity->full_sequence.empty()) {
+      model.sequences[name] = entity->full_sequence;
     }
   }
+  add_links(structure, unused, model);
   return model;
 }
 

@@ -89,6 +89,8 @@ std::string regular_pdb_text(const std::filesystem::path& path, std::vector<std:
     std::string line(lines.line().substr(0, lines.line().find_last_not_of(" \t\r") + 1));
     if (record.is_atom()) {
       regularise_atom(lines, record, line);
+    } else if (is("seqres") || is("link") || is("ssbond")) {
+      line.resize(80, ' ');
     } else if (is("cryst1")) {
       record.cell();
       line.resize(80, ' ');

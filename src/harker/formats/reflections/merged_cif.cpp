@@ -3,7 +3,6 @@
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/table_text.h"
-#include "harker/formats/bytes/text.h"
 #include "harker/formats/reflections/writers.h"
 
 namespace harker {
@@ -12,12 +11,6 @@ namespace {
 std::string cif_decimal(double value, int decimals) {
   std::string text;
   append_fixed(text, value, 0, decimals);
-  return text;
-}
-
-std::string loop_head(const char* category, std::string_view names) {
-  std::string text = "\nloop_\n";
-  for (const std::string_view name : split(names)) text += fmt::format("_{}.{}\n", category, name);
   return text;
 }
 
@@ -31,7 +24,7 @@ std::string shell_row(const ShellStatistics& s, size_t ordinal) {
 
 std::string merged_cif_head(const MergedData& data, const MergingStatistics& statistics) {
   const Cell& c = data.cell;
-  std::string text = fmt::format(
+  const std::string text = fmt::format(
       "data_merged\n_entry.id merged\n\n_software.pdbx_ordinal 1\n_software.name "
       "Harker\n_software.version '{}'\n_software.classification 'data scaling'\n\n"
       "_cell.entry_id merged\n_cell.length_a {:.4f}\n_cell.length_b {:.4f}\n_cell.length_c "
@@ -43,28 +36,34 @@ std::string merged_cif_head(const MergedData& data, const MergingStatistics& sta
       "{}\n\n_reflns_scale.group_code 1\n",
       version(), c.a, c.b, c.c, c.alpha, c.beta, c.gamma, data.group.name(), data.group.number(),
       cif_decimal(data.wavelength > 0 ? data.wavelength : kNotMeasured, 6));
-  text += loop_head(
+  return text + merging_cif(statistics, "merged") +
+         cif_loop_head(
+             "refln",
+             "crystal_id wavelength_id scale_group_code index_h index_k index_l status "
+             "pdbx_r_free_flag intensity_meas intensity_sigma pdbx_I_plus pdbx_I_plus_sigma "
+             "pdbx_I_minus pdbx_I_minus_sigma F_meas_au F_meas_sigma_au pdbx_F_plus "
+             "pdbx_F_plus_sigma pdbx_F_minus pdbx_F_minus_sigma");
+}
+
+}  // namespace
+
+std::string merging_cif(const MergingStatistics& statistics, const std::string& entry) {
+  std::string text = cif_loop_head(
       "reflns",
       "pdbx_ordinal pdbx_diffrn_id d_resolution_low d_resolution_high pdbx_number_measured_all "
       "number_obs percent_possible_obs pdbx_redundancy pdbx_netI_over_sigmaI pdbx_Rmerge_I_obs "
       "pdbx_Rrim_I_all pdbx_Rpim_I_all pdbx_CC_half entry_id");
-  text += shell_row(statistics.overall, 1) + " merged\n";
-  text += loop_head("reflns_shell",
+  text += shell_row(statistics.overall, 1) + " " + entry + "\n";
+  text +=
+      cif_loop_head("reflns_shell",
                     "pdbx_ordinal pdbx_diffrn_id d_res_low d_res_high number_measured_all "
                     "number_unique_obs percent_possible_all pdbx_redundancy meanI_over_sigI_obs "
                     "Rmerge_I_obs pdbx_Rrim_I_all pdbx_Rpim_I_all pdbx_CC_half");
   for (size_t i = 0; i < statistics.shells.size(); ++i) {
     text += shell_row(statistics.shells[i], i + 1) + "\n";
   }
-  return text +
-         loop_head("refln",
-                   "crystal_id wavelength_id scale_group_code index_h index_k index_l status "
-                   "pdbx_r_free_flag intensity_meas intensity_sigma pdbx_I_plus pdbx_I_plus_sigma "
-                   "pdbx_I_minus pdbx_I_minus_sigma F_meas_au F_meas_sigma_au pdbx_F_plus "
-                   "pdbx_F_plus_sigma pdbx_F_minus pdbx_F_minus_sigma");
+  return text;
 }
-
-}  // namespace
 
 void write_merged_cif(const std::filesystem::path& path, const MergedData& data,
                       const MergingStatistics& statistics) {

@@ -61,4 +61,7 @@ void write_shelx_hklf5(const std::filesystem::path& path, const std::vector<Swee
 /// Writes merged I(+) and I(-) as HKLF 4. This is for stills, whose observations are all partials.
 void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data);
 
+/// The PDBx categories reflns and reflns_shell, for the entry of this id.
+std::string merging_cif(const MergingStatistics& statistics, const std::string& entry);
+
 }  // namespace harker

@@ -1,0 +1,157 @@
+#include "harker/model_refine/refiner.h"
+
+#include <chrono>
+
+#include "harker/core/minimise.h"
+#include "harker/model_refine/tune.h"
+#include "harker/restraints/geometry_check.h"
+
+namespace harker {
+namespace {
+
+// In A^2: the least that an atom's displacement may be in any direction.
+constexpr double kLeastPrincipalB = 1;
+
+}  // namespace
+
+Refiner::Refiner(const Model& model, Observed observed, const TargetOptions& options,
+                 const MonomerLibrary& library)
+    : model_(model.only([&](size_t a) { return !model.atoms[a].is_hydrogen(); })),
+      start_(model_.positions()),
+      library_(library),
+      target_(std::move(observed), options) {
+  for (Atom& atom : model_.atoms) {
+    atom.anisotropy.reset();
+    atom.b_iso = std::max(atom.b_iso, kLeastPrincipalB);
+  }
+  options_.geometry_weight = tune("W", 1);
+  options_.adp_weight = tune("WB", 1);
+}
+
+const Topology& Refiner::topology() {
+  if (!topology_) topology_ = topology_of(model_, crystal(), library_, start_);
+  return *topology_;
+}
+
+// Puts atoms exactly on their special positions, and keeps every ADP positive definite.
+void Refiner::regularise() {
+  for (const SpecialPosition& site : special_positions(model_, crystal())) {
+    Atom& atom = model_.atoms[site.atom];
+    atom.position = site.projection * atom.position;
+    atom.occupancy = std::min(atom.occupancy, 1.0 / site.order);
+  }
+  for (Atom& atom : model_.atoms) {
+    if (!atom.anisotropy) continue;
+    const double room = atom.b_iso - std::max(kLeastPrincipalB, atom.b_iso / 10);
+    if (atom.anisotropy->dot(*atom.anisotropy) <= square(room)) continue;
+    const double depth = atom.b_iso - min_principal_b(atom);
+    if (depth > room) atom.anisotropy = *atom.anisotropy * (std::max(room, 0.0) / depth);
+  }
+}
+
+RefinementTarget& Refiner::target() {
+  if (is_settled_) return target_;
+  regularise();
+  hydrogens_ = riding_hydrogens(model_.atoms, topology(), target_.options().scattering.probe);
+  if (tune("H", 1) == 0) hydrogens_.clear();
+  target_.settle(with_hydrogens(model_.atoms, hydrogens_));
+  // The atoms take over the overall B from the scale, where it would be lost to a file's reader.
+  const double missing = target_.scale().missing_b(target_.observed().rows);
+  if (std::abs(missing) > (cycles_ == 0 ? 1 : 2)) {
+    for (Atom& atom : model_.atoms) {
+      atom.b_iso = std::max({atom.b_iso + missing, atom.b_iso / 3, kLeastPrincipalB});
+    }
+    regularise();
+    target_.settle(with_hydrogens(model_.atoms, hydrogens_));
+  }
+  is_settled_ = true;
+  return target_;
+}
+
+// Accurate data may pull the geometry about as far from its targets as real molecules are, and poor
+// data should hardly pull at all (Tickle 2007, Acta Cryst. D63, 1274).
+void Refiner::adjust_weight() {
+  const GeometryDeviations now = deviations_of(model_.positions(), topology());
+  if (!std::isfinite(now.angle_z)) return;
+  const double d_min = target_.observed().d_min();
+  const double wanted = tune("Z", 1) * std::clamp(1.35 - 0.25 * d_min, 0.55, 1.0);
+  if (tune("AUTO", 0) == 0) return;
+  const double factor = std::clamp(std::pow(now.angle_z / wanted, 2.5), 0.6, 1.6);
+  options_.geometry_weight = std::clamp(options_.geometry_weight * factor, 0.3, 20.0);
+}
+
+double Refiner::cycle(int evaluations) {
+  CycleFunction function(model_, topology(), (target(), hydrogens_), tls_, target_, options_);
+  if (tune("V", 0) > 0) {
+    static const auto t0 = std::chrono::steady_clock::now();
+    const auto a = target_.agreement();
+    const auto g = deviations_of(model_.positions(), topology());
+    fmt::print(
+        "{:5.2f}s cycle {} atoms {} R {:.4f} {:.4f} bonds {:.4f} angles {:.2f} w {:.2f} twin {}\n",
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count(), cycles_,
+        model_.atoms.size(), a.overall.r_work, a.overall.r_free, g.bonds, g.angles,
+        options_.geometry_weight,
+        target_.twin().is_active() ? target_.twin().domains()[1].fraction : 0.);
+  }
+  std::vector<double> x = function.start();
+  std::optional<double> first;
+  const auto evaluate = [&](std::span<const double> trial, std::span<double> gradient) {
+    const double value = function.evaluate(trial, gradient);
+    if (!first) first = value;
+    return value;
+  };
+  // A step that gains less than this for each reflection ends the cycle.
+  constexpr double kMinGain = 1e-4;
+  const auto count = static_cast<double>(target_.observed().rows.size());
+  const double last = minimise({evaluate, std::bind_front(&CycleFunction::precondition, &function),
+                                evaluations, kMinGain * count},
+                               x);
+  function.apply(x, model_, tls_);
+  is_settled_ = false;
+  // The first cycles only mend the geometry that the model came with.
+  if (++cycles_ > 1) adjust_weight();
+  return (first.value_or(last) - last) / count;
+}
+
+void Refiner::choose_adp_model() {
+  // With the restraints, an anisotropic model predicts better from about here on (compare Joosten
+  // et al. 2012, Acta Cryst. D68, 484). A twin's reflections are worth less.
+  const double kMinForAnisotropic = tune("ANISO", 18), kMinForTls = tune("MINTLS", 2);
+  constexpr double kAnisotropicResolution = 1.6;
+  const Observed& observed = target().observed();
+  const double each = static_cast<double>(observed.rows.size()) /
+                      static_cast<double>(model_.atoms.size()) *
+                      (target_.twin().is_active() ? target_.twin().domains().front().fraction : 1);
+  if (each >= kMinForAnisotropic && observed.d_min() < kAnisotropicResolution) {
+    options_.adp_model = AdpModel::anisotropic;
+  } else if (each >= kMinForTls) {
+    tls_ = TlsGroup::of(model_);
+    if (!tls_.empty()) options_.adp_model = AdpModel::tls;
+  }
+}
+
+void Refiner::remove(const std::vector<bool>& is_removed) {
+  if (std::ranges::count(is_removed, true) == 0) return;
+  std::vector<Vec3> start;
+  for (size_t a = 0; a < start_.size(); ++a) {
+    if (!is_removed[a]) start.push_back(start_[a]);
+  }
+  start_ = std::move(start);
+  model_ = model_.only([&](size_t a) { return !is_removed[a]; });
+  topology_.reset();
+  is_settled_ = false;
+}
+
+void Refiner::change(const std::function<void(Model&)>& edit) {
+  const std::vector<Vec3> before = model_.positions();
+  edit(model_);
+  start_.resize(model_.atoms.size());
+  for (size_t a = 0; a < start_.size(); ++a) {
+    const Vec3& now = model_.atoms[a].position;
+    if (a >= before.size() || (now - before[a]).length_squared() > 0) start_[a] = now;
+  }
+  topology_.reset();
+  is_settled_ = false;
+}
+
+}  // namespace harker

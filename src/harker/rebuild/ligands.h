@@ -1,0 +1,31 @@
+// Finds, fits and judges a ligand.
+#pragma once
+
+#include "harker/model_refine/refiner.h"
+
+namespace harker {
+
+/// One place where a ligand was tried.
+struct LigandPose {
+  std::string name;
+  bool is_accepted = false;
+  /// Why it was rejected, or the label of the residue that it became.
+  std::string reason, residue;
+  /// The correlation of its density with the omit map, whose phases have never seen it.
+  double real_space_cc = kNotMeasured;
+  /// Its amplitude in the omit map, in standard errors.
+  double z_score = kNotMeasured;
+  double occupancy = kNotMeasured, b_iso = kNotMeasured;
+  std::vector<Atom> atoms;
+  /// The coefficients of the omit map, for each observed reflection.
+  std::shared_ptr<const std::vector<Complex>> omit_map;
+};
+
+/// Why a dictionary cannot serve as a ligand to search for; empty if it can.
+std::optional<std::string> why_unfit_for_search(const Monomer& monomer);
+
+/// Searches the unexplained density for each ligand, and adds the poses that are accepted to the
+/// model. Returns them, and then the best of the rejected ones.
+std::vector<LigandPose> fit_ligands(Refiner& refiner, std::span<const std::string> names);
+
+}  // namespace harker

@@ -1,0 +1,50 @@
+#include "harker/restraints/monomer.h"
+
+#include <algorithm>
+
+namespace harker {
+
+int Monomer::find(std::string_view atom) const {
+  const auto found = std::ranges::find(atoms, atom, &Atom::name);
+  return found == atoms.end() ? -1 : static_cast<int>(found - atoms.begin());
+}
+
+std::vector<int> Monomer::neighbors(int atom) const {
+  std::vector<int> found;
+  for (const Bond& b : bonds) {
+    if (b.atoms[0] == atom) found.push_back(b.atoms[1]);
+    if (b.atoms[1] == atom) found.push_back(b.atoms[0]);
+  }
+  return found;
+}
+
+const Monomer::Bond* Monomer::bond(int first, int second) const {
+  const auto found = std::ranges::find_if(bonds, [&](const Bond& b) {
+    return b.atoms == std::array{first, second} || b.atoms == std::array{second, first};
+  });
+  return found == bonds.end() ? nullptr : &*found;
+}
+
+const Monomer::Angle* Monomer::angle(int first, int centre, int last) const {
+  const auto found = std::ranges::find_if(angles, [&](const Angle& a) {
+    return a.atoms == std::array{first, centre, last} || a.atoms == std::array{last, centre, first};
+  });
+  return found == angles.end() ? nullptr : &*found;
+}
+
+std::vector<bool> Monomer::side_of(int first, int second) const {
+  std::vector<bool> is_reached(atoms.size());
+  is_reached[second] = true;
+  for (std::vector<int> open{second}; !open.empty();) {
+    const int from = open.back();
+    open.pop_back();
+    for (const int next : neighbors(from)) {
+      if (is_reached[next] || (from == second && next == first)) continue;
+      is_reached[next] = true;
+      open.push_back(next);
+    }
+  }
+  return is_reached;
+}
+
+}  // namespace harker
