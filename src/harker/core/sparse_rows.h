@@ -31,7 +31,7 @@ class SparseRows {
   }
 
   /// Replaces g by an approximate solution of (weight J^T J + diagonal) y = g, by conjugate
-  /// gradients with Jacobi's preconditioner. It stops when the residual has fallen 100 times.
+  /// gradients with Jacobi's preconditioner. It stops when the residual has fallen 1,000 times.
   void solve(double weight, std::span<const double> diagonal, std::span<Value> g,
              int max_steps) const {
     const size_t size = g.size();
@@ -47,7 +47,7 @@ class SparseRows {
       double now = 0, curvature = 0;
       for (size_t i = 0; i < size; ++i) now += inner(residual[i], residual[i]) * scales[i];
       if (step == 0) first = now;
-      if (!(now > 1e-4 * first)) return;
+      if (!(now > 1e-6 * first)) return;
       for (size_t i = 0; i < size; ++i) {
         direction[i] = residual[i] * scales[i] + direction[i] * (now / last);
         product[i] = direction[i] * diagonal[i];

@@ -15,7 +15,8 @@ struct CrystalContact {
   std::vector<std::string> residues;
 };
 
-/// An atom and a symmetry mate's atom that are closer than any hydrogen bond, and both present.
+/// Two atoms of different chains or symmetry mates that are closer than any hydrogen bond, and both
+/// present.
 struct Clash {
   std::string atom, mate, operation;
   double distance = 0;

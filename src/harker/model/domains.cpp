@@ -9,10 +9,6 @@ namespace {
 constexpr size_t kMinDomainResidues = 40;
 // In angstroms: residues touch if their trace atoms are this near.
 constexpr double kTraceContact = 10;
-// A cut divides domains if the contacts across it, as parts of each side's own, add up to less than
-// this: the normalised cut of Shi and Malik (2000), IEEE Trans. Pattern Anal. 22, 888. Cuts through
-// one globule score 0.25 and more.
-constexpr double kMaxNormalisedCut = 0.16;
 
 using Residues = std::vector<uint32_t>;
 
@@ -49,12 +45,12 @@ Cut best_cut(std::span<const Vec3> trace) {
   return best;
 }
 
-void divide(const Residues& residues, std::span<const Vec3> places,
+void divide(const Residues& residues, std::span<const Vec3> places, double max_cut,
             std::vector<Residues>& domains) {
   std::vector<Vec3> trace(residues.size());
   std::ranges::transform(residues, trace.begin(), [&](uint32_t r) { return places[r]; });
   const Cut cut = best_cut(trace);
-  if (!(cut.score < kMaxNormalisedCut)) {
+  if (!(cut.score < max_cut)) {
     domains.push_back(residues);
     return;
   }
@@ -62,12 +58,12 @@ void divide(const Residues& residues, std::span<const Vec3> places,
   for (size_t n = 0; n < residues.size(); ++n) {
     parts[n >= cut.first && n < cut.end ? 1 : 0].push_back(residues[n]);
   }
-  for (const Residues& part : parts) divide(part, places, domains);
+  for (const Residues& part : parts) divide(part, places, max_cut, domains);
 }
 
 }  // namespace
 
-std::vector<std::vector<uint32_t>> domains_of(const Model& model) {
+std::vector<std::vector<uint32_t>> domains_of(const Model& model, double max_cut) {
   // CB stands for a residue where there is one, since it points into the core.
   std::vector<Vec3> places(model.residues.size());
   std::map<std::string, Residues> chains;
@@ -79,7 +75,7 @@ std::vector<std::vector<uint32_t>> domains_of(const Model& model) {
       chains[model.residues[r].chain].push_back(r);
   }
   std::vector<Residues> domains;
-  for (const auto& [name, residues] : chains) divide(residues, places, domains);
+  for (const auto& [name, residues] : chains) divide(residues, places, max_cut, domains);
   return domains;
 }
 

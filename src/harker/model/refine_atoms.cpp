@@ -47,8 +47,9 @@ struct Sites {
 
 class AtomRefinement {
  public:
-  AtomRefinement(const Model& model, ModelFit& fit)
-      : start_(model.atoms),
+  AtomRefinement(const Model& model, ModelFit& fit, double weight)
+      : weight_(weight),
+        start_(model.atoms),
         sites_(model),
         restraints_(sites_.atoms),
         fit_(fit),
@@ -63,8 +64,8 @@ class AtomRefinement {
     std::vector<double> diagonal(x_.size());
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &diagonal[kPerSite * sites_.of_atom[a]];
-      for (int i = 0; i < 3; ++i) own[i] += curvatures[a].position;
-      own[3] += curvatures[a].b_iso * square(atoms_[a].b_iso + kBOffset);
+      for (int i = 0; i < 3; ++i) own[i] += weight_ * curvatures[a].position;
+      own[3] += weight_ * curvatures[a].b_iso * square(atoms_[a].b_iso + kBOffset);
     }
     const std::vector<double> before = x_;
     std::optional<double> first;
@@ -111,14 +112,16 @@ class AtomRefinement {
     const double data = fit_.loss(atoms_, gradients);
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &gradient[kPerSite * sites_.of_atom[a]];
-      for (int i = 0; i < 3; ++i) own[i] += gradients[a].position[i];
+      for (int i = 0; i < 3; ++i) own[i] += weight_ * gradients[a].position[i];
       const bool is_held =
           gradients[a].b_iso > 0 ? atoms_[a].b_iso <= min_b_[a] : atoms_[a].b_iso >= kMaxB;
-      if (!is_held) own[3] += gradients[a].b_iso * (atoms_[a].b_iso + kBOffset);
+      if (!is_held) own[3] += weight_ * gradients[a].b_iso * (atoms_[a].b_iso + kBOffset);
     }
-    return data + restraints_.loss(x, gradient);
+    return weight_ * data + restraints_.loss(x, gradient);
   }
 
+  /// The factor on the likelihood.
+  double weight_;
   std::vector<Atom> start_;
   Sites sites_;
   ShapeRestraints restraints_;
@@ -136,7 +139,10 @@ RefinedAtoms refine_atoms(Model model, ModelFit& fit, const Progress& progress) 
     for (Atom& atom : model.atoms) atom.b_iso = std::max(atom.b_iso + missing, lowest_b_iso(atom));
     fit.settle(model.atoms);
   }
-  AtomRefinement refinement(model, fit);
+  // A model that hardly correlates with the data has so weak a likelihood that it would never move.
+  constexpr double kPoorCorrelation = 0.2, kWeightIfPoor = 6;
+  AtomRefinement refinement(model, fit,
+                            fit.agreement().cc_work < kPoorCorrelation ? kWeightIfPoor : 1);
   for (int cycle = 1; cycle <= kMaxCycles; ++cycle) {
     const double gain = refinement.cycle();
     if (progress) progress(1.0 * cycle / kMaxCycles);

@@ -74,6 +74,11 @@ bool TwinTest::has_active_law() const {
                              [&](double own) { return !(own < kMinHOverL * fraction); });
 }
 
+size_t TwinTest::likeliest_law() const {
+  return std::ranges::max_element(law_fractions, {}, [](double f) { return std::fmax(f, -1); }) -
+         law_fractions.begin();
+}
+
 std::optional<Warning> TwinTest::warning() const {
   // |L| is uniform, with a sigma of 0.29, but each reflection is in several pairs.
   const double error = 0.5 / std::sqrt(static_cast<double>(pairs));
@@ -85,15 +90,13 @@ std::optional<Warning> TwinTest::warning() const {
       "This space group allows no twin law, so it may be too high: try its subgroups "
       "(--space-group). Overlapping spots do the same.";
   if (!laws.empty()) {
-    const size_t best =
-        std::ranges::max_element(law_fractions, {}, [](double f) { return std::fmax(f, -1); }) -
-        law_fractions.begin();
+    const size_t best = likeliest_law();
     if (!has_active_law() && mean_l > kSuspectLWithoutLaw) {
       return std::nullopt;
     }
     cause = fmt::format(
-        "The law {} gives a fraction of {:.2f} by the H test. R factors and maps here ignore it: "
-        "refine with that law.",
+        "The law {} gives a fraction of {:.2f} by the H test. Only refine-model allows for it in "
+        "R factors and maps.",
         laws[best], law_fractions[best]);
   }
   return Warning{"twinning", fmt::format("The L test gives {:.3f} (0.5 untwinned, 0.375 a perfect "

@@ -23,6 +23,8 @@ struct TwinTest {
 
   /// Whether the H test bears out the L test for some law.
   bool has_active_law() const;
+  /// The index of the law with the highest fraction. There must be a law.
+  size_t likeliest_law() const;
   std::optional<Warning> warning() const;
 };
 

@@ -11,12 +11,12 @@ constexpr double kHalfRoot = 1 / std::numbers::sqrt2, kSixthRoot = kHalfRoot / s
 // The sigmas of differences between two atoms, as parts of their mean B: of B itself between atoms
 // one and two bonds apart and others in contact; and of the displacement along a bond (Hirshfeld
 // 1976, Acta Cryst. A32, 239).
-const double kBondedBSigma = tune("B1", 0.12), kAngleBSigma = tune("B2", 0.2),
-             kContactBSigma = tune("B3", 0.6), kRigidBondSigma = tune("B4", 0.06);
+const double kBondedBSigma = tune("B1", 0.22), kAngleBSigma = tune("B2", 0.45),
+             kContactBSigma = tune("B3", 2), kRigidBondSigma = tune("B4", 0.12);
 // The sigma of each coordinate of the deviator, likewise: its difference for each sigma of B's, and
 // its size, which is less for a lone atom that no neighbour restrains.
-const double kDeviatorRatio = tune("B5", 1), kAnisotropySigma = tune("B6", 0.3),
-             kLoneAnisotropySigma = tune("B7", 0.15);
+const double kDeviatorRatio = tune("B5", 1), kAnisotropySigma = tune("B6", 0.5),
+             kLoneAnisotropySigma = tune("B7", 0.3);
 // In A^2: added to the mean B, so that low B factors may differ by more than their ratio allows.
 const double kBFloor = tune("B8", 3);
 

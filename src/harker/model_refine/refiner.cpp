@@ -26,6 +26,29 @@ Refiner::Refiner(const Model& model, Observed observed, const TargetOptions& opt
   }
   options_.geometry_weight = tune("W", 1);
   options_.adp_weight = tune("WB", 1);
+  mend_geometry();
+}
+
+// A rough model's geometry is mended first, with its atoms tied to their places. That needs no
+// structure factors, and the cycles that follow then have a nearly linear problem.
+void Refiner::mend_geometry() {
+  constexpr double kRoughZ = 3, kTetherSigma = 0.25;
+  constexpr int kSteps = 8;
+  std::vector<Vec3> x = start_;
+  if (!(deviations_of(x, topology()).angle_z > kRoughZ)) return;
+  const Stereochemistry geometry{&topology(),
+                                 repulsions_of(model_.atoms, {}, topology(), crystal(), 1)};
+  const std::vector<double> tethers(x.size(), 1 / square(kTetherSigma));
+  for (int step = 0; step < kSteps; ++step) {
+    std::vector<Vec3> shifts(x.size());
+    geometry.loss(x, shifts, 1);
+    for (size_t a = 0; a < x.size(); ++a) shifts[a] += (x[a] - start_[a]) * tethers[a];
+    geometry.jacobian(x).solve(1, tethers, shifts, 40);
+    for (size_t a = 0; a < x.size(); ++a) {
+      x[a] += shifts[a] * -std::min(1.0, kTetherSigma / (shifts[a].length() + 1e-9));
+    }
+  }
+  for (size_t a = 0; a < x.size(); ++a) model_.atoms[a].position = x[a];
 }
 
 const Topology& Refiner::topology() {
@@ -68,6 +91,17 @@ RefinementTarget& Refiner::target() {
   return target_;
 }
 
+const RefinementTarget& Refiner::target_without(const std::vector<bool>& is_omitted) {
+  target();
+  std::vector<Atom> atoms = model_.atoms;
+  for (size_t a = 0; a < atoms.size(); ++a) {
+    if (is_omitted[a]) atoms[a].occupancy = 0;
+  }
+  target_.settle(with_hydrogens(atoms, hydrogens_));
+  is_settled_ = false;
+  return target_;
+}
+
 // Accurate data may pull the geometry about as far from its targets as real molecules are, and poor
 // data should hardly pull at all (Tickle 2007, Acta Cryst. D63, 1274).
 void Refiner::adjust_weight() {
@@ -106,6 +140,7 @@ double Refiner::cycle(int evaluations) {
   const double last = minimise({evaluate, std::bind_front(&CycleFunction::precondition, &function),
                                 evaluations, kMinGain * count},
                                x);
+  if (tune("V", 0) > 1) fmt::print("   gain {:.4f}\n", (*first - last) / count);
   function.apply(x, model_, tls_);
   is_settled_ = false;
   // The first cycles only mend the geometry that the model came with.

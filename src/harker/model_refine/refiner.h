@@ -26,12 +26,15 @@ class Refiner {
   const Model& model() const { return model_; }
   const Topology& topology();
   RefinementTarget& target();
+  /// The target of the model without the marked atoms, until the next call of target() or cycle().
+  const RefinementTarget& target_without(const std::vector<bool>& is_omitted);
   const UnitCell& crystal() const { return target_.observed().crystal; }
   const MonomerLibrary& library() const { return library_; }
   const CycleOptions& options() const { return options_; }
   const std::vector<TlsGroup>& tls_groups() const { return tls_; }
 
  private:
+  void mend_geometry();
   void regularise();
   void adjust_weight();
 

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "harker/model/anisotropy.h"
-#include "harker/model/solvent.h"
 
 namespace harker {
 namespace {
@@ -86,7 +85,24 @@ void RefinementTarget::find_dispersion(std::span<const Atom> atoms) {
   calculator_.use(std::move(real));
 }
 
-void RefinementTarget::fit_scale(std::span<const Complex> atoms, std::span<const Complex> mask) {
+// The mask costs as much as several evaluations, and hardly changes with small shifts.
+void RefinementTarget::update_mask(std::span<const Atom> atoms) {
+  constexpr double kNotableShift = 0.1;  // angstroms, r.m.s.
+  std::vector<Vec3> places;
+  for (const Atom& atom : atoms) {
+    if (!atom.is_hydrogen() && atom.occupancy > 0) places.push_back(atom.position);
+  }
+  double sum = places.size() == masked_.size() && !mask_.factors.empty() ? 0 : HUGE_VAL;
+  for (size_t a = 0; a < std::min(places.size(), masked_.size()); ++a) {
+    sum += (places[a] - masked_[a]).length_squared();
+  }
+  if (sum < square(kNotableShift) * static_cast<double>(places.size())) return;
+  mask_ = solvent_factors(atoms, observed_.crystal, vectors_);
+  masked_ = std::move(places);
+}
+
+void RefinementTarget::fit_scale() {
+  const std::vector<Complex>&atoms = atom_factors_, &mask = mask_.factors;
   const size_t count = observed_.rows.size();
   scale_.fit(std::span(fitted_.rows).first(count), atoms, mask);
   parallel_each(factors_.size(), 4096, [&](size_t i) {
@@ -207,14 +223,11 @@ void RefinementTarget::fit_errors() {
 
 void RefinementTarget::settle(std::span<const Atom> atoms) {
   find_dispersion(atoms);
-  SolventFactors mask;
-  side_by_side({[&] { atom_factors(atoms); },
-                [&] { mask = solvent_factors(atoms, observed_.crystal, vectors_); }});
-  solvent_fraction_ = mask.fraction;
+  side_by_side({[&] { atom_factors(atoms); }, [&] { update_mask(atoms); }});
   // A twin that has just been found changes the amplitudes that the scale was fitted to.
   const int rounds = twin_.is_active() ? 1 : 3;
   for (int round = 0; round < rounds; ++round) {
-    fit_scale(atom_factors_, mask.factors);
+    fit_scale();
     update_twin();
     fit_errors();
     if (!twin_.is_active()) break;
@@ -268,7 +281,7 @@ Agreement RefinementTarget::agreement() const {
   result.cc_free = correlations[1].value();
   result.k_solvent = scale_.k_solvent();
   result.b_solvent = scale_.b_solvent();
-  result.solvent_fraction = solvent_fraction_;
+  result.solvent_fraction = mask_.fraction;
   return result;
 }
 
@@ -279,15 +292,6 @@ Complex RefinementTarget::expected_difference(size_t i) const {
   if (amplitude == 0) return 0;
   const double gap = rice(i, amplitude).fom * own.observed / own.normaliser - own.d * amplitude;
   return factors_[i] * (gap * own.variance / (own.total() * amplitude));
-}
-
-RefinementTarget::Row RefinementTarget::row(size_t i) const {
-  const Likelihood& own = likelihoods_[i];
-  Row result{own.d * scales_[i], own.d * solvent_factors_[i], 0, 0};
-  if (fitted_.rows[i].is_free) return result;
-  result.difference = expected_difference(i) * (own.total() / own.variance);
-  result.weight = square(own.normaliser) / own.total();
-  return result;
 }
 
 MapCoefficients RefinementTarget::map_coefficients(Reflections used) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "harker/model/maps.h"
+#include "harker/model/solvent.h"
 #include "harker/model_refine/twin.h"
 
 namespace harker {
@@ -39,17 +40,14 @@ class RefinementTarget {
   const TargetOptions& options() const { return options_; }
   const ModelScale& scale() const { return scale_; }
   const Twin& twin() const { return twin_; }
-  /// How one observed row's F_model is made, and how far it is to be trusted.
-  struct Row {
-    /// D k, and the bulk solvent's part of D F_model.
+  /// D k, and the bulk solvent's part of D F_model, for one row.
+  struct Parts {
     double scale;
     Complex solvent;
-    /// The expected value of the true F less D F_model, and its weight in the likelihood.
-    Complex difference;
-    double weight;
   };
-  /// Free reflections have no difference and no weight.
-  Row row(size_t i) const;
+  Parts parts(size_t i) const {
+    return {likelihoods_[i].d * scales_[i], likelihoods_[i].d * solvent_factors_[i]};
+  }
 
  private:
   // One row's likelihood, in units of the square root of its Wilson intensity.
@@ -67,7 +65,8 @@ class RefinementTarget {
   Rice rice(size_t i, double amplitude) const;
   const std::vector<Complex>& atom_factors(std::span<const Atom> atoms);
   void find_dispersion(std::span<const Atom> atoms);
-  void fit_scale(std::span<const Complex> atoms, std::span<const Complex> mask);
+  void update_mask(std::span<const Atom> atoms);
+  void fit_scale();
   void set_observation(size_t i, const Measured& intensity);
   void update_twin();
   void fit_errors();
@@ -84,7 +83,9 @@ class RefinementTarget {
   std::vector<Atom> calculated_atoms_;
   std::vector<Complex> atom_factors_;
   ModelScale scale_;
-  double solvent_fraction_ = kNotMeasured;
+  /// The bulk solvent's mask, and the places of the atoms that it was made for.
+  SolventFactors mask_;
+  std::vector<Vec3> masked_;
   std::vector<double> expected_, scales_;
   /// |F''|^2 of the atoms, which adds to the mean of I(+) and I(-). Empty if it is negligible.
   std::vector<double> anomalous_intensities_;

@@ -30,6 +30,11 @@ class Twin {
   /// `model` and `expected` have the model's J and Wilson's for all rows.
   void fit(std::span<const Amplitude> rows, std::span<const double> model,
            std::span<const double> expected);
+  /// Sets two domains, by the index of their law among those of reindexing_operators().
+  void assume(size_t law, double fraction) {
+    fractions_.front() = 1 - fraction;
+    fractions_[law + 1] = fraction;
+  }
   bool is_active() const { return fractions_.front() < 1; }
   /// The domains with a fraction, the given indexing first; none if the crystal is no twin.
   std::vector<TwinDomain> domains() const;

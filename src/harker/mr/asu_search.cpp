@@ -54,10 +54,12 @@ struct SearchDepth {
   double extra_rmsd;
   /// The eLLG that sets the resolution.
   double target_ellg;
+  size_t max_mates;
 };
 // These are tried in order. A model may be far worse than its sequence suggests, or one copy bent
 // where another is not. Then only low resolution shows it, which is also quick to search.
-constexpr SearchDepth kQuick{20, 0, 400}, kPoorModel{100, 1.3, 400}, kThorough{100, 0.6, 1000};
+constexpr SearchDepth kQuick{20, 0, 400, 100'000}, kPoorModel{100, 1.3, 400, 400'000},
+    kThorough{100, 0.6, 1000, 400'000};
 
 class AsuSearch {
  public:
@@ -67,7 +69,8 @@ class AsuSearch {
     start_.groups = options.groups;
     for (const SearchModel& model : models) {
       composition_.push_back(
-          {&model, &components_.emplace_back(model.model, model.identity, options.scattering)});
+          {&model, &components_.emplace_back(model.model, model.identity, options.scattering,
+                                             model.ensemble)});
     }
     if (options.fixed) components_.emplace_back(*options.fixed, 1, options.scattering);
     estimate_composition();
@@ -87,11 +90,12 @@ class AsuSearch {
   }
 
   MrSolution run() {
-    PartialSolution state = start_;
+    PartialSolution state = options_.start != nullptr ? resumed(*options_.start) : start_;
     while (add_clear_copy(state)) {
     }
     if (state.summary.copies.empty()) state = follow_best_unclear();
-    while (state.summary.tfz >= kClearTfz && add_requested_copy(state)) {
+    if (state.summary.tfz < kClearTfz) add_candidates_models(state.summary);
+    while (state.summary.tfz >= kClearTfz && !options_.is_brief && add_requested_copy(state)) {
     }
     return finish(std::move(state));
   }
@@ -146,6 +150,8 @@ class AsuSearch {
         std::min(sigma_a.scale, std::sqrt(std::max(1 - state.summary.scattering_fraction, 0.05)));
     request.orientations = depth.orientations;
     request.target_ellg = depth.target_ellg;
+    request.max_mates = depth.max_mates;
+    if (options_.on_search) options_.on_search();
     if (!data_.tncs || wanted.max_copies - state.count(wanted) < 2) {
       return search_copy(data_, request);
     }
@@ -178,14 +184,62 @@ class AsuSearch {
       std::tie(summary.llg, summary.tfz, summary.null) =
           std::tuple(found.llg, found.tfz, search.null);
     }
+    for (const CopyCandidate& other : search.candidates) {
+      if (!summary.copies.empty() || summary.candidates.size() == kMaxCandidates) break;
+      summary.candidates.push_back({other.group,
+                                    {wanted.source->name,
+                                     {},
+                                     other.llg,
+                                     other.tfz,
+                                     other.clash_fraction,
+                                     other.translation_z}});
+    }
     state.groups = {found.group};
     for (const ModelCopy& copy : found.copies) {
       state.copies.push_back(copy);
-      summary.copies.push_back(
-          {wanted.source->name, {}, found.llg, found.tfz, found.clash_fraction});
+      summary.copies.push_back({wanted.source->name,
+                                {},
+                                found.llg,
+                                found.tfz,
+                                found.clash_fraction,
+                                found.translation_z});
     }
     summary.d_min = std::min(summary.d_min, search.d_min);
     refine(state, search.d_min, summary.tfz >= kClearTfz ? Refined::both : Refined::poses);
+    return state;
+  }
+
+  // Refines the copies of an earlier solution, and drops those that explain far less for their size
+  // than the best does: domains that a hinge had put in the wrong place.
+  PartialSolution resumed(const MrSolution& earlier) const {
+    constexpr double kMinRelativeSigmaA = 0.5;
+    PartialSolution state = start_;
+    state.summary = earlier;
+    state.summary.warnings.clear();
+    state.groups = {earlier.model.group.value_or(state.groups.front())};
+    double d_min = earlier.d_min;
+    for (const PlacedCopy& copy : earlier.copies) {
+      Component* const component =
+          std::ranges::find(composition_, copy.name, [](const Constituent& c) {
+            return c.source->name;
+          })->component;
+      state.copies.push_back(
+          {component, copy.motion * component->given_pose, expected_sigma_a(*component)});
+      d_min = std::max(d_min, component->finest_resolution);
+    }
+    refine(state, d_min, Refined::both);
+    const auto quality = [](const ModelCopy& copy) {
+      return copy.sigma_a.at(kFractionS2) / std::sqrt(copy.component->volume);
+    };
+    const size_t held = start_.copies.size();
+    const double best =
+        quality(std::ranges::max(std::span(state.copies).subspan(held), {}, quality));
+    for (size_t n = earlier.copies.size(); n-- > 0;) {
+      if (quality(state.copies[held + n]) >= kMinRelativeSigmaA * best) continue;
+      state.copies.erase(state.copies.begin() + static_cast<ptrdiff_t>(held + n));
+      state.summary.copies.erase(state.summary.copies.begin() + static_cast<ptrdiff_t>(n));
+    }
+    refine(state, d_min, Refined::both);
     return state;
   }
 
@@ -225,6 +279,7 @@ class AsuSearch {
   bool add_clear_copy(PartialSolution& state) {
     const bool is_first = state.summary.copies.empty();
     for (const SearchDepth* depth : {&kQuick, &kPoorModel, &kThorough}) {
+      if (options_.is_brief && !is_first && depth != &kQuick) break;
       for (const Constituent& wanted : composition_) {
         if (!is_worth_seeking(state, wanted, depth == &kQuick)) continue;
         CopySearch found = search(state, wanted, *depth);
@@ -262,6 +317,17 @@ class AsuSearch {
       if (state.summary.tfz >= kClearTfz) return state;
     }
     return begun_with(0);
+  }
+
+  // A tNCS pair is left to the null, since a candidate is one copy.
+  void add_candidates_models(MrSolution& summary) const {
+    if (summary.copies.size() != 1) return;
+    for (size_t n = 0; n < summary.candidates.size(); ++n) {
+      const MrSolution own =
+          finish(extended(start_, *unclear_model_, unclear_, unclear_.candidates[n]));
+      summary.candidates[n].model = own.model;
+      summary.candidates[n].copy = own.copies.front();
+    }
   }
 
   bool add_requested_copy(PartialSolution& state) {

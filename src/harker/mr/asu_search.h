@@ -16,6 +16,9 @@ struct SearchModel {
   /// The copies of this model in one complex, such as 2 for the alpha chain of haemoglobin. It is
   /// used only where `copies` is not given.
   int stoichiometry = 1;
+  /// Further members of an ensemble, laid on `model`. The search uses the mean of them all, and
+  /// `model` alone is written.
+  std::vector<Model> ensemble;
 };
 
 struct PlacedCopy {
@@ -26,6 +29,20 @@ struct PlacedCopy {
   double llg = 0, tfz = 0;
   /// The fraction of its residues that clash with other copies or with symmetry mates.
   double clash_fraction = 0;
+  double translation_z = kNotMeasured;
+};
+
+/// A placement of the first copy.
+struct MrCandidate {
+  SpaceGroup group;
+  PlacedCopy copy;
+  /// These are set only where no placement is clear, so that refinement has to decide.
+  Model model;
+  /// The LLG after rigid-body refinement at higher resolution, and the fit after that of the atoms.
+  double rigid_llg = kNotMeasured;
+  Agreement refined;
+  /// The Z score of rigid_llg among the other candidates', plus that of the refined CC-free.
+  double refined_z = kNotMeasured;
 };
 
 struct MrSolution {
@@ -37,6 +54,10 @@ struct MrSolution {
   NullScores null;
   /// The resolution to which the copies were refined, and the sum of their sigma-A squared at 6 A.
   double d_min = HUGE_VAL, scattering_fraction = 0;
+  /// The best few placements of the first copy, by rank.
+  std::vector<MrCandidate> candidates;
+  /// That of the best candidate.
+  double refined_z = kNotMeasured;
   std::vector<Warning> warnings;
 };
 
@@ -45,6 +66,12 @@ struct AsuSearchOptions {
   /// A model that is already placed, in the data's cell. `groups` then holds only its space group.
   std::optional<Model> fixed;
   Scattering scattering;
+  /// A clear solution to go on from. Its copies name the models of this search.
+  const MrSolution* start = nullptr;
+  /// Whether further copies get only the quick search.
+  bool is_brief = false;
+  /// Called as each search for a copy begins.
+  std::function<void()> on_search;
 };
 
 /// If no copy reaches kClearTfz, returns the best placement all the same. The solution has no

@@ -34,7 +34,8 @@ std::vector<Atom> weighted_atoms(const Model& model, double identity) {
 
 }  // namespace
 
-Component::Component(const Model& given, double identity, const Scattering& scattering)
+Component::Component(const Model& given, double identity, const Scattering& scattering,
+                     std::span<const Model> ensemble)
     : volume(molecular_volume(given)),
       rmsd(expected_rmsd(given, identity)),
       identity_(identity),
@@ -50,6 +51,7 @@ Component::Component(const Model& given, double identity, const Scattering& scat
   given_pose = {nearest_rotation(principal.axes.transposed()), centre};
   model = given.moved(given_pose.inverse());
   finest_resolution = MolecularTransform::finest_resolution(model.atoms);
+  for (const Model& member : ensemble) ensemble_.push_back(member.moved(given_pose.inverse()));
   for (const Atom& atom : model.atoms) {
     const bool stands_for_residue =
         atom.name == "CA" || atom.name == "P" || atom.name == "C4'" || atom.name == "C2";
@@ -64,8 +66,13 @@ Component::Component(const Model& given, double identity, const Scattering& scat
 void Component::prepare(double d_min) {
   if (transform_ && transform_->d_min() <= d_min) return;
   transform_.reset();
-  transform_ = std::make_shared<const MolecularTransform>(weighted_atoms(model, identity_), d_min,
-                                                          scattering_);
+  // In the mean of an ensemble, what its members disagree on fades away.
+  std::vector<Atom> atoms = weighted_atoms(model, identity_);
+  for (const Model& member : ensemble_) {
+    std::ranges::move(weighted_atoms(member, identity_), std::back_inserter(atoms));
+  }
+  for (Atom& atom : atoms) atom.occupancy /= static_cast<double>(ensemble_.size() + 1);
+  transform_ = std::make_shared<const MolecularTransform>(std::move(atoms), d_min, scattering_);
 }
 
 }  // namespace harker

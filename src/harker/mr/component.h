@@ -19,7 +19,8 @@ struct SigmaACurve {
 /// A rigid search model in a frame of its own: centred on the origin, along its principal axes.
 class Component {
  public:
-  Component(const Model& given, double identity, const Scattering& scattering);
+  Component(const Model& given, double identity, const Scattering& scattering,
+            std::span<const Model> ensemble = {});
 
   /// The radius of a uniform sphere with the same radius of gyration.
   double radius() const { return std::sqrt((spread.x + spread.y + spread.z + 1) * 5 / 3); }
@@ -39,6 +40,8 @@ class Component {
   double rmsd;
 
  private:
+  /// The other members of an ensemble, in the component's frame.
+  std::vector<Model> ensemble_;
   double identity_;
   Scattering scattering_;
   std::shared_ptr<const MolecularTransform> transform_;

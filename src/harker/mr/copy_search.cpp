@@ -29,8 +29,6 @@ double search_resolution(const SearchData& data, const CopyRequest& request) {
   // good model is still located precisely.
   constexpr double kCoarsestDMin = 6;
   constexpr size_t kMinReflections = 800;
-  // The time grows with reflections times symmetry operations, and this bounds that product.
-  constexpr size_t kMaxMates = 400'000;
   const size_t operations = data.crystal.operations().size();
   SigmaACurve sigma_a = request.copy.sigma_a;
   sigma_a.scale *= std::sqrt(static_cast<double>(request.offsets.size()));
@@ -42,8 +40,8 @@ double search_resolution(const SearchData& data, const CopyRequest& request) {
   };
   double d_min = std::min(
       {data.d_min_for_ellg(sigma_a, ellg), d_of_reflection(kMinReflections), kCoarsestDMin});
-  d_min = std::max(
-      {d_min, d_of_reflection(kMaxMates / operations), request.copy.component->finest_resolution});
+  d_min = std::max({d_min, d_of_reflection(request.max_mates / operations),
+                    request.copy.component->finest_resolution});
   for (const ModelCopy& copy : request.placed) {
     d_min = std::max(d_min, copy.component->finest_resolution);
   }
@@ -101,6 +99,9 @@ class CopySearcher {
       if (begin == 0) score_null(first(8));
       rank();
     }
+    const size_t listed = request_.placed.empty() ? kMaxCandidates : 1;
+    parallel_for(std::min(result_.candidates.size(), listed),
+                 [&](size_t n) { set_translation_z(result_.candidates[n]); });
     return std::move(result_);
   }
 
@@ -176,6 +177,22 @@ class CopySearcher {
     });
   }
 
+  void set_translation_z(CopyCandidate& candidate) const {
+    constexpr int kPositions = 64;
+    const GroupSearch& in = *std::ranges::find(
+        groups_, candidate.group, [](const GroupSearch& g) { return g.target.crystal().group(); });
+    if (in.target.operations() == 1 && request_.placed.empty()) return;
+    const Operation& pose = candidate.copies.front().pose;
+    const std::vector<Phasor> terms = in.moving.terms(pose.rotation);
+    NullScores null;
+    for (int n = 0; n < kPositions; ++n) {
+      Random random(3, n);
+      const Vec3 place{random.uniform(), random.uniform(), random.uniform()};
+      null.scores.push_back(in.moving.translation_llg(terms, in.target.crystal().axes() * place));
+    }
+    candidate.translation_z = null.z_of(in.moving.translation_llg(terms, pose.translation));
+  }
+
   void rank() {
     std::ranges::stable_sort(all_, std::greater(), &CopyCandidate::llg);
     result_.candidates.clear();
@@ -208,7 +225,17 @@ class CopySearcher {
 }  // namespace
 
 CopySearch search_copy(const SearchData& data, const CopyRequest& request) {
-  return CopySearcher(data, request).run();
+  const auto t0 = std::chrono::steady_clock::now();
+  auto r = CopySearcher(data, request).run();
+  if (std::getenv("V"))
+    fmt::print(stderr,
+               "search placed {} vol {:.0f} orient {} d {:.2f} sa {:.2f} {:.0f} groups {} tfz "
+               "{:.1f} {:.1f}s\n",
+               request.placed.size(), request.copy.component->volume, request.orientations, r.d_min,
+               request.copy.sigma_a.scale, request.copy.sigma_a.falloff, request.groups.size(),
+               r.tfz(),
+               std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
+  return r;  // TMP
 }
 
 }  // namespace harker

@@ -15,6 +15,9 @@ namespace harker {
 /// the best of many orientations and the null takes them as they come.
 inline constexpr double kClearTfz = 7.5;
 
+/// The placements of a first copy that are listed, and refined if none is clear.
+inline constexpr size_t kMaxCandidates = 6;
+
 struct CopyRequest {
   std::span<const SpaceGroup> groups;
   std::span<const ModelCopy> placed;
@@ -26,6 +29,8 @@ struct CopyRequest {
   size_t orientations = 100;
   /// The resolution is chosen so that a right placement has this eLLG.
   double target_ellg = 400;
+  /// The time grows with reflections times symmetry operations, and this bounds that product.
+  size_t max_mates = 400'000;
   Accelerator* accelerator = nullptr;
 };
 
@@ -35,6 +40,9 @@ struct CopyCandidate {
   /// The LLG that the new copies add to that of the placed ones, and its TFZ.
   double llg = 0, tfz = 0;
   double clash_fraction = 0;
+  /// The Z score among random positions of this one orientation, which is Phaser's TFZ. It is set
+  /// for the best few candidates, unless no position differs from another.
+  double translation_z = kNotMeasured;
 };
 
 struct CopySearch {

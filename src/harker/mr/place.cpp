@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "harker/model/domains.h"
 #include "harker/model/rigid_body.h"
+#include "harker/mr/hinges.h"
+#include "harker/mr/rivals.h"
 #include "harker/mr/search_model.h"
+#include "harker/mr/superpose.h"
 
 namespace harker {
 namespace {
@@ -134,6 +138,30 @@ void prepare_for_search(SearchModel& search, std::vector<std::string>& notes) {
   if (search.model.atoms.empty()) {
     throw InputError(search.name, "it has no atoms but waters and hydrogens");
   }
+  std::vector<Model> members;
+  for (Model& given : search.ensemble) {
+    convert_plddt(given, true);
+    if (auto member = superposed(trimmed_for_search(given, 0), search.model)) {
+      members.push_back(std::move(*member));
+    }
+  }
+  search.ensemble = std::move(members);
+  if (!search.ensemble.empty())
+    search.name += fmt::format(" (ensemble of {})", search.ensemble.size() + 1);
+}
+
+// The most similar of several homologues, with the others as its ensemble.
+SearchModel ensemble_of(const SearchModel& first, std::span<const SearchModel> others) {
+  std::vector<SearchModel> all{first};
+  all.insert(all.end(), others.begin(), others.end());
+  std::ranges::stable_sort(all, std::greater(), &SearchModel::identity);
+  SearchModel best = all.front();
+  if (const auto kinds = distinct_chains(best.model); kinds.size() == 1 && kinds[0].count > 1) {
+    best.model = kinds[0].model;
+    if (best.copies) *best.copies *= kinds[0].count;
+  }
+  for (const SearchModel& other : std::span(all).subspan(1)) best.ensemble.push_back(other.model);
+  return best;
 }
 
 std::string name_of(const ModelSet& set) {
@@ -141,6 +169,113 @@ std::string name_of(const ModelSet& set) {
   for (const SearchModel& model : set) name += (name.empty() ? "" : " + ") + model.name;
   return name;
 }
+
+class ModelSearch {
+ public:
+  ModelSearch(const PlacementRequest& request, const Observed& observed)
+      : request_(request),
+        observed_(observed),
+        options_{request.groups, {},    request.scattering,
+                 nullptr,        false, [this] { count_search(); }},
+        ranking_(observed, request.scattering) {
+    if (!request.fixed) return;
+    const InPlace fixed =
+        fit_in_place(*request.fixed, observed, request.groups, request.scattering);
+    options_.fixed = fixed.model;
+    options_.groups = {fixed.group};
+  }
+
+  /// Returns whether these models explain the data so well that no other cut of them need be tried.
+  bool try_models(ModelSet set) {
+    const SearchModel& first = set.front();
+    if (set.size() == 1 && first.copies.value_or(1) == 1 && !request_.fixed &&
+        cells_match(observed_.crystal, first.model)) {
+      ModelPlacement given = place_as_given(first, observed_, request_.groups, request_.scattering);
+      if (given.solution.tfz >= kClearTfz &&
+          ranking_.consider(first.name + " where it stands", std::move(given))) {
+        return true;
+      }
+    }
+    for (SearchModel& model : set) prepare_for_search(model, notes_);
+    const ModelSet chains = split_into_chains(set);
+    const bool has_room = occupied_by(set, observed_.crystal) <
+                          (chains.empty() ? kMaxOccupiedIfIndivisible : kMaxOccupiedIfDivisible);
+    if (chains.empty()) return has_room && search_chains(set);
+    return (has_room && search(set)) || search_chains(chains);
+  }
+
+  void try_ensemble(ModelSet set) {
+    std::vector<std::string> repeated;
+    for (SearchModel& model : set) prepare_for_search(model, repeated);
+    if (!set.front().ensemble.empty()) search(set);
+  }
+
+  ModelPlacement finish() {
+    ModelPlacement best = ranking_.take();
+    if (!best.reindexing) {
+      if (best.solution.tfz < kClearTfz)
+        decide_by_refinement(best.solution, observed_, request_.scattering);
+      refine_if_better(best.solution, observed_, request_.scattering);
+      best.notes.insert(best.notes.begin(), notes_.begin(), notes_.end());
+    }
+    if (data_) best.tncs = data_->tncs;
+    return best;
+  }
+
+ private:
+  // How many searches there will be is not known. An easy case takes two or three.
+  void count_search() {
+    constexpr double kSearchesAtHalf = 5;
+    ++searches_;
+    if (request_.progress) request_.progress(searches_ / (searches_ + kSearchesAtHalf));
+  }
+
+  MrSolution solution_for(const ModelSet& set, const MrSolution* start = nullptr,
+                          bool is_brief = false) {
+    AsuSearchOptions options = options_;
+    options.start = start;
+    options.is_brief = is_brief;
+    return fill_asymmetric_unit(set, data_ ? *data_ : data_.emplace(observed_, options.groups),
+                                options);
+  }
+
+  bool search(const ModelSet& set) { return ranking_.consider(name_of(set), {solution_for(set)}); }
+
+  // Where the whole chains leave much unexplained, a bent hinge is likelier than a copy that only a
+  // long search would find. So the domains go first, from where the whole chains were put.
+  bool search_chains(const ModelSet& chains) {
+    if (HingedModels(chains, kPossibleCut).pieces().empty()) return search(chains);
+    const MrSolution whole = solution_for(chains, nullptr, /*is_brief=*/true);
+    const bool is_clear = whole.tfz >= kClearTfz;
+    const bool lacks_copies = std::ranges::any_of(chains, [&](const SearchModel& model) {
+      return std::ranges::count(whole.copies, model.name, &PlacedCopy::name) <
+             model.copies.value_or(1);
+    });
+    if (!(is_clear && lacks_copies) && ranking_.consider(name_of(chains), {whole})) return true;
+    // With nothing placed, only a whole domain is large enough to find.
+    const HingedModels hinged(chains, is_clear ? kPossibleCut : kClearCut);
+    if (hinged.pieces().empty()) return false;
+    const MrSolution start = hinged.in_pieces(whole);
+    ModelPlacement placement{solution_for(hinged.pieces(), is_clear ? &start : nullptr)};
+    if (!placement.solution.copies.empty()) {
+      const size_t parted = hinged.join(placement.solution, options_.fixed);
+      placement.notes.push_back(
+          "The model was cut into domains, which were placed one by one and joined again" +
+          (parted == 0 ? "." : fmt::format("; {} chains lack a domain.", parted)));
+    }
+    return ranking_.consider(name_of(hinged.pieces()), std::move(placement)) ||
+           (is_clear && ranking_.consider(name_of(chains) + " with a longer search",
+                                          {solution_for(chains, &whole)}));
+  }
+
+  const PlacementRequest& request_;
+  const Observed& observed_;
+  AsuSearchOptions options_;
+  BestPlacement ranking_;
+  std::optional<SearchData> data_;
+  std::vector<std::string> notes_;
+  double searches_ = 0;
+};
 
 }  // namespace
 
@@ -160,52 +295,19 @@ ModelPlacement place_as_given(const SearchModel& model, const Observed& observed
   return placement;
 }
 
-ModelPlacement place_by_search(PlacementRequest request, const Observed& observed) {
-  const Scattering& scattering = request.scattering;
-  AsuSearchOptions options{request.groups, {}, scattering};
-  if (request.fixed) {
-    options.fixed = fit_in_place(*request.fixed, observed, request.groups, scattering).model;
-    options.groups = {options.fixed->group.value_or(request.groups.front())};
+ModelPlacement place_by_search(const PlacementRequest& request, const Observed& observed) {
+  ModelSearch search(request, observed);
+  ModelSet set = request.models;
+  bool is_settled = search.try_models(set);
+  for (const SearchModel& alternative : request.alternatives) {
+    set.front() = alternative;
+    is_settled = search.try_models(set) || is_settled;
   }
-  std::vector<ModelSet> choices{request.models};
-  for (SearchModel& alternative : request.alternatives) {
-    choices.emplace_back(request.models).front() = std::move(alternative);
+  if (!is_settled && !request.alternatives.empty()) {
+    set.front() = ensemble_of(request.models.front(), request.alternatives);
+    search.try_ensemble(std::move(set));
   }
-
-  BestPlacement ranking(observed, scattering);
-  std::optional<SearchData> data;
-  std::vector<std::string> notes;
-  const auto search = [&](const ModelSet& set) {
-    if (!data) data.emplace(observed, options.groups);
-    return ranking.consider(name_of(set), {fill_asymmetric_unit(set, *data, options)});
-  };
-  for (size_t n = 0; n < choices.size(); ++n) {
-    if (request.progress) {
-      request.progress(static_cast<double>(n) / static_cast<double>(choices.size()));
-    }
-    ModelSet& set = choices[n];
-    const SearchModel& first = set.front();
-    if (set.size() == 1 && first.copies.value_or(1) == 1 && !request.fixed &&
-        cells_match(observed.crystal, first.model)) {
-      ModelPlacement given = place_as_given(first, observed, request.groups, scattering);
-      if (given.solution.tfz >= kClearTfz &&
-          ranking.consider(first.name + " where it stands", std::move(given))) {
-        continue;
-      }
-    }
-    for (SearchModel& model : set) prepare_for_search(model, notes);
-    const ModelSet chains = split_into_chains(set);
-    const bool has_room = occupied_by(set, observed.crystal) <
-                          (chains.empty() ? kMaxOccupiedIfIndivisible : kMaxOccupiedIfDivisible);
-    if (!(has_room && search(set)) && !chains.empty()) search(chains);
-  }
-  ModelPlacement best = ranking.take();
-  if (!best.reindexing) {
-    refine_if_better(best.solution, observed, scattering);
-    best.notes = std::move(notes);
-  }
-  if (data) best.tncs = data->tncs;
-  return best;
+  return search.finish();
 }
 
 }  // namespace harker

@@ -41,8 +41,9 @@ struct ModelPlacement {
 ModelPlacement place_as_given(const SearchModel& model, const Observed& observed,
                               std::span<const SpaceGroup> groups, const Scattering& scattering);
 
-/// Tries place_as_given where the cells match, and then molecular replacement unless that fits.
+/// Tries place_as_given where the cells match, and then molecular replacement until the data are
+/// explained: with the models whole, their chains, their domains, and an ensemble of alternatives.
 /// Throws NoResult if nothing passes the packing test.
-ModelPlacement place_by_search(PlacementRequest request, const Observed& observed);
+ModelPlacement place_by_search(const PlacementRequest& request, const Observed& observed);
 
 }  // namespace harker

@@ -2,6 +2,9 @@
 
 #include "harker/core/error.h"
 #include "harker/model/anisotropy.h"
+#include "harker/model/twinning.h"
+#include "harker/model_refine/tune.h"
+#include "harker/model_refine/twin.h"
 
 namespace harker {
 namespace {
@@ -61,6 +64,34 @@ std::vector<double> tncs_factors(const Vec3& shift, const Observed& observed,
   return factors;
 }
 
+// In a twin, each amplitude becomes the posterior of one domain's, given its own and its mate's
+// measurement under Wilson's prior. The LLGI then counts the other domain's part as noise.
+void detwin_if_twinned(Observed& observed, std::span<const double> expected) {
+  const TwinTest test = test_twinning(observed, expected);
+  if (!test.warning() || !test.has_active_law() || tune("DETWIN", 1) == 0) return;
+  // The H test is an upper bound, since NCS raises it. So is the L test, if less often.
+  const size_t law = test.likeliest_law();
+  Twin twin(observed);
+  twin.assume(law, std::fmin(test.law_fractions[law], test.fraction));
+  std::vector<IntensityPrediction> wilson;
+  wilson.reserve(expected.size() + twin.unmeasured().size());
+  const auto add = [&](const Amplitude& a, double mean) {
+    wilson.push_back({mean, (a.is_centric ? 2 : 1) * square(mean)});
+  };
+  std::vector<Amplitude> rows = observed.rows;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    add(rows[i], expected[i]);
+    rows[i].intensity = {square(rows[i].f), 2 * rows[i].f * rows[i].sigma};
+  }
+  for (const Amplitude& a : twin.unmeasured()) add(a, expected[a.row]);
+  const std::vector<Measured> detwinned = twin.detwinned(rows, wilson);
+  parallel_each(rows.size(), 2048, [&](size_t i) {
+    const Measured own = posterior_amplitude(detwinned[i], expected[i], rows[i].is_centric);
+    observed.rows[i].f = own.value;
+    observed.rows[i].sigma = own.sigma;
+  });
+}
+
 }  // namespace
 
 SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> groups)
@@ -71,6 +102,7 @@ SearchData::SearchData(const Observed& observed, std::span<const SpaceGroup> gro
   for (const SpaceGroup& group : groups) working.rows = working.in_group(group).rows;
   const std::vector<double> expected = expected_intensities(working);
   tncs = find_tncs(working, expected);
+  detwin_if_twinned(working, expected);
   const std::vector<double> modulation =
       tncs ? tncs_factors(tncs->shift, working, expected) : std::vector<double>(expected.size(), 1);
   for (size_t i = 0; i < expected.size(); ++i) {

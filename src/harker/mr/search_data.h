@@ -28,8 +28,9 @@ struct SearchReflection {
 };
 
 struct SearchData {
-  /// Normalises the working set, with corrections for anisotropy and translational NCS (tNCS). A
-  /// reflection that is absent in any of the groups is left out, so that their LLGs compare.
+  /// Normalises the working set, with corrections for anisotropy, twinning and translational NCS
+  /// (tNCS). A reflection that is absent in any of the groups is left out, so that their LLGs
+  /// compare.
   SearchData(const Observed& observed, std::span<const SpaceGroup> groups);
 
   /// The resolution at which a right placement reaches this expected LLG, or else 90% of that of

@@ -1,18 +1,20 @@
 #include "harker/mr/verdict.h"
 
-#include "harker/mr/copy_search.h"
+#include "harker/mr/rivals.h"
 
 namespace harker {
 
-bool is_worth_refining(double tfz, const Agreement& placed) {
+bool is_worth_refining(const MrSolution& solution, const Agreement& placed) {
   // Either sign will do: a TFZ at the top of what wrong placements reach, or an R factor well under
   // the 0.59 of a random acentric model.
   constexpr double kMinTfz = 4.5, kMaxRWork = 0.45;
-  return tfz >= kMinTfz || placed.overall.r_work < kMaxRWork;
+  return solution.tfz >= kMinTfz || solution.refined_z >= kClearRefinedZ ||
+         placed.overall.r_work < kMaxRWork;
 }
 
 // CC_free decides, since it is zero for any wrong model, while twinning lowers a wrong model's R.
-Verdict verdict_of(double tfz, const Agreement& refined) {
+Verdict verdict_of(const MrSolution& solution, const Agreement& refined) {
+  const double tfz = solution.tfz;
   // The higher the TFZ, the lower the CC_free that confirms it: a small part of the crystal
   // predicts little, however surely it is placed.
   constexpr double kCcAlone = 0.6, kCcWithClearTfz = 0.35, kCcWithTwiceClearTfz = 0.2;
@@ -30,7 +32,9 @@ Verdict verdict_of(double tfz, const Agreement& refined) {
                                                   refined.overall.r_work < kRWorkWithClearTfz))) {
     return Verdict::fits;
   }
-  return tfz >= kClearTfz || predicts(kDoubtfulCc) ? Verdict::doubtful : Verdict::wrong;
+  return tfz >= kClearTfz || solution.refined_z >= kClearRefinedZ || predicts(kDoubtfulCc)
+             ? Verdict::doubtful
+             : Verdict::wrong;
 }
 
 }  // namespace harker

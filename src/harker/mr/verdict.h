@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harker/model/model_fit.h"
+#include "harker/mr/asu_search.h"
 
 namespace harker {
 
@@ -8,10 +8,11 @@ enum class Verdict : uint8_t { fits, doubtful, wrong };
 inline constexpr std::array kVerdictNames{"fits", "doubtful", "wrong"};
 
 /// Whether refinement might prove a placement right. It cannot rescue one that is like the null.
-bool is_worth_refining(double tfz, const Agreement& placed);
+bool is_worth_refining(const MrSolution& solution, const Agreement& placed);
 
 /// Judges a model by its TFZ and by CC_free, the correlation of the refined model's normalised
-/// amplitudes with those of the free reflections.
-Verdict verdict_of(double tfz, const Agreement& refined);
+/// amplitudes with those of the free reflections. A placement that only refinement singled out is
+/// doubtful.
+Verdict verdict_of(const MrSolution& solution, const Agreement& refined);
 
 }  // namespace harker

@@ -76,8 +76,7 @@ Results difference_job(const Options& options, OutputFolder& folder, Context& co
   if (auto& model = structure.model; model && model->findings) {
     model->findings->blobs = map.report.blobs;
   }
-  structure.pictures =
-      BlobPicture::of(map.report.blobs, map.maps.difference, structure.maps->model);
+  structure.pictures = MapPicture::of(map.report.blobs, map.maps.difference, structure.maps->model);
   return {.structure = std::move(structure), .difference = map.report};
 }
 

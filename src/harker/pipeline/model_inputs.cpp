@@ -29,7 +29,7 @@ PlacementRequest read_placement(const ModelOptions& options, Context& context) {
     for (const std::string& text : file.notes) {
       context.log.note(path.filename().string() + ": " + text);
     }
-    return std::move(file.model);
+    return file;
   };
   std::vector<fs::path> paths = options.models;
   paths.insert(paths.end(), options.alternatives.begin(), options.alternatives.end());
@@ -37,14 +37,22 @@ PlacementRequest read_placement(const ModelOptions& options, Context& context) {
   for (size_t n = 0; n < paths.size(); ++n) {
     // With only alternatives, the first of them is the model.
     auto& list = n < options.models.size() || n == 0 ? request.models : request.alternatives;
-    list.push_back({paths[n].filename().string(), read(paths[n]),
+    ModelFile file = read(paths[n]);
+    // A copy is known by its model's name, so files of one name are told apart.
+    const auto has_its_name = [&](const fs::path& other) {
+      return other.filename() == paths[n].filename();
+    };
+    const bool is_unique = std::ranges::count_if(paths, has_its_name) == 1;
+    list.push_back({is_unique ? paths[n].filename().string()
+                              : fmt::format("{} ({})", paths[n].string(), n + 1),
+                    std::move(file.model),
                     value_for(options.identities, n, options, "--identity").value_or(1),
-                    value_for(options.copies, n, options, "--copies")});
+                    value_for(options.copies, n, options, "--copies"), 1, std::move(file.others)});
     if (trimmed_for_search(list.back().model, 1).atoms.empty()) {
       throw InputError(paths[n], "it has no atoms but waters and hydrogens");
     }
   }
-  if (options.fixed) request.fixed = read(*options.fixed);
+  if (options.fixed) request.fixed = read(*options.fixed).model;
   if (paths.empty()) throw InputError("there is no model to place: name a PDB or mmCIF file");
   return request;
 }

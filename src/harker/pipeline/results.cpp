@@ -82,6 +82,7 @@ void add_structure(const Structure& structure, Report& report) {
   report.data = structure.data;
   report.model = structure.model;
   report.pictures.blobs = structure.pictures;
+  report.pictures.ligands = structure.ligand_pictures;
 }
 
 void add_devices(Context& context, Report& report) {

@@ -66,12 +66,22 @@ void log_doubts(const ModelReport& model, Log& log) {
                     "of the data. It may be right and poor, or partly wrong: look at the maps.",
                     solution.tfz));
   }
-  if (std::ranges::any_of(solution.copies, [](const PlacedCopy& c) {
-        return c.clash_fraction > kNotableClashing;
-      })) {
+  const bool runs_into_mates = std::ranges::any_of(
+      solution.copies, [](const PlacedCopy& c) { return c.clash_fraction > kNotableClashing; });
+  if (runs_into_mates) {
     log.warn("model_clashes",
              "Over a tenth of the model runs into its symmetry mates. Trim the loops or "
              "domains that the report lists under clashes.");
+  }
+  // A finished model has a few clashes at most, and one that was only placed has some at its loops.
+  constexpr size_t kNotableClashes = 10;
+  if (!runs_into_mates && model.findings &&
+      model.findings->packing.clashes.size() >= kNotableClashes) {
+    log.warn(
+        "model_clashes",
+        fmt::format("{} pairs of atoms clash between chains or symmetry mates. Trim or rebuild "
+                    "the parts that the report lists under clashes.",
+                    model.findings->packing.clashes.size()));
   }
   if (const auto& tncs = model.placement.tncs) log.warn(tncs->warning());
 }
@@ -93,7 +103,7 @@ ModelReport& place(const ModelData& data, PlacementRequest request, Placing plac
   ModelReport& model = structure.model.emplace();
   model.placement =
       placing == Placing::by_search
-          ? place_by_search(std::move(request), observed)
+          ? place_by_search(request, observed)
           : place_as_given(request.models.front(), observed, request.groups, request.scattering);
   context.log.note(model.placement.notes);
   return model;
@@ -106,13 +116,13 @@ MapCoefficients refine_in_shape(ModelReport& model, const Observed& observed, co
   const MrSolution& placed = model.placement.solution;
   ModelFit fit(observed, {data.probe, context.accelerator()}, ModelFit::Solvent::flat);
   fit.settle(placed.model.atoms);
-  if (is_worth_refining(placed.tfz, model.placed.emplace(fit.agreement()))) {
+  if (is_worth_refining(placed, model.placed.emplace(fit.agreement()))) {
     // A model that fits where it stands needs no help before restrained refinement.
     const bool stays = model.placement.reindexing &&
                        (data.keeps_atoms || (is_to_be_finished && placed.tfz >= kClearTfz));
     model.atoms =
         stays ? RefinedAtoms{placed.model} : refine_atoms(placed.model, fit, step.progress());
-    model.verdict = verdict_of(placed.tfz, model.refined.emplace(fit.agreement()));
+    model.verdict = verdict_of(placed, model.refined.emplace(fit.agreement()));
   }
   if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
   return map_coefficients(fit);
@@ -148,8 +158,7 @@ MapCoefficients refine_with_restraints(ModelReport& model, Observed observed,
   log_finishing(finished, context.log);
   const double shift = rms_shift(model.placement.solution.model, finished.model);
   model.atoms = {std::move(finished.model), shift, kNotMeasured};
-  model.verdict =
-      verdict_of(model.placement.solution.tfz, model.refined.emplace(finished.agreement));
+  model.verdict = verdict_of(model.placement.solution, model.refined.emplace(finished.agreement));
   model.finishing = std::move(finished.summary);
   if (model.verdict == Verdict::wrong) throw NoResult("model_wrong", why_wrong(model.placement));
   return std::move(finished.coefficients);
@@ -213,11 +222,15 @@ Structure solve(ModelData data, ModelInputs models, Placing placing, Context& co
       terms = refine_with_restraints(model, observed, merged, data, *models.finish, context);
     }
     adopt_group(observed.crystal.group(), structure, context.log);
-    log_doubts(model, context.log);
     const TimedStep step(context, "maps");
     auto [maps, findings] = validate_model(model.atoms.model, observed, std::move(terms));
-    structure.pictures = BlobPicture::of(findings.blobs, maps.difference, model.atoms.model);
+    structure.pictures = MapPicture::of(findings.blobs, maps.difference, model.atoms.model);
+    if (model.finishing) {
+      structure.ligand_pictures =
+          MapPicture::of(model.finishing->ligands, observed, model.atoms.model);
+    }
     model.findings = std::move(findings);
+    log_doubts(model, context.log);
     structure.maps = std::make_unique<StructureMaps>(
         StructureMaps{std::move(observed), std::move(maps), model.atoms.model, data.probe});
   } catch (const NoResult& failure) {

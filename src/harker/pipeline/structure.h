@@ -46,7 +46,7 @@ struct Structure {
   std::optional<ModelReport> model;
   /// Null if there is no result, and the log then has the reason.
   std::unique_ptr<StructureMaps> maps;
-  std::vector<BlobPicture> pictures;
+  std::vector<MapPicture> pictures, ligand_pictures;
 };
 
 enum class Placing : uint8_t {

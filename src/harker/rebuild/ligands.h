@@ -11,12 +11,15 @@ struct LigandPose {
   bool is_accepted = false;
   /// Why it was rejected, or the label of the residue that it became.
   std::string reason, residue;
-  /// The correlation of its density with the omit map, whose phases have never seen it.
+  /// The correlation of its density with the omit map, whose phases have never seen it: the lower
+  /// of those with and without the bulk solvent.
   double real_space_cc = kNotMeasured;
-  /// Its amplitude in the omit map, in standard errors.
-  double z_score = kNotMeasured;
+  /// The mean height of the omit map at its atoms, in units of the map's r.m.s.
+  double omit_sigmas = kNotMeasured;
   double occupancy = kNotMeasured, b_iso = kNotMeasured;
   std::vector<Atom> atoms;
+  /// The labels of the residues whose side chains made way for it.
+  std::vector<std::string> moved;
   /// The coefficients of the omit map, for each observed reflection.
   std::shared_ptr<const std::vector<Complex>> omit_map;
 };

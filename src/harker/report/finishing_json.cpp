@@ -36,7 +36,8 @@ ReportJson pose_json(const LigandPose& pose) {
           {"real_space_cc", pose.real_space_cc},
           {"occupancy", pose.occupancy},
           {"b", pose.b_iso},
-          {"z_score", pose.z_score},
+          {"omit_sigmas", pose.omit_sigmas},
+          {"moved_side_chains", pose.moved},
           {"position", pose.atoms.empty() ? ReportJson() : vector_json(Model{pose.atoms}.centre())},
           {"residue", pose.is_accepted ? ReportJson(pose.residue) : ReportJson()},
           {"reason", pose.is_accepted ? ReportJson() : ReportJson(pose.reason)}};

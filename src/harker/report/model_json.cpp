@@ -54,8 +54,19 @@ Json placement_json(const ModelPlacement& placement) {
                                        {"translation", vector_json(c.motion.translation)},
                                        {"llg", c.llg},
                                        {"z_score", c.tfz},
+                                       {"tfz", c.translation_z},
                                        {"clashing", c.clash_fraction}};
                          })},
+      {"candidates", list_of(solution.candidates,
+                             [](const MrCandidate& c) {
+                               return Json{{"space_group", c.group.name()},
+                                           {"llg", c.copy.llg},
+                                           {"z_score", c.copy.tfz},
+                                           {"tfz", c.copy.translation_z},
+                                           {"refined_z", c.refined_z},
+                                           {"refined_r_free", c.refined.overall.r_free}};
+                             })},
+      {"refined_z", solution.refined_z},
       {"attempts",
        list_of(placement.attempts,
                [](const ModelAttempt& a) {
@@ -161,7 +172,13 @@ Json model_json(const ModelReport& report) {
   json["blobs"] = Json::array();
   json["anomalous_peaks"] = nullptr;
   if (report.finishing) add_finishing(*report.finishing, report.atoms.model, json);
-  if (report.findings) add_findings(*report.findings, report.atoms.model, json);
+  if (!report.findings) return json;
+  add_findings(*report.findings, report.atoms.model, json);
+  json["look_at"] = list_of(residues_to_look_at(report), [&](const ResidueConcern& c) {
+    return Json{{"residue", report.atoms.model.residues[c.residue].label()},
+                {"cc", report.findings->correlations[c.residue]},
+                {"reasons", c.reasons}};
+  });
   return json;
 }
 

@@ -31,4 +31,13 @@ struct ModelReport {
   std::optional<Validation> findings;
 };
 
+struct ResidueConcern {
+  uint32_t residue;
+  std::vector<std::string> reasons;
+};
+
+/// The residues, waters aside, that fit the map poorly or have flawed geometry: those with the most
+/// reasons first, and then the worst fitting.
+std::vector<ResidueConcern> residues_to_look_at(const ModelReport& report);
+
 }  // namespace harker

@@ -9,8 +9,6 @@ namespace harker {
 namespace {
 
 constexpr size_t kListed = 3;
-// The usual real-space correlation under which a residue is worth a look.
-constexpr double kPoorResidueCc = 0.8;
 
 std::string r_text(const Agreement& a) {
   return fmt::format("R-work {}, R-free {}", figure(a.overall.r_work, 1, 3),
@@ -61,17 +59,56 @@ void describe_findings(const Validation& findings, const Model& model, Summary& 
     }
     summary.line("Anomalous", tops.empty() ? "no peaks" : fmt::to_string(fmt::join(tops, ", ")));
   }
-  size_t total = 0, poor = 0;
-  for (size_t r = 0; r < model.residues.size(); ++r) {
-    if (model.residues[r].kind == Residue::Kind::water) continue;
-    ++total;
-    poor += findings.correlations[r] < kPoorResidueCc ? 1 : 0;
-  }
-  summary.line("Residues", fmt::format("{} of {} correlate with the map under {}", poor, total,
-                                       kPoorResidueCc));
   summary.line("Packing",
                fmt::format("{} crystal contacts, {} clashes", findings.packing.contacts.size(),
                            findings.packing.clashes.size()));
+}
+
+void describe_concerns(const ModelReport& report, Summary& summary) {
+  const std::vector<ResidueConcern> all = residues_to_look_at(report);
+  std::vector<std::string> first;
+  for (size_t n = 0; n < std::min(kListed, all.size()); ++n) {
+    first.push_back(report.atoms.model.residues[all[n].residue].label());
+  }
+  summary.line("Residues", all.empty() ? "none fits poorly"
+                                       : fmt::format("{} to look at, first {}", all.size(),
+                                                     fmt::join(first, ", ")));
+}
+
+void describe_finishing(const Finishing& done, Summary& summary) {
+  summary.line(
+      "Refinement",
+      fmt::format("{} cycles on {}, ADPs {}{}; {} waters, {} new rotamers, {} peptides flipped",
+                  done.cycles, done.is_on_intensities ? "intensities" : "amplitudes",
+                  done.adp_model == AdpModel::tls
+                      ? "by TLS"
+                      : kAdpModelNames[static_cast<size_t>(done.adp_model)],
+                  done.twin_domains.empty() ? "" : ", as a twin", done.waters, done.rotamers.size(),
+                  done.flips.size()));
+  const GeometryCheck& g = done.geometry;
+  summary.line("Geometry",
+               fmt::format("bonds {} A, angles {} degrees, {} Ramachandran outliers, clashscore {}",
+                           figure(g.deviations.bonds, 1, 3), figure(g.deviations.angles, 1, 2),
+                           g.ramachandran[2], figure(g.clashscore, 1, 1)));
+  for (const LigandPose& pose : done.ligands) {
+    if (!pose.is_accepted) continue;
+    summary.line("Ligand",
+                 fmt::format("{}: occupancy {:.2f}, B {:.0f}, correlation {:.2f} with its omit map",
+                             pose.residue, pose.occupancy, pose.b_iso, pose.real_space_cc));
+  }
+}
+
+std::string scores_text(const MrSolution& solution) {
+  std::string text =
+      "z score " + figure(solution.tfz, 1, 1) + ", LLG " + figure(solution.llg, 1, 0);
+  const auto best = std::ranges::find(solution.copies, solution.tfz, &PlacedCopy::tfz);
+  if (best != solution.copies.end() && std::isfinite(best->translation_z)) {
+    text += ", TFZ " + figure(best->translation_z, 1, 1);
+  }
+  if (std::isfinite(solution.refined_z)) {
+    text += fmt::format("; z score {:.1f} among its refined rivals", solution.refined_z);
+  }
+  return text;
 }
 
 }  // namespace
@@ -85,9 +122,8 @@ void describe_data(const DataReport& data, Summary& summary) {
 }
 
 void describe_model(const ModelReport& report, bool with_shells, Summary& summary) {
-  summary.line("Solution",
-               fmt::format("{}: z score {}", kVerdictNames[static_cast<size_t>(report.verdict)],
-                           figure(report.placement.solution.tfz, 1, 1)));
+  summary.line("Solution", fmt::format("{}: {}", kVerdictNames[static_cast<size_t>(report.verdict)],
+                                       scores_text(report.placement.solution)));
   if (!report.placed) return;
   summary.line("Placed",
                fmt::format("{}: {}", placement_text(report.placement), r_text(*report.placed)));
@@ -95,7 +131,10 @@ void describe_model(const ModelReport& report, bool with_shells, Summary& summar
   summary.line("Atoms", fmt::format("refined by {:.2f} A r.m.s.: {}", report.atoms.shift,
                                     r_text(*report.refined)));
   if (with_shells) describe_shells(*report.placed, *report.refined, summary);
-  if (report.findings) describe_findings(*report.findings, report.atoms.model, summary);
+  if (report.finishing) describe_finishing(*report.finishing, summary);
+  if (!report.findings) return;
+  describe_findings(*report.findings, report.atoms.model, summary);
+  describe_concerns(report, summary);
 }
 
 }  // namespace harker

@@ -10,7 +10,7 @@ namespace {
 constexpr int kLongestSide = 1400;
 // The palette has greys for counts, and then a colour each for masked and overloaded pixels.
 constexpr uint8_t kGreys = 24, kMasked = kGreys, kOverloaded = kGreys + 1;
-constexpr size_t kMaxMarks = 20000, kBlobs = 3;
+constexpr size_t kMaxMarks = 20000;
 
 Pixels in_frame(const Detector& detector, int panel, const Pixels& at) {
   const Panel& own = detector.panels[panel];
@@ -137,31 +137,6 @@ void FramePicture::add_predictions(const Sweep& own) {
     }
   });
   predictions.resize(std::min(predictions.size(), kMaxMarks));
-}
-
-std::vector<BlobPicture> BlobPicture::of(std::span<const Blob> blobs, const Grid3& difference,
-                                         const Model& model) {
-  const double unit = difference.root_mean_square() / 10, reach = kStep * (kSide - 1) / 2;
-  std::vector<BlobPicture> pictures;
-  for (const Blob& blob : blobs.first(std::min(blobs.size(), kBlobs))) {
-    BlobPicture& picture = pictures.emplace_back();
-    for (int n = 0; n < kSide * kSide * kSide; ++n) {
-      const GridPoint at{n % kSide, n / kSide % kSide, n / (kSide * kSide)};
-      const Vec3 offset{at[0] * kStep - reach, at[1] * kStep - reach, at[2] * kStep - reach};
-      picture.heights.push_back(static_cast<int>(
-          std::max(std::lround(difference.interpolated(blob.position + offset) / unit), 0L)));
-    }
-    size_t labelled = SIZE_MAX;
-    for (const harker::Atom& atom : model.atoms) {
-      const Vec3 offset = atom.position - blob.position;
-      if (atom.is_hydrogen() || offset.length() > std::max(reach + 1, blob.distance + 3)) continue;
-      const bool has_label = atom.residue != labelled && offset.length() < blob.distance + 3;
-      if (has_label) labelled = atom.residue;
-      picture.atoms.push_back(
-          {offset, atom.element, has_label ? model.residue_of(atom).label() : ""});
-    }
-  }
-  return pictures;
 }
 
 }  // namespace harker

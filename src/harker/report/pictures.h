@@ -5,7 +5,7 @@
 #include "harker/experiment/still_source.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/formats/bytes/file_io.h"
-#include "harker/model/blobs.h"
+#include "harker/report/map_pictures.h"
 #include "harker/stills/still.h"
 
 namespace harker {
@@ -31,29 +31,9 @@ struct FramePicture {
   std::vector<Pixels> spots, predictions;
 };
 
-struct BlobPicture {
-  /// Shows the difference map about each of the strongest few blobs.
-  static std::vector<BlobPicture> of(std::span<const Blob> blobs, const Grid3& difference,
-                                     const Model& model);
-
-  /// The cube has kSide points along each edge, kStep angstroms apart.
-  static constexpr int kSide = 27;
-  static constexpr double kStep = 0.6;
-  /// The map in a cube about the blob, x fastest, in tenths of its r.m.s.
-  std::vector<int> heights;
-  struct Atom {
-    /// The offset from the blob's centre, in angstroms.
-    Vec3 position;
-    int element = 0;
-    /// The residue's name and number, on one atom of each residue near the blob.
-    std::string label;
-  };
-  std::vector<Atom> atoms;
-};
-
 struct Pictures {
   std::optional<FramePicture> frame;
-  std::vector<BlobPicture> blobs;
+  std::vector<MapPicture> blobs, ligands;
 };
 
 }  // namespace harker

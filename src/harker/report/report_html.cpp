@@ -62,8 +62,24 @@ Json marks_json(const std::vector<Pixels>& marks) {
   return json;
 }
 
+Json map_json(const MapPicture& picture) {
+  Json atoms = Json::array();
+  for (const auto& [at, element, label, is_ligand] : picture.atoms) {
+    atoms.push_back({{"at", {tenths(at.x), tenths(at.y), tenths(at.z)}},
+                     {"element", element},
+                     {"label", label}});
+    if (is_ligand) atoms.back()["ligand"] = true;
+  }
+  return {{"side", MapPicture::kSide},
+          {"step", picture.step},
+          {"heights", picture.heights},
+          {"atoms", atoms}};
+}
+
 Json pictures_json(const Report& report) {
-  Json json{{"blobs", Json::array()}, {"cells", Json::array()}};
+  Json json{{"blobs", list_of(report.pictures.blobs, map_json)},
+            {"ligands", list_of(report.pictures.ligands, map_json)},
+            {"cells", Json::array()}};
   if (const auto& f = report.pictures.frame) {
     json["frame"] = {{"sweep", f->sweep},
                      {"number", f->number},
@@ -73,18 +89,6 @@ Json pictures_json(const Report& report) {
                      {"png", base64(f->png)},
                      {"spots", marks_json(f->spots)},
                      {"predictions", marks_json(f->predictions)}};
-  }
-  for (const BlobPicture& blob : report.pictures.blobs) {
-    Json atoms = Json::array();
-    for (const auto& [at, element, label] : blob.atoms) {
-      atoms.push_back({{"at", {tenths(at.x), tenths(at.y), tenths(at.z)}},
-                       {"element", element},
-                       {"label", label}});
-    }
-    json["blobs"].push_back({{"side", BlobPicture::kSide},
-                             {"step", BlobPicture::kStep},
-                             {"heights", blob.heights},
-                             {"atoms", atoms}});
   }
   if (!report.stills) return json;
   for (const Cell& cell : report.stills->cells) json["cells"].push_back(cell.parameters());

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "harker/model/composition.h"
+
 namespace harker {
 namespace {
 
@@ -43,22 +45,49 @@ void add_merging(const Report& report, const MergingReport& merging, std::vector
   }
 }
 
+void add_geometry(const Finishing& done, std::vector<TableRow>& rows) {
+  const GeometryCheck& g = done.geometry;
+  rows.insert(rows.end(), {{"R.m.s. deviation of bonds (Å)", fixed(g.deviations.bonds, 3)},
+                           {"R.m.s. deviation of angles (°)", fixed(g.deviations.angles, 2)}});
+  const size_t residues = g.ramachandran[0] + g.ramachandran[1] + g.ramachandran[2];
+  const auto percent = [&](size_t n) {
+    return fixed(100 * static_cast<double>(g.ramachandran[n]) / static_cast<double>(residues), 1);
+  };
+  if (residues > 0) {
+    rows.push_back({"Ramachandran favoured / allowed / outliers (%)",
+                    fmt::format("{} / {} / {}", percent(0), percent(1), percent(2))});
+  }
+  rows.push_back({"Clashes for 1,000 atoms", fixed(g.clashscore, 1)});
+  if (!done.tls_groups.empty())
+    rows.push_back({"TLS groups", std::to_string(done.tls_groups.size())});
+  for (size_t n = 1; n < done.twin_domains.size(); ++n) {
+    rows.push_back({"Twin law (fraction)", fmt::format("{} ({:.2f})", done.twin_domains[n].law,
+                                                       done.twin_domains[n].fraction)});
+  }
+}
+
 void add_model(const DataReport& data, const Agreement& refined, const Model& model,
                std::vector<TableRow>& rows) {
-  double b = 0, count = 0;
-  for (const Atom& atom : model.atoms) {
-    if (atom.is_hydrogen()) continue;
-    b += atom.b_iso;
-    ++count;
-  }
   rows.insert(rows.end(),
               {{"Refinement", ""},
                {"Resolution (Å)", fmt::format("{:.2f}–{:.2f}", data.d_max, data.d_min)},
                {"Reflections (free)", fmt::format("{} ({})", data.reflections, data.free)},
                {"Rwork / Rfree",
-                fixed(refined.overall.r_work, 3) + " / " + fixed(refined.overall.r_free, 3)},
-               {"Atoms other than hydrogen", fixed(count, 0)},
-               {"Mean B (Å²)", fixed(b / count, 1)}});
+                fixed(refined.overall.r_work, 3) + " / " + fixed(refined.overall.r_free, 3)}});
+  const Composition c = Composition::of(model);
+  const std::array<std::pair<std::string, Composition::Class>, 4> classes{
+      {{"protein", c.protein},
+       {"nucleic acid", c.nucleic_acid},
+       {"ligands and ions", c.ligand},
+       {"water", c.water}}};
+  rows.push_back({"Atoms other than hydrogen", std::to_string(c.all.atoms)});
+  for (const auto& [name, own] : classes) {
+    if (own.atoms > 0) rows.push_back({"Atoms of " + name, std::to_string(own.atoms)});
+  }
+  rows.push_back({"Mean B (Å²)", fixed(c.all.mean_b, 1)});
+  for (const auto& [name, own] : classes) {
+    if (own.atoms > 0) rows.push_back({"Mean B of " + name + " (Å²)", fixed(own.mean_b, 1)});
+  }
 }
 
 }  // namespace
@@ -81,6 +110,7 @@ std::vector<TableRow> table_one(const Report& report) {
   if (report.merging) add_merging(report, *report.merging, rows);
   if (report.data && report.model && report.model->refined) {
     add_model(*report.data, *report.model->refined, report.model->atoms.model, rows);
+    if (report.model->finishing) add_geometry(*report.model->finishing, rows);
   }
   return rows;
 }

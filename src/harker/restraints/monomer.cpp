@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harker/crystal/elements.h"
+
 namespace harker {
 
 int Monomer::find(std::string_view atom) const {
@@ -45,6 +47,28 @@ std::vector<bool> Monomer::side_of(int first, int second) const {
     }
   }
   return is_reached;
+}
+
+bool Monomer::is_amide(int first, int second) const {
+  if (atoms[first].element == kNitrogen) std::swap(first, second);
+  const auto is_carbonyl_oxygen = [&](int a) {
+    return atoms[a].element == kOxygen && !bond(first, a)->is_single;
+  };
+  return atoms[first].element == kCarbon && atoms[second].element == kNitrogen &&
+         std::ranges::any_of(neighbors(first), is_carbonyl_oxygen);
+}
+
+std::vector<int> Monomer::bonds_from(int atom) const {
+  std::vector<int> counts(atoms.size(), kUnconnected), order{atom};
+  counts[atom] = 0;
+  for (size_t n = 0; n < order.size(); ++n) {
+    for (const int next : neighbors(order[n])) {
+      if (counts[next] != kUnconnected) continue;
+      counts[next] = counts[order[n]] + 1;
+      order.push_back(next);
+    }
+  }
+  return counts;
 }
 
 }  // namespace harker

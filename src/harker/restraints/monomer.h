@@ -49,6 +49,11 @@ struct Monomer {
   /// Whether each atom is reached from `second` without crossing its bond to `first`.
   std::vector<bool> side_of(int first, int second) const;
   bool is_in_ring(int first, int second) const { return side_of(first, second)[first]; }
+  /// Whether a bond is from a carbonyl's carbon to a nitrogen.
+  bool is_amide(int first, int second) const;
+  /// The number of bonds on the shortest way to each atom.
+  std::vector<int> bonds_from(int atom) const;
+  static constexpr int kUnconnected = 1 << 20;
   const Bond* bond(int first, int second) const;
   const Angle* angle(int first, int centre, int last) const;
 

@@ -8,6 +8,8 @@ namespace harker {
 
 struct ModelFile {
   Model model;
+  /// The further MODELs of the file, as of an NMR structure, up to 20 in all.
+  std::vector<Model> others;
   /// What was assumed or left out.
   std::vector<std::string> notes;
 };

@@ -242,15 +242,22 @@ ModelFile read_model(const fs::path& path) {
   std::vector<std::string> notes;
   const gemmi::Structure structure = naming_file_in_faults(
       path, "this model cannot be read", [&] { return parse_structure(path, notes); });
-  ModelFile file{model_of(structure), std::move(notes)};
+  ModelFile file{model_of(structure), {}, std::move(notes)};
   check_atoms(path, file);
   drop_false_atoms(file);
   if (file.model.atoms.empty()) {
     throw InputError(path, "it has no atoms: a model is a PDB or mmCIF file");
   }
+  constexpr size_t kMaxModels = 20;
+  for (size_t n = 1; n < std::min(structure.models.size(), kMaxModels); ++n) {
+    ModelFile other{model_of(structure, n)};
+    check_atoms(path, other);
+    if (!other.model.atoms.empty()) file.others.push_back(std::move(other.model));
+  }
   if (structure.models.size() > 1) {
-    file.notes.push_back(
-        fmt::format("Only the first of its {} models is used.", structure.models.size()));
+    file.notes.push_back(fmt::format(
+        "Only the first of its {} models is kept, though a search uses them as an ensemble.",
+        structure.models.size()));
   }
   expand_ncs(path, structure, file);
   read_cell_and_frame(structure, file);

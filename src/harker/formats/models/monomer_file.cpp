@@ -147,7 +147,7 @@ class MonomerReader {
   // hold in every molecule are kept: the flat ones about a bond that has two planar states, and the
   // staggered ones between two tetrahedral carbons outside a ring.
   void read_torsions() {
-    constexpr double kTolerance = 10, kStaggeredSigma = 20;
+    constexpr double kTolerance = 20, kStaggeredSigma = 20;
     for_each_row("tor", "atom_id_1", [&] {
       const auto a = atoms<4>({"atom_id_1", "atom_id_2", "atom_id_3", "atom_id_4"});
       if (!a) return;
@@ -158,9 +158,11 @@ class MonomerReader {
                std::ssize(monomer_.neighbors(atom)) + monomer_.atoms[atom].hydrogens == 4;
       };
       const Monomer::Bond* const axis = monomer_.bond((*a)[1], (*a)[2]);
-      if (axis != nullptr && !axis->is_single &&
-          std::abs(std::remainder(value, 180)) < kTolerance) {
-        monomer_.torsions.push_back({*a, value, sigma("value_angle_esd", kLeastTorsionSigma), 2});
+      const bool is_flat =
+          axis != nullptr && (!axis->is_single || monomer_.is_amide((*a)[1], (*a)[2]));
+      if (is_flat && std::abs(std::remainder(value, 180)) < kTolerance) {
+        monomer_.torsions.push_back(
+            {*a, 180 * std::rint(value / 180), sigma("value_angle_esd", kLeastTorsionSigma), 2});
       } else if (period == 3 && is_tetrahedral((*a)[1]) && is_tetrahedral((*a)[2]) &&
                  !monomer_.is_in_ring((*a)[1], (*a)[2])) {
         monomer_.torsions.push_back({*a, 60, kStaggeredSigma, 3});

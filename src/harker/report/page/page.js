@@ -131,6 +131,15 @@ function showModel(model) {
     plot("R factors", RESOLUTION, { label: "R", include: [0] }, [byShell(fit.shells, "r_work", "Rwork"), byShell(fit.shells, "r_free", "Rfree")]),
     plot("Fit of each residue", { label: "Residue, counted along the model" }, { label: "Correlation with the map", include: [0.5, 1] },
       [{ points: residues.map((r, n) => ({ x: n + 1, y: r.cc ?? NaN, label: r.residue })) }], true),
+    model.placement.candidates.length > 1 && table("Placements of the first copy", ["Space group", "LLG", "Z score", "TFZ", "Z score when refined", "Rfree when refined"],
+      model.placement.candidates.map((c) => [c.space_group, c.llg.toFixed(0), c.z_score?.toFixed(1), c.tfz?.toFixed(1), c.refined_z?.toFixed(1), c.refined_r_free?.toFixed(3)])),
+  ]);
+  section("Ligands", pictures.ligands.map((picture, n) => posePicture(picture, model.ligands[n])),
+    "Each pose in its omit map at 3 σ, whose phases have never seen a ligand. Drag to turn.");
+  const concerns = model.look_at ?? [], most = 30;
+  section("Residues to look at", [
+    concerns.length > 0 && table(concerns.length > most ? `The first ${most} of ${concerns.length}` : "Worst first", ["Residue", "Correlation with the map", "Why"],
+      concerns.slice(0, most).map((c) => [c.residue, c.cc?.toFixed(2), c.reasons.join("; ")])),
   ]);
   section(report.difference ? "The largest differences" : "What the model leaves unexplained", pictures.blobs.map((picture, n) => blobPicture(picture, model.blobs[n], n)),
     `The ${report.difference ? "weighted Fo−Fo" : "mFo−DFc"} map at 3 σ. Drag to turn.`);

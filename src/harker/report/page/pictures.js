@@ -1,4 +1,4 @@
-// A frame that can be zoomed, and blobs that can be turned.
+// A frame that can be zoomed, and pieces of maps that can be turned.
 
 function framePicture(frame) {
   const padded = (size) => Math.ceil(size / frame.binning) * frame.binning;
@@ -47,6 +47,8 @@ function contourLines({ side, step, heights }, level) {
     const corner = [n % side, Math.floor(n / side) % side, Math.floor(n / side ** 2) % side];
     const u = Math.floor(n / side ** 3), v = (u + 1) % 3;
     if (corner[u] + 1 === side || corner[v] + 1 === side) continue;
+    const first = n % side ** 3, four = [0, side ** u, side ** v, side ** u + side ** v].map((offset) => heights[first + offset]);
+    if (Math.max(...four) < level) continue;
     const square = [[0, 0], [1, 0], [1, 1], [0, 1]].map(([du, dv]) => corner.map((c, k) => c + (k === u) * du + (k === v) * dv));
     const cuts = square.flatMap((a, k) => {
       const b = square[(k + 1) % 4], t = (level - value(a)) / (value(b) - value(a));
@@ -57,21 +59,33 @@ function contourLines({ side, step, heights }, level) {
   return lines;
 }
 
-function blobPicture(picture, blob, place) {
-  const colourOf = (atom) => ({ 6: "#d9c760", 7: "#6f93ff", 8: "#ff6a5e", 16: "#e9e13c" })[atom.element] ?? "#c9ced6";
+// Draws the labels nearest the viewer first, and leaves out any that would touch one already drawn.
+function drawLabels(pen, labels, size) {
+  const drawn = [];
+  for (const [text, x, y] of labels.sort((a, b) => b[3] - a[3])) {
+    const width = pen.measureText(text).width, left = Math.min(x + 7, size - width - 2), top = y - 12;
+    if (left < 0 || top < 0 || top > size - 24 || drawn.some(([l, t, w]) => left < l + w + 4 && l < left + width + 4 && Math.abs(top - t) < 24)) continue;
+    drawn.push([left, top, width]);
+    pen.fillText(text, left, top + 19);
+  }
+}
+
+function mapPicture(picture, title, caption) {
+  const colourOf = (atom) => ({ 6: atom.ligand ? "#ff9de2" : "#d9c760", 7: "#6f93ff", 8: "#ff6a5e", 16: "#e9e13c" })[atom.element] ?? "#c9ced6";
   const strokes = contourLines(picture, 29.5).map(([a, b]) => [a, b, "#3ddc72", 1]);
   for (const atom of picture.atoms) {
     // Half of each bond; a lone atom is a dot.
     const reach = (other) => (Math.max(atom.element, other.element) > 10 ? 2.15 : 1.8);
-    const bonded = picture.atoms.filter((other) => Math.hypot(...other.at.map((c, i) => c - atom.at[i])) < reach(other));
-    for (const other of bonded) strokes.push([atom.at, other.at.map((c, i) => (c + atom.at[i]) / 2 + 1e-3), colourOf(atom), bonded.length > 1 ? 4 : 11]);
+    const bonded = picture.atoms.filter((other) => other.ligand === atom.ligand && Math.hypot(...other.at.map((c, i) => c - atom.at[i])) < reach(other));
+    for (const other of bonded) strokes.push([atom.at, other.at.map((c, i) => (c + atom.at[i]) / 2 + 1e-3), colourOf(atom), bonded.length > 1 ? (atom.ligand ? 7 : 4) : 11]);
   }
-  const size = 720, canvas = html("canvas", { width: size, height: size, role: "img", "aria-label": `Blob ${place + 1}` });
+  const size = 720, canvas = html("canvas", { width: size, height: size, role: "img", "aria-label": title });
+  const scale = size / (1.17 * picture.side * picture.step);
   const pen = canvas.getContext("2d");
   let turn = new DOMMatrix();
   const project = ([x, y, z]) => {
     const p = turn.transformPoint({ x, y, z });
-    return [size / 2 + (p.x * size) / 19, size / 2 - (p.y * size) / 19, p.z];
+    return [size / 2 + p.x * scale, size / 2 - p.y * scale, p.z];
   };
   const redraw = () => {
     pen.reset();
@@ -81,13 +95,24 @@ function blobPicture(picture, blob, place) {
       pen.stroke(new Path2D(`M${a[0]},${a[1]}L${b[0]},${b[1]}`));
     }
     Object.assign(pen, { fillStyle: "white", globalAlpha: 1, font: "20px sans-serif" });
-    for (const atom of picture.atoms) pen.fillText(atom.label, ...project(atom.at).slice(0, 2).map((c) => c + 7));
+    drawLabels(pen, picture.atoms.filter((atom) => atom.label).map((atom) => [atom.label, ...project(atom.at)]), size);
   };
   onDrag(canvas, (dx, dy) => {
     turn = new DOMMatrix().rotate(dy / 2, dx / 2, 0).multiply(turn);
     redraw();
   });
   redraw();
-  const where = `${blob.volume.toFixed(0)} Å³, ${blob.height.toFixed(1)} σ, by ${blob.residue}, at ${blob.position.map((c) => c.toFixed(1)).join(", ")}`;
-  return html("figure", {}, html("figcaption", {}, html("b", {}, `Blob ${place + 1} `), where), canvas);
+  return html("figure", {}, html("figcaption", {}, html("b", {}, title + " "), caption), canvas);
+}
+
+function blobPicture(picture, blob, place) {
+  return mapPicture(picture, `Blob ${place + 1}`,
+    `${blob.volume.toFixed(0)} Å³, ${blob.height.toFixed(1)} σ, by ${blob.residue}, at ${blob.position.map((c) => c.toFixed(1)).join(", ")}`);
+}
+
+function posePicture(picture, pose) {
+  if (picture.heights.length === 0) return null;
+  return pose.accepted
+    ? mapPicture(picture, pose.residue, `accepted: correlation ${pose.real_space_cc.toFixed(2)}, occupancy ${pose.occupancy.toFixed(2)}, B ${pose.b.toFixed(0)} Å²`)
+    : mapPicture(picture, pose.name, `rejected: ${pose.reason}`);
 }
