@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -92,3 +93,14 @@ def print_header(*names: str, text_columns: int = 1) -> None:
     print()
     print_row(*names)
     print_row(*("---" if n < text_columns else "---:" for n in range(len(names))))
+
+
+def conda_programs(bench: Bench, name: str, packages: list[str]) -> Path:
+    """The folder of the programs of these conda-forge packages, which are fetched on first use."""
+    prefix = bench.work / name
+    if not (prefix / "conda-meta/history").exists():
+        conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+        if conda is None:
+            sys.exit(f"Installing {name} needs micromamba, mamba or conda.")
+        output_of(conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages)
+    return prefix / "bin"

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from common import Bench, existing_path, note, output_of
+from common import Bench, conda_programs, existing_path, note
 from measure import Cost, measure
 
 PACKAGES = ["dials=3.26", "pandas<3", "numpy<2.4"]
@@ -25,13 +25,7 @@ def add_dials_options(parser: argparse.ArgumentParser) -> None:
 
 
 def install_dials(bench: Bench) -> Path:
-    prefix = bench.work / PREFIX
-    if not (prefix / "bin/dials.import").exists():
-        conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-        if conda is None:
-            sys.exit("Installing DIALS needs micromamba, mamba or conda.")
-        output_of(conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", *PACKAGES)
-    return prefix / "bin"
+    return conda_programs(bench, PREFIX, PACKAGES)
 
 
 def find_dials(bench: Bench, options: argparse.Namespace) -> Path | None:

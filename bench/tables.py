@@ -19,6 +19,7 @@ import gemmi  # type: ignore[import-not-found, unused-ignore]
 import live
 import many
 import mr
+import refinement
 import stills
 import sweep_speed
 from common import ROOT, Bench, make_parser, output_of, print_header, print_row, read_json, set_up
@@ -33,6 +34,7 @@ PARTS = [
     "flaws",
     "density",
     "mr",
+    "refinement",
     "stills",
     "many",
     "live",
@@ -67,6 +69,7 @@ SEARCHES = {
     "dhfr-other-form": ("dhfr", "dhfr/search_4dfr.pdb.gz", 1.0),
     "dhfr-tuberculosis": ("dhfr", "dhfr/search_1df7.pdb.gz", 0.35),
     "toxd": ("toxd", "toxd/search_1bik.pdb.gz", 0.37),
+    "distant": ("1crb", "1crb/search_2qo4.pdb.gz", 0.28),
     "wrong-protein-1": ("1cbs", "hewl/search_1lys.pdb.gz", 1.0),
     "wrong-protein-2": ("dhfr", "1l2h/search.pdb.gz", 1.0),
 }
@@ -143,6 +146,24 @@ class Published:
         cases["from-images"] = ["process", *images, "--model", lysozyme]
         cases["invented"] = mr.invented_case(self.bench)
         mr.print_table(self.bench, cases)
+
+    def refinement(self) -> None:
+        data = self.reference / "data"
+        folders = [data / "structures" / n for n in ("1cbs", "1g8a", "hewl", "1l2h", "4byh")]
+        cases = [
+            refinement.Case(f.name, f / "data.mtz.gz", next(f.glob("model.*"))) for f in folders
+        ]
+        refinement.print_comparison(self.bench, cases, data / "monomers")
+        runs: dict[str, list[object]] = {
+            c.name: ["refine-model", c.data, self.bench.work / "refinement" / c.name / "start.cif"]
+            for c in cases
+        }
+        for folder in sorted(path.parent for path in data.glob("ligands/*/data.mtz.gz")):
+            is_protease = folder.name.startswith("mpro")
+            apo = "ligands/mpro-apo.pdb.gz" if is_protease else "structures/7rin/model.pdb.gz"
+            files = [folder / "data.mtz.gz", data / apo, "--ligand", folder / "ligand.cif"]
+            runs[folder.name] = ["refine-model", *files]
+        refinement.print_whole_runs(self.bench, runs)
 
     def stills(self) -> None:
         few, many = self.simulated("stills", "stills-200", frames=200), self.simulated("stills")

@@ -1,8 +1,8 @@
 """Diffraction images to merged intensities and maps; periodic neighbours and PME.
 
-`process`, `scale`, `mr`, `validate`, `difference`, `live` and `view` do what the commands of those
-names do. The other functions are the parts on their own, with NumPy arrays in and out. Lengths are
-in angstroms, detector geometry in millimetres and pixels, and angles in degrees.
+`process`, `scale`, `mr`, `validate`, `refine_model`, `difference`, `live` and `view` do what the
+commands of those names do. The other functions are the parts on their own, with NumPy arrays in and
+out. Lengths are in angstroms, detector geometry in millimetres and pixels, and angles in degrees.
 """
 
 from . import _core

@@ -143,3 +143,17 @@ def test_a_signal_ends_the_job(sweep_folder: Path, tmp_path: Path) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
     assert not (tmp_path / "merged.mtz").exists()
+
+
+def test_refine_model_takes_its_options(merged_folder, tmp_path):
+    result = harker.refine_model(
+        merged_folder / "data.mtz",
+        merged_folder / "truth.pdb",
+        restraints=[merged_folder / "ligand.cif"],
+        no_waters=True,
+        output=tmp_path,
+    )
+    refinement = result.report["model"]["refinement"]
+    assert refinement["composition"]["water"]["atoms"] == 0
+    assert not any("LIG" in residue for residue in refinement["without_dictionary"])
+    assert "ligand" in harker.refine_model.__doc__

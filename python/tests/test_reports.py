@@ -159,6 +159,22 @@ def test_the_pages_of_stills_and_of_a_model(runs):
     assert page["greens"][0] > 1000
 
 
+def test_the_tutorials_ligand_is_built_shown_and_ready_to_deposit(runs):
+    model = report_in(runs / "complex")["model"]
+    assert [pose["accepted"] for pose in model["ligands"]].count(True) == 1
+    assert model["refined"]["r_free"] < model["r_free"] - 0.02
+    structure = gemmi.read_structure(str(runs / "complex/refined.cif"))
+    assert "LIG" in structure[0].get_all_residue_names()
+    assert structure.meta.refinement[0].r_free == pytest.approx(
+        model["refined"]["r_free"], abs=1e-4
+    )
+    assert structure.entities[0].full_sequence == [r.name for r in structure[0][0].get_polymer()]
+    page = shown_in(runs / "complex")
+    assert "accepted: correlation" in page["text"]
+    assert "Ramachandran favoured" in page["text"]
+    assert page["greens"][0] > 1000
+
+
 def test_text_from_files_stays_text(runs):
     page = shown_in(runs / "hostile")
     assert HOSTILE in page["text"]

@@ -16,6 +16,10 @@
 namespace harker::test {
 namespace {
 
+Validated validated(const Model& model, const ModelFit& fit) {
+  return validate_model(model, fit.observed(), map_coefficients(fit));
+}
+
 double distance_between(const Model& a, const Model& b) {
   double sum = 0;
   for (size_t i = 0; i < a.atoms.size(); ++i) {
@@ -124,7 +128,7 @@ TEST_F(ModelInCrystal, RefinementStraightensABentModelWithoutTheFreeReflections)
 TEST_F(ModelInCrystal, TheFirstBlobIsTheLeftOutLigand) {
   const Model apo = without_ligand(truth);
   const Vec3 ligand = truth.only([&](size_t a) { return a >= apo.atoms.size(); }).centre();
-  const Validation findings = validate_model(apo, settled(data, apo)).findings;
+  const Validation findings = validated(apo, settled(data, apo)).findings;
   ASSERT_FALSE(findings.blobs.empty());
   const Blob& blob = findings.blobs.front();
   EXPECT_LT((crystal.to_nearest_image(blob.position, ligand) * blob.position - ligand).length(), 2);
@@ -136,7 +140,7 @@ TEST_F(ModelInCrystal, TheFirstBlobIsTheLeftOutLigand) {
 TEST_F(ModelInCrystal, AMisplacedResidueCorrelatesWorst) {
   Model model = truth;
   for (Atom& atom : model.atoms) atom.position.x += atom.residue == 20 ? 1.8 : 0;
-  const std::vector<double> cc = validate_model(model, settled(data, model)).findings.correlations;
+  const std::vector<double> cc = validated(model, settled(data, model)).findings.correlations;
   EXPECT_EQ(std::ranges::min_element(cc) - cc.begin(), 20);
   EXPECT_GT(median(cc), 0.95);
 }
@@ -154,8 +158,8 @@ TEST_F(ModelInCrystal, ThePlantedAnomalousScattererIsTheHighestPeak) {
     r.amplitude_minus = {r.amplitude.value * std::abs(normal - extra) / std::abs(normal),
                          r.amplitude.sigma};
   }
-  const auto peaks = validate_model(truth, settled(data, truth))
-                         .findings.anomalous_peaks.value_or(std::vector<Blob>());
+  const auto peaks =
+      validated(truth, settled(data, truth)).findings.anomalous_peaks.value_or(std::vector<Blob>());
   ASSERT_FALSE(peaks.empty());
   EXPECT_EQ(peaks.front().atom, site);
   EXPECT_GT(peaks.front().height, 15);

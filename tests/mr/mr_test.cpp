@@ -1,9 +1,12 @@
 // Molecular replacement, on planted structures.
 #include <gtest/gtest.h>
 
+#include "harker/model/contacts.h"
+#include "harker/model/domains.h"
 #include "harker/mr/place.h"
 #include "harker/mr/rotation_function.h"
 #include "harker/mr/search_model.h"
+#include "harker/mr/superpose.h"
 
 #include "harker/simulate/invented_protein.h"
 #include "support/devices.h"
@@ -104,7 +107,7 @@ TEST(MolecularTransform, AgreesWithDirectSummation) {
 ModelPlacement search(const MergedData& data, PlacementRequest request) {
   const Observed observed = Observed::of(data);
   request.groups = possible_groups(observed);
-  return place_by_search(std::move(request), observed);
+  return place_by_search(request, observed);
 }
 
 void expect_solved(const ModelPlacement& placement, const Model& truth, size_t copies) {
@@ -180,6 +183,65 @@ TEST_F(TwoParts, CopiesThatDifferByAShiftAreFoundTogether) {
   const ModelPlacement placement = search(data_of(truth, 2.5), {{{"large", large}}});
   expect_solved(placement, truth, 2);
   EXPECT_TRUE(placement.tncs);
+}
+
+TEST_F(TwoParts, ABentChainIsCutPlacedAndJoinedAgain) {
+  // The second domain starts where the first ends, and points away from it.
+  const auto protein = [](const Model& m) {
+    return m.only(
+        [&](size_t a) { return m.residue_of(m.atoms[a]).kind == Residue::Kind::polymer; });
+  };
+  Model chain = protein(first), second = protein(invented_protein(450, 20, 4));
+  const Vec3 hinge = chain.atoms.back().position, out = (hinge - chain.centre()).unit();
+  second = second.moved({Mat3::identity(), hinge + out * 16 - second.centre()});
+  const size_t cut = chain.residues.size();
+  for (size_t r = 0; r < second.residues.size(); ++r) {
+    chain.add_residue("A", second.residues[r].name, Residue::Kind::polymer, second.atoms_of(r));
+  }
+  chain.cell = Cell{80, 62, 66, 90, 97, 90};
+  const auto domains = domains_of(chain);
+  ASSERT_EQ(domains.size(), 2);
+  EXPECT_NEAR(domains[1].front(), cut, 3);
+
+  Model bent_chain = chain;
+  const Mat3 turn = rotation(out, radians(35));
+  for (Atom& atom : bent_chain.atoms) {
+    if (atom.residue >= cut) atom.move({turn, hinge - turn * hinge});
+  }
+  bent_chain.cell.reset();
+  const ModelPlacement placement = search(data_of(chain, 3), {{{"bent", bent_chain}}});
+  EXPECT_GT(amplitude_correlation(placement.solution.model, chain), 0.9);
+  const std::vector<Residue>& residues = placement.solution.model.residues;
+  ASSERT_EQ(residues.size(), chain.residues.size());
+  EXPECT_EQ(residues.back().label(), chain.residues.back().label());
+}
+
+TEST_F(TwoParts, ChainsThatRunIntoEachOtherAreClashes) {
+  const UnitCell roomy({200, 200, 200});
+  EXPECT_TRUE(packing_of(crystal_with(small, {60, 0, 0}), roomy).clashes.empty());
+  EXPECT_GT(packing_of(crystal_with(small, {8, 0, 0}), roomy).clashes.size(), 20);
+}
+
+TEST(Ensemble, HomologuesAreLaidOnEachOtherAndOtherFoldsAreNot) {
+  const Model reference = invented_protein(700, 20, 3);
+  const Model homologue = bent(reference, 1, 2);
+  const auto laid = superposed(homologue.moved({Random(5).orientation(), {9, -30, 4}}), reference);
+  const Vec3 found =
+      laid.value_or(reference.moved({Mat3::identity(), {9, 9, 9}})).atoms[100].position;
+  EXPECT_LT((found - homologue.atoms[100].position).length(), 1);
+  EXPECT_FALSE(superposed(invented_protein(700, 20, 8), reference));
+}
+
+TEST(Ensemble, ItsMeanScoresHigherThanItsFirstMember) {
+  const SimulatedStructure structure = make_structure("P212121", {500});
+  SearchModel model{"nmr", bent(structure.search, 1.1, 10), 0.5};
+  const MergedData data = measure(structure);
+  const double alone = search(data, {{model}}).solution.llg;
+  for (uint64_t seed = 11; seed < 17; ++seed)
+    model.ensemble.push_back(bent(structure.search, 1.1, seed));
+  const MrSolution together = search(data, {{model}}).solution;
+  EXPECT_GT(together.llg, 1.2 * alone);
+  EXPECT_GT(together.candidates.at(0).copy.translation_z, 8);
 }
 
 TEST(SearchModel, ConfidencesBecomeBFactorsAndBFactorsStay) {

@@ -57,6 +57,26 @@ TEST_F(ModelProgram, MrGivesTheSameBytesOnAnyThreadsAndValidateAgrees) {
             std::string::npos);
 }
 
+TEST_F(ModelProgram, RefinementFindsTheLigandWithTheSameBytesOnAnyThreads) {
+  run("mr sim/data.mtz sim/search.pdb --ligand sim/ligand.cif -o one -j 1");
+  run("mr sim/data.mtz sim/search.pdb --ligand sim/ligand.cif --refine-model -o three -j 3");
+  expect_same_files("one", "three");
+  const Json model = report("one")["model"];
+  EXPECT_EQ(model["ligands"][0]["accepted"], true);
+  EXPECT_LT(model["refinement"]["geometry"]["bonds"], 0.02);
+  EXPECT_NE(
+      contents(path("one/refined.cif"))
+          .find(fmt::format("R_factor_R_free {:.4f}", model["refined"]["r_free"].get<double>())),
+      std::string::npos);
+
+  run("refine-model sim/data.mtz one/refined.cif -o held");
+  EXPECT_TRUE(codes_of(report("held")).contains("no_restraints"));
+  run("refine-model sim/data.mtz one/refined.cif --restraints sim/ligand.cif --no-waters -o again");
+  EXPECT_EQ(report("again")["model"]["refinement"]["without_dictionary"].dump().find("LIG"),
+            std::string::npos);
+  EXPECT_NEAR(report("again")["model"]["refined"]["r_free"], model["refined"]["r_free"], 0.02);
+}
+
 TEST_F(ModelProgram, AWrongModelIsCalledWrong) {
   run("simulate -o other --format merged --atoms 300 --structure-seed 2 --d-min 4");
   for (const std::string command : {"mr", "validate"}) {
@@ -73,6 +93,8 @@ TEST_F(ModelProgram, BadInputGetsItsCause) {
        {std::pair{"mr sim/data.mtz empty.pdb", "empty.pdb: it has no atoms"},
         {"process absent.h5 --model empty.pdb", "no atoms"},
         {"mr sim/data.mtz", "no model"},
+        {"refine-model sim/data.mtz sim/truth.pdb --ligand sim/truth.pdb",
+         "truth.pdb: this dictionary"},
         {"validate sim/search.pdb sim/data.mtz", "not an MTZ"},
         {"validate sim/data.mtz sim/truth.pdb --labels FreeR_flag", "no column of measured"},
         {"mr sim/data.mtz sim/search.pdb --copies 1,2", "--copies has 2 values"}}) {

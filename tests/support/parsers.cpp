@@ -16,6 +16,7 @@
 #include "harker/formats/import/mask_file.h"
 #include "harker/formats/integrated/listed_stills.h"
 #include "harker/formats/models/model_file.h"
+#include "harker/formats/models/monomer_file.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/reflections/vector_list.h"
@@ -24,6 +25,7 @@
 #include "harker/formats/trajectories/atom_file.h"
 #include "harker/formats/trajectories/pair_tables.h"
 #include "harker/formats/xds/xds_inp.h"
+#include "harker/simulate/invented_protein.h"
 #include "support/frame_samples.h"
 #include "support/samples.h"
 #include "support/stream_samples.h"
@@ -208,6 +210,15 @@ return fmt::format("{} {}", stills.crystals.size(), stills.faults.size());
        "End of reflections\n--- End crystal\n----- End chunk -----\n"},
       {"conditions.txt", [](const fs::path& path) { return Conditions::read(path).names().back(); },
        "# labels\n1-5 dark\n7,light\nrun/a.cxi //2 10ns\n\"my file.h5\" dark\n"},
+      {"dictionary.cif",
+       [](const fs::path& path) {
+         std::string found;
+         for (const Monomer& m : read_monomers(path).monomers) {
+           found += fmt::format("{} {} {} {}", m.name, m.atoms.size(), m.bonds.size(), m.angles.size());
+         }
+         return found;
+       },
+       invented_ligand_dictionary(), Text::free_with_case},
       {"chunk.bin", read_chunk, std::string(as_text(encode_bitshuffle_lz4(Bytes(150, 7), 2)))},
       {"stream_v2.bin", read_stream,
        joined_messages(

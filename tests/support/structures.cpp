@@ -70,6 +70,29 @@ MergedData data_of(const Model& model, double d_min) {
   return data;
 }
 
+Model standard_protein(const std::string& group_name, int atoms) {
+  Model model = make_structure(group_name, {atoms}, 6).truth;
+  const auto is_unusual = [](const Residue& r) { return r.name == "NLE" || r.name == "ORN"; };
+  model = model.only([&](size_t a) {
+    const std::string& name = model.atoms[a].name;
+    return !is_unusual(model.residue_of(model.atoms[a])) || name.size() == 1 || name[1] < 'C';
+  });
+  for (Residue& residue : model.residues) {
+    if (is_unusual(residue)) residue.name = "ALA";
+  }
+  return model;
+}
+
+Model shaken(Model model, double rmsd) {
+  Random random(7);
+  for (Atom& atom : model.atoms) {
+    atom.position += random.normal_vector() * (rmsd / std::numbers::sqrt3);
+    atom.b_iso = 25;
+    atom.anisotropy.reset();
+  }
+  return model;
+}
+
 double amplitude_correlation(const Model& model, const Model& truth) {
   const auto indices = truth.group.value_or(SpaceGroup())
                            .unique_reflections(truth.cell.value_or(Cell()), 1 / 25.0, 1 / 9.0);

@@ -20,6 +20,11 @@ MergedData measure(const SimulatedStructure& structure);
 /// A model's intensities, with no bulk solvent and no noise, but with sigmas.
 MergedData data_of(const Model& model, double d_min);
 
+/// A crystal of an invented protein that has only standard amino acids, and the ligand.
+Model standard_protein(const std::string& group_name, int atoms);
+/// Every atom moved at random, by this r.m.s. distance, and all given one B factor.
+Model shaken(Model model, double rmsd);
+
 /// The correlation of the amplitudes from 5 to 3 A, which no choice of origin changes: 1 for the
 /// same structure.
 double amplitude_correlation(const Model& model, const Model& truth);

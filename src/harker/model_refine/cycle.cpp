@@ -1,6 +1,5 @@
 #include "harker/model_refine/cycle.h"
 
-#include "harker/model_refine/tune.h"
 #include "harker/restraints/ncs.h"
 
 namespace harker {
@@ -56,7 +55,7 @@ CycleFunction::CycleFunction(const Model& model, const Topology& topology,
   geometry_.repulsions =
       repulsions_of(model.atoms, hydrogens, topology, target.observed().crystal, kContactMargin);
   side_by_side({[&] {
-                  if (tune("NCS", 1) > 0) geometry_.soft = ncs_restraints(model, topology);
+                  geometry_.soft = ncs_restraints(model, topology);
                   geometry_rows_ = geometry_.jacobian(origins_);
                 },
                 [&] {
@@ -76,7 +75,7 @@ void CycleFunction::add_tls(const Model& model, std::span<const TlsGroup> tls) {
     }
   }
   // A rigid body's motion is a modest part of its atoms' B factors.
-  const double kTlsOverB = tune("TLS", 0.2);
+  constexpr double kTlsOverB = 0.2;
   if (!tls.empty()) tls_sigma_ = kTlsOverB * sum / static_cast<double>(tls_members_.size());
 }
 
@@ -211,7 +210,7 @@ double CycleFunction::evaluate(std::span<const double> x, std::span<double> grad
                 [&] {
                   loss = options_.geometry_weight *
                          geometry_.loss(positions, by_position, options_.geometry_weight);
-                  loss += adp_rows_.add_product(x.subspan(first_adp_, adps), options_.adp_weight,
+                  loss += adp_rows_.add_product(x.subspan(first_adp_, adps), 1,
                                                 gradient.subspan(first_adp_, adps)) /
                           2;
                 }});
@@ -236,7 +235,7 @@ double CycleFunction::evaluate(std::span<const double> x, std::span<double> grad
 }
 
 void CycleFunction::precondition(std::span<double> gradient) const {
-  const int kSteps = tune("CG", 40);
+  constexpr int kSteps = 40;
   const auto solve = [&](const SparseRows<double>& rows, double weight, size_t first, size_t end) {
     rows.solve(weight, std::span(curvatures_).subspan(first, end - first),
                gradient.subspan(first, end - first), kSteps);
@@ -249,7 +248,7 @@ void CycleFunction::precondition(std::span<double> gradient) const {
                   set_vectors(shifts, gradient);
                 },
                 [&] {
-                  solve(adp_rows_, options_.adp_weight, first_adp_, first_tls_);
+                  solve(adp_rows_, 1, first_adp_, first_tls_);
                   solve(tls_rows_, 1, first_tls_, first_occupancy_);
                 }});
   for (size_t p = first_occupancy_; p < gradient.size(); ++p) gradient[p] /= curvatures_[p];

@@ -9,8 +9,8 @@ namespace harker {
 
 struct CycleOptions {
   AdpModel adp_model = AdpModel::isotropic;
-  /// The factors on the restraints, beside the log-likelihood.
-  double geometry_weight = 1, adp_weight = 1;
+  /// The factor on the geometric restraints, beside the log-likelihood.
+  double geometry_weight = 1;
 };
 
 /// The function that a cycle minimises. The riding hydrogens' offsets, the list of contacts, the

@@ -1,7 +1,6 @@
 #include "harker/model_refine/displacements.h"
 
 #include "harker/model/domains.h"
-#include "harker/model_refine/tune.h"
 
 namespace harker {
 namespace {
@@ -11,14 +10,13 @@ constexpr double kHalfRoot = 1 / std::numbers::sqrt2, kSixthRoot = kHalfRoot / s
 // The sigmas of differences between two atoms, as parts of their mean B: of B itself between atoms
 // one and two bonds apart and others in contact; and of the displacement along a bond (Hirshfeld
 // 1976, Acta Cryst. A32, 239).
-const double kBondedBSigma = tune("B1", 0.22), kAngleBSigma = tune("B2", 0.45),
-             kContactBSigma = tune("B3", 2), kRigidBondSigma = tune("B4", 0.12);
-// The sigma of each coordinate of the deviator, likewise: its difference for each sigma of B's, and
-// its size, which is less for a lone atom that no neighbour restrains.
-const double kDeviatorRatio = tune("B5", 1), kAnisotropySigma = tune("B6", 0.5),
-             kLoneAnisotropySigma = tune("B7", 0.3);
+constexpr double kBondedBSigma = 0.22, kAngleBSigma = 0.45, kContactBSigma = 2,
+                 kRigidBondSigma = 0.12;
+// The deviator's differences have the same sigmas. These are those of its size, likewise, which is
+// less for a lone atom that no neighbour restrains.
+constexpr double kAnisotropySigma = 0.5, kLoneAnisotropySigma = 0.3;
 // In A^2: added to the mean B, so that low B factors may differ by more than their ratio allows.
-const double kBFloor = tune("B8", 3);
+constexpr double kBFloor = 3;
 
 TlsGroup::Tensors tensors_of(std::span<const double> p, double radius) {
   const Mat3 l = tensor_of(p.subspan(5)) + Mat3::identity() * (p[10] / std::numbers::sqrt3);
@@ -40,7 +38,7 @@ class AdpRows {
 
   void add_similarity(uint32_t a, uint32_t b, double sigma) {
     for (uint32_t i = 0; i < stride_; ++i) {
-      const double slope = 1 / (sigma * (i == 0 ? 1 : kDeviatorRatio) * mean_b(a, b));
+      const double slope = 1 / (sigma * mean_b(a, b));
       rows.add(a * stride_ + i, slope);
       rows.add(b * stride_ + i, -slope);
       rows.end_row();

@@ -1,9 +1,6 @@
 #include "harker/model_refine/refiner.h"
 
-#include <chrono>
-
 #include "harker/core/minimise.h"
-#include "harker/model_refine/tune.h"
 #include "harker/restraints/geometry_check.h"
 
 namespace harker {
@@ -24,8 +21,6 @@ Refiner::Refiner(const Model& model, Observed observed, const TargetOptions& opt
     atom.anisotropy.reset();
     atom.b_iso = std::max(atom.b_iso, kLeastPrincipalB);
   }
-  options_.geometry_weight = tune("W", 1);
-  options_.adp_weight = tune("WB", 1);
   mend_geometry();
 }
 
@@ -76,7 +71,6 @@ RefinementTarget& Refiner::target() {
   if (is_settled_) return target_;
   regularise();
   hydrogens_ = riding_hydrogens(model_.atoms, topology(), target_.options().scattering.probe);
-  if (tune("H", 1) == 0) hydrogens_.clear();
   target_.settle(with_hydrogens(model_.atoms, hydrogens_));
   // The atoms take over the overall B from the scale, where it would be lost to a file's reader.
   const double missing = target_.scale().missing_b(target_.observed().rows);
@@ -107,26 +101,17 @@ const RefinementTarget& Refiner::target_without(const std::vector<bool>& is_omit
 void Refiner::adjust_weight() {
   const GeometryDeviations now = deviations_of(model_.positions(), topology());
   if (!std::isfinite(now.angle_z)) return;
-  const double d_min = target_.observed().d_min();
-  const double wanted = tune("Z", 1) * std::clamp(1.35 - 0.25 * d_min, 0.55, 1.0);
-  if (tune("AUTO", 0) == 0) return;
-  const double factor = std::clamp(std::pow(now.angle_z / wanted, 2.5), 0.6, 1.6);
-  options_.geometry_weight = std::clamp(options_.geometry_weight * factor, 0.3, 20.0);
+  // The angles' r.m.s. Z goes about as the weight to the power -0.3, so the steps stop a little
+  // short.
+  constexpr double kPower = 2.5, kMaxStep = 1.6, kLightest = 1 / 3.0, kHeaviest = 10;
+  const double wanted = std::clamp(1 - 0.19 * target_.observed().d_min(), 0.45, 0.85);
+  const double step = std::clamp(std::pow(now.angle_z / wanted, kPower), 1 / kMaxStep, kMaxStep);
+  options_.geometry_weight = std::clamp(options_.geometry_weight * step, kLightest, kHeaviest);
 }
 
 double Refiner::cycle(int evaluations) {
-  CycleFunction function(model_, topology(), (target(), hydrogens_), tls_, target_, options_);
-  if (tune("V", 0) > 0) {
-    static const auto t0 = std::chrono::steady_clock::now();
-    const auto a = target_.agreement();
-    const auto g = deviations_of(model_.positions(), topology());
-    fmt::print(
-        "{:5.2f}s cycle {} atoms {} R {:.4f} {:.4f} bonds {:.4f} angles {:.2f} w {:.2f} twin {}\n",
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count(), cycles_,
-        model_.atoms.size(), a.overall.r_work, a.overall.r_free, g.bonds, g.angles,
-        options_.geometry_weight,
-        target_.twin().is_active() ? target_.twin().domains()[1].fraction : 0.);
-  }
+  target();
+  CycleFunction function(model_, topology(), hydrogens_, tls_, target_, options_);
   std::vector<double> x = function.start();
   std::optional<double> first;
   const auto evaluate = [&](std::span<const double> trial, std::span<double> gradient) {
@@ -140,7 +125,6 @@ double Refiner::cycle(int evaluations) {
   const double last = minimise({evaluate, std::bind_front(&CycleFunction::precondition, &function),
                                 evaluations, kMinGain * count},
                                x);
-  if (tune("V", 0) > 1) fmt::print("   gain {:.4f}\n", (*first - last) / count);
   function.apply(x, model_, tls_);
   is_settled_ = false;
   // The first cycles only mend the geometry that the model came with.
@@ -151,7 +135,7 @@ double Refiner::cycle(int evaluations) {
 void Refiner::choose_adp_model() {
   // With the restraints, an anisotropic model predicts better from about here on (compare Joosten
   // et al. 2012, Acta Cryst. D68, 484). A twin's reflections are worth less.
-  const double kMinForAnisotropic = tune("ANISO", 18), kMinForTls = tune("MINTLS", 2);
+  constexpr double kMinForAnisotropic = 18, kMinForTls = 2;
   constexpr double kAnisotropicResolution = 1.6;
   const Observed& observed = target().observed();
   const double each = static_cast<double>(observed.rows.size()) /

@@ -6,6 +6,7 @@
 
 #include "harker/mr/packing.h"
 #include "harker/mr/refine_copies.h"
+#include "harker/mr/search_model.h"
 
 namespace harker {
 namespace {
@@ -19,6 +20,8 @@ constexpr double kMinOccupied = 0.4;
 constexpr double kModelCompleteness = 0.9;
 // This bounds the time spent on a small model in a large cell.
 constexpr int kMaxCopies = 60;
+// A copy with this part of the best one's sigma-A, for its size, explains nothing.
+constexpr double kFadedSigmaA = 0.15;
 // The TFZ that accepts a further copy. It is under kClearTfz because one space group is left by
 // then, so fewer placements compete by chance.
 constexpr double kFurtherCopyTfz = 6.5;
@@ -209,6 +212,21 @@ class AsuSearch {
     return state;
   }
 
+  // Drops the copies whose sigma-A, for their size, is under this part of the best one's.
+  void drop_faded(PartialSolution& state, double min_ratio) const {
+    const auto quality = [](const ModelCopy& copy) {
+      return copy.sigma_a.at(kFractionS2) / std::sqrt(copy.component->volume);
+    };
+    const size_t held = start_.copies.size();
+    const double best =
+        quality(std::ranges::max(std::span(state.copies).subspan(held), {}, quality));
+    for (size_t n = state.summary.copies.size(); n-- > 0;) {
+      if (quality(state.copies[held + n]) >= min_ratio * best) continue;
+      state.copies.erase(state.copies.begin() + static_cast<ptrdiff_t>(held + n));
+      state.summary.copies.erase(state.summary.copies.begin() + static_cast<ptrdiff_t>(n));
+    }
+  }
+
   // Refines the copies of an earlier solution, and drops those that explain far less for their size
   // than the best does: domains that a hinge had put in the wrong place.
   PartialSolution resumed(const MrSolution& earlier) const {
@@ -228,17 +246,7 @@ class AsuSearch {
       d_min = std::max(d_min, component->finest_resolution);
     }
     refine(state, d_min, Refined::both);
-    const auto quality = [](const ModelCopy& copy) {
-      return copy.sigma_a.at(kFractionS2) / std::sqrt(copy.component->volume);
-    };
-    const size_t held = start_.copies.size();
-    const double best =
-        quality(std::ranges::max(std::span(state.copies).subspan(held), {}, quality));
-    for (size_t n = earlier.copies.size(); n-- > 0;) {
-      if (quality(state.copies[held + n]) >= kMinRelativeSigmaA * best) continue;
-      state.copies.erase(state.copies.begin() + static_cast<ptrdiff_t>(held + n));
-      state.summary.copies.erase(state.summary.copies.begin() + static_cast<ptrdiff_t>(n));
-    }
+    drop_faded(state, kMinRelativeSigmaA);
     refine(state, d_min, Refined::both);
     return state;
   }
@@ -258,6 +266,18 @@ class AsuSearch {
     return last.sigma_a.at(kFractionS2) < kMinSigmaARatio * expected;
   }
 
+  // A true copy raises the LLG by at least its part of the volume, since the LLG grows faster than
+  // the model does. This asks for a fifth of that, for a copy that is less well ordered.
+  bool last_copy_adds_little(const PartialSolution& state, double d_min) const {
+    constexpr double kMinPart = 0.2;
+    const LikelihoodTarget target(data_, state.groups.front(), d_min);
+    const std::span<const ModelCopy> copies(state.copies);
+    const double with = target.llg_of(target.partial_structure(copies));
+    const double without = target.llg_of(target.partial_structure(copies.first(copies.size() - 1)));
+    const double part = copies.back().component->volume / (occupied_fraction(state) * asu_volume_);
+    return with - without < kMinPart * part * with;
+  }
+
   bool is_worth_seeking(const PartialSolution& state, const Constituent& wanted,
                         bool is_quick) const {
     // The asymmetric unit is full once half of one more copy would explain all of the scattering,
@@ -268,6 +288,12 @@ class AsuSearch {
     const int count = state.count(wanted);
     if (count >= wanted.max_copies) return false;
     if (count == 0 || wanted.source->copies) return true;
+    // The other parts of its molecule or complex show how many there should be.
+    const auto is_ahead = [&](const Constituent& other) {
+      return state.count(other) * wanted.source->stoichiometry >
+             count * other.source->stoichiometry;
+    };
+    if (std::ranges::any_of(composition_, is_ahead)) return true;
     const double fraction = state.summary.scattering_fraction;
     const bool is_full =
         fraction * (1 + 0.5 / static_cast<double>(state.copies.size())) > kAllScattering ||
@@ -285,8 +311,13 @@ class AsuSearch {
         CopySearch found = search(state, wanted, *depth);
         if (found.tfz() >= (is_first ? kClearTfz : kFurtherCopyTfz)) {
           PartialSolution next = extended(state, wanted, found, found.candidates.front());
-          if (!is_first && last_copy_refined_away(next)) continue;
+          if (!is_first &&
+              (last_copy_refined_away(next) || last_copy_adds_little(next, found.d_min)))
+            continue;
           state = std::move(next);
+          // A domain that lay nearly right fades once its true place is filled.
+          if (options_.start != nullptr && ++additions_ < kMaxCopies)
+            drop_faded(state, kFadedSigmaA);
           return true;
         }
         if (is_first && found.tfz() > unclear_.tfz()) {
@@ -373,7 +404,8 @@ class AsuSearch {
     solution.model = options_.fixed.value_or(Model());
     for (size_t n = 0; n < solution.copies.size(); ++n) {
       const ModelCopy& copy = state.copies[start_.copies.size() + n];
-      solution.model.append(copy.component->model.moved(copy.pose));
+      solution.model.append(
+          as_placed(copy.component->model, copy.component->identity()).moved(copy.pose));
       solution.copies[n].motion = copy.pose * copy.component->given_pose.inverse();
     }
     solution.model.cell = crystal.cell();
@@ -389,6 +421,7 @@ class AsuSearch {
   std::vector<Constituent> composition_;
   PartialSolution start_;
   /// The best search for a first copy, and its model, while no search has reached kClearTfz.
+  int additions_ = 0;
   CopySearch unclear_;
   const Constituent* unclear_model_ = nullptr;
 };

@@ -1,38 +1,9 @@
 #include "harker/mr/component.h"
 
 #include "harker/core/principal_axes.h"
-#include "harker/core/statistics.h"
-#include "harker/model/atom_pairs.h"
 #include "harker/mr/search_model.h"
 
 namespace harker {
-namespace {
-
-bool is_main_chain(const Atom& atom) {
-  return atom.name == "N" || atom.name == "CA" || atom.name == "C" || atom.name == "O" ||
-         atom.name == "CB";
-}
-
-// Homologues differ most at the surface and in the side chains, so those get higher B factors.
-std::vector<Atom> weighted_atoms(const Model& model, double identity) {
-  // In square angstroms: what a fully exposed atom gets at any identity, and what it and a
-  // side-chain atom get for each unit of 1 - identity.
-  constexpr double kSurfaceB = 40, kDivergentSurfaceB = 240, kDivergentSideChainB = 20;
-  std::vector<Atom> atoms = model.atoms;
-  // An atom is buried if it has as many neighbours within 8 A as the most crowded fifth have.
-  const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
-  const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
-  for (size_t a = 0; a < atoms.size(); ++a) {
-    const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
-    atoms[a].b_iso += (kSurfaceB + kDivergentSurfaceB * (1 - identity)) * square(exposure);
-    if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a])) {
-      atoms[a].b_iso += kDivergentSideChainB * (1 - identity);
-    }
-  }
-  return atoms;
-}
-
-}  // namespace
 
 Component::Component(const Model& given, double identity, const Scattering& scattering,
                      std::span<const Model> ensemble)

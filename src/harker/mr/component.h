@@ -26,6 +26,7 @@ class Component {
   double radius() const { return std::sqrt((spread.x + spread.y + spread.z + 1) * 5 / 3); }
   /// Calculates the transform to this resolution, unless it reaches that already.
   void prepare(double d_min);
+  double identity() const { return identity_; }
   const MolecularTransform& transform() const { return *transform_; }
 
   Model model;

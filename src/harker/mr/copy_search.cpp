@@ -225,17 +225,7 @@ class CopySearcher {
 }  // namespace
 
 CopySearch search_copy(const SearchData& data, const CopyRequest& request) {
-  const auto t0 = std::chrono::steady_clock::now();
-  auto r = CopySearcher(data, request).run();
-  if (std::getenv("V"))
-    fmt::print(stderr,
-               "search placed {} vol {:.0f} orient {} d {:.2f} sa {:.2f} {:.0f} groups {} tfz "
-               "{:.1f} {:.1f}s\n",
-               request.placed.size(), request.copy.component->volume, request.orientations, r.d_min,
-               request.copy.sigma_a.scale, request.copy.sigma_a.falloff, request.groups.size(),
-               r.tfz(),
-               std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
-  return r;  // TMP
+  return CopySearcher(data, request).run();
 }
 
 }  // namespace harker

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/model/domains.h"
+#include "harker/mr/search_model.h"
 
 namespace harker {
 namespace {
@@ -49,7 +50,7 @@ HingedModels::HingedModels(std::span<const SearchModel> chains, double max_cut) 
     // A model with short peptides beside its chain is not cut.
     const bool is_cut = domains.size() > 1 && std::ranges::none_of(domains, is_elsewhere);
     Chain& chain = chains_.emplace_back(Chain{
-        whole.name, model,
+        whole.name, as_placed(model, whole.identity),
         is_cut ? domain_numbers(model, domains) : std::vector<size_t>(model.residues.size())});
     for (size_t& number : chain.piece_of) number += pieces_.size();
     for (size_t n = 0; n < (is_cut ? domains.size() : 1); ++n) {

@@ -57,10 +57,6 @@ void decide_by_refinement(MrSolution& solution, const Observed& observed,
     candidate.refined_z = free + std::min(null.z_of(candidate.rigid_llg), 2 * free);
   }
   std::ranges::stable_sort(all, std::greater(), &MrCandidate::refined_z);
-  if (std::getenv("V"))
-    for (auto& c : all)
-      fmt::print("cand tfz {:.1f} rigid {:.0f} free {:.1f} z {:.1f}\n", c.copy.tfz, c.rigid_llg,
-                 free_sigmas(c.refined), c.refined_z);  // TMP
   solution.refined_z = all.front().refined_z;
   if (solution.refined_z < kClearRefinedZ) return;
   solution.model = all.front().model;

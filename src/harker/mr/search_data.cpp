@@ -3,7 +3,6 @@
 #include "harker/core/error.h"
 #include "harker/model/anisotropy.h"
 #include "harker/model/twinning.h"
-#include "harker/model_refine/tune.h"
 #include "harker/model_refine/twin.h"
 
 namespace harker {
@@ -68,7 +67,7 @@ std::vector<double> tncs_factors(const Vec3& shift, const Observed& observed,
 // measurement under Wilson's prior. The LLGI then counts the other domain's part as noise.
 void detwin_if_twinned(Observed& observed, std::span<const double> expected) {
   const TwinTest test = test_twinning(observed, expected);
-  if (!test.warning() || !test.has_active_law() || tune("DETWIN", 1) == 0) return;
+  if (!test.warning() || !test.has_active_law()) return;
   // The H test is an upper bound, since NCS raises it. So is the L test, if less often.
   const size_t law = test.likeliest_law();
   Twin twin(observed);

@@ -13,6 +13,8 @@ namespace {
 
 // A pLDDT of 70 is the usual limit of a confident prediction.
 constexpr double kConfidentPlddt = 0.7;
+// Below this sequence identity a model is of a homologue.
+constexpr double kSameProtein = 0.9;
 // A shorter chain is too small to search with, or to show a trend in its B factors.
 constexpr size_t kMinChainResidues = 20;
 
@@ -42,6 +44,11 @@ std::optional<double> plddt_scale(const Model& model) {
   const bool is_crowded = median(values) > kCrowdedMedian * scale;
   return with_burial.value() > (is_crowded ? kMinCcIfCrowded : kMinCc) ? std::optional(scale)
                                                                        : std::nullopt;
+}
+
+bool is_main_chain(const Atom& atom) {
+  return atom.name == "N" || atom.name == "CA" || atom.name == "C" || atom.name == "O" ||
+         atom.name == "CB";
 }
 
 using Tripeptides = std::set<std::string>;
@@ -86,14 +93,13 @@ std::optional<std::string> convert_plddt(Model& model, bool trims) {
 
 Model trimmed_for_search(const Model& model, double identity) {
   // Only much the same protein can be expected to bind the same ligands.
-  constexpr double kMinIdentityForLigands = 0.9;
   const bool has_polymer = std::ranges::any_of(
       model.residues, [](const Residue& r) { return r.kind == Residue::Kind::polymer; });
   return model.only([&](size_t a) {
     const Atom& atom = model.atoms[a];
     const Residue::Kind kind = model.residue_of(atom).kind;
     if (atom.is_hydrogen() || atom.occupancy <= 0 || kind == Residue::Kind::water) return false;
-    return kind == Residue::Kind::polymer || identity >= kMinIdentityForLigands || !has_polymer;
+    return kind == Residue::Kind::polymer || identity >= kSameProtein || !has_polymer;
   });
 }
 
@@ -140,6 +146,29 @@ double molecular_volume(const Model& model) {
 double expected_rmsd(const Model& model, double identity) {
   const double residues = std::clamp(static_cast<double>(model.residues.size()), 125.0, 1500.0);
   return 0.0569 * std::cbrt(173 + residues) * std::exp(1.52 * (1 - identity));
+}
+
+std::vector<Atom> weighted_atoms(const Model& model, double identity) {
+  // In square angstroms: what a fully exposed atom gets at any identity, and what it and a
+  // side-chain atom get for each unit of 1 - identity.
+  constexpr double kSurfaceB = 40, kDivergentSurfaceB = 240, kDivergentSideChainB = 20;
+  std::vector<Atom> atoms = model.atoms;
+  // An atom is buried if it has as many neighbours within 8 A as the most crowded fifth have.
+  const std::vector<int> neighbors = neighbor_counts(model.positions(), 8);
+  const double buried = quantile({neighbors.begin(), neighbors.end()}, 0.8) + 1;
+  for (size_t a = 0; a < atoms.size(); ++a) {
+    const double exposure = std::max(1 - neighbors[a] / buried, 0.0);
+    atoms[a].b_iso += (kSurfaceB + kDivergentSurfaceB * (1 - identity)) * square(exposure);
+    if (model.residue_of(atoms[a]).name.size() == 3 && !is_main_chain(atoms[a])) {
+      atoms[a].b_iso += kDivergentSideChainB * (1 - identity);
+    }
+  }
+  return atoms;
+}
+
+Model as_placed(Model model, double identity) {
+  if (identity < kSameProtein) model.atoms = weighted_atoms(model, identity);
+  return model;
 }
 
 }  // namespace harker

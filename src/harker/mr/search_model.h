@@ -12,6 +12,13 @@ std::optional<std::string> convert_plddt(Model& model, bool trims);
 /// Removes waters, hydrogens and atoms of zero occupancy, and ligands if the identity is under 90%.
 Model trimmed_for_search(const Model& model, double identity);
 
+/// Homologues differ most at the surface and in the side chains, so those get higher B factors.
+std::vector<Atom> weighted_atoms(const Model& model, double identity);
+
+/// The model that is written once it is placed. A homologue keeps the B factors of the search,
+/// which spare the first maps its least likely atoms.
+Model as_placed(Model model, double identity);
+
 struct DistinctChain {
   /// The longest chain with this sequence, with the ligands that lie nearest to it.
   Model model;

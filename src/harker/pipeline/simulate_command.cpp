@@ -8,6 +8,7 @@
 #include "harker/formats/images/nxmx.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/reflections/writers.h"
+#include "harker/simulate/invented_protein.h"
 
 namespace harker {
 namespace {
@@ -65,6 +66,7 @@ SimulationOptions with_structure(SimulationOptions options, bool is_merged,
   prepare_folder(folder);
   write_pdb(folder / "truth.pdb", options.structure->truth);
   write_pdb(folder / "search.pdb", options.structure->search);
+  write_whole(folder / "ligand.cif", invented_ligand_dictionary());
   return options;
 }
 

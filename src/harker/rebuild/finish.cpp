@@ -1,6 +1,5 @@
 #include "harker/rebuild/finish.h"
 
-#include "harker/model_refine/tune.h"
 #include "harker/rebuild/side_chains.h"
 #include "harker/rebuild/waters.h"
 #include "harker/restraints/ncs.h"
@@ -10,9 +9,8 @@ namespace {
 
 // The gains in log-posterior for each reflection at which the model is ready to be rebuilt, and
 // done.
-const double kRoughGain = tune("G1", 0.02), kFinalGain = tune("G2", 0.003);
-const int kEvaluations = tune("EV", 6), kMaxRoughCycles = 8, kMaxFinalCycles = tune("FC", 5),
-          kMaxRounds = tune("ROUNDS", 5);
+constexpr double kRoughGain = 0.02, kFinalGain = 0.003;
+constexpr int kEvaluations = 6, kMaxRoughCycles = 8, kMaxFinalCycles = 4, kMaxRounds = 5;
 
 size_t count_waters(const Model& model) {
   return std::ranges::count(model.residues, Residue::Kind::water, &Residue::kind);
@@ -78,7 +76,6 @@ class Finisher {
       if (request_.builds_waters) added = add_waters(model, refiner_.crystal(), maps);
     });
     const auto removed = static_cast<size_t>(std::ranges::count(is_removed, true));
-    if (tune("V", 0) > 0) fmt::print("moved {} added {} removed {}\n", moved, added, removed);
     is_removed.resize(refiner_.model().atoms.size());
     refiner_.remove(is_removed);
     return moved > 0 || added > removed + count_waters(refiner_.model()) / 50;

@@ -1,7 +1,6 @@
 #include "harker/rebuild/ligand_search.h"
 
 #include "harker/model/blobs.h"
-#include "harker/model_refine/tune.h"
 
 namespace harker {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 // An atom's score for density of this many sigmas. It rises ever more slowly, so that a pose gains
 // more from having all its atoms in weak density than a few of them on waters.
 double density_score(double sigmas) {
-  static const double kKnee = tune("KNEE", 1.5);
+  constexpr double kKnee = 1.5;
   return sigmas > 0 ? kKnee * std::asinh(sigmas / kKnee) : sigmas;
 }
 
@@ -73,8 +72,9 @@ void add_obstacle(const Atom& atom, const Vec3& position, bool can_move, ScoreBo
   // In angstroms: how near a ligand's atom comes to carbon, to a hydrogen-bonding atom and to a
   // metal.
   constexpr double kFromCarbon = 3, kFromPolar = 2.5, kFromMetal = 1.8;
+  // The cost of an overlap, for each A^2, and the most that a side chain's atom costs.
   constexpr double kCostPerSquare = 4;
-  const double kMaxMovableCost = tune("MOV", 0.4);
+  constexpr double kMaxMovableCost = 0.4;
   const double limit =
       is_metal(atom.element) ? kFromMetal : (atom.element == kCarbon ? kFromCarbon : kFromPolar);
   box.for_each_near(position, limit, [&](const Vec3& point, float& score) {

@@ -4,7 +4,6 @@
 
 #include "harker/core/small_system.h"
 #include "harker/model/validation.h"
-#include "harker/model_refine/tune.h"
 #include "harker/rebuild/ligand_search.h"
 #include "harker/rebuild/side_chains.h"
 #include "harker/restraints/conformers.h"
@@ -67,7 +66,8 @@ std::vector<bool> displaced_by(std::span<const Vec3> pose, const Model& model,
 // The waters, and the side chains that the difference map says are in the wrong place: refinement
 // draws both into the density of a ligand that the model lacks.
 std::vector<Atom> stand_ins(const Model& model, const Grid3& unexplained, double noise) {
-  const double kHole = tune("HOLE", -3);
+  // In sigmas.
+  constexpr double kHole = -3;
   std::vector<Atom> atoms;
   for (size_t r = 0; r < model.residues.size(); ++r) {
     const auto own = model.atoms_of(r);
@@ -210,10 +210,6 @@ class LigandFitter {
       pose.omit_sigmas += height / (maps.noise * count);
       supported += above > kSupportedPart * occupancy * own.interpolated(position) ? 1 / count : 0;
     }
-    if (tune("V", 0) > 0)
-      fmt::print("pose cc {:.2f} {:.2f} sig {:.1f} supp {:.2f} share {:.2f} {:.2f}\n",
-                 with_omit.value(), with_polder.value(), pose.omit_sigmas, supported, shared[0],
-                 shared[1]);  // TMP
     if (!(pose.real_space_cc >= kMinCc)) {
       pose.reason = fmt::format("its correlation with the omit map is {:.2f}, under {}",
                                 pose.real_space_cc, kMinCc);

@@ -1,7 +1,6 @@
 #include "harker/rebuild/side_chains.h"
 
 #include "harker/model/crystal_atoms.h"
-#include "harker/model_refine/tune.h"
 #include "harker/restraints/geometry.h"
 
 namespace harker {
@@ -83,8 +82,7 @@ double overlap_at(const Model& model, const CrystalAtoms& around, const Atom& at
 // smaller.
 bool is_clearly_better(std::span<const Atom> before, std::span<const Atom> after,
                        const WorkingMaps& maps) {
-  const double kBestMargin = tune("RB", 0.25), kDifferenceMargin = tune("RD", 2.5), kMinBest = 0.7,
-               kFar = 0.9;
+  constexpr double kBestMargin = 0.25, kDifferenceMargin = 2.5, kMinBest = 0.7, kFar = 0.9;
   const auto mean_of_unmatched = [&](std::span<const Atom> own, std::span<const Atom> others) {
     double best = 0, difference = 0, count = 0;
     for (const Atom& atom : own) {

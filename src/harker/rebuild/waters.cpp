@@ -1,19 +1,20 @@
 #include "harker/rebuild/waters.h"
 
 #include "harker/model/crystal_atoms.h"
-#include "harker/model_refine/tune.h"
 
 namespace harker {
 namespace {
 
 // The height of a new water's peak, in units of the difference map's r.m.s.
-const double kWaterPeak = tune("PEAK", 3.2);
+constexpr double kWaterPeak = 3.2;
+// And the least of the 2mFo-DFc map there, likewise.
+constexpr double kMinWaterDensity = 0.7;
 // A water stays while the data determine its occupancy to be this many sigmas above zero.
-const double kMinWaterSigmas = tune("WZ", 3.5);
+constexpr double kMinWaterSigmas = 3;
 // In angstroms: the range of a hydrogen bond as a peak shows it, and a water's least distances from
 // carbon and from a metal.
-const double kMinWaterBond = 2.3, kMaxWaterBond = tune("WMAX", 3.5), kMinFromCarbon = 2.9,
-             kMinFromMetal = 1.9;
+constexpr double kMinWaterBond = 2.3, kMaxWaterBond = 3.5, kMinFromCarbon = 2.9,
+                 kMinFromMetal = 1.9;
 
 double closest_approach(const Atom& atom) {
   if (is_metal(atom.element)) return kMinFromMetal;
@@ -68,7 +69,7 @@ size_t add_waters(Model& model, const UnitCell& crystal, const WorkingMaps& maps
       const Operation op = crystal.to_nearest_image(peak.position, added.position);
       return (op * peak.position - added.position).length() < kMinWaterBond;
     };
-    if (!partner || !has_room || maps.best(peak.position) < tune("WBEST", 0.7) ||
+    if (!partner || !has_room || maps.best(peak.position) < kMinWaterDensity ||
         std::ranges::any_of(std::span(model.atoms).subspan(before), is_near)) {
       continue;
     }

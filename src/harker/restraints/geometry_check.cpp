@@ -83,7 +83,7 @@ GeometryDeviations deviations_of(std::span<const Vec3> positions, const Topology
     for (const auto& term : terms) {
       const double error = error_of(term, positions);
       errors += square(error);
-      zs += square(error / term.sigma);
+      zs += std::min(square(error / term.sigma), square(kGeometryOutlier));
     }
     const auto count = static_cast<double>(terms.size());
     return std::pair(std::sqrt(ratio_or_unmeasured(errors, count)),

@@ -9,6 +9,7 @@ namespace harker {
 /// R.m.s. deviations from the targets, in angstroms and degrees, and in sigmas.
 struct GeometryDeviations {
   double bonds = kNotMeasured, angles = kNotMeasured;
+  /// An outlier counts here as five sigmas, so that one bad residue does not speak for the model.
   double bond_z = kNotMeasured, angle_z = kNotMeasured;
   size_t bond_count = 0, angle_count = 0;
 };

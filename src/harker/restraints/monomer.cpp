@@ -71,4 +71,31 @@ std::vector<int> Monomer::bonds_from(int atom) const {
   return counts;
 }
 
+// Atoms are told apart by their elements and then, again and again, by their neighbours' classes
+// (Morgan 1965, J. Chem. Doc. 5, 107). The two ways round a ring are not counted as alike.
+bool Monomer::is_prochiral(int atom) const {
+  constexpr int kRounds = 8;
+  std::vector<int> classes(atoms.size());
+  std::ranges::transform(atoms, classes.begin(),
+                         [](const Atom& a) { return 8 * a.element + a.hydrogens; });
+  for (int round = 0; round < kRounds; ++round) {
+    std::vector<std::vector<int>> keys(atoms.size());
+    for (const Bond& b : bonds) {
+      keys[b.atoms[0]].push_back(classes[b.atoms[1]]);
+      keys[b.atoms[1]].push_back(classes[b.atoms[0]]);
+    }
+    std::map<std::vector<int>, int> numbers;
+    for (size_t a = 0; a < keys.size(); ++a) {
+      std::ranges::sort(keys[a]);
+      keys[a].push_back(classes[a]);
+      classes[a] = numbers.try_emplace(keys[a], numbers.size()).first->second;
+    }
+  }
+  const std::vector<int> around = neighbors(atom);
+  return std::ranges::any_of(around, [&](int a) {
+    const auto is_alike = [&](int b) { return b != a && classes[b] == classes[a]; };
+    return std::ranges::any_of(around, is_alike) && !is_in_ring(atom, a);
+  });
+}
+
 }  // namespace harker

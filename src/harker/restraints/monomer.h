@@ -51,6 +51,8 @@ struct Monomer {
   bool is_in_ring(int first, int second) const { return side_of(first, second)[first]; }
   /// Whether a bond is from a carbonyl's carbon to a nitrogen.
   bool is_amide(int first, int second) const;
+  /// Whether two of an atom's branches are alike, so that its hand is only a matter of their names.
+  bool is_prochiral(int atom) const;
   /// The number of bonds on the shortest way to each atom.
   std::vector<int> bonds_from(int atom) const;
   static constexpr int kUnconnected = 1 << 20;

@@ -33,7 +33,7 @@ constexpr const char* kSugarPhosphate =
     "O4'-C4'=1.453 C3'-O3'=1.423 O5'-C5'-C4'=110.2 C5'-C4'-C3'=115.5 C5'-C4'-O4'=109.2 "
     "O4'-C4'-C3'=105.5 C4'-C3'-C2'=102.7 C3'-C2'-C1'=101.5 C2'-C1'-O4'=106.4 C1'-O4'-C4'=109.6 "
     "C4'-C3'-O3'=110.6 C2'-C3'-O3'=111.0 O5'-C5'-C4'-C3'=60/3 C5':2 C4':1 C3':1 C2':1 C1':1 "
-    "-C4',O4',C5',C3' +C3',O3',C4',C2' ";
+    "+C4',O4',C5',C3' +C3',O3',C4',C2' ";
 constexpr const char* kRibose =
     "C2'-O2'=1.413 C1'-C2'-O2'=110.6 C3'-C2'-O2'=113.3 -C2',O2',C1',C3' ";
 constexpr const char* kDeoxyribose =

@@ -6,8 +6,9 @@
 namespace harker {
 namespace {
 
-// In A^3 and angstroms: the sigmas that Refmac uses (Vagin et al. 2004, Acta Cryst. D60, 2184).
-constexpr double kChiralSigma = 0.2, kRepulsionSigma = 0.2;
+// In A^3 (Vagin et al. 2004, Acta Cryst. D60, 2184), and in angstroms: an overlap that counts as a
+// clash is then two sigmas.
+constexpr double kChiralSigma = 0.2, kRepulsionSigma = 0.15;
 // A soft restraint has a quarter of its weight at this many sigmas.
 constexpr double kSoftSigmas = 3;
 

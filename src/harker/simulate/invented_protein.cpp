@@ -1,5 +1,7 @@
 #include "harker/simulate/invented_protein.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -194,6 +196,41 @@ Model invented_protein(int atoms, double b_iso, uint64_t seed) {
     model.atoms[a].b_iso = b_iso * (1.5 - neighbors[a] / max_neighbors);
   }
   return model.moved({Mat3::identity(), -model.centre()});
+}
+
+std::string invented_ligand_dictionary() {
+  const std::array<std::string, 6> ring{"C1", "C2", "N3", "C4", "C5", "C6"};
+  const std::map<size_t, std::string> substituents{{1, "O1"}, {3, "S2"}, {5, "C7"}};
+  std::string atoms, bonds, angles, plane;
+  const auto add_atom = [&](const std::string& name) {
+    atoms += fmt::format("LIG {} {}\n", name, name.front());
+    plane += fmt::format("LIG ring {} 0.02\n", name);
+  };
+  for (size_t n = 0; n < ring.size(); ++n) {
+    const std::string &before = ring[(n + 5) % 6], &after = ring[(n + 1) % 6];
+    add_atom(ring[n]);
+    bonds += fmt::format("LIG {} {} aromatic 1.39 0.02\n", ring[n], after);
+    angles += fmt::format("LIG {} {} {} 120 2\n", before, ring[n], after);
+    if (!substituents.contains(n)) continue;
+    add_atom(substituents.at(n));
+    bonds += fmt::format("LIG {} {} single 1.51 0.02\n", ring[n], substituents.at(n));
+    for (const std::string& side : {before, after}) {
+      angles += fmt::format("LIG {} {} {} 120 2\n", side, ring[n], substituents.at(n));
+    }
+  }
+  std::string text = "data_comp_LIG\n";
+  const auto add_loop = [&](const char* category, const std::vector<const char*>& items,
+                            const std::string& rows) {
+    text += fmt::format("\nloop_\n_chem_comp_{}.comp_id\n", category);
+    for (const char* item : items) text += fmt::format("_chem_comp_{}.{}\n", category, item);
+    text += rows;
+  };
+  add_loop("atom", {"atom_id", "type_symbol"}, atoms);
+  add_loop("bond", {"atom_id_1", "atom_id_2", "type", "value_dist", "value_dist_esd"}, bonds);
+  add_loop("angle", {"atom_id_1", "atom_id_2", "atom_id_3", "value_angle", "value_angle_esd"},
+           angles);
+  add_loop("plane_atom", {"plane_id", "atom_id", "dist_esd"}, plane);
+  return text;
 }
 
 Model bent(Model model, double rmsd, uint64_t seed) {

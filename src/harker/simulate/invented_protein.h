@@ -9,6 +9,9 @@ namespace harker {
 /// factors scatter about `b_iso`, and rise towards the surface.
 Model invented_protein(int atoms, double b_iso, uint64_t seed);
 
+/// The restraint dictionary of that ligand, in the monomer library's format.
+std::string invented_ligand_dictionary();
+
 /// The molecule as another crystal might have it: deformed smoothly, by this r.m.s.d. in angstroms.
 Model bent(Model model, double rmsd, uint64_t seed);
 

@@ -36,7 +36,8 @@ class MonomerReader {
     for_each_row("chir", "atom_id_centre", [&] {
       const std::string sign = lower_case(text("volume_sign"));
       const auto a = atoms<4>({"atom_id_centre", "atom_id_1", "atom_id_2", "atom_id_3"}, true);
-      if (a && (sign.starts_with("posit") || sign.starts_with("negat"))) {
+      if (a && (sign.starts_with("posit") || sign.starts_with("negat")) &&
+          !monomer_.is_prochiral(a->front())) {
         monomer_.chiralities.push_back({*a, sign.front() == 'p' ? 1 : -1});
       }
     });
