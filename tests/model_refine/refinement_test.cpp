@@ -145,6 +145,15 @@ TEST(Refiner, FindsOccupanciesAndKeepsAnAtomOnItsAxis) {
   EXPECT_NEAR(std::hypot(model.atoms.back().position.x, model.atoms.back().position.z), 0, 1e-6);
 }
 
+TEST(Refiner, KeepsOccupanciesThatDifferWithinALigand) {
+  Model truth = standard_protein("P2", 200);
+  ASSERT_EQ(truth.residue_of(truth.atoms.back()).name, "LIG");
+  truth.atoms.back().occupancy = 0.3;
+  const Model model = refined(truth, hydrogenated_data(truth, 2.2), 2).model();
+  EXPECT_EQ(model.atoms.back().occupancy, 0.3);
+  EXPECT_EQ(model.atoms.end()[-2].occupancy, 1);
+}
+
 TEST(Refiner, FindsAnisotropyByTlsOrAtomByAtom) {
   Model truth = standard_protein("P1", 300);
   TlsGroup motion = TlsGroup::of(truth).at(0);

@@ -134,6 +134,19 @@ TEST(Topology, AlternativesAreRestrainedApartAndDisulphidesAreFound) {
   EXPECT_EQ(standard_topology(model).bonds.size(), 2 * bonds + 1);
   EXPECT_EQ(add_evident_links(model, crystal_of(model), standard_monomers()), 1);
   EXPECT_EQ(standard_topology(model).bonds.size(), 2 * bonds + 3);
+  // Radiation has broken the second conformer's bond.
+  model.atoms.back().position += (middle - sulphur) * 1.4;
+  EXPECT_EQ(standard_topology(model).bonds.size(), 2 * bonds + 2);
+}
+
+TEST(Topology, ADictionaryOfAnotherCompoundIsKnown) {
+  Monomer leucine = standard_monomers().at("LEU");
+  Model model;
+  model.add_residue("A", "LEU", Residue::Kind::ligand,
+                    monomer_atoms(leucine, ideal_conformers(leucine).at(0)));
+  EXPECT_FALSE(contradiction(model, leucine));
+  std::swap(leucine.atoms[leucine.find("CB")].name, leucine.atoms[leucine.find("CD1")].name);
+  EXPECT_NE(contradiction(model, leucine).value_or("").find("CA to CD1"), std::string::npos);
 }
 
 TEST(Ramachandran, HelicesAreFavouredAndGlycineHasMoreRoom) {

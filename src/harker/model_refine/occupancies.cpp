@@ -1,6 +1,7 @@
 #include "harker/model_refine/occupancies.h"
 
 #include <numeric>
+#include <set>
 
 #include "harker/core/parallel.h"
 
@@ -21,9 +22,17 @@ std::vector<uint32_t> conformer_runs(const Model& model, const Topology& topolog
   const auto join = [&](uint32_t a, uint32_t b) {
     first[std::max(root(a), root(b))] = std::min(root(a), root(b));
   };
+  const auto altlocs = [&](uint32_t r) {
+    std::set<char> labels;
+    for (const Atom& atom : model.atoms_of(r)) labels.insert(atom.altloc);
+    labels.erase(0);
+    return labels;
+  };
   for (const Topology::Distance& bond : topology.bonds) {
     const Atom &a = model.atoms[bond.atoms[0]], &b = model.atoms[bond.atoms[1]];
-    if (a.altloc != 0 && b.altloc != 0) join(a.residue, b.residue);
+    if (a.altloc != 0 && b.altloc != 0 && altlocs(a.residue) == altlocs(b.residue)) {
+      join(a.residue, b.residue);
+    }
   }
   // Residues of one number and different names are alternatives too.
   for (uint32_t r = 1; r < first.size(); ++r) {
@@ -32,6 +41,15 @@ std::vector<uint32_t> conformer_runs(const Model& model, const Topology& topolog
   }
   for (uint32_t r = 0; r < first.size(); ++r) first[r] = root(r);
   return first;
+}
+
+// Occupancies that differ within a molecule were set so on purpose, as for a loose tail.
+bool has_uneven_occupancies(const Model& model, const OccupancyGroup& group) {
+  constexpr double kAlike = 0.05;
+  return group.conformers.size() == 1 &&
+         std::ranges::any_of(group.conformers[0].atoms, [&](uint32_t a) {
+           return std::abs(model.atoms[a].occupancy - group.conformers[0].occupancy) > kAlike;
+         });
 }
 
 }  // namespace
@@ -92,6 +110,7 @@ std::vector<OccupancyGroup> occupancy_groups(const Model& model, const Topology&
       sum += conformer.occupancy;
       group.conformers.push_back(std::move(conformer));
     }
+    if (has_uneven_occupancies(model, group)) continue;
     if (sum < kFull * group.total) {
       group.vacancy = group.total - sum;
     } else if (group.conformers.size() == 1) {

@@ -420,8 +420,8 @@ class AsuSearch {
   std::deque<Component> components_;
   std::vector<Constituent> composition_;
   PartialSolution start_;
-  /// The best search for a first copy, and its model, while no search has reached kClearTfz.
   int additions_ = 0;
+  /// The best search for a first copy, and its model, while no search has reached kClearTfz.
   CopySearch unclear_;
   const Constituent* unclear_model_ = nullptr;
 };

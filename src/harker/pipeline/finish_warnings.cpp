@@ -59,11 +59,14 @@ void log_finishing(const FinishedModel& finished, Log& log) {
                          r.r_free - r.r_work));
   }
   const GeometryCheck& geometry = done.geometry;
-  if (geometry.inverted_centres > 0 || geometry.deviations.angle_z > kStrainedZ) {
+  const auto& deviations = geometry.deviations;
+  if (geometry.inverted_centres > 0 || deviations.angle_z > kStrainedZ ||
+      deviations.bond_z > kStrainedZ) {
     log.warn("model_strained",
-             fmt::format("The angles are {:.1f} degrees r.m.s. from their targets, and {} chiral "
-                         "centres are inverted. The report lists the residues to look at.",
-                         geometry.deviations.angles, geometry.inverted_centres));
+             fmt::format("The bonds are {:.3f} A and the angles {:.1f} degrees r.m.s. from their "
+                         "targets, and {} chiral centres are inverted. The report lists the "
+                         "residues to look at.",
+                         deviations.bonds, deviations.angles, geometry.inverted_centres));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/models/monomer_file.h"
 #include "harker/mr/search_model.h"
+#include "harker/restraints/topology.h"
 
 namespace harker {
 namespace {
@@ -73,7 +74,11 @@ void add_installed_monomers(const Model& model, MonomerLibrary& library, Log& lo
     if (!path) continue;
     try {
       for (const Monomer& monomer : read_monomers(*path).monomers) {
-        if (monomer.name == name) library[name] = monomer;
+        if (monomer.name != name) continue;
+        if (const auto cause = contradiction(model, monomer)) {
+          throw InputError(*path, "it was not used, being of another compound: " + *cause);
+        }
+        library[name] = monomer;
       }
     } catch (const InputError& error) {
       log.note(error.what());
@@ -81,7 +86,17 @@ void add_installed_monomers(const Model& model, MonomerLibrary& library, Log& lo
   }
 }
 
-void add_ligands(const fs::path& path, FinishRequest& request, Log& log) {
+std::vector<const Model*> models_in(const PlacementRequest& request) {
+  std::vector<const Model*> all;
+  for (const auto* list : {&request.models, &request.alternatives}) {
+    for (const SearchModel& search : *list) all.push_back(&search.model);
+  }
+  if (request.fixed) all.push_back(&*request.fixed);
+  return all;
+}
+
+void add_ligands(const fs::path& path, const std::vector<const Model*>& models,
+                 FinishRequest& request, Log& log) {
   const size_t before = request.ligands.size();
   for (Monomer& monomer : monomers_in(path, log)) {
     if (const auto reason = why_unfit_for_search(monomer)) {
@@ -90,6 +105,11 @@ void add_ligands(const fs::path& path, FinishRequest& request, Log& log) {
     if (std::ranges::count(request.ligands, monomer.name) > 0) {
       throw InputError(path,
                        fmt::format("another --ligand is named {} too: rename one", monomer.name));
+    }
+    for (const Model* model : models) {
+      if (const auto cause = contradiction(*model, monomer)) {
+        throw InputError(path, *cause + ". If they are two compounds, rename one");
+      }
     }
     request.ligands.push_back(monomer.name);
     request.library[request.ligands.back()] = std::move(monomer);
@@ -105,12 +125,9 @@ FinishRequest read_restraints(const RefinementOptions& options, const PlacementR
   for (const fs::path& path : options.restraints) {
     for (const Monomer& monomer : monomers_in(path, log)) request.library[monomer.name] = monomer;
   }
-  for (const fs::path& path : options.ligands) add_ligands(path, request, log);
-  for (const auto* list : {&models.models, &models.alternatives}) {
-    for (const SearchModel& search : *list)
-      add_installed_monomers(search.model, request.library, log);
-  }
-  if (models.fixed) add_installed_monomers(*models.fixed, request.library, log);
+  const std::vector<const Model*> all = models_in(models);
+  for (const fs::path& path : options.ligands) add_ligands(path, all, request, log);
+  for (const Model* model : all) add_installed_monomers(*model, request.library, log);
   return request;
 }
 

@@ -36,7 +36,9 @@ std::vector<size_t> chi_path(const Model& model, uint32_t residue, const Topolog
     const auto is_held = [&](const Topology::Distance& d) {
       return std::ranges::count(d.atoms, a) > 0;
     };
+    const auto is_to_mate = [&](const Topology::Distance& d) { return d.mate && is_held(d); };
     if (atom.altloc != 0 || atom.occupancy <= 0 || std::ranges::any_of(topology.held, is_held) ||
+        (remoteness(atom) > 1 && std::ranges::any_of(topology.bonds, is_to_mate)) ||
         (remoteness(atom) > 1 && std::ranges::any_of(topology.neighbors[a], is_outside))) {
       return {};
     }

@@ -83,16 +83,26 @@ BondCounts bond_counts(const Topology& topology) {
 
 class RepulsionFinder {
  public:
-  RepulsionFinder(std::span<const Atom> atoms, const Topology& topology, const UnitCell& crystal)
+  RepulsionFinder(std::span<const Atom> atoms, const Topology& topology, const UnitCell& crystal,
+                  const CrystalAtoms& around)
       : atoms_(atoms), crystal_(crystal), counts_(bond_counts(topology)), linked_(atoms.size()) {
+    const auto mark = [&](uint32_t a) {
+      linked_[a] = true;
+      for (const uint32_t b : topology.neighbors[a]) linked_[b] = true;
+    };
     for (const auto* list : {&topology.bonds, &topology.held}) {
       for (const Topology::Distance& d : *list) {
         if (!d.mate) continue;
-        for (const uint32_t a : d.atoms) {
-          linked_[a] = true;
-          for (const uint32_t b : topology.neighbors[a]) linked_[b] = true;
-        }
+        for (const uint32_t a : d.atoms) mark(a);
       }
+    }
+    // A molecule with an atom on an axis is completed by its mate.
+    constexpr double kOnAxis = 0.4;
+    for (uint32_t a = 0; a < atoms.size(); ++a) {
+      if (atoms[a].occupancy >= 1 || topology.neighbors[a].empty()) continue;
+      around.for_each_near(atoms[a].position, kOnAxis, [&](const CrystalAtoms::Image& image) {
+        if (image.atom == a && !image.is_own) mark(a);
+      });
     }
   }
 
@@ -151,7 +161,7 @@ std::vector<Repulsion> repulsions_of(std::span<const Atom> atoms,
   for (uint32_t a = 0; a < atoms.size(); ++a) add(a, false, {});
   for (const RidingHydrogen& h : hydrogens) add(h.parent, true, h.offset);
   const CrystalAtoms around(points, crystal);
-  const RepulsionFinder finder(atoms, topology, crystal);
+  const RepulsionFinder finder(atoms, topology, crystal, around);
   return ordered_collect<Repulsion>(points.size(), 256, [&](auto& found, size_t i) {
     // Each pair is taken from its first body, and hydrogens come last.
     const double reach = (bodies[i].is_hydrogen ? 2 * kHydrogenRadius : kMaxRepulsion) + margin;

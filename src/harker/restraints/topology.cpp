@@ -1,5 +1,7 @@
 #include "harker/restraints/topology.h"
 
+#include <fmt/core.h>
+
 #include <set>
 
 #include "harker/model/crystal_atoms.h"
@@ -190,17 +192,28 @@ class TopologyBuilder {
     };
     const AtomName one = name_of(*first), other = name_of(*second);
     if (in_chain_.contains(one) && in_chain_.contains(other)) return;
+    // A conformer this much further than the nearest, in angstroms, is one whose link has broken.
+    constexpr double kBroken = 0.6;
+    std::multimap<double, std::vector<uint32_t>> by_distance;
     for (const auto& a : conformations({one, other})) {
       const auto is_listed = [&](int n) {
         return link.atoms[n].altloc == 0 || link.atoms[n].altloc == model_.atoms[a[n]].altloc;
       };
-      if (is_listed(0) && is_listed(1)) link_atoms(link, a[0], a[1]);
+      if (is_listed(0) && is_listed(1)) by_distance.emplace(length_of(link, a[0], a[1]), a);
     }
+    for (const auto& [distance, a] : by_distance) {
+      if (distance < by_distance.begin()->first + kBroken) link_atoms(link, a[0], a[1]);
+    }
+  }
+
+  double length_of(const Link& link, uint32_t a, uint32_t b) const {
+    const std::optional<Operation> mate = link.operation(start_[a], start_[b], crystal_);
+    return (start_[a] - (mate ? *mate * start_[b] : start_[b])).length();
   }
 
   void link_atoms(const Link& link, uint32_t a, uint32_t b) {
     const std::optional<Operation> mate = link.operation(start_[a], start_[b], crystal_);
-    const double distance = (start_[a] - (mate ? *mate * start_[b] : start_[b])).length();
+    const double distance = length_of(link, a, b);
     if (distance > kMaxLinkLength) return;
     const int first = model_.atoms[a].element, second = model_.atoms[b].element;
     if (link.kind == Link::Kind::metal || is_metal(first) || is_metal(second)) {
@@ -421,6 +434,33 @@ Topology topology_of(const Model& model, const UnitCell& crystal, const MonomerL
   return TopologyBuilder(model, crystal, library, start).build();
 }
 
+std::optional<std::string> contradiction(const Model& model, const Monomer& monomer) {
+  // In angstroms: atoms two bonds apart are 1 A further than bonded ones. A rough model gets more
+  // room, by the error of its CA-C bonds.
+  constexpr double kTolerance = 0.7, kRoughness = 4, kCaToC = 1.525;
+  double squares = 0, count = 1;
+  for (size_t a = 1; a < model.atoms.size(); ++a) {
+    const Atom &ca = model.atoms[a - 1], &c = model.atoms[a];
+    if (ca.name != "CA" || c.name != "C" || ca.residue != c.residue) continue;
+    squares += square((ca.position - c.position).length() - kCaToC);
+    ++count;
+  }
+  const double tolerance = kTolerance + kRoughness * std::sqrt(squares / count);
+  for (const Atom& atom : model.atoms) {
+    const int index = model.residue_of(atom).name == monomer.name ? monomer.find(atom.name) : -1;
+    if (index < 0) continue;
+    for (const Atom& other : model.atoms_of(atom.residue)) {
+      const Monomer::Bond* const bond = monomer.bond(index, monomer.find(other.name));
+      const double distance = (atom.position - other.position).length();
+      if (bond != nullptr && atom.coexists_with(other) && distance > bond->length + tolerance) {
+        return fmt::format("it bonds {} to {}, which are {:.1f} A apart in the model's {}",
+                           atom.name, other.name, distance, monomer.name);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 size_t add_evident_links(Model& model, const UnitCell& crystal, const MonomerLibrary& library) {
   const size_t before = model.links.size();
   const auto is_linked = [&](const Atom& atom) {
@@ -437,7 +477,9 @@ size_t add_evident_links(Model& model, const UnitCell& crystal, const MonomerLib
     if (atom.name != "SG" && model.residue_of(atom).kind != Residue::Kind::ligand) continue;
     around.for_each_near(atom.position, kMaxDisulphide, [&](const CrystalAtoms::Image& image) {
       const Atom& other = model.atoms[image.atom];
-      if ((image.is_own && other.residue == atom.residue) || !atom.coexists_with(other)) return;
+      // Of the bonds to a residue's own mate, only a disulphide is not one within the molecule.
+      const bool is_within = other.residue == atom.residue && (image.is_own || atom.name != "SG");
+      if (is_within || !atom.coexists_with(other)) return;
       const auto kind = evident_link(model, atom, other, image.distance, library);
       if (!kind || is_linked(atom) || is_linked(other)) return;
       Link link{*kind, {model.address_of(atom), model.address_of(other)}, !image.is_own};

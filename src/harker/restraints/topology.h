@@ -61,6 +61,9 @@ struct Topology {
 Topology topology_of(const Model& model, const UnitCell& crystal, const MonomerLibrary& library,
                      std::span<const Vec3> start);
 
+/// What shows that the model's residues of this monomer's name are another compound, if anything.
+std::optional<std::string> contradiction(const Model& model, const Monomer& monomer);
+
 /// Adds the links that the coordinates show and the file does not list: disulphides, and bonds that
 /// take the place of a ligand's absent atom, as in a glycan. Returns their number.
 size_t add_evident_links(Model& model, const UnitCell& crystal, const MonomerLibrary& library);

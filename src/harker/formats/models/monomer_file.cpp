@@ -144,11 +144,20 @@ class MonomerReader {
     });
   }
 
+  // A bond between two such atoms is flat, as in a polyene. Rings twist away from their neighbours.
+  bool is_in_open_pi_system(int atom) const {
+    const std::vector<int> around = monomer_.neighbors(atom);
+    return monomer_.atoms[atom].element == kCarbon &&
+           std::ssize(around) + monomer_.atoms[atom].hydrogens == 3 &&
+           std::ranges::none_of(around,
+                                [&](int other) { return monomer_.is_in_ring(atom, other); });
+  }
+
   // Most listed torsions only record the conformer that the dictionary was made from. Those that
   // hold in every molecule are kept: the flat ones about a bond that has two planar states, and the
   // staggered ones between two tetrahedral carbons outside a ring.
   void read_torsions() {
-    constexpr double kTolerance = 20, kStaggeredSigma = 20;
+    constexpr double kTolerance = 20, kStaggeredSigma = 20, kConjugatedSigma = 10;
     for_each_row("tor", "atom_id_1", [&] {
       const auto a = atoms<4>({"atom_id_1", "atom_id_2", "atom_id_3", "atom_id_4"});
       if (!a) return;
@@ -164,6 +173,9 @@ class MonomerReader {
       if (is_flat && std::abs(std::remainder(value, 180)) < kTolerance) {
         monomer_.torsions.push_back(
             {*a, 180 * std::rint(value / 180), sigma("value_angle_esd", kLeastTorsionSigma), 2});
+      } else if (axis != nullptr && is_in_open_pi_system((*a)[1]) &&
+                 is_in_open_pi_system((*a)[2])) {
+        monomer_.torsions.push_back({*a, 180, kConjugatedSigma, 2});
       } else if (period == 3 && is_tetrahedral((*a)[1]) && is_tetrahedral((*a)[2]) &&
                  !monomer_.is_in_ring((*a)[1], (*a)[2])) {
         monomer_.torsions.push_back({*a, 60, kStaggeredSigma, 3});
