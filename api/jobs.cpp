@@ -30,6 +30,8 @@ JobResult run_named(const std::string& name, const Job& job) {
 JobResult process(const Job& job) { return run_named("process", job); }
 JobResult mr(const Job& job) { return run_named("mr", job); }
 JobResult validate(const Job& job) { return run_named("validate", job); }
+JobResult solve(const Job& job) { return run_named("solve", job); }
+JobResult phase(const Job& job) { return run_named("phase", job); }
 JobResult refine_model(const Job& job) { return run_named("refine-model", job); }
 JobResult scale(const Job& job) { return run_named("scale", job); }
 JobResult difference(const Job& job) { return run_named("difference", job); }

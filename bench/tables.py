@@ -20,6 +20,7 @@ import live
 import many
 import mr
 import refinement
+import solving
 import stills
 import sweep_speed
 from common import ROOT, Bench, make_parser, output_of, print_header, print_row, read_json, set_up
@@ -35,6 +36,7 @@ PARTS = [
     "density",
     "mr",
     "refinement",
+    "solving",
     "stills",
     "many",
     "live",
@@ -60,6 +62,13 @@ FLAWS_BY_DIALS = {
     "cracked": ("0.025", "0.52"),
     "equal-twin": ("0.254", ""),
     "nearly-centred": ("", ""),
+}
+# Each folder's anomalous scatterer, and the residues of its deposited model.
+ANOMALOUS = {
+    "structures/hewl": ("S", 129),
+    "structures/thaumatin": ("S", 207),
+    "phasing/gere": ("Se", 384),
+    "phasing/5xfd": ("Se", 311),
 }
 DISPLACED = ["1cbs", "1g8a", "7rin", "2uui", "1l2h", "4byh", "3t5o"]
 # The data's folder and the search model, both under data/mr, and the model's sequence identity.
@@ -164,6 +173,24 @@ class Published:
             files = [folder / "data.mtz.gz", data / apo, "--ligand", folder / "ligand.cif"]
             runs[folder.name] = ["refine-model", *files]
         refinement.print_whole_runs(self.bench, runs)
+
+    def solving(self) -> None:
+        data = self.reference / "data"
+        molecules: dict[str, tuple[list[object], float | None]] = {}
+        for path in sorted(data.glob("molecules/*/answer.json")):
+            answer = read_json(path)
+            if "elements" not in answer:
+                continue
+            arguments = [path.with_name("data.hkl.gz"), "--wavelength", answer["wavelength"]]
+            arguments += ["--cell", ",".join(map(str, answer["cell"]))]
+            arguments += ["--elements", ",".join(answer["elements"])]
+            molecules[path.parent.name] = arguments, answer["r1"]
+        solving.print_molecules(self.bench, molecules)
+        proteins: dict[str, list[object]] = {
+            Path(f).name: [data / f / "data.mtz.gz", "--scatterer", element, "--residues", count]
+            for f, (element, count) in ANOMALOUS.items()
+        }
+        solving.print_phasing(self.bench, proteins)
 
     def stills(self) -> None:
         few, many = self.simulated("stills", "stills-200", frames=200), self.simulated("stills")

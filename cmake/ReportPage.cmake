@@ -14,7 +14,8 @@ endfunction()
 function(harker_report_page target)
   set(folder ${PROJECT_BINARY_DIR}/page)
   harker_page_text(style report/page/page.css)
-  harker_page_text(script report/page/plot.js report/page/pictures.js report/page/page.js)
+  harker_page_text(script report/page/plot.js report/page/pictures.js report/page/molecule.js
+    report/page/page.js)
   file(WRITE ${folder}/draft.txt "inline constexpr const char* kPageStyle = R\"page(${style})page\";\n"
     "inline constexpr const char* kPageScript = R\"page(${script})page\";\n")
   file(COPY_FILE ${folder}/draft.txt ${folder}/report_page.h ONLY_IF_DIFFERENT)

@@ -48,6 +48,10 @@ JobResult validate(const Job& job);
 /// Refines a placed model with restraints, adds waters and fits any ligands. The inputs are merged
 /// data, and then a model.
 JobResult refine_model(const Job& job);
+/// Solves and refines a small molecule. The option `elements` must be given.
+JobResult solve(const Job& job);
+/// Phases a protein by its anomalous signal. The option `scatterer` must be given.
+JobResult phase(const Job& job);
 /// Sorts, scales and merges sweeps or stills that are integrated already.
 JobResult scale(const Job& job);
 /// Maps the differences between two data sets. The inputs are merged data, the merged data to

@@ -23,8 +23,10 @@ nb::tuple run_job(const std::string& command, const std::vector<std::filesystem:
                   nb::handle listener) {
   const Job job{inputs, output, options, progress_to(listener)};
   const std::map<std::string, JobResult (*)(const Job&)> jobs{
-      {"process", process},           {"mr", mr},       {"validate", validate},
-      {"refine-model", refine_model}, {"scale", scale}, {"difference", difference}};
+      {"process", process},   {"mr", mr},
+      {"validate", validate}, {"refine-model", refine_model},
+      {"scale", scale},       {"difference", difference},
+      {"solve", solve},       {"phase", phase}};
   JobResult result;
   compute(0, [&] { result = jobs.at(command)(job); });
   return nb::make_tuple(result.report, result.summary);

@@ -1,14 +1,15 @@
 """Diffraction images to merged intensities and maps; periodic neighbours and PME.
 
-`process`, `scale`, `mr`, `validate`, `refine_model`, `difference`, `live` and `view` do what the
-commands of those names do. The other functions are the parts on their own, with NumPy arrays in and
-out. Lengths are in angstroms, detector geometry in millimetres and pixels, and angles in degrees.
+`process`, `scale`, `mr`, `validate`, `refine_model`, `solve`, `phase`, `difference`, `live` and
+`view` do what the commands of those names do. The other functions are the parts on their own, with
+NumPy arrays in and out. Lengths are in angstroms, detector geometry in millimetres and pixels, and
+angles in degrees.
 """
 
 from . import _core
 from ._density import Model, model_density, read_model
 from ._errors import DeviceFault, Error, InputError, NoResult
-from ._jobs import JobResult, difference, mr, process, refine_model, scale, validate
+from ._jobs import JobResult, difference, mr, phase, process, refine_model, scale, solve, validate
 from ._lattices import Lattice, Predictions, index_vectors, predict
 from ._live import live, view
 from ._neighbors import Neighbors, NeighborSearch
@@ -40,12 +41,14 @@ __all__ = [
     "live",
     "model_density",
     "mr",
+    "phase",
     "predict",
     "process",
     "read_model",
     "read_sweeps",
     "refine_model",
     "scale",
+    "solve",
     "validate",
     "view",
 ]

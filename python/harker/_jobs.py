@@ -123,6 +123,36 @@ def refine_model(
     return _run("refine-model", [data, model], output, progress, options)
 
 
+def solve(
+    inputs: File | Iterable[File],
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Solves and refines a small molecule that has the given `elements`.
+
+    Args:
+        inputs: what `scale` takes, a CIF with its hkl inside, or merged reflections.
+    """
+    return _run("solve", files(inputs), output, progress, options)
+
+
+def phase(
+    inputs: File | Iterable[File],
+    *,
+    output: File = "harker-out",
+    progress: Progress | None = None,
+    **options: object,
+) -> JobResult:
+    """Phases a protein by the anomalous signal of its `scatterer`.
+
+    Args:
+        inputs: merged reflections with Bijvoet pairs, or what `scale` takes.
+    """
+    return _run("phase", files(inputs), output, progress, options)
+
+
 def difference(
     data: File,
     reference: File,
@@ -156,7 +186,7 @@ _SHARED_HELP = """
     Options:
 """
 
-for _job in (process, scale, mr, validate, refine_model, difference):
+for _job in (process, scale, mr, validate, refine_model, solve, phase, difference):
     if _job.__doc__:
         # Python 3.13 and later strip a docstring's indent.
         _indent = 4 if "\n    Args:" in _job.__doc__ else 0

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "harker/commands/command.h"
 #include "harker/commands/option_values.h"
 #include "harker/formats/bytes/text.h"
@@ -252,6 +254,41 @@ std::vector<Option> refine_model_options(Options& options) {
   return all;
 }
 
+int element_from(std::string_view symbol) {
+  const int element = symbol.size() <= 2 ? element_of_symbol(std::string(symbol)) : 0;
+  if (element == 0 || element > kLastElement)
+    throw InputError(std::string(symbol) + " is no element");
+  return element;
+}
+
+std::vector<Option> solve_options(Options& options) {
+  const auto set = [&elements = options.ab_initio.elements](Text t) {
+    std::set<int> all;
+    // A formula's counts are passed over.
+    for (const std::string_view symbol : split(t, ", 0123456789")) all.insert(element_from(symbol));
+    if (all.empty() || *all.rbegin() == kHydrogen)
+      throw InputError("needs an element other than hydrogen");
+    elements.assign(all.begin(), all.end());
+  };
+  return {{"--elements", "C,H[,...]", "Solve a small molecule that has these elements", set}};
+}
+
+std::vector<Option> phase_options(Options& options) {
+  AbInitioOptions& o = options.ab_initio;
+  const auto set_scatterer = [&](Text t) {
+    o.scatterer = element_from(trimmed(t));
+    if (o.scatterer < kPhosphorus)
+      throw InputError("scatters too little anomalously: the lightest that will do is P");
+    options.merge.anomalous = true;
+  };
+  return {{"--scatterer", "ELEMENT", "Phase a protein by this element's anomalous signal",
+           set_scatterer},
+          {"--residues", "N", "The residues in the asymmetric unit (default: half is solvent)",
+           [&](Text t) { o.residues = integer_from(t, 5, 1'000'000); }},
+          {"--sequence", "FILE", "The sequence, which gives the residues and the sites",
+           [&](Text t) { o.sequence = t; }}};
+}
+
 std::vector<Option> wavelength_option(Options& options) {
   std::vector<Option> all = beam_options(options);
   std::erase_if(all, [](const Option& option) { return option.names != "--wavelength"; });
@@ -318,7 +355,8 @@ std::vector<JobCommand> job_commands(Options& options) {
              model = model_options(options), search = search_options(options),
              merged = merged_options(options), still_merge = still_merge_options(options),
              occupancy = occupancy_option(options), finish = refine_model_options(options),
-             wavelength = wavelength_option(options);
+             wavelength = wavelength_option(options), elements = solve_options(options),
+             phase = phase_options(options);
   const char* const images =
       "NXmx masters, frames, a folder, a template (x_####.cbf), a list (.lst), an XDS.INP or an "
       ".expt";
@@ -327,8 +365,26 @@ std::vector<JobCommand> job_commands(Options& options) {
         "From images to merged intensities and, with a model, to maps",
         "IMAGES",
         images,
-        {model, search, finish, crystal, reference, repair, resolution, frames, scale, header, mask,
-         spots, index, refine, still_index, still_merge, occupancy, still_run_options(options),
+        {model,
+         search,
+         finish,
+         elements,
+         phase,
+         crystal,
+         reference,
+         repair,
+         resolution,
+         frames,
+         scale,
+         header,
+         mask,
+         spots,
+         index,
+         refine,
+         still_index,
+         still_merge,
+         occupancy,
+         still_run_options(options),
          process_options(options)}},
        run_process},
       {{"import", "Read the headers, and write imported.expt", "IMAGES", images, {frames, header}},
@@ -374,8 +430,8 @@ std::vector<JobCommand> job_commands(Options& options) {
         "FILES",
         "Pairs of integrated .expt and .refl files; XDS_ASCII.HKL, INTEGRATE.HKL, unmerged MTZ or "
         "SHELX HKLF 4 files; CrystFEL streams; or the output folders of stills",
-        {model, search, finish, crystal, reference, repair, beam_options(options), resolution,
-         frames, scale, still_merge, occupancy}},
+        {model, search, finish, elements, phase, crystal, reference, repair, beam_options(options),
+         resolution, frames, scale, still_merge, occupancy}},
        run_scale},
       {{"validate",
         "Hold a model against merged data: R factors, refinement, maps and blobs",
@@ -395,6 +451,18 @@ std::vector<JobCommand> job_commands(Options& options) {
         "Merged data (MTZ, mmCIF or Scalepack), then a model (PDB or mmCIF)",
         {model, restraint_options(options), merged, wavelength, crystal, resolution}},
        run_refine_model},
+      {{"solve",
+        "Solve and refine a small molecule, from its intensities and its elements",
+        "FILES",
+        "What scale takes, a CIF with its hkl inside, or merged data (MTZ, mmCIF or Scalepack)",
+        {elements, merged, wavelength, crystal, resolution}},
+       run_solve},
+      {{"phase",
+        "Phase a protein by its anomalous signal (SAD), and write the sites and a map",
+        "FILES",
+        "Merged data with Bijvoet pairs (MTZ, mmCIF or Scalepack), or what scale takes",
+        {phase, {merged.front()}, wavelength, crystal, resolution}},
+       run_phase},
       {{"difference",
         "Map the differences between two data sets, with a model's phases",
         "FILES",

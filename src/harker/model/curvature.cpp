@@ -31,6 +31,7 @@ std::vector<Curvature> atom_curvatures(std::span<const Atom> atoms, const Observ
     for (size_t n = 0; n < kShells; ++n, weight *= fall) {
       curvatures[a].position += entry->second[n] * weight * 4 * kPi * kPi * middle(n) / 3;
       curvatures[a].b_iso += entry->second[n] * weight * square(middle(n) / 4);
+      curvatures[a].b_and_occupancy -= entry->second[n] * weight * middle(n) / 4;
       curvatures[a].log_occupancy += entry->second[n] * weight;
     }
   }

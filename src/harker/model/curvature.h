@@ -11,6 +11,8 @@ namespace harker {
 /// logarithm of its occupancy.
 struct Curvature {
   double position = 0, b_iso = 0, log_occupancy = 0;
+  /// The mixed derivative by the last two.
+  double b_and_occupancy = 0;
 };
 
 /// information(row) is half the expected second derivative of -LLG by the amplitude of the atoms'

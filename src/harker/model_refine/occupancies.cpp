@@ -54,30 +54,33 @@ bool has_uneven_occupancies(const Model& model, const OccupancyGroup& group) {
 
 }  // namespace
 
+SpecialPosition site_symmetry(const Vec3& position, const UnitCell& crystal, double limit) {
+  const Mat3 &axes = crystal.primitive_axes(), inverse = axes.inverse();
+  SpecialPosition site{0, 0, {}};
+  for (const Operation& op : crystal.operations()) {
+    const Vec3 gap = position - op * position, cells = axes * rounded(inverse * gap);
+    if ((gap - cells).length() > limit) continue;
+    ++site.order;
+    site.projection = {site.projection.rotation + op.rotation,
+                       site.projection.translation + op.translation + cells};
+  }
+  site.projection = {site.projection.rotation * (1.0 / site.order),
+                     site.projection.translation / site.order};
+  // Only the operations of a whole group average to a projection.
+  const Mat3& p = site.projection.rotation;
+  const Mat3 error = p * p - p;
+  return error.dot(error) < 1e-6 ? site : SpecialPosition{0, 1, {Mat3::identity(), {}}};
+}
+
 std::vector<SpecialPosition> special_positions(const Model& model, const UnitCell& crystal) {
   // In angstroms, from an atom to its own mate. A lone atom is drawn in from further away.
   constexpr double kOnAxis = 0.4, kLoneOnAxis = 1.2;
-  const Mat3 &axes = crystal.primitive_axes(), inverse = axes.inverse();
   return ordered_collect<SpecialPosition>(model.atoms.size(), 512, [&](auto& found, size_t a) {
     const Atom& atom = model.atoms[a];
-    SpecialPosition site{static_cast<uint32_t>(a), 0, {}};
-    for (const Operation& op : crystal.operations()) {
-      const Vec3 gap = atom.position - op * atom.position, cells = axes * rounded(inverse * gap);
-      const double distance = (gap - cells).length();
-      if (distance > kLoneOnAxis ||
-          (distance > kOnAxis && model.atoms_of(atom.residue).size() > 1)) {
-        continue;
-      }
-      ++site.order;
-      site.projection = {site.projection.rotation + op.rotation,
-                         site.projection.translation + op.translation + cells};
-    }
-    site.projection = {site.projection.rotation * (1.0 / site.order),
-                       site.projection.translation / site.order};
-    // Only the operations of a whole group average to a projection.
-    const Mat3& p = site.projection.rotation;
-    if (const Mat3 error = p * p - p; site.order > 1 && error.dot(error) < 1e-6)
-      found.push_back(site);
+    const bool is_lone = model.atoms_of(atom.residue).size() == 1;
+    SpecialPosition site = site_symmetry(atom.position, crystal, is_lone ? kLoneOnAxis : kOnAxis);
+    site.atom = static_cast<uint32_t>(a);
+    if (site.order > 1) found.push_back(site);
   });
 }
 

@@ -25,6 +25,8 @@ struct SpecialPosition {
   Operation projection;
 };
 
+/// The symmetry of the operations that move a point by under `limit`, in angstroms. `atom` is 0.
+SpecialPosition site_symmetry(const Vec3& position, const UnitCell& crystal, double limit);
 std::vector<SpecialPosition> special_positions(const Model& model, const UnitCell& crystal);
 
 /// One group for each bonded run of alternative conformations, and one for each ligand, ion or

@@ -3,6 +3,7 @@
 #include "harker/core/parallel.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/import/followed_frames.h"
+#include "harker/formats/reflections/merged_file.h"
 #include "harker/pipeline/arriving.h"
 #include "harker/pipeline/import_stills.h"
 #include "harker/pipeline/merge_and_solve.h"
@@ -21,6 +22,7 @@ namespace {
 MergeJob merge_job(const Options& options, bool writes_step_files, Context& context) {
   MergeJob job{options, std::nullopt, writes_step_files};
   if (!options.model.files().empty()) job.models = read_models(options.model, context);
+  job.ab_initio = read_ab_initio(options);
   const MergeOptions& merge = options.merge;
   if (merge.conditions && !merge.pattern.empty()) {
     throw InputError("give --conditions or --pattern, and not both");
@@ -202,8 +204,8 @@ std::vector<std::filesystem::path> input_files(const Options& options) {
   files.insert(files.end(), refinement.ligands.begin(), refinement.ligands.end());
   files.insert(files.end(), refinement.restraints.begin(), refinement.restraints.end());
   const ImportOptions& more = options.import;
-  for (const auto& file :
-       {more.geometry, more.reference, more.overrides.mask, options.merge.conditions}) {
+  for (const auto& file : {more.geometry, more.reference, more.overrides.mask,
+                           options.merge.conditions, options.ab_initio.sequence}) {
     if (file) files.push_back(*file);
   }
   return files;
@@ -242,7 +244,8 @@ Report run_job(const Options& options, Stages stages, const JobFunction& job) {
 }
 
 Stage last_stage(const Options& options) {
-  return options.model.files().empty() ? Stage::scale : Stage::model;
+  return options.model.files().empty() && !options.ab_initio.is_wanted() ? Stage::scale
+                                                                         : Stage::model;
 }
 
 Report run_whole_job(const Options& options) {
@@ -265,6 +268,18 @@ Report run_following(Options options, double patience) {
 
 Report run_step(const Options& options, Stage stage, const JobFunction& job) {
   return run_job(options, {stage, stage}, job);
+}
+
+Report run_ab_initio(const Options& options, const AbInitioInputs& inputs) {
+  if (options.inputs.size() != 1 || !is_merged_file(options.inputs.front()))
+    return run_scale(options);
+  return run_step(
+      options, Stage::model, [&](const Options&, OutputFolder& folder, Context& context) {
+        ModelData data =
+            read_model_data(options.inputs.front(), options.import, options.model, context);
+        return Results{.ab_initio =
+                           solve_ab_initio(std::move(data), nullptr, inputs, folder, context)};
+      });
 }
 
 }  // namespace
@@ -307,6 +322,18 @@ Report run_refine_model(const Options& options) {
   Options refining = options;
   refining.model.refinement.is_asked_for = true;
   return run_validate(refining);
+}
+
+Report run_solve(const Options& options) {
+  const auto inputs = read_ab_initio(options);
+  if (!inputs) throw InputError("solve needs the crystal's elements, as in --elements C,H,N,O");
+  return run_ab_initio(options, *inputs);
+}
+
+Report run_phase(const Options& options) {
+  const auto inputs = read_ab_initio(options);
+  if (!inputs) throw InputError("phase needs the anomalous scatterer, as in --scatterer Se");
+  return run_ab_initio(options, *inputs);
 }
 
 }  // namespace harker

@@ -21,6 +21,9 @@ Report run_scale(const Options& options);
 Report run_validate(const Options& options);
 Report run_mr(const Options& options);
 Report run_refine_model(const Options& options);
+/// For these two, the inputs are one file of merged data, or what `scale` takes.
+Report run_solve(const Options& options);
+Report run_phase(const Options& options);
 /// The inputs are merged data, the reference data, and a model unless the options name it.
 Report run_difference(const Options& options);
 

@@ -32,6 +32,15 @@ void add_differences(ReducedData& data, const Structure& reference, const MergeJ
 Results written_and_solved(ReducedData data, const MergeJob& job, OutputFolder& folder,
                            Context& context) {
   write_reduced(folder, data, job.writes_step_files, context);
+  if (data.merged && job.ab_initio) {
+    AbInitioResult result = solve_ab_initio(model_data(data, job.options.model), &data,
+                                            *job.ab_initio, folder, context);
+    if (result.crystal.group != data.merged->data.group) {
+      data = in_space_group(std::move(data), result.crystal.group);
+      write_intensities(folder, data, context);
+    }
+    return {.reduced = std::move(data), .ab_initio = std::move(result)};
+  }
   if (!data.merged || !job.models) return {.reduced = std::move(data)};
   Structure structure =
       solve(model_data(data, job.options.model), *job.models, Placing::by_search, context);

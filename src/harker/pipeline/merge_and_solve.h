@@ -14,6 +14,7 @@ struct MergeJob {
   std::optional<ModelInputs> models;
   bool writes_step_files = false;
   std::optional<Conditions> conditions;
+  std::optional<AbInitioInputs> ab_initio;
 };
 
 /// The results are those of the largest cluster. Each of the others gets a folder with a report.

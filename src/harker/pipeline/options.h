@@ -117,6 +117,19 @@ struct ModelOptions {
   }
 };
 
+/// The options of solving with no search model.
+struct AbInitioOptions {
+  /// A small molecule's elements, by atomic number.
+  std::vector<int> elements;
+  /// A protein's anomalous scatterer; 0 if it is not to be phased.
+  int scatterer = 0;
+  /// What the asymmetric unit holds.
+  std::optional<size_t> residues;
+  std::optional<std::filesystem::path> sequence;
+
+  bool is_wanted() const { return !elements.empty() || scatterer != 0; }
+};
+
 /// Receives the name of the running step, and the fraction of it that is done.
 using StepProgress = std::function<void(const std::string&, double)>;
 
@@ -142,6 +155,7 @@ struct Options {
   PredictionOptions prediction;
   MergeOptions merge;
   ModelOptions model;
+  AbInitioOptions ab_initio;
 };
 
 }  // namespace harker

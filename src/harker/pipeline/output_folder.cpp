@@ -34,10 +34,11 @@ constexpr std::array<StageFiles, 9> kStageFiles{
      {"symmetrized.expt symmetrized.refl", ""},
      {"merged.mtz merged.cif",
       "unmerged.mtz unmerged.hkl XDS_ASCII.HKL twin.hkl harker_unmerged.mtz harker_unmerged.hkl "
-      "harker_XDS_ASCII.HKL harker_twin.hkl scaled.expt scaled.refl indexed.stream geometry.geom "
+      "harker_XDS_ASCII.HKL harker_twin.hkl unmerged.ins harker_unmerged.ins scaled.expt "
+      "scaled.refl indexed.stream geometry.geom "
       "geometry.expt view.expt view.json"},
      {"placed.cif placed.pdb refined.cif refined.pdb maps.mtz 2fofc.ccp4 fofc.ccp4",
-      "open_in_coot.py fofo.ccp4 extrapolated.mtz"}}};
+      "open_in_coot.py fofo.ccp4 extrapolated.mtz solved.cif solved.res solved.hkl sites.pdb"}}};
 
 void rename_or_throw(const fs::path& from, const fs::path& to) {
   std::error_code error;

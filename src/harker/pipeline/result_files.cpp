@@ -11,6 +11,7 @@
 #include "harker/formats/models/coot_script.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/models/refinement_record.h"
+#include "harker/formats/models/small_molecule_files.h"
 #include "harker/formats/reflections/writers.h"
 
 namespace harker {
@@ -188,6 +189,14 @@ void write_intensities(OutputFolder& folder, const ReducedData& data, Context& c
                         : unmerged_files(*data.sweeps(), merged.statistics.limit.d_min, folder),
                     std::back_inserter(files));
   if (stills == nullptr) add_twin_file(*data.sweeps(), merged, folder, context.log, files);
+  if (UnitCell(merged.data.cell, merged.data.group).asymmetric_volume() <= kMacromolecule) {
+    const std::filesystem::path hkl =
+        stills != nullptr ? "unmerged.hkl" : folder.beside_inputs("unmerged.hkl");
+    files.push_back({hkl.stem().string() + ".ins", [&](Path path) {
+                       write_whole(path,
+                                   shelx_instructions(merged.data, model_data(data, {}).probe));
+                     }});
+  }
   files.insert(files.end(), more.begin(), more.end());
   folder.write(files, context);
 }

@@ -106,6 +106,11 @@ Report build_report(const Results& results, Context& context) {
   if (results.indexed_stills) add_indexed_stills(*results.indexed_stills, report);
   if (results.reduced) add_reduced(*results.reduced, report, log);
   if (results.structure) add_structure(*results.structure, report);
+  if (const auto& found = results.ab_initio) {
+    if (!report.crystal || !log.failure()) report.crystal = found->crystal;
+    report.molecule = found->molecule;
+    report.phasing = found->phasing;
+  }
   log.add_to(report);
   if (const auto warning = systematic_errors(report)) report.warnings.push_back(*warning);
   add_devices(context, report);

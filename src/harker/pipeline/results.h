@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harker/pipeline/ab_initio.h"
 #include "harker/pipeline/index_stills.h"
 #include "harker/pipeline/structure.h"
 
@@ -15,6 +16,7 @@ struct Results {
   /// The first is the cluster of these results, which fill in the rest of its entry.
   std::vector<ClusterReport> clusters;
   std::optional<DifferenceReport> difference;
+  std::optional<AbInitioResult> ab_initio;
 };
 
 /// Makes the report from the results, the log and the device's record. The list of files is left

@@ -19,21 +19,6 @@ Probe probe_at(double wavelength) {
   return wavelength > 0 && wavelength < kLongestElectronWavelength ? Probe::electron : Probe::x_ray;
 }
 
-std::vector<SpaceGroup> candidate_groups(const Observed& observed, const ModelData& data) {
-  const SpaceGroup& own = observed.crystal.group();
-  // Absences cannot tell enantiomorphic groups apart, so not even the user can know the hand.
-  if (data.group_is_given) {
-    return own.enantiomorph() == own ? std::vector{own} : std::vector{own, own.enantiomorph()};
-  }
-  if (!data.candidates) return possible_groups(observed);
-  const std::vector<SpaceGroup>& allowed = *data.candidates;
-  std::vector<SpaceGroup> groups = own.screw_variants();
-  std::erase_if(groups, [&](const SpaceGroup& group) {
-    return group != own && std::ranges::find(allowed, group) == allowed.end();
-  });
-  return groups;
-}
-
 DataReport statistics_of(const Observed& observed, const ModelData& data) {
   return {.file = data.file,
           .labels = data.labels,
@@ -175,6 +160,21 @@ void adopt_group(const SpaceGroup& group, Structure& structure, Log& log) {
 }
 
 }  // namespace
+
+std::vector<SpaceGroup> candidate_groups(const Observed& observed, const ModelData& data) {
+  const SpaceGroup& own = observed.crystal.group();
+  // Absences cannot tell enantiomorphic groups apart, so not even the user can know the hand.
+  if (data.group_is_given) {
+    return own.enantiomorph() == own ? std::vector{own} : std::vector{own, own.enantiomorph()};
+  }
+  if (!data.candidates) return possible_groups(observed);
+  const std::vector<SpaceGroup>& allowed = *data.candidates;
+  std::vector<SpaceGroup> groups = own.screw_variants();
+  std::erase_if(groups, [&](const SpaceGroup& group) {
+    return group != own && std::ranges::find(allowed, group) == allowed.end();
+  });
+  return groups;
+}
 
 ModelData model_data(const ReducedData& data, const ModelOptions& options) {
   const PriorKnowledge& prior = data.prior();

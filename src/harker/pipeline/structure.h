@@ -28,6 +28,9 @@ ModelData model_data(const ReducedData& data, const ModelOptions& options);
 ModelData read_model_data(const std::filesystem::path& path, const ImportOptions& import_options,
                           const ModelOptions& options, Context& context);
 
+/// The groups in which a macromolecule's structure is to be looked for.
+std::vector<SpaceGroup> candidate_groups(const Observed& observed, const ModelData& data);
+
 struct StructureMaps {
   /// The amplitudes that the coefficients go with, row by row.
   Observed observed;

@@ -27,6 +27,10 @@ void note_unused_options(const Options& options, bool are_stills, Log& log) {
           {"--stream", steps.stills.writes_stream},
           {"--resume", steps.stills.resumes}});
   }
+  if (const AbInitioOptions& phasing = options.ab_initio; phasing.scatterer == 0) {
+    note("since there is no --scatterer", {{"--residues", phasing.residues.has_value()},
+                                           {"--sequence", phasing.sequence.has_value()}});
+  }
   const RefinementOptions& refinement = options.model.refinement;
   if (!options.model.files().empty()) return;
   note("since there is no --model", {{"--identity", !options.model.identities.empty()},

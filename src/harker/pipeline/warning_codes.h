@@ -72,6 +72,8 @@ inline constexpr auto kWarningCodes = [] {
       {"model_strained"},
       {"no_restraints"},
       {"ligand_not_found"},
+      {"phasing_doubtful"},
+      {"structure_doubtful"},
       // Reasons for no result.
       {"cell_mismatch"},
       {"model_does_not_pack"},
@@ -83,8 +85,10 @@ inline constexpr auto kWarningCodes = [] {
       {"no_lattice"},
       {"no_profile"},
       {"none_indexed"},
+      {"phasing_unsolved"},
       {"refinement_failed"},
       {"space_group_mismatch"},
+      {"structure_unsolved"},
       {"sweeps_differ"},
       {"too_few_reflections"},
   });

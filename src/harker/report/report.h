@@ -9,6 +9,8 @@
 #include "harker/core/error.h"
 #include "harker/device/device.h"
 #include "harker/diagnose/diagnosis.h"
+#include "harker/molecule/solve_molecule.h"
+#include "harker/phasing/sad.h"
 #include "harker/report/model_report.h"
 #include "harker/report/pictures.h"
 #include "harker/report/stills_report.h"
@@ -79,6 +81,8 @@ struct Report {
   std::optional<Diagnosis> diagnosis;
   std::optional<DataReport> data;
   std::optional<ModelReport> model;
+  std::optional<SolvedMolecule> molecule;
+  std::optional<SadSummary> phasing;
   /// From several sweeps, the largest cluster first.
   std::vector<ClusterReport> clusters;
   std::vector<PartReport> wavelengths, conditions;
@@ -106,6 +110,9 @@ struct Report {
 
 /// The outcome in one sentence, which heads the page and ends the summary.
 std::string verdict_of(const Report& report);
+
+/// The resolution to which a macromolecule's anomalous signal is worth phasing, if it is.
+std::optional<double> anomalous_limit(const Report& report);
 
 /// Fills in what a cluster's own report says of it.
 void describe_cluster(const Report& own, ClusterReport& cluster);

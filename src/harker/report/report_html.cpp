@@ -6,6 +6,7 @@
 
 #include "harker/core/parallel.h"
 #include "harker/core/version.h"
+#include "harker/report/ab_initio_report.h"
 #include "harker/report/json_values.h"
 #include "harker/report/report.h"
 #include "harker/report/table_one.h"
@@ -80,6 +81,8 @@ Json pictures_json(const Report& report) {
   Json json{{"blobs", list_of(report.pictures.blobs, map_json)},
             {"ligands", list_of(report.pictures.ligands, map_json)},
             {"cells", Json::array()}};
+  if (report.molecule && !report.failure)
+    json["molecule"] = molecule_picture(report.molecule->molecule);
   if (const auto& f = report.pictures.frame) {
     json["frame"] = {{"sweep", f->sweep},
                      {"number", f->number},

@@ -1,5 +1,6 @@
 #include "harker/core/statistics.h"
 #include "harker/core/version.h"
+#include "harker/report/ab_initio_report.h"
 #include "harker/report/cluster_json.h"
 #include "harker/report/flaws_json.h"
 #include "harker/report/model_json.h"
@@ -251,6 +252,8 @@ std::string report_json(const Report& report) {
   if (report.diagnosis) json["diagnosis"] = diagnosis_json(*report.diagnosis);
   if (report.data) json["data"] = data_json(*report.data);
   if (report.model) json["model"] = model_json(*report.model);
+  if (const auto limit = anomalous_limit(report)) json["merging"]["anomalous_limit"] = *limit;
+  add_ab_initio_json(report, json);
   json["timing"] = json["cpu_timing"] = json["serial_timing"] = Json::object();
   for (const StepTime& step : report.steps) {
     json["timing"][step.name] = step.seconds;

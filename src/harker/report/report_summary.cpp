@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harker/report/ab_initio_report.h"
 #include "harker/report/report.h"
 #include "harker/report/summary.h"
 
@@ -166,6 +167,7 @@ std::string report_summary(const Report& report) {
   if (report.crystal) describe_crystal(*report.crystal, summary);
   if (report.merging) describe_merging(*report.merging, report.stills.has_value(), summary);
   if (report.model) describe_model(*report.model, !report.merging, summary);
+  describe_ab_initio(report, summary);
   describe_parts(report, summary);
   if (report.device) describe_device(report, *report.device, summary);
   for (const std::string& note : report.notes) summary.line("Note", note);

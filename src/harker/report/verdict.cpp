@@ -4,6 +4,7 @@
 #include <set>
 
 #include "harker/formats/bytes/text.h"
+#include "harker/report/ab_initio_report.h"
 #include "harker/report/report.h"
 
 namespace harker {
@@ -43,9 +44,14 @@ std::string data_clause(const Report& report, const ShellStatistics& s,
 }
 
 std::string outcome(const Report& report) {
+  const std::string structure =
+      report.model ? model_clause(*report.model) : ab_initio_clause(report);
   if (report.merging && report.crystal) {
-    return data_clause(report, report.merging->statistics.overall, *report.crystal) +
-           (report.model ? "; the " + model_clause(*report.model) : "");
+    std::string text = data_clause(report, report.merging->statistics.overall, *report.crystal);
+    if (const auto limit = anomalous_limit(report); limit && !report.phasing) {
+      text += fmt::format("; the anomalous signal is worth phasing to {:.1f} A", *limit);
+    }
+    return text + (structure.empty() ? "" : "; the " + structure);
   }
   if (const auto& difference = report.difference) {
     return fmt::format(
@@ -53,7 +59,7 @@ std::string outcome(const Report& report) {
         difference->blobs.empty() ? 0 : difference->blobs.front().height,
         difference->isomorphism.r_iso);
   }
-  if (report.model) return "The " + model_clause(*report.model);
+  if (!structure.empty()) return "The " + structure;
   if (report.stills) {
     return fmt::format("{} of {} stills are indexed", report.stills->indexed,
                        report.stills->frames);
@@ -73,6 +79,25 @@ std::string outcome(const Report& report) {
 }
 
 }  // namespace
+
+// Differences help to find sites while their half sets correlate by 0.3 (Schneider and Sheldrick
+// 2002), and must do so to 5 A, by four standard errors in the first shell.
+std::optional<double> anomalous_limit(const Report& report) {
+  constexpr double kUsefulCc = 0.3, kCoarsest = 5, kSigmas = 4;
+  if (!report.merging || !report.crystal ||
+      UnitCell(report.crystal->cell, report.crystal->group).asymmetric_volume() <= kMacromolecule) {
+    return std::nullopt;
+  }
+  double limit = HUGE_VAL;
+  for (const ShellStatistics& s : report.merging->statistics.shells) {
+    const double pairs = s.anomalous_completeness * static_cast<double>(s.unique) / 2;
+    if (!(s.cc_anom >= kUsefulCc &&
+          (std::isfinite(limit) || s.cc_anom * std::sqrt(pairs) > kSigmas)))
+      break;
+    limit = s.d_min;
+  }
+  return limit <= kCoarsest ? std::optional(limit) : std::nullopt;
+}
 
 void describe_cluster(const Report& own, ClusterReport& cluster) {
   cluster.verdict = verdict_of(own);

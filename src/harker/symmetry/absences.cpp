@@ -177,11 +177,15 @@ AbsenceEvidence::AbsenceEvidence(const LaueGroup& laue, const Cell& reduced,
   is_clearly_centric_ = looks_centric_ && mean_l(laue, intensities) > kCentricL;
 }
 
-double AbsenceEvidence::score(const Setting& setting) const {
+double AbsenceEvidence::score(const Setting& setting, std::span<const IntMatrix> twin_laws) const {
+  const auto is_absent = [&](const Miller& reduced) {
+    const auto hkl = setting.change.apply(reduced);
+    return hkl && setting.group.is_absent(*hkl);
+  };
   std::array<double, kLeaks> sums{};
   for (const Special& special : specials_) {
-    const auto hkl = setting.change.apply(special.hkl);
-    if (!hkl || !setting.group.is_absent(*hkl)) continue;
+    const auto is_absent_in = [&](const IntMatrix& law) { return is_absent(law * special.hkl); };
+    if (!is_absent(special.hkl) || !std::ranges::all_of(twin_laws, is_absent_in)) continue;
     for (size_t k = 0; k < kLeaks; ++k) sums[k] += special.log_odds[k];
   }
   for (size_t k = 0; k < kLeaks; ++k) sums[k] -= leak_penalties_[k];

@@ -17,7 +17,8 @@ class AbsenceEvidence {
 
   /// The log-likelihood gain of the setting's absences over there being none. Reflections that were
   /// not measured add nothing.
-  double score(const Setting& setting) const;
+  /// In a twin, a reflection is absent only if its images under all the `twin_laws` are.
+  double score(const Setting& setting, std::span<const IntMatrix> twin_laws = {}) const;
 
   /// Whether the general reflections are distributed as with a centre of symmetry (Wilson 1949).
   bool looks_centric() const { return looks_centric_; }

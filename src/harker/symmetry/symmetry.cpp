@@ -8,8 +8,8 @@
 #include "harker/core/parallel.h"
 #include "harker/core/scored.h"
 #include "harker/refine/constraints.h"
-#include "harker/symmetry/absences.h"
 #include "harker/symmetry/common_indexing.h"
+#include "harker/symmetry/twin_absences.h"
 
 namespace harker {
 namespace {
@@ -143,6 +143,12 @@ class SpaceGroupSearch {
     return groups;
   }
 
+  std::vector<SpaceGroup> twins(const LaueGroup& laue, const Cell& reduced,
+                                bool is_laue_sure) const {
+    return is_small_molecule_ ? twins_by_absences(laue, reduced, evidence_, is_laue_sure)
+                              : std::vector<SpaceGroup>();
+  }
+
  private:
   AbsenceEvidence evidence_;
   bool is_small_molecule_;
@@ -242,6 +248,18 @@ std::optional<Setting> in_users_setting(const Setting& chosen, const std::vector
   return std::nullopt;
 }
 
+void admit_twins(std::vector<SpaceGroup> groups, SymmetryResult& result) {
+  if (groups.empty()) return;
+  std::vector<std::string> names(groups.size());
+  std::ranges::transform(groups, names.begin(), &SpaceGroup::name);
+  result.warnings.push_back(
+      {"twinning",
+       fmt::format("No group with the symmetry of {} has these absences. They are those of a twin "
+                   "that mimics it, in one of {}: try them as --space-group.",
+                   result.group.name(), fmt::join(names, ", "))});
+  result.twin_candidates = std::move(groups);
+}
+
 void check_known_group(const LaueGroup& laue, SymmetryResult& result) {
   const auto same =
       std::ranges::find(result.candidates, result.group.number(), &SpaceGroup::number);
@@ -287,7 +305,7 @@ void admit_twin_subgroups(const std::vector<Sweep>& sweeps, const ResolutionRang
                           SymmetryResult& result) {
   const CommonIndexing common = index_consistently(sweeps, range);
   const auto laue = result.group.laue_group().in_basis(common.changes.at(0));
-  if (!laue) return;
+  if (!laue || !result.twin_candidates.empty()) return;
   std::vector<Scored<LaueGroup>> equals{{*laue, 0}};
   std::vector<std::string> names;
   for (const LaueGroup& subgroup : laue->subgroups()) {
@@ -345,6 +363,8 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
       search.candidates(chosen.group != best.group ? std::optional(chosen.change) : std::nullopt);
   for (const BasisChange& change : common.changes) result.changes.push_back(chosen.change * change);
 
+  const bool is_laue_sure = result.laue_groups.front().probability >= kMinLaueProbability;
+  if (!known_group) admit_twins(search.twins(laue, common.cell, is_laue_sure), result);
   if (known_cell && !known_group && options.known.matches(common.cell).empty()) {
     result.warnings.push_back(
         {"cell_not_applied",
@@ -354,8 +374,7 @@ SymmetryResult find_symmetry(const std::vector<Sweep>& sweeps, const SymmetryOpt
   }
   if (known_group) {
     check_known_group(laue, result);
-  } else if (result.laue_groups.size() > 1 &&
-             result.laue_groups.front().probability < kMinLaueProbability) {
+  } else if (result.laue_groups.size() > 1 && !is_laue_sure) {
     const LaueScore& rival = result.laue_groups[1];
     result.warnings.push_back(
         {"laue_group_uncertain",

@@ -41,7 +41,7 @@ struct SymmetryResult {
   std::vector<LaueScore> laue_groups;
   /// The correlation of E^2 with the reference's, in the indexing that was adopted.
   double reference_cc = kNotMeasured;
-  /// If the L test says that the crystal is a twin: the groups of half the order that may be its
+  /// If the L test or the absences show a twin: the groups of lower order that may be its
   /// own.
   std::vector<SpaceGroup> twin_candidates;
   std::vector<Warning> warnings;

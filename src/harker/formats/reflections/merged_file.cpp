@@ -167,7 +167,7 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
 // Adds missing amplitudes by French and Wilson's method. The file's own amplitudes stay, so that R
 // factors compare with those of other programs.
 void complete_amplitudes(MergedData& data) {
-  const auto has = [&](Measured MergedReflection::* member) {
+  const auto has = [&](Measured MergedReflection::*member) {
     return std::ranges::any_of(data.reflections,
                                [&](const auto& r) { return is_measured(r.*member); });
   };
@@ -255,6 +255,19 @@ MergedFile read_merged(const fs::path& path, const std::vector<std::string>& lab
                                      first.label, fmt::join(choice.unused_labels, ", ")));
   }
   return file;
+}
+
+bool is_merged_file(const fs::path& path) {
+  if (std::error_code error; !fs::is_regular_file(path, error)) return false;
+  const Bytes start = read_bytes(path, 4096);
+  const auto contains = [&](std::string_view text) {
+    const Bytes all = read_bytes(path);
+    return as_text(all).find(text) != std::string_view::npos;
+  };
+  if (as_text(start).starts_with("MTZ ")) return !contains("COLUMN M/ISYM");
+  return looks_like_cif(std::string(as_text(start)))
+             ? contains("_refln.index_h")
+             : without_compression(path).extension() == ".sca";
 }
 
 }  // namespace harker

@@ -16,6 +16,9 @@ struct MergedFile {
   std::vector<std::string> notes;
 };
 
+/// Whether this is an MTZ without batches, a structure-factor mmCIF or a .sca file.
+bool is_merged_file(const std::filesystem::path& path);
+
 /// Reads an MTZ, structure-factor mmCIF, Scalepack or XDS_ASCII file, recognised by its content.
 /// With no labels, the columns are chosen by type. A known cell or space group replaces the file's.
 MergedFile read_merged(const std::filesystem::path& path,

@@ -115,6 +115,34 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
   write_mtz(path, header, std::move(rows));
 }
 
+void write_phases_mtz(const std::filesystem::path& path, const MergedData& data,
+                      const SadResult& phased) {
+  const Observed& observed = phased.observed;
+  std::vector<size_t> order(data.reflections.size(), SIZE_MAX);
+  for (size_t i = 0; i < observed.rows.size(); ++i) order[observed.rows[i].row] = i;
+  std::erase(order, SIZE_MAX);
+  std::vector<float> rows;
+  const auto add = [&](double first, double second) {
+    rows.insert(rows.end(), {static_cast<float>(first), static_cast<float>(second)});
+  };
+  for (const size_t i : order) {
+    const MergedReflection& r = data.reflections[observed.rows[i].row];
+    append_mtz_row(rows, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
+    add(std::abs(phased.modified.map[i]), degrees(std::arg(phased.modified.map[i])));
+    for (const PhaseProbability& p : {phased.modified.phases[i], phased.sad_phases[i]}) {
+      const Complex mean = p.moments().first;
+      add(degrees(std::arg(mean)), std::abs(mean));
+      add(p.once.real(), p.once.imag());
+      add(p.twice.real(), p.twice.imag());
+    }
+  }
+  write_mtz(path,
+            {observed.crystal.group(), observed.crystal.cell(), data.wavelength,
+             "FreeR_flag:I F:F SIGF:Q FWT:F PHWT:P PHIB:P FOM:W HLA:A HLB:A HLC:A HLD:A "
+             "PHIB_SAD:P FOM_SAD:W HLA_SAD:A HLB_SAD:A HLC_SAD:A HLD_SAD:A"},
+            std::move(rows));
+}
+
 void write_unmerged_mtz(const std::filesystem::path& path, const std::vector<Sweep>& sweeps,
                         const ScaleResult& scaled, double d_min) {
   MtzHeader header{

@@ -3,6 +3,7 @@
 
 #include "harker/core/error.h"
 #include "harker/core/limits.h"
+#include "harker/formats/bytes/cif_columns.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
@@ -41,10 +42,11 @@ struct ShelxInstructions {
   }
 };
 
-// Reads the lines that are left. One that ends in '=' goes on in the next.
+// Reads the lines that are left, or those of a CIF's text field. One that ends in '=' goes on in
+// the next.
 ShelxInstructions read_instructions(LineReader& lines) {
   ShelxInstructions found;
-  while (lines.next()) {
+  while (lines.next() && !lines.line().starts_with(';')) {
     std::string line = lower_case(trimmed(lines.line().substr(0, lines.line().find('!'))));
     while (line.ends_with(" =") && lines.next()) {
       line.replace(line.size() - 1, 1, trimmed(lines.line()));
@@ -127,6 +129,7 @@ std::vector<Reflection> read_hklf_rows(LineReader& lines) {
   const fs::path& path = lines.path();
   std::vector<Reflection> reflections;
   for (bool follows_blank = false; lines.next();) {
+    if (lines.line().starts_with(';')) break;
     if (trimmed(lines.line()).empty()) {
       follows_blank = !reflections.empty();
       continue;
@@ -160,13 +163,70 @@ std::vector<Reflection> read_hklf_rows(LineReader& lines) {
   return reflections;
 }
 
+// Moves into the text field of a CIF's first item with this tag. Returns false if it has none.
+bool enter_text_field(LineReader& lines, std::string_view tag) {
+  while (lines.next()) {
+    if (lower_case(trimmed(lines.line())) == tag)
+      return lines.next_with_text() && lines.line().starts_with(';');
+  }
+  return false;
+}
+
+// A core CIF has SHELX's files inside it, or a list of F^2. Its own cell is the one that counts.
+std::pair<std::vector<Reflection>, ShelxInstructions> read_core_cif(const fs::path& path) {
+  LineReader hkl(path), res(path);
+  const bool has_hkl = enter_text_field(hkl, "_shelx_hkl_file");
+  ShelxInstructions stated = has_hkl && enter_text_field(res, "_shelx_res_file")
+                                 ? read_instructions(res)
+                                 : ShelxInstructions();
+  stated.later_rows = 0;
+  const char* const squares = "_refln_f_squared_meas";
+  CifColumns block;
+  try {
+    const Bytes bytes = read_bytes(path);
+    block = read_cif_columns(std::string(as_text(bytes)), has_hkl ? "_shelx_hkl_file" : squares);
+  } catch (const std::runtime_error& error) {
+    throw InputError(path, error.what());
+  }
+  const auto number = [&](const std::string& tag, size_t row = 0) {
+    const std::vector<std::string>& column = block[tag];
+    return parse_number(row < column.size() ? column[row].substr(0, column[row].find('(')) : "")
+        .value_or(0);
+  };
+  const Cell cell{number("_cell_length_a"),   number("_cell_length_b"),
+                  number("_cell_length_c"),   number("_cell_angle_alpha"),
+                  number("_cell_angle_beta"), number("_cell_angle_gamma")};
+  if (is_possible_cell(cell)) stated.cell = cell;
+  if (const double own = number("_diffrn_radiation_wavelength"); own > 0) stated.wavelength = own;
+  if (has_hkl) return {read_hklf_rows(hkl), stated};
+  std::vector<Reflection> rows(block[squares].size());
+  if (rows.empty())
+    throw InputError(path, "this CIF has neither _shelx_hkl_file nor _refln_F_squared_meas");
+  for (size_t n = 0; n < rows.size(); ++n) {
+    const FractionalIndex index{number("_refln_index_h", n), number("_refln_index_k", n),
+                                number("_refln_index_l", n)};
+    rows[n] = {.predicted = {.hkl = checked_indices(path, index), .z = 0.5},
+               .summed = estimate_of(number(squares, n), number("_refln_f_squared_sigma", n)),
+               .partiality = 1};
+  }
+  return {std::move(rows), stated};
+}
+
+std::pair<std::vector<Reflection>, ShelxInstructions> read_rows_and_instructions(
+    const fs::path& path) {
+  LineReader lines(path);
+  while (lines.next_with_text() && trimmed(lines.line()).starts_with('#')) continue;
+  if (lower_case(trimmed(lines.line())).starts_with("data_")) return read_core_cif(path);
+  LineReader from_start(path);
+  std::vector<Reflection> reflections = read_hklf_rows(from_start);
+  return {std::move(reflections), read_instructions(from_start)};
+}
+
 }  // namespace
 
 UnmergedFile read_shelx_hkl(const fs::path& path, const KnownCrystal& known) {
-  LineReader lines(path);
-  std::vector<Reflection> reflections = read_hklf_rows(lines);
+  auto [reflections, stated] = read_rows_and_instructions(path);
   UnmergedFile file;
-  ShelxInstructions stated = read_instructions(lines);
   if (stated.later_rows > 0) {
     file.notes.push_back(fmt::format("{} rows of {} follow the row 0 0 0, and are not read.",
                                      stated.later_rows, path.filename().string()));

@@ -18,6 +18,8 @@ class Hklf4Rows {
 
   void operator+=(const Hklf4Rows& other) { largest_ = std::max(largest_, other.largest_); }
 
+  double scale() const { return kLargestValue / largest_; }
+
   void append(std::string& text, const Miller& hkl, const Measured& m, int64_t batch) const {
     for (int i = 0; i < 3; ++i) append_fixed(text, hkl[i], 4);
     for (const double value :
@@ -32,6 +34,12 @@ class Hklf4Rows {
   static constexpr double kLargestValue = 99990;
   double largest_ = 1e-30;
 };
+
+Hklf4Rows rows_for(const MoleculeData& data) {
+  Hklf4Rows rows;
+  for (const MoleculeData::Intensity& i : data.intensities) rows.include(i.measured);
+  return rows;
+}
 
 }  // namespace
 
@@ -116,6 +124,18 @@ void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data) 
       if (r.intensity_minus.sigma > 0 && !data.group.is_centric(r.hkl)) {
         rows.append(text, -r.hkl, r.intensity_minus, 1);
       }
+    });
+    out << kHklf4End;
+  });
+}
+
+double hklf4_scale(const MoleculeData& data) { return rows_for(data).scale(); }
+
+void write_shelx_hkl(const std::filesystem::path& path, const MoleculeData& data) {
+  const Hklf4Rows rows = rows_for(data);
+  write_whole(path, [&](std::ostream& out) {
+    write_rows(out, data.intensities.size(), [&](std::string& text, size_t i) {
+      rows.append(text, data.intensities[i].hkl, data.intensities[i].measured, 1);
     });
     out << kHklf4End;
   });

@@ -15,8 +15,9 @@ struct UnmergedFile {
   std::vector<std::string> notes;
 };
 
-/// Reads XDS_ASCII.HKL, INTEGRATE.HKL, MTZ or SHELX HKLF 4, recognised by its content. HKLF 4 takes
-/// its cell from `known`, or from a CELL line in the file or in an .ins or .res file beside it.
+/// Reads XDS_ASCII.HKL, INTEGRATE.HKL, MTZ, SHELX HKLF 4 or a core CIF, recognised by its content.
+/// HKLF 4 takes its cell from `known`, or from a CELL line in the file or in an .ins or .res file
+/// beside it.
 UnmergedFile read_unmerged(const std::filesystem::path& path, const KnownCrystal& known = {});
 
 /// The readers of the single formats. They leave each reflection's d spacing, s1 and frames for

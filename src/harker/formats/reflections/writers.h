@@ -7,6 +7,8 @@
 
 #include "harker/experiment/still_source.h"
 #include "harker/model/maps.h"
+#include "harker/molecule/intensities.h"
+#include "harker/phasing/sad.h"
 #include "harker/scale/merge.h"
 #include "harker/scale/merged_data.h"
 #include "harker/scale/merging_statistics.h"
@@ -28,6 +30,10 @@ void write_amplitudes_mtz(const std::filesystem::path& path, const MergedData& d
 /// the data's rows.
 void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
                     const Observed& observed, const MapCoefficients& terms);
+
+/// Writes the experimental and the modified phases, each with Hendrickson-Lattman coefficients.
+void write_phases_mtz(const std::filesystem::path& path, const MergedData& data,
+                      const SadResult& phased);
 
 /// Writes the scaled observations to d_min, with systematic absences and without outliers. Batch
 /// numbers count the frames from 1, on through all sweeps.
@@ -60,6 +66,10 @@ void write_shelx_hklf5(const std::filesystem::path& path, const std::vector<Swee
                        const ScaleResult& scaled, const TwinComponents& twin, double d_min);
 /// Writes merged I(+) and I(-) as HKLF 4. This is for stills, whose observations are all partials.
 void write_shelx_hkl(const std::filesystem::path& path, const MergedData& data);
+
+/// Writes the intensities that a small molecule was refined against, times hklf4_scale().
+void write_shelx_hkl(const std::filesystem::path& path, const MoleculeData& data);
+double hklf4_scale(const MoleculeData& data);
 
 /// The PDBx categories reflns and reflns_shell, for the entry of this id.
 std::string merging_cif(const MergingStatistics& statistics, const std::string& entry);

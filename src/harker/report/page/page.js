@@ -145,6 +145,28 @@ function showModel(model) {
     `The ${report.difference ? "weighted Fo−Fo" : "mFo−DFc"} map at 3 σ. Drag to turn.`);
 }
 
+function trialsPlot({ trials, null: shuffled }) {
+  const dots = (name, values) => ({ name, style: "dots", points: values.map((y, n) => ({ x: n + 1, y })) });
+  return plot("Trials against their null", { label: "Trial" }, { label: "Correlation", include: [0] }, [dots("data", trials), dots("shuffled", shuffled)]);
+}
+
+function showStructure(structure) {
+  section("Structure", [
+    pictures.molecule && moleculePicture(pictures.molecule, structure),
+    trialsPlot(structure),
+    structure.space_groups.length > 0 && table("Space groups", ["Group", "Fit to the phases", "Isotropic R1"],
+      structure.space_groups.slice(0, 8).map((g) => [g.space_group, g.score?.toFixed(2), g.r1?.toFixed(3)])),
+  ]);
+}
+
+function showPhasing(phasing) {
+  section("Phasing", [
+    trialsPlot(phasing),
+    plot(`${phasing.scatterer} sites`, { label: "Site" }, { label: "Occupancy", include: [0] },
+      [{ style: "dots", points: phasing.sites.map((site, n) => ({ x: n + 1, y: site.occupancy })) }]),
+  ]);
+}
+
 function offerCopy(button) {
   button.hidden = false;
   button.addEventListener("click", () => {
@@ -155,6 +177,8 @@ function offerCopy(button) {
 }
 
 if (document.getElementById("copy")) offerCopy(document.getElementById("copy"));
+if (report.structure) showStructure(report.structure);
+if (report.phasing) showPhasing(report.phasing);
 if (report.merging) showShells(report.merging);
 if (report.sweeps.some((sweep) => sweep.membership)) showClusters(report.clusters ?? [], report.sweeps);
 showParts(report);
