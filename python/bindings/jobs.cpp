@@ -61,9 +61,7 @@ void bind_jobs(nb::module_& core) {
   nb::class_<ViewServer>(core, "ViewServer")
       .def("__init__",
            [](ViewServer* self, const std::filesystem::path& folder, const std::string& host,
-              int port) {
-             new (self) ViewServer(folder, {host, port});
-           })
+              int port) { new (self) ViewServer(folder, {host, port}); })
       .def("url", &ViewServer::url);
 }
 

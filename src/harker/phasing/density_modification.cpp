@@ -176,13 +176,18 @@ class DensityModifier {
           floor_ + (above + std::sqrt(square(above) + square(softness_))) / 2 - softness_ / 2;
       value = solvent_level_ + weight * (protein - solvent_level_);
     });
-    // The experimental phases know of the sites already, and must not be told of them twice.
+    return analyse(measured_, map_);
+  }
+
+  // The experimental phases know of the sites already, and must not be told of them twice.
+  std::vector<Complex> without_sites() {
+    measured_.synthesise(terms_, map_);
     const double radius = std::max(kSiteRadius, 0.8 * observed_.d_min());
     for (const Atom& site : sites_) {
       for (const Operation& op : observed_.crystal.operations()) {
         layout_.for_each_near(op * site.position, radius, [&](const GridPoint& p, double r2) {
           const auto kept = static_cast<float>(square(std::min(r2 / square(radius), 1.0)));
-          map_.at(p) = std::lerp(solvent_level_, map_.at(p), kept);
+          map_.at(p) *= kept;
         });
       }
     }
@@ -192,14 +197,15 @@ class DensityModifier {
   // A modified term keeps a part, gamma, of the term that went in, and would agree with it for that
   // reason alone. Gamma is measured by a perturbation, and taken out (Cowtan 1999, D55, 1555).
   std::vector<Complex> unbiased_modification(double radius, uint64_t seed) {
-    measured_.synthesise(terms_, map_);
+    const std::vector<Complex> input = without_sites();
+    measured_.synthesise(input, map_);
     find_mask(radius);
-    std::vector<Complex> modified = modified_terms(), noise(terms_.size()), perturbed = terms_;
+    std::vector<Complex> modified = modified_terms(), noise(input.size()), perturbed = input;
     Random random(2, seed);
     for (size_t i = 0; i < noise.size(); ++i) {
       const double sign = random.uniform() < 0.5 ? 0.05 : -0.05;
       const bool is_turned = !observed_.rows[i].is_centric && random.uniform() < 0.5;
-      noise[i] = terms_[i] * (is_turned ? Complex(0, sign) : Complex(sign));
+      noise[i] = input[i] * (is_turned ? Complex(0, sign) : Complex(sign));
       perturbed[i] += noise[i];
     }
     measured_.synthesise(std::move(perturbed), map_);
@@ -212,7 +218,7 @@ class DensityModifier {
         squares += std::norm(noise[i]);
       }
       for (size_t i = starts_[n]; i < starts_[n + 1]; ++i)
-        modified[i] -= terms_[i] * (cross / squares);
+        modified[i] -= input[i] * (cross / squares);
     }
     return modified;
   }
@@ -230,7 +236,7 @@ class DensityModifier {
       promised += std::norm(experimental_means_[i]) * std::norm(mean);
     }
     trust_ =
-        std::clamp(trust_ * std::pow(std::clamp(found / promised, 0.5, 1.5), kTrustStep), 0.5, 1.0);
+        std::clamp(trust_ * std::pow(std::clamp(found / promised, 0.5, 1.5), kTrustStep), 0.7, 1.0);
   }
 
   // Fits sigma-A by the likelihood of the amplitudes and the experimental phases together, sets the

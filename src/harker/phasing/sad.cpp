@@ -12,7 +12,7 @@ constexpr int kSeleniumElement = 34;
 // In angstroms. Finer data add little to the sites' phases, or to density modification, but time.
 constexpr double kFinestSad = 1.8, kFinestModification = 1.7;
 // The hands are compared at this resolution, in angstroms.
-constexpr double kHandResolution = 2.5;
+constexpr double kHandResolution = 2.1;
 // A substructure with this Z score is worth phasing from, though it may be a chance fit.
 constexpr double kPromisingZ = 5;
 
@@ -226,7 +226,8 @@ SadResult phase_by_sad(const MergedData& data, const SadRequest& request) {
   std::ranges::sort(summary.hands, std::greater());
   const bool has_hand = summary.hands[0] > kClearHand * std::max(summary.hands[1], kLeastLlg);
   const bool is_clear = summary.search.z_score() >= kClearSubstructureZ;
-  if (!has_hand && !is_clear) return result;
+  // The sites rest on the differences' sizes alone. If their signs are wrong, no map comes of them.
+  if (summary.hands[0] < kLeastLlg || (!has_hand && !is_clear)) return result;
   summary.sad_fom =
       mean_fom(std::span(best.sad_phases).first(best.observed.to(kFinestSad).rows.size()));
   result.modified =

@@ -143,6 +143,13 @@ void add_phasing(const ModelData& data, const AbInitioInputs& inputs, AbInitioRe
   }
   const SadSummary& summary = result.phasing.emplace(phased.summary);
   context.log.note(summary.notes);
+  if (summary.verdict == SolutionVerdict::unsolved &&
+      summary.search.z_score() >= kClearSubstructureZ) {
+    throw NoResult(
+        "phasing_unsolved",
+        "Sites were found, but neither hand gives a map like a protein's. Check that the Bijvoet "
+        "mates were kept apart and not mixed up, and check --residues and the Laue group.");
+  }
   if (summary.verdict == SolutionVerdict::unsolved) {
     throw NoResult("phasing_unsolved",
                    fmt::format("No substructure stands out from what shuffled differences give: "

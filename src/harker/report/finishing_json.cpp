@@ -54,11 +54,11 @@ void add_finishing(const Finishing& finishing, const Model& model, ReportJson& j
       {"adp_model", kAdpModelNames[static_cast<size_t>(finishing.adp_model)]},
       {"tls_groups", finishing.tls_groups.size()},
       {"ncs_groups", finishing.ncs_groups},
-      {"twin_domains",
-       list_of(finishing.twin_domains,
-               [](const TwinDomain& domain) {
-                 return ReportJson{{"law", domain.law}, {"fraction", domain.fraction}};
-               })},
+      {"twin_domains", list_of(finishing.twin_domains,
+                               [](const TwinDomain& domain) {
+                                 return ReportJson{{"law", domain.law},
+                                                   {"fraction", domain.fraction}};
+                               })},
       {"waters_given", finishing.waters_given},
       {"rotamers", finishing.rotamers},
       {"flips", finishing.flips},

@@ -103,7 +103,7 @@ void add_entities(const Model& model, gemmi::Structure& structure) {
                  *entity);
   }
   gemmi::deduplicate_entities(structure);
-  for (size_t n = 0; gemmi::Entity & entity : structure.entities) entity.name = std::to_string(++n);
+  for (size_t n = 0; gemmi::Entity& entity : structure.entities) entity.name = std::to_string(++n);
 }
 
 void add_connections(const Model& model, size_t name_length, gemmi::Structure& structure) {

@@ -167,7 +167,7 @@ std::vector<MergedReflection> unique_rows(const ReflectionColumns& table,
 // Adds missing amplitudes by French and Wilson's method. The file's own amplitudes stay, so that R
 // factors compare with those of other programs.
 void complete_amplitudes(MergedData& data) {
-  const auto has = [&](Measured MergedReflection::*member) {
+  const auto has = [&](Measured MergedReflection::* member) {
     return std::ranges::any_of(data.reflections,
                                [&](const auto& r) { return is_measured(r.*member); });
   };
