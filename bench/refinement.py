@@ -132,7 +132,7 @@ def main() -> None:
         "files",
         nargs="*",
         type=existing_path,
-        help="an MTZ file and its model; default: a crystal from harker simulate, without Servalcat",
+        help="an MTZ file and its model; default: a simulated crystal, without Servalcat",
     )
     parser.add_argument(
         "--monomers",

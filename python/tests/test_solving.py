@@ -5,11 +5,12 @@ import json
 import subprocess
 
 import gemmi
-import harker
 import jsonschema
 import numpy as np
 import pytest
 from test_reports import DOCS, closed, shown_in
+
+import harker
 
 CELL = gemmi.UnitCell(7.1, 8.3, 11.9, 90, 90, 90)
 # A chiral molecule: 1-chloroethanol with a carboxyl group, in angstroms.

@@ -45,8 +45,9 @@ Refiner refined(const Model& start, const MergedData& data, int cycles,
 
 double rms_distance(const Model& a, const Model& b) {
   double sum = 0;
-  for (size_t i = 0; i < a.atoms.size(); ++i)
+  for (size_t i = 0; i < a.atoms.size(); ++i) {
     sum += (a.atoms[i].position - b.atoms[i].position).length_squared();
+  }
   return std::sqrt(sum / static_cast<double>(a.atoms.size()));
 }
 
@@ -157,10 +158,12 @@ TEST(Refiner, KeepsOccupanciesThatDifferWithinALigand) {
 TEST(Refiner, FindsAnisotropyByTlsOrAtomByAtom) {
   Model truth = standard_protein("P1", 300);
   TlsGroup motion = TlsGroup::of(truth).at(0);
-  for (size_t p = 5; p < motion.parameters.size(); ++p)
+  for (size_t p = 5; p < motion.parameters.size(); ++p) {
     motion.parameters[p] = 1.5 * Random(p).normal();
-  for (Atom& atom : truth.atoms)
+  }
+  for (Atom& atom : truth.atoms) {
     atom.anisotropy = tensor_of(deviator_of(motion.b_tensor(atom.position)));
+  }
   for (const auto& [d_min, expected] :
        {std::pair{2.0, AdpModel::tls}, {1.2, AdpModel::anisotropic}}) {
     const Refiner refiner = refined(shaken(truth, 0.1), hydrogenated_data(truth, d_min), 8);

@@ -237,8 +237,9 @@ TEST(Ensemble, ItsMeanScoresHigherThanItsFirstMember) {
   SearchModel model{"nmr", bent(structure.search, 1.1, 10), 0.5};
   const MergedData data = measure(structure);
   const double alone = search(data, {{model}}).solution.llg;
-  for (uint64_t seed = 11; seed < 17; ++seed)
+  for (uint64_t seed = 11; seed < 17; ++seed) {
     model.ensemble.push_back(bent(structure.search, 1.1, seed));
+  }
   const MrSolution together = search(data, {{model}}).solution;
   EXPECT_GT(together.llg, 1.2 * alone);
   EXPECT_GT(together.candidates.at(0).copy.translation_z, 8);

@@ -17,8 +17,8 @@ namespace {
 class Rebuilding : public testing::Test {
  protected:
   // The data have errors of a tenth in intensity, so that the maps have noise.
-  FinishedModel finished(const Model& start, const Model& crystal_model,
-                         const FinishRequest& request = {}) const {
+  static FinishedModel finished(const Model& start, const Model& crystal_model,
+                                const FinishRequest& request = {}) {
     MergedData data = data_of(crystal_model, 1.9);
     Random random(4);
     for (MergedReflection& r : data.reflections) {

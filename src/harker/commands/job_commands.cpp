@@ -256,8 +256,9 @@ std::vector<Option> refine_model_options(Options& options) {
 
 int element_from(std::string_view symbol) {
   const int element = symbol.size() <= 2 ? element_of_symbol(std::string(symbol)) : 0;
-  if (element == 0 || element > kLastElement)
+  if (element == 0 || element > kLastElement) {
     throw InputError(std::string(symbol) + " is no element");
+  }
   return element;
 }
 
@@ -266,8 +267,9 @@ std::vector<Option> solve_options(Options& options) {
     std::set<int> all;
     // A formula's counts are passed over.
     for (const std::string_view symbol : split(t, ", 0123456789")) all.insert(element_from(symbol));
-    if (all.empty() || *all.rbegin() == kHydrogen)
+    if (all.empty() || *all.rbegin() == kHydrogen) {
       throw InputError("needs an element other than hydrogen");
+    }
     elements.assign(all.begin(), all.end());
   };
   return {{"--elements", "C,H[,...]", "Solve a small molecule that has these elements", set}};
@@ -277,8 +279,9 @@ std::vector<Option> phase_options(Options& options) {
   AbInitioOptions& o = options.ab_initio;
   const auto set_scatterer = [&](Text t) {
     o.scatterer = element_from(trimmed(t));
-    if (o.scatterer < kPhosphorus)
+    if (o.scatterer < kPhosphorus) {
       throw InputError("scatters too little anomalously: the lightest that will do is P");
+    }
     options.merge.anomalous = true;
   };
   return {{"--scatterer", "ELEMENT", "Phase a protein by this element's anomalous signal",

@@ -109,8 +109,9 @@ std::vector<Complex> DualSpaceSearch::start_from_patterson(Workspace& work, Rand
   for (int n = 0; n < (is_alone ? kPositions / 4 : kPositions); ++n) {
     const Vec3 first = anywhere();
     const double score = pair_score(patterson_, operations, first, first + step, cap);
-    if (score > best.first && copies_at(first) == 1 && copies_at(first + step) == 1)
+    if (score > best.first && copies_at(first) == 1 && copies_at(first + step) == 1) {
       best = {score, first};
+    }
   }
   work.masked.clear();
   for (const Vec3& atom : {best.second, best.second + step}) {

@@ -22,7 +22,7 @@ struct DualSpaceProblem {
 
   /// The grid must obey the symmetry, whose cell is not used.
   GridLayout layout;
-  UnitCell symmetry = UnitCell();
+  UnitCell symmetry{Cell()};
   /// From low resolution to high.
   std::vector<Reflection> reflections;
   /// The number of unique peaks that are kept.

@@ -32,8 +32,9 @@ Cut best_cut(std::span<const Vec3> trace) {
     // A stretch at the chain's start is the complement of one at its end.
     double across = 0, inside = 0;
     for (size_t end = first + 1; first > 0 && end <= count; ++end) {
-      for (const uint32_t other : touching[end - 1])
+      for (const uint32_t other : touching[end - 1]) {
         across += other >= first && other < end ? -1 : 1;
+      }
       inside += static_cast<double>(touching[end - 1].size());
       const size_t size = end - first;
       if (size < kMinDomainResidues || count - size < kMinDomainResidues) continue;
@@ -71,8 +72,9 @@ std::vector<std::vector<uint32_t>> domains_of(const Model& model, double max_cut
     const auto atoms = model.atoms_of(r);
     const auto beta = std::ranges::find(atoms, "CB", &Atom::name);
     places[r] = (beta != atoms.end() ? *beta : atoms[atoms.size() / 2]).position;
-    if (model.residues[r].kind == Residue::Kind::polymer)
+    if (model.residues[r].kind == Residue::Kind::polymer) {
       chains[model.residues[r].chain].push_back(r);
+    }
   }
   std::vector<Residues> domains;
   for (const auto& [name, residues] : chains) divide(residues, places, max_cut, domains);

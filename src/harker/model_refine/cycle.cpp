@@ -50,8 +50,9 @@ CycleFunction::CycleFunction(const Model& model, const Topology& topology,
   }
   add_tls(model, tls);
   first_occupancy_ = start_.size();
-  for (const OccupancyGroup& group : occupancies_)
+  for (const OccupancyGroup& group : occupancies_) {
     start_.resize(start_.size() + group.conformers.size());
+  }
   geometry_.repulsions =
       repulsions_of(model.atoms, hydrogens, topology, target.observed().crystal, kContactMargin);
   side_by_side({[&] {

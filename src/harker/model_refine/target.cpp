@@ -263,8 +263,9 @@ Agreement RefinementTarget::agreement() const {
   std::vector<double> untwinned(factors_.size()), intensities(rows.size());
   for (size_t i = 0; i < untwinned.size(); ++i) {
     untwinned[i] = std::norm(factors_[i]);
-    if (!anomalous_intensities_.empty())
+    if (!anomalous_intensities_.empty()) {
       untwinned[i] += square(scales_[i]) * anomalous_intensities_[i];
+    }
   }
   for (size_t i = 0; i < rows.size(); ++i) intensities[i] = twin_.intensity(i, untwinned);
   Agreement result = Agreement::of(rows, intensities);
@@ -318,8 +319,9 @@ bool match_intensities(Observed& observed, const MergedData& data) {
   std::vector<double> ratios;
   for (const Amplitude& a : observed.rows) {
     const auto [value, sigma] = data.reflections[a.row].intensity;
-    if (!a.is_free && sigma > 0 && value > kStrongSigmas * sigma)
+    if (!a.is_free && sigma > 0 && value > kStrongSigmas * sigma) {
       ratios.push_back(square(a.f) / value);
+    }
   }
   const bool agree = quantile(ratios, 0.9) < kMaxSpread * quantile(ratios, 0.1);
   const double scale = median(std::move(ratios));

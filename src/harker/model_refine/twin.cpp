@@ -37,8 +37,9 @@ class JointIntensities {
     }
     for (size_t i = 0; i < size_; ++i) {
       means_[i] += gains[i] * value / variance;
-      for (size_t j = 0; j < size_; ++j)
+      for (size_t j = 0; j < size_; ++j) {
         covariance_[i * size_ + j] -= gains[i] * gains[j] / variance;
+      }
     }
   }
 
@@ -140,6 +141,7 @@ std::vector<uint32_t> Twin::mates_of(size_t row) const {
     if (std::ranges::count(found, mate) == 0) found.push_back(mate);
   };
   if (row >= observed_) add(unmeasured_[row - observed_].row);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is walked.
   for (size_t n = 0; n < found.size(); ++n) {
     for (size_t k = 1; found[n] < observed_ && k < laws_.size(); ++k) {
       if (fractions_[k] > 0) add(mates_[k][found[n]]);

@@ -42,10 +42,9 @@ double bonding_cost(int element, const Molecule& molecule,
     const auto is_hetero = [](int e) { return e > kCarbon && e <= kFluorine; };
     cost += is_hetero(element) && is_hetero(other.atom.element) ? 1.5 : 0;
   }
-  const int valence =
-      element == kOxygen
-          ? 2
-          : (element == kFluorine ? 1 : (element == kCarbon ? 4 : (element == kNitrogen ? 3 : 6)));
+  static const std::map<int, int> kValences{
+      {kCarbon, 4}, {kNitrogen, 3}, {kOxygen, 2}, {kFluorine, 1}};
+  const int valence = kValences.contains(element) ? kValences.at(element) : 6;
   // Ammonium has a fourth bond.
   const double each = element == kNitrogen && bonds == 4 ? 1 : kOverValence;
   return cost + each * std::max(bonds - valence, 0) + (element == kCarbon && near.empty() ? 3 : 0);
@@ -94,16 +93,16 @@ double ElementChoice::best_scale(const Molecule& molecule, std::span<const doubl
     const double scale = lowest * std::exp(0.01 * step);
     std::vector<double> nearest(elements_.size(), kAbsentCost);
     double cost = 0;
-    for (size_t n = 0; n < powers.size(); ++n) {
+    for (const double power : powers) {
       double own = kMaxCost;
       for (size_t e = 0; e < elements_.size(); ++e) {
-        const double one = cost_of(elements_[e], scale * powers[n], error);
+        const double one = cost_of(elements_[e], scale * power, error);
         own = std::min(own, one);
         nearest[e] = std::min(nearest[e], one - rarity_of(elements_[e]));
       }
-      cost += own + (scale * powers[n] > heaviest
-                         ? square(std::log(scale * powers[n] / heaviest) / error) / 4
-                         : 0);
+      cost +=
+          own +
+          (scale * power > heaviest ? square(std::log(scale * power / heaviest) / error) / 4 : 0);
     }
     cost += std::accumulate(nearest.begin(), nearest.end(), 0.0) *
             (molecule.sites.size() > 20 ? 1 : 0.7);

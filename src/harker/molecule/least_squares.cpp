@@ -29,8 +29,9 @@ class MoleculeFit::Function {
   Function(MoleculeFit& fit, Molecule& molecule, bool frees_all)
       : fit_(fit), molecule_(molecule), start_(molecule.sites), frees_all_(frees_all) {
     const auto& rows = fit.observed_.rows;
-    for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i) {
       factors_.push_back(fit.extinction_factor(i, fit.extinction_));
+    }
     for (const Molecule::Site& site : start_) {
       projections_.push_back(
           site_symmetry(site.atom.position, molecule.crystal, 0.01).projection.rotation);
@@ -96,8 +97,9 @@ class MoleculeFit::Function {
       // The copies of an atom on a special position add in phase.
       const double order = start_[n].order;
       for (size_t i = 0; i < kB; ++i) own[i] /= order * c.position + 1 / square(kMoveSigma);
-      for (double& value : own.subspan(kDeviator))
+      for (double& value : own.subspan(kDeviator)) {
         value /= order * c.b_iso * 2 / 15 + 1 / square(deviator_sigma(n));
+      }
       const double by_b = order * c.b_iso + 1 / square(kBStepSigma * (start_[n].atom.b_iso + 1));
       const double by_occupancy = order * c.log_occupancy + 1 / square(kOccupancyStepSigma);
       const bool is_free = frees_all_ || start_[n].is_partial;
@@ -336,10 +338,9 @@ Measured MoleculeFit::flack() const {
   for (size_t i = 0; i < real_.size(); ++i) {
     const MergedReflection& r = merged_.reflections[observed_.rows[i].row];
     const Measured &plus = r.intensity_plus, &minus = r.intensity_minus;
-    if (observed_.rows[i].is_centric ||
-        !(plus.value > kMinSigmas * plus.sigma && minus.value > kMinSigmas * minus.sigma)) {
-      continue;
-    }
+    const bool is_strong =
+        plus.value > kMinSigmas * plus.sigma && minus.value > kMinSigmas * minus.sigma;
+    if (observed_.rows[i].is_centric || !is_strong) continue;
     const Complex quarter(0, 1);
     const double ahead = std::norm(real_[i] + quarter * imaginary_[i]),
                  behind = std::norm(real_[i] - quarter * imaginary_[i]);

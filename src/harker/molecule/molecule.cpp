@@ -131,8 +131,9 @@ void Molecule::gather_and_name() {
     }
     const Operation into_cell = crystal.to_nearest_image(sum / static_cast<double>(fragment.size()),
                                                          crystal.axes() * Vec3{0.45, 0.45, 0.45});
-    for (const auto& [n, motion] : fragment)
+    for (const auto& [n, motion] : fragment) {
       move_site(gathered.emplace_back(sites[n]), into_cell * motion);
+    }
   }
   std::ranges::stable_sort(gathered, std::greater(),
                            [](const Site& site) { return site.atom.element; });

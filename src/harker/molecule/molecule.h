@@ -41,7 +41,7 @@ struct Molecule {
   /// The mirror image, in the enantiomorphic group if there is one.
   Molecule inverted() const;
 
-  UnitCell crystal = UnitCell();
+  UnitCell crystal{Cell()};
   std::vector<Site> sites;
 };
 

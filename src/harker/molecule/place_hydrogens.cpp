@@ -112,6 +112,20 @@ class HydrogenPlacer {
   double length_;
 };
 
+// In angstroms: SHELXL's lengths for X-rays, and the nuclei's for electrons.
+double riding_length(int element, Probe probe) {
+  return (element == kCarbon ? 0.96 : (element == kNitrogen ? 0.88 : 0.84)) +
+         (probe == Probe::electron ? 0.13 : 0);
+}
+
+// The largest group whose hydrogens all stand above the level in the map.
+HydrogenGroup seen_on_donor(const HydrogenPlacer& placer, int element, double level) {
+  for (const HydrogenGroup& group : placer.on_donor(element)) {
+    if (placer.heights(group).first > level) return group;
+  }
+  return {};
+}
+
 }  // namespace
 
 void place_hydrogens(Molecule& molecule, const Grid3& map, double height, Probe probe) {
@@ -127,20 +141,16 @@ void place_hydrogens(Molecule& molecule, const Grid3& map, double height, Probe 
       has_metal = has_metal || is_metal(other.atom.element);
       if (!is_metal(other.atom.element) && !other.is_partial) neighbors.push_back(image.position);
     }
-    // In angstroms: SHELXL's lengths for X-rays, and the nuclei's for electrons.
-    const double length = (element == kCarbon ? 0.96 : (element == kNitrogen ? 0.88 : 0.84)) +
-                          (probe == Probe::electron ? 0.13 : 0);
+    const double length = riding_length(element, probe);
     if (site.is_partial || neighbors.empty()) continue;
     const HydrogenPlacer placer(site.atom.position, std::move(neighbors), map, length);
-    const auto is_seen = [&](const HydrogenGroup& g) { return placer.heights(g).first > level; };
-    HydrogenGroup group = element == kCarbon ? placer.on_carbon() : HydrogenGroup();
-    const std::vector<HydrogenGroup> options = placer.on_donor(element);
-    if (const auto seen = std::ranges::find_if(options, is_seen); seen != options.end())
-      group = *seen;
+    const HydrogenGroup group =
+        element == kCarbon ? placer.on_carbon() : seen_on_donor(placer, element, level);
     // A metal may stand in a hydrogen's place, and a hole in the map speaks against one.
     if (group.directions.empty() ||
-        placer.heights(group).second < (has_metal ? level / 2 : -level / 2))
+        placer.heights(group).second < (has_metal ? level / 2 : -level / 2)) {
       continue;
+    }
     site.afix = site.order > 1 || has_metal ? 3 : group.afix;
     for (const Vec3& direction : group.directions) site.hydrogens.push_back(direction * length);
   }

@@ -33,8 +33,9 @@ class MoleculeBuilder {
     constexpr int kMaxRounds = 6;
     std::vector<double> heights;
     for (const MapPeak& peak : peaks) {
-      if (add_site(peak.position, kStartingB, 1, molecule_.sites.size()))
+      if (add_site(peak.position, kStartingB, 1, molecule_.sites.size())) {
         heights.push_back(peak.height);
+      }
     }
     choice_.assign(molecule_, heights, false, kPeakError);
     for (int round = 0; round < kMaxRounds && !molecule_.sites.empty(); ++round) {
@@ -53,8 +54,9 @@ class MoleculeBuilder {
     for (int round = 0; round < 3 && !molecule_.sites.empty(); ++round) {
       for (Molecule::Site& site : molecule_.sites) {
         if (site.is_partial) site.atom.anisotropy.reset();
-        if (is_anisotropic && !site.is_partial && !site.atom.anisotropy)
+        if (is_anisotropic && !site.is_partial && !site.atom.anisotropy) {
           site.atom.anisotropy = Mat3();
+        }
       }
       renew_hydrogens();
       if (round == 2) break;
@@ -229,13 +231,15 @@ std::vector<SpaceGroup> likeliest_groups(std::span<const TriclinicSolution::Grou
   for (const auto& fit : fits) {
     const auto absences =
         std::ranges::count_if(all, [&](const Miller& hkl) { return fit.group.is_absent(hkl); });
-    if (order_of(fit.group) > 1)
+    if (order_of(fit.group) > 1) {
       ranked.emplace(std::pair(absences, fit.group.is_sohncke()), fit.group);
+    }
   }
   std::vector<SpaceGroup> groups;
   for (const auto& [rank, group] : ranked) {
-    if (groups.size() < kMaxGroups && std::ranges::count(groups, group.enantiomorph()) == 0)
+    if (groups.size() < kMaxGroups && std::ranges::count(groups, group.enantiomorph()) == 0) {
       groups.push_back(group);
+    }
   }
   return groups;
 }
@@ -356,8 +360,9 @@ SolvedMolecule solve_molecule(const MoleculeData& data, const MoleculeRequest& r
   SolvedMolecule result{.trials = triclinic.trials(), .null = triclinic.null().scores};
   std::vector<SpaceGroup> groups =
       request.group_is_given ? std::vector{data.group} : groups_like(data.group);
-  if (request.group_is_given && data.group.enantiomorph() != data.group)
+  if (request.group_is_given && data.group.enantiomorph() != data.group) {
     groups.push_back(data.group.enantiomorph());
+  }
   const auto fits = triclinic.fit_groups(groups);
   for (const auto& fit : fits) result.candidates.push_back({fit.group, fit.score});
   if (fits.empty()) return result;

@@ -25,8 +25,9 @@ size_t slot_of(const Miller& hkl, const Miller& limits) {
 std::vector<double> running_means(const std::vector<Amplitude>& rows) {
   const size_t half = std::clamp<size_t>(rows.size() / 25, 8, 300);
   std::vector<double> sums(rows.size() + 1), means(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i)
+  for (size_t i = 0; i < rows.size(); ++i) {
     sums[i + 1] = sums[i] + square(rows[i].f) / rows[i].epsilon;
+  }
   for (size_t i = 0; i < rows.size(); ++i) {
     const size_t first = i - std::min(i, half), end = std::min(i + half + 1, rows.size());
     means[i] = (sums[end] - sums[first]) / static_cast<double>(end - first) + 1e-12;
@@ -120,8 +121,9 @@ void TriclinicSolution::take_phases(const Molecule& molecule) {
   std::ranges::transform(problem_.reflections, vectors.begin(), &DualSpaceProblem::Reflection::s);
   const std::vector<Complex> factors =
       StructureFactors(molecule.crystal, vectors, {}).of(molecule.all_atoms());
-  for (size_t i = 0; i < factors.size(); ++i)
+  for (size_t i = 0; i < factors.size(); ++i) {
     best_.terms[i] = std::polar(std::abs(best_.terms[i]), std::arg(factors[i]));
+  }
 }
 
 bool TriclinicSolution::is_clear() const {
@@ -133,8 +135,9 @@ bool TriclinicSolution::is_clear() const {
 Complex TriclinicSolution::term_at(const Vec3& s) const {
   const Vec3 exact = crystal_.axes().transposed() * s;
   const Miller hkl = Miller::nearest({exact.x, exact.y, exact.z});
-  if (std::abs(hkl.h) > limits_.h || std::abs(hkl.k) > limits_.k || std::abs(hkl.l) > limits_.l)
+  if (std::abs(hkl.h) > limits_.h || std::abs(hkl.k) > limits_.k || std::abs(hkl.l) > limits_.l) {
     return 0;
+  }
   const int row = rows_[slot_of(hkl, limits_)];
   return row == 0 ? 0 : (row > 0 ? best_.terms[row - 1] : std::conj(best_.terms[-row - 1]));
 }
@@ -201,8 +204,9 @@ std::vector<TriclinicSolution::GroupFit> TriclinicSolution::fit_groups(
           sum += square(problem_.reflections[i].e);
           ++count;
         }
-        if (sum <= kMaxAbsentE2 * count || groups.size() <= 2)
+        if (sum <= kMaxAbsentE2 * count || groups.size() <= 2) {
           found.push_back(fit_group(groups[n]));
+        }
       });
   std::ranges::stable_sort(fits, std::greater(), &GroupFit::score);
   return fits;
@@ -259,8 +263,9 @@ TriclinicSolution::GroupSearch TriclinicSolution::search_in(const SpaceGroup& gr
       std::clamp(kWork / kCycles / static_cast<double>(problem.layout.count()), 4.0, 64.0);
   for (DualSpaceTrial& trial :
        DualSpaceSearch(std::move(problem)).trials(0, static_cast<size_t>(count), kCycles)) {
-    if (found.trials.empty() || trial.cc > std::ranges::max(found.trials))
+    if (found.trials.empty() || trial.cc > std::ranges::max(found.trials)) {
       found.peaks = std::move(trial.peaks);
+    }
     found.trials.push_back(trial.cc);
   }
   return found;

@@ -302,6 +302,18 @@ class AsuSearch {
            (is_quick || (count < wanted.expected_copies && fraction < kMaxFractionForSlowSearch));
   }
 
+  bool keep_if_sound(PartialSolution& state, const Constituent& wanted, CopySearch& found) {
+    PartialSolution next = extended(state, wanted, found, found.candidates.front());
+    if (!state.summary.copies.empty() &&
+        (last_copy_refined_away(next) || last_copy_adds_little(next, found.d_min))) {
+      return false;
+    }
+    state = std::move(next);
+    // A domain that lay nearly right fades once its true place is filled.
+    if (options_.start != nullptr && ++additions_ < kMaxCopies) drop_faded(state, kFadedSigmaA);
+    return true;
+  }
+
   bool add_clear_copy(PartialSolution& state) {
     const bool is_first = state.summary.copies.empty();
     for (const SearchDepth* depth : {&kQuick, &kPoorModel, &kThorough}) {
@@ -310,15 +322,8 @@ class AsuSearch {
         if (!is_worth_seeking(state, wanted, depth == &kQuick)) continue;
         CopySearch found = search(state, wanted, *depth);
         if (found.tfz() >= (is_first ? kClearTfz : kFurtherCopyTfz)) {
-          PartialSolution next = extended(state, wanted, found, found.candidates.front());
-          if (!is_first &&
-              (last_copy_refined_away(next) || last_copy_adds_little(next, found.d_min)))
-            continue;
-          state = std::move(next);
-          // A domain that lay nearly right fades once its true place is filled.
-          if (options_.start != nullptr && ++additions_ < kMaxCopies)
-            drop_faded(state, kFadedSigmaA);
-          return true;
+          if (keep_if_sound(state, wanted, found)) return true;
+          continue;
         }
         if (is_first && found.tfz() > unclear_.tfz()) {
           std::tie(unclear_, unclear_model_) = std::pair(std::move(found), &wanted);

@@ -71,8 +71,9 @@ HingedModels::HingedModels(std::span<const SearchModel> chains, double max_cut) 
 MrSolution HingedModels::in_pieces(MrSolution whole) const {
   for (const PlacedCopy& copy : std::exchange(whole.copies, {})) {
     for (size_t n = 0; n < pieces_.size(); ++n) {
-      if (chains_[chain_of_[n]].name == copy.name)
+      if (chains_[chain_of_[n]].name == copy.name) {
         whole.copies.emplace_back(copy).name = pieces_[n].name;
+      }
     }
   }
   return whole;

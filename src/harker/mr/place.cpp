@@ -146,8 +146,9 @@ void prepare_for_search(SearchModel& search, std::vector<std::string>& notes) {
     }
   }
   search.ensemble = std::move(members);
-  if (!search.ensemble.empty())
+  if (!search.ensemble.empty()) {
     search.name += fmt::format(" (ensemble of {})", search.ensemble.size() + 1);
+  }
 }
 
 // The most similar of several homologues, with the others as its ensemble.
@@ -213,8 +214,9 @@ class ModelSearch {
   ModelPlacement finish() {
     ModelPlacement best = ranking_.take();
     if (!best.reindexing) {
-      if (best.solution.tfz < kClearTfz)
+      if (best.solution.tfz < kClearTfz) {
         decide_by_refinement(best.solution, observed_, request_.scattering);
+      }
       refine_if_better(best.solution, observed_, request_.scattering);
       best.notes.insert(best.notes.begin(), notes_.begin(), notes_.end());
     }

@@ -145,8 +145,9 @@ class DensityModifier {
     const auto cap = static_cast<float>(square(3 * map_.root_mean_square()));
     for_each_point([&](float value, float& weight) { weight = std::min(square(value), cap); });
     std::vector<Complex> terms = analyse(smooth_, mask_);
-    for (size_t i = 0; i < terms.size(); ++i)
+    for (size_t i = 0; i < terms.size(); ++i) {
       terms[i] *= std::exp(-4 * square(radius) * smooth_.observed.rows[i].s2);
+    }
     smooth_.synthesise(std::move(terms), mask_);
     std::vector<double> values;
     for (const auto& point : sample()) values.push_back(point.second);
@@ -217,8 +218,9 @@ class DensityModifier {
         cross += ((perturbed[i] - modified[i]) * std::conj(noise[i])).real();
         squares += std::norm(noise[i]);
       }
-      for (size_t i = starts_[n]; i < starts_[n + 1]; ++i)
+      for (size_t i = starts_[n]; i < starts_[n + 1]; ++i) {
         modified[i] -= input[i] * (cross / squares);
+      }
     }
     return modified;
   }

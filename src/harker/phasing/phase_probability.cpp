@@ -14,8 +14,9 @@ PhaseProbability::Moments PhaseProbability::moments(const Complex& extra) const 
   constexpr size_t kSteps = 36;
   static const auto kCircle = [] {
     std::array<Complex, kSteps> points;
-    for (size_t n = 0; n < kSteps; ++n)
+    for (size_t n = 0; n < kSteps; ++n) {
       points[n] = std::polar(1.0, 2 * kPi * static_cast<double>(n) / kSteps);
+    }
     return points;
   }();
   const size_t stride = std::norm(sum) + 16 * std::norm(twice) < 16 ? 3 : 1;

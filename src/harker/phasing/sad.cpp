@@ -18,7 +18,7 @@ constexpr double kPromisingZ = 5;
 
 AnomalousScatterer scatterer_at(int element, double wavelength, std::vector<std::string>& notes) {
   // Only the ratio of f'' to f0 + f' matters, and little, since the occupancies are refined.
-  if (!(wavelength > 0.2 && wavelength < 6)) {
+  if (wavelength <= 0.2 || wavelength >= 6) {
     wavelength = element == kSeleniumElement ? 0.979 : 1.54;
     notes.push_back(
         fmt::format("The wavelength is not known, so f' and f'' are those at {} A (--wavelength).",

@@ -81,8 +81,9 @@ void SadLikelihood::fit_variances() {
   parallel_for(starts.size() - 1, [&](size_t n) {
     std::vector<double> ratios;
     for (size_t i = starts[n]; i < starts[n + 1]; ++i) {
-      if (variances_[i] > 0)
+      if (variances_[i] > 0) {
         ratios.push_back(term(i, geometric_[i]).residual2 / base_variances_[i]);
+      }
     }
     if (ratios.empty()) return;
     const double limit = 16 * mean_of(ratios);
@@ -184,8 +185,9 @@ bool SadLikelihood::add_peaks(std::vector<Atom>& sites) const {
   const double occupancy = median_of(sites, [](const Atom& site) { return site.occupancy; });
   std::vector<Complex> slopes(geometric_.size());
   parallel_each(slopes.size(), 1024, [&](size_t i) {
-    if (variances_[i] > 0)
+    if (variances_[i] > 0) {
       slopes[i] = term(i, geometric_[i]).slope * std::exp(-b_iso * observed_.rows[i].s2 / 4);
+    }
   });
   const Grid3 map = MapMaker(observed_)(std::move(slopes));
   const CrystalAtoms around(Model{sites}.positions(), observed_.crystal);
@@ -193,8 +195,9 @@ bool SadLikelihood::add_peaks(std::vector<Atom>& sites) const {
   for (const MapPeak& peak :
        unique_peaks(map, observed_.crystal, kLevel * map.root_mean_square())) {
     if (sites.size() > 2 * before + 4 ||
-        around.nearest(peak.position, apart, [](uint32_t) { return true; }))
+        around.nearest(peak.position, apart, [](uint32_t) { return true; })) {
       continue;
+    }
     sites.push_back({.position = peak.position,
                      .element = scatterer_.element,
                      .occupancy = occupancy / 2,

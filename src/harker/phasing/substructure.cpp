@@ -123,8 +123,9 @@ struct SiteSearch {
   // Returns the grid points that went through a cycle.
   double run_batch() {
     for (DualSpaceTrial& trial : search.trials(found.trials.size(), kBatch, cycles)) {
-      if (found.trials.empty() || trial.cc > std::ranges::max(found.trials))
+      if (found.trials.empty() || trial.cc > std::ranges::max(found.trials)) {
         found.sites = std::move(trial.peaks);
+      }
       found.trials.push_back(trial.cc);
     }
     return points * kBatch * cycles;

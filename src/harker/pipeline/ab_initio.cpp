@@ -104,8 +104,9 @@ void fill_in_contents(const AbInitioInputs& inputs, const UnitCell& crystal, Sad
     if (!inputs.options.residues) request.residues = copies * sequence.size();
     const size_t sites = std::ranges::count(sequence, 'm') +
                          (request.element == kSulphur ? std::ranges::count(sequence, 'c') : 0);
-    if (request.element == kSulphur || element_symbol(request.element) == "Se")
+    if (request.element == kSulphur || element_symbol(request.element) == "Se") {
       request.sites = copies * sites;
+    }
     log.note(fmt::format("The asymmetric unit is taken to hold the sequence {} times (--residues).",
                          copies));
   } else if (!inputs.options.residues) {

@@ -271,8 +271,9 @@ Report run_step(const Options& options, Stage stage, const JobFunction& job) {
 }
 
 Report run_ab_initio(const Options& options, const AbInitioInputs& inputs) {
-  if (options.inputs.size() != 1 || !is_merged_file(options.inputs.front()))
+  if (options.inputs.size() != 1 || !is_merged_file(options.inputs.front())) {
     return run_scale(options);
+  }
   return run_step(
       options, Stage::model, [&](const Options&, OutputFolder& folder, Context& context) {
         ModelData data =

@@ -119,6 +119,23 @@ double FlexibleLigand::score_of(const std::vector<Vec3>& positions, const AtomSc
 }
 
 // The parameters are a shift, a rotation vector about the centre, and each rotor's turn.
+std::vector<double> FlexibleLigand::inertia_of(const Conformation& start,
+                                               const Vec3& centre) const {
+  std::vector<double> inertia(6 + rotors_.size(), static_cast<double>(start.positions.size()));
+  for (const Vec3& p : start.positions) {
+    for (int i = 3; i < 6; ++i) inertia[i] += (p - centre).length_squared() * 2 / 3;
+  }
+  for (size_t n = 0; n < rotors_.size(); ++n) {
+    const Vec3 pivot = start.positions[rotors_[n].axis[0]];
+    const Vec3 axis = (start.positions[rotors_[n].axis[1]] - pivot).unit();
+    inertia[6 + n] = 1;
+    for (const int a : rotors_[n].sides[0]) {
+      inertia[6 + n] += axis.cross(start.positions[a] - pivot).length_squared();
+    }
+  }
+  return inertia;
+}
+
 Conformation FlexibleLigand::optimised(const Conformation& start, const AtomScore& score,
                                        int evaluations) const {
   const Vec3 centre = centroid_of(start.positions);
@@ -155,18 +172,7 @@ Conformation FlexibleLigand::optimised(const Conformation& start, const AtomScor
   };
   // The steps are scaled by moments of inertia, for a score that bends by about 3 over 1 A^2.
   constexpr double kBend = 3;
-  std::vector<double> inertia(6 + rotors_.size(), static_cast<double>(start.positions.size()));
-  for (const Vec3& p : start.positions) {
-    for (int i = 3; i < 6; ++i) inertia[i] += (p - centre).length_squared() * 2 / 3;
-  }
-  for (size_t n = 0; n < rotors_.size(); ++n) {
-    const Vec3 pivot = start.positions[rotors_[n].axis[0]];
-    const Vec3 axis = (start.positions[rotors_[n].axis[1]] - pivot).unit();
-    inertia[6 + n] = 1;
-    for (const int a : rotors_[n].sides[0]) {
-      inertia[6 + n] += axis.cross(start.positions[a] - pivot).length_squared();
-    }
-  }
+  const std::vector<double> inertia = inertia_of(start, centre);
   const auto precondition = [&](std::span<double> gradient) {
     for (size_t i = 0; i < gradient.size(); ++i) gradient[i] /= kBend * inertia[i];
   };

@@ -40,6 +40,7 @@ class FlexibleLigand {
     /// A planar bond, such as an amide's, only turns over.
     bool is_planar;
   };
+  std::vector<double> inertia_of(const Conformation& start, const Vec3& centre) const;
   void find_rotors(const Monomer& monomer);
   static void turn(const Rotor& rotor, int side, double angle, std::vector<Vec3>& positions);
   double score_of(const std::vector<Vec3>& positions, const AtomScore& score,

@@ -43,7 +43,9 @@ class ScoreBox {
   double operator()(const Vec3& position, Vec3& gradient) const {
     const Vec3 at = (position - corner_) / kStep;
     gradient = {};
-    if (!(std::min({at.x, at.y, at.z}) >= 0 && std::max({at.x, at.y, at.z}) < side_ - 1)) return 0;
+    const bool is_inside =
+        std::min({at.x, at.y, at.z}) >= 0 && std::max({at.x, at.y, at.z}) < side_ - 1;
+    if (!is_inside) return 0;
     const auto x = static_cast<int>(at.x), y = static_cast<int>(at.y), z = static_cast<int>(at.z);
     const Vec3 t{at.x - x, at.y - y, at.z - z};
     double value = 0;
@@ -99,8 +101,9 @@ double gap_between(std::span<const Vec3> first, std::span<const Vec3> second,
                    const UnitCell& crystal) {
   double gap = HUGE_VAL;
   for (const Vec3& a : first) {
-    for (const Vec3& b : second)
+    for (const Vec3& b : second) {
       gap = std::min(gap, (crystal.to_nearest_image(a, b) * a - b).length());
+    }
   }
   return gap;
 }
@@ -142,7 +145,7 @@ std::vector<Vec3> LigandSearch::sites(size_t max_count) const {
 Conformation LigandSearch::best_at(const Vec3& site, size_t effort,
                                    std::vector<Conformation> starts) const {
   constexpr size_t kKept = 8;
-  constexpr int kEvaluations = 30;
+  constexpr int kPoseEvaluations = 30;
   constexpr double kAnchorRadius = 3, kAnchorLevel = 2;
   const double radius = std::min(1.6 * ligand_.reach(), ligand_.reach() + 6) + 2;
   ScoreBox box(site, radius);
@@ -164,7 +167,7 @@ Conformation LigandSearch::best_at(const Vec3& site, size_t effort,
   parallel_each(starts.size(), 16, [&](size_t n) {
     Random random(1, n);
     if (n >= given) starts[n] = ligand_.random_at(anchors[random.bits() % anchors.size()], random);
-    starts[n] = ligand_.optimised(starts[n], score, kEvaluations);
+    starts[n] = ligand_.optimised(starts[n], score, kPoseEvaluations);
   });
   std::ranges::stable_sort(starts, std::greater(), &Conformation::score);
   starts.resize(kKept);
@@ -173,12 +176,12 @@ Conformation LigandSearch::best_at(const Vec3& site, size_t effort,
     Random random(2, n);
     for (size_t trial = 0; trial < count / kKept; ++trial) {
       Conformation next =
-          ligand_.optimised(ligand_.mutated(starts[n], random), score, kEvaluations);
+          ligand_.optimised(ligand_.mutated(starts[n], random), score, kPoseEvaluations);
       if (next.score > starts[n].score) starts[n] = std::move(next);
     }
   });
   return ligand_.optimised(std::ranges::max(starts, {}, &Conformation::score), score,
-                           3 * kEvaluations);
+                           3 * kPoseEvaluations);
 }
 
 Conformation LigandSearch::beside_model(Conformation pose) const {
@@ -223,8 +226,9 @@ std::vector<Conformation> LigandSearch::anywhere(size_t max_count) const {
 Conformation LigandSearch::near(const Conformation& pose) const {
   constexpr size_t kEffort = 100;
   Vec3 centre;
-  for (const Vec3& position : pose.positions)
+  for (const Vec3& position : pose.positions) {
     centre += position / static_cast<double>(pose.positions.size());
+  }
   return best_at(centre, kEffort, {pose});
 }
 

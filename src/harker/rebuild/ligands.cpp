@@ -139,8 +139,9 @@ class LigandFitter {
 
   OmitMaps omit_maps(const std::vector<Conformation>& poses) {
     std::vector<Vec3> all;
-    for (const Conformation& pose : poses)
+    for (const Conformation& pose : poses) {
       all.insert(all.end(), pose.positions.begin(), pose.positions.end());
+    }
     const Model& model = refiner_.model();
     const std::vector<bool> is_omitted = displaced_by(all, model, refiner_.crystal());
     const RefinementTarget& target = refiner_.target_without(is_omitted);
@@ -232,8 +233,9 @@ class LigandFitter {
     constexpr double kLeastOccupancy = 0.2, kMostOccupancy = 0.9, kNearest = 3;
     const std::vector<Vec3> positions = Model{pose.atoms}.positions();
     std::vector<bool> is_displaced = displaced_by(positions, refiner_.model(), refiner_.crystal());
-    for (Atom& atom : pose.atoms)
+    for (Atom& atom : pose.atoms) {
       atom.occupancy = std::clamp(pose.occupancy, kLeastOccupancy, kMostOccupancy);
+    }
     const Topology& topology = refiner_.topology();
     refiner_.change([&](Model& model) {
       const CrystalAtoms before(model.positions(), refiner_.crystal());

@@ -165,8 +165,9 @@ std::vector<std::string> improve_rotamers(Model& model, const Topology& topology
   for (uint32_t r = 0; r < model.residues.size(); ++r) {
     const auto atoms = model.atoms_of(r);
     const std::vector<Atom> before(atoms.begin(), atoms.end());
-    if (std::ranges::none_of(atoms, is_poor) || !set_best_rotamer(model, r, topology, score))
+    if (std::ranges::none_of(atoms, is_poor) || !set_best_rotamer(model, r, topology, score)) {
       continue;
+    }
     // Two side chains must not both move into one patch of density.
     const auto is_blocked = [&](const Atom& atom) {
       const auto is_near = [&](const Vec3& other) {

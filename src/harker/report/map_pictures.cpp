@@ -40,8 +40,9 @@ MapPicture pose_picture(const LigandPose& pose, const Grid3& omit, const Model& 
   const Vec3 centre = Model{pose.atoms}.centre();
   const auto distance_to = [&](const Vec3& point) {
     double nearest = HUGE_VAL;
-    for (const Atom& atom : pose.atoms)
+    for (const Atom& atom : pose.atoms) {
       nearest = std::min(nearest, (atom.position - point).length());
+    }
     return nearest;
   };
   double radius = 0;
@@ -86,8 +87,9 @@ std::vector<MapPicture> MapPicture::of(std::span<const LigandPose> poses, const 
   std::optional<Grid3> omit;
   for (size_t n = 0; n < poses.size(); ++n) {
     if (!poses[n].omit_map) continue;
-    if (!omit || poses[n].omit_map != poses[n - 1].omit_map)
+    if (!omit || poses[n].omit_map != poses[n - 1].omit_map) {
       omit = MapMaker(observed)(*poses[n].omit_map);
+    }
     pictures[n] = pose_picture(poses[n], *omit, model);
   }
   return pictures;

@@ -14,8 +14,9 @@ std::vector<ResidueConcern> residues_to_look_at(const ModelReport& report) {
   }
   if (report.finishing) {
     for (const auto& [residue, reason] : report.finishing->geometry.flags) {
-      if (std::ranges::count(all[residue].reasons, reason) == 0)
+      if (std::ranges::count(all[residue].reasons, reason) == 0) {
         all[residue].reasons.push_back(reason);
+      }
     }
   }
   std::erase_if(all, [&](const ResidueConcern& c) {

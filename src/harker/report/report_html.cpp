@@ -81,8 +81,9 @@ Json pictures_json(const Report& report) {
   Json json{{"blobs", list_of(report.pictures.blobs, map_json)},
             {"ligands", list_of(report.pictures.ligands, map_json)},
             {"cells", Json::array()}};
-  if (report.molecule && !report.failure)
+  if (report.molecule && !report.failure) {
     json["molecule"] = molecule_picture(report.molecule->molecule);
+  }
   if (const auto& f = report.pictures.frame) {
     json["frame"] = {{"sweep", f->sweep},
                      {"number", f->number},

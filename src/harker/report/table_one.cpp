@@ -58,8 +58,9 @@ void add_geometry(const Finishing& done, std::vector<TableRow>& rows) {
                     fmt::format("{} / {} / {}", percent(0), percent(1), percent(2))});
   }
   rows.push_back({"Clashes for 1,000 atoms", fixed(g.clashscore, 1)});
-  if (!done.tls_groups.empty())
+  if (!done.tls_groups.empty()) {
     rows.push_back({"TLS groups", std::to_string(done.tls_groups.size())});
+  }
   for (size_t n = 1; n < done.twin_domains.size(); ++n) {
     rows.push_back({"Twin law (fraction)", fmt::format("{} ({:.2f})", done.twin_domains[n].law,
                                                        done.twin_domains[n].fraction)});

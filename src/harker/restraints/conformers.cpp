@@ -39,8 +39,9 @@ Embedding relaxed(std::vector<Vec3> positions, const Stereochemistry& restraints
     place(at);
     std::vector<Vec3> by_atom(count);
     const double loss = restraints.loss(positions, by_atom, 1);
-    for (size_t i = 0; i < gradient.size(); ++i)
+    for (size_t i = 0; i < gradient.size(); ++i) {
       gradient[i] = by_atom[i / 3][static_cast<int>(i % 3)];
+    }
     return loss;
   };
   // A bond's sigma of 0.02 A sets the scale of the first step.
@@ -132,8 +133,9 @@ std::vector<std::vector<Vec3>> ideal_conformers(const Monomer& monomer) {
   for (Embedding& trial : trials) {
     const bool is_sound = trial.loss < least + kMaxExtraStrain &&
                           trial.loss < kMaxStrain * static_cast<double>(given.size());
-    if (is_sound && conformers.size() < kMaxConformers)
+    if (is_sound && conformers.size() < kMaxConformers) {
       conformers.push_back(std::move(trial.positions));
+    }
   }
   return conformers;
 }

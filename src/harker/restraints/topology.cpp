@@ -159,13 +159,14 @@ class TopologyBuilder {
     add_plane({ca, c, o, n}, 0.02);
     if (is_imino) add_plane({c, n, next_ca, {next, "CD"}}, 0.05);
     in_chain_.insert({c, n});
+    const double at_amide_n = name == "GLY" ? 122.3 : 121.7;
     for (const auto& a : conformations({ca, c, o, n, next_ca})) {
       // Only one peptide in 3,000 is cis unless it comes before a proline, so a rough one is trans.
       const double omega = torsion_of(start_[a[0]], start_[a[1]], start_[a[3]], start_[a[4]]).value;
       const bool is_cis = std::abs(omega) < radians(is_imino ? 90 : 75);
       result_.peptides.push_back({a[0], a[1], a[2], a[3], a[4], is_cis});
       result_.torsions.push_back({{a[0], a[1], a[3], a[4]}, is_cis ? 0 : kPi, radians(5.8), 1});
-      const double at_n = is_imino ? (is_cis ? 127.0 : 119.3) : (name == "GLY" ? 122.3 : 121.7);
+      const double at_n = is_imino ? (is_cis ? 127.0 : 119.3) : at_amide_n;
       result_.angles.push_back({{a[1], a[3], a[4]}, radians(at_n), radians(is_cis ? 2.4 : 1.8)});
       if (const auto cd = find({next, "CD"}, model_.atoms[a[4]].altloc); cd && is_imino) {
         result_.angles.push_back(

@@ -26,8 +26,9 @@ std::vector<SpaceGroup> twins_by_absences(const LaueGroup& laue, const Cell& red
   }
   std::vector<SpaceGroup> groups;
   for (const auto& [score, group] : twins) {
-    if (score > twins.begin()->first - kBehind && std::ranges::count(groups, group) == 0)
+    if (score > twins.begin()->first - kBehind && std::ranges::count(groups, group) == 0) {
       groups.push_back(group);
+    }
   }
   return groups;
 }

@@ -71,7 +71,7 @@ void set_sequence(gemmi::ResidueSpan& polymer, const std::vector<std::string>& g
   entity.full_sequence = given;
   if (!given.empty()) gemmi::assign_label_seq_to_polymer(polymer, &entity, false);
   const auto is_aligned = [](const gemmi::Residue& r) { return r.label_seq.has_value(); };
-  if (std::all_of(polymer.begin(), polymer.end(), is_aligned)) return;
+  if (std::ranges::all_of(polymer, is_aligned)) return;
   entity.full_sequence.clear();
   for (size_t n = 0; n < polymer.size(); ++n) {
     if (n > 0 && polymer[n].seqid == polymer[n - 1].seqid &&

@@ -232,7 +232,7 @@ std::optional<std::filesystem::path> installed_monomer(const std::string& name) 
     if (folder == nullptr) continue;
     // The library doubles the names that Windows reserves, as in CON_CON.cif.
     for (const std::string& file : {name + ".cif", fmt::format("{0}_{0}.cif", name)}) {
-      const auto path = std::filesystem::path(folder) / lower_case(name.substr(0, 1)) / file;
+      auto path = std::filesystem::path(folder) / lower_case(name.substr(0, 1)) / file;
       if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) return path;
     }
   }

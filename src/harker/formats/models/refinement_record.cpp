@@ -32,8 +32,9 @@ class RefinementTables {
   /// A category of one row. Each item is a name and its value.
   void add(const char* category, const std::vector<std::pair<std::string, std::string>>& items) {
     text_ += fmt::format("\n_{}.pdbx_refine_id {}\n", category, id_);
-    for (const auto& [name, value] : items)
+    for (const auto& [name, value] : items) {
       text_ += fmt::format("_{}.{} {}\n", category, name, value);
+    }
   }
 
   const std::string& text() const { return text_; }

@@ -166,8 +166,9 @@ std::vector<Reflection> read_hklf_rows(LineReader& lines) {
 // Moves into the text field of a CIF's first item with this tag. Returns false if it has none.
 bool enter_text_field(LineReader& lines, std::string_view tag) {
   while (lines.next()) {
-    if (lower_case(trimmed(lines.line())) == tag)
+    if (lower_case(trimmed(lines.line())) == tag) {
       return lines.next_with_text() && lines.line().starts_with(';');
+    }
   }
   return false;
 }
@@ -200,8 +201,9 @@ std::pair<std::vector<Reflection>, ShelxInstructions> read_core_cif(const fs::pa
   if (const double own = number("_diffrn_radiation_wavelength"); own > 0) stated.wavelength = own;
   if (has_hkl) return {read_hklf_rows(hkl), stated};
   std::vector<Reflection> rows(block[squares].size());
-  if (rows.empty())
+  if (rows.empty()) {
     throw InputError(path, "this CIF has neither _shelx_hkl_file nor _refln_F_squared_meas");
+  }
   for (size_t n = 0; n < rows.size(); ++n) {
     const FractionalIndex index{number("_refln_index_h", n), number("_refln_index_k", n),
                                 number("_refln_index_l", n)};
