@@ -18,6 +18,29 @@ void move_site(Molecule::Site& site, const Operation& motion) {
   for (Vec3& offset : site.hydrogens) offset = motion.rotation * offset;
 }
 
+// Of the origins that the group allows at half the cell's edges, takes the one nearest the heaviest
+// atom, so that the coordinates do not depend on which trial found the structure.
+void choose_origin(Molecule& molecule) {
+  const UnitCell& crystal = molecule.crystal;
+  const Mat3 to_primitive = crystal.primitive_axes().inverse();
+  const Vec3 heaviest = std::ranges::max(molecule.sites, {}, [](const Molecule::Site& site) {
+                          return site.atom.element;
+                        }).atom.position;
+  std::pair<double, Vec3> best{HUGE_VAL, {}};
+  for (int n = 0; n < 8; ++n) {
+    const std::array halves{n % 2, n / 2 % 2, n / 4};
+    const Vec3 shift = crystal.axes() * Vec3{0.5 * halves[0], 0.5 * halves[1], 0.5 * halves[2]};
+    const bool is_allowed = std::ranges::all_of(crystal.operations(), [&](const Operation& op) {
+      const Vec3 change = to_primitive * (op.rotation * shift - shift);
+      return (change - rounded(change)).length() < 1e-3;
+    });
+    const Vec3 moved = heaviest + shift;
+    const double distance = (crystal.to_nearest_image(moved, {}) * moved).length();
+    if (is_allowed && distance < best.first - 1e-6) best = {distance, shift};
+  }
+  for (Molecule::Site& site : molecule.sites) site.atom.position += best.second;
+}
+
 }  // namespace
 
 std::vector<Atom> Molecule::all_atoms() const {
@@ -110,6 +133,8 @@ void Molecule::settle_on_axes() {
 }
 
 void Molecule::gather_and_name() {
+  if (sites.empty()) return;
+  choose_origin(*this);
   const CrystalAtoms around(positions(), crystal);
   const auto bonded = bonds();
   std::vector<std::optional<Operation>> motions(sites.size());

@@ -177,11 +177,14 @@ class MoleculeBuilder {
 
 // The light elements differ most at low angle, so finer data only blur the choice among them.
 MoleculeData for_building(MoleculeData data) {
-  constexpr double kBuildingResolution = 0.77, kSmallestCell = 400;  // angstroms, and A^3
-  const UnitCell crystal(data.cell, data.group);
-  if (data.cell.volume() / crystal.centring() < kSmallestCell) return data;
+  constexpr double kBuildingResolution = 0.77;  // angstroms
+  // A tiny cell keeps finer data, until it has so many unique reflections.
+  constexpr size_t kFewestUnique = 120;
+  const Observed observed = all_observed(data.merged_in(data.group));
+  const double s2_needed = observed.rows[std::min(kFewestUnique, observed.rows.size()) - 1].s2;
+  const double s2_max = std::max(1 / square(kBuildingResolution), 1.001 * s2_needed);
   std::erase_if(data.intensities, [&](const MoleculeData::Intensity& i) {
-    return crystal.reciprocal(i.hkl).length() * kBuildingResolution > 1;
+    return observed.crystal.reciprocal(i.hkl).length_squared() > s2_max;
   });
   return data;
 }

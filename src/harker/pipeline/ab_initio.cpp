@@ -30,7 +30,7 @@ MoleculeData molecule_data(const ModelData& data, const ReducedData* reduced) {
   return all;
 }
 
-void log_molecule(const SolvedMolecule& solved, Log& log) {
+void log_molecule(const SolvedMolecule& solved, std::span<const int> elements, Log& log) {
   // A Flack parameter with a larger sigma does not tell the hands apart (Flack and Bernardinelli
   // 2000).
   constexpr double kMaxFlackSigma = 0.15;
@@ -48,6 +48,11 @@ void log_molecule(const SolvedMolecule& solved, Log& log) {
         "{} sites are too weak for a whole atom, as in disorder or solvent. They have the "
         "lightest element and a refined occupancy.",
         partial));
+  }
+  for (const int element : elements) {
+    if (element == kHydrogen || solved.molecule.contents().contains(element)) continue;
+    log.note(fmt::format("No atom was taken for {}: check the elements of the model.",
+                         element_symbol(element)));
   }
   const bool has_hand = solved.flack.sigma > 0 && solved.flack.sigma < kMaxFlackSigma;
   if (!solved.molecule.crystal.group().is_centrosymmetric() && !has_hand) {
@@ -77,7 +82,7 @@ void add_molecule(const ModelData& merged, const ReducedData* reduced,
     if (symmetry && !symmetry->twin_candidates.empty()) solved.verdict = SolutionVerdict::doubtful;
   }
   result.crystal.group = solved.molecule.crystal.group();
-  log_molecule(solved, context.log);
+  log_molecule(solved, options.elements, context.log);
   const MergingStatistics* const merging =
       reduced != nullptr ? &reduced->merged->statistics.statistics : nullptr;
   folder.write({{"solved.cif",
