@@ -8,6 +8,7 @@
 #include "harker/formats/bytes/cif_columns.h"
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/bytes/library_faults.h"
+#include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
 
 namespace harker {
@@ -194,8 +195,10 @@ class MonomerReader {
 }  // namespace
 
 MonomerFile read_monomers(const std::filesystem::path& path) {
+  std::string text;
+  for (LineReader lines(path); lines.next();) text.append(lines.line()).append("\n");
   const auto blocks = naming_file_in_faults(path, "this dictionary cannot be read",
-                                            [&] { return read_cif_blocks(read_text(path)); });
+                                            [&] { return read_cif_blocks(text); });
   MonomerFile file;
   size_t links = 0;
   for (const auto& [block, columns] : blocks) {

@@ -184,8 +184,7 @@ std::pair<std::vector<Reflection>, ShelxInstructions> read_core_cif(const fs::pa
   const char* const squares = "_refln_f_squared_meas";
   CifColumns block;
   try {
-    const Bytes bytes = read_bytes(path);
-    block = read_cif_columns(std::string(as_text(bytes)), has_hkl ? "_shelx_hkl_file" : squares);
+    block = read_cif_columns(read_text(path), has_hkl ? "_shelx_hkl_file" : squares);
   } catch (const std::runtime_error& error) {
     throw InputError(path, error.what());
   }
