@@ -91,10 +91,9 @@ std::optional<double> anomalous_limit(const Report& report) {
   double limit = HUGE_VAL;
   for (const ShellStatistics& s : report.merging->statistics.shells) {
     const double pairs = s.anomalous_completeness * static_cast<double>(s.unique) / 2;
-    if (!(s.cc_anom >= kUsefulCc &&
-          (std::isfinite(limit) || s.cc_anom * std::sqrt(pairs) > kSigmas))) {
-      break;
-    }
+    const bool is_useful =
+        s.cc_anom >= kUsefulCc && (std::isfinite(limit) || s.cc_anom * std::sqrt(pairs) > kSigmas);
+    if (!is_useful) break;
     limit = s.d_min;
   }
   return limit <= kCoarsest ? std::optional(limit) : std::nullopt;
