@@ -53,6 +53,14 @@ void append_merged_values(std::vector<float>& rows, const MergedReflection& r) {
   }
 }
 
+// The indices of the observed rows, in the order of the data's reflections.
+std::vector<size_t> in_file_order(const Observed& observed, const MergedData& data) {
+  std::vector<size_t> order(data.reflections.size(), SIZE_MAX);
+  for (size_t i = 0; i < observed.rows.size(); ++i) order[observed.rows[i].row] = i;
+  std::erase(order, SIZE_MAX);
+  return order;
+}
+
 }  // namespace
 
 void write_merged_mtz(const std::filesystem::path& path, const SpaceGroup& group, const Cell& cell,
@@ -99,10 +107,7 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
     rows.insert(rows.end(), {static_cast<float>(first), static_cast<float>(second)});
   };
   const auto add_term = [&](const Complex& term) { add(std::abs(term), degrees(std::arg(term))); };
-  std::vector<size_t> order(data.reflections.size(), SIZE_MAX);
-  for (size_t i = 0; i < observed.rows.size(); ++i) order[observed.rows[i].row] = i;
-  std::erase(order, SIZE_MAX);
-  for (const size_t i : order) {
+  for (const size_t i : in_file_order(observed, data)) {
     const MergedReflection& r = data.reflections[observed.rows[i].row];
     append_mtz_row(rows, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
     add_term(terms.calculated[i]);
@@ -118,14 +123,11 @@ void write_maps_mtz(const std::filesystem::path& path, const MergedData& data,
 void write_phases_mtz(const std::filesystem::path& path, const MergedData& data,
                       const SadResult& phased) {
   const Observed& observed = phased.observed;
-  std::vector<size_t> order(data.reflections.size(), SIZE_MAX);
-  for (size_t i = 0; i < observed.rows.size(); ++i) order[observed.rows[i].row] = i;
-  std::erase(order, SIZE_MAX);
   std::vector<float> rows;
   const auto add = [&](double first, double second) {
     rows.insert(rows.end(), {static_cast<float>(first), static_cast<float>(second)});
   };
-  for (const size_t i : order) {
+  for (const size_t i : in_file_order(observed, data)) {
     const MergedReflection& r = data.reflections[observed.rows[i].row];
     append_mtz_row(rows, r.hkl, {1.0 * r.free_flag, r.amplitude.value, r.amplitude.sigma});
     add(std::abs(phased.modified.map[i]), degrees(std::arg(phased.modified.map[i])));
