@@ -65,11 +65,9 @@ void compare_periodic(const Device& device) {
   };
   pme_row("PME, mesh", {.mesh_only = true});
   pme_row("PME, mesh, FFT on the CPU", {.mesh_only = true, .fft_on_cpu = true});
-  if (device.info().has_double) {
-    pme_row("PME, whole sum", {});
-    search_row("12 nearest", NearestOptions{12});
-    search_row("pairs within 6 A, half", PairOptions{6, true});
-  }
+  pme_row("PME, whole sum", {});
+  search_row("12 nearest", NearestOptions{12});
+  search_row("pairs within 6 A, half", PairOptions{6, true});
   comparison.print_kernels();
 }
 

@@ -23,16 +23,23 @@ endwhile()
 string(REPLACE "#pragma once" "" text "${text}")
 
 set(macros "#define HK_ON_DEVICE\n")
-set(needs_double false)
 if(DOUBLE)
   string(APPEND macros "#define HK_DOUBLE\n")
-  set(needs_double true)
 endif()
 foreach(backend opencl cuda)
   list(APPEND seen harker/device/${backend}_prelude.cl)
   file(READ ${ROOT}/harker/device/${backend}_prelude.cl prelude)
   set(${backend} "${macros}${prelude}${text}")
 endforeach()
+
+if(DOUBLE)
+  # For devices without doubles; see device/lower_doubles.h.
+  list(APPEND seen harker/device/soft_double.cl)
+  file(READ ${ROOT}/harker/device/soft_double.cl soft_double)
+  file(WRITE ${STEM}.soft.cl "#define HK_SOFT_DOUBLE\n${soft_double}${opencl}")
+  execute_process(COMMAND ${CC} -E -P -undef -x c ${STEM}.soft.cl
+    OUTPUT_VARIABLE preprocessed COMMAND_ERROR_IS_FATAL ANY)
+endif()
 
 file(WRITE ${STEM}.cu "${cuda}")
 if(NVCC)
@@ -47,7 +54,7 @@ endif()
 
 file(WRITE ${STEM}.cpp "#include \"harker/device/device.h\"
 namespace harker {
-extern const Program ${NAME}_program{\"${NAME}\", R\"hk(${opencl})hk\", R\"hk(${ptx})hk\", ${needs_double}};
+extern const Program ${NAME}_program{\"${NAME}\", R\"hk(${opencl})hk\", R\"hk(${ptx})hk\", R\"hk(${preprocessed})hk\"};
 }
 ")
 list(TRANSFORM seen PREPEND ${ROOT}/)

@@ -1,6 +1,6 @@
 # harker_kernels(TARGET NAME SOURCE [DOUBLE] ) embeds a file of kernels in a library, as
 # `const Program NAME_program`: as text for OpenCL and, where there is a CUDA toolkit, as PTX.
-# DOUBLE marks one that needs double precision.
+# DOUBLE marks one that uses double precision.
 
 if(HARKER_CUDA)
   find_package(CUDAToolkit 11 QUIET)
@@ -27,7 +27,7 @@ function(harker_kernels target name source)
     DEPFILE ${stem}.d
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DSOURCE=harker/${source}
-      -DNAME=${name} -DSTEM=${stem} -DDOUBLE=${arg_DOUBLE} -DNVCC=${nvcc}
+      -DNAME=${name} -DSTEM=${stem} -DDOUBLE=${arg_DOUBLE} -DCC=${CMAKE_C_COMPILER} -DNVCC=${nvcc}
       -DARCH=${HARKER_CUDA_ARCH} -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
     COMMENT "Embedding the ${name} kernels"
     VERBATIM)

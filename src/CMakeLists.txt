@@ -40,7 +40,7 @@ endif()
 
 harker_library(harker_steps
   crystal experiment spots predict refine index integrate scale symmetry cluster stills model restraints
-  model_refine rebuild dual_space molecule phasing diagnose mr simulate formats)
+  model_refine rebuild dual_space molecule phasing diagnose mr simulate formats trials)
 target_link_libraries(harker_steps
   PUBLIC harker_base
   PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::CBOR PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi

@@ -17,7 +17,7 @@ struct Arguments : JobArguments {
   AtomInput atoms;
   NeighborCommand neighbors;
   PmeCommand pme;
-  bool as_json = false;
+  bool as_json = false, checks_devices = false;
 };
 
 struct Command : CommandSyntax {

@@ -55,7 +55,7 @@ std::string examples_for(const std::string& command) {
        {"neighbors water.xyz -k 12 --output pairs.tsv",
         "neighbors crystal.cif --cutoff 4 --output pairs.tsv"}},
       {"pme", {"pme water.xyz --tolerance 1e-5 --json", "pme protein.pqr --forces forces.txt"}},
-      {"devices", {"devices"}},
+      {"devices", {"devices", "devices --check"}},
       {"completion",
        {"completion bash >> ~/.bashrc",
         "completion fish > ~/.config/fish/completions/harker.fish"}}};

@@ -35,6 +35,10 @@ class MpiRanks : public Ranks {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &count_);
+    MPI_Comm machine = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine);
+    MPI_Comm_rank(machine, &local_rank_);
+    MPI_Comm_free(&machine);
   }
   MpiRanks(const MpiRanks&) = delete;
   MpiRanks& operator=(const MpiRanks&) = delete;
@@ -43,6 +47,7 @@ class MpiRanks : public Ranks {
   }
 
   int rank() const override { return rank_; }
+  int local_rank() const override { return local_rank_; }
   int count() const override { return count_; }
 
   void broadcast(Bytes& bytes) override {
@@ -84,7 +89,7 @@ class MpiRanks : public Ranks {
     return bytes;
   }
 
-  int rank_ = 0, count_ = 1;
+  int rank_ = 0, local_rank_ = 0, count_ = 1;
   bool has_left_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "harker/core/instruction_sets.h"
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
+#include "harker/core/task_trace.h"
 #include "harker/core/version.h"
 #include "harker/formats/bytes/file_io.h"
 #include "launch.h"
@@ -103,6 +104,17 @@ void handle_signals() {
   });
 }
 
+// With HARKER_TRACE=FILE, the tasks are run on one thread and recorded, cut up as for -j threads.
+int run_and_trace(const Command& command) {
+  const char* const file = std::getenv("HARKER_TRACE");
+  if (file == nullptr) return command.run();
+  TaskTrace trace(thread_count());
+  const int status = command.run();
+  trace.begin_step("end");
+  write_whole(file, [&](std::ostream& out) { trace.write(out); });
+  return status;
+}
+
 int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
   handle_signals();
   Arguments arguments;
@@ -151,7 +163,7 @@ int run(int argc, char** argv, std::unique_ptr<Ranks>& ranks) {
                               static_cast<size_t>(arguments.gigabytes.value_or(1e6) * 1e9));
     with_threads(threads, [&] {
       apply_memory_ceiling(arguments);
-      status = command.run();
+      status = run_and_trace(command);
     });
     return status;
   }

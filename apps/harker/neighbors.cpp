@@ -17,6 +17,7 @@ Command neighbors_command(Arguments& arguments) {
       {"--cutoff", "A", "Or every image of every atom that is nearer than this",
        [&](Text t) { n.cutoff = number_from(t, 1e-9, 1e12); }},
       {"--half", "", "List each pair once", [&](Text) { n.half = true; }},
+      {"--vectors", "", "Add the vector from i to j", [&](Text) { n.vectors = true; }},
       {"--only", "NAME,...", "Leave out all atoms but those of these names or elements", set_only,
        true},
       {"--bin-size", "A", "The width of the bins; it changes only the speed",

@@ -36,6 +36,7 @@ Command pme_command(Arguments& arguments) {
        true},
       {"--exclude", "FILE", "Pairs 'i j [scale]' whose direct interaction is dropped or scaled",
        [&](Text t) { p.exclude = t; }},
+      {"--slab", "", "Sum a slab that repeats along a and b only", [&](Text) { p.is_slab = true; }},
       {"--json", "", "Print the results as JSON", [&](Text) { arguments.as_json = true; }},
       {"--forces", "FILE", "Write each atom's force, in kJ/mol/A", [&](Text t) { p.forces = t; }},
       {"--potentials", "FILE", "Write the potential at each atom, in kJ/mol/e",

@@ -7,6 +7,7 @@
 #include "harker/core/version.h"
 #include "harker/device/accelerator.h"
 #include "harker/experiment/frame.h"
+#include "harker/trials/step_trials.h"
 
 namespace harker::python {
 namespace {
@@ -61,6 +62,7 @@ void compute_on(const std::string& device, int threads,
   std::optional<Warning> failure;
   compute(threads, [&] {
     Accelerator accelerator(device_named(device));
+    accelerator.vet(step_trials());
     work(&accelerator);
     failure = accelerator.warning();
   });

@@ -9,6 +9,7 @@
 #include "harker/periodic/engine.h"
 #include "harker/pme/mesh_setup.h"
 #include "harker/pme/pme.h"
+#include "harker/pme/pme_trial.h"
 
 namespace harker::python {
 namespace {
@@ -94,8 +95,7 @@ class Place {
       throw InputError(fmt::format("{} must lie in the host's memory or a CUDA device's", name));
     }
     const std::string label = fmt::format("cuda:{}", array.device_id());
-    if (!engine_->attempt(false,
-                          [&](const Queue& q) { return q.device().info().label() == label; })) {
+    if (const auto& device = engine_->device(); !device || device->info().label() != label) {
       throw InputError(
           fmt::format("the array {0} lies on {1}, which needs device='{1}'", name, label));
     }
@@ -112,9 +112,10 @@ class Search {
   /// With k the nearest, and else the pairs.
   nb::dict find(const AnyArray& positions, const AnyArray& cell,
                 const std::array<bool, 3>& periodic, const std::optional<AnyArray>& mask,
-                std::optional<int> k, double cutoff, bool half, double skin) {
+                std::optional<int> k, double cutoff, bool half, double skin, bool has_vectors) {
     std::shared_ptr<NeighborSearch> search;
     NeighborRows rows;
+    std::optional<Array<const double>> vectors;
     const auto find_in = [&](auto frames) {
       frames.periodic = periodic;
       SearchOptions options{.keep_on_device = frames.positions.is_on_device};
@@ -128,22 +129,45 @@ class Search {
       search = idle_search();
       rows = k ? search->find(frames, NearestOptions{*k, options})
                : search->find(frames, PairOptions{cutoff, half, skin, options});
+      if (has_vectors) vectors = search->vectors();
     };
     place_.run([&] {
       is_single(positions) ? find_in(place_.frames<float>(positions, cell))
                            : find_in(place_.frames<double>(positions, cell));
     });
-    const Views views(search, cuda_of(positions));
+    return fields_of(Views(search, cuda_of(positions)), rows, vectors);
+  }
+
+  nb::dict find_in_batch(const HostArray<double, -1, 3>& positions,
+                         const HostArray<double, -1, 3, 3>& cells,
+                         const HostArray<int64_t, -1>& sizes,
+                         const HostArray<uint8_t, -1, 3>& periodic, double cutoff, bool half,
+                         bool has_vectors) {
+    std::shared_ptr<NeighborSearch> search;
+    NeighborRows rows;
+    std::optional<Array<const double>> vectors;
+    place_.run([&] {
+      search = idle_search();
+      rows = search->find_in_batch(Structures<double>{positions, cells, sizes, periodic},
+                                   PairOptions{cutoff, half});
+      if (has_vectors) vectors = search->vectors();
+    });
+    return fields_of(Views(search), rows, vectors);
+  }
+
+ private:
+  static nb::dict fields_of(const Views& views, const NeighborRows& rows,
+                            const std::optional<Array<const double>>& vectors) {
     const std::span entries(rows.entries.data, rows.entries.size);
     nb::dict fields;
     fields["starts"] = views.of(rows.starts.data, {rows.starts.size});
     fields["indices"] = views.column<int32_t>(entries, offsetof(Neighbor, index));
     fields["distances"] = views.column<double>(entries, offsetof(Neighbor, distance));
     fields["shifts"] = views.column<int32_t>(entries, offsetof(Neighbor, shift), 3);
+    if (vectors) fields["vectors"] = views.of(vectors->data, {entries.size(), 3});
     return fields;
   }
 
- private:
   // Results look into their search, which is therefore not used again while they live. In a loop
   // the last result outlives the next call, so two take turns.
   std::shared_ptr<NeighborSearch> idle_search() {
@@ -177,9 +201,10 @@ class Ewald {
     check_parameters(parameters_, mesh_only);
   }
 
-  nb::dict sum(const AnyArray& positions, const AnyArray& cell, const AnyArray& charges) {
-    return is_single(positions) ? sum_with(single_, positions, cell, charges)
-                                : sum_with(double_, positions, cell, charges);
+  nb::dict sum(const AnyArray& positions, const AnyArray& cell, const AnyArray& charges,
+               const std::array<bool, 3>& periodic) {
+    return is_single(positions) ? sum_with(single_, positions, cell, charges, periodic)
+                                : sum_with(double_, positions, cell, charges, periodic);
   }
 
  private:
@@ -191,7 +216,7 @@ class Ewald {
 
     Array<Real> reserve(Engine& engine, size_t count, bool is_on_device) {
       if (!is_on_device) return host = std::vector<Real>(count);
-      engine.attempt(true, [&](const Queue& queue) {
+      engine.attempt(pme_trial(), true, [&](const Queue& queue) {
         device.resize(queue, count);
         return true;
       });
@@ -201,7 +226,7 @@ class Ewald {
 
   template <class Real>
   nb::dict sum_with(std::optional<Pme<Real>>& pme, const AnyArray& positions, const AnyArray& cell,
-                    const AnyArray& charges) {
+                    const AnyArray& charges, const std::array<bool, 3>& periodic) {
     const auto forces = std::make_shared<Output<Real>>(),
                potentials = std::make_shared<Output<Real>>();
     PmeRequest<Real> request{.energy_and_virial = true};
@@ -209,6 +234,7 @@ class Ewald {
     Shape atoms = shape_of(positions);
     place_.run([&] {
       request.frames = place_.frames<Real>(positions, cell);
+      request.frames.periodic = periodic;
       atoms.pop_back();
       check_shape("charges", charges,
                   shape_of(charges) == atoms || shape_of(charges) == Shape{atoms.back()},
@@ -250,13 +276,13 @@ class Ewald {
 nb::tuple choose(const HostArray<double, -1, 3>& positions, const HostArray<double, 3, 3>& cell,
                  const HostArray<double, -1>& charges, const HostArray<int32_t, -1, 2>& pairs,
                  const HostArray<double, -1>& scales, double tolerance, double cutoff,
-                 int threads) {
+                 const std::array<bool, 3>& periodic, int threads) {
   PmeChoice choice;
   compute(threads, [&] {
     const std::vector<ScaledPair> list = scaled_pairs(pairs, scales);
-    choice = choose_pme_parameters({{positions.data(), positions.size()}, {cell.data(), 9}},
-                                   {charges.data(), charges.size()}, list, tolerance,
-                                   {.cutoff = cutoff});
+    choice = choose_pme_parameters(
+        {{positions.data(), positions.size()}, {cell.data(), 9}, 1, periodic},
+        {charges.data(), charges.size()}, list, tolerance, {.cutoff = cutoff});
   });
   if (choice.error > tolerance) {
     warn(fmt::format("The forces' error is {:.1e}, which is over the tolerance.", choice.error));
@@ -270,7 +296,8 @@ nb::tuple choose(const HostArray<double, -1, 3>& positions, const HostArray<doub
 void bind_periodic(nb::module_& core) {
   nb::class_<Search>(core, "Search")
       .def(nb::init<const std::string&, int>())
-      .def("find", &Search::find);
+      .def("find", &Search::find)
+      .def("find_in_batch", &Search::find_in_batch);
   nb::class_<Ewald>(core, "Ewald")
       .def(
           nb::init<double, double, const std::array<int, 3>&, int, const HostArray<int32_t, -1, 2>&,

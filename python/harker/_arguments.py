@@ -22,8 +22,9 @@ AnyArray: TypeAlias = ArrayLike | SupportsDLPack
 # NumPy's for positions on the host, and a DLPack object for positions on a device.
 Output: TypeAlias = NDArray[Any] | Any
 
-# DLPack's numbers for plain and for pinned host memory.
+# DLPack's numbers for plain and for pinned host memory, and for a CUDA device's.
 _HOST_MEMORY = (1, 3)
+_CUDA = 2
 
 
 def files(given: File | Iterable[File]) -> list[File]:
@@ -93,15 +94,37 @@ def host_array(
     return fitted
 
 
+def periodic_flags(periodic: tuple[bool, bool, bool]) -> list[bool]:
+    return [bool(flag) for flag in host_array("periodic", periodic, np.bool_, (3,))]
+
+
+class _InDefaultStream:
+    """Has a device array's owner finish its work on it before ours begins, as DLPack lays down.
+
+    Harker's streams wait for CUDA's legacy default stream, whose number in DLPack is 1.
+    """
+
+    def __init__(self, array: Any) -> None:  # noqa: ANN401
+        self._array = array
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, index = self._array.__dlpack_device__()
+        return kind, index
+
+    def __dlpack__(self, **_: object) -> object:
+        return self._array.__dlpack__(stream=1 if self.__dlpack_device__()[0] == _CUDA else None)
+
+
 def any_array(name: str, given: AnyArray, dtype: DTypeLike) -> AnyArray:
     """One on a device cannot be converted here, and is left for the binding to check."""
-    return given if is_on_device(given) else host_array(name, given, dtype)
+    return _InDefaultStream(given) if is_on_device(given) else host_array(name, given, dtype)
 
 
 def positions_and_type(positions: AnyArray) -> tuple[AnyArray, DTypeLike]:
     """Single precision is kept, and anything else becomes double."""
     if is_on_device(positions):
-        return positions, np.float32 if _core.is_single(positions) else np.float64
+        ordered = _InDefaultStream(positions)
+        return ordered, np.float32 if _core.is_single(ordered) else np.float64
     array = as_numpy("positions", positions)
     dtype: DTypeLike = np.float32 if array.dtype == np.float32 else np.float64
     return host_array("positions", array, dtype), dtype

@@ -92,8 +92,10 @@ class Search:
         cutoff: float,
         half: bool,
         skin: float,
+        vectors: bool,
         /,
     ) -> dict[str, Any]: ...
+    def find_in_batch(self, positions: NDArray[np.float64], cells: NDArray[np.float64], sizes: NDArray[np.int64], periodic: NDArray[np.uint8], cutoff: float, half: bool, vectors: bool, /) -> dict[str, Any]: ...
 
 class Ewald:
     def __init__(
@@ -109,7 +111,7 @@ class Ewald:
         threads: int,
         /,
     ) -> None: ...
-    def sum(self, positions: AnyArray, cell: AnyArray, charges: AnyArray, /) -> dict[str, Any]: ...
+    def sum(self, positions: AnyArray, cell: AnyArray, charges: AnyArray, periodic: Sequence[bool], /) -> dict[str, Any]: ...
 
 def choose_pme_parameters(
     positions: NDArray[np.float64],
@@ -119,6 +121,7 @@ def choose_pme_parameters(
     scales: NDArray[np.float64],
     tolerance: float,
     cutoff: float,
+    periodic: Sequence[bool],
     threads: int,
     /,
 ) -> tuple[float, float, tuple[int, int, int], int]: ...

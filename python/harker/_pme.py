@@ -17,6 +17,7 @@ from ._arguments import (
     check_type,
     check_whole,
     host_array,
+    periodic_flags,
     positions_and_type,
 )
 
@@ -71,6 +72,7 @@ def choose_pme_parameters(
     cutoff: float | None = None,
     exclude: ArrayLike = (),
     scales: ArrayLike = 0.0,
+    periodic: tuple[bool, bool, bool] = (True, True, True),
     threads: int = 0,
 ) -> PmeParameters:
     """The cheapest parameters that hold the forces' relative RMS error within the tolerance.
@@ -89,6 +91,7 @@ def choose_pme_parameters(
         *_scaled_pairs(exclude, scales),
         tolerance,
         cutoff or 0,
+        periodic_flags(periodic),
         threads,
     )
     return PmeParameters(alpha=alpha, cutoff=reach, grid=grid, order=order)
@@ -133,17 +136,19 @@ class Pme:
             threads,
         )
 
-    def compute(self, positions: AnyArray, cell: AnyArray, charges: AnyArray) -> PmeResult:
+    def compute(self, positions: AnyArray, cell: AnyArray, charges: AnyArray, *, periodic: tuple[bool, bool, bool] = (True, True, True)) -> PmeResult:
         """Sums one frame or several. The mesh has the positions' precision.
 
         Args:
             positions: of the shape (atoms, 3) or (frames, atoms, 3), as float32 or float64.
             cell: the rows a, b and c, of the shape (3, 3) or (frames, 3, 3).
             charges: of the shape (atoms,) or (frames, atoms).
+            periodic: with one axis False, a slab in the host's memory. Harker adds the vacuum, and
+                ignores that axis's vector. Choose the parameters with the same `periodic`.
         """
         positions, real = positions_and_type(positions)
         fields = self._ewald.sum(
-            positions, any_array("cell", cell, real), any_array("charges", charges, real)
+            positions, any_array("cell", cell, real), any_array("charges", charges, real), periodic_flags(periodic)
         )
         fields["virial"] = np.array(fields["virial"])
         if isinstance(fields["energy"], list):

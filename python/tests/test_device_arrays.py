@@ -25,11 +25,13 @@ class Relabelled:
 
     def __init__(self, array: Any, kind: int, index: int = 0) -> None:
         self.array, self.device = array, (kind, index)
+        self.streams: set[object] = set()
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device
 
-    def __dlpack__(self, **_: object) -> object:
+    def __dlpack__(self, stream: object = None, **_: object) -> object:
+        self.streams.add(stream)
         capsule = self.array.__dlpack__()
         signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
         tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
@@ -59,6 +61,16 @@ def test_neighbours_stay_on_the_device(dtype: Any) -> None:
     np.testing.assert_array_equal(
         fetched(nearest.indices), harker.NeighborSearch().nearest(r, CELL, 2).indices
     )
+
+
+@emulated
+def test_owners_are_told_the_stream_and_results_take_any() -> None:
+    given = Relabelled(POSITIONS, CUDA), Relabelled(CELL, CUDA)
+    found = harker.NeighborSearch(device="cuda").pairs(*given, 4, vectors=True)
+    assert [array.streams for array in given] == [{1}, {1}]
+    assert found.indices.__dlpack__(stream=12345) is not None
+    expected = harker.NeighborSearch().pairs(POSITIONS, CELL, 4, vectors=True)
+    np.testing.assert_array_equal(fetched(found.vectors), expected.vectors)
 
 
 @emulated

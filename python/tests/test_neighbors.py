@@ -101,3 +101,20 @@ def test_bad_arguments_are_named(change: dict[str, Any], words: str) -> None:
     sound: dict[str, Any] = {"positions": atoms(7, 4), "cell": CELL, "cutoff": 3}
     with pytest.raises(harker.InputError, match=words):
         harker.NeighborSearch().pairs(**(sound | change))
+
+
+def test_a_batch_of_unequal_structures_has_the_pairs_of_each() -> None:
+    random = np.random.default_rng(5)
+    sizes, periodic = [7, 1, 30], [(True, True, True), (True, True, False), (False, False, False)]
+    parts = [random.uniform(0, 6, (size, 3)) for size in sizes]
+    cells = np.eye(3) * 4 + random.uniform(0, 1, (3, 3, 3))
+    r, search = np.concatenate(parts), harker.NeighborSearch()
+    batch = search.pairs_in_batch(r, cells, sizes, 5, periodic=periodic, vectors=True)
+    alone = [search.pairs(*one, 5, periodic=p) for *one, p in zip(parts, cells, periodic, strict=True)]
+    np.testing.assert_array_equal(batch.distances, np.concatenate([a.distances for a in alone]))
+    i = np.repeat(np.arange(len(r)), np.diff(batch.starts))
+    shifts = np.einsum("na,nab->nb", batch.shifts, np.repeat(cells, sizes, axis=0)[i])
+    np.testing.assert_allclose(batch.vectors, r[batch.indices] + shifts - r[i], atol=1e-12)
+    assert alone[0].vectors is None
+    with pytest.raises(harker.InputError, match="do not add up"):
+        search.pairs_in_batch(r, cells, [7, 1, 29], 5)

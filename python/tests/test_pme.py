@@ -96,3 +96,11 @@ def test_bad_arguments_are_named(parameters: harker.PmeParameters) -> None:
         harker.Pme(parameters, exclude=[(0, 1)], scales=[0, 1])
     with pytest.raises(harker.InputError, match="tolerance"):
         harker.choose_pme_parameters(POSITIONS, CELL, CHARGES, tolerance=0)
+
+
+def test_two_charged_sheets_attract_as_a_capacitor_does() -> None:
+    r, cell, charges = [[0, 0, 0], [1, 1, 12]], np.diag([3.0, 4, 0]), [1, -1]
+    slab = (True, True, False)
+    parameters = harker.choose_pme_parameters(r, cell, charges, tolerance=1e-7, periodic=slab)
+    forces = harker.Pme(parameters).compute(r, cell, charges, periodic=slab).forces
+    np.testing.assert_allclose(forces[0], [0, 0, 2 * np.pi * 1389.35457644 / 12], atol=1e-3)

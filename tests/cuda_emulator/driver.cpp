@@ -109,6 +109,9 @@ CUresult cuCtxGetStreamPriorityRange(int* lowest, int* highest) {
   return in_context([&] { *highest = (*lowest = 0) - 1; });
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return in_context([&] { *free = (*total = size_t{1} << 32) / 4; });
+}
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return in_context([&] {
     *address = std::bit_cast<CUdeviceptr>(std::memset(std::malloc(bytes), 0xcd, bytes));

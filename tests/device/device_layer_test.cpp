@@ -6,6 +6,7 @@
 #include "harker/device/accelerator.h"
 #include "harker/device/device_fft.h"
 #include "harker/device/ordering.h"
+#include "harker/device/shrinking.h"
 #include "harker/report/device_list.h"
 #include "support/devices.h"
 #include "support/files.h"
@@ -101,7 +102,7 @@ TEST(DeviceLayer, TransformsMatchDirectSums) {
   for_each_device([](const Device& device) {
     expect_direct_sums<float>(device, {15, 12, 14});
     expect_direct_sums<float>(device, {64, 7, 1, true});
-    if (device.info().has_double) expect_direct_sums<double>(device, {10, 9, 8});
+    expect_direct_sums<double>(device, {10, 9, 8});
     if (device.info().fft_library == "VkFFT") {
       EXPECT_GE(launches(device, "fft"), 4);
     }
@@ -125,6 +126,28 @@ TEST(DeviceLayer, CountsMemoryBackAndAdoptsACallersQueue) {
   });
 }
 
+TEST(DeviceLayer, BudgetsByFreeMemory) {
+  for_each_device([](const Device& device) {
+    DeviceInfo info = device.info();
+    // The driver knows what is free, where the total is all that other drivers tell.
+    if (info.backend == Backend::opencl && !info.shares_memory) return;
+    info.memory = size_t{1} << 60;
+    device.override_info(info);
+    EXPECT_GT(device.memory_budget(), 1e6);
+    EXPECT_LT(device.memory_budget(), 1e14);
+  });
+}
+
+TEST(Lanes, OneThatRunsOutOfMemoryIsNotReplaced) {
+  LanePool<int> pool;
+  const auto full = [](int) { throw DeviceFull("full"); };
+  EXPECT_TRUE(pool.use([&](int) {
+    EXPECT_THROW(pool.use(full), DeviceFull);
+    EXPECT_FALSE(pool.use(full));
+  }));
+  EXPECT_TRUE(pool.use([](int) {}));
+}
+
 TEST(DeviceChoice, ReadsRequests) {
   for (const char* text : {"auto", "cpu", "cuda", "cuda:1", "opencl", "opencl:12"}) {
     EXPECT_EQ(DeviceRequest::parse(text).text(), text);
@@ -142,10 +165,15 @@ TEST(DeviceChoice, AutoTakesOnlyAUsableGpuAndTheListGivesEveryReason) {
   const DeviceInfo old{.backend = Backend::cuda, .is_gpu = true, .obstacles = {"one", "two"}};
   EXPECT_FALSE(best_gpu({on_cpu, old}));
   EXPECT_EQ(best_gpu({on_cpu, built_in, card}).value_or(on_cpu).index, 2);
+  DeviceInfo second_card = card;
+  second_card.index = 3;
+  for (const int rank : {0, 1, 2}) {
+    EXPECT_EQ(best_gpu({built_in, card, second_card}, rank).value_or(on_cpu).index, 2 + rank % 2);
+  }
 
   const std::string list = device_list(2, {{old}}, {{on_cpu, built_in}, {"three"}});
   for (const char* text : {"cannot be used: one", "cannot be used: two", "three", "not a GPU",
-                           "--device auto takes opencl:1."}) {
+                           "--device auto takes opencl:1,"}) {
     EXPECT_NE(list.find(text), std::string::npos) << list;
   }
   const Accelerator chosen(DeviceRequest{});
@@ -162,6 +190,8 @@ TEST(DeviceChoice, TheProgramRunsWithNoDriver) {
   const Outcome named = run_harker(folder.path(), "spots x.h5 --device opencl", nothing);
   EXPECT_EQ(named.status, 2);
   EXPECT_NE(named.err.find("opencl cannot be had"), std::string::npos) << named.err;
+  EXPECT_NE(run_harker(folder.path(), "devices --check", nothing).err.find("no usable device"),
+            std::string::npos);
   EXPECT_EQ(run_harker(folder.path(), "devices --no-gpu").out.find("opencl"), std::string::npos);
 
   const Outcome linked = run_harker(folder.path(), "", "LD_TRACE_LOADED_OBJECTS=1");

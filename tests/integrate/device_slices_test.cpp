@@ -63,7 +63,8 @@ TEST(DeviceFrames, SlicesAreTheCpusAmongOverlapsMasksOverloadsAndOutliers) {
     const std::vector<PlacedSlice> placed = place_into(found);
     DeviceSlices slices(device, experiment.detector, model, mask, 100);
     for (int repeat = 0; repeat < 2; ++repeat) {
-      ASSERT_TRUE(slices.read(frames, 2, [&] { return std::span(placed); }));
+      ASSERT_EQ(slices.read(frames, 2, [&] { return std::span(placed); }),
+                DeviceSlices::Outcome::read);
       for (size_t i = 0; i < found.size() && !HasFailure(); ++i) {
         expect_same_slice(found[i], expected[i]);
       }

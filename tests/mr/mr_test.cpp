@@ -86,7 +86,7 @@ TEST(DeviceRotationFunction, AgreesWithTheCpu) {
       worst = std::max(worst, std::abs(found.values()[n] - expected.values()[n]));
     }
     EXPECT_LE(worst, 1e-6 * std::ranges::max(expected.values()));
-    EXPECT_EQ(launches(device, "sum_degrees"), device.info().has_double ? 1 : 0);
+    EXPECT_EQ(launches(device, "sum_degrees"), 1);
   });
 }
 

@@ -255,7 +255,6 @@ TEST(DeviceNeighbors, TakeAndLeaveDeviceMemoryOnTheCallersStream) {
   const System system = ionic_system(3, 4);
   const Rows expected = nearest_of(all_neighbors(system, 12), 6);
   for_each_device([&](const Device& device) {
-    if (!device.info().has_double) return;
     const Queue queue(device);
     Buffer<Vec3> positions;
     Buffer<Mat3> cell;
@@ -277,11 +276,85 @@ TEST(DeviceNeighbors, TakeAndLeaveDeviceMemoryOnTheCallersStream) {
   });
 }
 
+// Checks each vector against the positions, the cell and the shift.
+void expect_vectors(const System& system, size_t first_atom, const NeighborRows& rows,
+                    std::span<const double> vectors) {
+  for (size_t i = 0; i < system.positions.size(); ++i) {
+    for (int64_t n = rows.starts[first_atom + i]; n < rows.starts[first_atom + i + 1]; ++n) {
+      const auto& [distance, j, shift] = rows.entries[n];
+      const Vec3 expected = j < 0 ? Vec3()
+                                  : system.positions[j - first_atom] - system.positions[i] +
+                                        system.lattice_vector(shift[0], shift[1], shift[2]);
+      ASSERT_LT((Vec3{vectors[3 * n], vectors[3 * n + 1], vectors[3 * n + 2]} - expected).length(),
+                1e-12);
+    }
+  }
+}
+
+TEST(DeviceNeighbors, GiveTheVectorsOfTheirPairs) {
+  const System system = ionic_system(3, 3);
+  for_each_engine([&](const auto& engine, const Device* device) {
+    NeighborSearch search(engine);
+    EXPECT_FAULT(search.vectors(), InputError, "no finished list");
+    const NeighborRows padded = search.find(system.view(), NearestOptions{30});
+    expect_vectors(system, 0, padded, search.vectors());
+    const NeighborRows rows = search.find(system.view(), PairOptions{11, true});
+    const Array<const double> vectors = search.vectors();
+    expect_vectors(system, 0, rows, vectors);
+    if (device == nullptr) return;
+    NeighborSearch keeping(engine);
+    keeping.find(system.view(), PairOptions{11, true, 0, {.keep_on_device = true}});
+    const Array<const double> kept = keeping.vectors();
+    ASSERT_TRUE(kept.is_on_device);
+    EXPECT_TRUE(std::ranges::equal(
+        Queue(*device).download(DeviceSpan<double>{const_cast<double*>(kept.data), kept.size}),
+        vectors));
+  });
+}
+
+TEST(Neighbors, ABatchOfUnequalStructuresHasEachOnesOwnPairs) {
+  Random random(8);
+  std::vector<System> systems;
+  std::vector<double> positions, cells;
+  std::vector<int64_t> sizes{5, 0, 1, 300, 17, 2};
+  std::vector<uint8_t> periodic;
+  Rows expected;
+  for (const int64_t size : sizes) {
+    System& system = systems.emplace_back(
+        random_system(random, size, 3 + std::cbrt(10.0 * static_cast<double>(size))));
+    system.periodic = {size != 17, size != 17, size != 17 && size != 2};
+    const auto first = static_cast<int32_t>(expected.size());
+    for (std::vector<Neighbor> row : all_neighbors(system, 5)) {
+      for (Neighbor& entry : row) entry.index += first;
+      expected.push_back(row);
+    }
+    positions.insert(positions.end(), system.view().positions.begin(),
+                     system.view().positions.end());
+    cells.insert(cells.end(), system.view().cells.begin(), system.view().cells.end());
+    periodic.insert(periodic.end(), system.periodic.begin(), system.periodic.end());
+  }
+  const Structures<double> batch{positions, cells, sizes, periodic};
+  NeighborSearch search;
+  EXPECT_TRUE(agree(rows_of(search.find_in_batch(batch, PairOptions{5, true})), half_of(expected)));
+  const NeighborRows rows = search.find_in_batch(batch, PairOptions{5});
+  EXPECT_TRUE(agree(rows_of(rows), expected));
+  for (size_t first = 0; const System& system : systems) {
+    expect_vectors(system, first, rows, search.vectors());
+    first += system.positions.size();
+  }
+  EXPECT_EQ(search.find_in_batch(batch, NearestOptions{1}).entries[5].index, -1);
+
+  positions[3 * 8] = NAN;
+  EXPECT_FAULT(search.find_in_batch(batch, PairOptions{5}), InputError, "frame 3: atom 2");
+  EXPECT_FAULT(search.find_in_batch(batch, PairOptions{5, false, 1}), InputError, "no Verlet list");
+  sizes[1] = -1;
+  EXPECT_FAULT(search.find_in_batch(batch, PairOptions{5}), InputError, "do not add up");
+}
+
 TEST(DeviceNeighbors, AFailingDeviceLeavesTheWorkToTheCpu) {
   const System system = ionic_system(3, 3);
   const Rows expected = all_neighbors(system, 5);
   for_each_device([&](const Device& first) {
-    if (!first.info().has_double) return;
     std::string warning = "not yet";
     for (int operations = 0; !warning.empty() && operations < 100; operations += 3) {
       const Device device = reopened(first);
@@ -296,6 +369,9 @@ TEST(DeviceNeighbors, AFailingDeviceLeavesTheWorkToTheCpu) {
     NeighborSearch search(std::make_shared<Engine>(first));
     EXPECT_FAULT(search.find(system.view(), NearestOptions{3, {.keep_on_device = true}}),
                  DeviceFault, "out of device memory");
+    first.limit_memory(SIZE_MAX);
+    EXPECT_TRUE(agree(rows_of(search.find(system.view(), PairOptions{5})), expected));
+    EXPECT_NE(search.device(), "cpu");
   });
 }
 

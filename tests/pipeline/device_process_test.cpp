@@ -39,11 +39,10 @@ class DeviceProcess : public testing::Test {
   }
 
   fs::path path(const std::string& name) const { return folder_ / name; }
-  Report process(const std::string& output, const std::optional<Device>& device) const {
-    return run_process({.inputs = {path("sim")},
-                        .output = path(output),
-                        .device = {DeviceRequest::Kind::cpu},
-                        .open_device = device});
+  Report process(const std::string& output, const std::optional<Device>& device,
+                 DeviceRequest::Kind kind = DeviceRequest::Kind::cpu) const {
+    return run_process(
+        {.inputs = {path("sim")}, .output = path(output), .device = {kind}, .open_device = device});
   }
   static size_t count(const Report& report, const std::string& code) {
     return std::ranges::count(report.warnings, code, &Warning::code);
@@ -90,6 +89,23 @@ TEST_F(DeviceProcess, GivesTheCpusResultAndTheSameBytesTwice) {
   });
 }
 
+TEST_F(DeviceProcess, AutoRefusesADeviceThatGivesWrongNumbersAndTheRunIsRight) {
+  for_each_device([&](const Device& device) {
+    const OwnCache cache;
+    device.disable_kernel("threshold_tiles");
+    // Named, the device is believed, and finds no spots.
+    EXPECT_TRUE(process("named", device).failure);
+    for (const bool is_remembered : {false, true}) {
+      const size_t before = launches(device, "unpack_blocks");
+      const Report report = process("auto", device, DeviceRequest::Kind::automatic);
+      EXPECT_EQ(count(report, "device_refused"), 1);
+      EXPECT_TRUE(contents(path("auto/unmerged.mtz")) == contents(path("cpu/unmerged.mtz")));
+      for (const auto& [step, place] : report.devices) EXPECT_EQ(place, "cpu") << step;
+      EXPECT_EQ(launches(device, "unpack_blocks") == before, is_remembered);
+    }
+  });
+}
+
 TEST_F(DeviceProcess, AFailureAtAnyPointGivesOneWarningAndLosesNothing) {
   for_each_device([&](const Device& first) {
     std::set<std::string> steps;
@@ -120,6 +136,8 @@ TEST_F(DeviceProcess, RunningOutOfMemoryGivesOneWarningAndLosesNothing) {
       ASSERT_EQ(count(report, "device_failed"), 1);
       EXPECT_NE(report.warnings.back().message.find("out of device memory"), std::string::npos);
       EXPECT_EQ(report.devices.at("spots") == "cpu", bytes < 1'000'000);
+      // The steps after the one that did not fit are still offered to the device.
+      EXPECT_EQ(launches(device, "predict_columns") > 0, bytes > 10'000);
     }
   });
 }

@@ -119,7 +119,7 @@ TEST_F(ModelProgram, ImagesGoToMapsAndTheModelSettlesTheHand) {
 
 using DeviceModel = ModelProgram;
 
-TEST_F(DeviceModel, TheDensityOnADeviceLeavesEveryByteAsItIs) {
+TEST_F(DeviceModel, ASearchOnADeviceLeavesEveryByteAsItIs) {
   const auto solve = [&](const std::string& output, const std::optional<Device>& device) {
     return run_mr({.inputs = {path("sim/data.mtz"), path("sim/search.pdb")},
                    .output = path(output),
@@ -128,14 +128,9 @@ TEST_F(DeviceModel, TheDensityOnADeviceLeavesEveryByteAsItIs) {
   };
   solve("cpu", std::nullopt);
   for_each_device([&](const Device& device) {
-    const Device without_double = reopened(device);
-    DeviceInfo info = device.info();
-    // That leaves the rotation function to the CPU.
-    info.has_double = false;
-    without_double.override_info(info);
-    const Report report = solve("device", without_double);
-    EXPECT_GT(launches(without_double, "gather_density"), 10);
-    EXPECT_EQ(report.devices.at("rotation"), "cpu");
+    const Report report = solve("device", device);
+    EXPECT_GT(launches(device, "gather_density"), 10);
+    EXPECT_NE(report.devices.at("rotation"), "cpu");
     EXPECT_NE(report.devices.at("density"), "cpu");
     expect_same_files("cpu", "device");
   });

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "harker/core/vector.h"
 #include "harker/formats/bytes/file_io.h"
@@ -134,6 +135,25 @@ TEST_F(PeriodicProgram, NeighborsWritesEachFramesPairs) {
             heading + "0\t1\t1\t7\t0\t0\t1\n1\t1\t1\t7\t0\t0\t1\n");
 }
 
+TEST_F(PeriodicProgram, ASheetOfRockSaltHasItsMadelungConstantAndItsVectors) {
+  // The atoms lie on both faces of the cell.
+  const std::string atoms = "\nNa 0 0 0\nNa 2 2 0\nCl 2 0 H\nCl 0 2 H\n";
+  const auto sheet = [&](const char* flags, const char* height) {
+    return std::regex_replace(std::string("4\nLattice=\"4 0 0 0 4 0 0 0 3\" ") + flags + atoms,
+                              std::regex("H"), height);
+  };
+  save("open.xyz", sheet("pbc=\"T T F\"", "0"));
+  save("closed.xyz", sheet("", "3"));
+  for (const std::string file : {"open.xyz", "closed.xyz --slab"}) {
+    EXPECT_NEAR(energy(file + " --charges Na=1,Cl=-1") / kCoulomb, -1.6155426, 1e-6);
+  }
+  EXPECT_NE(run("pme open.xyz --charges Na=1,Cl=-1 --map m.ccp4").err.find("--map needs"),
+            std::string::npos);
+  EXPECT_TRUE(run("neighbors open.xyz --cutoff 2.1 --vectors")
+                  .out.starts_with(
+                      "frame\ti\tj\tdistance\ta\tb\tc\tx\ty\tz\n0\t0\t2\t2\t-1\t0\t0\t-2\t0\t0\n"));
+}
+
 TEST_F(PeriodicProgram, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
   const std::string pair = kIonPair;
   const auto changed = [&](const std::string& from, const std::string& to) {
@@ -145,7 +165,7 @@ TEST_F(PeriodicProgram, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
   save("same.xyz", changed("8.5", "10"));
   save("cut.xyz", changed("Cl 8.5 2 3 -1\n", ""));
   save("short.xyz", changed(" 3 -1\n", ""));
-  save("slab.xyz", changed("Prop", "pbc=\"T T F\" Prop"));
+  save("wire.xyz", changed("Prop", "pbc=\"T F F\" Prop"));
   save("cut.xyz.gz", contents(gzip_file(save("whole.xyz", pair))).substr(0, 60));
   save("cut.gro", "t\n1\n    1SOL     OW    1    .230    .628    .113\n");
   save("cut.pdb", "ATOM      1  CA  GLY A   1       1.000   2.000   3.");
@@ -169,7 +189,7 @@ TEST_F(PeriodicProgram, FaultsNameTheFileAndThePlaceAndLeaveNoOutput) {
            {"neighbors good.xyz -k 1 --only K", "the atoms are Na, Cl"},
            {"neighbors good.xyz -k 1 --atoms ./good.xyz", "would be overwritten"},
            {"pme same.xyz", "same.xyz: frame 1: atom 0: it lies at the same point"},
-           {"pme slab.xyz", "frame 1: the Ewald sum needs a cell that is periodic"},
+           {"pme wire.xyz", "frame 1: the Ewald sum needs a cell that is periodic"},
            {"pme salt.cif --charges Na=1", "atom 1 has no charge: give those of Cl"},
            {"pme good.xyz --exclude far", "--exclude names atom 2"},
            {"pme good.xyz --grid 9000", "does not fit in memory"}}) {

@@ -292,7 +292,6 @@ TEST(DevicePme, AFailingDeviceLeavesTheWorkToTheCpuAndAddsNothingTwice) {
   const System system = awkward_system();
   const EwaldSum truth = direct_ewald_sum(system);
   for_each_device([&](const Device& first) {
-    if (!first.info().has_double) return;
     std::string warning = "not yet";
     for (int operations = 0; !warning.empty() && operations < 100; operations += 2) {
       const Device device = reopened(first);

@@ -60,8 +60,7 @@ std::vector<Experiment> varied_experiments() {
 }
 
 TEST(DevicePrediction, GivesTheCpusReflectionsInTheirOrderAndRepeatsExactly) {
-  for_each_device([](const Device& device) {
-    if (!can_predict_on(device)) return;
+  const auto test = [](const Device& device) {
     Accelerator accelerator(device);
     for (const Experiment& experiment : varied_experiments()) {
       PredictOptions options{RockingCurve(radians(0.1), 1e-4), 3, 0.05, {}, 20};
@@ -76,12 +75,13 @@ TEST(DevicePrediction, GivesTheCpusReflectionsInTheirOrderAndRepeatsExactly) {
     EXPECT_GE(launches(device, "predict_columns"), 10);
     EXPECT_EQ(launches(device, "gather_words"), 10);
     EXPECT_EQ(accelerator.places().at("predict"), name_of(device.info().backend));
-  });
+  };
+  for_each_device(test);
+  for_each_device_without_doubles(test);
 }
 
 TEST(DevicePrediction, AnOverflowLosesNone) {
   for_each_device([](const Device& device) {
-    if (!can_predict_on(device)) return;
     const Experiment experiment = make_experiment({.frames = 5});
     PredictionProblem problem(experiment, {});
     problem.expected_count = 7;
@@ -98,7 +98,6 @@ TEST(DevicePrediction, SortsAndCapsPartialsAsTheCpuDoes) {
            std::hypot(a.position.x - b.position.x, a.position.y - b.position.y) < kPlaceTolerance;
   };
   for_each_device([&](const Device& device) {
-    if (!can_predict_on(device)) return;
     Accelerator accelerator(device);
     const Experiment experiment = varied_experiments().front();
     // Sharp curves give ties, at a partiality of 1.
@@ -115,20 +114,6 @@ TEST(DevicePrediction, SortsAndCapsPartialsAsTheCpuDoes) {
     }
     EXPECT_EQ(launches(device, "cut_partials"), 4);
     EXPECT_EQ(launches(device, "key_within_cap"), 2);
-  });
-}
-
-TEST(DevicePrediction, GoesToTheCpuWithoutDoublePrecision) {
-  for_each_device([](const Device& device) {
-    DeviceInfo info = device.info();
-    info.has_double = false;
-    device.override_info(info);
-    Accelerator accelerator(device);
-    EXPECT_FALSE(
-        predict_reflections(make_experiment({.frames = 2}), {.accelerator = &accelerator}).empty());
-    EXPECT_TRUE(device.usage().empty());
-    EXPECT_EQ(accelerator.places().at("predict"), "cpu");
-    EXPECT_FALSE(accelerator.warning());
   });
 }
 

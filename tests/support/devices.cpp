@@ -33,6 +33,18 @@ void for_each_device(const std::function<void(const Device&)>& test) {
   GTEST_SKIP() << "needs a device, such as PoCL's";
 }
 
+void for_each_device_without_doubles(const std::function<void(const Device&)>& test) {
+  const std::vector<DeviceInfo> devices = survey_devices(Backend::opencl).devices;
+  if (devices.empty()) GTEST_SKIP() << "needs an OpenCL device, such as PoCL's";
+  for (DeviceInfo info : devices) {
+    if (!info.obstacles.empty()) continue;
+    const Device device = Device::open(info.backend, info.index);
+    info.has_double = false;
+    device.override_info(info);
+    test(device);
+  }
+}
+
 size_t launches(const Device& device, const std::string& kernel) {
   return device.usage()[kernel].launches;
 }

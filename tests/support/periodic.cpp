@@ -170,9 +170,7 @@ EwaldSum direct_ewald_sum(const System& system, double mesh_alpha) {
 void for_each_engine(
     const std::function<void(const std::shared_ptr<Engine>&, const Device*)>& test) {
   test(std::make_shared<Engine>(Execution()), nullptr);
-  for_each_device([&](const Device& device) {
-    if (device.info().has_double) test(std::make_shared<Engine>(device), &device);
-  });
+  for_each_device([&](const Device& device) { test(std::make_shared<Engine>(device), &device); });
 }
 
 }  // namespace harker::test

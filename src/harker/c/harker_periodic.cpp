@@ -77,11 +77,26 @@ Execution execution_of(const harker_execution& e) {
           e.threads};
 }
 
+template <class Real>
+Structures<Real> structures_of(const harker_structures& s) {
+  return {array_of<const Real>(s.positions), array_of<const Real>(s.cells),
+          array_of<const int64_t>(s.sizes), array_of<const uint8_t>(s.periodic)};
+}
+
+template <class T>
+harker_array plain(const Array<T>& array) {
+  return {array.data, array.size, array.is_on_device ? 1 : 0};
+}
+
 harker_rows rows_of(const NeighborRows& rows) {
-  const auto plain = [](const auto& a) {
-    return harker_array{a.data, a.size, a.is_on_device ? 1 : 0};
-  };
   return {plain(rows.starts), plain(rows.entries), rows.is_reused ? 1 : 0};
+}
+
+template <class Work>
+void with_options(const harker_query& q, const Work& work) {
+  const SearchOptions options{array_of<const uint8_t>(q.mask), q.bin_size, q.keep_on_device != 0};
+  q.cutoff == 0 ? work(NearestOptions{q.k, options})
+                : work(PairOptions{q.cutoff, q.half != 0, q.skin, options});
 }
 
 std::vector<ScaledPair> pairs_of(const harker_pair* pairs, size_t count) {
@@ -118,14 +133,10 @@ harker_status harker_search_start(harker_search* search, const harker_frames* fr
                                   const harker_query* query, harker_rows* queued) {
   return guarded([&] {
     NeighborSearch& inner = required(search).inner;
-    const harker_query& q = required(query);
-    const SearchOptions options{array_of<const uint8_t>(q.mask), q.bin_size, q.keep_on_device != 0};
-    const auto start = [&](const auto& typed) {
-      q.cutoff == 0 ? inner.start(typed, NearestOptions{q.k, options})
-                    : inner.start(typed, PairOptions{q.cutoff, q.half != 0, q.skin, options});
-    };
-    required(frames).single != 0 ? start(frames_of<float>(*frames))
-                                 : start(frames_of<double>(*frames));
+    with_options(required(query), [&](const auto& options) {
+      required(frames).single != 0 ? inner.start(frames_of<float>(*frames), options)
+                                   : inner.start(frames_of<double>(*frames), options);
+    });
     if (queued != nullptr) *queued = rows_of(inner.queued());
   });
 }
@@ -136,6 +147,23 @@ harker_status harker_search_poll(harker_search* search, int* done) {
 
 harker_status harker_search_finish(harker_search* search, harker_rows* rows) {
   return guarded([&] { required(rows) = rows_of(required(search).inner.finish()); });
+}
+
+harker_status harker_search_batch(harker_search* search, const harker_structures* structures,
+                                  const harker_query* query, harker_rows* rows) {
+  return guarded([&] {
+    NeighborSearch& inner = required(search).inner;
+    with_options(required(query), [&](const auto& options) {
+      required(rows) =
+          rows_of(required(structures).single != 0
+                      ? inner.find_in_batch(structures_of<float>(*structures), options)
+                      : inner.find_in_batch(structures_of<double>(*structures), options));
+    });
+  });
+}
+
+harker_status harker_search_vectors(harker_search* search, harker_array* vectors) {
+  return guarded([&] { required(vectors) = plain(required(search).inner.vectors()); });
 }
 
 harker_status harker_pme_choose(const harker_frames* frame, const double* charges,

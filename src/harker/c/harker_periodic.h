@@ -44,6 +44,13 @@ typedef struct {
   int single, not_periodic[3];
 } harker_frames;
 
+/* Structures, of doubles, or of floats with `single`. `sizes` is of int64_t, and `periodic` of
+ * uint8_t. */
+typedef struct {
+  harker_array positions, cells, sizes, periodic;
+  int single;
+} harker_structures;
+
 /* Neighbor. */
 typedef struct {
   double distance;
@@ -73,6 +80,10 @@ harker_status harker_search_start(harker_search* search, const harker_frames* fr
                                   const harker_query* query, harker_rows* queued);
 harker_status harker_search_poll(harker_search* search, int* done);
 harker_status harker_search_finish(harker_search* search, harker_rows* rows);
+harker_status harker_search_batch(harker_search* search, const harker_structures* structures,
+                                  const harker_query* query, harker_rows* rows);
+/* `vectors` receives an array of doubles, which the search owns. */
+harker_status harker_search_vectors(harker_search* search, harker_array* vectors);
 
 /* PmeParameters. */
 typedef struct {

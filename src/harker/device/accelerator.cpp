@@ -14,8 +14,9 @@ Device open_named(const DeviceRequest& request) {
       std::ranges::find_if(devices, [](const DeviceInfo& d) { return d.obstacles.empty(); });
   const DeviceInfo otherwise = usable != devices.end() ? *usable : DeviceInfo();
   try {
-    return Device::open(request.backend,
-                        request.index.value_or(best_gpu(devices).value_or(otherwise).index));
+    return Device::open(
+        request.backend,
+        request.index.value_or(best_gpu(devices, request.local_rank).value_or(otherwise).index));
   } catch (const DeviceFault& fault) {
     throw InputError(fmt::format("the device {} cannot be had: {}. See 'harker devices'",
                                  request.text(), fault.what()));
@@ -47,13 +48,15 @@ std::string DeviceRequest::text() const {
   return index ? fmt::format("{}:{}", name_of(backend), *index) : name_of(backend);
 }
 
-std::optional<DeviceInfo> best_gpu(const std::vector<DeviceInfo>& devices) {
-  std::optional<DeviceInfo> best;
-  for (const DeviceInfo& device : devices) {
-    if (!device.is_gpu || !device.obstacles.empty()) continue;
-    if (!best || (best->shares_memory && !device.shares_memory)) best = device;
+std::optional<DeviceInfo> best_gpu(const std::vector<DeviceInfo>& devices, int local_rank) {
+  for (const bool is_integrated : {false, true}) {
+    std::vector<DeviceInfo> gpus = devices;
+    std::erase_if(gpus, [&](const DeviceInfo& d) {
+      return !d.is_gpu || !d.obstacles.empty() || d.shares_memory != is_integrated;
+    });
+    if (!gpus.empty()) return gpus[local_rank % gpus.size()];
   }
-  return best;
+  return std::nullopt;
 }
 
 Accelerator::Accelerator(const DeviceRequest& request) {
@@ -64,31 +67,68 @@ Accelerator::Accelerator(const DeviceRequest& request) {
     return;
   }
   for (const Backend backend : {Backend::cuda, Backend::opencl}) {
-    const auto gpu = best_gpu(survey_devices(backend).devices);
+    const auto gpu = best_gpu(survey_devices(backend).devices, request.local_rank);
     if (!gpu) continue;
     try {
       device_ = Device::open(backend, gpu->index);
     } catch (const DeviceFault& fault) {
-      record_failure(gpu->label(), "at the start", fault);
+      record(Trouble::failed,
+             fmt::format("The device {} failed at the start: {}.", gpu->label(), fault.what()));
     }
     return;
   }
 }
 
-void Accelerator::record_failure(const std::string& label, const std::string& when,
-                                 const DeviceFault& fault) {
+void Accelerator::record(Trouble trouble, const std::string& text) {
   const std::scoped_lock lock(mutex_);
-  if (has_failed_.exchange(true)) return;
-  failure_ = fmt::format("The device {} failed {}: {}.", label, when, fault.what());
+  if (trouble <= trouble_) return;
+  trouble_ = trouble;
+  failure_ = text;
 }
 
-bool Accelerator::attempt(const std::string& step, const Work& work) {
+void Accelerator::vet(std::span<const KernelTrial> trials) {
+  if (!device_ || is_explicit_) return;
+  for (const KernelTrial& trial : trials) {
+    if (const std::scoped_lock lock(mutex_);
+        trouble_ >= Trouble::failed || outcomes_.contains(trial.step)) {
+      continue;
+    }
+    const auto recalled = recall_trial(*device_, trial);
+    const TrialOutcome outcome = recalled ? *recalled : run_trial(*device_, trial);
+    if (outcome.verdict == TrialOutcome::Verdict::failed) record(Trouble::partial, outcome.fault);
+    if (outcome.verdict == TrialOutcome::Verdict::wrong) {
+      record(Trouble::refused,
+             fmt::format("The device {} ({}) gives wrong results in the step {}: {}.",
+                         device_->info().label(), device_->info().name, trial.step, outcome.fault));
+    }
+    const std::scoped_lock lock(mutex_);
+    outcomes_[trial.step] = outcome;
+  }
+}
+
+bool Accelerator::takes(const std::string& step, bool needs_device) const {
+  if (!device_ || trouble_ >= Trouble::failed) return false;
+  if (is_explicit_) return true;
+  const std::scoped_lock lock(mutex_);
+  const auto found = outcomes_.find(step);
+  return found != outcomes_.end() && found->second.verdict == TrialOutcome::Verdict::right &&
+         (needs_device || found->second.is_faster());
+}
+
+bool Accelerator::attempt(const std::string& step, const Work& work, bool needs_device) {
   std::string backend_name = "cpu";
-  if (device_ && !has_failed_) {
+  if (device_ && takes(step, needs_device)) {
+    const auto record_fault = [&, &info = device_->info()](Trouble trouble,
+                                                           const DeviceFault& fault) {
+      record(trouble, fmt::format("The device {} failed in the step {}: {}.", info.label(), step,
+                                  fault.what()));
+    };
     try {
       if (work(*device_)) backend_name = name_of(device_->info().backend);
+    } catch (const DeviceFull& fault) {
+      record_fault(Trouble::partial, fault);
     } catch (const DeviceFault& fault) {
-      record_failure(device_->info().label(), "in the step " + step, fault);
+      record_fault(Trouble::failed, fault);
     }
   }
   const std::scoped_lock lock(mutex_);
@@ -109,8 +149,17 @@ std::string Accelerator::failure() const {
 }
 
 std::optional<Warning> Accelerator::warning() const {
-  if (!has_failed_) return std::nullopt;
-  return Warning{"device_failed", failure() + " The CPU took over, and nothing was lost."};
+  if (trouble_ == Trouble::none) return std::nullopt;
+  if (trouble_ == Trouble::refused) {
+    return Warning{
+        "device_refused",
+        failure() +
+            " The CPU did all the work. Please send us what 'harker devices --check' prints."};
+  }
+  return Warning{
+      "device_failed",
+      failure() + (trouble_ == Trouble::failed ? " The CPU took over" : " The CPU did that part") +
+          ", and nothing was lost."};
 }
 
 }  // namespace harker

@@ -34,6 +34,7 @@ struct CudaApi {
   HARKER_SYMBOL(cuMemAlloc);
   HARKER_SYMBOL(cuMemFree);
   HARKER_SYMBOL(cuMemFreeHost);
+  HARKER_SYMBOL(cuMemGetInfo);
   HARKER_SYMBOL(cuMemHostAlloc);
   HARKER_SYMBOL(cuMemcpyDtoHAsync);
   HARKER_SYMBOL(cuMemcpyHtoDAsync);

@@ -9,8 +9,11 @@ void check_cuda(CUresult result, const char* doing) {
   if (result == CUDA_SUCCESS) return;
   const char* text = nullptr;
   cuda().cuGetErrorString(result, &text);
-  throw DeviceFault(fmt::format("{} (CUDA error {}) while {}", text != nullptr ? text : "unknown",
-                                static_cast<int>(result), doing));
+  const std::string message =
+      fmt::format("{} (CUDA error {}) while {}", text != nullptr ? text : "unknown",
+                  static_cast<int>(result), doing);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw DeviceFull(message);
+  throw DeviceFault(message);
 }
 
 std::string version_text(int version) {
@@ -90,6 +93,11 @@ class CudaDriver : public Driver {
   CudaDriver(DeviceInfo described, std::shared_ptr<CUctx_st> context)
       : Driver(std::move(described)), context_(std::move(context)) {}
 
+  size_t free_memory() override {
+    size_t free = 0, total = 0;
+    call("asking for its memory", cu_.cuMemGetInfo, &free, &total);
+    return free;
+  }
   Handle allocate(size_t bytes, Placement placement) override {
     if (placement == Placement::pinned) {
       void* host = nullptr;
@@ -128,7 +136,7 @@ class CudaDriver : public Driver {
 
   Handle record_event(void* queue) override {
     CUevent event = nullptr;
-    call("marking", cu_.cuEventCreate, &event, CU_EVENT_DEFAULT);
+    call("marking", cu_.cuEventCreate, &event, CU_EVENT_BLOCKING_SYNC);
     Handle handle = owning(event, cu_.cuEventDestroy);
     call("marking", cu_.cuEventRecord, event, as_stream(queue));
     return handle;
@@ -146,7 +154,7 @@ class CudaDriver : public Driver {
     return milliseconds / 1e3;
   }
 
-  Handle build(const Program& program) override {
+  Handle build(const Program& program, bool /*has_double*/) override {
     CUmodule loaded = nullptr;
     call("loading kernels", cu_.cuModuleLoadData, &loaded, program.ptx);
     return owning(loaded, cu_.cuModuleUnload);

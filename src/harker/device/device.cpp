@@ -21,6 +21,10 @@ Device Device::open(Backend backend, int index) {
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }
+size_t Device::memory_budget() const {
+  return std::min(info().memory, state_->driver->free_memory() + state_->memory_used());
+}
+void Device::disable_kernel(const std::string& name) const { state_->disabled_kernel = name; }
 void Device::override_info(const DeviceInfo& other) const { state_->info = other; }
 void Device::start_timing() const { state_->is_timing = true; }
 std::map<std::string, KernelUsage> Device::usage() const { return state_->usage(); }
@@ -38,19 +42,19 @@ Driver::Handle Device::State::owned(Driver::Handle handle, size_t bytes) {
 Driver::Handle Device::State::allocate(size_t bytes, Placement placement) {
   const size_t used = memory_used_ += bytes;
   try {
-    if (used > memory_limit) throw DeviceFault("out of device memory");
+    if (used > memory_limit) throw DeviceFull("out of device memory");
     return owned(driver->allocate(bytes, placement), bytes);
-  } catch (const DeviceFault& fault) {
+  } catch (const DeviceFull& fault) {
     memory_used_ -= bytes;
-    throw DeviceFault(fmt::format("{}, when {:.3g} MB were wanted", fault.what(),
-                                  static_cast<double>(bytes) / 1e6));
+    throw DeviceFull(fmt::format("{}, when {:.3g} MB were wanted", fault.what(),
+                                 static_cast<double>(bytes) / 1e6));
   }
 }
 
 void* Device::State::kernel(const Kernel& which) {
   const std::scoped_lock lock(build_mutex_);
   Built& built = built_[&which.program];
-  if (!built.program) built.program = driver->build(which.program);
+  if (!built.program) built.program = driver->build(which.program, info.has_double);
   Driver::Handle& handle = built.kernels[which.name];
   if (!handle) handle = driver->kernel_of(built.program.get(), which.name);
   return handle.get();
@@ -63,7 +67,7 @@ void Device::State::check_alive() {
 void Device::State::record(const char* name, void* queue, const std::function<void()>& launch) {
   check_alive();
   Driver::Handle start = is_timing ? driver->record_event(queue) : nullptr;
-  launch();
+  if (name != disabled_kernel) launch();
   Driver::Handle stop = start ? driver->record_event(queue) : nullptr;
   const std::scoped_lock lock(usage_mutex_);
   KernelUsage& entry = usage_[name];

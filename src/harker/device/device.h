@@ -14,6 +14,12 @@ namespace harker {
 enum class Backend : uint8_t { cuda, opencl };
 inline const char* name_of(Backend backend) { return backend == Backend::cuda ? "cuda" : "opencl"; }
 
+/// An allocation failed. The device is sound, and may do less at a time.
+class DeviceFull : public DeviceFault {
+ public:
+  using DeviceFault::DeviceFault;
+};
+
 struct DeviceInfo {
   Backend backend = Backend::opencl;
   int index = 0;
@@ -47,7 +53,8 @@ struct Program {
   const char* opencl_source;
   /// Empty in a build without the CUDA toolkit.
   const char* ptx;
-  bool needs_double;
+  /// The input of lower_doubles(), for a device without doubles. Empty if the program has none.
+  const char* preprocessed_source;
 };
 
 struct KernelUsage {
@@ -63,7 +70,8 @@ class Device {
   static Device open(Backend backend, int index);
 
   const DeviceInfo& info() const;
-  bool can_run(const Program& program) const { return info().has_double || !program.needs_double; }
+  /// The bytes that other programs leave to this one now, with those that it holds already.
+  size_t memory_budget() const;
 
   /// Times every later launch, at the cost of two events each.
   void start_timing() const;
@@ -76,6 +84,8 @@ class Device {
   void override_info(const DeviceInfo& other) const;
   /// For tests: lets this many more launches and copies succeed, and fails all later ones.
   void fail_after(int64_t operations) const;
+  /// For tests, before any use: this kernel does nothing, and no fault is reported.
+  void disable_kernel(const std::string& name) const;
 
   struct State;
   explicit Device(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -6,9 +6,10 @@ namespace harker {
 
 template <class Real>
 DeviceFft<Real>::DeviceFft(const Queue& queue, const FftShape& shape)
-    : queue_(queue),
-      shape_(shape),
-      plan_(queue.device().state()->driver->plan_fft(shape, sizeof(Real) == 8)) {
+    : queue_(queue), shape_(shape) {
+  if (sizeof(Real) == 4 || queue.device().info().has_double) {
+    plan_ = queue.device().state()->driver->plan_fft(shape, sizeof(Real) == 8);
+  }
   if (!plan_) on_host_ = std::make_shared<FftGrid<Real>>(shape);
 }
 

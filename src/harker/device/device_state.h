@@ -22,12 +22,14 @@ struct Device::State : std::enable_shared_from_this<State> {
   /// Counts what `launch` queues, and times it if timing is on.
   void record(const char* name, void* queue, const std::function<void()>& launch);
   std::map<std::string, KernelUsage> usage();
+  size_t memory_used() const { return memory_used_; }
 
   std::shared_ptr<Driver> driver;
   DeviceInfo info;
   std::atomic<bool> is_timing = false;
   std::atomic<size_t> memory_limit = SIZE_MAX;
   std::atomic<int64_t> operations_left = INT64_MAX;
+  std::string disabled_kernel;
 
  private:
   struct Timer {

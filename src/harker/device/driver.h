@@ -23,6 +23,8 @@ class Driver {
   explicit Driver(DeviceInfo described) : info(std::move(described)) {}
   virtual ~Driver() = default;
 
+  /// As far as the driver tells.
+  virtual size_t free_memory() = 0;
   virtual Handle allocate(size_t bytes, Placement placement) = 0;
   /// Maps pinned memory. The host may use the pointer once the queue has reached this call.
   virtual void* map(void* queue, void* memory, size_t bytes) = 0;
@@ -35,11 +37,12 @@ class Driver {
 
   virtual Handle record_event(void* queue) = 0;
   virtual bool is_done(void* event) = 0;
+  /// Sleeps, and leaves the core to other work.
   virtual void wait(void* event) = 0;
   /// Both events must have completed. NaN if their queue does not profile.
   virtual double seconds_between(void* earlier, void* later) = 0;
 
-  virtual Handle build(const Program& program) = 0;
+  virtual Handle build(const Program& program, bool has_double) = 0;
   virtual Handle kernel_of(void* program, const char* name) = 0;
   virtual void launch(void* queue, void* kernel, Grid grid,
                       std::span<const KernelArgument> arguments) = 0;

@@ -44,7 +44,6 @@ struct OpenClApi {
   HARKER_SYMBOL(clReleaseProgram);
   HARKER_SYMBOL(clRetainContext);
   HARKER_SYMBOL(clSetKernelArg);
-  HARKER_SYMBOL(clWaitForEvents);
 };
 
 inline const OpenClApi& opencl() {

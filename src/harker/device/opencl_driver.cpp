@@ -2,7 +2,11 @@
 
 #include <limits>
 #include <mutex>
+#include <thread>
 
+#include "harker/core/memory.h"
+#include "harker/core/progress.h"
+#include "harker/device/lower_doubles.h"
 #include "harker/device/opencl_api.h"
 
 namespace harker {
@@ -16,8 +20,9 @@ void check_opencl(cl_int status, const char* doing) {
   if (status == CL_SUCCESS) return;
   const bool is_memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
                          status == CL_OUT_OF_HOST_MEMORY || status == CL_INVALID_BUFFER_SIZE;
-  throw DeviceFault(fmt::format("{} while {} (OpenCL error {})",
-                                is_memory ? "out of device memory" : "a failure", doing, status));
+  const std::string where = fmt::format("while {} (OpenCL error {})", doing, status);
+  if (is_memory) throw DeviceFull("out of device memory " + where);
+  throw DeviceFault("a failure " + where);
 }
 
 template <class T>
@@ -128,6 +133,13 @@ class OpenClDriver : public Driver {
   OpenClDriver(DeviceInfo described, cl_device_id id, Handle context)
       : Driver(std::move(described)), id_(id), context_(std::move(context)) {}
 
+  // OpenCL 1.2 has no such query, but AMD's drivers add one (cl_amd_device_attribute_query).
+  size_t free_memory() override {
+    constexpr cl_device_info kFreeKilobytes = 0x4039;
+    if (info.shares_memory) return available_memory();
+    const size_t kilobytes = opencl_property<std::array<size_t, 2>>(id_, kFreeKilobytes)[0];
+    return kilobytes > 0 ? kilobytes * 1024 : info.memory;
+  }
   Handle allocate(size_t bytes, Placement placement) override {
     const cl_mem_flags flags =
         CL_MEM_READ_WRITE | (placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
@@ -190,9 +202,11 @@ class OpenClDriver : public Driver {
     if (state < 0) check_opencl(state, "running");
     return state == CL_COMPLETE;
   }
+  // NVIDIA's clWaitForEvents spins. Naps of a 16th of the time so far delay the result as little.
   void wait(void* event) override {
-    auto* const awaited = static_cast<cl_event>(event);
-    check_opencl(cl_.clWaitForEvents(1, &awaited), "running");
+    for (const Stopwatch waited; !is_done(event);) {
+      std::this_thread::sleep_for(std::chrono::duration<double>(waited.seconds() / 16));
+    }
   }
   double seconds_between(void* earlier, void* later) override {
     const auto read = [&](void* event, cl_ulong& time) {
@@ -205,8 +219,9 @@ class OpenClDriver : public Driver {
                : std::numeric_limits<double>::quiet_NaN();
   }
 
-  Handle build(const Program& program) override {
-    const char* source = program.opencl_source;
+  Handle build(const Program& program, bool has_double) override {
+    const std::string lowered = has_double ? "" : lower_doubles(program.preprocessed_source);
+    const char* source = lowered.empty() ? program.opencl_source : lowered.c_str();
     Handle built = created("loading kernels", cl_.clReleaseProgram, cl_.clCreateProgramWithSource,
                            context(), 1, &source, nullptr);
     std::string options = "-cl-std=CL1.2 -w";

@@ -1,9 +1,9 @@
 // The kernel dialect, for OpenCL C 1.2.
 #pragma OPENCL FP_CONTRACT OFF
 
-#ifdef HK_DOUBLE
+#if defined(HK_DOUBLE) && !defined(HK_SOFT_DOUBLE)
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#else
+#elif !defined(HK_DOUBLE)
 // A program that uses a double without being marked DOUBLE then fails to build on every device.
 #define double this_program_must_be_marked_DOUBLE
 #endif

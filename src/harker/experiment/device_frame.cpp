@@ -16,7 +16,7 @@ void DeviceFrame::upload(const Frame& frame) {
 }
 
 DeviceDetector::DeviceDetector(const Queue& queue, const Detector& detector, const PixelMask& mask)
-    : device_memory(queue.device().info().memory) {
+    : device_memory(queue.device().memory_budget()) {
   std::vector<PanelPixels> table;
   table.reserve(detector.panels.size());
   for (const Panel& p : detector.panels) {

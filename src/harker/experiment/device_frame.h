@@ -32,7 +32,7 @@ struct DeviceFrame {
 struct DeviceDetector {
   DeviceDetector(const Queue& queue, const Detector& detector, const PixelMask& mask);
 
-  /// How many workspaces of so many bytes for each pixel fit in half of the device's memory.
+  /// How many workspaces of so many bytes for each pixel fit in half of the device's free memory.
   size_t room_for(size_t bytes_per_pixel) const;
 
   Buffer<uint8_t> usable;

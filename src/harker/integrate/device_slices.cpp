@@ -77,10 +77,18 @@ void DeviceSlices::fill_slices(const Lane& lane, std::span<const PlacedSlice> pl
   }
 }
 
-bool DeviceSlices::read(const SweepFrames& frames, int number,
-                        const std::function<std::span<const PlacedSlice>()>& place) {
-  const auto borrowed = lanes_.borrow();
-  Lane& lane = *borrowed ? **borrowed : borrowed->emplace(queue_.device(), first_capacity_);
+DeviceSlices::Outcome DeviceSlices::read(const SweepFrames& frames, int number,
+                                         const Place& place) {
+  Outcome outcome = Outcome::no_memory;
+  const auto work = [&](Lane& lane) {
+    outcome = read_in(lane, frames, number, place) ? Outcome::read : Outcome::faulty_frame;
+  };
+  lanes_.use(work, queue_.device(), first_capacity_);
+  return outcome;
+}
+
+bool DeviceSlices::read_in(Lane& lane, const SweepFrames& frames, int number,
+                           const Place& place) const {
   const DeviceFrame& frame = lane.frame;
   if (!frames.send(number, lane.frame)) return false;
   const Queue& queue = frame.queue;

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "harker/core/parallel.h"
+#include "harker/device/shrinking.h"
 #include "harker/experiment/device_frame.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/integrate/placed_slice.h"
@@ -19,10 +19,11 @@ class DeviceSlices {
   DeviceSlices(const Device& device, const Detector& detector, const ProfileModel& model,
                const PixelMask& mask, size_t first_capacity = 32768);
 
-  /// `place` gives all the slices on the frame, and is called while the frame is on its way. False
-  /// if the frame cannot be read or proves damaged. Several threads may call it at once.
-  bool read(const SweepFrames& frames, int number,
-            const std::function<std::span<const PlacedSlice>()>& place);
+  enum class Outcome : uint8_t { read, faulty_frame, no_memory };
+  using Place = std::function<std::span<const PlacedSlice>()>;
+  /// `place` gives all the slices on the frame, and is called while the frame is on its way.
+  /// Several threads may call this at once, if the device has the memory.
+  Outcome read(const SweepFrames& frames, int number, const Place& place);
   /// How many calls at once the device has the memory for.
   size_t max_calls() const { return on_device_.room_for(12); }
 
@@ -40,6 +41,7 @@ class DeviceSlices {
     std::vector<uint32_t> first_values;
   };
 
+  bool read_in(Lane& lane, const SweepFrames& frames, int number, const Place& place) const;
   DeviceSpan<SliceRequest> send_requests(Lane& lane, std::span<const PlacedSlice> placed) const;
   void take_backgrounds(Lane& lane, DeviceSpan<SliceRequest> requests) const;
   void fill_slices(const Lane& lane, std::span<const PlacedSlice> placed) const;
@@ -50,7 +52,7 @@ class DeviceSlices {
   DeviceDetector on_device_;
   size_t first_capacity_;
   Buffer<ReferenceProfile> tables_;
-  WorkspacePool<std::optional<Lane>> lanes_;
+  LanePool<Lane> lanes_;
 };
 
 }  // namespace harker

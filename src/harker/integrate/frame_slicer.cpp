@@ -93,12 +93,14 @@ void FrameSlicer::slice(int number, const ShoeboxGroups& present) {
 
 void FrameSlicer::read(int number, const ShoeboxGroups& present) {
   const auto space = pool_.borrow();
-  bool is_read = false;
+  auto outcome = DeviceSlices::Outcome::no_memory;
   attempt(accelerator_, "integrate", [&](const Device&) {
-    is_read = on_device_->read(frames_, number, [&] { return place(number, present, *space); });
-    return true;
+    if (on_device_) {
+      outcome = on_device_->read(frames_, number, [&] { return place(number, present, *space); });
+    }
+    return outcome != DeviceSlices::Outcome::no_memory;
   });
-  if (is_read) return;
+  if (outcome == DeviceSlices::Outcome::read) return;
   const int depth = space->reader.arrange(place(number, present, *space));
   if (frames_.walk(number, space->band, depth,
                    [&] { space->reader.read(detector_, mask_, ring_background_, space->band); })) {

@@ -1,6 +1,7 @@
 #include "harker/model/density_math.h"
 
 // A group to each brick. `points` has the x, then the y, then the z of a brick's points.
+// `entries` begins with those of the first brick.
 HK_KERNEL void gather_density(int32_t size_x, int32_t size_y, int32_t size_z, uint32_t row_length,
                               HK_GLOBAL const float* points, HK_GLOBAL const DensityAtom* atoms,
                               HK_GLOBAL const uint32_t* starts, HK_GLOBAL const BrickEntry* entries,
@@ -16,7 +17,7 @@ HK_KERNEL void gather_density(int32_t size_x, int32_t size_y, int32_t size_z, ui
     const float dx = points[p], dy = points[kBrickPoints + p], dz = points[2 * kBrickPoints + p];
     float sum = 0;
     for (uint32_t e = starts[brick]; e < starts[brick + 1]; ++e) {
-      const BrickEntry entry = entries[e];
+      const BrickEntry entry = entries[e - starts[0]];
       sum += density_at(atoms + entry.atom, dx + entry.x, dy + entry.y, dz + entry.z);
     }
     grid[((uint64_t)z * size_y + y) * row_length + x] = sum;

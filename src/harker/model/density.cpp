@@ -1,6 +1,7 @@
 #include "harker/model/density.h"
 
 #include "harker/device/buffer.h"
+#include "harker/device/shrinking.h"
 #include "harker/model/density_loops.h"
 
 namespace harker {
@@ -45,15 +46,21 @@ void paint_on_cpu(const Bricks& bricks, Grid3& grid) {
 struct DensityPainter::OnDevice {
   explicit OnDevice(const Device& device) : queue(device) {}
 
-  void paint(const Bricks& bricks, Grid3& grid) {
+  // Paints the layers of bricks from `begin` up to `end` along z.
+  void paint(const Bricks& bricks, int begin, int end, Grid3& grid) {
     const GridPoint& size = grid.layout().size;
-    const size_t row_length = grid.fft().row_length();
-    queue.launch({density_program, "gather_density"},
-                 {bricks.size(), std::min(kBrickPoints, queue.device().info().group_size)}, size[0],
-                 size[1], size[2], static_cast<uint32_t>(row_length), points.send(bricks.points),
-                 atoms.send(bricks.atoms), starts.send(bricks.starts), entries.send(bricks.entries),
-                 values.zeros(queue, row_length * size[1] * size[2]));
-    queue.download(values.span(), grid.row(0, 0));
+    const size_t row_length = grid.fft().row_length(), in_layer = bricks.size() / bricks.counts[2];
+    const int planes = std::min(end * kBrickEdge, size[2]) - begin * kBrickEdge;
+    const auto own =
+        std::span(bricks.starts).subspan(begin * in_layer, (end - begin) * in_layer + 1);
+    queue.launch(
+        {density_program, "gather_density"},
+        {own.size() - 1, std::min(kBrickPoints, queue.device().info().group_size)}, size[0],
+        size[1], planes, static_cast<uint32_t>(row_length), points.send(bricks.points),
+        atoms.send(bricks.atoms), starts.send(own),
+        entries.send(std::span(bricks.entries).subspan(own.front(), own.back() - own.front())),
+        values.zeros(queue, row_length * size[1] * planes));
+    queue.download(values.span(), grid.row(0, begin * kBrickEdge));
   }
 
   Queue queue;
@@ -70,8 +77,12 @@ void DensityPainter::paint(const Bricks& bricks, Grid3& grid) {
     return;
   }
   const bool is_done = attempt(accelerator_, "density", [&](const Device& device) {
-    if (!on_device_) on_device_ = std::make_shared<OnDevice>(device);
-    on_device_->paint(bricks, grid);
+    in_parts_that_fit(bricks.counts[2], [&](size_t begin, size_t end) {
+      // If this part does not fit, its buffers are freed.
+      auto buffers = on_device_ ? std::move(on_device_) : std::make_shared<OnDevice>(device);
+      buffers->paint(bricks, static_cast<int>(begin), static_cast<int>(end), grid);
+      on_device_ = std::move(buffers);
+    });
     return true;
   });
   if (!is_done) paint_on_cpu(bricks, grid);

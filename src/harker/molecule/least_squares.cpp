@@ -143,11 +143,12 @@ class MoleculeFit::Function {
   std::vector<Curvature> curvatures_;
 };
 
-MoleculeFit::MoleculeFit(const MoleculeData& data, const SpaceGroup& group)
+MoleculeFit::MoleculeFit(const MoleculeData& data, const SpaceGroup& group,
+                         Accelerator* accelerator)
     : merged_(data.merged_in(group)),
       observed_(all_observed(merged_)),
       probe_(data.probe),
-      calculator_(observed_.crystal, observed_.vectors(), {data.probe}),
+      calculator_(observed_.crystal, observed_.vectors(), {data.probe, accelerator}),
       weights_(observed_.rows.size()) {}
 
 double MoleculeFit::extinction_factor(size_t i, double extinction) const {

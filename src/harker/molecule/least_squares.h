@@ -10,7 +10,8 @@ namespace harker {
 
 class MoleculeFit {
  public:
-  MoleculeFit(const MoleculeData& data, const SpaceGroup& group);
+  MoleculeFit(const MoleculeData& data, const SpaceGroup& group,
+              Accelerator* accelerator = nullptr);
 
   /// Refines positions and ADPs, the occupancies of partial atoms, and with `frees_all` those of
   /// all. An atom is anisotropic if it comes so. The fit is then that of the result.

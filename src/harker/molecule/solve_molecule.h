@@ -8,11 +8,14 @@
 
 namespace harker {
 
+class Accelerator;
+
 struct MoleculeRequest {
   std::vector<int> elements;
   /// If the user gave the group, only it and its enantiomorph are tried.
   bool group_is_given = false;
   Progress progress;
+  Accelerator* accelerator = nullptr;
 };
 
 struct SolvedMolecule {

@@ -2,6 +2,7 @@
 
 #include "harker/core/statistics.h"
 #include "harker/device/buffer.h"
+#include "harker/device/shrinking.h"
 #include "harker/mr/rotation_math.h"
 
 namespace harker {
@@ -172,18 +173,23 @@ void sum_pair(const WignerTables& tables, int pair, const std::complex<float>* p
   }
 }
 
-bool sum_on_device(const Device& device, const WignerTables& tables,
+void sum_on_device(const Device& device, const WignerTables& tables,
                    std::span<const std::complex<float>> products, Coefficients& sums) {
-  if (!device.can_run(rotation_program)) return false;
   const Queue queue(device);
   Buffer<double> cosines, powers, starts;
-  Buffer<std::complex<float>> input, output;
-  queue.for_each({rotation_program, "sum_degrees"}, sums.size(), tables.degree, tables.angles,
-                 cosines.assign(queue, tables.cosines), powers.assign(queue, tables.powers),
-                 starts.assign(queue, tables.starts), input.assign(queue, products),
-                 output.resize(queue, sums.size()));
-  queue.download(output.span(), sums.data());
-  return true;
+  cosines.assign(queue, tables.cosines);
+  powers.assign(queue, tables.powers);
+  starts.assign(queue, tables.starts);
+  const size_t degrees = tables.degree / 2 + 1;
+  in_parts_that_fit(tables.starts.size(), [&](size_t begin, size_t end) {
+    Buffer<std::complex<float>> input, output;
+    const size_t count = (end - begin) * tables.angles;
+    queue.for_each({rotation_program, "sum_degrees"}, count, static_cast<int32_t>(begin),
+                   tables.degree, tables.angles, cosines.span(), powers.span(), starts.span(),
+                   input.assign(queue, products.subspan(begin * degrees, (end - begin) * degrees)),
+                   output.resize(queue, count));
+    queue.download(output.span(), &sums[begin * tables.angles]);
+  });
 }
 
 }  // namespace
@@ -193,7 +199,8 @@ Coefficients wigner_sums(std::span<const std::complex<float>> products, int degr
   const WignerTables tables(degree, angles);
   Coefficients sums(tables.starts.size() * angles);
   if (attempt(accelerator, "rotation", [&](const Device& device) {
-        return sum_on_device(device, tables, products, sums);
+        sum_on_device(device, tables, products, sums);
+        return true;
       })) {
     return sums;
   }

@@ -60,7 +60,7 @@ bool DeviceSearch::list_pairs() {
 }
 
 size_t DeviceSearch::max_entries() const {
-  return std::min<size_t>(queue_.device().info().memory / 2 / sizeof(NeighborEntry), INT32_MAX);
+  return std::min<size_t>(queue_.device().memory_budget() / 2 / sizeof(NeighborEntry), INT32_MAX);
 }
 
 bool DeviceSearch::start(const SearchJob& job) {
@@ -102,6 +102,14 @@ NeighborRows DeviceSearch::finish() {
     rows_.entries = {entries_.staged.read().data(), entry_span_.size};
   }
   return rows_;
+}
+
+Array<const double> DeviceSearch::vectors() {
+  queue_.for_each({neighbors_program, "list_vectors"}, frames_.total(), frames_.layout,
+                  frames_.positions, frames_.cells, start_span_, entry_span_,
+                  vectors_.resize(queue_, entry_span_.size));
+  queue_.finish();
+  return Array<const double>::on_device(vectors_.span().handle, 3 * entry_span_.size);
 }
 
 }  // namespace harker

@@ -16,6 +16,8 @@ class DeviceSearch {
   bool is_done() const { return done_.is_done(); }
   NeighborRows queued() const { return rows_; }
   NeighborRows finish();
+  /// For a list that was kept on the device.
+  Array<const double> vectors();
 
  private:
   /// An output array, which either stays on the device or is staged for the host.
@@ -46,7 +48,7 @@ class DeviceSearch {
   Buffer<uint32_t> sizes_;
   PrefixSum prefix_sum_;
   Buffer<VerletCell> verlet_cells_;
-  Buffer<Vec3> references_;
+  Buffer<Vec3> references_, vectors_;
 
   SearchJob job_;
   DeviceFrames frames_;

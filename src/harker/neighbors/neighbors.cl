@@ -159,3 +159,12 @@ HK_KERNEL void update_distances(uint32_t count, FramesLayout layout, HK_GLOBAL c
   const uint32_t i = HK_GLOBAL_ID;
   if (i < count) update_row(cells + i / layout.atoms, positions, layout, i, starts, entries);
 }
+
+HK_KERNEL void list_vectors(uint32_t count, FramesLayout layout, HK_GLOBAL const uint8_t* positions,
+                            HK_GLOBAL const uint8_t* cells, HK_GLOBAL const int64_t* starts,
+                            HK_GLOBAL const NeighborEntry* entries, HK_GLOBAL Vec3* vectors) {
+  const uint32_t i = HK_GLOBAL_ID;
+  if (i >= count) return;
+  write_row_vectors(given_cell(cells, layout, i / layout.atoms), positions, layout, i, entries + starts[i],
+                    starts[i + 1] - starts[i], vectors + starts[i]);
+}

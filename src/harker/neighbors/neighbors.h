@@ -79,6 +79,18 @@ class NeighborSearch {
     return finish();
   }
 
+  /// Searches a batch of unequal structures on the CPU, as a data loader needs. Rows, indices and
+  /// the mask count through all its atoms. There is no Verlet list, and nothing stays on a device.
+  template <class Real>
+  NeighborRows find_in_batch(const Structures<Real>& structures, const NearestOptions& options);
+  template <class Real>
+  NeighborRows find_in_batch(const Structures<Real>& structures, const PairOptions& options);
+
+  /// The vector (x, y, z) from each row's atom to each entry of the last finished list, or zeros
+  /// for a missing neighbour. It lies where the list does, and lasts as long. The search's input
+  /// must still be unchanged.
+  Array<const double> vectors();
+
   /// Starts a search, whose input must stay unchanged until finish(). The CPU does it at once. A
   /// device returns early, though for pairs the host first waits until they have been counted.
   template <class Real>

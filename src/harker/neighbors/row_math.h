@@ -67,6 +67,21 @@ HK_FUNCTION void heap_sort_row(HK_GLOBAL NeighborEntry* row, uint32_t size) {
   }
 }
 
+/// Writes the vectors to the entries of one row. `atom` counts through all frames.
+HK_FUNCTION void write_row_vectors(Mat3 cell, HK_GLOBAL const uint8_t* positions,
+                                   FramesLayout layout, uint64_t atom,
+                                   HK_GLOBAL const NeighborEntry* row, int64_t count,
+                                   HK_GLOBAL Vec3* vectors) {
+  const Vec3 from = vector_at(positions, layout, 3 * atom);
+  const uint64_t first = atom - atom % layout.atoms;
+  for (int64_t n = 0; n < count; ++n) {
+    const NeighborEntry e = row[n];
+    vectors[n] = e.index < 0 ? vec(0, 0, 0)
+                             : separation(from, vector_at(positions, layout, 3 * (first + e.index)),
+                                          combine_rows(cell, e.a, e.b, e.c));
+  }
+}
+
 /// A low estimate of a list's length, with which a hopeless cut-off is refused before counting. It
 /// is about half of what a uniform density gives, over the cell or, on an open axis, over `extent`.
 HK_FUNCTION double estimate_min_pairs(HK_GLOBAL const PeriodicCell* cell, double atoms,

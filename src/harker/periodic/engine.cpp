@@ -33,23 +33,29 @@ Engine::Engine(const Execution& execution)
 Engine::Engine(const Device& device)
     : accelerator_(std::make_unique<Accelerator>(device)), team_(0) {}
 
-bool Engine::attempt(bool has_device_arrays, const std::function<bool(const Queue&)>& work) {
+Engine::Engine(Accelerator* accelerator)
+    : accelerator_(accelerator != nullptr
+                       ? std::shared_ptr<Accelerator>(accelerator, [](Accelerator*) {})
+                       : std::make_shared<Accelerator>()),
+      team_(0) {}
+
+bool Engine::attempt(const KernelTrial& trial, bool has_device_arrays,
+                     const std::function<bool(const Queue&)>& work) {
   if (has_device_arrays && has_own_context_) {
     throw InputError("arrays in OpenCL's memory need the caller's queue as the stream");
   }
-  const bool is_done = accelerator_->attempt("periodic", [&](const Device& device) {
+  if (device() && !accelerator_->is_explicit()) team_.run([&] { accelerator_->vet({&trial, 1}); });
+  const auto in_queue = [&](const Device& device) {
     last_backend_ = name_of(device.info().backend);
     return work(queue_ ? *queue_ : queue_.emplace(device, priority_));
-  });
-  if (is_done) return true;
+  };
+  if (accelerator_->attempt(trial.step, in_queue, has_device_arrays)) return true;
   last_backend_ = "cpu";
   if (!has_device_arrays) return false;
   if (const std::string failure = accelerator_->failure(); !failure.empty()) {
     throw DeviceFault(failure);
   }
-  throw InputError(accelerator_->device()
-                       ? "this needs double precision, which the device that holds the arrays lacks"
-                       : "there are arrays in device memory, but no device");
+  throw InputError("there are arrays in device memory, but no device");
 }
 
 }  // namespace harker

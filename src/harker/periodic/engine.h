@@ -14,19 +14,23 @@ class Engine {
   /// Throws InputError if the requested device cannot be opened.
   explicit Engine(const Execution& execution);
   explicit Engine(const Device& device);
+  /// Works through an accelerator that outlives it, or on the CPU if that is null.
+  explicit Engine(Accelerator* accelerator);
 
-  /// Offers `work` to the device. If this returns false, the caller does the job on the CPU. With
-  /// arrays in device memory there is no such fallback, and it throws instead.
-  bool attempt(bool has_device_arrays, const std::function<bool(const Queue&)>& work);
+  /// Offers `work`, of the trial's step, to the device. If this returns false, the caller does the
+  /// job on the CPU. With arrays in device memory there is no such fallback, and it throws instead.
+  bool attempt(const KernelTrial& trial, bool has_device_arrays,
+               const std::function<bool(const Queue&)>& work);
   void on_cpu(const std::function<void()>& work) const { team_.run(work); }
 
+  const std::optional<Device>& device() const { return accelerator_->device(); }
   /// Where the last job ran: "cpu", "cuda" or "opencl".
   const std::string& last_backend() const { return last_backend_; }
   /// Says how the device failed; empty if it has not.
   std::string warning() const { return accelerator_->warning().value_or(Warning()).message; }
 
  private:
-  std::unique_ptr<Accelerator> accelerator_;
+  std::shared_ptr<Accelerator> accelerator_;
   std::optional<Queue> queue_;
   /// True if the OpenCL context is ours, in which the caller's cl_mem would be invalid.
   bool has_own_context_ = false;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -55,6 +56,19 @@ struct Frames {
   size_t count = 1;
   /// Along a, b and c. The vector of a non-periodic axis is ignored, and may be zero.
   std::array<bool, 3> periodic{true, true, true};
+};
+
+/// A batch of structures of any sizes, each with its own cell, in host memory.
+template <class Real>
+struct Structures {
+  /// x, y and z of each atom, structure after structure.
+  Array<const Real> positions;
+  /// Nine numbers for each structure, as in Frames.
+  Array<const Real> cells;
+  /// The number of atoms in each structure.
+  Array<const int64_t> sizes;
+  /// Empty if all axes are periodic, or else three flags for each structure.
+  Array<const uint8_t> periodic;
 };
 
 /// The device, stream and threads that do the work.

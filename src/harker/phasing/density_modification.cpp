@@ -74,7 +74,8 @@ class DensityModifier {
       // The maps are of sqrt(E F), which sharpens the atoms and still shows the solvent.
       falloff_.push_back(std::sqrt(rows[i].epsilon) *
                          std::pow(isotropic[i] / rows[i].epsilon, 0.25));
-      const Complex mean = experimental[i].moments().first;
+      const auto [log_mean, mean, second] = experimental[i].moments();
+      experimental_logs_.push_back(log_mean);
       experimental_means_.push_back(mean);
       terms_.push_back(mean * (e_[i] * falloff_[i]));
     }
@@ -259,7 +260,7 @@ class DensityModifier {
         cross += weight * e_[i] * (std::conj(modified[i]) * moments.first).real();
         count += weight * (square(e_[i]) + std::norm(modified[i])) / 2;
         if (step < 2) continue;
-        gain += moments.log_mean - experimental_[i].moments().log_mean +
+        gain += moments.log_mean - experimental_logs_[i] +
                 weight * (square(e_[i]) -
                           (square(e_[i]) + square(sigma_a) * std::norm(modified[i])) / variance -
                           std::log(variance));
@@ -303,8 +304,10 @@ class DensityModifier {
   std::vector<double> sigma_a_, e_, falloff_;
   /// The next map's terms, and the modified map's contribution to A + iB.
   std::vector<Complex> terms_, extra_;
-  /// The expected exp(i phi) of the experimental phases alone.
+  /// The expected exp(i phi) of the experimental phases alone, and the logarithm of their mean
+  /// probability.
   std::vector<Complex> experimental_means_;
+  std::vector<double> experimental_logs_;
   double llg_ = 0, trust_ = 0.9;
 };
 

@@ -127,14 +127,15 @@ struct Hand {
 
 // The sites' phases, and none beyond their resolution.
 Hand phased_hand(const Differences& data, const UnitCell& crystal, std::vector<Atom> sites,
-                 const AnomalousScatterer& scatterer, bool is_complete) {
+                 const AnomalousScatterer& scatterer, Accelerator* accelerator, bool is_complete) {
   Hand hand{{crystal, data.observed.rows}, std::move(sites)};
   const Observed inner = hand.observed.to(kFinestSad);
   // The sites share the crystal's anisotropy.
   const Mat3 anisotropy = fit_wilson(hand.observed).tensor;
   for (Atom& site : hand.sites) site.anisotropy = anisotropy;
-  SadLikelihood likelihood(
-      inner, {data.sigmas.begin(), data.sigmas.begin() + std::ssize(inner.rows)}, scatterer);
+  SadLikelihood likelihood(inner,
+                           {data.sigmas.begin(), data.sigmas.begin() + std::ssize(inner.rows)},
+                           scatterer, accelerator);
   hand.llg = is_complete ? likelihood.refine(hand.sites, 2) : likelihood.complete(hand.sites);
   hand.sad_phases = likelihood.phases();
   for (const Amplitude& a : std::span(hand.observed.rows).subspan(inner.rows.size())) {
@@ -207,12 +208,13 @@ SadResult phase_by_sad(const MergedData& data, const SadRequest& request) {
                      .b_iso = differences.wilson_b});
   }
   std::array<Hand, 2> hands;
-  hands[0] = phased_hand(differences, crystal, std::move(sites), summary.scatterer, false);
+  hands[0] = phased_hand(differences, crystal, std::move(sites), summary.scatterer,
+                         request.accelerator, false);
   if (hands[0].sites.empty()) return result;
   const Inversion inversion = inversion_of(crystal);
-  hands[1] =
-      phased_hand(differences, inversion.crystal,
-                  Model{hands[0].sites}.moved(inversion.motion).atoms, summary.scatterer, true);
+  hands[1] = phased_hand(differences, inversion.crystal,
+                         Model{hands[0].sites}.moved(inversion.motion).atoms, summary.scatterer,
+                         request.accelerator, true);
 
   summary.solvent_fraction = std::clamp(solvent_fraction_for(request.residues, crystal), 0.2, 0.85);
   for (size_t n = 0; n < hands.size(); ++n) {

@@ -17,6 +17,7 @@ struct SadRequest {
   std::vector<SpaceGroup> groups;
   ResolutionRange range;
   Progress progress;
+  Accelerator* accelerator = nullptr;
 };
 
 /// What the report says of a phasing.

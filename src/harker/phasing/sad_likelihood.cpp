@@ -17,10 +17,10 @@ constexpr double kPointElectrons = 10;
 }  // namespace
 
 SadLikelihood::SadLikelihood(Observed observed, std::vector<double> sigmas,
-                             const AnomalousScatterer& scatterer)
+                             const AnomalousScatterer& scatterer, Accelerator* accelerator)
     : observed_(std::move(observed)),
       scatterer_(scatterer),
-      calculator_(observed_.crystal, observed_.vectors(), {}),
+      calculator_(observed_.crystal, observed_.vectors(), {Probe::x_ray, accelerator}),
       base_variances_(std::move(sigmas)),
       expected_(expected_intensities(observed_)),
       geometric_(observed_.rows.size()) {

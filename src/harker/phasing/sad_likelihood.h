@@ -19,7 +19,8 @@ struct AnomalousScatterer {
 class SadLikelihood {
  public:
   /// The amplitudes are on the absolute scale, and `sigmas` are those of the Bijvoet differences.
-  SadLikelihood(Observed observed, std::vector<double> sigmas, const AnomalousScatterer& scatterer);
+  SadLikelihood(Observed observed, std::vector<double> sigmas, const AnomalousScatterer& scatterer,
+                Accelerator* accelerator = nullptr);
 
   /// Refines the sites' positions, B factors and occupancies, and the variances. Returns the LLG.
   double refine(std::vector<Atom>& sites, int rounds);

@@ -68,7 +68,8 @@ void add_molecule(const ModelData& merged, const ReducedData* reduced,
   SolvedMolecule& solved = result.molecule.emplace();
   {
     const TimedStep step(context, "solve");
-    solved = solve_molecule(data, {options.elements, merged.group_is_given, step.progress()});
+    solved = solve_molecule(
+        data, {options.elements, merged.group_is_given, step.progress(), context.accelerator()});
   }
   if (solved.verdict == SolutionVerdict::unsolved) {
     throw NoResult(
@@ -137,7 +138,9 @@ void add_phasing(const ModelData& data, const AbInitioInputs& inputs, AbInitioRe
         100 * bijvoet_completeness(merged), merged.group.name());
     throw data.file.empty() ? InputError(cause) : InputError(data.file, cause);
   }
-  SadRequest request{.element = inputs.options.scatterer, .range = data.range};
+  SadRequest request{.element = inputs.options.scatterer,
+                     .range = data.range,
+                     .accelerator = context.accelerator()};
   fill_in_contents(inputs, UnitCell(merged.cell, merged.group), request, context.log);
   result.phasing.emplace();
   request.groups = candidate_groups(Observed::of(merged, data.range), data);

@@ -3,6 +3,8 @@
 #include <future>
 
 #include "harker/core/parallel.h"
+#include "harker/core/task_trace.h"
+#include "harker/trials/step_trials.h"
 
 namespace harker {
 
@@ -10,13 +12,15 @@ struct Context::LazyDevice {
   DeviceRequest request;
   std::optional<Device> open;
   std::shared_future<std::unique_ptr<Accelerator>> accelerator;
+  std::atomic<bool> is_vetted = false;
 };
 
 Context::Context(const Options& options)
-    : device_(std::make_shared<LazyDevice>(LazyDevice{options.device, options.open_device})),
+    : device_(new LazyDevice{options.device, options.open_device}),
       ranks_(options.ranks),
       progress_(options.progress),
       status_(options.status) {
+  if (ranks_ != nullptr) device_->request.local_rank = ranks_->local_rank();
   if (options.device.kind == DeviceRequest::Kind::named) accelerator();
 }
 
@@ -35,16 +39,19 @@ Context Context::for_one_of_many() const {
 
 void Context::prepare_device() {
   if (has_opened_device()) return;
-  device_->accelerator = std::async(std::launch::async | std::launch::deferred,
-                                    [request = device_->request, open = device_->open] {
-                                      return open ? std::make_unique<Accelerator>(*open)
-                                                  : std::make_unique<Accelerator>(request);
-                                    });
+  const auto open = [request = device_->request, given = device_->open] {
+    return given ? std::make_unique<Accelerator>(*given,
+                                                 request.kind != DeviceRequest::Kind::automatic)
+                 : std::make_unique<Accelerator>(request);
+  };
+  device_->accelerator = std::async(std::launch::async | std::launch::deferred, open);
 }
 
 Accelerator* Context::accelerator() {
   prepare_device();
-  return device_->accelerator.get().get();
+  Accelerator* const opened = device_->accelerator.get().get();
+  if (!device_->is_vetted.exchange(true)) opened->vet(step_trials());
+  return opened;
 }
 
 bool Context::has_opened_device() const { return device_->accelerator.valid(); }
@@ -59,6 +66,7 @@ TimedStep::TimedStep(Context& context, const std::string& name)
     : log_(context.log), name_(name), parallel_at_start_(seconds_in_parallel()) {
   // The entry is made now, so that the destructor need not allocate when memory has run out.
   log_.time_of(name);
+  if (TaskTrace* const trace = TaskTrace::active()) trace->begin_step(name);
   if (!context.progress_) return;
   progress_ = std::bind_front(context.progress_, name);
   progress_(0);

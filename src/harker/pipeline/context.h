@@ -22,7 +22,7 @@ class Context {
 
   /// Starts to open the device in the background, since a GPU takes some tenths of a second.
   void prepare_device();
-  /// Waits for the device to open.
+  /// Waits for the device to open and, the first time, for its trials.
   Accelerator* accelerator();
   bool has_opened_device() const;
 

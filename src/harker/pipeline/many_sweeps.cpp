@@ -75,7 +75,7 @@ class ManySweeps {
     // A device is fed by all the threads of one sweep. Otherwise each sweep has a team of its own.
     const size_t threads = thread_count();
     const size_t at_once =
-        context_.accelerator()->device()
+        context_.accelerator()->takes("integrate")
             ? 1
             : std::min(
                   {threads, indices.size(),

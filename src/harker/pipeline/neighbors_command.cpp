@@ -51,8 +51,9 @@ std::string run_neighbors(const AtomInput& input, const NeighborCommand& command
               : search.find(frame.view(),
                             PairOptions{command.cutoff.value_or(0), command.half, 0, options});
       stream.note(search.warning());
-      if (number == 0) table << kPairsHeader;
-      pairs += write_pairs(table, number, rows);
+      if (number == 0) table << kPairsHeader << (command.vectors ? kVectorsHeader : "") << '\n';
+      pairs += write_pairs(table, number, rows,
+                           command.vectors ? search.vectors() : Array<const double>());
     });
   });
   if (!out.flush()) throw InputError("the standard output cannot be written");

@@ -140,7 +140,7 @@ struct Options {
   std::string command;
 
   DeviceRequest device;
-  /// An open device, to use in place of the requested one.
+  /// An open device, to use in place of the requested one. With `auto` it must pass its trials.
   std::optional<Device> open_device;
   /// Null for a process that runs without MPI.
   Ranks* ranks = nullptr;

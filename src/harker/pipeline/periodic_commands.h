@@ -26,7 +26,7 @@ struct AtomInput {
 struct NeighborCommand {
   std::optional<int> k;
   std::optional<double> cutoff;
-  bool half = false;
+  bool half = false, vectors = false;
   double bin_size = 0;
   /// The names or elements of the atoms that take part; by default all.
   std::vector<std::string> only;
@@ -41,7 +41,7 @@ std::string run_neighbors(const AtomInput& input, const NeighborCommand& command
 struct PmeCommand {
   double tolerance = 1e-5;
   PmeParameters fixed;
-  bool is_single = false;
+  bool is_single = false, is_slab = false;
   /// Charges in units of e, by atom name or by element.
   std::map<std::string, double> charges;
   std::optional<std::filesystem::path> exclude, forces, potentials, map;

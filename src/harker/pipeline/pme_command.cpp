@@ -7,6 +7,7 @@
 #include "harker/periodic/any_frames.h"
 #include "harker/pipeline/pme_inputs.h"
 #include "harker/pme/potential_grid.h"
+#include "harker/pme/slab.h"
 
 namespace harker {
 namespace {
@@ -52,7 +53,8 @@ class FrameSums {
         charges(frame.charges.begin(), frame.charges.end());
     std::vector<Real> forces(positions.size()),
         potentials(potentials_file != nullptr ? charges.size() : 0);
-    const PmeRequest<Real> request{{positions, cell}, charges, forces, potentials, false, true};
+    const PmeRequest<Real> request{
+        {positions, cell, 1, frame.periodic}, charges, forces, potentials, false, true};
     const auto force_size = [&] {
       return std::sqrt(std::inner_product(forces.begin(), forces.end(), forces.begin(), 0.0));
     };
@@ -76,8 +78,11 @@ class FrameSums {
   }
 
  private:
-  static Cell shape_of(const std::array<double, 9>& cell) {
-    return Cell::of(std::bit_cast<RealBasis>(cell));
+  // The cell that the grid spans.
+  Cell shape_of(const AtomFrame& frame, const std::array<double, 9>& cell) const {
+    if (!is_slab(frame.periodic)) return Cell::of(std::bit_cast<RealBasis>(cell));
+    const Slab slab(AnyFrames(Frames<double>{frame.positions, cell, 1, frame.periodic}), 0);
+    return Cell::of(std::bit_cast<RealBasis>(slab.cell_for(choice_.parameters)));
   }
   static double sum_of_squared_charges(const AtomFrame& frame) {
     return std::inner_product(frame.charges.begin(), frame.charges.end(), frame.charges.begin(),
@@ -86,7 +91,7 @@ class FrameSums {
 
   bool suits(const AtomFrame& frame, const std::array<double, 9>& cell) const {
     return pme_ && frame.size() == atoms_ && frame.molecules == molecules_ &&
-           shape_of(cell).distance_to(shape_) < kSameCell &&
+           shape_of(frame, cell).distance_to(shape_) < kSameCell &&
            std::abs(sum_of_squared_charges(frame) - squared_charges_) <=
                kSameCharges * squared_charges_;
   }
@@ -94,12 +99,12 @@ class FrameSums {
   void choose(const AtomFrame& frame, const std::array<double, 9>& cell) {
     atoms_ = frame.size();
     molecules_ = frame.molecules;
-    shape_ = shape_of(cell);
     squared_charges_ = sum_of_squared_charges(frame);
     const std::vector<ScaledPair> pairs = pairs_of(frame, listed_);
     pme_.reset();
-    choice_ = choose_pme_parameters({frame.positions, cell}, frame.charges, pairs,
-                                    command_.tolerance, command_.fixed);
+    choice_ = choose_pme_parameters({frame.positions, cell, 1, frame.periodic}, frame.charges,
+                                    pairs, command_.tolerance, command_.fixed);
+    shape_ = shape_of(frame, cell);
     if (choice_.error > command_.tolerance) {
       stream_.note(fmt::format(
           "With these parameters the forces' error is {:.1e}, which is over the tolerance of {:g}.",
@@ -148,7 +153,11 @@ std::vector<PmeFrameReport> sum_frames(const AtomInput& input, const PmeCommand&
     with_output(command.potentials, [&](std::ostream* potentials) {
       stream.for_each([&](size_t number, AtomFrame& frame) {
         settle_charges(command.charges, frame, stream);
+        if (command.is_slab) cut_slab(frame, stream);
         settle_cell(frame, stream);
+        if (command.map && number == 0 && is_slab(frame.periodic)) {
+          throw FrameError(0, "--map needs a cell that is periodic along all three axes");
+        }
         reports.push_back(sums.sum(frame, forces, potentials));
         if (!command.map || number > 0) return;
         const std::array<double, 9> cell = cell_for_map(frame, stream);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harker/neighbors/neighbors.h"
+#include "harker/periodic/any_frames.h"
 
 namespace harker {
 namespace {
@@ -69,12 +70,44 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
   }
 }
 
+void cut_slab(AtomFrame& frame, AtomStream& stream) {
+  if (!frame.periodic[0] || !frame.periodic[1])
+    throw FrameError(0, "--slab needs a cell that is periodic along a and b");
+  if (!frame.periodic[2] || frame.size() == 0) return;
+  const Mat3 cell = AnyFrames(frame.view()).cell(0).given;
+  const Vec3 across = reciprocal_of(cell).rows[2];
+  std::vector<double> heights(frame.size());
+  for (size_t i = 0; i < heights.size(); ++i) {
+    const double height = frame.position(i).dot(across);
+    if (!std::isfinite(height)) refuse_atom(i, frame.size(), kBadPosition);
+    heights[i] = height - std::floor(height);
+  }
+  std::ranges::sort(heights);
+  heights.push_back(heights.front() + 1);
+  size_t widest = 0;
+  for (size_t i = 1; i < frame.size(); ++i) {
+    if (heights[i + 1] - heights[i] > heights[widest + 1] - heights[widest]) widest = i;
+  }
+  const double cut = (heights[widest] + heights[widest + 1]) / 2;
+  for (size_t i = 0; i < frame.size(); ++i) {
+    const Vec3 moved =
+        frame.position(i) - cell.rows[2] * std::floor(frame.position(i).dot(across) - cut);
+    for (int axis = 0; axis < 3; ++axis) frame.positions[3 * i + axis] = moved[axis];
+  }
+  frame.periodic[2] = false;
+  stream.note(
+      "The slab's surfaces are taken to lie at the widest gap between atoms along c (--slab).");
+}
+
 void settle_cell(AtomFrame& frame, AtomStream& stream) {
   const auto axes = std::ranges::count(frame.periodic, true);
-  if (axes == 3) return;
+  if (axes == 2)
+    stream.note("The cell is periodic along two axes, so the atoms are summed as a slab.");
+  if (axes >= 2) return;
   if (axes > 0) {
     throw FrameError(
-        0, "the Ewald sum needs a cell that is periodic along all three axes: give one as --cell");
+        0,
+        "the Ewald sum needs a cell that is periodic along two or three axes: give one as --cell");
   }
   std::array<Vec3, 3> box;
   for (int axis = 0; axis < 3; ++axis) {

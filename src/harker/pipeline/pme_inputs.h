@@ -15,4 +15,7 @@ void settle_cell(AtomFrame& frame, AtomStream& stream);
 /// The exclusions: the pairs that are listed, and the other pairs of atoms that share a molecule.
 std::vector<ScaledPair> pairs_of(const AtomFrame& frame, const std::vector<ScaledPair>& listed);
 
+/// Opens the cell along c, at the vacuum of a slab that may straddle the cell's faces.
+void cut_slab(AtomFrame& frame, AtomStream& stream);
+
 }  // namespace harker

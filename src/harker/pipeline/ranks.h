@@ -9,6 +9,8 @@ class Ranks {
  public:
   virtual ~Ranks() = default;
   virtual int rank() const = 0;
+  /// This rank's number among those on its machine.
+  virtual int local_rank() const = 0;
   virtual int count() const = 0;
   /// Replaces every other rank's bytes by the leader's.
   virtual void broadcast(Bytes& bytes) = 0;

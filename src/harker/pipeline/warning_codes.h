@@ -42,6 +42,7 @@ inline constexpr auto kWarningCodes = [] {
       {"anisotropy"},
       {"cell_not_applied"},
       {"device_failed"},
+      {"device_refused"},
       {"few_hits_indexed"},
       {"few_spots_indexed"},
       {"indexing_ambiguity"},

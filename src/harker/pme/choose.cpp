@@ -5,7 +5,7 @@
 #include "harker/core/scalar_search.h"
 #include "harker/periodic/any_frames.h"
 #include "harker/pme/mesh_math.h"
-#include "harker/pme/pme.h"
+#include "harker/pme/slab.h"
 
 namespace harker {
 namespace {
@@ -18,6 +18,8 @@ struct ChargeSystem {
   double sum_q2 = 0;
   /// A sorted sample of pair distances. It reveals the local density of a droplet in a large cell.
   std::vector<double> distances;
+  /// For a slab, `cell` is only as tall as the atoms, and the grid spans a taller one.
+  std::optional<Slab> slab;
 
   /// The expected number of neighbours of an atom.
   double pairs_within(double cutoff) const {
@@ -95,9 +97,10 @@ Candidate complete(const ChargeSystem& system, double budget, PmeParameters p) {
   const bool is_grid_free = p.grid[0] == 0;
   const double step =
       is_grid_free ? largest_within(std::max(budget, 2 * direct) / 2, 0.01, 1, mesh) : 0;
+  const Mat3 cell = system.slab ? system.slab->cell_for(p) : system.cell;
   double points = 1, error = direct;
   for (int axis = 0; axis < 3; ++axis) {
-    const double length = system.cell.rows[axis].length() * p.alpha;
+    const double length = cell.rows[axis].length() * p.alpha;
     if (is_grid_free) p.grid[axis] = fast_fft_size(std::max<double>(length / step, p.order));
     if (p.grid[axis] < p.order) return {p};
     points *= p.grid[axis];
@@ -167,9 +170,10 @@ std::vector<double> sample_distances(const AnyFrames& frame) {
     const WrappedAtom a = wrap_atom(&cell, frame.position(random.bits() % atoms), 0);
     const WrappedAtom b = wrap_atom(&cell, frame.position(random.bits() % atoms), 0);
     const Vec3 f = cell.reciprocal * (b.pos - a.pos);
-    distances.push_back(
-        combine_rows(cell.reduced, f.x - std::rint(f.x), f.y - std::rint(f.y), f.z - std::rint(f.z))
-            .length());
+    const auto nearest = [&](int axis) {
+      return f[axis] - cell.periodic[axis] * std::rint(f[axis]);
+    };
+    distances.push_back(combine_rows(cell.reduced, nearest(0), nearest(1), nearest(2)).length());
   }
   std::ranges::sort(distances);
   return distances;
@@ -189,6 +193,11 @@ class TrialSums {
       throw InputError("the parameters are chosen from one frame, in host memory");
     }
     system_ = {any.cell(0).given, std::max(1.0, 1.0 * any.layout.atoms)};
+    if (is_slab(frame.periodic)) {
+      const Slab& slab = system_.slab.emplace(any, 0);
+      const double monolayer = std::sqrt(system_.volume() / system_.atoms);
+      system_.cell.rows[slab.axis] = slab.cell.rows[slab.axis] * (slab.high - slab.low + monolayer);
+    }
     for (const double charge : charges) {
       system_.sum_q2 += is_valid_charge(charge) ? square(charge) : 0;
     }

@@ -28,12 +28,6 @@ void add_parts(std::span<const Part> parts, std::vector<PackedTotals>& frames) {
 }  // namespace
 
 template <class Real>
-bool DevicePme<Real>::can_run(const Device& device, const PmeOptions& options) {
-  return device.can_run(mesh_program<Real>()) &&
-         (options.mesh_only || device.can_run(direct_program));
-}
-
-template <class Real>
 DevicePme<Real>::DevicePme(const PmeSetup<Real>& setup, const Queue& queue, const Engine& engine)
     : setup_(setup), queue_(queue), engine_(engine) {
   const FftShape& shape = setup.mesh.shape;

@@ -11,7 +11,6 @@ namespace harker {
 template <class Real>
 class DevicePme {
  public:
-  static bool can_run(const Device& device, const PmeOptions& options);
   DevicePme(const PmeSetup<Real>& setup, const Queue& queue, const Engine& engine);
 
   void invalidate_exclusions() { has_exclusions_ = false; }

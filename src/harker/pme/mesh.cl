@@ -6,7 +6,7 @@
 // One charge is 2^46, so a grid point of 64 bits holds up to 131,072 charges.
 #define HK_FIXED_UNIT ((Real)70368744177664.0F)
 
-// The reciprocal vectors as rows. This is reciprocal_of in Real, since a device may lack doubles.
+// The reciprocal vectors as rows. This is reciprocal_of in Real, since doubles are slow on most devices.
 HK_STRUCT(ReciprocalCell) { Real rows[3][3], volume; };
 
 HK_FUNCTION ReciprocalCell reciprocal_at(HK_GLOBAL const Real* cell) {

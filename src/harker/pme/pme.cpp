@@ -4,17 +4,26 @@
 
 #include "harker/pme/cpu_pme.h"
 #include "harker/pme/device_pme.h"
+#include "harker/pme/pme_trial.h"
+#include "harker/pme/slab.h"
 
 namespace harker {
 namespace {
+
+template <class Real>
+bool has_device_arrays(const PmeRequest<Real>& request) {
+  return request.frames.positions.is_on_device || request.frames.cells.is_on_device ||
+         request.charges.is_on_device || request.forces.is_on_device ||
+         request.potentials.is_on_device;
+}
 
 template <class Real>
 void check_request(const PmeRequest<Real>& request, const ExclusionList& exclusions) {
   const Frames<Real>& frames = request.frames;
   const size_t atoms = atoms_in(frames.positions.size, frames.cells.size, frames.count);
   const size_t total = atoms * frames.count;
-  if (frames.periodic != std::array{true, true, true}) {
-    throw InputError("the Ewald sum needs a cell that is periodic along all three axes");
+  if (std::ranges::count(frames.periodic, true) < 2) {
+    throw InputError("the Ewald sum needs a cell that is periodic along two or three axes");
   }
   if (request.charges.size != atoms && request.charges.size != total) {
     throw InputError(fmt::format("there are {} charges for {} atoms", request.charges.size, atoms));
@@ -53,6 +62,8 @@ class Pme<Real>::State {
     is_loaded_ = false;
     check_request(request, setup_.exclusions);
     request_ = request;
+    slabs_.clear();
+    if (is_slab(request.frames.periodic)) add_vacuum();
     started_ = 0;
     is_loaded_ = is_on_device_ = true;
     on_device([&](const Queue& queue) {
@@ -94,6 +105,8 @@ class Pme<Real>::State {
       seconds_ = on_cpu_->seconds();
     }
     is_loaded_ = false;
+    for (size_t i = 0; i < slabs_.size(); ++i)
+      totals[i] += slabs_[i].correct(request_, i, setup_.parameters);
     std::vector<PmeTotals> frames(request_.energy_and_virial ? totals.size() : 0);
     for (size_t i = 0; i < frames.size(); ++i) frames[i] = unpacked(totals[i]);
     return frames;
@@ -103,6 +116,21 @@ class Pme<Real>::State {
   const Engine& engine() const { return *engine_; }
 
  private:
+  // Turns a request for slabs into one for their tall cells.
+  void add_vacuum() {
+    if (has_device_arrays(request_) || setup_.options.mesh_only) {
+      throw InputError("a slab needs the whole sum, and its arrays in the host's memory");
+    }
+    const AnyFrames frames(request_.frames);
+    tall_cells_.clear();
+    for (size_t frame = 0; frame < request_.frames.count; ++frame) {
+      const Mat3 cell = slabs_.emplace_back(frames, frame).cell_for(setup_.parameters);
+      for (int n = 0; n < 9; ++n) tall_cells_.push_back(static_cast<Real>(cell.rows[n / 3][n % 3]));
+    }
+    request_.frames.cells = tall_cells_;
+    request_.frames.periodic = {true, true, true};
+  }
+
   // Frames share one grid, so each passes through all the reciprocal-space stages before the next.
   // The real-space stage takes the whole batch at once.
   template <class Backend>
@@ -133,18 +161,14 @@ class Pme<Real>::State {
   bool on_device(const std::function<void(const Queue&)>& work) {
     const bool was_on_device = is_on_device_;
     guarded([&] {
-      const Frames<Real>& frames = request_.frames;
-      const bool has_device_arrays = frames.positions.is_on_device || frames.cells.is_on_device ||
-                                     request_.charges.is_on_device ||
-                                     request_.forces.is_on_device ||
-                                     request_.potentials.is_on_device;
-      is_on_device_ = was_on_device && engine_->attempt(has_device_arrays, [&](const Queue& queue) {
-        if (!DevicePme<Real>::can_run(queue.device(), setup_.options)) return false;
-        work(queue);
-        return true;
-      });
+      is_on_device_ = was_on_device && engine_->attempt(pme_trial(), has_device_arrays(request_),
+                                                        [&](const Queue& queue) {
+                                                          work(queue);
+                                                          return true;
+                                                        });
     });
     if (was_on_device && !is_on_device_) {
+      on_device_.reset();
       on_cpu([&] {
         if (!on_cpu_) on_cpu_ = std::make_unique<CpuPme<Real>>(setup_);
         on_cpu_->load(request_);
@@ -159,6 +183,8 @@ class Pme<Real>::State {
   std::unique_ptr<CpuPme<Real>> on_cpu_;
   std::unique_ptr<DevicePme<Real>> on_device_;
   PmeRequest<Real> request_;
+  std::vector<Slab> slabs_;
+  std::vector<Real> tall_cells_;
   bool is_loaded_ = false, is_on_device_ = false;
   int started_ = 0;
   StageSeconds seconds_{};

@@ -54,7 +54,9 @@ struct PmeOptions {
 /// One evaluation. Atoms, charges and cells may all change from one request to the next.
 template <class Real>
 struct PmeRequest {
-  /// All three axes must be periodic.
+  /// Three axes must be periodic, or two for a slab. A slab is summed with vacuum along its open
+  /// axis, which the grid spans too, and Yeh and Berkowitz's correction. Its arrays must be in host
+  /// memory, and it needs the whole sum.
   Frames<Real> frames;
   /// One for each atom of a frame, shared by the batch, or one for each atom of every frame.
   Array<const Real> charges;

@@ -3,12 +3,11 @@
 #include <numeric>
 
 #include "harker/device/ordering.h"
+#include "harker/device/shrinking.h"
 
 namespace harker {
 
 extern const Program predict_program;
-
-bool can_predict_on(const Device& device) { return device.can_run(predict_program); }
 
 std::vector<Prediction> predict_on_device(const Device& device, const PredictionProblem& problem) {
   const Queue queue(device);
@@ -19,22 +18,28 @@ std::vector<Prediction> predict_on_device(const Device& device, const Prediction
   bases.assign(queue, problem.bases);
   panels.assign(queue, problem.panels);
 
-  Buffer<uint32_t> counter;
-  Buffer<Prediction> found, sorted;
-  KeySort order;
-  const auto predict = [&](size_t capacity) -> size_t {
-    order.resize(queue, capacity);
-    queue.launch({predict_program, "predict_columns"},
-                 {problem.columns(), device.info().subgroup_size}, setup.span(), bases.span(),
-                 panels.span(), static_cast<uint32_t>(capacity), counter.zeros(queue, 1),
-                 found.resize(queue, capacity), order.keys(), order.items());
-    return queue.download(counter.span())[0];
-  };
-  const size_t count = predict(problem.expected_count);
-  if (count > problem.expected_count) predict(count);
-  order.sort(queue, count);
-  order.gather(queue, found.span(), sorted.resize(queue, count));
-  return queue.download(sorted.span());
+  std::vector<Prediction> rows;
+  in_parts_that_fit(problem.columns(), [&](size_t begin, size_t end) {
+    Buffer<uint32_t> counter;
+    Buffer<Prediction> found, sorted;
+    KeySort order;
+    const auto predict = [&](size_t capacity) -> size_t {
+      order.resize(queue, capacity);
+      queue.launch({predict_program, "predict_columns"}, {end - begin, device.info().subgroup_size},
+                   static_cast<uint32_t>(begin), setup.span(), bases.span(), panels.span(),
+                   static_cast<uint32_t>(capacity), counter.zeros(queue, 1),
+                   found.resize(queue, capacity), order.keys(), order.items());
+      return queue.download(counter.span())[0];
+    };
+    const size_t expected = problem.expected_count * (end - begin) / problem.columns();
+    const size_t count = predict(expected);
+    if (count > expected) predict(count);
+    order.sort(queue, count);
+    order.gather(queue, found.span(), sorted.resize(queue, count));
+    rows.resize(rows.size() + count);
+    queue.download(sorted.span(), rows.data() + rows.size() - count);
+  });
+  return rows;
 }
 
 std::vector<std::vector<Partial>> partials_on_device(const Device& device,

@@ -7,9 +7,6 @@
 
 namespace harker {
 
-/// The prediction kernels need double precision.
-bool can_predict_on(const Device& device);
-
 std::vector<Prediction> predict_on_device(const Device& device, const PredictionProblem& problem);
 
 std::vector<std::vector<Partial>> partials_on_device(const Device& device,

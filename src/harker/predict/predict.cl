@@ -3,11 +3,11 @@
 
 // One team for each (h, k) column. `count` goes past the capacity too. The keys sort the rows by
 // column, l and angle.
-HK_KERNEL void predict_columns(HK_GLOBAL const PredictionSetup* s, HK_GLOBAL const Mat3* bases,
-                               HK_GLOBAL const PanelOptics* panels, uint32_t capacity,
+HK_KERNEL void predict_columns(uint32_t first_column, HK_GLOBAL const PredictionSetup* s,
+                               HK_GLOBAL const Mat3* bases, HK_GLOBAL const PanelOptics* panels, uint32_t capacity,
                                HK_GLOBAL uint32_t* count, HK_GLOBAL PredictionRow* rows,
                                HK_GLOBAL uint64_t* keys, HK_GLOBAL uint32_t* items) {
-  const uint32_t column = HK_GROUP_ID;
+  const uint32_t column = first_column + HK_GROUP_ID;
   PredictionRow p;
   p.h = (int)column / (2 * s->max_k + 1) - s->max_h;
   p.k = (int)column % (2 * s->max_k + 1) - s->max_k;

@@ -48,7 +48,6 @@ std::vector<std::vector<Prediction>> predict_on_cpu(const PredictionProblem& pro
 template <class Work>
 bool ran_on_device(Accelerator* accelerator, const Work& work) {
   return attempt(accelerator, "predict", [&](const Device& device) {
-    if (!can_predict_on(device)) return false;
     work(device);
     return true;
   });

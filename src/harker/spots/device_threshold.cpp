@@ -52,21 +52,20 @@ void DeviceThreshold::finish(Lane& lane, const Receiver& receive) const {
   receive(*number, std::move(strong));
 }
 
-void DeviceThreshold::run(const SweepFrames& frames, FrameRange range, const Receiver& receive) {
-  const auto lanes = lanes_.borrow();
-  const auto lane_of = [&](int number) -> Lane& {
-    auto& lane = (*lanes)[number & 1];
-    return lane ? *lane : lane.emplace(queue_.device(), first_capacity_);
-  };
-  // A call that ended in a fault may have left a frame behind.
-  for (const int parity : {0, 1}) lane_of(parity).number.reset();
-  for (int number = range.first; number <= range.last + 1; ++number) {
-    if (Lane& lane = lane_of(number); number <= range.last && frames.send(number, lane.frame)) {
-      start(lane);
-      lane.number = number;
+bool DeviceThreshold::run(const SweepFrames& frames, FrameRange range, const Receiver& receive) {
+  return lanes_.use([&](auto& lanes) {
+    const auto lane_of = [&](int number) -> Lane& {
+      auto& lane = lanes[number & 1];
+      return lane ? *lane : lane.emplace(queue_.device(), first_capacity_);
+    };
+    for (int number = range.first; number <= range.last + 1; ++number) {
+      if (Lane& lane = lane_of(number); number <= range.last && frames.send(number, lane.frame)) {
+        start(lane);
+        lane.number = number;
+      }
+      finish(lane_of(number - 1), receive);
     }
-    finish(lane_of(number - 1), receive);
-  }
+  });
 }
 
 }  // namespace harker

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "harker/core/parallel.h"
+#include "harker/device/shrinking.h"
 #include "harker/experiment/device_frame.h"
 #include "harker/experiment/sweep_frames.h"
 #include "harker/spots/threshold.h"
@@ -21,8 +21,9 @@ class DeviceThreshold {
   /// The receiver gets a frame's number, and each panel's strong pixels.
   using Receiver = std::function<void(int, std::vector<std::vector<StrongPixel>>)>;
   /// Each frame is read and sent while the one before it is worked on. Frames that cannot be had,
-  /// or prove damaged, are passed over. Several threads may call it at once.
-  void run(const SweepFrames& frames, FrameRange range, const Receiver& receive);
+  /// or prove damaged, are passed over. Several threads may call it at once. False if the
+  /// device has proved to have no memory for one more of them.
+  bool run(const SweepFrames& frames, FrameRange range, const Receiver& receive);
   /// The number of calls of run() at once for which the device has the memory.
   size_t max_calls() const { return detector_.room_for(16); }
 
@@ -43,7 +44,7 @@ class DeviceThreshold {
   ThresholdRule rule_;
   size_t first_capacity_;
   Buffer<PanelTile> tiles_;
-  WorkspacePool<std::array<std::optional<Lane>, 2>> lanes_;
+  LanePool<std::array<std::optional<Lane>, 2>> lanes_;
 };
 
 }  // namespace harker

@@ -49,10 +49,8 @@ class PatchFinder {
     const auto keep = [&](int number, std::vector<std::vector<StrongPixel>> strong) {
       for (auto& pixels : strong) patches_[number - range_.first].emplace_back(std::move(pixels));
     };
-    attempt(accelerator_, "spots", [&](const Device&) {
-      on_device_->run(frames_, numbers, keep);
-      return true;
-    });
+    attempt(accelerator_, "spots",
+            [&](const Device&) { return on_device_ && on_device_->run(frames_, numbers, keep); });
     for (int number = numbers.first; number <= numbers.last; ++number) {
       if (patches_[number - range_.first].empty()) keep(number, on_cpu(number));
     }

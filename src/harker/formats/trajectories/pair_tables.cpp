@@ -25,18 +25,23 @@ void write_in_blocks(std::ostream& out, size_t count, size_t block, const Print&
 
 }  // namespace
 
-size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows) {
+size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows,
+                   std::span<const double> vectors) {
   const size_t atoms = rows.starts.size - 1;
-  write_in_blocks(out, atoms, 20000 * atoms / (rows.entries.size + 1) + 1,
-                  [&](fmt::memory_buffer& text, size_t i) {
-                    for (int64_t n = rows.starts[i];
-                         n < rows.starts[i + 1] && rows.entries[n].index >= 0; ++n) {
-                      const auto& [distance, j, shift] = rows.entries[n];
-                      fmt::format_to(fmt::appender(text),
-                                     FMT_COMPILE("{}\t{}\t{}\t{:.9g}\t{}\t{}\t{}\n"), frame, i, j,
-                                     distance, shift[0], shift[1], shift[2]);
-                    }
-                  });
+  write_in_blocks(
+      out, atoms, 20000 * atoms / (rows.entries.size + 1) + 1,
+      [&](fmt::memory_buffer& text, size_t i) {
+        for (int64_t n = rows.starts[i]; n < rows.starts[i + 1] && rows.entries[n].index >= 0;
+             ++n) {
+          const auto& [distance, j, shift] = rows.entries[n];
+          fmt::format_to(fmt::appender(text), FMT_COMPILE("{}\t{}\t{}\t{:.9g}\t{}\t{}\t{}"), frame,
+                         i, j, distance, shift[0], shift[1], shift[2]);
+          for (size_t axis = 0; axis < 3 && !vectors.empty(); ++axis) {
+            fmt::format_to(fmt::appender(text), FMT_COMPILE("\t{:.9g}"), vectors[3 * n + axis]);
+          }
+          text.push_back('\n');
+        }
+      });
   return std::ranges::count_if(rows.entries,
                                [](const Neighbor& entry) { return entry.index >= 0; });
 }

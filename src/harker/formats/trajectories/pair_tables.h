@@ -11,10 +11,13 @@
 
 namespace harker {
 
-inline constexpr const char* kPairsHeader = "frame\ti\tj\tdistance\ta\tb\tc\n";
+inline constexpr const char* kPairsHeader = "frame\ti\tj\tdistance\ta\tb\tc";
+inline constexpr const char* kVectorsHeader = "\tx\ty\tz";
 
-/// Writes a line for each pair, without the rows' padding, and returns the number of lines.
-size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows);
+/// Writes a line for each pair, without the rows' padding, and returns the number of lines. The
+/// vectors may be empty.
+size_t write_pairs(std::ostream& out, size_t frame, const NeighborRows& rows,
+                   std::span<const double> vectors);
 
 /// Writes `per_line` numbers to a line.
 void write_numbers(std::ostream& out, std::span<const double> numbers, size_t per_line);
