@@ -29,6 +29,7 @@ dependencies:
   - tbb-devel
   - zeromq
   - zlib
+  - libdeflate
   - zstd
   - gtest
   - python

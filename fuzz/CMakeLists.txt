@@ -32,5 +32,5 @@ target_link_options(harker_fuzz PRIVATE ${sanitizers} -Wl,--allow-multiple-defin
 target_link_libraries(harker_fuzz PRIVATE
   ${root}/build/src/libharker.a ${root}/build/src/libharker_steps.a
   ${root}/build/src/libharker_base.a fmt::fmt BZip2::BZip2 harker_hdf5
-  PkgConfig::CBOR PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi hwy::hwy
+  PkgConfig::CBOR PkgConfig::DEFLATE PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi hwy::hwy
   nlohmann_json::nlohmann_json PkgConfig::FFTW TBB::tbb ${CMAKE_DL_LIBS})

@@ -43,8 +43,8 @@ harker_library(harker_steps
   model_refine rebuild dual_space molecule phasing diagnose mr simulate formats trials)
 target_link_libraries(harker_steps
   PUBLIC harker_base
-  PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::CBOR PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF ZLIB::ZLIB harker_gemmi
-          hwy::hwy nlohmann_json::nlohmann_json)
+  PRIVATE BZip2::BZip2 harker_hdf5 PkgConfig::CBOR PkgConfig::DEFLATE PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
+          ZLIB::ZLIB harker_gemmi hwy::hwy nlohmann_json::nlohmann_json)
 harker_kernels(harker_steps threshold spots/threshold.cl)
 harker_kernels(harker_steps predict predict/predict.cl DOUBLE)
 harker_kernels(harker_steps fft_search index/fft_search.cl)

@@ -7,6 +7,7 @@
 #include "harker/core/random.h"
 #include "harker/core/spline.h"
 #include "harker/core/statistics.h"
+#include "harker/core/task_trace.h"
 
 namespace harker {
 namespace {
@@ -19,6 +20,20 @@ TEST(SortedBy, IsAStableSort) {
   const std::vector<Item> sorted = sorted_by(items, &Item::first);
   std::ranges::sort(items);
   EXPECT_EQ(sorted, items);
+}
+
+TEST(Parallel, SortsKeysOfAnyNumberAndWithManyTies) {
+  Random random(1);
+  for (const size_t count : {0, 4095, 4096, 70001, 600000}) {
+    for (const double range : {1.0, 5.0, 1e15}) {
+      std::vector<uint64_t> keys(count);
+      for (uint64_t& key : keys) key = static_cast<uint64_t>(random.uniform(0, range));
+      std::vector<uint64_t> expected = keys;
+      std::ranges::sort(expected);
+      parallel_sort(keys);
+      EXPECT_TRUE(keys == expected) << count << " keys below " << range;
+    }
+  }
 }
 
 TEST(Cell, SurvivesATripThroughEitherBasis) {
@@ -46,6 +61,37 @@ TEST(Fft, CubeMatchesDirectSummation) {
     }
     EXPECT_LT(std::abs(std::complex<double>(cube.terms(k, l)[h]) - sum), 1e-5);
   }
+}
+
+TEST(Fft, SkippingWhatIsZeroOrUnwantedChangesNothing) {
+  const FftShape shape{12, 20, 10};
+  const FftSupport support{{0, 3, 9}, 4};
+  FftGrid<float> whole(shape), pruned(shape);
+  const auto for_each_row = [&](const auto& visit) {
+    for (int n = 0; n < shape.y * shape.z; ++n) visit(n % shape.y, n / shape.y);
+  };
+  const auto is_filled = [&](int z) { return std::ranges::count(support.planes, z) > 0; };
+  Random random(1);
+  for_each_row([&](int y, int z) {
+    for (int x = 0; x < shape.x && is_filled(z); ++x) {
+      whole.row(y, z)[x] = pruned.row(y, z)[x] = static_cast<float>(random.normal());
+    }
+  });
+  whole.forward();
+  pruned.forward(support);
+  for_each_row([&](int y, int z) {
+    for (int x = 0; x <= shape.x / 2; ++x) {
+      std::complex<float>&expected = whole.terms(y, z)[x], &found = pruned.terms(y, z)[x];
+      if (std::min(y, shape.y - y) > support.max_y) expected = found = 0;
+      EXPECT_EQ(found, expected);
+    }
+  });
+  whole.backward();
+  pruned.backward(support);
+  for_each_row([&](int y, int z) {
+    const float* const expected = whole.row(y, z);
+    EXPECT_TRUE(!is_filled(z) || std::equal(expected, expected + shape.x, pruned.row(y, z)));
+  });
 }
 
 TEST(NormalEquations, RecoversALineAndLeavesAnUntouchedParameterAtZero) {
@@ -122,6 +168,24 @@ TEST(Parallel, StreamStartsAndFinishesInOrder) {
   });
   EXPECT_EQ(started, spread_indices(200, 200));
   EXPECT_EQ(finished, started);
+}
+
+TEST(TaskTrace, RecordsNestedLoopsAndStreamsAsCutForItsWorkers) {
+  std::stringstream text;
+  {
+    TaskTrace trace(5);
+    trace.begin_step("step");
+    parallel_for(2, [](size_t i) { parallel_blocks(3 * i, 2, [](size_t, size_t) {}); });
+    parallel_static(99, [](size_t, size_t) {});
+    parallel_stream(2, {}, [](size_t) {}, {});
+    trace.write(text);
+  }
+  std::string line, events;
+  std::getline(text, line);
+  EXPECT_EQ(line, "harker-task-trace 1");
+  while (std::getline(text, line)) events += line.front();
+  EXPECT_TRUE(events.starts_with("#[[].[..].][.....]<......]")) << events;
+  EXPECT_EQ(TaskTrace::active(), nullptr);
 }
 
 }  // namespace

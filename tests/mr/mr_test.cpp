@@ -3,6 +3,7 @@
 
 #include "harker/model/contacts.h"
 #include "harker/model/domains.h"
+#include "harker/mr/mate_loops.h"
 #include "harker/mr/place.h"
 #include "harker/mr/rotation_function.h"
 #include "harker/mr/search_model.h"
@@ -102,6 +103,59 @@ TEST(MolecularTransform, AgreesWithDirectSummation) {
     total += std::abs(expected);
   }
   EXPECT_LT(differences / total, 0.04);
+}
+
+// What sum_mates gives for one reflection, if the molecule is turned and shifted in its own frame.
+Complex sum_over(const MolecularTransform& transform, std::span<const MoleculeImage> images,
+                 const Vec3& s, const Mat3& turn, const Vec3& shift) {
+  Complex sum;
+  for (const MoleculeImage& image : images) {
+    const Vec3 q = image.to_molecule * s;
+    sum += Complex(transform.at(turn * q)) *
+           std::polar(1.0, 2 * kPi * (s.dot(image.position) + q.dot(shift)));
+  }
+  return sum;
+}
+
+TEST(MateSums, AreThoseOfSingleLookUpsWithTheSlopesOfFiniteDifferences) {
+  const MolecularTransform transform(invented_protein(200, 20, 1).atoms, 3, {});
+  Random random(1);
+  const std::vector<MoleculeImage> images{{random.orientation(), {31, -7, 12}},
+                                          {random.orientation(), {-55, 80, 3}}};
+  VectorBlock vectors;
+  for (BlockColumn& column : vectors) {
+    for (float& value : column) value = static_cast<float>(random.uniform(-0.18, 0.18));
+  }
+  constexpr double kStep = 2e-4;
+  const Mat3 still = rotation({1, 0, 0}, 0);
+  for_each_instruction_set([&] {
+    MateSums plain, sums;
+    sum_mates(transform, images, vectors, plain);
+    sum_mates_with_gradient(transform, images, vectors, sums);
+    std::array<double, 3> errors{}, sizes{};
+    const auto compare = [&](int kind, Complex found, Complex expected) {
+      errors[kind] += std::abs(found - expected);
+      sizes[kind] += std::abs(expected);
+    };
+    for (size_t n = 0; n < kMateBlock; ++n) {
+      const auto at = [&](const Mat3& turn, const Vec3& shift) {
+        return sum_over(transform, images, {vectors[0][n], vectors[1][n], vectors[2][n]}, turn,
+                        shift);
+      };
+      EXPECT_EQ(plain.factor[n], sums.factor[n]);
+      compare(0, sums.factor[n], at(still, {}));
+      for (int i = 0; i < 3; ++i) {
+        const Vec3 axis = still.rows[i];
+        compare(1, sums.torque[i][n],
+                (at(rotation(axis, -kStep), {}) - at(rotation(axis, kStep), {})) / (2 * kStep));
+        compare(2, Complex(0, 2 * kPi) * Complex(sums.moment[i][n]),
+                (at(still, axis * kStep) - at(still, axis * -kStep)) / (2 * kStep));
+      }
+    }
+    EXPECT_LT(errors[0] / sizes[0], 1e-3);
+    EXPECT_LT(errors[1] / sizes[1], 0.01);
+    EXPECT_LT(errors[2] / sizes[2], 1e-3);
+  });
 }
 
 ModelPlacement search(const MergedData& data, PlacementRequest request) {

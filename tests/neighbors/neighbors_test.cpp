@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "harker/c/harker_periodic.h"
 #include "harker/neighbors/bvh_math.h"
 #include "support/devices.h"
 #include "support/files.h"
@@ -398,6 +399,27 @@ TEST(DeviceNeighbors, RefuseBadInputQuicklyAndGoOn) {
     EXPECT_FAULT(search.find(many.view(), NearestOptions{2'000'000'000}), InputError,
                  "GB are free");
   });
+}
+
+TEST(Neighbors, TheCInterfaceTakesABatchAndGivesItsVectors) {
+  // A chain of period 2 along x, and then a molecule of two atoms in no cell.
+  const std::vector<double> positions{0, 0, 0, 5, 5, 5, 5, 6.5, 5};
+  const std::vector<double> cells{2, 0, 0, 0, 9, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+  const std::vector<int64_t> sizes{1, 2};
+  const std::vector<uint8_t> periodic{1, 1, 1, 0, 0, 0};
+  const auto array = [](const auto& values) { return harker_array{values.data(), values.size()}; };
+  const harker_structures batch{array(positions), array(cells), array(sizes), array(periodic)};
+  const harker_query query{.half = 1, .cutoff = 3};
+  harker_search* search = nullptr;
+  harker_rows rows{};
+  harker_array vectors{};
+  ASSERT_EQ(harker_search_create(nullptr, &search), HARKER_OK);
+  ASSERT_EQ(harker_search_batch(search, &batch, &query, &rows), HARKER_OK) << harker_last_error();
+  ASSERT_EQ(harker_search_vectors(search, &vectors), HARKER_OK);
+  EXPECT_EQ(static_cast<const harker_neighbor*>(rows.entries.data)[1].index, 2);
+  const auto* const first = static_cast<const double*>(vectors.data);
+  EXPECT_EQ(std::vector(first, first + vectors.size), (std::vector<double>{2, 0, 0, 0, 1.5, 0}));
+  harker_search_destroy(search);
 }
 
 }  // namespace

@@ -59,26 +59,28 @@ std::vector<Experiment> varied_experiments() {
           make_experiment({.frames = 1, .width = 0.1})};
 }
 
-TEST(DevicePrediction, GivesTheCpusReflectionsInTheirOrderAndRepeatsExactly) {
-  const auto test = [](const Device& device) {
-    Accelerator accelerator(device);
-    for (const Experiment& experiment : varied_experiments()) {
-      PredictOptions options{RockingCurve(radians(0.1), 1e-4), 3, 0.05, {}, 20};
-      const auto expected = predict_reflections(experiment, options);
-      options.accelerator = &accelerator;
-      const auto found = predict_reflections(experiment, options);
-      ASSERT_GT(expected.size(), 50);
-      ASSERT_TRUE(std::ranges::equal(found, expected, agree));
-      const auto again = predict_reflections(experiment, options);
-      EXPECT_TRUE(std::ranges::equal(found, again, {}, fields_of, fields_of));
-    }
-    EXPECT_GE(launches(device, "predict_columns"), 10);
-    EXPECT_EQ(launches(device, "gather_words"), 10);
-    EXPECT_EQ(accelerator.places().at("predict"), name_of(device.info().backend));
-  };
-  for_each_device(test);
-  for_each_device_without_doubles(test);
+void expect_cpu_reflections(const Device& device) {
+  Accelerator accelerator(device);
+  for (const Experiment& experiment : varied_experiments()) {
+    PredictOptions options{RockingCurve(radians(0.1), 1e-4), 3, 0.05, {}, 20};
+    const auto expected = predict_reflections(experiment, options);
+    options.accelerator = &accelerator;
+    const auto found = predict_reflections(experiment, options);
+    ASSERT_GT(expected.size(), 50);
+    ASSERT_TRUE(std::ranges::equal(found, expected, agree));
+    const auto again = predict_reflections(experiment, options);
+    EXPECT_TRUE(std::ranges::equal(found, again, {}, fields_of, fields_of));
+  }
+  EXPECT_GE(launches(device, "predict_columns"), 10);
+  EXPECT_EQ(launches(device, "gather_words"), 10);
+  EXPECT_EQ(accelerator.places().at("predict"), name_of(device.info().backend));
 }
+
+TEST(DevicePrediction, GivesTheCpusReflectionsInTheirOrderAndRepeatsExactly) {
+  for_each_device(expect_cpu_reflections);
+}
+
+TEST(DevicePrediction, NeedsNoDoubles) { for_each_device_without_doubles(expect_cpu_reflections); }
 
 TEST(DevicePrediction, AnOverflowLosesNone) {
   for_each_device([](const Device& device) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <mutex>
 
 namespace harker {
@@ -62,6 +63,9 @@ auto* as_complex(Real* data) {
   return reinterpret_cast<Fftw<Real>::Complex*>(data);
 }
 
+// The x / 2 + 1 complex columns are rounded up to a multiple of 4, for vector instructions.
+int complex_columns(const FftShape& shape) { return (shape.x / 2 + 4) / 4 * 4; }
+
 }  // namespace
 
 int fast_fft_size(double min_size) {
@@ -87,29 +91,47 @@ void RealFft::forward(std::span<const float> input, std::span<std::complex<float
                         reinterpret_cast<fftwf_complex*>(output.data()));
 }
 
-// Each pass goes between the grid and a scratch plane. FFTW's estimated plans for that are about as
-// fast as its measured ones in place, and its estimated ones in place take 1.6 times as long.
 template <class Real>
 FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
     : shape_(shape), scratch_(std::make_shared<WorkspacePool<Scratch<Real>>>()) {
-  using F = Fftw<Real>;
   constexpr size_t kStep = kAlignment / sizeof(Real);
-  // The x / 2 + 1 complex columns are rounded up to a multiple of 4, for vector instructions.
-  const int columns = (shape.x / 2 + 4) / 4 * 4;
-  row_length_ = (2 * columns + kStep - 1) / kStep * kStep;
+  row_length_ = (2 * complex_columns(shape) + kStep - 1) / kStep * kStep;
   const size_t plane = row_length_ * shape.y;
   data_ = std::static_pointer_cast<Real>(allocate_untouched(plane * shape.z * sizeof(Real)));
+  if (measure) {
+    plans_ = make_plans(true);
+  } else {
+    // Planning takes milliseconds, for one thread at a time, and a search makes many grids alike.
+    constexpr size_t kMaxShapesKept = 32;
+    static std::mutex mutex;
+    static std::deque<std::pair<FftShape, Plans>> recent;
+    const std::scoped_lock lock(mutex);
+    const auto known = std::ranges::find(recent, shape, &std::pair<FftShape, Plans>::first);
+    plans_ = known != recent.end() ? known->second
+                                   : recent.emplace_back(shape, make_plans(false)).second;
+    if (recent.size() > kMaxShapesKept) recent.pop_front();
+  }
+  parallel_for(shape.z, [&](size_t z) { std::fill_n(data_.get() + z * plane, plane, Real{0}); });
+}
 
+// Each pass goes between the grid and a scratch plane. FFTW's estimated plans for that are about as
+// fast as its measured ones in place, and its estimated ones in place take 1.6 times as long.
+template <class Real>
+FftGrid<Real>::Plans FftGrid<Real>::make_plans(bool measure) {
+  using F = Fftw<Real>;
+  const int columns = complex_columns(shape_);
+  const size_t plane = row_length_ * shape_.y;
+  Plans plans;
   Real* data = data_.get();
   const auto borrowed = borrow_scratch();
   auto* const scratch = as_complex(borrowed.get());
   const auto length = static_cast<int>(row_length_);
-  plans_[0][1] = locked_plan<Real>(measure, [&](unsigned effort) {
-    return F::plan_r2c(1, &shape.x, shape.y, data, nullptr, 1, length, scratch, nullptr, 1,
+  plans[0][1] = locked_plan<Real>(measure, [&](unsigned effort) {
+    return F::plan_r2c(1, &shape_.x, shape_.y, data, nullptr, 1, length, scratch, nullptr, 1,
                        length / 2, effort);
   });
-  plans_[0][0] = locked_plan<Real>(measure, [&](unsigned effort) {
-    return F::plan_c2r(1, &shape.x, shape.y, scratch, nullptr, 1, length / 2, data, nullptr, 1,
+  plans[0][0] = locked_plan<Real>(measure, [&](unsigned effort) {
+    return F::plan_c2r(1, &shape_.x, shape_.y, scratch, nullptr, 1, length / 2, data, nullptr, 1,
                        length, effort);
   });
   const auto plan_columns = [&](int size, auto* from, size_t from_step, auto* to, int sign) {
@@ -118,14 +140,14 @@ FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
                          nullptr, length / 2, 1, sign, effort);
     });
   };
-  if (!shape.is_batch) {
-    plans_[1] = {plan_columns(shape.y, as_complex(data), row_length_, scratch, FFTW_BACKWARD),
-                 plan_columns(shape.y, scratch, row_length_, as_complex(data), FFTW_FORWARD)};
-    plans_[2] = {plan_columns(shape.z, as_complex(data), plane, scratch, FFTW_BACKWARD),
-                 plan_columns(shape.z, as_complex(data), plane, scratch, FFTW_FORWARD)};
+  if (!shape_.is_batch) {
+    plans[1] = {plan_columns(shape_.y, as_complex(data), row_length_, scratch, FFTW_BACKWARD),
+                plan_columns(shape_.y, scratch, row_length_, as_complex(data), FFTW_FORWARD)};
+    plans[2] = {plan_columns(shape_.z, as_complex(data), plane, scratch, FFTW_BACKWARD),
+                plan_columns(shape_.z, as_complex(data), plane, scratch, FFTW_FORWARD)};
   }
-  std::fill_n(borrowed.get(), row_length_ * std::max(shape.y, shape.z), Real{0});
-  parallel_for(shape.z, [&](size_t z) { std::fill_n(data + z * plane, plane, Real{0}); });
+  std::fill_n(borrowed.get(), row_length_ * std::max(shape_.y, shape_.z), Real{0});
+  return plans;
 }
 
 template <class Real>
@@ -138,7 +160,7 @@ std::shared_ptr<Real> FftGrid<Real>::borrow_scratch() {
 }
 
 template <class Real>
-void FftGrid<Real>::transform_planes(bool is_forward) {
+void FftGrid<Real>::transform_planes(bool is_forward, std::span<const int> planes) {
   using F = Fftw<Real>;
   const auto plan = [&](int axis) {
     return static_cast<F::Plan>(plans_[axis][is_forward ? 1 : 0].get());
@@ -147,9 +169,10 @@ void FftGrid<Real>::transform_planes(bool is_forward) {
     shape_.is_batch ? void(std::copy_n(from, row_length_ * shape_.y, to))
                     : F::c2c(plan(1), as_complex(from), as_complex(to));
   };
-  parallel_static(shape_.z, [&](size_t begin, size_t end) {
+  parallel_static(planes.empty() ? shape_.z : planes.size(), [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
-    for (auto z = static_cast<int>(begin); z < static_cast<int>(end); ++z) {
+    for (size_t n = begin; n < end; ++n) {
+      const int z = planes.empty() ? static_cast<int>(n) : planes[n];
       if (is_forward) {
         F::r2c(plan(0), row(0, z), as_complex(scratch.get()));
         along_y(scratch.get(), row(0, z));
@@ -162,13 +185,15 @@ void FftGrid<Real>::transform_planes(bool is_forward) {
 }
 
 template <class Real>
-void FftGrid<Real>::transform_slabs(bool is_forward) {
+void FftGrid<Real>::transform_slabs(bool is_forward, int max_y) {
   using F = Fftw<Real>;
   if (shape_.is_batch) return;
   auto* const plan = static_cast<F::Plan>(plans_[2][is_forward ? 1 : 0].get());
-  parallel_static(shape_.y, [&](size_t begin, size_t end) {
+  const int skipped = max_y < shape_.y / 2 ? shape_.y - 2 * max_y - 1 : 0;
+  parallel_static(shape_.y - skipped, [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
-    for (auto y = static_cast<int>(begin); y < static_cast<int>(end); ++y) {
+    for (auto n = static_cast<int>(begin); n < static_cast<int>(end); ++n) {
+      const int y = n <= max_y ? n : n + skipped;
       F::c2c(plan, as_complex(row(y, 0)), as_complex(scratch.get()));
       for (int z = 0; z < shape_.z; ++z) {
         std::copy_n(scratch.get() + z * row_length_, row_length_, row(y, z));
@@ -178,15 +203,15 @@ void FftGrid<Real>::transform_slabs(bool is_forward) {
 }
 
 template <class Real>
-void FftGrid<Real>::forward() {
-  transform_planes(true);
-  transform_slabs(true);
+void FftGrid<Real>::forward(const FftSupport& support) {
+  transform_planes(true, support.planes);
+  transform_slabs(true, support.max_y);
 }
 
 template <class Real>
-void FftGrid<Real>::backward() {
-  transform_slabs(false);
-  transform_planes(false);
+void FftGrid<Real>::backward(const FftSupport& support) {
+  transform_slabs(false, support.max_y);
+  transform_planes(false, support.planes);
 }
 
 template <class Real>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <climits>
 #include <complex>
 #include <memory>
 #include <span>
@@ -36,6 +37,16 @@ struct FftShape {
   bool operator==(const FftShape&) const = default;
 };
 
+/// The parts of a grid that matter to a transform, which then skips the others.
+struct FftSupport {
+  /// The planes along z that are not zero before a forward transform, or are wanted after a
+  /// backward one; empty for all.
+  std::vector<int> planes;
+  /// Terms of a higher frequency along y are not wanted after a forward transform, and are zero
+  /// before a backward one.
+  int max_y = INT_MAX;
+};
+
 /// A real grid that is transformed in place, unscaled. Afterwards each row holds the x / 2 + 1
 /// complex terms that are not conjugates of others.
 template <class Real>
@@ -54,25 +65,28 @@ class FftGrid {
     return reinterpret_cast<std::complex<Real>*>(row(y, z));
   }
 
-  void forward();
-  void backward();
+  void forward(const FftSupport& support = {});
+  void backward(const FftSupport& support = {});
 
   /// These copy from and to an array whose rows have no padding.
   void unpack(std::span<const Real> packed);
   void pack(std::span<Real> packed) const;
 
  private:
+  /// For each axis: backward, then forward.
+  using Plans = std::array<std::array<std::shared_ptr<void>, 2>, 3>;
+
   /// A scratch plane for one thread. The padding of its rows stays zero.
   std::shared_ptr<Real> borrow_scratch();
-  void transform_planes(bool is_forward);
-  void transform_slabs(bool is_forward);
+  Plans make_plans(bool measure);
+  void transform_planes(bool is_forward, std::span<const int> planes);
+  void transform_slabs(bool is_forward, int max_y);
 
   FftShape shape_;
   size_t row_length_;
   std::shared_ptr<Real> data_;
   std::shared_ptr<WorkspacePool<Scratch<Real>>> scratch_;
-  /// The plans for each axis: backward, then forward.
-  std::array<std::array<std::shared_ptr<void>, 2>, 3> plans_;
+  Plans plans_;
 };
 
 }  // namespace harker

@@ -4,30 +4,16 @@
 #include <array>
 #include <numeric>
 
+#include "harker/core/outer_product.h"
+
 namespace harker {
 
 NormalEquations::NormalEquations(int size)
-    : size_(size), matrix_(static_cast<size_t>(size) * size), right_(size) {}
+    : size_(size), matrix_(static_cast<size_t>(size) * size + kOuterProductPadding), right_(size) {}
 
 void NormalEquations::add(std::span<const Term> row, double target, double weight) {
-  // A row often ends in consecutive parameters, whose products the compiler can vectorise.
-  std::array<double, 64> run;
-  size_t first = row.size();
-  while (first > 0 && row.size() - first < run.size() &&
-         (first == row.size() || row[first - 1].parameter + 1 == row[first].parameter)) {
-    --first;
-  }
-  for (size_t j = first; j < row.size(); ++j) run[j - first] = row[j].value;
-  for (size_t i = 0; i < row.size(); ++i) {
-    const double weighted = weight * row[i].value;
-    double* line = &matrix_[static_cast<size_t>(row[i].parameter) * size_];
-    for (size_t j = 0; j < std::min(i + 1, first); ++j) {
-      line[row[j].parameter] += weighted * row[j].value;
-    }
-    line += row[first].parameter;
-    for (size_t j = 0; first + j <= i; ++j) line[j] += weighted * run[j];
-    right_[row[i].parameter] += weighted * target;
-  }
+  add_outer_product(row, weight, size_, matrix_.data());
+  for (const Term& term : row) right_[term.parameter] += weight * term.value * target;
 }
 
 void NormalEquations::add(std::span<const double> dense_row, double target, double weight) {

@@ -100,18 +100,18 @@ std::vector<size_t> sort_into_buckets(size_t count, size_t buckets, const Bucket
   return firsts;
 }
 
-/// Sums add(sum, index) over all indices, in up to 32 blocks that are joined with += in order.
+/// Sums add(sum, index) over all indices, in up to 64 blocks that are joined with += in order.
 template <class Sum, class Add>
 Sum ordered_sum(size_t count, size_t min_block, const Sum& zero, const Add& add) {
-  const size_t block = std::max(min_block, count / 32 + 1);
-  std::vector<Sum> sums((count + block - 1) / block, zero);
+  const size_t block = std::max(min_block, count / 64 + 1);
+  std::vector<std::unique_ptr<Sum>> sums((count + block - 1) / block);
   parallel_blocks(count, block, [&](size_t begin, size_t end) {
-    Sum sum = std::move(sums[begin / block]);
+    Sum sum = zero;
     for (size_t i = begin; i < end; ++i) add(sum, i);
-    sums[begin / block] = std::move(sum);
+    sums[begin / block] = std::make_unique<Sum>(std::move(sum));
   });
   Sum total = zero;
-  for (const Sum& sum : sums) total += sum;
+  for (const auto& sum : sums) total += *sum;
   return total;
 }
 

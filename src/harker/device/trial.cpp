@@ -98,6 +98,8 @@ TrialOutcome run_trial(const Device& device, const KernelTrial& trial) {
   TrialOutcome outcome;
   try {
     outcome = judge(device, trial);
+  } catch (const DeviceFault& fault) {
+    outcome = {TrialOutcome::Verdict::failed, 0, 0, fault.what()};
   } catch (const InputError& error) {
     // The input is sound, so the kernels that faulted it are not.
     outcome = {TrialOutcome::Verdict::wrong, 0, 0, error.what()};

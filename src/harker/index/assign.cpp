@@ -35,7 +35,7 @@ std::vector<Assignment> assign_spots(const Experiment& experiment, const std::ve
   }
 
   std::vector<Assignment> assigned(spots.size());
-  parallel_each(spots.size(), 512, [&](size_t i) {
+  parallel_each(spots.size(), 128, [&](size_t i) {
     const Spot& spot = spots[i];
     const Vec3 seen = reciprocal_point(experiment, spot);
     for (const Lattice& l : lattices) {

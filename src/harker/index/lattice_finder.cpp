@@ -60,25 +60,25 @@ SearchSpots search_spots(const Sweep& sweep) {
       std::clamp(kStrongFraction * count, std::min(count, kMinKept), 1.0 * kMaxSearchSpots);
   const double min_intensity = quantile(intensities, 1 - kept / std::max(count, 1.0));
   std::erase_if(chosen, [&](const auto& entry) { return entry.second->intensity < min_intensity; });
-  std::ranges::sort(chosen);
+  chosen = sorted_by(chosen, &std::pair<double, const Spot*>::first);
   for (const size_t i : spread_indices(chosen.size(), 2 * kMaxSearchSpots)) {
-    search.spots.push_back(*chosen[i].second);
-    search.spots.back().pixels = std::vector<SpotPixel>();
+    const Spot& s = *chosen[i].second;
+    search.spots.push_back({s.panel, s.centroid, s.z, s.variance, s.box, s.intensity});
   }
   return search;
 }
 
 std::vector<Vec3> reciprocal_points(const Experiment& experiment, const std::vector<Spot>& spots) {
   std::vector<Vec3> points(spots.size());
-  parallel_each(spots.size(), 512,
+  parallel_each(spots.size(), 128,
                 [&](size_t i) { points[i] = reciprocal_point(experiment, spots[i]); });
   return points;
 }
 
 std::vector<Spot> by_resolution(const Experiment& experiment, const std::vector<Spot>& spots) {
   const std::vector<Vec3> points = reciprocal_points(experiment, spots);
-  std::vector<size_t> order = spread_indices(spots.size(), spots.size());
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return points[i].length_squared(); });
+  const std::vector<size_t> order = sorted_by(spread_indices(spots.size(), spots.size()),
+                                              [&](size_t i) { return points[i].length_squared(); });
   std::vector<Spot> sorted(spots.size());
   std::ranges::transform(order, sorted.begin(), [&](size_t i) { return spots[i]; });
   return sorted;

@@ -95,7 +95,7 @@ double peak_radius(const ReferenceProfile& table) {
 void learn_reference_profiles(const std::vector<ReferenceSpot>& references, ProfileModel& model) {
   const auto average = [&](const std::vector<const ReferenceSpot*>& spots,
                            const ReferenceProfile& prior) {
-    return ordered_sum(spots.size(), 200, ProfileResiduals(),
+    return ordered_sum(spots.size(), 40, ProfileResiduals(),
                        [&](ProfileResiduals& residuals, size_t i) {
                          residuals.add(*spots[i], model, prior);
                        })

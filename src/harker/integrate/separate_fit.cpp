@@ -109,7 +109,14 @@ class Integration {
   std::vector<OpenReflection> open(const Members& members, size_t pass) {
     std::vector<OpenReflection> opened;
     opened.reserve(members.size());
-    for (const auto& [last, n] : members) opened.push_back({predicted(n)});
+    for (size_t i = 0; i < members.size(); ++i) {
+      // The members are scattered among the reflections.
+      const Prediction& coming = predicted(members[std::min(i + 12, members.size() - 1)].second);
+      __builtin_prefetch(&coming);
+      __builtin_prefetch(&coming.s1);
+      __builtin_prefetch(&coming.transmission);
+      opened.push_back({predicted(members[i].second)});
+    }
     for (size_t i = 0; i < members.size(); ++i) {
       OpenReflection& r = opened[i];
       const size_t n = members[i].second;
@@ -158,7 +165,9 @@ class Integration {
     const FrameRange& frames = group.frames();
     std::vector<ShoeboxSlice> slices(frames.count());
     for (size_t i = 0; i < group.slices_on(frames.first).size(); ++i) {
-      __builtin_prefetch(&group.members()[i].reflection->profile_fitted, 1);
+      const size_t coming = std::min(i + 2, group.slices_on(frames.first).size() - 1);
+      __builtin_prefetch(&group.members()[coming].reflection->box, 1);
+      __builtin_prefetch(&group.members()[coming].reflection->flux, 1);
       for (int k = 0; k < frames.count(); ++k) slices[k] = group.slices_on(frames.first + k)[i];
       close(group.members()[i], slices);
     }

@@ -94,7 +94,7 @@ std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& la
   const GridVector edges = GridVector{1, 1, 1} * (kBrickEdge - 1);
   const Vec3 middle = steps * edges / 2;
   const double brick_radius = half_diagonal(steps, edges);
-  return ordered_collect<Listed>(model.size(), 256, [&](std::vector<Listed>& listed, size_t n) {
+  return ordered_collect<Listed>(model.size(), 64, [&](std::vector<Listed>& listed, size_t n) {
     if (bricks.atoms[n].reach2 == 0) return;
     // The margin covers the rounding of single precision.
     const double reach = std::sqrt(bricks.atoms[n].reach2) + 1e-3;
@@ -143,7 +143,7 @@ Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const Dens
   }
   for (int i = 0; i < 3; ++i) counts[i] = (layout.size[i] + kBrickEdge - 1) / kBrickEdge;
 
-  parallel_each(model.size(), 256, [&](size_t n) { atoms[n] = density_atom(model[n], options); });
+  parallel_each(model.size(), 64, [&](size_t n) { atoms[n] = density_atom(model[n], options); });
   const std::vector<Listed> listed = list_atoms(model, layout, *this);
   starts.assign(size_t{1} * counts[0] * counts[1] * counts[2] + 1, 0);
   for (const Listed& item : listed) ++starts[item.brick + 1];
@@ -151,6 +151,11 @@ Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const Dens
   std::vector<uint32_t> next = starts;
   entries.resize(listed.size());
   for (const Listed& item : listed) entries[next[item.brick]++] = item.entry;
+  const size_t in_layer = size() / counts[2];
+  for (int z = 0; z < layout.size[2]; ++z) {
+    const size_t layer = z / kBrickEdge;
+    if (starts[layer * in_layer] < starts[(layer + 1) * in_layer]) planes.push_back(z);
+  }
 }
 
 GridPoint Bricks::corner(size_t brick) const {

@@ -35,6 +35,8 @@ struct Bricks {
     return std::span(entries).subspan(starts[brick], starts[brick + 1] - starts[brick]);
   }
 
+  /// The planes of the grid along z that atoms reach. In a long cell one molecule reaches few.
+  std::vector<int> planes;
   GridPoint counts{};
   std::vector<DensityAtom> atoms;
   std::vector<uint32_t> starts;

@@ -131,7 +131,11 @@ void Grid3::clear() {
 ReflectionTransform::ReflectionTransform(const GridLayout& layout,
                                          std::span<const Operation> operations,
                                          std::span<const Vec3> reflections)
-    : operations_(operations.size()), waves_(operations.size() * reflections.size()) {
+    : operations_(operations.size()),
+      waves_(unset_vector<Wave>(operations.size() * reflections.size())) {
+  double longest = 0;
+  for (const Vec3& s : reflections) longest = std::max(longest, s.length_squared());
+  max_y_ = static_cast<int>(std::sqrt(longest) * layout.axes.column(1).length()) + 1;
   std::vector<Mat3> to_indices;
   for (const Operation& op : operations) {
     to_indices.push_back((op.rotation * layout.axes).transposed());
@@ -142,7 +146,7 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
   const auto whole = [](double x, int size) {
     return wrapped(static_cast<int>(std::lrint(x)), size);
   };
-  parallel_each(reflections.size(), 2048, [&](size_t h) {
+  parallel_each(reflections.size(), block(), [&](size_t h) {
     for (size_t n = 0; n < operations_; ++n) {
       const Vec3 k = to_indices[n] * reflections[h];
       waves_[h * operations_ + n] = {
@@ -152,11 +156,11 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
   });
 }
 
-std::vector<Complex> ReflectionTransform::analyse(Grid3& grid) const {
-  grid.fft().forward();
+std::vector<Complex> ReflectionTransform::analyse(Grid3& grid, std::vector<int> planes) const {
+  grid.fft().forward({std::move(planes), max_y_});
   const double volume = grid.layout().point_volume();
   std::vector<Complex> factors(waves_.size() / operations_);
-  parallel_each(factors.size(), 2048, [&](size_t h) {
+  parallel_each(factors.size(), block(), [&](size_t h) {
     Complex sum;
     for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
       sum += Complex(grid.wave(wave.index) * wave.phase);
@@ -166,16 +170,17 @@ std::vector<Complex> ReflectionTransform::analyse(Grid3& grid) const {
   return factors;
 }
 
-void ReflectionTransform::synthesise(std::span<const Complex> coefficients, Grid3& grid) const {
+void ReflectionTransform::synthesise(std::span<const Complex> coefficients, Grid3& grid,
+                                     std::vector<int> planes) const {
   grid.clear();
   // Unique reflections have no term in common.
-  parallel_each(coefficients.size(), 2048, [&](size_t h) {
+  parallel_each(coefficients.size(), block(), [&](size_t h) {
     const std::complex<float> coefficient(std::conj(coefficients[h]));
     for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
       grid.add_wave(wave.index, coefficient * wave.phase);
     }
   });
-  grid.fft().backward();
+  grid.fft().backward({std::move(planes), max_y_});
 }
 
 }  // namespace harker

@@ -122,18 +122,24 @@ class ReflectionTransform {
                       std::span<const Vec3> reflections);
 
   /// Structure factors: for each s, the integral of the map times the sum over the operations of
-  /// exp(2 pi i s.(op x)). The grid is left holding its transform.
-  std::vector<Complex> analyse(Grid3& grid) const;
+  /// exp(2 pi i s.(op x)). The grid is spoilt. For `planes`, see FftSupport.
+  std::vector<Complex> analyse(Grid3& grid, std::vector<int> planes = {}) const;
   /// The adjoint of analyse(): sets each x to sum Re(conj(coefficient) exp(2 pi i s.(op x))).
-  void synthesise(std::span<const Complex> coefficients, Grid3& grid) const;
+  void synthesise(std::span<const Complex> coefficients, Grid3& grid,
+                  std::vector<int> planes = {}) const;
 
  private:
   struct Wave {
     GridPoint index;
     std::complex<float> phase;
   };
+  /// The reflections in one task.
+  size_t block() const { return 4096 / operations_; }
+
   size_t operations_;
-  std::vector<Wave> waves_;
+  UnsetVector<Wave> waves_;
+  /// The highest frequency along y.
+  int max_y_ = 0;
 };
 
 }  // namespace harker

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harker/core/memory.h"
+#include "harker/core/parallel.h"
 #include "harker/core/statistics.h"
 #include "harker/model/atom_pairs.h"
 
@@ -45,8 +47,19 @@ VolumeSlopes volume_of(std::span<const double> x, const std::array<uint32_t, 4>&
   return {a.dot(by_a), {-(by_a + by_b + by_c), by_a, by_b, by_c}};
 }
 
-double inner(std::span<const double> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+constexpr size_t kSitesPerTask = 256;
+
+using SiteVector = float __attribute__((vector_size(kPerSite * sizeof(float))));
+using SiteVectors = std::vector<SiteVector>;
+
+SiteVector site_vector(const Vec3& v) {
+  return SiteVector{static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z), 0};
+}
+
+float inner(const SiteVectors& a, const SiteVectors& b) {
+  SiteVector sum{};
+  for (size_t n = 0; n < a.size(); ++n) sum += a[n] * b[n];
+  return sum[0] + sum[1] + sum[2] + sum[3];
 }
 
 }  // namespace
@@ -75,6 +88,14 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
     bonded[pair.first].push_back(pair.second);
     bonded[pair.second].push_back(pair.first);
   }
+  const auto site_of = [&](size_t end) {
+    return end % 2 == 0 ? pairs_[end / 2].first : pairs_[end / 2].second;
+  };
+  site_pairs_.resize(2 * pairs_.size());
+  site_starts_ = sort_into_buckets(
+      site_pairs_.size(), sites.size(), site_of, [&](size_t end, const auto& next_slot) {
+        site_pairs_[next_slot(site_of(end))] = static_cast<uint32_t>(end / 2);
+      });
   for (uint32_t n = 0; n < sites.size(); ++n) {
     const std::vector<uint32_t>& others = bonded[n];
     for (size_t i = 2; i < others.size(); ++i) {
@@ -121,82 +142,95 @@ double ShapeRestraints::loss(std::span<const double> x, std::span<double> gradie
   return twice / 2;
 }
 
-// The Gauss-Newton matrix, as the restraints' slopes over their standard deviations.
+// The Gauss-Newton matrix, as the restraints' slopes over their standard deviations. It only
+// preconditions, so single precision is enough, and a site's four parameters are one vector.
 struct ShapeRestraints::Linearised {
+  struct Link {
+    /// The slope along the bond, and then the weight on the B factors.
+    SiteVector slope;
+    uint32_t other;
+  };
+
   Linearised(const ShapeRestraints& restraints, std::span<const double> x,
              std::span<const double> extra)
-      : of(restraints), own(extra.begin(), extra.end()) {
-    for (size_t i = 0; i < own.size(); ++i) own[i] += tether(i);
-    diagonal = own;
-    const auto add_squares = [&](size_t n, const Vec3& v) {
-      add_to_site(diagonal, n, {v.x * v.x, v.y * v.y, v.z * v.z});
-    };
-    for (const Pair& pair : of.pairs_) {
-      const Vec3 bond = site(x, pair.first) - site(x, pair.second);
-      const double length = bond.length();
-      const Vec3& slope = pair_slopes.emplace_back(
-          bond * (std::sqrt(pair.weight_at(length - pair.length)) / length));
-      for (const uint32_t n : {pair.first, pair.second}) {
-        add_squares(n, slope);
-        diagonal[b_of(n)] += pair.b_weight;
+      : of(restraints),
+        own(x.size() / kPerSite),
+        diagonal(own.size()),
+        volume_slopes(of.volumes_.size()) {
+    links.resize(of.site_pairs_.size());
+    parallel_each(own.size(), kSitesPerTask, [&](size_t n) {
+      for (size_t i = 0; i < kPerSite; ++i)
+        own[n][i] = static_cast<float>(extra[kPerSite * n + i] + tether(i));
+      diagonal[n] = own[n];
+      for (size_t k = of.site_starts_[n]; k < of.site_starts_[n + 1]; ++k) {
+        const Pair& pair = of.pairs_[of.site_pairs_[k]];
+        const Vec3 bond = site(x, pair.first) - site(x, pair.second);
+        const double length = bond.length();
+        SiteVector slope =
+            site_vector(bond * (std::sqrt(pair.weight_at(length - pair.length)) / length));
+        diagonal[n] += slope * slope;
+        diagonal[n][3] += slope[3] = static_cast<float>(pair.b_weight);
+        links[k] = {slope, pair.first == n ? pair.second : pair.first};
       }
-    }
-    for (const Volume& volume : of.volumes_) {
-      auto& slopes = volume_slopes.emplace_back(volume_of(x, volume.sites).by_site);
+    });
+    for (size_t n = 0; n < volume_slopes.size(); ++n) {
+      const VolumeSlopes now = volume_of(x, of.volumes_[n].sites);
       for (int i = 0; i < 4; ++i) {
-        add_squares(volume.sites[i], slopes[i] = slopes[i] / kVolumeSigma);
+        const SiteVector slope = volume_slopes[n][i] = site_vector(now.by_site[i] / kVolumeSigma);
+        diagonal[of.volumes_[n].sites[i]] += slope * slope;
       }
     }
   }
 
-  void multiply(std::span<const double> v, std::span<double> product) const {
-    for (size_t i = 0; i < v.size(); ++i) product[i] = own[i] * v[i];
-    for (size_t n = 0; n < pair_slopes.size(); ++n) {
-      const Pair& pair = of.pairs_[n];
-      const Vec3 pull =
-          pair_slopes[n] * pair_slopes[n].dot(site(v, pair.first) - site(v, pair.second));
-      add_to_site(product, pair.first, pull);
-      add_to_site(product, pair.second, -pull);
-      const double b_pull = pair.b_weight * (v[b_of(pair.first)] - v[b_of(pair.second)]);
-      product[b_of(pair.first)] += b_pull;
-      product[b_of(pair.second)] -= b_pull;
-    }
+  void multiply(const SiteVectors& v, SiteVectors& product) const {
+    parallel_each(v.size(), kSitesPerTask, [&](size_t n) {
+      SiteVector sum = own[n] * v[n];
+      for (size_t k = of.site_starts_[n]; k < of.site_starts_[n + 1]; ++k) {
+        const SiteVector slope = links[k].slope, change = v[n] - v[links[k].other],
+                         parts = slope * change;
+        const float stretch = parts[0] + parts[1] + parts[2];
+        sum += slope * SiteVector{stretch, stretch, stretch, change[3]};
+      }
+      product[n] = sum;
+    });
     for (size_t n = 0; n < volume_slopes.size(); ++n) {
       const auto& sites = of.volumes_[n].sites;
-      double change = 0;
-      for (int i = 0; i < 4; ++i) change += volume_slopes[n][i].dot(site(v, sites[i]));
-      for (int i = 0; i < 4; ++i) add_to_site(product, sites[i], volume_slopes[n][i] * change);
+      SiteVector parts{};
+      for (int i = 0; i < 4; ++i) parts += volume_slopes[n][i] * v[sites[i]];
+      for (int i = 0; i < 4; ++i)
+        product[sites[i]] += volume_slopes[n][i] * (parts[0] + parts[1] + parts[2]);
     }
   }
 
   const ShapeRestraints& of;
-  std::vector<double> own, diagonal;
-  std::vector<Vec3> pair_slopes;
-  std::vector<std::array<Vec3, 4>> volume_slopes;
+  SiteVectors own, diagonal;
+  Scratch<Link> links;
+  std::vector<std::array<SiteVector, 4>> volume_slopes;
 };
 
 void ShapeRestraints::solve(std::span<const double> x, std::span<const double> diagonal,
                             std::span<double> gradient) const {
   const Linearised matrix(*this, x, diagonal);
-  const size_t size = x.size();
-  std::vector<double> residual(gradient.begin(), gradient.end()), direction(size), scaled(size),
-      product(size);
-  std::ranges::fill(gradient, 0);
-  double first = 0, last = 1;
+  const size_t size = x.size() / kPerSite;
+  SiteVectors residual(size), direction(size), scaled(size), product(size), solution(size);
+  for (size_t i = 0; i < x.size(); ++i)
+    residual[i / kPerSite][i % kPerSite] = static_cast<float>(gradient[i]);
+  float first = 0, last = 1;
   for (int cycle = 0; cycle < 60; ++cycle) {
-    for (size_t i = 0; i < size; ++i) scaled[i] = residual[i] / matrix.diagonal[i];
-    const double now = inner(residual, scaled);
+    for (size_t n = 0; n < size; ++n) scaled[n] = residual[n] / matrix.diagonal[n];
+    const float now = inner(residual, scaled);
     if (cycle == 0) first = now;
-    if (!(now > 1e-4 * first)) return;
-    for (size_t i = 0; i < size; ++i) direction[i] = scaled[i] + direction[i] * (now / last);
+    if (!(now > 1e-4F * first)) break;
+    for (size_t n = 0; n < size; ++n) direction[n] = scaled[n] + direction[n] * (now / last);
     matrix.multiply(direction, product);
-    const double length = now / inner(direction, product);
-    for (size_t i = 0; i < size; ++i) {
-      gradient[i] += length * direction[i];
-      residual[i] -= length * product[i];
+    const float length = now / inner(direction, product);
+    for (size_t n = 0; n < size; ++n) {
+      solution[n] += direction[n] * length;
+      residual[n] -= product[n] * length;
     }
     last = now;
   }
+  for (size_t i = 0; i < x.size(); ++i) gradient[i] = solution[i / kPerSite][i % kPerSite];
 }
 
 double ShapeRestraints::bond_change(std::span<const double> x) const {

@@ -45,6 +45,9 @@ class ShapeRestraints {
 
   std::vector<double> start_;
   std::vector<Pair> pairs_;
+  /// The numbers of each site's pairs, one site after another, and where each site's begin.
+  std::vector<uint32_t> site_pairs_;
+  std::vector<size_t> site_starts_;
   std::vector<Volume> volumes_;
 };
 

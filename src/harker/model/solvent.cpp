@@ -1,5 +1,6 @@
 #include "harker/model/solvent.h"
 
+#include <cstring>
 #include <numeric>
 
 namespace harker {
@@ -15,7 +16,8 @@ class ProbeMask {
       : size_(layout.size),
         steps_(layout.steps()),
         to_grid_(steps_.inverse()),
-        open_(layout.count(), 1) {}
+        plane_size_(size_t{1} * size_[0] * size_[1] + kShortRun),
+        open_(unset_vector<uint8_t>(plane_size_ * size_[2])) {}
 
   struct Sphere {
     Vec3 centre;
@@ -31,6 +33,7 @@ class ProbeMask {
       }
     }
     parallel_for(size_[2], [&](size_t plane) {
+      std::fill_n(&open_[plane * plane_size_], plane_size_, 1);
       for (const uint32_t n : in_plane[plane]) {
         const auto [first, last] = extent(spheres[n], 2);
         for (int z = first + wrapped(static_cast<int>(plane) - first, size_[2]); z <= last;
@@ -63,16 +66,36 @@ class ProbeMask {
         sum += std::accumulate(line.begin(), line.end(), 0);
       }
     });
-    return total / static_cast<double>(open_.size());
+    return total / static_cast<double>(grid.layout().count());
   }
 
  private:
+  // Runs up to this length are cleared by one vector operation, for which each plane is padded.
+  static constexpr int kShortRun = 16;
+
+  static void clear_run(uint8_t* first, int count) {
+    using Run = uint8_t __attribute__((vector_size(kShortRun)));
+    constexpr Run kPlaces{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    for (; count > 0; count -= kShortRun, first += kShortRun) {
+      Run values;
+      std::memcpy(&values, first, kShortRun);
+      values &= std::bit_cast<Run>(kPlaces >= static_cast<uint8_t>(std::min(count, kShortRun)));
+      std::memcpy(first, &values, kShortRun);
+    }
+  }
+
+  // Truncation is much quicker than floor() on the baseline instruction set.
+  static int floor_of(double x) {
+    constexpr int kLift = 1 << 24;
+    return static_cast<int>(x + kLift) - kLift;
+  }
+
   static void join(const uint8_t* __restrict from, int count, uint8_t* __restrict to) {
     for (int x = 0; x < count; ++x) to[x] |= from[x];
   }
 
   size_t row(int y, int z) const {
-    return (size_t{1} * wrapped(z, size_[2]) * size_[1] + wrapped(y, size_[1])) * size_[0];
+    return wrapped(z, size_[2]) * plane_size_ + size_t{1} * wrapped(y, size_[1]) * size_[0];
   }
 
   std::pair<int, int> extent(const Sphere& sphere, int axis) const {
@@ -82,27 +105,37 @@ class ProbeMask {
   void exclude_section(const Sphere& sphere, int z) {
     const Vec3 step = steps_.column(0);
     const double inverse = 1 / step.length_squared();
-    const auto [first, last] = extent(sphere, 1);
-    for (int y = first; y <= last; ++y) {
-      const Vec3 start = steps_ * GridVector{0, 1.0 * y, 1.0 * z} - sphere.centre;
-      const double middle = -start.dot(step) * inverse;
-      const double half2 =
-          square(middle) + (square(sphere.radius) - start.length_squared()) * inverse;
-      if (half2 <= 0) continue;
-      const double half = std::sqrt(half2);
-      const auto from = static_cast<int>(std::ceil(middle - half));
-      const int count = std::min(static_cast<int>(std::floor(middle + half)) + 1 - from, size_[0]);
-      const int x = wrapped(from, size_[0]), before_edge = std::min(count, size_[0] - x);
-      uint8_t* line = &open_[row(y, z)];
-      std::fill_n(line + x, before_edge, 0);
-      std::fill_n(line, count - before_edge, 0);
+    // The section is an ellipse. Along y, its chords' middles are linear and their squares
+    // quadratic.
+    const Vec3 origin = steps_.column(2) * z - sphere.centre, down = steps_.column(1);
+    const double shift = -origin.dot(step) * inverse, drift = -down.dot(step) * inverse;
+    const double a = square(drift) - down.length_squared() * inverse,
+                 b = shift * drift - origin.dot(down) * inverse;
+    const double top =
+        square(shift) + (square(sphere.radius) - origin.length_squared()) * inverse - b * b / a;
+    if (top <= 0) return;
+    const double widest = -b / a, reach = std::sqrt(-top / a);
+    const int width = size_[0], height = size_[1], last = floor_of(widest + reach);
+    const int turns = width * floor_of((shift + drift * widest) / width);
+    uint8_t* const plane = &open_[row(0, z)];
+    for (int y = floor_of(widest - reach) + 1, line = wrapped(y, height); y <= last; ++y) {
+      const double middle = shift + drift * y,
+                   half = std::sqrt(std::max(top + a * square(y - widest), 0.0));
+      const int from = floor_of(middle - half) + 1,
+                count = std::min(floor_of(middle + half) + 1 - from, width);
+      const int x = wrapped(from - turns, width), before_edge = std::min(count, width - x);
+      uint8_t* const points = plane + ptrdiff_t{line} * width;
+      clear_run(points + x, before_edge);
+      clear_run(points, count - before_edge);
+      line = line + 1 < height ? line + 1 : 0;
     }
   }
 
   GridPoint size_;
   Matrix<Cartesian, OnGrid> steps_;
   Matrix<OnGrid, Cartesian> to_grid_;
-  std::vector<uint8_t> open_;
+  size_t plane_size_;
+  UnsetVector<uint8_t> open_;
 };
 
 }  // namespace
@@ -113,14 +146,13 @@ SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crys
   // The spacing stays below the shrink radius, which would otherwise reach no neighbour.
   const double spacing = std::clamp(d_min / 4, 0.6, kShrinkRadius * 0.95);
   Grid3 grid(GridLayout::with_spacing(crystal.primitive_axes(), spacing));
-  std::vector<ProbeMask::Sphere> spheres;
-  for (const Atom& atom : atoms) {
-    if (atom.is_hydrogen() || atom.occupancy <= 0) continue;
-    const double radius = van_der_waals_radius(atom.element) + kProbeRadius;
-    for (const Operation& op : crystal.operations()) {
-      spheres.push_back({op * atom.position, radius});
-    }
-  }
+  const auto spheres =
+      ordered_collect<ProbeMask::Sphere>(atoms.size(), 256, [&](auto& found, size_t a) {
+        if (atoms[a].is_hydrogen() || atoms[a].occupancy <= 0) return;
+        const double radius = van_der_waals_radius(atoms[a].element) + kProbeRadius;
+        for (const Operation& op : crystal.operations())
+          found.push_back({op * atoms[a].position, radius});
+      });
   ProbeMask mask(grid.layout());
   mask.exclude(spheres);
   SolventFactors solvent{.fraction = mask.spread(kShrinkRadius, grid)};

@@ -47,14 +47,14 @@ StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3
 }
 
 void StructureFactors::sharpen(std::span<Complex> factors) const {
-  parallel_each(factors.size(), 8192,
+  parallel_each(factors.size(), 2048,
                 [&](size_t h) { factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4); });
 }
 
 std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {
   options_.blur = blur_for(atoms, spacing_);
   painter_.paint(bricks_.emplace(atoms, grid_.layout(), options_), grid_);
-  std::vector<Complex> factors = transform_.analyse(grid_);
+  std::vector<Complex> factors = transform_.analyse(grid_, bricks_->planes);
   sharpen(factors);
   return factors;
 }
@@ -62,7 +62,7 @@ std::vector<Complex> StructureFactors::of(std::span<const Atom> atoms) {
 std::vector<AtomGradient> StructureFactors::gradient(std::vector<Complex> by_factor) {
   if (!bricks_) return {};
   sharpen(by_factor);
-  transform_.synthesise(by_factor, grid_);
+  transform_.synthesise(by_factor, grid_, bricks_->planes);
   return differentiate_density(*bricks_, grid_);
 }
 

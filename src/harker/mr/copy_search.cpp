@@ -184,12 +184,12 @@ class CopySearcher {
     if (in.target.operations() == 1 && request_.placed.empty()) return;
     const Operation& pose = candidate.copies.front().pose;
     const std::vector<Phasor> terms = in.moving.terms(pose.rotation);
-    NullScores null;
-    for (int n = 0; n < kPositions; ++n) {
+    NullScores null{std::vector<double>(kPositions)};
+    parallel_for(kPositions, [&](size_t n) {
       Random random(3, n);
       const Vec3 place{random.uniform(), random.uniform(), random.uniform()};
-      null.scores.push_back(in.moving.translation_llg(terms, in.target.crystal().axes() * place));
-    }
+      null.scores[n] = in.moving.translation_llg(terms, in.target.crystal().axes() * place);
+    });
     candidate.translation_z = null.z_of(in.moving.translation_llg(terms, pose.translation));
   }
 

@@ -11,28 +11,41 @@ LikelihoodTarget::LikelihoodTarget(const SearchData& data, const SpaceGroup& gro
       rows_(data.rows.begin(), std::ranges::upper_bound(data.rows, (1 + 1e-9) / square(d_min), {},
                                                         &SearchReflection::s2)),
       d_min_(d_min) {
-  mates_.reserve(rows_.size() * operations());
-  for (const SearchReflection& row : rows_) {
-    for (const Operation& op : crystal_.operations()) {
-      mates_.push_back({op.rotation.transposed() * row.s, row.s.dot(op.translation)});
+  mates_ = unset_vector<Mate>(rows_.size() * operations());
+  blocks_.resize((rows_.size() + kMateBlock - 1) / kMateBlock);
+  parallel_each(rows_.size(), 4 * kMateBlock, [&](size_t i) {
+    const Vec3& s = rows_[i].s;
+    for (int axis = 0; axis < 3; ++axis)
+      blocks_[i / kMateBlock][axis][i % kMateBlock] = static_cast<float>(s[axis]);
+    for (size_t n = i * operations(); const Operation& op : crystal_.operations()) {
+      mates_[n++] = {op.rotation.transposed() * s, s.dot(op.translation)};
     }
+  });
+}
+
+std::vector<MoleculeImage> LikelihoodTarget::images_of(const Operation& pose) const {
+  std::vector<MoleculeImage> images;
+  for (const Operation& op : crystal_.operations()) {
+    images.push_back({(op.rotation * pose.rotation).transposed(), op * pose.translation});
   }
+  return images;
 }
 
 PartialStructure LikelihoodTarget::partial_structure(std::span<const ModelCopy> copies) const {
   PartialStructure fixed{std::vector<Phasor>(rows_.size()), std::vector<double>(rows_.size())};
   for (const ModelCopy& copy : copies) {
     const MolecularTransform& transform = copy.component->transform();
-    const Mat3 back = copy.pose.rotation.transposed();
-    parallel_each(rows_.size(), 1024, [&](size_t i) {
-      Phasor sum;
-      for (const Mate& mate : mates(i)) {
-        sum += times(transform.at(back * mate.s), phase(mate, copy.pose.translation));
+    const std::vector<MoleculeImage> images = images_of(copy.pose);
+    parallel_blocks(rows_.size(), kMateBlock, [&](size_t begin, size_t end) {
+      MateSums sums;
+      sum_mates(transform, images, blocks_[begin / kMateBlock], sums);
+      for (size_t i = begin; i < end; ++i) {
+        const double sigma_a = rows_[i].d_factor * copy.sigma_a.at(rows_[i].s2);
+        fixed.factors[i] +=
+            sums.factor[i - begin] *
+            static_cast<float>(sigma_a * rows_[i].scale * transform.normaliser(rows_[i].s2));
+        fixed.sigma_a2[i] += square(sigma_a);
       }
-      const double sigma_a = rows_[i].d_factor * copy.sigma_a.at(rows_[i].s2);
-      fixed.factors[i] +=
-          sum * static_cast<float>(sigma_a * rows_[i].scale * transform.normaliser(rows_[i].s2));
-      fixed.sigma_a2[i] += square(sigma_a);
     });
   }
   return fixed;
@@ -52,19 +65,20 @@ MovingModel::MovingModel(const LikelihoodTarget& target, const PartialStructure&
       fixed_(fixed),
       copy_(copy),
       offsets_(std::move(offsets)),
-      sigma_a2_(fixed.sigma_a2) {
-  for (size_t i = 0; i < sigma_a2_.size(); ++i) {
+      sigma_a2_(fixed.sigma_a2),
+      factors_(sigma_a2_.size() * target.operations()) {
+  parallel_each(sigma_a2_.size(), 256, [&](size_t i) {
     const SearchReflection& row = target.rows()[i];
     const double sigma_a = row.d_factor * copy.sigma_a.at(row.s2);
     sigma_a2_[i] += static_cast<double>(offsets_.size()) * square(sigma_a);
     const auto scale =
         static_cast<float>(sigma_a * row.scale * component().transform().normaliser(row.s2));
-    for (const LikelihoodTarget::Mate& mate : target.mates(i)) {
+    for (size_t n = i * target.operations(); const LikelihoodTarget::Mate& mate : target.mates(i)) {
       Phasor sum;
       for (const Vec3& offset : offsets_) sum += target.phase(mate, offset);
-      factors_.push_back(sum * scale);
+      factors_[n++] = sum * scale;
     }
-  }
+  });
 }
 
 std::vector<ModelCopy> MovingModel::copies_at(const Operation& pose) const {
@@ -78,30 +92,34 @@ std::vector<ModelCopy> MovingModel::copies_at(const Operation& pose) const {
 
 std::vector<Phasor> MovingModel::terms(const Mat3& orientation) const {
   const MolecularTransform& transform = component().transform();
-  const Mat3 back = orientation.transposed();
+  std::vector<MoleculeImage> images = target_.images_of({orientation, {}});
+  // factors_ has the phase shifts, in more than single precision.
+  for (MoleculeImage& image : images) image.position = {};
   std::vector<Phasor> all(factors_.size());
-  const LikelihoodTarget::Mate* const mates = target_.mates(0).data();
-  std::array<MolecularTransform::GridCell, 64> located{};
-  for (size_t first = 0; first < all.size(); first += located.size()) {
-    const size_t count = std::min(located.size(), all.size() - first);
-    for (size_t n = 0; n < count; ++n) located[n] = transform.locate(back * mates[first + n].s);
-    for (size_t n = 0; n < count; ++n) {
-      all[first + n] = times(transform.at(located[n]), factors_[first + n]);
+  parallel_blocks(sigma_a2_.size(), 8 * kMateBlock, [&](size_t begin, size_t end) {
+    MateSums sums;
+    for (size_t first = begin; first < end; first += kMateBlock) {
+      for (size_t k = 0; k < images.size(); ++k) {
+        sum_mates(transform, {&images[k], 1}, target_.blocks()[first / kMateBlock], sums);
+        for (size_t i = first; i < std::min(first + kMateBlock, end); ++i) {
+          const size_t n = i * images.size() + k;
+          all[n] = times(sums.factor[i - first], factors_[n]);
+        }
+      }
     }
-  }
+  });
   return all;
 }
 
 double MovingModel::translation_llg(std::span<const Phasor> terms, const Vec3& position) const {
-  double llg = 0;
-  for (size_t i = 0, n = 0; i < sigma_a2_.size(); ++i) {
+  return ordered_sum(sigma_a2_.size(), 1024, 0.0, [&](double& llg, size_t i) {
     Phasor sum = fixed_e(i);
-    for (const LikelihoodTarget::Mate& mate : target_.mates(i)) {
+    for (size_t n = i * target_.operations();
+         const LikelihoodTarget::Mate& mate : target_.mates(i)) {
       sum += times(terms[n++], target_.phase({mate.s}, position));
     }
     llg += target_.rows()[i].rice(std::sqrt(std::norm(sum)), sigma_a2_[i]).gain;
-  }
-  return llg;
+  });
 }
 
 // The relative phases of the terms are unknown, so the largest stands for the model and the others

@@ -1,6 +1,7 @@
 // The log-likelihood gain (LLG) of placed and moving models, over the Wilson distribution.
 #pragma once
 
+#include "harker/mr/mate_loops.h"
 #include "harker/mr/search_data.h"
 
 namespace harker {
@@ -51,6 +52,10 @@ class LikelihoodTarget {
     return circle_(mate.s.dot(position) + mate.cycles);
   }
 
+  /// The rows' scattering vectors, kMateBlock at a time.
+  std::span<const VectorBlock> blocks() const { return blocks_; }
+  std::vector<MoleculeImage> images_of(const Operation& pose) const;
+
   PartialStructure partial_structure(std::span<const ModelCopy> copies) const;
   double llg_of(const PartialStructure& fixed) const;
 
@@ -58,7 +63,8 @@ class LikelihoodTarget {
   UnitCell crystal_;
   std::span<const SearchReflection> rows_;
   double d_min_;
-  std::vector<Mate> mates_;
+  UnsetVector<Mate> mates_;
+  std::vector<VectorBlock> blocks_;
   UnitCircle circle_;
 };
 

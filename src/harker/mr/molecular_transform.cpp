@@ -49,16 +49,17 @@ MolecularTransform::MolecularTransform(std::vector<Atom> atoms, double d_min,
 
   // By Friedel's law the second half of the values are the conjugates of the first, backwards.
   const double reach = 1 / d_min + Vec3{1 / box_.x, 1 / box_.y, 1 / box_.z}.length();
-  std::vector<Vec3> vectors;
-  std::vector<size_t> slots;
-  for (size_t n = 0; n <= values_.size() / 2; ++n) {
+  const auto vector_of = [&](size_t n) {
     const std::array index{n % row_, n % plane_ / row_, n / plane_};
     const auto along = [&](int i) { return (static_cast<double>(index[i]) - half_[i]) / box_[i]; };
-    const Vec3 s{along(0), along(1), along(2)};
-    if (s.length_squared() > square(reach)) continue;
-    vectors.push_back(s);
-    slots.push_back(n);
-  }
+    return Vec3{along(0), along(1), along(2)};
+  };
+  const auto slots =
+      ordered_collect<size_t>(values_.size() / 2 + 1, 8192, [&](auto& found, size_t n) {
+        if (vector_of(n).length_squared() <= square(reach)) found.push_back(n);
+      });
+  std::vector<Vec3> vectors(slots.size());
+  parallel_each(slots.size(), 8192, [&](size_t i) { vectors[i] = vector_of(slots[i]); });
   const std::vector<Complex> factors =
       StructureFactors(UnitCell({box_.x, box_.y, box_.z}), vectors, scattering).of(atoms);
   for (size_t i = 0; i < slots.size(); ++i) {

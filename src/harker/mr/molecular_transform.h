@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstring>
-
 #include "harker/model/structure_factors.h"
 
 namespace harker {
@@ -29,57 +27,33 @@ class MolecularTransform {
   /// 1 / sqrt(<|F|^2>) at s2 = 1/d^2, which turns F into E.
   double normaliser(double s2) const;
 
-  /// A grid cell's first sample, and a point's fractional position in that cell.
-  struct GridCell {
-    const Phasor* first;
-    float u, v, w;
+  /// The samples: F(s) lies at the grid coordinates s box + half, component by component.
+  struct Table {
+    const Phasor* values;
+    size_t row, plane;
+    Vec3 box;
+    GridPoint half;
   };
-  /// Also prefetches the samples, so locate some dozens of points before reading any.
-  GridCell locate(const Vec3& s) const {
+  Table table() const { return {values_.data(), row_, plane_, box_, half_}; }
+
+  /// Trilinear interpolation. mate_loops.h does it for many points at once.
+  Phasor at(const Vec3& s) const {
     const auto x = static_cast<float>(s.x * box_.x + half_[0]),
                y = static_cast<float>(s.y * box_.y + half_[1]),
                z = static_cast<float>(s.z * box_.z + half_[2]);
     const auto i = static_cast<int>(x), j = static_cast<int>(y), k = static_cast<int>(z);
-    const Phasor* const first = &values_[k * plane_ + j * row_ + i];
-    for (const size_t step : {size_t{0}, row_, plane_, plane_ + row_}) {
-      __builtin_prefetch(first + step);
-    }
-    return {first, x - static_cast<float>(i), y - static_cast<float>(j), z - static_cast<float>(k)};
-  }
-
-  struct ValueAndGradient {
-    Phasor value;
-    std::array<Phasor, 3> by_s;
-  };
-  /// Trilinear interpolation of F(s) and of its gradient dF/ds.
-  ValueAndGradient gradient_at(const GridCell& p) const {
-    const Pair first = pair_at(p.first), behind = pair_at(p.first + plane_);
-    const Pair near_step = pair_at(p.first + row_) - first;
-    const Pair far_step = pair_at(p.first + plane_ + row_) - behind;
-    const Pair near = first + near_step * p.v;
-    const Pair by_z = behind + far_step * p.v - near;
-    const Pair value = near + by_z * p.w;
-    const auto gap = [](const Pair& pair) { return Phasor(pair[2] - pair[0], pair[3] - pair[1]); };
-    const auto between = [&](const Pair& pair) {
-      return Phasor(pair[0], pair[1]) + gap(pair) * p.u;
+    const auto between = [](Phasor a, Phasor b, float place, int whole) {
+      return a + (b - a) * (place - static_cast<float>(whole));
     };
-    return {between(value),
-            {gap(value) * static_cast<float>(box_.x),
-             between(near_step + (far_step - near_step) * p.w) * static_cast<float>(box_.y),
-             between(by_z) * static_cast<float>(box_.z)}};
+    const auto along_x = [&](const Phasor* first) { return between(first[0], first[1], x, i); };
+    const auto along_y = [&](const Phasor* first) {
+      return between(along_x(first), along_x(first + row_), y, j);
+    };
+    const Phasor* const first = &values_[k * plane_ + j * row_ + i];
+    return between(along_y(first), along_y(first + plane_), z, k);
   }
-  Phasor at(const GridCell& cell) const { return gradient_at(cell).value; }
-  Phasor at(const Vec3& s) const { return at(locate(s)); }
 
  private:
-  // Two neighbours along x, in one register.
-  using Pair = float __attribute__((vector_size(16)));
-  static Pair pair_at(const Phasor* first) {
-    Pair pair;
-    std::memcpy(&pair, static_cast<const void*>(first), sizeof(pair));
-    return pair;
-  }
-
   void find_normalisers();
 
   double d_min_;

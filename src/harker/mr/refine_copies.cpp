@@ -22,7 +22,16 @@ class RigidBodyLlg {
         fixed_(fixed),
         what_(what),
         median_s2_(target.rows()[target.rows().size() / 2].s2),
+        weights_(target.rows().size() * copies.size()),
         curvatures_(kPerCopy * copies.size()) {
+    parallel_each(target.rows().size(), kReflectionsPerBlock, [&](size_t i) {
+      const SearchReflection& row = target.rows()[i];
+      for (size_t p = 0; p < copies.size(); ++p) {
+        weights_[i * copies.size() + p] = {
+            row.d_factor * copies[p].sigma_a.at(row.s2),
+            row.scale * copies[p].component->transform().normaliser(row.s2)};
+      }
+    });
     for (size_t i = 0; i < target.rows().size(); ++i) add_curvatures(i);
     for (size_t p = 0; p < copies.size(); ++p) {
       const Vec3& spread = copies[p].component->spread;
@@ -56,14 +65,16 @@ class RigidBodyLlg {
     const size_t count = target_.rows().size();
     std::vector<std::vector<double>> sums((count + kReflectionsPerBlock - 1) / kReflectionsPerBlock,
                                           std::vector<double>(x.size() + 1));
+    std::vector<std::vector<MoleculeImage>> images(copies.size());
+    for (size_t p = 0; p < copies.size(); ++p) images[p] = target_.images_of(copies[p].pose);
     parallel_blocks(count, kReflectionsPerBlock, [&](size_t begin, size_t end) {
-      std::vector<CopyTerm> terms(copies.size(), {std::vector<MateTerm>(target_.operations())}),
-          coming = terms;
-      locate(begin, copies, coming);
+      std::vector<CopyTerm> terms(copies.size());
       for (size_t i = begin; i < end; ++i) {
-        std::swap(terms, coming);
-        if (i + 1 < end) locate(i + 1, copies, coming);
-        add_reflection(i, copies, terms, sums[begin / kReflectionsPerBlock]);
+        for (size_t p = 0; p < copies.size() && i % kMateBlock == 0; ++p) {
+          sum_mates_with_gradient(copies[p].component->transform(), images[p],
+                                  target_.blocks()[i / kMateBlock], terms[p].mates);
+        }
+        add_reflection(i, x, terms, sums[begin / kReflectionsPerBlock]);
       }
     });
     double loss = 0;
@@ -74,7 +85,13 @@ class RigidBodyLlg {
     for (size_t first = 0; first < x.size(); first += kPerCopy) {
       const Vec3 by_rotation =
           gradient_by_rotation(-vector_at(x, first), vector_at(gradient, first));
-      for (int i = 0; i < 3; ++i) gradient[first + i] = by_rotation[i];
+      // The sums were in the component's frame.
+      const Vec3 by_translation =
+          copies[first / kPerCopy].pose.rotation * vector_at(gradient, first + kTranslation);
+      for (int i = 0; i < 3; ++i) {
+        gradient[first + i] = by_rotation[i];
+        gradient[first + kTranslation + i] = by_translation[i];
+      }
       for (size_t n = 0; n < 2; ++n) {
         loss += square(x[first + kLogSigmaA + n] / kPriorSigmas[n]) / 2;
         gradient[first + kLogSigmaA + n] += x[first + kLogSigmaA + n] / square(kPriorSigmas[n]);
@@ -91,20 +108,18 @@ class RigidBodyLlg {
   }
 
  private:
-  static constexpr size_t kReflectionsPerBlock = 512;
+  static constexpr size_t kReflectionsPerBlock = 8 * kMateBlock;
   // The widths of Gaussian priors on the shifts of ln sigma-A and of its falloff (in A^2).
   static constexpr std::array kPriorSigmas{1.0, 40.0};
 
-  // One symmetry mate's term of a reflection; q is the scattering vector in the component's frame.
-  struct MateTerm {
-    Vec3 q;
-    MolecularTransform::GridCell cell{};
-    MolecularTransform::ValueAndGradient transform;
-    Phasor phase;
+  // A copy's starting sigma-A for one reflection, and the factor that turns its F into an E.
+  struct Weight {
+    double sigma_a, normaliser;
   };
-  // What one copy adds to a reflection's sigma-A E_calc, and to its sigma-A squared.
+  // What one copy adds to a reflection's sigma-A E_calc, and to its sigma-A squared. `mates` is for
+  // the reflection's whole block.
   struct CopyTerm {
-    std::vector<MateTerm> mates;
+    MateSums mates;
     Phasor factor;
     double scale = 0, sigma_a2 = 0;
   };
@@ -112,84 +127,47 @@ class RigidBodyLlg {
   // Adds a reflection's expected second derivatives of -LLG, which precondition the minimiser.
   void add_curvatures(size_t i) {
     const SearchReflection& row = target_.rows()[i];
-    const auto power = [&](const ModelCopy& copy) {
-      return square(row.d_factor * copy.sigma_a.at(row.s2));
-    };
+    const auto power = [&](size_t p) { return square(weights_[i * start_.size() + p].sigma_a); };
     double sigma_a2 = fixed_.sigma_a2[i];
-    for (const ModelCopy& copy : start_) sigma_a2 += power(copy);
+    for (size_t p = 0; p < start_.size(); ++p) sigma_a2 += power(p);
     for (size_t p = 0; p < start_.size(); ++p) {
       const double weight =
-          power(start_[p]) * sigma_a2 / std::max(1 - sigma_a2, SearchReflection::kMinVariance);
+          power(p) * sigma_a2 / std::max(1 - sigma_a2, SearchReflection::kMinVariance);
       curvatures_[kPerCopy * p + kTranslation] += 2 * weight * 4 * kPi * kPi * row.s2 / 3;
       curvatures_[kPerCopy * p + kLogSigmaA] += 4 * weight;
       curvatures_[kPerCopy * p + kFalloff] += 4 * weight * square((row.s2 - median_s2_) / 4);
     }
   }
 
-  void locate(size_t i, std::span<const ModelCopy> copies, std::span<CopyTerm> terms) const {
-    for (size_t p = 0; p < copies.size(); ++p) {
-      const MolecularTransform& transform = copies[p].component->transform();
-      const Mat3 back = copies[p].pose.rotation.transposed();
-      MateTerm* mate_term = terms[p].mates.data();
-      for (const LikelihoodTarget::Mate& mate : target_.mates(i)) {
-        mate_term->q = back * mate.s;
-        mate_term->cell = transform.locate(mate_term->q);
-        mate_term++->phase = target_.phase(mate, copies[p].pose.translation);
-      }
-    }
-  }
-
-  static void look_up(const SearchReflection& row, const ModelCopy& copy, CopyTerm& term) {
-    const MolecularTransform& transform = copy.component->transform();
-    Phasor sum;
-    for (MateTerm& mate_term : term.mates) {
-      mate_term.transform = transform.gradient_at(mate_term.cell);
-      sum += times(mate_term.transform.value, mate_term.phase);
-    }
-    const double sigma_a = row.d_factor * copy.sigma_a.at(row.s2);
-    term.sigma_a2 = square(sigma_a);
-    term.scale = sigma_a * row.scale * transform.normaliser(row.s2);
-    term.factor = sum * static_cast<float>(term.scale);
-  }
-
-  // Adds the derivatives of Re(weight term.factor) by the rotation and the translation.
-  void add_pose_gradient(size_t i, const CopyTerm& term, Phasor weight,
-                         std::span<double> sums) const {
-    Vec3 by_rotation, by_translation;
-    const LikelihoodTarget::Mate* mate = target_.mates(i).data();
-    for (const MateTerm& mate_term : term.mates) {
-      const Phasor w = times(weight, mate_term.phase);
-      const auto& [value, by_s] = mate_term.transform;
-      by_rotation =
-          by_rotation +
-          Vec3{times(w, by_s[0]).real(), times(w, by_s[1]).real(), times(w, by_s[2]).real()}.cross(
-              mate_term.q);
-      by_translation = by_translation - mate++->s * times(w, value).imag();
-    }
-    for (int n = 0; n < 3; ++n) {
-      sums[kRotation + n] += term.scale * by_rotation[n];
-      sums[kTranslation + n] += term.scale * 2 * kPi * by_translation[n];
-    }
-  }
-
   // The last of the sums is the LLG, and the others are its derivatives.
-  void add_reflection(size_t i, std::span<const ModelCopy> copies, std::span<CopyTerm> terms,
+  void add_reflection(size_t i, std::span<const double> x, std::span<CopyTerm> terms,
                       std::span<double> sums) const {
+    const SearchReflection& row = target_.rows()[i];
+    const size_t lane = i % kMateBlock;
     Phasor total = fixed_.factors[i];
     double sigma_a2 = fixed_.sigma_a2[i];
-    for (size_t p = 0; p < copies.size(); ++p) {
-      look_up(target_.rows()[i], copies[p], terms[p]);
-      total += terms[p].factor;
-      sigma_a2 += terms[p].sigma_a2;
+    for (size_t p = 0; p < terms.size(); ++p) {
+      auto [sigma_a, normaliser] = weights_[i * terms.size() + p];
+      if (what_ != Refined::poses) {
+        sigma_a *= std::exp(x[kPerCopy * p + kLogSigmaA] -
+                            x[kPerCopy * p + kFalloff] * (row.s2 - median_s2_) / 4);
+      }
+      terms[p].scale = sigma_a * normaliser;
+      total += terms[p].factor = terms[p].mates.factor[lane] * static_cast<float>(terms[p].scale);
+      sigma_a2 += terms[p].sigma_a2 = square(sigma_a);
     }
-    const SearchReflection& row = target_.rows()[i];
     const double amplitude = std::sqrt(std::norm(total)) + 1e-12;
     const Rice rice = row.rice(amplitude, sigma_a2);
     const double by_sigma_a2 =
         1 - sigma_a2 > SearchReflection::kMinVariance ? -rice.by_variance : 0;
     const Phasor weight = std::conj(total) * static_cast<float>(rice.by_calculated / amplitude);
-    for (size_t p = 0; p < copies.size(); ++p) {
-      add_pose_gradient(i, terms[p], weight, sums.subspan(kPerCopy * p));
+    for (size_t p = 0; p < terms.size(); ++p) {
+      for (size_t n = 0; n < 3; ++n) {
+        sums[kPerCopy * p + kRotation + n] +=
+            terms[p].scale * times(weight, terms[p].mates.torque[n][lane]).real();
+        sums[kPerCopy * p + kTranslation + n] -=
+            terms[p].scale * 2 * kPi * times(weight, terms[p].mates.moment[n][lane]).imag();
+      }
       const double by_logarithm =
           times(weight, terms[p].factor).real() + 2 * terms[p].sigma_a2 * by_sigma_a2;
       sums[kPerCopy * p + kLogSigmaA] += by_logarithm;
@@ -203,6 +181,7 @@ class RigidBodyLlg {
   const PartialStructure& fixed_;
   Refined what_;
   double median_s2_;
+  std::vector<Weight> weights_;
   std::vector<double> curvatures_;
 };
 

@@ -8,6 +8,32 @@ TranslationSearch::TranslationSearch(const MovingModel& moving) : moving_(moving
   const UnitCell& crystal = moving.target().crystal();
   try_grid(crystal.axes());
   try_grid(crystal.primitive_axes());
+  list_terms();
+}
+
+void TranslationSearch::list_terms() {
+  const size_t count = moving_.target().operations(), rows = moving_.target().rows().size();
+  const GridPoint size = layout_.size;
+  const size_t row_terms = grids_.borrow()->emplace(layout_).fft().row_length() / 2;
+  pairs_per_row_ = count * (count - 1) / 2 + (moving_.has_fixed() ? count : 0);
+  places_ = unset_vector<uint32_t>(rows * pairs_per_row_);
+  parallel_each(rows, 128, [&](size_t row) {
+    uint32_t* next = places_.data() + row * pairs_per_row_;
+    const auto add = [&](const GridPoint& to, const GridPoint& from) {
+      const bool is_mirrored = 2 * (to[0] - from[0] + (to[0] < from[0] ? size[0] : 0)) > size[0];
+      const auto gap = [&](int axis) {
+        const int difference = is_mirrored ? from[axis] - to[axis] : to[axis] - from[axis];
+        return static_cast<size_t>(difference < 0 ? difference + size[axis] : difference);
+      };
+      *next++ = static_cast<uint32_t>(2 * ((gap(2) * size[1] + gap(1)) * row_terms + gap(0)) +
+                                      (is_mirrored ? 1 : 0));
+    };
+    const GridPoint* index = &indices_[row * count];
+    for (size_t i = 0; i < count; ++i) {
+      if (moving_.has_fixed()) add(index[i], {});
+      for (size_t j = 0; j < i; ++j) add(index[i], index[j]);
+    }
+  });
 }
 
 void TranslationSearch::try_grid(const Mat3& axes) {
@@ -52,9 +78,18 @@ void TranslationSearch::fill(std::span<const Phasor> terms, Grid3& grid) const {
   const GridPoint size = layout_.size;
   const bool has_fixed = moving_.has_fixed();
   grid.clear();
+  Phasor* const sums = grid.fft().terms(0, 0);
+  const uint32_t* place = places_.data();
+  const auto add = [&](Phasor term) {
+    constexpr std::array kSigns{1.0F, -1.0F};
+    sums[*place / 2] += Phasor(term.real(), term.imag() * kSigns[*place % 2]);
+    ++place;
+  };
   for (size_t row = 0; row < target.rows().size(); ++row) {
     const Phasor* own = &terms[row * count];
-    const GridPoint* index = &indices_[row * count];
+    for (size_t n = pairs_per_row_; n < 2 * pairs_per_row_ && row + 1 < target.rows().size(); ++n) {
+      __builtin_prefetch(sums + place[n] / 2, 1);
+    }
     double power = std::norm(moving_.fixed_e(row)) + 1e-12;
     for (size_t i = 0; i < count; ++i) power += std::norm(own[i]);
     const double amplitude = std::sqrt(power);
@@ -62,15 +97,14 @@ void TranslationSearch::fill(std::span<const Phasor> terms, Grid3& grid) const {
         target.rows()[row].rice(amplitude, moving_.sigma_a2(row)).by_calculated / amplitude);
     for (size_t i = 0; i < count; ++i) {
       const Phasor first = own[i] * weight;
-      if (has_fixed) grid.add_wave(index[i], times(first, std::conj(moving_.fixed_e(row))));
-      for (size_t j = 0; j < i; ++j) {
-        const auto gap = [&](int axis) {
-          const int difference = index[i][axis] - index[j][axis];
-          return difference < 0 ? difference + size[axis] : difference;
-        };
-        grid.add_wave({gap(0), gap(1), gap(2)}, times(first, std::conj(own[j])));
-      }
+      if (has_fixed) add(times(first, std::conj(moving_.fixed_e(row))));
+      for (size_t j = 0; j < i; ++j) add(times(first, std::conj(own[j])));
     }
+  }
+  // The transform doubles every term for its conjugate, but for those of the first and last
+  // columns.
+  for (int n = 0; n < size[1] * size[2]; ++n) {
+    for (const int x : {0, size[0] / 2}) grid.fft().terms(n % size[1], n / size[1])[x] *= 2;
   }
   grid.fft().backward();
 }
@@ -86,6 +120,9 @@ std::vector<Vec3> TranslationSearch::peaks(const Grid3& grid, size_t max_count) 
   for (int n = 0; n < length(1) * length(2); ++n) {
     GridPoint p{0, n % length(1), n / length(1)};
     const float* row = grid.row(p[1], p[2]);
+    int higher = 0;
+    for (int x = 0, width = length(0); x < width; ++x) higher += row[x] > threshold ? 1 : 0;
+    if (higher == 0) continue;
     for (const int width = length(0); p[0] < width; ++p[0]) {
       if (row[p[0]] <= threshold || !grid.is_peak(p)) continue;
       best.insert(std::ranges::upper_bound(best, row[p[0]], std::greater(), &Peak::height),

@@ -23,6 +23,7 @@ class TranslationSearch {
   /// Finds the smallest cell on these axes over which the function repeats (the Cheshire cell, for
   /// a first copy), and adopts it if it needs fewer grid points than the present one.
   void try_grid(const Mat3& axes);
+  void list_terms();
   void fill(std::span<const Phasor> terms, Grid3& grid) const;
   std::vector<Vec3> peaks(const Grid3& grid, size_t max_count) const;
 
@@ -32,6 +33,10 @@ class TranslationSearch {
   std::array<bool, 3> is_flat_{};
   /// Each mate's index on the grid; with nothing fixed, it is relative to the reflection's own.
   std::vector<GridPoint> indices_;
+  /// For each reflection and each pair of its mates and the fixed structure: twice the place of
+  /// their product among the grid's terms, plus 1 if the term there is its conjugate.
+  UnsetVector<uint32_t> places_;
+  size_t pairs_per_row_ = 0;
   mutable WorkspacePool<std::optional<Grid3>> grids_;
 };
 

@@ -26,8 +26,21 @@ void add_row_checksums(const NeighborRows& rows, std::vector<double>& sums) {
   });
 }
 
+// A device finds the vectors only of a list that it keeps.
+void add_vectors(NeighborSearch& search, const TrialAtoms& atoms, Accelerator* accelerator,
+                 std::vector<double>& numbers) {
+  const std::optional<Device> device =
+      accelerator != nullptr ? accelerator->device() : std::nullopt;
+  search.find(atoms.frames(), NearestOptions{2, {.keep_on_device = device.has_value()}});
+  const Array<const double> vectors = search.vectors();
+  std::ranges::copy(device ? Queue(*device).download(DeviceSpan<double>{
+                                 const_cast<double*>(vectors.data), vectors.size})
+                           : std::vector(vectors.begin(), vectors.end()),
+                    std::back_inserter(numbers));
+}
+
 KernelTrial::Job search_job(Accelerator* accelerator, TrialSize size) {
-  return [atoms = TrialAtoms(size),
+  return [accelerator, size, atoms = TrialAtoms(size),
           search = std::make_shared<NeighborSearch>(std::make_shared<Engine>(accelerator))] {
     std::vector<double> sums;
     add_row_checksums(search->find(atoms.frames(), NearestOptions{12}), sums);
@@ -35,6 +48,7 @@ KernelTrial::Job search_job(Accelerator* accelerator, TrialSize size) {
     for (int call = 0; call < 2; ++call) {
       add_row_checksums(search->find(atoms.frames(), PairOptions{4, true, 0.5}), sums);
     }
+    if (size == TrialSize::small) add_vectors(*search, atoms, accelerator, sums);
     return sums;
   };
 }
@@ -42,7 +56,7 @@ KernelTrial::Job search_job(Accelerator* accelerator, TrialSize size) {
 }  // namespace
 
 TrialAtoms::TrialAtoms(TrialSize size) {
-  const float edge = size == TrialSize::small ? 15 : 70;
+  const float edge = size == TrialSize::small ? 22 : 70;
   cell = {edge, 0, 0, 0.3F * edge, edge, 0, -0.2F * edge, 0.1F * edge, edge};
   Random random(1);
   positions.resize(3 * static_cast<size_t>(0.1 * edge * edge * edge));

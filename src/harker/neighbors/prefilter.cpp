@@ -12,7 +12,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 16>;
 using Ints = hn::RebindToSigned<Floats>;
 
-constexpr size_t kFewKeys = 32, kPiece = 128;
+constexpr size_t kFewKeys = std::max<size_t>(32, 6 * hn::MaxLanes(Ints())), kPiece = 128;
 
 // For each 8-bit mask, the positions of its set bits.
 alignas(64) constexpr auto kLanesOfSet = [] {

@@ -48,7 +48,7 @@ void drop_fragments(const Scan& scan, std::vector<Target>& targets) {
   std::vector<std::pair<uint64_t, uint32_t>> by_index(targets.size());
   for (uint32_t i = 0; i < targets.size(); ++i) by_index[i] = {targets[i].spot->hkl.key(), i};
   parallel_sort(by_index);
-  targets = ordered_collect<Target>(targets.size(), 1024, [&](auto& kept, size_t i) {
+  targets = ordered_collect<Target>(targets.size(), 256, [&](auto& kept, size_t i) {
     const Spot& own = *targets[i].spot;
     const auto is_parent = [&](const auto& entry) {
       const Spot& other = *targets[entry.second].spot;
@@ -75,7 +75,7 @@ std::vector<Target> choose_targets(const Experiment& experiment, const std::vect
     std::erase_if(indexed, is_shared);
   }
   const std::vector<size_t> chosen = spread_indices(indexed.size(), max_count);
-  auto targets = ordered_collect<Target>(chosen.size(), 1024, [&](auto& found, size_t i) {
+  auto targets = ordered_collect<Target>(chosen.size(), 256, [&](auto& found, size_t i) {
     const size_t n = indexed[chosen[i]];
     const Spot& spot = spots[n];
     const Vec3 ray = experiment.detector.panels[spot.panel].ray(spot.centroid);
@@ -255,7 +255,7 @@ class GeometryRefinement {
         sum.equations.add(sum.rows[k], predicted->residual[k], target.weight[k]);
       }
     };
-    Sum total = ordered_sum(targets_.size(), 100 + square<size_t>(parameters_.size()) / 100,
+    Sum total = ordered_sum(targets_.size(), 40 + square<size_t>(parameters_.size()) / 100,
                             Sum{NormalEquations(parameters_.size()), {}}, add);
     parameters_.restraints().apply(model_.total_shifts, total.equations);
     return total.equations;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 #include "harker/core/scalar_search.h"
 #include "harker/core/statistics.h"
@@ -56,20 +57,25 @@ struct ScaledObservation {
 // The sets with two or more of those, one after another.
 struct ScaledSets {
   explicit ScaledSets(std::span<const std::span<Observation>> sets) {
-    for (const auto& set : sets) {
-      if (std::ranges::count(set, false, &Observation::is_outlier) < 2) continue;
-      for (const Observation& o : set) {
-        if (!o.is_outlier) observations.emplace_back(o);
+    const auto kept =
+        ordered_collect<std::pair<size_t, size_t>>(sets.size(), 256, [&](auto& found, size_t i) {
+          const auto count = std::ranges::count(sets[i], false, &Observation::is_outlier);
+          if (count >= 2) found.emplace_back(i, count);
+        });
+    for (size_t end = 0; const auto& [set, count] : kept) ends.push_back(end += count);
+    observations.resize(ends.empty() ? 0 : ends.back());
+    parallel_each(kept.size(), 256, [&](size_t i) {
+      for (size_t next = ends[i] - kept[i].second; const Observation& o : sets[kept[i].first]) {
+        if (!o.is_outlier) observations[next++] = ScaledObservation(o);
       }
-      ends.push_back(observations.size());
-    }
+    });
   }
 
   std::span<const ScaledObservation> operator[](size_t i) const {
-    return std::span(observations).first(ends[i]).subspan(i > 0 ? ends[i - 1] : 0);
+    return observations.span().first(ends[i]).subspan(i > 0 ? ends[i - 1] : 0);
   }
 
-  std::vector<ScaledObservation> observations;
+  Scratch<ScaledObservation> observations;
   std::vector<size_t> ends;
 };
 
@@ -128,7 +134,7 @@ void add_deviations(std::span<const ScaledObservation> set, double b, double rou
 }
 
 Trial try_b(const ScaledSets& sets, double b, double rough_a) {
-  const Spreads spreads = ordered_sum(sets.ends.size(), 500, Spreads(), [&](Spreads& s, size_t i) {
+  const Spreads spreads = ordered_sum(sets.ends.size(), 200, Spreads(), [&](Spreads& s, size_t i) {
     add_deviations(sets[i], b, rough_a, s);
   });
   // The weak bins hold most of the data, but only the strong ones determine b, so a bin's weight

@@ -125,12 +125,13 @@ Equivalents::Equivalents(std::span<const Observation> observations, const SpaceG
     o.is_minus = (keys[i] >> kIndexBits & 1) != 0;
     o.s2 = static_cast<float>((basis * hkl.real()).length_squared());
   });
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const uint64_t key = keys[i] >> (kIndexBits + 1);
-    if (i > 0 && key == keys[i - 1] >> (kIndexBits + 1)) continue;
-    unique_.push_back(Miller::from_key(key));
-    start_.push_back(i);
-  }
+  const auto key_of = [&](size_t i) { return keys[i] >> (kIndexBits + 1); };
+  start_ = ordered_collect<size_t>(keys.size(), 8192, [&](auto& starts, size_t i) {
+    if (i == 0 || key_of(i) != key_of(i - 1)) starts.push_back(i);
+  });
+  unique_.resize(start_.size());
+  parallel_each(unique_.size(), 4096,
+                [&](size_t n) { unique_[n] = Miller::from_key(key_of(start_[n])); });
   start_.push_back(keys.size());
 }
 

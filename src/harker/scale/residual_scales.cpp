@@ -72,7 +72,7 @@ std::vector<double> fit_correction(size_t size, const ResidualDesign& design, Sc
   double precision = 0;
   for (int cycle = 0; cycle < kResidualCycles; ++cycle) {
     const HalfScores sums =
-        ordered_sum(sets.size(), 500 + size / 4, HalfScores{decltype(HalfScores::scores)(size)},
+        ordered_sum(sets.size(), 60 + size / 16, HalfScores{decltype(HalfScores::scores)(size)},
                     [&](HalfScores& own, size_t i) { own.add(sets[i], i % 2, errors, design); });
     if (cycle == 0) {
       double covariance = 0, information = 0;
@@ -89,7 +89,7 @@ std::vector<double> fit_correction(size_t size, const ResidualDesign& design, Sc
           (a.slope + b.slope - precision * values[k]) / (a.bound + b.bound + precision), -0.5, 0.5);
       values[k] += shifts[k];
     }
-    parallel_each(sets.size(), 512, [&](size_t i) { shift_scales(sets[i], design, shifts); });
+    parallel_each(sets.size(), 64, [&](size_t i) { shift_scales(sets[i], design, shifts); });
     // What is left is small beside the correction's own size, 1 / sqrt(precision).
     if (precision * std::inner_product(shifts.begin(), shifts.end(), shifts.begin(), 0.0) <
         kResidualTolerance * static_cast<double>(size)) {

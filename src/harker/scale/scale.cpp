@@ -24,7 +24,7 @@ constexpr double kAnyIOverSigma = -1e9;
 Sets sample_sets(Equivalents& equivalents, bool anomalous, double min_i_over_sigma,
                  size_t max_count) {
   const Sets all =
-      ordered_collect<std::span<Observation>>(equivalents.size(), 2048, [&](Sets& found, size_t i) {
+      ordered_collect<std::span<Observation>>(equivalents.size(), 512, [&](Sets& found, size_t i) {
         for (const auto set : sets_to_compare(equivalents[i], anomalous)) {
           // Whole sets are chosen, since choosing observations by I/sigma would favour the lucky.
           double i_over_sigma = 0;
@@ -57,7 +57,7 @@ Sets sets_to_fit(Equivalents& equivalents, bool anomalous, size_t wanted) {
 }
 
 void reject_in(const Sets& sets, const ErrorModel& errors) {
-  parallel_each(sets.size(), 512, [&](size_t i) { reject_outliers(sets[i], errors); });
+  parallel_each(sets.size(), 64, [&](size_t i) { reject_outliers(sets[i], errors); });
 }
 
 UnsetVector<Observation> observations_to_scale(const std::vector<Sweep>& sweeps,
@@ -153,12 +153,12 @@ ScaleResult scale(const std::vector<Sweep>& sweeps, const ScaleOptions& options)
   result.errors = result.errors_are_fitted ? errors : ErrorModel();
 
   fit.normalise();
-  Sets all;
-  for (size_t i = 0; i < equivalents.size(); ++i) {
-    for (const auto set : sets_to_compare(equivalents[i], options.anomalous)) {
-      if (!set.empty()) all.push_back(set);
-    }
-  }
+  const Sets all =
+      ordered_collect<std::span<Observation>>(equivalents.size(), 512, [&](Sets& found, size_t i) {
+        for (const auto set : sets_to_compare(equivalents[i], options.anomalous)) {
+          if (!set.empty()) found.push_back(set);
+        }
+      });
   fit.apply(all);
   reject_in(all, result.errors);
 

@@ -72,7 +72,7 @@ ScaleFit::ScaleFit(const ScaleModel& model, Sets sets)
 }
 
 void ScaleFit::apply(Sets sets) const {
-  parallel_blocks(sets.size(), 512, [&](size_t begin, size_t end) {
+  parallel_blocks(sets.size(), 64, [&](size_t begin, size_t end) {
     std::vector<Term> terms;
     for (const auto& set : sets.subspan(begin, end - begin)) {
       for (Observation& o : set) {
@@ -115,7 +115,7 @@ bool ScaleFit::refine(const ErrorModel& errors) {
   // Each block of sets has a matrix of its own, so a large model gets fewer blocks.
   const auto dense = [&] {
     return linearise(errors, NormalEquations(model_.size()),
-                     300 + sets_.size() * square<size_t>(model_.size()) / 10'000'000);
+                     60 + sets_.size() * square<size_t>(model_.size()) / 10'000'000);
   };
   const auto by_sweep = [&] {
     return linearise(errors, BlockEquations(model_.sweep_firsts()), sets_.size() / 8 + 1);

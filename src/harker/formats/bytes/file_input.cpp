@@ -3,13 +3,26 @@
 
 #include "harker/core/error.h"
 #include "harker/core/limits.h"
-#include "harker/formats/bytes/file_io.h"
+#include "harker/formats/bytes/deflate.h"
 #include "harker/formats/bytes/input_stream.h"
 #include "harker/formats/bytes/text.h"
 
 namespace harker {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+constexpr const char* kUnpacksTooLarge = "it unpacks to more than 4 GB: unpack it first";
+
+void unpack_gzip(const fs::path& path, Bytes& content) {
+  const Inflated result = inflate_gzip(Bytes(content), kLargestUnpacked, content);
+  if (result == Inflated::too_large) throw InputError(path, kUnpacksTooLarge);
+  if (result == Inflated::damaged)
+    throw InputError(path, "its gzip compression is damaged or cut short");
+}
+
+}  // namespace
 
 bool read_file(const fs::path& path, Bytes& content, size_t enough) {
   std::error_code error;
@@ -22,11 +35,15 @@ bool read_file(const fs::path& path, Bytes& content, size_t enough) {
     throw InputError(path, "cannot be read: " + std::generic_category().message(errno));
   }
   if (compression_of(content) == Compression::none) return false;
+  if (compression_of(content) == Compression::gzip && enough > kLargestUnpacked) {
+    unpack_gzip(path, content);
+    return true;
+  }
   InputStream stream(path);
   size_t used = 0;
   for (size_t count = 1; count > 0 && used < enough; used += count) {
     if (used > kLargestUnpacked) {
-      throw InputError(path, "it unpacks to more than 4 GB: unpack it first");
+      throw InputError(path, kUnpacksTooLarge);
     }
     if (used == 0 || used == content.size()) {
       content.resize(std::min({2 * used + 4 * size + 4096, enough, kLargestUnpacked + 1}));

@@ -1,13 +1,13 @@
 #include "harker/formats/codecs/chunk.h"
 
 #include <lz4.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "harker/formats/bytes/byte_order.h"
+#include "harker/formats/bytes/deflate.h"
 #include "harker/formats/codecs/bitshuffle.h"
 #include "harker/formats/codecs/lz4_block.h"
 
@@ -70,14 +70,9 @@ bool decode_bitshuffle(ChunkCodec codec, ByteSpan chunk, size_t element_size,
   return true;
 }
 
-bool decode_gzip(ByteSpan chunk, std::span<uint8_t> out) {
-  uLongf size = out.size();
-  return uncompress(out.data(), &size, chunk.data(), chunk.size()) == Z_OK && size == out.size();
-}
-
 bool decode_shuffle_gzip(ByteSpan chunk, size_t element_size, std::span<uint8_t> out) {
   Bytes planes(out.size());
-  if (!decode_gzip(chunk, planes)) return false;
+  if (!inflate_zlib(chunk, planes)) return false;
   const size_t count = out.size() / element_size;
   for (size_t byte = 0; byte < element_size; ++byte) {
     for (size_t i = 0; i < count; ++i) out[i * element_size + byte] = planes[byte * count + i];
@@ -149,7 +144,7 @@ bool decode_chunk(ChunkCodec codec, ByteSpan chunk, size_t element_size, std::sp
     case ChunkCodec::lz4:
       return decode_lz4(chunk, out);
     case ChunkCodec::gzip:
-      return decode_gzip(chunk, out);
+      return inflate_zlib(chunk, out);
     case ChunkCodec::shuffle_gzip:
       return decode_shuffle_gzip(chunk, element_size, out);
     default:

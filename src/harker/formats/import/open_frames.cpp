@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -93,12 +94,10 @@ class FrameSeries : public StoredFrames {
       if (const auto kept = cache_.find(number); kept != cache_.end()) return kept->second;
     }
     const bool was_compressed = read_file(names_.file(number), scratch);
+    if (!was_compressed || scratch.empty() || (cache_size_ += scratch.size()) > cache_limit_)
+      return scratch;
     const std::scoped_lock lock(mutex_);
-    if (was_compressed && !scratch.empty() && cache_size_ + scratch.size() <= cache_limit_) {
-      cache_.try_emplace(number, scratch);
-      cache_size_ += scratch.size();
-    }
-    return scratch;
+    return cache_.try_emplace(number, std::move(scratch)).first->second;
   }
 
   FrameTemplate names_;
@@ -108,7 +107,7 @@ class FrameSeries : public StoredFrames {
 
   mutable std::mutex mutex_;
   mutable std::map<int, Bytes> cache_;
-  mutable size_t cache_size_ = 0;
+  mutable std::atomic<size_t> cache_size_ = 0;
   size_t cache_limit_;
 };
 

@@ -1,0 +1,48 @@
+#include "harker/core/outer_product.h"
+
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "harker/core/outer_product.cpp"
+#include <hwy/foreach_target.h>  // must precede highway.h
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace harker::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Parameters come in runs, so a vector takes a few columns at once, through all the rows below.
+static void add_by_columns(std::span<const Term> row, double weight, size_t size, double* matrix) {
+  const hn::CappedTag<double, kOuterProductPadding> d;
+  const auto lanes = static_cast<int>(hn::Lanes(d));
+  for (size_t next = 0; next < row.size();) {
+    const std::span<const Term> below = row.subspan(next);
+    const int first = row[next].parameter;
+    std::array<double, kOuterProductPadding> values{};
+    for (; next < row.size() && row[next].parameter < first + lanes; ++next) {
+      values[row[next].parameter - first] = row[next].value;
+    }
+    const auto columns = hn::LoadU(d, values.data());
+    for (const Term& term : below) {
+      double* const at = matrix + term.parameter * size + first;
+      hn::StoreU(hn::Add(hn::LoadU(d, at), hn::Mul(hn::Set(d, weight * term.value), columns)), d,
+                 at);
+    }
+  }
+}
+
+}  // namespace harker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace harker {
+
+HWY_EXPORT(add_by_columns);
+
+void add_outer_product(std::span<const Term> row, double weight, size_t size, double* matrix) {
+  HWY_DYNAMIC_DISPATCH(add_by_columns)(row, weight, size, matrix);
+}
+
+}  // namespace harker
+#endif
