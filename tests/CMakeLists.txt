@@ -1,16 +1,23 @@
 find_package(GTest REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /cuda_emulator/)
-add_executable(harker_tests)
-harker_sources(harker_tests FILES ${sources} PRECOMPILE <gtest/gtest.h>)
-target_include_directories(harker_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(harker_tests PRIVATE
-  harker GTest::gtest_main BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(harker_test_support STATIC)
+harker_sources(harker_test_support FILES ${sources} PRECOMPILE <gtest/gtest.h>)
+target_include_directories(harker_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(harker_test_support PUBLIC
+  harker GTest::gtest BZip2::BZip2 harker_hdf5 PkgConfig::LZ4 PkgConfig::ZSTD TIFF::TIFF
   ZLIB::ZLIB hwy::hwy nlohmann_json::nlohmann_json)
 # The tests' own code needs no speed, and compiles in half the time so.
-target_compile_options(harker_tests PRIVATE -O1)
+target_compile_options(harker_test_support PUBLIC -O1)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(harker_tests)
+harker_sources(harker_tests FILES ${sources} PRECOMPILE <gtest/gtest.h>)
+target_link_libraries(harker_tests PRIVATE harker_test_support GTest::gtest_main)
 add_dependencies(harker_tests harker_program)
+
+add_executable(harker_fingerprints fingerprints/fingerprints.cpp)
+target_link_libraries(harker_fingerprints PRIVATE harker_test_support)
 
 include(GoogleTest)
 gtest_discover_tests(harker_tests DISCOVERY_MODE PRE_TEST)
