@@ -3,8 +3,8 @@
     bench/run scaling
     bench/run scaling --losses 20 -- process /data/lysozyme_master.h5
 
-The tasks are run on one thread, cut up as for 64, and then replayed. The projection knows their times
-and their order. It knows nothing of memory's bandwidth, of locks or of the disk.
+The tasks are run on one thread, cut up as for 64, and then replayed. The projection knows their
+times and their order. It knows nothing of memory's bandwidth, of locks or of the disk.
 """
 
 import argparse
@@ -31,7 +31,9 @@ def record(bench: Bench, job: Sequence[object]) -> TaskGraph:
     seconds_of(bench, job, max(WORKERS), HARKER_TRACE=str(trace))
     graph = read_trace(trace)
     # The trace begins once the program and its libraries are loaded.
-    loading = min(measure([bench.harker, "--version"], bench.work / "scaling").seconds for _ in range(5))
+    loading = min(
+        measure([bench.harker, "--version"], bench.work / "scaling").seconds for _ in range(5)
+    )
     graph.seconds[0] += loading
     graph.work += loading
     return graph
@@ -39,7 +41,9 @@ def record(bench: Bench, job: Sequence[object]) -> TaskGraph:
 
 def print_table(bench: Bench, jobs: dict[str, list[object]], rounds: int = 5) -> None:
     projections = [f"{workers}, projected" for workers in WORKERS]
-    print_header("run", "1 thread, s", "2 threads, measured", "2, projected", *projections, "serial, %")
+    print_header(
+        "run", "1 thread, s", "2 threads, measured", "2, projected", *projections, "serial, %"
+    )
     for name, job in jobs.items():
         graph = record(bench, job)
         pairs = [(seconds_of(bench, job, 1), seconds_of(bench, job, 2)) for _ in range(rounds)]
@@ -61,14 +65,25 @@ def print_losses(graph: TaskGraph, rows: int) -> None:
     print(f"{graph.work:.3f} s of work take {seconds:.3f} s on {max(WORKERS)} workers.")
     print_header("step", "loop", "ms lost", text_columns=2)
     for step, loop in sorted(lost, key=lambda place: -lost[place])[:rows]:
-        name = output_of("c++filt", "-t", *loop.split()).replace("\n", " ") if loop else "at its end"
+        name = (
+            output_of("c++filt", "-t", *loop.split()).replace("\n", " ") if loop else "at its end"
+        )
         print_row(step, name, f"{1e3 * lost[step, loop]:.1f}")
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("job", nargs=argparse.ZERO_OR_MORE, help="a command of harker with absolute paths; default: process on simulated frames")
-    parser.add_argument("--losses", type=count, metavar="N", help="list the N places where workers idle most, in place of the table")
+    parser.add_argument(
+        "job",
+        nargs=argparse.ZERO_OR_MORE,
+        help="a command of harker with absolute paths; default: process on simulated frames",
+    )
+    parser.add_argument(
+        "--losses",
+        type=count,
+        metavar="N",
+        help="list the N places where workers idle most, in place of the table",
+    )
     options = parser.parse_args()
     bench = set_up(options)
     job = options.job or ["process", *dataset_in(simulate(bench, LONG_SWEEP)).images]

@@ -93,6 +93,19 @@ def print_steps(bench: Bench, sweeps: list[Dataset], rounds: int) -> None:
         )
 
 
+def print_ratios(bench: Bench, kind: str, sweeps: list[Dataset], rounds: int) -> None:
+    """Compares each sweep's whole run with its floor, and with the first sweep's run."""
+    by_round = [[run_trial(bench, sweep) for sweep in sweeps] for _ in range(rounds)]
+    print_header(kind, "the floor, s", "the run, s", "floors", "times the first")
+    for n, sweep in enumerate(sweeps):
+        figures = [
+            (row[n].floor, seconds, seconds / row[n].floor, seconds / row[0].cost.seconds)
+            for row in by_round
+            for seconds in [row[n].cost.seconds]
+        ]
+        print_row(f"`{sweep.name}`", *(f"{median(c):.2f}" for c in zip(*figures, strict=True)))
+
+
 def print_variants(bench: Bench, sweep: Dataset, rounds: int) -> None:
     cores = bench.cores
 

@@ -14,12 +14,14 @@ from pathlib import Path
 
 import accuracy
 import against_dials
+import compressed
 import density
 import gemmi  # type: ignore[import-not-found, unused-ignore]
 import live
 import many
 import mr
 import refinement
+import scaling
 import solving
 import stills
 import sweep_speed
@@ -31,6 +33,8 @@ PAGE = ROOT / "docs/performance.md"
 PARTS = [
     "dials",
     "steps",
+    "compressed",
+    "scaling",
     "accuracy",
     "flaws",
     "density",
@@ -63,6 +67,8 @@ FLAWS_BY_DIALS = {
     "equal-twin": ("0.254", ""),
     "nearly-centred": ("", ""),
 }
+# The crystal `sound`, and then the same with flaws.
+TIMED_FLAWS = ["sound", "moving-shadow", "beam-dips", "off-axis", "slip", "cracked", "everything"]
 # Each folder's anomalous scatterer, and the residues of its deposited model.
 ANOMALOUS = {
     "structures/hewl": ("S", 129),
@@ -98,15 +104,15 @@ class Published:
         return output_of(python, "-B", self.reference / "check" / script, *arguments)
 
     def simulated(self, case: str, name: str = "", **changes: object) -> Dataset:
-        folder, sweeps = self.bench.work / (name or case), self.reference / "sweeps"
+        folder, path = self.bench.work / (name or case), self.reference / f"sweeps/{case}.json"
         if not (folder / "truth.json").exists():
-            description = read_json(sweeps / f"{case}.json") | changes
+            description = read_json(path) | changes
             for key in {"model", "observed"} & set(description):
-                description[key] = str(sweeps / description[key])
+                description[key] = str(path.parent / description[key])
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "case.json").write_text(json.dumps(description))
             self.check("simulate_sweep.py", folder / "case.json", folder)
-        return dataset_in(folder)
+        return dataset_in(folder, name=folder.name)
 
     def dials(self) -> None:
         dials = install_dials(self.bench)
@@ -114,6 +120,20 @@ class Published:
 
     def steps(self) -> None:
         sweep_speed.print_tables(self.bench, [self.simulated("standard"), self.simulated("large")])
+
+    def compressed(self) -> None:
+        compressed.print_table(self.bench)
+
+    def scaling(self) -> None:
+        shots, search = self.simulated("stills"), self.reference / "data/mr/4byh"
+        cell, group = stills.true_crystal(shots)
+        jobs: dict[str, list[object]] = {
+            "standard": ["process", *self.simulated("standard").images],
+            "large": ["process", *self.simulated("large").images],
+            "stills": ["process", *shots.images, "--cell", cell, "--space-group", group],
+            "4byh": ["mr", search / "data.mtz.gz", search / "search.pdb.gz"],
+        }
+        scaling.print_table(self.bench, jobs, rounds=3)
 
     def accuracy(self) -> None:
         sweeps = [self.simulated(case) for case in ("small", "standard", "weak-cbf")]
@@ -136,6 +156,8 @@ class Published:
                 for pattern in (r"ok +group (.*),", r"truth ([\d.]+)", r"anomalous CC ([\d.]+)")
             )
             print_row(f"`{name}`", group, own_r, r, own_anomalous, anomalous)
+        sweeps = [self.simulated(f"flawed/{name}") for name in TIMED_FLAWS]
+        sweep_speed.print_ratios(self.bench, "crystal", sweeps, rounds=5)
 
     def density(self) -> None:
         models = []

@@ -30,7 +30,7 @@ class TaskGraph:
         return len(self.seconds) - 1
 
     def replay(self, workers: int) -> tuple[float, dict[tuple[str, str], float]]:
-        """Returns the time of a greedy schedule, and the time lost to idle workers in each place."""
+        """Returns the time of a greedy schedule, and what idle workers lose in each place."""
         waiting = [0] * len(self.seconds)
         for followers in self.followers:
             for piece in followers:

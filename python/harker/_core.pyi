@@ -95,7 +95,17 @@ class Search:
         vectors: bool,
         /,
     ) -> dict[str, Any]: ...
-    def find_in_batch(self, positions: NDArray[np.float64], cells: NDArray[np.float64], sizes: NDArray[np.int64], periodic: NDArray[np.uint8], cutoff: float, half: bool, vectors: bool, /) -> dict[str, Any]: ...
+    def find_in_batch(
+        self,
+        positions: NDArray[np.float64],
+        cells: NDArray[np.float64],
+        sizes: NDArray[np.int64],
+        periodic: NDArray[np.uint8],
+        cutoff: float,
+        half: bool,
+        vectors: bool,
+        /,
+    ) -> dict[str, Any]: ...
 
 class Ewald:
     def __init__(
@@ -111,7 +121,9 @@ class Ewald:
         threads: int,
         /,
     ) -> None: ...
-    def sum(self, positions: AnyArray, cell: AnyArray, charges: AnyArray, periodic: Sequence[bool], /) -> dict[str, Any]: ...
+    def sum(
+        self, positions: AnyArray, cell: AnyArray, charges: AnyArray, periodic: Sequence[bool], /
+    ) -> dict[str, Any]: ...
 
 def choose_pme_parameters(
     positions: NDArray[np.float64],

@@ -136,7 +136,14 @@ class Pme:
             threads,
         )
 
-    def compute(self, positions: AnyArray, cell: AnyArray, charges: AnyArray, *, periodic: tuple[bool, bool, bool] = (True, True, True)) -> PmeResult:
+    def compute(
+        self,
+        positions: AnyArray,
+        cell: AnyArray,
+        charges: AnyArray,
+        *,
+        periodic: tuple[bool, bool, bool] = (True, True, True),
+    ) -> PmeResult:
         """Sums one frame or several. The mesh has the positions' precision.
 
         Args:
@@ -148,7 +155,10 @@ class Pme:
         """
         positions, real = positions_and_type(positions)
         fields = self._ewald.sum(
-            positions, any_array("cell", cell, real), any_array("charges", charges, real), periodic_flags(periodic)
+            positions,
+            any_array("cell", cell, real),
+            any_array("charges", charges, real),
+            periodic_flags(periodic),
         )
         fields["virial"] = np.array(fields["virial"])
         if isinstance(fields["energy"], list):

@@ -110,7 +110,9 @@ def test_a_batch_of_unequal_structures_has_the_pairs_of_each() -> None:
     cells = np.eye(3) * 4 + random.uniform(0, 1, (3, 3, 3))
     r, search = np.concatenate(parts), harker.NeighborSearch()
     batch = search.pairs_in_batch(r, cells, sizes, 5, periodic=periodic, vectors=True)
-    alone = [search.pairs(*one, 5, periodic=p) for *one, p in zip(parts, cells, periodic, strict=True)]
+    alone = [
+        search.pairs(*one, 5, periodic=p) for *one, p in zip(parts, cells, periodic, strict=True)
+    ]
     np.testing.assert_array_equal(batch.distances, np.concatenate([a.distances for a in alone]))
     i = np.repeat(np.arange(len(r)), np.diff(batch.starts))
     shifts = np.einsum("na,nab->nb", batch.shifts, np.repeat(cells, sizes, axis=0)[i])
