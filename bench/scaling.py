@@ -28,8 +28,12 @@ def seconds_of(bench: Bench, job: Sequence[object], threads: int, **variables: s
 
 def record(bench: Bench, job: Sequence[object]) -> TaskGraph:
     trace = bench.work / "tasks.txt"
-    seconds_of(bench, job, max(WORKERS), HARKER_TRACE=str(trace))
-    graph = read_trace(trace)
+    graphs = []
+    for _ in range(3):
+        seconds_of(bench, job, max(WORKERS), HARKER_TRACE=str(trace))
+        graphs.append(read_trace(trace))
+    graph = graphs[0]
+    graph.take_medians(graphs[1:])
     # The trace begins once the program and its libraries are loaded.
     loading = min(
         measure([bench.harker, "--version"], bench.work / "scaling").seconds for _ in range(5)

@@ -8,6 +8,7 @@
 #include "harker/core/spline.h"
 #include "harker/core/statistics.h"
 #include "harker/core/task_trace.h"
+#include "support/models.h"
 
 namespace harker {
 namespace {
@@ -48,24 +49,58 @@ TEST(Rotation, IsRightHanded) {
   EXPECT_LT((rotation({0, 0, 1}, kPi / 2) * Vec3{1, 0, 0} - Vec3{0, 1, 0}).length(), 1e-15);
 }
 
-TEST(Fft, CubeMatchesDirectSummation) {
-  constexpr int kEdge = 16;
-  FftGrid<float> cube({kEdge, kEdge, kEdge});
-  const std::vector<std::array<int, 3>> points{{1, 2, 3}, {15, 0, 7}, {4, 9, 12}};
-  for (const auto& [x, y, z] : points) cube.row(y, z)[x] = 1;
-  cube.forward();
-  for (const auto& [h, k, l] : std::vector<std::array<int, 3>>{{0, 0, 0}, {8, 3, 14}, {5, 15, 1}}) {
+// Returns the terms of a random grid, after checking them and the way back.
+std::vector<std::complex<float>> checked_terms(const FftShape& shape) {
+  const int columns = shape.x / 2 + 1;
+  Random random(1);
+  std::vector<float> values(shape.x * shape.rows()), back(values.size());
+  for (float& value : values) value = static_cast<float>(random.normal());
+  FftGrid<float> grid(shape);
+  grid.unpack(values);
+  grid.forward();
+  std::vector<std::complex<float>> terms;
+  for (int n = 0; n < shape.y * shape.z; ++n) {
+    std::copy_n(grid.terms(n % shape.y, n / shape.y), columns, std::back_inserter(terms));
+  }
+  for (const size_t n : spread_indices(terms.size(), 61)) {
+    const size_t h = n % columns, k = n / columns % shape.y, l = n / columns / shape.y;
     std::complex<double> sum;
-    for (const auto& [x, y, z] : points) {
-      sum += std::polar(1.0, -2 * kPi * (h * x + k * y + l * z) / kEdge);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const size_t x = i % shape.x, y = i / shape.x % shape.y, z = i / shape.x / shape.y;
+      const double cycles = 1.0 * h * x / shape.x + 1.0 * k * y / shape.y + 1.0 * l * z / shape.z;
+      sum += 1.0 * values[i] * std::polar(1.0, -2 * kPi * cycles);
     }
-    EXPECT_LT(std::abs(std::complex<double>(cube.terms(k, l)[h]) - sum), 1e-5);
+    EXPECT_LT(std::abs(std::complex<double>(terms[n]) - sum), 1e-6 * std::sqrt(values.size()));
+  }
+  grid.backward();
+  grid.pack(back);
+  EXPECT_TRUE(std::ranges::equal(values, back, [&](float before, float after) {
+    return std::abs(before - after / static_cast<float>(values.size())) < 3e-6;
+  }));
+  return terms;
+}
+
+TEST(Fft, GridsMatchDirectSummationWithTheSameBitsOnAnyInstructionSet) {
+  for (const FftShape shape : {FftShape{2, 1, 1},
+                               {4, 2, 3},
+                               {16, 16, 16},
+                               {30, 49, 1},
+                               {70, 18, 5},
+                               {48, 3, 35},
+                               {250, 8, 2},
+                               {6, 210, 4}}) {
+    const auto terms = checked_terms(shape);
+    test::for_each_instruction_set([&] { EXPECT_TRUE(checked_terms(shape) == terms) << shape.x; });
   }
 }
 
+TEST(Fft, OddSidesAndLargePrimesAreTakenToo) {
+  for (const FftShape shape : {FftShape{15, 4, 6}, {22, 4, 6}, {8, 13, 6}}) checked_terms(shape);
+}
+
 TEST(Fft, SkippingWhatIsZeroOrUnwantedChangesNothing) {
-  const FftShape shape{12, 20, 10};
-  const FftSupport support{{0, 3, 9}, 4};
+  const FftShape shape{42, 20, 10};
+  const FftSupport support{{0, 3, 9}, 7, 4};
   FftGrid<float> whole(shape), pruned(shape);
   const auto for_each_row = [&](const auto& visit) {
     for (int n = 0; n < shape.y * shape.z; ++n) visit(n % shape.y, n / shape.y);
@@ -82,7 +117,7 @@ TEST(Fft, SkippingWhatIsZeroOrUnwantedChangesNothing) {
   for_each_row([&](int y, int z) {
     for (int x = 0; x <= shape.x / 2; ++x) {
       std::complex<float>&expected = whole.terms(y, z)[x], &found = pruned.terms(y, z)[x];
-      if (std::min(y, shape.y - y) > support.max_y) expected = found = 0;
+      if (x > support.max_x || std::min(y, shape.y - y) > support.max_y) expected = found = 0;
       EXPECT_EQ(found, expected);
     }
   });

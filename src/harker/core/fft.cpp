@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <mutex>
 
 namespace harker {
@@ -66,15 +65,25 @@ auto* as_complex(Real* data) {
 // The x / 2 + 1 complex columns are rounded up to a multiple of 4, for vector instructions.
 int complex_columns(const FftShape& shape) { return (shape.x / 2 + 4) / 4 * 4; }
 
+bool has_small_factors(int size) {
+  for (const int prime : {2, 3, 5, 7}) {
+    while (size % prime == 0) size /= prime;
+  }
+  return size == 1;
+}
+
+std::vector<LaneFft> lane_ffts_for(const FftShape& shape) {
+  if (shape.x % 2 != 0 || !has_small_factors(shape.x)) return {};
+  if (shape.is_batch) return {LaneFft(shape.x / 2)};
+  if (!has_small_factors(shape.y) || !has_small_factors(shape.z)) return {};
+  return {LaneFft(shape.x / 2), LaneFft(shape.y), LaneFft(shape.z)};
+}
+
 }  // namespace
 
 int fast_fft_size(double min_size) {
-  for (auto size = static_cast<int>(std::ceil(std::min(min_size, 1e6)));; ++size) {
-    int rest = size;
-    for (const int prime : {2, 3, 5, 7}) {
-      while (rest % prime == 0) rest /= prime;
-    }
-    if (rest == 1 && size % 2 == 0) return size;
+  for (auto size = std::max(static_cast<int>(std::ceil(std::min(min_size, 1e6))), 2);; ++size) {
+    if (size % 2 == 0 && has_small_factors(size)) return size;
   }
 }
 
@@ -98,19 +107,8 @@ FftGrid<Real>::FftGrid(const FftShape& shape, bool measure)
   row_length_ = (2 * complex_columns(shape) + kStep - 1) / kStep * kStep;
   const size_t plane = row_length_ * shape.y;
   data_ = std::static_pointer_cast<Real>(allocate_untouched(plane * shape.z * sizeof(Real)));
-  if (measure) {
-    plans_ = make_plans(true);
-  } else {
-    // Planning takes milliseconds, for one thread at a time, and a search makes many grids alike.
-    constexpr size_t kMaxShapesKept = 32;
-    static std::mutex mutex;
-    static std::deque<std::pair<FftShape, Plans>> recent;
-    const std::scoped_lock lock(mutex);
-    const auto known = std::ranges::find(recent, shape, &std::pair<FftShape, Plans>::first);
-    plans_ = known != recent.end() ? known->second
-                                   : recent.emplace_back(shape, make_plans(false)).second;
-    if (recent.size() > kMaxShapesKept) recent.pop_front();
-  }
+  if (std::is_same_v<Real, float>) lanes_ = lane_ffts_for(shape);
+  if (lanes_.empty()) plans_ = make_plans(measure);
   parallel_for(shape.z, [&](size_t z) { std::fill_n(data_.get() + z * plane, plane, Real{0}); });
 }
 
@@ -154,13 +152,25 @@ template <class Real>
 std::shared_ptr<Real> FftGrid<Real>::borrow_scratch() {
   const std::shared_ptr<Scratch<Real>> scratch = scratch_->borrow();
   if (scratch->size() == 0) {
-    std::ranges::fill(scratch->resize(row_length_ * std::max(shape_.y, shape_.z)), Real{0});
+    size_t size = lanes_.empty() ? row_length_ * std::max(shape_.y, shape_.z) : 0;
+    for (const LaneFft& lanes : lanes_) size = std::max(size, lanes.scratch_size());
+    std::ranges::fill(scratch->resize(size), Real{0});
   }
   return {scratch, scratch->data()};
 }
 
 template <class Real>
-void FftGrid<Real>::transform_planes(bool is_forward, std::span<const int> planes) {
+void FftGrid<Real>::transform_plane(Real* plane, bool is_forward, int columns,
+                                    Real* scratch) const {
+  if constexpr (std::is_same_v<Real, float>) {
+    if (!lanes_.empty()) {
+      if (is_forward) lanes_[0].transform_real_rows(plane, row_length_, shape_.y, true, scratch);
+      if (!shape_.is_batch)
+        lanes_[1].transform_columns(plane, row_length_, columns, is_forward, scratch);
+      if (!is_forward) lanes_[0].transform_real_rows(plane, row_length_, shape_.y, false, scratch);
+      return;
+    }
+  }
   using F = Fftw<Real>;
   const auto plan = [&](int axis) {
     return static_cast<F::Plan>(plans_[axis][is_forward ? 1 : 0].get());
@@ -169,49 +179,65 @@ void FftGrid<Real>::transform_planes(bool is_forward, std::span<const int> plane
     shape_.is_batch ? void(std::copy_n(from, row_length_ * shape_.y, to))
                     : F::c2c(plan(1), as_complex(from), as_complex(to));
   };
+  if (is_forward) {
+    F::r2c(plan(0), plane, as_complex(scratch));
+    along_y(scratch, plane);
+  } else {
+    along_y(plane, scratch);
+    F::c2r(plan(0), as_complex(scratch), plane);
+  }
+}
+
+template <class Real>
+void FftGrid<Real>::transform_planes(bool is_forward, const FftSupport& support) {
+  const std::vector<int>& planes = support.planes;
+  const int columns = std::min(shape_.x / 2, support.max_x) + 1;
   parallel_static(planes.empty() ? shape_.z : planes.size(), [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
     for (size_t n = begin; n < end; ++n) {
       const int z = planes.empty() ? static_cast<int>(n) : planes[n];
-      if (is_forward) {
-        F::r2c(plan(0), row(0, z), as_complex(scratch.get()));
-        along_y(scratch.get(), row(0, z));
-      } else {
-        along_y(row(0, z), scratch.get());
-        F::c2r(plan(0), as_complex(scratch.get()), row(0, z));
-      }
+      transform_plane(row(0, z), is_forward, columns, scratch.get());
     }
   });
 }
 
 template <class Real>
-void FftGrid<Real>::transform_slabs(bool is_forward, int max_y) {
+void FftGrid<Real>::transform_slab(int y, bool is_forward, int columns, Real* scratch) const {
+  if constexpr (std::is_same_v<Real, float>) {
+    if (!lanes_.empty()) {
+      lanes_[2].transform_columns(row(y, 0), row_length_ * shape_.y, columns, is_forward, scratch);
+      return;
+    }
+  }
   using F = Fftw<Real>;
+  F::c2c(static_cast<F::Plan>(plans_[2][is_forward ? 1 : 0].get()), as_complex(row(y, 0)),
+         as_complex(scratch));
+  for (int z = 0; z < shape_.z; ++z) std::copy_n(scratch + z * row_length_, row_length_, row(y, z));
+}
+
+template <class Real>
+void FftGrid<Real>::transform_slabs(bool is_forward, const FftSupport& support) {
   if (shape_.is_batch) return;
-  auto* const plan = static_cast<F::Plan>(plans_[2][is_forward ? 1 : 0].get());
+  const int columns = std::min(shape_.x / 2, support.max_x) + 1, max_y = support.max_y;
   const int skipped = max_y < shape_.y / 2 ? shape_.y - 2 * max_y - 1 : 0;
   parallel_static(shape_.y - skipped, [&](size_t begin, size_t end) {
     const auto scratch = borrow_scratch();
     for (auto n = static_cast<int>(begin); n < static_cast<int>(end); ++n) {
-      const int y = n <= max_y ? n : n + skipped;
-      F::c2c(plan, as_complex(row(y, 0)), as_complex(scratch.get()));
-      for (int z = 0; z < shape_.z; ++z) {
-        std::copy_n(scratch.get() + z * row_length_, row_length_, row(y, z));
-      }
+      transform_slab(n <= max_y ? n : n + skipped, is_forward, columns, scratch.get());
     }
   });
 }
 
 template <class Real>
 void FftGrid<Real>::forward(const FftSupport& support) {
-  transform_planes(true, support.planes);
-  transform_slabs(true, support.max_y);
+  transform_planes(true, support);
+  transform_slabs(true, support);
 }
 
 template <class Real>
 void FftGrid<Real>::backward(const FftSupport& support) {
-  transform_slabs(false, support.max_y);
-  transform_planes(false, support.planes);
+  transform_slabs(false, support);
+  transform_planes(false, support);
 }
 
 template <class Real>

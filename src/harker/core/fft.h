@@ -1,5 +1,6 @@
-// Fourier transforms through FFTW, with estimated plans and slabs of our own for the threads:
-// FFTW's measured and threaded plans round differently from run to run.
+// Fourier transforms. Grids of floats with fast sides take lane_fft.h. The rest go through FFTW,
+// with estimated plans and slabs of our own for the threads: FFTW's measured and threaded plans
+// round differently from run to run.
 #pragma once
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <memory>
 #include <span>
 
+#include "harker/core/lane_fft.h"
 #include "harker/core/memory.h"
 #include "harker/core/parallel.h"
 
@@ -34,7 +36,6 @@ struct FftShape {
   bool is_batch = false;
 
   size_t rows() const { return static_cast<size_t>(y) * z; }
-  bool operator==(const FftShape&) const = default;
 };
 
 /// The parts of a grid that matter to a transform, which then skips the others.
@@ -42,9 +43,9 @@ struct FftSupport {
   /// The planes along z that are not zero before a forward transform, or are wanted after a
   /// backward one; empty for all.
   std::vector<int> planes;
-  /// Terms of a higher frequency along y are not wanted after a forward transform, and are zero
-  /// before a backward one.
-  int max_y = INT_MAX;
+  /// Terms of a higher frequency along x or y are not wanted after a forward transform, and are
+  /// zero before a backward one.
+  int max_x = INT_MAX, max_y = INT_MAX;
 };
 
 /// A real grid that is transformed in place, unscaled. Afterwards each row holds the x / 2 + 1
@@ -52,8 +53,8 @@ struct FftSupport {
 template <class Real>
 class FftGrid {
  public:
-  /// The grid starts at zero. FFTW's measured plans are faster, but take seconds to find and may
-  /// differ from run to run.
+  /// The grid starts at zero. Where FFTW does the work, its measured plans are faster, but take
+  /// seconds to find and may differ from run to run.
   explicit FftGrid(const FftShape& shape, bool measure = false);
 
   /// The number of reals from one row to the next, padded so that all rows are aligned alike.
@@ -79,13 +80,17 @@ class FftGrid {
   /// A scratch plane for one thread. The padding of its rows stays zero.
   std::shared_ptr<Real> borrow_scratch();
   Plans make_plans(bool measure);
-  void transform_planes(bool is_forward, std::span<const int> planes);
-  void transform_slabs(bool is_forward, int max_y);
+  void transform_plane(Real* plane, bool is_forward, int columns, Real* scratch) const;
+  void transform_planes(bool is_forward, const FftSupport& support);
+  void transform_slab(int y, bool is_forward, int columns, Real* scratch) const;
+  void transform_slabs(bool is_forward, const FftSupport& support);
 
   FftShape shape_;
   size_t row_length_;
   std::shared_ptr<Real> data_;
   std::shared_ptr<WorkspacePool<Scratch<Real>>> scratch_;
+  /// One for each axis, or else there are FFTW's plans.
+  std::vector<LaneFft> lanes_;
   Plans plans_;
 };
 

@@ -164,10 +164,14 @@ class Integration {
   void close(ShoeboxGroup& group) const {
     const FrameRange& frames = group.frames();
     std::vector<ShoeboxSlice> slices(frames.count());
-    for (size_t i = 0; i < group.slices_on(frames.first).size(); ++i) {
-      const size_t coming = std::min(i + 2, group.slices_on(frames.first).size() - 1);
-      __builtin_prefetch(&group.members()[coming].reflection->box, 1);
-      __builtin_prefetch(&group.members()[coming].reflection->flux, 1);
+    for (size_t i = 0, count = group.slices_on(frames.first).size(); i < count; ++i) {
+      const auto ahead = [&](size_t steps) {
+        return &group.members()[std::min(i + steps, count - 1)];
+      };
+      __builtin_prefetch(&ahead(12)->reflection);
+      __builtin_prefetch(&ahead(12)->predicted);
+      __builtin_prefetch(&ahead(4)->reflection->box, 1);
+      __builtin_prefetch(&ahead(4)->reflection->flux, 1);
       for (int k = 0; k < frames.count(); ++k) slices[k] = group.slices_on(frames.first + k)[i];
       close(group.members()[i], slices);
     }

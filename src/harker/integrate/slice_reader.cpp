@@ -10,9 +10,15 @@
 namespace harker {
 namespace {
 
-constexpr size_t kPrefetchAhead = 2;
-
-void prefetch(const ShoeboxSlice& slice) {
+// The slices lie scattered in memory, and each link to their pixels must be in the cache before the
+// next can be asked for.
+void prefetch(std::span<const PlacedSlice* const> order, size_t now) {
+  const auto ahead = [&](size_t steps) { return order[std::min(now + steps, order.size() - 1)]; };
+  __builtin_prefetch(ahead(9));
+  __builtin_prefetch(&ahead(9)->area.y1);
+  __builtin_prefetch(ahead(6)->slice, 1);
+  __builtin_prefetch(&ahead(6)->slice->values, 1);
+  const ShoeboxSlice& slice = *ahead(2)->slice;
   for (int i = 0; i < 2 * slice.capacity; i += 16) __builtin_prefetch(slice.values + i, 1);
 }
 
@@ -22,17 +28,22 @@ uint32_t limit_of(const PixelRows& pixels, const Panel& panel) {
 
 }  // namespace
 
-MaskRuns::MaskRuns(const PixelMask& mask) : width_(mask.width()), rows_(mask.height()) {
-  parallel_for(rows_.size(), [&](size_t y) {
+MaskRuns::MaskRuns(const PixelMask& mask) : width_(mask.width()) {
+  std::vector<std::vector<std::pair<int, int>>> rows(mask.height());
+  parallel_for(rows.size(), [&](size_t y) {
     const uint8_t* const row = mask.data() + y * width_;
     const auto next = [&](int from, uint8_t value) {
       const void* const found = std::memchr(row + from, value, width_ - from);
       return found != nullptr ? static_cast<int>(static_cast<const uint8_t*>(found) - row) : width_;
     };
-    for (int x = next(0, 0); x < width_; x = next(rows_[y].back().second, 0)) {
-      rows_[y].emplace_back(x, next(x, 1));
+    for (int x = next(0, 0); x < width_; x = next(rows[y].back().second, 0)) {
+      rows[y].emplace_back(x, next(x, 1));
     }
   });
+  for (const auto& runs : rows) {
+    if (patterns_.empty() || patterns_.back() != runs) patterns_.push_back(runs);
+    pattern_of_row_.push_back(static_cast<uint32_t>(patterns_.size() - 1));
+  }
 }
 
 int SliceReader::arrange(std::span<const PlacedSlice> slices) {
@@ -134,7 +145,7 @@ void SliceReader::read(const Detector& detector, const MaskRuns& mask,
       release_peak(order_[released]->slice->peak.moved(panel.frame_x, panel.frame_y), claims_);
     }
     for (; claimed < order_.size() && order_[claimed]->area.y0 < placed->area.y1; ++claimed) {
-      prefetch(*order_[std::min(claimed + kPrefetchAhead, order_.size() - 1)]->slice);
+      prefetch(order_, claimed);
       const PlacedSlice& next = *order_[claimed];
       admit_rows(std::max(fresh_row, next.area.y0), next.area.y1, mask);
       fresh_row = std::max(fresh_row, next.area.y1);

@@ -15,12 +15,16 @@ class MaskRuns {
   int width() const { return width_; }
   /// Writes the mark into the row's masked pixels.
   void paint_row(int y, uint16_t mark, uint16_t* row) const {
-    for (const auto& [first, end] : rows_[y]) std::fill(row + first, row + end, mark);
+    for (const auto& [first, end] : patterns_[pattern_of_row_[y]]) {
+      std::fill(row + first, row + end, mark);
+    }
   }
 
  private:
   int width_;
-  std::vector<std::vector<std::pair<int, int>>> rows_;
+  /// Most rows are alike, and share their runs, which so stay in the cache.
+  std::vector<std::vector<std::pair<int, int>>> patterns_;
+  std::vector<uint32_t> pattern_of_row_;
 };
 
 /// Fills the shoeboxes' slices from one frame at a time, on the CPU. One thread's workspace.

@@ -135,6 +135,7 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
       waves_(unset_vector<Wave>(operations.size() * reflections.size())) {
   double longest = 0;
   for (const Vec3& s : reflections) longest = std::max(longest, s.length_squared());
+  max_x_ = static_cast<int>(std::sqrt(longest) * layout.axes.column(0).length()) + 1;
   max_y_ = static_cast<int>(std::sqrt(longest) * layout.axes.column(1).length()) + 1;
   std::vector<Mat3> to_indices;
   for (const Operation& op : operations) {
@@ -156,11 +157,20 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
   });
 }
 
+void ReflectionTransform::prefetch_after(size_t reflection, const Grid3& grid) const {
+  constexpr size_t kWavesAhead = 48;
+  const size_t first = reflection * operations_ + kWavesAhead;
+  for (size_t n = first; n < std::min(first + operations_, waves_.size()); ++n) {
+    grid.prefetch_wave(waves_[n].index);
+  }
+}
+
 std::vector<Complex> ReflectionTransform::analyse(Grid3& grid, std::vector<int> planes) const {
-  grid.fft().forward({std::move(planes), max_y_});
+  grid.fft().forward({std::move(planes), max_x_, max_y_});
   const double volume = grid.layout().point_volume();
   std::vector<Complex> factors(waves_.size() / operations_);
   parallel_each(factors.size(), block(), [&](size_t h) {
+    prefetch_after(h, grid);
     Complex sum;
     for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
       sum += Complex(grid.wave(wave.index) * wave.phase);
@@ -175,12 +185,13 @@ void ReflectionTransform::synthesise(std::span<const Complex> coefficients, Grid
   grid.clear();
   // Unique reflections have no term in common.
   parallel_each(coefficients.size(), block(), [&](size_t h) {
+    prefetch_after(h, grid);
     const std::complex<float> coefficient(std::conj(coefficients[h]));
     for (const Wave& wave : std::span(waves_).subspan(h * operations_, operations_)) {
       grid.add_wave(wave.index, coefficient * wave.phase);
     }
   });
-  grid.fft().backward({std::move(planes), max_y_});
+  grid.fft().backward({std::move(planes), max_x_, max_y_});
 }
 
 }  // namespace harker

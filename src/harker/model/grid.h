@@ -100,6 +100,12 @@ class Grid3 {
     if (2 * k[0] <= n[0]) fft_.terms(k[1], k[2])[k[0]] += z * 0.5F;
     if (2 * minus(0) <= n[0]) fft_.terms(minus(1), minus(2))[minus(0)] += std::conj(z) * 0.5F;
   }
+  void prefetch_wave(const GridPoint& k) const {
+    const GridPoint& n = layout_.size;
+    const bool is_stored = 2 * k[0] <= n[0];
+    const auto at = [&](int i) { return is_stored || k[i] == 0 ? k[i] : n[i] - k[i]; };
+    __builtin_prefetch(fft_.terms(at(1), at(2)) + at(0));
+  }
   /// After the forward transform, the sum over the points of value exp(2 pi i k.x). k is wrapped.
   std::complex<float> wave(const GridPoint& k) const {
     const GridPoint& n = layout_.size;
@@ -136,10 +142,13 @@ class ReflectionTransform {
   /// The reflections in one task.
   size_t block() const { return 4096 / operations_; }
 
+  /// The terms lie scattered over the grid, so those of a later reflection are asked for early.
+  void prefetch_after(size_t reflection, const Grid3& grid) const;
+
   size_t operations_;
   UnsetVector<Wave> waves_;
-  /// The highest frequency along y.
-  int max_y_ = 0;
+  /// The highest frequencies along x and y.
+  int max_x_ = 0, max_y_ = 0;
 };
 
 }  // namespace harker

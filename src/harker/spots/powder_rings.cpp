@@ -24,6 +24,16 @@ struct Bin {
   double mean() const { return sum / std::max(count, 1.0); }
 };
 
+struct RadialSums {
+  std::vector<Bin> bins;
+  void operator+=(const RadialSums& other) {
+    for (size_t i = 0; i < bins.size(); ++i) {
+      bins[i].sum += other.bins[i].sum;
+      bins[i].count += other.bins[i].count;
+    }
+  }
+};
+
 class RingFinder {
  public:
   RingFinder(const Experiment& experiment, const PixelMask& mask)
@@ -42,12 +52,13 @@ class RingFinder {
     });
     std::vector<double> cuts(bins_.size(), HUGE_VAL);
     for (int pass = 0; pass < 4; ++pass) {
-      std::ranges::fill(bins_, Bin());
-      for (size_t i = 0; i < places.size(); ++i) {
-        if (places[i] >= bins_.size() || sample.values[i] > cuts[places[i]]) continue;
-        bins_[places[i]].sum += sample.values[i];
-        bins_[places[i]].count += sample.exposures.empty() ? 1 : sample.exposures[i];
-      }
+      const auto add = [&](RadialSums& sums, size_t i) {
+        if (places[i] >= bins_.size() || sample.values[i] > cuts[places[i]]) return;
+        sums.bins[places[i]].sum += sample.values[i];
+        sums.bins[places[i]].count += sample.exposures.empty() ? 1 : sample.exposures[i];
+      };
+      bins_ =
+          ordered_sum(places.size(), 32768, RadialSums{std::vector<Bin>(bins_.size())}, add).bins;
       std::ranges::transform(bins_, cuts.begin(), [&](const Bin& bin) {
         return 1.5 * bin.mean() + 4 * std::sqrt(first_.gain * bin.mean()) + 3 * first_.gain;
       });
