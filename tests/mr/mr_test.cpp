@@ -3,7 +3,7 @@
 
 #include "harker/model/contacts.h"
 #include "harker/model/domains.h"
-#include "harker/mr/mate_loops.h"
+#include "harker/mr/block_rice.h"
 #include "harker/mr/place.h"
 #include "harker/mr/rotation_function.h"
 #include "harker/mr/search_model.h"
@@ -155,6 +155,35 @@ TEST(MateSums, AreThoseOfSingleLookUpsWithTheSlopesOfFiniteDifferences) {
     EXPECT_LT(errors[0] / sizes[0], 1e-3);
     EXPECT_LT(errors[1] / sizes[1], 0.01);
     EXPECT_LT(errors[2] / sizes[2], 1e-3);
+  });
+}
+
+TEST(MateSums, RiceOfABlockIsThatOfEachReflection) {
+  Random random(1);
+  ObservedBlock observed{};
+  PhasorColumn calculated{};
+  BlockColumn variances;
+  variances.fill(1);
+  std::vector<Rice> expected;
+  // The last places stay unused.
+  for (size_t n = 0; n < kMateBlock - 3; ++n) {
+    const auto size = [&] { return static_cast<float>(std::exp(random.uniform(-2, 1.3))); };
+    observed.e_eff[n] = size();
+    observed.weight[n] = n % 3 == 0 ? 0.5F : 1;
+    calculated.set(n, std::polar(size(), static_cast<float>(n)));
+    variances[n] = static_cast<float>(random.uniform(0.1, 1));
+    expected.emplace_back(observed.e_eff[n], std::abs(calculated[n]), variances[n], n % 3 == 0);
+  }
+  for_each_instruction_set([&] {
+    const BlockRice found(observed, calculated, variances);
+    double gain = 0;
+    for (size_t n = 0; n < expected.size(); ++n) {
+      gain += expected[n].gain;
+      EXPECT_NEAR(found.by_calculated[n] * std::abs(calculated[n]), expected[n].by_calculated,
+                  3e-3);
+      EXPECT_NEAR(found.by_variance[n], expected[n].by_variance, 3e-3);
+    }
+    EXPECT_NEAR(found.gain, gain, 2e-3);
   });
 }
 

@@ -71,7 +71,7 @@ struct Lanes {
   // Terms k and radix - k share the sums and differences of points n and radix - n.
   template <int kRadix>
   static HWY_INLINE std::array<Z, kRadix> odd_butterfly(const std::array<Z, kRadix>& x) {
-    std::array<Z, kRadix> terms;
+    std::array<Z, kRadix> terms{};
     terms[0] = x[0];
     HWY_UNROLL(3)
     for (int k = 1; 2 * k < kRadix; ++k) {
@@ -108,7 +108,7 @@ struct Lanes {
   template <int kRadix, bool kHasTwiddles>
   static HWY_INLINE void step(float* work, size_t first, size_t span,
                               const std::complex<float>* twiddles) {
-    std::array<Z, kRadix> x;
+    std::array<Z, kRadix> x{};
     HWY_UNROLL(7)
     for (int n = 0; n < kRadix; ++n) x[n] = load(work, first + n * span);
     const std::array<Z, kRadix> terms = butterfly<kRadix>(x);
@@ -145,7 +145,7 @@ struct Lanes {
                       bool is_forward, float* work) {
     const size_t length = fft.length;
     for (size_t n = 0; n < length; ++n) {
-      Z z;
+      Z z{};
       hn::LoadInterleaved2(D(), first + n * stride, z.re, z.im);
       store(is_forward ? z : exchanged(z), work, n);
       __builtin_prefetch(first + n * stride + coming, 1, 2);
@@ -179,7 +179,7 @@ struct Lanes {
   // Both copies go on to the end of the last tile.
   static void read_rows(const Rows& rows, size_t floats, float* work) {
     for (size_t x = 0; x < floats; x += kCount) {
-      Tile tile;
+      Tile tile{};
       HWY_UNROLL(16)
       for (size_t n = 0; n < kCount; ++n) tile[n] = hn::LoadU(D(), rows[n] + x);
       transpose(tile);
@@ -190,7 +190,7 @@ struct Lanes {
   static void write_rows(float* work, size_t floats, const Rows& rows) {
     std::fill_n(work + floats * kCount, kCount * kCount, 0.0F);
     for (size_t x = 0; x < floats; x += kCount) {
-      Tile tile;
+      Tile tile{};
       HWY_UNROLL(16)
       for (size_t n = 0; n < kCount; ++n) tile[n] = hn::Load(D(), work + (x + n) * kCount);
       transpose(tile);

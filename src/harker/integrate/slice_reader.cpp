@@ -12,7 +12,7 @@ namespace {
 
 // The slices lie scattered in memory, and each link to their pixels must be in the cache before the
 // next can be asked for.
-void prefetch(std::span<const PlacedSlice* const> order, size_t now) {
+[[gnu::always_inline]] inline void prefetch(std::span<const PlacedSlice* const> order, size_t now) {
   const auto ahead = [&](size_t steps) { return order[std::min(now + steps, order.size() - 1)]; };
   __builtin_prefetch(ahead(9));
   __builtin_prefetch(&ahead(9)->area.y1);

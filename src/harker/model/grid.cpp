@@ -157,7 +157,9 @@ ReflectionTransform::ReflectionTransform(const GridLayout& layout,
   });
 }
 
-void ReflectionTransform::prefetch_after(size_t reflection, const Grid3& grid) const {
+// GCC drops a call that only prefetches, unless it is inlined first.
+[[gnu::always_inline]] inline void ReflectionTransform::prefetch_after(size_t reflection,
+                                                                       const Grid3& grid) const {
   constexpr size_t kWavesAhead = 48;
   const size_t first = reflection * operations_ + kWavesAhead;
   for (size_t n = first; n < std::min(first + operations_, waves_.size()); ++n) {

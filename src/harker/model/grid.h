@@ -100,7 +100,7 @@ class Grid3 {
     if (2 * k[0] <= n[0]) fft_.terms(k[1], k[2])[k[0]] += z * 0.5F;
     if (2 * minus(0) <= n[0]) fft_.terms(minus(1), minus(2))[minus(0)] += std::conj(z) * 0.5F;
   }
-  void prefetch_wave(const GridPoint& k) const {
+  [[gnu::always_inline]] void prefetch_wave(const GridPoint& k) const {
     const GridPoint& n = layout_.size;
     const bool is_stored = 2 * k[0] <= n[0];
     const auto at = [&](int i) { return is_stored || k[i] == 0 ? k[i] : n[i] - k[i]; };

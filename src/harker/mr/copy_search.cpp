@@ -183,7 +183,7 @@ class CopySearcher {
         groups_, candidate.group, [](const GroupSearch& g) { return g.target.crystal().group(); });
     if (in.target.operations() == 1 && request_.placed.empty()) return;
     const Operation& pose = candidate.copies.front().pose;
-    const std::vector<Phasor> terms = in.moving.terms(pose.rotation);
+    const MovingModel::Terms terms = in.moving.terms(pose.rotation);
     NullScores null{std::vector<double>(kPositions)};
     parallel_for(kPositions, [&](size_t n) {
       Random random(3, n);

@@ -92,10 +92,10 @@ class Cells {
   template <bool kHasGradient>
   HWY_INLINE void add(size_t n, const Vec3& box, const Phasors& phase, MateSums& sums) const {
     const V u = load(fractions_[0], n), v = load(fractions_[1], n), w = load(fractions_[2], n);
-    std::array<Phasors, 4> values, slopes;
+    std::array<Phasors, 4> values{}, slopes{};
     HWY_UNROLL(4)
     for (size_t edge = 0; edge < 4; ++edge) {
-      Phasors low, high;
+      Phasors low{}, high{};
       hn::LoadInterleaved4(Floats(), &edges_[edge][4 * n], low.real, low.imaginary, high.real,
                            high.imaginary);
       slopes[edge] = less(high, low);
@@ -150,6 +150,18 @@ void add_gradients(const MolecularTransform::Table& table, std::span<const Molec
   add_images<true>(table, images, s, sums);
 }
 
+void add_shifted_terms(std::span<const PhasorColumn> terms, std::span<const Vec3> positions,
+                       const VectorBlock& s, PhasorColumn& sums) {
+  for (size_t k = 0; k < terms.size(); ++k) {
+    const Vec3 position = positions[k];
+    for (size_t n = 0; n < kMateBlock; n += hn::Lanes(Floats())) {
+      add_to(sums, n,
+             product({load(terms[k].real, n), load(terms[k].imaginary, n)},
+                     unit_phasors(projected(s, n, position))));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace harker::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -159,6 +171,7 @@ namespace harker {
 
 HWY_EXPORT(add_factors);
 HWY_EXPORT(add_gradients);
+HWY_EXPORT(add_shifted_terms);
 
 void sum_mates(const MolecularTransform& transform, std::span<const MoleculeImage> images,
                const VectorBlock& vectors, MateSums& sums) {
@@ -171,6 +184,11 @@ void sum_mates_with_gradient(const MolecularTransform& transform,
                              MateSums& sums) {
   sums = {};
   HWY_DYNAMIC_DISPATCH(add_gradients)(transform.table(), images, vectors, sums);
+}
+
+void add_shifted(std::span<const PhasorColumn> terms, std::span<const Vec3> positions,
+                 const VectorBlock& vectors, PhasorColumn& sums) {
+  HWY_DYNAMIC_DISPATCH(add_shifted_terms)(terms, positions, vectors, sums);
 }
 
 }  // namespace harker

@@ -22,14 +22,16 @@ class RigidBodyLlg {
         fixed_(fixed),
         what_(what),
         median_s2_(target.rows()[target.rows().size() / 2].s2),
-        weights_(target.rows().size() * copies.size()),
+        weights_(target.blocks().size() * copies.size()),
         curvatures_(kPerCopy * copies.size()) {
     parallel_each(target.rows().size(), kReflectionsPerBlock, [&](size_t i) {
       const SearchReflection& row = target.rows()[i];
       for (size_t p = 0; p < copies.size(); ++p) {
-        weights_[i * copies.size() + p] = {
-            row.d_factor * copies[p].sigma_a.at(row.s2),
-            row.scale * copies[p].component->transform().normaliser(row.s2)};
+        Weights& weights = weights_[i / kMateBlock * copies.size() + p];
+        weights.sigma_a[i % kMateBlock] =
+            static_cast<float>(row.d_factor * copies[p].sigma_a.at(row.s2));
+        weights.normaliser[i % kMateBlock] =
+            static_cast<float>(row.scale * copies[p].component->transform().normaliser(row.s2));
       }
     });
     for (size_t i = 0; i < target.rows().size(); ++i) add_curvatures(i);
@@ -69,12 +71,12 @@ class RigidBodyLlg {
     for (size_t p = 0; p < copies.size(); ++p) images[p] = target_.images_of(copies[p].pose);
     parallel_blocks(count, kReflectionsPerBlock, [&](size_t begin, size_t end) {
       std::vector<CopyTerm> terms(copies.size());
-      for (size_t i = begin; i < end; ++i) {
-        for (size_t p = 0; p < copies.size() && i % kMateBlock == 0; ++p) {
+      for (size_t block = begin / kMateBlock; block * kMateBlock < end; ++block) {
+        for (size_t p = 0; p < copies.size(); ++p) {
           sum_mates_with_gradient(copies[p].component->transform(), images[p],
-                                  target_.blocks()[i / kMateBlock], terms[p].mates);
+                                  target_.blocks()[block], terms[p].mates);
         }
-        add_reflection(i, x, terms, sums[begin / kReflectionsPerBlock]);
+        add_block(block, x, terms, sums[begin / kReflectionsPerBlock]);
       }
     });
     double loss = 0;
@@ -112,66 +114,85 @@ class RigidBodyLlg {
   // The widths of Gaussian priors on the shifts of ln sigma-A and of its falloff (in A^2).
   static constexpr std::array kPriorSigmas{1.0, 40.0};
 
-  // A copy's starting sigma-A for one reflection, and the factor that turns its F into an E.
-  struct Weight {
-    double sigma_a, normaliser;
+  // For a block of reflections: a copy's sigma-A, and the factor that turns its F into an E.
+  struct Weights {
+    BlockColumn sigma_a, normaliser;
   };
-  // What one copy adds to a reflection's sigma-A E_calc, and to its sigma-A squared. `mates` is for
-  // the reflection's whole block.
   struct CopyTerm {
     MateSums mates;
-    Phasor factor;
-    double scale = 0, sigma_a2 = 0;
+    Weights weights;
   };
 
   // Adds a reflection's expected second derivatives of -LLG, which precondition the minimiser.
   void add_curvatures(size_t i) {
     const SearchReflection& row = target_.rows()[i];
-    const auto power = [&](size_t p) { return square(weights_[i * start_.size() + p].sigma_a); };
+    const auto power = [&](size_t p) {
+      return square<double>(weights_[i / kMateBlock * start_.size() + p].sigma_a[i % kMateBlock]);
+    };
     double sigma_a2 = fixed_.sigma_a2[i];
     for (size_t p = 0; p < start_.size(); ++p) sigma_a2 += power(p);
     for (size_t p = 0; p < start_.size(); ++p) {
-      const double weight =
-          power(p) * sigma_a2 / std::max(1 - sigma_a2, SearchReflection::kMinVariance);
+      const double weight = power(p) * sigma_a2 / SearchReflection::variance(sigma_a2);
       curvatures_[kPerCopy * p + kTranslation] += 2 * weight * 4 * kPi * kPi * row.s2 / 3;
       curvatures_[kPerCopy * p + kLogSigmaA] += 4 * weight;
       curvatures_[kPerCopy * p + kFalloff] += 4 * weight * square((row.s2 - median_s2_) / 4);
     }
   }
 
-  // The last of the sums is the LLG, and the others are its derivatives.
-  void add_reflection(size_t i, std::span<const double> x, std::span<CopyTerm> terms,
-                      std::span<double> sums) const {
-    const SearchReflection& row = target_.rows()[i];
-    const size_t lane = i % kMateBlock;
-    Phasor total = fixed_.factors[i];
-    double sigma_a2 = fixed_.sigma_a2[i];
-    for (size_t p = 0; p < terms.size(); ++p) {
-      auto [sigma_a, normaliser] = weights_[i * terms.size() + p];
-      if (what_ != Refined::poses) {
-        sigma_a *= std::exp(x[kPerCopy * p + kLogSigmaA] -
-                            x[kPerCopy * p + kFalloff] * (row.s2 - median_s2_) / 4);
+  // Adds one copy's derivatives of the LLG. `falloffs` are those of ln sigma-A by its falloff.
+  static void add_derivatives(const CopyTerm& term, const PhasorColumn& by_factor,
+                              const BlockColumn& by_sigma_a2, const BlockColumn& falloffs,
+                              std::span<double> sums) {
+    const auto& [sigma_a, normaliser] = term.weights;
+    const auto along = [&](const PhasorColumn& change, Phasor turn) {
+      BlockColumn parts;
+      for (size_t n = 0; n < kMateBlock; ++n) {
+        parts[n] = sigma_a[n] * normaliser[n] * times(times(by_factor[n], turn), change[n]).real();
       }
-      terms[p].scale = sigma_a * normaliser;
-      total += terms[p].factor = terms[p].mates.factor[lane] * static_cast<float>(terms[p].scale);
-      sigma_a2 += terms[p].sigma_a2 = square(sigma_a);
+      return parts;
+    };
+    for (size_t i = 0; i < 3; ++i) {
+      sums[kRotation + i] += sum_of(along(term.mates.torque[i], 1));
+      sums[kTranslation + i] += 2 * kPi * sum_of(along(term.mates.moment[i], {0, 1}));
     }
-    const double amplitude = std::sqrt(std::norm(total)) + 1e-12;
-    const Rice rice = row.rice(amplitude, sigma_a2);
-    const double by_sigma_a2 =
-        1 - sigma_a2 > SearchReflection::kMinVariance ? -rice.by_variance : 0;
-    const Phasor weight = std::conj(total) * static_cast<float>(rice.by_calculated / amplitude);
+    BlockColumn parts = along(term.mates.factor, 1);
+    for (size_t n = 0; n < kMateBlock; ++n) parts[n] += 2 * square(sigma_a[n]) * by_sigma_a2[n];
+    sums[kLogSigmaA] += sum_of(parts);
+    for (size_t n = 0; n < kMateBlock; ++n) parts[n] *= falloffs[n];
+    sums[kFalloff] += sum_of(parts);
+  }
+
+  // The last of the sums is the LLG, and the others are its derivatives.
+  void add_block(size_t block, std::span<const double> x, std::span<CopyTerm> terms,
+                 std::span<double> sums) const {
+    const size_t first = block * kMateBlock,
+                 count = std::min(kMateBlock, target_.rows().size() - first);
+    PhasorColumn total = fixed_.factors[block];
+    BlockColumn variances{}, falloffs{}, by_sigma_a2{};
+    for (size_t n = 0; n < count; ++n) {
+      variances[n] = static_cast<float>(1 - fixed_.sigma_a2[first + n]);
+      falloffs[n] = static_cast<float>((median_s2_ - target_.rows()[first + n].s2) / 4);
+    }
     for (size_t p = 0; p < terms.size(); ++p) {
-      for (size_t n = 0; n < 3; ++n) {
-        sums[kPerCopy * p + kRotation + n] +=
-            terms[p].scale * times(weight, terms[p].mates.torque[n][lane]).real();
-        sums[kPerCopy * p + kTranslation + n] -=
-            terms[p].scale * 2 * kPi * times(weight, terms[p].mates.moment[n][lane]).imag();
+      auto& [sigma_a, normaliser] = terms[p].weights = weights_[block * terms.size() + p];
+      for (size_t n = 0; n < count && what_ != Refined::poses; ++n) {
+        sigma_a[n] *= static_cast<float>(
+            std::exp(x[kPerCopy * p + kLogSigmaA] + x[kPerCopy * p + kFalloff] * falloffs[n]));
       }
-      const double by_logarithm =
-          times(weight, terms[p].factor).real() + 2 * terms[p].sigma_a2 * by_sigma_a2;
-      sums[kPerCopy * p + kLogSigmaA] += by_logarithm;
-      sums[kPerCopy * p + kFalloff] -= by_logarithm * (row.s2 - median_s2_) / 4;
+      for (size_t n = 0; n < kMateBlock; ++n) {
+        total.set(n, total[n] + terms[p].mates.factor[n] * (sigma_a[n] * normaliser[n]));
+        variances[n] -= square(sigma_a[n]);
+      }
+    }
+    constexpr auto kFloor = static_cast<float>(SearchReflection::kMinVariance);
+    for (float& variance : variances) variance = std::max(variance, kFloor);
+    const BlockRice rice(target_.observed(block), total, variances);
+    for (size_t n = 0; n < kMateBlock; ++n) {
+      by_sigma_a2[n] = variances[n] > kFloor ? -rice.by_variance[n] : 0;
+      total.set(n, std::conj(total[n]) * rice.by_calculated[n]);
+    }
+    for (size_t p = 0; p < terms.size(); ++p) {
+      add_derivatives(terms[p], total, by_sigma_a2, falloffs, sums.subspan(kPerCopy * p));
     }
     sums.back() += rice.gain;
   }
@@ -181,7 +202,7 @@ class RigidBodyLlg {
   const PartialStructure& fixed_;
   Refined what_;
   double median_s2_;
-  std::vector<Weight> weights_;
+  std::vector<Weights> weights_;
   std::vector<double> curvatures_;
 };
 

@@ -21,8 +21,9 @@ struct SearchReflection {
 
   /// `sigma_a2` is the sum over the copies of (d_factor sigma-A)^2.
   Rice rice(double calculated, double sigma_a2) const {
-    return {e_eff, calculated, std::max(1 - sigma_a2, kMinVariance), is_centric};
+    return {e_eff, calculated, variance(sigma_a2), is_centric};
   }
+  static double variance(double sigma_a2) { return std::max(1 - sigma_a2, kMinVariance); }
   /// The floor on 1 - sigma_a2 keeps an overestimated sigma-A from making the likelihood too sharp.
   static constexpr double kMinVariance = 0.1;
 };

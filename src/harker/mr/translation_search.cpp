@@ -43,8 +43,8 @@ void TranslationSearch::try_grid(const Mat3& axes) {
   GridPoint divisors{}, highest{};
   for (size_t row = 0; row < target.rows().size(); ++row) {
     const Vec3 first = moving_.has_fixed() ? Vec3() : target.rows()[row].s;
-    for (const LikelihoodTarget::Mate& mate : target.mates(row)) {
-      const Vec3 k = rounded(to_indices * (mate.s - first));
+    for (const Vec3& mate : target.mates(row)) {
+      const Vec3 k = rounded(to_indices * (mate - first));
       const GridPoint& index = indices.emplace_back(
           GridPoint{static_cast<int>(k.x), static_cast<int>(k.y), static_cast<int>(k.z)});
       for (int i = 0; i < 3; ++i) {
@@ -72,7 +72,7 @@ void TranslationSearch::try_grid(const Mat3& axes) {
   indices_ = std::move(indices);
 }
 
-void TranslationSearch::fill(std::span<const Phasor> terms, Grid3& grid) const {
+void TranslationSearch::fill(const MovingModel::Terms& terms, Grid3& grid) const {
   const LikelihoodTarget& target = moving_.target();
   const size_t count = target.operations();
   const GridPoint size = layout_.size;
@@ -85,18 +85,17 @@ void TranslationSearch::fill(std::span<const Phasor> terms, Grid3& grid) const {
     sums[*place / 2] += Phasor(term.real(), term.imag() * kSigns[*place % 2]);
     ++place;
   };
+  BlockColumn weights;
+  std::vector<Phasor> own(count);
   for (size_t row = 0; row < target.rows().size(); ++row) {
-    const Phasor* own = &terms[row * count];
+    const size_t block = row / kMateBlock, lane = row % kMateBlock;
+    if (lane == 0) weights = moving_.translation_weights(terms, block);
+    for (size_t i = 0; i < count; ++i) own[i] = terms[block * count + i][lane];
     for (size_t n = pairs_per_row_; n < 2 * pairs_per_row_ && row + 1 < target.rows().size(); ++n) {
       __builtin_prefetch(sums + place[n] / 2, 1);
     }
-    double power = std::norm(moving_.fixed_e(row)) + 1e-12;
-    for (size_t i = 0; i < count; ++i) power += std::norm(own[i]);
-    const double amplitude = std::sqrt(power);
-    const auto weight = static_cast<float>(
-        target.rows()[row].rice(amplitude, moving_.sigma_a2(row)).by_calculated / amplitude);
     for (size_t i = 0; i < count; ++i) {
-      const Phasor first = own[i] * weight;
+      const Phasor first = own[i] * weights[lane];
       if (has_fixed) add(times(first, std::conj(moving_.fixed_e(row))));
       for (size_t j = 0; j < i; ++j) add(times(first, std::conj(own[j])));
     }
@@ -140,7 +139,7 @@ std::vector<Vec3> TranslationSearch::peaks(const Grid3& grid, size_t max_count) 
 
 std::vector<ScoredPose> TranslationSearch::best_positions(const Mat3& orientation,
                                                           size_t max_count) const {
-  const std::vector<Phasor> terms = moving_.terms(orientation);
+  const MovingModel::Terms terms = moving_.terms(orientation);
   const auto workspace = grids_.borrow();
   Grid3& grid = *workspace ? **workspace : workspace->emplace(layout_);
   fill(terms, grid);
@@ -151,7 +150,7 @@ std::vector<ScoredPose> TranslationSearch::best_positions(const Mat3& orientatio
   std::ranges::stable_sort(poses, std::greater(), &ScoredPose::llg);
   // Peaks that differ only by an allowed origin shift have the same LLG, but for rounding.
   const auto is_same = [](const ScoredPose& a, const ScoredPose& b) {
-    return std::abs(a.llg - b.llg) < 2e-3;
+    return std::abs(a.llg - b.llg) < 0.01;
   };
   poses.erase(std::ranges::unique(poses, is_same).begin(), poses.end());
   return poses;

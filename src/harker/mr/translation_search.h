@@ -24,7 +24,7 @@ class TranslationSearch {
   /// a first copy), and adopts it if it needs fewer grid points than the present one.
   void try_grid(const Mat3& axes);
   void list_terms();
-  void fill(std::span<const Phasor> terms, Grid3& grid) const;
+  void fill(const MovingModel::Terms& terms, Grid3& grid) const;
   std::vector<Vec3> peaks(const Grid3& grid, size_t max_count) const;
 
   const MovingModel& moving_;
