@@ -37,6 +37,12 @@ class Candidates {
   }
   /// The largest key that a candidate can have if it is truly no further away than this key's.
   int64_t max_tied_key(int32_t key) const { return int64_t{key} + tie_gap_; }
+  /// Asks the cache for the atoms that lookup() leads to, which gather() has not read.
+  [[gnu::always_inline]] void prefetch_atoms() const {
+    for (const AtomRun& run : runs_) {
+      for (size_t i = run.begin; i < run.end; ++i) __builtin_prefetch(atoms_ + i);
+    }
+  }
 
  private:
   bool find_bvh_runs(const Bvh& bvh, const AtomGroup& group, bool nearest_only);

@@ -39,7 +39,7 @@ std::span<NeighborEntry> entries_for(const Candidates& candidates, const Wrapped
                                      std::span<const int32_t> keys,
                                      Scratch<NeighborEntry>& scratch) {
   scratch.resize(keys.size());
-  fill_entries(candidates.lookup(), self, keys, scratch.data(), scratch.data());
+  fill_entries(candidates.lookup(), self, keys, scratch.data(), scratch.span());
   return scratch.span();
 }
 
@@ -54,8 +54,8 @@ double group_radius(const Bvh& bvh, const AtomGroup& group, size_t wanted) {
 
 // Fills the row with the nearest neighbours. Returns false if not all are within the radius.
 bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const WrappedAtom& self,
-                    double radius, std::span<NeighborEntry> row, const NeighborEntry* next_row,
-                    Scratch<NeighborEntry>& scratch) {
+                    double radius, std::span<NeighborEntry> row,
+                    std::span<const NeighborEntry> next_row, Scratch<NeighborEntry>& scratch) {
   auto keys = candidates.prefilter_sorted(self);
   const KeyLookup lookup = candidates.lookup();
   const size_t wanted = row.size();
@@ -89,7 +89,8 @@ bool nearest_within(Candidates& candidates, const PeriodicCell& cell, const Wrap
 
 void pairs_from_candidates(Candidates& candidates, const WrappedAtom& self,
                            const NeighborQuery& query, std::span<NeighborEntry> row,
-                           const NeighborEntry* next_row, Scratch<NeighborEntry>& scratch) {
+                           std::span<const NeighborEntry> next_row,
+                           Scratch<NeighborEntry>& scratch) {
   const auto keys = candidates.prefilter_sorted(self, query.is_half != 0 ? self.index : 0);
   if (keys.size() == row.size() + 1 && starts_with_self(candidates, self, keys)) {
     if (fill_entries(candidates.lookup(), self, keys.subspan(1), row.data(), next_row)) return;
@@ -179,7 +180,8 @@ void CpuRows::nearest(const SpatialIndex& index, size_t k, NeighborEntry* entrie
         const std::span row(row_of(slot), k);
         std::ranges::fill(row.subspan(wanted), padding_entry());
         return nearest_within(space.candidates, index.cell(), atoms[slot], radius,
-                              row.first(wanted), row_of(next_slot(slot, atoms)), space.scratch);
+                              row.first(wanted), {row_of(next_slot(slot, atoms)), wanted},
+                              space.scratch);
       });
     };
     if (wanted > 0 && index.has_cell_list()) {
@@ -225,15 +227,19 @@ size_t CpuRows::count_pairs(const SpatialIndex& index, const NeighborQuery& quer
 void CpuRows::list_pairs(const SpatialIndex& index, const NeighborQuery& query,
                          const int64_t* starts, NeighborEntry* entries) {
   const auto atoms = index.sorted();
+  const auto row_of = [&](const WrappedAtom& atom) {
+    return std::span(entries + starts[atom.index], entries + starts[atom.index + 1]);
+  };
   for_each_group(index, [&](Workspace& space, const AtomGroup& group) {
     const bool is_gathered = space.candidates.gather(index, group, query.cutoff, false);
+    space.candidates.prefetch_atoms();
     for (size_t slot = group.begin; slot < group.end; ++slot) {
       const WrappedAtom& self = atoms[slot];
       __builtin_prefetch(starts + atoms[std::min(slot + 4, atoms.size() - 1)].index);
-      const std::span row(entries + starts[self.index], entries + starts[self.index + 1]);
+      const std::span row = row_of(self);
       if (is_gathered) {
         pairs_from_candidates(space.candidates, self, query, row,
-                              entries + starts[atoms[next_slot(slot, atoms)].index], space.scratch);
+                              row_of(atoms[next_slot(slot, atoms)]), space.scratch);
       } else {
         bvh_pairs(index.bvh(), slot, query, row.data());
       }

@@ -122,6 +122,14 @@ static size_t count_within(const CandidatePoints& points, const PrefilterQuery& 
   return hn::GetLane(hn::SumOfLanes(di, count));
 }
 
+// Adds 1 in the chosen lanes. AVX-512 can mask an addition; elsewhere a mask is a vector of -1.
+static HWY_INLINE hn::Vec<Ints> counted(hn::Vec<Ints> counts, hn::Mask<Ints> chosen) {
+  if constexpr (hn::MaxLanes(Ints()) > 8) {
+    return hn::IfThenElse(chosen, hn::Add(counts, hn::Set(Ints(), 1)), counts);
+  }
+  return hn::Sub(counts, hn::VecFromMask(Ints(), chosen));
+}
+
 // A rank sort: a key goes to the number of smaller keys. It is quadratic, but has no branches.
 static HWY_INLINE void sort_few(int32_t* HWY_RESTRICT keys, size_t count) {
   const Ints di;
@@ -133,8 +141,8 @@ static HWY_INLINE void sort_few(int32_t* HWY_RESTRICT keys, size_t count) {
     auto first_rank = hn::Zero(di), second_rank = hn::Zero(di);
     for (size_t j = 0; j < count; ++j) {
       const auto other = hn::Set(di, keys[j]);
-      first_rank = hn::Sub(first_rank, hn::VecFromMask(di, hn::Lt(other, first)));
-      second_rank = hn::Sub(second_rank, hn::VecFromMask(di, hn::Lt(other, second)));
+      first_rank = counted(first_rank, hn::Lt(other, first));
+      second_rank = counted(second_rank, hn::Lt(other, second));
     }
     hn::StoreU(first, di, &copy[i]);
     hn::StoreU(second, di, &copy[i + lanes]);
@@ -178,9 +186,8 @@ static_assert(offsetof(WrappedAtom, shift) == offsetof(WrappedAtom, index) + 4 &
 template <bool kIsAllCentral>
 static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const WrappedAtom& self,
                                                std::span<const int32_t> keys,
-                                               NeighborEntry* HWY_RESTRICT row,
-                                               const NeighborEntry* next_row,
-                                               double* HWY_RESTRICT squares) {
+                                               NeighborEntry* HWY_RESTRICT row, const char* ahead,
+                                               size_t step, double* HWY_RESTRICT squares) {
   const hn::CappedTag<int32_t, 4> di;
   const Vec3 from = self.pos;
   const std::array back{0, -self.shift[0], -self.shift[1], -self.shift[2]};
@@ -191,7 +198,7 @@ static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const Wra
     const Vec3 v =
         kIsAllCentral ? minus(other.pos, from) : separation(from, other.pos, image.offset);
     squares[n] = inner(v, v);
-    __builtin_prefetch(next_row + n, 1);
+    __builtin_prefetch(ahead + n * step, 1);
     for (size_t i = 0; i < 4; i += hn::Lanes(di)) {
       auto numbers = hn::Add(hn::LoadU(di, &other.index + i), hn::LoadU(di, &back[i]));
       if constexpr (!kIsAllCentral) {
@@ -206,19 +213,23 @@ static HWY_INLINE void fill_indices_and_shifts(const KeyLookup lookup, const Wra
 // This is make_entry and distance_of in SIMD, operation for operation, so the bits are the same.
 static bool fill_all(const KeyLookup& lookup, const WrappedAtom& self,
                      std::span<const int32_t> keys, NeighborEntry* row,
-                     const NeighborEntry* next_row) {
+                     std::span<const NeighborEntry> next_row) {
   const hn::CappedTag<double, 4> d;
   std::array<double, kPiece + 4> lengths;
   double last = 0;
   bool is_increasing = true;
+  // The next row is asked for evenly while this one is filled, and then what is left of it.
+  constexpr size_t kCacheLine = 64;
+  const auto* const ahead = reinterpret_cast<const char*>(next_row.data());
+  const size_t step = std::min(next_row.size_bytes() / (keys.size() + 1) + 1, kCacheLine);
   for (size_t first = 0; first < keys.size(); first += kPiece) {
     const auto piece = keys.subspan(first, std::min(kPiece, keys.size() - first));
     std::fill_n(&lengths[piece.size() / 4 * 4], 4, 0);
     if (lookup.is_all_central) {
-      fill_indices_and_shifts<true>(lookup, self, piece, row + first, next_row + first,
+      fill_indices_and_shifts<true>(lookup, self, piece, row + first, ahead + first * step, step,
                                     lengths.data());
     } else {
-      fill_indices_and_shifts<false>(lookup, self, piece, row + first, next_row + first,
+      fill_indices_and_shifts<false>(lookup, self, piece, row + first, ahead + first * step, step,
                                      lengths.data());
     }
     for (size_t n = 0; n < piece.size(); n += hn::Lanes(d)) {
@@ -230,6 +241,9 @@ static bool fill_all(const KeyLookup& lookup, const WrappedAtom& self,
       is_increasing &= lengths[n] > last;
       last = row[first + n].distance = lengths[n];
     }
+  }
+  for (size_t at = keys.size() * step; at < next_row.size_bytes(); at += kCacheLine) {
+    __builtin_prefetch(ahead + at, 1);
   }
   return is_increasing;
 }
@@ -273,7 +287,7 @@ void sort_keys(int32_t* keys, size_t count, int32_t* scratch) {
 }
 
 bool fill_entries(const KeyLookup& lookup, const WrappedAtom& self, std::span<const int32_t> keys,
-                  NeighborEntry* row, const NeighborEntry* next_row) {
+                  NeighborEntry* row, std::span<const NeighborEntry> next_row) {
   return HWY_DYNAMIC_DISPATCH(fill_all)(lookup, self, keys, row, next_row);
 }
 

@@ -79,6 +79,6 @@ struct KeyLookup {
 /// Writes each key's exact entry, and returns true if the distances increase strictly, so that no
 /// sort is needed. Rows are scattered in the output, so it also prefetches `next_row`.
 bool fill_entries(const KeyLookup& lookup, const WrappedAtom& self, std::span<const int32_t> keys,
-                  NeighborEntry* row, const NeighborEntry* next_row);
+                  NeighborEntry* row, std::span<const NeighborEntry> next_row);
 
 }  // namespace harker
