@@ -5,6 +5,8 @@ bench/run mr data.mtz homologue.pdb --identity 0.35
 """
 
 import sys
+from pathlib import Path
+from statistics import median
 
 import gemmi  # type: ignore[import-not-found, unused-ignore]
 from common import Bench, existing_path, make_parser, print_header, print_row, read_json, set_up
@@ -20,6 +22,21 @@ INVENTED = (
 def invented_case(bench: Bench, changes: str = "") -> list[object]:
     folder = simulate(bench, INVENTED, changes)
     return ["mr", folder / "data.mtz", folder / "search.pdb"]
+
+
+def print_against(bench: Bench, earlier: Path, name: str, arguments: list[object]) -> None:
+    """Times one case beside another build of Harker. They take turns, and the medians count."""
+    folder = bench.work / "mr" / "paired"
+    rounds = [
+        [
+            measure([program, *arguments, "--no-gpu", "-o", "."], folder / str(n)).seconds
+            for n, program in enumerate((earlier, bench.harker))
+        ]
+        for _ in range(3)
+    ]
+    before, now = map(median, zip(*rounds, strict=True))
+    print_header("case", "the earlier build, s", "this one, s", "ratio")
+    print_row(f"`{name}`", f"{before:.1f}", f"{now:.1f}", f"{now / before:.2f}")
 
 
 def print_table(bench: Bench, cases: dict[str, list[object]]) -> None:

@@ -8,6 +8,7 @@ import contextlib
 import io
 import json
 import re
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ from inputs import Dataset, dataset_in
 from peer_dials import install_dials
 
 PAGE = ROOT / "docs/performance.md"
+FIRST_RELEASE = "cd75901"
 PARTS = [
     "dials",
     "steps",
@@ -114,6 +116,25 @@ class Published:
             self.check("simulate_sweep.py", folder / "case.json", folder)
         return dataset_in(folder, name=folder.name)
 
+    def first_release(self) -> Path:
+        source = self.bench.work / FIRST_RELEASE
+        if not (source / "build/harker").exists():
+            shutil.rmtree(source, ignore_errors=True)
+            output_of("git", "clone", ROOT, source)
+            output_of("git", "-C", source, "checkout", FIRST_RELEASE)
+            without = [f"-DHARKER_{part}=OFF" for part in ("TESTS", "CUDA", "MPI")]
+            output_of("cmake", "-S", source, "--preset", "release", *without)
+            output_of(
+                "cmake",
+                "--build",
+                source / "build",
+                "--target",
+                "harker_program",
+                "--parallel",
+                self.bench.cores,
+            )
+        return source / "build/harker"
+
     def dials(self) -> None:
         dials = install_dials(self.bench)
         against_dials.print_tables(self.bench, self.simulated("standard"), dials, all_frames=False)
@@ -177,6 +198,7 @@ class Published:
         cases["from-images"] = ["process", *images, "--model", lysozyme]
         cases["invented"] = mr.invented_case(self.bench)
         mr.print_table(self.bench, cases)
+        mr.print_against(self.bench, self.first_release(), "4byh", cases["4byh"])
 
     def refinement(self) -> None:
         data = self.reference / "data"

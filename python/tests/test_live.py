@@ -189,3 +189,19 @@ def test_a_listener_ends_it_and_bad_options_are_refused_at_once(sweep_folder, tm
         ):
             with pytest.raises(harker.InputError, match=words):
                 harker.live(given, output=tmp_path / "refused", **options)
+
+
+def test_a_series_goes_on_to_be_solved(tmp_path):
+    options = (
+        "--cell 9,11,13,90,90,90 --space-group P212121 --d-min 0.9 --wavelength 0.7 --pixels 500"
+    )
+    sweep = simulate(tmp_path / "frames", options + " --width 1 --frame-count 150 --photons 2000")
+    with (
+        bound() as socket,
+        Service(socket, tmp_path / "out", "--series", "1", "--elements", "C,O") as live,
+    ):
+        send(socket, stream_v2(sweep))
+        # The simulator's intensities are random, and belong to no molecule.
+        (folder,) = live.results(1)
+    assert report_in(folder)["structure"]["verdict"] == "unsolved"
+    assert (folder / "merged.mtz").exists()

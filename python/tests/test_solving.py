@@ -124,6 +124,44 @@ def test_the_files_are_the_same_on_any_threads_and_can_be_solved_again(tmp_path)
     assert "ellipsoids at 50%" in shown_in(tmp_path / "again")["text"]
 
 
+def test_a_cif_may_list_its_reflections_and_must_list_them_whole(tmp_path):
+    names = [f"length_{n}" for n in "abc"] + [f"angle_{n}" for n in ("alpha", "beta", "gamma")]
+    cell = "".join(f"_cell_{n} {x}(1)\n" for n, x in zip(names, CELL.parameters, strict=True))
+    tags = ["index_h", "index_k", "index_l", "F_squared_meas", "F_squared_sigma"]
+    loop = "".join(f"_refln_{tag}\n" for tag in tags) + molecule_file(tmp_path).read_text()
+    text = f"data_a\n{cell}_diffrn_radiation_wavelength 1.54\nloop_\n{loop}"
+    cif, out = tmp_path / "listed.cif", tmp_path / "out"
+    cif.write_text(text + "1 2 3 ? ?\n")
+    assert harker.solve(cif, elements="C,O,Cl", output=out).report["structure"]["r1"] < 0.05
+    cif.write_text(text.replace("index_l", "scale_group_code"))
+    with pytest.raises(harker.InputError, match=r"listed\.cif.*no number for _refln_index_l"):
+        harker.solve(cif, elements="C,O,Cl", output=out)
+
+
+def test_a_device_makes_the_density_and_changes_nothing(tmp_path, opencl):
+    data = molecule_file(tmp_path)
+    for device in ("cpu", opencl):
+        report = harker.solve(
+            data, elements="C,O,Cl", device=device, output=tmp_path / device
+        ).report
+    assert report["devices"]["density"] == opencl
+    assert len({(tmp_path / device / "solved.res").read_text() for device in ("cpu", opencl)}) == 1
+
+
+@pytest.mark.parametrize(("heavy", "is_worth_it"), [("Se", True), ("C", False)])
+def test_the_verdict_says_when_the_anomalous_signal_is_worth_phasing(tmp_path, heavy, is_worth_it):
+    cell = gemmi.UnitCell(30, 34, 40, 90, 90, 90)
+    places = np.random.default_rng(5).random((400, 3))
+    atoms = [(heavy if n < 4 else "C", at) for n, at in enumerate(places)]
+    hkl = sphere(cell, 2.5)
+    data = write_hkl(
+        tmp_path / "data.hkl", cell, hkl, intensities("P212121", cell, atoms, hkl, 20, 0.97)
+    )
+    report = harker.scale(data, output=tmp_path / "out").report
+    assert ("worth phasing to 2." in report["verdict"]) == is_worth_it
+    assert bool(report["merging"].get("anomalous_limit")) == is_worth_it
+
+
 def test_bad_options_are_named(tmp_path):
     data, out = molecule_file(tmp_path), tmp_path / "out"
     with pytest.raises(harker.InputError, match="Xx is no element"):
@@ -132,6 +170,9 @@ def test_bad_options_are_named(tmp_path):
         harker.solve(data, output=out)
     with pytest.raises(harker.InputError, match="one-letter codes"):
         harker.phase(data, scatterer="S", sequence=data, output=out)
+    (tmp_path / "long.seq").write_text("MET ALA CYS GLY\n")
+    with pytest.raises(harker.InputError, match="not those of three letters"):
+        harker.phase(data, scatterer="S", sequence=tmp_path / "long.seq", output=out)
 
 
 def test_random_intensities_are_unsolved(tmp_path):

@@ -17,6 +17,7 @@
 #include "harker/formats/integrated/listed_stills.h"
 #include "harker/formats/models/model_file.h"
 #include "harker/formats/models/monomer_file.h"
+#include "harker/formats/models/sequence_file.h"
 #include "harker/formats/reflections/merged_file.h"
 #include "harker/formats/reflections/unmerged_file.h"
 #include "harker/formats/reflections/vector_list.h"
@@ -280,6 +281,14 @@ std::vector<Parser> all_parsers(const fs::path& folder) {
        {"xds_ascii.hkl", read_intensities, sample::kXdsAscii, Text::free},
        {"integrate.hkl", read_intensities, sample::kIntegrateHkl, Text::free},
        {"shelx.hkl", read_intensities, sample::kShelx, Text::in_columns},
+       {"core.cif", read_intensities,
+        "data_a\n_cell_length_a 7.1(2)\n_cell_length_b 8\n_cell_length_c 9\n_cell_angle_alpha 90\n"
+        "_cell_angle_beta 95\n_cell_angle_gamma 90\n_diffrn_radiation_wavelength 0.71\nloop_\n"
+        "_refln_index_h\n_refln_index_k\n_refln_index_l\n_refln_F_squared_meas\n"
+        "_refln_F_squared_sigma\n1 2 3 40.5 2.1\n1 2 4 ? ?\n0 -1 2 -0.4 1.5\n",
+        Text::free},
+       {"sequence.fasta", read_sequence, ">one chain\nMKVLAAGICS MKV\nGGC*\n>two\nMAC\n",
+        Text::free},
        {"scalepack.sca", read_merged_file,
         "    1\n -987\n 30 40 50 90 90 90 p212121\n   1   2   3   100.0    10.0    90.0     9.0\n",
         Text::free},

@@ -111,4 +111,10 @@ size_t LineReader::count(std::string_view text, const char* what) const {
   return static_cast<size_t>(value);
 }
 
+std::string read_typed_text(const std::filesystem::path& path) {
+  std::string text;
+  for (LineReader lines(path); lines.next();) text.append(lines.line()).append("\n");
+  return text;
+}
+
 }  // namespace harker

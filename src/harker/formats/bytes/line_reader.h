@@ -52,4 +52,7 @@ class LineReader {
   bool is_put_back_ = false, has_ended_ = false;
 };
 
+/// A whole file as LineReader gives it, for a parser that would not take it as it was typed.
+std::string read_typed_text(const std::filesystem::path& path);
+
 }  // namespace harker

@@ -195,8 +195,7 @@ class MonomerReader {
 }  // namespace
 
 MonomerFile read_monomers(const std::filesystem::path& path) {
-  std::string text;
-  for (LineReader lines(path); lines.next();) text.append(lines.line()).append("\n");
+  const std::string text = read_typed_text(path);
   const auto blocks = naming_file_in_faults(path, "this dictionary cannot be read",
                                             [&] { return read_cif_blocks(text); });
   MonomerFile file;

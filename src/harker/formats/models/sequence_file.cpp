@@ -1,10 +1,24 @@
 #include "harker/formats/models/sequence_file.h"
 
+#include <algorithm>
+
 #include "harker/core/error.h"
 #include "harker/formats/bytes/line_reader.h"
 #include "harker/formats/bytes/text.h"
 
 namespace harker {
+namespace {
+
+// Its letters are one-letter codes too, and would make a sequence of three times the length.
+bool has_three_letter_codes(std::string_view line) {
+  constexpr std::string_view kNames =
+      "ala arg asn asp cys gln glu gly his ile leu lys met mse phe pro ser thr trp tyr val";
+  return std::ranges::count_if(split(line, " \t-"), [&](std::string_view word) {
+           return word.size() == 3 && kNames.find(word) != std::string_view::npos;
+         }) >= 3;
+}
+
+}  // namespace
 
 std::string read_sequence(const std::filesystem::path& path) {
   std::string codes;
@@ -13,6 +27,8 @@ std::string read_sequence(const std::filesystem::path& path) {
     // In PIR, a line of description follows the name.
     if (line.starts_with(">p1;")) lines.next();
     if (line.starts_with('>') || line.starts_with(';') || line.starts_with('#')) continue;
+    if (has_three_letter_codes(line))
+      lines.fail("give one-letter codes, not those of three letters");
     for (const char c : line) {
       if (c >= 'a' && c <= 'z') {
         codes += c;

@@ -173,6 +173,38 @@ bool enter_text_field(LineReader& lines, std::string_view tag) {
   return false;
 }
 
+constexpr const char* kSquaresTag = "_refln_f_squared_meas";
+
+// Without any standard uncertainty in brackets.
+std::optional<double> cif_number(const std::string& text) {
+  return parse_number(text.substr(0, text.find('(')));
+}
+
+std::vector<Reflection> read_refln_rows(const fs::path& path, CifColumns& block) {
+  const size_t count = block[kSquaresTag].size();
+  if (count == 0) {
+    throw InputError(path, "this CIF has neither _shelx_hkl_file nor _refln_F_squared_meas");
+  }
+  std::vector<Reflection> rows;
+  for (size_t n = 0; n < count; ++n) {
+    const auto number = [&](const std::string& tag) {
+      const auto value = n < block[tag].size() ? cif_number(block[tag][n]) : std::nullopt;
+      if (!value)
+        throw InputError(path, fmt::format("reflection {} has no number for {}", n + 1, tag));
+      return *value;
+    };
+    // These stand for an intensity that was not measured.
+    if (std::string_view("?.").find(block[kSquaresTag][n]) != std::string_view::npos) continue;
+    const FractionalIndex index{number("_refln_index_h"), number("_refln_index_k"),
+                                number("_refln_index_l")};
+    rows.push_back({.predicted = {.hkl = checked_indices(path, index), .z = 0.5},
+                    .summed = estimate_of(number(kSquaresTag), number("_refln_f_squared_sigma")),
+                    .partiality = 1});
+  }
+  if (rows.empty()) throw InputError(path, "it has no reflections");
+  return rows;
+}
+
 // A core CIF has SHELX's files inside it, or a list of F^2. Its own cell is the one that counts.
 std::pair<std::vector<Reflection>, ShelxInstructions> read_core_cif(const fs::path& path) {
   LineReader hkl(path), res(path);
@@ -181,36 +213,21 @@ std::pair<std::vector<Reflection>, ShelxInstructions> read_core_cif(const fs::pa
                                  ? read_instructions(res)
                                  : ShelxInstructions();
   stated.later_rows = 0;
-  const char* const squares = "_refln_f_squared_meas";
   CifColumns block;
   try {
-    block = read_cif_columns(read_text(path), has_hkl ? "_shelx_hkl_file" : squares);
+    block = read_cif_columns(read_typed_text(path), has_hkl ? "_shelx_hkl_file" : kSquaresTag);
   } catch (const std::runtime_error& error) {
     throw InputError(path, error.what());
   }
-  const auto number = [&](const std::string& tag, size_t row = 0) {
-    const std::vector<std::string>& column = block[tag];
-    return parse_number(row < column.size() ? column[row].substr(0, column[row].find('(')) : "")
-        .value_or(0);
+  const auto number = [&](const std::string& tag) {
+    return block[tag].empty() ? 0 : cif_number(block[tag].front()).value_or(0);
   };
   const Cell cell{number("_cell_length_a"),   number("_cell_length_b"),
                   number("_cell_length_c"),   number("_cell_angle_alpha"),
                   number("_cell_angle_beta"), number("_cell_angle_gamma")};
   if (is_possible_cell(cell)) stated.cell = cell;
   if (const double own = number("_diffrn_radiation_wavelength"); own > 0) stated.wavelength = own;
-  if (has_hkl) return {read_hklf_rows(hkl), stated};
-  std::vector<Reflection> rows(block[squares].size());
-  if (rows.empty()) {
-    throw InputError(path, "this CIF has neither _shelx_hkl_file nor _refln_F_squared_meas");
-  }
-  for (size_t n = 0; n < rows.size(); ++n) {
-    const FractionalIndex index{number("_refln_index_h", n), number("_refln_index_k", n),
-                                number("_refln_index_l", n)};
-    rows[n] = {.predicted = {.hkl = checked_indices(path, index), .z = 0.5},
-               .summed = estimate_of(number(squares, n), number("_refln_f_squared_sigma", n)),
-               .partiality = 1};
-  }
-  return {std::move(rows), stated};
+  return {has_hkl ? read_hklf_rows(hkl) : read_refln_rows(path, block), stated};
 }
 
 std::pair<std::vector<Reflection>, ShelxInstructions> read_rows_and_instructions(
