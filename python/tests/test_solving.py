@@ -124,6 +124,20 @@ def test_the_files_are_the_same_on_any_threads_and_can_be_solved_again(tmp_path)
     assert "ellipsoids at 50%" in shown_in(tmp_path / "again")["text"]
 
 
+@pytest.mark.parametrize("edge", [5.3, 5.5, 5.7, 5.9, 6.1, 6.3])
+def test_rock_salt_keeps_its_centre_though_its_strong_reflections_fit_a_false_one(tmp_path, edge):
+    cell = gemmi.UnitCell(edge, edge, edge, 90, 90, 90)
+    hkl = sphere(cell, 0.5)
+    hkl = np.ascontiguousarray(hkl[np.ptp(hkl % 2, axis=1) == 0])
+    values = intensities("F1", cell, [("Cl", (0, 0, 0)), ("Na", (0.5, 0, 0))], hkl, 1.5, 0.71)
+    data = write_hkl(tmp_path / "data.hkl", cell, hkl, values)
+    report = harker.solve(data, elements="Na,Cl", wavelength=0.71, output=tmp_path / "out").report
+    assert (report["crystal"]["space_group"], report["structure"]["verdict"]) == (
+        "F m -3 m",
+        "solved",
+    )
+
+
 def test_a_cif_may_list_its_reflections_and_must_list_them_whole(tmp_path):
     names = [f"length_{n}" for n in "abc"] + [f"angle_{n}" for n in ("alpha", "beta", "gamma")]
     cell = "".join(f"_cell_{n} {x}(1)\n" for n, x in zip(names, CELL.parameters, strict=True))

@@ -153,13 +153,14 @@ class GroupContest {
   /// model's phases show it.
   void try_higher_symmetry(TriclinicSolution& triclinic, const std::vector<SpaceGroup>& groups) {
     constexpr double kObeyed = 0.8;
+    // Groups that differ only in weak absences fit alike.
+    int tries_left = 2;
     triclinic.take_phases(best_->molecule());
     for (const auto& fit : triclinic.fit_groups(groups)) {
       if (order_of(fit.group) <= best_order() || fit.score < kObeyed) continue;
       auto rival = built(fit.group, triclinic.peaks_in(fit));
       rival->finish();
-      offer(std::move(rival));
-      return;
+      if (offer(std::move(rival)) || --tries_left == 0) return;
     }
   }
 

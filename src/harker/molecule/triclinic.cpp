@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "harker/core/scored.h"
 #include "harker/model/structure_factors.h"
 
 namespace harker {
@@ -44,6 +45,79 @@ SpaceGroup without_absences(const SpaceGroup& group) {
 
 // The maps' factor on E, which is about the square root of an atom's own fall at the edge.
 double search_falloff(double s2, double d_min) { return std::exp(-0.7 * s2 * square(d_min)); }
+
+// The agreement of the phases with a space group, as a Fourier series in the origin.
+class OriginFunction {
+ public:
+  void add(const Vec3& k, Complex product) {
+    waves_.emplace_back(k, product);
+    total_ += std::abs(product);
+  }
+
+  /// From -1 to 1.
+  double at(const Vec3& origin) const {
+    double sum = 0;
+    for (const auto& [k, product] : waves_) {
+      sum += (product * std::polar(1.0, 2 * kPi * k.dot(origin))).real();
+    }
+    return sum / total_;
+  }
+
+  Vec3 summit_near(Vec3 origin) const {
+    for (int step = 0; step < 3; ++step) {
+      Vec3 slope;
+      Mat3 curvature = Mat3::identity() * (1e-3 * total_);
+      for (const auto& [k, product] : waves_) {
+        slope += k * (-2 * kPi * (product * std::polar(1.0, 2 * kPi * k.dot(origin))).imag());
+        curvature = curvature + outer(k, k) * (4 * kPi * kPi * std::abs(product));
+      }
+      origin += curvature.inverse() * slope * 1.3;
+    }
+    return origin;
+  }
+
+ private:
+  std::vector<std::pair<Vec3, Complex>> waves_;
+  double total_ = 1e-30;
+};
+
+// The highest peak, and then those that are nearly as high.
+std::vector<Vec3> leading_peaks(const Grid3& grid) {
+  constexpr size_t kMaxPeaks = 64;
+  constexpr float kNearly = 0.75;
+  const std::vector<float> values = grid.values();
+  const float top = std::ranges::max(values);
+  const GridPoint& size = grid.layout().size;
+  std::vector<Scored<Vec3>> peaks;
+  for (int n = 0; n < std::ssize(values); ++n) {
+    const GridPoint p{n % size[0], n / size[0] % size[1], n / (size[0] * size[1])};
+    if (values[n] >= std::min(top, kNearly * top) && grid.is_peak(p)) {
+      peaks.push_back({grid.layout().steps() * coordinates_of(p), values[n]});
+    }
+  }
+  sort_best_first(peaks);
+  std::vector<Vec3> places;
+  for (size_t n = 0; n < std::min(peaks.size(), kMaxPeaks); ++n) places.push_back(peaks[n].value);
+  return places;
+}
+
+// Atoms on a sublattice, as in rock salt, give all the strong terms to one class of indices. Those
+// fit false origins as well as the true one, and only the weak terms can choose.
+Vec3 best_origin(std::span<const Vec3> peaks, const OriginFunction& strong,
+                 const OriginFunction& weak) {
+  constexpr double kObeyed = 0.8, kTied = 0.05, kWeakObeyed = 0.6;
+  Vec3 best = strong.summit_near(peaks.front());
+  const double score = strong.at(best);
+  double weak_score = weak.at(best);
+  for (size_t n = 1; n < peaks.size() && score > kObeyed && weak_score < kWeakObeyed; ++n) {
+    if (weak.at(peaks[n]) < weak_score + kTied) continue;
+    const Vec3 origin = strong.summit_near(peaks[n]);
+    if (strong.at(origin) < score - kTied || weak.at(origin) < weak_score + kTied) continue;
+    best = origin;
+    weak_score = weak.at(origin);
+  }
+  return best;
+}
 
 }  // namespace
 
@@ -148,21 +222,21 @@ TriclinicSolution::GroupFit TriclinicSolution::fit_group(const SpaceGroup& group
   const UnitCell crystal(crystal_.cell(), group);
   if (crystal.operations().size() == 1) return {group, 1};
   // The strong terms at low resolution find the origin, and all of them refine it.
+  constexpr size_t kInnermostWeak = 500;
   const double d_coarse = 1.4 / problem_.reflections.back().s.length();
   Grid3 grid(GridLayout::with_spacing(crystal.primitive_axes(), d_coarse / 4.5));
   const Mat3 to_indices = grid.layout().axes.transposed();
-  std::vector<std::pair<Vec3, Complex>> waves;
-  double total = 1e-30;
+  OriginFunction strong, weak;
   for (size_t i = 0; i < indices_.size(); ++i) {
     const Vec3& s = problem_.reflections[i].s;
-    if (!(problem_.reflections[i].e > 1)) continue;
+    const bool is_strong = problem_.reflections[i].e > 1;
+    if (!is_strong && i >= kInnermostWeak) continue;
     for (const Operation& op : std::span(crystal.operations()).subspan(1)) {
       const Vec3 turned = op.rotation.transposed() * s;
       const Complex product = std::conj(best_.terms[i]) * term_at(turned) *
                               std::polar(1.0, 2 * kPi * s.dot(op.translation));
-      waves.emplace_back(s - turned, product);
-      total += std::abs(product);
-      if (s.length() * d_coarse > 1) continue;
+      (is_strong ? strong : weak).add(s - turned, product);
+      if (!is_strong || s.length() * d_coarse > 1) continue;
       const Vec3 k = rounded(to_indices * (s - turned));
       const auto along = [&](int axis) {
         return wrapped(static_cast<int>(k[axis]), grid.layout().size[axis]);
@@ -171,25 +245,8 @@ TriclinicSolution::GroupFit TriclinicSolution::fit_group(const SpaceGroup& group
     }
   }
   grid.fft().backward();
-  const std::vector<float> values = grid.values();
-  const auto top = static_cast<int>(std::ranges::max_element(values) - values.begin());
-  const GridPoint& size = grid.layout().size;
-  GroupFit fit{group, 0,
-               grid.layout().steps() * coordinates_of({top % size[0], top / size[0] % size[1],
-                                                       top / (size[0] * size[1])})};
-  for (int step = 0; step < 4; ++step) {
-    Vec3 slope;
-    Mat3 curvature = Mat3::identity() * (1e-3 * total);
-    fit.score = 0;
-    for (const auto& [k, product] : waves) {
-      const Complex now = product * std::polar(1.0, 2 * kPi * k.dot(fit.origin));
-      fit.score += now.real() / total;
-      slope += k * (-2 * kPi * now.imag());
-      curvature = curvature + outer(k, k) * (4 * kPi * kPi * std::abs(product));
-    }
-    if (step < 3) fit.origin += curvature.inverse() * slope * 1.3;
-  }
-  return fit;
+  const Vec3 origin = best_origin(leading_peaks(grid), strong, weak);
+  return {group, strong.at(origin), origin};
 }
 
 std::vector<TriclinicSolution::GroupFit> TriclinicSolution::fit_groups(
