@@ -20,9 +20,10 @@ std::vector<Atom> random_atoms(const UnitCell& crystal, int count, uint64_t seed
   std::vector<Atom> atoms;
   for (int n = 0; n < count; ++n) {
     const Vec3 fractional{random.uniform(-1, 2), random.uniform(-1, 2), random.uniform(-1, 2)};
-    Atom& atom =
-        atoms.emplace_back(crystal.axes() * fractional, std::array{1, 6, 6, 7, 8, 16, 30}[n % 7],
-                           random.uniform(0.3, 1), random.uniform(6, 50));
+    // Compilers evaluate a call's arguments in different orders.
+    const double b_iso = random.uniform(6, 50), occupancy = random.uniform(0.3, 1);
+    Atom& atom = atoms.emplace_back(crystal.axes() * fractional,
+                                    std::array{1, 6, 6, 7, 8, 16, 30}[n % 7], occupancy, b_iso);
     if (n % 4 != 0) continue;
     const Mat3 turn = random.orientation(), own{{{{-0.5, 0, 0}, {0, -0.1, 0}, {0, 0, 0.6}}}};
     atom.anisotropy = turn * own * turn.transposed() * atom.b_iso;
