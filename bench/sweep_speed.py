@@ -139,7 +139,7 @@ def print_variants(bench: Bench, sweep: Dataset, rounds: int) -> None:
 def print_tables(bench: Bench, sweeps: list[Dataset], rounds: int = ROUNDS) -> None:
     print_steps(bench, sweeps, rounds)
     # A ratio of two runs is noisier than one run, so it gets more rounds.
-    print_variants(bench, sweeps[0], 3 * rounds)
+    print_variants(bench, sweeps[0], 2 * rounds)
 
 
 def main() -> None:

@@ -137,6 +137,10 @@ class OpenClDriver : public Driver {
   size_t free_memory() override {
     constexpr cl_device_info kFreeKilobytes = 0x4039;
     if (info.shares_memory) return available_memory();
+    if (text_of(id_, CL_DEVICE_EXTENSIONS).find("cl_amd_device_attribute_query") ==
+        std::string::npos) {
+      return info.memory;
+    }
     const size_t kilobytes = opencl_property<std::array<size_t, 2>>(id_, kFreeKilobytes)[0];
     return kilobytes > 0 ? kilobytes * 1024 : info.memory;
   }

@@ -106,7 +106,8 @@ HK_KERNEL void count_pairs(uint32_t count, NeighborQuery query, int64_t limit, H
   const uint32_t i = HK_GLOBAL_ID;
   if (i >= count) return;
   const Bvh bvh = bvh_of_frame(i / layout.atoms, layout, cells, extents, atoms, boxes);
-  if (i % layout.atoms >= bvh.count || *(volatile HK_GLOBAL int64_t*)&status->pairs > limit) return;
+  // The total's low half is never more than the total, and adding 0 reads it without a race.
+  if (i % layout.atoms >= bvh.count || atomic_add_u32((HK_GLOBAL uint32_t*)&status->pairs, 0) > limit) return;
   int64_t found = limit + 1;
   if (estimate_min_pairs(bvh.cell, bvh.count, extent_of(bvh.boxes[1]), query) <= (double)limit) {
     found = bvh_pairs(bvh, i % layout.atoms, query, 0);

@@ -56,7 +56,7 @@ KernelTrial::Job search_job(Accelerator* accelerator, TrialSize size) {
 }  // namespace
 
 TrialAtoms::TrialAtoms(TrialSize size) {
-  const float edge = size == TrialSize::small ? 22 : 70;
+  const float edge = size == TrialSize::small ? 14 : 70;
   cell = {edge, 0, 0, 0.3F * edge, edge, 0, -0.2F * edge, 0.1F * edge, edge};
   Random random(1);
   positions.resize(3 * static_cast<size_t>(0.1 * edge * edge * edge));

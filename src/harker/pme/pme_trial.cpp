@@ -15,7 +15,7 @@ namespace {
 template <class Real>
 KernelTrial::Job ewald_job(Accelerator* accelerator, TrialSize size) {
   const TrialAtoms atoms(size);
-  const int grid = size == TrialSize::small ? 24 : 64;
+  const int grid = size == TrialSize::small ? 16 : 64;
   const auto pme = std::make_shared<Pme<Real>>(PmeParameters{0.45, 6.5, {grid, grid, grid}, 4},
                                                PmeOptions(), std::make_shared<Engine>(accelerator));
   const std::vector<ScaledPair> pairs{{0, 1, 0}, {2, 5, 0.5}};
