@@ -42,8 +42,9 @@ double parry_potential_at(const System& slab, size_t i) {
 
 double parry_energy(const System& slab) {
   double sum = 0;
-  for (size_t i = 0; i < slab.charges.size(); ++i)
+  for (size_t i = 0; i < slab.charges.size(); ++i) {
     sum += slab.charges[i] * parry_potential_at(slab, i) / 2;
+  }
   return sum;
 }
 

@@ -35,8 +35,9 @@ std::string fault_in(const KernelTrial& trial, const Device& device) {
 TEST(DeviceTrials, ASoundDevicePassesThemAndTheyLaunchEveryKernel) {
   const std::regex definition(R"(HK_KERNEL void (\w+))");
   for_each_device([&](const Device& device) {
-    for (const KernelTrial& trial : all_trials())
+    for (const KernelTrial& trial : all_trials()) {
       EXPECT_EQ(fault_in(trial, device), "") << trial.step;
+    }
     for (const KernelTrial& trial : all_trials()) {
       for (const Program* program : trial.programs) {
         const std::string source = program->opencl_source;
@@ -98,8 +99,9 @@ TEST(DeviceTrials, AreRememberedForOneDeviceAndDriverAndOnlyAFasterDeviceGetsThe
         return [=, &runs] {
           ++runs;
           const bool is_on_device = attempt(accelerator, step, [](const Device&) { return true; });
-          if (is_on_device == is_device_slow)
+          if (is_on_device == is_device_slow) {
             std::this_thread::sleep_for(std::chrono::milliseconds(40));
+          }
           return std::vector{1.0};
         };
       };
@@ -122,8 +124,9 @@ TEST(DeviceTrials, AreRememberedForOneDeviceAndDriverAndOnlyAFasterDeviceGetsThe
     updated.driver += " newer";
     device.override_info(updated);
     EXPECT_GT(runs_to_vet(device), 0);
-    for (const auto& file : fs::directory_iterator(cache.path() / "harker/devices"))
+    for (const auto& file : fs::directory_iterator(cache.path() / "harker/devices")) {
       std::ofstream(file.path()) << "harker";
+    }
     EXPECT_GT(runs_to_vet(device), 0);
   });
 }

@@ -165,8 +165,9 @@ void FftGrid<Real>::transform_plane(Real* plane, bool is_forward, int columns,
   if constexpr (std::is_same_v<Real, float>) {
     if (!lanes_.empty()) {
       if (is_forward) lanes_[0].transform_real_rows(plane, row_length_, shape_.y, true, scratch);
-      if (!shape_.is_batch)
+      if (!shape_.is_batch) {
         lanes_[1].transform_columns(plane, row_length_, columns, is_forward, scratch);
+      }
       if (!is_forward) lanes_[0].transform_real_rows(plane, row_length_, shape_.y, false, scratch);
       return;
     }

@@ -253,8 +253,9 @@ void transform_rows_of(const LaneFft& fft, float* first, size_t stride, size_t c
   for (size_t done = 0; done < count; done += Wide::kCount) {
     // Spare lanes repeat the last row.
     Wide::Rows rows;
-    for (size_t n = 0; n < rows.size(); ++n)
+    for (size_t n = 0; n < rows.size(); ++n) {
       rows[n] = first + std::min(done + n, count - 1) * stride;
+    }
     (is_forward ? Wide::forward_rows : Wide::backward_rows)(fft, rows, scratch,
                                                             scratch + fft.scratch_size() / 2);
   }
@@ -281,8 +282,9 @@ LaneFft::LaneFft(int complex_length) : length(complex_length), places(length) {
       span /= radix;
       Stage& stage = stages.emplace_back(Stage{radix, span});
       for (int n = 0; n < span; ++n) {
-        for (int k = 1; k < radix; ++k)
+        for (int k = 1; k < radix; ++k) {
           stage.twiddles.push_back(turn(1.0 * n * k / (span * radix)));
+        }
       }
       for (int k = 0; k < length; ++k) places[k] += k / stride % radix * span;
     }

@@ -88,18 +88,19 @@ void Accelerator::record(Trouble trouble, const std::string& text) {
 
 void Accelerator::vet(std::span<const KernelTrial> trials) {
   if (!device_ || is_explicit_) return;
+  const Device& device = *device_;
   for (const KernelTrial& trial : trials) {
     if (const std::scoped_lock lock(mutex_);
         trouble_ >= Trouble::failed || outcomes_.contains(trial.step)) {
       continue;
     }
-    const auto recalled = recall_trial(*device_, trial);
-    const TrialOutcome outcome = recalled ? *recalled : run_trial(*device_, trial);
+    const auto recalled = recall_trial(device, trial);
+    const TrialOutcome outcome = recalled ? *recalled : run_trial(device, trial);
     if (outcome.verdict == TrialOutcome::Verdict::failed) record(Trouble::partial, outcome.fault);
     if (outcome.verdict == TrialOutcome::Verdict::wrong) {
       record(Trouble::refused,
              fmt::format("The device {} ({}) gives wrong results in the step {}: {}.",
-                         device_->info().label(), device_->info().name, trial.step, outcome.fault));
+                         device.info().label(), device.info().name, trial.step, outcome.fault));
     }
     const std::scoped_lock lock(mutex_);
     outcomes_[trial.step] = outcome;

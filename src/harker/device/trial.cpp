@@ -24,8 +24,9 @@ std::filesystem::path outcome_file(const Device& device, const KernelTrial& tria
   const DeviceInfo& info = device.info();
   std::string key = fmt::format("{} {} {} {} {}", name_of(info.backend), info.name, info.driver,
                                 version(), thread_count());
-  for (const Program* program : trial.programs)
+  for (const Program* program : trial.programs) {
     key.append(program->opencl_source).append(program->ptx);
+  }
   return (has_cache ? cache : std::filesystem::path(home) / ".cache") / "harker/devices" /
          fmt::format("{}-{:016x}", trial.step, std::hash<std::string>()(key));
 }
@@ -87,8 +88,9 @@ std::optional<std::string> first_difference(const std::vector<double>& found,
       std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
                 static_cast<double>(expected.size()));
   for (size_t n = 0; n < found.size(); ++n) {
-    if (std::abs(found[n] - expected[n]) <= tolerance * std::max(std::abs(expected[n]), typical))
+    if (std::abs(found[n] - expected[n]) <= tolerance * std::max(std::abs(expected[n]), typical)) {
       continue;
+    }
     return fmt::format("it gave {} where the CPU gives {}", found[n], expected[n]);
   }
   return std::nullopt;

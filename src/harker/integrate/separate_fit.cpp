@@ -168,7 +168,7 @@ class Integration {
       const auto ahead = [&](size_t steps) {
         return &group.members()[std::min(i + steps, count - 1)];
       };
-      __builtin_prefetch(&ahead(12)->reflection);
+      __builtin_prefetch(static_cast<const void*>(&ahead(12)->reflection));
       __builtin_prefetch(&ahead(12)->predicted);
       __builtin_prefetch(&ahead(4)->reflection->box, 1);
       __builtin_prefetch(&ahead(4)->reflection->flux, 1);

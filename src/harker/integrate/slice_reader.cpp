@@ -17,7 +17,7 @@ namespace {
   __builtin_prefetch(ahead(9));
   __builtin_prefetch(&ahead(9)->area.y1);
   __builtin_prefetch(ahead(6)->slice, 1);
-  __builtin_prefetch(&ahead(6)->slice->values, 1);
+  __builtin_prefetch(&ahead(6)->slice->capacity, 1);
   const ShoeboxSlice& slice = *ahead(2)->slice;
   for (int i = 0; i < 2 * slice.capacity; i += 16) __builtin_prefetch(slice.values + i, 1);
 }

@@ -159,8 +159,9 @@ struct ShapeRestraints::Linearised {
         volume_slopes(of.volumes_.size()) {
     links.resize(of.site_pairs_.size());
     parallel_each(own.size(), kSitesPerTask, [&](size_t n) {
-      for (size_t i = 0; i < kPerSite; ++i)
+      for (size_t i = 0; i < kPerSite; ++i) {
         own[n][i] = static_cast<float>(extra[kPerSite * n + i] + tether(i));
+      }
       diagonal[n] = own[n];
       for (size_t k = of.site_starts_[n]; k < of.site_starts_[n + 1]; ++k) {
         const Pair& pair = of.pairs_[of.site_pairs_[k]];
@@ -197,8 +198,9 @@ struct ShapeRestraints::Linearised {
       const auto& sites = of.volumes_[n].sites;
       SiteVector parts{};
       for (int i = 0; i < 4; ++i) parts += volume_slopes[n][i] * v[sites[i]];
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         product[sites[i]] += volume_slopes[n][i] * (parts[0] + parts[1] + parts[2]);
+      }
     }
   }
 
@@ -213,8 +215,9 @@ void ShapeRestraints::solve(std::span<const double> x, std::span<const double> d
   const Linearised matrix(*this, x, diagonal);
   const size_t size = x.size() / kPerSite;
   SiteVectors residual(size), direction(size), scaled(size), product(size), solution(size);
-  for (size_t i = 0; i < x.size(); ++i)
+  for (size_t i = 0; i < x.size(); ++i) {
     residual[i / kPerSite][i % kPerSite] = static_cast<float>(gradient[i]);
+  }
   float first = 0, last = 1;
   for (int cycle = 0; cycle < 60; ++cycle) {
     for (size_t n = 0; n < size; ++n) scaled[n] = residual[n] / matrix.diagonal[n];

@@ -150,8 +150,9 @@ SolventFactors solvent_factors(std::span<const Atom> atoms, const UnitCell& crys
       ordered_collect<ProbeMask::Sphere>(atoms.size(), 256, [&](auto& found, size_t a) {
         if (atoms[a].is_hydrogen() || atoms[a].occupancy <= 0) return;
         const double radius = van_der_waals_radius(atoms[a].element) + kProbeRadius;
-        for (const Operation& op : crystal.operations())
+        for (const Operation& op : crystal.operations()) {
           found.push_back({op * atoms[a].position, radius});
+        }
       });
   ProbeMask mask(grid.layout());
   mask.exclude(spheres);

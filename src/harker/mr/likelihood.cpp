@@ -12,8 +12,9 @@ LikelihoodTarget::LikelihoodTarget(const SearchData& data, const SpaceGroup& gro
   observed_.resize(blocks_.size());
   parallel_each(rows_.size(), 4 * kMateBlock, [&](size_t i) {
     const Vec3& s = rows_[i].s;
-    for (int axis = 0; axis < 3; ++axis)
+    for (int axis = 0; axis < 3; ++axis) {
       blocks_[i / kMateBlock][axis][i % kMateBlock] = static_cast<float>(s[axis]);
+    }
     observed_[i / kMateBlock].e_eff[i % kMateBlock] = static_cast<float>(rows_[i].e_eff);
     observed_[i / kMateBlock].weight[i % kMateBlock] = rows_[i].is_centric ? 0.5F : 1;
     for (size_t n = i * operations(); const Operation& op : crystal_.operations()) {
@@ -112,8 +113,9 @@ MovingModel::Terms MovingModel::terms(const Mat3& orientation) const {
     for (size_t k = 0; k < images.size(); ++k) {
       sum_mates(transform, {&images[k], 1}, target_.blocks()[block], sums);
       const size_t column = block * images.size() + k;
-      for (size_t n = 0; n < kMateBlock; ++n)
+      for (size_t n = 0; n < kMateBlock; ++n) {
         all[column].set(n, times(sums.factor[n], factors_[column][n]));
+      }
     }
   });
   return all;
@@ -121,8 +123,9 @@ MovingModel::Terms MovingModel::terms(const Mat3& orientation) const {
 
 double MovingModel::translation_llg(const Terms& terms, const Vec3& position) const {
   std::vector<Vec3> positions;
-  for (const Operation& op : target_.crystal().operations())
+  for (const Operation& op : target_.crystal().operations()) {
     positions.push_back(op.rotation * position);
+  }
   return ordered_sum(variances_.size(), 32, 0.0, [&](double& llg, size_t block) {
     PhasorColumn sums = fixed_.factors[block];
     add_shifted({&terms[block * positions.size()], positions.size()}, positions,
@@ -134,8 +137,9 @@ double MovingModel::translation_llg(const Terms& terms, const Vec3& position) co
 BlockColumn MovingModel::translation_weights(const Terms& terms, size_t block) const {
   PhasorColumn mean{};
   const auto add = [&](const PhasorColumn& column) {
-    for (size_t n = 0; n < kMateBlock; ++n)
+    for (size_t n = 0; n < kMateBlock; ++n) {
       mean.real[n] += square(column.real[n]) + square(column.imaginary[n]);
+    }
   };
   add(fixed_.factors[block]);
   for (size_t k = 0; k < target_.operations(); ++k) add(terms[block * target_.operations() + k]);

@@ -17,7 +17,7 @@ void check_structures(const Structures<Real>& all, const Array<const uint8_t>& m
   const size_t atoms = atoms_in(all.positions.size, 9, 1);
   const auto is_possible = [&](int64_t size) { return static_cast<size_t>(size) <= atoms; };
   if (!std::ranges::all_of(all.sizes, is_possible) ||
-      std::reduce(all.sizes.begin(), all.sizes.end(), size_t{0}) != atoms) {
+      std::reduce(all.sizes.begin(), all.sizes.end(), int64_t{0}) != static_cast<int64_t>(atoms)) {
     throw InputError(fmt::format("the structures' sizes do not add up to the {} atoms", atoms));
   }
   if (all.cells.size != 9 * count || (all.periodic.size != 0 && all.periodic.size != 3 * count)) {
@@ -56,8 +56,9 @@ void BatchSearch::search_one(size_t n, SearchJob job) {
   const auto workspace = searches_.borrow();
   const NeighborRows rows = workspace->run(job);
   lists_[n].assign(rows.entries.begin(), rows.entries.end());
-  for (size_t i = 1; i < rows.starts.size; ++i)
+  for (size_t i = 1; i < rows.starts.size; ++i) {
     starts_[first_atoms_[n] + i] = rows.starts[i] - rows.starts[i - 1];
+  }
 }
 
 NeighborRows BatchSearch::search(const SearchJob& job) {
@@ -79,8 +80,9 @@ NeighborRows BatchSearch::search(const SearchJob& job) {
   parallel_for(frames_.size(), [&](size_t n) {
     std::ranges::transform(lists_[n], entries_.data() + starts_[first_atoms_[n]],
                            [&](Neighbor entry) {
-                             if (entry.index >= 0)
+                             if (entry.index >= 0) {
                                entry.index += static_cast<int32_t>(first_atoms_[n]);
+                             }
                              return entry;
                            });
   });

@@ -40,8 +40,9 @@ void write_vectors(const AnyFrames& frames, const NeighborRows& rows, Vec3* vect
   parallel_blocks(frames.total(), 256, [&](size_t begin, size_t end) {
     Mat3 cell;
     for (size_t i = begin; i < end; ++i) {
-      if (i == begin || i % atoms == 0)
+      if (i == begin || i % atoms == 0) {
         cell = given_cell(frames.cells.data, frames.layout, i / atoms);
+      }
       write_row_vectors(cell, frames.positions.data, frames.layout, i, entries + rows.starts[i],
                         rows.starts[i + 1] - rows.starts[i], vectors + rows.starts[i]);
     }

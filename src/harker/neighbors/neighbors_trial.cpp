@@ -1,13 +1,12 @@
 #include "harker/neighbors/neighbors_trial.h"
 
 #include "harker/core/random.h"
+#include "harker/device/ordering.h"
 #include "harker/neighbors/device_bvh.h"
 #include "harker/neighbors/neighbors.h"
 #include "harker/periodic/engine.h"
 
 namespace harker {
-
-extern const Program ordering_program;
 
 namespace {
 
@@ -56,7 +55,7 @@ KernelTrial::Job search_job(Accelerator* accelerator, TrialSize size) {
 }  // namespace
 
 TrialAtoms::TrialAtoms(TrialSize size) {
-  const float edge = size == TrialSize::small ? 14 : 70;
+  const float edge = size == TrialSize::small ? 22 : 70;
   cell = {edge, 0, 0, 0.3F * edge, edge, 0, -0.2F * edge, 0.1F * edge, edge};
   Random random(1);
   positions.resize(3 * static_cast<size_t>(0.1 * edge * edge * edge));

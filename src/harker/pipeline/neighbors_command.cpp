@@ -21,6 +21,16 @@ std::vector<uint8_t> mask_of(size_t number, const AtomFrame& frame,
   return mask;
 }
 
+NeighborRows rows_for(const NeighborCommand& command, const AtomFrame& frame,
+                      const SearchOptions& options, int atoms, NeighborSearch& search) {
+  if (command.k) {
+    return search.find(frame.view(),
+                       NearestOptions{std::min(*command.k, std::max(atoms - 1, 1)), options});
+  }
+  return search.find(frame.view(),
+                     PairOptions{command.cutoff.value_or(0), command.half, 0, options});
+}
+
 }  // namespace
 
 std::string run_neighbors(const AtomInput& input, const NeighborCommand& command,
@@ -44,12 +54,7 @@ std::string run_neighbors(const AtomInput& input, const NeighborCommand& command
       if (command.k >= present) {
         stream.note("There are fewer other atoms than -k asks for, so each atom gets all.");
       }
-      const NeighborRows rows =
-          command.k
-              ? search.find(frame.view(),
-                            NearestOptions{std::min(*command.k, std::max(present - 1, 1)), options})
-              : search.find(frame.view(),
-                            PairOptions{command.cutoff.value_or(0), command.half, 0, options});
+      const NeighborRows rows = rows_for(command, frame, options, present, search);
       stream.note(search.warning());
       if (number == 0) table << kPairsHeader << (command.vectors ? kVectorsHeader : "") << '\n';
       pairs += write_pairs(table, number, rows,

@@ -71,8 +71,9 @@ void settle_charges(const std::map<std::string, double>& given, AtomFrame& frame
 }
 
 void cut_slab(AtomFrame& frame, AtomStream& stream) {
-  if (!frame.periodic[0] || !frame.periodic[1])
+  if (!frame.periodic[0] || !frame.periodic[1]) {
     throw FrameError(0, "--slab needs a cell that is periodic along a and b");
+  }
   if (!frame.periodic[2] || frame.size() == 0) return;
   const Mat3 cell = AnyFrames(frame.view()).cell(0).given;
   const Vec3 across = reciprocal_of(cell).rows[2];
@@ -101,8 +102,9 @@ void cut_slab(AtomFrame& frame, AtomStream& stream) {
 
 void settle_cell(AtomFrame& frame, AtomStream& stream) {
   const auto axes = std::ranges::count(frame.periodic, true);
-  if (axes == 2)
+  if (axes == 2) {
     stream.note("The cell is periodic along two axes, so the atoms are summed as a slab.");
+  }
   if (axes >= 2) return;
   if (axes > 0) {
     throw FrameError(

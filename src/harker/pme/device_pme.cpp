@@ -5,8 +5,6 @@
 
 namespace harker {
 
-extern const Program single_mesh_program, double_mesh_program, direct_program;
-
 namespace {
 
 template <class Real>

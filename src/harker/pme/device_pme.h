@@ -7,6 +7,8 @@
 
 namespace harker {
 
+extern const Program single_mesh_program, double_mesh_program, direct_program;
+
 /// Pme on a device. The host waits only in finish(), and in the stages that fft_on_cpu gives it.
 template <class Real>
 class DevicePme {

@@ -105,8 +105,9 @@ class Pme<Real>::State {
       seconds_ = on_cpu_->seconds();
     }
     is_loaded_ = false;
-    for (size_t i = 0; i < slabs_.size(); ++i)
+    for (size_t i = 0; i < slabs_.size(); ++i) {
       totals[i] += slabs_[i].correct(request_, i, setup_.parameters);
+    }
     std::vector<PmeTotals> frames(request_.energy_and_virial ? totals.size() : 0);
     for (size_t i = 0; i < frames.size(); ++i) frames[i] = unpacked(totals[i]);
     return frames;

@@ -3,11 +3,10 @@
 #include "harker/neighbors/device_bvh.h"
 #include "harker/neighbors/neighbors_trial.h"
 #include "harker/periodic/engine.h"
+#include "harker/pme/device_pme.h"
 #include "harker/pme/pme.h"
 
 namespace harker {
-
-extern const Program single_mesh_program, double_mesh_program, direct_program;
 
 namespace {
 

@@ -20,8 +20,9 @@ std::string describe(const DeviceInfo& device) {
   text += line("", fmt::format("{:.1f} GB{}; FFT by {}", static_cast<double>(device.memory) / 1e9,
                                device.shares_memory ? ", shared with the host" : "",
                                device.fft_library.empty() ? "the host" : device.fft_library));
-  if (!device.has_double)
+  if (!device.has_double) {
     text += line("", "no double precision: it is emulated, with the same results");
+  }
   if (!device.is_gpu) text += line("", "not a GPU: it is used only when named");
   for (const std::string& obstacle : device.obstacles) {
     text += line("", "cannot be used: " + obstacle);

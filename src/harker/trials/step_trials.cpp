@@ -46,8 +46,9 @@ TrialJob index_job(Accelerator* accelerator, TrialSize size) {
   const size_t stills = size == TrialSize::small ? 1 : 8 * thread_count();
   return [=, scorer = SampleScorer(accelerator)] {
     return ordered_collect<double>(stills, 1, [&](std::vector<double>& numbers, size_t) {
-      for (const FoundCell& found : search_known_cell(points, cell, scorer))
+      for (const FoundCell& found : search_known_cell(points, cell, scorer)) {
         numbers.push_back(found.score);
+      }
     });
   };
 }
@@ -66,8 +67,9 @@ TrialJob predict_job(Accelerator* accelerator, TrialSize size) {
     }
     if (size == TrialSize::large || rows.empty()) return numbers;
     for (const auto& frame : partials_by_frame(experiment, curve, rows, 30, accelerator)) {
-      for (const Partial& part : frame)
+      for (const Partial& part : frame) {
         numbers.insert(numbers.end(), {part.position.x, part.partiality});
+      }
     }
     return numbers;
   };
@@ -77,8 +79,9 @@ TrialJob integrate_job(Accelerator* accelerator, TrialSize size) {
   const auto sweep = PackedSweep::of(size);
   ProfileModel model{RockingCurve(kTrialMosaicity)};
   std::vector<Vec3> rays;
-  for (const Prediction& p : predict_reflections(sweep->experiment(), {model.curve}))
+  for (const Prediction& p : predict_reflections(sweep->experiment(), {model.curve})) {
     rays.push_back(p.s1);
+  }
   model.shapes = SpotShapeModel(sweep->experiment(), rays, 0.7);
   return [=] {
     const SweepFrames frames(*sweep, sweep->experiment().scan);
@@ -96,8 +99,9 @@ TrialJob integrate_job(Accelerator* accelerator, TrialSize size) {
 TrialJob density_job(Accelerator* accelerator, TrialSize size) {
   const bool is_small = size == TrialSize::small;
   Model model = invented_protein(is_small ? 200 : 3000, 30, 1);
-  for (size_t a = 0; a < model.atoms.size(); a += 4)
+  for (size_t a = 0; a < model.atoms.size(); a += 4) {
     model.atoms[a].anisotropy = Mat3{{{{3, 1, 0}, {1, -1, 2}, {0, 2, -2}}}};
+  }
   const auto grid = std::make_shared<Grid3>(
       GridLayout::with_spacing(Mat3::identity() * (is_small ? 20 : 70), 0.6));
   return [grid, bricks = Bricks(model.atoms, grid->layout(), {}),
@@ -118,8 +122,9 @@ TrialJob rotation_job(Accelerator* accelerator, TrialSize size) {
   Random random(1);
   std::vector<std::complex<float>> products((2 * degree + size_t{1}) * (degree + 1) *
                                             (degree / 2 + 1));
-  for (auto& product : products)
+  for (auto& product : products) {
     product = {static_cast<float>(random.normal()), static_cast<float>(random.normal())};
+  }
   return [=] {
     std::vector<double> numbers;
     for (const auto& sum : wigner_sums(products, degree, degree * 5 / 4, accelerator)) {

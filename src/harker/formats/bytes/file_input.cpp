@@ -18,8 +18,9 @@ constexpr const char* kUnpacksTooLarge = "it unpacks to more than 4 GB: unpack i
 void unpack_gzip(const fs::path& path, Bytes& content) {
   const Inflated result = inflate_gzip(Bytes(content), kLargestUnpacked, content);
   if (result == Inflated::too_large) throw InputError(path, kUnpacksTooLarge);
-  if (result == Inflated::damaged)
+  if (result == Inflated::damaged) {
     throw InputError(path, "its gzip compression is damaged or cut short");
+  }
 }
 
 }  // namespace

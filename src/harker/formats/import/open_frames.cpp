@@ -94,8 +94,8 @@ class FrameSeries : public StoredFrames {
       if (const auto kept = cache_.find(number); kept != cache_.end()) return kept->second;
     }
     const bool was_compressed = read_file(names_.file(number), scratch);
-    if (!was_compressed || scratch.empty() || (cache_size_ += scratch.size()) > cache_limit_)
-      return scratch;
+    if (!was_compressed || scratch.empty()) return scratch;
+    if (cache_size_.fetch_add(scratch.size()) + scratch.size() > cache_limit_) return scratch;
     const std::scoped_lock lock(mutex_);
     return cache_.try_emplace(number, std::move(scratch)).first->second;
   }

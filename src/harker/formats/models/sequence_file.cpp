@@ -27,8 +27,9 @@ std::string read_sequence(const std::filesystem::path& path) {
     // In PIR, a line of description follows the name.
     if (line.starts_with(">p1;")) lines.next();
     if (line.starts_with('>') || line.starts_with(';') || line.starts_with('#')) continue;
-    if (has_three_letter_codes(line))
+    if (has_three_letter_codes(line)) {
       lines.fail("give one-letter codes, not those of three letters");
+    }
     for (const char c : line) {
       if (c >= 'a' && c <= 'z') {
         codes += c;

@@ -189,8 +189,9 @@ std::vector<Reflection> read_refln_rows(const fs::path& path, CifColumns& block)
   for (size_t n = 0; n < count; ++n) {
     const auto number = [&](const std::string& tag) {
       const auto value = n < block[tag].size() ? cif_number(block[tag][n]) : std::nullopt;
-      if (!value)
+      if (!value) {
         throw InputError(path, fmt::format("reflection {} has no number for {}", n + 1, tag));
+      }
       return *value;
     };
     // These stand for an intensity that was not measured.
