@@ -120,8 +120,8 @@ class Published:
         source = self.bench.work / FIRST_RELEASE
         if not (source / "build/harker").exists():
             shutil.rmtree(source, ignore_errors=True)
-            output_of("git", "clone", ROOT, source)
-            output_of("git", "-C", source, "checkout", FIRST_RELEASE)
+            output_of("git", "clone", "-q", ROOT, source)
+            output_of("git", "-C", source, "checkout", "-q", FIRST_RELEASE)
             without = [f"-DHARKER_{part}=OFF" for part in ("TESTS", "CUDA", "MPI")]
             output_of("cmake", "-S", source, "--preset", "release", *without)
             output_of(

@@ -12,28 +12,43 @@ TranslationSearch::TranslationSearch(const MovingModel& moving) : moving_(moving
 }
 
 void TranslationSearch::list_terms() {
+  // The table grows as the square of the symmetry. Past this size, rows are listed as they are
+  // used.
+  constexpr size_t kMaxPlaces = 2'000'000;
   const size_t count = moving_.target().operations(), rows = moving_.target().rows().size();
-  const GridPoint size = layout_.size;
-  const size_t row_terms = grids_.borrow()->emplace(layout_).fft().row_length() / 2;
+  row_terms_ = grids_.borrow()->emplace(layout_).fft().row_length() / 2;
   pairs_per_row_ = count * (count - 1) / 2 + (moving_.has_fixed() ? count : 0);
+  if (rows * pairs_per_row_ > kMaxPlaces) return;
   places_ = unset_vector<uint32_t>(rows * pairs_per_row_);
-  parallel_each(rows, 128, [&](size_t row) {
-    uint32_t* next = places_.data() + row * pairs_per_row_;
-    const auto add = [&](const GridPoint& to, const GridPoint& from) {
-      const bool is_mirrored = 2 * (to[0] - from[0] + (to[0] < from[0] ? size[0] : 0)) > size[0];
-      const auto gap = [&](int axis) {
-        const int difference = is_mirrored ? from[axis] - to[axis] : to[axis] - from[axis];
-        return static_cast<size_t>(difference < 0 ? difference + size[axis] : difference);
-      };
-      *next++ = static_cast<uint32_t>(2 * ((gap(2) * size[1] + gap(1)) * row_terms + gap(0)) +
-                                      (is_mirrored ? 1 : 0));
+  parallel_each(rows, 128,
+                [&](size_t row) { list_row(row, places_.data() + row * pairs_per_row_); });
+  indices_ = std::vector<GridPoint>();
+}
+
+void TranslationSearch::list_row(size_t row, uint32_t* places) const {
+  const size_t count = moving_.target().operations();
+  const GridPoint size = layout_.size;
+  const auto add = [&](const GridPoint& to, const GridPoint& from) {
+    const bool is_mirrored = 2 * (to[0] - from[0] + (to[0] < from[0] ? size[0] : 0)) > size[0];
+    const auto gap = [&](int axis) {
+      const int difference = is_mirrored ? from[axis] - to[axis] : to[axis] - from[axis];
+      return static_cast<size_t>(difference < 0 ? difference + size[axis] : difference);
     };
-    const GridPoint* index = &indices_[row * count];
-    for (size_t i = 0; i < count; ++i) {
-      if (moving_.has_fixed()) add(index[i], {});
-      for (size_t j = 0; j < i; ++j) add(index[i], index[j]);
-    }
-  });
+    *places++ = static_cast<uint32_t>(2 * ((gap(2) * size[1] + gap(1)) * row_terms_ + gap(0)) +
+                                      (is_mirrored ? 1 : 0));
+  };
+  const GridPoint* index = &indices_[row * count];
+  for (size_t i = 0; i < count; ++i) {
+    if (moving_.has_fixed()) add(index[i], {});
+    for (size_t j = 0; j < i; ++j) add(index[i], index[j]);
+  }
+}
+
+const uint32_t* TranslationSearch::places_of(size_t row, std::span<uint32_t> two_rows) const {
+  if (indices_.empty()) return places_.data() + row * pairs_per_row_;
+  uint32_t* const places = two_rows.data() + row % 2 * pairs_per_row_;
+  list_row(row, places);
+  return places;
 }
 
 void TranslationSearch::try_grid(const Mat3& axes) {
@@ -79,7 +94,8 @@ void TranslationSearch::fill(const MovingModel::Terms& terms, Grid3& grid) const
   const bool has_fixed = moving_.has_fixed();
   grid.clear();
   Phasor* const sums = grid.fft().terms(0, 0);
-  const uint32_t* place = places_.data();
+  std::vector<uint32_t> two_rows(2 * pairs_per_row_);
+  const uint32_t *place = nullptr, *coming = places_of(0, two_rows);
   const auto add = [&](Phasor term) {
     constexpr std::array kSigns{1.0F, -1.0F};
     sums[*place / 2] += Phasor(term.real(), term.imag() * kSigns[*place % 2]);
@@ -91,9 +107,8 @@ void TranslationSearch::fill(const MovingModel::Terms& terms, Grid3& grid) const
     const size_t block = row / kMateBlock, lane = row % kMateBlock;
     if (lane == 0) weights = moving_.translation_weights(terms, block);
     for (size_t i = 0; i < count; ++i) own[i] = terms[block * count + i][lane];
-    for (size_t n = pairs_per_row_; n < 2 * pairs_per_row_ && row + 1 < target.rows().size(); ++n) {
-      __builtin_prefetch(sums + place[n] / 2, 1);
-    }
+    place = std::exchange(coming, places_of(std::min(row + 1, target.rows().size() - 1), two_rows));
+    for (size_t n = 0; n < pairs_per_row_; ++n) __builtin_prefetch(sums + coming[n] / 2, 1);
     for (size_t i = 0; i < count; ++i) {
       const Phasor first = own[i] * weights[lane];
       if (has_fixed) add(times(first, std::conj(moving_.fixed_e(row))));

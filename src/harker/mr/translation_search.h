@@ -24,6 +24,8 @@ class TranslationSearch {
   /// a first copy), and adopts it if it needs fewer grid points than the present one.
   void try_grid(const Mat3& axes);
   void list_terms();
+  void list_row(size_t row, uint32_t* places) const;
+  const uint32_t* places_of(size_t row, std::span<uint32_t> two_rows) const;
   void fill(const MovingModel::Terms& terms, Grid3& grid) const;
   std::vector<Vec3> peaks(const Grid3& grid, size_t max_count) const;
 
@@ -34,9 +36,10 @@ class TranslationSearch {
   /// Each mate's index on the grid; with nothing fixed, it is relative to the reflection's own.
   std::vector<GridPoint> indices_;
   /// For each reflection and each pair of its mates and the fixed structure: twice the place of
-  /// their product among the grid's terms, plus 1 if the term there is its conjugate.
+  /// their product among the grid's terms, plus 1 if the term there is its conjugate. Where this
+  /// table is made, it replaces indices_.
   UnsetVector<uint32_t> places_;
-  size_t pairs_per_row_ = 0;
+  size_t pairs_per_row_ = 0, row_terms_ = 0;
   mutable WorkspacePool<std::optional<Grid3>> grids_;
 };
 
