@@ -32,8 +32,8 @@ def record(bench: Bench, job: Sequence[object]) -> TaskGraph:
     for _ in range(3):
         seconds_of(bench, job, max(WORKERS), HARKER_TRACE=str(trace))
         graphs.append(read_trace(trace))
-    graph = graphs[0]
-    graph.take_medians(graphs[1:])
+    # One interruption passes for serial work, so the run with the median gain counts.
+    graph = sorted(graphs, key=lambda run: run.work / run.replay(max(WORKERS))[0])[1]
     # The trace begins once the program and its libraries are loaded.
     loading = min(
         measure([bench.harker, "--version"], bench.work / "scaling").seconds for _ in range(5)

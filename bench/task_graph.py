@@ -5,7 +5,6 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
 # What oneTBB takes to hand a task to another core, and to gather a loop's tasks again, in seconds.
 TASK_COST, LOOP_COST = 1e-6, 10e-6
@@ -29,13 +28,6 @@ class TaskGraph:
         self.followers.append([])
         self.places.append(place)
         return len(self.seconds) - 1
-
-    def take_medians(self, others: list["TaskGraph"]) -> None:
-        """Gives each piece its median time, since one interruption would pass for serial work."""
-        before = sum(self.seconds)
-        runs = zip(self.seconds, *(other.seconds for other in others), strict=True)
-        self.seconds = [median(times) for times in runs]
-        self.work += sum(self.seconds) - before
 
     def replay(self, workers: int) -> tuple[float, dict[tuple[str, str], float]]:
         """Returns the time of a greedy schedule, and what idle workers lose in each place."""
