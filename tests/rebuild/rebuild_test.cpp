@@ -4,7 +4,9 @@
 #include "harker/formats/bytes/file_io.h"
 #include "harker/formats/models/monomer_file.h"
 #include "harker/model/crystal_atoms.h"
+#include "harker/pipeline/finish_warnings.h"
 #include "harker/rebuild/finish.h"
+#include "harker/rebuild/further_poses.h"
 #include "harker/rebuild/ligand_search.h"
 #include "harker/restraints/geometry.h"
 #include "harker/simulate/invented_protein.h"
@@ -128,6 +130,52 @@ TEST_F(Rebuilding, AHalfOccupiedFragmentReplacesTheWatersInItsPlace) {
   EXPECT_GT(gap_between(ligand.positions(), part(result.model, Residue::Kind::water).positions(),
                         crystal),
             2);
+}
+
+TEST_F(Rebuilding, ADoubtfulPoseStaysOnlyBesideItsEqualsOrInTheSameSite) {
+  // Two chains, far apart in a large cell.
+  const UnitCell roomy{Cell{200, 200, 200, 90, 90, 90}, SpaceGroup()};
+  const Vec3 to_second{100, 0, 0}, to_elsewhere{0, 100, 0};
+  const auto moved = [](std::span<const Atom> atoms, const Vec3& shift) {
+    std::vector<Atom> copy(atoms.begin(), atoms.end());
+    for (Atom& atom : copy) atom.position += shift;
+    return copy;
+  };
+  Model dimer = apo;
+  for (size_t r = 0; r < apo.residues.size(); ++r) {
+    const Residue& residue = apo.residues[r];
+    dimer.add_residue("B", residue.name, residue.kind, moved(apo.atoms_of(r), to_second));
+    dimer.residues.back().number = residue.number;
+  }
+  const auto is_kept = [&](double cc, const Vec3& shift) {
+    const Model ligand = part(bound, Residue::Kind::ligand);
+    std::vector<LigandPose> poses{
+        {.is_accepted = true, .real_space_cc = cc, .atoms = moved(ligand.atoms, shift)},
+        {.is_accepted = true, .real_space_cc = 0.79, .atoms = ligand.atoms}};
+    reject_doubtful_further_poses(poses, dimer, roomy);
+    EXPECT_EQ(poses[0].reason.empty(), poses[0].is_accepted);
+    return std::array{poses[0].is_accepted, poses[1].is_accepted};
+  };
+  EXPECT_EQ(is_kept(0.7, to_elsewhere), (std::array{false, true}));
+  EXPECT_EQ(is_kept(0.7, to_second), (std::array{true, true}));
+  EXPECT_EQ(is_kept(0.77, to_elsewhere), (std::array{true, true}));
+  EXPECT_EQ(is_kept(0.9, to_elsewhere), (std::array{true, false}));
+}
+
+TEST(LigandWarnings, OnlyADoubtfulPoseThatWasBuiltGetsOne) {
+  const auto warnings_at = [](double cc, bool is_accepted) {
+    FinishedModel result;
+    result.summary.ligands = {{.name = "LIG", .is_accepted = true, .real_space_cc = 0.9},
+                              {.name = "LIG", .is_accepted = is_accepted, .real_space_cc = cc}};
+    Log log;
+    log_finishing(result, log);
+    Report report;
+    log.add_to(report);
+    return std::ranges::count(report.warnings, "ligand_doubtful", &Warning::code);
+  };
+  EXPECT_EQ(warnings_at(0.75, true), 1);
+  EXPECT_EQ(warnings_at(0.85, true), 0);
+  EXPECT_EQ(warnings_at(0.75, false), 0);
 }
 
 TEST_F(Rebuilding, NoLigandIsBuiltIntoWaters) {

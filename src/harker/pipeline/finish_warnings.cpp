@@ -24,9 +24,15 @@ void log_undescribed(const std::vector<std::string>& labels, Log& log) {
                labels.size() > kNamed ? fmt::format(" and {} more", labels.size() - kNamed) : ""));
 }
 
-void log_missing_ligands(const std::vector<LigandPose>& poses, Log& log) {
+void log_ligands(const std::vector<LigandPose>& poses, Log& log) {
   std::set<std::string> done;
   for (const LigandPose& pose : poses) {
+    if (pose.is_doubtful()) {
+      log.warn("ligand_doubtful",
+               fmt::format("{} was built, but its correlation with the omit map is only {:.2f}, "
+                           "which waters or another molecule can reach. Look at it in that map.",
+                           pose.residue, pose.real_space_cc));
+    }
     if (!done.insert(pose.name).second || pose.is_accepted) continue;
     log.warn("ligand_not_found", fmt::format("No {} was built. The best pose was rejected: {}.",
                                              pose.name, pose.reason));
@@ -38,7 +44,7 @@ void log_missing_ligands(const std::vector<LigandPose>& poses, Log& log) {
 void log_finishing(const FinishedModel& finished, Log& log) {
   const Finishing& done = finished.summary;
   log_undescribed(done.undescribed, log);
-  log_missing_ligands(done.ligands, log);
+  log_ligands(done.ligands, log);
   if (done.links_added > 0) {
     log.note(fmt::format("{} links that the model's file does not list were found and restrained.",
                          done.links_added));

@@ -73,6 +73,7 @@ inline constexpr auto kWarningCodes = [] {
       {"model_strained"},
       {"no_restraints"},
       {"ligand_not_found"},
+      {"ligand_doubtful"},
       {"phasing_doubtful"},
       {"structure_doubtful"},
       // Reasons for no result.

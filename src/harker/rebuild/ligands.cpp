@@ -4,6 +4,7 @@
 
 #include "harker/core/small_system.h"
 #include "harker/model/validation.h"
+#include "harker/rebuild/further_poses.h"
 #include "harker/rebuild/ligand_search.h"
 #include "harker/rebuild/side_chains.h"
 #include "harker/restraints/conformers.h"
@@ -114,6 +115,7 @@ class LigandFitter {
       poses.push_back(judged(pose, maps));
       taken.insert(taken.end(), pose.positions.begin(), pose.positions.end());
     }
+    reject_doubtful_further_poses(poses, refiner_.model(), refiner_.crystal());
     for (LigandPose& pose : poses) {
       if (pose.is_accepted) build(pose, maps);
     }

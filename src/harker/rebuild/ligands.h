@@ -7,6 +7,9 @@ namespace harker {
 
 /// One place where a ligand was tried.
 struct LigandPose {
+  /// Waters and other molecules have reached correlations of 0.77 with a ligand's shape.
+  static constexpr double kClearCc = 0.8;
+
   std::string name;
   bool is_accepted = false;
   /// Why it was rejected, or the label of the residue that it became.
@@ -22,6 +25,8 @@ struct LigandPose {
   std::vector<std::string> moved;
   /// The coefficients of the omit map, for each observed reflection.
   std::shared_ptr<const std::vector<Complex>> omit_map;
+
+  bool is_doubtful() const { return is_accepted && real_space_cc < kClearCc; }
 };
 
 /// Why a dictionary cannot serve as a ligand to search for; empty if it can.
