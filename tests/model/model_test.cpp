@@ -81,6 +81,26 @@ TEST(ShapeRestraints, HaveTheGradientOfFiniteDifferences) {
   }
 }
 
+TEST(ShapeRestraints, TheSolverInvertsTheirCurvature) {
+  const ShapeRestraints restraints(invented_protein(300, 20, 1).atoms);
+  const std::vector<double>& x = restraints.start();
+  const std::vector<double> diagonal(x.size(), 50);
+  Random random(1);
+  std::vector<double> given(x.size());
+  for (double& value : given) value = random.normal();
+  std::vector<double> solution = given, moved = x, gradient(x.size());
+  restraints.solver(x, diagonal)(solution);
+  // Every restraint is met at the start, so the gradient after a short step is H times that step.
+  constexpr double kStep = 1e-3;
+  for (size_t i = 0; i < x.size(); ++i) moved[i] += kStep * solution[i];
+  restraints.loss(moved, gradient);
+  double error = 0;
+  for (size_t i = 0; i < x.size(); ++i) {
+    error += square(gradient[i] / kStep + diagonal[i] * solution[i] - given[i]);
+  }
+  EXPECT_LT(std::sqrt(error / static_cast<double>(x.size())), 0.03);
+}
+
 TEST_F(ModelInCrystal, FindsThePlantedSolventAndAnisotropy) {
   for (MergedReflection& r : data.reflections) {
     const Vec3 s = crystal.reciprocal(r.hkl);

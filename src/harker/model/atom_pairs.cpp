@@ -42,10 +42,12 @@ std::vector<ClosePair> close_pairs(std::span<const Vec3> points, double cutoff) 
 
 std::vector<int> neighbor_counts(std::span<const Vec3> points, double cutoff) {
   std::vector<int> counts(points.size());
-  for (const ClosePair& pair : close_pairs(points, cutoff)) {
-    ++counts[pair.first];
-    ++counts[pair.second];
-  }
+  std::vector<double> positions;
+  for (const Vec3& point : points) append(positions, point);
+  each_pair(positions, std::nullopt, points.size(), cutoff, [&](uint32_t i, const Neighbor& other) {
+    ++counts[i];
+    ++counts[other.index];
+  });
   return counts;
 }
 

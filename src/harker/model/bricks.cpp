@@ -87,19 +87,20 @@ struct Listed {
   BrickEntry entry;
 };
 
-std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& layout,
-                               const Bricks& bricks) {
+// Appends the bricks that some of the atoms reach, atom after atom.
+void list_atoms(std::span<const Atom> model, size_t begin, size_t end, const GridLayout& layout,
+                const Bricks& bricks, std::vector<Listed>& listed) {
   const auto steps = layout.steps();
   const auto to_grid = steps.inverse();
   const GridVector edges = GridVector{1, 1, 1} * (kBrickEdge - 1);
   const Vec3 middle = steps * edges / 2;
   const double brick_radius = half_diagonal(steps, edges);
-  return ordered_collect<Listed>(model.size(), 64, [&](std::vector<Listed>& listed, size_t n) {
-    if (bricks.atoms[n].reach2 == 0) return;
+  std::array<std::vector<Crossing>, 3> along;
+  for (size_t n = begin; n < end; ++n) {
+    if (bricks.atoms[n].reach2 == 0) continue;
     // The margin covers the rounding of single precision.
     const double reach = std::sqrt(bricks.atoms[n].reach2) + 1e-3;
     const GridVector centre = to_grid * model[n].position;
-    thread_local std::array<std::vector<Crossing>, 3> along;
     for (int i = 0; i < 3; ++i) {
       cross_bricks(centre[i], reach * to_grid.rows[i].length(), layout.size[i], along[i]);
     }
@@ -115,7 +116,46 @@ std::vector<Listed> list_atoms(std::span<const Atom> model, const GridLayout& la
         }
       }
     }
-  });
+  }
+}
+
+// What a block of atoms reaches, and those entries' numbers in the order of their layers along z.
+struct BlockListing {
+  void sort_into_layers(size_t layers, size_t in_layer) {
+    layer_starts.assign(layers + 1, 0);
+    for (const Listed& item : listed) ++layer_starts[item.brick / in_layer + 1];
+    std::partial_sum(layer_starts.begin(), layer_starts.end(), layer_starts.begin());
+    std::vector<uint32_t> next = layer_starts;
+    by_layer.resize(listed.size());
+    for (uint32_t n = 0; n < listed.size(); ++n) by_layer[next[listed[n].brick / in_layer]++] = n;
+  }
+  std::span<const uint32_t> in(size_t layer) const {
+    return std::span(by_layer).subspan(layer_starts[layer],
+                                       layer_starts[layer + 1] - layer_starts[layer]);
+  }
+
+  std::vector<Listed> listed;
+  std::vector<uint32_t> by_layer, layer_starts;
+};
+
+// Puts one layer's entries in the order of their bricks, from `first` on.
+void fill_layer(std::span<const BlockListing> blocks, size_t layer, uint32_t first,
+                Bricks& bricks) {
+  const size_t in_layer = bricks.size() / bricks.counts[2], first_brick = layer * in_layer;
+  std::vector<uint32_t> next(in_layer);
+  for (const BlockListing& block : blocks) {
+    for (const uint32_t n : block.in(layer)) ++next[block.listed[n].brick - first_brick];
+  }
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), first);
+  std::ranges::copy(next, &bricks.starts[first_brick]);
+  for (size_t earlier = 0; const BlockListing& block : blocks) {
+    for (const uint32_t n : block.in(layer)) {
+      const uint32_t place = next[block.listed[n].brick - first_brick]++;
+      bricks.entries[place] = block.listed[n].entry;
+      bricks.atom_entries[earlier + n] = place;
+    }
+    earlier += block.listed.size();
+  }
 }
 
 }  // namespace
@@ -143,18 +183,30 @@ Bricks::Bricks(std::span<const Atom> model, const GridLayout& layout, const Dens
   }
   for (int i = 0; i < 3; ++i) counts[i] = (layout.size[i] + kBrickEdge - 1) / kBrickEdge;
 
-  parallel_each(model.size(), 64, [&](size_t n) { atoms[n] = density_atom(model[n], options); });
-  const std::vector<Listed> listed = list_atoms(model, layout, *this);
-  starts.assign(size_t{1} * counts[0] * counts[1] * counts[2] + 1, 0);
-  for (const Listed& item : listed) ++starts[item.brick + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<uint32_t> next = starts;
-  entries.resize(listed.size());
-  for (const Listed& item : listed) entries[next[item.brick]++] = item.entry;
-  const size_t in_layer = size() / counts[2];
+  const size_t layers = counts[2], in_layer = size_t{1} * counts[0] * counts[1];
+  const size_t block = std::max<size_t>(64, model.size() / 64 + 1);
+  std::vector<BlockListing> blocks((model.size() + block - 1) / block);
+  atom_starts.resize(model.size() + 1);
+  parallel_blocks(model.size(), block, [&](size_t begin, size_t end) {
+    for (size_t n = begin; n < end; ++n) atoms[n] = density_atom(model[n], options);
+    BlockListing own;
+    list_atoms(model, begin, end, layout, *this, own.listed);
+    own.sort_into_layers(layers, in_layer);
+    for (const Listed& item : own.listed) ++atom_starts[item.entry.atom + 1];
+    blocks[begin / block] = std::move(own);
+  });
+  std::partial_sum(atom_starts.begin(), atom_starts.end(), atom_starts.begin());
+  std::vector<uint32_t> layer_starts(layers + 1);
+  for (const BlockListing& own : blocks) {
+    for (size_t z = 0; z <= layers; ++z) layer_starts[z] += own.layer_starts[z];
+  }
+  entries.resize(layer_starts.back());
+  atom_entries.resize(entries.size());
+  starts.resize(layers * in_layer + 1);
+  starts.back() = layer_starts.back();
+  parallel_for(layers, [&](size_t z) { fill_layer(blocks, z, layer_starts[z], *this); });
   for (int z = 0; z < layout.size[2]; ++z) {
-    const size_t layer = z / kBrickEdge;
-    if (starts[layer * in_layer] < starts[(layer + 1) * in_layer]) planes.push_back(z);
+    if (layer_starts[z / kBrickEdge] < layer_starts[z / kBrickEdge + 1]) planes.push_back(z);
   }
 }
 

@@ -38,9 +38,12 @@ struct Bricks {
   /// The planes of the grid along z that atoms reach. In a long cell one molecule reaches few.
   std::vector<int> planes;
   GridPoint counts{};
-  std::vector<DensityAtom> atoms;
+  UnsetVector<DensityAtom> atoms;
   std::vector<uint32_t> starts;
-  std::vector<BrickEntry> entries;
+  UnsetVector<BrickEntry> entries;
+  /// The places in `entries` of each atom's, atom after atom, and where each atom's begin.
+  UnsetVector<uint32_t> atom_entries;
+  std::vector<uint32_t> atom_starts;
   /// The Cartesian offsets of a brick's points, and of its tiles' centres, from its first point:
   /// all the x, then all the y, then all the z.
   std::array<float, 3 * kBrickPoints> points{};

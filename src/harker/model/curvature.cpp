@@ -1,5 +1,7 @@
 #include "harker/model/curvature.h"
 
+#include "harker/core/parallel.h"
+
 namespace harker {
 
 std::vector<Curvature> atom_curvatures(std::span<const Atom> atoms, const Observed& observed,
@@ -13,28 +15,33 @@ std::vector<Curvature> atom_curvatures(std::span<const Atom> atoms, const Observ
   // changes the amplitude.
   const double copies = static_cast<double>(observed.crystal.operations().size()) *
                         square(observed.crystal.centring());
+  std::vector<double> informations(rows.size());
+  parallel_each(rows.size(), 512, [&](size_t i) {
+    if (!rows[i].is_free) informations[i] = copies * rows[i].epsilon * information(i);
+  });
   std::array<double, kShells> by_shell{};
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i].is_free) continue;
-    by_shell[std::min(static_cast<size_t>(rows[i].s2 / width), kShells - 1)] +=
-        copies * rows[i].epsilon * information(i);
+    by_shell[std::min(static_cast<size_t>(rows[i].s2 / width), kShells - 1)] += informations[i];
   }
   std::map<int, std::array<double, kShells>> by_element;
-  std::vector<Curvature> curvatures(atoms.size());
-  for (size_t a = 0; a < atoms.size(); ++a) {
-    const auto [entry, is_new] = by_element.try_emplace(atoms[a].element, by_shell);
+  for (const Atom& atom : atoms) {
+    const auto [entry, is_new] = by_element.try_emplace(atom.element, by_shell);
     for (size_t n = 0; is_new && n < kShells; ++n) {
-      entry->second[n] *= square(form_factor(atoms[a].element, probe).at(middle(n)));
+      entry->second[n] *= square(form_factor(atom.element, probe).at(middle(n)));
     }
+  }
+  std::vector<Curvature> curvatures(atoms.size());
+  parallel_each(atoms.size(), 256, [&](size_t a) {
+    const auto& own = by_element.at(atoms[a].element);
     const double fall = std::exp(-atoms[a].b_iso * width / 2);
     double weight = square(atoms[a].occupancy) * std::sqrt(fall);
     for (size_t n = 0; n < kShells; ++n, weight *= fall) {
-      curvatures[a].position += entry->second[n] * weight * 4 * kPi * kPi * middle(n) / 3;
-      curvatures[a].b_iso += entry->second[n] * weight * square(middle(n) / 4);
-      curvatures[a].b_and_occupancy -= entry->second[n] * weight * middle(n) / 4;
-      curvatures[a].log_occupancy += entry->second[n] * weight;
+      curvatures[a].position += own[n] * weight * 4 * kPi * kPi * middle(n) / 3;
+      curvatures[a].b_iso += own[n] * weight * square(middle(n) / 4);
+      curvatures[a].b_and_occupancy -= own[n] * weight * middle(n) / 4;
+      curvatures[a].log_occupancy += own[n] * weight;
     }
-  }
+  });
   return curvatures;
 }
 

@@ -102,24 +102,26 @@ std::vector<AtomGradient> differentiate_density(const Bricks& bricks, const Grid
   });
   const double volume = weights.layout().point_volume();
   std::vector<AtomGradient> gradients(bricks.atoms.size());
-  for (size_t e = 0; e < parts.size(); ++e) {
-    AtomGradient& gradient = gradients[bricks.entries[e].atom];
-    const auto& [position, scale, t] = parts[e];
-    gradient.position += Vec3{position[0], position[1], position[2]} * volume;
-    gradient.b_iso += (1.0 * t[0] + t[1] + t[2]) * volume;
-    gradient.log_occupancy += scale * volume;
-    if (bricks.atoms[bricks.entries[e].atom].is_anisotropic == 0) continue;
-    gradient.tensor = gradient.tensor +
-                      Mat3{{{{t[0], t[3], t[4]}, {t[3], t[1], t[5]}, {t[4], t[5], t[2]}}}} * volume;
-  }
-  parallel_each(gradients.size(), 2048, [&](size_t a) {
-    if (bricks.atoms[a].is_anisotropic == 0) return;
+  parallel_each(gradients.size(), 128, [&](size_t a) {
+    AtomGradient& gradient = gradients[a];
+    const bool is_anisotropic = bricks.atoms[a].is_anisotropic != 0;
+    for (uint32_t n = bricks.atom_starts[a]; n < bricks.atom_starts[a + 1]; ++n) {
+      const auto& [position, scale, t] = parts[bricks.atom_entries[n]];
+      gradient.position += Vec3{position[0], position[1], position[2]} * volume;
+      gradient.b_iso += (1.0 * t[0] + t[1] + t[2]) * volume;
+      gradient.log_occupancy += scale * volume;
+      if (!is_anisotropic) continue;
+      gradient.tensor =
+          gradient.tensor +
+          Mat3{{{{t[0], t[3], t[4]}, {t[3], t[1], t[5]}, {t[4], t[5], t[2]}}}} * volume;
+    }
+    if (!is_anisotropic) return;
     const auto row = [&own = bricks.atoms[a].axes](int i) {
       return Vec3{own[i][0], own[i][1], own[i][2]};
     };
     const Mat3 axes{{row(0), row(1), row(2)}};
-    gradients[a].position = axes.transposed() * gradients[a].position;
-    gradients[a].tensor = axes.transposed() * gradients[a].tensor * axes;
+    gradient.position = axes.transposed() * gradient.position;
+    gradient.tensor = axes.transposed() * gradient.tensor * axes;
   });
   return gradients;
 }

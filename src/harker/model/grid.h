@@ -140,7 +140,7 @@ class ReflectionTransform {
     std::complex<float> phase;
   };
   /// The reflections in one task.
-  size_t block() const { return 4096 / operations_; }
+  size_t block() const { return 1024 / operations_; }
 
   /// The terms lie scattered over the grid, so those of a later reflection are asked for early.
   void prefetch_after(size_t reflection, const Grid3& grid) const;

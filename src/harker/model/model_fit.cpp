@@ -16,15 +16,16 @@ ModelFit::ModelFit(Observed observed, const Scattering& scattering, Solvent solv
 
 void ModelFit::settle(std::span<const Atom> atoms) {
   const auto& rows = observed_.rows;
-  factors_ = calculator_.of(atoms);
   SolventFactors mask;
-  if (solvent_ == Solvent::flat) {
-    mask = solvent_factors(atoms, observed_.crystal, vectors_);
-    solvent_fraction_ = mask.fraction;
-  }
+  side_by_side({[&] { factors_ = calculator_.of(atoms); },
+                [&] {
+                  if (solvent_ != Solvent::flat) return;
+                  mask = solvent_factors(atoms, observed_.crystal, vectors_);
+                  solvent_fraction_ = mask.fraction;
+                }});
   scale_.fit(rows, factors_, mask.factors);
   std::vector<double> amplitudes(rows.size()), anisotropy(rows.size());
-  parallel_each(rows.size(), 4096, [&](size_t i) {
+  parallel_each(rows.size(), 512, [&](size_t i) {
     scales_[i] = scale_.overall(rows[i]);
     if (!mask.factors.empty()) {
       solvent_factors_[i] = scales_[i] * scale_.solvent(rows[i]) * mask.factors[i];
@@ -38,7 +39,7 @@ void ModelFit::settle(std::span<const Atom> atoms) {
 
 double ModelFit::loss(std::span<const Atom> atoms, std::vector<AtomGradient>& gradients) {
   std::vector<Complex> terms = calculator_.of(atoms);
-  const double total = ordered_sum(terms.size(), 2048, 0.0, [&](double& sum, size_t i) {
+  const double total = ordered_sum(terms.size(), 256, 0.0, [&](double& sum, size_t i) {
     const Complex factor = scales_[i] * terms[i] + solvent_factors_[i];
     const double amplitude = std::sqrt(std::norm(factor));
     terms[i] = 0;

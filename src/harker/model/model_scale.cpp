@@ -9,6 +9,9 @@ namespace {
 // The k_sol, in e/A^3, and B_sol, in A^2, that are typical of protein crystals (Fokine and
 // Urzhumtsev 2002, Acta Cryst. D58, 1387).
 constexpr double kUsualSolvent = 0.35, kUsualSolventB = 46;
+// The spline of the scale has up to so many intervals, and is quadratic.
+constexpr int kMaxIntervals = 8;
+constexpr size_t kMaxCoefficients = kMaxIntervals + 2;
 
 }  // namespace
 
@@ -24,7 +27,7 @@ struct ModelScale::Data {
 
 ModelScale::ModelScale(const Observed& observed)
     : spline_(observed.rows.front().s2, observed.rows.back().s2 + 1e-9,
-              std::clamp(static_cast<int>(observed.rows.size() / 800), 1, 8)),
+              std::clamp(static_cast<int>(observed.rows.size() / 800), 1, kMaxIntervals)),
       basis_(anisotropy_basis(observed.crystal)),
       x_(spline_.size() + basis_.size()) {
   x_.insert(x_.end(), {kUsualSolvent, kUsualSolventB});
@@ -46,23 +49,34 @@ void ModelScale::set(std::vector<double> x) {
 
 // Starts each spline coefficient at ln(sum Fo / sum Fc) over the reflections that it bears on.
 void ModelScale::start(const Data& data) {
-  std::vector<double> observed(spline_.size(), 1e-20), calculated = observed;
-  for (size_t i = 0; i < data.rows.size(); ++i) {
+  struct Sums {
+    std::array<double, kMaxCoefficients> observed{}, calculated{};
+
+    void operator+=(const Sums& other) {
+      for (size_t n = 0; n < kMaxCoefficients; ++n) {
+        observed[n] += other.observed[n];
+        calculated[n] += other.calculated[n];
+      }
+    }
+  };
+  const Sums sums = ordered_sum(data.rows.size(), 256, Sums(), [&](Sums& sum, size_t i) {
     const Amplitude& a = data.rows[i];
-    if (a.is_free) continue;
+    if (a.is_free) return;
     const double f =
         std::sqrt(std::norm(data.atoms[i] + solvent(a) * data.mask_at(i))) * anisotropic(a);
     const SplineBasis::Weights w = spline_.at(a.s2);
     for (int n = 0; n < w.count; ++n) {
-      observed[w.first + n] += w.value[n] * a.f;
-      calculated[w.first + n] += w.value[n] * f;
+      sum.observed[w.first + n] += w.value[n] * a.f;
+      sum.calculated[w.first + n] += w.value[n] * f;
     }
+  });
+  for (int n = 0; n < spline_.size(); ++n) {
+    x_[n] = std::log((sums.observed[n] + 1e-20) / (sums.calculated[n] + 1e-20));
   }
-  for (int n = 0; n < spline_.size(); ++n) x_[n] = std::log(observed[n] / calculated[n]);
 }
 
 double ModelScale::cost(const Data& data) const {
-  return ordered_sum(data.rows.size(), 4096, 0.0, [&](double& sum, size_t i) {
+  return ordered_sum(data.rows.size(), 256, 0.0, [&](double& sum, size_t i) {
     const Amplitude& a = data.rows[i];
     if (a.is_free) return;
     const double f = std::sqrt(std::norm(data.atoms[i] + solvent(a) * data.mask_at(i)));
@@ -73,7 +87,7 @@ double ModelScale::cost(const Data& data) const {
 NormalEquations ModelScale::linearise(const Data& data) const {
   const auto size = static_cast<int>(x_.size());
   NormalEquations equations = ordered_sum(
-      data.rows.size(), 4096, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
+      data.rows.size(), 256, NormalEquations(size), [&](NormalEquations& sum, size_t i) {
         const Amplitude& a = data.rows[i];
         const Complex mask = data.mask_at(i) * std::exp(-b_solvent() * a.s2 / 4);
         const Complex total = data.atoms[i] + k_solvent() * mask;

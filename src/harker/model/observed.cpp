@@ -78,14 +78,17 @@ std::vector<Vec3> Observed::vectors() const {
 
 std::vector<double> smoothed_means(std::span<const Amplitude> rows,
                                    const std::function<double(size_t)>& intensity) {
+  std::vector<double> expected(rows.size());
+  parallel_each(rows.size(), 1024, [&](size_t i) {
+    if (!rows[i].is_free) expected[i] = intensity(i) / rows[i].epsilon;
+  });
   std::vector<ResolutionTrend::Point> points;
   points.reserve(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].is_free) points.push_back({rows[i].s2, intensity(i) / rows[i].epsilon, 0});
+    if (!rows[i].is_free) points.push_back({rows[i].s2, expected[i], 0});
   }
   const ResolutionTrend trend(std::move(points));
-  std::vector<double> expected(rows.size());
-  parallel_each(rows.size(), 8192,
+  parallel_each(rows.size(), 1024,
                 [&](size_t i) { expected[i] = trend.at(rows[i].s2) * rows[i].epsilon; });
   return expected;
 }

@@ -67,16 +67,13 @@ class AtomRefinement {
       for (int i = 0; i < 3; ++i) own[i] += weight_ * curvatures[a].position;
       own[3] += weight_ * curvatures[a].b_iso * square(atoms_[a].b_iso + kBOffset);
     }
-    const std::vector<double> before = x_;
     std::optional<double> first;
     const auto evaluate = [&](std::span<const double> x, std::span<double> gradient) {
       const double value = loss(x, gradient);
       if (!first) first = value;
       return value;
     };
-    const auto precondition = [&](std::span<double> gradient) {
-      restraints_.solve(before, diagonal, gradient);
-    };
+    const auto precondition = restraints_.solver(x_, diagonal);
     const auto count = static_cast<double>(fit_.observed().rows.size());
     const double last =
         minimise({evaluate, precondition, kEvaluationsPerCycle, kMinStepGain * count}, x_);
@@ -97,19 +94,21 @@ class AtomRefinement {
 
  private:
   void place(std::span<const double> x) {
-    for (size_t a = 0; a < atoms_.size(); ++a) {
+    parallel_each(atoms_.size(), 512, [&](size_t a) {
       const size_t first = kPerSite * sites_.of_atom[a];
       const auto change = [&](size_t i) { return x[first + i] - restraints_.start()[first + i]; };
       atoms_[a].position = start_[a].position + Vec3{change(0), change(1), change(2)};
       const double b = (start_[a].b_iso + kBOffset) * std::exp(change(3)) - kBOffset;
       atoms_[a].b_iso = std::max(std::min(b, kMaxB), min_b_[a]);
-    }
+    });
   }
 
   double loss(std::span<const double> x, std::span<double> gradient) {
     place(x);
     std::vector<AtomGradient> gradients;
-    const double data = fit_.loss(atoms_, gradients);
+    double data = 0, prior = 0;
+    side_by_side({[&] { data = fit_.loss(atoms_, gradients); },
+                  [&] { prior = restraints_.loss(x, gradient); }});
     for (size_t a = 0; a < atoms_.size(); ++a) {
       double* own = &gradient[kPerSite * sites_.of_atom[a]];
       for (int i = 0; i < 3; ++i) own[i] += weight_ * gradients[a].position[i];
@@ -117,7 +116,7 @@ class AtomRefinement {
           gradients[a].b_iso > 0 ? atoms_[a].b_iso <= min_b_[a] : atoms_[a].b_iso >= kMaxB;
       if (!is_held) own[3] += weight_ * gradients[a].b_iso * (atoms_[a].b_iso + kBOffset);
     }
-    return weight_ * data + restraints_.loss(x, gradient);
+    return weight_ * data + prior;
   }
 
   /// The factor on the likelihood.

@@ -25,11 +25,6 @@ Vec3 site(std::span<const double> x, size_t n) {
   return {x[kPerSite * n], x[kPerSite * n + 1], x[kPerSite * n + 2]};
 }
 size_t b_of(size_t n) { return kPerSite * n + 3; }
-void add_to_site(std::span<double> x, size_t n, const Vec3& v) {
-  x[kPerSite * n] += v.x;
-  x[kPerSite * n + 1] += v.y;
-  x[kPerSite * n + 2] += v.z;
-}
 double tether(size_t parameter) {
   return 1 / square(parameter % kPerSite == 3 ? kTetherBSigma : kTetherSigma);
 }
@@ -47,7 +42,7 @@ VolumeSlopes volume_of(std::span<const double> x, const std::array<uint32_t, 4>&
   return {a.dot(by_a), {-(by_a + by_b + by_c), by_a, by_b, by_c}};
 }
 
-constexpr size_t kSitesPerTask = 256;
+constexpr size_t kSitesPerTask = 128, kRestraintsPerTask = 1024;
 
 using SiteVector = float __attribute__((vector_size(kPerSite * sizeof(float))));
 using SiteVectors = std::vector<SiteVector>;
@@ -56,17 +51,27 @@ SiteVector site_vector(const Vec3& v) {
   return SiteVector{static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z), 0};
 }
 
-float inner(const SiteVectors& a, const SiteVectors& b) {
-  SiteVector sum{};
-  for (size_t n = 0; n < a.size(); ++n) sum += a[n] * b[n];
-  return sum[0] + sum[1] + sum[2] + sum[3];
-}
+float total(SiteVector v) { return v[0] + v[1] + v[2] + v[3]; }
 
 }  // namespace
 
 // Robust restraints follow Cauchy's distribution.
 double ShapeRestraints::Pair::weight_at(double change) const {
   return is_robust ? weight / (1 + square(change / kRobustScale)) : weight;
+}
+
+template <size_t kPlaces, class SitesOf>
+ShapeRestraints::Memberships ShapeRestraints::Memberships::of(size_t sites, size_t restraints,
+                                                              const SitesOf& sites_of) {
+  Memberships all{std::vector<uint32_t>(kPlaces * restraints), std::vector<size_t>(sites + 1)};
+  const auto site_at = [&](size_t place) { return sites_of(place / kPlaces)[place % kPlaces]; };
+  for (size_t place = 0; place < all.places.size(); ++place) ++all.starts[site_at(place) + 1];
+  std::partial_sum(all.starts.begin(), all.starts.end(), all.starts.begin());
+  std::vector<size_t> next = all.starts;
+  for (uint32_t place = 0; place < all.places.size(); ++place) {
+    all.places[next[site_at(place)]++] = place;
+  }
+  return all;
 }
 
 ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
@@ -88,14 +93,6 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
     bonded[pair.first].push_back(pair.second);
     bonded[pair.second].push_back(pair.first);
   }
-  const auto site_of = [&](size_t end) {
-    return end % 2 == 0 ? pairs_[end / 2].first : pairs_[end / 2].second;
-  };
-  site_pairs_.resize(2 * pairs_.size());
-  site_starts_ = sort_into_buckets(
-      site_pairs_.size(), sites.size(), site_of, [&](size_t end, const auto& next_slot) {
-        site_pairs_[next_slot(site_of(end))] = static_cast<uint32_t>(end / 2);
-      });
   for (uint32_t n = 0; n < sites.size(); ++n) {
     const std::vector<uint32_t>& others = bonded[n];
     for (size_t i = 2; i < others.size(); ++i) {
@@ -108,37 +105,56 @@ ShapeRestraints::ShapeRestraints(std::span<const Atom> sites) {
       }
     }
   }
+  in_pairs_ = Memberships::of<2>(sites.size(), pairs_.size(), [&](size_t n) {
+    return std::array{pairs_[n].first, pairs_[n].second};
+  });
+  in_volumes_ = Memberships::of<4>(sites.size(), volumes_.size(),
+                                   [&](size_t n) { return volumes_[n].sites; });
 }
 
+// Each restraint stores its pull, and each site gathers those on it, so that threads share no sum.
 double ShapeRestraints::loss(std::span<const double> x, std::span<double> gradient) const {
-  double twice = 0;
-  for (const Pair& pair : pairs_) {
+  struct Pull {
+    Vec3 on_position;
+    double on_b;
+  };
+  UnsetVector<Pull> of_pairs(pairs_.size());
+  UnsetVector<std::array<Vec3, 4>> of_volumes(volumes_.size());
+  double twice = ordered_sum(pairs_.size(), kRestraintsPerTask, 0.0, [&](double& sum, size_t n) {
+    const Pair& pair = pairs_[n];
     const Vec3 bond = site(x, pair.first) - site(x, pair.second);
     const double length = bond.length(), change = length - pair.length;
-    twice += pair.weight * (pair.is_robust
-                                ? square(kRobustScale) * std::log1p(square(change / kRobustScale))
-                                : square(change));
-    const Vec3 pull = bond * (pair.weight_at(change) * change / length);
-    add_to_site(gradient, pair.first, pull);
-    add_to_site(gradient, pair.second, -pull);
+    sum += pair.weight * (pair.is_robust
+                              ? square(kRobustScale) * std::log1p(square(change / kRobustScale))
+                              : square(change));
     const size_t p = b_of(pair.first), q = b_of(pair.second);
     const double b_change = x[p] - x[q] - (start_[p] - start_[q]);
-    twice += pair.b_weight * square(b_change);
-    gradient[p] += pair.b_weight * b_change;
-    gradient[q] -= pair.b_weight * b_change;
-  }
-  for (const Volume& volume : volumes_) {
-    const VolumeSlopes now = volume_of(x, volume.sites);
-    const double residual = (now.value - volume.value) / kVolumeSigma;
-    twice += square(residual);
-    for (int i = 0; i < 4; ++i) {
-      add_to_site(gradient, volume.sites[i], now.by_site[i] * (residual / kVolumeSigma));
+    sum += pair.b_weight * square(b_change);
+    of_pairs[n] = {bond * (pair.weight_at(change) * change / length), pair.b_weight * b_change};
+  });
+  twice += ordered_sum(volumes_.size(), kRestraintsPerTask, 0.0, [&](double& sum, size_t n) {
+    const VolumeSlopes now = volume_of(x, volumes_[n].sites);
+    const double residual = (now.value - volumes_[n].value) / kVolumeSigma;
+    sum += square(residual);
+    for (int i = 0; i < 4; ++i) of_volumes[n][i] = now.by_site[i] * (residual / kVolumeSigma);
+  });
+  twice += ordered_sum(x.size() / kPerSite, kSitesPerTask, 0.0, [&](double& sum, size_t n) {
+    Pull all{};
+    for (const uint32_t place : in_pairs_.of_site(n)) {
+      const double sign = place % 2 == 0 ? 1 : -1;
+      all.on_position += of_pairs[place / 2].on_position * sign;
+      all.on_b += of_pairs[place / 2].on_b * sign;
     }
-  }
-  for (size_t i = 0; i < x.size(); ++i) {
-    twice += tether(i) * square(x[i] - start_[i]);
-    gradient[i] += tether(i) * (x[i] - start_[i]);
-  }
+    for (const uint32_t place : in_volumes_.of_site(n)) {
+      all.on_position += of_volumes[place / 4][place % 4];
+    }
+    const std::array pulls{all.on_position.x, all.on_position.y, all.on_position.z, all.on_b};
+    for (size_t i = kPerSite * n; const double pull : pulls) {
+      sum += tether(i) * square(x[i] - start_[i]);
+      gradient[i] += pull + tether(i) * (x[i] - start_[i]);
+      ++i;
+    }
+  });
   return twice / 2;
 }
 
@@ -155,85 +171,123 @@ struct ShapeRestraints::Linearised {
              std::span<const double> extra)
       : of(restraints),
         own(x.size() / kPerSite),
-        diagonal(own.size()),
+        inverse_diagonal(own.size()),
         volume_slopes(of.volumes_.size()) {
-    links.resize(of.site_pairs_.size());
+    parallel_each(volume_slopes.size(), kSitesPerTask, [&](size_t n) {
+      const VolumeSlopes now = volume_of(x, of.volumes_[n].sites);
+      for (int i = 0; i < 4; ++i) volume_slopes[n][i] = site_vector(now.by_site[i] / kVolumeSigma);
+    });
+    links.resize(of.in_pairs_.places.size());
     parallel_each(own.size(), kSitesPerTask, [&](size_t n) {
       for (size_t i = 0; i < kPerSite; ++i) {
         own[n][i] = static_cast<float>(extra[kPerSite * n + i] + tether(i));
       }
-      diagonal[n] = own[n];
-      for (size_t k = of.site_starts_[n]; k < of.site_starts_[n + 1]; ++k) {
-        const Pair& pair = of.pairs_[of.site_pairs_[k]];
+      SiteVector diagonal = own[n];
+      for (size_t k = of.in_pairs_.starts[n]; const uint32_t place : of.in_pairs_.of_site(n)) {
+        const Pair& pair = of.pairs_[place / 2];
         const Vec3 bond = site(x, pair.first) - site(x, pair.second);
         const double length = bond.length();
         SiteVector slope =
             site_vector(bond * (std::sqrt(pair.weight_at(length - pair.length)) / length));
-        diagonal[n] += slope * slope;
-        diagonal[n][3] += slope[3] = static_cast<float>(pair.b_weight);
-        links[k] = {slope, pair.first == n ? pair.second : pair.first};
+        diagonal += slope * slope;
+        diagonal[3] += slope[3] = static_cast<float>(pair.b_weight);
+        links[k++] = {slope, pair.first == n ? pair.second : pair.first};
       }
+      for (const uint32_t place : of.in_volumes_.of_site(n)) {
+        diagonal += volume_slopes[place / 4][place % 4] * volume_slopes[place / 4][place % 4];
+      }
+      inverse_diagonal[n] = 1 / diagonal;
     });
-    for (size_t n = 0; n < volume_slopes.size(); ++n) {
-      const VolumeSlopes now = volume_of(x, of.volumes_[n].sites);
-      for (int i = 0; i < 4; ++i) {
-        const SiteVector slope = volume_slopes[n][i] = site_vector(now.by_site[i] / kVolumeSigma);
-        diagonal[of.volumes_[n].sites[i]] += slope * slope;
-      }
-    }
   }
 
-  void multiply(const SiteVectors& v, SiteVectors& product) const {
-    parallel_each(v.size(), kSitesPerTask, [&](size_t n) {
-      SiteVector sum = own[n] * v[n];
-      for (size_t k = of.site_starts_[n]; k < of.site_starts_[n + 1]; ++k) {
-        const SiteVector slope = links[k].slope, change = v[n] - v[links[k].other],
-                         parts = slope * change;
-        const float stretch = parts[0] + parts[1] + parts[2];
-        sum += slope * SiteVector{stretch, stretch, stretch, change[3]};
-      }
-      product[n] = sum;
-    });
-    for (size_t n = 0; n < volume_slopes.size(); ++n) {
-      const auto& sites = of.volumes_[n].sites;
+  SiteVector row_times(size_t n, const SiteVectors& v) const {
+    SiteVector sum = own[n] * v[n];
+    for (size_t k = of.in_pairs_.starts[n]; k < of.in_pairs_.starts[n + 1]; ++k) {
+      const SiteVector slope = links[k].slope, change = v[n] - v[links[k].other],
+                       parts = slope * change;
+      const float stretch = parts[0] + parts[1] + parts[2];
+      sum += slope * SiteVector{stretch, stretch, stretch, change[3]};
+    }
+    for (const uint32_t place : of.in_volumes_.of_site(n)) {
+      const auto& slopes = volume_slopes[place / 4];
       SiteVector parts{};
-      for (int i = 0; i < 4; ++i) parts += volume_slopes[n][i] * v[sites[i]];
-      for (int i = 0; i < 4; ++i) {
-        product[sites[i]] += volume_slopes[n][i] * (parts[0] + parts[1] + parts[2]);
+      for (int i = 0; i < 4; ++i) parts += slopes[i] * v[of.volumes_[place / 4].sites[i]];
+      sum += slopes[place % 4] * total(parts);
+    }
+    return sum;
+  }
+
+  // Pipelined conjugate gradients (Ghysels and Vanroose 2014, Parallel Comput. 40, 224), in which
+  // an iteration is one pass over the sites, so that the threads meet only once in it.
+  void solve(std::span<double> gradient) const {
+    constexpr int kMaxIterations = 60;
+    constexpr float kSquaredTolerance = 1e-4F;
+    // A `curved` vector is the matrix times the preconditioned one.
+    struct Site {
+      SiteVector solution, direction, residual, by_direction, curved_residual, curved_direction;
+    };
+    struct Products {
+      SiteVector size{}, curvature{};
+    };
+    const size_t count = own.size();
+    std::vector<Site> sites(count);
+    SiteVectors now(count), next(count);
+    for (size_t i = 0; i < gradient.size(); ++i) {
+      sites[i / kPerSite].residual[i % kPerSite] = static_cast<float>(gradient[i]);
+    }
+    for (size_t n = 0; n < count; ++n) now[n] = sites[n].residual * inverse_diagonal[n];
+    std::vector<Products> parts((count + kSitesPerTask - 1) / kSitesPerTask);
+    const auto pass = [&](const auto& update) {
+      parallel_blocks(count, kSitesPerTask, [&](size_t begin, size_t end) {
+        Products sum;
+        for (size_t n = begin; n < end; ++n) {
+          Site& s = sites[n];
+          update(s, row_times(n, now), inverse_diagonal[n]);
+          next[n] = s.curved_residual * inverse_diagonal[n];
+          sum.size += s.residual * s.residual * inverse_diagonal[n];
+          sum.curvature += s.residual * next[n];
+        }
+        parts[begin / kSitesPerTask] = sum;
+      });
+      now.swap(next);
+      std::pair<float, float> all;
+      for (const auto& [size, curvature] : parts) {
+        all = {all.first + total(size), all.second + total(curvature)};
       }
+      return all;
+    };
+    auto [size, curvature] =
+        pass([](Site& s, SiteVector product, SiteVector) { s.curved_residual = product; });
+    const float enough = kSquaredTolerance * size;
+    float kept = 0, length = 1;
+    for (int n = 0; n < kMaxIterations && size > enough; ++n) {
+      length = size / (curvature - kept * size / length);
+      if (!(length > 0)) break;
+      const float before = size;
+      std::tie(size, curvature) = pass([&](Site& s, SiteVector product, SiteVector inverse) {
+        s.curved_direction = product + s.curved_direction * kept;
+        s.by_direction = s.curved_residual + s.by_direction * kept;
+        s.direction = s.residual * inverse + s.direction * kept;
+        s.solution += s.direction * length;
+        s.residual -= s.by_direction * length;
+        s.curved_residual -= s.curved_direction * length;
+      });
+      kept = size / before;
+    }
+    for (size_t i = 0; i < gradient.size(); ++i) {
+      gradient[i] = sites[i / kPerSite].solution[i % kPerSite];
     }
   }
 
   const ShapeRestraints& of;
-  SiteVectors own, diagonal;
+  SiteVectors own, inverse_diagonal;
   Scratch<Link> links;
   std::vector<std::array<SiteVector, 4>> volume_slopes;
 };
 
-void ShapeRestraints::solve(std::span<const double> x, std::span<const double> diagonal,
-                            std::span<double> gradient) const {
-  const Linearised matrix(*this, x, diagonal);
-  const size_t size = x.size() / kPerSite;
-  SiteVectors residual(size), direction(size), scaled(size), product(size), solution(size);
-  for (size_t i = 0; i < x.size(); ++i) {
-    residual[i / kPerSite][i % kPerSite] = static_cast<float>(gradient[i]);
-  }
-  float first = 0, last = 1;
-  for (int cycle = 0; cycle < 60; ++cycle) {
-    for (size_t n = 0; n < size; ++n) scaled[n] = residual[n] / matrix.diagonal[n];
-    const float now = inner(residual, scaled);
-    if (cycle == 0) first = now;
-    if (!(now > 1e-4F * first)) break;
-    for (size_t n = 0; n < size; ++n) direction[n] = scaled[n] + direction[n] * (now / last);
-    matrix.multiply(direction, product);
-    const float length = now / inner(direction, product);
-    for (size_t n = 0; n < size; ++n) {
-      solution[n] += direction[n] * length;
-      residual[n] -= product[n] * length;
-    }
-    last = now;
-  }
-  for (size_t i = 0; i < x.size(); ++i) gradient[i] = solution[i / kPerSite][i % kPerSite];
+std::function<void(std::span<double>)> ShapeRestraints::solver(
+    std::span<const double> x, std::span<const double> diagonal) const {
+  return std::bind_front(&Linearised::solve, std::make_shared<Linearised>(*this, x, diagonal));
 }
 
 double ShapeRestraints::bond_change(std::span<const double> x) const {

@@ -2,6 +2,8 @@
 // (Nicholls, Long and Murshudov 2012, Acta Cryst. D68, 404).
 #pragma once
 
+#include <functional>
+
 #include "harker/model/model.h"
 
 namespace harker {
@@ -19,10 +21,10 @@ class ShapeRestraints {
   /// Returns minus the logarithm of the prior, and adds its gradient to `gradient`.
   double loss(std::span<const double> x, std::span<double> gradient) const;
 
-  /// Replaces the gradient g by the solution of (H + diagonal) y = g, where H is the restraints'
-  /// Gauss-Newton matrix at x. H is large and sparse, so this is by conjugate gradients.
-  void solve(std::span<const double> x, std::span<const double> diagonal,
-             std::span<double> gradient) const;
+  /// A function that replaces a gradient g by the solution of (H + diagonal) y = g, where H is the
+  /// restraints' Gauss-Newton matrix at x. H is large and sparse, so it uses conjugate gradients.
+  std::function<void(std::span<double>)> solver(std::span<const double> x,
+                                                std::span<const double> diagonal) const;
 
   /// The r.m.s. change of the bonds' lengths.
   double bond_change(std::span<const double> x) const;
@@ -41,14 +43,25 @@ class ShapeRestraints {
     std::array<uint32_t, 4> sites;
     double value;
   };
+  /// The restraints of one kind that each site is in.
+  struct Memberships {
+    /// Takes the number of restraints, and the site at each of a restraint's places.
+    template <size_t kPlaces, class SitesOf>
+    static Memberships of(size_t sites, size_t restraints, const SitesOf& sites_of);
+    std::span<const uint32_t> of_site(size_t n) const {
+      return std::span(places).subspan(starts[n], starts[n + 1] - starts[n]);
+    }
+
+    /// A restraint's number times its count of places, plus the site's place; site after site.
+    std::vector<uint32_t> places;
+    std::vector<size_t> starts;
+  };
   struct Linearised;
 
   std::vector<double> start_;
   std::vector<Pair> pairs_;
-  /// The numbers of each site's pairs, one site after another, and where each site's begin.
-  std::vector<uint32_t> site_pairs_;
-  std::vector<size_t> site_starts_;
   std::vector<Volume> volumes_;
+  Memberships in_pairs_, in_volumes_;
 };
 
 }  // namespace harker

@@ -20,13 +20,12 @@ double likeliest_sigma_a(std::span<const Amplitude> rows, std::span<const double
   const auto sigma_a_of = [](double log_variance) { return std::sqrt(1 - std::exp(log_variance)); };
   const auto gains_with_sigma_a = [&](double log_variance) {
     const double sigma_a = sigma_a_of(log_variance);
-    double slope = 0;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (rows[i].is_free) continue;
+    const double slope = ordered_sum(rows.size(), 256, 0.0, [&](double& sum, size_t i) {
+      if (rows[i].is_free) return;
       const Rice rice = with_sigma_a(plain[i], sigma_a).rice(rows[i], calculated[i]);
-      slope +=
+      sum +=
           rice.by_calculated * calculated[i] * plain[i].calculated - 2 * sigma_a * rice.by_variance;
-    }
+    });
     return slope > 0;
   };
   const Bracket range{std::log(1 - square(kMaxSigmaA)), std::log(1 - square(kMinSigmaA))};
@@ -49,10 +48,12 @@ std::vector<size_t> sigma_a_shells(size_t count) {
 std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> rows,
                                                   std::span<const double> calculated,
                                                   std::span<const double> anisotropy) {
-  const auto mean_fo2 =
-      smoothed_means(rows, [&](size_t i) { return square(rows[i].f / anisotropy[i]); });
-  const auto mean_fc2 =
-      smoothed_means(rows, [&](size_t i) { return square(calculated[i] / anisotropy[i]); });
+  const auto mean_square = [&](const auto& amplitude) {
+    return smoothed_means(rows, [&](size_t i) { return square(amplitude(i) / anisotropy[i]); });
+  };
+  std::vector<double> mean_fo2, mean_fc2;
+  side_by_side({[&] { mean_fo2 = mean_square([&](size_t i) { return rows[i].f; }); },
+                [&] { mean_fc2 = mean_square([&](size_t i) { return calculated[i]; }); }});
   std::vector<LikelihoodWeights> weights(rows.size());
   const std::vector<size_t> starts = sigma_a_shells(rows.size());
   const size_t shells = starts.size() - 1;
@@ -68,12 +69,13 @@ std::vector<LikelihoodWeights> likelihood_weights(std::span<const Amplitude> row
                                    std::span(weights).subspan(first, count));
     centres[n] = rows[first + count / 2].s2;
   });
-  for (size_t i = 0, above = 0; i < rows.size(); ++i) {
-    while (above < shells && centres[above] <= rows[i].s2) ++above;
+  parallel_each(rows.size(), 1024, [&](size_t i) {
+    const auto above =
+        static_cast<size_t>(std::ranges::upper_bound(centres, rows[i].s2) - centres.begin());
     const size_t low = std::max<size_t>(above, 1) - 1, high = std::min(above, shells - 1);
     const double t = low == high ? 0 : (rows[i].s2 - centres[low]) / (centres[high] - centres[low]);
     weights[i] = with_sigma_a(weights[i], std::lerp(sigma_a[low], sigma_a[high], t));
-  }
+  });
   return weights;
 }
 

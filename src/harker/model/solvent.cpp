@@ -25,21 +25,23 @@ class ProbeMask {
   };
 
   void exclude(std::span<const Sphere> spheres) {
-    std::vector<std::vector<uint32_t>> in_plane(size_[2]);
-    for (uint32_t n = 0; n < spheres.size(); ++n) {
-      const auto [first, last] = extent(spheres[n], 2);
-      for (int z = first; z <= std::min(last, first + size_[2] - 1); ++z) {
-        in_plane[wrapped(z, size_[2])].push_back(n);
+    // For each block of spheres, those that cut each plane.
+    const size_t block = spheres.size() / 16 + 1;
+    std::vector<std::vector<std::vector<uint32_t>>> lists((spheres.size() + block - 1) / block);
+    parallel_blocks(spheres.size(), block, [&](size_t begin, size_t end) {
+      auto& in_plane = lists[begin / block];
+      in_plane.resize(size_[2]);
+      for (size_t n = begin; n < end; ++n) {
+        const auto [first, last] = extent(spheres[n], 2);
+        for (int z = first; z <= std::min(last, first + size_[2] - 1); ++z) {
+          in_plane[wrapped(z, size_[2])].push_back(static_cast<uint32_t>(n));
+        }
       }
-    }
+    });
     parallel_for(size_[2], [&](size_t plane) {
       std::fill_n(&open_[plane * plane_size_], plane_size_, 1);
-      for (const uint32_t n : in_plane[plane]) {
-        const auto [first, last] = extent(spheres[n], 2);
-        for (int z = first + wrapped(static_cast<int>(plane) - first, size_[2]); z <= last;
-             z += size_[2]) {
-          exclude_section(spheres[n], z);
-        }
+      for (const auto& in_plane : lists) {
+        for (const uint32_t n : in_plane[plane]) exclude_from_plane(spheres[n], plane);
       }
     });
   }
@@ -100,6 +102,15 @@ class ProbeMask {
 
   std::pair<int, int> extent(const Sphere& sphere, int axis) const {
     return planes_cut(to_grid_.rows[axis], sphere.centre, sphere.radius);
+  }
+
+  // In a small cell a sphere can cut a plane several times.
+  void exclude_from_plane(const Sphere& sphere, size_t plane) {
+    const auto [first, last] = extent(sphere, 2);
+    for (int z = first + wrapped(static_cast<int>(plane) - first, size_[2]); z <= last;
+         z += size_[2]) {
+      exclude_section(sphere, z);
+    }
   }
 
   void exclude_section(const Sphere& sphere, int z) {

@@ -47,7 +47,7 @@ StructureFactors::StructureFactors(const UnitCell& crystal, std::span<const Vec3
 }
 
 void StructureFactors::sharpen(std::span<Complex> factors) const {
-  parallel_each(factors.size(), 2048,
+  parallel_each(factors.size(), 512,
                 [&](size_t h) { factors[h] *= centring_ * std::exp(options_.blur * s2_[h] / 4); });
 }
 

@@ -55,12 +55,12 @@ double search_resolution(const SearchData& data, const CopyRequest& request) {
 // The likelihood and the translation function in one candidate space group.
 struct GroupSearch {
   GroupSearch(const SearchData& data, const SpaceGroup& group, double d_min,
-              const CopyRequest& request)
+              const CopyRequest& request, TranslationSearch::Grids& grids)
       : target(data, group, d_min),
         fixed(target.partial_structure(request.placed)),
         fixed_llg(target.llg_of(fixed)),
         moving(target, fixed, request.copy, request.offsets),
-        translations(moving) {}
+        translations(moving, grids) {}
 
   CopyCandidate refined(const Operation& pose) const {
     CopyCandidate candidate{target.crystal().group(), moving.copies_at(pose)};
@@ -82,7 +82,7 @@ class CopySearcher {
     request.copy.component->prepare(result_.d_min);
     for (const ModelCopy& copy : request.placed) copy.component->prepare(result_.d_min);
     for (const SpaceGroup& group : request.groups) {
-      groups_.emplace_back(data, group, result_.d_min, request);
+      groups_.emplace_back(data, group, result_.d_min, request, grids_);
     }
   }
 
@@ -120,15 +120,25 @@ class CopySearcher {
   std::vector<Trial> packed(std::vector<Trial> trials) const {
     std::ranges::stable_sort(trials, std::greater(), [](const Trial& t) { return t.peak.llg; });
     std::vector<Trial> kept;
+    std::vector<double> fractions;
     size_t checks = 0;
-    for (const Trial& trial : trials) {
+    for (size_t n = 0; n < trials.size(); ++n) {
+      const Trial& trial = trials[n];
       if (std::ranges::any_of(kept, [&](const Trial& t) {
             return t.group == trial.group && t.orientation == trial.orientation;
           })) {
         continue;
       }
-      const GroupSearch& in = groups_[trial.group];
-      const double clashes = clashes_of(in, in.moving.copies_at(trial.peak.pose));
+      if (n >= fractions.size()) {
+        // The further the test has had to go, the more trials it takes at once.
+        fractions.resize(std::min(2 * n + kRefinedPerBatch, trials.size()));
+        parallel_for(fractions.size() - n, [&](size_t ahead) {
+          const Trial& t = trials[n + ahead];
+          const GroupSearch& in = groups_[t.group];
+          fractions[n + ahead] = clashes_of(in, in.moving.copies_at(t.peak.pose));
+        });
+      }
+      const double clashes = fractions[n];
       if (clashes <= kMaxClashesUnrefined) kept.push_back(trial);
       if (clashes > kMaxClashesUnrefined && clashes <= kMaxClashesIfCertain && checks == 0 &&
           request_.placed.empty()) {
@@ -218,6 +228,7 @@ class CopySearcher {
 
   const CopyRequest& request_;
   CopySearch result_;
+  TranslationSearch::Grids grids_;
   std::deque<GroupSearch> groups_;
   std::vector<CopyCandidate> all_;
 };

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "harker/model/atom_pairs.h"
+#include "harker/model/crystal_atoms.h"
 
 namespace harker {
 namespace {
@@ -29,16 +30,21 @@ double clash_fraction(std::span<const ModelCopy> placed, std::span<const ModelCo
                       const UnitCell& crystal) {
   Traces traces;
   traces.add(added);
-  std::vector<bool> clashes(traces.points.size());
+  const size_t count = traces.points.size();
   traces.add(placed);
-  for (const MatePair& pair : mate_pairs(traces.points, crystal, kClashDistance, true)) {
-    if (pair.first >= clashes.size()) break;
-    if (traces.owners[pair.first] != traces.owners[pair.second] || !pair.operation.is_identity()) {
-      clashes[pair.first] = true;
-    }
+  const CrystalAtoms around(traces.points, crystal);
+  double clashes = 0;
+  for (size_t n = 0; n < count; ++n) {
+    const auto is_foreign = [&](const CrystalAtoms::Image& image) {
+      return !image.is_own || traces.owners[image.atom] != traces.owners[n];
+    };
+    bool does_clash = false;
+    around.for_each_near(traces.points[n], kClashDistance, [&](const CrystalAtoms::Image& image) {
+      does_clash = does_clash || is_foreign(image);
+    });
+    clashes += does_clash ? 1 : 0;
   }
-  return static_cast<double>(std::ranges::count(clashes, true)) /
-         static_cast<double>(clashes.size());
+  return clashes / static_cast<double>(count);
 }
 
 void gather_oligomer(std::span<ModelCopy> copies, size_t first, const UnitCell& crystal) {

@@ -36,7 +36,7 @@ class HarmonicExpansion {
         around_(fast_fft_size(2.25 * sphere.degree + 2)),
         fft_(around_),
         legendre_(size_t{1} * rings_ * (sphere.degree + 1) * degrees_) {
-    for (int ring = 0; ring < rings_; ++ring) tabulate(ring);
+    parallel_for(rings_, [&](size_t ring) { tabulate(static_cast<int>(ring)); });
     for (int n = 0; n < around_; ++n) circle_.push_back(std::polar(1.0, 2 * kPi * n / around_));
   }
 
@@ -135,9 +135,11 @@ struct WignerTables {
         power = powers[at] * std::sin(polar_angle(a, angles) / 2);
       }
     }
-    for (int pair = 0; pair < (2 * degree + 1) * (degree + 1); ++pair) {
-      starts.push_back(wigner_start(order_m(pair, degree), order_n(pair, degree)));
-    }
+    starts.resize((2 * degree + size_t{1}) * (degree + 1));
+    parallel_each(starts.size(), 256, [&](size_t n) {
+      const auto pair = static_cast<int>(n);
+      starts[n] = wigner_start(order_m(pair, degree), order_n(pair, degree));
+    });
   }
 
   int degree, angles;
@@ -220,7 +222,7 @@ RotationFunction::RotationFunction(const Grid3& first, const Grid3& second,
   const Coefficients sums =
       wigner_sums(products_of(harmonics.of(first), harmonics.of(second), sphere), sphere.degree,
                   angles_, accelerator);
-  parallel_blocks(angles_, 8, [&](size_t begin, size_t end) {
+  parallel_blocks(angles_, 2, [&](size_t begin, size_t end) {
     FftGrid<float> plane({side_, side_, 1});
     for (size_t angle = begin; angle < end; ++angle) {
       std::fill_n(plane.row(0, 0), plane.row_length() * side_, 0.0F);
@@ -253,7 +255,7 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
   const double threshold =
       quantile(std::move(some), 1 - std::min(0.15, wanted / static_cast<double>(values_.size())));
   // Of the rotations that symmetry makes equivalent, only the one with the smallest angle is kept.
-  auto samples = ordered_collect<uint32_t>(values_.size(), 1 << 16, [&](auto& found, size_t n) {
+  auto samples = ordered_collect<uint32_t>(values_.size(), 1 << 12, [&](auto& found, size_t n) {
     if (values_[n] < threshold) return;
     const Mat3 rotated = orientation(n);
     const double trace = rotated.dot(Mat3::identity()) + separation;
@@ -262,7 +264,7 @@ std::vector<Mat3> RotationFunction::highest(std::span<const Operation> operation
       found.push_back(static_cast<uint32_t>(n));
     }
   });
-  std::ranges::stable_sort(samples, std::greater(), [&](uint32_t n) { return values_[n]; });
+  samples = sorted_by(samples, [&](uint32_t n) { return -values_[n]; });
   std::vector<Mat3> peaks, images;
   // The trace of a rotation by theta is 1 + 2 cos(theta).
   const double near = 1 + 2 * std::cos(separation);

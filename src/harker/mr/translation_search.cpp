@@ -4,7 +4,8 @@
 
 namespace harker {
 
-TranslationSearch::TranslationSearch(const MovingModel& moving) : moving_(moving) {
+TranslationSearch::TranslationSearch(const MovingModel& moving, Grids& grids)
+    : moving_(moving), grids_(grids) {
   const UnitCell& crystal = moving.target().crystal();
   try_grid(crystal.axes());
   try_grid(crystal.primitive_axes());
@@ -16,13 +17,13 @@ void TranslationSearch::list_terms() {
   // used.
   constexpr size_t kMaxPlaces = 2'000'000;
   const size_t count = moving_.target().operations(), rows = moving_.target().rows().size();
-  row_terms_ = grids_.borrow()->emplace(layout_).fft().row_length() / 2;
+  row_terms_ = FftGrid<float>({layout_.size[0], 1, 1}).row_length() / 2;
   pairs_per_row_ = count * (count - 1) / 2 + (moving_.has_fixed() ? count : 0);
   if (rows * pairs_per_row_ > kMaxPlaces) return;
   places_ = unset_vector<uint32_t>(rows * pairs_per_row_);
   parallel_each(rows, 128,
                 [&](size_t row) { list_row(row, places_.data() + row * pairs_per_row_); });
-  indices_ = std::vector<GridPoint>();
+  indices_ = UnsetVector<GridPoint>();
 }
 
 void TranslationSearch::list_row(size_t row, uint32_t* places) const {
@@ -54,20 +55,28 @@ const uint32_t* TranslationSearch::places_of(size_t row, std::span<uint32_t> two
 void TranslationSearch::try_grid(const Mat3& axes) {
   const LikelihoodTarget& target = moving_.target();
   const Mat3 to_indices = axes.transposed();
-  std::vector<GridPoint> indices;
-  GridPoint divisors{}, highest{};
-  for (size_t row = 0; row < target.rows().size(); ++row) {
-    const Vec3 first = moving_.has_fixed() ? Vec3() : target.rows()[row].s;
-    for (const Vec3& mate : target.mates(row)) {
-      const Vec3 k = rounded(to_indices * (mate - first));
-      const GridPoint& index = indices.emplace_back(
-          GridPoint{static_cast<int>(k.x), static_cast<int>(k.y), static_cast<int>(k.z)});
+  const size_t count = target.operations();
+  UnsetVector<GridPoint> indices(target.rows().size() * count);
+  struct Range {
+    GridPoint divisors{}, highest{};
+
+    void operator+=(const Range& other) {
       for (int i = 0; i < 3; ++i) {
-        if (divisors[i] != 1) divisors[i] = std::gcd(divisors[i], index[i]);
-        highest[i] = std::max(highest[i], std::abs(index[i]));
+        if (divisors[i] != 1) divisors[i] = std::gcd(divisors[i], other.divisors[i]);
+        highest[i] = std::max(highest[i], std::abs(other.highest[i]));
       }
     }
-  }
+  };
+  const Range range = ordered_sum(target.rows().size(), 128, Range(), [&](Range& sum, size_t row) {
+    const Vec3 first = moving_.has_fixed() ? Vec3() : target.rows()[row].s;
+    for (GridPoint* index = &indices[row * count]; const Vec3& mate : target.mates(row)) {
+      const Vec3 k = rounded(to_indices * (mate - first));
+      *index = {static_cast<int>(k.x), static_cast<int>(k.y), static_cast<int>(k.z)};
+      sum += {*index, *index};
+      ++index;
+    }
+  });
+  const GridPoint &divisors = range.divisors, &highest = range.highest;
   // The terms reach twice the resolution, but the samples are exact however the terms alias.
   GridLayout layout;
   std::array<Vec3, 3> edges;
@@ -78,12 +87,12 @@ void TranslationSearch::try_grid(const Mat3& axes) {
   layout.axes = Mat3::from_columns(edges[0], edges[1], edges[2]);
   if (!indices_.empty() && layout.count() >= layout_.count()) return;
   layout_ = layout;
-  for (int i = 0; i < 3; ++i) {
-    is_flat_[i] = highest[i] == 0;
-    for (GridPoint& index : indices) {
-      index[i] = wrapped(index[i] / std::max(divisors[i], 1), layout.size[i]);
+  for (int i = 0; i < 3; ++i) is_flat_[i] = highest[i] == 0;
+  parallel_each(indices.size(), 2048, [&](size_t n) {
+    for (int i = 0; i < 3; ++i) {
+      indices[n][i] = wrapped(indices[n][i] / std::max(divisors[i], 1), layout.size[i]);
     }
-  }
+  });
   indices_ = std::move(indices);
 }
 
@@ -156,7 +165,9 @@ std::vector<ScoredPose> TranslationSearch::best_positions(const Mat3& orientatio
                                                           size_t max_count) const {
   const MovingModel::Terms terms = moving_.terms(orientation);
   const auto workspace = grids_.borrow();
-  Grid3& grid = *workspace ? **workspace : workspace->emplace(layout_);
+  // Only the grid's size matters, since positions come from layout_.
+  const bool fits = *workspace && (*workspace)->layout().size == layout_.size;
+  Grid3& grid = fits ? **workspace : workspace->emplace(layout_);
   fill(terms, grid);
   std::vector<ScoredPose> poses;
   for (const Vec3& position : peaks(grid, max_count)) {

@@ -14,7 +14,10 @@ struct ScoredPose {
 /// LLG. Threads may share one.
 class TranslationSearch {
  public:
-  explicit TranslationSearch(const MovingModel& moving);
+  using Grids = WorkspacePool<std::optional<Grid3>>;
+
+  /// The searches in several space groups may share their grids, which must outlive them.
+  TranslationSearch(const MovingModel& moving, Grids& grids);
 
   /// The highest peaks for one orientation, by descending LLG.
   std::vector<ScoredPose> best_positions(const Mat3& orientation, size_t max_count) const;
@@ -30,17 +33,17 @@ class TranslationSearch {
   std::vector<Vec3> peaks(const Grid3& grid, size_t max_count) const;
 
   const MovingModel& moving_;
+  Grids& grids_;
   GridLayout layout_;
   /// Whether the function is constant along each axis, as along a polar axis for a first copy.
   std::array<bool, 3> is_flat_{};
   /// Each mate's index on the grid; with nothing fixed, it is relative to the reflection's own.
-  std::vector<GridPoint> indices_;
+  UnsetVector<GridPoint> indices_;
   /// For each reflection and each pair of its mates and the fixed structure: twice the place of
   /// their product among the grid's terms, plus 1 if the term there is its conjugate. Where this
   /// table is made, it replaces indices_.
   UnsetVector<uint32_t> places_;
   size_t pairs_per_row_ = 0, row_terms_ = 0;
-  mutable WorkspacePool<std::optional<Grid3>> grids_;
 };
 
 }  // namespace harker

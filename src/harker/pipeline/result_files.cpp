@@ -104,16 +104,18 @@ ModelHeader header_of(const Structure& structure, const MergingStatistics* mergi
           record.remarks()};
 }
 
-void write_model_files(OutputFolder& folder, const std::string& name, const Model& model,
-                       const ModelHeader& header, Context& context) {
-  folder.write({{name + ".cif", [&](Path path) { write_mmcif(path, model, header.cif); }},
-                {name + ".pdb", [&](Path path) { write_pdb(path, model, header.remarks); }}},
-               context);
+// What these take must outlive the writers.
+void add_model_files(const std::string& name, const Model& model, const ModelHeader& header,
+                     std::vector<OutputFile>& files) {
+  files.push_back(
+      {name + ".cif", [&, header](Path path) { write_mmcif(path, model, header.cif); }});
+  files.push_back(
+      {name + ".pdb", [&, header](Path path) { write_pdb(path, model, header.remarks); }});
 }
 
-void write_maps(OutputFolder& folder, const std::string& prefix, const Structure& structure,
-                const Maps& maps, const char* difference_name, std::span<const Blob> blobs,
-                Context& context) {
+void add_map_files(const std::string& prefix, const Structure& structure, const Maps& maps,
+                   const char* difference_name, std::span<const Blob> blobs,
+                   std::vector<OutputFile>& files) {
   const Observed& observed = structure.maps->observed;
   const Model& model = structure.maps->model;
   const auto map_writer = [&](const Grid3& grid) {
@@ -122,14 +124,14 @@ void write_maps(OutputFolder& folder, const std::string& prefix, const Structure
                      observed.crystal.group());
     };
   };
-  folder.write(
+  files.insert(
+      files.end(),
       {{prefix + "maps.mtz",
         [&](Path path) { write_maps_mtz(path, structure.merged, observed, maps.coefficients); }},
        {prefix + "2fofc.ccp4", map_writer(maps.best)},
        {prefix + difference_name, map_writer(maps.difference)},
        {prefix + "open_in_coot.py",
-        [&](Path path) { write_whole(path, coot_script(blobs, model)); }}},
-      context);
+        [&, blobs](Path path) { write_whole(path, coot_script(blobs, model)); }}});
 }
 
 // The parts and the data must outlive the writers.
@@ -225,23 +227,25 @@ void write_structure(OutputFolder& folder, const Structure& structure, Context& 
                      const MergingStatistics* merging) {
   const auto& model = structure.model;
   if (!model || !model->placed) return;
-  write_model_files(folder, "placed", model->placement.solution.model, {}, context);
-  if (!structure.maps || !model->findings) return;
-  write_model_files(folder, "refined", structure.maps->model, header_of(structure, merging),
-                    context);
-  write_maps(folder, "", structure, structure.maps->maps, "fofc.ccp4", model->findings->blobs,
-             context);
+  std::vector<OutputFile> files;
+  add_model_files("placed", model->placement.solution.model, {}, files);
+  if (structure.maps && model->findings) {
+    add_model_files("refined", structure.maps->model, header_of(structure, merging), files);
+    add_map_files("", structure, structure.maps->maps, "fofc.ccp4", model->findings->blobs, files);
+  }
+  folder.write(files, context);
 }
 
 void write_difference(OutputFolder& folder, const std::string& prefix, const Structure& reference,
                       const DifferenceMap& map, Context& context) {
-  write_model_files(folder, prefix + "refined", reference.maps->model,
-                    header_of(reference, nullptr), context);
-  write_maps(folder, prefix, reference, map.maps, "fofo.ccp4", map.report.blobs, context);
-  if (!map.extrapolated) return;
-  folder.write({{prefix + "extrapolated.mtz",
-                 [&](Path path) { write_amplitudes_mtz(path, *map.extrapolated); }}},
-               context);
+  std::vector<OutputFile> files;
+  add_model_files(prefix + "refined", reference.maps->model, header_of(reference, nullptr), files);
+  add_map_files(prefix, reference, map.maps, "fofo.ccp4", map.report.blobs, files);
+  if (map.extrapolated) {
+    files.push_back({prefix + "extrapolated.mtz",
+                     [&](Path path) { write_amplitudes_mtz(path, *map.extrapolated); }});
+  }
+  folder.write(files, context);
 }
 
 Report write_report(const Results& results, const std::string& command, bool with_view,

@@ -8,7 +8,7 @@
 namespace harker {
 
 ResolutionTrend::ResolutionTrend(std::vector<Point> points) {
-  points = sorted_by(points, &Point::s2);
+  if (!std::ranges::is_sorted(points, {}, &Point::s2)) points = sorted_by(points, &Point::s2);
   // The inner bins are the smaller, since the mean changes fastest there.
   constexpr size_t kMinPerBin = 60;  // gives the mean of acentric intensities to 13%
   const size_t largest_bin = std::max(kMinPerBin, points.size() / 40);
