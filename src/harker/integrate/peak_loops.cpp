@@ -104,9 +104,25 @@ HWY_INLINE hn::Vec<Floats> between(hn::Vec<Floats> from, hn::Vec<Floats> to, hn:
   return hn::Add(from, hn::Mul(part, hn::Sub(to, from)));
 }
 
+// Copies each node with the next, and the two of the line after.
+HWY_INLINE void copy_pairs(const float* table, std::span<const int32_t> nodes, float* below,
+                           float* above) {
+  for (size_t first = 0; first < nodes.size(); first += kPeakLanes) {
+    HWY_UNROLL(16)
+    for (size_t i = first; i < first + kPeakLanes; ++i) {
+      const float* const node = table + nodes[i];
+      hwy::CopyBytes<2 * sizeof(float)>(node, below + 2 * i);
+      hwy::CopyBytes<2 * sizeof(float)>(node + kProfileSide, above + 2 * i);
+    }
+  }
+}
+
 }  // namespace
 
+// Gathers take several cycles for each lane on many processors, so the table's nodes are copied in
+// pairs by plain loads. Passes over many vectors let those copies land before they are read.
 static int32_t sample_vectors(const PeakEllipse& ellipse, const float* table, float* densities) {
+  constexpr size_t kPixelsInPass = 256;
   const Floats d;
   const Ints ints;
   const PeakEllipse e = ellipse;
@@ -114,30 +130,51 @@ static int32_t sample_vectors(const PeakEllipse& ellipse, const float* table, fl
   const auto per_row = all(1.0F / static_cast<float>(e.width));
   auto places = hn::Iota(d, 0);
   auto total = hn::Zero(ints);
-  for (size_t i = 0, size = padded_size(e.width, e.height); i < size; i += hn::Lanes(d)) {
-    const auto row = hn::Floor(hn::Mul(hn::Add(places, all(0.5)), per_row));
-    const auto dx = hn::Add(all(e.left), hn::Sub(places, hn::Mul(row, all(e.width))));
-    const auto dy = hn::Add(all(e.top), row);
-    places = hn::Add(places, all(hn::Lanes(d)));
-    const auto u = hn::Add(hn::Mul(all(e.ux), dx), hn::Mul(all(e.uy), dy));
-    const auto v = hn::Add(hn::Mul(all(e.vx), dx), hn::Mul(all(e.vy), dy));
-    const auto inside =
-        hn::And(hn::Lt(row, all(e.height)),
-                hn::Lt(hn::Add(hn::Mul(u, u), hn::Mul(v, v)), all(e.radius_squared)));
-    const auto a =
-        hn::Mul(hn::Add(hn::IfThenElseZero(inside, u), all(kProfileReach)), all(kProfileSteps));
-    const auto b =
-        hn::Mul(hn::Add(hn::IfThenElseZero(inside, v), all(kProfileReach)), all(kProfileSteps));
-    const auto column = hn::Floor(a), line = hn::Floor(b);
-    const auto node = hn::ConvertTo(ints, hn::Add(hn::Mul(line, all(kProfileSide)), column));
-    const auto along = [&](const float* first) HWY_ATTR {
-      return between(hn::GatherIndex(d, first, node), hn::GatherIndex(d, first + 1, node),
-                     hn::Sub(a, column));
-    };
-    const auto density = hn::IfThenElseZero(
-        inside, between(along(table), along(table + kProfileSide), hn::Sub(b, line)));
-    hn::StoreU(density, d, densities + i);
-    total = hn::Add(total, hn::NearestInt(hn::Mul(density, all(kDensityUnits))));
+  HWY_ALIGN std::array<int32_t, kPixelsInPass> nodes;
+  // A part of -1 along u marks a pixel outside the ellipse.
+  HWY_ALIGN std::array<float, kPixelsInPass> parts_u, parts_v;
+  HWY_ALIGN std::array<float, 2 * kPixelsInPass> below, above;
+  for (size_t left = padded_size(e.width, e.height); left > 0;) {
+    const size_t count = std::min(left, kPixelsInPass);
+    for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+      const auto row = hn::Floor(hn::Mul(hn::Add(places, all(0.5)), per_row));
+      const auto dx = hn::Add(all(e.left), hn::Sub(places, hn::Mul(row, all(e.width))));
+      const auto dy = hn::Add(all(e.top), row);
+      places = hn::Add(places, all(hn::Lanes(d)));
+      const auto u = hn::Add(hn::Mul(all(e.ux), dx), hn::Mul(all(e.uy), dy));
+      const auto v = hn::Add(hn::Mul(all(e.vx), dx), hn::Mul(all(e.vy), dy));
+      const auto inside =
+          hn::And(hn::Lt(row, all(e.height)),
+                  hn::Lt(hn::Add(hn::Mul(u, u), hn::Mul(v, v)), all(e.radius_squared)));
+      const auto a =
+          hn::Mul(hn::Add(hn::IfThenElseZero(inside, u), all(kProfileReach)), all(kProfileSteps));
+      const auto b =
+          hn::Mul(hn::Add(hn::IfThenElseZero(inside, v), all(kProfileReach)), all(kProfileSteps));
+      const auto column = hn::Floor(a), line = hn::Floor(b);
+      hn::Store(hn::ConvertTo(ints, hn::Add(hn::Mul(line, all(kProfileSide)), column)), ints,
+                &nodes[i]);
+      hn::Store(hn::IfThenElse(inside, hn::Sub(a, column), all(-1)), d, &parts_u[i]);
+      hn::Store(hn::Sub(b, line), d, &parts_v[i]);
+    }
+    copy_pairs(table, std::span(nodes).first(count), below.data(), above.data());
+    for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+      const auto part = hn::Load(d, &parts_u[i]);
+      const auto along = [&](const float* pairs) HWY_ATTR {
+        const auto low = hn::Load(d, pairs), high = hn::Load(d, pairs + hn::Lanes(d));
+#if HWY_TARGET == HWY_SCALAR
+        return between(low, high, part);
+#else
+        return between(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low), part);
+#endif
+      };
+      const auto density = hn::IfThenZeroElse(
+          hn::Lt(part, hn::Zero(d)),
+          between(along(&below[2 * i]), along(&above[2 * i]), hn::Load(d, &parts_v[i])));
+      hn::StoreU(density, d, densities + i);
+      total = hn::Add(total, hn::NearestInt(hn::Mul(density, all(kDensityUnits))));
+    }
+    densities += count;
+    left -= count;
   }
   return hn::GetLane(hn::SumOfLanes(ints, total));
 }

@@ -172,7 +172,16 @@ class Integration {
       __builtin_prefetch(&ahead(12)->predicted);
       __builtin_prefetch(&ahead(4)->reflection->box, 1);
       __builtin_prefetch(&ahead(4)->reflection->flux, 1);
-      for (int k = 0; k < frames.count(); ++k) slices[k] = group.slices_on(frames.first + k)[i];
+      for (int k = 0; k < frames.count(); ++k) {
+        const std::span<const ShoeboxSlice> on_frame = group.slices_on(frames.first + k);
+        slices[k] = on_frame[i];
+        // Other frames have been read since, and have pushed the pixels out of the cache.
+        const ShoeboxSlice& next = on_frame[std::min(i + 1, count - 1)];
+        for (int at = 0, size = next.size(); at < size; at += kPeakLanes) {
+          __builtin_prefetch(next.profile() + at);
+          __builtin_prefetch(next.counts() + at);
+        }
+      }
       close(group.members()[i], slices);
     }
   }
