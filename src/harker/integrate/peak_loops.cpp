@@ -45,7 +45,8 @@ HWY_INLINE void pack_rows(const RowRing<From>& rows, const Rectangle& box, T* pa
 
 template <class Pixel>
 void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
+               const CountScale& scale, const float* expected, uint32_t* scratch,
+               ShoeboxSlice& slice) {
   const size_t size = padded_size(box.width(), box.height());
   auto* const stored = reinterpret_cast<Pixel*>(scratch);
   auto* const claimed = reinterpret_cast<uint16_t*>(scratch + size + kPeakLanes);
@@ -54,8 +55,14 @@ void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, cons
 
   const Floats d;
   const Ints ints;
-  float* const expected = slice.profile();
+  float* const profile = slice.profile();
   float* const counts = slice.counts();
+  // The slice is not read until its last frame, and would only push the frame's rows out of the
+  // cache.
+  const bool is_aligned = reinterpret_cast<uintptr_t>(profile) % (kPeakLanes * sizeof(float)) == 0;
+  const auto put = [&](hn::Vec<Floats> values, float* at) HWY_ATTR {
+    is_aligned ? hn::Stream(values, d, at) : hn::StoreU(values, d, at);
+  };
   auto on_overloads = hn::Zero(d);
   for (size_t i = 0; i < size; i += hn::Lanes(d)) {
     auto fraction = hn::LoadU(d, expected + i);
@@ -73,8 +80,8 @@ void take_from(const RowRing<const Pixel>& pixels, const ClaimRows& claims, cons
     const auto counted =
         hn::Mul(hn::Sub(hn::ConvertTo(d, hn::BitCast(ints, raw)), hn::Set(d, scale.pedestal)),
                 hn::Set(d, scale.per_unit));
-    hn::StoreU(fraction, d, expected + i);
-    hn::StoreU(hn::IfThenElseZero(hn::Gt(fraction, hn::Zero(d)), counted), d, counts + i);
+    put(fraction, profile + i);
+    put(hn::IfThenElseZero(hn::Gt(fraction, hn::Zero(d)), counted), counts + i);
   }
   slice.is_overloaded = owns_overload(hn::GetLane(hn::MaxOfLanes(d, on_overloads)));
 }
@@ -214,9 +221,11 @@ static void release_vectors(const Rectangle& box, const ClaimRows& claims) {
 }
 
 static void take_vectors(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-                         const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
-  pixels.index() == 0 ? take_from(std::get<0>(pixels), claims, box, scale, scratch, slice)
-                      : take_from(std::get<1>(pixels), claims, box, scale, scratch, slice);
+                         const CountScale& scale, const float* expected, uint32_t* scratch,
+                         ShoeboxSlice& slice) {
+  pixels.index() == 0
+      ? take_from(std::get<0>(pixels), claims, box, scale, expected, scratch, slice)
+      : take_from(std::get<1>(pixels), claims, box, scale, expected, scratch, slice);
 }
 
 static BoxTotals scan_vectors(const PixelRows& pixels, const ClaimRows& claims,
@@ -251,8 +260,9 @@ void release_peak(const Rectangle& box, const ClaimRows& claims) {
 }
 
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice) {
-  HWY_DYNAMIC_DISPATCH(take_vectors)(pixels, claims, box, scale, scratch, slice);
+               const CountScale& scale, const float* expected, uint32_t* scratch,
+               ShoeboxSlice& slice) {
+  HWY_DYNAMIC_DISPATCH(take_vectors)(pixels, claims, box, scale, expected, scratch, slice);
 }
 
 BoxTotals scan_box(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,

@@ -34,11 +34,12 @@ struct CountScale {
   int harmless_claim = kHarmlessClaim;
 };
 
-/// Fills the slice's counts from this box of the frame, and takes out the pixels that are masked,
-/// contaminated by a neighbour, or overloaded. The scratch space has room for twice the box and 2
-/// kPeakLanes more.
+/// Fills the slice's profile from `expected` and its counts from this box of the frame, without the
+/// pixels that are masked, contaminated by a neighbour, or overloaded. The scratch space has room
+/// for twice the box and 2 kPeakLanes more. Other threads see the slice after hwy::FlushStream().
 void take_peak(const PixelRows& pixels, const ClaimRows& claims, const Rectangle& box,
-               const CountScale& scale, uint32_t* scratch, ShoeboxSlice& slice);
+               const CountScale& scale, const float* expected, uint32_t* scratch,
+               ShoeboxSlice& slice);
 
 struct BoxTotals {
   /// The sum is in ADU, and is exact unless `largest` times `count` passes 32 bits.

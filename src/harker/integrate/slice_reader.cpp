@@ -1,5 +1,7 @@
 #include "harker/integrate/slice_reader.h"
 
+#include <hwy/cache_control.h>
+
 #include <bit>
 #include <cstring>
 #include <numeric>
@@ -10,16 +12,14 @@
 namespace harker {
 namespace {
 
-// The slices lie scattered in memory, and each link to their pixels must be in the cache before the
-// next can be asked for.
+// The slices lie scattered in memory, and each link must be in the cache before the next can be
+// asked for.
 [[gnu::always_inline]] inline void prefetch(std::span<const PlacedSlice* const> order, size_t now) {
   const auto ahead = [&](size_t steps) { return order[std::min(now + steps, order.size() - 1)]; };
   __builtin_prefetch(ahead(9));
   __builtin_prefetch(&ahead(9)->area.y1);
   __builtin_prefetch(ahead(6)->slice, 1);
   __builtin_prefetch(&ahead(6)->slice->capacity, 1);
-  const ShoeboxSlice& slice = *ahead(2)->slice;
-  for (int i = 0; i < 2 * slice.capacity; i += 16) __builtin_prefetch(slice.values + i, 1);
 }
 
 uint32_t limit_of(const PixelRows& pixels, const Panel& panel) {
@@ -59,7 +59,8 @@ int SliceReader::arrange(std::span<const PlacedSlice> slices) {
   std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
   order_.resize(slices.size());
   for (const PlacedSlice& placed : slices) order_[firsts[placed.area.y0]++] = &placed;
-  densities_.resize(largest + kPeakLanes);
+  largest_ = largest + kPeakLanes;
+  expected_.resize(slices.size());
   amounts_.resize(largest + kPeakLanes);
   packed_.resize(2 * (largest + size_t{2} * kPeakLanes));
   return tallest_;
@@ -74,9 +75,13 @@ void SliceReader::admit_rows(int first, int end, const MaskRuns& mask) {
   }
 }
 
-void SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
+std::vector<float> SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
+  if (spare_.empty()) spare_.emplace_back();
+  std::vector<float> buffer = std::move(spare_.back());
+  spare_.pop_back();
+  if (buffer.size() < largest_) buffer.resize(largest_);
+  float* const expected = buffer.data();
   const ShoeboxSlice& slice = *placed.slice;
-  float* const expected = slice.values != nullptr ? slice.profile() : densities_.data();
   const float* const table = placed.table->density.data();
   const int32_t total = sample_profile(placed.ellipse, table, expected);
   if (slice.size() != placed.ellipse.width * placed.ellipse.height) {
@@ -84,6 +89,7 @@ void SliceReader::claim(const PlacedSlice& placed, const Panel& panel) {
   }
   claim_peak(expected, fraction_per_density(static_cast<float>(slice.partiality), total),
              slice.peak.moved(panel.frame_x, panel.frame_y), claims_, amounts_.data());
+  return buffer;
 }
 
 BackgroundSum SliceReader::clip_background(const PlacedSlice& placed, const Panel& panel,
@@ -106,14 +112,15 @@ BackgroundSum SliceReader::clip_background(const PlacedSlice& placed, const Pane
   return is_on_ring ? robust_background(background_, ring_values_) : robust_background(background_);
 }
 
-void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels) {
+void SliceReader::take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels,
+                       const float* expected) {
   ShoeboxSlice& slice = *placed.slice;
   const uint32_t limit = limit_of(pixels, panel);
   const Rectangle box = slice.peak.moved(panel.frame_x, panel.frame_y);
   take_peak(pixels, claims_, box,
             {limit, static_cast<float>(panel.pedestal), static_cast<float>(1 / panel.gain),
              harmless_claim_},
-            packed_.data(), slice);
+            expected, packed_.data(), slice);
   std::optional<BackgroundSum> plain;
   if (slice.is_on_ring) {
     float* next = slice.ring_background();
@@ -137,7 +144,7 @@ void SliceReader::read(const Detector& detector, const MaskRuns& mask,
   rows_held_.assign(rows, -1);
   claims_ = {claimed_.data(), static_cast<size_t>(mask.width()), static_cast<int>(rows) - 1};
   const PixelRows pixels = band.visit([](const auto& ring) { return PixelRows(ring); });
-  size_t claimed = 0, released = 0;
+  size_t claimed = 0, taken = 0, released = 0;
   int fresh_row = 0;
   for (const PlacedSlice* placed : order_) {
     for (; order_[released]->area.y1 <= placed->area.y0; ++released) {
@@ -149,12 +156,14 @@ void SliceReader::read(const Detector& detector, const MaskRuns& mask,
       const PlacedSlice& next = *order_[claimed];
       admit_rows(std::max(fresh_row, next.area.y0), next.area.y1, mask);
       fresh_row = std::max(fresh_row, next.area.y1);
-      claim(next, detector.panels[next.panel]);
+      expected_[claimed] = claim(next, detector.panels[next.panel]);
     }
+    spare_.push_back(std::move(expected_[taken++]));
     if (placed->slice->values == nullptr) continue;
     band.reach(placed->area.y1);
-    take(*placed, detector.panels[placed->panel], pixels);
+    take(*placed, detector.panels[placed->panel], pixels, spare_.back().data());
   }
+  hwy::FlushStream();
 }
 
 }  // namespace harker

@@ -42,8 +42,10 @@ class SliceReader {
  private:
   /// Gives these rows of the frame their slots in the ring buffer of claims, with the mask on them.
   void admit_rows(int first, int end, const MaskRuns& mask);
-  void claim(const PlacedSlice& placed, const Panel& panel);
-  void take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels);
+  /// Returns the fraction of the reflection that is expected in each pixel.
+  std::vector<float> claim(const PlacedSlice& placed, const Panel& panel);
+  void take(const PlacedSlice& placed, const Panel& panel, const PixelRows& pixels,
+            const float* expected);
   BackgroundSum clip_background(const PlacedSlice& placed, const Panel& panel,
                                 const PixelRows& pixels);
 
@@ -56,7 +58,11 @@ class SliceReader {
   /// The frame's row that each slot holds, or -1.
   std::vector<int> rows_held_;
   std::vector<uint32_t> packed_;
-  std::vector<float> densities_, background_, ring_values_;
+  std::vector<float> background_, ring_values_;
+  /// The most pixels in a peak's box, with padding.
+  size_t largest_ = 0;
+  /// Each slice's expected fractions, from its claim until it is taken; and the buffers not in use.
+  std::vector<std::vector<float>> expected_, spare_;
 };
 
 }  // namespace harker
