@@ -1,7 +1,5 @@
 #include "harker/core/outer_product.h"
 
-#include <array>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "harker/core/outer_product.cpp"
 #include <hwy/foreach_target.h>  // must precede highway.h
@@ -19,11 +17,12 @@ static void add_by_columns(std::span<const Term> row, double weight, size_t size
   for (size_t next = 0; next < row.size();) {
     const std::span<const Term> below = row.subspan(next);
     const int first = row[next].parameter;
-    std::array<double, kOuterProductPadding> values{};
+    // Values that were stored one by one could not be loaded as a vector without a stall.
+    auto columns = hn::Zero(d);
     for (; next < row.size() && row[next].parameter < first + lanes; ++next) {
-      values[row[next].parameter - first] = row[next].value;
+      const auto is_own = hn::Eq(hn::Iota(d, 0), hn::Set(d, row[next].parameter - first));
+      columns = hn::IfThenElse(is_own, hn::Set(d, row[next].value), columns);
     }
-    const auto columns = hn::LoadU(d, values.data());
     for (const Term& term : below) {
       double* const at = matrix + term.parameter * size + first;
       hn::StoreU(hn::Add(hn::LoadU(d, at), hn::Mul(hn::Set(d, weight * term.value), columns)), d,

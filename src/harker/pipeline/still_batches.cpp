@@ -186,16 +186,26 @@ void StillBatches::process(const Progress& progress) {
 }
 
 void StillBatches::gather(const std::function<void(IntegratedStills&&)>& take) {
-  for (size_t batch = std::exchange(gathered_, batches_.size()); batch < gathered_; ++batch) {
+  const size_t first = std::exchange(gathered_, batches_.size());
+  const auto checked = [&](size_t batch, Bytes bytes) {
+    if (bytes.empty()) throw InputError(file_of(batch), "it was changed or removed during the run");
+    return bytes;
+  };
+  if (ranks_ == nullptr) {
+    std::vector<IntegratedStills> decoded(gathered_ - first);
+    parallel_stream(
+        decoded.size(), {},
+        [&](size_t i) { decoded[i] = decode_batch(checked(first + i, saved(first + i))); },
+        [&](size_t i) { take(std::exchange(decoded[i], {})); });
+    return;
+  }
+  // Messages go from the calling thread only.
+  for (size_t batch = first; batch < gathered_; ++batch) {
     const int owner = owner_of(batch);
     if (rank() != 0 && owner != rank()) continue;
-    const Bytes bytes = owner == rank() ? saved(batch) : ranks_->receive_from(owner);
-    if (bytes.empty()) throw InputError(file_of(batch), "it was changed or removed during the run");
-    if (rank() == 0) {
-      take(decode_batch(bytes));
-    } else {
-      ranks_->send_to_leader(bytes);
-    }
+    const Bytes bytes =
+        checked(batch, owner == rank() ? saved(batch) : ranks_->receive_from(owner));
+    rank() == 0 ? take(decode_batch(bytes)) : ranks_->send_to_leader(bytes);
   }
 }
 

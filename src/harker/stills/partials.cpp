@@ -31,13 +31,13 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
   if (crystal_firsts_.back() > UINT32_MAX) {
     throw InputError("there are more than 4 billion observations: give --d-min, or fewer frames");
   }
-  rows_.resize(crystal_firsts_.back());
+  rows_ = unset_vector<PartialIntensity>(crystal_firsts_.back());
   // The distinct indices are gathered in stages, so that there is never a key for every row.
   constexpr size_t kCrystalsPerStage = 4096;
   std::vector<uint64_t> distinct;
   for (size_t first = 0; first < crystals.size(); first += kCrystalsPerStage) {
     auto keys = ordered_collect<uint64_t>(
-        std::min(kCrystalsPerStage, crystals.size() - first), 16, [&](auto& found, size_t n) {
+        std::min(kCrystalsPerStage, crystals.size() - first), 8, [&](auto& found, size_t n) {
           for (const StillObservation& o : crystals[first + n].observations) {
             found.push_back(laue.representative(o.hkl()).key());
           }
@@ -61,12 +61,25 @@ Partials::Partials(std::span<const StillCrystal> crystals, const LaueGroup& laue
     const Miller hkl = Miller::from_key(key);
     uniques_.push_back({hkl, static_cast<float>((basis * hkl.real()).length_squared())});
   }
-  unique_firsts_.resize(uniques_.size() + 1);
-  for (const PartialIntensity& row : rows_) ++unique_firsts_[row.unique + 1];
-  std::partial_sum(unique_firsts_.begin(), unique_firsts_.end(), unique_firsts_.begin());
-  std::vector<size_t> next = unique_firsts_;
   order_.resize(rows_.size());
-  for (uint32_t i = 0; i < rows_.size(); ++i) order_[next[rows_[i].unique]++] = i;
+  unique_firsts_.assign(uniques_.size() + 1, rows_.size());
+  // Rows go first to runs of unique reflections, each of which one thread then puts in order.
+  const size_t run = uniques_.size() / 256 + 1;
+  const std::vector<size_t> runs = sort_into_buckets(
+      rows_.size(), (uniques_.size() + run - 1) / run,
+      [&](size_t i) { return rows_[i].unique / run; },
+      [&](size_t i, const auto& next_slot) {
+        order_[next_slot(rows_[i].unique / run)] = static_cast<uint32_t>(i);
+      });
+  parallel_blocks(uniques_.size(), run, [&](size_t begin, size_t end) {
+    const size_t first = runs[begin / run];
+    const std::vector<uint32_t> own(order_.data() + first, order_.data() + runs[begin / run + 1]);
+    std::vector<size_t> next(end - begin);
+    for (const uint32_t i : own) ++next[rows_[i].unique - begin];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), first);
+    std::ranges::copy(next, &unique_firsts_[begin]);
+    for (const uint32_t i : own) order_[next[rows_[i].unique - begin]++] = i;
+  });
 }
 
 // The mean intensity is a ratio of two sums, which the noise of small partials does not bias.
@@ -84,7 +97,10 @@ void Partials::fit_trend() {
     recorded[u].sigma = std::sqrt(recorded[u].sigma);
   });
   const ResolutionTrend above(std::move(recorded)), below(std::move(partialities));
-  for (Unique& u : uniques_) u = {u.hkl, u.s2, above.at(u.s2) / below.at(u.s2)};
+  parallel_each(uniques_.size(), 256, [&](size_t n) {
+    Unique& u = uniques_[n];
+    u = {u.hkl, u.s2, above.at(u.s2) / below.at(u.s2)};
+  });
 }
 
 // Each variance is that at the mean intensity, or those that came out low would weigh more.

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "harker/core/parallel.h"
 #include "harker/crystal/laue_group.h"
 #include "harker/stills/still.h"
 
@@ -86,8 +87,8 @@ class Partials {
  private:
   void merge_one(Unique& unique, std::span<const uint32_t> indices);
 
-  std::vector<PartialIntensity> rows_;
-  std::vector<uint32_t> order_;
+  UnsetVector<PartialIntensity> rows_;
+  UnsetVector<uint32_t> order_;
   std::vector<size_t> crystal_firsts_, unique_firsts_;
   std::vector<Unique> uniques_;
 };
