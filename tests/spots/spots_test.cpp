@@ -84,6 +84,49 @@ TEST(Threshold, MatchesBruteForceOnEveryInstructionSet) {
   }
 }
 
+TEST(Threshold, FindsTheSameInABandOfRowsUnderAChangingBackground) {
+  const PaintedFrames painted(301, 200, [](int, int, int y, Random& random) {
+    const double background = y / 50 % 2 == 0 ? 2 : 5000;
+    return random.poisson(background + (random.uniform() < 0.01 ? 3000 : 0));
+  });
+  Frame frame;
+  painted.read(1, frame);
+  const PixelMask mask = painted.mask();
+  const Panel panel{.width = 290, .height = 190, .frame_x = 5, .frame_y = 7, .trusted_max = 60000};
+  const ThresholdRule rule{3, 6, 1};
+  const auto expected = by_brute_force(frame, mask, panel, rule);
+  EXPECT_GT(expected.size(), 100);
+
+  struct RowByRow : FrameSource {
+    struct Rows : PixelStream {
+      Shape shape() const override { return {301, 200, false, 301}; }
+      size_t next(uint8_t* pixels) override {
+        for (size_t x = 0; x < 301; ++x) {
+          reinterpret_cast<uint16_t*>(pixels)[x] = static_cast<uint16_t>((*whole)[done++]);
+        }
+        return 301 * sizeof(uint16_t);
+      }
+      const Frame* whole = nullptr;
+      size_t done = 0;
+    };
+    PixelMask mask() const override { return {301, 200}; }
+    void read(int /*number*/, Frame& /*frame*/) const override { ADD_FAILURE(); }
+    std::unique_ptr<PixelStream> stream(int /*number*/,
+                                        std::vector<uint8_t>& /*scratch*/) const override {
+      auto rows = std::make_unique<Rows>();
+      rows->whole = whole;
+      return rows;
+    }
+    const Frame* whole = nullptr;
+  } source;
+  source.whole = &frame;
+  for_each_instruction_set([&] {
+    FrameBand band;
+    band.open(source, 1, kThresholdDepth);
+    EXPECT_EQ(find_strong_pixels(band, mask, panel, rule), expected);
+  });
+}
+
 TEST(SpotJoiner, JoinsAcrossFramesOnlyWhatTouches) {
   SpotJoiner joiner(0, 2, 100);
   std::vector<Spot> spots;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <variant>
 
 #include "harker/experiment/frame.h"
 
@@ -16,6 +17,8 @@ struct RowRing {
 
   T* operator[](int y) const { return first + (y & wrap) * stride; }
 };
+
+using PixelRows = std::variant<RowRing<const uint16_t>, RowRing<const uint32_t>>;
 
 /// A frame that is read from the top down. If its source can unpack it piece by piece, only a band
 /// of rows is held, which stays in the processor's cache. Every method may throw FrameFault.
@@ -34,6 +37,9 @@ class FrameBand {
     return held_.visit([&]<class Pixel>(const Pixel* pixels) {
       return function(RowRing<const Pixel>{pixels, static_cast<size_t>(held_.width()), wrap_});
     });
+  }
+  PixelRows rows() const {
+    return visit([](const auto& ring) { return PixelRows(ring); });
   }
 
  private:

@@ -1,15 +1,12 @@
 // The loops over a slice's pixels. Their results are the same on every instruction set.
 #pragma once
 
-#include <variant>
-
 #include "harker/experiment/frame_band.h"
 #include "harker/integrate/peak_math.h"
 #include "harker/integrate/shoebox_slice.h"
 
 namespace harker {
 
-using PixelRows = std::variant<RowRing<const uint16_t>, RowRing<const uint32_t>>;
 /// For each pixel, the sum of all the reflections' claims (see claim_of). The rows are padded as a
 /// Frame is.
 using ClaimRows = RowRing<uint16_t>;

@@ -143,7 +143,7 @@ void SliceReader::read(const Detector& detector, const MaskRuns& mask,
   claimed_.assign(rows * mask.width() + Frame::kPadding, 0);
   rows_held_.assign(rows, -1);
   claims_ = {claimed_.data(), static_cast<size_t>(mask.width()), static_cast<int>(rows) - 1};
-  const PixelRows pixels = band.visit([](const auto& ring) { return PixelRows(ring); });
+  const PixelRows pixels = band.rows();
   size_t claimed = 0, taken = 0, released = 0;
   int fresh_row = 0;
   for (const PlacedSlice* placed : order_) {

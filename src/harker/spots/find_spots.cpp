@@ -61,14 +61,17 @@ class PatchFinder {
  private:
   std::vector<std::vector<StrongPixel>> on_cpu(int number) {
     std::vector<std::vector<StrongPixel>> strong(panels_.size());
-    const auto frame = pool_.borrow();
-    if (!frames_.read(number, *frame)) return strong;
-    for (size_t p = 0; p < panels_.size(); ++p) {
-      ThresholdRule rule = rule_;
-      rule.gain = static_cast<float>(panels_[p].gain);
-      strong[p] = find_strong_pixels(*frame, mask_, panels_[p], rule);
-    }
-    return strong;
+    const auto band = pool_.borrow();
+    // A band never moves up, so several panels need the whole frame.
+    const int depth = panels_.size() == 1 ? kThresholdDepth : mask_.height();
+    const bool is_read = frames_.walk(number, *band, depth, [&] {
+      for (size_t p = 0; p < panels_.size(); ++p) {
+        ThresholdRule rule = rule_;
+        rule.gain = static_cast<float>(panels_[p].gain);
+        strong[p] = find_strong_pixels(*band, mask_, panels_[p], rule);
+      }
+    });
+    return is_read ? strong : std::vector<std::vector<StrongPixel>>(panels_.size());
   }
 
   const std::vector<Panel>& panels_;
@@ -79,7 +82,7 @@ class PatchFinder {
   Accelerator* accelerator_;
   std::unique_ptr<DeviceThreshold> on_device_;
   std::vector<FrameRange> batches_;
-  WorkspacePool<Frame> pool_;
+  WorkspacePool<FrameBand> pool_;
   std::vector<std::vector<Patches>> patches_;
 };
 

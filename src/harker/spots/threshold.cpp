@@ -27,40 +27,48 @@ constexpr int kScreenCeiling = 1023;  // a window of these still sums within 16 
 template <class Pixel>
 class PanelThreshold {
  public:
-  PanelThreshold(const Pixel* pixels, const PixelMask& mask, const Panel& panel,
+  PanelThreshold(const RowRing<const Pixel>& rows, const PixelMask& mask, const Panel& panel,
                  const ThresholdRule& rule)
       : stride_(mask.width()),
-        pixels_(pixels + panel.frame_y * stride_ + panel.frame_x),
+        frame_rows_{rows.first + panel.frame_x, rows.stride, rows.wrap},
+        frame_y_(panel.frame_y),
         usable_(mask.data() + panel.frame_y * stride_ + panel.frame_x),
         width_(panel.width),
         height_(panel.height),
         limit_(trusted_limit<Pixel>(panel)),
         pedestal_(std::min(static_cast<Pixel>(std::max(panel.pedestal, 0.0)), limit_)),
         rule_(rule),
-        shift_(choose_shift()),
         row_length_(width_ + 2 * Frame::kPadding),
         rows_(kWindow * row_length_),
         columns_(row_length_),
         entering_(row_length_),
         candidates_(row_length_) {}
 
-  std::vector<StrongPixel> run() {
-    for (int y = -kWindowReach; y < height_; ++y) {
-      slide_window_to(y + kWindowReach);
-      if (y >= 0) screen_row(y);
+  /// The band is null if the rows are those of a whole frame.
+  std::vector<StrongPixel> run(FrameBand* band) {
+    constexpr int kStrip = kThresholdDepth - 2 * kWindowReach;
+    for (int first = 0; first < height_; first += kStrip) {
+      const int end = std::min(first + kStrip, height_);
+      if (band != nullptr) band->reach(frame_y_ + std::min(end + kWindowReach, height_));
+      if (const int shift = choose_shift(first, end); shift != shift_) start_window(first, shift);
+      for (int y = first; y < end; ++y) {
+        slide_window_to(y + kWindowReach);
+        screen_row(y);
+      }
     }
     return std::move(strong_);
   }
 
  private:
-  // Brings the usual background under the screen's ceiling. It changes the speed only.
-  int choose_shift() const {
+  // Brings these rows' usual background under the screen's ceiling. It changes the speed only.
+  int choose_shift(int first, int end) const {
     std::array<uint32_t, 64> sample{};
     for (int i = 0; i < 64; ++i) {
-      const ptrdiff_t at =
-          (2 * (i / 8) + 1) * height_ / 16 * stride_ + (2 * (i % 8) + 1) * width_ / 16;
-      sample[i] = is_usable(at) ? value_at(at) : 0;
+      const int y = first + (2 * (i / 16) + 1) * (end - first) / 8;
+      const int x = (2 * (i % 16) + 1) * width_ / 32;
+      sample[i] = is_usable(x, y) ? value_of(pixels(y)[x]) : 0;
     }
+    if (std::ranges::max(sample) < kScreenCeiling / 2) return 0;
     std::ranges::nth_element(sample, sample.begin() + 56);
     return std::min(static_cast<int>(std::bit_width(sample[56] / (kScreenCeiling / 2))), 15);
   }
@@ -69,9 +77,12 @@ class PanelThreshold {
     return static_cast<uint16_t>(
         std::min<uint32_t>(kScreenCeiling, kLargestThresholdValue >> shift_));
   }
-  bool is_usable(ptrdiff_t at) const { return usable_[at] != 0 && pixels_[at] <= limit_; }
-  uint32_t value_at(ptrdiff_t at) const {
-    return std::min<uint32_t>(std::max(pixels_[at], pedestal_) - pedestal_, kLargestThresholdValue);
+  const Pixel* pixels(int y) const { return frame_rows_[frame_y_ + y]; }
+  bool is_usable(int x, int y) const {
+    return usable_[y * stride_ + x] != 0 && pixels(y)[x] <= limit_;
+  }
+  uint32_t value_of(Pixel stored) const {
+    return std::min<uint32_t>(std::max(stored, pedestal_) - pedestal_, kLargestThresholdValue);
   }
   uint16_t* screen_values(int y) { return &rows_[y % kWindow * row_length_]; }
 
@@ -83,7 +94,7 @@ class PanelThreshold {
     const auto limit = hn::Set(d, limit_);
     const auto pedestal = hn::Set(d, pedestal_);
     const auto ceiling = hn::Set(d, screen_ceiling());
-    const Pixel* row = pixels_ + y * stride_;
+    const Pixel* row = pixels(y);
     const uint8_t* usable = usable_ + y * stride_;
     const int shift = shift_;
     for (size_t x = 0, end = width_; x < end; x += hn::Lanes(d)) {
@@ -98,6 +109,14 @@ class PanelThreshold {
         hn::StoreU(hn::DemoteTo(words, hn::BitCast(ints, value)), words, out + x);
       }
     }
+  }
+
+  // Fills the window of row y, but for its last row.
+  void start_window(int y, int shift) {
+    shift_ = shift;
+    std::ranges::fill(rows_, 0);
+    std::ranges::fill(columns_, 0);
+    for (int v = std::max(y - kWindowReach, 0); v < y + kWindowReach; ++v) slide_window_to(v);
   }
 
   // Row y enters the column sums, in the place of the row that leaves.
@@ -118,7 +137,7 @@ class PanelThreshold {
 
   // The rule needs (49 value - sum - 49 skew) / (7 sigma sqrt(gain)) > sqrt(sum). Every rounding
   // here, and counting unusable pixels as zeros, raises the left side or lowers the right.
-  void screen_row(int y) {
+  HWY_NOINLINE void screen_row(int y) {
     const double unit = 1 << shift_;
     const double per_noise = 1 / (kWindow * rule_.sigma_strong * std::sqrt(rule_.gain / unit));
     if (!(per_noise < 0.99)) {
@@ -140,7 +159,10 @@ class PanelThreshold {
     // The exact tests wait for the row's end, so that the loop keeps its constants in registers.
     uint16_t* const first = candidates_.data();
     uint16_t* next = first;
+    // A large mask is not in the cache, and its next row can come while this loop computes.
+    const uint8_t* const coming = usable_ + std::min(y + kWindowReach + 1, height_ - 1) * stride_;
     for (size_t x = 0, end = width_; x < end; x += hn::Lanes(d)) {
+      __builtin_prefetch(coming + x);
       auto sum = hn::LoadU(d, columns + x);
       for (int i = 1; i < kWindow; ++i) sum = hn::Add(sum, hn::LoadU(d, columns + x + i));
       const auto value = hn::LoadU(d, values + x);
@@ -163,32 +185,34 @@ class PanelThreshold {
   }
 
   void test(int x, int y) {
-    if (!is_usable(y * stride_ + x)) return;
+    if (!is_usable(x, y)) return;
     const int x0 = std::max(x - kWindowReach, 0);
     const int x1 = std::min(x + kWindowReach + 1, width_);
     int64_t count = 0, sum = 0, squares = 0;
     for (int v = std::max(y - kWindowReach, 0); v <= y + kWindowReach && v < height_; ++v) {
-      for (ptrdiff_t at = v * stride_ + x0; at < v * stride_ + x1; ++at) {
-        const int64_t usable = usable_[at] & static_cast<int>(pixels_[at] <= limit_);
-        const int64_t value = usable * value_at(at);
+      const Pixel* const row = pixels(v);
+      for (int u = x0; u < x1; ++u) {
+        const int64_t usable = usable_[v * stride_ + u] & static_cast<int>(row[u] <= limit_);
+        const int64_t value = usable * value_of(row[u]);
         count += usable;
         sum += value;
         squares += value * value;
       }
     }
-    const uint32_t value = value_at(y * stride_ + x);
+    const uint32_t value = value_of(pixels(y)[x]);
     if (stands_out(rule_, value, count, sum) && is_dispersed(rule_, count, sum, squares)) {
       strong_.push_back({static_cast<uint16_t>(x), static_cast<uint16_t>(y), value});
     }
   }
 
   ptrdiff_t stride_;
-  const Pixel* pixels_;
+  RowRing<const Pixel> frame_rows_;
+  int frame_y_;
   const uint8_t* usable_;
   int width_, height_;
   Pixel limit_, pedestal_;
   ThresholdRule rule_;
-  int shift_;
+  int shift_ = -1;
   size_t row_length_;
   std::vector<uint16_t> rows_, columns_, entering_, candidates_;
   std::vector<StrongPixel> strong_;
@@ -196,10 +220,11 @@ class PanelThreshold {
 
 }  // namespace
 
-static std::vector<StrongPixel> threshold_panel(const Frame& frame, const PixelMask& mask,
-                                                const Panel& panel, const ThresholdRule& rule) {
-  return frame.visit(
-      [&](const auto* pixels) { return PanelThreshold(pixels, mask, panel, rule).run(); });
+static std::vector<StrongPixel> threshold_panel(const PixelRows& rows, FrameBand* band,
+                                                const PixelMask& mask, const Panel& panel,
+                                                const ThresholdRule& rule) {
+  return rows.index() == 0 ? PanelThreshold(std::get<0>(rows), mask, panel, rule).run(band)
+                           : PanelThreshold(std::get<1>(rows), mask, panel, rule).run(band);
 }
 
 }  // namespace harker::HWY_NAMESPACE
@@ -212,7 +237,15 @@ HWY_EXPORT(threshold_panel);
 
 std::vector<StrongPixel> find_strong_pixels(const Frame& frame, const PixelMask& mask,
                                             const Panel& panel, const ThresholdRule& rule) {
-  return HWY_DYNAMIC_DISPATCH(threshold_panel)(frame, mask, panel, rule);
+  const PixelRows rows = frame.visit([&]<class Pixel>(const Pixel* pixels) {
+    return PixelRows(RowRing<const Pixel>{pixels, static_cast<size_t>(mask.width())});
+  });
+  return HWY_DYNAMIC_DISPATCH(threshold_panel)(rows, nullptr, mask, panel, rule);
+}
+
+std::vector<StrongPixel> find_strong_pixels(FrameBand& band, const PixelMask& mask,
+                                            const Panel& panel, const ThresholdRule& rule) {
+  return HWY_DYNAMIC_DISPATCH(threshold_panel)(band.rows(), &band, mask, panel, rule);
 }
 
 }  // namespace harker

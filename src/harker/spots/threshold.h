@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "harker/experiment/frame.h"
+#include "harker/experiment/frame_band.h"
 #include "harker/spots/threshold_rule.h"
 
 namespace harker {
@@ -20,6 +20,12 @@ struct StrongPixel {
 /// panels, take no part. The result is the same on every instruction set
 /// (tests/spots/spots_test.cpp).
 std::vector<StrongPixel> find_strong_pixels(const Frame& frame, const PixelMask& mask,
+                                            const Panel& panel, const ThresholdRule& rule);
+
+/// The rows that a band must hold for the function below.
+inline constexpr int kThresholdDepth = 30;
+/// The same for a band, which is moved down over the panel.
+std::vector<StrongPixel> find_strong_pixels(FrameBand& band, const PixelMask& mask,
                                             const Panel& panel, const ThresholdRule& rule);
 
 }  // namespace harker
