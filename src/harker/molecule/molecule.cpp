@@ -10,8 +10,7 @@
 namespace harker {
 namespace {
 
-// In angstroms: how much longer than the sum of the covalent radii a bond may be, and the longest.
-constexpr double kBondTolerance = 0.4, kLongestBond = 3.4;
+constexpr double kLongestBond = 3.4;  // angstroms
 
 void move_site(Molecule::Site& site, const Operation& motion) {
   site.atom.move(motion);
@@ -67,8 +66,8 @@ std::vector<Vec3> Molecule::positions() const {
   return all;
 }
 
-std::vector<std::vector<CrystalAtoms::Image>> Molecule::bonds() const {
-  constexpr double kShortest = 0.95;  // angstroms; nearer atoms are alternatives
+std::vector<std::vector<CrystalAtoms::Image>> Molecule::bonds(double tolerance,
+                                                              double shortest) const {
   const CrystalAtoms around(positions(), crystal);
   std::vector<std::vector<CrystalAtoms::Image>> all(sites.size());
   for (size_t n = 0; n < sites.size(); ++n) {
@@ -80,7 +79,7 @@ std::vector<std::vector<CrystalAtoms::Image>> Molecule::bonds() const {
       const auto is_same = [&](const CrystalAtoms::Image& other) {
         return (other.position - image.position).length() < 0.1;
       };
-      if (image.distance > kShortest && image.distance < limit + kBondTolerance &&
+      if (image.distance > shortest && image.distance < limit + tolerance &&
           std::ranges::none_of(all[n], is_same)) {
         all[n].push_back(image);
       }

@@ -126,10 +126,37 @@ HydrogenGroup seen_on_donor(const HydrogenPlacer& placer, int element, double le
   return {};
 }
 
+// SHELXL and Olex2 rebuild the hydrogens of every AFIX code but 3 from their own table of bonds,
+// and stop if it does not suit the code. Theirs has every atom within the radii plus 0.5 A.
+class ShelxBonds {
+ public:
+  explicit ShelxBonds(const Molecule& molecule)
+      : sites_(molecule.sites),
+        bonds_(molecule.bonds(kTolerance, kSameAtom)),
+        usual_bonds_(molecule.bonds(kUsualTolerance)) {}
+
+  bool suit(size_t site, size_t neighbors, int afix) const {
+    if (sites_[site].order > 1 || bonds_[site].size() != neighbors) return false;
+    if (usual_bonds_[site].size() != neighbors) return false;
+    // The plane of a terminal XH2 is that of another bond of its neighbour.
+    const uint32_t first = bonds_[site].front().atom;
+    return afix != 93 || (sites_[first].order == 1 && bonds_[first].size() > 1);
+  }
+
+ private:
+  // In angstroms. The tolerance leaves room for further refinement. A bond past the usual one is
+  // of disordered atoms, and may yet break.
+  static constexpr double kTolerance = 0.6, kUsualTolerance = 0.2, kSameAtom = 0.1;
+
+  const std::vector<Molecule::Site>& sites_;
+  std::vector<std::vector<CrystalAtoms::Image>> bonds_, usual_bonds_;
+};
+
 }  // namespace
 
 void place_hydrogens(Molecule& molecule, const Grid3& map, double height, Probe probe) {
   const auto bonds = molecule.bonds();
+  const ShelxBonds in_shelx(molecule);
   const double level = std::max(0.45 * height, 2 * map.root_mean_square());
   for (size_t n = 0; n < molecule.sites.size(); ++n) {
     Molecule::Site& site = molecule.sites[n];
@@ -143,7 +170,7 @@ void place_hydrogens(Molecule& molecule, const Grid3& map, double height, Probe 
     }
     const double length = riding_length(element, probe);
     if (site.is_partial || neighbors.empty()) continue;
-    const HydrogenPlacer placer(site.atom.position, std::move(neighbors), map, length);
+    const HydrogenPlacer placer(site.atom.position, neighbors, map, length);
     const HydrogenGroup group =
         element == kCarbon ? placer.on_carbon() : seen_on_donor(placer, element, level);
     // A metal may stand in a hydrogen's place, and a hole in the map speaks against one.
@@ -151,7 +178,7 @@ void place_hydrogens(Molecule& molecule, const Grid3& map, double height, Probe 
         placer.heights(group).second < (has_metal ? level / 2 : -level / 2)) {
       continue;
     }
-    site.afix = site.order > 1 || has_metal ? 3 : group.afix;
+    site.afix = in_shelx.suit(n, neighbors.size(), group.afix) ? group.afix : 3;
     for (const Vec3& direction : group.directions) site.hydrogens.push_back(direction * length);
   }
 }
