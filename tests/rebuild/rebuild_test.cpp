@@ -145,7 +145,7 @@ TEST_F(Rebuilding, ADoubtfulPoseStaysOnlyBesideItsEqualsOrInTheSameSite) {
   for (size_t r = 0; r < apo.residues.size(); ++r) {
     const Residue& residue = apo.residues[r];
     dimer.add_residue("B", residue.name, residue.kind, moved(apo.atoms_of(r), to_second));
-    dimer.residues.back().number = residue.number;
+    dimer.residues.back().number = residue.number + 1000;
   }
   const auto is_kept = [&](double cc, const Vec3& shift) {
     const Model ligand = part(bound, Residue::Kind::ligand);
@@ -158,6 +158,7 @@ TEST_F(Rebuilding, ADoubtfulPoseStaysOnlyBesideItsEqualsOrInTheSameSite) {
   };
   EXPECT_EQ(is_kept(0.7, to_elsewhere), (std::array{false, true}));
   EXPECT_EQ(is_kept(0.7, to_second), (std::array{true, true}));
+  EXPECT_EQ(is_kept(0.7, {1, 0, 0}), (std::array{false, true}));
   EXPECT_EQ(is_kept(0.77, to_elsewhere), (std::array{true, true}));
   EXPECT_EQ(is_kept(0.9, to_elsewhere), (std::array{true, false}));
 }
