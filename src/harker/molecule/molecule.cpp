@@ -10,8 +10,6 @@
 namespace harker {
 namespace {
 
-constexpr double kLongestBond = 3.4;  // angstroms
-
 void move_site(Molecule::Site& site, const Operation& motion) {
   site.atom.move(motion);
   for (Vec3& offset : site.hydrogens) offset = motion.rotation * offset;
@@ -66,20 +64,19 @@ std::vector<Vec3> Molecule::positions() const {
   return all;
 }
 
-std::vector<std::vector<CrystalAtoms::Image>> Molecule::bonds(double tolerance,
-                                                              double shortest) const {
+std::vector<std::vector<CrystalAtoms::Image>> Molecule::bonds(const BondRule& rule) const {
   const CrystalAtoms around(positions(), crystal);
   std::vector<std::vector<CrystalAtoms::Image>> all(sites.size());
   for (size_t n = 0; n < sites.size(); ++n) {
     const Atom& atom = sites[n].atom;
-    around.for_each_near(atom.position, kLongestBond, [&](const CrystalAtoms::Image& image) {
+    around.for_each_near(atom.position, rule.longest, [&](const CrystalAtoms::Image& image) {
       const double limit =
           covalent_radius(atom.element) + covalent_radius(sites[image.atom].atom.element);
       // An atom on a special position comes once for each operation of its site.
       const auto is_same = [&](const CrystalAtoms::Image& other) {
         return (other.position - image.position).length() < 0.1;
       };
-      if (image.distance > shortest && image.distance < limit + tolerance &&
+      if (image.distance > rule.shortest && image.distance < limit + rule.tolerance &&
           std::ranges::none_of(all[n], is_same)) {
         all[n].push_back(image);
       }

@@ -7,6 +7,15 @@
 
 namespace harker {
 
+/// In angstroms.
+struct BondRule {
+  /// How much longer than the sum of the covalent radii a bond may be.
+  double tolerance = 0.4;
+  /// Nearer atoms are alternatives.
+  double shortest = 0.95;
+  double longest = 3.4;
+};
+
 struct Molecule {
   struct Site {
     /// Its occupancy is over the order of the site's symmetry, as in SHELX.
@@ -22,11 +31,8 @@ struct Molecule {
   /// The sites' atoms, and then the hydrogens, each with the index of its site for a residue.
   std::vector<Atom> all_atoms() const;
   std::vector<Vec3> positions() const;
-  /// For each site, the atoms and symmetry mates that it is bonded to. In angstroms, a bond may
-  /// be longer than the sum of the covalent radii by `tolerance`; atoms nearer than `shortest` are
-  /// alternatives.
-  std::vector<std::vector<CrystalAtoms::Image>> bonds(double tolerance = 0.4,
-                                                      double shortest = 0.95) const;
+  /// For each site, the atoms and symmetry mates that it is bonded to.
+  std::vector<std::vector<CrystalAtoms::Image>> bonds(const BondRule& rule = {}) const;
   /// The number of each element's atoms in the cell.
   std::map<int, double> contents() const;
   /// Those in Hill's order, for one asymmetric unit or the smallest whole multiple: "C12 H22 O11".

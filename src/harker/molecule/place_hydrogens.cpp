@@ -132,8 +132,8 @@ class ShelxBonds {
  public:
   explicit ShelxBonds(const Molecule& molecule)
       : sites_(molecule.sites),
-        bonds_(molecule.bonds(kTolerance, kSameAtom)),
-        usual_bonds_(molecule.bonds(kUsualTolerance)) {}
+        bonds_(molecule.bonds(kAnyBond)),
+        usual_bonds_(molecule.bonds(kUsualBond)) {}
 
   bool suit(size_t site, size_t neighbors, int afix) const {
     if (sites_[site].order > 1 || bonds_[site].size() != neighbors) return false;
@@ -144,9 +144,10 @@ class ShelxBonds {
   }
 
  private:
-  // In angstroms. The tolerance leaves room for further refinement. A bond past the usual one is
-  // of disordered atoms, and may yet break.
-  static constexpr double kTolerance = 0.6, kUsualTolerance = 0.2, kSameAtom = 0.1;
+  // The first leaves room for further refinement. A bond past the second is of disordered atoms,
+  // and may yet break.
+  static constexpr BondRule kAnyBond{.tolerance = 0.6, .shortest = 0.1, .longest = 4},
+      kUsualBond{.tolerance = 0.2};
 
   const std::vector<Molecule::Site>& sites_;
   std::vector<std::vector<CrystalAtoms::Image>> bonds_, usual_bonds_;
