@@ -82,6 +82,53 @@ TEST(DeviceTrials, WorkThatDoesNotFitShrinksAndStaysOnTheDevice) {
   });
 }
 
+TEST(DeviceTrials, OneThatFailsRetiresTheDeviceUnlessItLackedMemory) {
+  for_each_device([](const Device& device) {
+    const OwnCache cache;
+    const auto takes_another_after = [&](const std::function<void()>& fail) {
+      const auto trial = [](const std::string& step, const std::function<void()>& work) {
+        const auto prepare = [=](Accelerator* accelerator, TrialSize) {
+          return [=] {
+            attempt(accelerator, step, [&](const Device&) {
+              work();
+              return true;
+            });
+            return std::vector{1.0};
+          };
+        };
+        return KernelTrial{step, {}, 0, prepare};
+      };
+      Accelerator accelerator(device, false);
+      accelerator.vet(std::vector{trial("sound", [] {}), trial("failing", fail)});
+      EXPECT_FALSE(accelerator.takes("failing", true));
+      EXPECT_EQ(accelerator.warning().value_or(Warning()).code, "device_failed");
+      return accelerator.takes("sound", true);
+    };
+    EXPECT_TRUE(takes_another_after([] { throw DeviceFull("no memory"); }));
+    EXPECT_TRUE(takes_another_after([] { throw std::bad_alloc(); }));
+    EXPECT_FALSE(takes_another_after([] { throw DeviceFault("an illegal address"); }));
+  });
+}
+
+TEST(DeviceTrials, ACopyThatFindsNoMemoryLeavesNothingWrongBehind) {
+  for_each_device([](const Device& device) {
+    for (const KernelTrial& trial : all_trials()) {
+      const std::vector<double> expected = trial.prepare(nullptr, TrialSize::small)();
+      for (int operation = 0; operation < 20; ++operation) {
+        Accelerator accelerator(device);
+        const KernelTrial::Job job = trial.prepare(&accelerator, TrialSize::small);
+        device.run_short_after(operation);
+        // The second run takes up the buffers that the first has left.
+        for (int run = 0; run < 2; ++run) {
+          ASSERT_EQ(first_difference(job(), expected, trial.tolerance), std::nullopt)
+              << trial.step << ", operation " << operation << ", run " << run;
+        }
+        device.run_short_after(-1);
+      }
+    }
+  });
+}
+
 TEST(Trials, AnyNumberBeyondTheToleranceCounts) {
   EXPECT_FALSE(first_difference({100, 0.009}, {100.001, 0.01}, 1e-4));
   EXPECT_TRUE(first_difference({100, 0.02}, {100, 0.01}, 1e-4));
@@ -122,6 +169,9 @@ TEST(DeviceTrials, AreRememberedForOneDeviceAndDriverAndOnlyAFasterDeviceGetsThe
     EXPECT_EQ(runs_to_vet(device), 0);
     DeviceInfo updated = device.info();
     updated.driver += " newer";
+    device.override_info(updated);
+    EXPECT_GT(runs_to_vet(device), 0);
+    ++updated.index;
     device.override_info(updated);
     EXPECT_GT(runs_to_vet(device), 0);
     for (const auto& file : fs::directory_iterator(cache.path() / "harker/devices")) {

@@ -96,7 +96,9 @@ void Accelerator::vet(std::span<const KernelTrial> trials) {
     }
     const auto recalled = recall_trial(device, trial);
     const TrialOutcome outcome = recalled ? *recalled : run_trial(device, trial);
-    if (outcome.verdict == TrialOutcome::Verdict::failed) record(Trouble::partial, outcome.fault);
+    if (outcome.verdict == TrialOutcome::Verdict::failed) {
+      record(outcome.lacks_memory ? Trouble::partial : Trouble::failed, outcome.fault);
+    }
     if (outcome.verdict == TrialOutcome::Verdict::wrong) {
       record(Trouble::refused,
              fmt::format("The device {} ({}) gives wrong results in the step {}: {}.",

@@ -30,6 +30,9 @@ void Device::start_timing() const { state_->is_timing = true; }
 std::map<std::string, KernelUsage> Device::usage() const { return state_->usage(); }
 void Device::limit_memory(size_t bytes) const { state_->memory_limit = bytes; }
 void Device::fail_after(int64_t operations) const { state_->operations_left = operations; }
+void Device::run_short_after(int64_t operations) const {
+  state_->operations_to_shortage = operations;
+}
 
 Driver::Handle Device::State::owned(Driver::Handle handle, size_t bytes) {
   void* raw = handle.get();
@@ -62,6 +65,7 @@ void* Device::State::kernel(const Kernel& which) {
 
 void Device::State::check_alive() {
   if (operations_left-- <= 0) throw DeviceFault("the device was made to fail");
+  if (operations_to_shortage-- == 0) throw DeviceFull("the device was made to run short");
 }
 
 void Device::State::record(const char* name, void* queue, const std::function<void()>& launch) {

@@ -84,6 +84,9 @@ class Device {
   void override_info(const DeviceInfo& other) const;
   /// For tests: lets this many more launches and copies succeed, and fails all later ones.
   void fail_after(int64_t operations) const;
+  /// For tests: the launch or copy after this many finds no memory, as where a driver allocates
+  /// late.
+  void run_short_after(int64_t operations) const;
   /// For tests, before any use: this kernel does nothing, and no fault is reported.
   void disable_kernel(const std::string& name) const;
 

@@ -28,7 +28,7 @@ struct Device::State : std::enable_shared_from_this<State> {
   DeviceInfo info;
   std::atomic<bool> is_timing = false;
   std::atomic<size_t> memory_limit = SIZE_MAX;
-  std::atomic<int64_t> operations_left = INT64_MAX;
+  std::atomic<int64_t> operations_left = INT64_MAX, operations_to_shortage = -1;
   std::string disabled_kernel;
 
  private:

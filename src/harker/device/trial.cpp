@@ -1,8 +1,10 @@
 #include "harker/device/trial.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
 #include <numeric>
 
@@ -16,14 +18,36 @@ namespace {
 
 constexpr std::string_view kOutcomeFormat = "harker-device-check-1";
 
+// The size and date of the program or library that holds this code.
+std::string build_mark() {
+  Dl_info own{};
+  dladdr(kOutcomeFormat.data(), &own);
+  const bool is_library = own.dli_fname != nullptr && *own.dli_fname == '/';
+  const std::filesystem::path file = is_library ? own.dli_fname : "/proc/self/exe";
+  std::error_code ignored;
+  return fmt::format("{} {} {}", version(), std::filesystem::file_size(file, ignored),
+                     std::filesystem::last_write_time(file, ignored).time_since_epoch().count());
+}
+
+// Tells apart the cards of one model, on machines that share a home folder too, and the releases of
+// NVIDIA's driver that serve one version of CUDA.
+std::string device_mark(const DeviceInfo& info) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  std::string release;
+  std::ifstream("/sys/module/nvidia/version") >> release;
+  return fmt::format("{} {} {} {} {} {}", host.data(), info.label(),
+                     visible != nullptr ? visible : "", info.name, info.driver, release);
+}
+
 // Empty if the user has no home.
 std::filesystem::path outcome_file(const Device& device, const KernelTrial& trial) {
   const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
   const bool has_cache = cache != nullptr && *cache != 0;
   if (!has_cache && home == nullptr) return {};
-  const DeviceInfo& info = device.info();
-  std::string key = fmt::format("{} {} {} {} {}", name_of(info.backend), info.name, info.driver,
-                                version(), thread_count());
+  std::string key =
+      fmt::format("{} {} {}", device_mark(device.info()), build_mark(), thread_count());
   for (const Program* program : trial.programs) {
     key.append(program->opencl_source).append(program->ptx);
   }
@@ -66,7 +90,7 @@ TrialOutcome judge(const Device& device, const KernelTrial& trial) {
     Accelerator accelerator(device);
     const TimedResults found = run_job(trial, &accelerator, size);
     if (accelerator.places()[trial.step] != name_of(device.info().backend)) {
-      return {failed, 0, 0, accelerator.failure()};
+      return {failed, 0, 0, accelerator.failure(), accelerator.takes(trial.step)};
     }
     const TimedResults expected = run_job(trial, nullptr, size);
     if (const auto fault = first_difference(found.numbers, expected.numbers, trial.tolerance)) {
@@ -100,6 +124,13 @@ TrialOutcome run_trial(const Device& device, const KernelTrial& trial) {
   TrialOutcome outcome;
   try {
     outcome = judge(device, trial);
+  } catch (const std::bad_alloc&) {
+    outcome = {
+        TrialOutcome::Verdict::failed, 0, 0,
+        fmt::format("There was too little memory to check the device in the step {}.", trial.step),
+        true};
+  } catch (const DeviceFull& fault) {
+    outcome = {TrialOutcome::Verdict::failed, 0, 0, fault.what(), true};
   } catch (const DeviceFault& fault) {
     outcome = {TrialOutcome::Verdict::failed, 0, 0, fault.what()};
   } catch (const InputError& error) {

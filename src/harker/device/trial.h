@@ -35,6 +35,8 @@ struct TrialOutcome {
   double cpu_seconds = 0, device_seconds = 0;
   /// What was wrong, or what failed.
   std::string fault;
+  /// Whether it failed only for lack of memory, which says nothing against the other steps.
+  bool lacks_memory = false;
 
   bool is_faster() const { return verdict == Verdict::right && device_seconds < cpu_seconds; }
 };

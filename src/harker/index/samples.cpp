@@ -57,8 +57,13 @@ struct SampleScorer::Lane {
   explicit Lane(const Device& device) : queue(device) {}
 
   DeviceSpan<uint16_t> table_of(const Samples& samples) {
-    Buffer<uint16_t>& own = tables[&samples];
-    return own.span().size > 0 ? own.span() : own.assign(queue, samples.values);
+    if (!tables.contains(&samples)) {
+      // A table is listed only once it is there: an upload may fail and the device go on.
+      Buffer<uint16_t> table;
+      table.assign(queue, samples.values);
+      tables[&samples] = std::move(table);
+    }
+    return tables[&samples].span();
   }
 
   Queue queue;

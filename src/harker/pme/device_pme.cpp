@@ -94,9 +94,10 @@ void DevicePme<Real>::solve(size_t frame) {
 
 template <class Real>
 void DevicePme<Real>::sum_directly() {
-  if (!std::exchange(has_exclusions_, true)) {
+  if (!has_exclusions_) {
     exclusion_starts_.assign(queue_, setup_.exclusions.starts);
     exclusions_.assign(queue_, setup_.exclusions.all);
+    has_exclusions_ = true;
   }
   const FramesLayout frames = AnyFrames(request_.frames).layout;
   bvh_.build(queue_, {frames, as_bytes(positions_), as_bytes(cells_)}, status_.reserve(1));

@@ -36,8 +36,9 @@ std::vector<Prediction> predict_on_device(const Device& device, const Prediction
     if (count > expected) predict(count);
     order.sort(queue, count);
     order.gather(queue, found.span(), sorted.resize(queue, count));
-    rows.resize(rows.size() + count);
-    queue.download(sorted.span(), rows.data() + rows.size() - count);
+    // A part whose download fails is done again, and must have left nothing.
+    const std::vector<Prediction> part = queue.download(sorted.span());
+    rows.insert(rows.end(), part.begin(), part.end());
   });
   return rows;
 }

@@ -2,6 +2,7 @@
 
 #include "harker/device/trial.h"
 #include "harker/formats/bytes/file_io.h"
+#include "harker/formats/codecs/pixel_storage.h"
 #include "harker/simulate/simulated_sweep.h"
 
 namespace harker {
@@ -11,7 +12,8 @@ namespace harker {
 class PackedSweep : public FrameSource {
  public:
   static std::shared_ptr<const PackedSweep> of(TrialSize size);
-  explicit PackedSweep(const SimulationOptions& options);
+  /// The size of a pixel is in bytes.
+  PackedSweep(const SimulationOptions& options, size_t pixel_size);
 
   const Experiment& experiment() const { return experiment_; }
   PixelMask mask() const override { return mask_; }
@@ -24,6 +26,7 @@ class PackedSweep : public FrameSource {
 
   Experiment experiment_;
   PixelMask mask_;
+  PixelStorage storage_;
   std::vector<Bytes> chunks_;
 };
 
