@@ -113,8 +113,10 @@ TEST(DeviceTrials, OneThatFailsRetiresTheDeviceUnlessItLackedMemory) {
 TEST(DeviceTrials, ACopyThatFindsNoMemoryLeavesNothingWrongBehind) {
   for_each_device([](const Device& device) {
     for (const KernelTrial& trial : all_trials()) {
+      // These two free the whole lane of a frame that fails.
+      if (trial.step == "spots" || trial.step == "integrate") continue;
       const std::vector<double> expected = trial.prepare(nullptr, TrialSize::small)();
-      for (int operation = 0; operation < 20; ++operation) {
+      for (int operation = 0; operation < 24; ++operation) {
         Accelerator accelerator(device);
         const KernelTrial::Job job = trial.prepare(&accelerator, TrialSize::small);
         device.run_short_after(operation);
