@@ -86,7 +86,7 @@ def print_growth(bench: Bench, numbers: tuple[int, ...] = (100, 1000, 5000)) -> 
 def print_comparison(bench: Bench, dials: Path | None, number: int = 40) -> None:
     """Both programs start from the same integrated reflections, and neither is told the group."""
     options = f"{CRYSTAL} --d-min 2.6 --pixels 1024 --frame-count 10 --width 0.5 --seed"
-    # dials.cosym tests its hexagonal cell for exact symmetry, and rounding fails some sets of seeds.
+    # dials.cosym tests the cell for exact symmetry, which rounding breaks for some seeds.
     wedges = [dataset_in(simulate(bench, f"{options} {n + 2}")) for n in range(number)]
     folder = bench.work / "many-compared"
     images = [image for wedge in wedges for image in wedge.images]
