@@ -63,14 +63,12 @@ double ShapeRestraints::Pair::weight_at(double change) const {
 template <size_t kPlaces, class SitesOf>
 ShapeRestraints::Memberships ShapeRestraints::Memberships::of(size_t sites, size_t restraints,
                                                               const SitesOf& sites_of) {
-  Memberships all{std::vector<uint32_t>(kPlaces * restraints), std::vector<size_t>(sites + 1)};
+  Memberships all{std::vector<uint32_t>(kPlaces * restraints)};
   const auto site_at = [&](size_t place) { return sites_of(place / kPlaces)[place % kPlaces]; };
-  for (size_t place = 0; place < all.places.size(); ++place) ++all.starts[site_at(place) + 1];
-  std::partial_sum(all.starts.begin(), all.starts.end(), all.starts.begin());
-  std::vector<size_t> next = all.starts;
-  for (uint32_t place = 0; place < all.places.size(); ++place) {
-    all.places[next[site_at(place)]++] = place;
-  }
+  all.starts = sort_into_buckets(
+      all.places.size(), sites, site_at, [&](size_t place, const auto& next_slot) {
+        all.places[next_slot(site_at(place))] = static_cast<uint32_t>(place);
+      });
   return all;
 }
 
